@@ -1,0 +1,21 @@
+# Compiler settings that every target of the project shares.
+add_library(sluice_settings INTERFACE)
+target_include_directories(sluice_settings INTERFACE "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(sluice_settings INTERFACE _XOPEN_SOURCE=700)
+target_compile_options(sluice_settings INTERFACE
+  -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
+
+add_library(sluice_sanitizers INTERFACE)
+if(SLUICE_SANITIZE)
+  set(flags -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  target_compile_options(sluice_sanitizers INTERFACE ${flags})
+  target_link_options(sluice_sanitizers INTERFACE ${flags})
+endif()
+
+# sluice_component(FOLDER LIBRARIES...) builds the sources under FOLDER as sluice_FOLDER.
+function(sluice_component folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.c")
+  add_library(sluice_${folder} STATIC ${sources})
+  target_link_libraries(sluice_${folder} PUBLIC sluice_settings sluice_sanitizers ${ARGN})
+endfunction()

@@ -1,0 +1,288 @@
+/* The tensor IR: pure operations on whole tensors, in SSA form with regions.
+ *
+ * Operations never change once built. A pass builds a new body (see rewrite.h), and the builder
+ * (build.h) shares equal operations as it goes. A region may use any value defined before its
+ * operation. */
+#ifndef SLUICE_IR_TENSOR_H
+#define SLUICE_IR_TENSOR_H
+
+#include "ir/scalar.h"
+#include "ir/size.h"
+#include "support/diagnostic.h"
+
+enum { MAX_RANK = 12 };
+
+typedef struct Shape {
+    int rank;
+    const Size *extents[MAX_RANK];
+} Shape;
+
+typedef struct Type {
+    Element element;
+    Shape shape;
+} Type;
+
+/* A short list of axis numbers, or of a contraction's labels. */
+typedef struct Axes {
+    int count;
+    signed char items[MAX_RANK];
+} Axes;
+
+typedef struct Op Op;
+
+typedef struct Value {
+    Type type;
+    int id;           /* unique in the module, and less than its value_count */
+    Op *op;           /* NULL for a block's argument */
+    int position;     /* among the results or arguments */
+    const char *name; /* the model's name for it, if any: only a hint for readers */
+} Value;
+typedef VECTOR(Value *) Values;
+
+typedef struct Block {
+    Values arguments;
+    VECTOR(Op *) ops;
+    Values results;
+} Block;
+
+/* The attributes that each kind uses are in `backquotes`. "The result type" marks an extent or
+ * element type that can't be inferred from the operands. */
+typedef enum OpKind {
+    OP_CONSTANT,    /* `data`, row-major, of a static shape; mostly a scalar that is broadcast */
+    OP_PARAMETER,   /* `parameter`, from the module's table */
+    OP_SIZE,        /* `start`, as an i64 scalar */
+    OP_IOTA,        /* the i64 vector `start`, `start` + 1, ... */
+    OP_ELEMENTWISE, /* `scalar`, on operands of one shape */
+    OP_EXTERNAL,    /* the C function `external` on each element, of operands of one shape */
+    /* The sum of products of two operands, whose axes carry the labels `left` and `right`, over the
+     * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
+     * two lists. */
+    OP_CONTRACT,
+    OP_REDUCE, /* the combiner `scalar` over the ascending `axes`, which go */
+
+    /* Views: each element of the result is one of the operand's. */
+    OP_RESHAPE,   /* to the result type, row-major */
+    OP_TRANSPOSE, /* result axis i is operand axis `axes`[i] */
+    OP_BROADCAST, /* operand axis i is result axis `axes`[i], ascending and of the same extent */
+    OP_SLICE,     /* along `axis`, result i is operand `start` + i * `step`; step may be negative */
+    OP_EXTEND,    /* along `axis`, result i is operand min(i, extent - 1); it has one if needed */
+    /* Along `axis`, result (i, k) is operand i * `step` + k * `dilation`. The axis of k, which is
+     * static, follows `axis`. A convolution is a contraction with a window, and pooling a
+     * reduction of one. */
+    OP_WINDOW,
+
+    OP_CONCAT, /* along `axis`; padding is a concatenation with constants */
+    OP_STORE,  /* its operand, held in memory in row-major order: how a pass chooses a layout */
+    /* (table, indices): the table's `axis` is replaced by the axes of the indices, less their first
+     * `count`, which are paired with the table's first `count` axes; count <= axis. An index is
+     * clamped into the axis, which isn't empty if there is any index. */
+    OP_GATHER,
+    OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
+
+    /* A loop of `length` steps along the first axis, last step first if `reverse`.
+     *   operands: `count` initial carries, then sequences
+     *   region:   (carries, one step of each sequence) -> (next carries, outputs)
+     *   results:  the last carries, then each output stacked by step */
+    OP_RECUR,
+    /* A recur whose region is an associative operator on `count`-tuples, with the identity `data`
+     * (a scalar for each part). It has `count` sequences, its region gives only the next carries,
+     * and these are its outputs too. */
+    OP_SCAN,
+    /* A loop over pieces of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
+     * ... below `length`. The region slices what it needs from the values outside.
+     *   operands: `count` initial carries
+     *   region:   (carries) -> (next carries, outputs)
+     *   results:  the last carries, then output i concatenated along `axes`[i] */
+    OP_TILE,
+    OP_IF, /* a bool scalar chooses between two regions without arguments */
+    OP_KIND_COUNT
+} OpKind;
+
+/* A scalar C function that generated code calls and the user links. */
+typedef struct External {
+    const char *symbol;
+    int arity;
+    /* The result's C type, then each argument's: f float, d double, i int32_t, l int64_t, b bool.
+     * A double is an f32 on the IR's side. */
+    const char *signature;
+} External;
+
+typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
+
+typedef struct Parameter {
+    const char *name;
+    VECTOR(const char *) aliases; /* other names that a checkpoint may hold it under */
+    Type type;                    /* static */
+    Initializer initializer;
+    double initial[2]; /* the value; the two ends; or the mean and the deviation */
+    bool is_buffer;    /* stored with the weights, but not trained */
+    bool is_prepared;  /* in no checkpoint: a result, of the same name, of the prepare function */
+    Span span;
+} Parameter;
+
+typedef struct Attributes {
+    ScalarOp scalar;
+    int axis, count;
+    Axes axes, left, right;
+    const Size *start, *length, *piece;
+    int64_t step, dilation;
+    bool reverse;
+    const Scalar *data;
+    const Parameter *parameter;
+    const External *external;
+} Attributes;
+
+struct Op {
+    OpKind kind;
+    Attributes attributes;
+    Values operands, results;
+    Block *regions[2];
+    Span span;
+};
+
+/* One bit for each field of Attributes. */
+typedef enum AttributeSet {
+    HAS_SCALAR = 1 << 0,
+    HAS_AXIS = 1 << 1,
+    HAS_COUNT = 1 << 2,
+    HAS_LEFT = 1 << 3,
+    HAS_RIGHT = 1 << 4,
+    HAS_AXES = 1 << 5,
+    HAS_START = 1 << 6,
+    HAS_LENGTH = 1 << 7,
+    HAS_PIECE = 1 << 8,
+    HAS_STEP = 1 << 9,
+    HAS_DILATION = 1 << 10,
+    HAS_REVERSE = 1 << 11,
+    HAS_DATA = 1 << 12,
+    HAS_PARAMETER = 1 << 13,
+    HAS_EXTERNAL = 1 << 14
+} AttributeSet;
+
+enum { VARIADIC = -1 };
+
+typedef struct OpInfo {
+    const char *name;
+    int operand_count; /* or VARIADIC */
+    int region_count;  /* an operation without regions has exactly one result */
+    unsigned attributes;
+    bool is_view;
+} OpInfo;
+
+const OpInfo *op_info(OpKind kind);
+
+typedef enum Role {
+    ROLE_WHOLE,   /* an entry as the user wrote it */
+    ROLE_PREPARE, /* no arguments; gives the prepared parameters */
+    /* The streaming form of the entry of the same name. State comes after the other arguments and
+     * results, in the same order everywhere. */
+    ROLE_RESET,     /* (inputs that the state needs) -> (state) */
+    ROLE_RESET_ROW, /* (the same inputs, state) -> (state); absent if rows can't restart alone */
+    ROLE_PUSH,      /* (pieces of the streamed inputs, state) -> (pieces of results, state) */
+    ROLE_FLUSH,     /* (state) -> (the delayed tails of those results, state) */
+    ROLE_QUERY,     /* (inputs that the other results need, state) -> (those results) */
+    ROLE_COUNT
+} Role;
+
+const char *role_name(Role role);
+
+/* A condition on the run-time dimensions, checked on entry: `margin` >= 0. */
+typedef struct Requirement {
+    const Size *margin;
+    const char *text; /* for the user, as in "T >= 3" */
+    Span span;
+} Requirement;
+
+typedef VECTOR(const char *) Names;
+
+typedef struct Function {
+    const char *name;
+    Role role;
+    /* The run-time dimensions, in declaration order. A streaming form has those of its entry. */
+    SizeList dimensions;
+    VECTOR(Requirement) requirements;
+    Names argument_names, result_names;
+    Block *body;
+    Span span;
+
+    /* Streaming forms only. */
+    const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
+    const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
+    const Size *written;  /* push and flush: the length of the results' pieces */
+    const Size *rows;     /* reset_row: how many rows there are */
+    int state_count;
+} Function;
+
+/* Something that a pass did to a source line, or could not do. */
+typedef struct Remark {
+    const char *pass;
+    const char *function; /* its name */
+    Span span;
+    const char *text;
+} Remark;
+
+typedef struct Module {
+    Arena *arena;
+    Sizes sizes;
+    SizeList dimensions; /* variables, whose ranges are the declared bounds */
+    VECTOR(Parameter *) parameters;
+    VECTOR(Function *) functions;
+    VECTOR(Remark) remarks;
+    Names source_paths; /* every file that was read to make it */
+    int value_count;
+} Module;
+
+Module *module_create(Arena *arena);
+Function *module_find_function(const Module *module, const char *name, Role role);
+/* A remark that repeats an earlier one word for word, on the same line, is dropped. */
+void module_remark(Module *module, const char *pass, const Function *function, Span span,
+                   const char *format, ...) PRINTF_LIKE(5);
+
+static inline Value *op_result(const Op *op) {
+    return op->results.items[0];
+}
+
+static inline Value *op_operand(const Op *op, int index) {
+    return op->operands.items[index];
+}
+
+static inline int value_rank(const Value *value) {
+    return value->type.shape.rank;
+}
+
+static inline const Size *value_extent(const Value *value, int axis) {
+    return value->type.shape.extents[axis];
+}
+
+/* The defining operation, if it is of this kind; else NULL. */
+Op *value_defined_by(const Value *value, OpKind kind);
+/* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */
+bool value_is_splat(const Value *value, Scalar *scalar);
+/* Whether it is the splat of this number. */
+bool value_is_number(const Value *value, double number);
+/* The number of scalars in the `data` attribute. */
+int64_t op_data_count(const Op *op);
+/* The operands, then the values from outside that its regions use, each of those once. */
+Values op_inputs(Arena *arena, const Op *op);
+
+bool shape_equal(const Shape *left, const Shape *right);
+bool type_equal(const Type *left, const Type *right);
+bool shape_is_static(const Shape *shape);
+bool shape_mentions(const Shape *shape, const Size *variable);
+const Size *shape_count(Sizes *sizes, const Shape *shape);
+Shape shape_insert(Shape shape, int axis, const Size *extent);
+Shape shape_remove(Shape shape, int axis);
+Shape shape_with(Shape shape, int axis, const Size *extent);
+/* As in `[B, T, 64]` and `f32[B, T, 64]`. */
+const char *shape_string(Arena *arena, const Shape *shape);
+const char *type_string(Arena *arena, const Type *type);
+
+/* first, first + 1, ..., in all `count`. */
+Axes axes_range(int first, int count);
+/* Where `item` is in the list, or -1. */
+int axes_find(const Axes *axes, int item);
+void axes_push(Axes *axes, int item);
+/* The permutation that undoes this one. */
+Axes axes_invert(const Axes *permutation);
+
+#endif

@@ -1,0 +1,24 @@
+/* Bump allocation: everything in an arena lives until the arena is released. */
+#ifndef SLUICE_SUPPORT_ARENA_H
+#define SLUICE_SUPPORT_ARENA_H
+
+#include <stddef.h>
+
+/* A zeroed Arena is empty and ready. */
+typedef struct Arena {
+    struct ArenaChunk *chunks;
+    char *next;
+    size_t left;
+} Arena;
+
+/* Zeroed memory. The compiler's own structures are small, so running out ends the process; tensor
+ * data, whose size the user decides, is allocated elsewhere and checked. */
+void *arena_allocate(Arena *arena, size_t size);
+void *arena_copy(Arena *arena, const void *data, size_t size);
+void arena_release(Arena *arena);
+
+#define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
+#define NEW_ARRAY(arena, type, count) ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+#endif

@@ -1,0 +1,44 @@
+/* Source spans, and the errors that point at them. */
+#ifndef SLUICE_SUPPORT_DIAGNOSTIC_H
+#define SLUICE_SUPPORT_DIAGNOSTIC_H
+
+#include "support/text.h"
+
+typedef struct Source {
+    const char *path;
+    const char *text; /* terminated */
+    size_t length;
+    bool is_library; /* reports prefer the user's line that called into it */
+} Source;
+
+/* A zeroed span points nowhere. Lines and columns count from 1, columns in bytes. */
+typedef struct Span {
+    const Source *source;
+    int line, column, length;
+    const struct Span *caller; /* the call that this code was inlined into */
+} Span;
+
+/* The innermost span, along the calls, that is in the user's own files. */
+Span span_in_user_code(Span span);
+/* The span's source line, without its ending. */
+const char *span_line_text(Arena *arena, Span span);
+
+/* Whose fault an error is. The values are the command's exit statuses. */
+typedef enum Fault { FAULT_NONE, FAULT_INPUT, FAULT_USAGE, FAULT_INTERNAL } Fault;
+
+/* The first error of a job. Start one as `Error error = {.arena = arena};`. */
+typedef struct Error {
+    Arena *arena;
+    Fault fault;
+    Span span;
+    const char *message;
+} Error;
+
+/* Both record an error unless there is one already, and return false. `fail` blames the input. */
+bool fail(Error *error, Span span, const char *format, ...) PRINTF_LIKE(3);
+bool fail_as(Error *error, Fault fault, const char *format, ...) PRINTF_LIKE(3);
+
+/* The message under its file, line and column, then the source line with a caret. */
+const char *error_render(const Error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* Strings built in an arena. */
+#ifndef SLUICE_SUPPORT_TEXT_H
+#define SLUICE_SUPPORT_TEXT_H
+
+#include "support/arena.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+
+/* Start one as `Text text = {.arena = arena};`. */
+typedef struct Text {
+    Arena *arena;
+    char *data;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const char *string);
+void text_append_bytes(Text *text, const void *bytes, size_t length);
+void text_format(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_format_list(Text *text, const char *format, va_list arguments);
+/* In double quotes, with octal escapes: both a C string literal and an IR one. */
+void text_append_quoted(Text *text, const char *string);
+/* The contents so far, terminated. */
+const char *text_string(const Text *text);
+
+const char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+const char *string_copy(Arena *arena, const char *bytes, size_t length);
+bool string_equal(const char *left, const char *right);
+bool string_ends_with(const char *string, const char *suffix);
+
+#endif

@@ -1,0 +1,9 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+# sluice_unit_test(NAME LIBRARIES...) builds and runs the cmocka program unit/NAME.c.
+function(sluice_unit_test name)
+  string(REPLACE "/" "_" target "test_${name}")
+  add_executable(${target} unit/${name}.c)
+  target_link_libraries(${target} PRIVATE ${CMOCKA_LIBRARY} ${ARGN})
+  add_test(NAME unit/${name} COMMAND ${target} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endfunction()
