@@ -1,0 +1,29 @@
+/* From a model's source to the tensor IR. */
+#ifndef SLUICE_FRONTEND_FRONTEND_H
+#define SLUICE_FRONTEND_FRONTEND_H
+
+#include "ir/tensor.h"
+
+/* NAME=VALUE, as on the command line. */
+typedef struct Define {
+    const char *name, *value;
+} Define;
+
+/* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
+typedef struct FrontendOptions {
+    VECTOR(Define) defines;          /* override constants */
+    VECTOR(Define) fixed_dimensions; /* each of these dimensions becomes a constant size */
+    /* `use` looks beside the importing file, then in these folders, then in `library_path`. */
+    Names include_paths;
+    const char *library_path; /* the folder that holds std/ */
+    Names entries;            /* those to compile; all if there are none */
+} FrontendOptions;
+
+/* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */
+Module *frontend_load_slc(Arena *arena, const char *path, const FrontendOptions *options,
+                          Error *error);
+/* The source must last as long as the arena. */
+Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendOptions *options,
+                             Error *error);
+
+#endif
