@@ -1,0 +1,239 @@
+#include "support/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FIRST_READ_SIZE = 1 << 16, TEMPORARY_NAME_ATTEMPTS = 1000, LINKS_FOLLOWED = 40 };
+
+static bool is_standard_stream(const char *path) {
+    return string_equal(path, "-");
+}
+
+/* Reading */
+
+static bool map_whole(int descriptor, FileContents *contents) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0 ||
+        (uintmax_t)status.st_size > SIZE_MAX || lseek(descriptor, 0, SEEK_CUR) != 0)
+        return false;
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED) return false;
+    *contents = (FileContents){bytes, (size_t)status.st_size, true};
+    return true;
+}
+
+/* Returns 0 or an errno. */
+static int read_to_end(int descriptor, FileContents *contents) {
+    unsigned char *bytes = NULL;
+    size_t size = 0, capacity = 0;
+    for (;;) {
+        if (size == capacity) {
+            capacity = capacity ? 2 * capacity : FIRST_READ_SIZE;
+            unsigned char *grown = capacity > size ? realloc(bytes, capacity) : NULL;
+            if (!grown) {
+                free(bytes);
+                return ENOMEM;
+            }
+            bytes = grown;
+        }
+        ssize_t count = read(descriptor, bytes + size, capacity - size);
+        if (count == 0) break;
+        if (count > 0) {
+            size += (size_t)count;
+        } else if (errno != EINTR) {
+            int cause = errno;
+            free(bytes);
+            return cause;
+        }
+    }
+    *contents = (FileContents){bytes, size, false};
+    return 0;
+}
+
+bool file_load(const char *path, FileContents *contents, Error *error) {
+    *contents = (FileContents){0};
+    bool is_standard = is_standard_stream(path);
+    int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    int cause = descriptor < 0 ? errno : 0;
+    if (descriptor >= 0) {
+        if (!map_whole(descriptor, contents)) cause = read_to_end(descriptor, contents);
+        if (!is_standard) close(descriptor);
+    }
+    if (contents->bytes) return true;
+    fail_as(error, FAULT_INPUT, "can't read %s: %s", is_standard ? "standard input" : path,
+            strerror(cause));
+    return false;
+}
+
+void file_unload(FileContents *contents) {
+    if (contents->is_mapped)
+        munmap((void *)contents->bytes, contents->size);
+    else
+        free((void *)contents->bytes);
+    *contents = (FileContents){0};
+}
+
+const char *file_read_text(Arena *arena, const char *path, size_t *length, Error *error) {
+    FileContents contents;
+    if (!file_load(path, &contents, error)) return NULL;
+    const char *text = string_copy(arena, (const char *)contents.bytes, contents.size);
+    if (length) *length = contents.size;
+    file_unload(&contents);
+    return text;
+}
+
+/* Writing */
+
+typedef struct Output {
+    const char *path;      /* as the user gave it */
+    const char *target;    /* with links followed */
+    const char *temporary; /* NULL when the target is written directly */
+    FILE *stream;          /* NULL when another program writes the file */
+} Output;
+
+static bool fail_to_write(const char *path, int cause, Error *error) {
+    return fail_as(error, FAULT_INPUT, "can't write %s: %s",
+                   is_standard_stream(path) ? "standard output" : path,
+                   strerror(cause ? cause : EIO));
+}
+
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+/* Unlike realpath, this reaches a file that doesn't exist yet. */
+static const char *follow_links(Arena *arena, const char *path) {
+    char link[4096];
+    for (int i = 0; i < LINKS_FOLLOWED; i++) {
+        ssize_t length = readlink(path, link, sizeof link);
+        if (length <= 0) break;
+        int kept = link[0] == '/' ? 0 : folder_length(path);
+        path = string_format(arena, "%.*s%.*s", kept, path, (int)length, link);
+    }
+    return path;
+}
+
+/* /dev/stdout is a regular file under `>`, but replacing it would lose what else goes there. */
+static bool is_standard_output(const char *path) {
+    return is_standard_stream(path) || string_equal(path, "/dev/stdout");
+}
+
+/* mkstemp would ignore the umask. Returns a descriptor, or -1 with errno set. */
+static int create_temporary(Arena *arena, Output *output) {
+    for (int attempt = 0; attempt < TEMPORARY_NAME_ATTEMPTS; attempt++) {
+        const char *name = string_format(arena, "%.*s.sluice-%ld-%d", folder_length(output->target),
+                                         output->target, (long)getpid(), attempt);
+        int descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0) output->temporary = name;
+        if (descriptor >= 0 || errno != EEXIST) return descriptor;
+    }
+    return -1;
+}
+
+/* Returns a descriptor, or -1 with errno set. */
+static int open_output(Arena *arena, Output *output) {
+    struct stat status;
+    bool exists = stat(output->path, &status) == 0;
+    if (!exists && errno != ENOENT) return -1;
+    if (exists && !S_ISREG(status.st_mode)) return open(output->path, O_WRONLY | O_CLOEXEC);
+    if (exists && access(output->path, W_OK) != 0 && errno == EACCES) return -1;
+    output->target = follow_links(arena, output->path);
+    int descriptor = create_temporary(arena, output);
+    if (descriptor >= 0 && exists) fchmod(descriptor, status.st_mode & 0777);
+    return descriptor;
+}
+
+static Output *add_output(Outputs *outputs, const char *path) {
+    Output *output = NEW(outputs->arena, Output);
+    output->path = output->target = string_copy(outputs->arena, path, strlen(path));
+    PUSH(outputs->arena, outputs->files, output);
+    return output;
+}
+
+/* Of two files renamed to one name, the first would be lost without a word. */
+static bool check_written_once(const Outputs *outputs, const Output *last, Error *error) {
+    for (int i = 0; last->temporary && i < outputs->files.count - 1; i++)
+        if (string_equal(outputs->files.items[i]->target, last->target))
+            return fail_as(error, FAULT_USAGE, "%s is named as an output twice", last->path);
+    return true;
+}
+
+FILE *outputs_open(Outputs *outputs, const char *path, Error *error) {
+    Output *output = add_output(outputs, path);
+    if (is_standard_output(path)) return output->stream = stdout;
+    int descriptor = open_output(outputs->arena, output);
+    if (descriptor >= 0) output->stream = fdopen(descriptor, "wb");
+    if (output->stream) return check_written_once(outputs, output, error) ? output->stream : NULL;
+    fail_to_write(path, errno, error);
+    if (descriptor >= 0) close(descriptor);
+    return NULL;
+}
+
+const char *outputs_reserve(Outputs *outputs, const char *path, Error *error) {
+    Output *output = add_output(outputs, path);
+    if (is_standard_output(path)) return "/dev/stdout";
+    int descriptor = open_output(outputs->arena, output);
+    if (descriptor < 0) {
+        fail_to_write(path, errno, error);
+        return NULL;
+    }
+    close(descriptor);
+    if (!check_written_once(outputs, output, error)) return NULL;
+    return output->temporary ? output->temporary : output->path;
+}
+
+/* After an earlier failed write, errno still holds its cause or the flush fails the same way. */
+static bool finish_writing(Output *output, Error *error) {
+    FILE *stream = output->stream;
+    if (!stream) return true;
+    output->stream = NULL;
+    bool is_whole = fflush(stream) == 0 && !ferror(stream);
+    int cause = errno;
+    if (stream != stdout && fclose(stream) != 0 && is_whole) {
+        is_whole = false;
+        cause = errno;
+    }
+    return is_whole || fail_to_write(output->path, cause, error);
+}
+
+static bool take_real_name(Output *output, Error *error) {
+    if (output->temporary && rename(output->temporary, output->target) != 0)
+        return fail_to_write(output->path, errno, error);
+    output->temporary = NULL;
+    return true;
+}
+
+bool outputs_commit(Outputs *outputs, Error *error) {
+    bool ok = true;
+    EACH (i, outputs->files)
+        ok = ok && finish_writing(outputs->files.items[i], error);
+    EACH (i, outputs->files)
+        ok = ok && take_real_name(outputs->files.items[i], error);
+    outputs_discard(outputs);
+    return ok;
+}
+
+void outputs_discard(Outputs *outputs) {
+    EACH (i, outputs->files) {
+        Output *output = outputs->files.items[i];
+        if (output->stream && output->stream != stdout) fclose(output->stream);
+        if (output->temporary) unlink(output->temporary);
+    }
+    outputs->files.count = 0;
+}
+
+bool file_write(const char *path, const void *bytes, size_t size, Error *error) {
+    Outputs outputs = {.arena = error->arena};
+    FILE *stream = outputs_open(&outputs, path, error);
+    if (stream && size) fwrite(bytes, 1, size, stream);
+    bool ok = stream && outputs_commit(&outputs, error);
+    outputs_discard(&outputs);
+    return ok;
+}
