@@ -20,6 +20,8 @@ Block *block_end(Builder *builder, Values results);
 
 /* Any operation, from a filled-in pattern whose own results and span are ignored. */
 Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int result_count);
+/* The same for an operation without regions, simplified by the rules in fold.c. */
+Value *build_folded(Builder *builder, const Op *pattern, Type type);
 
 Value *build_constant(Builder *builder, Type type, const Scalar *data);
 Value *build_splat(Builder *builder, Type type, Scalar value);
@@ -29,6 +31,7 @@ Value *build_parameter(Builder *builder, const Parameter *parameter);
 Value *build_size(Builder *builder, const Size *size);
 Value *build_iota(Builder *builder, const Size *start, const Size *length);
 
+Value *build_elementwise(Builder *builder, ScalarOp op, Values operands, Element result);
 Value *build_unary(Builder *builder, ScalarOp op, Value *operand);
 Value *build_binary(Builder *builder, ScalarOp op, Value *left, Value *right);
 Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false);

@@ -64,6 +64,9 @@ struct Size {
 const Size *size_constant(Sizes *sizes, int64_t value);
 /* A new variable, distinct from all others whatever its name. */
 const Size *size_variable(Sizes *sizes, const char *name, Range range);
+/* An atom or a term as it stands, without simplification. */
+const Size *size_of_atom(Sizes *sizes, Atom pattern);
+const Size *size_of_term(Sizes *sizes, Term term);
 
 const Size *size_add(const Size *left, const Size *right);
 const Size *size_subtract(const Size *left, const Size *right);
@@ -78,6 +81,8 @@ const Size *size_max(const Size *left, const Size *right);
 const Size *size_bounded(const Size *value, const Size *most);
 /* The constructor above that `kind` names. */
 const Size *size_apply(AtomKind kind, const Size *left, const Size *right);
+/* The terms that the one-term `divisor` divides, divided by it. */
+const Size *size_whole_quotient(const Size *dividend, const Size *divisor);
 /* The quotient if the one-term `divisor` divides every term, or equals `dividend`; else NULL. */
 const Size *size_divide_exactly(const Size *dividend, const Size *divisor);
 

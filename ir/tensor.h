@@ -39,6 +39,10 @@ typedef struct Value {
 } Value;
 typedef VECTOR(Value *) Values;
 
+/* A list that lives to the end of the enclosing block, and is copied if it grows. */
+#define VALUES(...) \
+    ((Values){(Value *[]){__VA_ARGS__}, sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *), 0})
+
 typedef struct Block {
     Values arguments;
     VECTOR(Op *) ops;
@@ -209,6 +213,7 @@ typedef struct Function {
     const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
     const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
     const Size *written;  /* push and flush: the length of the results' pieces */
+    /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
     const Size *rows;     /* reset_row: how many rows there are */
     int state_count;
 } Function;
@@ -233,10 +238,15 @@ typedef struct Module {
 } Module;
 
 Module *module_create(Arena *arena);
+/* A NULL name matches any. */
 Function *module_find_function(const Module *module, const char *name, Role role);
 /* A remark that repeats an earlier one word for word, on the same line, is dropped. */
 void module_remark(Module *module, const char *pass, const Function *function, Span span,
                    const char *format, ...) PRINTF_LIKE(5);
+
+/* How many of a function's arguments, and of its results, aren't state. */
+int function_input_count(const Function *function);
+int function_output_count(const Function *function);
 
 static inline Value *op_result(const Op *op) {
     return op->results.items[0];
@@ -265,11 +275,17 @@ int64_t op_data_count(const Op *op);
 /* The operands, then the values from outside that its regions use, each of those once. */
 Values op_inputs(Arena *arena, const Op *op);
 
+/* Items `first` up to `end` of a list, sharing its memory. */
+Values values_part(Values values, int first, int end);
+void values_append(Arena *arena, Values *values, Values more);
+int values_find(Values values, const Value *value);
+
 bool shape_equal(const Shape *left, const Shape *right);
 bool type_equal(const Type *left, const Type *right);
 bool shape_is_static(const Shape *shape);
 bool shape_mentions(const Shape *shape, const Size *variable);
 const Size *shape_count(Sizes *sizes, const Shape *shape);
+const Size *type_bytes(Sizes *sizes, const Type *type);
 Shape shape_insert(Shape shape, int axis, const Size *extent);
 Shape shape_remove(Shape shape, int axis);
 Shape shape_with(Shape shape, int axis, const Size *extent);

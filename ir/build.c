@@ -1,0 +1,246 @@
+/* One constructor for each operation, which works out the result's type. */
+#include "ir/build.h"
+
+#include <assert.h>
+
+static Sizes *sizes_of(Builder *builder) {
+    return &builder->module->sizes;
+}
+
+/* An operation of one operand whose element type it keeps. */
+static Value *build_shaped(Builder *builder, OpKind kind, Attributes attributes, Value *operand,
+                           Shape shape) {
+    Op pattern = {kind, attributes, .operands = VALUES(operand)};
+    return build_folded(builder, &pattern, (Type){operand->type.element, shape});
+}
+
+static Value *build_leaf(Builder *builder, OpKind kind, Attributes attributes, Type type) {
+    return build_folded(builder, &(Op){.kind = kind, .attributes = attributes}, type);
+}
+
+Value *build_constant(Builder *builder, Type type, const Scalar *data) {
+    return build_leaf(builder, OP_CONSTANT, (Attributes){.data = data}, type);
+}
+
+Value *build_splat(Builder *builder, Type type, Scalar value) {
+    Value *scalar = build_constant(builder, (Type){.element = type.element}, &value);
+    return build_broadcast(builder, scalar, type.shape, (Axes){0});
+}
+
+Value *build_number(Builder *builder, const Value *like, double number) {
+    return build_splat(builder, like->type, scalar_from_double(like->type.element, number));
+}
+
+Value *build_parameter(Builder *builder, const Parameter *parameter) {
+    return build_leaf(builder, OP_PARAMETER, (Attributes){.parameter = parameter}, parameter->type);
+}
+
+Value *build_size(Builder *builder, const Size *size) {
+    return build_leaf(builder, OP_SIZE, (Attributes){.start = size},
+                      (Type){.element = ELEMENT_I64});
+}
+
+Value *build_iota(Builder *builder, const Size *start, const Size *length) {
+    return build_leaf(builder, OP_IOTA, (Attributes){.start = start},
+                      (Type){ELEMENT_I64, {1, {length}}});
+}
+
+Value *build_elementwise(Builder *builder, ScalarOp op, Values operands, Element result) {
+    EACH (i, operands)
+        assert(shape_equal(&operands.items[i]->type.shape, &operands.items[0]->type.shape));
+    Op pattern = {OP_ELEMENTWISE, {.scalar = op}, .operands = operands};
+    return build_folded(builder, &pattern, (Type){result, operands.items[0]->type.shape});
+}
+
+Value *build_unary(Builder *builder, ScalarOp op, Value *operand) {
+    return build_elementwise(builder, op, VALUES(operand), operand->type.element);
+}
+
+Value *build_binary(Builder *builder, ScalarOp op, Value *left, Value *right) {
+    Element result = scalar_is_comparison(op) ? ELEMENT_BOOL : left->type.element;
+    return build_elementwise(builder, op, VALUES(left, right), result);
+}
+
+Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false) {
+    return build_elementwise(builder, SCALAR_SELECT, VALUES(condition, if_true, if_false),
+                             if_true->type.element);
+}
+
+Value *build_convert(Builder *builder, Value *operand, Element element) {
+    return build_elementwise(builder, SCALAR_CONVERT, VALUES(operand), element);
+}
+
+Element external_element(char letter) {
+    switch (letter) {
+    case 'i': return ELEMENT_I32;
+    case 'l': return ELEMENT_I64;
+    case 'b': return ELEMENT_BOOL;
+    default: return ELEMENT_F32;
+    }
+}
+
+Value *build_external(Builder *builder, const External *external, Values operands) {
+    Type type = {.element = external_element(external->signature[0])};
+    if (operands.count) type.shape = operands.items[0]->type.shape;
+    return build_folded(builder, &(Op){OP_EXTERNAL, {.external = external}, .operands = operands},
+                        type);
+}
+
+Value *build_contract(Builder *builder, Value *left, Axes left_labels, Value *right,
+                      Axes right_labels, Axes result_labels) {
+    Type type = {left->type.element, {.rank = result_labels.count}};
+    EACH (i, result_labels) {
+        int axis = axes_find(&left_labels, result_labels.items[i]);
+        type.shape.extents[i] =
+            axis >= 0 ? value_extent(left, axis)
+                      : value_extent(right, axes_find(&right_labels, result_labels.items[i]));
+    }
+    Attributes attributes = {.left = left_labels, .right = right_labels, .axes = result_labels};
+    return build_folded(builder, &(Op){OP_CONTRACT, attributes, .operands = VALUES(left, right)},
+                        type);
+}
+
+Value *build_reduce(Builder *builder, ScalarOp combiner, Value *operand, Axes axes) {
+    Shape shape = operand->type.shape;
+    for (int i = axes.count - 1; i >= 0; i--)
+        shape = shape_remove(shape, axes.items[i]);
+    return build_shaped(builder, OP_REDUCE, (Attributes){.scalar = combiner, .axes = axes}, operand,
+                        shape);
+}
+
+Value *build_reshape(Builder *builder, Value *operand, Shape shape) {
+    return build_shaped(builder, OP_RESHAPE, (Attributes){0}, operand, shape);
+}
+
+Value *build_transpose(Builder *builder, Value *operand, Axes permutation) {
+    Shape shape = {.rank = permutation.count};
+    EACH (i, permutation)
+        shape.extents[i] = value_extent(operand, permutation.items[i]);
+    return build_shaped(builder, OP_TRANSPOSE, (Attributes){.axes = permutation}, operand, shape);
+}
+
+Value *build_move_axis(Builder *builder, Value *operand, int from, int to) {
+    Axes permutation = {0};
+    for (int axis = 0, next = 0; axis < value_rank(operand); axis++) {
+        if (next == from) next++;
+        axes_push(&permutation, axis == to ? from : next++);
+    }
+    return build_transpose(builder, operand, permutation);
+}
+
+Value *build_broadcast(Builder *builder, Value *operand, Shape shape, Axes axes) {
+    return build_shaped(builder, OP_BROADCAST, (Attributes){.axes = axes}, operand, shape);
+}
+
+Value *build_broadcast_to(Builder *builder, Value *operand, Shape shape) {
+    Shape kept = {0};
+    Axes axes = {0};
+    for (int axis = 0; axis < value_rank(operand); axis++) {
+        int target = axis + shape.rank - value_rank(operand);
+        if (value_extent(operand, axis) != shape.extents[target]) continue;
+        kept.extents[kept.rank++] = shape.extents[target];
+        axes_push(&axes, target);
+    }
+    return build_broadcast(builder, build_reshape(builder, operand, kept), shape, axes);
+}
+
+Value *build_repeat(Builder *builder, Value *operand, int axis, const Size *extent) {
+    Axes axes = {0};
+    for (int i = 0; i < value_rank(operand); i++)
+        axes_push(&axes, i + (i >= axis));
+    return build_broadcast(builder, operand, shape_insert(operand->type.shape, axis, extent), axes);
+}
+
+Value *build_slice(Builder *builder, Value *operand, int axis, const Size *start,
+                   const Size *length, int64_t step) {
+    return build_shaped(builder, OP_SLICE, (Attributes){.axis = axis, .start = start, .step = step},
+                        operand, shape_with(operand->type.shape, axis, length));
+}
+
+Value *build_pick(Builder *builder, Value *operand, int axis, const Size *position) {
+    const Size *one = size_constant(sizes_of(builder), 1);
+    return build_reshape(builder, build_slice(builder, operand, axis, position, one, 1),
+                         shape_remove(operand->type.shape, axis));
+}
+
+Value *build_reverse(Builder *builder, Value *operand, int axis) {
+    const Size *extent = value_extent(operand, axis);
+    return build_slice(builder, operand, axis, size_offset(extent, -1), extent, -1);
+}
+
+Value *build_extend(Builder *builder, Value *operand, int axis, const Size *length) {
+    return build_shaped(builder, OP_EXTEND, (Attributes){.axis = axis}, operand,
+                        shape_with(operand->type.shape, axis, length));
+}
+
+Value *build_window(Builder *builder, Value *operand, int axis, const Size *length, int64_t width,
+                    int64_t step, int64_t dilation) {
+    Shape shape = shape_insert(shape_with(operand->type.shape, axis, length), axis + 1,
+                               size_constant(sizes_of(builder), width));
+    return build_shaped(builder, OP_WINDOW,
+                        (Attributes){.axis = axis, .step = step, .dilation = dilation}, operand,
+                        shape);
+}
+
+Value *build_concat(Builder *builder, Values operands, int axis) {
+    Type type = operands.items[0]->type;
+    for (int i = 1; i < operands.count; i++)
+        type.shape.extents[axis] =
+            size_add(type.shape.extents[axis], value_extent(operands.items[i], axis));
+    return build_folded(builder, &(Op){OP_CONCAT, {.axis = axis}, .operands = operands}, type);
+}
+
+Value *build_concat_pair(Builder *builder, Value *first, Value *second, int axis) {
+    return build_concat(builder, VALUES(first, second), axis);
+}
+
+Value *build_pad(Builder *builder, Value *operand, int axis, const Size *before, const Size *after,
+                 Scalar fill) {
+    Type type = operand->type;
+    Value *head = build_splat(builder, (Type){type.element, shape_with(type.shape, axis, before)}, fill);
+    Value *tail = build_splat(builder, (Type){type.element, shape_with(type.shape, axis, after)}, fill);
+    return build_concat(builder, VALUES(head, operand, tail), axis);
+}
+
+Value *build_store(Builder *builder, Value *operand) {
+    return build_shaped(builder, OP_STORE, (Attributes){0}, operand, operand->type.shape);
+}
+
+Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, int paired_count) {
+    Type type = {table->type.element, shape_remove(table->type.shape, axis)};
+    for (int i = value_rank(indices) - 1; i >= paired_count; i--)
+        type.shape = shape_insert(type.shape, axis, value_extent(indices, i));
+    Op pattern = {OP_GATHER, {.axis = axis, .count = paired_count},
+                  .operands = VALUES(table, indices)};
+    return build_folded(builder, &pattern, type);
+}
+
+Value *build_check_index(Builder *builder, Value *indices, const Size *length) {
+    return build_shaped(builder, OP_CHECK_INDEX, (Attributes){.length = length}, indices,
+                        indices->type.shape);
+}
+
+Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
+                  Block *body) {
+    int carries = attributes.count;
+    int count = kind == OP_SCAN ? 2 * carries : body->results.count;
+    Type *types = NEW_ARRAY(builder->module->arena, Type, count);
+    for (int i = 0; i < count; i++) {
+        types[i] = body->results.items[i % body->results.count]->type;
+        if (i < carries) continue;
+        types[i].shape = kind == OP_TILE ? shape_with(types[i].shape,
+                                                      attributes.axes.items[i - carries],
+                                                      attributes.length)
+                                         : shape_insert(types[i].shape, 0, attributes.length);
+    }
+    Op pattern = {kind, attributes, .operands = operands, .regions = {body}};
+    return build_op(builder, &pattern, types, count)->results;
+}
+
+Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false) {
+    Type *types = NEW_ARRAY(builder->module->arena, Type, if_true->results.count);
+    EACH (i, if_true->results)
+        types[i] = if_true->results.items[i]->type;
+    Op pattern = {OP_IF, .operands = VALUES(condition), .regions = {if_true, if_false}};
+    return build_op(builder, &pattern, types, if_true->results.count)->results;
+}

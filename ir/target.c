@@ -1,0 +1,58 @@
+#include "ir/target.h"
+
+const Target *target_for(InstructionSet instruction_set) {
+    static const Target table[ISA_COUNT] = {
+        {ISA_GENERIC, "generic", 1, 16, false, false, 256 << 10},
+        {ISA_SSE2, "sse2", 4, 16, false, true, 256 << 10},
+        {ISA_AVX2, "avx2", 8, 16, true, true, 512 << 10},
+        {ISA_AVX512, "avx512", 16, 32, true, true, 1024 << 10},
+        {ISA_NEON, "neon", 4, 32, true, true, 512 << 10},
+    };
+    return &table[instruction_set];
+}
+
+bool target_runs_here(const Target *target) {
+    switch (target->instruction_set) {
+#if defined(__x86_64__)
+    case ISA_AVX512:
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    case ISA_AVX2: return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case ISA_SSE2:
+#elif defined(__aarch64__)
+    case ISA_NEON:
+#endif
+    case ISA_GENERIC: return true;
+    default: return false;
+    }
+}
+
+static const char *native_name(void) {
+    int widest = ISA_COUNT - 1;
+    while (!target_runs_here(target_for((InstructionSet)widest)))
+        widest--;
+    return target_for((InstructionSet)widest)->name;
+}
+
+bool platform_from_name(const char *name, Platform *platform, Error *error) {
+    if (string_equal(name, "portable"))
+        name = target_runs_here(target_for(ISA_SSE2)) ? "x86-64" : "native";
+    if (string_equal(name, "native")) name = native_name();
+    if (string_equal(name, "aarch64")) name = "neon";
+    if (string_equal(name, "x86-64")) {
+        *platform = (Platform){
+            "x86-64", 3, {target_for(ISA_AVX512), target_for(ISA_AVX2), target_for(ISA_SSE2)}, 16};
+        return true;
+    }
+    for (int set = 0; set < ISA_COUNT; set++) {
+        const Target *target = target_for((InstructionSet)set);
+        if (!string_equal(name, target->name)) continue;
+        /* A panel is a cache line, except where memory is scarce. */
+        *platform = (Platform){target->name, 1, {target}, set == ISA_GENERIC ? 4 : 16};
+        return true;
+    }
+    return fail_as(error, FAULT_USAGE,
+                   "unknown target `%s`; the targets are native, portable, x86-64, sse2, avx2, "
+                   "avx512, aarch64, neon and generic",
+                   name);
+}

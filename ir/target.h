@@ -1,0 +1,42 @@
+/* What the lowering knows about processors. */
+#ifndef SLUICE_IR_TARGET_H
+#define SLUICE_IR_TARGET_H
+
+#include "support/diagnostic.h"
+
+typedef enum InstructionSet {
+    ISA_GENERIC, /* strict C99 on any processor */
+    ISA_SSE2,
+    ISA_AVX2,   /* with FMA */
+    ISA_AVX512, /* F, DQ, BW and VL */
+    ISA_NEON,   /* AArch64 */
+    ISA_COUNT
+} InstructionSet;
+
+typedef struct Target {
+    InstructionSet instruction_set;
+    const char *name;
+    int lanes;     /* f32 values in a vector */
+    int registers; /* of that width */
+    bool has_fused_multiply_add;
+    bool can_flush_denormals; /* by a mode of the processor; otherwise carries are flushed by code */
+    int cache_bytes;          /* what one core can count on keeping to itself */
+} Target;
+
+const Target *target_for(InstructionSet instruction_set);
+/* Whether this machine can execute the target's code. */
+bool target_runs_here(const Target *target);
+
+/* The targets that one output holds code for. It runs the first that the processor supports. */
+typedef struct Platform {
+    const char *name;
+    int count;
+    const Target *targets[3];
+    int panel; /* columns of a packed matrix that lie together: a multiple of every `lanes` */
+} Platform;
+
+/* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
+ * `aarch64`, or a target's own name. Anything else is a usage error. */
+bool platform_from_name(const char *name, Platform *platform, Error *error);
+
+#endif

@@ -1,0 +1,241 @@
+#include "ir/tensor.h"
+
+#include <assert.h>
+
+const OpInfo *op_info(OpKind kind) {
+    enum { LOOP = HAS_COUNT | HAS_LENGTH };
+    static const OpInfo table[OP_KIND_COUNT] = {
+        [OP_CONSTANT] = {"constant", 0, 0, HAS_DATA, false},
+        [OP_PARAMETER] = {"parameter", 0, 0, HAS_PARAMETER, false},
+        [OP_SIZE] = {"size", 0, 0, HAS_START, false},
+        [OP_IOTA] = {"iota", 0, 0, HAS_START, false},
+        [OP_ELEMENTWISE] = {"elementwise", VARIADIC, 0, HAS_SCALAR, false},
+        [OP_EXTERNAL] = {"external", VARIADIC, 0, HAS_EXTERNAL, false},
+        [OP_CONTRACT] = {"contract", 2, 0, HAS_LEFT | HAS_RIGHT | HAS_AXES, false},
+        [OP_REDUCE] = {"reduce", 1, 0, HAS_SCALAR | HAS_AXES, false},
+        [OP_RESHAPE] = {"reshape", 1, 0, 0, true},
+        [OP_TRANSPOSE] = {"transpose", 1, 0, HAS_AXES, true},
+        [OP_BROADCAST] = {"broadcast", 1, 0, HAS_AXES, true},
+        [OP_SLICE] = {"slice", 1, 0, HAS_AXIS | HAS_START | HAS_STEP, true},
+        [OP_EXTEND] = {"extend", 1, 0, HAS_AXIS, true},
+        [OP_WINDOW] = {"window", 1, 0, HAS_AXIS | HAS_STEP | HAS_DILATION, true},
+        [OP_CONCAT] = {"concat", VARIADIC, 0, HAS_AXIS, false},
+        [OP_STORE] = {"store", 1, 0, 0, false},
+        [OP_GATHER] = {"gather", 2, 0, HAS_AXIS | HAS_COUNT, false},
+        [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
+        [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
+        [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA, false},
+        [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
+        [OP_IF] = {"if", 1, 2, 0, false},
+    };
+    return &table[kind];
+}
+
+const char *role_name(Role role) {
+    static const char *const names[ROLE_COUNT] = {"whole", "prepare", "reset", "reset_row",
+                                                  "push",  "flush",   "query"};
+    return names[role];
+}
+
+Module *module_create(Arena *arena) {
+    Module *module = NEW(arena, Module);
+    module->arena = module->sizes.arena = arena;
+    return module;
+}
+
+Function *module_find_function(const Module *module, const char *name, Role role) {
+    EACH (i, module->functions) {
+        Function *function = module->functions.items[i];
+        if (function->role == role && (!name || string_equal(function->name, name)))
+            return function;
+    }
+    return NULL;
+}
+
+void module_remark(Module *module, const char *pass, const Function *function, Span span,
+                   const char *format, ...) {
+    Text text = {.arena = module->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&text, format, arguments);
+    va_end(arguments);
+    Remark remark = {pass, function->name, span_in_user_code(span), text_string(&text)};
+    EACH (i, module->remarks) {
+        const Remark *earlier = &module->remarks.items[i];
+        if (earlier->span.source == remark.span.source && earlier->span.line == remark.span.line &&
+            string_equal(earlier->function, remark.function) &&
+            string_equal(earlier->text, remark.text))
+            return;
+    }
+    PUSH(module->arena, module->remarks, remark);
+}
+
+int function_input_count(const Function *function) {
+    bool takes_state = function->role != ROLE_RESET;
+    return function->body->arguments.count - (takes_state ? function->state_count : 0);
+}
+
+int function_output_count(const Function *function) {
+    bool gives_state = function->role != ROLE_QUERY;
+    return function->body->results.count - (gives_state ? function->state_count : 0);
+}
+
+Op *value_defined_by(const Value *value, OpKind kind) {
+    return value->op && value->op->kind == kind ? value->op : NULL;
+}
+
+bool value_is_splat(const Value *value, Scalar *scalar) {
+    if (value_defined_by(value, OP_BROADCAST)) value = op_operand(value->op, 0);
+    if (!value_defined_by(value, OP_CONSTANT) || op_data_count(value->op) != 1) return false;
+    *scalar = value->op->attributes.data[0];
+    return true;
+}
+
+bool value_is_number(const Value *value, double number) {
+    Scalar scalar;
+    return value_is_splat(value, &scalar) && scalar_to_double(value->type.element, scalar) == number;
+}
+
+int64_t op_data_count(const Op *op) {
+    if (op->kind != OP_CONSTANT) return op->kind == OP_SCAN ? op->attributes.count : 0;
+    int64_t count = 1;
+    for (int axis = 0; axis < value_rank(op_result(op)); axis++)
+        count *= size_value(value_extent(op_result(op), axis));
+    return count;
+}
+
+static void note_uses(Arena *arena, Values uses, Map *known, Values *captured) {
+    EACH (i, uses) {
+        if (map_get_pointer(known, uses.items[i])) continue;
+        map_set_pointer(arena, known, uses.items[i], uses.items[i]);
+        if (captured) PUSH(arena, *captured, uses.items[i]);
+    }
+}
+
+static void note_captures(Arena *arena, const Op *op, Map *known, Values *captured) {
+    for (int region = 0; region < op_info(op->kind)->region_count; region++) {
+        const Block *block = op->regions[region];
+        note_uses(arena, block->arguments, known, NULL);
+        EACH (i, block->ops) {
+            note_uses(arena, block->ops.items[i]->operands, known, captured);
+            note_captures(arena, block->ops.items[i], known, captured);
+            note_uses(arena, block->ops.items[i]->results, known, NULL);
+        }
+        note_uses(arena, block->results, known, captured);
+    }
+}
+
+Values op_inputs(Arena *arena, const Op *op) {
+    Values inputs = values_part(op->operands, 0, op->operands.count);
+    Map known = {0};
+    note_captures(arena, op, &known, &inputs);
+    return inputs;
+}
+
+Values values_part(Values values, int first, int end) {
+    return (Values){first < end ? values.items + first : NULL, end - first, 0};
+}
+
+void values_append(Arena *arena, Values *values, Values more) {
+    EACH (i, more)
+        PUSH(arena, *values, more.items[i]);
+}
+
+int values_find(Values values, const Value *value) {
+    EACH (i, values)
+        if (values.items[i] == value) return i;
+    return -1;
+}
+
+bool shape_equal(const Shape *left, const Shape *right) {
+    if (left->rank != right->rank) return false;
+    for (int axis = 0; axis < left->rank; axis++)
+        if (left->extents[axis] != right->extents[axis]) return false;
+    return true;
+}
+
+bool type_equal(const Type *left, const Type *right) {
+    return left->element == right->element && shape_equal(&left->shape, &right->shape);
+}
+
+bool shape_is_static(const Shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!size_is_constant(shape->extents[axis])) return false;
+    return true;
+}
+
+bool shape_mentions(const Shape *shape, const Size *variable) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (size_mentions(shape->extents[axis], variable)) return true;
+    return false;
+}
+
+const Size *shape_count(Sizes *sizes, const Shape *shape) {
+    const Size *count = size_constant(sizes, 1);
+    for (int axis = 0; axis < shape->rank; axis++)
+        count = size_multiply(count, shape->extents[axis]);
+    return count;
+}
+
+const Size *type_bytes(Sizes *sizes, const Type *type) {
+    return size_scale(shape_count(sizes, &type->shape), element_bytes(type->element));
+}
+
+Shape shape_insert(Shape shape, int axis, const Size *extent) {
+    assert(shape.rank < MAX_RANK);
+    for (int later = shape.rank++; later > axis; later--)
+        shape.extents[later] = shape.extents[later - 1];
+    return shape_with(shape, axis, extent);
+}
+
+Shape shape_remove(Shape shape, int axis) {
+    for (shape.rank--; axis < shape.rank; axis++)
+        shape.extents[axis] = shape.extents[axis + 1];
+    return shape_with(shape, shape.rank, NULL);
+}
+
+Shape shape_with(Shape shape, int axis, const Size *extent) {
+    shape.extents[axis] = extent;
+    return shape;
+}
+
+const char *shape_string(Arena *arena, const Shape *shape) {
+    Text text = {.arena = arena};
+    text_append(&text, "[");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (axis) text_append(&text, ", ");
+        size_print(&text, shape->extents[axis]);
+    }
+    text_append(&text, "]");
+    return text_string(&text);
+}
+
+const char *type_string(Arena *arena, const Type *type) {
+    return string_format(arena, "%s%s", element_name(type->element),
+                         shape_string(arena, &type->shape));
+}
+
+Axes axes_range(int first, int count) {
+    Axes axes = {0};
+    for (int i = 0; i < count; i++)
+        axes_push(&axes, first + i);
+    return axes;
+}
+
+int axes_find(const Axes *axes, int item) {
+    EACH (i, *axes)
+        if (axes->items[i] == item) return i;
+    return -1;
+}
+
+void axes_push(Axes *axes, int item) {
+    assert(axes->count < MAX_RANK);
+    axes->items[axes->count++] = (signed char)item;
+}
+
+Axes axes_invert(const Axes *permutation) {
+    Axes inverse = {0};
+    EACH (i, *permutation)
+        axes_push(&inverse, axes_find(permutation, i));
+    return inverse;
+}

@@ -1,0 +1,38 @@
+/* The way from a model's tensor IR to its loop IR. */
+#ifndef SLUICE_PASSES_PIPELINE_H
+#define SLUICE_PASSES_PIPELINE_H
+
+#include "ir/interface.h"
+
+/* Called after each pass. `loops` is NULL until the lowering has run. */
+typedef void PassObserver(void *context, const char *pass, const Module *module,
+                          const LoopModule *loops);
+
+typedef struct PassOptions {
+    Platform platform;
+    const char *prefix;           /* of generated symbols */
+    const char *stream_dimension; /* NULL, or the dimension to derive streaming forms along */
+    bool streams_only;            /* drops the whole-sequence form of each entry that streams */
+    Names enabled, disabled;
+    bool verify; /* after every pass, rather than only the last */
+    PassObserver *observer;
+    void *observer_context;
+} PassOptions;
+
+typedef struct PassInfo {
+    const char *name;
+    const char *summary;
+    bool is_required; /* can't be disabled */
+} PassInfo;
+
+/* The passes in order, the lowering included; NULL past the end. */
+const PassInfo *pass_info(int index);
+
+/* Each returns false, or NULL, with an error. An unknown pass name is a usage error. */
+bool run_graph_passes(Module *module, const PassOptions *options, Error *error);
+/* Just these graph passes, in this order. */
+bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error);
+/* After the graph passes. The result's `interface` has its workspace sizes. */
+LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error);
+
+#endif
