@@ -1,5 +1,5 @@
 /* A thread pool for generated code. To use it in your own project, copy this file, sluice_threads.c
- * and sluice_pool.h; they need C11 and POSIX threads. */
+ * and sluice_pool.h; they need C11, POSIX threads and semaphores. */
 #ifndef SLUICE_THREADS_H
 #define SLUICE_THREADS_H
 
@@ -18,7 +18,7 @@ extern "C" {
 const sluice_pool *sluice_threads_create(int count);
 
 /* No call may be using the pool, which may be NULL. */
-void sluice_threads_destroy(const sluice_pool *pool);
+void sluice_threads_destroy(const sluice_pool *handle);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,260 @@
+/* A thread pool for parallel regions that last microseconds and come back to back.
+ *
+ * A region's indices are dealt into one contiguous share for each thread. A thread takes its own
+ * from the front, so that successive regions find their data in the same core's cache, and then
+ * steals from the back of the others'. The caller waits for tasks, never for threads: the share of
+ * a worker that is asleep or descheduled is simply stolen. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
+#endif
+
+#include "sluice_threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    CACHE_LINE = 128, /* some processors fetch 64-byte lines in pairs */
+    SPIN_NANOSECONDS = 100000,
+    PAUSES_PER_CLOCK_READING = 64
+};
+
+typedef void Task(void *argument, int index);
+
+/* All that a thread needs to start a region arrives in one cache line. */
+typedef struct Share {
+    alignas(CACHE_LINE) _Atomic uint64_t range; /* unclaimed indices: end << 32 | first */
+    atomic_uint region;                         /* changes when the share is dealt */
+    /* Read only by a thread that holds a claim, which keeps the region from ending. */
+    Task *task;
+    void *argument;
+} Share;
+
+typedef struct Member {
+    Share share;
+    alignas(CACHE_LINE) atomic_bool is_asleep;
+    sem_t alarm;
+    pthread_t thread;
+    struct Pool *pool;
+} Member;
+
+typedef struct Pool {
+    sluice_pool interface;
+    atomic_int size;
+    atomic_bool is_stopping;
+    alignas(CACHE_LINE) atomic_bool is_busy;
+    atomic_int sleepers;
+    unsigned region;
+    alignas(CACHE_LINE) atomic_int unfinished;
+    Member members[]; /* the first is whichever thread calls `run` */
+} Pool;
+
+static int pool_size(void *self) {
+    Pool *pool = self;
+    return atomic_load_explicit(&pool->size, memory_order_relaxed);
+}
+
+/* Spinning */
+
+typedef struct Spin {
+    unsigned pauses;
+    int64_t deadline;
+} Spin;
+
+/* Pauses once. Returns false when the time for spinning is up. */
+static bool keep_spinning(Spin *spin) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+    if (++spin->pauses % PAUSES_PER_CLOCK_READING != 0) return true;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    int64_t now = (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+    if (!spin->deadline) spin->deadline = now + SPIN_NANOSECONDS;
+    return now < spin->deadline;
+}
+
+/* Taking tasks */
+
+/* Returns an index, or -1. A thread that was descheduled here may resume in a later region; the
+ * range alone says what is unclaimed, so its claim is then a sound one on that region. */
+static int claim(Share *share, bool is_own) {
+    uint64_t range = atomic_load_explicit(&share->range, memory_order_relaxed);
+    for (;;) {
+        uint32_t first = (uint32_t)range, end = (uint32_t)(range >> 32);
+        if (first == end) return -1;
+        uint64_t rest = is_own ? range + 1 : range - ((uint64_t)1 << 32);
+        if (atomic_compare_exchange_weak_explicit(&share->range, &range, rest, memory_order_acquire,
+                                                  memory_order_relaxed))
+            return (int)(is_own ? first : end - 1);
+    }
+}
+
+static void drain(Pool *pool, Share *share, bool is_own) {
+    int finished = 0;
+    for (int index; (index = claim(share, is_own)) >= 0; finished++)
+        share->task(share->argument, index);
+    if (finished) atomic_fetch_sub_explicit(&pool->unfinished, finished, memory_order_release);
+}
+
+static bool is_finished(Pool *pool) {
+    return atomic_load_explicit(&pool->unfinished, memory_order_acquire) == 0;
+}
+
+static void take_part(Pool *pool, int rank) {
+    int size = pool_size(pool);
+    drain(pool, &pool->members[rank].share, true);
+    for (int step = 1; step < size && !is_finished(pool); step++)
+        drain(pool, &pool->members[(rank + step) % size].share, false);
+}
+
+/* Workers */
+
+static unsigned current_region(Member *member) {
+    return atomic_load_explicit(&member->share.region, memory_order_acquire);
+}
+
+/* This and wake_sleepers both modify `sleepers`, so one of them sees what the other did before:
+ * either the worker finds the new region or the caller finds the worker asleep. Whoever clears
+ * `is_asleep` decides whether the alarm is posted. */
+static void sleep_unless_dealt(Member *member, unsigned seen) {
+    atomic_store(&member->is_asleep, true);
+    atomic_fetch_add(&member->pool->sleepers, 1);
+    if (current_region(member) == seen || !atomic_exchange(&member->is_asleep, false))
+        while (sem_wait(&member->alarm) != 0) {
+        }
+    atomic_fetch_sub(&member->pool->sleepers, 1);
+}
+
+static unsigned await_region(Member *member, unsigned seen) {
+    Spin spin = {0};
+    unsigned region;
+    while ((region = current_region(member)) == seen) {
+        if (keep_spinning(&spin)) continue;
+        sleep_unless_dealt(member, seen);
+        spin = (Spin){0};
+    }
+    return region;
+}
+
+static void *work(void *argument) {
+    Member *member = argument;
+    Pool *pool = member->pool;
+    for (unsigned seen = 0;;) {
+        seen = await_region(member, seen);
+        if (atomic_load_explicit(&pool->is_stopping, memory_order_relaxed)) return NULL;
+        take_part(pool, (int)(member - pool->members));
+    }
+}
+
+/* The caller */
+
+static void deal(Pool *pool, int members, Task *task, void *argument, int count) {
+    pool->region++;
+    atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
+    for (int rank = 0; rank < members; rank++) {
+        Share *share = &pool->members[rank].share;
+        uint64_t first = (uint64_t)count * (uint64_t)rank / (uint64_t)members;
+        uint64_t end = (uint64_t)count * ((uint64_t)rank + 1) / (uint64_t)members;
+        share->task = task;
+        share->argument = argument;
+        atomic_store_explicit(&share->range, end << 32 | first, memory_order_release);
+        atomic_store_explicit(&share->region, pool->region, memory_order_release);
+    }
+}
+
+static void wake_sleepers(Pool *pool, int members) {
+    if (atomic_fetch_add(&pool->sleepers, 0) == 0) return;
+    for (int rank = 1; rank < members; rank++) {
+        Member *member = &pool->members[rank];
+        if (atomic_exchange(&member->is_asleep, false)) sem_post(&member->alarm);
+    }
+}
+
+static void run(void *self, Task *task, void *argument, int count) {
+    Pool *pool = self;
+    int members = count < pool_size(pool) ? count : pool_size(pool);
+    if (members < 2 || atomic_exchange_explicit(&pool->is_busy, true, memory_order_acquire)) {
+        for (int index = 0; index < count; index++)
+            task(argument, index);
+        return;
+    }
+    deal(pool, members, task, argument, count);
+    wake_sleepers(pool, members);
+    take_part(pool, 0);
+    /* A task that takes this long may belong to a worker that is waiting for this very core. */
+    for (Spin spin = {0}; !is_finished(pool);)
+        if (!keep_spinning(&spin)) sched_yield();
+    atomic_store_explicit(&pool->is_busy, false, memory_order_release);
+}
+
+/* Starting and stopping */
+
+static int usable_cpus(void) {
+#ifdef CPU_COUNT
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+#endif
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 0 ? (int)online : 1;
+}
+
+static bool start_worker(Member *member) {
+    if (sem_init(&member->alarm, 0, 0) != 0) return false;
+    if (pthread_create(&member->thread, NULL, work, member) == 0) return true;
+    sem_destroy(&member->alarm);
+    return false;
+}
+
+/* Workers inherit a mask that leaves the program's signals to the program's own threads. */
+static void start_workers(Pool *pool, int count) {
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    for (int rank = 1; rank < count; rank++) {
+        pool->members[rank] = (Member){.pool = pool};
+        if (!start_worker(&pool->members[rank])) break;
+        atomic_store(&pool->size, rank + 1);
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+const sluice_pool *sluice_threads_create(int count) {
+    if (count == 0) count = usable_cpus();
+    if (count < 0 || (size_t)count > (SIZE_MAX - sizeof(Pool)) / sizeof(Member)) return NULL;
+    Pool *pool = aligned_alloc(CACHE_LINE, sizeof(Pool) + (size_t)count * sizeof(Member));
+    if (!pool) return NULL;
+    *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run}, .size = 1};
+    pool->members[0] = (Member){.pool = pool};
+    start_workers(pool, count);
+    return &pool->interface;
+}
+
+void sluice_threads_destroy(const sluice_pool *handle) {
+    if (!handle) return;
+    Pool *pool = handle->self;
+    int size = pool_size(pool);
+    atomic_store(&pool->is_stopping, true);
+    deal(pool, size, NULL, NULL, 0);
+    wake_sleepers(pool, size);
+    for (int rank = 1; rank < size; rank++) {
+        pthread_join(pool->members[rank].thread, NULL);
+        sem_destroy(&pool->members[rank].alarm);
+    }
+    free(pool);
+}
