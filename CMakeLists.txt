@@ -18,6 +18,7 @@ include(cmake/Components.cmake)
 
 sluice_component(support)
 sluice_component(ir sluice_support m)
+include(cmake/Runtime.cmake)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -32,6 +32,7 @@ typedef struct TensorFile {
     FileFormat format;
     VECTOR(HostTensor *) tensors;
     VECTOR(MetadataEntry) metadata; /* only safetensors has any */
+    VECTOR(const char *) notes;     /* what the user should hear of: CSV columns left out, say */
     Map by_name;
 } TensorFile;
 
@@ -48,8 +49,9 @@ HostTensor *tensor_file_add(Arena *arena, TensorFile *file, const HostTensor *te
 bool tensor_file_output_format(const char *argument, FileFormat *format, Error *error);
 
 /* Stages the tensors in `outputs`, for the caller to commit or discard; `file`'s own path and
- * format are ignored. A format without names takes exactly one tensor. For CSV and WAV its leading
- * sizes of 1 are dropped, and a vector is one channel; WAV needs the tensor's `sample_rate`. */
+ * format are ignored. A format without names takes exactly one tensor. CSV and WAV take a vector as
+ * one channel and a matrix as time by channels, dropping any sizes of 1 before those two; so pass a
+ * [1, T] whose 1 is a batch as [T]. WAV needs the tensor's `sample_rate`. */
 bool tensor_file_stage(Outputs *outputs, const char *argument, const TensorFile *file,
                        Error *error);
 /* One file, staged and committed. */

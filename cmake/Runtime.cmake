@@ -1,0 +1,25 @@
+# The runtime: the thread pool, and the host library that standalone executables are made from.
+# Those need only libc and libm, so everything else is linked statically.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
+find_library(MINIZIP_ARCHIVE libminizip.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
+set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${MINIZIP_ARCHIVE}" "${ZLIB_ARCHIVE}")
+
+file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
+file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
+
+# For the sluice command and the tests.
+add_library(sluice_core STATIC ${core_sources})
+target_link_libraries(sluice_core PUBLIC sluice_settings sluice_sanitizers Threads::Threads)
+add_library(sluice_host STATIC ${host_sources})
+target_link_libraries(sluice_host PUBLIC sluice_core sluice_support ${SLUICE_HOST_ARCHIVES} m)
+
+# For users' executables: one archive, never sanitized, of which --gc-sections keeps what is used.
+# It goes before SLUICE_HOST_ARCHIVES on the linker's command line.
+add_library(sluice_runtime STATIC ${core_sources} ${host_sources} ${support_sources})
+target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m)
+target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections)
+set_target_properties(sluice_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

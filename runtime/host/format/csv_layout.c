@@ -1,0 +1,243 @@
+#include "runtime/host/format/csv_layout.h"
+
+enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 1 << 18, FEWEST_SAMPLE_ROWS = 8 };
+
+typedef VECTOR(Row) Rows;
+
+static int count_cells(const Row *row, CellKind kind) {
+    int count = 0;
+    for (int column = 0; column < row->width; column++)
+        count += cell_kind(row->cells.items[column]) == kind;
+    return count;
+}
+
+static bool has_numbers(const Row *row) {
+    return !row->is_comment && count_cells(row, CELL_NUMBER) > 0;
+}
+
+/* The rows up to some way into the numbers, however long the text before them. */
+static Rows take_sample(Arena *arena, RowScanner scanner) {
+    Rows rows = {0};
+    size_t counted = 0, bytes = 0;
+    while (counted < FEWEST_SAMPLE_ROWS || (counted < SAMPLE_ROWS && bytes < SAMPLE_BYTES)) {
+        Row row = {0};
+        if (!row_scan(arena, &scanner, &row)) break;
+        PUSH(arena, rows, row);
+        if (row.is_comment) continue;
+        counted++;
+        bytes += row.whole.length;
+    }
+    return rows;
+}
+
+/* The delimiter */
+
+/* Excel's way to name the delimiter is a first line such as "sep=;". */
+static bool take_declared_delimiter(Arena *arena, RowScanner *scanner) {
+    RowScanner after = *scanner;
+    Row row = {0};
+    size_t length = strlen("sep=");
+    if (!row_scan(arena, &after, &row) || (size_t)(after.next - row.whole.text) <= length ||
+        !cell_is((Cell){row.whole.text, length}, "sep=") ||
+        !strchr(",;|\t ", row.whole.text[length]))
+        return false;
+    *scanner = after;
+    scanner->delimiter = row.whole.text[length];
+    return true;
+}
+
+/* The delimiter that sets numbers apart in the most rows, and then sets apart the most numbers.
+ * Ties go to those that can't be part of a number or a date. */
+static char guess_delimiter(RowScanner scanner) {
+    char best = '\t';
+    int best_rows = 0, best_numbers = 0;
+    for (const char *candidate = "\t;|, "; *candidate; candidate++) {
+        Arena scratch = {0};
+        scanner.delimiter = *candidate;
+        Rows sample = take_sample(&scratch, scanner);
+        int rows = 0, numbers = 0, undivided = 0;
+        EACH (i, sample) {
+            const Row *row = &sample.items[i];
+            if (!has_numbers(row)) continue;
+            if (row->cells.count == 1) undivided++;
+            if (row->cells.count == 1) continue;
+            rows++;
+            numbers += count_cells(row, CELL_NUMBER);
+        }
+        arena_release(&scratch);
+        /* Otherwise a title such as "Sales, 2024" would decide it for a file of one column. */
+        if (undivided > rows) continue;
+        if (rows > best_rows ||
+            (rows == best_rows && numbers > best_numbers && *candidate != ' ')) {
+            best = *candidate;
+            best_rows = rows;
+            best_numbers = numbers;
+        }
+    }
+    return best;
+}
+
+/* The columns */
+
+/* The commonest width among rows with numbers, or 0. */
+static int usual_width(Arena *arena, const Rows *rows) {
+    int widest = 0, usual = 0;
+    EACH (i, *rows)
+        if (rows->items[i].width > widest) widest = rows->items[i].width;
+    int *counts = NEW_ARRAY(arena, int, widest + 1);
+    EACH (i, *rows)
+        if (has_numbers(&rows->items[i])) counts[rows->items[i].width]++;
+    for (int width = 1; width <= widest; width++)
+        if (counts[width] && counts[width] >= counts[usual]) usual = width;
+    return usual;
+}
+
+static const CellKind *usual_kinds(Arena *arena, const Rows *rows, int first, int width) {
+    typedef int Tally[CELL_KIND_COUNT];
+    Tally *tallies = NEW_ARRAY(arena, Tally, width);
+    for (int i = first; i < rows->count; i++) {
+        if (!has_numbers(&rows->items[i])) continue;
+        for (int column = 0; column < width; column++)
+            tallies[column][cell_kind(row_cell(&rows->items[i], column))]++;
+    }
+    CellKind *kinds = NEW_ARRAY(arena, CellKind, width);
+    for (int column = 0; column < width; column++) {
+        const int *tally = tallies[column];
+        CellKind usual = CELL_NUMBER;
+        for (CellKind kind = CELL_NUMBER; kind < CELL_MISSING; kind++)
+            if (tally[kind] > tally[usual]) usual = kind;
+        kinds[column] = tally[usual] ? usual : CELL_MISSING;
+    }
+    return kinds;
+}
+
+/* The start of the data */
+
+static bool looks_like_data(const Row *row, const CsvLayout *layout) {
+    if (!has_numbers(row) || row->width != layout->width) return false;
+    for (int column = 0; column < layout->width; column++) {
+        CellKind usual = layout->kinds[column];
+        if (usual <= CELL_DATE && cell_kind(row->cells.items[column]) == CELL_WORD) return false;
+    }
+    return true;
+}
+
+/* Whether the cells from `first` on are 0, 1, 2, ..., as pandas names columns that have no names.
+ */
+static bool counts_from_zero(const Row *row, int first) {
+    for (int column = first; column < row->width; column++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", column - first);
+        if (!cell_is(row->cells.items[column], name)) return false;
+    }
+    return row->width > first;
+}
+
+static bool is_text(const Row *row) {
+    return row->is_comment || (count_cells(row, CELL_WORD) > 0 && !has_numbers(row));
+}
+
+/* Rows just above that aren't plainly text count as data, so that they get an error instead of
+ * being dropped. */
+static int first_data_row(const Rows *rows, const CsvLayout *layout) {
+    int first = 0;
+    while (first < rows->count - 1 && !looks_like_data(&rows->items[first], layout))
+        first++;
+    while (first > 0 && !is_text(&rows->items[first - 1]))
+        first--;
+    for (int i = 0; i < first; i++)
+        if (has_numbers(&rows->items[i]) && cell_kind(row_cell(&rows->items[i], 0)) <= CELL_DATE)
+            return i;
+    const Row *row = &rows->items[first];
+    bool is_header = !row_cell(row, 0).length && counts_from_zero(row, 1);
+    return is_header && first + 1 < rows->count ? first + 1 : first;
+}
+
+/* The header */
+
+static bool can_be_header(const Row *row, int width) {
+    bool may_be_prose = row->is_comment || row->start.delimiter == ' ';
+    if (may_be_prose) return row->width == width;
+    return row->cells.count >= width && (row->width > 1 || width == 1);
+}
+
+static void find_header(const Rows *rows, int first, CsvLayout *layout) {
+    int end = first;
+    while (end > 0 && rows->items[end - 1].is_comment &&
+           !can_be_header(&rows->items[end - 1], layout->width))
+        end--;
+    if (end == 0 || !can_be_header(&rows->items[end - 1], layout->width)) return;
+    int start = end - 1;
+    const Row *last = &rows->items[start];
+    if (last->width > layout->width) layout->width = last->width;
+    while (start > 0 && is_text(&rows->items[start - 1]) &&
+           rows->items[start - 1].width == layout->width)
+        start--;
+    layout->headers = &rows->items[start];
+    layout->header_count = end - start;
+}
+
+/* Without a header to confirm the columns, "1,5" may be one number, and so may "1 500". */
+static bool check_not_one_column(Reading *reading, const Rows *rows, int first) {
+    bool is_doubtful = first > 0 && rows->items[first - 1].width == 1;
+    const Row *split = NULL;
+    for (int i = first; i < rows->count; i++) {
+        const Row *row = &rows->items[i];
+        if (row->is_comment) continue;
+        if (cell_kind(row->whole) != CELL_NUMBER) return true;
+        Cell second = row_cell(row, 1);
+        if (row->width > 1 && !split) split = row;
+        if (row->width == 1 || (second.length > 1 && second.text[0] == '0' &&
+                                second.text[1] >= '0' && second.text[1] <= '9'))
+            is_doubtful = true;
+    }
+    if (!is_doubtful || !split) return true;
+    return reading_fail(reading,
+                        "line %ld: %s may be one number or several; add the first line 'sep=;' for "
+                        "one, or 'sep=%c' for several",
+                        split->start.line, cell_quoted(reading->store->arena, split->whole),
+                        split->start.delimiter);
+}
+
+/* Names for fewer columns than there are often mean decimal commas in a file split by commas. */
+static bool check_no_short_header(Reading *reading, const Rows *rows, int first, int width) {
+    if (first == 0) return true;
+    const Row *above = &rows->items[first - 1];
+    if (above->is_comment || above->width < 2 || above->start.delimiter == ' ') return true;
+    return reading_fail(reading, "line %ld names %d columns, but line %ld has %d",
+                        above->start.line, above->width, rows->items[first].start.line, width);
+}
+
+static void note_counting_row(Reading *reading, const Rows *rows, int first) {
+    const Row *row = &rows->items[first];
+    if (row->width < 2 || !counts_from_zero(row, 0) || first + 1 == rows->count) return;
+    Cell below = rows->items[first + 1].whole;
+    if (memchr(below.text, '.', below.length))
+        reading_note(reading, "line %ld was read as data; remove it if it only numbers the columns",
+                     row->start.line);
+}
+
+static bool fail_without_numbers(Reading *reading, const Rows *rows) {
+    if (!rows->count) return reading_fail(reading, "the file is empty");
+    const Row *row = &LAST(*rows);
+    return reading_fail(reading, "there are no plain numbers in the file; line %ld is %s",
+                        row->start.line, cell_quoted(reading->store->arena, row->whole));
+}
+
+bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout) {
+    Arena *arena = reading->store->arena;
+    bool is_declared = take_declared_delimiter(arena, &text);
+    if (!is_declared) text.delimiter = guess_delimiter(text);
+    Rows rows = take_sample(arena, text);
+    *layout = (CsvLayout){.width = usual_width(arena, &rows)};
+    if (!layout->width) return fail_without_numbers(reading, &rows);
+    layout->kinds = usual_kinds(arena, &rows, 0, layout->width);
+    int first = first_data_row(&rows, layout);
+    layout->data = rows.items[first].start;
+    find_header(&rows, first, layout);
+    layout->kinds = usual_kinds(arena, &rows, first, layout->width);
+    if (layout->header_count) return true;
+    note_counting_row(reading, &rows, first);
+    return is_declared || (check_not_one_column(reading, &rows, first) &&
+                           check_no_short_header(reading, &rows, first, layout->width));
+}
