@@ -2,13 +2,13 @@
  *
  *   sluice-ir
  *   dim T
- *   parameter decay : f32[8] = uniform(0.0, 1.0)
+ *   parameter decay : f32[8] initial=uniform(0.0, 1.0)
  *
- *   function forward whole dimensions(T) {
- *     (%x : f32[T, 8])
+ *   function forward(x) -> (total) dimensions=[T] {
+ *     take %x : f32[T, 8]
  *     %z = sigmoid %x : f32[T, 8]
- *     %1 = reduce %z scalar=add axes=[0] : f32[8]
- *     yield %1
+ *     %0 = reduce %z by=add axes=[0] : f32[8]
+ *     yield %0
  *   }
  *
  * Everything in a module is printed but its remarks, source paths and spans. Values are numbered
@@ -29,5 +29,7 @@ void module_print(Text *out, const Module *module);
 void module_print_with(Text *out, const Module *module, PrintOptions options);
 /* One function, as module_print shows it. */
 void function_print(Text *out, const Module *module, const Function *function);
+/* An operation's name and attributes on one line, without its operands, types and regions. */
+void op_print_summary(Text *out, const Op *op);
 
 #endif

@@ -1,0 +1,170 @@
+/* Draws the tensor IR for Graphviz. An operation with regions is a cluster around them, with a node
+ * of its own that its results leave from. */
+#include "ir/dot.h"
+
+#include "ir/print.h"
+
+#include <string.h>
+
+/* Longer lines, such as a constant's data, are cut. */
+enum { MAX_LINE_LENGTH = 60 };
+
+typedef struct Drawing {
+    Arena *scratch;
+    Text *out;
+    Text edges; /* kept for last: an edge inside a cluster would pull its ends into it */
+    Map nodes;  /* the name of the node that gives each value */
+    int node_count, cluster_count, depth;
+} Drawing;
+
+/* One line of a label. Bytes outside printable ASCII are shown as octal, so any name is valid. */
+static void append_line(Text *label, const char *line) {
+    if (label->length) text_append(label, "\\n");
+    size_t length = strlen(line);
+    for (size_t i = 0; i < length && i < MAX_LINE_LENGTH; i++) {
+        unsigned char byte = (unsigned char)line[i];
+        if (byte < ' ' || byte > '~')
+            text_format(label, "\\\\%03o", byte);
+        else if (byte == '&')
+            text_append(label, "&amp;");
+        else
+            text_format(label, "%s%c", byte == '"' || byte == '\\' ? "\\" : "", byte);
+    }
+    if (length > MAX_LINE_LENGTH) text_append(label, "...");
+}
+
+static void append_value(Text *label, const char *name, const Value *value) {
+    const char *type = type_string(label->arena, &value->type);
+    append_line(label, name ? string_format(label->arena, "%s : %s", name, type) : type);
+}
+
+static const char *draw_node(Drawing *drawing, const Text *label, const char *style) {
+    const char *node = string_format(drawing->scratch, "n%d", drawing->node_count++);
+    text_format(drawing->out, "%*s%s [label=\"%s\", %s];\n", 2 * drawing->depth, "", node,
+                text_string(label), style);
+    return node;
+}
+
+static const char *node_of(const Drawing *drawing, const Value *value) {
+    return map_get_pointer(&drawing->nodes, value);
+}
+
+static void draw_edge(Drawing *drawing, const Value *value, const char *to, const char *style) {
+    text_format(&drawing->edges, "  %s -> %s [%s", node_of(drawing, value), to, style);
+    if (value->op && value->op->results.count > 1)
+        text_format(&drawing->edges, " label=\"#%d\"", value->position);
+    text_append(&drawing->edges, "];\n");
+}
+
+static void open_cluster(Drawing *drawing, const char *title) {
+    Text label = {.arena = drawing->scratch};
+    append_line(&label, title);
+    text_format(drawing->out, "%*ssubgraph cluster_%d { label=\"%s\";\n", 2 * drawing->depth++, "",
+                drawing->cluster_count++, text_string(&label));
+}
+
+static void close_cluster(Drawing *drawing) {
+    text_format(drawing->out, "%*s}\n", 2 * --drawing->depth, "");
+}
+
+static const char *draw_port(Drawing *drawing, Names names, int index, const Value *value) {
+    Text label = {.arena = drawing->scratch};
+    append_value(&label, index < names.count ? names.items[index] : value->name, value);
+    return draw_node(drawing, &label, "shape=ellipse, fillcolor=lightyellow");
+}
+
+static void draw_op(Drawing *drawing, const Op *op);
+
+static void draw_block(Drawing *drawing, const Block *block, Names argument_names) {
+    EACH (i, block->arguments) {
+        const Value *argument = block->arguments.items[i];
+        map_set_pointer(drawing->scratch, &drawing->nodes, argument,
+                        draw_port(drawing, argument_names, i, argument));
+    }
+    EACH (i, block->ops)
+        draw_op(drawing, block->ops.items[i]);
+}
+
+static const char *op_style(const Op *op) {
+    if (op->regions[0]) return "fillcolor=palegreen";
+    if (op->kind == OP_CONTRACT) return "fillcolor=lightblue";
+    if (op->kind == OP_PARAMETER) return "fillcolor=mistyrose";
+    if (op_info(op->kind)->is_view || !op->operands.count) return "color=gray, fontcolor=gray40";
+    return "color=black";
+}
+
+static const char *draw_op_node(Drawing *drawing, const Op *op) {
+    Text summary = {.arena = drawing->scratch}, label = {.arena = drawing->scratch};
+    op_print_summary(&summary, op);
+    append_line(&label, text_string(&summary));
+    EACH (i, op->results)
+        append_value(&label, op->results.items[i]->name, op->results.items[i]);
+    const char *node = draw_node(drawing, &label, op_style(op));
+    EACH (i, op->results)
+        map_set_pointer(drawing->scratch, &drawing->nodes, op->results.items[i], node);
+    return node;
+}
+
+static void draw_loop(Drawing *drawing, const Op *op, const char *node) {
+    const Block *body = op->regions[0];
+    draw_block(drawing, body, (Names){0});
+    EACH (i, op->operands)
+        draw_edge(drawing, op_operand(op, i), node_of(drawing, body->arguments.items[i]), "");
+    EACH (i, body->results) {
+        draw_edge(drawing, body->results.items[i], node, "");
+        if (i < op->attributes.count)
+            draw_edge(drawing, body->results.items[i], node_of(drawing, body->arguments.items[i]),
+                      "style=dashed constraint=false");
+    }
+}
+
+static void draw_branch(Drawing *drawing, const char *title, const Block *branch,
+                        const char *node) {
+    open_cluster(drawing, title);
+    draw_block(drawing, branch, (Names){0});
+    close_cluster(drawing);
+    EACH (i, branch->results)
+        draw_edge(drawing, branch->results.items[i], node, "");
+}
+
+static void draw_op(Drawing *drawing, const Op *op) {
+    const OpInfo *info = op_info(op->kind);
+    if (info->region_count) open_cluster(drawing, info->name);
+    const char *node = draw_op_node(drawing, op);
+    if (info->region_count == 1) {
+        draw_loop(drawing, op, node);
+    } else {
+        EACH (i, op->operands)
+            draw_edge(drawing, op_operand(op, i), node, "");
+        for (int i = 0; i < info->region_count; i++)
+            draw_branch(drawing, i ? "else" : "then", op->regions[i], node);
+    }
+    if (info->region_count) close_cluster(drawing);
+}
+
+static void draw_function(Drawing *drawing, const Function *function) {
+    open_cluster(drawing, function->role == ROLE_WHOLE
+                              ? function->name
+                              : string_format(drawing->scratch, "%s (%s)", function->name,
+                                              role_name(function->role)));
+    draw_block(drawing, function->body, function->argument_names);
+    EACH (i, function->body->results) {
+        const Value *result = function->body->results.items[i];
+        draw_edge(drawing, result, draw_port(drawing, function->result_names, i, result), "");
+    }
+    close_cluster(drawing);
+}
+
+void module_print_dot(Text *out, const Module *module) {
+    Arena scratch = {0};
+    Drawing drawing = {.scratch = &scratch, .out = out, .edges = {.arena = &scratch}, .depth = 1};
+    text_append(out, "digraph sluice {\n"
+                     "  graph [fontname=Helvetica, labeljust=l, style=rounded];\n"
+                     "  node [fontname=Helvetica, fontsize=10, shape=box, style=filled, "
+                     "fillcolor=white];\n"
+                     "  edge [fontname=Helvetica, fontsize=9];\n");
+    EACH (i, module->functions)
+        draw_function(&drawing, module->functions.items[i]);
+    text_format(out, "%s}\n", text_string(&drawing.edges));
+    arena_release(&scratch);
+}
