@@ -1,0 +1,226 @@
+/* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
+ */
+#include "runtime/host/request.h"
+#include "runtime/host/tensor_file.h"
+
+#include <inttypes.h>
+
+typedef struct Input {
+    const HostTensor *tensor; /* as its file has it; NULL until one is found */
+    const char *path;
+    bool is_table; /* time by channels, whatever the argument's rank */
+} Input;
+
+typedef struct Binder {
+    TensorStore *store;
+    const ModelEntry *entry;
+    Input *inputs;
+    HostTensor *arguments;
+    int64_t *dimensions;
+    const char **origins; /* the argument that gave each dimension */
+    Error *error;
+} Binder;
+
+static bool assign(Binder *binder, int argument, const TensorFile *file, const HostTensor *tensor) {
+    Input *input = &binder->inputs[argument];
+    if (input->tensor)
+        return fail_as(binder->error, FAULT_USAGE, "the input `%s` is given twice: by %s and by %s",
+                       binder->entry->arguments[argument].name, input->path, file->path);
+    *input = (Input){tensor, file->path, file->format == FORMAT_CSV || file->format == FORMAT_WAV};
+    return true;
+}
+
+static const char *argument_names(const Binder *binder) {
+    const ModelEntry *entry = binder->entry;
+    return model_tensor_names(binder->store->arena, entry->arguments, entry->argument_count);
+}
+
+static bool read_named(Binder *binder, Assignment given) {
+    const ModelEntry *entry = binder->entry;
+    int argument = model_tensor_find(entry->arguments, entry->argument_count, given.name);
+    if (argument < 0)
+        return fail_as(binder->error, FAULT_USAGE, "`%s` has no argument `%s`; it has %s",
+                       entry->name, given.name, argument_names(binder));
+    TensorFile file = {0};
+    if (!tensor_file_read(binder->store, given.value, &file, binder->error)) return false;
+    const HostTensor *tensor =
+        file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
+    if (!tensor)
+        return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path, given.name);
+    return assign(binder, argument, &file, tensor);
+}
+
+/* What was given by name stands, so that one tensor of a file can be replaced. */
+static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
+    const ModelEntry *entry = binder->entry;
+    TensorFile file = {0};
+    if (!tensor_file_read(binder->store, path, &file, binder->error)) return false;
+    if (!format_has_names(file.format)) {
+        if (entry->argument_count == 1) return assign(binder, 0, &file, file.tensors.items[0]);
+        return fail_as(binder->error, FAULT_USAGE,
+                       "say which argument %s is, as -i NAME=FILE; `%s` has %s", file.path,
+                       entry->name, argument_names(binder));
+    }
+    for (int i = 0; i < entry->argument_count; i++) {
+        const HostTensor *tensor = tensor_file_find(&file, entry->arguments[i].name);
+        if (tensor && !is_named[i] && !assign(binder, i, &file, tensor)) return false;
+    }
+    return true;
+}
+
+static bool read_files(Binder *binder, Strings inputs) {
+    Arena *arena = binder->store->arena;
+    const ModelEntry *entry = binder->entry;
+    Strings unnamed = {0};
+    EACH (i, inputs) {
+        Assignment given = assignment_split(arena, inputs.items[i]);
+        if (!given.name)
+            PUSH(arena, unnamed, given.value);
+        else if (!read_named(binder, given))
+            return false;
+    }
+    bool *is_named = NEW_ARRAY(arena, bool, entry->argument_count + 1);
+    for (int i = 0; i < entry->argument_count; i++)
+        is_named[i] = binder->inputs[i].tensor != NULL;
+    EACH (i, unnamed)
+        if (!read_unnamed(binder, unnamed.items[i], is_named)) return false;
+    for (int i = 0; i < entry->argument_count; i++) {
+        const ModelTensor *argument = &entry->arguments[i];
+        if (!binder->inputs[i].tensor)
+            return fail_as(binder->error, inputs.count ? FAULT_INPUT : FAULT_USAGE,
+                           "no input gives `%s` (%s); add -i %s=FILE", argument->name,
+                           argument->type_text, argument->name);
+    }
+    return true;
+}
+
+/* Gives `fitted` the argument's rank, if these extents can be its last ones. The others are 1,
+ * which only the first axis, the batch, may take without saying so. */
+static bool fit_extents(const ModelTensor *argument, const int64_t *extents, int count,
+                        HostTensor *fitted) {
+    int absent = argument->rank - count;
+    if (absent < 0) return false;
+    fitted->rank = argument->rank;
+    for (int axis = 0; axis < argument->rank; axis++) {
+        const Formula *extent = &argument->shape[axis];
+        fitted->shape[axis] = axis < absent ? 1 : extents[axis - absent];
+        if (extent->kind == FORMULA_CONSTANT ? extent->value != fitted->shape[axis]
+                                             : axis > 0 && axis < absent)
+            return false;
+    }
+    return true;
+}
+
+/* A table has two axes even when it holds a vector or a number. */
+static bool fit_shape(const ModelTensor *argument, const Input *input, HostTensor *fitted) {
+    const int64_t *shape = input->tensor->shape;
+    bool is_row = input->is_table && shape[0] == 1, is_column = input->is_table && shape[1] == 1;
+    *fitted = *input->tensor;
+    return (is_column && fit_extents(argument, shape, 1, fitted)) ||
+           fit_extents(argument, shape, input->tensor->rank, fitted) ||
+           (is_row && fit_extents(argument, shape + 1, 1, fitted)) ||
+           (is_row && is_column && fit_extents(argument, shape, 0, fitted));
+}
+
+static bool report_mismatch(const Binder *binder, int index) {
+    Arena *arena = binder->store->arena;
+    const ModelEntry *entry = binder->entry;
+    const ModelTensor *argument = &entry->arguments[index];
+    Text known = {.arena = arena};
+    for (int i = 0; i < entry->dimension_count; i++) {
+        if (binder->dimensions[i] == UNKNOWN_SIZE || model_tensor_axis(argument, i) < 0) continue;
+        text_format(&known, "%s %s = %" PRId64, known.length ? "," : " with",
+                    entry->dimensions[i].name, binder->dimensions[i]);
+        if (binder->origins[i]) text_format(&known, " (from `%s`)", binder->origins[i]);
+    }
+    const Input *input = &binder->inputs[index];
+    return fail_as(binder->error, FAULT_INPUT,
+                   "the input `%s` has the shape %s in %s, but `%s` takes %s%s", argument->name,
+                   tensor_shape_text(arena, input->tensor), input->path, entry->name,
+                   argument->type_text, text_string(&known));
+}
+
+/* The one dimension of the formula that is still unknown, or -1. */
+static int only_unknown(const Binder *binder, const Formula *formula) {
+    int unknown = -1;
+    for (int i = 0; i < binder->entry->dimension_count; i++) {
+        if (binder->dimensions[i] != UNKNOWN_SIZE || !formula_mentions(formula, i)) continue;
+        if (unknown >= 0) return -1;
+        unknown = i;
+    }
+    return unknown;
+}
+
+/* Sets the dimension to the least size at which the formula reaches `extent`, by bisection. A
+ * formula that passes it by is caught when the shapes are compared. */
+static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, int unknown) {
+    int64_t least = 0, most = INT32_MAX;
+    dimensions[unknown] = most;
+    int64_t at_most = formula_evaluate(formula, dimensions);
+    dimensions[unknown] = least;
+    bool rises = formula_evaluate(formula, dimensions) <= at_most;
+    while (least < most) {
+        dimensions[unknown] = least + (most - least) / 2;
+        int64_t value = formula_evaluate(formula, dimensions);
+        if (rises ? value < extent : value > extent)
+            least = dimensions[unknown] + 1;
+        else
+            most = dimensions[unknown];
+    }
+    dimensions[unknown] = least;
+}
+
+/* Finds one more dimension, from an extent that is just that, or else (`any`) from any. */
+static bool infer_one(Binder *binder, bool any) {
+    for (int i = 0; i < binder->entry->argument_count; i++) {
+        const ModelTensor *argument = &binder->entry->arguments[i];
+        for (int axis = 0; axis < argument->rank; axis++) {
+            const Formula *extent = &argument->shape[axis];
+            int unknown = only_unknown(binder, extent);
+            if (unknown < 0 || (!any && extent->kind != FORMULA_DIMENSION)) continue;
+            solve(extent, binder->arguments[i].shape[axis], binder->dimensions, unknown);
+            binder->origins[unknown] = argument->name;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool infer_dimensions(Binder *binder) {
+    while (infer_one(binder, false) || infer_one(binder, true))
+        continue;
+    for (int i = 0; i < binder->entry->dimension_count; i++) {
+        const char *name = binder->entry->dimensions[i].name;
+        if (binder->dimensions[i] == UNKNOWN_SIZE)
+            return fail_as(binder->error, FAULT_USAGE,
+                           "the inputs don't determine %s; add --dim %s=SIZE", name, name);
+    }
+    return true;
+}
+
+static bool finish_argument(Binder *binder, int index) {
+    const ModelTensor *argument = &binder->entry->arguments[index];
+    HostTensor *tensor = &binder->arguments[index];
+    for (int axis = 0; axis < argument->rank; axis++)
+        if (formula_evaluate(&argument->shape[axis], binder->dimensions) != tensor->shape[axis])
+            return report_mismatch(binder, index);
+    tensor->name = argument->name;
+    return tensor_convert(binder->store, tensor, argument->type, tensor, binder->error);
+}
+
+HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
+                        int64_t *dimensions, Error *error) {
+    Binder binder = {.store = store, .entry = entry, .error = error};
+    binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);
+    binder.arguments = NEW_ARRAY(store->arena, HostTensor, entry->argument_count + 1);
+    binder.dimensions = dimensions;
+    binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
+    bool ok = read_files(&binder, inputs);
+    for (int i = 0; ok && i < entry->argument_count; i++)
+        ok = fit_shape(&entry->arguments[i], &binder.inputs[i], &binder.arguments[i]) ||
+             report_mismatch(&binder, i);
+    ok = ok && infer_dimensions(&binder);
+    for (int i = 0; ok && i < entry->argument_count; i++)
+        ok = finish_argument(&binder, i);
+    return ok ? binder.arguments : NULL;
+}

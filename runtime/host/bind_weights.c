@@ -1,0 +1,166 @@
+/* Finds each parameter in the checkpoints, under its name or an alias. */
+#include "runtime/host/random.h"
+#include "runtime/host/request.h"
+#include "runtime/host/tensor_file.h"
+
+#include <string.h>
+
+enum { NAMES_SHOWN = 4 };
+
+typedef struct Binder {
+    TensorStore *store;
+    VECTOR(TensorFile) files;
+    Map used;        /* the files' tensors that some parameter claims */
+    Strings missing; /* parameters, with their types */
+    Error *error;
+} Binder;
+
+static bool read_checkpoint(Binder *binder, const char *argument) {
+    Arena *arena = binder->store->arena;
+    Assignment given = assignment_split(arena, argument);
+    TensorFile file = {0};
+    if (!tensor_file_read(binder->store, given.value, &file, binder->error)) return false;
+    if (!given.name && !format_has_names(file.format))
+        return fail_as(
+            binder->error, FAULT_INPUT,
+            "%s is not a checkpoint: weights come in a .safetensors or .npz file, or one "
+            "at a time as -w NAME=FILE",
+            file.path);
+    if (given.name) {
+        const HostTensor *found =
+            file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
+        if (!found)
+            return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path,
+                           given.name);
+        HostTensor renamed = *found;
+        renamed.name = given.name;
+        file = (TensorFile){.path = file.path, .format = file.format};
+        tensor_file_add(arena, &file, &renamed);
+    }
+    PUSH(arena, binder->files, file);
+    return true;
+}
+
+static bool same_shape(const HostTensor *left, const HostTensor *right) {
+    return left->rank == right->rank &&
+           !memcmp(left->shape, right->shape, (size_t)left->rank * sizeof *left->shape);
+}
+
+/* A CSV file always has two axes, so one row or column of it may stand for a vector. */
+static bool fits(const HostTensor *found, FileFormat format, const HostTensor *wanted) {
+    if (format != FORMAT_CSV || wanted->rank >= 2) return same_shape(found, wanted);
+    return (found->shape[0] == 1 || found->shape[1] == 1) &&
+           tensor_element_count(found) == tensor_element_count(wanted);
+}
+
+/* Takes `found` for the parameter, which may have been found under another name already. */
+static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
+                 HostTensor *parameter) {
+    Arena *arena = binder->store->arena;
+    if (!fits(found, file->format, parameter))
+        return fail_as(binder->error, FAULT_INPUT,
+                       "the weight `%s` has the shape %s in %s, but the model needs %s",
+                       found->name, tensor_shape_text(arena, found), file->path,
+                       tensor_shape_text(arena, parameter));
+    HostTensor converted;
+    size_t size = 0;
+    if (!tensor_convert(binder->store, found, parameter->type, &converted, binder->error))
+        return false;
+    if (parameter->data && tensor_byte_size(parameter, &size) &&
+        memcmp(parameter->data, converted.data, size) != 0)
+        return fail_as(binder->error, FAULT_INPUT,
+                       "`%s` and `%s` are one weight in the model, but differ in %s",
+                       parameter->name, found->name, file->path);
+    parameter->name = found->name;
+    parameter->data = converted.data;
+    return true;
+}
+
+static bool search_files(Binder *binder, const ModelParameter *parameter, HostTensor *tensor) {
+    for (int i = binder->files.count - 1; i >= 0; i--) {
+        const TensorFile *file = &binder->files.items[i];
+        bool is_overridden = tensor->data != NULL;
+        for (int j = 0; j <= parameter->alias_count; j++) {
+            const char *name = j ? parameter->aliases[j - 1] : parameter->tensor.name;
+            const HostTensor *found = tensor_file_find(file, name);
+            if (!found) continue;
+            map_set_pointer(binder->store->arena, &binder->used, found, found);
+            if (!is_overridden && !take(binder, file, found, tensor)) return false;
+        }
+    }
+    return true;
+}
+
+static const char *describe(Arena *arena, const ModelParameter *parameter) {
+    Text text = {.arena = arena};
+    text_format(&text, "`%s` (%s", parameter->tensor.name, parameter->tensor.type_text);
+    for (int i = 0; i < parameter->alias_count; i++)
+        text_format(&text, ", also called `%s`", parameter->aliases[i]);
+    text_append(&text, ")");
+    return text_string(&text);
+}
+
+static const char *first_few(Arena *arena, Strings names) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < names.count && i < NAMES_SHOWN; i++)
+        text_format(&text, "%s%s", i ? ", " : "", names.items[i]);
+    if (names.count > NAMES_SHOWN) text_format(&text, " and %d more", names.count - NAMES_SHOWN);
+    return text_string(&text);
+}
+
+/* NULL if there are none. */
+static const char *unused_tensors(const Binder *binder) {
+    Arena *arena = binder->store->arena;
+    Strings names = {0};
+    EACH (i, binder->files)
+        EACH (j, binder->files.items[i].tensors) {
+            const HostTensor *tensor = binder->files.items[i].tensors.items[j];
+            if (!map_get_pointer(&binder->used, tensor))
+                PUSH(arena, names, string_format(arena, "`%s`", tensor->name));
+        }
+    return names.count ? first_few(arena, names) : NULL;
+}
+
+/* The unused tensors are named too, since the cause is often a prefix or another spelling. */
+static void report_missing(const Binder *binder) {
+    Arena *arena = binder->store->arena;
+    const char *missing = first_few(arena, binder->missing), *unused = unused_tensors(binder);
+    if (!binder->files.count) {
+        fail_as(binder->error, FAULT_INPUT,
+                "the model needs weights, from -w FILE or --random-weights: %s", missing);
+        return;
+    }
+    bool is_one_file = binder->files.count == 1;
+    fail_as(binder->error, FAULT_INPUT, "%s the weight%s %s%s",
+            is_one_file ? string_format(arena, "%s lacks", binder->files.items[0].path)
+                        : "the checkpoints lack",
+            binder->missing.count == 1 ? "" : "s", missing,
+            unused ? string_format(arena, "; unused there: %s", unused) : "");
+}
+
+const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
+                          const char **note, Error *error) {
+    Arena *arena = store->arena;
+    Binder binder = {.store = store, .error = error};
+    EACH (i, sources->files)
+        if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
+    const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);
+    for (int i = 0; i < model->parameter_count; i++) {
+        const ModelParameter *parameter = &model->parameters[i];
+        HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
+        if (!search_files(&binder, parameter, &tensor)) return NULL;
+        if (!tensor.data && sources->random &&
+            !tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
+                         error))
+            return NULL;
+        if (!tensor.data) PUSH(arena, binder.missing, describe(arena, parameter));
+        tensors[i] = tensor.data;
+    }
+    if (binder.missing.count) {
+        report_missing(&binder);
+        return NULL;
+    }
+    const char *unused = unused_tensors(&binder);
+    if (note && unused) *note = string_format(arena, "unused weights: %s", unused);
+    return tensors;
+}

@@ -1,0 +1,97 @@
+/* A standalone executable's flags and help. */
+#include "runtime/host/executable.h"
+
+#include "runtime/core/sluice_threads.h"
+#include "runtime/host/request.h"
+
+#include <string.h>
+
+typedef struct Settings {
+    Request request;
+    const char *entry;
+    Strings dimensions;
+} Settings;
+
+#define AT(field) offsetof(Settings, field)
+static const Flag flags[] = {
+    {'i', "input", "[NAME=]FILE", FLAG_LIST, AT(request.inputs),
+     "arguments: .safetensors, .npz, .npy, .csv, .wav or text"},
+    {'o', "output", "[NAME=]FILE", FLAG_LIST, AT(request.outputs),
+     "where results go; without it they are printed"},
+    {'e', "entry", "NAME", FLAG_TEXT, AT(entry),
+     "the entry; `forward`, or the only one, by default"},
+    {'w', "weights", "[NAME=]FILE", FLAG_LIST, AT(request.weights.files),
+     "a checkpoint: .safetensors or .npz"},
+    {0, "random-weights", NULL, FLAG_SWITCH, AT(request.weights.random),
+     "draw the weights that no file gives"},
+    {0, "seed", "N", FLAG_NUMBER, AT(request.weights.seed), "for random weights (default 0)"},
+    {0, "dim", "NAME=SIZE", FLAG_LIST, AT(dimensions),
+     "a dimension that the inputs don't determine"},
+    {0, "stream", "DIM", FLAG_TEXT, AT(request.stream), "run the streaming form along DIM"},
+    {0, "chunk", "N", FLAG_COUNT, AT(request.chunk), "positions in each push (default 1)"},
+    {0, "threads", "N", FLAG_COUNT, AT(request.threads), "default: one for each available CPU"},
+};
+
+static void print_help(Arena *arena, const char *program, const Compiled *compiled,
+                       const FlagGroup *group) {
+    const Model *model = compiled->model;
+    bool is_embedded = compiled->functions->embedded_weights != NULL;
+    bool needs_weights = model->parameter_count && !is_embedded;
+    printf("usage: %s%s -i INPUTS [-o OUTPUTS]\n\nA model compiled by Sluice.%s\n\nEntries:\n",
+           program, needs_weights ? " -w WEIGHTS" : "",
+           is_embedded ? " Its weights are built in; -w replaces them." : "");
+    for (int i = 0; i < model->entry_count; i++) {
+        const ModelEntry *entry = &model->entries[i];
+        printf("  %s\n", entry_signature(arena, entry));
+        if (entry->streamed >= 0)
+            printf("    streams along %s\n", entry->dimensions[entry->streamed].name);
+    }
+    flags_print(stdout, group, 1);
+}
+
+static bool check_dimension_names(const ModelEntry *entry, Strings assignments, Error *error) {
+    EACH (i, assignments) {
+        const char *name = assignment_split(error->arena, assignments.items[i]).name;
+        if (entry_find_dimension(entry, name) < 0)
+            return fail_as(error, FAULT_INPUT, "`%s` has no run-time dimension `%s`", entry->name,
+                           name);
+    }
+    return true;
+}
+
+static void run(Compiled *compiled, const Settings *settings, Error *error) {
+    const ModelEntry *entry = model_choose_entry(compiled->model, settings->entry, error);
+    int64_t *dimensions = entry ? parse_dimensions(entry, settings->dimensions, error) : NULL;
+    if (!dimensions || !check_dimension_names(entry, settings->dimensions, error)) return;
+    compiled->context.pool = sluice_threads_create((int)settings->request.threads);
+    Engine engine = compiled_engine(compiled);
+    run_request(&engine, compiled->model, entry, &settings->request, dimensions, error);
+    sluice_threads_destroy(compiled->context.pool);
+}
+
+int executable_main(const Model *model, const ModelFunctions *functions, int argc, char **argv) {
+    Arena arena = {0};
+    Error error = {.arena = &arena};
+    TensorStore store = {.arena = &arena};
+    Compiled compiled = {.model = model, .functions = functions, .store = &store};
+    const char *path = argc ? argv[0] : "model", *slash = strrchr(path, '/');
+    const char *program = slash ? slash + 1 : path;
+
+    Settings settings = {0};
+    FlagGroup group = {"Flags", flags, COUNT_OF(flags), &settings};
+    CommandLine line = {0};
+    Strings words = {(const char **)argv + 1, argc - 1, 0};
+    if (flags_parse(&group, 1, words, &line, &error)) {
+        if (line.wants_help)
+            print_help(&arena, program, &compiled, &group);
+        else if (line.operands.count)
+            fail_as(&error, FAULT_USAGE, "unexpected `%s`; inputs are given with -i",
+                    line.operands.items[0]);
+        else
+            run(&compiled, &settings, &error);
+    }
+    int status = finish_command(program, &error);
+    store_release(&store);
+    arena_release(&arena);
+    return status;
+}

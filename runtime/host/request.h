@@ -1,0 +1,59 @@
+/* A run from files to files, as `sluice run` and standalone executables take it. */
+#ifndef SLUICE_RUNTIME_HOST_REQUEST_H
+#define SLUICE_RUNTIME_HOST_REQUEST_H
+
+#include "runtime/host/flags.h"
+#include "runtime/host/runner.h"
+
+typedef struct WeightSources {
+    Strings files; /* FILE or NAME=FILE; the last that holds a parameter gives it */
+    bool random;   /* draws what no file holds */
+    int64_t seed;
+} WeightSources;
+
+typedef struct Request {
+    Strings inputs, outputs; /* FILE or NAME=FILE */
+    WeightSources weights;
+    const char *stream; /* the dimension, or NULL */
+    int64_t chunk;      /* 0 if not given */
+    int64_t threads;    /* 0 if not given */
+} Request;
+
+enum { UNKNOWN_SIZE = -1 };
+
+/* An entry's dimensions from a list of NAME=SIZE, with UNKNOWN_SIZE for the rest; or NULL. Names
+ * that the entry lacks are left to the caller. */
+int64_t *parse_dimensions(const ModelEntry *entry, Strings assignments, Error *error);
+
+static inline bool weights_given(const WeightSources *sources) {
+    return sources->files.count || sources->random;
+}
+
+/* The data of each of the model's parameters, or NULL. If the files hold more than that, `note`
+ * gets a sentence that says so; it may be NULL. */
+const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
+                          const char **note, Error *error);
+/* Binds the weights and hands them to the engine, which keeps embedded ones if none are given. */
+bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
+                  const char **note, Error *error);
+void print_note(const char *note);
+
+/* The entry's arguments, or NULL. Their shapes fill in the dimensions that are UNKNOWN_SIZE. */
+HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
+                        int64_t *dimensions, Error *error);
+
+/* Finds mistakes in a list of outputs before any work is done. */
+bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error);
+/* Writes every file or none. */
+bool write_results(const ModelEntry *entry, const HostTensor *results, Strings outputs,
+                   Error *error);
+/* A small result in full, and a summary of a large one. */
+bool print_result(TensorStore *store, const HostTensor *result, Error *error);
+
+/* Whether the request's --stream and --chunk make sense for the entry. */
+bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error);
+/* Loads the weights, reads the inputs, runs the entry and writes its results. */
+bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
+                 const Request *request, int64_t *dimensions, Error *error);
+
+#endif
