@@ -1,6 +1,7 @@
 /* The typing rule of each kind of operation. Most work out the type that the result must have. */
 #include "ir/verify_op.h"
 
+#include "ir/build.h"
 #include "ir/syntax.h"
 
 #include <string.h>
@@ -112,13 +113,6 @@ static bool check_elementwise(const Check *check) {
     return takes(check, info->takes, type.element) && expect_result(check, result, type.shape);
 }
 
-static Element letter_element(char letter) {
-    return letter == 'i'   ? ELEMENT_I32
-           : letter == 'l' ? ELEMENT_I64
-           : letter == 'b' ? ELEMENT_BOOL
-                           : ELEMENT_F32;
-}
-
 static bool check_external(const Check *check) {
     const External *external = check->attributes->external;
     const char *signature = external->signature;
@@ -130,10 +124,10 @@ static bool check_external(const Check *check) {
         return false;
     Shape shape = result_type(check).shape;
     EACH (i, check->op->operands) {
-        Type type = {letter_element(signature[i + 1]), shape};
+        Type type = {external_element(signature[i + 1]), shape};
         if (!expect(check, "an operand", op_operand(check->op, i), type)) return false;
     }
-    return expect_result(check, letter_element(signature[0]), shape);
+    return expect_result(check, external_element(signature[0]), shape);
 }
 
 static bool check_contract(const Check *check) {
