@@ -3,9 +3,8 @@
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
-find_library(MINIZIP_ARCHIVE libminizip.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${MINIZIP_ARCHIVE}" "${ZLIB_ARCHIVE}")
+set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}")
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
