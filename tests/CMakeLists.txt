@@ -10,4 +10,8 @@ endfunction()
 sluice_unit_test(support/support sluice_support m)
 foreach(name interpret size text verify)
   sluice_unit_test(ir/${name} sluice_ir)
+
+
+foreach(name convert csv files numpy safetensors threads wav)
+  sluice_unit_test(runtime/${name} sluice_host)
 endforeach()

@@ -126,6 +126,19 @@ static bool is_row_index(const Table *table, int column) {
     return column == 0 && table->layout.header_count && !column_name(table, 0).length;
 }
 
+/* Dates that are written as numbers can't be told from a channel. */
+static void note_numeric_dates(const Table *table) {
+    static const char *const NAMES[] = {"date", "time", "datetime", "timestamp"};
+    EACH (channel, table->channels) {
+        int column = table->channels.items[channel];
+        for (int i = 0; i < COUNT_OF(NAMES); i++)
+            if (cell_is(column_name(table, column), NAMES[i]))
+                reading_note(table->reading,
+                             "column %s was read as a channel; choose others as in %s:NAME,NAME",
+                             column_label(table, column), table->reading->path);
+    }
+}
+
 static bool choose_numeric_columns(Table *table) {
     Text left_out = {.arena = table->arena};
     int count = 0;
@@ -140,6 +153,7 @@ static bool choose_numeric_columns(Table *table) {
     if (count)
         reading_note(table->reading, "left out the dates or labels in column%s %s",
                      count > 1 ? "s" : "", text_string(&left_out));
+    note_numeric_dates(table);
     return table->channels.count || reading_fail(table->reading, "no column holds numbers");
 }
 

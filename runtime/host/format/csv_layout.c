@@ -179,7 +179,9 @@ static void find_header(const Rows *rows, int first, CsvLayout *layout) {
 
 /* Without a header to confirm the columns, "1,5" may be one number, and so may "1 500". */
 static bool check_not_one_column(Reading *reading, const Rows *rows, int first) {
-    bool is_doubtful = first > 0 && rows->items[first - 1].width == 1;
+    const Row *above = first > 0 ? &rows->items[first - 1] : NULL;
+    bool is_doubtful =
+        above && above->width == 1 && above->start.line + 1 == rows->items[first].start.line;
     const Row *split = NULL;
     for (int i = first; i < rows->count; i++) {
         const Row *row = &rows->items[i];
@@ -236,6 +238,10 @@ bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout) {
     layout->data = rows.items[first].start;
     find_header(&rows, first, layout);
     layout->kinds = usual_kinds(arena, &rows, first, layout->width);
+    if (layout->header_count > 1)
+        reading_note(reading, "lines %ld to %ld were read as the header",
+                     layout->headers->start.line,
+                     layout->headers[layout->header_count - 1].start.line);
     if (layout->header_count) return true;
     note_counting_row(reading, &rows, first);
     return is_declared || (check_not_one_column(reading, &rows, first) &&
