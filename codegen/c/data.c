@@ -1,0 +1,153 @@
+/* The constant data of an emitted file: the parameter table and the embedded weights. */
+#include "codegen/c/printer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { ELEMENTS_PER_LINE = 6 };
+
+static void print_shapes(Text *out, const Interface *interface) {
+    text_append(out, "    static const int64_t shapes[] = {");
+    EACH (i, interface->parameters) {
+        const Shape *shape = &interface->parameters.items[i]->type.shape;
+        if (shape->rank) text_append(out, "\n       ");
+        for (int axis = 0; axis < shape->rank; axis++)
+            text_format(out, " %" PRId64 ",", size_value(shape->extents[axis]));
+    }
+    text_append(out, "\n        0};\n");
+}
+
+void print_parameter_table(Text *out, Unit *unit) {
+    const Interface *interface = unit->interface;
+    const char *prefix = interface->prefix;
+    text_format(out, "\nconst %s_parameter *%s_parameters(void) {\n", prefix, prefix);
+    print_shapes(out, interface);
+    text_format(out, "    static const %s_parameter table[] = {\n", prefix);
+    int first_extent = 0;
+    EACH (i, interface->parameters) {
+        const Parameter *parameter = interface->parameters.items[i];
+        text_append(out, "        {");
+        text_append_quoted(out, parameter->name);
+        text_format(out, ", \"%s\", %d, shapes + %d},\n", element_name(parameter->type.element),
+                    parameter->type.shape.rank, first_extent);
+        first_extent += parameter->type.shape.rank;
+    }
+    text_append(out, "        {NULL, NULL, 0, shapes}};\n    return table;\n}\n");
+}
+
+/* Hexadecimal, by hand: it is exact, and printf would take most of the time that emitting does. */
+static void print_real(Text *out, Unit *unit, float value) {
+    if (!isfinite(value) || value == 0) {
+        text_append(out, spell_any_real(unit, value, MACHINE_F32));
+        return;
+    }
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    uint32_t fraction = (bits & 0x7fffff) << 1;
+    int biased = (int)(bits >> 23 & 0xff), exponent = biased ? biased - 127 : -126;
+    char text[] = "-0x1.000000p+000f", *next = text + strlen("-0x");
+    *next = biased ? '1' : '0';
+    next += strlen("1.");
+    for (int shift = 20; shift >= 0; shift -= 4)
+        *next++ = "0123456789abcdef"[fraction >> shift & 15];
+    next += strlen("p+");
+    if (exponent < 0) next[-1] = '-';
+    int magnitude = exponent < 0 ? -exponent : exponent;
+    for (int place = magnitude >= 100 ? 100 : magnitude >= 10 ? 10 : 1; place; place /= 10)
+        *next++ = (char)('0' + magnitude / place % 10);
+    *next++ = 'f';
+    const char *first = text + (value > 0);
+    text_append_bytes(out, first, (size_t)(next - first));
+}
+
+static void print_element(Text *out, Unit *unit, Element element, const unsigned char *bytes) {
+    union {
+        float f32;
+        int32_t i32;
+        int64_t i64;
+    } value = {.i64 = 0};
+    memcpy(&value, bytes, (size_t)element_bytes(element));
+    switch (element) {
+    case ELEMENT_F32: print_real(out, unit, value.f32); break;
+    case ELEMENT_I32: text_format(out, "%" PRId32, value.i32); break;
+    case ELEMENT_I64: text_append(out, spell_integer(unit->arena, value.i64)); break;
+    default: text_format(out, "%d", *bytes);
+    }
+}
+
+/* How many elements lie between this weight and the next, padding included. */
+static int64_t padded_count(const Interface *interface, int index) {
+    const PackedWeight *weight = &interface->weights.items[index];
+    int64_t end = index + 1 < interface->weights.count ? weight[1].offset : interface->packed_size;
+    return (end - weight->offset) / element_bytes(weight->parameter->type.element);
+}
+
+/* A member for each weight, so that each is read as the type that it was declared with. */
+static void print_members(Text *out, Unit *unit) {
+    const Interface *interface = unit->interface;
+    EACH (i, interface->weights) {
+        const Parameter *parameter = interface->weights.items[i].parameter;
+        if (!padded_count(interface, i)) continue;
+        text_format(out, "    %s part_%d[%" PRId64 "]; /* %s: %s */\n",
+                    spell_type(unit->arena, loop_type(machine_storing(parameter->type.element))), i,
+                    padded_count(interface, i), spell_comment(unit->arena, parameter->name),
+                    spell_comment(unit->arena, type_string(unit->arena, &parameter->type)));
+    }
+    if (!interface->packed_size) text_append(out, "    int64_t unused;\n");
+}
+
+static void print_spelled_weights(Text *out, Unit *unit, const char *name,
+                                  const unsigned char *bytes) {
+    const Interface *interface = unit->interface;
+    text_append(out, "\nstatic const struct {\n");
+    print_members(out, unit);
+    text_format(out, "} %s", name);
+    if (!unit_is_generic(unit)) text_format(out, " __attribute__((aligned(%d)))", BUFFER_ALIGNMENT);
+    text_append(out, interface->packed_size ? " = {\n" : " = {0");
+    EACH (i, interface->weights) {
+        const PackedWeight *weight = &interface->weights.items[i];
+        Element element = weight->parameter->type.element;
+        int64_t count = padded_count(interface, i);
+        for (int64_t j = 0; j < count; j++) {
+            text_append(out, !j ? "    {" : j % ELEMENTS_PER_LINE ? ", " : ",\n     ");
+            print_element(out, unit, element, bytes + weight->offset + j * element_bytes(element));
+        }
+        if (count) text_append(out, "},\n");
+    }
+    text_append(out, "};\n");
+}
+
+static void print_included_weights(Text *out, const Unit *unit, const char *name) {
+    int64_t size = unit->interface->packed_size;
+    text_format(out,
+                "\n/* The weights are in a file beside this one. */\n"
+                "__asm__(\n"
+                "#if defined(__APPLE__)\n"
+                "    \".pushsection __TEXT,__const\\n\"\n"
+                "#else\n"
+                "    \".pushsection .rodata\\n\"\n"
+                "#endif\n"
+                "    \".balign %d\\n\"\n"
+                "    \"%s:\\n\"\n"
+                "    \".incbin \\\"\" __FILE__ \"" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+                "    \".if . - %s - %" PRId64 "\\n\"\n"
+                "    \".error \\\"the weights file has the wrong size for this model\\\"\\n\"\n"
+                "    \".endif\\n\"\n"
+                "    \".popsection\");\n"
+                "extern const unsigned char %s[] __asm__(\"%s\")\n"
+                "    __attribute__((visibility(\"hidden\")));\n",
+                BUFFER_ALIGNMENT, name, name, size, name, name);
+}
+
+void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights) {
+    const char *prefix = unit->interface->prefix, *name = unit_claim_name(unit, "weight_data");
+    if (weights.in_separate_file)
+        print_included_weights(out, unit, name);
+    else
+        print_spelled_weights(out, unit, name, weights.bytes);
+    text_format(out,
+                "\nconst %s_weights *%s_embedded_weights(void) {\n"
+                "    return (const %s_weights *)&%s;\n}\n",
+                prefix, prefix, prefix, name);
+}

@@ -1,0 +1,235 @@
+/* The helpers of emitted C, for each architecture.
+ *
+ * Most are macros that use each argument once, since GCC compiles a large kernel much faster when
+ * it has nothing to inline. On x86-64 they name the compilers' builtins: <immintrin.h> alone takes
+ * longer to parse than a small model takes to compile. */
+#include "codegen/c/helpers.h"
+
+#include <string.h>
+
+#define SCALARS "f32 u8 i32 i64 size"
+#define FLOATS "f32x4 f32x8 f32x16"
+#define INTEGERS "i32x4 i32x8 i32x16"
+#define NUMBERS FLOATS " " INTEGERS
+#define CLANG "defined(__clang__)"
+#define MACRO(operation_, types_, parameters_, ...)                                                \
+    { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
+#define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
+#define WHERE(condition_, alternative_) .condition = condition_, .alternative = alternative_
+
+// clang-format off
+static const Helper strict[] = {
+    DEFINITION("min", SCALARS,
+        "static inline {element} $$({element} a, {element} b) { return a < b ? a : b; }"),
+    DEFINITION("max", SCALARS,
+        "static inline {element} $$({element} a, {element} b) { return a > b ? a : b; }"),
+    DEFINITION("bits_as", "f32",
+        "static inline float $$(int32_t bits) {\n"
+        "    union { int32_t bits; float value; } both = {bits};\n"
+        "    return both.value;\n"
+        "}"),
+    DEFINITION("bits_as", "i32",
+        "static inline int32_t $$(float value) {\n"
+        "    union { float value; int32_t bits; } both = {value};\n"
+        "    return both.bits;\n"
+        "}"),
+    MACRO("sqrt", "f32", "(x)", "sqrtf(x)"),
+    {0}};
+
+/* With the vector extensions of GCC and Clang. */
+static const Helper extended[] = {
+    /* Without no_builtin, Clang turns loops into calls of memset and memcpy. */
+    MACRO("exported", "", "", "", WHERE(CLANG, "__attribute__((no_builtin))")),
+    MACRO("kernel", "", "", "__attribute__((noipa))",
+        WHERE(CLANG, "__attribute__((noinline, no_builtin))")),
+    MACRO("inline", "", "", "__attribute__((always_inline))"),
+    MACRO("pragma", "", "(text)", "_Pragma(#text)"),
+    MACRO("unroll", "", "(n)", "$pragma(GCC unroll n)",
+        WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll_count(n))")),
+    MACRO("has_builtin", "", "(name)", "0", WHERE(CLANG, "__has_builtin(name)")),
+
+    DEFINITION("", NUMBERS " u32x4 u32x8 u32x16",
+        "typedef {element} $$ __attribute__((vector_size(4 * {lanes})));"),
+    DEFINITION("", "boolx4 boolx8", "typedef $i32x{lanes} $$;"),
+    DEFINITION("unaligned", NUMBERS,
+        "typedef {element} $$ __attribute__((vector_size(4 * {lanes}), aligned(4)));"),
+    MACRO("load", NUMBERS, "(p)", "((${type})*(const $unaligned_{type} *)(p))"),
+    MACRO("store", NUMBERS, "(p, v)", "(*($unaligned_{type} *)(p) = (v))"),
+    MACRO("splat", NUMBERS, "(x)", "(({element})(x) - (${type}){0})"),
+    MACRO("splat", "boolx4 boolx8", "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
+    MACRO("lanes", INTEGERS, "", "((${type}){{each:#}})"),
+    MACRO("first_lane", NUMBERS, "(v)", "((v)[0])"),
+    MACRO("first_lane", "boolx4 boolx8", "(v)", "((v)[0] != 0)"),
+    MACRO("swap_lanes", NUMBERS " boolx4 boolx8", "(v, n)",
+        "__builtin_shuffle(v, $lanes_i32x{lanes} ^ n)",
+        WHERE(CLANG, "__builtin_shufflevector(v, (${type}){0}, {each:# ^ n})")),
+    MACRO("select", INTEGERS " boolx4 boolx8", "(c, a, b)",
+        "(($i32x{lanes})$select_f32x{lanes}(c, ($f32x{lanes})(a), ($f32x{lanes})(b)))"),
+    MACRO("fma", "f32", "(a, b, c)", "__builtin_fmaf(a, b, c)"),
+    /* The scalar builtin would call libm, to set errno. */
+    MACRO("sqrt", "f32", "(x)", "$sqrt_f32x4($splat_f32x4(x))[0]"),
+
+    DEFINITION("min", "f32x4 i32x4",
+        "$inline static inline ${type} $$(${type} a, ${type} b) {\n"
+        "    return $select_{type}(a < b, a, b);\n"
+        "}"),
+    DEFINITION("max", "f32x4 i32x4",
+        "$inline static inline ${type} $$(${type} a, ${type} b) {\n"
+        "    return $select_{type}(a > b, a, b);\n"
+        "}"),
+    DEFINITION("load_first", "f32x4 i32x4",
+        "$inline static inline ${type} $$(const {element} *p, int64_t n) {\n"
+        "    if (n > 3) return $load_{type}(p);\n"
+        "    return (${type}){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};\n"
+        "}"),
+    DEFINITION("store_first", "f32x4 i32x4",
+        "$inline static inline void $$({element} *p, ${type} v, int64_t n) {\n"
+        "    p[0] = v[0];\n"
+        "    if (n > 1) p[1] = v[1];\n"
+        "    if (n > 2) p[2] = v[2];\n"
+        "    if (n > 3) p[3] = v[3];\n"
+        "}"),
+    {0}};
+
+#define AVX512_COMPARISON(operation, real, integer) \
+    MACRO(operation, "f32x16", "(a, b)", "__builtin_ia32_cmpps512_mask(a, b, " #real ", 0xffff, 4)"), \
+    MACRO(operation, "i32x16", "(a, b)", "__builtin_ia32_cmpd512_mask(a, b, " #integer ", 0xffff)")
+#define X86_EXTREME(operation) \
+    MACRO(operation, "f32x4", "(a, b)", "__builtin_ia32_" operation "ps(a, b)"), \
+    MACRO(operation, "f32x8", "(a, b)", "__builtin_ia32_" operation "ps256(a, b)"), \
+    MACRO(operation, "f32x16", "(a, b)", \
+        "__builtin_ia32_" operation "ps512_mask(a, b, ($f32x16){0}, 0xffff, 4)", \
+        WHERE(CLANG, "__builtin_ia32_" operation "ps512(a, b, 4)")), \
+    MACRO(operation, "i32x8", "(a, b)", "__builtin_ia32_p" operation "sd256(a, b)", \
+        WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)")), \
+    MACRO(operation, "i32x16", "(a, b)", \
+        "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, 0xffff)", \
+        WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
+#define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
+#define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
+
+/* In AVX-512's builtins, 0xffff is every lane and a last 4 is the current rounding mode. */
+static const Helper x86[] = {
+    MACRO("for_avx2", "", "", "__attribute__((target(\"avx2,fma\")))"),
+    MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
+        WHERE(CLANG, "\\\n    __attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\"), "
+                     "min_vector_width(512)))")),
+    MACRO("supports_avx2", "", "()",
+        "(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\"))"),
+    MACRO("supports_avx512", "", "()",
+        "\\\n    (__builtin_cpu_supports(\"avx512f\") && __builtin_cpu_supports(\"avx512dq\") && \\\n"
+        "     __builtin_cpu_supports(\"avx512bw\") && __builtin_cpu_supports(\"avx512vl\"))"),
+    DEFINITION("enter_flush", "",
+        "/* Rounds to nearest, masks traps and flushes denormals. Returns the caller's MXCSR. */\n"
+        "static inline int64_t $$(void) {\n"
+        "    uint32_t saved, mode = 0x9fc0;\n"
+        "    __asm__ volatile(\"stmxcsr %0\" : \"=m\"(saved) : : \"memory\");\n"
+        "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"
+        "    return saved;\n"
+        "}"),
+    DEFINITION("leave_flush", "",
+        "static inline void $$(int64_t saved) {\n"
+        "    uint32_t mode = (uint32_t)saved;\n"
+        "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"
+        "}"),
+
+    X86_EXTREME("min"),
+    X86_EXTREME("max"),
+    MACRO("fma", "f32x8", "(a, b, c)", "__builtin_ia32_vfmaddps256(a, b, c)", NEWER_FMA),
+    MACRO("fma", "f32x16", "(a, b, c)", "__builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 4)", NEWER_FMA),
+    MACRO("sqrt", "f32x4", "(x)", "__builtin_ia32_sqrtps(x)", NEWER_SQRT),
+    MACRO("sqrt", "f32x8", "(x)", "__builtin_ia32_sqrtps256(x)", NEWER_SQRT),
+    MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, 0xffff, 4)",
+        WHERE(CLANG, "__builtin_ia32_sqrtps512(x, 4)")),
+
+    DEFINITION("select", "f32x4",
+        "$inline static inline $f32x4 $$($boolx4 c, $f32x4 a, $f32x4 b) {\n"
+        "    return ($f32x4)((c & ($i32x4)a) | (~c & ($i32x4)b));\n"
+        "}"),
+    MACRO("select", "f32x8", "(c, a, b)", "__builtin_ia32_blendvps256(b, a, ($f32x8)(c))"),
+    MACRO("first", "boolx8", "(n)", "($lanes_i32x8 < $splat_i32x8(n))"),
+    MACRO("load_first", "f32x8", "(p, n)",
+        "__builtin_ia32_maskloadps256((const void *)(p), $first_boolx8(n))"),
+    MACRO("store_first", "f32x8", "(p, v, n)",
+        "__builtin_ia32_maskstoreps256((void *)(p), $first_boolx8(n), v)"),
+    MACRO("load_first", "i32x8", "(p, n)",
+        "__builtin_ia32_maskloadd256((const void *)(p), $first_boolx8(n))"),
+    MACRO("store_first", "i32x8", "(p, v, n)",
+        "__builtin_ia32_maskstored256((void *)(p), $first_boolx8(n), v)"),
+
+    DEFINITION("", "boolx16", "typedef uint16_t $$;"),
+    AVX512_COMPARISON("equal", 0, 0),
+    AVX512_COMPARISON("not_equal", 4, 4),
+    AVX512_COMPARISON("less", 17, 1),
+    AVX512_COMPARISON("less_equal", 18, 2),
+    MACRO("equal", "boolx16", "(a, b)", "(($boolx16)((a) ^ (b) ^ 0xffff))"),
+    MACRO("not_equal", "boolx16", "(a, b)", "(($boolx16)((a) ^ (b)))"),
+    MACRO("splat", "boolx16", "(x)", "(($boolx16)-(int)(x))"),
+    MACRO("first_lane", "boolx16", "(v)", "(((v) & 1) != 0)"),
+    MACRO("swap_lanes", "boolx16", "(v, n)",
+        "\\\n    $less_i32x16($swap_lanes_i32x16(__builtin_ia32_cvtmask2d512(v), n), ($i32x16){0})"),
+    MACRO("select", "f32x16", "(c, a, b)", "__builtin_ia32_blendmps_512_mask(b, a, c)",
+        WHERE(CLANG, "__builtin_ia32_selectps_512(c, a, b)")),
+    DEFINITION("select", "boolx16",
+        "static inline $boolx16 $$($boolx16 c, $boolx16 a, $boolx16 b) {\n"
+        "    return ($boolx16)((c & a) | (~c & b));\n"
+        "}"),
+    MACRO("first", "boolx16", "(n)", "(($boolx16)((1u << (n)) - 1))"),
+    MACRO("load_first", "f32x16", "(p, n)",
+        "\\\n    __builtin_ia32_loadups512_mask(p, ($f32x16){0}, $first_boolx16(n))"),
+    MACRO("store_first", "f32x16", "(p, v, n)",
+        "__builtin_ia32_storeups512_mask(p, v, $first_boolx16(n))"),
+    MACRO("load_first", "i32x16", "(p, n)",
+        "\\\n    __builtin_ia32_loaddqusi512_mask(p, ($i32x16){0}, $first_boolx16(n))"),
+    MACRO("store_first", "i32x16", "(p, v, n)",
+        "__builtin_ia32_storedqusi512_mask(p, v, $first_boolx16(n))"),
+    {0}};
+
+static const Helper neon[] = {
+    DEFINITION("enter_flush", "",
+        "/* Rounds to nearest, masks traps and flushes denormals. Returns FPSR and FPCR. */\n"
+        "static inline int64_t $$(void) {\n"
+        "    uint64_t control, status, mode = 1 << 24;\n"
+        "    __asm__ volatile(\"mrs %0, fpcr\\n\\tmrs %1, fpsr\" : \"=r\"(control), \"=r\"(status));\n"
+        "    __asm__ volatile(\"msr fpcr, %0\" : : \"r\"(mode) : \"memory\");\n"
+        "    return (int64_t)(status << 32 | (uint32_t)control);\n"
+        "}"),
+    DEFINITION("leave_flush", "",
+        "static inline void $$(int64_t saved) {\n"
+        "    uint64_t control = (uint32_t)saved, status = (uint64_t)saved >> 32;\n"
+        "    __asm__ volatile(\"msr fpcr, %0\\n\\tmsr fpsr, %1\" : : \"r\"(control), \"r\"(status) : \"memory\");\n"
+        "}"),
+    MACRO("fma", "f32x4", "(a, b, c)", "(($f32x4)vfmaq_f32(c, a, b))"),
+    MACRO("sqrt", "f32x4", "(x)", "(($f32x4)vsqrtq_f32(x))"),
+    MACRO("select", "f32x4", "(c, a, b)", "(($f32x4)vbslq_f32((uint32x4_t)(c), a, b))"),
+    MACRO("min", "i32x4", "(a, b)", "(($i32x4)vminq_s32(a, b))"),
+    MACRO("max", "i32x4", "(a, b)", "(($i32x4)vmaxq_s32(a, b))"),
+    {0}};
+// clang-format on
+
+static bool lists(const char *words, const char *word) {
+    size_t length = strlen(word);
+    for (; *words; words += strspn(words, " ")) {
+        size_t next_length = strcspn(words, " ");
+        if (next_length == length && strncmp(words, word, length) == 0) return true;
+        words += next_length;
+    }
+    return false;
+}
+
+static const Helper *find_in(const Helper *table, const char *operation, const char *type) {
+    for (const Helper *helper = table; helper->operation; helper++)
+        if (string_equal(helper->operation, operation) &&
+            (*type ? lists(helper->types, type) : !*helper->types))
+            return helper;
+    return NULL;
+}
+
+const Helper *helper_find(InstructionSet widest, const char *operation, const char *type) {
+    const Helper *helper = NULL;
+    if (widest != ISA_GENERIC) {
+        helper = find_in(widest == ISA_NEON ? neon : x86, operation, type);
+        if (!helper) helper = find_in(extended, operation, type);
+    }
+    return helper ? helper : find_in(strict, operation, type);
+}

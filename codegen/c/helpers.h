@@ -1,0 +1,21 @@
+/* The definitions that emitted C may need before its functions. A helper's name is an operation and
+ * a type, as in `min_f32x8`; a type alone; or an operation alone. */
+#ifndef SLUICE_CODEGEN_C_HELPERS_H
+#define SLUICE_CODEGEN_C_HELPERS_H
+
+#include "ir/target.h"
+
+/* In the texts, `$name` is another helper and `$$` this one. {type}, {element} and {lanes} are like
+ * f32x8, float and 8; {each:text} repeats the text for each lane, with `#` for its number. */
+typedef struct Helper {
+    const char *operation;
+    const char *types;      /* those that it serves, separated by spaces; "" for none */
+    const char *parameters; /* of a macro; NULL if `body` is a whole definition */
+    const char *body;
+    const char *condition, *alternative; /* for the preprocessor, and the body where it holds */
+} Helper;
+
+/* The helper for a platform whose widest instruction set is given. */
+const Helper *helper_find(InstructionSet widest, const char *operation, const char *type);
+
+#endif

@@ -1,0 +1,171 @@
+/* The top of an emitted file: what it asks of the compiler, and the helpers that its code used. */
+#include "codegen/c/helpers.h"
+#include "codegen/c/printer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *unit_claim_name(Unit *unit, const char *stem) {
+    const char *name = string_format(unit->arena, "%s_%s", unit->interface->prefix, stem);
+    return unique_identifier(unit->arena, &unit->taken, name);
+}
+
+/* One helper, at one type. */
+typedef struct Instance {
+    const Helper *helper;
+    const char *name, *type;
+} Instance;
+
+static Instance find_instance(Unit *unit, const char *name) {
+    const char *gap = strrchr(name, '_'), *type = gap ? gap + 1 : name;
+    const char *operation = string_copy(unit->arena, name, gap ? (size_t)(gap - name) : 0);
+    const Helper *helper = helper_find(unit->widest, operation, type);
+    if (!helper) helper = helper_find(unit->widest, name, type = "");
+    assert(helper);
+    return (Instance){helper, unit_claim_name(unit, name), type};
+}
+
+static bool skip(const char **text, const char *word) {
+    if (strncmp(*text, word, strlen(word)) != 0) return false;
+    *text += strlen(word);
+    return true;
+}
+
+static const char *element_of(Arena *arena, const char *type) {
+    for (Machine machine = MACHINE_U8; machine <= MACHINE_F32; machine++)
+        if (skip(&type, machine_name(machine))) return spell_type(arena, loop_type(machine));
+    return "uint32_t";
+}
+
+/* Appends the text, up to its closing brace, once for each lane. Returns what follows. */
+static const char *repeat_for_lanes(Text *out, const char *text, int lanes) {
+    const char *end = strchr(text, '}');
+    int before = (int)strcspn(text, "#");
+    for (int lane = 0; lane < lanes; lane++)
+        text_format(out, "%s%.*s%d%.*s", lane ? ", " : "", before, text, lane,
+                    (int)(end - text) - before - 1, text + before + 1);
+    return end + 1;
+}
+
+static const char *fill_in_type(Arena *arena, const char *text, const char *type) {
+    Text out = {.arena = arena};
+    int lanes = strchr(type, 'x') ? (int)strtol(strchr(type, 'x') + 1, NULL, 10) : 1;
+    while (*text) {
+        if (skip(&text, "{type}"))
+            text_append(&out, type);
+        else if (skip(&text, "{element}"))
+            text_append(&out, element_of(arena, type));
+        else if (skip(&text, "{lanes}"))
+            text_format(&out, "%d", lanes);
+        else if (skip(&text, "{each:"))
+            text = repeat_for_lanes(&out, text, lanes);
+        else
+            text_append_bytes(&out, text++, 1);
+    }
+    return text_string(&out);
+}
+
+/* The helpers that the text names are defined as a side effect, and so come first. */
+static const char *expand(Unit *unit, const Instance *instance, const char *pattern) {
+    Text out = {.arena = unit->arena};
+    const char *text = fill_in_type(unit->arena, pattern, instance->type);
+    while (*text) {
+        if (skip(&text, "$$")) {
+            text_append(&out, instance->name);
+        } else if (skip(&text, "$")) {
+            size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+            text_append(&out, unit_helper(unit, string_copy(unit->arena, text, length)));
+            text += length;
+        } else {
+            text_append_bytes(&out, text++, 1);
+        }
+    }
+    return text_string(&out);
+}
+
+static const char *define(Unit *unit, const Instance *instance, const char *pattern) {
+    const char *body = expand(unit, instance, pattern), *parameters = instance->helper->parameters;
+    if (!parameters) return body;
+    return string_format(unit->arena, "#define %s%s%s%s", instance->name, parameters,
+                         *body ? " " : "", body);
+}
+
+const char *unit_helper(Unit *unit, const char *name) {
+    const char *known = map_get_string(&unit->helper_names, name);
+    if (known) return known;
+    Instance instance = find_instance(unit, name);
+    const Helper *helper = instance.helper;
+    const char *text = define(unit, &instance, helper->body);
+    if (helper->condition) {
+        const char *condition = expand(unit, &instance, helper->condition);
+        const char *alternative = define(unit, &instance, helper->alternative);
+        text = string_format(unit->arena, "#if %s\n%s\n#else\n%s\n#endif", condition, alternative,
+                             text);
+    }
+    text_format(&unit->helpers, "%s\n", text);
+    map_set_string(unit->arena, &unit->helper_names, name, instance.name);
+    return instance.name;
+}
+
+static void print_checks(Text *out, const Unit *unit) {
+    text_append(out, "\n#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || "
+                     "defined(_M_FP_FAST) || \\\n"
+                     "    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)\n"
+                     "#error \"compile this file without -ffast-math or -Ofast: it relies on "
+                     "infinities, NaN and exact rounding\"\n"
+                     "#endif\n");
+    if (unit_is_generic(unit)) {
+        text_append(out, "#if defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD == 2\n"
+                         "#error \"this file relies on floats being rounded as floats: on 32-bit "
+                         "x86, compile it with -msse2 -mfpmath=sse\"\n"
+                         "#endif\n");
+        return;
+    }
+    bool is_arm = unit->widest == ISA_NEON;
+    text_format(out,
+                "#if !defined(%s) || !(defined(__GNUC__) || defined(__clang__))\n"
+                "#error \"this file needs GCC or Clang on %s: emit the model again with another "
+                "--target, such as generic\"\n"
+                "#endif\n",
+                is_arm ? "__aarch64__" : "__x86_64__", is_arm ? "AArch64" : "x86-64");
+}
+
+/* Generic code is all scalar loops, so there the compiler is welcome to vectorise. */
+static void print_pragmas(Text *out, const Unit *unit) {
+    bool is_generic = unit_is_generic(unit);
+    text_append(out, "\n/* Every operation rounds as it is written, and conditions on sizes may be "
+                     "constant. */\n"
+                     "#if defined(__clang__)\n"
+                     "#pragma STDC FP_CONTRACT OFF\n"
+                     "#pragma clang diagnostic ignored \"-Wtautological-compare\"\n");
+    if (!is_generic) text_append(out, "#pragma clang diagnostic ignored \"-Wpass-failed\"\n");
+    text_append(out, "#elif defined(__GNUC__)\n"
+                     "#pragma GCC optimize(\"fp-contract=off\", "
+                     "\"no-tree-loop-distribute-patterns\")\n");
+    if (!is_generic)
+        text_append(out, "#pragma GCC optimize(\"no-tree-vectorize\", \"no-unswitch-loops\", "
+                         "\"no-split-loops\")\n");
+    text_append(out, "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+                     "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n");
+    if (is_generic)
+        text_append(out, "#elif defined(_MSC_VER)\n"
+                         "#pragma fp_contract(off)\n"
+                         "#else\n"
+                         "#pragma STDC FP_CONTRACT OFF\n");
+    text_append(out, "#endif\n");
+}
+
+void print_prelude(Text *out, const Unit *unit, const char *header_name) {
+    text_format(out,
+                "/* The model `%s`, for the target %s. Generated by Sluice: edit the model "
+                "instead. */\n#include \"%s\"\n\n",
+                unit->interface->prefix, unit->module->platform.name, header_name);
+    if (unit_is_generic(unit)) text_append(out, "#include <float.h>\n");
+    if (unit->needs_math_header) text_append(out, "#include <math.h>\n");
+    text_append(out, "#include <stdbool.h>\n");
+    print_checks(out, unit);
+    print_pragmas(out, unit);
+    if (unit->widest == ISA_NEON) text_append(out, "\n#include <arm_neon.h>\n");
+    if (unit->helpers.length) text_format(out, "\n%s", text_string(&unit->helpers));
+}

@@ -1,0 +1,86 @@
+/* What the parts of the C printer share. */
+#ifndef SLUICE_CODEGEN_C_PRINTER_H
+#define SLUICE_CODEGEN_C_PRINTER_H
+
+#include "codegen/c.h"
+#include "codegen/c/spelling.h"
+
+/* One source file. */
+typedef struct Unit {
+    Arena *arena;
+    const LoopModule *module;
+    const Interface *interface;
+    InstructionSet widest; /* of the platform; it also tells the architecture */
+    Map taken;             /* every name at file scope */
+    Map helper_names;      /* of the helpers that are in `helpers` */
+    Text helpers;          /* the definitions that the code has needed so far */
+    Map tasks;             /* functions whose address is taken */
+    bool needs_math_header;
+} Unit;
+
+static inline bool unit_is_generic(const Unit *unit) {
+    return unit->widest == ISA_GENERIC;
+}
+
+/* A new name at file scope, which starts with the prefix. */
+const char *unit_claim_name(Unit *unit, const char *stem);
+/* The name of a helper from helpers.c, such as `min_f32x8`. The first use defines it. */
+const char *unit_helper(Unit *unit, const char *name);
+/* The checks, pragmas and includes that open the file, then the helpers that were used. */
+void print_prelude(Text *out, const Unit *unit, const char *header_name);
+void print_parameter_table(Text *out, Unit *unit);
+void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights);
+void print_function(Text *out, Unit *unit, const LoopFunction *function);
+/* A float or a double, finite or not. */
+const char *spell_any_real(Unit *unit, double value, Machine machine);
+
+/* How tightly an expression binds. The bitwise operators, the shifts, && and || share one level,
+ * and their operands are always parenthesised, as -Wparentheses wants. */
+typedef enum Precedence {
+    PRECEDENCE_CONDITIONAL,
+    PRECEDENCE_LOGICAL,
+    PRECEDENCE_BITWISE,
+    PRECEDENCE_COMPARISON,
+    PRECEDENCE_SUM,
+    PRECEDENCE_PRODUCT,
+    PRECEDENCE_UNARY,
+    PRECEDENCE_PRIMARY
+} Precedence;
+
+typedef struct Expression {
+    const char *text;
+    Precedence precedence;
+    bool is_narrow;           /* C takes it for an int, although the IR's type may be wider */
+    const char *pointer_type; /* its type in C, where that isn't the spelling of the IR's */
+} Expression;
+
+typedef struct FunctionPrinter {
+    Unit *unit;
+    Arena *arena;
+    Text *out;
+    const LoopFunction *function;
+    Expression *values;  /* by id: a name, or an expression that waits for its one use */
+    const bool *folds;   /* by id */
+    const bool *is_read; /* by id: whether it is used other than as a place to write */
+    Map taken, repeats;  /* local names, and how often each hint was used */
+    int temporaries;
+} FunctionPrinter;
+
+/* By id: whether the operation has one use, to which it can move without changing its value. */
+const bool *plan_folding(Arena *arena, const LoopFunction *function);
+
+const char *c_type(FunctionPrinter *printer, LoopType type);
+/* The helper for an operation on a type, such as `gru_min_f32x8`. */
+const char *c_helper(FunctionPrinter *printer, const char *operation, LoopType type);
+/* What computes the operation, from its operands' values. */
+Expression c_compute(FunctionPrinter *printer, const LoopOp *op);
+/* An operand, parenthesised unless it binds at least as tightly as `least`. */
+const char *c_operand(FunctionPrinter *printer, const LoopOp *op, Precedence least);
+/* An expression that can be assigned or passed as `type`. */
+const char *c_coerce(FunctionPrinter *printer, const LoopOp *op, LoopType type);
+/* The element that a load or store touches first, as an lvalue and as a pointer. */
+const char *c_element(FunctionPrinter *printer, const LoopOp *access);
+const char *c_address(FunctionPrinter *printer, const LoopOp *access);
+const char *c_field(FunctionPrinter *printer, const LoopOp *op);
+
+#endif

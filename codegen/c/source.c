@@ -1,0 +1,67 @@
+/* Puts an emitted C file together. */
+#include "codegen/c/printer.h"
+
+static void mark_callees(Unit *unit, Map *needed, const LoopOps *block) {
+    EACH (i, *block) {
+        const LoopOp *op = block->items[i];
+        if (op->kind == LOOP_CALL) map_set_pointer(unit->arena, needed, op->function, op);
+        EACH (j, op->operands) {
+            const LoopOp *operand = op->operands.items[j];
+            if (operand->kind != LOOP_ADDRESS) continue;
+            map_set_pointer(unit->arena, needed, operand->function, op);
+            map_set_pointer(unit->arena, &unit->tasks, operand->function, op);
+        }
+        mark_callees(unit, needed, &op->blocks[0]);
+        mark_callees(unit, needed, &op->blocks[1]);
+    }
+}
+
+/* Those that an exported function reaches: any other would draw a warning. */
+static Map find_needed_functions(Unit *unit) {
+    Map needed = {0};
+    for (int i = unit->module->functions.count - 1; i >= 0; i--) {
+        const LoopFunction *function = unit->module->functions.items[i];
+        if (function->linkage == LINKAGE_EXPORTED)
+            map_set_pointer(unit->arena, &needed, function, function);
+        if (map_get_pointer(&needed, function)) mark_callees(unit, &needed, &function->body);
+    }
+    return needed;
+}
+
+static void reserve(Unit *unit, const char *name) {
+    map_set_string(unit->arena, &unit->taken, name, name);
+}
+
+static void reserve_names(Unit *unit) {
+    static const char *const standard[] = {"uint8_t", "ptrdiff_t", "math_errhandling"};
+    for (int i = 0; i < COUNT_OF(standard); i++)
+        reserve(unit, standard[i]);
+    EACH (i, unit->module->functions)
+        reserve(unit, unit->module->functions.items[i]->name);
+    EACH (i, unit->module->records)
+        reserve(unit, unit->module->records.items[i]->name);
+}
+
+void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights) {
+    Arena arena = {0};
+    Unit unit = {&arena, module, module->interface, module->platform.targets[0]->instruction_set,
+                 .helpers = {.arena = &arena}};
+    reserve_names(&unit);
+    Map needed = find_needed_functions(&unit);
+
+    /* The prelude holds only what the rest uses, so the rest is written first. */
+    Text rest = {.arena = &arena};
+    EACH (i, module->records) {
+        text_append(&rest, "\n");
+        print_record(&rest, module->records.items[i]);
+    }
+    EACH (i, module->functions)
+        if (map_get_pointer(&needed, module->functions.items[i]))
+            print_function(&rest, &unit, module->functions.items[i]);
+    print_parameter_table(&rest, &unit);
+    if (weights.bytes) print_embedded_weights(&rest, &unit, weights);
+
+    print_prelude(out, &unit, header_name);
+    text_append_bytes(out, rest.data, rest.length);
+    arena_release(&arena);
+}
