@@ -141,6 +141,17 @@ static bool run_parameter(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
+static bool run_plain_op(Interpreter *interpreter, const Step *step) {
+    Array *result = &step->results.items[0]->array;
+    if (!allocate_result(interpreter, step, 0) ||
+        !op_evaluate(&interpreter->evaluator, step->op, step->operands, result))
+        return false;
+    if (interpreter->evaluator.options.rounds && result->element == ELEMENT_F32)
+        for (int64_t i = 0, count = array_count(result); i < count; i++)
+            result->data[i].real = (float)result->data[i].real;
+    return true;
+}
+
 static bool run_block(Interpreter *interpreter, const Plan *plan, const Array *arguments,
                       Array *results);
 
@@ -252,10 +263,7 @@ static bool run_step(Interpreter *interpreter, const Step *step) {
     case OP_SCAN: return run_recurrence(interpreter, step);
     case OP_TILE: return run_tile(interpreter, step);
     case OP_IF: return run_if(interpreter, step);
-    default:
-        return allocate_result(interpreter, step, 0) &&
-               op_evaluate(&interpreter->evaluator, step->op, step->operands,
-                           &step->results.items[0]->array);
+    default: return run_plain_op(interpreter, step);
     }
 }
 

@@ -20,6 +20,8 @@ typedef struct InterpretOptions {
     ExternalCaller *call_external; /* without it, an external call is an error */
     void *context;
     WorkCounts *counts; /* may be NULL */
+    /* Rounds each operation's result to float32, to show how much a program magnifies rounding. */
+    bool rounds;
 } InterpretOptions;
 
 /* `bindings` gives the function's dimensions, and its `position` if it has one. `parameters` goes

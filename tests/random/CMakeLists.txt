@@ -1,0 +1,12 @@
+# Seeded random programs. trial.h says how to choose the seeds.
+add_library(random_programs STATIC
+  elementwise.c generate.c generator.c layers.c loops.c trial.c views.c)
+target_link_libraries(random_programs PUBLIC sluice_ir ${CMOCKA_LIBRARY})
+
+function(sluice_random_test name)
+  add_executable(test_random_${name} test_${name}.c)
+  target_link_libraries(test_random_${name} PRIVATE random_programs ${ARGN})
+  add_test(NAME random/${name} COMMAND test_random_${name})
+endfunction()
+
+sluice_random_test(programs)

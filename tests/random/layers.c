@@ -1,0 +1,269 @@
+/* Steps that contract or reduce. */
+#include "tests/random/generator.h"
+
+#include "support/integer.h"
+
+#include <math.h>
+
+/* A label that no axis number takes. */
+enum { NEW_LABEL = MAX_RANK };
+
+static double most_terms(const Generator *generator, const Size *size) {
+    return (double)larger(1, most(generator, size));
+}
+
+static void shuffle(Generator *generator, Axes *axes) {
+    for (int i = axes->count - 1; i > 0; i--) {
+        int other = between(generator, 0, i);
+        signed char item = axes->items[i];
+        axes->items[i] = axes->items[other];
+        axes->items[other] = item;
+    }
+}
+
+/* The shape whose axes have these labels: those of `x`'s axes, or the new one. */
+static Shape labelled_shape(const Value *x, Axes labels, const Size *new_extent) {
+    Shape shape = {.rank = labels.count};
+    EACH (i, labels)
+        shape.extents[i] =
+            labels.items[i] == NEW_LABEL ? new_extent : value_extent(x, labels.items[i]);
+    return shape;
+}
+
+static Value *contract(Generator *generator, Value *x, Value *y, Axes labels, Axes result) {
+    Axes own = axes_range(0, value_rank(x));
+    return chance(generator, 80) ? build_contract(generator->builder, x, own, y, labels, result)
+                                 : build_contract(generator->builder, y, labels, x, own, result);
+}
+
+Value *linear(Generator *generator, Value *x, int axis, const Size *width, double gain) {
+    Axes labels = {2, {NEW_LABEL, (signed char)axis}}, result = axes_range(0, value_rank(x));
+    result.items[axis] = NEW_LABEL;
+    shuffle(generator, &labels);
+    Value *weight = new_parameter(generator, (Type){ELEMENT_F32, labelled_shape(x, labels, width)},
+                                  gain / sqrt(most_terms(generator, value_extent(x, axis))));
+    /* Weights that depend on parameters alone are worked out ahead of time. */
+    if (chance(generator, 10)) weight = unary(generator, SCALAR_TANH, weight);
+    Value *y = contract(generator, x, weight, labels, result);
+    if (chance(generator, 35)) return y;
+    Value *bias = new_parameter(generator, (Type){ELEMENT_F32, {1, {width}}}, 0.5);
+    return sum(generator, y,
+               build_broadcast(generator->builder, bias, y->type.shape, axes_range(axis, 1)));
+}
+
+Value *step_linear(Generator *generator, Value *x) {
+    int axis = static_axis(generator, x);
+    const Size *width = random_extent(generator);
+    if (!is_float(x) || axis < 0 || !fits(generator, shape_with(x->type.shape, axis, width)))
+        return NULL;
+    return linear(generator, x, axis, width, 1.5);
+}
+
+void make_gates(Generator *generator, Value *x, int axis, double gain, int count, Value **gates) {
+    const Size *width = value_extent(x, axis);
+    Value *all =
+        chance(generator, 50) ? linear(generator, x, axis, size_scale(width, count), gain) : NULL;
+    bool is_interleaved = chance(generator, 15);
+    for (int i = 0; i < count; i++) {
+        const Size *start = is_interleaved ? constant(generator, i) : size_scale(width, i);
+        gates[i] = all ? build_slice(generator->builder, all, axis, start, width,
+                                     is_interleaved ? count : 1)
+                       : linear(generator, x, axis, width, gain);
+    }
+}
+
+Value *step_gates(Generator *generator, Value *x) {
+    int axis = static_axis(generator, x), count = between(generator, 2, 3);
+    if (!is_float(x) || axis < 0) return NULL;
+    Value *gates[3];
+    make_gates(generator, x, axis, 1.5, count, gates);
+    if (chance(generator, 25)) offer(generator, gates[0]);
+    Value *y = product(generator, unary(generator, SCALAR_SIGMOID, gates[0]), gates[1]);
+    return count == 2 ? y : sum(generator, y, unary(generator, SCALAR_TANH, gates[2]));
+}
+
+/* A value that sums over a streamed axis can only be a result. */
+static Value *finish_sum(Generator *generator, Value *x, Value *total) {
+    if (!has_streamed_axis(generator, x) || has_streamed_axis(generator, total)) return total;
+    if (is_float(total) && chance(generator, 50)) total = unary(generator, SCALAR_TANH, total);
+    offer_summary(generator, total);
+    return x;
+}
+
+/* Any contraction: each axis of `x` is its own, shared as a batch, or summed. */
+Value *step_product(Generator *generator, Value *x) {
+    if (x->type.element == ELEMENT_BOOL) return NULL;
+    Axes labels = {0}, result = {0};
+    double terms = 1;
+    for (int axis = 0; axis < value_rank(x); axis++) {
+        bool is_summed = chance(generator, axis == value_rank(x) - 1 ? 75 : 15);
+        if (is_summed || chance(generator, 65)) axes_push(&labels, axis);
+        if (!is_summed) axes_push(&result, axis);
+        if (is_summed) terms *= most_terms(generator, value_extent(x, axis));
+    }
+    const Size *extent = random_extent(generator);
+    if (chance(generator, 60)) {
+        axes_push(&labels, NEW_LABEL);
+        axes_push(&result, NEW_LABEL);
+    }
+    if (chance(generator, 40)) shuffle(generator, &labels);
+    if (chance(generator, 25)) shuffle(generator, &result);
+    Shape shape = labelled_shape(x, labels, extent);
+    if (!fits(generator, shape) || !fits(generator, labelled_shape(x, result, extent))) return NULL;
+    Value *y = partner(generator, (Type){x->type.element, shape});
+    if (is_float(y) && !is_exact(generator, y)) y = unary(generator, SCALAR_TANH, y);
+    y = contract(generator, x, y, labels, result);
+    return finish_sum(generator, x, is_float(y) ? scaled(generator, y, pow(terms, -0.8)) : y);
+}
+
+static Value *reduce_floats(Generator *generator, ScalarOp op, Value *x, Axes axes, double terms) {
+    Builder *builder = generator->builder;
+    if (op == SCALAR_MULTIPLY && terms < 40) {
+        Value *change = scaled(generator, unary(generator, SCALAR_TANH, x), 1 / terms);
+        return build_reduce(builder, op, with_number(generator, SCALAR_ADD, change, 1), axes);
+    }
+    if (op == SCALAR_ADD || op == SCALAR_MULTIPLY)
+        return scaled(generator, build_reduce(builder, SCALAR_ADD, x, axes), pow(terms, -0.8));
+    /* The extreme of nothing is infinite. */
+    Value *extreme =
+        with_number(generator, op, build_reduce(builder, op, x, axes), op == SCALAR_MAX ? -4 : 4);
+    return exact_if(generator, is_exact(generator, x), extreme);
+}
+
+Value *step_reduce(Generator *generator, Value *x) {
+    int first = any_axis(generator, x);
+    if (first < 0) return NULL;
+    Axes axes = {0};
+    double terms = 1;
+    for (int axis = 0; axis < value_rank(x); axis++) {
+        if (axis != first && chance(generator, 80)) continue;
+        axes_push(&axes, axis);
+        terms *= most_terms(generator, value_extent(x, axis));
+    }
+    ScalarOp op;
+    do
+        op = (ScalarOp)between(generator, SCALAR_ADD, SCALAR_OR);
+    while (!scalar_is_combiner(op) || !(scalar_info(op)->takes >> x->type.element & 1));
+    return finish_sum(generator, x,
+                      is_float(x) ? reduce_floats(generator, op, x, axes, terms)
+                                  : build_reduce(generator->builder, op, x, axes));
+}
+
+/* Reduces along the axis, and repeats the result along it again. */
+static Value *across(Generator *generator, ScalarOp op, Value *x, int axis) {
+    Value *reduced = build_reduce(generator->builder, op, x, axes_range(axis, 1));
+    return build_repeat(generator->builder, reduced, axis, value_extent(x, axis));
+}
+
+static Value *mean(Generator *generator, Value *x, int axis) {
+    Builder *builder = generator->builder;
+    Value *count = build_size(builder, size_max(value_extent(x, axis), constant(generator, 1)));
+    count = build_broadcast_to(builder, build_convert(builder, count, ELEMENT_F32), x->type.shape);
+    return binary(generator, SCALAR_DIVIDE, across(generator, SCALAR_ADD, x, axis), count);
+}
+
+static int feature_axis(Generator *generator, const Value *x) {
+    return chance(generator, 70) ? static_axis(generator, x) : free_axis(generator, x);
+}
+
+/* The epsilon is large, so that equal features don't magnify their rounding. */
+Value *step_norm(Generator *generator, Value *x) {
+    int axis = feature_axis(generator, x);
+    if (!is_float(x) || axis < 0) return NULL;
+    if (chance(generator, 50)) x = binary(generator, SCALAR_SUBTRACT, x, mean(generator, x, axis));
+    Value *variance = mean(generator, product(generator, x, x), axis);
+    Value *deviation =
+        unary(generator, SCALAR_SQRT, with_number(generator, SCALAR_ADD, variance, 0.25));
+    return product(generator, binary(generator, SCALAR_DIVIDE, x, deviation),
+                   exact_partner(generator, x->type));
+}
+
+static Value *softmax(Generator *generator, Value *x, int axis, bool takes_log) {
+    x = binary(generator, SCALAR_SUBTRACT, x, across(generator, SCALAR_MAX, x, axis));
+    Value *weights = unary(generator, SCALAR_EXP, x);
+    Value *total = across(generator, SCALAR_ADD, weights, axis);
+    if (!takes_log) return binary(generator, SCALAR_DIVIDE, weights, total);
+    return scaled(generator,
+                  binary(generator, SCALAR_SUBTRACT, x, unary(generator, SCALAR_LOG, total)), 0.25);
+}
+
+Value *step_softmax(Generator *generator, Value *x) {
+    int axis = feature_axis(generator, x);
+    return is_float(x) && axis >= 0 ? softmax(generator, x, axis, chance(generator, 30)) : NULL;
+}
+
+static Value *mask_future(Generator *generator, Value *scores) {
+    Builder *builder = generator->builder;
+    int rank = value_rank(scores);
+    Value *iota = build_iota(builder, constant(generator, 0), value_extent(scores, rank - 1));
+    Value *asking = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 2, 1));
+    Value *asked = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 1, 1));
+    return build_select(builder, binary(generator, SCALAR_LESS_EQUAL, asked, asking), scores,
+                        build_number(builder, scores, -INFINITY));
+}
+
+/* Among the positions of the last axis but one. */
+Value *step_attention(Generator *generator, Value *x) {
+    int last = value_rank(x) - 1;
+    if (!is_float(x) || last < 1 || !size_is_constant(value_extent(x, last)) ||
+        is_streamed(generator, x, last - 1) ||
+        !fits(generator, shape_with(x->type.shape, last, value_extent(x, last - 1))))
+        return NULL;
+    Value *parts[3];
+    make_gates(generator, x, last, 1, 3, parts);
+    Axes queries = axes_range(0, last + 1), keys = queries, pairs = queries;
+    keys.items[last - 1] = pairs.items[last] = NEW_LABEL;
+    Value *scores = build_contract(generator->builder, parts[0], queries, parts[1], keys, pairs);
+    scores = scaled(generator, scores, 1 / sqrt(most_terms(generator, value_extent(x, last))));
+    if (chance(generator, 50)) scores = mask_future(generator, scores);
+    return build_contract(generator->builder, softmax(generator, scores, last, false), pairs,
+                          parts[2], keys, queries);
+}
+
+/* Pads causally, on both sides or not at all, and takes every window that then fits. */
+static Value *padded_windows(Generator *generator, Value *x, int axis, int width) {
+    int dilation = chance(generator, 60) ? 1 : between(generator, 2, 4);
+    int step = chance(generator, 75) ? 1 : between(generator, 2, 3);
+    int reach = (width - 1) * dilation, padding = chance(generator, 88) ? reach : 0;
+    int after = chance(generator, 60) ? 0 : between(generator, 0, padding);
+    Scalar fill = {.real = chance(generator, 80) ? 0 : -0.5};
+    x = build_pad(generator->builder, x, axis, constant(generator, padding - after),
+                  constant(generator, after), fill);
+    const Size *starts =
+        size_max(size_offset(value_extent(x, axis), -reach), constant(generator, 0));
+    return build_window(generator->builder, x, axis,
+                        size_ceildiv(starts, constant(generator, step)), width, step, dilation);
+}
+
+/* The windows' own axis is `tap`. Filters each channel alone, or mixes them all. */
+static Value *filter(Generator *generator, Value *windows, int tap) {
+    int channel = static_axis(generator, windows);
+    bool has_channels = channel >= 0 && channel != tap && channel != tap - 1;
+    bool mixes = has_channels && chance(generator, 50);
+    Axes labels = axes_range(tap, 1), result = {0};
+    if (has_channels) axes_push(&labels, channel);
+    if (mixes) axes_push(&labels, NEW_LABEL);
+    shuffle(generator, &labels);
+    for (int axis = 0; axis < value_rank(windows); axis++)
+        if (axis != tap) axes_push(&result, mixes && axis == channel ? NEW_LABEL : axis);
+    const Size *width = mixes ? value_extent(windows, channel) : constant(generator, 1);
+    double terms = most_terms(generator, size_multiply(width, value_extent(windows, tap)));
+    Type type = {ELEMENT_F32, labelled_shape(windows, labels, width)};
+    return contract(generator, windows, new_parameter(generator, type, 1.5 / sqrt(terms)), labels,
+                    result);
+}
+
+Value *step_convolution(Generator *generator, Value *x) {
+    int axis = time_axis(generator, x), width = between(generator, 1, 4);
+    if (!is_float(x) || axis < 0) return NULL;
+    Value *windows = padded_windows(generator, x, axis, width), *y;
+    if (chance(generator, 75)) {
+        y = filter(generator, windows, axis + 1);
+    } else {
+        ScalarOp op = chance(generator, 50) ? SCALAR_MAX : SCALAR_ADD;
+        y = reduce_floats(generator, op, windows, axes_range(axis + 1, 1), width);
+    }
+    if (type_equal(&x->type, &y->type)) return chance(generator, 40) ? sum(generator, x, y) : y;
+    if (is_streamed(generator, x, axis)) drop_other_rates(generator);
+    return y;
+}

@@ -1,0 +1,258 @@
+/* Draws inputs for random programs, compares results, and reports the seeds that fail. */
+#include "tests/random/trial.h"
+
+#include "tests/common/ir_text.h"
+
+#include "ir/verify.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+Array array_in_arena(Arena *arena, Array array) {
+    array.data = NEW_ARRAY(arena, Scalar, array_count(&array) + 1);
+    return array;
+}
+
+/* Floats are sometimes on a coarse grid, so that there are ties, and integers sometimes extreme. */
+static Array random_array(Arena *arena, Random *random, Array shape, double limit) {
+    static const int64_t extremes[] = {INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX, -1, 1 << 24 | 1};
+    Array array = array_in_arena(arena, shape);
+    bool is_special = random_chance(random, 20) && limit >= 1;
+    for (int64_t i = 0, count = array_count(&array); i < count; i++) {
+        Scalar *scalar = &array.data[i];
+        if (array.element == ELEMENT_F32) {
+            double real = random_real(random, -limit, limit);
+            scalar->real = is_special ? round(4 * real) / 4 : (float)real;
+        } else if (array.element == ELEMENT_BOOL) {
+            scalar->integer = random_below(random, 2);
+        } else {
+            scalar->integer = is_special && random_chance(random, 30)
+                                  ? RANDOM_ITEM(random, extremes)
+                                  : random_between(random, -9, 20);
+            *scalar = scalar_convert(ELEMENT_I64, array.element, *scalar);
+        }
+    }
+    return array;
+}
+
+Array parameter_array(const Subject *subject, const Parameter *parameter) {
+    Random random = {subject->program.options.seed ^
+                     hash_bytes(parameter->name, strlen(parameter->name))};
+    return random_array(subject->arena, &random, array_of_type(&parameter->type, &(Bindings){0}),
+                        parameter->initial[1]);
+}
+
+static void move_to_arena(Arena *arena, Array *array) {
+    Array copy = array_in_arena(arena, *array);
+    memcpy(copy.data, array->data, (size_t)array_count(array) * sizeof(Scalar));
+    array_free(array);
+    *array = copy;
+}
+
+const Array *subject_parameters(Subject *subject, const Module *module) {
+    Array *arrays = NEW_ARRAY(subject->arena, Array, module->parameters.count + 1);
+    EACH (i, module->parameters)
+        if (!module->parameters.items[i]->is_prepared)
+            arrays[i] = parameter_array(subject, module->parameters.items[i]);
+    InterpretOptions options = {.call_external = program_call_external};
+    if (!interpret_prepare(module, arrays, &options, subject->error)) return NULL;
+    EACH (i, module->parameters)
+        if (module->parameters.items[i]->is_prepared) move_to_arena(subject->arena, &arrays[i]);
+    return arrays;
+}
+
+Bindings program_bindings(const Program *program, int64_t batch, int64_t time) {
+    Bindings bindings = {0};
+    PUSH(program->module->arena, bindings, (Binding){program->batch, batch});
+    PUSH(program->module->arena, bindings, (Binding){program->time, time});
+    return bindings;
+}
+
+Array *subject_interpret(Subject *subject, const Module *module, const Function *function,
+                         Bindings bindings, const Array *parameters, const Array *arguments,
+                         InterpretOptions options) {
+    Array *results = NEW_ARRAY(subject->arena, Array, function->body->results.count + 1);
+    options.call_external = program_call_external;
+    if (!interpret(module, function, &bindings, parameters, arguments, results, &options,
+                   subject->error))
+        return NULL;
+    EACH (i, function->body->results)
+        move_to_arena(subject->arena, &results[i]);
+    return results;
+}
+
+static bool array_agrees(Subject *subject, const char *name, const Array *actual,
+                         const Array *expected, double tolerance) {
+    const char *type = array_type_string(subject->arena, expected);
+    if (!string_equal(array_type_string(subject->arena, actual), type))
+        return fail(subject->error, (Span){0}, "%s is %s, but should be %s", name,
+                    array_type_string(subject->arena, actual), type);
+    bool is_float = expected->element == ELEMENT_F32;
+    int64_t count = array_count(expected);
+    double scale = 1;
+    for (int64_t i = 0; is_float && i < count; i++)
+        scale = fmax(scale, fabs(expected->data[i].real));
+    if (!isfinite(scale)) return fail(subject->error, (Span){0}, "%s isn't finite", name);
+    for (int64_t i = 0; i < count; i++) {
+        Scalar got = actual->data[i], wanted = expected->data[i];
+        if (is_float ? fabs(got.real - wanted.real) <= tolerance * scale
+                     : got.integer == wanted.integer)
+            continue;
+        return fail(subject->error, (Span){0},
+                    "element %" PRId64 " of %s : %s is %.17g, but should be %.17g", i, name, type,
+                    scalar_to_double(expected->element, got),
+                    scalar_to_double(expected->element, wanted));
+    }
+    return true;
+}
+
+bool results_agree(Subject *subject, const Trial *trial, const Array *results, double tolerance) {
+    Names names = subject->entry->result_names;
+    EACH (i, names)
+        if (!array_agrees(subject, names.items[i], &results[i], &trial->expected[i], tolerance))
+            return false;
+    return true;
+}
+
+bool whole_form_agrees(Subject *subject, const Program *copy, InterpretOptions options,
+                       double tolerance) {
+    const Function *entry = module_find_function(copy->module, subject->entry->name, ROLE_WHOLE);
+    const Array *parameters = subject_parameters(subject, copy->module);
+    for (int i = 0; parameters && i < TRIAL_COUNT; i++) {
+        const Trial *trial = subject->trial = &subject->trials[i];
+        const Array *results = subject_interpret(subject, copy->module, entry,
+                                                 program_bindings(copy, trial->batch, trial->time),
+                                                 parameters, trial->arguments, options);
+        if (!results || !results_agree(subject, trial, results, tolerance)) return false;
+    }
+    subject->trial = NULL;
+    return parameters != NULL;
+}
+
+bool text_round_trips(Subject *subject, const Module *module) {
+    const char *text = text_of(module);
+    const Module *parsed =
+        module_parse(subject->arena, source_of(subject->arena, text), subject->error);
+    if (!parsed) return false;
+    const char *again = text_of(parsed);
+    return string_equal(again, text) ||
+           fail(subject->error, (Span){0}, "this text:\n%s\nreads back as:\n%s", text, again);
+}
+
+int64_t random_chunk(Random *random, int64_t total) {
+    int most = random_chance(random, 50) ? 3 : (int)total / 2 + 2;
+    return random_between(random, 0, most);
+}
+
+Program subject_copy(const Subject *subject) {
+    return program_generate(subject->arena, subject->program.options);
+}
+
+static void choose_sizes(Subject *subject) {
+    const Program *program = &subject->program;
+    Random *random = subject->random;
+    Trial *trials = subject->trials;
+    trials[0].batch = random_between(random, program->most_batch - 1, program->most_batch);
+    trials[0].time = random_between(random, 2 * program->most_time / 3, program->most_time);
+    trials[1].batch = random_between(random, 1, program->most_batch);
+    trials[1].time = random_between(random, 1, (int)smaller(program->most_time, 20));
+    trials[2].batch = random_between(random, 0, 2);
+    trials[2].time = random_between(random, 0, trials[2].batch ? 1 : 3);
+}
+
+static bool prepare_trials(Subject *subject) {
+    const Module *module = subject->program.module;
+    Values arguments = subject->entry->body->arguments;
+    if (!module_verify(module, subject->error)) return false;
+    const Array *parameters = subject_parameters(subject, module);
+    choose_sizes(subject);
+    for (Trial *trial = subject->trials; trial < subject->trials + TRIAL_COUNT; trial++) {
+        subject->trial = trial;
+        Bindings bindings = program_bindings(&subject->program, trial->batch, trial->time);
+        trial->arguments = NEW_ARRAY(subject->arena, Array, arguments.count);
+        EACH (i, arguments)
+            trial->arguments[i] =
+                random_array(subject->arena, subject->random,
+                             array_of_type(&arguments.items[i]->type, &bindings), 1.5);
+        trial->expected = subject_interpret(subject, module, subject->entry, bindings, parameters,
+                                            trial->arguments, (InterpretOptions){0});
+        if (!trial->expected) return false;
+    }
+    subject->trial = NULL;
+    return true;
+}
+
+static bool try_program(Property *property, void *context, ProgramOptions options) {
+    Arena arena = {0};
+    Subject subject = {.arena = &arena,
+                       .error = &(Error){.arena = &arena},
+                       .random = &(Random){~options.seed},
+                       .program = program_generate(&arena, options),
+                       .doing = "as generated"};
+    subject.entry = subject.program.module->functions.items[0];
+    bool holds = prepare_trials(&subject) && property(&subject, context);
+    if (!holds) {
+        fprintf(stderr, "seed %" PRIu64 ", %s", options.seed, subject.doing);
+        if (subject.trial)
+            fprintf(stderr, ", B = %" PRId64 ", T = %" PRId64, subject.trial->batch,
+                    subject.trial->time);
+        fprintf(stderr, ": %s", error_render(subject.error));
+    }
+    arena_release(&arena);
+    return holds;
+}
+
+/* In a process of its own, so that a crash is one more failing seed. */
+static bool try_apart(Property *property, void *context, ProgramOptions options) {
+    fflush(NULL);
+    pid_t child = fork();
+    assert_true(child >= 0);
+    if (!child) {
+        const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+        for (int i = 0; i < COUNT_OF(signals); i++)
+            signal(signals[i], SIG_DFL); /* cmocka's handlers would run the other tests here */
+        exit(try_program(property, context, options) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    if (WIFSIGNALED(status))
+        fprintf(stderr, "seed %" PRIu64 ": %s\n", options.seed, strsignal(WTERMSIG(status)));
+    return status == 0;
+}
+
+static void show_program(ProgramOptions options) {
+    Arena arena = {0};
+    fprintf(stderr, "# SLUICE_SEED=%" PRIu64 " SLUICE_SEEDS=1%s\n%s\n", options.seed,
+            options.streams ? " (streaming)" : "",
+            text_of(program_generate(&arena, options).module));
+    arena_release(&arena);
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+    const char *text = getenv(name);
+    if (!text) return otherwise;
+    char *end;
+    uint64_t value = strtoull(text, &end, 10);
+    if (end == text || *end) FAIL_TEST("%s must be a number", name);
+    return value;
+}
+
+void check_programs(Property *property, void *context, bool streams, int default_count) {
+    enum { MOST_SHOWN = 3 };
+    uint64_t first = setting("SLUICE_SEED", 1),
+             count = setting("SLUICE_SEEDS", (uint64_t)default_count);
+    bool shows_all = getenv("SLUICE_SHOW") != NULL;
+    int failure_count = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        ProgramOptions options = {first + i, streams, getenv("SLUICE_AVOID")};
+        if (shows_all) show_program(options);
+        if (try_apart(property, context, options)) continue;
+        if (++failure_count <= MOST_SHOWN && !shows_all) show_program(options);
+    }
+    if (failure_count) FAIL_TEST("%d of %" PRIu64 " programs failed", failure_count, count);
+}

@@ -1,0 +1,69 @@
+/* What the random tests share: the loop over seeds, inputs, the expected results, and the report.
+ *
+ * The environment chooses the programs:
+ *   SLUICE_SEED   the first seed (1)
+ *   SLUICE_SEEDS  how many (each test has its own default)
+ *   SLUICE_AVOID  steps to leave out, such as `tile,gather`; generate.c lists them
+ *   SLUICE_SHOW   if set, each program is printed before it is tried */
+#ifndef SLUICE_TESTS_RANDOM_TRIAL_H
+#define SLUICE_TESTS_RANDOM_TRIAL_H
+
+#include "ir/interpret.h"
+#include "tests/common/random.h"
+#include "tests/random/generate.h"
+
+/* Errors allowed, relative to a result's largest element or to 1, whichever is more. */
+#define FLOAT64_TOLERANCE 1e-10
+#define FLOAT32_TOLERANCE 3e-5
+
+enum { TRIAL_COUNT = 3 };
+
+/* One run of a program, and what the interpreter gave before any pass. */
+typedef struct Trial {
+    int64_t batch, time;
+    Array *arguments, *expected;
+} Trial;
+
+/* One program. Everything in it lives in the arena. */
+typedef struct Subject {
+    Arena *arena;
+    Error *error;
+    Random *random;
+    Program program;           /* which no pass has touched */
+    const Function *entry;     /* its only one */
+    Trial trials[TRIAL_COUNT]; /* a large one, a ragged one, and one with sizes of 0 or 1 */
+    const char *doing;         /* for the report */
+    const Trial *trial;        /* for the report, or NULL */
+} Subject;
+
+/* Returns false with an error. */
+typedef bool Property(Subject *subject, void *context);
+
+/* Reports each program that lacks the property, and then fails the test if any did. */
+void check_programs(Property *property, void *context, bool streams, int default_count);
+
+/* The subject's program again, for passes to change. */
+Program subject_copy(const Subject *subject);
+
+/* Always the same for one name, and exact in float32. */
+Array parameter_array(const Subject *subject, const Parameter *parameter);
+/* The values of all the module's parameters, the prepared ones included; or NULL. */
+const Array *subject_parameters(Subject *subject, const Module *module);
+Bindings program_bindings(const Program *program, int64_t batch, int64_t time);
+
+/* Zeroed data of the array's shape, in the arena. */
+Array array_in_arena(Arena *arena, Array array);
+/* The results, in the arena; or NULL. */
+Array *subject_interpret(Subject *subject, const Module *module, const Function *function,
+                         Bindings bindings, const Array *parameters, const Array *arguments,
+                         InterpretOptions options);
+/* Interprets the whole form of a copy on every trial, and compares. */
+bool whole_form_agrees(Subject *subject, const Program *copy, InterpretOptions options,
+                       double tolerance);
+bool results_agree(Subject *subject, const Trial *trial, const Array *results, double tolerance);
+bool text_round_trips(Subject *subject, const Module *module);
+
+/* The length of a push: ragged, often 0 or 1, and now and then long. */
+int64_t random_chunk(Random *random, int64_t total);
+
+#endif
