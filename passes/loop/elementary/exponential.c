@@ -126,12 +126,11 @@ LoopOp *elementary_tanh(LoopBuilder *builder, LoopOp *x) {
 /* erf(a) = -expm1(log erfc(a)) for a >= 0. The logarithm is smooth enough for one polynomial, and
  * the result is accurate near 0 and reaches exactly 1. */
 LoopOp *elementary_erf(LoopBuilder *builder, LoopOp *x) {
-    /* log erfc(a) = a P(a) - a for 0 <= a <= 4, within 3.9e-8. */
-    static const double p[] = {-0x1.06ebaep-3,  -0x1.45f29p-1,   -0x1.a523d8p-4, 0x1.3cc2b8p-6,
+    /* log erfc(a) = a P(a) for 0 <= a <= 4, within 5.3e-8. */
+    static const double p[] = {-0x1.20dd76p+0,  -0x1.45f29p-1,   -0x1.a523d8p-4, 0x1.3cc2b8p-6,
                                -0x1.dc126cp-13, -0x1.4332a8p-10, 0x1.872d62p-12, -0x1.4ad754p-15};
     LoopOp *a = at_most(builder, magnitude_of(builder, x), 4);
-    LoopOp *slope = polynomial(builder, a, p, COUNT_OF(p));
-    LoopOp *logarithm = loop_multiply_add(builder, a, slope, loop_unary(builder, LOOP_NEGATE, a));
+    LoopOp *logarithm = times(builder, a, polynomial(builder, a, p, COUNT_OF(p)));
 
     Reduction reduction = reduce(builder, logarithm, LOG2_E, 0);
     LoopOp *r = remainder_after(builder, logarithm, reduction.n, 1).early;
