@@ -24,15 +24,15 @@ int64_t array_count(const Array *array) {
 
 bool array_allocate(Array *array, Error *error) {
     array->data = NULL;
+    bool is_negative = false;
     for (int i = 0; i < array->rank; i++)
-        if (array->shape[i] < 0)
-            return fail(error, (Span){0}, "%s has a negative extent",
-                        array_type_string(error->arena, array));
+        is_negative = is_negative || array->shape[i] < 0;
     int64_t count = array_count(array);
-    if (count <= MAX_ELEMENTS && (uint64_t)count <= SIZE_MAX)
+    if (!is_negative && count <= MAX_ELEMENTS && (uint64_t)count <= SIZE_MAX)
         array->data = calloc(count ? (size_t)count : 1, sizeof(Scalar));
     if (array->data) return true;
-    fail(error, (Span){0}, "there is not enough memory for %s",
+    fail(error, (Span){0},
+         is_negative ? "%s has a negative extent" : "there is not enough memory for %s",
          array_type_string(error->arena, array));
     return false;
 }

@@ -141,7 +141,26 @@ static bool run_parameter(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
+/* What keeps its elements in order takes over its operand's memory, if nothing else needs it. */
+static bool run_in_place(Interpreter *interpreter, const Step *step) {
+    const Op *op = step->op;
+    if (op->kind != OP_RESHAPE && op->kind != OP_STORE) return false;
+    Slot *operand = map_get_pointer(&interpreter->slots, op_operand(op, 0));
+    Array result = array_of_type(&op_result(op)->type, &interpreter->bindings);
+    int64_t count = array_count(&operand->array);
+    if (!operand->is_owned || operand->last_use != step || !count || array_count(&result) != count)
+        return false;
+    for (int axis = 0; axis < result.rank; axis++)
+        if (result.shape[axis] < 0) return false;
+    result.data = operand->array.data;
+    operand->is_owned = false;
+    give(step->results.items[0], &result);
+    interpreter->evaluator.options.counts->elements[op->kind] += count;
+    return true;
+}
+
 static bool run_plain_op(Interpreter *interpreter, const Step *step) {
+    if (run_in_place(interpreter, step)) return true;
     Array *result = &step->results.items[0]->array;
     if (!allocate_result(interpreter, step, 0) ||
         !op_evaluate(&interpreter->evaluator, step->op, step->operands, result))

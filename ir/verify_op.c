@@ -72,7 +72,7 @@ static bool is_positive(const Size *size) {
 
 static bool check_data(const Check *check) {
     int64_t count = op_data_count(check->op);
-    if (!require(check, check->attributes->data || !count, "its data is missing")) return false;
+    if (!check->attributes->data) return require(check, !count, "its data is missing");
     for (int64_t i = 0; i < count; i++) {
         Element element = op_data_element(check->op, i);
         int64_t integer = check->attributes->data[i].integer;
