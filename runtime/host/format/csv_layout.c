@@ -232,7 +232,7 @@ bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout) {
     if (!is_declared) text.delimiter = guess_delimiter(text);
     Rows rows = take_sample(arena, text);
     *layout = (CsvLayout){.width = usual_width(arena, &rows)};
-    if (!layout->width) return fail_without_numbers(reading, &rows);
+    if (!rows.count || !layout->width) return fail_without_numbers(reading, &rows);
     layout->kinds = usual_kinds(arena, &rows, 0, layout->width);
     int first = first_data_row(&rows, layout);
     layout->data = rows.items[first].start;
