@@ -1,0 +1,72 @@
+"""What a workload is: one computation, as each peer writes it and as Sluice does."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+Call = Callable[[], Any]  # Returns an array, or a sequence whose first item is checked.
+
+
+class Peer(Enum):
+    TORCH = "PyTorch"
+    COMPILE = "torch.compile"
+    JAX = "JAX"
+    ONNX = "ONNX Runtime"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One peer's implementation; `build` prepares the call to time. Its tensors are time-major."""
+
+    peer: Peer
+    name: str
+    build: Callable[[], Call]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Sluice's implementation, with the peers' weights and inputs. Its tensors are batch-major."""
+
+    path: str  # From the repository's root.
+    defines: Mapping[str, int | bool]
+    dims: Mapping[str, int]
+    weights: Mapping[str, Array]
+    inputs: Mapping[str, Array]
+    result: str  # The one that the peers compute.
+    stream: str | None = None  # A dimension to push along, one position at a time.
+
+
+@dataclass(frozen=True)
+class Case:
+    """The first variant's result is the reference for all the others and for the model."""
+
+    variants: Sequence[Variant]
+    model: Model
+    to_peer_layout: Callable[[Array], Array] = field(default=lambda result: result.swapaxes(0, 1))
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    make_case: Callable[[], Case]
+    target: float  # For the fastest peer's time divided by Sluice's.
+    threads: int = 2
+    has_kernel: bool = False  # In limit.c.
+    flops: int = 0  # Without a kernel, the limit is these at the machine's peak.
+
+
+def normal(*shape: int, scale: float = 1.0) -> Array:
+    return (np.random.standard_normal(shape) * scale).astype(np.float32)
+
+
+def weight(inputs: int, outputs: int) -> Array:
+    return normal(inputs, outputs, scale=inputs**-0.5)
+
+
+def zeros(*shape: int) -> Array:
+    return np.zeros(shape, np.float32)

@@ -1,0 +1,26 @@
+"""The workloads, one module for each family. To add one, write its Case and list it here."""
+
+from functools import partial
+
+from ..workload import Workload
+from . import gemm, lstm, mingru
+
+
+def product(name: str, m: int, k: int, n: int) -> Workload:
+    return Workload(name, partial(gemm.product, m, k, n), target=1, flops=2 * m * k * n)
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in [
+        product("gemm-tall", 4096, 256, 512),
+        product("gemm-1024", 1024, 1024, 1024),
+        Workload("mingru-seq", partial(mingru.sequence, 8, 512, 256), target=1.4, has_kernel=True),
+        Workload(
+            "mingru-narrow", partial(mingru.sequence, 1, 65536, 16), target=3.5, has_kernel=True
+        ),
+        Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
+        Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
+        Workload("lstm-step", partial(lstm.step, 1, 32), target=25, threads=1, has_kernel=True),
+    ]
+}
