@@ -14,7 +14,7 @@ static bool report_bad_index(const CompiledFault *fault, Error *error) {
                        "index %" PRId64 " is out of range at %s: the axis is empty", fault->index,
                        where);
     return fail_as(error, FAULT_INPUT,
-                   "index %" PRId64 " is out of range at %s: it must be at least 0 and less than "
+                   "index %" PRId64 " is out of range at %s: it must be at least 0 and below "
                    "%" PRId64,
                    fault->index, where, fault->limit);
 }

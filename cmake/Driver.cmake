@@ -1,0 +1,30 @@
+# The sluice command, and the files that it looks for around itself (see driver/path.h). A build
+# tree has them in the same places as an installed one.
+file(GLOB_RECURSE driver_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/driver/*.c")
+list(FILTER driver_sources EXCLUDE REGEX "/driver/main\\.c$")
+add_library(sluice_driver STATIC ${driver_sources})
+target_link_libraries(sluice_driver PUBLIC
+  sluice_frontend sluice_passes sluice_codegen sluice_host ${CMAKE_DL_LIBS})
+
+add_executable(sluice driver/main.c)
+target_link_libraries(sluice PRIVATE sluice_driver)
+target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+add_dependencies(sluice sluice_runtime)
+
+set(data "${PROJECT_BINARY_DIR}/share/sluice")
+file(MAKE_DIRECTORY "${data}/include")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/models" "${data}/models" SYMBOLIC)
+foreach(folder runtime support)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${data}/include/${folder}" SYMBOLIC)
+endforeach()
+set_target_properties(sluice_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice")
+foreach(archive ${SLUICE_HOST_ARCHIVES})
+  get_filename_component(name "${archive}" NAME)
+  configure_file("${archive}" "${PROJECT_BINARY_DIR}/lib/sluice/${name}" COPYONLY)
+endforeach()
+
+install(TARGETS sluice RUNTIME DESTINATION bin)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
+install(DIRECTORY models DESTINATION share/sluice)
+install(DIRECTORY runtime support DESTINATION share/sluice/include
+  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c")

@@ -1,0 +1,28 @@
+/* The back ends: the ways from the loop IR to machine code, and the interpreter. */
+#ifndef SLUICE_DRIVER_BACKEND_H
+#define SLUICE_DRIVER_BACKEND_H
+
+#include "ir/interface.h"
+#include "runtime/host/compiled.h"
+
+/* The interpreter has a name and nothing else. */
+typedef struct Backend {
+    const char *name;
+    /* Code in this process, or NULL; one of its functions, or NULL; and its end. */
+    void *(*open)(const LoopModule *loops, Error *error);
+    AnyFunction *(*find)(void *code, const char *symbol);
+    void (*close)(void *code);
+    /* Makes a position-independent object file in the folder, and gives its path or NULL. `weights`
+     * are the packed ones to embed, or NULL. */
+    const char *(*compile)(const LoopModule *loops, const void *weights, const char *folder,
+                           Error *error);
+} Backend;
+
+extern const Backend c_backend;
+
+/* Those that were built in; NULL past the end. */
+const Backend *backend_at(int index);
+/* Without a name, the one that starts soonest. NULL after an error. */
+const Backend *backend_find(const char *name, Error *error);
+
+#endif

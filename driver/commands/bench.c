@@ -1,0 +1,301 @@
+/* sluice bench: the time of a compiled call, or of a push. */
+#include "driver/load.h"
+#include "driver/program.h"
+#include "driver/sample.h"
+#include "passes/analysis/work.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { DEFAULT_LENGTH = 1024, DEFAULT_PUSHES = 256, FEWEST_SAMPLES = 5, MOST_SAMPLES = 100000 };
+static const double DEFAULT_SECONDS = 1, WARM_UP_SHARE = 0.2;
+/* A sample is at least this long, so that reading the clock costs next to nothing. */
+static const double SHORTEST_SAMPLE = 50e-6;
+
+typedef struct Bench {
+    const Options *options;
+    Program *program;
+    Function original; /* the entry before the passes */
+    const Size *flops; /* of the original */
+    Job job;
+    int64_t chunk;
+    int threads;
+
+    int64_t *call_dimensions; /* of each timed call */
+    int64_t call_count;       /* in a sample */
+    /* The tensors of each push, side by side; a whole call has one set, and a stride of 0. */
+    void **tensors;
+    size_t stride;
+    void **reset_tensors;
+
+    VECTOR(double) samples; /* seconds for each call */
+} Bench;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* These two loops hold nothing but the calls. Each returns the last status. */
+static int repeat_whole(const Bench *bench) {
+    const Compiled *compiled = &bench->program->compiled;
+    WholeFunction *whole = (WholeFunction *)compiled->entry->calls[CALL_WHOLE];
+    int status = 0;
+    for (int64_t left = bench->call_count; left && !status; left--)
+        status =
+            whole(compiled->weights, bench->call_dimensions, bench->tensors, &compiled->context);
+    return status;
+}
+
+static int repeat_push(const Bench *bench) {
+    const Compiled *compiled = &bench->program->compiled;
+    PushFunction *push = (PushFunction *)compiled->entry->calls[CALL_PUSH];
+    void **tensors = bench->tensors;
+    int status = 0;
+    for (int64_t left = bench->call_count; left && !status; left--, tensors += bench->stride)
+        status = push(compiled->weights, bench->call_dimensions, tensors, &compiled->context,
+                      compiled->state, compiled->state_size, NULL);
+    return status;
+}
+
+static bool take_sample(const Bench *bench, double *seconds, Error *error) {
+    const Engine *engine = &bench->program->engine;
+    if (bench->chunk && !engine->call(engine->self, CALL_RESET, bench->call_dimensions,
+                                      bench->reset_tensors, NULL, error))
+        return false;
+    double start = now();
+    int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
+    *seconds = now() - start;
+    return compiled_check_status(&bench->program->compiled, status, error);
+}
+
+static int compare_seconds(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* The warm-up also touches every page that a call uses. */
+static bool measure(Bench *bench, Error *error) {
+    double budget = bench->options->seconds > 0 ? bench->options->seconds : DEFAULT_SECONDS;
+    double seconds = 0, end = now() + WARM_UP_SHARE * budget;
+    do {
+        if (!take_sample(bench, &seconds, error)) return false;
+        if (!bench->chunk && seconds < SHORTEST_SAMPLE) bench->call_count *= 2;
+    } while (now() < end);
+    end = now() + budget;
+    while (bench->samples.count < FEWEST_SAMPLES ||
+           (bench->samples.count < MOST_SAMPLES && now() < end)) {
+        if (!take_sample(bench, &seconds, error)) return false;
+        PUSH(error->arena, bench->samples, seconds / (double)bench->call_count);
+    }
+    qsort(bench->samples.items, (size_t)bench->samples.count, sizeof(double), compare_seconds);
+    return true;
+}
+
+/* Room for the results of one call. */
+static HostTensor *allocate_results(const Bench *bench, const ModelCall *call, Error *error) {
+    const ModelEntry *entry = bench->job.entry;
+    HostTensor *results = NEW_ARRAY(error->arena, HostTensor, entry->result_count + 1);
+    for (int i = 0; i < call->output_count; i++) {
+        const ModelTensor *declared = &entry->results[call->outputs[i]];
+        HostTensor *result = &results[call->outputs[i]];
+        *result = model_tensor_at(declared, bench->call_dimensions);
+        int axis = bench->chunk ? model_tensor_axis(declared, entry->streamed) : -1;
+        if (axis >= 0)
+            result->shape[axis] = formula_evaluate(&call->most_written, bench->call_dimensions);
+        if (!tensor_allocate(bench->job.store, result, error)) return NULL;
+    }
+    return results;
+}
+
+/* The inputs are random, so each successive part of their memory serves as a piece. */
+static void lay_out_pushes(Bench *bench, Arena *arena) {
+    const ModelEntry *entry = bench->job.entry;
+    const ModelCall *push = &entry->calls[CALL_PUSH];
+    void **first = bench->tensors;
+    bench->call_count = bench->job.dimensions[entry->streamed] / bench->chunk;
+    bench->stride = (size_t)push->input_count + (size_t)push->output_count;
+    bench->tensors = NEW_ARRAY(arena, void *, bench->stride *(size_t)bench->call_count);
+    for (size_t i = 0; i < bench->stride; i++) {
+        size_t bytes = 0;
+        if (i < (size_t)push->input_count) {
+            HostTensor piece =
+                model_tensor_at(&entry->arguments[push->inputs[i]], bench->call_dimensions);
+            tensor_byte_size(&piece, &bytes);
+        }
+        for (size_t call = 0; call < (size_t)bench->call_count; call++)
+            bench->tensors[call * bench->stride + i] = (char *)first[i] + call * bytes;
+    }
+    bench->reset_tensors =
+        call_tensors(arena, &entry->calls[CALL_RESET], bench->job.arguments, NULL);
+}
+
+static bool choose_sizes(Bench *bench, Error *error) {
+    const ModelEntry *entry = bench->job.entry;
+    int64_t *dimensions = parse_dimensions(entry, bench->options->dimensions, error);
+    if (!dimensions) return false;
+    /* A stream no longer than a push would time the clock, and a state that is always fresh. */
+    if (bench->chunk && dimensions[entry->streamed] <= bench->chunk)
+        dimensions[entry->streamed] = UNKNOWN_SIZE;
+    DefaultSizes defaults = {larger(DEFAULT_LENGTH, DEFAULT_PUSHES * bench->chunk), 1};
+    if (!choose_dimensions(&bench->original, entry, defaults, dimensions, error)) return false;
+    bench->job.dimensions = dimensions;
+    bench->call_dimensions =
+        arena_copy(error->arena, dimensions, (size_t)entry->dimension_count * sizeof *dimensions);
+    if (!bench->chunk) return true;
+    bench->call_dimensions[entry->streamed] = bench->chunk;
+    const ModelDimension *along = &entry->dimensions[entry->streamed];
+    int64_t longest = smaller(dimensions[entry->streamed], along->most);
+    return bench->chunk <= longest ||
+           fail_as(error, FAULT_USAGE, "a chunk may be at most %" PRId64 " along %s", longest,
+                   along->name);
+}
+
+static bool set_up(Bench *bench, Error *error) {
+    Program *program = bench->program;
+    Job *job = &bench->job;
+    WeightSources weights = bench->options->request.weights;
+    weights.random |= !weights.files.count;
+    const char *note = NULL;
+    if (!choose_sizes(bench, error) ||
+        !load_weights(&program->engine, program->model, &weights, &note, error))
+        return false;
+    print_note(note);
+    const ModelCall *call = &job->entry->calls[bench->chunk ? CALL_PUSH : CALL_WHOLE];
+    job->arguments = draw_arguments(job->store, &bench->original, job->entry, job->dimensions,
+                                    weights.seed, error);
+    const HostTensor *results = job->arguments ? allocate_results(bench, call, error) : NULL;
+    if (!results) return false;
+    bench->call_count = 1;
+    bench->tensors = call_tensors(error->arena, call, job->arguments, results);
+    if (bench->chunk) lay_out_pushes(bench, error->arena);
+    return program->engine.begin(program->engine.self, job, bench->call_dimensions, error);
+}
+
+static double median(const Bench *bench) {
+    const double *samples = bench->samples.items;
+    return (samples[(bench->samples.count - 1) / 2] + samples[bench->samples.count / 2]) / 2;
+}
+
+/* What the model, as written, asks for in one call. */
+static double flops_per_call(const Bench *bench, Arena *arena) {
+    Bindings bindings = {0};
+    EACH (i, bench->original.dimensions)
+        PUSH(arena, bindings,
+             (Binding){bench->original.dimensions.items[i], bench->job.dimensions[i]});
+    double flops = (double)size_evaluate(bench->flops, &bindings);
+    if (!bench->chunk) return flops;
+    return flops * (double)bench->chunk / (double)bench->job.dimensions[bench->job.entry->streamed];
+}
+
+static const char *duration_text(Arena *arena, double seconds) {
+    static const char *const units[] = {"s", "ms", "us", "ns"};
+    int unit = 0;
+    for (; seconds < 1 && unit + 1 < COUNT_OF(units); unit++)
+        seconds *= 1000;
+    return string_format(arena, "%.4g %s", seconds, units[unit]);
+}
+
+static void print_text(const Bench *bench, Arena *arena) {
+    const ModelEntry *entry = bench->job.entry;
+    printf("%s%s%s", entry->name, entry->dimension_count ? " at " : "",
+           entry_dimensions_text(arena, entry, bench->job.dimensions));
+    if (bench->chunk)
+        printf(", in pushes of %" PRId64 " along %s", bench->chunk, bench->options->request.stream);
+    printf(" (%s, %s, %d thread%s)\n", bench->program->backend->name,
+           bench->program->loops->platform.name, bench->threads, bench->threads == 1 ? "" : "s");
+    printf("  per %s: median %s, minimum %s, of %d samples; %.3g GFLOP/s\n",
+           bench->chunk ? "push" : "call", duration_text(arena, median(bench)),
+           duration_text(arena, bench->samples.items[0]), bench->samples.count,
+           flops_per_call(bench, arena) / median(bench) * 1e-9);
+}
+
+static bool print_json(const Bench *bench, Error *error) {
+    const ModelEntry *entry = bench->job.entry;
+    const Compiled *compiled = &bench->program->compiled;
+    json_t *dimensions = json_object();
+    for (int i = 0; i < entry->dimension_count; i++)
+        json_object_set_new(dimensions, entry->dimensions[i].name,
+                            json_integer(bench->job.dimensions[i]));
+    // clang-format off
+    json_t *object = json_pack(
+        "{s:s, s:o, s:s?, s:o, s:s, s:s, s:i, s:f, s:f, s:i, s:I, s:I, s:I, s:I}",
+        "entry", entry->name,
+        "dimensions", dimensions,
+        "stream", bench->options->request.stream,
+        "chunk", bench->chunk ? json_integer(bench->chunk) : json_null(),
+        "backend", bench->program->backend->name,
+        "target", bench->program->loops->platform.name,
+        "threads", bench->threads,
+        "min_seconds", bench->samples.items[0],
+        "median_seconds", median(bench),
+        "samples", bench->samples.count,
+        "calls_per_sample", (json_int_t)bench->call_count,
+        "flops", (json_int_t)fmin(flops_per_call(bench, error->arena), 0x1p62),
+        "workspace_bytes", (json_int_t)compiled->context.workspace_size,
+        "state_bytes", (json_int_t)compiled->state_size);
+    // clang-format on
+    if (!object)
+        return fail_as(error, FAULT_INPUT, "a name in the model isn't UTF-8, as JSON needs");
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(object);
+    return true;
+}
+
+static bool run_bench(const Options *options, Error *error) {
+    const Request *request = &options->request;
+    PassOptions passes;
+    if (options->backend && string_equal(options->backend, "interp"))
+        return fail_as(error, FAULT_USAGE, "bench times compiled code: --backend takes c or llvm");
+    if (!get_pass_options(options, "native", &passes, error)) return false;
+    passes.streams_only = true;
+    Module *module = load_module(options, LOAD_ONE_ENTRY, error);
+    if (!module) return false;
+    Bench bench = {.options = options, .original = *module_find_function(module, NULL, ROLE_WHOLE)};
+    bench.flops = block_flops(module, bench.original.body);
+    bench.program = program_create(module, options->backend, &passes, error);
+    if (!bench.program) return false;
+
+    TensorStore store = {.arena = error->arena};
+    bench.chunk = request->stream ? larger(request->chunk, 1) : 0;
+    bench.job = (Job){.store = &store,
+                      .entry = bench.program->model->entries,
+                      .chunks = &bench.chunk,
+                      .chunk_count = bench.chunk > 0};
+    bench.threads = program_set_threads(bench.program, (int)request->threads);
+    bool ok = check_stream_request(bench.job.entry, request, error) && set_up(&bench, error) &&
+              measure(&bench, error);
+    if (ok && options->json) ok = print_json(&bench, error);
+    if (ok && !options->json) print_text(&bench, error->arena);
+    store_release(&store);
+    program_destroy(bench.program);
+    return ok;
+}
+
+static const Flag flags[] = {
+    BACKEND_FLAG("c or llvm (the default, if built in)"),
+    STREAM_FLAG("time the pushes of a stream along DIM"),
+    CHUNK_FLAG("positions in each push (default 1)"),
+    {0, "seconds", "S", FLAG_QUANTITY, OPTION(seconds), "how long to measure for (default 1)"},
+    {0, "json", NULL, FLAG_SWITCH, OPTION(json), "print one JSON object"},
+};
+
+const Command bench_command = {
+    .name = "bench",
+    .summary = "time a compiled model",
+    .usage = "MODEL [--stream DIM [--chunk N]] [--json] [FLAGS]",
+    .description =
+        "Times one entry on random inputs, per call or per push, after a warm-up. Without\n"
+        "--dim, a time dimension is 1024 and any other is 1. Without -w, the weights\n"
+        "are random.\n",
+    .example = "gru.slc --dim B=8 --dim T=512 --threads 1",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run_bench,
+};

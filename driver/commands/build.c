@@ -1,0 +1,170 @@
+/* sluice build: a standalone executable, or a library and its header. */
+#include "codegen/c.h"
+#include "driver/backend.h"
+#include "driver/main_source.h"
+#include "driver/path.h"
+#include "driver/toolchain.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#ifdef __APPLE__
+#define SHRINK_FLAGS "-Wl,-dead_strip"
+#else
+#define SHRINK_FLAGS "-s", "-Wl,--gc-sections"
+#endif
+
+/* Every kind is made as this file in the private folder, and then copied. */
+#define RESULT_NAME "result"
+
+typedef struct Build {
+    const Options *options;
+    Product product;
+    const char *folder, *object, *result;
+    Error *error;
+} Build;
+
+static const char *write_main(const Build *build) {
+    Text header = {.arena = build->error->arena}, source = {.arena = build->error->arena};
+    emit_header(&header, build->product.loops->interface, build->product.weights != NULL);
+    emit_main(&source, &build->product, "interface.h");
+    if (!scratch_write(build->folder, "interface.h", header.data, header.length, build->error))
+        return NULL;
+    return scratch_write(build->folder, "main.c", source.data, source.length, build->error);
+}
+
+static bool link_executable(const Build *build) {
+    static const char *const archives[] = {"sluice_runtime", "jansson", "z"};
+    Arena *arena = build->error->arena;
+    const char *headers = find_home_folder(arena, build->options->program, HOME_HEADERS);
+    const char *folder = find_home_folder(arena, build->options->program, HOME_ARCHIVES);
+    if (!headers || !folder)
+        return fail_as(
+            build->error, FAULT_INTERNAL,
+            "can't find %s beside the sluice command or above it; was the command moved?",
+            headers ? HOME_ARCHIVES : HOME_HEADERS);
+    const char *source = write_main(build);
+    if (!source) return false;
+    Strings command = compiler_command(arena);
+    APPEND_WORDS(arena, &command, "-I", headers, source, build->object, "-o", build->result);
+    for (int i = 0; i < COUNT_OF(archives); i++)
+        PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
+    APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm");
+    return run_tool(command, build->error);
+}
+
+static bool link_library(const Build *build) {
+    Arena *arena = build->error->arena;
+    bool is_shared = build->options->is_shared;
+    Strings command = is_shared ? compiler_command(arena) : archiver_command(arena);
+    if (is_shared)
+        APPEND_WORDS(arena, &command, "-shared", build->object, "-o", build->result, SHRINK_FLAGS,
+                     "-lm");
+    else
+        APPEND_WORDS(arena, &command, "rcs", build->result, build->object);
+    return run_tool(command, build->error);
+}
+
+/* Whoever may read the file may run it. */
+static void make_executable(FILE *file) {
+    struct stat status;
+    if (file != stdout && !fstat(fileno(file), &status) && S_ISREG(status.st_mode))
+        fchmod(fileno(file), (status.st_mode & 0777) | (status.st_mode & 0444) >> 2);
+}
+
+static bool stage_result(const Build *build, Outputs *outputs) {
+    FileContents contents;
+    Error cause = {.arena = build->error->arena};
+    if (!file_load(build->result, &contents, &cause))
+        return fail_as(build->error, FAULT_INTERNAL, "the toolchain made nothing: %s",
+                       cause.message);
+    FILE *file = outputs_open(outputs, build->options->output, build->error);
+    if (file) fwrite(contents.bytes, 1, contents.size, file);
+    if (file && !build->options->is_static) make_executable(file);
+    file_unload(&contents);
+    return file != NULL;
+}
+
+/* `gru`, for out/libgru.so.1. */
+static const char *library_name(Arena *arena, const char *path) {
+    const char *name = path_name(path);
+    size_t length = strcspn(name, ".");
+    size_t skipped = length > 3 && name[length] && !strncmp(name, "lib", 3) ? 3 : 0;
+    return length ? string_copy(arena, name + skipped, length - skipped) : "model";
+}
+
+static bool check_architecture(const Platform *platform, Error *error) {
+    InstructionSet set = platform->targets[0]->instruction_set;
+    return set == ISA_GENERIC || target_runs_here(target_for(set == ISA_NEON ? set : ISA_SSE2)) ||
+           fail_as(error, FAULT_USAGE,
+                   "an executable is for this machine's architecture; for `%s`, use emit, --shared "
+                   "or --static",
+                   platform->name);
+}
+
+static bool build_in_folder(Build *build, const Backend *backend, TensorStore *store,
+                            Outputs *outputs) {
+    const Options *options = build->options;
+    Error *error = build->error;
+    Product *product = &build->product;
+    bool is_library = options->is_shared || options->is_static;
+    const char *name = library_name(error->arena, options->output);
+    /* An executable exports nothing, and its prefix only has to stay clear of the runtime's names.
+     */
+    const char *prefix = !is_library ? "built" : options->prefix ? options->prefix : name;
+    if (!make_product(options, prefix, store, product, error)) return false;
+    if (!is_library && !check_architecture(&product->loops->platform, error)) return false;
+    build->result = string_format(error->arena, "%s/" RESULT_NAME, build->folder);
+    build->object = backend->compile(product->loops, product->weights, build->folder, error);
+    if (!build->object) return false;
+    if (!is_library) return link_executable(build) && stage_result(build, outputs);
+    const char *header =
+        string_format(error->arena, "%s%s.h", path_folder(error->arena, options->output), name);
+    return link_library(build) && stage_result(build, outputs) &&
+           stage_header(outputs, header, product, error);
+}
+
+static bool run_build(const Options *options, Error *error) {
+    if (!options->output) return fail_as(error, FAULT_USAGE, "build needs -o PATH");
+    if (options->is_shared && options->is_static)
+        return fail_as(error, FAULT_USAGE, "--shared and --static exclude each other");
+    const Backend *backend = backend_find(options->backend ? options->backend : "c", error);
+    if (!backend) return false;
+    if (!backend->compile) return fail_as(error, FAULT_USAGE, "build takes --backend c or llvm");
+
+    TensorStore store = {.arena = error->arena};
+    Outputs outputs = {.arena = error->arena};
+    Build build = {.options = options, .folder = scratch_create(error), .error = error};
+    bool ok = build.folder && build_in_folder(&build, backend, &store, &outputs) &&
+              outputs_commit(&outputs, error);
+    if (ok) print_note(build.product.note);
+    outputs_discard(&outputs);
+    scratch_remove(error->arena, build.folder);
+    store_release(&store);
+    return ok;
+}
+
+static const Flag flags[] = {
+    {'o', "output", "PATH", FLAG_TEXT, OPTION(output), "the executable or the library"},
+    {0, "shared", NULL, FLAG_SWITCH, OPTION(is_shared),
+     "a shared library; libgru.so comes with gru.h"},
+    {0, "static", NULL, FLAG_SWITCH, OPTION(is_static),
+     "a static library; libgru.a comes with gru.h"},
+    PREFIX_FLAG,
+    BACKEND_FLAG("c (the default) or llvm"),
+    STREAM_FLAG("add the streaming form along DIM"),
+};
+
+const Command build_command = {
+    .name = "build",
+    .summary = "make a standalone executable or a library",
+    .usage = "MODEL -o PATH [--shared | --static] [FLAGS]",
+    .description =
+        "Compiles every entry, or each -e. An executable takes the flags of `sluice run`\n"
+        "and needs only libc and libm. With -w or --random-weights, the weights are\n"
+        "embedded. The default target is `portable`.\n",
+    .example = "gru.slc -w gru.safetensors --stream T -o gru",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run_build,
+};

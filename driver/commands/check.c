@@ -1,0 +1,212 @@
+/* sluice check: compiled code against the interpreter, and streams against the whole run. */
+#include "driver/compare.h"
+#include "driver/load.h"
+#include "driver/program.h"
+#include "driver/sample.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+
+/* No multiple of a vector's width or of a tile's height, so that every remainder loop runs. */
+static const DefaultSizes DEFAULT_SIZES = {.time = 37, .other = 3};
+static const double DEFAULT_TOLERANCE = 1e-4;
+
+typedef struct Check {
+    const Options *options;
+    PassOptions passes;
+    WeightSources weights;
+    double tolerance;
+    int comparisons, failures;
+
+    /* Of the entry in hand. */
+    Job job;
+    const HostTensor *whole; /* the compiled results */
+    Error *error;
+} Check;
+
+static void report(Check *check, const char *label, const HostTensor *got, const HostTensor *wanted,
+                   double tolerance) {
+    Difference worst = compare_tensors(got, wanted, check->job.entry->result_count);
+    bool passes = worst.relative <= tolerance;
+    check->comparisons++;
+    check->failures += !passes;
+    printf("  %-6s %-48s error %.1e (absolute %.1e)\n", passes ? "ok" : "FAILED", label,
+           worst.relative, worst.absolute);
+    if (!passes)
+        printf("         %s is %.9g, not %.9g\n", difference_place(check->error->arena, &worst),
+               worst.got, worst.wanted);
+}
+
+/* The entry, compiled afresh and given its weights; or NULL. */
+static Program *start(Check *check, const char *entry, const char *backend, const char *stream,
+                      Error *error) {
+    PassOptions passes = check->passes;
+    passes.stream_dimension = stream;
+    Module *module = reload_entry(check->options, entry, error);
+    Program *program = module ? program_create(module, backend, &passes, error) : NULL;
+    if (!program) return NULL;
+    program_set_threads(program, (int)check->options->request.threads);
+    if (load_weights(&program->engine, program->model, &check->weights, NULL, error))
+        return program;
+    program_destroy(program);
+    return NULL;
+}
+
+static const HostTensor *run_on(const Check *check, const Program *program, const int64_t *chunks,
+                                int chunk_count) {
+    Job job = check->job;
+    job.entry = program->model->entries;
+    job.chunks = chunks;
+    job.chunk_count = chunk_count;
+    return run_job(&program->engine, &job, check->error);
+}
+
+static bool check_chunks(Check *check, const Program *program, const int64_t *lengths, int count) {
+    Arena *arena = check->error->arena;
+    const ModelEntry *entry = program->model->entries;
+    const ModelDimension *along = &entry->dimensions[entry->streamed];
+    int64_t *chunks = NEW_ARRAY(arena, int64_t, count);
+    Text label = {.arena = arena};
+    text_format(&label, "%s in pushes of ", along->name);
+    for (int i = 0; i < count; i++) {
+        chunks[i] = smaller(lengths[i], along->most);
+        text_format(&label, "%s%" PRId64, i ? ", " : "", chunks[i]);
+    }
+    text_append(&label, ", against whole");
+    const HostTensor *results = run_on(check, program, chunks, count);
+    if (results) report(check, text_string(&label), results, check->whole, check->tolerance);
+    return results != NULL;
+}
+
+/* A model that can't stream is at fault only if the user asked for the stream. */
+static bool check_stream(Check *check, int dimension) {
+    const Request *request = &check->options->request;
+    const char *name = check->job.entry->dimensions[dimension].name;
+    Error refusal = {.arena = check->error->arena};
+    Program *program =
+        start(check, check->job.entry->name, check->options->backend, name, &refusal);
+    if (!program && !request->stream && refusal.fault == FAULT_INPUT) {
+        printf("         it doesn't stream along %s; `sluice explain` says why\n", name);
+        return true;
+    }
+    if (!program) {
+        *check->error = refusal;
+        return false;
+    }
+    const int64_t ragged[] = {3, 0, 1, 17, 2};
+    const int64_t even[] = {1, request->chunk ? request->chunk : 8,
+                            larger(check->job.dimensions[dimension], 1)};
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(even); i++)
+        ok = check_chunks(check, program, &even[i], 1);
+    ok = ok && check_chunks(check, program, ragged, COUNT_OF(ragged));
+    program_destroy(program);
+    return ok;
+}
+
+static bool check_threads(Check *check, Program *program) {
+    int threads = program_set_threads(program, (int)check->options->request.threads);
+    if (threads == 1) return true;
+    program_set_threads(program, 1);
+    const HostTensor *alone = run_on(check, program, NULL, 0);
+    if (alone)
+        report(check, string_format(check->error->arena, "%d threads, against one", threads),
+               check->whole, alone, 0);
+    return alone != NULL;
+}
+
+static bool check_whole(Check *check) {
+    const char *entry = check->job.entry->name;
+    Program *oracle = start(check, entry, "interp", NULL, check->error);
+    const HostTensor *wanted = oracle ? run_on(check, oracle, NULL, 0) : NULL;
+    program_destroy(oracle);
+    Program *program =
+        wanted ? start(check, entry, check->options->backend, NULL, check->error) : NULL;
+    if (!program) return false;
+    check->whole = run_on(check, program, NULL, 0);
+    if (check->whole) {
+        const char *label = string_format(
+            check->error->arena, "compiled (%s), against the interpreter", program->backend->name);
+        report(check, label, check->whole, wanted, check->tolerance);
+    }
+    bool ok = check->whole && check_threads(check, program);
+    program_destroy(program);
+    return ok;
+}
+
+static bool choose_inputs(Check *check, const Function *function) {
+    const Options *options = check->options;
+    Job *job = &check->job;
+    int64_t *dimensions = parse_dimensions(job->entry, options->dimensions, check->error);
+    job->dimensions = dimensions;
+    if (!dimensions) return false;
+    if (options->request.inputs.count)
+        job->arguments =
+            bind_inputs(job->store, job->entry, options->request.inputs, dimensions, check->error);
+    else if (choose_dimensions(function, job->entry, DEFAULT_SIZES, dimensions, check->error))
+        job->arguments = draw_arguments(job->store, function, job->entry, dimensions,
+                                        check->weights.seed, check->error);
+    return job->arguments != NULL;
+}
+
+static bool check_entry(Check *check, const Function *function, const ModelEntry *entry) {
+    const char *stream = check->options->request.stream;
+    TensorStore store = {.arena = check->error->arena};
+    check->job = (Job){.store = &store, .entry = entry, .poisons = true};
+    bool ok = choose_inputs(check, function);
+    if (ok)
+        printf("%s%s%s\n", entry->name, entry->dimension_count ? " at " : "",
+               entry_dimensions_text(store.arena, entry, check->job.dimensions));
+    ok = ok && check_whole(check);
+    for (int i = 0; ok && i < entry->dimension_count; i++)
+        if (stream ? string_equal(stream, entry->dimensions[i].name)
+                   : is_time_dimension(function, i))
+            ok = check_stream(check, i);
+    store_release(&store);
+    check->job = (Job){0};
+    return ok;
+}
+
+static bool run_check(const Options *options, Error *error) {
+    Check check = {.options = options, .weights = options->request.weights, .error = error};
+    check.weights.random |= !check.weights.files.count;
+    check.tolerance = options->tolerance > 0 ? options->tolerance : DEFAULT_TOLERANCE;
+    if (!get_pass_options(options, "native", &check.passes, error)) return false;
+    check.passes.verify = check.passes.streams_only = true;
+    Module *module =
+        load_module(options, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);
+    if (!module) return false;
+    const Model *model = describe_entries(module);
+    if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
+    for (int i = 0; i < model->entry_count; i++) {
+        const ModelEntry *entry = &model->entries[i];
+        if (!check_entry(&check, module_find_function(module, entry->name, ROLE_WHOLE), entry))
+            return false;
+    }
+    return !check.failures ||
+           fail_as(error, FAULT_INTERNAL, "%d of %d comparisons failed, at a tolerance of %g",
+                   check.failures, check.comparisons, check.tolerance);
+}
+
+static const Flag flags[] = {
+    INPUT_FLAG,
+    BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
+    STREAM_FLAG("stream along DIM, rather than each time dimension that can"),
+    CHUNK_FLAG("one of the lengths of push to try"),
+    {0, "tolerance", "X", FLAG_QUANTITY, OPTION(tolerance),
+     "the largest error allowed (default 1e-4)"},
+};
+
+const Command check_command = {
+    .name = "check",
+    .summary = "compare compiled code with the interpreter, and streams with whole runs",
+    .usage = "MODEL [-i INPUTS] [FLAGS]",
+    .description =
+        "Checks every entry, or each -e, and prints the measured errors. Without -i the\n"
+        "inputs are random: a time dimension is 37 and any other is 3, unless --dim says\n"
+        "otherwise. Without -w, the weights are random.\n",
+    .example = "gru.slc -w gru.safetensors --dim T=1000",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run_check,
+};

@@ -1,0 +1,48 @@
+/* sluice run: from input files to output files. */
+#include "driver/load.h"
+#include "driver/program.h"
+
+/* The cheap checks come first, so that a slip doesn't wait for the compiler. */
+static int64_t *check_request(const Module *module, const Options *options, Error *error) {
+    const Request *request = &options->request;
+    const ModelEntry *entry = describe_entries(module)->entries;
+    if (!request->stream && !check_stream_request(entry, request, error)) return NULL;
+    if (!check_outputs(entry, request->outputs, error)) return NULL;
+    return parse_dimensions(entry, (Strings){0}, error);
+}
+
+static bool run(const Options *options, Error *error) {
+    PassOptions passes;
+    if (!get_pass_options(options, "native", &passes, error)) return false;
+    passes.streams_only = true;
+    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
+    int64_t *dimensions = module ? check_request(module, options, error) : NULL;
+    Program *program = dimensions ? program_create(module, options->backend, &passes, error) : NULL;
+    if (!program) return false;
+    program_set_threads(program, (int)options->request.threads);
+    bool ok = run_request(&program->engine, program->model, program->model->entries,
+                          &options->request, dimensions, error);
+    program_destroy(program);
+    return ok;
+}
+
+static const Flag flags[] = {
+    INPUT_FLAG,
+    {'o', "output", "[NAME=]FILE", FLAG_LIST, OPTION(request.outputs),
+     "where results go; without it they are printed"},
+    BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
+    STREAM_FLAG("run the streaming form along DIM"),
+    CHUNK_FLAG("positions in each push (default 1)"),
+};
+
+const Command run_command = {
+    .name = "run",
+    .summary = "run a model on input files",
+    .usage = "MODEL -i INPUTS [-o OUTPUTS] [FLAGS]",
+    .description = "Compiles the entry `forward`, or the only one, for this machine and runs it.\n"
+                   "Dimensions come from the shapes of the inputs.\n",
+    .example = "gru.slc -w gru.safetensors -i x=signal.csv -o y=out.npy",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .run = run,
+};

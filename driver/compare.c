@@ -1,0 +1,68 @@
+/* The measure of error that `sluice check` reports. */
+#include "driver/compare.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Values this large are masks, and say nothing about the scale of the rest. */
+static const double MASK_MAGNITUDE = 1e9;
+
+static double element(const HostTensor *tensor, int64_t index) {
+    switch (tensor->type) {
+    case HOST_I32: return ((const int32_t *)tensor->data)[index];
+    case HOST_I64: return (double)((const int64_t *)tensor->data)[index];
+    case HOST_BOOL: return ((const uint8_t *)tensor->data)[index];
+    default: return ((const float *)tensor->data)[index];
+    }
+}
+
+static double mean_magnitude(const HostTensor *tensor) {
+    double sum = 0, counted = 0;
+    for (int64_t i = 0, count = tensor_element_count(tensor); i < count; i++) {
+        double magnitude = fabs(element(tensor, i));
+        if (!(magnitude < MASK_MAGNITUDE)) continue;
+        sum += magnitude;
+        counted++;
+    }
+    return counted > 0 ? sum / counted : 0;
+}
+
+static bool same_bytes(const HostTensor *left, const HostTensor *right, int64_t index) {
+    size_t size = host_type_size(left->type), offset = size * (size_t)index;
+    return !memcmp((const char *)left->data + offset, (const char *)right->data + offset, size);
+}
+
+static void compare_tensor(Difference *worst, const HostTensor *got, const HostTensor *wanted) {
+    /* Compiled code flushes denormals to zero, which the floor keeps from counting. */
+    double scale = fmax(mean_magnitude(wanted), 1e-30);
+    for (int64_t i = 0, count = tensor_element_count(wanted); i < count; i++) {
+        double a = element(got, i), b = element(wanted, i);
+        if (same_bytes(got, wanted, i) || (isnan(a) && isnan(b))) continue;
+        bool is_finite = isfinite(a) && isfinite(b);
+        double absolute = is_finite ? fabs(a - b) : INFINITY;
+        double relative =
+            is_finite && got->type == HOST_F32 ? absolute / (fabs(b) + scale) : INFINITY;
+        worst->absolute = fmax(worst->absolute, absolute);
+        if (relative > worst->relative)
+            *worst = (Difference){relative, worst->absolute, wanted, i, a, b};
+    }
+}
+
+Difference compare_tensors(const HostTensor *got, const HostTensor *wanted, int count) {
+    Difference worst = {0};
+    for (int i = 0; i < count; i++)
+        compare_tensor(&worst, &got[i], &wanted[i]);
+    return worst;
+}
+
+const char *difference_place(Arena *arena, const Difference *difference) {
+    const HostTensor *tensor = difference->tensor;
+    HostTensor place = *tensor;
+    int64_t rest = difference->index;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        place.shape[axis] = rest % tensor->shape[axis];
+        rest /= tensor->shape[axis];
+    }
+    return string_format(arena, "%s%s", tensor->name,
+                         tensor->rank ? tensor_shape_text(arena, &place) : "");
+}

@@ -1,0 +1,25 @@
+/* The engine that runs a module on the float64 interpreter. A stream's state stays in float64. */
+#ifndef SLUICE_DRIVER_INTERPRETED_H
+#define SLUICE_DRIVER_INTERPRETED_H
+
+#include "driver/describe.h"
+#include "runtime/host/runner.h"
+
+/* Set the first two fields and zero the rest. */
+typedef struct Interpreted {
+    const Module *module;
+    Parameters table; /* what `load_weights` is given */
+
+    Array *parameters; /* by position in the module's table, the prepared ones included */
+    const ModelEntry *entry;
+    Array *state;
+    int state_count;
+    int64_t position;
+} Interpreted;
+
+Engine interpreted_engine(Interpreted *interpreted);
+/* Once the weights are loaded. */
+const Array *interpreted_parameter(const Interpreted *interpreted, const Parameter *parameter);
+void interpreted_release(Interpreted *interpreted);
+
+#endif

@@ -1,0 +1,137 @@
+/* Chooses the front end, and keeps the entries that were asked for. */
+#include "driver/load.h"
+
+#include "driver/describe.h"
+#include "driver/path.h"
+#include "frontend/frontend.h"
+#include "ir/parse.h"
+
+static Names as_names(Strings strings) {
+    return (Names){strings.items, strings.count, 0};
+}
+
+static bool parse_define(const char *text, const char *usage, Define *define, Error *error) {
+    Assignment given = assignment_split(error->arena, text);
+    *define = (Define){given.name, given.value};
+    return (given.name && *given.value) || fail_as(error, FAULT_USAGE, "%s, not `%s`", usage, text);
+}
+
+static bool get_frontend_options(const Options *options, unsigned flags, FrontendOptions *frontend,
+                                 Error *error) {
+    *frontend = (FrontendOptions){.include_paths = as_names(options->include_paths),
+                                  .library_path =
+                                      find_home_folder(error->arena, options->program, HOME_MODELS),
+                                  .entries = as_names(options->entries)};
+    Define define;
+    EACH (i, options->defines) {
+        if (!parse_define(options->defines.items[i], "-D takes NAME=VALUE", &define, error))
+            return false;
+        PUSH(error->arena, frontend->defines, define);
+    }
+    EACH (i, options->dimensions) {
+        int64_t size = 0;
+        if (!parse_define(options->dimensions.items[i], "--dim takes NAME=SIZE", &define, error) ||
+            !parse_integer(define.value, 0, DIMENSION_LIMIT, "--dim", &size, error))
+            return false;
+        if (flags & LOAD_FIXING_DIMENSIONS) PUSH(error->arena, frontend->fixed_dimensions, define);
+    }
+    return true;
+}
+
+static bool contains(Names names, const char *name) {
+    EACH (i, names)
+        if (string_equal(names.items[i], name)) return true;
+    return false;
+}
+
+static void keep_entries(Module *module, Names names) {
+    int kept = 0;
+    EACH (i, module->functions) {
+        Function *function = module->functions.items[i];
+        if (function->role == ROLE_PREPARE || contains(names, function->name))
+            module->functions.items[kept++] = function;
+    }
+    module->functions.count = kept;
+}
+
+static Module *load_ir(const Source *source, const FrontendOptions *frontend, Error *error) {
+    if (frontend->defines.count || frontend->fixed_dimensions.count) {
+        fail_as(error, FAULT_USAGE, "%s is IR, whose constants and dimensions are settled: drop %s",
+                source->path, frontend->defines.count ? "-D" : "--dim");
+        return NULL;
+    }
+    Module *module = module_parse(error->arena, source, error);
+    if (!module || !frontend->entries.count) return module;
+    const Model *model = describe_entries(module);
+    EACH (i, frontend->entries)
+        if (!model_choose_entry(model, frontend->entries.items[i], error)) return NULL;
+    keep_entries(module, frontend->entries);
+    return module;
+}
+
+static bool keep_default_entry(Module *module, Error *error) {
+    const ModelEntry *entry = model_choose_entry(describe_entries(module), NULL, error);
+    const char *name = entry ? entry->name : NULL;
+    if (name) keep_entries(module, (Names){&name, 1, 0});
+    return name != NULL;
+}
+
+static bool has_dimension(SizeList dimensions, const char *name) {
+    EACH (i, dimensions)
+        if (string_equal(size_string(dimensions.items[i]), name)) return true;
+    return false;
+}
+
+static bool check_dimension_names(const Module *module, const Options *options, unsigned flags,
+                                  Error *error) {
+    const char *stream = options->request.stream;
+    EACH (i, options->dimensions) {
+        const char *name = assignment_split(error->arena, options->dimensions.items[i]).name;
+        if (!(flags & LOAD_FIXING_DIMENSIONS) && !has_dimension(module->dimensions, name))
+            return fail_as(error, FAULT_INPUT, "the model has no dimension `%s`", name);
+        if (flags & LOAD_FIXING_DIMENSIONS && stream && string_equal(name, stream))
+            return fail_as(error, FAULT_USAGE, "%s can't be both fixed by --dim and streamed",
+                           name);
+    }
+    if (!stream) return true;
+    EACH (i, module->functions)
+        if (has_dimension(module->functions.items[i]->dimensions, stream)) return true;
+    return fail_as(error, FAULT_INPUT, "there is no run-time dimension `%s` to stream along",
+                   stream);
+}
+
+Module *load_module(const Options *options, unsigned flags, Error *error) {
+    FrontendOptions frontend;
+    if (flags & LOAD_ONE_ENTRY && options->entries.count > 1) {
+        fail_as(error, FAULT_USAGE, "this takes one entry, but -e is given %d times",
+                options->entries.count);
+        return NULL;
+    }
+    if (!get_frontend_options(options, flags, &frontend, error)) return NULL;
+    Source *source = NEW(error->arena, Source);
+    source->path = options->model;
+    source->text = file_read_text(error->arena, source->path, &source->length, error);
+    if (!source->text) return NULL;
+    Module *module = is_ir_text(source)
+                         ? load_ir(source, &frontend, error)
+                         : frontend_compile_slc(error->arena, source, &frontend, error);
+    if (!module || (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error))) return NULL;
+    return check_dimension_names(module, options, flags, error) ? module : NULL;
+}
+
+Module *reload_entry(const Options *options, const char *entry, Error *error) {
+    Options one = *options;
+    one.entries = (Strings){&entry, 1, 0};
+    one.request.stream = NULL;
+    return load_module(&one, 0, error);
+}
+
+bool get_pass_options(const Options *options, const char *default_target, PassOptions *passes,
+                      Error *error) {
+    *passes = (PassOptions){.prefix = "model",
+                            .stream_dimension = options->request.stream,
+                            .enabled = as_names(options->enabled),
+                            .disabled = as_names(options->disabled)};
+    return platform_from_name(options->target ? options->target : default_target, &passes->platform,
+                              error);
+}

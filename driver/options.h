@@ -1,0 +1,61 @@
+/* What the command line said, and the subcommands that act on it. */
+#ifndef SLUICE_DRIVER_OPTIONS_H
+#define SLUICE_DRIVER_OPTIONS_H
+
+#include "runtime/host/request.h"
+
+/* A field that no flag set is zero, and each subcommand supplies its own default. */
+typedef struct Options {
+    const char *program; /* how this command was called */
+    const char *model;
+    Strings entries, defines, dimensions, include_paths, enabled, disabled;
+    const char *target, *backend;
+    Request request;
+
+    const char *output, *prefix;        /* emit and build */
+    const char *to;                     /* emit */
+    bool is_shared, is_static;          /* build */
+    const char *after, *format;         /* dump */
+    bool dumps_all, shows_source_lines; /* dump */
+    const char *passes;                 /* opt */
+    double tolerance;                   /* check */
+    double seconds;                     /* bench */
+    bool json;                          /* bench */
+} Options;
+
+typedef struct Command {
+    const char *name;
+    const char *summary;     /* a line for the list of commands */
+    const char *usage;       /* what follows the name */
+    const char *description; /* lines, each with its ending */
+    const char *example;
+    const Flag *flags; /* its own, which set Options */
+    int flag_count;
+    bool lists_passes; /* in its help */
+    bool (*run)(const Options *options, Error *error);
+} Command;
+
+extern const Command run_command, build_command, emit_command, dump_command, opt_command,
+    explain_command, check_command, bench_command;
+
+#define OPTION(field) offsetof(Options, field)
+
+/* Flags that several subcommands have. */
+#define INPUT_FLAG                                                                                 \
+    {                                                                                              \
+        'i', "input", "[NAME=]FILE", FLAG_LIST, OPTION(request.inputs),                            \
+            "arguments: .safetensors, .npz, .npy, .csv, .wav or text"                              \
+    }
+#define STREAM_FLAG(help)                                                                          \
+    { 0, "stream", "DIM", FLAG_TEXT, OPTION(request.stream), help }
+#define CHUNK_FLAG(help)                                                                           \
+    { 0, "chunk", "N", FLAG_COUNT, OPTION(request.chunk), help }
+#define BACKEND_FLAG(help)                                                                         \
+    { 0, "backend", "NAME", FLAG_TEXT, OPTION(backend), help }
+#define PREFIX_FLAG                                                                                \
+    {                                                                                              \
+        0, "prefix", "NAME", FLAG_TEXT, OPTION(prefix),                                            \
+            "starts every name in the header (default: the output's name)"                         \
+    }
+
+#endif

@@ -1,0 +1,22 @@
+/* What `emit` and `build` share: the lowered model, and the weights to embed in it. */
+#ifndef SLUICE_DRIVER_PRODUCT_H
+#define SLUICE_DRIVER_PRODUCT_H
+
+#include "driver/options.h"
+#include "ir/interface.h"
+
+typedef struct Product {
+    const Model *model;
+    const LoopModule *loops;
+    const void *weights; /* packed; NULL unless the options gave weights */
+    const char *note;    /* for the user, or NULL */
+} Product;
+
+/* The weights are left in `store`. */
+bool make_product(const Options *options, const char *prefix, TensorStore *store, Product *product,
+                  Error *error);
+
+bool stage_bytes(Outputs *outputs, const char *path, const void *bytes, size_t size, Error *error);
+bool stage_header(Outputs *outputs, const char *path, const Product *product, Error *error);
+
+#endif

@@ -1,0 +1,107 @@
+/* Starts other programs, and cleans up after them. */
+#include "driver/toolchain.h"
+
+#include "support/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+extern char **environ;
+
+const char *scratch_create(Error *error) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent) parent = "/tmp";
+    char *absolute = realpath(parent, NULL);
+    Text path = {.arena = error->arena};
+    text_format(&path, "%s/sluice-XXXXXX", absolute ? absolute : parent);
+    free(absolute);
+    if (mkdtemp(path.data)) return path.data;
+    fail_as(error, FAULT_INTERNAL, "can't make a temporary folder in %s: %s", parent,
+            strerror(errno));
+    return NULL;
+}
+
+void scratch_remove(Arena *arena, const char *folder) {
+    DIR *listing = folder ? opendir(folder) : NULL;
+    if (!listing) return;
+    for (const struct dirent *file = readdir(listing); file; file = readdir(listing))
+        if (!string_equal(file->d_name, ".") && !string_equal(file->d_name, ".."))
+            unlink(string_format(arena, "%s/%s", folder, file->d_name));
+    closedir(listing);
+    rmdir(folder);
+}
+
+const char *scratch_write(const char *folder, const char *name, const void *bytes, size_t size,
+                          Error *error) {
+    const char *path = string_format(error->arena, "%s/%s", folder, name);
+    Error cause = {.arena = error->arena};
+    if (file_write(path, bytes, size, &cause)) return path;
+    fail_as(error, FAULT_INTERNAL, "%s", cause.message);
+    return NULL;
+}
+
+static Strings tool_command(Arena *arena, const char *variable, const char *usual) {
+    const char *text = getenv(variable);
+    Strings command = {0};
+    if (text && strchr(text, '/') && !access(text, X_OK)) {
+        PUSH(arena, command, text);
+        return command;
+    }
+    while (text && *text) {
+        size_t length = strcspn(text, " \t");
+        if (length) PUSH(arena, command, string_copy(arena, text, length));
+        text += length ? length : 1;
+    }
+    if (!command.count) PUSH(arena, command, usual);
+    return command;
+}
+
+Strings compiler_command(Arena *arena) {
+    return tool_command(arena, "CC", "cc");
+}
+
+Strings archiver_command(Arena *arena) {
+    return tool_command(arena, "AR", "ar");
+}
+
+void append_words(Arena *arena, Strings *command, const char *const *words) {
+    for (; *words; words++)
+        PUSH(arena, *command, *words);
+}
+
+/* Returns 0, or the number of the error. */
+static int spawn(pid_t *child, char *const *words) {
+    posix_spawn_file_actions_t actions;
+    int cause = posix_spawn_file_actions_init(&actions);
+    if (cause) return cause;
+    /* Standard input and output may be carrying tensors. */
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    cause = posix_spawnp(child, words[0], &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+bool run_tool(Strings command, Error *error) {
+    const char *tool = command.items[0];
+    PUSH(error->arena, command, NULL);
+    pid_t child = 0;
+    int cause = spawn(&child, (char *const *)command.items), status = 0;
+    while (!cause && waitpid(child, &status, 0) < 0)
+        if (errno != EINTR) cause = errno;
+    if (cause)
+        return fail_as(error, FAULT_INTERNAL,
+                       "can't run `%s`: %s ($CC names the C compiler, and $AR the archiver)", tool,
+                       strerror(cause));
+    if (WIFSIGNALED(status))
+        return fail_as(error, FAULT_INTERNAL, "`%s` was ended by signal %d", tool,
+                       WTERMSIG(status));
+    return !WEXITSTATUS(status) ||
+           fail_as(error, FAULT_INTERNAL, "`%s` failed with status %d", tool, WEXITSTATUS(status));
+}
