@@ -18,6 +18,7 @@ include(cmake/Components.cmake)
 
 sluice_component(support)
 sluice_component(ir sluice_support m)
+sluice_component(frontend sluice_ir)
 sluice_component(codegen sluice_ir)
 sluice_component(passes sluice_ir)
 include(cmake/Runtime.cmake)

@@ -12,7 +12,6 @@ foreach(name interpret size text verify)
   sluice_unit_test(ir/${name} sluice_ir)
 endforeach()
 
-
 foreach(name convert csv files numpy safetensors threads wav)
   sluice_unit_test(runtime/${name} sluice_host)
 endforeach()
@@ -23,3 +22,4 @@ target_link_libraries(scalar_kernels PUBLIC sluice_passes sluice_codegen ${CMAKE
 target_compile_definitions(scalar_kernels PRIVATE SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 sluice_unit_test(passes/arithmetic scalar_kernels)
 sluice_unit_test(passes/elementary scalar_kernels)
+add_subdirectory(language)

@@ -1,0 +1,180 @@
+/* `if`. A condition known at compile time picks a branch, and the other is never looked at. A bool
+ * scalar makes an OP_IF, whose results are whatever the two branches leave different. */
+#include "frontend/slc/elaborator.h"
+
+typedef struct Branch {
+    Scope *scope;
+    Outcome outcome;
+    Block *block;   /* which gives every tensor that the branch leaves behind */
+    Objects chosen; /* what it gives for each result of the OP_IF */
+} Branch;
+
+typedef struct Choice {
+    Branch branches[2];
+    VECTOR(Type) types;
+    VECTOR(Object *) pending; /* tensors that get their values once the operation is built */
+} Choice;
+
+static Value *expect_condition(Elaborator *e, const Object *condition) {
+    if (condition->kind != OBJECT_TENSOR || condition->value->type.element != ELEMENT_BOOL)
+        reject_kind(e, "a condition", "a bool", condition);
+    if (value_rank(condition->value))
+        reject(e, "`if` takes one bool, but is given %s; `where` chooses element by element",
+               type_text(e, condition->value));
+    return condition->value;
+}
+
+static void collect_tensors(Elaborator *e, const Object *object, Values *tensors) {
+    descend(e);
+    if (object->kind == OBJECT_TENSOR) PUSH(e->arena, *tensors, object->value);
+    if (object->kind == OBJECT_LIST)
+        EACH (i, object->items)
+            collect_tensors(e, object->items.items[i], tensors);
+    ascend(e);
+}
+
+/* What a branch requires is checked on entry, so the facts that it adds hold afterwards too. */
+static Branch run_branch(Elaborator *e, const Scope *outer, Statements statements) {
+    Branch branch = {.scope = scope_create(e->arena, scope_now(outer))};
+    block_begin(&e->builder);
+    branch.outcome = execute(e, branch.scope, statements);
+    Values tensors = {0};
+    if (branch.outcome.result) collect_tensors(e, branch.outcome.result, &tensors);
+    EACH (i, branch.scope->variables)
+        collect_tensors(e, scope_get(branch.scope, branch.scope->variables.items[i]->name),
+                        &tensors);
+    branch.block = block_end(&e->builder, tensors);
+    return branch;
+}
+
+static const Object *merge_numeric(Elaborator *e, Choice *choice, const Object *first,
+                                   const Object *second) {
+    if (first->kind == OBJECT_INTEGER && second->kind == OBJECT_INTEGER &&
+        first->size == second->size)
+        return first;
+    Type type = {common_element(e, OBJECTS(first, second), "`if`"), shape_of(first)};
+    Shape other = shape_of(second);
+    if (!broadcast_with(e, &type.shape, &other)) return NULL;
+    Object *result = NEW(e->arena, Object);
+    result->kind = OBJECT_TENSOR;
+    PUSH(e->arena, choice->branches[0].chosen, first);
+    PUSH(e->arena, choice->branches[1].chosen, second);
+    PUSH(e->arena, choice->types, type);
+    PUSH(e->arena, choice->pending, result);
+    return result;
+}
+
+/* What stands for either of two objects, or NULL if they are too unlike. */
+static const Object *merge(Elaborator *e, Choice *choice, const Object *first,
+                           const Object *second) {
+    if (first == second) return first;
+    if (object_is_numeric(first) && object_is_numeric(second))
+        return merge_numeric(e, choice, first, second);
+    if (first->kind != OBJECT_LIST || second->kind != OBJECT_LIST ||
+        first->items.count != second->items.count)
+        return NULL;
+    descend(e);
+    Objects items = {0};
+    for (int i = 0; i < first->items.count && (!i || LAST(items)); i++)
+        PUSH(e->arena, items, merge(e, choice, first->items.items[i], second->items.items[i]));
+    ascend(e);
+    return items.count && !LAST(items) ? NULL : make_list(e, items);
+}
+
+static const char *disagreement(Elaborator *e, const Object *first, const Object *second) {
+    if (!first || !second || first->kind == OBJECT_UNUSABLE || second->kind == OBJECT_UNUSABLE)
+        return "isn't given a value by every branch of a run-time `if`";
+    return string_format(e->arena, "is %s in one branch of a run-time `if`, but %s in the other",
+                         object_describe(e->arena, first), object_describe(e->arena, second));
+}
+
+/* A disagreement is an error only if the variable is read later. */
+static void merge_variable(Elaborator *e, Choice *choice, Scope *scope, const char *name) {
+    const Object *first = scope_lookup(choice->branches[0].scope, name);
+    const Object *second = scope_lookup(choice->branches[1].scope, name);
+    const Object *merged = first && second ? merge(e, choice, first, second) : NULL;
+    if (!merged)
+        merged = make_object(e, (Object){OBJECT_UNUSABLE, .text = disagreement(e, first, second)});
+    scope_assign(e->arena, scope, name, merged);
+}
+
+static void merge_variables(Elaborator *e, Choice *choice, Scope *scope) {
+    const Scope *first = choice->branches[0].scope, *second = choice->branches[1].scope;
+    EACH (i, first->variables)
+        merge_variable(e, choice, scope, first->variables.items[i]->name);
+    EACH (i, second->variables)
+        if (!scope_find(first, second->variables.items[i]->name))
+            merge_variable(e, choice, scope, second->variables.items[i]->name);
+}
+
+static Outcome merge_outcomes(Elaborator *e, Choice *choice) {
+    Outcome first = choice->branches[0].outcome, second = choice->branches[1].outcome;
+    if (!first.result && !second.result) return first;
+    if (!first.result || !second.result)
+        reject(e, "if one branch of a run-time `if` ends with `return` or `next`, both must");
+    const Object *merged = merge(e, choice, first.result, second.result);
+    if (!merged) reject(e, "the result %s", disagreement(e, first.result, second.result));
+    return (Outcome){merged, first.span};
+}
+
+/* The common types weren't known while the branch's block was open, so the conversions to them are
+ * built in a block of their own and appended. */
+static Block *finish_branch(Elaborator *e, const Choice *choice, const Branch *branch) {
+    Values results = {0};
+    block_begin(&e->builder);
+    EACH (i, choice->types) {
+        Type type = choice->types.items[i];
+        PUSH(e->arena, results,
+             stretch(e, to_element(e, branch->chosen.items[i], type.element), type.shape));
+    }
+    const Block *tail = block_end(&e->builder, results);
+    EACH (i, tail->ops)
+        PUSH(e->arena, branch->block->ops, tail->ops.items[i]);
+    branch->block->results = tail->results;
+    return branch->block;
+}
+
+static Outcome choose_at_run_time(Elaborator *e, Scope *scope, Value *condition, Statements if_true,
+                                  Statements if_false) {
+    if (!e->is_in_entry) reject(e, "outside an entry, a condition must be known at compile time");
+    Choice choice = {0};
+    choice.branches[0] = run_branch(e, scope, if_true);
+    choice.branches[1] = run_branch(e, scope, if_false);
+    Outcome outcome = merge_outcomes(e, &choice);
+    merge_variables(e, &choice, scope);
+    if (!choice.pending.count) return outcome;
+
+    Block *first = finish_branch(e, &choice, &choice.branches[0]);
+    Block *second = finish_branch(e, &choice, &choice.branches[1]);
+    Values results = build_if(&e->builder, condition, first, second);
+    EACH (i, results)
+        choice.pending.items[i]->value = results.items[i];
+    return outcome;
+}
+
+Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement) {
+    const Object *condition = evaluate(e, scope, statement->value);
+    if (condition->kind == OBJECT_BOOL)
+        return execute(e, scope, condition->truth ? statement->body : statement->otherwise);
+    return choose_at_run_time(e, scope, expect_condition(e, condition), statement->body,
+                              statement->otherwise);
+}
+
+static Statements returning(Elaborator *e, const Expression *value) {
+    Statement *statement = NEW(e->arena, Statement);
+    *statement = (Statement){STATEMENT_RETURN, value->span, .value = value};
+    Statements statements = {0};
+    PUSH(e->arena, statements, statement);
+    return statements;
+}
+
+const Object *evaluate_conditional(Elaborator *e, const Scope *scope,
+                                   const Expression *expression) {
+    const Object *condition = evaluate(e, scope, expression->third);
+    if (condition->kind == OBJECT_BOOL)
+        return evaluate(e, scope, condition->truth ? expression->left : expression->right);
+    Outcome outcome = choose_at_run_time(
+        e, scope_create(e->arena, scope_now(scope)), expect_condition(e, condition),
+        returning(e, expression->left), returning(e, expression->right));
+    return outcome.result;
+}

@@ -1,0 +1,27 @@
+/* The functions that the language can't say itself. The rest are in models/std/prelude.slc. */
+#ifndef SLUICE_FRONTEND_SLC_BUILTIN_H
+#define SLUICE_FRONTEND_SLC_BUILTIN_H
+
+#include "frontend/slc/elaborator.h"
+
+typedef struct Builtin Builtin;
+
+/* `arguments` go by the signature. An optional one that is missing, or none, is NULL. */
+typedef const Object *BuiltinFunction(Elaborator *e, const Builtin *builtin,
+                                      const Object *const *arguments);
+
+struct Builtin {
+    const char *name;
+    const char *signature; /* as in "x axis? ...rest" */
+    BuiltinFunction *run;
+    int variant; /* for a function that serves several names */
+};
+
+/* Each table ends with a zeroed row. */
+extern const Builtin compile_time_builtins[], math_builtins[], tensor_builtins[];
+
+const Scope *builtin_scope(Elaborator *e);
+/* `f32(x)`, of a number, a tensor, or nested lists of them. */
+Value *cast_object(Elaborator *e, const Object *object, Element element);
+
+#endif

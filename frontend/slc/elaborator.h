@@ -1,0 +1,206 @@
+/* The elaborator runs a model's source. Numbers, lists, modules, calls and loops are worked out on
+ * the spot; each operation on a tensor is checked, then recorded in the tensor IR.
+ *
+ * A file's top level may compute tensors too, so it is run again at the start of each entry. The
+ * runs agree on the parameters and dimensions, which only the first creates.
+ *
+ * No function here returns after an error: see bailout.h. */
+#ifndef SLUICE_FRONTEND_SLC_ELABORATOR_H
+#define SLUICE_FRONTEND_SLC_ELABORATOR_H
+
+#include "frontend/frontend.h"
+#include "frontend/slc/object.h"
+#include "ir/build.h"
+
+typedef struct File {
+    const Source *source;
+    const char *identity; /* its real path */
+    Statements statements;
+    const Scope *scope; /* once it has been run */
+    bool is_running;
+} File;
+
+/* What is taken to be true of the run-time dimensions. Both lists only grow, so assigning an
+ * earlier copy forgets what was added since. */
+typedef struct Facts {
+    VECTOR(Requirement) requirements;
+    SizeList zeros; /* the difference of each two sizes required to be equal */
+} Facts;
+
+typedef struct Elaborator {
+    Arena *arena;
+    Bailout bailout;
+    const FrontendOptions *options;
+    Module *module;
+    Builder builder; /* its span is where errors point */
+
+    VECTOR(File *) files; /* the model's own is first */
+    const Scope *prelude; /* the parent of each file's scope */
+    Names constant_names;
+    int parameters_declared; /* in this run */
+    bool is_in_entry;
+    Facts facts;
+
+    const Span *caller;
+    const char *scalar_carry; /* a carry whose shape isn't settled, for a hint in errors */
+    int depth;
+    int64_t steps;
+} Elaborator;
+
+/* elaborator.c: errors, limits, and objects to and from C values. `what` names the thing that was
+ * expected, as in "`axis`" or "an extent". */
+_Noreturn void reject(Elaborator *e, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void reject_kind(Elaborator *e, const char *what, const char *wanted, const Object *got);
+void point_at(Elaborator *e, Span span);
+void spend_steps(Elaborator *e, int64_t count);
+/* Everything that recurses as deep as the model says is between these two. */
+void descend(Elaborator *e);
+void ascend(Elaborator *e);
+
+const Size *constant_size(Elaborator *e, int64_t value);
+const Object *make_object(Elaborator *e, Object object);
+const Object *make_none(void);
+const Object *make_bool(bool truth);
+const Object *make_size(Elaborator *e, const Size *size);
+const Object *make_integer(Elaborator *e, int64_t integer);
+const Object *make_real(Elaborator *e, double real);
+const Object *make_list(Elaborator *e, Objects items);
+const Object *make_pair(Elaborator *e, const Object *first, const Object *second);
+const Object *make_tensor(Elaborator *e, Value *value);
+
+bool expect_bool(Elaborator *e, const Object *object, const char *what);
+const Size *expect_size(Elaborator *e, const Object *object, const char *what);
+int64_t expect_integer(Elaborator *e, const Object *object, const char *what);
+double expect_real(Elaborator *e, const Object *object, const char *what);
+const char *expect_string(Elaborator *e, const Object *object, const char *what);
+Objects expect_list(Elaborator *e, const Object *object, const char *what);
+/* A number becomes a scalar tensor. */
+Value *expect_tensor(Elaborator *e, const Object *object, const char *what);
+
+/* suggest.c. A suggestion is "; did you mean `x`?", or empty. */
+const char *suggest_among(Elaborator *e, const char *name, Names candidates);
+void collect_names(Elaborator *e, const Scope *scope, Names *names);
+bool names_contain(Names names, const char *name);
+/* As in "a, b and c". */
+const char *join_names(Elaborator *e, Names names);
+
+/* evaluate.c */
+const Object *evaluate(Elaborator *e, const Scope *scope, const Expression *expression);
+/* Appends the item's value, or the values that it spreads. */
+void evaluate_item(Elaborator *e, const Scope *scope, const Expression *item, Objects *values);
+const Object *make_closure(Elaborator *e, const Scope *scope, const Definition *definition);
+
+/* execute.c */
+typedef struct Outcome {
+    const Object *result; /* given by `return` or `next`; NULL if the block ran to its end */
+    Span span;
+} Outcome;
+
+/* The variable that `yield` assigns, which no model can name. */
+#define YIELDED "yield"
+
+Outcome execute(Elaborator *e, Scope *scope, Statements statements);
+void assign_pattern(Elaborator *e, Scope *scope, const Expression *pattern, const Object *object);
+void declare(Elaborator *e, Scope *scope, const char *name, const Object *object, Origin origin);
+
+/* call.c */
+typedef struct Arguments {
+    Objects positional, keyword;
+    Names keywords;
+} Arguments;
+
+const Object *call_object(Elaborator *e, const Object *callee, Arguments arguments);
+/* The named results, from a scope that holds the arguments. */
+Objects run_entry_body(Elaborator *e, const Scope *arguments, const Definition *entry);
+
+/* annotation.c */
+/* Gives the type's unknown names the tensor's extents. */
+void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Object *object);
+const Object *check_type(Elaborator *e, const Scope *scope, const Expression *type,
+                         const Object *object, const char *what);
+Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type);
+
+/* facts.c. To `assume` something is to prove it, or else to have it checked on entry; the answer is
+ * false if it can never hold. */
+bool assume_at_most(Elaborator *e, const Size *left, const Size *right);
+bool known_equal(Elaborator *e, const Size *left, const Size *right);
+void execute_require(Elaborator *e, const Scope *scope, const Statement *statement);
+
+/* shapes.c */
+const char *type_text(Elaborator *e, const Value *value);
+void check_rank(Elaborator *e, int rank);
+void check_shape(Elaborator *e, const Shape *shape);
+const Size *expect_extent(Elaborator *e, const Object *object, const char *what);
+Shape expect_shape(Elaborator *e, const Object *object);
+/* One of `rank` axes; negative ones count from the end. */
+int expect_axis(Elaborator *e, const Object *object, int rank);
+/* An axis or a list of distinct axes, in the order given. */
+Axes expect_axes(Elaborator *e, const Object *object, int rank);
+const Object *make_shape(Elaborator *e, const Shape *shape, int first, int end);
+bool shapes_known_equal(Elaborator *e, const Shape *left, const Shape *right);
+/* Widens `shape` by NumPy's rule, if the two fit. */
+bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other);
+bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to);
+/* The value must broadcast to the shape. */
+Value *stretch(Elaborator *e, Value *value, Shape shape);
+
+/* promotion.c */
+Element wider_element(Element left, Element right);
+/* The element type in which numbers and tensors meet. */
+Element common_element(Elaborator *e, Objects operands, const char *what);
+Scalar constant_scalar(Elaborator *e, const Object *constant, Element element);
+Value *to_element(Elaborator *e, const Object *numeric, Element element);
+Shape shape_of(const Object *numeric);
+
+#define OBJECTS(...)                                                                               \
+    ((Objects){(const Object *[]){__VA_ARGS__},                                                    \
+               sizeof((const Object *[]){__VA_ARGS__}) / sizeof(const Object *), 0})
+
+/* arithmetic.c: elementwise operations on numbers and tensors. `what` names the operation. */
+const Object *apply_unary(Elaborator *e, ScalarOp op, const Object *operand, const char *what);
+const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const Object *right,
+                           const char *what);
+const Object *apply_power(Elaborator *e, const Object *base, const Object *exponent);
+const Object *apply_select(Elaborator *e, const Object *condition, const Object *if_true,
+                           const Object *if_false);
+
+/* operators.c */
+const Object *apply_prefix(Elaborator *e, TokenKind op, const Object *operand);
+const Object *apply_infix(Elaborator *e, TokenKind op, const Object *left, const Object *right);
+
+/* indexing.c */
+const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression *expression);
+Value *take_along(Elaborator *e, Value *table, Value *indices, int axis);
+
+/* contraction.c */
+Value *contract_matrices(Elaborator *e, const Object *left, const Object *right);
+Value *contract_by_formula(Elaborator *e, const char *formula, Objects operands);
+
+/* recur.c and branch.c */
+const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *recur);
+Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement);
+const Object *evaluate_conditional(Elaborator *e, const Scope *scope, const Expression *expression);
+
+/* files.c */
+/* Runs the prelude and the model's top level, in the block that is open. */
+const Scope *run_model_file(Elaborator *e);
+File *add_file(Elaborator *e, const Source *source);
+void execute_use(Elaborator *e, Scope *scope, const Import *import);
+const Object *exported_object(Elaborator *e, const Scope *file, const char *name);
+
+/* settings.c */
+void execute_const(Elaborator *e, Scope *scope, const Statement *statement);
+void execute_dim(Elaborator *e, Scope *scope, const Statement *statement);
+void check_defines(Elaborator *e);
+Bindings fixed_dimensions(Elaborator *e);
+
+/* parameters.c */
+const Object *declare_parameter(Elaborator *e, Parameter parameter);
+const Object *respell(Elaborator *e, const Object *object, const Object *spellings);
+void name_parameters(Elaborator *e);
+
+/* entry.c and specialize.c */
+void elaborate_entries(Elaborator *e);
+void specialize_module(Elaborator *e, Bindings fixed);
+
+#endif

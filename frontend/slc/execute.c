@@ -1,0 +1,120 @@
+/* Statements. The blocks of `if` and `for` assign in the scope that they are in. */
+#include "frontend/slc/elaborator.h"
+
+static void check_assignable(Elaborator *e, const Scope *scope, const char *name, Origin origin) {
+    const Variable *earlier = scope->is_file ? scope_find(scope, name) : NULL;
+    if (!earlier || (earlier->origin == ORIGIN_ASSIGNED && origin == ORIGIN_ASSIGNED)) return;
+    reject(e, "`%s` is already %s in this file", name,
+           earlier->origin == ORIGIN_IMPORTED ? "imported" : "defined");
+}
+
+void declare(Elaborator *e, Scope *scope, const char *name, const Object *object, Origin origin) {
+    check_assignable(e, scope, name, origin);
+    scope_assign(e->arena, scope, name, object)->origin = origin;
+}
+
+/* The library's own variables would tell the user nothing. */
+static void offer_name(const Elaborator *e, const Object *object, const char *name) {
+    if (object->kind != OBJECT_TENSOR || object->value->name) return;
+    Scalar scalar;
+    if (!e->builder.span.source->is_library && !value_is_splat(object->value, &scalar))
+        object->value->name = name;
+}
+
+static void assign_name(Elaborator *e, Scope *scope, const char *name, const Object *object) {
+    if (string_equal(name, "_")) return;
+    offer_name(e, object, name);
+    declare(e, scope, name, object, ORIGIN_ASSIGNED);
+}
+
+static void assign_items(Elaborator *e, Scope *scope, Expressions patterns, const Object *object) {
+    int spreads = 0;
+    EACH (i, patterns)
+        spreads += patterns.items[i]->kind == EXPRESSION_SPREAD;
+    if (spreads > 1) reject(e, "only one name can take the rest");
+    int needed = patterns.count - spreads;
+    if (object->kind != OBJECT_LIST || object->items.count < needed ||
+        (!spreads && object->items.count > needed))
+        reject(e, "%s can't be unpacked into %s%d", object_describe(e->arena, object),
+               spreads ? "at least " : "", needed);
+
+    const Object **next = object->items.items;
+    EACH (i, patterns) {
+        const Expression *pattern = patterns.items[i];
+        if (pattern->kind != EXPRESSION_SPREAD) {
+            assign_pattern(e, scope, pattern, *next++);
+            continue;
+        }
+        Objects rest = {0};
+        while (rest.count < object->items.count - needed)
+            PUSH(e->arena, rest, *next++);
+        spend_steps(e, rest.count);
+        assign_pattern(e, scope, pattern->left, make_list(e, rest));
+    }
+}
+
+void assign_pattern(Elaborator *e, Scope *scope, const Expression *pattern, const Object *object) {
+    Span outer = e->builder.span;
+    point_at(e, pattern->span);
+    if (pattern->kind == EXPRESSION_NAME)
+        assign_name(e, scope, pattern->text, object);
+    else
+        assign_items(e, scope, pattern->items, object);
+    e->builder.span = outer;
+}
+
+static Outcome execute_for(Elaborator *e, Scope *scope, const Statement *loop) {
+    Objects items = expect_list(e, evaluate(e, scope, loop->value), "what `for` goes through");
+    Outcome outcome = {0};
+    for (int i = 0; i < items.count && !outcome.result; i++) {
+        assign_pattern(e, scope, loop->pattern, items.items[i]);
+        outcome = execute(e, scope, loop->body);
+    }
+    return outcome;
+}
+
+static void execute_yield(Elaborator *e, Scope *scope, const Statement *statement) {
+    const Object *earlier = scope_lookup(scope, YIELDED);
+    if (earlier && earlier->kind != OBJECT_NONE)
+        reject(e, "this step has yielded already; give several outputs as `yield a, b`");
+    scope_assign(e->arena, scope, YIELDED, evaluate(e, scope, statement->value));
+}
+
+static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *statement) {
+    const Definition *definition = statement->definition;
+    switch (statement->kind) {
+    case STATEMENT_USE: execute_use(e, scope, statement->import); break;
+    case STATEMENT_CONST: execute_const(e, scope, statement); break;
+    case STATEMENT_DIM: execute_dim(e, scope, statement); break;
+    case STATEMENT_DEFINITION:
+        declare(e, scope, definition->name, make_closure(e, scope, definition), ORIGIN_DECLARED);
+        break;
+    case STATEMENT_ASSIGN:
+        assign_pattern(e, scope, statement->pattern, evaluate(e, scope, statement->value));
+        break;
+    case STATEMENT_IF: return execute_if(e, scope, statement);
+    case STATEMENT_FOR: return execute_for(e, scope, statement);
+    case STATEMENT_REQUIRE: execute_require(e, scope, statement); break;
+    case STATEMENT_RETURN:
+    case STATEMENT_NEXT: return (Outcome){evaluate(e, scope, statement->value), statement->span};
+    case STATEMENT_YIELD: execute_yield(e, scope, statement); break;
+    case STATEMENT_CALL:
+        if (evaluate(e, scope, statement->value)->kind != OBJECT_NONE)
+            reject(e, "this value is never used");
+        break;
+    }
+    return (Outcome){0};
+}
+
+Outcome execute(Elaborator *e, Scope *scope, Statements statements) {
+    Span outer = e->builder.span;
+    Outcome outcome = {0};
+    for (int i = 0; i < statements.count && !outcome.result; i++) {
+        point_at(e, statements.items[i]->span);
+        descend(e);
+        outcome = execute_statement(e, scope, statements.items[i]);
+        ascend(e);
+    }
+    e->builder.span = outer;
+    return outcome;
+}

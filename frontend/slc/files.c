@@ -1,0 +1,138 @@
+/* Finding, reading and running a model's files. */
+#include "frontend/slc/builtin.h"
+
+#include "support/file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define LIBRARY_FOLDER "std/"
+#define PRELUDE_PATH LIBRARY_FOLDER "prelude.slc"
+
+static const char *real_path(Arena *arena, const char *path) {
+    char *resolved = realpath(path, NULL);
+    if (!resolved) return path;
+    const char *copy = string_copy(arena, resolved, strlen(resolved));
+    free(resolved);
+    return copy;
+}
+
+File *add_file(Elaborator *e, const Source *source) {
+    File *file = NEW(e->arena, File);
+    file->source = source;
+    file->identity = real_path(e->arena, source->path);
+    file->statements = slc_parse(e->arena, &e->bailout, source);
+    PUSH(e->arena, e->files, file);
+    PUSH(e->arena, e->module->source_paths, source->path);
+    return file;
+}
+
+static const char *path_in(Elaborator *e, const char *folder, const char *path) {
+    if (!*folder || *path == '/') return path;
+    return string_format(e->arena, "%s%s%s", folder, string_ends_with(folder, "/") ? "" : "/",
+                         path);
+}
+
+static bool is_in_library(Elaborator *e, const char *identity) {
+    if (!e->options->library_path) return false;
+    const char *folder =
+        path_in(e, real_path(e->arena, path_in(e, e->options->library_path, LIBRARY_FOLDER)), "");
+    return !strncmp(identity, folder, strlen(folder));
+}
+
+static File *load_file(Elaborator *e, const char *path) {
+    const char *identity = real_path(e->arena, path);
+    EACH (i, e->files)
+        if (string_equal(e->files.items[i]->identity, identity)) return e->files.items[i];
+    Source *source = NEW(e->arena, Source);
+    Error error = {.arena = e->arena};
+    source->path = path;
+    source->text = file_read_text(e->arena, path, &source->length, &error);
+    source->is_library = is_in_library(e, identity);
+    if (!source->text) reject(e, "%s", error.message);
+    return add_file(e, source);
+}
+
+static const char *folder_of(Elaborator *e, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? string_copy(e->arena, path, (size_t)(slash - path) + 1) : "";
+}
+
+static File *find_file(Elaborator *e, const char *path) {
+    const FrontendOptions *options = e->options;
+    Names folders = {0};
+    PUSH(e->arena, folders, folder_of(e, e->builder.span.source->path));
+    EACH (i, options->include_paths)
+        PUSH(e->arena, folders, options->include_paths.items[i]);
+    if (options->library_path) PUSH(e->arena, folders, options->library_path);
+    EACH (i, folders) {
+        const char *candidate = path_in(e, folders.items[i], path);
+        struct stat status;
+        if (stat(candidate, &status) == 0) return load_file(e, candidate);
+    }
+    reject(e, "there is no %s beside this file, in a folder given by -I, or in the library", path);
+}
+
+static const Scope *run_file(Elaborator *e, File *file) {
+    if (file->is_running)
+        reject(e, "%s is still being read: files can't use each other in a circle",
+               file->source->path);
+    if (file->scope) return file->scope;
+    Scope *scope = scope_create(e->arena, scope_now(e->prelude));
+    scope->is_file = true;
+    file->is_running = true;
+    execute(e, scope, file->statements);
+    file->is_running = false;
+    file->scope = scope;
+    return scope;
+}
+
+static bool is_exported(const Variable *variable) {
+    return variable->origin != ORIGIN_IMPORTED && variable->name[0] != '_';
+}
+
+static void add_prelude(Elaborator *e) {
+    Scope *names = scope_create(e->arena, scope_now(e->prelude));
+    const Scope *file =
+        run_file(e, load_file(e, path_in(e, e->options->library_path, PRELUDE_PATH)));
+    EACH (i, file->variables) {
+        const Variable *variable = file->variables.items[i];
+        if (is_exported(variable))
+            scope_assign(e->arena, names, variable->name, scope_get(file, variable->name));
+    }
+    e->prelude = names;
+}
+
+const Scope *run_model_file(Elaborator *e) {
+    EACH (i, e->files)
+        e->files.items[i]->scope = NULL;
+    e->prelude = builtin_scope(e);
+    if (e->options->library_path) add_prelude(e);
+    return run_file(e, e->files.items[0]);
+}
+
+const Object *exported_object(Elaborator *e, const Scope *file, const char *name) {
+    const Variable *variable = scope_find(file, name);
+    if (variable && is_exported(variable)) return scope_get(file, name);
+    if (variable && variable->origin != ORIGIN_IMPORTED)
+        reject(e, "`%s` is private to its file, since it starts with `_`", name);
+    if (scope_lookup(e->prelude, name)) reject(e, "`%s` is built in, and needs no `use`", name);
+    Names known = {0};
+    EACH (i, file->variables)
+        if (is_exported(file->variables.items[i]))
+            PUSH(e->arena, known, file->variables.items[i]->name);
+    reject(e, "that file defines no `%s`%s", name, suggest_among(e, name, known));
+}
+
+void execute_use(Elaborator *e, Scope *scope, const Import *import) {
+    const Scope *file = run_file(e, find_file(e, import->path));
+    if (import->local_name)
+        declare(e, scope, import->local_name,
+                make_object(e, (Object){OBJECT_FILE, .view = scope_now(file)}), ORIGIN_IMPORTED);
+    EACH (i, import->names) {
+        const ImportedName *name = &import->names.items[i];
+        point_at(e, name->span);
+        declare(e, scope, name->local_name, exported_object(e, file, name->name), ORIGIN_IMPORTED);
+    }
+}

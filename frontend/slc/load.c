@@ -1,0 +1,25 @@
+/* The entry points of the language's front end, where every error comes back to. */
+#include "frontend/slc/elaborator.h"
+
+#include "support/file.h"
+
+Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendOptions *options,
+                             Error *error) {
+    Elaborator *e = NEW(arena, Elaborator);
+    e->arena = arena;
+    e->bailout.error = error;
+    e->options = options;
+    e->module = e->builder.module = module_create(arena);
+    if (setjmp(e->bailout.target)) return NULL;
+    add_file(e, source);
+    elaborate_entries(e);
+    return e->module;
+}
+
+Module *frontend_load_slc(Arena *arena, const char *path, const FrontendOptions *options,
+                          Error *error) {
+    Source *source = NEW(arena, Source);
+    source->path = path;
+    source->text = file_read_text(arena, path, &source->length, error);
+    return source->text ? frontend_compile_slc(arena, source, options, error) : NULL;
+}

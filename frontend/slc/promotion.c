@@ -1,0 +1,48 @@
+/* Element types in mixed arithmetic. Tensors meet in the later of bool, i32, i64 and f32. A number
+ * has no width of its own, so that adding 1 to an i32 tensor leaves it one. */
+#include "frontend/slc/elaborator.h"
+
+Element wider_element(Element left, Element right) {
+    static const int order[ELEMENT_COUNT] = {
+        [ELEMENT_BOOL] = 0, [ELEMENT_I32] = 1, [ELEMENT_I64] = 2, [ELEMENT_F32] = 3};
+    return order[left] > order[right] ? left : right;
+}
+
+Element common_element(Elaborator *e, Objects operands, const char *what) {
+    Element element = ELEMENT_BOOL;
+    bool has_integer = false;
+    EACH (i, operands) {
+        const Object *operand = operands.items[i];
+        if (!object_is_numeric(operand))
+            reject(e, "%s takes numbers and tensors, but is given %s", what,
+                   object_describe(e->arena, operand));
+        has_integer |= operand->kind == OBJECT_INTEGER;
+        if (operand->kind == OBJECT_REAL) element = ELEMENT_F32;
+        if (operand->kind == OBJECT_TENSOR)
+            element = wider_element(element, operand->value->type.element);
+    }
+    return element == ELEMENT_BOOL && has_integer ? ELEMENT_I64 : element;
+}
+
+Scalar constant_scalar(Elaborator *e, const Object *constant, Element element) {
+    if (constant->kind == OBJECT_REAL)
+        return scalar_convert(ELEMENT_F32, element, (Scalar){.real = constant->real});
+    int64_t integer = constant->kind == OBJECT_BOOL ? constant->truth : size_value(constant->size);
+    if (element == ELEMENT_I32 && (integer < INT32_MIN || integer > INT32_MAX))
+        reject(e, "%lld doesn't fit in an i32", (long long)integer);
+    return scalar_convert(ELEMENT_I64, element, (Scalar){.integer = integer});
+}
+
+Value *to_element(Elaborator *e, const Object *numeric, Element element) {
+    Builder *builder = &e->builder;
+    if (object_is_constant(numeric))
+        return build_splat(builder, (Type){.element = element},
+                           constant_scalar(e, numeric, element));
+    Value *value =
+        numeric->kind == OBJECT_TENSOR ? numeric->value : build_size(builder, numeric->size);
+    return build_convert(builder, value, element);
+}
+
+Shape shape_of(const Object *numeric) {
+    return numeric->kind == OBJECT_TENSOR ? numeric->value->type.shape : (Shape){0};
+}

@@ -1,0 +1,256 @@
+/* `recur`. The IR loops along axis 0 over flat lists of tensors, so the sequences' time axes are
+ * moved there and back, and nested lists are flattened and rebuilt.
+ *
+ * A carry's type is the narrowest that holds both its start and what the body gives back. It is
+ * found by elaborating the body again until nothing widens. */
+#include "frontend/slc/elaborator.h"
+
+#include "support/integer.h"
+
+typedef struct Loop {
+    const Recur *recur;
+    const Scope *scope;
+    const Size *length;
+    int time_axis;                  /* where the first sequence has it */
+    const Object *sequence, *start; /* one item for each in the source, unless there is only one */
+    Values sequences, carries;      /* their tensors, as the IR takes them */
+    const Object *output;           /* what the last trial of the body yields */
+} Loop;
+
+static void flatten(Elaborator *e, const Object *tree, const char *what, Objects *leaves) {
+    descend(e);
+    if (tree->kind == OBJECT_LIST) {
+        EACH (i, tree->items)
+            flatten(e, tree->items.items[i], what, leaves);
+    } else if (object_is_numeric(tree)) {
+        PUSH(e->arena, *leaves, tree);
+    } else {
+        reject_kind(e, what, "a tensor or a list of tensors", tree);
+    }
+    ascend(e);
+}
+
+static Values tensors_in(Elaborator *e, const Object *tree, const char *what) {
+    Objects leaves = {0};
+    flatten(e, tree, what, &leaves);
+    Values values = {0};
+    EACH (i, leaves)
+        PUSH(e->arena, values, expect_tensor(e, leaves.items[i], what));
+    return values;
+}
+
+/* A tree like `pattern`, which has been flattened before, of the values from `*next` on. */
+static const Object *rebuild(Elaborator *e, const Object *pattern, Values values, int *next) {
+    if (pattern->kind != OBJECT_LIST) return make_tensor(e, values.items[(*next)++]);
+    Objects items = {0};
+    EACH (i, pattern->items)
+        PUSH(e->arena, items, rebuild(e, pattern->items.items[i], values, next));
+    return make_list(e, items);
+}
+
+static bool same_structure(const Object *left, const Object *right) {
+    if (left->kind != OBJECT_LIST || right->kind != OBJECT_LIST)
+        return left->kind != OBJECT_LIST && right->kind != OBJECT_LIST;
+    if (left->items.count != right->items.count) return false;
+    EACH (i, left->items)
+        if (!same_structure(left->items.items[i], right->items.items[i])) return false;
+    return true;
+}
+
+static const Object *one_or_list(Elaborator *e, Objects items) {
+    return items.count == 1 ? items.items[0] : make_list(e, items);
+}
+
+static void assign_each(Elaborator *e, Scope *scope, Expressions clauses, const Object *values) {
+    EACH (i, clauses)
+        assign_pattern(e, scope, clauses.items[i]->left,
+                       clauses.count == 1 ? values : values->items.items[i]);
+}
+
+static int find_time_axis(Elaborator *e, const Value *sequence, const Size *length) {
+    if (!length)
+        reject(e, "say which axis is time, with `over` and its length or `along` and its number");
+    int found = -1;
+    for (int axis = 0; axis < value_rank(sequence); axis++) {
+        if (!known_equal(e, value_extent(sequence, axis), length)) continue;
+        if (found >= 0)
+            reject(e, "axes %d and %d of %s both have length %s; choose one with `along`", found,
+                   axis, type_text(e, sequence), size_string(length));
+        found = axis;
+    }
+    if (found < 0)
+        reject(e, "no axis of %s has length %s", type_text(e, sequence), size_string(length));
+    return found;
+}
+
+static void add_sequence(Elaborator *e, Loop *loop, Value *sequence, const Object *along) {
+    int axis = along ? expect_axis(e, along, value_rank(sequence))
+                     : find_time_axis(e, sequence, loop->length);
+    if (!loop->length) loop->length = value_extent(sequence, axis);
+    if (!known_equal(e, value_extent(sequence, axis), loop->length))
+        reject(e, "the loop has %s steps, but axis %d of %s doesn't", size_string(loop->length),
+               axis, type_text(e, sequence));
+    if (!loop->sequences.count) loop->time_axis = axis;
+    sequence = stretch(e, sequence, shape_with(sequence->type.shape, axis, loop->length));
+    PUSH(e->arena, loop->sequences, build_move_axis(&e->builder, sequence, axis, 0));
+}
+
+static void evaluate_sequences(Elaborator *e, Loop *loop) {
+    Objects trees = {0};
+    EACH (i, loop->recur->sequences) {
+        const Expression *clause = loop->recur->sequences.items[i];
+        point_at(e, clause->span);
+        PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
+        const Object *along = clause->third ? evaluate(e, loop->scope, clause->third) : NULL;
+        Values tensors = tensors_in(e, LAST(trees), "a sequence");
+        EACH (j, tensors)
+            add_sequence(e, loop, tensors.items[j], along);
+    }
+    if (!loop->length) reject(e, "with no sequence, the number of steps must be given by `over`");
+    loop->sequence = one_or_list(e, trees);
+}
+
+static void evaluate_starts(Elaborator *e, Loop *loop) {
+    Objects trees = {0};
+    EACH (i, loop->recur->carries) {
+        const Expression *clause = loop->recur->carries.items[i];
+        point_at(e, clause->span);
+        PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
+        values_append(e->arena, &loop->carries, tensors_in(e, LAST(trees), "a carry"));
+        if (object_is_number(LAST(trees)) && clause->left->kind == EXPRESSION_NAME)
+            e->scalar_carry = clause->left->text;
+    }
+    loop->start = one_or_list(e, trees);
+}
+
+/* Opens the body's block, and names its arguments. */
+static Scope *begin_step(Elaborator *e, const Loop *loop) {
+    Values arguments = {0};
+    block_begin(&e->builder);
+    EACH (i, loop->carries)
+        PUSH(e->arena, arguments, block_argument(&e->builder, loop->carries.items[i]->type, NULL));
+    EACH (i, loop->sequences) {
+        Type step = loop->sequences.items[i]->type;
+        step.shape = shape_remove(step.shape, 0);
+        PUSH(e->arena, arguments, block_argument(&e->builder, step, NULL));
+    }
+    Scope *scope = scope_create(e->arena, scope_now(loop->scope));
+    int next = 0;
+    assign_each(e, scope, loop->recur->carries, rebuild(e, loop->start, arguments, &next));
+    assign_each(e, scope, loop->recur->sequences, rebuild(e, loop->sequence, arguments, &next));
+    scope_assign(e->arena, scope, YIELDED, make_none());
+    return scope;
+}
+
+static Objects next_carries(Elaborator *e, const Loop *loop, Outcome outcome) {
+    Objects leaves = {0};
+    if (!outcome.result) {
+        if (loop->recur->carries.count) reject(e, "each step must end by giving its `next` carry");
+        return leaves;
+    }
+    point_at(e, outcome.span);
+    if (!loop->recur->carries.count) reject(e, "`next` needs a carry, which `from` starts");
+    flatten(e, outcome.result, "a carry", &leaves);
+    if (!same_structure(loop->start, outcome.result))
+        reject(e, "the carry starts as %s, but `next` gives %s", object_text(e->arena, loop->start),
+               object_text(e->arena, outcome.result));
+    return leaves;
+}
+
+static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
+    Type type = carry->type;
+    Shape shape = shape_of(next);
+    if (!broadcast_with(e, &type.shape, &shape))
+        reject(e, "the carry is %s, but `next` gives %s", type_text(e, carry),
+               object_text(e->arena, next));
+    type.element = common_element(e, OBJECTS(make_tensor(e, carry), next), "`next`");
+    return type;
+}
+
+static Block *end_step(Elaborator *e, Loop *loop, const Scope *scope, Objects next) {
+    Values results = {0};
+    EACH (i, next) {
+        Type type = loop->carries.items[i]->type;
+        PUSH(e->arena, results, stretch(e, to_element(e, next.items[i], type.element), type.shape));
+    }
+    loop->output = scope_get(scope, YIELDED);
+    if (loop->output->kind == OBJECT_UNUSABLE) reject(e, "the output %s", loop->output->text);
+    Values outputs = results;
+    if (loop->output->kind != OBJECT_NONE)
+        outputs = tensors_in(e, loop->output, "an output");
+    else if (loop->recur->carries.count)
+        loop->output = loop->start;
+    else
+        reject(e, "a loop without a carry must `yield` something");
+    EACH (i, outputs) {
+        check_rank(e, value_rank(outputs.items[i]) + 1);
+        PUSH(e->arena, results, outputs.items[i]);
+    }
+    return block_end(&e->builder, results);
+}
+
+/* The body; or NULL, if it widened a carry and has to be elaborated again. */
+static Block *try_step(Elaborator *e, Loop *loop) {
+    Builder *builder = &e->builder;
+    Facts facts = e->facts;
+    Scope *scope = begin_step(e, loop);
+    Objects next = next_carries(e, loop, execute(e, scope, loop->recur->body));
+    Type *types = NEW_ARRAY(e->arena, Type, next.count);
+    bool is_stable = true;
+    EACH (i, next) {
+        types[i] = widened_type(e, loop->carries.items[i], next.items[i]);
+        is_stable &= type_equal(&types[i], &loop->carries.items[i]->type);
+    }
+    if (is_stable) return end_step(e, loop, scope, next);
+
+    block_end(builder, (Values){0});
+    e->facts = facts;
+    EACH (i, next) {
+        Value *converted = build_convert(builder, loop->carries.items[i], types[i].element);
+        loop->carries.items[i] = stretch(e, converted, types[i].shape);
+    }
+    return NULL;
+}
+
+/* This ends, since a type can widen only so often. */
+static Block *elaborate_step(Elaborator *e, Loop *loop, Span span) {
+    Block *body = NULL;
+    while (!body) {
+        e->builder.span = span;
+        body = try_step(e, loop);
+        e->scalar_carry = NULL;
+    }
+    return body;
+}
+
+const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *recur) {
+    Span span = e->builder.span;
+    const char *outer_scalar_carry = e->scalar_carry;
+    Loop loop = {.recur = recur, .scope = scope};
+    if (recur->length)
+        loop.length = expect_extent(e, evaluate(e, scope, recur->length), "the number of steps");
+    bool reverse =
+        recur->reverse && expect_bool(e, evaluate(e, scope, recur->reverse), "the direction");
+    evaluate_sequences(e, &loop);
+    evaluate_starts(e, &loop);
+    Block *body = elaborate_step(e, &loop, span);
+    e->scalar_carry = outer_scalar_carry;
+    e->builder.span = span;
+
+    Values operands = {0};
+    values_append(e->arena, &operands, loop.carries);
+    values_append(e->arena, &operands, loop.sequences);
+    Attributes attributes = {
+        .count = loop.carries.count, .length = loop.length, .reverse = reverse};
+    Values results = {0};
+    values_append(e->arena, &results,
+                  build_loop(&e->builder, OP_RECUR, attributes, operands, body));
+    for (int i = loop.carries.count; i < results.count; i++) {
+        int axis = (int)smaller(loop.time_axis, value_rank(results.items[i]) - 1);
+        results.items[i] = build_move_axis(&e->builder, results.items[i], 0, axis);
+    }
+    int next = 0;
+    const Object *final = rebuild(e, loop.start, results, &next);
+    const Object *outputs = rebuild(e, loop.output, results, &next);
+    return recur->with_final ? make_pair(e, outputs, final) : outputs;
+}

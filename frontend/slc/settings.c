@@ -1,0 +1,121 @@
+/* `const` and `dim`, and the options that override them. Both go by name, across all files. */
+#include "frontend/slc/elaborator.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static bool read_integer(const char *text, int64_t *integer) {
+    char *rest;
+    errno = 0;
+    *integer = strtoll(text, &rest, 10);
+    return rest != text && !*rest && errno != ERANGE;
+}
+
+static bool read_real(const char *text, double *real) {
+    char *rest;
+    *real = strtod(text, &rest);
+    return rest != text && !*rest;
+}
+
+/* The default decides how the text is read. */
+static const Object *read_define(Elaborator *e, const Define *define, const Object *fallback) {
+    const char *text = define->value, *wanted = "true or false";
+    int64_t integer;
+    double real;
+    switch (fallback->kind) {
+    case OBJECT_STRING: return make_object(e, (Object){OBJECT_STRING, .text = text});
+    case OBJECT_INTEGER:
+        if (read_integer(text, &integer)) return make_integer(e, integer);
+        wanted = "an integer";
+        break;
+    case OBJECT_REAL:
+        if (read_real(text, &real)) return make_real(e, real);
+        wanted = "a number";
+        break;
+    default:
+        if (string_equal(text, "true") || string_equal(text, "false"))
+            return make_bool(string_equal(text, "true"));
+    }
+    reject(e, "-D %s=%s: this constant must be %s", define->name, text, wanted);
+}
+
+void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
+    const Object *value = evaluate(e, scope, statement->value);
+    if (!object_is_constant(value) && value->kind != OBJECT_STRING)
+        reject_kind(e, "a constant", "a number, a bool or a string", value);
+    const Define *chosen = NULL;
+    EACH (i, e->options->defines)
+        if (string_equal(e->options->defines.items[i].name, statement->name))
+            chosen = &e->options->defines.items[i];
+    if (chosen) value = read_define(e, chosen, value);
+    if (!names_contain(e->constant_names, statement->name))
+        PUSH(e->arena, e->constant_names, statement->name);
+    declare(e, scope, statement->name, value, ORIGIN_DECLARED);
+}
+
+static const Size *find_dimension(const Elaborator *e, const char *name) {
+    EACH (i, e->module->dimensions)
+        if (string_equal(size_atom(e->module->dimensions.items[i])->name, name))
+            return e->module->dimensions.items[i];
+    return NULL;
+}
+
+static Range evaluate_bounds(Elaborator *e, const Scope *scope, const Statement *statement) {
+    Range range = {0, DIMENSION_LIMIT};
+    if (statement->least)
+        range.least = expect_integer(e, evaluate(e, scope, statement->least), "a bound");
+    if (statement->most)
+        range.most = expect_integer(e, evaluate(e, scope, statement->most), "a bound");
+    if (range.least < 0 || range.least > range.most || range.most > DIMENSION_LIMIT)
+        reject(e, "`%s` can't range over %lld..%lld: bounds must be in order, within 0..%d",
+               statement->name, (long long)range.least, (long long)range.most, DIMENSION_LIMIT);
+    return range;
+}
+
+void execute_dim(Elaborator *e, Scope *scope, const Statement *statement) {
+    Range range = evaluate_bounds(e, scope, statement);
+    const Size *dimension = find_dimension(e, statement->name);
+    if (!dimension) {
+        dimension = size_variable(&e->module->sizes, statement->name, range);
+        PUSH(e->arena, e->module->dimensions, dimension);
+    }
+    bool differs = dimension->range.least != range.least || dimension->range.most != range.most;
+    if (differs && (statement->least || statement->most))
+        reject(e, "`%s` is already declared with other bounds", statement->name);
+    declare(e, scope, statement->name, make_size(e, dimension), ORIGIN_DECLARED);
+}
+
+void check_defines(Elaborator *e) {
+    EACH (i, e->options->defines) {
+        const char *name = e->options->defines.items[i].name;
+        if (names_contain(e->constant_names, name)) continue;
+        if (find_dimension(e, name))
+            bail_out(&e->bailout, (Span){0}, "-D %s: that is a dimension, which --dim sets", name);
+        bail_out(&e->bailout, (Span){0}, "-D %s: the model has no such constant; it has %s", name,
+                 join_names(e, e->constant_names));
+    }
+}
+
+static Binding read_fixed_dimension(Elaborator *e, const Define *define) {
+    Binding binding = {.variable = find_dimension(e, define->name)};
+    if (!binding.variable) {
+        Names known = {0};
+        EACH (i, e->module->dimensions)
+            PUSH(e->arena, known, size_atom(e->module->dimensions.items[i])->name);
+        bail_out(&e->bailout, (Span){0}, "--dim %s: the model has no such dimension; it has %s",
+                 define->name, join_names(e, known));
+    }
+    Range range = binding.variable->range;
+    if (!read_integer(define->value, &binding.value) || binding.value < range.least ||
+        binding.value > range.most)
+        bail_out(&e->bailout, (Span){0}, "--dim %s=%s: the size must be an integer in %lld..%lld",
+                 define->name, define->value, (long long)range.least, (long long)range.most);
+    return binding;
+}
+
+Bindings fixed_dimensions(Elaborator *e) {
+    Bindings fixed = {0};
+    EACH (i, e->options->fixed_dimensions)
+        PUSH(e->arena, fixed, read_fixed_dimension(e, &e->options->fixed_dimensions.items[i]));
+    return fixed;
+}
