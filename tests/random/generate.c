@@ -145,7 +145,7 @@ static void add_entry(Generator *generator, Block *body) {
     PUSH(arena, module->functions, entry);
 }
 
-Program program_generate(Arena *arena, ProgramOptions options) {
+RandomProgram program_generate(Arena *arena, ProgramOptions options) {
     Module *module = module_create(arena);
     Random random = {2 * options.seed + options.streams};
     Builder builder = {.module = module};
@@ -153,7 +153,7 @@ Program program_generate(Arena *arena, ProgramOptions options) {
                            .arena = arena,
                            .random = &random,
                            .builder = &builder};
-    Program *program = &generator.program;
+    RandomProgram *program = &generator.program;
     choose_scale(&generator);
     program->batch = new_dimension(&generator, "B", program->most_batch);
     program->time = new_dimension(&generator, "T", program->most_time);

@@ -15,14 +15,14 @@ typedef struct ProgramOptions {
 } ProgramOptions;
 
 /* The entry is `forward`, over the dimensions B and T. */
-typedef struct Program {
+typedef struct RandomProgram {
     ProgramOptions options;
     Module *module;
     const Size *batch, *time;
     int most_batch, most_time; /* up to these, it is quick to interpret */
-} Program;
+} RandomProgram;
 
-Program program_generate(Arena *arena, ProgramOptions options);
+RandomProgram program_generate(Arena *arena, ProgramOptions options);
 
 /* The C functions that programs call, for the interpreter. */
 bool program_call_external(void *context, const External *external, const Scalar *arguments,

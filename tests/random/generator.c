@@ -25,7 +25,7 @@ const Size *random_extent(Generator *generator) {
 }
 
 int64_t most(const Generator *generator, const Size *size) {
-    const Program *program = &generator->program;
+    const RandomProgram *program = &generator->program;
     Binding items[] = {{program->batch, program->most_batch}, {program->time, program->most_time}};
     return size_evaluate(size, &(Bindings){items, COUNT_OF(items), 0});
 }

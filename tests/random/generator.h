@@ -10,7 +10,7 @@
 enum { MOST_AXES = 5, MOST_DEPTH = 2 };
 
 typedef struct Generator {
-    Program program;
+    RandomProgram program;
     Arena *arena;
     Random *random;
     Builder *builder;

@@ -75,7 +75,7 @@ void make_gates(Generator *generator, Value *x, int axis, double gain, int count
 Value *step_gates(Generator *generator, Value *x) {
     int axis = static_axis(generator, x), count = between(generator, 2, 3);
     if (!is_float(x) || axis < 0) return NULL;
-    Value *gates[3];
+    Value *gates[3] = {0};
     make_gates(generator, x, axis, 1.5, count, gates);
     if (chance(generator, 25)) offer(generator, gates[0]);
     Value *y = product(generator, unary(generator, SCALAR_SIGMOID, gates[0]), gates[1]);

@@ -239,12 +239,10 @@ static Value *initial_value(Generator *generator, Type type) {
 /* Other steps come before and after the cell, which is how loops come to be nested. */
 static Block *recur_body(Generator *generator, const Cell *cell, Turn *turn, Values operands) {
     Outside outside = region_begin(generator, (int64_t)turn->length);
-    EACH (i, operands) {
+    for (int i = 0; i < cell->carry_count; i++)
+        turn->carries[i] = block_argument(generator->builder, operands.items[i]->type, "h");
+    for (int i = cell->carry_count; i < operands.count; i++) {
         Value *operand = operands.items[i];
-        if (i < cell->carry_count) {
-            turn->carries[i] = block_argument(generator->builder, operand->type, "h");
-            continue;
-        }
         turn->x = block_argument(generator->builder, step_type(operand), "x_t");
         offer(generator, exact_if(generator, is_exact(generator, operand), turn->x));
     }

@@ -8,7 +8,7 @@
 
 typedef struct Run {
     Subject *subject;
-    Program copy;
+    RandomProgram copy;
     const char *text; /* as last checked */
     bool (*check)(struct Run *run);
 } Run;
@@ -20,7 +20,7 @@ static bool check_whole(Run *run) {
 /* A stream in the interpreter. Its calls find their arguments and results by name. */
 typedef struct Stream {
     Subject *subject;
-    const Program *copy;
+    const RandomProgram *copy;
     const Array *parameters, *state;
     Array *results;
     int64_t pushed, written;
@@ -47,10 +47,10 @@ static Array piece_of(Arena *arena, const Array *whole, int axis, int64_t start,
     int64_t inner = 1;
     for (int i = axis + 1; i < piece.rank; i++)
         inner *= piece.shape[i];
-    for (int64_t i = 0, count = array_count(&piece); i < count; i++) {
-        int64_t outer = i / (length * inner), within = i % (length * inner);
-        piece.data[i] = whole->data[(outer * whole->shape[axis] + start) * inner + within];
-    }
+    int64_t run = length * inner;
+    for (int64_t outer = 0; outer * run < array_count(&piece); outer++)
+        memcpy(piece.data + outer * run, whole->data + (outer * whole->shape[axis] + start) * inner,
+               (size_t)run * sizeof(Scalar));
     return piece;
 }
 
@@ -66,7 +66,7 @@ static Array *gather_arguments(const Stream *stream, const Function *function, i
         arguments[i] =
             axis < 0 ? *whole : piece_of(subject->arena, whole, axis, stream->pushed, length);
     }
-    for (int i = input_count; i < function->body->arguments.count; i++)
+    for (int i = input_count; stream->state && i < function->body->arguments.count; i++)
         arguments[i] = stream->state[i - input_count];
     return arguments;
 }
@@ -120,7 +120,7 @@ static Array *poisoned_results(Subject *subject) {
     return results;
 }
 
-static bool stream_agrees(Subject *subject, const Program *copy, const Array *parameters) {
+static bool stream_agrees(Subject *subject, const RandomProgram *copy, const Array *parameters) {
     Stream stream = {subject, copy, parameters, .results = poisoned_results(subject)};
     int64_t total = subject->trial->time;
     if (!stream_call(&stream, ROLE_RESET, 0)) return false;

@@ -8,7 +8,7 @@ static bool means_the_same_as_text(Subject *subject, void *context) {
     subject->doing = "printed and parsed";
     Module *module = subject->program.module;
     if (!text_round_trips(subject, module)) return false;
-    Program parsed = {.module = module_of(subject->arena, text_of(module))};
+    RandomProgram parsed = {.module = module_of(subject->arena, text_of(module))};
     parsed.batch = parsed.module->dimensions.items[0];
     parsed.time = parsed.module->dimensions.items[1];
     return whole_form_agrees(subject, &parsed, (InterpretOptions){0}, 0);

@@ -47,7 +47,7 @@ Array parameter_array(const Subject *subject, const Parameter *parameter) {
                         parameter->initial[1]);
 }
 
-static void move_to_arena(Arena *arena, Array *array) {
+void move_to_arena(Arena *arena, Array *array) {
     Array copy = array_in_arena(arena, *array);
     memcpy(copy.data, array->data, (size_t)array_count(array) * sizeof(Scalar));
     array_free(array);
@@ -66,7 +66,7 @@ const Array *subject_parameters(Subject *subject, const Module *module) {
     return arrays;
 }
 
-Bindings program_bindings(const Program *program, int64_t batch, int64_t time) {
+Bindings program_bindings(const RandomProgram *program, int64_t batch, int64_t time) {
     Bindings bindings = {0};
     PUSH(program->module->arena, bindings, (Binding){program->batch, batch});
     PUSH(program->module->arena, bindings, (Binding){program->time, time});
@@ -119,7 +119,7 @@ bool results_agree(Subject *subject, const Trial *trial, const Array *results, d
     return true;
 }
 
-bool whole_form_agrees(Subject *subject, const Program *copy, InterpretOptions options,
+bool whole_form_agrees(Subject *subject, const RandomProgram *copy, InterpretOptions options,
                        double tolerance) {
     const Function *entry = module_find_function(copy->module, subject->entry->name, ROLE_WHOLE);
     const Array *parameters = subject_parameters(subject, copy->module);
@@ -149,12 +149,12 @@ int64_t random_chunk(Random *random, int64_t total) {
     return random_between(random, 0, most);
 }
 
-Program subject_copy(const Subject *subject) {
+RandomProgram subject_copy(const Subject *subject) {
     return program_generate(subject->arena, subject->program.options);
 }
 
 static void choose_sizes(Subject *subject) {
-    const Program *program = &subject->program;
+    const RandomProgram *program = &subject->program;
     Random *random = subject->random;
     Trial *trials = subject->trials;
     trials[0].batch = random_between(random, program->most_batch - 1, program->most_batch);

@@ -29,7 +29,7 @@ typedef struct Subject {
     Arena *arena;
     Error *error;
     Random *random;
-    Program program;           /* which no pass has touched */
+    RandomProgram program;     /* which no pass has touched */
     const Function *entry;     /* its only one */
     Trial trials[TRIAL_COUNT]; /* a large one, a ragged one, and one with sizes of 0 or 1 */
     const char *doing;         /* for the report */
@@ -43,22 +43,24 @@ typedef bool Property(Subject *subject, void *context);
 void check_programs(Property *property, void *context, bool streams, int default_count);
 
 /* The subject's program again, for passes to change. */
-Program subject_copy(const Subject *subject);
+RandomProgram subject_copy(const Subject *subject);
 
 /* Always the same for one name, and exact in float32. */
 Array parameter_array(const Subject *subject, const Parameter *parameter);
 /* The values of all the module's parameters, the prepared ones included; or NULL. */
 const Array *subject_parameters(Subject *subject, const Module *module);
-Bindings program_bindings(const Program *program, int64_t batch, int64_t time);
+Bindings program_bindings(const RandomProgram *program, int64_t batch, int64_t time);
 
 /* Zeroed data of the array's shape, in the arena. */
 Array array_in_arena(Arena *arena, Array array);
+/* Replaces data on the heap by a copy in the arena. */
+void move_to_arena(Arena *arena, Array *array);
 /* The results, in the arena; or NULL. */
 Array *subject_interpret(Subject *subject, const Module *module, const Function *function,
                          Bindings bindings, const Array *parameters, const Array *arguments,
                          InterpretOptions options);
 /* Interprets the whole form of a copy on every trial, and compares. */
-bool whole_form_agrees(Subject *subject, const Program *copy, InterpretOptions options,
+bool whole_form_agrees(Subject *subject, const RandomProgram *copy, InterpretOptions options,
                        double tolerance);
 bool results_agree(Subject *subject, const Trial *trial, const Array *results, double tolerance);
 bool text_round_trips(Subject *subject, const Module *module);

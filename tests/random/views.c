@@ -15,7 +15,7 @@ Value *step_reshape(Generator *generator, Value *x) {
     if (axis + 1 < shape.rank && !is_streamed(generator, x, axis + 1) && chance(generator, 60)) {
         const Size *joined = size_multiply(extent, shape.extents[axis + 1]);
         /* A later layer would have as many weights as the square of a static extent. */
-        if (size_is_constant(joined) && size_value(joined) > 3 * generator->most_extent)
+        if (size_is_constant(joined) && size_value(joined) > 3 * (int64_t)generator->most_extent)
             return NULL;
         shape = shape_with(shape_remove(shape, axis + 1), axis, joined);
     } else {

@@ -1,0 +1,106 @@
+/* Random programs, compiled, against the interpreter: whole and streamed, with poisoned scratch
+ * memory, and bit for bit the same on one thread and on three.
+ *
+ * Compiling is slow, so the seeds take turns among the targets that this machine runs.
+ * SLUICE_TARGET names one for all of them, or is `all`. */
+#include "tests/common/test.h"
+#include "tests/random/trial.h"
+
+#include "driver/program.h"
+
+/* Enough that a pattern of pushes seldom repeats. */
+enum { CHUNK_COUNT = 12 };
+
+static Array *run(Subject *subject, Program *program, const ArrayJob *job, int thread_count) {
+    int result_count = subject->entry->result_names.count;
+    Array *results = NEW_ARRAY(subject->arena, Array, result_count);
+    program_set_threads(program, thread_count);
+    if (!program_run_arrays(program, job, results, subject->error)) return NULL;
+    for (int i = 0; i < result_count; i++)
+        move_to_arena(subject->arena, &results[i]);
+    return results;
+}
+
+static bool are_identical(Subject *subject, const Array *left, const Array *right) {
+    Names names = subject->entry->result_names;
+    EACH (i, names)
+        if (memcmp(left[i].data, right[i].data, (size_t)array_count(&left[i]) * sizeof(Scalar)) !=
+            0)
+            return fail(subject->error, (Span){0}, "%s depends on the number of threads",
+                        names.items[i]);
+    return true;
+}
+
+static bool trial_agrees(Subject *subject, Program *program, const Trial *trial) {
+    subject->trial = trial;
+    int64_t dimensions[] = {trial->batch, trial->time}, chunks[CHUNK_COUNT];
+    for (int i = 0; i < CHUNK_COUNT; i++)
+        chunks[i] = random_chunk(subject->random, trial->time) + (i == CHUNK_COUNT - 1);
+    ArrayJob job = {NULL, dimensions, trial->arguments, chunks,
+                    subject->program.options.streams ? CHUNK_COUNT : 0};
+    const Array *alone = run(subject, program, &job, 1);
+    if (!alone || !results_agree(subject, trial, alone, FLOAT32_TOLERANCE)) return false;
+    const Array *shared = run(subject, program, &job, 3);
+    return shared && are_identical(subject, alone, shared);
+}
+
+static bool agrees_on_target(Subject *subject, const char *backend, const char *target) {
+    subject->doing = string_format(subject->arena, "compiled by %s for %s", backend, target);
+    subject->trial = NULL;
+    bool streams = subject->program.options.streams;
+    PassOptions passes = {.prefix = "random",
+                          .stream_dimension = streams ? "T" : NULL,
+                          .streams_only = streams,
+                          .verify = true};
+    if (!platform_from_name(target, &passes.platform, subject->error)) return false;
+    Program *program =
+        program_create(subject_copy(subject).module, backend, &passes, subject->error);
+    const Array *parameters = subject_parameters(subject, subject->program.module);
+    bool agrees = program && program_load_arrays(program, parameters, subject->error);
+    for (int i = 0; agrees && i < TRIAL_COUNT; i++)
+        agrees = trial_agrees(subject, program, &subject->trials[i]);
+    program_destroy(program);
+    return agrees;
+}
+
+static Names choose_targets(const Subject *subject) {
+    const char *wanted = getenv("SLUICE_TARGET");
+    Names runnable = {0}, chosen = {0};
+    for (InstructionSet set = 0; set < ISA_COUNT; set++)
+        if (target_runs_here(target_for(set)))
+            PUSH(subject->arena, runnable, target_for(set)->name);
+    if (string_equal(wanted, "all")) return runnable;
+    EACH (i, runnable)
+        if (subject->program.options.seed % (uint64_t)runnable.count == (uint64_t)i)
+            PUSH(subject->arena, chosen, wanted ? wanted : runnable.items[i]);
+    return chosen;
+}
+
+static bool compiled_agrees(Subject *subject, void *context) {
+    (void)context;
+    Names targets = choose_targets(subject);
+    for (int index = 0; backend_at(index); index++) {
+        const Backend *backend = backend_at(index);
+        for (int i = 0; backend->open && i < targets.count; i++)
+            if (!agrees_on_target(subject, backend->name, targets.items[i])) return false;
+    }
+    return true;
+}
+
+static void whole_runs_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_programs(compiled_agrees, NULL, false, 30);
+}
+
+static void streams_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_programs(compiled_agrees, NULL, true, 15);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(whole_runs_agree_with_the_interpreter),
+        cmocka_unit_test(streams_agree_with_the_interpreter),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
