@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Installing and building, for the scripts that source this file.
+
+root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
+jobs=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+
+build_packages=(build-essential cmake libcmocka-dev libjansson-dev zlib1g-dev)
+# Installed where the distribution has them. Sluice builds without.
+optional_packages=(llvm-19-dev libclang-19-dev)
+# The tests also give the emitted code to these compilers.
+# shellcheck disable=SC2034
+test_packages=(clang g++)
+
+heading() {
+    printf '\n== %s\n' "$*" >&2
+}
+
+is_installed() {
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+is_available() {
+    [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) =~ Candidate:\ [0-9] ]]
+}
+
+apt_get() {
+    local as_root=()
+    if ((EUID != 0)); then as_root=(sudo); fi
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2
+}
+
+apt_install() {
+    heading "Installing $*"
+    # One unreachable source fails the update, though the others may have all that is needed.
+    apt_get update || true
+    apt_get install --yes --no-install-recommends "$@"
+}
+
+# install_missing [PACKAGE...] installs what the build needs, and the given packages.
+install_missing() {
+    local package missing=()
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        echo "This isn't Debian or Ubuntu, so nothing is installed for you. In their names," >&2
+        echo "Sluice needs: ${build_packages[*]} $*" >&2
+        echo "and can use: ${optional_packages[*]}" >&2
+        return
+    fi
+
+    for package in "${build_packages[@]}" "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    if ((${#missing[@]})) && ! apt_install "${missing[@]}"; then
+        echo "Could not install the packages. As root, run: apt-get install ${missing[*]}" >&2
+        return 1
+    fi
+
+    missing=()
+    for package in "${optional_packages[@]}"; do
+        if ! is_installed "$package" && is_available "$package"; then missing+=("$package"); fi
+    done
+    if ((${#missing[@]})) && ! apt_install "${missing[@]}"; then
+        echo "Going on without ${missing[*]}." >&2
+    fi
+}
+
+# build FOLDER TARGET [CMAKE_OPTION...]
+build() {
+    local folder=$1 target=$2
+    shift 2
+    heading "Building in $folder"
+    cmake -S "$root" -B "$folder" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF \
+        -DCMAKE_TARGET_MESSAGES=OFF "$@" >&2
+    cmake --build "$folder" --target "$target" --parallel "$jobs" >&2
+}
+
+# build_and_test FOLDER [CMAKE_OPTION...]
+build_and_test() {
+    local folder=$1
+    shift
+    build "$folder" all -DBUILD_TESTING=ON "$@"
+    heading "Testing in $folder"
+    (cd "$folder" && ctest --parallel "$jobs" --output-on-failure --no-tests=error)
+}
