@@ -23,3 +23,4 @@ target_compile_definitions(scalar_kernels PRIVATE SCRATCH_FOLDER="${CMAKE_CURREN
 sluice_unit_test(passes/arithmetic scalar_kernels)
 sluice_unit_test(passes/elementary scalar_kernels)
 add_subdirectory(language)
+add_subdirectory(unit/codegen)

@@ -131,9 +131,11 @@ static void print_included_weights(Text *out, const Unit *unit, const char *name
                 "    \".balign %d\\n\"\n"
                 "    \"%s:\\n\"\n"
                 "    \".incbin \\\"\" __FILE__ \"" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+                "#if !defined(__clang__) /* its assembler can't tell the size yet */\n"
                 "    \".if . - %s - %" PRId64 "\\n\"\n"
                 "    \".error \\\"the weights file has the wrong size for this model\\\"\\n\"\n"
                 "    \".endif\\n\"\n"
+                "#endif\n"
                 "    \".popsection\");\n"
                 "extern const unsigned char %s[] __asm__(\"%s\")\n"
                 "    __attribute__((visibility(\"hidden\")));\n",

@@ -1,0 +1,17 @@
+add_library(self_check STATIC self_check.c)
+target_link_libraries(self_check PUBLIC sluice_codegen)
+add_executable(write_self_check write_self_check.c)
+target_link_libraries(write_self_check PRIVATE self_check)
+
+# back_end_test(NAME PLATFORM FORM EMULATOR COMPILER FLAGS...) is skipped where a tool is missing.
+function(back_end_test name)
+  add_test(NAME codegen/${name}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/back_ends.sh" $<TARGET_FILE:write_self_check> ${ARGN})
+  set_tests_properties(codegen/${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+back_end_test(gcc portable included env gcc)
+back_end_test(clang portable included env clang)
+back_end_test(gcc-generic generic spelled env gcc -std=c99 -pedantic)
+back_end_test(clang-generic generic spelled env clang -std=c99 -pedantic)
+back_end_test(gcc-neon neon spelled qemu-aarch64 aarch64-linux-gnu-gcc -static)
