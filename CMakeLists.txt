@@ -20,6 +20,7 @@ sluice_component(support)
 sluice_component(ir sluice_support m)
 sluice_component(frontend sluice_ir)
 sluice_component(codegen sluice_ir)
+include(cmake/Llvm.cmake)
 sluice_component(passes sluice_ir)
 include(cmake/Runtime.cmake)
 

@@ -1,5 +1,7 @@
-/* Writes the self-checking module for back_ends.sh: write_self_check PLATFORM FORM, where the form
- * is `spelled` or `included` for C. The files are named probe.* in the working directory. */
+/* Writes the self-checking module for back_ends.sh, as probe.* in the working directory:
+ * write_self_check PLATFORM FORM. The form is C with `spelled` or `included` weights, `object`, or
+ * the triple to make an object for. */
+#include "codegen/llvm.h"
 #include "support/file.h"
 #include "tests/unit/codegen/self_check.h"
 
@@ -12,16 +14,26 @@ static bool write_c(SelfCheck check, Error *error) {
                        (size_t)check.module->interface->packed_size, error));
 }
 
+static bool write_code(SelfCheck check, const char *form, Error *error) {
+    check.weights.in_separate_file = string_equal(form, "included");
+    if (check.weights.in_separate_file || string_equal(form, "spelled"))
+        return write_c(check, error);
+    LlvmOptions options = {string_equal(form, "object") ? NULL : form, NULL, check.weights.bytes};
+    Text object = {.arena = error->arena};
+    return emit_object(&object, check.module, options, error) &&
+           file_write("probe.o", object.data, object.length, error);
+}
+
 int main(int count, char **arguments) {
     if (count != 3) return FAULT_USAGE;
     Arena arena = {0};
     Error error = {.arena = &arena};
     SelfCheck check = self_check_create(&arena, arguments[1]);
-    check.weights.in_separate_file = string_equal(arguments[2], "included");
     Text header = {.arena = &arena};
     emit_header(&header, check.module->interface, true);
     if (!loop_module_verify(check.module, &error) ||
-        !file_write("probe.h", header.data, header.length, &error) || !write_c(check, &error))
+        !file_write("probe.h", header.data, header.length, &error) ||
+        !write_code(check, arguments[2], &error))
         fputs(error_render(&error), stderr);
     arena_release(&arena);
     return (int)error.fault;

@@ -1,0 +1,105 @@
+/* Loads, stores, fields and the stack. Variables are stack slots too, until LLVM promotes them. */
+#include "codegen/llvm/translator.h"
+
+LLVMValueRef build_slot(Translator *translator, LLVMTypeRef type) {
+    const Llvm *llvm = translator->llvm;
+    LLVMBuilderRef builder = translator->builder;
+    LLVMBasicBlockRef current = llvm->GetInsertBlock(builder);
+    LLVMBasicBlockRef entry = llvm->GetEntryBasicBlock(translator->definition);
+    llvm->PositionBuilderBefore(builder, llvm->GetBasicBlockTerminator(entry));
+    LLVMValueRef slot = llvm->BuildAlloca(builder, type, "");
+    llvm->PositionBuilderAtEnd(builder, current);
+    return slot;
+}
+
+static LLVMValueRef local(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    if (op->record) return build_slot(translator, translate_record(translator, op->record));
+    LLVMTypeRef type = llvm->ArrayType2(translator->types[op->type.pointee], (uint64_t)op->number);
+    LLVMValueRef slot = build_slot(translator, type);
+    unsigned lanes = (unsigned)translator->function->target->lanes;
+    if (lanes > 1) llvm->SetAlignment(slot, lanes * sizeof(float));
+    return slot;
+}
+
+LLVMValueRef field_address(Translator *translator, const LoopOp *op) {
+    return translator->llvm->BuildStructGEP2(
+        translator->builder, translate_record(translator, op->record),
+        translate_operand(translator, op, 0), (unsigned)op->number, "");
+}
+
+static LLVMValueRef element_address(Translator *translator, const LoopOp *op) {
+    LLVMValueRef index = translate_operand(translator, op, 1);
+    LLVMTypeRef element = translator->types[op->operands.items[0]->type.pointee];
+    return translator->llvm->BuildInBoundsGEP2(translator->builder, element,
+                                               translate_operand(translator, op, 0), &index, 1, "");
+}
+
+/* The lanes below the count, which is the last operand. */
+static LLVMValueRef counted_lanes(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    LLVMValueRef count = llvm->BuildCast(translator->builder, LLVMTrunc,
+                                         translate_operand(translator, op, op->operands.count - 1),
+                                         translator->types[MACHINE_I32], "");
+    return llvm->BuildICmp(translator->builder, LLVMIntSLT, constant_lanes(translator, -1, 0),
+                           build_splat(translator, count), "");
+}
+
+static const char *masked_name(Translator *translator, const char *stem, LoopType type) {
+    return string_format(translator->arena, "%s.p0", overload_name(translator, stem, type));
+}
+
+static LLVMValueRef load(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    LLVMTypeRef type = translate_type(translator, op->type);
+    LLVMValueRef address = element_address(translator, op);
+    if (op->operands.count == 3) {
+        LLVMValueRef arguments[] = {address,
+                                    constant_integer(translator, MACHINE_I32, sizeof(float)),
+                                    counted_lanes(translator, op), llvm->ConstNull(type)};
+        return build_intrinsic(translator, masked_name(translator, "masked.load", op->type), type,
+                               arguments, COUNT_OF(arguments));
+    }
+    LLVMValueRef value = llvm->BuildLoad2(translator->builder, type, address, "");
+    if (op->type.is_vector) llvm->SetAlignment(value, sizeof(float));
+    return value;
+}
+
+static LLVMValueRef store(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    LoopType type = op->operands.items[2]->type;
+    LLVMValueRef value = translate_operand(translator, op, 2);
+    LLVMValueRef address = element_address(translator, op);
+    if (op->operands.count == 4) {
+        LLVMValueRef arguments[] = {value, address,
+                                    constant_integer(translator, MACHINE_I32, sizeof(float)),
+                                    counted_lanes(translator, op)};
+        return build_intrinsic(translator, masked_name(translator, "masked.store", type),
+                               translator->types[MACHINE_VOID], arguments, COUNT_OF(arguments));
+    }
+    LLVMValueRef instruction = llvm->BuildStore(translator->builder, value, address);
+    if (type.is_vector) llvm->SetAlignment(instruction, sizeof(float));
+    return instruction;
+}
+
+static LLVMValueRef variable(Translator *translator, const LoopOp *op) {
+    LLVMValueRef slot = build_slot(translator, translate_type(translator, op->type));
+    translator->llvm->BuildStore(translator->builder, translate_operand(translator, op, 0), slot);
+    return slot;
+}
+
+LLVMValueRef translate_access(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    switch (op->kind) {
+    case LOOP_LOAD: return load(translator, op);
+    case LOOP_STORE: return store(translator, op);
+    case LOOP_LOCAL: return local(translator, op);
+    case LOOP_VARIABLE: return variable(translator, op);
+    default: break;
+    }
+    LLVMValueRef place =
+        op->record ? field_address(translator, op) : translate_operand(translator, op, 0);
+    if (op->kind == LOOP_SET_FIELD || op->kind == LOOP_ASSIGN)
+        return llvm->BuildStore(translator->builder, translate_operand(translator, op, 1), place);
+    return llvm->BuildLoad2(translator->builder, translate_type(translator, op->type), place, "");
+}

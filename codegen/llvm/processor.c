@@ -1,0 +1,96 @@
+/* What code asks of the processor itself: its features, and its floating-point mode. */
+#include "codegen/llvm/translator.h"
+
+/* Round to nearest, no traps, and denormals flushed. */
+enum { FLUSHING_MXCSR = 0x9fc0, FLUSHING_FPCR = 1 << 24 };
+
+/* The word of __cpu_model, which libgcc and compiler-rt fill in at start, and its bits. */
+enum { FEATURE_WORD = 3 };
+enum {
+    HAS_AVX2 = 1 << 10,
+    HAS_FMA = 1 << 14,
+    HAS_AVX512F = 1 << 15,
+    HAS_AVX512VL = 1 << 20,
+    HAS_AVX512BW = 1 << 21,
+    HAS_AVX512DQ = 1 << 22
+};
+
+static LLVMValueRef supports(Translator *translator, InstructionSet set) {
+    static const int features[ISA_COUNT] = {[ISA_AVX2] = HAS_AVX2 | HAS_FMA,
+                                            [ISA_AVX512] = HAS_AVX512F | HAS_AVX512VL |
+                                                           HAS_AVX512BW | HAS_AVX512DQ};
+    if (!features[set]) return constant_integer(translator, MACHINE_BOOL, true);
+    if (translator->runs_here)
+        return constant_integer(translator, MACHINE_BOOL, target_runs_here(target_for(set)));
+    const Llvm *llvm = translator->llvm;
+    LLVMBuilderRef builder = translator->builder;
+    LLVMTypeRef word = translator->types[MACHINE_I32];
+    LLVMValueRef model = llvm->GetNamedGlobal(translator->module, "__cpu_model");
+    if (!model)
+        model = llvm->AddGlobal(translator->module, llvm->ArrayType2(word, FEATURE_WORD + 1),
+                                "__cpu_model");
+    LLVMValueRef index = constant_integer(translator, MACHINE_I32, FEATURE_WORD);
+    LLVMValueRef address = llvm->BuildInBoundsGEP2(builder, word, model, &index, 1, "");
+    LLVMValueRef wanted = constant_integer(translator, MACHINE_I32, features[set]);
+    LLVMValueRef present = llvm->BuildBinOp(
+        builder, LLVMAnd, llvm->BuildLoad2(builder, word, address, ""), wanted, "");
+    return llvm->BuildICmp(builder, LLVMIntEQ, present, wanted, "");
+}
+
+static void call_procedure(Translator *translator, const char *name, LLVMValueRef argument) {
+    build_intrinsic(translator, name, translator->types[MACHINE_VOID], &argument, 1);
+}
+
+static LLVMValueRef read_x86_mode(Translator *translator) {
+    const Llvm *llvm = translator->llvm;
+    LLVMValueRef slot = build_slot(translator, translator->types[MACHINE_I32]);
+    call_procedure(translator, "llvm.x86.sse.stmxcsr", slot);
+    LLVMValueRef mode =
+        llvm->BuildLoad2(translator->builder, translator->types[MACHINE_I32], slot, "");
+    return llvm->BuildCast(translator->builder, LLVMZExt, mode, translator->types[MACHINE_I64], "");
+}
+
+static void write_x86_mode(Translator *translator, LLVMValueRef mode) {
+    const Llvm *llvm = translator->llvm;
+    LLVMTypeRef word = translator->types[MACHINE_I32];
+    LLVMValueRef slot = build_slot(translator, word);
+    llvm->BuildStore(translator->builder,
+                     llvm->BuildCast(translator->builder, LLVMTrunc, mode, word, ""), slot);
+    call_procedure(translator, "llvm.x86.sse.ldmxcsr", slot);
+}
+
+static LLVMValueRef with_constant(Translator *translator, LLVMOpcode opcode, LLVMValueRef value,
+                                  int64_t constant) {
+    return translator->llvm->BuildBinOp(translator->builder, opcode, value,
+                                        constant_integer(translator, MACHINE_I64, constant), "");
+}
+
+/* FPSR in the upper half, and FPCR in the lower. */
+static LLVMValueRef read_arm_mode(Translator *translator) {
+    LLVMTypeRef type = translator->types[MACHINE_I64];
+    LLVMValueRef control = build_intrinsic(translator, "llvm.aarch64.get.fpcr", type, NULL, 0);
+    LLVMValueRef status = build_intrinsic(translator, "llvm.aarch64.get.fpsr", type, NULL, 0);
+    return translator->llvm->BuildBinOp(translator->builder, LLVMOr, control,
+                                        with_constant(translator, LLVMShl, status, 32), "");
+}
+
+static void write_arm_mode(Translator *translator, LLVMValueRef mode) {
+    call_procedure(translator, "llvm.aarch64.set.fpcr",
+                   with_constant(translator, LLVMAnd, mode, UINT32_MAX));
+    call_procedure(translator, "llvm.aarch64.set.fpsr",
+                   with_constant(translator, LLVMLShr, mode, 32));
+}
+
+LLVMValueRef translate_processor(Translator *translator, const LoopOp *op) {
+    if (op->kind == LOOP_SUPPORTS) return supports(translator, (InstructionSet)op->number);
+    bool is_arm = translator->function->target->instruction_set == ISA_NEON;
+    LLVMValueRef saved = NULL, mode;
+    if (op->kind == LOOP_ENTER_FLUSH) {
+        saved = is_arm ? read_arm_mode(translator) : read_x86_mode(translator);
+        mode = constant_integer(translator, MACHINE_I64, is_arm ? FLUSHING_FPCR : FLUSHING_MXCSR);
+    } else {
+        mode = translate_operand(translator, op, 0);
+    }
+    (is_arm ? write_arm_mode : write_x86_mode)(translator, mode);
+    return saved;
+}

@@ -1,0 +1,72 @@
+/* What the parts of the LLVM back end share. */
+#ifndef SLUICE_CODEGEN_LLVM_TRANSLATOR_H
+#define SLUICE_CODEGEN_LLVM_TRANSLATOR_H
+
+#include "codegen/llvm.h"
+#include "codegen/llvm/library.h"
+
+/* One module on its way to machine code. */
+typedef struct Translator {
+    Arena *arena;
+    const Llvm *llvm;
+    const LoopModule *source;
+    LlvmOptions options; /* with the triple filled in */
+    bool keeps_names;
+    /* Code for the JIT knows this processor, and where each external LoopFunction is. */
+    bool runs_here;
+    Map external_addresses;
+
+    const char *tuning; /* the processor to schedule for, or NULL */
+    LLVMTargetMachineRef machine;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    LLVMTypeRef types[MACHINE_COUNT];
+
+    /* The function in hand. */
+    const LoopFunction *function;
+    LLVMValueRef definition;
+    LLVMValueRef *values; /* by id */
+} Translator;
+
+/* Builds, verifies and optimises the module, given the fields up to `external_addresses`. Whether
+ * or not it succeeds, translator_end must follow. */
+bool translator_run(Translator *translator, Error *error);
+bool translator_write_object(Translator *translator, LLVMMemoryBufferRef *object, Error *error);
+void translator_end(Translator *translator);
+
+/* Settles the triple, and creates the target machine. */
+bool choose_machine(Translator *translator, Error *error);
+bool is_bare_metal(const Translator *translator);
+
+/* Adds a function with the attributes that every definition has. */
+LLVMValueRef define_function(Translator *translator, const char *name, LLVMTypeRef type,
+                             const Target *target);
+void translate_function(Translator *translator, const LoopFunction *function);
+void translate_data(Translator *translator);
+/* A private constant. */
+LLVMValueRef define_constant(Translator *translator, const char *name, LLVMValueRef contents);
+LLVMValueRef define_string(Translator *translator, const char *text);
+
+LLVMTypeRef translate_type(const Translator *translator, LoopType type);
+LLVMTypeRef translate_record(const Translator *translator, const Record *record);
+LLVMValueRef translate_operand(Translator *translator, const LoopOp *op, int index);
+LLVMValueRef translate_pure(Translator *translator, const LoopOp *op);
+/* Loads, stores, fields, locals and variables. */
+LLVMValueRef translate_access(Translator *translator, const LoopOp *op);
+LLVMValueRef field_address(Translator *translator, const LoopOp *op);
+/* LOOP_SUPPORTS, and the two ends of the flushing mode. */
+LLVMValueRef translate_processor(Translator *translator, const LoopOp *op);
+
+LLVMValueRef constant_integer(const Translator *translator, Machine machine, int64_t value);
+/* The I32 vector whose lane i is (i & mask) ^ flip. */
+LLVMValueRef constant_lanes(const Translator *translator, int mask, int flip);
+LLVMValueRef build_splat(Translator *translator, LLVMValueRef scalar);
+/* Stack memory, allocated on entry. */
+LLVMValueRef build_slot(Translator *translator, LLVMTypeRef type);
+/* `name` is whole, as in llvm.fma.v8f32; overload_name gives such names their types. */
+LLVMValueRef build_intrinsic(Translator *translator, const char *name, LLVMTypeRef result,
+                             LLVMValueRef *arguments, int count);
+const char *overload_name(const Translator *translator, const char *stem, LoopType type);
+
+#endif
