@@ -22,6 +22,7 @@ target_link_libraries(scalar_kernels PUBLIC sluice_passes sluice_codegen ${CMAKE
 target_compile_definitions(scalar_kernels PRIVATE SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 sluice_unit_test(passes/arithmetic scalar_kernels)
 sluice_unit_test(passes/elementary scalar_kernels)
+sluice_unit_test(frontend/slc sluice_frontend)
 add_subdirectory(language)
 add_subdirectory(unit/codegen)
 if(SLUICE_HAS_LLVM)

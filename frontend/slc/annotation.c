@@ -6,6 +6,8 @@
  * known list takes whatever axes are left over, and `_` takes any one. */
 #include "frontend/slc/elaborator.h"
 
+#include <string.h>
+
 /* The element type that accepts all. */
 #define ANY_ELEMENT "tensor"
 
@@ -156,6 +158,10 @@ Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type) {
         point_at(e, extent->span);
         if (is_wildcard(extent) || is_open_spread(scope, extent))
             reject(e, "an entry's arguments need all their extents");
+        if (extent->kind == EXPRESSION_NAME && !scope_lookup(scope, extent->text) &&
+            strlen(extent->text) == 1)
+            reject(e, "unknown name `%s`; `dim %s` declares a run-time dimension", extent->text,
+                   extent->text);
         evaluate_item(e, scope, extent, &extents);
     }
     Element element = evaluate_element(e, scope, type->left);

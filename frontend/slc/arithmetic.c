@@ -120,9 +120,6 @@ static bool is_small_whole(Elaborator *e, const Object *exponent) {
 }
 
 static const Object *integer_power(Elaborator *e, const Object *base, int64_t exponent) {
-    if (exponent > LARGEST_MULTIPLIED_EXPONENT && base->kind == OBJECT_INTEGER &&
-        !object_is_constant(base))
-        reject(e, "this power of a run-time size is too large");
     const Object *one = make_integer(e, 1);
     if (exponent)
         return multiply_out(e, apply_binary(e, SCALAR_MULTIPLY, base, one, "`**`"), exponent);

@@ -99,6 +99,7 @@ const Builtin compile_time_builtins[] = {
     {"int", "x", builtin_int, 0},
     {"float", "x", builtin_float, 0},
     {"is_list", "x", builtin_is_kind, OBJECT_LIST},
+    {"is_string", "x", builtin_is_kind, OBJECT_STRING},
     {"is_tensor", "x", builtin_is_kind, OBJECT_TENSOR},
     {"uniform", "low? high?", builtin_initializer, INITIAL_UNIFORM},
     {"normal", "mean? std?", builtin_initializer, INITIAL_NORMAL},

@@ -179,7 +179,7 @@ static const Object *call_closure(Elaborator *e, const char *name, const Object 
 static const Object *call_instance(Elaborator *e, const Object *instance, Arguments arguments) {
     const char *name = instance->definition->name;
     const Object *forward = scope_get(instance->view.scope, "forward");
-    if (!forward) reject(e, "a `%s` can't be called, since it has no `forward`", name);
+    if (!forward) reject(e, "this `%s` module can't be called, since it has no `forward`", name);
     if (forward->kind == OBJECT_CLOSURE) return call_closure(e, name, forward, arguments);
     return call_object(e, forward, arguments);
 }

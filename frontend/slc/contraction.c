@@ -262,8 +262,8 @@ Value *contract_by_formula(Elaborator *e, const char *formula, Objects operands)
     EACH (i, values) {
         int letters = lists.items[i].letters.count, spare = value_rank(values.items[i]) - letters;
         if (spare < 0 || (spare && lists.items[i].ellipsis < 0))
-            reject(e, "the formula gives operand %d %d labels, but it is %s", i + 1, letters,
-                   type_text(e, values.items[i]));
+            reject(e, "operand %d is %s, but the formula names %d of its axes", i + 1,
+                   type_text(e, values.items[i]), letters);
         add_operand(e, &contraction, values.items[i], expand_labels(e, lists.items[i], spare));
     }
     int disputed = settle_extents(e, &contraction);

@@ -64,6 +64,7 @@ const Object *make_bool(bool truth) {
 }
 
 const Object *make_size(Elaborator *e, const Size *size) {
+    check_size(e, size);
     return make_object(e, (Object){OBJECT_INTEGER, .size = size});
 }
 

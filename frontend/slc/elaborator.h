@@ -128,6 +128,7 @@ void execute_require(Elaborator *e, const Scope *scope, const Statement *stateme
 
 /* shapes.c */
 const char *type_text(Elaborator *e, const Value *value);
+void check_size(Elaborator *e, const Size *size);
 void check_rank(Elaborator *e, int rank);
 void check_shape(Elaborator *e, const Shape *shape);
 const Size *expect_extent(Elaborator *e, const Object *object, const char *what);

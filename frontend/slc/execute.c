@@ -35,8 +35,8 @@ static void assign_items(Elaborator *e, Scope *scope, Expressions patterns, cons
     int needed = patterns.count - spreads;
     if (object->kind != OBJECT_LIST || object->items.count < needed ||
         (!spreads && object->items.count > needed))
-        reject(e, "%s can't be unpacked into %s%d", object_describe(e->arena, object),
-               spreads ? "at least " : "", needed);
+        reject(e, "%s can't be unpacked into %d%s items", object_describe(e->arena, object), needed,
+               spreads ? " or more" : "");
 
     const Object **next = object->items.items;
     EACH (i, patterns) {

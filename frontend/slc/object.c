@@ -74,7 +74,7 @@ const char *object_describe(Arena *arena, const Object *object) {
     case OBJECT_ELEMENT: return string_format(arena, "the type %s", text);
     case OBJECT_BUILTIN:
     case OBJECT_CLOSURE: return string_format(arena, "the function `%s`", text);
-    case OBJECT_INSTANCE: return string_format(arena, "a `%s` module", text);
+    case OBJECT_INSTANCE: return string_format(arena, "a module `%s`", text);
     default: return text;
     }
 }

@@ -94,7 +94,8 @@ Variable *scope_assign(Arena *arena, Scope *scope, const char *name, const Objec
 Variable *scope_find(const Scope *scope, const char *name);
 const Object *scope_get(const Scope *scope, const char *name);
 /* Looks in the parents too. From inside a function a name has the value that it had when the
- * function was defined, or, if it had none yet, the first one that it got afterwards. */
+ * function was defined. One that is assigned only afterwards counts if the file has no other of
+ * that name; a function that is defined afterwards always does. */
 const Object *scope_lookup(const Scope *scope, const char *name);
 
 #endif

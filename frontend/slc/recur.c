@@ -194,7 +194,9 @@ static Block *try_step(Elaborator *e, Loop *loop) {
     Builder *builder = &e->builder;
     Facts facts = e->facts;
     Scope *scope = begin_step(e, loop);
-    Objects next = next_carries(e, loop, execute(e, scope, loop->recur->body));
+    Outcome outcome = execute(e, scope, loop->recur->body);
+    e->scalar_carry = NULL;
+    Objects next = next_carries(e, loop, outcome);
     Type *types = NEW_ARRAY(e->arena, Type, next.count);
     bool is_stable = true;
     EACH (i, next) {
@@ -218,7 +220,6 @@ static Block *elaborate_step(Elaborator *e, Loop *loop, Span span) {
     while (!body) {
         e->builder.span = span;
         body = try_step(e, loop);
-        e->scalar_carry = NULL;
     }
     return body;
 }

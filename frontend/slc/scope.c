@@ -63,9 +63,14 @@ static const Object *value_at(const Variable *variable, int time) {
 }
 
 const Object *scope_lookup(const Scope *scope, const char *name) {
+    const Object *later = NULL;
     for (ScopeView view = scope_now(scope); view.scope; view = view.scope->parent) {
         const Variable *variable = scope_find(view.scope, name);
-        if (variable) return value_at(variable, view.time);
+        if (variable && variable->history.items[0].time <= view.time)
+            return value_at(variable, view.time);
+        if (variable && !later) later = LAST(variable->history).object;
+        bool hides_outer = view.scope->is_file || (variable && variable->origin == ORIGIN_DECLARED);
+        if (later && hides_outer) break;
     }
-    return NULL;
+    return later;
 }

@@ -3,8 +3,29 @@
 
 #include "support/integer.h"
 
-/* No machine holds more, and a count below it can be multiplied by an extent without overflow. */
+/* More than any machine holds. */
 #define ELEMENT_LIMIT 0x1p40
+
+/* In a size as it would be printed. Work on sizes is recursive, so they must stay readable. */
+enum { ATOM_LIMIT = 1000 };
+
+static bool has_few_atoms(const Size *size, int *budget) {
+    EACH (i, *size) {
+        for (int j = 0; j < size->terms[i].degree; j++) {
+            const Atom *atom = size->terms[i].factors[j];
+            if (--*budget < 0) return false;
+            if (atom->kind == ATOM_VARIABLE) continue;
+            if (!has_few_atoms(atom->left, budget) || !has_few_atoms(atom->right, budget))
+                return false;
+        }
+    }
+    return true;
+}
+
+void check_size(Elaborator *e, const Size *size) {
+    int budget = ATOM_LIMIT;
+    if (!has_few_atoms(size, &budget)) reject(e, "this run-time size has grown too intricate");
+}
 
 const char *type_text(Elaborator *e, const Value *value) {
     return type_string(e->arena, &value->type);
@@ -19,6 +40,7 @@ void check_shape(Elaborator *e, const Shape *shape) {
     double count = 1;
     for (int axis = 0; axis < shape->rank; axis++) {
         const Size *extent = shape->extents[axis];
+        check_size(e, extent);
         int64_t least = extent->count ? extent->terms[0].coefficient : 0;
         count *= (double)larger(larger(least, extent->range.least), 1);
     }
@@ -45,8 +67,9 @@ Shape expect_shape(Elaborator *e, const Object *object) {
 
 int expect_axis(Elaborator *e, const Object *object, int rank) {
     int64_t axis = expect_integer(e, object, "an axis");
+    if (!rank) reject(e, "a scalar, of shape [], has no axis %lld", (long long)axis);
     if (axis < -rank || axis >= rank)
-        reject(e, "there is no axis %lld among %d", (long long)axis, rank);
+        reject(e, "the axis must be in %d..%d, but is %lld", -rank, rank - 1, (long long)axis);
     return (int)(axis < 0 ? axis + rank : axis);
 }
 
