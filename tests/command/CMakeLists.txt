@@ -1,0 +1,9 @@
+# Each script but the shared one is a test of the sluice command, as a user meets it.
+file(GLOB scripts CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*.sh")
+list(FILTER scripts EXCLUDE REGEX "/common\\.sh$")
+foreach(script ${scripts})
+  get_filename_component(name "${script}" NAME_WE)
+  add_test(NAME command/${name} COMMAND bash "${script}")
+  set_tests_properties(command/${name} PROPERTIES ENVIRONMENT
+    "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
+endforeach()

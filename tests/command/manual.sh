@@ -1,0 +1,26 @@
+# Runs the examples of docs/command.md in order. A `slc` block is the file that its first line
+# names, a `sh` block must succeed, and a `console` block must also print what it shows.
+source "$(dirname "$0")/common.sh"
+
+run_block() {
+  case $1 in
+  slc) cp "$scratch/block" "$(sed -n '1s/^# //p' "$scratch/block")" ;;
+  sh) bash -e "$scratch/block" >/dev/null || fail "this failed: $(cat "$scratch/block")" ;;
+  console) prints "$(grep -v '^\$ ' "$scratch/block")" bash -ec "$(sed -n 's/^\$ //p' "$scratch/block")" ;;
+  *) fail "a block of the unknown kind '$1'" ;;
+  esac
+}
+
+kind='' count=0
+while IFS= read -r -u 3 line; do
+  if [[ $line == '```' ]]; then
+    run_block "$kind"
+    count=$((count + 1))
+  elif [[ $line == '```'* ]]; then
+    kind=${line#'```'}
+    : >"$scratch/block"
+  else
+    printf '%s\n' "$line" >>"$scratch/block"
+  fi
+done 3<"$root/docs/command.md"
+((count > 0)) || fail "no examples were found"

@@ -1,0 +1,59 @@
+# Help, the version, and wrong usage, which exits with 2.
+source "$(dirname "$0")/common.sh"
+
+write_filter_model
+table 4 3 >x.csv
+
+sluice --version >version.txt
+holds version.txt 'sluice 0.'
+sluice --help >overview.txt
+for command in run build emit dump opt explain check bench; do
+  holds overview.txt "  $command "
+  sluice "$command" --help >help.txt
+  holds help.txt "usage: sluice $command " Example: --random-weights
+  prints "$(cat help.txt)" sluice help "$command"
+  # The manual covers every flag.
+  for flag in $(grep -oE '^ +(-., )?--[a-z-]+' help.txt | grep -oE -- '--[a-z-]+' | grep -vE 'input|output'); do
+    holds "$root/docs/command.md" "$flag"
+  done
+  refuses 2 sluice "$command"
+  refuses 2 sluice "$command" filter.slc --no-such-flag
+  says --no-such-flag
+done
+
+run=(sluice run filter.slc --random-weights --backend interp -i x.csv)
+refuses 2 sluice compile filter.slc
+refuses 2 "${run[@]}" other.slc
+refuses 2 "${run[@]}" -o
+refuses 2 "${run[@]}" --threads 0
+refuses 2 "${run[@]}" --threads two
+says '`two`'
+refuses 2 "${run[@]}" --chunk 3
+says --stream
+refuses 2 "${run[@]}" --stream T --chunk 0
+refuses 2 "${run[@]}" --stream T --dim T=4
+refuses 2 "${run[@]}" --dim T
+refuses 2 "${run[@]}" --dim T=-1
+refuses 2 "${run[@]}" -D width
+refuses 2 "${run[@]}" --backend fortran
+refuses 2 "${run[@]}" --target vax
+refuses 2 "${run[@]}" -i z=x.csv
+says '`z`' '`x`'
+refuses 2 "${run[@]}" -o z=out.npy
+says '`y`, `last`'
+refuses 2 "${run[@]}" -o out.npy
+says 'NAME=FILE'
+refuses 2 sluice run filter.slc --random-weights --backend interp
+says '-i x=FILE'
+refuses 2 sluice emit filter.slc
+refuses 2 sluice emit filter.slc -o out --to fortran
+refuses 2 sluice emit filter.slc -o out --disable nothing
+refuses 2 sluice build filter.slc -o out --shared --static
+refuses 2 sluice build filter.slc -o out --backend interp
+refuses 2 sluice dump filter.slc --after nothing
+refuses 2 sluice opt filter.slc --passes nothing
+
+# Every spelling of a flag means the same.
+expected=$("${run[@]}" -D width=2 --seed 3)
+prints "$expected" "${run[@]}" -Dwidth=2 --seed=3
+prints "$expected" sluice run --define=width=2 --seed 3 --input x.csv --random-weights --backend interp -- filter.slc
