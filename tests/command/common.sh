@@ -104,7 +104,7 @@ checkpoint() {
   for tensor; do
     local name=${tensor%%=*} value=${tensor#*=}
     results+="${results:+, }$name: f32${value%%:*}"
-    body+="  $name = tensor(${value#*:})"$'\n'
+    body+="  $name = reshape(stack(${value#*:}), ${value%%:*})"$'\n'
   done
   printf 'entry forward() -> (%s) {\n%s}\n' "$results" "$body" |
     sluice run - --backend interp -o "$file"

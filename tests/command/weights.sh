@@ -17,7 +17,7 @@ checkpoint aliased.npz 'gamma=[2]:[2.0, 3.0]' 'tied=[2]:[1.0, 2.0]'
 checkpoint both.safetensors 'scale=[2]:[2.0, 3.0]' 'shift=[2]:[1.0, 2.0]' 'tied=[2]:[1.0, 2.0]'
 checkpoint untied.safetensors 'scale=[2]:[2.0, 3.0]' 'shift=[2]:[1.0, 2.0]' 'tied=[2]:[1.0, 9.0]'
 checkpoint half.safetensors 'gamma=[2]:[4.0, 5.0]' 'offset=[1]:[1.0]' 'other=[1]:[1.0]'
-checkpoint misshapen.safetensors 'scale=[1, 2]:[[2.0, 3.0]]' 'shift=[2]:[1.0, 2.0]'
+checkpoint misshapen.safetensors 'scale=[1, 2]:[2.0, 3.0]' 'shift=[2]:[1.0, 2.0]'
 
 for backend in $backends; do
   run=(sluice run affine.slc --backend "$backend" -i x.csv)
