@@ -45,7 +45,10 @@ static const Helper extended[] = {
     MACRO("inline", "", "", "__attribute__((always_inline))"),
     MACRO("pragma", "", "(text)", "_Pragma(#text)"),
     MACRO("unroll", "", "(n)", "$pragma(GCC unroll n)",
-        WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll_count(n))")),
+        WHERE(CLANG, "$pragma(clang loop unroll_count(n))")),
+    /* Clang forgets a count that is given together with vectorize(disable). */
+    MACRO("no_unroll", "", "", "$pragma(GCC unroll 1)",
+        WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll(disable))")),
     MACRO("has_builtin", "", "(name)", "0", WHERE(CLANG, "__has_builtin(name)")),
 
     DEFINITION("", NUMBERS " u32x4 u32x8 u32x16",

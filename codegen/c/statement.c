@@ -157,12 +157,18 @@ static bool holds_loop(const LoopOps *block) {
 
 static void print_block(FunctionPrinter *printer, const LoopOps *block);
 
+static void print_unrolling(FunctionPrinter *printer, const LoopOp *op) {
+    /* Compilers unroll only the innermost loops, and those of a known length. */
+    bool is_at_risk = op->operands.items[1]->kind == LOOP_CONSTANT || !holds_loop(&op->blocks[0]);
+    if (op->unroll > 1)
+        line(printer, op->depth, "%s(%d)", unit_helper(printer->unit, "unroll"), op->unroll);
+    else if (is_at_risk)
+        line(printer, op->depth, "%s", unit_helper(printer->unit, "no_unroll"));
+}
+
 static void print_loop(FunctionPrinter *printer, const LoopOp *op) {
     const LoopOp *end = op->operands.items[1];
-    /* Compilers unroll only the innermost loops, and those of a known length. */
-    bool is_at_risk = end->kind == LOOP_CONSTANT || !holds_loop(&op->blocks[0]);
-    if (!unit_is_generic(printer->unit) && (op->unroll > 1 || is_at_risk))
-        line(printer, op->depth, "%s(%d)", unit_helper(printer->unit, "unroll"), op->unroll);
+    if (!unit_is_generic(printer->unit)) print_unrolling(printer, op);
     const char *counter = name_value(printer, op->counter, "i");
     line(printer, op->depth, "for (int64_t %s = %s; %s < %s; %s%s) {", counter,
          c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL), counter,
