@@ -8,7 +8,7 @@ function(sluice_unit_test name)
   add_test(NAME unit/${name} COMMAND ${target} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endfunction()
 sluice_unit_test(support/support sluice_support m)
-foreach(name interpret size text verify)
+foreach(name interpret loop size text verify)
   sluice_unit_test(ir/${name} sluice_ir)
 endforeach()
 
