@@ -27,6 +27,8 @@ static bool assign(Binder *binder, int argument, const TensorFile *file, const H
         return fail_as(binder->error, FAULT_USAGE, "the input `%s` is given twice: by %s and by %s",
                        binder->entry->arguments[argument].name, input->path, file->path);
     *input = (Input){tensor, file->path, file->format == FORMAT_CSV || file->format == FORMAT_WAV};
+    EACH (i, file->notes)
+        print_note(file->notes.items[i]);
     return true;
 }
 
