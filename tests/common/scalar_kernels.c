@@ -1,4 +1,4 @@
-/* Builds a loop module around lower_scalar, and takes it through the C compiler. */
+/* Builds a loop module around lower_scalar, and takes it through a back end. */
 #include "tests/common/scalar_kernels.h"
 
 #include "codegen/c.h"
@@ -85,6 +85,10 @@ static const char *kernel_name(Arena *arena, int index, bool is_vector) {
     return string_format(arena, "test_%s_%d", is_vector ? "vector" : "scalar", index);
 }
 
+static bool has_vector_form(const Kernel *kernel, const Target *target) {
+    return target->lanes > 1 && scalar_has_vector_form(kernel->op, kernel->operand, kernel->result);
+}
+
 static LoopModule *build_module(Arena *arena, const Target *target, Kernels kernels) {
     Error error = {.arena = arena};
     LoopModule *module = NEW(arena, LoopModule);
@@ -94,8 +98,7 @@ static LoopModule *build_module(Arena *arena, const Target *target, Kernels kern
     EACH (i, kernels) {
         const Kernel *kernel = &kernels.items[i];
         add_kernel(module, kernel, kernel_name(arena, i, false), false);
-        if (target->lanes > 1 &&
-            scalar_has_vector_form(kernel->op, kernel->operand, kernel->result))
+        if (has_vector_form(kernel, target))
             add_kernel(module, kernel, kernel_name(arena, i, true), true);
     }
     if (!loop_module_verify(module, &error)) FAIL_TEST("%s", error.message);
@@ -137,21 +140,53 @@ static void *compile_and_load(Arena *arena, const LoopModule *module) {
     return library;
 }
 
-static KernelFunction *find_function(void *library, const char *name) {
+static Jit *compile_in_process(Arena *arena, const LoopModule *module) {
+    Error error = {.arena = arena};
+    Jit *jit = jit_create(module, NULL, (Names){0}, &error);
+    if (!jit) FAIL_TEST("%s", error.message);
+    return jit;
+}
+
+static KernelFunction *find_function(KernelCode code, const char *name) {
     /* ISO C has no conversion between the two kinds of pointer. */
     union {
         void *object;
         KernelFunction *function;
-    } symbol = {dlsym(library, name)};
+    } symbol = {code.jit ? jit_find(code.jit, name) : dlsym(code.library, name)};
     return symbol.function;
 }
 
-void *kernels_compile(Arena *arena, const Target *target, Kernels kernels) {
-    void *library = compile_and_load(arena, build_module(arena, target, kernels));
-    EACH (i, kernels) {
-        kernels.items[i].scalar = find_function(library, kernel_name(arena, i, false));
-        kernels.items[i].vector = find_function(library, kernel_name(arena, i, true));
-        assert_true(kernels.items[i].scalar != NULL);
+Variants kernel_variants(Arena *arena) {
+    Variants variants = {0};
+    for (InstructionSet set = 0; set < ISA_COUNT; set++) {
+        const Target *target = target_for(set);
+        if (!target_runs_here(target)) continue;
+        PUSH(arena, variants, (Variant){string_format(arena, "c/%s", target->name), target, false});
+        if (!llvm_is_available()) continue;
+        PUSH(arena, variants,
+             (Variant){string_format(arena, "llvm/%s", target->name), target, true});
     }
-    return library;
+    return variants;
+}
+
+KernelCode kernels_compile(Arena *arena, const Variant *variant, Kernels kernels) {
+    const LoopModule *module = build_module(arena, variant->target, kernels);
+    KernelCode code = {0};
+    if (variant->uses_llvm)
+        code.jit = compile_in_process(arena, module);
+    else
+        code.library = compile_and_load(arena, module);
+    EACH (i, kernels) {
+        Kernel *kernel = &kernels.items[i];
+        kernel->scalar = find_function(code, kernel_name(arena, i, false));
+        kernel->vector = find_function(code, kernel_name(arena, i, true));
+        assert_true(kernel->scalar != NULL);
+        assert_int_equal(kernel->vector != NULL, has_vector_form(kernel, variant->target));
+    }
+    return code;
+}
+
+void kernels_release(KernelCode code) {
+    if (code.library) dlclose(code.library);
+    jit_release(code.jit);
 }

@@ -2,7 +2,7 @@
 #ifndef SLUICE_TESTS_COMMON_SCALAR_KERNELS_H
 #define SLUICE_TESTS_COMMON_SCALAR_KERNELS_H
 
-#include "ir/loop.h"
+#include "codegen/llvm.h"
 
 /* A bool is stored as an int32_t. `count` is a multiple of KERNEL_LANES. */
 typedef void KernelFunction(const void *x, const void *y, const void *z, void *result,
@@ -22,7 +22,25 @@ typedef VECTOR(Kernel) Kernels;
 
 Element kernel_operand_element(const Kernel *kernel, int index);
 
-/* Compiles the kernels through the C back end and loads them. Returns a handle for dlclose. */
-void *kernels_compile(Arena *arena, const Target *target, Kernels kernels);
+/* One way to compile and run kernels. */
+typedef struct Variant {
+    const char *name;
+    const Target *target;
+    bool uses_llvm;
+} Variant;
+
+typedef VECTOR(Variant) Variants;
+
+/* Every target that runs here, through every back end that is available. */
+Variants kernel_variants(Arena *arena);
+
+/* The code behind the kernels' functions: one of the two. */
+typedef struct KernelCode {
+    void *library;
+    Jit *jit;
+} KernelCode;
+
+KernelCode kernels_compile(Arena *arena, const Variant *variant, Kernels kernels);
+void kernels_release(KernelCode code);
 
 #endif

@@ -4,7 +4,6 @@
 #include "tests/common/scalar_kernels.h"
 #include "tests/common/test.h"
 
-#include <dlfcn.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -179,8 +178,7 @@ static void add_kernels(Arena *arena, Kernels *kernels, ScalarOp op, Element ele
 }
 
 static void operations_match_the_interpreter(void **state) {
-    const Target *target = *state;
-    if (!target_runs_here(target)) skip();
+    const Variant *variant = *state;
     Arena arena = {0};
     Kernels kernels = {0};
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++) {
@@ -188,7 +186,7 @@ static void operations_match_the_interpreter(void **state) {
         for (Element element = 0; !is_approximated && element < ELEMENT_COUNT; element++)
             if (scalar_info(op)->takes & 1U << element) add_kernels(&arena, &kernels, op, element);
     }
-    void *library = kernels_compile(&arena, target, kernels);
+    KernelCode code = kernels_compile(&arena, variant, kernels);
     Column *columns = NEW_ARRAY(&arena, Column, 4);
     EACH (i, kernels) {
         const Kernel *kernel = &kernels.items[i];
@@ -196,16 +194,20 @@ static void operations_match_the_interpreter(void **state) {
         check_form(&arena, kernel, kernel->scalar, columns);
         if (kernel->vector) check_form(&arena, kernel, kernel->vector, columns);
     }
-    dlclose(library);
+    kernels_release(code);
     arena_release(&arena);
 }
 
 int main(void) {
-    struct CMUnitTest tests[ISA_COUNT];
-    for (InstructionSet set = 0; set < ISA_COUNT; set++) {
-        const Target *target = target_for(set);
-        tests[set] = (struct CMUnitTest){target->name, operations_match_the_interpreter,
-                                         .initial_state = (void *)target};
+    Arena arena = {0};
+    Variants variants = kernel_variants(&arena);
+    int failures = 0;
+    EACH (i, variants) {
+        Variant *variant = &variants.items[i];
+        const struct CMUnitTest tests[] = {
+            {variant->name, operations_match_the_interpreter, .initial_state = variant}};
+        failures += cmocka_run_group_tests(tests, NULL, NULL);
     }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    arena_release(&arena);
+    return failures;
 }

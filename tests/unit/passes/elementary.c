@@ -5,7 +5,6 @@
 #include "tests/common/scalar_kernels.h"
 #include "tests/common/test.h"
 
-#include <dlfcn.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
@@ -22,21 +21,21 @@ enum { DEFAULT_STRIDE = 4099, BATCH = 256 * KERNEL_LANES };
 
 typedef struct Bound {
     ScalarOp op;
-    double ulps;
-    double least, most; /* no result lies outside */
+    double ulps, unfused_ulps; /* with and without fused multiply-add */
+    double least, most;        /* no result lies outside */
 } Bound;
 
 static const Bound bounds[] = {
-    {SCALAR_EXP, 3, 0, INFINITY},
-    {SCALAR_EXPM1, 3, -1, INFINITY},
-    {SCALAR_LOG, 3, -INFINITY, INFINITY},
-    {SCALAR_LOG1P, 3, -INFINITY, INFINITY},
-    {SCALAR_SIGMOID, 4, 0, 1},
-    {SCALAR_TANH, 4, -1, 1},
-    {SCALAR_ERF, 3, -1, 1},
-    {SCALAR_SIN, 3, -1, 1},
-    {SCALAR_COS, 3, -1, 1},
-    {SCALAR_POWER, 2, -INFINITY, INFINITY}, /* plus |y| / 8 */
+    {SCALAR_EXP, 2.5, 2.5, 0, INFINITY},
+    {SCALAR_EXPM1, 2, 2, -1, INFINITY},
+    {SCALAR_LOG, 1.5, 1.5, -INFINITY, INFINITY},
+    {SCALAR_LOG1P, 2, 2, -INFINITY, INFINITY},
+    {SCALAR_SIGMOID, 3, 3, 0, 1},
+    {SCALAR_TANH, 3, 4.5, -1, 1},
+    {SCALAR_ERF, 3.5, 3.5, -1, 1},
+    {SCALAR_SIN, 3, 3, -1, 1},
+    {SCALAR_COS, 3, 3, -1, 1},
+    {SCALAR_POWER, 2, 2, -INFINITY, INFINITY}, /* plus |y| / 8 */
 };
 
 /* Exponents that power is also compiled with, as constants. */
@@ -50,10 +49,10 @@ static const float edges[] = {
 
 typedef struct Suite {
     Arena arena;
+    const char *name;
     const Target *target;
     int64_t stride;
     Kernels kernels; /* one for each bound, then the constant powers */
-    void *library;
 } Suite;
 
 typedef struct Batch {
@@ -95,6 +94,7 @@ static double check_batch(const Suite *suite, const Kernel *kernel, const Bound 
     const char *name = scalar_info(kernel->op)->name;
     kernel->scalar(batch->x, batch->y, NULL, batch->scalar, BATCH);
     if (kernel->vector) kernel->vector(batch->x, batch->y, NULL, batch->vector, BATCH);
+    double allowed = suite->target->has_fused_multiply_add ? bound->ulps : bound->unfused_ulps;
     double largest = 0;
     for (int i = 0; i < BATCH; i++) {
         float x = batch->x[i], actual = batch->scalar[i];
@@ -105,7 +105,7 @@ static double check_batch(const Suite *suite, const Kernel *kernel, const Bound 
         double expected = scalar_evaluate(kernel->op, ELEMENT_F32, operands).real;
         double error = error_in_ulps(kernel->op, x, expected, as_seen_by(suite->target, actual));
         if (kernel->op == SCALAR_POWER) error -= fmin(fabsf(y), 256) / 8;
-        if (error > bound->ulps || actual < bound->least || actual > bound->most)
+        if (error > allowed || actual < bound->least || actual > bound->most)
             FAIL_TEST("%s(%a, %a) is %a, not %a: %.2f ulp", name, x, y, actual, expected, error);
         if (error > largest) largest = error;
     }
@@ -189,11 +189,11 @@ static void errors_stay_within_their_bounds(void **state) {
     Suite *suite = *state;
     Batch *batch = NEW(&suite->arena, Batch);
     for (int i = 0; i < COUNT_OF(bounds); i++)
-        print_message("%s %s: %.2f ulp\n", suite->target->name, scalar_info(bounds[i].op)->name,
+        print_message("%s %s: %.2f ulp\n", suite->name, scalar_info(bounds[i].op)->name,
                       sweep(suite, &suite->kernels.items[i], batch));
 }
 
-static void compile_kernels(Suite *suite) {
+static void add_kernels(Suite *suite) {
     Kernel kernel = {.operand = ELEMENT_F32, .result = ELEMENT_F32, .flushes = true};
     for (int i = 0; i < COUNT_OF(bounds); i++) {
         kernel.op = bounds[i].op;
@@ -204,19 +204,19 @@ static void compile_kernels(Suite *suite) {
         kernel.constants[1] = &constant_exponents[i];
         PUSH(&suite->arena, suite->kernels, kernel);
     }
-    suite->library = kernels_compile(&suite->arena, suite->target, suite->kernels);
 }
 
-static int test_target(const Target *target, int64_t stride) {
-    Suite suite = {.target = target, .stride = stride};
-    compile_kernels(&suite);
+static int test_variant(const Variant *variant, int64_t stride) {
+    Suite suite = {.name = variant->name, .target = variant->target, .stride = stride};
+    add_kernels(&suite);
+    KernelCode code = kernels_compile(&suite.arena, variant, suite.kernels);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(special_values_follow_libm, &suite),
         cmocka_unit_test_prestate(limits_are_reached_exactly, &suite),
         cmocka_unit_test_prestate(errors_stay_within_their_bounds, &suite),
     };
-    int failures = cmocka_run_group_tests_name(target->name, tests, NULL, NULL);
-    dlclose(suite.library);
+    int failures = cmocka_run_group_tests_name(variant->name, tests, NULL, NULL);
+    kernels_release(code);
     arena_release(&suite.arena);
     return failures;
 }
@@ -225,7 +225,10 @@ int main(int argc, char **argv) {
     int64_t stride = argc > 1 ? strtoll(argv[1], NULL, 10) : DEFAULT_STRIDE;
     assert_in_range(stride, 1, UINT32_MAX);
     int failures = 0;
-    for (InstructionSet set = 0; set < ISA_COUNT; set++)
-        if (target_runs_here(target_for(set))) failures += test_target(target_for(set), stride);
+    Arena arena = {0};
+    Variants variants = kernel_variants(&arena);
+    EACH (i, variants)
+        failures += test_variant(&variants.items[i], stride);
+    arena_release(&arena);
     return failures;
 }
