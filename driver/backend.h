@@ -3,14 +3,14 @@
 #define SLUICE_DRIVER_BACKEND_H
 
 #include "ir/interface.h"
-#include "runtime/host/compiled.h"
 
 /* The interpreter has a name and nothing else. */
 typedef struct Backend {
     const char *name;
+    bool (*is_available)(void); /* NULL if it always is */
     /* Code in this process, or NULL; one of its functions, or NULL; and its end. */
     void *(*open)(const LoopModule *loops, Error *error);
-    AnyFunction *(*find)(void *code, const char *symbol);
+    void *(*find)(void *code, const char *symbol);
     void (*close)(void *code);
     /* Makes a position-independent object file in the folder, and gives its path or NULL. `weights`
      * are the packed ones to embed, or NULL. */
@@ -18,11 +18,13 @@ typedef struct Backend {
                            Error *error);
 } Backend;
 
-extern const Backend c_backend;
+extern const Backend c_backend, llvm_backend;
 
-/* Those that were built in; NULL past the end. */
+/* In order of preference; NULL past the end. */
 const Backend *backend_at(int index);
-/* Without a name, the one that starts soonest. NULL after an error. */
+bool backend_is_available(const Backend *backend);
+/* Without a name, the first that is available; one that isn't says why when it is used. NULL after
+ * an error. */
 const Backend *backend_find(const char *name, Error *error);
 
 #endif

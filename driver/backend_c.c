@@ -4,7 +4,6 @@
 #include "driver/toolchain.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
 #define SOURCE_NAME "model.c"
 #define HEADER_NAME "model.h"
@@ -53,15 +52,8 @@ static void *open_code(const LoopModule *loops, Error *error) {
     return code;
 }
 
-static AnyFunction *find(void *code, const char *symbol) {
-    void *address = dlsym(code, symbol);
-    AnyFunction *function = NULL;
-    memcpy(&function, &address, sizeof function); /* POSIX allows what a cast in ISO C doesn't. */
-    return function;
-}
-
 static void close_code(void *code) {
     dlclose(code);
 }
 
-const Backend c_backend = {"c", open_code, find, close_code, compile};
+const Backend c_backend = {"c", NULL, open_code, dlsym, close_code, compile};

@@ -108,10 +108,7 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
         return NULL;
     }
     if (!get_frontend_options(options, flags, &frontend, error)) return NULL;
-    Source *source = NEW(error->arena, Source);
-    source->path = options->model;
-    source->text = file_read_text(error->arena, source->path, &source->length, error);
-    if (!source->text) return NULL;
+    const Source *source = arena_copy(error->arena, &options->model, sizeof options->model);
     Module *module = is_ir_text(source)
                          ? load_ir(source, &frontend, error)
                          : frontend_compile_slc(error->arena, source, &frontend, error);

@@ -39,7 +39,7 @@ static void print_overview(FILE *out) {
 static void print_version(void) {
     printf("sluice %s\nback ends:", SLUICE_VERSION);
     for (int i = 0; backend_at(i); i++)
-        printf(" %s", backend_at(i)->name);
+        if (backend_is_available(backend_at(i))) printf(" %s", backend_at(i)->name);
     putchar('\n');
 }
 
@@ -69,8 +69,10 @@ static bool start(const Command *command, const char *program, Strings words, Er
     if (line.operands.count > 1)
         return fail_as(error, FAULT_USAGE, "`%s` takes one model, but `%s` follows `%s`",
                        command->name, line.operands.items[1], line.operands.items[0]);
-    options.model = line.operands.items[0];
-    return command->run(&options, error);
+    Source *model = &options.model;
+    model->path = line.operands.items[0];
+    model->text = file_read_text(error->arena, model->path, &model->length, error);
+    return model->text && command->run(&options, error);
 }
 
 static void dispatch(const char *program, const char *name, Strings words, Error *error) {

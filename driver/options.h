@@ -7,13 +7,13 @@
 /* A field that no flag set is zero, and each subcommand supplies its own default. */
 typedef struct Options {
     const char *program; /* how this command was called */
-    const char *model;
+    Source model;        /* read once, since it may be a pipe */
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
     Request request;
 
     const char *output, *prefix;        /* emit and build */
-    const char *to;                     /* emit */
+    const char *to, *triple, *cpu;      /* emit */
     bool is_shared, is_static;          /* build */
     const char *after, *format;         /* dump */
     bool dumps_all, shows_source_lines; /* dump */

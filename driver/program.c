@@ -8,8 +8,10 @@
 static AnyFunction *find(const Program *program, const char *stem, const char *suffix,
                          Error *error) {
     const char *symbol = string_format(error->arena, "%s%s", stem, suffix);
-    AnyFunction *function = program->backend->find(program->code, symbol);
-    if (!function) fail_as(error, FAULT_INTERNAL, "the compiled model lacks `%s`", symbol);
+    void *address = program->backend->find(program->code, symbol);
+    if (!address) fail_as(error, FAULT_INTERNAL, "the compiled model lacks `%s`", symbol);
+    AnyFunction *function = NULL;
+    memcpy(&function, &address, sizeof function); /* POSIX allows what a cast in ISO C doesn't. */
     return function;
 }
 

@@ -5,6 +5,7 @@
 #include "driver/backend.h"
 #include "driver/interpreted.h"
 #include "passes/pipeline.h"
+#include "runtime/host/compiled.h"
 
 typedef struct Program {
     const Model *model;

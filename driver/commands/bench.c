@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { DEFAULT_LENGTH = 1024, DEFAULT_PUSHES = 256, FEWEST_SAMPLES = 5, MOST_SAMPLES = 100000 };
+enum { DEFAULT_LENGTH = 1024, DEFAULT_PUSHES = 16, FEWEST_SAMPLES = 5, MOST_SAMPLES = 100000 };
 static const double DEFAULT_SECONDS = 1, WARM_UP_SHARE = 0.2;
 /* A sample is at least this long, so that reading the clock costs next to nothing. */
 static const double SHORTEST_SAMPLE = 50e-6;

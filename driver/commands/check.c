@@ -96,7 +96,8 @@ static bool check_stream(Check *check, int dimension) {
     const int64_t ragged[] = {3, 0, 1, 17, 2};
     const int64_t even[] = {1, request->chunk ? request->chunk : 8,
                             larger(check->job.dimensions[dimension], 1)};
-    bool ok = true;
+    Request asked = {.stream = name};
+    bool ok = check_stream_request(program->model->entries, &asked, check->error);
     for (int i = 0; ok && i < COUNT_OF(even); i++)
         ok = check_chunks(check, program, &even[i], 1);
     ok = ok && check_chunks(check, program, ragged, COUNT_OF(ragged));
@@ -167,6 +168,19 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
     return ok;
 }
 
+/* Against all the entries at once, so that a fault comes before any result, and a note comes once.
+ */
+static bool check_checkpoints(const Check *check, Model *model, const Module *module) {
+    if (!check->weights.files.count) return true;
+    describe_calls(model, module, parameters_read(module));
+    TensorStore store = {.arena = module->arena};
+    const char *note = NULL;
+    bool ok = bind_weights(&store, model, &check->weights, &note, check->error) != NULL;
+    print_note(note);
+    store_release(&store);
+    return ok;
+}
+
 static bool run_check(const Options *options, Error *error) {
     Check check = {.options = options, .weights = options->request.weights, .error = error};
     check.weights.random |= !check.weights.files.count;
@@ -176,8 +190,9 @@ static bool run_check(const Options *options, Error *error) {
     Module *module =
         load_module(options, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);
     if (!module) return false;
-    const Model *model = describe_entries(module);
+    Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
+    if (!check_checkpoints(&check, model, module)) return false;
     for (int i = 0; i < model->entry_count; i++) {
         const ModelEntry *entry = &model->entries[i];
         if (!check_entry(&check, module_find_function(module, entry->name, ROLE_WHOLE), entry))

@@ -1,15 +1,25 @@
 /* sluice emit: source or object code for the user's own build, with its header. */
 #include "codegen/c.h"
-#include "driver/backend.h"
+#include "codegen/llvm.h"
 #include "driver/path.h"
 #include "driver/product.h"
 
 #include <string.h>
 
+/* What --to chooses. */
+typedef struct Form {
+    const char *name, *suffix;
+    bool (*through_llvm)(Text *out, const LoopModule *module, LlvmOptions options, Error *error);
+} Form;
+
+static const Form forms[] = {
+    {"c", ".c", NULL}, {"llvm", ".ll", emit_llvm}, {"obj", ".o", emit_object}};
+
 /* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
 enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
 
-static bool stage_c(Outputs *outputs, const char *stem, const Product *product, Error *error) {
+static bool stage_c(Outputs *outputs, const char *path, const char *header, const Product *product,
+                    Error *error) {
     Arena *arena = error->arena;
     size_t size = product->weights ? (size_t)product->loops->interface->packed_size : 0;
     bool is_generic = product->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
@@ -21,39 +31,71 @@ static bool stage_c(Outputs *outputs, const char *stem, const Product *product, 
             GENERIC_SPELLED_LIMIT >> 20, size);
     EmbeddedWeights weights = {product->weights, !is_generic && size > SPELLED_LIMIT};
     Text source = {.arena = arena};
-    emit_c(&source, product->loops, string_format(arena, "%s.h", path_name(stem)), weights);
-    const char *path = string_format(arena, "%s.c", stem);
+    emit_c(&source, product->loops, path_name(header), weights);
     return stage_bytes(outputs, path, source.data, source.length, error) &&
            (!weights.in_separate_file ||
             stage_bytes(outputs, string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, path),
                         weights.bytes, size, error));
 }
 
+static bool stage_files(Outputs *outputs, const Options *options, const Form *form,
+                        const char *stem, const Product *product, Error *error) {
+    const char *path = string_format(error->arena, "%s%s", stem, form->suffix);
+    const char *header = string_format(error->arena, "%s.h", stem);
+    if (!stage_header(outputs, header, product, error)) return false;
+    if (!form->through_llvm) return stage_c(outputs, path, header, product, error);
+    Text code = {.arena = error->arena};
+    LlvmOptions llvm = {options->triple, options->cpu, product->weights};
+    return form->through_llvm(&code, product->loops, llvm, error) &&
+           stage_bytes(outputs, path, code.data, code.length, error);
+}
+
+static const Form *choose_form(const Options *options, Error *error) {
+    const Form *form = options->to ? NULL : forms;
+    for (int i = 0; !form && i < COUNT_OF(forms); i++)
+        if (string_equal(options->to, forms[i].name)) form = &forms[i];
+    if (!form)
+        fail_as(error, FAULT_USAGE, "--to takes c, llvm or obj, not `%s`", options->to);
+    else if (!form->through_llvm && (options->triple || options->cpu))
+        fail_as(error, FAULT_USAGE, "--triple and --cpu are for --to llvm and --to obj");
+    return error->fault ? NULL : form;
+}
+
 static bool check_stem(const char *stem, Error *error) {
     const char *name = path_name(stem);
     if (!*name || string_equal(stem, "-"))
-        return fail_as(error, FAULT_USAGE, "-o takes a path to add .c and .h to, not `%s`", stem);
+        return fail_as(error, FAULT_USAGE, "-o takes a path to add extensions to, not `%s`", stem);
     return !strpbrk(name, "\"\\\n") ||
            fail_as(error, FAULT_USAGE, "C can't #include a file named `%s.h`", name);
 }
 
-static bool emit(const Options *options, Error *error) {
+/* The widest code that every processor of the triple's architecture runs. */
+static const char *target_of_triple(const char *triple) {
+    static const struct {
+        const char *start, *target;
+    } known[] = {
+        {"x86_64", "x86-64"}, {"amd64", "x86-64"}, {"aarch64", "aarch64"}, {"arm64", "aarch64"}};
+    for (int i = 0; i < COUNT_OF(known); i++)
+        if (!strncmp(triple, known[i].start, strlen(known[i].start))) return known[i].target;
+    return "generic";
+}
+
+static bool emit(const Options *given, Error *error) {
     Arena *arena = error->arena;
-    if (!options->output) return fail_as(error, FAULT_USAGE, "emit needs -o PATH");
-    const char *to = options->to ? options->to : "c";
-    if (string_equal(to, "llvm") || string_equal(to, "obj")) return backend_find("llvm", error);
-    if (!string_equal(to, "c"))
-        return fail_as(error, FAULT_USAGE, "--to takes c, llvm or obj, not `%s`", to);
-    const char *stem = path_without_suffix(arena, options->output, ".c");
+    Options options = *given;
+    if (!options.output) return fail_as(error, FAULT_USAGE, "emit needs -o PATH");
+    const Form *form = choose_form(&options, error);
+    if (!form) return false;
+    const char *stem = path_without_suffix(arena, options.output, form->suffix);
     if (!check_stem(stem, error)) return false;
+    if (options.triple && !options.target) options.target = target_of_triple(options.triple);
 
     TensorStore store = {.arena = arena};
     Outputs outputs = {.arena = arena};
     Product product;
-    const char *prefix = options->prefix ? options->prefix : path_name(stem);
-    bool ok = make_product(options, prefix, &store, &product, error) &&
-              stage_c(&outputs, stem, &product, error) &&
-              stage_header(&outputs, string_format(arena, "%s.h", stem), &product, error) &&
+    const char *prefix = options.prefix ? options.prefix : path_name(stem);
+    bool ok = make_product(&options, prefix, &store, &product, error) &&
+              stage_files(&outputs, &options, form, stem, &product, error) &&
               outputs_commit(&outputs, error);
     if (ok) print_note(product.note);
     outputs_discard(&outputs);
@@ -64,6 +106,8 @@ static bool emit(const Options *options, Error *error) {
 static const Flag flags[] = {
     {'o', "output", "PATH", FLAG_TEXT, OPTION(output), "writes PATH.c and PATH.h"},
     {0, "to", "KIND", FLAG_TEXT, OPTION(to), "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
+    {0, "triple", "TRIPLE", FLAG_TEXT, OPTION(triple), "for llvm and obj, as in aarch64-linux-gnu"},
+    {0, "cpu", "NAME", FLAG_TEXT, OPTION(cpu), "for llvm and obj, as in cortex-m4"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
 };

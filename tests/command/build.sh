@@ -86,6 +86,19 @@ sluice emit lookup.slc --random-weights -D vocabulary=40000 --target generic -o 
 prints $'lookup.c\nlookup.h' ls generic
 uses_product generic 40000 generic/lookup.c
 
+if [[ $backends == *llvm* ]]; then
+  mkdir object
+  sluice emit lookup.slc --random-weights --to obj -o object/lookup
+  uses_product object 5 object/lookup.o
+  sluice emit lookup.slc --to llvm --triple thumbv7em-none-eabihf --cpu cortex-m4 -o object/lookup.ll
+  holds object/lookup.ll thumbv7em @lookup_forward
+  CC=false sluice run lookup.slc --random-weights -i tokens.csv -o got.csv
+  agree got.csv wanted.csv
+else
+  refuses 3 sluice emit lookup.slc --to obj -o lookup
+  says LLVM
+fi
+
 sluice emit lookup.slc --prefix words -o other
 holds other.h words_forward
 prints '' ls -A "$TMPDIR"

@@ -56,7 +56,7 @@ for backend in $compiled_backends; do
 done
 sluice check filter.slc -i x.csv >checked.txt
 holds checked.txt 'B = 1, T = 6'
-sluice check mixed.slc >checked.txt
+sluice check - <mixed.slc >checked.txt
 holds checked.txt 'forward at' 'backwards at' "doesn't stream"
 # Random tokens are valid, however small the table, and random sizes meet the requirements.
 sluice check lookup.slc -D vocabulary=2 >checked.txt
