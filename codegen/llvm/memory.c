@@ -42,7 +42,7 @@ static LLVMValueRef counted_lanes(Translator *translator, const LoopOp *op) {
                                          translate_operand(translator, op, op->operands.count - 1),
                                          translator->types[MACHINE_I32], "");
     return llvm->BuildICmp(translator->builder, LLVMIntSLT, constant_lanes(translator, -1, 0),
-                           build_splat(translator, count), "");
+                           splat_lanes(translator, count), "");
 }
 
 static const char *masked_name(Translator *translator, const char *stem, LoopType type) {

@@ -39,7 +39,7 @@ LLVMValueRef constant_lanes(const Translator *translator, int mask, int flip) {
     return translator->llvm->ConstVector(lanes, lanes_of(translator));
 }
 
-LLVMValueRef build_splat(Translator *translator, LLVMValueRef scalar) {
+LLVMValueRef splat_lanes(Translator *translator, LLVMValueRef scalar) {
     const Llvm *llvm = translator->llvm;
     LLVMValueRef none =
         llvm->GetPoison(llvm->VectorType(llvm->TypeOf(scalar), lanes_of(translator)));
@@ -83,7 +83,7 @@ static LLVMValueRef constant(Translator *translator, const LoopOp *op) {
     LLVMValueRef scalar =
         is_real(op->type) ? llvm->ConstReal(element, op->constant.real)
                           : constant_integer(translator, op->type.machine, op->constant.integer);
-    return op->type.is_vector ? build_splat(translator, scalar) : scalar;
+    return op->type.is_vector ? splat_lanes(translator, scalar) : scalar;
 }
 
 LLVMValueRef translate_operand(Translator *translator, const LoopOp *op, int index) {
@@ -180,7 +180,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
     case LOOP_SELECT: return llvm->BuildSelect(builder, a, b, values[2], "");
     case LOOP_CONVERT: return convert(translator, a, from, op->type);
     case LOOP_BITCAST: return llvm->BuildCast(builder, LLVMBitCast, a, type, "");
-    case LOOP_SPLAT: return build_splat(translator, a);
+    case LOOP_SPLAT: return splat_lanes(translator, a);
     case LOOP_SWAP_LANES:
         return llvm->BuildShuffleVector(builder, a, llvm->GetPoison(type),
                                         constant_lanes(translator, -1, (int)op->number), "");
