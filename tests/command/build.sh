@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # Built executables and libraries, and emitted source, give what `run` does.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What the command's tests share. Sourcing it puts `sluice` on the PATH and enters an empty folder.
 set -euo pipefail
 
@@ -9,6 +10,7 @@ mkdir "$scratch/work" "$scratch/tmp"
 cd "$scratch/work"
 export PATH="$build:$PATH" TMPDIR="$scratch/tmp" CC=${CC:-cc}
 
+export backends compiled_backends
 backends=$(sluice --version | sed -n 's/^back ends: //p')
 compiled_backends=${backends/interp/}
 

@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # A fault in the model or its files gives one message, exits with 1 and spares the output.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model

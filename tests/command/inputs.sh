@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # How inputs become arguments, and results become files or text.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 # echo_model TYPE: a model that returns its argument.

@@ -1,5 +1,7 @@
+#!/usr/bin/env bash
 # Runs the examples of docs/command.md in order. A `slc` block is the file that its first line
 # names, a `sh` block must succeed, and a `console` block must also print what it shows.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 run_block() {

@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # The commands that report on a model: dump, opt, explain, check and bench.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model

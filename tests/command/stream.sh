@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # A stream, in chunks of any length, writes what a whole run does, on every back end.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model

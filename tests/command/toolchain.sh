@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # The C compiler, awkward paths, and an installed tree.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model

@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # Help, the version, and wrong usage, which exits with 2.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 write_filter_model
@@ -13,9 +15,8 @@ for command in run build emit dump opt explain check bench; do
   holds help.txt "usage: sluice $command " Example: --random-weights
   prints "$(cat help.txt)" sluice help "$command"
   # The manual covers every flag.
-  for flag in $(grep -oE '^ +(-., )?--[a-z-]+' help.txt | grep -oE -- '--[a-z-]+' | grep -vE 'input|output'); do
-    holds "$root/docs/command.md" "$flag"
-  done
+  mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' help.txt)
+  holds "$root/docs/command.md" "${flags[@]}"
   refuses 2 sluice "$command"
   refuses 2 sluice "$command" filter.slc --no-such-flag
   says --no-such-flag

@@ -1,4 +1,6 @@
+#!/usr/bin/env bash
 # How weights are found: by name, alias and tie, in several files, or by drawing them.
+# shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 cat >affine.slc <<'MODEL'
