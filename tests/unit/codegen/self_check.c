@@ -216,9 +216,9 @@ static const LoopFunction *build_case(Suite *suite, const Target *target, const 
     Machine result = stored(test->result);
     const LoopFunction *compare = comparer(suite, result);
     LoopBuilder builder = begin(suite, target, loop_type(BOOL)), *b = &builder;
-    PUSH(suite->arena, b->function->comments, "x*/y /* ?\?/\n\xe2\x80\xae \\");
+    PUSH(suite->arena, b->function->comments, "x*/y /* ?\?/\n\xe2\x80\xae\xe2\x80\xac\xff \\");
     b->function->pointers_are_distinct = true;
-    LoopOp *values[3], *out = loop_local_array(b, result, ROOM, "0");
+    LoopOp *values[3] = {0}, *out = loop_local_array(b, result, ROOM, "0");
     for (int i = 0; i < test->arity; i++)
         values[i] =
             loop_argument(b, loop_pointer_type(stored(operand_machine(test, i)), true), names[i]);
