@@ -43,10 +43,10 @@ static Value *build_literal(Elaborator *e, const Literal *literal, Element eleme
 Value *cast_object(Elaborator *e, const Object *object, Element element) {
     if (object_is_numeric(object)) return to_element(e, object, element);
     Literal literal = {0};
-    for (const Object *first = object; first && first->kind == OBJECT_LIST;) {
+    for (const Object *first = object; first->kind == OBJECT_LIST; first = first->items.items[0]) {
         check_rank(e, literal.shape.rank + 1);
         literal.shape.extents[literal.shape.rank++] = constant_size(e, first->items.count);
-        first = first->items.count ? first->items.items[0] : NULL;
+        if (!first->items.count) break;
     }
     read_literal(e, object, 0, &literal);
     return build_literal(e, &literal, element);

@@ -2,6 +2,7 @@
  * the left. An axis that would be broadcast is dropped instead, so a weight is never repeated. */
 #include "frontend/slc/elaborator.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -145,6 +146,7 @@ static Value *contract_pair(Elaborator *e, Labelled left, Labelled right, Axes r
 
 static Value *contract_all(Elaborator *e, Contraction *contraction) {
     Labelled *operands = contraction->operands.items;
+    assert(operands);
     EACH (i, contraction->operands)
         operands[i] = take_diagonals(e, conform(e, contraction, operands[i]));
     EACH (i, contraction->operands)

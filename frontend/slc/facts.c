@@ -36,6 +36,7 @@ bool known_equal(Elaborator *e, const Size *left, const Size *right) {
 
 /* Of `margin` >= 0. */
 static bool assume_margin(Elaborator *e, const Size *margin, const char *text) {
+    if (size_is_constant(margin)) return size_value(margin) >= 0;
     if (size_at_most(constant_size(e, 0), margin)) return true;
     if (size_at_most(simplify_by_facts(e, margin), constant_size(e, -1))) return false;
     EACH (i, e->facts.requirements)

@@ -7,6 +7,8 @@
 
 #include "support/integer.h"
 
+#include <assert.h>
+
 typedef struct Loop {
     const Recur *recur;
     const Scope *scope;
@@ -41,7 +43,10 @@ static Values tensors_in(Elaborator *e, const Object *tree, const char *what) {
 
 /* A tree like `pattern`, which has been flattened before, of the values from `*next` on. */
 static const Object *rebuild(Elaborator *e, const Object *pattern, Values values, int *next) {
-    if (pattern->kind != OBJECT_LIST) return make_tensor(e, values.items[(*next)++]);
+    if (pattern->kind != OBJECT_LIST) {
+        assert(values.items && *next < values.count);
+        return make_tensor(e, values.items[(*next)++]);
+    }
     Objects items = {0};
     EACH (i, pattern->items)
         PUSH(e->arena, items, rebuild(e, pattern->items.items[i], values, next));
@@ -197,9 +202,10 @@ static Block *try_step(Elaborator *e, Loop *loop) {
     Outcome outcome = execute(e, scope, loop->recur->body);
     e->scalar_carry = NULL;
     Objects next = next_carries(e, loop, outcome);
+    assert(next.count == loop->carries.count);
     Type *types = NEW_ARRAY(e->arena, Type, next.count);
     bool is_stable = true;
-    EACH (i, next) {
+    EACH (i, loop->carries) {
         types[i] = widened_type(e, loop->carries.items[i], next.items[i]);
         is_stable &= type_equal(&types[i], &loop->carries.items[i]->type);
     }
@@ -207,7 +213,7 @@ static Block *try_step(Elaborator *e, Loop *loop) {
 
     block_end(builder, (Values){0});
     e->facts = facts;
-    EACH (i, next) {
+    EACH (i, loop->carries) {
         Value *converted = build_convert(builder, loop->carries.items[i], types[i].element);
         loop->carries.items[i] = stretch(e, converted, types[i].shape);
     }

@@ -56,7 +56,7 @@ static void specialize_op(Specializer *specializer, const Op *op) {
     Values copies = region_count
                         ? build_op(&e->builder, &pattern, types, op->results.count)->results
                         : VALUES(build_folded(&e->builder, &pattern, types[0]));
-    EACH (i, op->results) {
+    EACH (i, copies) {
         specializer->copies[op->results.items[i]->id] = copies.items[i];
         if (!copies.items[i]->name) copies.items[i]->name = op->results.items[i]->name;
     }
