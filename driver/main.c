@@ -8,21 +8,21 @@ static const Command *const commands[] = {&run_command,   &build_command, &emit_
                                           &check_command, &bench_command};
 
 static const Flag shared_flags[] = {
-    {'e', "entry", "NAME", FLAG_LIST, OPTION(entries), "an entry of the model"},
-    {'D', "define", "NAME=VALUE", FLAG_LIST, OPTION(defines), "override a constant"},
-    {0, "dim", "NAME=SIZE", FLAG_LIST, OPTION(dimensions), "the size of a run-time dimension"},
-    {'w', "weights", "[NAME=]FILE", FLAG_LIST, OPTION(request.weights.files),
+    {FLAG_LIST, 'e', "entry", "NAME", OPTION(entries), "an entry of the model"},
+    {FLAG_LIST, 'D', "define", "NAME=VALUE", OPTION(defines), "override a constant"},
+    {FLAG_LIST, 0, "dim", "NAME=SIZE", OPTION(dimensions), "the size of a run-time dimension"},
+    {FLAG_LIST, 'w', "weights", "[NAME=]FILE", OPTION(request.weights.files),
      "a checkpoint: .safetensors or .npz"},
-    {0, "random-weights", NULL, FLAG_SWITCH, OPTION(request.weights.random),
+    {FLAG_SWITCH, 0, "random-weights", NULL, OPTION(request.weights.random),
      "draw the weights that no file gives"},
-    {0, "seed", "N", FLAG_NUMBER, OPTION(request.weights.seed),
+    {FLAG_NUMBER, 0, "seed", "N", OPTION(request.weights.seed),
      "for random weights and inputs (default 0)"},
-    {0, "target", "NAME", FLAG_TEXT, OPTION(target),
+    {FLAG_TEXT, 0, "target", "NAME", OPTION(target),
      "native, portable, generic, x86-64, sse2, avx2, avx512, aarch64"},
-    {0, "threads", "N", FLAG_COUNT, OPTION(request.threads), "default: one for each available CPU"},
-    {0, "enable", "PASS", FLAG_LIST, OPTION(enabled), "run a pass that is off by default"},
-    {0, "disable", "PASS", FLAG_LIST, OPTION(disabled), "leave a pass out"},
-    {'I', "include", "DIR", FLAG_LIST, OPTION(include_paths), "where `use` looks for files"},
+    {FLAG_COUNT, 0, "threads", "N", OPTION(request.threads), "default: one for each available CPU"},
+    {FLAG_LIST, 0, "enable", "PASS", OPTION(enabled), "run a pass that is off by default"},
+    {FLAG_LIST, 0, "disable", "PASS", OPTION(disabled), "leave a pass out"},
+    {FLAG_LIST, 'I', "include", "DIR", OPTION(include_paths), "where `use` looks for files"},
 };
 
 static void print_overview(FILE *out) {

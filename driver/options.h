@@ -43,18 +43,18 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
 /* Flags that several subcommands have. */
 #define INPUT_FLAG                                                                                 \
     {                                                                                              \
-        'i', "input", "[NAME=]FILE", FLAG_LIST, OPTION(request.inputs),                            \
+        FLAG_LIST, 'i', "input", "[NAME=]FILE", OPTION(request.inputs),                            \
             "arguments: .safetensors, .npz, .npy, .csv, .wav or text"                              \
     }
 #define STREAM_FLAG(help)                                                                          \
-    { 0, "stream", "DIM", FLAG_TEXT, OPTION(request.stream), help }
+    { FLAG_TEXT, 0, "stream", "DIM", OPTION(request.stream), help }
 #define CHUNK_FLAG(help)                                                                           \
-    { 0, "chunk", "N", FLAG_COUNT, OPTION(request.chunk), help }
+    { FLAG_COUNT, 0, "chunk", "N", OPTION(request.chunk), help }
 #define BACKEND_FLAG(help)                                                                         \
-    { 0, "backend", "NAME", FLAG_TEXT, OPTION(backend), help }
+    { FLAG_TEXT, 0, "backend", "NAME", OPTION(backend), help }
 #define PREFIX_FLAG                                                                                \
     {                                                                                              \
-        0, "prefix", "NAME", FLAG_TEXT, OPTION(prefix),                                            \
+        FLAG_TEXT, 0, "prefix", "NAME", OPTION(prefix),                                            \
             "starts every name in the header (default: the output's name)"                         \
     }
 

@@ -282,8 +282,8 @@ static const Flag flags[] = {
     BACKEND_FLAG("c or llvm (the default, if built in)"),
     STREAM_FLAG("time the pushes of a stream along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),
-    {0, "seconds", "S", FLAG_QUANTITY, OPTION(seconds), "how long to measure for (default 1)"},
-    {0, "json", NULL, FLAG_SWITCH, OPTION(json), "print one JSON object"},
+    {FLAG_QUANTITY, 0, "seconds", "S", OPTION(seconds), "how long to measure for (default 1)"},
+    {FLAG_SWITCH, 0, "json", NULL, OPTION(json), "print one JSON object"},
 };
 
 const Command bench_command = {

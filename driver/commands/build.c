@@ -145,10 +145,10 @@ static bool run_build(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    {'o', "output", "PATH", FLAG_TEXT, OPTION(output), "the executable or the library"},
-    {0, "shared", NULL, FLAG_SWITCH, OPTION(is_shared),
+    {FLAG_TEXT, 'o', "output", "PATH", OPTION(output), "the executable or the library"},
+    {FLAG_SWITCH, 0, "shared", NULL, OPTION(is_shared),
      "a shared library; libgru.so comes with gru.h"},
-    {0, "static", NULL, FLAG_SWITCH, OPTION(is_static),
+    {FLAG_SWITCH, 0, "static", NULL, OPTION(is_static),
      "a static library; libgru.a comes with gru.h"},
     PREFIX_FLAG,
     BACKEND_FLAG("c (the default) or llvm"),

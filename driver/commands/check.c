@@ -208,7 +208,7 @@ static const Flag flags[] = {
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("stream along DIM, rather than each time dimension that can"),
     CHUNK_FLAG("one of the lengths of push to try"),
-    {0, "tolerance", "X", FLAG_QUANTITY, OPTION(tolerance),
+    {FLAG_QUANTITY, 0, "tolerance", "X", OPTION(tolerance),
      "the largest error allowed (default 1e-4)"},
 };
 

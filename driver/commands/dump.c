@@ -74,10 +74,10 @@ static bool run_dump(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    {0, "after", "PASS", FLAG_TEXT, OPTION(after), "the IR after the last run of this pass"},
-    {0, "all", NULL, FLAG_SWITCH, OPTION(dumps_all), "the IR after each pass that changes it"},
-    {0, "format", "KIND", FLAG_TEXT, OPTION(format), "text (the default), or dot for Graphviz"},
-    {0, "lines", NULL, FLAG_SWITCH, OPTION(shows_source_lines),
+    {FLAG_TEXT, 0, "after", "PASS", OPTION(after), "the IR after the last run of this pass"},
+    {FLAG_SWITCH, 0, "all", NULL, OPTION(dumps_all), "the IR after each pass that changes it"},
+    {FLAG_TEXT, 0, "format", "KIND", OPTION(format), "text (the default), or dot for Graphviz"},
+    {FLAG_SWITCH, 0, "lines", NULL, OPTION(shows_source_lines),
      "show each operation's source line"},
     STREAM_FLAG("derive the streaming form along DIM"),
 };

@@ -104,10 +104,10 @@ static bool emit(const Options *given, Error *error) {
 }
 
 static const Flag flags[] = {
-    {'o', "output", "PATH", FLAG_TEXT, OPTION(output), "writes PATH.c and PATH.h"},
-    {0, "to", "KIND", FLAG_TEXT, OPTION(to), "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
-    {0, "triple", "TRIPLE", FLAG_TEXT, OPTION(triple), "for llvm and obj, as in aarch64-linux-gnu"},
-    {0, "cpu", "NAME", FLAG_TEXT, OPTION(cpu), "for llvm and obj, as in cortex-m4"},
+    {FLAG_TEXT, 'o', "output", "PATH", OPTION(output), "writes PATH.c and PATH.h"},
+    {FLAG_TEXT, 0, "to", "KIND", OPTION(to), "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
+    {FLAG_TEXT, 0, "triple", "TRIPLE", OPTION(triple), "for llvm and obj, as in aarch64-linux-gnu"},
+    {FLAG_TEXT, 0, "cpu", "NAME", OPTION(cpu), "for llvm and obj, as in cortex-m4"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
 };

@@ -28,7 +28,7 @@ static bool optimize(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    {0, "passes", "A,B,C", FLAG_TEXT, OPTION(passes), "the graph passes to run, in this order"},
+    {FLAG_TEXT, 0, "passes", "A,B,C", OPTION(passes), "the graph passes to run, in this order"},
     STREAM_FLAG("the dimension for the stream pass"),
 };
 

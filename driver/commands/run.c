@@ -28,7 +28,7 @@ static bool run(const Options *options, Error *error) {
 
 static const Flag flags[] = {
     INPUT_FLAG,
-    {'o', "output", "[NAME=]FILE", FLAG_LIST, OPTION(request.outputs),
+    {FLAG_LIST, 'o', "output", "[NAME=]FILE", OPTION(request.outputs),
      "where results go; without it they are printed"},
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),

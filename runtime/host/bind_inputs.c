@@ -86,13 +86,6 @@ static bool read_files(Binder *binder, Strings inputs) {
         is_named[i] = binder->inputs[i].tensor != NULL;
     EACH (i, unnamed)
         if (!read_unnamed(binder, unnamed.items[i], is_named)) return false;
-    for (int i = 0; i < entry->argument_count; i++) {
-        const ModelTensor *argument = &entry->arguments[i];
-        if (!binder->inputs[i].tensor)
-            return fail_as(binder->error, inputs.count ? FAULT_INPUT : FAULT_USAGE,
-                           "no input gives `%s` (%s); add -i %s=FILE", argument->name,
-                           argument->type_text, argument->name);
-    }
     return true;
 }
 
@@ -140,6 +133,16 @@ static bool report_mismatch(const Binder *binder, int index) {
                    "the input `%s` has the shape %s in %s, but `%s` takes %s%s", argument->name,
                    tensor_shape_text(arena, input->tensor), input->path, entry->name,
                    argument->type_text, text_string(&known));
+}
+
+static bool fit_argument(Binder *binder, int index, bool has_inputs) {
+    const ModelTensor *argument = &binder->entry->arguments[index];
+    const Input *input = &binder->inputs[index];
+    if (!input->tensor)
+        return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
+                       "no input gives `%s` (%s); add -i %s=FILE", argument->name,
+                       argument->type_text, argument->name);
+    return fit_shape(argument, input, &binder->arguments[index]) || report_mismatch(binder, index);
 }
 
 /* The one dimension of the formula that is still unknown, or -1. */
@@ -219,8 +222,7 @@ HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inp
     binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
     bool ok = read_files(&binder, inputs);
     for (int i = 0; ok && i < entry->argument_count; i++)
-        ok = fit_shape(&entry->arguments[i], &binder.inputs[i], &binder.arguments[i]) ||
-             report_mismatch(&binder, i);
+        ok = fit_argument(&binder, i, inputs.count > 0);
     ok = ok && infer_dimensions(&binder);
     for (int i = 0; ok && i < entry->argument_count; i++)
         ok = finish_argument(&binder, i);

@@ -14,22 +14,22 @@ typedef struct Settings {
 
 #define AT(field) offsetof(Settings, field)
 static const Flag flags[] = {
-    {'i', "input", "[NAME=]FILE", FLAG_LIST, AT(request.inputs),
+    {FLAG_LIST, 'i', "input", "[NAME=]FILE", AT(request.inputs),
      "arguments: .safetensors, .npz, .npy, .csv, .wav or text"},
-    {'o', "output", "[NAME=]FILE", FLAG_LIST, AT(request.outputs),
+    {FLAG_LIST, 'o', "output", "[NAME=]FILE", AT(request.outputs),
      "where results go; without it they are printed"},
-    {'e', "entry", "NAME", FLAG_TEXT, AT(entry),
+    {FLAG_TEXT, 'e', "entry", "NAME", AT(entry),
      "the entry; `forward`, or the only one, by default"},
-    {'w', "weights", "[NAME=]FILE", FLAG_LIST, AT(request.weights.files),
+    {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(request.weights.files),
      "a checkpoint: .safetensors or .npz"},
-    {0, "random-weights", NULL, FLAG_SWITCH, AT(request.weights.random),
+    {FLAG_SWITCH, 0, "random-weights", NULL, AT(request.weights.random),
      "draw the weights that no file gives"},
-    {0, "seed", "N", FLAG_NUMBER, AT(request.weights.seed), "for random weights (default 0)"},
-    {0, "dim", "NAME=SIZE", FLAG_LIST, AT(dimensions),
+    {FLAG_NUMBER, 0, "seed", "N", AT(request.weights.seed), "for random weights (default 0)"},
+    {FLAG_LIST, 0, "dim", "NAME=SIZE", AT(dimensions),
      "a dimension that the inputs don't determine"},
-    {0, "stream", "DIM", FLAG_TEXT, AT(request.stream), "run the streaming form along DIM"},
-    {0, "chunk", "N", FLAG_COUNT, AT(request.chunk), "positions in each push (default 1)"},
-    {0, "threads", "N", FLAG_COUNT, AT(request.threads), "default: one for each available CPU"},
+    {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
+    {FLAG_COUNT, 0, "chunk", "N", AT(request.chunk), "positions in each push (default 1)"},
+    {FLAG_COUNT, 0, "threads", "N", AT(request.threads), "default: one for each available CPU"},
 };
 
 static void print_help(Arena *arena, const char *program, const Compiled *compiled,

@@ -22,11 +22,11 @@ typedef enum FlagKind {
 } FlagKind;
 
 typedef struct Flag {
+    FlagKind kind;
     char letter;       /* or 0 */
     const char *name;  /* without its dashes */
     const char *value; /* as the help shows it; NULL for a switch */
-    FlagKind kind;
-    size_t offset; /* of the field */
+    size_t offset;     /* of the field */
     const char *help;
 } Flag;
 

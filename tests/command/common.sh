@@ -71,7 +71,7 @@ table() {
 
 # A centred convolution, so that a stream is delayed and has a tail, then a gated recurrence.
 write_filter_model() {
-  cat >"${1:-filter.slc}" <<'MODEL'
+  cat >filter.slc <<'MODEL'
 use std.nn (Conv1d, Linear)
 const width = 5
 dim B, T

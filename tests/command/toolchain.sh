@@ -28,7 +28,7 @@ for compiler in "$CC -DUNUSED" "$PWD/$odd/my cc"; do
   agree got.csv wanted.csv
 done
 
-write_filter_model "$odd/my model.slc"
+cp filter.slc "$odd/my model.slc"
 cp x.csv "$odd/my input.csv"
 TMPDIR="$PWD/$odd/tmp" sluice build "$odd/my model.slc" --random-weights -o "$odd/my program"
 "$odd/my program" -i "x=$odd/my input.csv" -o "y=$odd/my output.csv"
