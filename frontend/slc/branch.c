@@ -111,7 +111,8 @@ static Outcome merge_outcomes(Elaborator *e, Choice *choice) {
     Outcome first = choice->branches[0].outcome, second = choice->branches[1].outcome;
     if (!first.result && !second.result) return first;
     if (!first.result || !second.result)
-        reject(e, "if one branch of a run-time `if` ends with `return` or `next`, both must");
+        reject(e, "one branch of this run-time `if` ends with `return` or `next`, so the other, or "
+                  "the block around them, must too");
     const Object *merged = merge(e, choice, first.result, second.result);
     if (!merged) reject(e, "the result %s", disagreement(e, first.result, second.result));
     return (Outcome){merged, first.span};
@@ -152,12 +153,32 @@ static Outcome choose_at_run_time(Elaborator *e, Scope *scope, Value *condition,
     return outcome;
 }
 
-Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement) {
+static bool always_ends(Statements block) {
+    if (!block.count) return false;
+    const Statement *last = LAST(block);
+    if (last->kind == STATEMENT_IF) return always_ends(last->body) && always_ends(last->otherwise);
+    return last->kind == STATEMENT_RETURN || last->kind == STATEMENT_NEXT;
+}
+
+static Statements followed_by(Elaborator *e, Statements first, Statements second) {
+    Statements both = {0};
+    spend_steps(e, first.count + second.count);
+    EACH (i, first)
+        PUSH(e->arena, both, first.items[i]);
+    EACH (i, second)
+        PUSH(e->arena, both, second.items[i]);
+    return both;
+}
+
+Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement, Statements rest) {
     const Object *condition = evaluate(e, scope, statement->value);
+    Statements if_true = statement->body, if_false = statement->otherwise;
     if (condition->kind == OBJECT_BOOL)
-        return execute(e, scope, condition->truth ? statement->body : statement->otherwise);
-    return choose_at_run_time(e, scope, expect_condition(e, condition), statement->body,
-                              statement->otherwise);
+        return execute(e, scope, condition->truth ? if_true : if_false);
+    /* After an early `return`, the rest of the block belongs to the other branch. */
+    if (always_ends(if_true)) if_false = followed_by(e, if_false, rest);
+    if (always_ends(statement->otherwise)) if_true = followed_by(e, if_true, rest);
+    return choose_at_run_time(e, scope, expect_condition(e, condition), if_true, if_false);
 }
 
 static Statements returning(Elaborator *e, const Expression *value) {

@@ -179,7 +179,8 @@ Value *contract_by_formula(Elaborator *e, const char *formula, Objects operands)
 
 /* recur.c and branch.c */
 const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *recur);
-Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement);
+/* `rest` is what follows the statement in its block. */
+Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement, Statements rest);
 const Object *evaluate_conditional(Elaborator *e, const Scope *scope, const Expression *expression);
 
 /* files.c */

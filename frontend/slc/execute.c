@@ -80,7 +80,8 @@ static void execute_yield(Elaborator *e, Scope *scope, const Statement *statemen
     scope_assign(e->arena, scope, YIELDED, evaluate(e, scope, statement->value));
 }
 
-static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *statement) {
+static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *statement,
+                                 Statements rest) {
     const Definition *definition = statement->definition;
     switch (statement->kind) {
     case STATEMENT_USE: execute_use(e, scope, statement->import); break;
@@ -92,7 +93,7 @@ static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *s
     case STATEMENT_ASSIGN:
         assign_pattern(e, scope, statement->pattern, evaluate(e, scope, statement->value));
         break;
-    case STATEMENT_IF: return execute_if(e, scope, statement);
+    case STATEMENT_IF: return execute_if(e, scope, statement, rest);
     case STATEMENT_FOR: return execute_for(e, scope, statement);
     case STATEMENT_REQUIRE: execute_require(e, scope, statement); break;
     case STATEMENT_RETURN:
@@ -112,7 +113,8 @@ Outcome execute(Elaborator *e, Scope *scope, Statements statements) {
     for (int i = 0; i < statements.count && !outcome.result; i++) {
         point_at(e, statements.items[i]->span);
         descend(e);
-        outcome = execute_statement(e, scope, statements.items[i]);
+        Statements rest = {statements.items + i + 1, statements.count - i - 1, 0};
+        outcome = execute_statement(e, scope, statements.items[i], rest);
         ascend(e);
     }
     e->builder.span = outer;
