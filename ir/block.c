@@ -29,6 +29,10 @@ Value *block_argument(Builder *builder, Type type, const char *name) {
     return value;
 }
 
+void builder_forget_open_block(Builder *builder) {
+    builder->scope->ops = (Map){0};
+}
+
 static void mark_needed(Arena *scratch, Map *needed, Values values) {
     EACH (i, values)
         if (values.items[i]->op) map_set_pointer(scratch, needed, values.items[i]->op, needed);
@@ -75,10 +79,19 @@ static size_t data_bytes(Module *module, const Op *pattern, const Type *type) {
 static Text identify(Module *module, const Op *op, const Type *type) {
     const Attributes *a = &op->attributes;
     Text key = {.arena = module->arena};
-    const int64_t words[] = {op->kind, type->element, type->shape.rank, op->operands.count,
-                             a->scalar, a->axis, a->count, a->step, a->dilation,
-                             a->start ? a->start->id : -1, a->length ? a->length->id : -1,
-                             (intptr_t)a->parameter, (intptr_t)a->external};
+    const int64_t words[] = {op->kind,
+                             type->element,
+                             type->shape.rank,
+                             op->operands.count,
+                             a->scalar,
+                             a->axis,
+                             a->count,
+                             a->step,
+                             a->dilation,
+                             a->start ? a->start->id : -1,
+                             a->length ? a->length->id : -1,
+                             (intptr_t)a->parameter,
+                             (intptr_t)a->external};
     text_append_bytes(&key, words, sizeof words);
     for (int axis = 0; axis < type->shape.rank; axis++)
         append_word(&key, type->shape.extents[axis]->id);

@@ -197,8 +197,10 @@ Value *build_concat_pair(Builder *builder, Value *first, Value *second, int axis
 Value *build_pad(Builder *builder, Value *operand, int axis, const Size *before, const Size *after,
                  Scalar fill) {
     Type type = operand->type;
-    Value *head = build_splat(builder, (Type){type.element, shape_with(type.shape, axis, before)}, fill);
-    Value *tail = build_splat(builder, (Type){type.element, shape_with(type.shape, axis, after)}, fill);
+    Value *head =
+        build_splat(builder, (Type){type.element, shape_with(type.shape, axis, before)}, fill);
+    Value *tail =
+        build_splat(builder, (Type){type.element, shape_with(type.shape, axis, after)}, fill);
     return build_concat(builder, VALUES(head, operand, tail), axis);
 }
 
@@ -210,8 +212,8 @@ Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, in
     Type type = {table->type.element, shape_remove(table->type.shape, axis)};
     for (int i = value_rank(indices) - 1; i >= paired_count; i--)
         type.shape = shape_insert(type.shape, axis, value_extent(indices, i));
-    Op pattern = {OP_GATHER, {.axis = axis, .count = paired_count},
-                  .operands = VALUES(table, indices)};
+    Op pattern = {
+        OP_GATHER, {.axis = axis, .count = paired_count}, .operands = VALUES(table, indices)};
     return build_folded(builder, &pattern, type);
 }
 
@@ -228,13 +230,20 @@ Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values o
     for (int i = 0; i < count; i++) {
         types[i] = body->results.items[i % body->results.count]->type;
         if (i < carries) continue;
-        types[i].shape = kind == OP_TILE ? shape_with(types[i].shape,
-                                                      attributes.axes.items[i - carries],
-                                                      attributes.length)
-                                         : shape_insert(types[i].shape, 0, attributes.length);
+        types[i].shape =
+            kind == OP_TILE
+                ? shape_with(types[i].shape, attributes.axes.items[i - carries], attributes.length)
+                : shape_insert(types[i].shape, 0, attributes.length);
     }
     Op pattern = {kind, attributes, .operands = operands, .regions = {body}};
     return build_op(builder, &pattern, types, count)->results;
+}
+
+Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse) {
+    first = build_repeat(builder, first, 0, size_constant(sizes_of(builder), 1));
+    Value *all = build_concat_pair(builder, reverse ? after : first, reverse ? first : after, 0);
+    return build_slice(builder, all, 0, size_constant(sizes_of(builder), reverse),
+                       value_extent(after, 0), 1);
 }
 
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false) {

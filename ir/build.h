@@ -15,6 +15,8 @@ typedef struct Builder {
 /* Starts a block: a function's body, or a region inside the block that is open. */
 void block_begin(Builder *builder);
 Value *block_argument(Builder *builder, Type type, const char *name);
+/* What is built from here on shares nothing with the open block's operations so far. */
+void builder_forget_open_block(Builder *builder);
 /* Ends the open block, without the operations that `results` don't need. */
 Block *block_end(Builder *builder, Values results);
 
@@ -70,6 +72,8 @@ Value *build_check_index(Builder *builder, Value *indices, const Size *length);
 /* `kind` is OP_RECUR, OP_SCAN or OP_TILE. */
 Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
                   Block *body);
+/* A carry as each step finds it, from its first value and its value after each step. */
+Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse);
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false);
 
 /* The element type that an external function's signature letter stands for. */

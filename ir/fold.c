@@ -112,6 +112,23 @@ static bool is_ascending(const Axes *axes) {
     return true;
 }
 
+/* Numbers the labels in order of appearance, so that equal contractions are spelled alike. */
+static Value *fold_labels(Builder *builder, const Op *op) {
+    Axes lists[] = {op->attributes.left, op->attributes.right, op->attributes.axes};
+    signed char numbers[UINT8_MAX + 1] = {0}, count = 0;
+    bool changed = false;
+    for (int list = 0; list < COUNT_OF(lists); list++)
+        EACH (i, lists[list]) {
+            signed char *label = &lists[list].items[i], *number = &numbers[(unsigned char)*label];
+            if (!*number) *number = ++count;
+            changed |= *label != *number - 1;
+            *label = (signed char)(*number - 1);
+        }
+    if (!changed) return NULL;
+    return build_contract(builder, op_operand(op, 0), lists[0], op_operand(op, 1), lists[1],
+                          lists[2]);
+}
+
 static Value *fold_contract(Builder *builder, const Op *op) {
     Value *operands[] = {op_operand(op, 0), op_operand(op, 1)};
     Axes labels[] = {op->attributes.left, op->attributes.right};
@@ -124,13 +141,14 @@ static Value *fold_contract(Builder *builder, const Op *op) {
         return build_contract(builder, operands[0], labels[0], operands[1], labels[1],
                               op->attributes.axes);
     }
-    return NULL;
+    return fold_labels(builder, op);
 }
 
 static Value *fold_transpose(Builder *builder, Value *x, const Axes *axes, const Type *type) {
     if (is_ascending(axes)) return x;
     if (value_defined_by(x, OP_TRANSPOSE))
-        return build_transpose(builder, op_operand(x->op, 0), compose(&x->op->attributes.axes, axes));
+        return build_transpose(builder, op_operand(x->op, 0),
+                               compose(&x->op->attributes.axes, axes));
     if (!value_defined_by(x, OP_BROADCAST)) return NULL;
     Axes inverse = axes_invert(axes), moved = compose(&inverse, &x->op->attributes.axes);
     return is_ascending(&moved) ? build_broadcast(builder, op_operand(x->op, 0), type->shape, moved)
@@ -142,7 +160,8 @@ static Value *fold_slice_of_concat(Builder *builder, const Op *concat, const Siz
     int axis = concat->attributes.axis;
     EACH (i, concat->operands) {
         Value *part = op_operand(concat, i);
-        if (start->range.least >= 0 && size_at_most(size_add(start, length), value_extent(part, axis)))
+        if (start->range.least >= 0 &&
+            size_at_most(size_add(start, length), value_extent(part, axis)))
             return build_slice(builder, part, axis, start, length, 1);
         start = size_subtract(start, value_extent(part, axis));
     }

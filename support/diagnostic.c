@@ -17,6 +17,13 @@ const char *span_line_text(Arena *arena, Span span) {
     return start ? string_copy(arena, start, strcspn(start, "\r\n")) : "";
 }
 
+const char *span_text(Arena *arena, Span span) {
+    const char *line = span_line_text(arena, span);
+    size_t length = strlen(line), start = (size_t)span.column - 1;
+    if (start >= length) return "";
+    return string_copy(arena, line + start, strnlen(line + start, (size_t)span.length));
+}
+
 static void record(Error *error, Fault fault, Span span, const char *format, va_list arguments) {
     if (error->fault) return;
     Text message = {.arena = error->arena};

@@ -22,6 +22,8 @@ typedef struct Span {
 Span span_in_user_code(Span span);
 /* The span's source line, without its ending. */
 const char *span_line_text(Arena *arena, Span span);
+/* What the span covers, as far as that line goes. */
+const char *span_text(Arena *arena, Span span);
 
 /* Whose fault an error is. The values are the command's exit statuses. */
 typedef enum Fault { FAULT_NONE, FAULT_INPUT, FAULT_USAGE, FAULT_INTERNAL } Fault;

@@ -8,4 +8,11 @@
  * other operation on an element. An `if` counts as its second branch. */
 const Size *block_flops(Module *module, const Block *block);
 
+/* The extents that a contraction or a reduction sums over; none for another operation. */
+Shape summed_shape(const Op *op);
+/* Instructions for one element of the result, roughly, of an operation without regions. */
+const Size *element_cost(Module *module, const Op *op);
+/* The size's value when every run-time dimension is `typical`. */
+double size_estimate(const Size *size, int64_t typical);
+
 #endif

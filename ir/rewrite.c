@@ -1,0 +1,93 @@
+#include "ir/rewrite.h"
+
+static Arena *arena_of(const Rewriter *rewriter) {
+    return rewriter->builder->module->arena;
+}
+
+Value *rewritten(const Rewriter *rewriter, Value *old) {
+    Value *replacement = map_get_pointer(&rewriter->replacements, old);
+    return replacement ? replacement : old;
+}
+
+Values rewritten_all(const Rewriter *rewriter, Values old) {
+    Values values = {0};
+    EACH (i, old)
+        PUSH(arena_of(rewriter), values, rewritten(rewriter, old.items[i]));
+    return values;
+}
+
+void rewrite_set(Rewriter *rewriter, const Value *old, Value *replacement) {
+    if (!replacement->name) replacement->name = old->name;
+    map_set_pointer(arena_of(rewriter), &rewriter->replacements, old, replacement);
+}
+
+void rewrite_set_all(Rewriter *rewriter, Values old, Values replacements) {
+    EACH (i, old)
+        rewrite_set(rewriter, old.items[i], replacements.items[i]);
+}
+
+Value *build_like(Builder *builder, const Op *op, Values operands, Shape shape) {
+    Op pattern = {op->kind, op->attributes, .operands = operands};
+    return build_folded(builder, &pattern, (Type){op_result(op)->type.element, shape});
+}
+
+void rewrite_copy(Rewriter *rewriter, const Op *op) {
+    Values operands = rewritten_all(rewriter, op->operands);
+    int region_count = op_info(op->kind)->region_count;
+    if (!region_count) {
+        Value *old = op_result(op);
+        rewrite_set(rewriter, old, build_like(rewriter->builder, op, operands, old->type.shape));
+        return;
+    }
+    Op pattern = {op->kind, op->attributes, .operands = operands};
+    for (int i = 0; i < region_count; i++)
+        pattern.regions[i] = rewrite_block(rewriter, op->regions[i]);
+    Type *types = NEW_ARRAY(arena_of(rewriter), Type, op->results.count);
+    EACH (i, op->results)
+        types[i] = op->results.items[i]->type;
+    rewrite_set_all(rewriter, op->results,
+                    build_op(rewriter->builder, &pattern, types, op->results.count)->results);
+}
+
+void rewrite_op(Rewriter *rewriter, const Op *op) {
+    Span outer = rewriter->builder->span;
+    rewriter->builder->span = op->span;
+    if (!rewriter->rule || !rewriter->rule(rewriter, op)) rewrite_copy(rewriter, op);
+    rewriter->builder->span = outer;
+}
+
+Value *rewrite_early(Rewriter *rewriter, Value *old) {
+    if (old->op && !map_get_pointer(&rewriter->replacements, old)) {
+        EACH (i, old->op->operands)
+            rewrite_early(rewriter, op_operand(old->op, i));
+        rewrite_op(rewriter, old->op);
+    }
+    return rewritten(rewriter, old);
+}
+
+Values rewrite_inline(Rewriter *rewriter, const Block *block, Values arguments) {
+    rewrite_set_all(rewriter, block->arguments, arguments);
+    EACH (i, block->ops)
+        rewrite_op(rewriter, block->ops.items[i]);
+    return rewritten_all(rewriter, block->results);
+}
+
+Values block_arguments_like(Builder *builder, Values models) {
+    Values arguments = {0};
+    EACH (i, models)
+        PUSH(builder->module->arena, arguments,
+             block_argument(builder, models.items[i]->type, models.items[i]->name));
+    return arguments;
+}
+
+Block *rewrite_block(Rewriter *rewriter, const Block *block) {
+    block_begin(rewriter->builder);
+    Values arguments = block_arguments_like(rewriter->builder, block->arguments);
+    return block_end(rewriter->builder, rewrite_inline(rewriter, block, arguments));
+}
+
+void rewrite_function(Module *module, Function *function, RewriteRule *rule, void *context) {
+    Builder builder = {.module = module};
+    Rewriter rewriter = {&builder, rule, .context = context};
+    function->body = rewrite_block(&rewriter, function->body);
+}

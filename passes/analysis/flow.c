@@ -1,0 +1,359 @@
+#include "passes/analysis/flow.h"
+
+#include "support/integer.h"
+
+/* No state keeps more positions of one value; a longer look back is no bounded stream. */
+enum { LONGEST_HISTORY = 1 << 22 };
+
+typedef struct Analysis {
+    Flows *flows;
+    Error *error;
+    Span span;
+} Analysis;
+
+Flow *flow_of(const Flows *flows, const Value *value) {
+    return map_get_pointer(&flows->flows, value);
+}
+
+static void set_flow(Flows *flows, const Value *value, Flow flow) {
+    Arena *arena = flows->module->arena;
+    map_set_pointer(arena, &flows->flows, value, arena_copy(arena, &flow, sizeof flow));
+}
+
+static bool refuse(const Analysis *analysis, const char *reason) {
+    return fail(analysis->error, analysis->span, "`%s` can't stream along %s: %s",
+                analysis->flows->function->name, size_string(analysis->flows->dimension), reason);
+}
+
+static bool mentions(const Flows *flows, const Size *size) {
+    return size && size_mentions(size, flows->dimension);
+}
+
+Value *first_sequence(const Flows *flows, const Op *op) {
+    EACH (i, op->operands)
+        if (flow_of(flows, op_operand(op, i))->kind == FLOW_SEQUENCE) return op_operand(op, i);
+    return NULL;
+}
+
+/* The flow of a sequence of this type that is never late; a fixed flow if it isn't one. */
+static bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow) {
+    *flow = (Flow){.kind = FLOW_FIXED};
+    for (int axis = 0; axis < type->shape.rank; axis++) {
+        const Size *extent = type->shape.extents[axis];
+        if (!mentions(analysis->flows, extent)) continue;
+        if (flow->kind == FLOW_SEQUENCE)
+            return refuse(analysis, "this relates every position to every other");
+        *flow = (Flow){FLOW_SEQUENCE, .axis = axis};
+        if (!pace_of_length(extent, analysis->flows->dimension, &flow->complete))
+            return refuse(analysis, string_format(analysis->error->arena,
+                                                  "a length of %s doesn't grow at a steady rate",
+                                                  size_string(extent)));
+        flow->pace = flow->complete;
+    }
+    return true;
+}
+
+static const Size *count_behind(Sizes *sizes, Shape shape, int axis) {
+    for (; axis >= 0; axis--)
+        shape = shape_remove(shape, 0);
+    return shape_count(sizes, &shape);
+}
+
+/* A reshape that merges the axis with later ones, or splits them off. Its step is 0 for any other.
+ */
+static Reading reading_of_reshape(const Flows *flows, const Value *from, const Value *to) {
+    Sizes *sizes = &flows->module->sizes;
+    int axis = 0;
+    while (!mentions(flows, value_extent(to, axis)))
+        axis++;
+    int from_axis = flow_of(flows, from)->axis;
+    const Size *before = count_behind(sizes, from->type.shape, from_axis);
+    const Size *after = count_behind(sizes, to->type.shape, axis);
+    if (size_multiply(before, value_extent(from, from_axis)) !=
+        size_multiply(after, value_extent(to, axis)))
+        return (Reading){0};
+    if (before == after) return (Reading){0, 1, 1, 0};
+    const Size *step = size_divide_exactly(after, before),
+               *spread = size_divide_exactly(before, after);
+    if (step && size_is_constant(step))
+        return (Reading){0, size_value(step), 1, size_value(step) - 1};
+    if (spread && size_is_constant(spread) && size_value(spread) > 0)
+        return (Reading){0, 1, size_value(spread), 0};
+    return (Reading){0};
+}
+
+Reading reading_of(const Flows *flows, const Op *op) {
+    const Value *operand = first_sequence(flows, op);
+    const Attributes *attributes = &op->attributes;
+    bool is_along = operand && attributes->axis == flow_of(flows, operand)->axis;
+    if (op->kind == OP_RESHAPE && operand) return reading_of_reshape(flows, operand, op_result(op));
+    if (op->kind == OP_SLICE && is_along)
+        return (Reading){size_value(attributes->start), attributes->step, 1, 0};
+    if (op->kind == OP_WINDOW && is_along) {
+        int64_t width = size_value(value_extent(op_result(op), attributes->axis + 1));
+        return (Reading){0, attributes->step, 1, larger(width - 1, 0) * attributes->dilation};
+    }
+    return (Reading){0, 1, 1, 0};
+}
+
+Pace pace_of_op(const Flows *flows, const Op *op) {
+    const Flow *last = flow_of(flows, LAST(op->results));
+    if (last && last->kind == FLOW_SEQUENCE) return last->pace;
+    Pace pace = flow_of(flows, first_sequence(flows, op))->pace;
+    EACH (i, op->operands) {
+        const Flow *flow = flow_of(flows, op_operand(op, i));
+        if (flow->kind == FLOW_SEQUENCE) pace = pace_of_slower(pace, flow->pace);
+    }
+    return pace;
+}
+
+static bool keep_history(const Analysis *analysis, Flow *flow, int64_t positions) {
+    flow->history = larger(flow->history, positions);
+    return flow->history <= LONGEST_HISTORY ||
+           refuse(analysis, "this looks back too far to be buffered");
+}
+
+static bool keep_operand_histories(const Analysis *analysis, const Op *op, Reading reading) {
+    Pace pace = pace_of_op(analysis->flows, op);
+    EACH (i, op->operands) {
+        Flow *flow = flow_of(analysis->flows, op_operand(op, i));
+        if (flow->kind == FLOW_SEQUENCE &&
+            !keep_history(analysis, flow,
+                          pace_lead(flow->pace, pace, reading.step, reading.spread, reading.start)))
+            return false;
+    }
+    return true;
+}
+
+static bool block_mentions(const Flows *flows, const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        if (mentions(flows, op->attributes.start) || mentions(flows, op->attributes.length))
+            return true;
+        EACH (j, op->results)
+            if (shape_mentions(&op->results.items[j]->type.shape, flows->dimension)) return true;
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (block_mentions(flows, op->regions[region])) return true;
+    }
+    return false;
+}
+
+static bool analyse_loop(const Analysis *analysis, const Op *op) {
+    Flows *flows = analysis->flows;
+    const Attributes *loop = &op->attributes;
+    if (op->kind == OP_IF || op->kind == OP_TILE || !mentions(flows, loop->length))
+        return refuse(analysis, "this branch or loop works on whole sequences");
+    if (loop->reverse) return refuse(analysis, "this loop runs backwards");
+    Values inputs = op_inputs(flows->module->arena, op);
+    EACH (i, inputs) {
+        const Flow *flow = flow_of(flows, inputs.items[i]);
+        bool is_sequence = i >= loop->count && i < op->operands.count;
+        if (flow->kind != (is_sequence ? FLOW_SEQUENCE : FLOW_FIXED))
+            return refuse(analysis, "each step of this loop needs the whole sequence");
+    }
+    if (block_mentions(flows, op->regions[0]))
+        return refuse(analysis, "each step of this loop depends on the sequence's length");
+    Flow output;
+    if (!flow_of_type(analysis, &(Type){.shape = {1, {loop->length}}}, &output)) return false;
+    if (first_sequence(flows, op)) output.pace = pace_of_op(flows, op);
+    EACH (i, op->results) {
+        Flow last = output;
+        last.kind = FLOW_SUMMARY;
+        set_flow(flows, op->results.items[i], i < loop->count ? last : output);
+    }
+    return !first_sequence(flows, op) ||
+           keep_operand_histories(analysis, op, (Reading){0, 1, 1, 0});
+}
+
+static int label_along(const Flows *flows, const Op *contract, int side) {
+    const Flow *flow = flow_of(flows, op_operand(contract, side));
+    const Axes *labels = side ? &contract->attributes.right : &contract->attributes.left;
+    return flow->kind == FLOW_SEQUENCE ? labels->items[flow->axis] : -1;
+}
+
+/* Why the operation can't work piece by piece, or NULL. */
+static const char *objection(const Flows *flows, const Op *op, const Value *sequence,
+                             bool gives_sequence) {
+    const Attributes *attributes = &op->attributes;
+    bool is_along = attributes->axis == flow_of(flows, sequence)->axis;
+    if (mentions(flows, attributes->length)) return "this index may point anywhere in the sequence";
+    switch (op->kind) {
+    case OP_CONTRACT: {
+        int left = label_along(flows, op, 0), right = label_along(flows, op, 1);
+        return left >= 0 && right >= 0 && left != right
+                   ? "this relates every position to every other"
+                   : NULL;
+    }
+    case OP_GATHER:
+        return sequence == op_operand(op, 0) && is_along
+                   ? "this index may point anywhere in the sequence"
+                   : NULL;
+    case OP_SLICE:
+        if (!is_along)
+            return mentions(flows, attributes->start) ? "this depends on the sequence's length"
+                                                      : NULL;
+        if (attributes->step < 0) return "this reads the sequence backwards";
+        return size_is_constant(attributes->start) && gives_sequence
+                   ? NULL
+                   : "this slice isn't a fixed distance from the start, or the end, of the "
+                     "sequence";
+    case OP_RESHAPE:
+        return gives_sequence && reading_of(flows, op).step
+                   ? NULL
+                   : "this reshape mixes the dimension with an earlier axis";
+    case OP_EXTEND: return is_along ? "this repeats the last position" : NULL;
+    case OP_WINDOW: return gives_sequence ? NULL : "these windows don't follow the sequence";
+    default: return NULL;
+    }
+}
+
+/* Padding in front is there from the start, and padding behind comes with the flush. */
+static bool analyse_padding(const Analysis *analysis, const Op *op, const Value *sequence,
+                            Flow flow) {
+    int64_t before = 0;
+    bool is_behind = false;
+    EACH (i, op->operands) {
+        const Size *extent = value_extent(op_operand(op, i), flow.axis);
+        if (op_operand(op, i) == sequence && !is_behind) {
+            is_behind = true;
+        } else if (!size_is_constant(extent)) {
+            return refuse(analysis,
+                          "this joins the sequence to something whose length isn't fixed");
+        } else if (!is_behind) {
+            before += size_value(extent);
+        }
+    }
+    flow.pace = flow_of(analysis->flows, sequence)->pace;
+    flow.pace.base += before;
+    flow.pace.offset += before * flow.pace.divisor;
+    set_flow(analysis->flows, op_result(op), flow);
+    return true;
+}
+
+/* How far from its operand's end a slice along the dimension starts, if that is a constant. */
+static const Size *distance_from_end(const Flows *flows, const Op *op, const Value *sequence) {
+    if (op->kind != OP_SLICE || op->attributes.axis != flow_of(flows, sequence)->axis) return NULL;
+    const Size *distance =
+        size_subtract(value_extent(sequence, op->attributes.axis), op->attributes.start);
+    return size_is_constant(distance) && op->attributes.step > 0 ? distance : NULL;
+}
+
+static bool analyse_consumer(const Analysis *analysis, const Op *op, const Value *sequence,
+                             Flow flow) {
+    Flows *flows = analysis->flows;
+    const Size *distance = distance_from_end(flows, op, sequence);
+    if (distance && flow.kind != FLOW_SEQUENCE) {
+        set_flow(flows, op_result(op), (Flow){.kind = FLOW_SUMMARY});
+        return keep_history(analysis, flow_of(flows, sequence), size_value(distance));
+    }
+    const char *reason = objection(flows, op, sequence, flow.kind == FLOW_SEQUENCE);
+    if (reason) return refuse(analysis, reason);
+    if (op->kind == OP_CONCAT && op->attributes.axis == flow.axis)
+        return analyse_padding(analysis, op, sequence, flow);
+    Reading reading = reading_of(flows, op);
+    if (flow.kind == FLOW_SEQUENCE) {
+        Pace ready =
+            pace_after_reading(pace_of_op(flows, op), reading.step, reading.start + reading.reach);
+        ready = pace_after_spreading(ready, reading.spread);
+        if (!pace_same_rate(ready, flow.complete))
+            return refuse(analysis, "this falls ever further behind its input");
+        flow.pace = pace_of_slower(ready, flow.complete);
+    } else {
+        flow.kind = FLOW_SUMMARY;
+    }
+    set_flow(flows, op_result(op), flow);
+    return keep_operand_histories(analysis, op, reading);
+}
+
+/* An operation that reads no sequence, but gives one. */
+static bool analyse_source(const Analysis *analysis, const Op *op, Flow flow) {
+    bool is_regular = op->kind == OP_BROADCAST || op->kind == OP_IOTA ||
+                      (op->kind == OP_SLICE && op->attributes.step > 0);
+    if (!is_regular || mentions(analysis->flows, op->attributes.start))
+        return refuse(analysis, "this depends on the sequence's length");
+    set_flow(analysis->flows, op_result(op), flow);
+    return true;
+}
+
+static bool analyse_op(const Analysis *analysis, const Op *op) {
+    Flows *flows = analysis->flows;
+    Values inputs = op_inputs(flows->module->arena, op);
+    int counts[3] = {0};
+    Flow flow = {.kind = FLOW_FIXED};
+    EACH (i, inputs) {
+        counts[flow_of(flows, inputs.items[i])->kind]++;
+        flow.reads_inputs |= flow_of(flows, inputs.items[i])->reads_inputs;
+    }
+    bool is_along = counts[FLOW_SEQUENCE] > 0;
+    EACH (i, op->results)
+        is_along |= shape_mentions(&op->results.items[i]->type.shape, flows->dimension);
+    int region_count = op_info(op->kind)->region_count;
+    for (int region = 0; region < region_count; region++)
+        is_along |=
+            mentions(flows, op->attributes.length) || block_mentions(flows, op->regions[region]);
+    if (!is_along) {
+        if (counts[FLOW_SUMMARY] || mentions(flows, op->attributes.start) ||
+            mentions(flows, op->attributes.length))
+            flow.kind = FLOW_SUMMARY;
+        EACH (i, op->results)
+            set_flow(flows, op->results.items[i], flow);
+        return true;
+    }
+    if (counts[FLOW_SUMMARY])
+        return refuse(analysis, "every position of this needs the whole sequence");
+    if (region_count) return analyse_loop(analysis, op);
+    if (!flow_of_type(analysis, &op_result(op)->type, &flow)) return false;
+    const Value *sequence = first_sequence(flows, op);
+    return sequence ? analyse_consumer(analysis, op, sequence, flow)
+                    : analyse_source(analysis, op, flow);
+}
+
+static bool analyse_arguments(const Analysis *analysis) {
+    Flows *flows = analysis->flows;
+    EACH (i, flows->function->body->arguments) {
+        const Value *argument = flows->function->body->arguments.items[i];
+        Flow flow;
+        if (!flow_of_type(analysis, &argument->type, &flow)) return false;
+        if (flow.kind == FLOW_SEQUENCE && value_extent(argument, flow.axis) != flows->dimension)
+            return refuse(analysis, "an argument's length isn't simply that dimension");
+        flow.reads_inputs = true;
+        set_flow(flows, argument, flow);
+    }
+    return true;
+}
+
+/* A push writes one count of positions, so the results wait for the slowest of them. */
+static bool analyse_results(const Analysis *analysis) {
+    Flows *flows = analysis->flows;
+    Values results = flows->function->body->results;
+    EACH (i, results) {
+        const Flow *flow = flow_of(flows, results.items[i]);
+        if (flow->kind != FLOW_SEQUENCE) continue;
+        const Value *first = flows->first_streamed_result;
+        if (first && value_extent(first, flow_of(flows, first)->axis) !=
+                         value_extent(results.items[i], flow->axis))
+            return refuse(analysis, "its results differ in length");
+        Pace from_nothing = {0, flow->pace.scale, flow->pace.divisor - 1, flow->pace.divisor};
+        flows->result_pace = pace_of_slower(flow->pace, first ? flows->result_pace : from_nothing);
+        if (!first) flows->first_streamed_result = results.items[i];
+    }
+    EACH (i, results) {
+        Flow *flow = flow_of(flows, results.items[i]);
+        if (flow->kind == FLOW_SEQUENCE &&
+            !keep_history(analysis, flow, pace_lead(flow->pace, flows->result_pace, 1, 1, 0)))
+            return false;
+    }
+    return true;
+}
+
+bool flows_find(Flows *flows, Module *module, const Function *function, const Size *dimension,
+                Error *error) {
+    *flows = (Flows){module, function, .dimension = dimension};
+    Analysis analysis = {flows, error, function->span};
+    if (!analyse_arguments(&analysis)) return false;
+    EACH (i, function->body->ops) {
+        const Op *op = function->body->ops.items[i];
+        if (!analyse_op(&(Analysis){flows, error, op->span}, op)) return false;
+    }
+    return analyse_results(&analysis);
+}

@@ -1,0 +1,49 @@
+/* How each value of an entry behaves along one dimension, and so whether the entry can stream. */
+#ifndef SLUICE_PASSES_ANALYSIS_FLOW_H
+#define SLUICE_PASSES_ANALYSIS_FLOW_H
+
+#include "ir/tensor.h"
+#include "passes/analysis/pace.h"
+
+typedef enum FlowKind {
+    FLOW_FIXED,    /* known before the first position */
+    FLOW_SEQUENCE, /* arrives position by position */
+    FLOW_SUMMARY   /* known only at the end */
+} FlowKind;
+
+typedef struct Flow {
+    FlowKind kind;
+    bool reads_inputs; /* if fixed */
+    /* A sequence's. */
+    int axis;
+    Pace pace;
+    Pace complete;   /* the pace that its length would allow */
+    int64_t history; /* how many past positions its readers may still need */
+} Flow;
+
+/* Along the dimension, position i of an operation's result reads its operands from position
+ * i * step / spread + start on, and `reach` positions further. */
+typedef struct Reading {
+    int64_t start, step, spread, reach;
+} Reading;
+
+typedef struct Flows {
+    Module *module;
+    const Function *function;
+    const Size *dimension;
+    Map flows;
+    Pace result_pace; /* common to all results that are sequences */
+    const Value *first_streamed_result;
+} Flows;
+
+/* If the function can't stream, the error says why, at the line to blame. */
+bool flows_find(Flows *flows, Module *module, const Function *function, const Size *dimension,
+                Error *error);
+Flow *flow_of(const Flows *flows, const Value *value);
+/* The first operand that is a sequence, or NULL. */
+Value *first_sequence(const Flows *flows, const Op *op);
+Reading reading_of(const Flows *flows, const Op *op);
+/* The pace at which an operation takes in its sequences, or else gives out its own. */
+Pace pace_of_op(const Flows *flows, const Op *op);
+
+#endif

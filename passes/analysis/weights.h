@@ -1,0 +1,16 @@
+/* Which values are known as soon as the weights are. */
+#ifndef SLUICE_PASSES_ANALYSIS_WEIGHTS_H
+#define SLUICE_PASSES_ANALYSIS_WEIGHTS_H
+
+#include "ir/tensor.h"
+
+typedef struct WeightValues {
+    Map fixed;   /* depend on no argument and no run-time dimension */
+    Map weights; /* of those, the ones that read a parameter or a table of constants */
+} WeightValues;
+
+WeightValues weight_values_find(Arena *arena, const Block *block);
+bool is_fixed(const WeightValues *values, const Value *value);
+bool is_weight(const WeightValues *values, const Value *value);
+
+#endif

@@ -1,0 +1,75 @@
+#include "passes/analysis/work.h"
+
+#include "support/integer.h"
+
+enum { EXTERNAL_CALL_COST = 200 };
+
+Shape summed_shape(const Op *op) {
+    Shape shape = {0};
+    const Attributes *attributes = &op->attributes;
+    if (op->kind == OP_REDUCE)
+        EACH (i, attributes->axes)
+            shape.extents[shape.rank++] =
+                value_extent(op_operand(op, 0), attributes->axes.items[i]);
+    if (op->kind == OP_CONTRACT)
+        EACH (i, attributes->left)
+            if (axes_find(&attributes->axes, attributes->left.items[i]) < 0)
+                shape.extents[shape.rank++] = value_extent(op_operand(op, 0), i);
+    return shape;
+}
+
+const Size *element_cost(Module *module, const Op *op) {
+    Shape summed = summed_shape(op);
+    switch (op->kind) {
+    case OP_CONTRACT:
+    case OP_REDUCE: return shape_count(&module->sizes, &summed);
+    case OP_ELEMENTWISE:
+        return size_constant(&module->sizes, scalar_info(op->attributes.scalar)->cost);
+    case OP_EXTERNAL: return size_constant(&module->sizes, EXTERNAL_CALL_COST);
+    default: return size_constant(&module->sizes, 0);
+    }
+}
+
+double size_estimate(const Size *size, int64_t typical) {
+    SizeList variables = {0};
+    size_collect_variables(size, &variables);
+    Bindings bindings = {0};
+    EACH (i, variables) {
+        const Size *variable = variables.items[i];
+        PUSH(size->owner->arena, bindings,
+             (Binding){variable, smaller(typical, variable->range.most)});
+    }
+    return (double)size_evaluate(size, &bindings);
+}
+
+static const Size *replace_piece(const Atom *atom, const void *context) {
+    const Attributes *tile = context;
+    return atom->kind == ATOM_BOUNDED && size_mentions(atom->left, tile->start) ? tile->length
+                                                                                : NULL;
+}
+
+static const Size *op_flops(Module *module, const Op *op) {
+    switch (op->kind) {
+    case OP_RECUR:
+    case OP_SCAN: return size_multiply(op->attributes.length, block_flops(module, op->regions[0]));
+    case OP_TILE:
+        return size_replace_atoms(block_flops(module, op->regions[0]), replace_piece,
+                                  &op->attributes);
+    case OP_IF: return block_flops(module, op->regions[1]);
+    default: break;
+    }
+    const Type *type = &op_result(op)->type;
+    bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_ELEMENTWISE;
+    if (!computes || type->element != ELEMENT_F32) return size_constant(&module->sizes, 0);
+    Shape summed = summed_shape(op);
+    const Size *steps = size_multiply(shape_count(&module->sizes, &type->shape),
+                                      shape_count(&module->sizes, &summed));
+    return size_scale(steps, op->kind == OP_CONTRACT ? 2 : 1);
+}
+
+const Size *block_flops(Module *module, const Block *block) {
+    const Size *total = size_constant(&module->sizes, 0);
+    EACH (i, block->ops)
+        total = size_add(total, op_flops(module, block->ops.items[i]));
+    return total;
+}

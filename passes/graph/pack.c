@@ -1,0 +1,95 @@
+/* pack: lays out a product's operand in the order that the register tile reads it.
+ *
+ *     y = contract x[m, k], W[n, k]      ->      P = store W as [n / 16, k, n % 16]
+ *                                                y = contract x[m, k], (a view of P as [n, k])
+ *
+ * The result's last axis runs along the vector lanes. The operand that has it is cut into panels of
+ * a cache line's columns, so that the sum over k reads consecutive lines. The layout is ordinary
+ * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
+#include "passes/analysis/weights.h"
+#include "passes/analysis/work.h"
+#include "passes/graph/passes.h"
+
+/* Narrower results are dot products, with the lanes along the sum instead. */
+enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8, TYPICAL_DIMENSION = 64 };
+
+typedef struct Packing {
+    WeightValues weights;
+    int panel;
+} Packing;
+
+/* The operand's axes with those that are summed over behind the others, and `column` last. */
+static Axes reading_order(const Axes *labels, const Axes *result, int column, int *first_summed) {
+    Axes order = {0};
+    EACH (axis, *labels)
+        if (axis != column && axes_find(result, labels->items[axis]) >= 0) axes_push(&order, axis);
+    *first_summed = order.count;
+    EACH (axis, *labels)
+        if (axes_find(result, labels->items[axis]) < 0) axes_push(&order, axis);
+    axes_push(&order, column);
+    return order;
+}
+
+/* The same value, stored with its last axis in panels and the panel's number at axis `place`. */
+static Value *store_in_panels(Builder *builder, Value *value, int place, int panel) {
+    Sizes *sizes = &builder->module->sizes;
+    int last = value_rank(value) - 1;
+    const Size *width = size_constant(sizes, panel), *columns = value_extent(value, last);
+    const Size *panels = size_ceildiv(columns, width);
+    Value *padded = build_extend(builder, value, last, size_multiply(panels, width));
+    Shape cut = shape_insert(shape_with(value->type.shape, last, width), last, panels);
+    Value *stored = build_store(
+        builder, build_move_axis(builder, build_reshape(builder, padded, cut), last, place));
+    Value *joined =
+        build_reshape(builder, build_move_axis(builder, stored, place, last), padded->type.shape);
+    return build_slice(builder, joined, last, size_constant(sizes, 0), columns, 1);
+}
+
+/* How many times the product reads each element of the operand with these labels. */
+static double reuse(const Op *op, const Axes *labels) {
+    double count = 1;
+    EACH (axis, op->attributes.axes)
+        if (axes_find(labels, op->attributes.axes.items[axis]) < 0)
+            count *= size_estimate(value_extent(op_result(op), axis), TYPICAL_DIMENSION);
+    return count;
+}
+
+static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
+    const Packing *packing = rewriter->context;
+    Builder *builder = rewriter->builder;
+    Value *operand = rewritten(rewriter, op_operand(op, side));
+    int label = LAST(op->attributes.axes), column = axes_find(labels, label);
+    if (column < 0 || value_rank(operand) == MAX_RANK ||
+        size_estimate(value_extent(operand, column), TYPICAL_DIMENSION) < FEWEST_COLUMNS)
+        return operand;
+    bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
+    bool repays =
+        !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY && column != labels->count - 1;
+    if (!is_weight(&packing->weights, op_operand(op, side)) && !repays) return operand;
+    int first_summed = 0;
+    Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;
+    EACH (axis, order)
+        labels->items[axis] = old.items[order.items[axis]];
+    operand = build_transpose(builder, operand, order);
+    /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
+    return is_shared ? build_store(builder, operand)
+                     : store_in_panels(builder, operand, first_summed, packing->panel);
+}
+
+static bool pack_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
+        op_result(op)->type.element != ELEMENT_F32)
+        return false;
+    Axes labels[] = {op->attributes.left, op->attributes.right};
+    Value *left = pack_operand(rewriter, op, 0, &labels[0]);
+    Value *right = pack_operand(rewriter, op, 1, &labels[1]);
+    rewrite_set(
+        rewriter, op_result(op),
+        build_contract(rewriter->builder, left, labels[0], right, labels[1], op->attributes.axes));
+    return true;
+}
+
+void pack(Module *module, Function *function, const PassOptions *options) {
+    Packing packing = {weight_values_find(module->arena, function->body), options->platform.panel};
+    rewrite_function(module, function, pack_op, &packing);
+}

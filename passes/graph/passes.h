@@ -1,0 +1,22 @@
+/* The graph passes. Each file opens with an example; pipeline.c has their order. */
+#ifndef SLUICE_PASSES_GRAPH_PASSES_H
+#define SLUICE_PASSES_GRAPH_PASSES_H
+
+#include "ir/rewrite.h"
+#include "passes/pipeline.h"
+
+/* These work on one function, and can't fail. */
+void simplify(Module *module, Function *function, const PassOptions *options);
+void hoist(Module *module, Function *function, const PassOptions *options);
+void find_scans(Module *module, Function *function, const PassOptions *options);
+void fuse_gates(Module *module, Function *function, const PassOptions *options);
+void tile_time(Module *module, Function *function, const PassOptions *options);
+void chunk_scans(Module *module, Function *function, const PassOptions *options);
+void sweep_scans(Module *module, Function *function, const PassOptions *options);
+void pack(Module *module, Function *function, const PassOptions *options);
+
+/* These add functions to the module. */
+bool derive_streams(Module *module, const PassOptions *options, Error *error);
+bool split_prepare(Module *module, const PassOptions *options, Error *error);
+
+#endif

@@ -1,0 +1,303 @@
+#include "passes/graph/piecewise.h"
+
+#include "passes/analysis/uses.h"
+
+static void add_slot(StateLayout *layout, Value *owner) {
+    Arena *arena = layout->flows->module->arena;
+    map_set_pointer(arena, &layout->slots, owner,
+                    arena_copy(arena, &layout->owners.count, sizeof(int)));
+    PUSH(arena, layout->owners, owner);
+}
+
+static Value **slot_of(const StateLayout *layout, Values state, const Value *owner) {
+    const int *slot = map_get_pointer(&layout->slots, owner);
+    return slot ? &state.items[*slot] : NULL;
+}
+
+static bool is_loop_along(const Flows *flows, const Op *op) {
+    return (op->kind == OP_RECUR || op->kind == OP_SCAN) &&
+           size_mentions(op->attributes.length, flows->dimension);
+}
+
+static bool is_running_sum(const Flows *flows, const Op *op) {
+    return (op->kind == OP_REDUCE || op->kind == OP_CONTRACT) && first_sequence(flows, op) &&
+           flow_of(flows, op_result(op))->kind == FLOW_SUMMARY;
+}
+
+static void add_history_slots(StateLayout *layout, Values values) {
+    EACH (i, values)
+        if (flow_of(layout->flows, values.items[i])->history) add_slot(layout, values.items[i]);
+}
+
+StateLayout state_layout_find(const Flows *flows) {
+    const Block *body = flows->function->body;
+    StateLayout layout = {.flows = flows};
+    Map live = live_values(flows->module->arena, body, false);
+    add_history_slots(&layout, body->arguments);
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        if (is_running_sum(flows, op)) add_slot(&layout, op_result(op));
+        for (int carry = 0; is_loop_along(flows, op) && carry < op->attributes.count; carry++)
+            if (set_has(&live, op->regions[0]->arguments.items[carry]) ||
+                set_has(&live, op->results.items[carry]))
+                add_slot(&layout, op->results.items[carry]);
+        add_history_slots(&layout, op->results);
+    }
+    return layout;
+}
+
+static Sizes *sizes_of(const Phase *phase) {
+    return &phase->rewriter->builder->module->sizes;
+}
+
+static const Size *constant(const Phase *phase, int64_t value) {
+    return size_constant(sizes_of(phase), value);
+}
+
+static const Flow *flow_in(const Phase *phase, const Value *value) {
+    return flow_of(phase->layout->flows, value);
+}
+
+/* Where a sequence of this pace stands when the phase begins. */
+static const Size *phase_start(const Phase *phase, Pace pace) {
+    return phase->role == ROLE_RESET ? constant(phase, 0) : pace_size(pace, phase->position);
+}
+
+static const Size *gain_to_length(const Phase *phase, Pace pace, const Size *length,
+                                  Pace complete) {
+    if (phase->role == ROLE_RESET) return constant(phase, pace.base);
+    const Size *start = phase_start(phase, pace), *gain = NULL, *most = NULL;
+    if (phase->role == ROLE_PUSH) {
+        gain = size_subtract(pace_size(pace, size_add(phase->position, phase->pushed)), start);
+        if (pace.divisor == 1 && pace.offset == pace.base)
+            return size_scale(phase->pushed, pace.scale);
+        most = size_ceildiv(size_scale(phase->pushed, pace.scale), constant(phase, pace.divisor));
+    } else {
+        const Size *end = size_substitute(length, phase->layout->flows->dimension, phase->position);
+        gain = size_max(size_subtract(end, start), constant(phase, 0));
+        most = constant(phase, pace_lead(complete, pace, 1, 1, 0) + complete.scale - 1);
+    }
+    return size_is(most, 0) ? most : size_bounded(gain, most);
+}
+
+const Size *phase_gain(const Phase *phase, Pace pace, const Value *sequence) {
+    const Flow *flow = flow_in(phase, sequence);
+    return gain_to_length(phase, pace, value_extent(sequence, flow->axis), flow->complete);
+}
+
+static Value *build_zeros(const Phase *phase, const Value *sequence, const Size *length) {
+    Type type = sequence->type;
+    type.shape.extents[flow_in(phase, sequence)->axis] = length;
+    return build_splat(phase->rewriter->builder, type, (Scalar){0});
+}
+
+/* Records a sequence's piece, and moves its history on. */
+static void set_piece(Phase *phase, Value *sequence, Value *piece) {
+    Builder *builder = phase->rewriter->builder;
+    const Flow *flow = flow_in(phase, sequence);
+    rewrite_set(phase->rewriter, sequence, piece);
+    Value **history = slot_of(phase->layout, phase->state, sequence), *window = piece;
+    if (history) {
+        const Size *length = constant(phase, flow->history);
+        window = build_concat_pair(
+            builder, *history ? *history : build_zeros(phase, sequence, length), piece, flow->axis);
+        *history =
+            build_slice(builder, window, flow->axis, value_extent(piece, flow->axis), length, 1);
+    }
+    map_set_pointer(builder->module->arena, &phase->windows, sequence, window);
+}
+
+/* `count` positions of a sequence, `step` apart from position `first` on. Without a count, all. */
+static Value *fetch(const Phase *phase, const Value *sequence, const Size *first, const Size *count,
+                    int64_t step) {
+    const Flow *flow = flow_in(phase, sequence);
+    Value *window = map_get_pointer(&phase->windows, sequence);
+    const Size *extent = value_extent(window, flow->axis);
+    const Size *start =
+        size_offset(size_subtract(first, phase_start(phase, flow->pace)), flow->history);
+    if (!count) {
+        /* A stride may have skipped past what has arrived. */
+        start = size_min(start, extent);
+        count = size_subtract(extent, start);
+        if (size_mentions(size_ceiling(count), phase->position))
+            count = size_bounded(count, extent);
+    }
+    return build_slice(phase->rewriter->builder, window, flow->axis, start, count, step);
+}
+
+Value *phase_result(Phase *phase, Value *result) {
+    Pace pace = phase->layout->flows->result_pace;
+    return fetch(phase, result, phase_start(phase, pace), phase_gain(phase, pace, result), 1);
+}
+
+/* The operands, with the same stretch of each sequence. */
+static Values fetch_operands(const Phase *phase, const Op *op, const Size *first,
+                             const Size *count) {
+    Values operands = rewritten_all(phase->rewriter, op->operands);
+    EACH (i, operands)
+        if (flow_in(phase, op_operand(op, i))->kind == FLOW_SEQUENCE)
+            operands.items[i] = fetch(phase, op_operand(op, i), first, count, 1);
+    return operands;
+}
+
+static Value *run_padding(const Phase *phase, const Op *op, const Value *sequence) {
+    Values parts = rewritten_all(phase->rewriter, op->operands);
+    int place = values_find(op->operands, sequence);
+    parts = values_part(parts, phase->role == ROLE_RESET ? 0 : place,
+                        phase->role == ROLE_FLUSH ? parts.count : place + 1);
+    return build_concat(phase->rewriter->builder, parts, op->attributes.axis);
+}
+
+/* A reshape that makes `spread` positions of each one: a piece may begin or end inside such a run.
+ */
+static Value *run_spreading(const Phase *phase, const Op *op, const Size *first, const Size *count,
+                            int64_t spread) {
+    Builder *builder = phase->rewriter->builder;
+    const Value *operand = op_operand(op, 0), *result = op_result(op);
+    const Size *factor = constant(phase, spread);
+    Value *whole_runs = fetch(phase, operand, size_floordiv(first, factor), NULL, 1);
+    const Size *length =
+        size_scale(value_extent(whole_runs, flow_in(phase, operand)->axis), spread);
+    int axis = flow_in(phase, result)->axis;
+    Value *spread_out =
+        build_reshape(builder, whole_runs, shape_with(result->type.shape, axis, length));
+    return build_slice(builder, spread_out, axis, size_modulo(first, factor), count, 1);
+}
+
+static Value *run_sequence(const Phase *phase, const Op *op) {
+    const Flows *flows = phase->layout->flows;
+    Builder *builder = phase->rewriter->builder;
+    const Value *result = op_result(op), *sequence = first_sequence(flows, op);
+    const Flow *flow = flow_of(flows, result);
+    const Size *first = phase_start(phase, flow->pace),
+               *count = phase_gain(phase, flow->pace, result);
+    Shape shape = shape_with(result->type.shape, flow->axis, count);
+    if (size_is(count, 0)) return build_zeros(phase, result, count);
+    if (!sequence) {
+        Op moved = *op;
+        if (op->attributes.start)
+            moved.attributes.start =
+                size_add(op->attributes.start,
+                         size_scale(first, op->kind == OP_SLICE ? op->attributes.step : 1));
+        return build_like(builder, &moved, rewritten_all(phase->rewriter, op->operands), shape);
+    }
+    bool is_along = op->attributes.axis == flow_of(flows, sequence)->axis;
+    if (op->kind == OP_CONCAT && is_along) return run_padding(phase, op, sequence);
+    Reading reading = reading_of(flows, op);
+    if (reading.spread > 1) return run_spreading(phase, op, first, count, reading.spread);
+    first = size_offset(size_scale(first, reading.step), reading.start);
+    if (op->kind == OP_SLICE && is_along) return fetch(phase, sequence, first, count, reading.step);
+    count = op->kind == OP_WINDOW && is_along ? NULL : size_scale(count, reading.step);
+    return build_like(builder, op, fetch_operands(phase, op, first, count), shape);
+}
+
+static void run_sum(Phase *phase, const Op *op) {
+    const Flows *flows = phase->layout->flows;
+    Builder *builder = phase->rewriter->builder;
+    const Type *type = &op_result(op)->type;
+    ScalarOp combiner = op->kind == OP_REDUCE ? op->attributes.scalar : SCALAR_ADD;
+    Value **sum = slot_of(phase->layout, phase->state, op_result(op));
+    if (!*sum) *sum = build_splat(builder, *type, scalar_identity(combiner, type->element));
+    Pace pace = pace_of_op(flows, op);
+    const Size *count = phase_gain(phase, pace, first_sequence(flows, op));
+    if (size_is(count, 0)) return;
+    Value *part = build_like(
+        builder, op, fetch_operands(phase, op, phase_start(phase, pace), count), type->shape);
+    *sum = build_binary(builder, combiner, *sum, part);
+}
+
+static void run_loop(Phase *phase, const Op *op) {
+    Attributes loop = op->attributes;
+    const Flow *flow = flow_in(phase, op_result(op));
+    loop.length = gain_to_length(phase, flow->pace, loop.length, flow->complete);
+    Values results = fetch_operands(phase, op, phase_start(phase, flow->pace), loop.length);
+    for (int i = 0; i < loop.count; i++) {
+        Value **carry = slot_of(phase->layout, phase->state, op->results.items[i]);
+        if (carry && *carry) results.items[i] = *carry;
+        if (!carry)
+            results.items[i] =
+                build_splat(phase->rewriter->builder, results.items[i]->type, (Scalar){0});
+    }
+    bool runs = !size_is(loop.length, 0);
+    if (runs)
+        results = build_loop(phase->rewriter->builder, op->kind, loop, results,
+                             rewrite_block(phase->rewriter, op->regions[0]));
+    EACH (i, op->results) {
+        Value *old = op->results.items[i], **carry = slot_of(phase->layout, phase->state, old);
+        if (i >= loop.count)
+            set_piece(phase, old, runs ? results.items[i] : build_zeros(phase, old, loop.length));
+        else if (carry)
+            *carry = results.items[i];
+    }
+}
+
+void phase_run(Phase *phase) {
+    const Flows *flows = phase->layout->flows;
+    const Block *body = flows->function->body;
+    Arena *arena = flows->module->arena;
+    Values state = {0};
+    EACH (i, phase->layout->owners)
+        PUSH(arena, state, phase->role == ROLE_RESET ? NULL : phase->state.items[i]);
+    phase->state = state;
+    EACH (i, body->arguments) {
+        Value *argument = body->arguments.items[i];
+        if (flow_of(flows, argument)->kind != FLOW_SEQUENCE) continue;
+        set_piece(phase, argument,
+                  phase->role == ROLE_PUSH ? rewritten(phase->rewriter, argument)
+                                           : build_zeros(phase, argument, constant(phase, 0)));
+    }
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        phase->rewriter->builder->span = op->span;
+        if (is_loop_along(flows, op))
+            run_loop(phase, op);
+        else if (is_running_sum(flows, op))
+            run_sum(phase, op);
+        else if (flow_of(flows, op_result(op))->kind == FLOW_SEQUENCE)
+            set_piece(phase, op_result(op), run_sequence(phase, op));
+    }
+}
+
+void rewrite_fixed_values(Rewriter *rewriter, const Flows *flows) {
+    EACH (i, flows->function->body->ops) {
+        const Op *op = flows->function->body->ops.items[i];
+        if (flow_of(flows, op_result(op))->kind == FLOW_FIXED) rewrite_op(rewriter, op);
+    }
+}
+
+/* A slice from the end of a sequence is a slice of its history. */
+static Value *slice_history(Builder *builder, const StateLayout *layout, Values state,
+                            const Op *op) {
+    const Value *sequence = op_operand(op, 0), *result = op_result(op);
+    int axis = op->attributes.axis;
+    Value **history = slot_of(layout, state, sequence);
+    if (!history) return build_splat(builder, result->type, (Scalar){0});
+    const Size *start = size_add(size_subtract(op->attributes.start, value_extent(sequence, axis)),
+                                 value_extent(*history, axis));
+    return build_slice(builder, *history, axis, start, value_extent(result, axis),
+                       op->attributes.step);
+}
+
+void rewrite_summaries(Rewriter *rewriter, const StateLayout *layout, Values state,
+                       const Size *length) {
+    const Flows *flows = layout->flows;
+    EACH (i, layout->owners)
+        if (flow_of(flows, layout->owners.items[i])->kind == FLOW_SUMMARY)
+            rewrite_set(rewriter, layout->owners.items[i], state.items[i]);
+    EACH (i, flows->function->body->ops) {
+        Op op = *flows->function->body->ops.items[i];
+        if (flow_of(flows, op_result(&op))->kind != FLOW_SUMMARY || is_loop_along(flows, &op) ||
+            is_running_sum(flows, &op))
+            continue;
+        if (first_sequence(flows, &op)) {
+            rewrite_set(rewriter, op_result(&op),
+                        slice_history(rewriter->builder, layout, state, &op));
+            continue;
+        }
+        if (op.attributes.start)
+            op.attributes.start = size_substitute(op.attributes.start, flows->dimension, length);
+        if (op.attributes.length)
+            op.attributes.length = size_substitute(op.attributes.length, flows->dimension, length);
+        rewrite_op(rewriter, &op);
+    }
+}

@@ -1,0 +1,122 @@
+#include "passes/pipeline.h"
+
+#include "ir/verify.h"
+#include "passes/graph/passes.h"
+#include "passes/loop/lower.h"
+
+typedef struct Pass {
+    PassInfo info;
+    void (*on_function)(Module *module, Function *function, const PassOptions *options);
+    bool (*on_module)(Module *module, const PassOptions *options, Error *error);
+} Pass;
+
+static const Pass passes[] = {
+    {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
+    {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
+    {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
+    /* After hoist, which parts the products on the input from those on the carry. */
+    {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
+    /* Before the schedules, which obscure what is causal. */
+    {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
+    {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
+    /* After tile, which bounds the memory that the chunks take. */
+    {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
+    {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
+    {{"pack", "lays out operands for the register tiles", false}, pack, NULL},
+    /* Last, so that it takes in the packing. */
+    {{"prepare", "computes once what depends on the weights alone", true}, NULL, split_prepare},
+    {{"lower", "fuses, tiles, vectorises, threads and plans memory", true}, NULL, NULL},
+};
+
+enum { GRAPH_PASS_COUNT = COUNT_OF(passes) - 1 };
+
+const PassInfo *pass_info(int index) {
+    return index < COUNT_OF(passes) ? &passes[index].info : NULL;
+}
+
+static const Pass *find_pass(const char *name, Error *error) {
+    Text known = {.arena = error->arena};
+    for (int i = 0; i < COUNT_OF(passes); i++) {
+        if (string_equal(passes[i].info.name, name)) return &passes[i];
+        text_format(&known, "%s%s", i ? ", " : "", passes[i].info.name);
+    }
+    fail_as(error, FAULT_USAGE, "unknown pass `%s`; the passes are %s", name, text_string(&known));
+    return NULL;
+}
+
+static bool is_listed(Names names, const Pass *pass) {
+    EACH (i, names)
+        if (string_equal(names.items[i], pass->info.name)) return true;
+    return false;
+}
+
+static bool check_choices(const PassOptions *options, Error *error) {
+    EACH (i, options->enabled)
+        if (!find_pass(options->enabled.items[i], error)) return false;
+    EACH (i, options->disabled) {
+        const Pass *pass = find_pass(options->disabled.items[i], error);
+        if (!pass) return false;
+        if (pass->info.is_required)
+            return fail_as(error, FAULT_USAGE, "the pass `%s` can't be disabled", pass->info.name);
+    }
+    return true;
+}
+
+static bool blame(const Pass *pass, const Error *fault, Error *error) {
+    return fail_as(error, FAULT_INTERNAL, "internal fault in the pass `%s`: %s", pass->info.name,
+                   fault->message);
+}
+
+static bool check_sizes(const Module *module, Error *error) {
+    return !module->sizes.overflowed ||
+           fail(error, (Span){0}, "the model's sizes are too large for 64-bit arithmetic");
+}
+
+static bool run_pass(const Pass *pass, Module *module, const PassOptions *options, bool verify,
+                     Error *error) {
+    if (pass->on_module && !pass->on_module(module, options, error)) return false;
+    if (pass->on_function)
+        EACH (i, module->functions)
+            pass->on_function(module, module->functions.items[i], options);
+    if (!check_sizes(module, error)) return false;
+    if (options->observer)
+        options->observer(options->observer_context, pass->info.name, module, NULL);
+    Error fault = {.arena = error->arena};
+    return !verify || module_verify(module, &fault) || blame(pass, &fault, error);
+}
+
+bool run_graph_passes(Module *module, const PassOptions *options, Error *error) {
+    if (!check_choices(options, error)) return false;
+    /* A dump from after the last of them has nothing left to gain. */
+    if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
+    for (int i = 0; i < GRAPH_PASS_COUNT; i++) {
+        bool verify = options->verify || i == GRAPH_PASS_COUNT - 1;
+        if (!is_listed(options->disabled, &passes[i]) &&
+            !run_pass(&passes[i], module, options, verify, error))
+            return false;
+    }
+    return true;
+}
+
+bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error) {
+    EACH (i, names) {
+        const Pass *pass = find_pass(names.items[i], error);
+        if (!pass) return false;
+        if (pass == &passes[GRAPH_PASS_COUNT])
+            return fail_as(error, FAULT_USAGE,
+                           "`%s` leaves the tensor IR; see it with `dump --after`",
+                           pass->info.name);
+        if (!run_pass(pass, module, options, true, error)) return false;
+    }
+    return true;
+}
+
+LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error) {
+    const Pass *pass = &passes[GRAPH_PASS_COUNT];
+    LoopModule *loops = lower_module(module, options->platform, options->prefix);
+    if (!check_sizes(module, error)) return NULL;
+    if (options->observer)
+        options->observer(options->observer_context, pass->info.name, module, loops);
+    Error fault = {.arena = error->arena};
+    return loop_module_verify(loops, &fault) || blame(pass, &fault, error) ? loops : NULL;
+}
