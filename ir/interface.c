@@ -13,7 +13,8 @@ static const struct {
     {"OVERFLOW", "the dimensions are too large for memory"},
     {"SHORT_BUFFER", "the workspace, state or weight memory is too small"},
     {"BAD_INDEX", "an index is out of range"},
-    {"BAD_STATE", "the state was not reset, is another build's, has other dimensions, or has ended"},
+    {"BAD_STATE",
+     "the state was not reset, is another build's, has other dimensions, or has ended"},
     {"BAD_ARGUMENT", "a pointer is null or misaligned, or the context's size is unknown"},
     {"UNSUPPORTED", "this model's rows can't be reset one at a time"},
 };
@@ -145,11 +146,13 @@ static void lay_out_state(Module *module, Entry *entry) {
 /* An entry's symbols are its own name with a suffix, and must differ from all others. */
 static const char *claim_symbol(Arena *arena, Map *taken, const char *prefix, const char *name) {
     static const char *const suffixes[] = {
-        "dims",  "args",       "workspace_size", "stream_workspace_size", "state_size",
-        "reset", "reset_args", "reset_row",      "push",                  "push_args",
-        "flush", "flush_args", "query",          "query_args"};
+        "dims",       "args",      "workspace_size", "stream_workspace_size",
+        "state_size", "reset",     "reset_args",     "reset_row",
+        "push",       "push_args", "flush",          "flush_args",
+        "query",      "query_args"};
     for (;;) {
-        const char *symbol = unique_identifier(arena, taken, string_format(arena, "%s_%s", prefix, name));
+        const char *symbol =
+            unique_identifier(arena, taken, string_format(arena, "%s_%s", prefix, name));
         bool is_free = true;
         for (int i = 0; i < COUNT_OF(suffixes); i++) {
             const char *longer = string_format(arena, "%s_%s", symbol, suffixes[i]);
@@ -163,11 +166,13 @@ static const char *claim_symbol(Arena *arena, Map *taken, const char *prefix, co
 static Entry *create_entry(Module *module, const Function *first, const char *symbol) {
     Arena *arena = module->arena;
     Entry *entry = NEW(arena, Entry);
-    *entry = (Entry){first->name, symbol, upper_case(arena, symbol), .dimensions = first->dimensions};
+    *entry =
+        (Entry){first->name, symbol, upper_case(arena, symbol), .dimensions = first->dimensions};
     Record *dims = record_create(arena, symbol, "dims");
     Map taken = {0};
     EACH (i, entry->dimensions)
-        add_field(arena, dims, unique_identifier(arena, &taken, size_string(entry->dimensions.items[i])),
+        add_field(arena, dims,
+                  unique_identifier(arena, &taken, size_string(entry->dimensions.items[i])),
                   loop_type(MACHINE_I64), NULL);
     entry->dims = dims;
     for (Role role = 0; role < ROLE_COUNT; role++) {
@@ -181,9 +186,9 @@ static Entry *create_entry(Module *module, const Function *first, const char *sy
 }
 
 Interface *interface_create(Module *module, const char *prefix) {
-    static const char *const shared_names[] = {
-        "status",    "status_text", "fault",   "context",         "weights",
-        "parameter", "parameters",  "prepare", "embedded_weights"};
+    static const char *const shared_names[] = {"status",     "status_text", "fault",
+                                               "context",    "weights",     "parameter",
+                                               "parameters", "prepare",     "embedded_weights"};
     Arena *arena = module->arena;
     Interface *interface = NEW(arena, Interface);
     Map taken = {0};
@@ -197,7 +202,8 @@ Interface *interface_create(Module *module, const char *prefix) {
     create_fixed_records(arena, interface);
     lay_out_weights(module, interface);
     for (int i = 0; i < COUNT_OF(shared_names); i++)
-        map_set_string(arena, &taken, string_format(arena, "%s_%s", prefix, shared_names[i]), module);
+        map_set_string(arena, &taken, string_format(arena, "%s_%s", prefix, shared_names[i]),
+                       module);
     EACH (i, module->functions) {
         const Function *function = module->functions.items[i];
         if (function->role == ROLE_PREPARE || interface_find_entry(interface, function->name))
@@ -210,6 +216,7 @@ Interface *interface_create(Module *module, const char *prefix) {
 
 const Entry *interface_find_entry(const Interface *interface, const char *name) {
     EACH (i, interface->entries)
-        if (string_equal(interface->entries.items[i]->name, name)) return interface->entries.items[i];
+        if (string_equal(interface->entries.items[i]->name, name))
+            return interface->entries.items[i];
     return NULL;
 }

@@ -44,10 +44,10 @@ enum { STATE_HASH, STATE_POSITION, STATE_DIMENSIONS };
 
 typedef struct Entry {
     const char *name;
-    const char *symbol;  /* gru_forward */
-    const char *macro;   /* GRU_FORWARD */
+    const char *symbol; /* gru_forward */
+    const char *macro;  /* GRU_FORWARD */
     SizeList dimensions;
-    const Record *dims;  /* a field for each dimension */
+    const Record *dims; /* a field for each dimension */
     Call calls[ROLE_COUNT];
 
     /* Sizes are in bytes, over the dimensions. The lowering fills in the workspaces. */

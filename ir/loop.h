@@ -50,7 +50,7 @@ typedef struct LoopFunction LoopFunction;
 typedef VECTOR(LoopOp *) LoopOps;
 
 /* A list that lives to the end of the enclosing block, and is copied if it grows. */
-#define LOOP_OPS(...) \
+#define LOOP_OPS(...)                                                                              \
     ((LoopOps){(LoopOp *[]){__VA_ARGS__}, sizeof((LoopOp *[]){__VA_ARGS__}) / sizeof(LoopOp *), 0})
 
 /* Operands are listed in (parentheses) and other fields in `backquotes`. Unless it says otherwise,

@@ -139,8 +139,9 @@ LoopOp *loop_local_record(LoopBuilder *builder, const Record *record) {
 
 LoopOp *loop_get_field(LoopBuilder *builder, LoopOp *pointer, const Record *record, int field) {
     const Field *declared = &record->fields.items[field];
-    return loop_emit(builder, (LoopOp){LOOP_GET_FIELD, declared->type, .operands = LOOP_OPS(pointer),
-                                       .name = declared->name, .number = field, .record = record});
+    return loop_emit(builder,
+                     (LoopOp){LOOP_GET_FIELD, declared->type, .operands = LOOP_OPS(pointer),
+                              .name = declared->name, .number = field, .record = record});
 }
 
 void loop_set_field(LoopBuilder *builder, LoopOp *pointer, const Record *record, int field,

@@ -1,13 +1,13 @@
-/* Builds loop IR. A pure operation is shared with an equal one in scope, and is placed outside every
- * loop that it doesn't depend on, though never outside an `if`. A scalar operand beside a vector one
- * is splatted. */
+/* Builds loop IR. A pure operation is shared with an equal one in scope, and is placed outside
+ * every loop that it doesn't depend on, though never outside an `if`. A scalar operand beside a
+ * vector one is splatted. */
 #ifndef SLUICE_IR_LOOP_BUILD_H
 #define SLUICE_IR_LOOP_BUILD_H
 
 #include "ir/loop.h"
 
-/* An open block. Its loop or `if` joins the outer block when it closes, so setting a builder's scope
- * to an outer one for a while adds code in front of the loops that are open. */
+/* An open block. Its loop or `if` joins the outer block when it closes, so setting a builder's
+ * scope to an outer one for a while adds code in front of the loops that are open. */
 typedef struct LoopScope {
     struct LoopScope *outer;
     LoopOp *owner; /* NULL for the function's own */

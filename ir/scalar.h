@@ -76,7 +76,7 @@ typedef enum ScalarOp {
 #define X(enumerator, name, arity, takes, cost) SCALAR_##enumerator,
     SCALAR_OPS(X)
 #undef X
-    SCALAR_OP_COUNT
+        SCALAR_OP_COUNT
 } ScalarOp;
 
 typedef struct ScalarInfo {

@@ -137,8 +137,8 @@ static void draft_product(Sizes *sizes, Draft *draft, const Term *left, const Te
     sizes->overflowed |= left->degree + right->degree > MAX_DEGREE;
     draft->degree = (int)smaller(left->degree + right->degree, MAX_DEGREE);
     for (int i = 0, j = 0; i + j < draft->degree;) {
-        bool take_left =
-            j == right->degree || (i < left->degree && left->factors[i]->id < right->factors[j]->id);
+        bool take_left = j == right->degree ||
+                         (i < left->degree && left->factors[i]->id < right->factors[j]->id);
         int place = i + j;
         draft->factors[place] = take_left ? left->factors[i++] : right->factors[j++];
     }
@@ -148,7 +148,8 @@ static const Size *add_multiple(const Size *left, const Size *right, int64_t mul
     if (!right->count) return left;
     Sizes *sizes = left->owner;
     int count = left->count + right->count;
-    Draft few[FEW_TERMS], *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
+    Draft few[FEW_TERMS],
+        *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
     EACH (i, *left)
         draft_product(sizes, &drafts[i], &left->terms[i], &(Term){.coefficient = 1});
     EACH (i, *right)
@@ -170,7 +171,8 @@ const Size *size_multiply(const Size *left, const Size *right) {
     if (size_is(right, 1)) return left;
     Sizes *sizes = left->owner;
     int count = left->count * right->count;
-    Draft few[FEW_TERMS], *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
+    Draft few[FEW_TERMS],
+        *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
     EACH (i, *left)
         EACH (j, *right)
             draft_product(sizes, &drafts[i * right->count + j], &left->terms[i], &right->terms[j]);

@@ -22,8 +22,8 @@ static const Size *quotient_atom(const Size *dividend, const Size *divisor) {
     Range range = {divide_end(least, least < 0 ? low : high),
                    divide_end(most, most < 0 ? high : low)};
     if (range.least == range.most) return size_constant(dividend->owner, range.least);
-    return size_of_atom(dividend->owner, (Atom){ATOM_FLOORDIV, .range = range, .left = dividend,
-                                                .right = divisor});
+    return size_of_atom(dividend->owner,
+                        (Atom){ATOM_FLOORDIV, .range = range, .left = dividend, .right = divisor});
 }
 
 /* size = multiple * quotient + rest, with as much as possible in the quotient. */

@@ -19,8 +19,9 @@ typedef struct Target {
     int lanes;     /* f32 values in a vector */
     int registers; /* of that width */
     bool has_fused_multiply_add;
-    bool can_flush_denormals; /* by a mode of the processor; otherwise carries are flushed by code */
-    int cache_bytes;          /* what one core can count on keeping to itself */
+    bool
+        can_flush_denormals; /* by a mode of the processor; otherwise carries are flushed by code */
+    int cache_bytes;         /* what one core can count on keeping to itself */
 } Target;
 
 const Target *target_for(InstructionSet instruction_set);

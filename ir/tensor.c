@@ -93,7 +93,8 @@ bool value_is_splat(const Value *value, Scalar *scalar) {
 
 bool value_is_number(const Value *value, double number) {
     Scalar scalar;
-    return value_is_splat(value, &scalar) && scalar_to_double(value->type.element, scalar) == number;
+    return value_is_splat(value, &scalar) &&
+           scalar_to_double(value->type.element, scalar) == number;
 }
 
 int64_t op_data_count(const Op *op) {

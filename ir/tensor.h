@@ -40,7 +40,7 @@ typedef struct Value {
 typedef VECTOR(Value *) Values;
 
 /* A list that lives to the end of the enclosing block, and is copied if it grows. */
-#define VALUES(...) \
+#define VALUES(...)                                                                                \
     ((Values){(Value *[]){__VA_ARGS__}, sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *), 0})
 
 typedef struct Block {
@@ -214,7 +214,7 @@ typedef struct Function {
     const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
     const Size *written;  /* push and flush: the length of the results' pieces */
     /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
-    const Size *rows;     /* reset_row: how many rows there are */
+    const Size *rows; /* reset_row: how many rows there are */
     int state_count;
 } Function;
 

@@ -18,7 +18,8 @@ void *arena_copy(Arena *arena, const void *data, size_t size);
 void arena_release(Arena *arena);
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
-#define NEW_ARRAY(arena, type, count) ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
+#define NEW_ARRAY(arena, type, count)                                                              \
+    ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 #endif

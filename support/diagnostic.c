@@ -24,6 +24,12 @@ const char *span_text(Arena *arena, Span span) {
     return string_copy(arena, line + start, strnlen(line + start, (size_t)span.length));
 }
 
+const char *span_place(Arena *arena, Span span) {
+    if (!span.source) return "the model";
+    const char *slash = strrchr(span.source->path, '/');
+    return string_format(arena, "%s:%d", slash ? slash + 1 : span.source->path, span.line);
+}
+
 static void record(Error *error, Fault fault, Span span, const char *format, va_list arguments) {
     if (error->fault) return;
     Text message = {.arena = error->arena};

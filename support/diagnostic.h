@@ -24,6 +24,9 @@ Span span_in_user_code(Span span);
 const char *span_line_text(Arena *arena, Span span);
 /* What the span covers, as far as that line goes. */
 const char *span_text(Arena *arena, Span span);
+/* As in "gru.slc:12". The folder is left out, so that output doesn't depend on where it was made.
+ */
+const char *span_place(Arena *arena, Span span);
 
 /* Whose fault an error is. The values are the command's exit statuses. */
 typedef enum Fault { FAULT_NONE, FAULT_INPUT, FAULT_USAGE, FAULT_INTERNAL } Fault;

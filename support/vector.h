@@ -4,16 +4,16 @@
 
 #include "support/arena.h"
 
-#define VECTOR(type) \
-    struct { \
-        type *items; \
-        int count, capacity; \
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        int count, capacity;                                                                       \
     }
 
 /* The item is evaluated before the count grows, and must not itself push to the same vector. */
-#define PUSH(arena, vector, ...) \
-    ((vector).items = vector_reserve(arena, (vector).items, (vector).count, &(vector).capacity, \
-                                     sizeof(*(vector).items)), \
+#define PUSH(arena, vector, ...)                                                                   \
+    ((vector).items = vector_reserve(arena, (vector).items, (vector).count, &(vector).capacity,    \
+                                     sizeof(*(vector).items)),                                     \
      (vector).items[(vector).count] = (__VA_ARGS__), (void)(vector).count++)
 
 #define LAST(vector) ((vector).items[(vector).count - 1])

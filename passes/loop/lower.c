@@ -1,7 +1,30 @@
+/* lower: the one way from tensors to loops, for every target and both back ends.
+ *
+ *     z = sigmoid(contract x, W)             kernel(first_row, end_row, x, W, h, y):
+ *     y = recur z_t in z from h     ->         for rows by 6:
+ *                                                for k: sum[6][4] += x[row, k] * W[k, :]
+ *                                                for each row: y[row] = h = step(h, sigmoid(sum))
+ *
+ *     plan.c, fuse.c      which values share a kernel, and where the others are stored
+ *     workspace.c         one workspace for those, by lifetime
+ *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
+ *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
+ *     launch.c, body.c    threads, and the calls in order
+ *     exports.c           the functions of the header */
 #include "passes/loop/lower.h"
 
+#include "passes/loop/kernel.h"
+
+const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix) {
+    return string_format(lowering->module->arena, "%s_%s_", symbol, suffix);
+}
+
 LoopModule *lower_module(Module *module, Platform platform, const char *prefix) {
-    LoopModule *loops = NEW(module->arena, LoopModule);
-    *loops = (LoopModule){module->arena, platform, .interface = interface_create(module, prefix)};
-    return loops;
+    Lowering lowering = {module, NEW(module->arena, LoopModule),
+                         .interface = interface_create(module, prefix)};
+    *lowering.loops = (LoopModule){module->arena, platform, .interface = lowering.interface};
+    export_shared(&lowering);
+    EACH (i, lowering.interface->entries)
+        export_entry(&lowering, lowering.interface->entries.items[i]);
+    return lowering.loops;
 }

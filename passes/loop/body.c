@@ -1,0 +1,185 @@
+/* A plan's steps as one function for a target: kernel calls, inside the loops and branches that
+ * aren't the kernels' own. */
+#include "passes/loop/kernel.h"
+
+typedef struct Body {
+    Lowering *lowering;
+    const Entry *entry; /* NULL for prepare */
+    Emitter emitter;
+    LoopOp *const *arguments;
+    LoopOp *pool;
+} Body;
+
+LoopOp *emit_status(Emitter *emitter, Status status) {
+    return loop_constant(&emitter->builder, emitter->builder.module->interface->status_type,
+                         (Scalar){.integer = status});
+}
+
+void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims) {
+    EACH (i, entry->dimensions)
+        bind_variable(emitter, entry->dimensions.items[i],
+                      loop_get_field(&emitter->builder, dims, entry->dims, i));
+}
+
+static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
+    Emitter *emitter = &body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    const Interface *interface = body->lowering->interface;
+    Role role = emitter->plan->function->role;
+    LoopType type =
+        loop_pointer_type(machine_storing(buffer->element), buffer->kind == BUFFER_PARAMETER);
+    int place = 0;
+    switch (buffer->kind) {
+    case BUFFER_TENSOR:
+        return loop_get_field(builder, body->arguments[BODY_ARGS], body->entry->calls[role].args,
+                              buffer->number);
+    case BUFFER_STATE:
+        return loop_offset(builder, body->arguments[BODY_STATE],
+                           emit_size(emitter, body->entry->state_offsets.items[buffer->number]),
+                           type);
+    case BUFFER_WEIGHT:
+        while (interface->weights.items[place].parameter != buffer->parameter)
+            place++;
+        type.is_const = role != ROLE_PREPARE;
+        return loop_offset(builder, body->arguments[BODY_WEIGHTS],
+                           loop_i64(builder, interface->weights.items[place].offset), type);
+    case BUFFER_PARAMETER:
+        while (interface->parameters.items[place] != buffer->parameter)
+            place++;
+        return loop_offset(builder,
+                           loop_load(builder, body->arguments[BODY_ARGS], loop_i64(builder, place)),
+                           loop_i64(builder, 0), type);
+    default:
+        return buffer->offset ? loop_offset(builder, body->arguments[BODY_WORKSPACE],
+                                            emit_size(emitter, buffer->offset), type)
+                              : NULL;
+    }
+}
+
+static void emit_table(Emitter *emitter, const Step *step) {
+    const Type *type = &op_result(step->op)->type;
+    for (int64_t i = 0; i < op_data_count(step->op); i++) {
+        Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
+        emit_store(emitter, &step->storage, &index,
+                   loop_constant(&emitter->builder, loop_type(machine_of(type->element)),
+                                 step->op->attributes.data[i]));
+    }
+}
+
+static void report_index(Body *body, const Op *check, LoopOp *index, LoopOp *limit) {
+    LoopBuilder *builder = &body->emitter.builder;
+    const Interface *interface = body->lowering->interface;
+    LoopOp *fault =
+        loop_get_field(builder, body->arguments[BODY_CONTEXT], interface->context, CONTEXT_FAULT);
+    loop_if(builder, loop_binary(builder, LOOP_NOT_EQUAL, fault,
+                                 loop_constant(builder, fault->type, (Scalar){0})));
+    const char *where = span_place(body->lowering->module->arena, span_in_user_code(check->span));
+    loop_set_field(builder, fault, interface->fault, FAULT_WHERE, loop_string(builder, where));
+    loop_set_field(builder, fault, interface->fault, FAULT_INDEX, index);
+    loop_set_field(builder, fault, interface->fault, FAULT_LIMIT, limit);
+    loop_close(builder);
+    loop_return(builder, emit_status(&body->emitter, STATUS_BAD_INDEX));
+}
+
+static void emit_check(Body *body, const Op *check) {
+    Emitter *emitter = &body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    const Value *indices = op_operand(check, 0);
+    Counter counters[MAX_RANK];
+    Index at = {.rank = value_rank(indices)};
+    for (int axis = 0; axis < at.rank; axis++) {
+        counters[axis] = count_to(emitter, "i", value_extent(indices, axis));
+        at.at[axis] = counters[axis].value;
+    }
+    LoopOp *index = loop_convert(builder, emit_element(emitter, indices, &at), MACHINE_I64);
+    LoopOp *limit = emit_size(emitter, check->attributes.length);
+    LoopOp *is_negative = loop_binary(builder, LOOP_LESS, index, loop_i64(builder, 0));
+    loop_if(builder, loop_binary(builder, LOOP_OR, is_negative,
+                                 loop_binary(builder, LOOP_LESS_EQUAL, limit, index)));
+    report_index(body, check, index, limit);
+    loop_close(builder);
+    for (int axis = at.rank - 1; axis >= 0; axis--)
+        count_end(emitter, counters[axis]);
+}
+
+static void emit_steps(Body *body, Steps steps, bool is_stepwise);
+
+static void emit_loop(Body *body, const Step *step, bool is_stepwise) {
+    Emitter *emitter = &body->emitter;
+    bool is_tile = step->op->kind == OP_TILE;
+    LoopOp *loop = loop_for(&emitter->builder, is_tile ? "piece" : "step",
+                            loop_i64(&emitter->builder, 0), emit_size(emitter, step->trips), 1);
+    bind_variable(emitter, step->counter, loop->counter);
+    if (is_tile)
+        bind_variable(emitter, step->op->attributes.start,
+                      emit_size(emitter, size_multiply(step->counter, step->op->attributes.piece)));
+    emit_steps(body, step->bodies[0], is_stepwise || !is_tile);
+    loop_close(&emitter->builder);
+}
+
+static void emit_branch(Body *body, const Step *step, bool is_stepwise) {
+    loop_if(&body->emitter.builder,
+            emit_element(&body->emitter, op_operand(step->op, 0), &(Index){0}));
+    emit_steps(body, step->bodies[0], is_stepwise);
+    loop_else(&body->emitter.builder);
+    emit_steps(body, step->bodies[1], is_stepwise);
+    loop_close(&body->emitter.builder);
+}
+
+static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        switch (step->kind) {
+        case STEP_KERNEL:
+            emit_launch(body->lowering, &body->emitter, step->kernel, body->pool, is_stepwise);
+            break;
+        case STEP_TABLE: emit_table(&body->emitter, step); break;
+        case STEP_CHECK: emit_check(body, step->op); break;
+        case STEP_LOOP: emit_loop(body, step, is_stepwise); break;
+        case STEP_IF: emit_branch(body, step, is_stepwise); break;
+        }
+    }
+}
+
+static void declare_arguments(Body *body) {
+    LoopBuilder *builder = &body->emitter.builder;
+    const Interface *interface = body->lowering->interface;
+    LoopType memory = loop_pointer_type(MACHINE_VOID, false),
+             reading = loop_pointer_type(MACHINE_VOID, true);
+    loop_argument(builder, body->entry ? interface->weights_type : memory, "weights");
+    loop_argument(builder, reading, "dims");
+    loop_argument(builder, body->entry ? reading : loop_pointer_type(MACHINE_POINTER, true),
+                  "args");
+    loop_argument(builder, memory, "workspace");
+    loop_argument(builder, reading, "context");
+    loop_argument(builder, memory, "state");
+    loop_argument(builder, loop_type(MACHINE_I64), "position");
+    body->arguments = builder->function->arguments.items;
+}
+
+const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
+                               const Target *target) {
+    Arena *arena = lowering->module->arena;
+    const Interface *interface = lowering->interface;
+    const Function *function = plan->function;
+    const char *symbol = entry ? entry->calls[function->role].symbol
+                               : string_format(arena, "%s_prepare", interface->prefix);
+    LoopBuilder builder =
+        loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
+                            LINKAGE_PRIVATE, interface->status_type);
+    Body body = {lowering, entry, .emitter = {builder, &lowering->module->sizes, .plan = plan}};
+    declare_arguments(&body);
+    if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
+    if (function->position)
+        bind_variable(&body.emitter, function->position, body.arguments[BODY_POSITION]);
+    /* Calls that are made once keep to one thread, and so to less code. */
+    if (function->role == ROLE_WHOLE || function->role == ROLE_PUSH || function->role == ROLE_QUERY)
+        body.pool = loop_get_field(&body.emitter.builder, body.arguments[BODY_CONTEXT],
+                                   interface->context, CONTEXT_POOL);
+    EACH (i, plan->buffers)
+        map_set_pointer(arena, &body.emitter.pointers, plan->buffers.items[i],
+                        locate_buffer(&body, plan->buffers.items[i]));
+    emit_steps(&body, plan->steps, function->role == ROLE_PUSH);
+    loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
+    return loop_module_add(lowering->loops, loop_function_end(&body.emitter.builder));
+}

@@ -1,0 +1,91 @@
+/* Writes one function of the loop IR from sizes, buffers and tensor values. */
+#ifndef SLUICE_PASSES_LOOP_EMITTER_H
+#define SLUICE_PASSES_LOOP_EMITTER_H
+
+#include "ir/loop_build.h"
+#include "passes/loop/plan.h"
+
+/* Something that a kernel takes from its caller, as an argument: a size or a buffer. */
+typedef struct Import {
+    const Size *size;
+    const Buffer *buffer;
+} Import;
+typedef VECTOR(Import) Imports;
+
+/* The elements that are evaluated together. */
+typedef struct Lanes {
+    const Size *lane; /* the variable that numbers them; NULL for one element at a time */
+    LoopOp *count;    /* how many are in use, if not all */
+    /* While a vector is put together lane by lane, its variable, which is then a loop's counter. */
+    const Size *unrolled;
+} Lanes;
+
+typedef struct Emitter {
+    LoopBuilder builder;
+    Sizes *sizes;
+    const Plan *plan;
+    const Kernel *kernel; /* NULL outside kernels, where nothing can be imported */
+    Map variables;        /* of sizes, to their values */
+    Map pointers;         /* of buffers */
+    Imports imports;
+
+    Lanes lanes;
+    Map known; /* elements that are already evaluated */
+    Map tiled; /* elements of products, to their places in `tile` */
+    LoopOp *tile;
+    LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
+} Emitter;
+
+/* sizes.c */
+void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value);
+/* A new variable that stands for the value. */
+const Size *name_value(Emitter *emitter, LoopOp *value, Range range);
+LoopOp *emit_size(Emitter *emitter, const Size *size);
+/* Approximately, as an F32, which can't overflow. */
+LoopOp *emit_size_roughly(Emitter *emitter, const Size *size);
+LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right);
+/* The depth of the innermost loop that the size depends on, or -1 if it is the caller's. */
+int size_depth(const Emitter *emitter, const Size *size);
+
+typedef struct Counter {
+    const Size *value;
+    LoopOp *loop; /* NULL if there is exactly one trip */
+} Counter;
+
+/* A loop from `first`, by `step`, while below `end`. */
+Counter count_from(Emitter *emitter, const char *name, const Size *first, const Size *end,
+                   int64_t step);
+Counter count_to(Emitter *emitter, const char *name, const Size *end);
+void count_end(Emitter *emitter, Counter counter);
+
+/* memory.c: each works on the current lanes. */
+LoopOp *buffer_pointer(Emitter *emitter, const Buffer *buffer);
+LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
+void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
+/* From the function's own stack, where whole vectors can always be read. */
+LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address);
+/* One lane of a vector, while they are unrolled. */
+LoopOp *emit_lane_of(Emitter *emitter, LoopOp *vector);
+
+/* Between these two, code is scalar and runs once for each lane. */
+typedef struct LaneLoop {
+    Lanes outer;
+    LoopOp *results;
+} LaneLoop;
+LaneLoop lane_loop_begin(Emitter *emitter, Machine result);
+/* Returns the vector of the lanes' results, if there are any. */
+LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
+
+/* evaluate.c */
+/* A vector if the element depends on the lane, and perhaps otherwise a scalar. */
+LoopOp *emit_element(Emitter *emitter, const Value *value, const Index *index);
+void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element);
+
+/* sums.c */
+LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector);
+/* `total` combined with the term at `summed`. */
+LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
+                 LoopOp *total);
+LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index);
+
+#endif

@@ -1,0 +1,353 @@
+/* Fusion: a value is evaluated inside the kernels that read it, unless that would repeat work.
+ *
+ *     g = contract x, W                      one kernel over [B, T, H]:
+ *     z = sigmoid(g[.., 0, :])                 g at two indices, in a register tile
+ *     h = recur (1 - z, z * g[.., 1, :])       z, then a step of the sweep
+ *     y = transpose h                          h stored where y wants it
+ *
+ * A value that has to be stored joins the first kernel that reads it if that takes it point for
+ * point, or else a neighbour of the same shape, or else starts a kernel of its own. */
+#include "passes/analysis/work.h"
+#include "passes/loop/planner.h"
+
+/* These keep a kernel's code, its stack and its streams of memory in proportion. */
+enum { MOST_OPS = 300, MOST_PRODUCTS = 8, MOST_OUTPUTS = 8, MOST_ACCESSES = 16 };
+enum { LONGEST_SHORT_SUM = 4, CHEAP_COST = 2 };
+
+bool is_long_sum(const Op *op) {
+    Shape summed = summed_shape(op);
+    if (!summed.rank) return false;
+    return shape_count(summed.extents[0]->owner, &summed)->range.most > LONGEST_SHORT_SUM;
+}
+
+static void add_access(Planner *planner, const Value *value, Access access) {
+    Demand *demand = demand_of(planner, value);
+    EACH (i, demand->accesses) {
+        Access *known = &demand->accesses.items[i];
+        if (known->kernel != access.kernel || !index_equal(&known->index, &access.index)) continue;
+        known->is_repeated |= access.is_repeated;
+        known->is_in_sum |= access.is_in_sum;
+        return;
+    }
+    if (demand->accesses.count < MOST_ACCESSES)
+        PUSH(planner->arena, demand->accesses, access);
+    else
+        demand_memory(planner, value);
+}
+
+/* Evaluating this element in the kernel reads the operands there. */
+static void pass_access_on(Planner *planner, const Op *op, const Access *access) {
+    if (!op_forwards(op)) PUSH(planner->arena, access->kernel->ops, op);
+    Shape extents = summed_shape(op);
+    Index summed = index_of_counters(&extents);
+    if (op->kind == OP_GATHER) demand_memory(planner, op_operand(op, 0));
+    for (int i = op->kind == OP_GATHER; i < op->operands.count; i++)
+        add_access(planner, op_operand(op, i),
+                   (Access){access->kernel, operand_index(op, i, &access->index, &summed),
+                            access->is_repeated || operand_is_reread(op, i),
+                            access->is_in_sum || extents.rank});
+}
+
+static Kernel *add_kernel(Planner *planner, const Shape *domain) {
+    Kernel *kernel = NEW(planner->arena, Kernel);
+    *kernel = (Kernel){++planner->kernel_count, *domain, index_of_counters(domain),
+                       .time_axis = NO_AXIS, .column_axis = NO_AXIS};
+    add_step(planner, STEP_KERNEL, NULL)->kernel = kernel;
+    return kernel;
+}
+
+Kernel *add_copy(Planner *planner, const Value *value, Storage destination) {
+    Kernel *kernel = add_kernel(planner, &value->type.shape);
+    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, destination});
+    add_access(planner, value, (Access){.kernel = kernel, .index = kernel->point});
+    return kernel;
+}
+
+/* The axis of the domain whose counter this is, or NO_AXIS. */
+static int axis_counted_by(const Kernel *kernel, const Size *position) {
+    for (int axis = 0; axis < kernel->point.rank; axis++)
+        if (kernel->point.at[axis] == position && !size_is(position, 0)) return axis;
+    return NO_AXIS;
+}
+
+/* Whether each of the value's elements belongs to exactly one point of the domain, leaving out the
+ * axis `except`. */
+static bool is_point_for_point(const Access *access, const Shape *shape, int except) {
+    const Kernel *kernel = access->kernel;
+    unsigned covered = except == NO_AXIS ? 0 : 1U << except;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (size_is(shape->extents[axis], 1)) continue;
+        int own = axis_counted_by(kernel, access->index.at[axis]);
+        if (own == NO_AXIS || covered & 1U << own ||
+            kernel->domain.extents[own] != shape->extents[axis])
+            return false;
+        covered |= 1U << own;
+    }
+    for (int axis = 0; axis < kernel->domain.rank; axis++)
+        if (!(covered & 1U << axis) && !size_is(kernel->domain.extents[axis], 1)) return false;
+    return true;
+}
+
+static bool may_take_columns(const Kernel *kernel, int axis) {
+    return axis != NO_AXIS && axis != kernel->time_axis &&
+           (kernel->column_axis == NO_AXIS || kernel->column_axis == axis);
+}
+
+/* One element for each row of the domain, as a norm has. */
+static bool is_per_row(const Access *access, const Value *value) {
+    const Kernel *kernel = access->kernel;
+    int last = kernel->domain.rank - 1;
+    return last >= 0 && !size_is(kernel->domain.extents[last], 1) && !kernel->sweeps.count &&
+           may_take_columns(kernel, last) && is_point_for_point(access, &value->type.shape, last);
+}
+
+/* A product's packed operand is only in order along its result's last axis. */
+static bool wants_columns(const Op *op) {
+    const Value *value = op_result(op);
+    return op->kind == OP_CONTRACT && summed_shape(op).rank && value_rank(value) &&
+           !size_is(value_extent(value, value_rank(value) - 1), 1);
+}
+
+static bool fits_access(const Op *op, const Access *access) {
+    const Kernel *kernel = access->kernel;
+    if (kernel->is_closed || kernel->ops.count >= MOST_OPS) return false;
+    if (is_per_row(access, op_result(op)))
+        return !is_long_sum(op) || (op->kind == OP_REDUCE && !kernel->product_count);
+    if (access->is_repeated) return false;
+    if (!wants_columns(op)) return true;
+    if (is_long_sum(op) &&
+        (access->is_in_sum || kernel->has_row_sums || kernel->product_count >= MOST_PRODUCTS))
+        return false;
+    return may_take_columns(kernel,
+                            axis_counted_by(kernel, access->index.at[access->index.rank - 1]));
+}
+
+static void evaluate_at(Planner *planner, const Op *op, Access access) {
+    Kernel *kernel = access.kernel;
+    if (is_per_row(&access, op_result(op))) {
+        if (is_long_sum(op)) {
+            kernel->has_row_sums = true;
+            kernel->column_axis = kernel->domain.rank - 1;
+        }
+        access.is_repeated = !is_long_sum(op);
+    } else if (wants_columns(op)) {
+        kernel->column_axis = axis_counted_by(kernel, access.index.at[access.index.rank - 1]);
+        kernel->product_count += is_long_sum(op);
+    }
+    pass_access_on(planner, op, &access);
+}
+
+static bool are_apart(const Index *left, const Index *right) {
+    for (int axis = 0; axis < left->rank; axis++) {
+        Range first = left->at[axis]->range, second = right->at[axis]->range;
+        if (first.most < second.least || second.most < first.least) return true;
+    }
+    return false;
+}
+
+static bool can_evaluate_in_place(const Op *op, const Demand *demand) {
+    if (demand->needs_memory || demand->destinations.count || op->kind == OP_STORE) return false;
+    EACH (i, demand->accesses) {
+        const Access *access = &demand->accesses.items[i];
+        if (!fits_access(op, access)) return false;
+        for (int j = 0; j < i; j++) {
+            const Access *other = &demand->accesses.items[j];
+            bool same_columns =
+                !wants_columns(op) || other->kernel != access->kernel ||
+                other->index.at[other->index.rank - 1] == access->index.at[access->index.rank - 1];
+            if (!are_apart(&access->index, &other->index) || !same_columns) return false;
+        }
+    }
+    return true;
+}
+
+/* The first of the kernels that read the values, if it can produce them as well: it must read all
+ * at one index, point for point, and run before everything else that needs them. */
+static bool find_reader_to_join(Planner *planner, Values values, Access *found) {
+    int deadline = 0;
+    bool is_uniform = true;
+    *found = (Access){0};
+    EACH (i, values) {
+        const Demand *demand = demand_of(planner, values.items[i]);
+        if (demand->deadline > deadline) deadline = demand->deadline;
+        EACH (j, demand->accesses) {
+            const Access *access = &demand->accesses.items[j];
+            if (found->kernel && access->kernel->number < found->kernel->number) continue;
+            if (access->kernel == found->kernel) {
+                is_uniform &= index_equal(&access->index, &found->index) && !access->is_in_sum;
+                continue;
+            }
+            *found = *access;
+            is_uniform = !access->is_in_sum;
+        }
+    }
+    if (found->kernel && found->kernel->number <= deadline) found->kernel = NULL;
+    return found->kernel && is_uniform && found->kernel->outputs.count < MOST_OUTPUTS &&
+           is_point_for_point(found, &values.items[0]->type.shape, NO_AXIS);
+}
+
+/* The kernel that runs next, if it has the value's shape and doesn't need it. */
+static bool find_neighbour_to_join(Planner *planner, const Value *value, Access *found) {
+    const Demand *demand = demand_of(planner, value);
+    Kernel *kernel = planner->steps->count ? LAST(*planner->steps)->kernel : NULL;
+    if (!kernel || kernel == found->kernel || kernel->number <= demand->deadline ||
+        kernel->outputs.count >= MOST_OUTPUTS || !shape_equal(&kernel->domain, &value->type.shape))
+        return false;
+    /* Scalar integers, or a sweep's order, would be forced on work that doesn't need them. */
+    bool is_alike = kernel->outputs.count &&
+                    kernel->outputs.items[0].value->type.element == value->type.element;
+    *found = (Access){.kernel = kernel, .index = kernel->point};
+    return is_alike && !kernel->sweeps.count;
+}
+
+/* Has the kernel write the value to its destinations, and to a home if anything else reads it. */
+static void add_outputs(Planner *planner, const Value *value, const Access *access,
+                        bool must_be_dense) {
+    Demand *demand = demand_of(planner, value);
+    bool is_read_elsewhere = demand->needs_memory;
+    EACH (i, demand->accesses)
+        is_read_elsewhere |= demand->accesses.items[i].kernel != access->kernel;
+    if (is_read_elsewhere) {
+        Storage storage = claim_storage(planner, value, must_be_dense);
+        set_home(planner, value, (Home){storage, .producer = access->kernel});
+        PUSH(planner->arena, demand->destinations, storage);
+    }
+    EACH (i, demand->destinations)
+        PUSH(planner->arena, access->kernel->outputs,
+             (Output){value, access->index, demand->destinations.items[i]});
+}
+
+static void store_computation(Planner *planner, const Op *op) {
+    Value *value = op_result(op);
+    Access access;
+    bool joins = find_reader_to_join(planner, op->results, &access) ||
+                 find_neighbour_to_join(planner, value, &access);
+    access.is_repeated = false;
+    if (!joins || op->kind == OP_STORE || !fits_access(op, &access)) {
+        Kernel *kernel = add_kernel(planner, &value->type.shape);
+        access = (Access){.kernel = kernel, .index = kernel->point};
+    }
+    add_outputs(planner, value, &access, op->kind == OP_STORE);
+    evaluate_at(planner, op, access);
+}
+
+/* Positions, constants and a few cheap steps from them, such as a mask. */
+static bool is_generated(const Value *value, int depth) {
+    const Op *op = value->op;
+    if (!op || !depth) return false;
+    if (op->kind == OP_CONSTANT) return op_data_count(op) <= 1;
+    bool is_cheap =
+        op->kind == OP_ELEMENTWISE && scalar_info(op->attributes.scalar)->cost <= CHEAP_COST;
+    if (!is_cheap && !op_info(op->kind)->is_view) return op->kind == OP_IOTA || op->kind == OP_SIZE;
+    EACH (i, op->operands)
+        if (!is_generated(op_operand(op, i), depth - 1)) return false;
+    return true;
+}
+
+void fuse_computation(Planner *planner, const Op *op) {
+    enum { DEEPEST_GENERATED = 5 };
+    Demand *demand = demand_of(planner, op_result(op));
+    if (is_generated(op_result(op), DEEPEST_GENERATED)) {
+        EACH (i, demand->destinations)
+            add_copy(planner, op_result(op), demand->destinations.items[i]);
+    } else if (can_evaluate_in_place(op, demand)) {
+        EACH (i, demand->accesses)
+            evaluate_at(planner, op, demand->accesses.items[i]);
+    } else {
+        store_computation(planner, op);
+    }
+}
+
+void fuse_view(Planner *planner, const Op *op) {
+    const Value *operand = op_operand(op, 0);
+    Demand *demand = demand_of(planner, op_result(op)), *beneath = demand_of(planner, operand);
+    EACH (i, demand->destinations) {
+        Storage storage = storage_beneath(&demand->destinations.items[i], op);
+        if (storage.buffer && set_has(&planner->own_ops, operand->op))
+            PUSH(planner->arena, beneath->destinations, storage);
+        else
+            add_copy(planner, op_result(op), demand->destinations.items[i]);
+    }
+    beneath->needs_memory |= demand->needs_memory;
+    if (demand->deadline > beneath->deadline) beneath->deadline = demand->deadline;
+    EACH (i, demand->accesses)
+        pass_access_on(planner, op, &demand->accesses.items[i]);
+}
+
+bool can_sweep(const Op *loop) {
+    const Block *body = loop->regions[0];
+    const Shape *shape = &body->results.items[0]->type.shape;
+    if (loop->kind != OP_RECUR || body->ops.count > MOST_OPS || shape->rank == MAX_RANK)
+        return false;
+    EACH (i, body->arguments)
+        if (!shape_equal(&body->arguments.items[i]->type.shape, shape)) return false;
+    EACH (i, body->results)
+        if (!shape_equal(&body->results.items[i]->type.shape, shape)) return false;
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        bool is_lanewise = (op->kind == OP_ELEMENTWISE || op->kind == OP_EXTERNAL) &&
+                           shape_equal(&op_result(op)->type.shape, shape);
+        bool is_number =
+            op->kind == OP_SIZE || (op->kind == OP_CONSTANT && !value_rank(op_result(op)));
+        bool spreads =
+            op->kind == OP_BROADCAST && !shape_equal(&op_operand(op, 0)->type.shape, shape);
+        if (!is_lanewise && !is_number && !spreads) return false;
+    }
+    return true;
+}
+
+static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *access) {
+    int carries = loop->attributes.count;
+    if (!find_reader_to_join(planner, values_part(loop->results, carries, loop->results.count),
+                             access))
+        return false;
+    const Kernel *kernel = access->kernel;
+    for (int i = 0; i < carries; i++) {
+        const Demand *last = demand_of(planner, loop->results.items[i]);
+        if (last->deadline >= kernel->number) return false;
+        EACH (j, last->accesses)
+            if (last->accesses.items[j].kernel->number >= kernel->number) return false;
+    }
+    int axis = axis_counted_by(kernel, access->index.at[0]);
+    if (axis == NO_AXIS || axis == kernel->column_axis || kernel->has_row_sums || kernel->is_closed)
+        return false;
+    return !kernel->sweeps.count ||
+           (kernel->time_axis == axis && kernel->runs_backwards == loop->attributes.reverse);
+}
+
+void fuse_sweep(Planner *planner, const Op *loop) {
+    int carries = loop->attributes.count;
+    Storage *storages = NEW_ARRAY(planner->arena, Storage, carries);
+    for (int i = 0; i < carries; i++) {
+        storages[i] = claim_storage(planner, loop->results.items[i], false);
+        settle(planner, loop->results.items[i], storages[i]);
+    }
+    Access access;
+    if (find_kernel_to_sweep_in(planner, loop, &access)) {
+        access.kernel->time_axis = axis_counted_by(access.kernel, access.index.at[0]);
+    } else {
+        Shape domain = shape_insert(loop->regions[0]->results.items[0]->type.shape, 0,
+                                    loop->attributes.length);
+        access.kernel = add_kernel(planner, &domain);
+        access.index = access.kernel->point;
+        access.kernel->time_axis = 0;
+    }
+    Kernel *kernel = access.kernel;
+    kernel->runs_backwards = loop->attributes.reverse;
+    PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages});
+    PUSH(planner->arena, kernel->ops, loop);
+    for (int i = carries; i < loop->results.count; i++)
+        add_outputs(planner, loop->results.items[i], &access, false);
+    Values inputs = op_inputs(planner->arena, loop);
+    for (int i = carries; i < inputs.count; i++) {
+        if (i < loop->operands.count)
+            add_access(planner, inputs.items[i], (Access){.kernel = kernel, .index = access.index});
+        else
+            demand_memory(planner, inputs.items[i]);
+    }
+    for (int i = 0; i < carries; i++) {
+        Storage first = storages[i];
+        first.is_overwritten = true;
+        demand_at(planner, inputs.items[i], first);
+    }
+}

@@ -1,0 +1,193 @@
+/* A kernel's loop nest.
+ *
+ *     for each block of rows                      (these three only if there are products)
+ *       for each tile of columns
+ *         for each tile of rows: sum its products in registers
+ *           for each row, in order
+ *             for each vector: step the sweeps, then evaluate and store the outputs
+ *
+ * The two inner loops stay loops, and read the products back from a few cache lines of the stack,
+ * so the elementwise work is written once however large the tile is. */
+#include "passes/loop/kernel.h"
+
+typedef struct Nest {
+    Emitter emitter;
+    const Schedule *schedule;
+    const Size *range[KERNEL_RANGE_COUNT];
+    const Size *lane; /* zero without vectors */
+} Nest;
+
+static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *point) {
+    const Op *loop = sweep->loop;
+    const Block *body = loop->regions[0];
+    int carries = loop->attributes.count;
+    Index index = index_at(&sweep->index, &emitter->kernel->point, point),
+          lane = index_rest(&index);
+    EACH (i, body->arguments)
+        remember(emitter, body->arguments.items[i], &lane,
+                 i < carries ? emit_load(emitter, &sweep->carries[i], &lane)
+                             : emit_element(emitter, op_operand(loop, i), &index));
+    EACH (i, body->results) {
+        LoopOp *next = emit_element(emitter, body->results.items[i], &lane);
+        if (i >= carries) {
+            remember(emitter, loop->results.items[i], &index, next);
+            continue;
+        }
+        Storage carry = sweep->carries[i];
+        carry.is_carry = true;
+        emit_store(emitter, &carry, &lane, next);
+    }
+}
+
+static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Size *vector) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    Index point =
+        schedule_point(schedule, row, size_add(size_scale(vector, schedule->lanes), nest->lane));
+    EACH (i, schedule->products) {
+        const Sum *sum = &schedule->products.items[i];
+        Index index = index_at(&sum->index, &kernel->point, &point);
+        ElementKey key = element_key(op_result(sum->op), &index, NULL);
+        const Size *place = tile_place(schedule, i, size_subtract(row, tile->row),
+                                       size_subtract(vector, tile->vector));
+        map_set(emitter->sizes->arena, &emitter->tiled, &key, sizeof key,
+                size_add(place, nest->lane));
+    }
+    for (int i = kernel->sweeps.count - 1; i >= 0; i--)
+        emit_sweep_step(emitter, &kernel->sweeps.items[i], &point);
+    for (int i = kernel->outputs.count - 1; i >= 0; i--) {
+        const Output *output = &kernel->outputs.items[i];
+        Index index = index_at(&output->index, &kernel->point, &point);
+        emit_store(emitter, &output->storage, &index, emit_element(emitter, output->value, &index));
+    }
+}
+
+/* The vectors from `first` to `end` of one row; `end` may lie past the row's own. */
+static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *first,
+                     const Size *end) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *lanes = size_constant(emitter->sizes, schedule->lanes);
+    const Size *whole = size_floordiv(schedule->columns, lanes),
+               *left = size_modulo(schedule->columns, lanes);
+    bool hoists = !schedule->kernel->sweeps.count && !schedule->products.count;
+    emitter->row_scope = hoists ? emitter->builder.scope : NULL;
+    if (!size_is(whole, 0)) {
+        Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
+        emit_vector(nest, tile, row, vector.value);
+        count_end(emitter, vector);
+    }
+    if (!size_is(left, 0)) {
+        bool is_certain = size_is_constant(left) && size_at_most(size_offset(whole, 1), end);
+        if (!is_certain)
+            loop_if(&emitter->builder,
+                    emit_less(emitter, whole, size_min(end, schedule_vectors(schedule))));
+        emitter->lanes.count = emit_size(emitter, left);
+        emit_vector(nest, tile, row, whole);
+        emitter->lanes.count = NULL;
+        if (!is_certain) loop_close(&emitter->builder);
+    }
+    emitter->row_scope = NULL;
+}
+
+static void emit_plain_nest(Nest *nest) {
+    int width = nest->schedule->tile_vectors;
+    Counter row = count_from(&nest->emitter, "row", nest->range[KERNEL_FIRST_ROW],
+                             nest->range[KERNEL_END_ROW], 1);
+    emit_row(nest, NULL, row.value, size_scale(nest->range[KERNEL_FIRST_TILE], width),
+             size_scale(nest->range[KERNEL_END_TILE], width));
+    count_end(&nest->emitter, row);
+}
+
+static void emit_tiled_nest(Nest *nest) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *zero = size_constant(emitter->sizes, 0),
+               *height = size_constant(emitter->sizes, schedule->tile_rows);
+    int64_t sums = size_value(tile_place(schedule, schedule->products.count, zero, zero));
+    emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
+    Counter block = count_from(emitter, "block", nest->range[KERNEL_FIRST_ROW],
+                               nest->range[KERNEL_END_ROW], schedule->block_rows);
+    const Size *block_end =
+        size_min(size_offset(block.value, schedule->block_rows), nest->range[KERNEL_END_ROW]);
+    Counter columns = count_from(emitter, "tile", nest->range[KERNEL_FIRST_TILE],
+                                 nest->range[KERNEL_END_TILE], 1);
+    Counter top = count_from(emitter, "top", block.value, block_end, schedule->tile_rows);
+    Tile tile = {top.value,
+                 schedule->tile_rows == 1 ? height
+                                          : size_min(size_subtract(block_end, top.value), height),
+                 size_scale(columns.value, schedule->tile_vectors), nest->lane};
+    emit_products(emitter, schedule, &tile);
+    Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
+    emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));
+    count_end(emitter, row);
+    count_end(emitter, top);
+    count_end(emitter, columns);
+    count_end(emitter, block);
+}
+
+/* A side of the domain that can't be divided has its range written in, which spares its loop. */
+static void declare_range(Nest *nest, int first, const Size *extent, const char *const names[2],
+                          bool takes_range) {
+    Emitter *emitter = &nest->emitter;
+    nest->range[first] = size_constant(emitter->sizes, 0);
+    nest->range[first + 1] = extent;
+    for (int end = 0; end < 2 && takes_range; end++) {
+        LoopOp *argument = loop_argument(&emitter->builder, loop_type(MACHINE_I64), names[end]);
+        if (!size_is(extent, 1))
+            nest->range[first + end] =
+                name_value(emitter, argument, (Range){0, extent->range.most});
+    }
+}
+
+static void describe(LoopFunction *function, const Kernel *kernel, Arena *arena) {
+    enum { MOST_LINES = 12 };
+    Map seen = {0};
+    for (int i = kernel->ops.count - 1; i >= 0 && function->comments.count < MOST_LINES; i--) {
+        Span span = span_in_user_code(kernel->ops.items[i]->span);
+        const int64_t key[] = {(intptr_t)span.source, span.line};
+        if (!span.source || map_get(&seen, key, sizeof key)) continue;
+        map_set(arena, &seen, key, sizeof key, kernel);
+        const char *text = span_line_text(arena, span);
+        while (*text == ' ' || *text == '\t')
+            text++;
+        PUSH(arena, function->comments,
+             string_format(arena, "%s: %s", span_place(arena, span), text));
+    }
+}
+
+static const LoopFunction *share(Lowering *lowering, LoopFunction *function, const Kernel *kernel) {
+    Arena *arena = lowering->module->arena;
+    Text code = {.arena = arena};
+    loop_function_print(&code, function, false);
+    const LoopFunction *equal = map_get(&lowering->kernels, code.data, code.length);
+    if (equal) return equal;
+    function->name =
+        string_format(arena, "%s_%s_%s%d", lowering->interface->prefix, function->target->name,
+                      kernel->ops.count ? "kernel" : "copy", ++lowering->kernel_count);
+    describe(function, kernel, arena);
+    map_set(arena, &lowering->kernels, code.data, code.length, function);
+    return loop_module_add(lowering->loops, function);
+}
+
+KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
+                            bool takes_range) {
+    Sizes *sizes = &lowering->module->sizes;
+    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "kernel",
+                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
+    builder.function->pointers_are_distinct = true;
+    Nest nest = {{builder, sizes, plan, .kernel = schedule->kernel},
+                 schedule,
+                 .lane = size_constant(sizes, 0)};
+    if (schedule->lanes > 1)
+        nest.emitter.lanes.lane = nest.lane =
+            size_variable(sizes, "lane", (Range){0, schedule->lanes - 1});
+    declare_range(&nest, KERNEL_FIRST_ROW, schedule->rows, (const char *[]){"first_row", "end_row"},
+                  takes_range);
+    declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
+                  (const char *[]){"first_tile", "end_tile"}, takes_range);
+    (schedule->products.count ? emit_tiled_nest : emit_plain_nest)(&nest);
+    LoopFunction *function = loop_function_end(&nest.emitter.builder);
+    return (KernelFunction){share(lowering, function, schedule->kernel), nest.emitter.imports};
+}

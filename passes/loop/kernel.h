@@ -1,0 +1,70 @@
+/* Kernels as functions, and the calls that run them. */
+#ifndef SLUICE_PASSES_LOOP_KERNEL_H
+#define SLUICE_PASSES_LOOP_KERNEL_H
+
+#include "passes/loop/emitter.h"
+#include "passes/loop/schedule.h"
+
+typedef struct Lowering {
+    Module *module;
+    LoopModule *loops;
+    Interface *interface;
+    Map kernels; /* by their code, so that equal ones are one function */
+    int kernel_count;
+} Lowering;
+
+/* A name for a private function, with a final underscore, which no exported name has. */
+const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix);
+
+/* A kernel does a range of rows and of column tiles. Its imports follow these arguments. */
+enum { KERNEL_FIRST_ROW, KERNEL_END_ROW, KERNEL_FIRST_TILE, KERNEL_END_TILE, KERNEL_RANGE_COUNT };
+
+typedef struct KernelFunction {
+    const LoopFunction *function;
+    Imports imports;
+} KernelFunction;
+
+/* A kernel that is too small to share takes no range, and does all its work. */
+KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
+                            bool takes_range);
+
+/* A rectangle of the domain's rows and vectors. */
+typedef struct Tile {
+    const Size *row, *rows; /* at most the schedule's tile_rows */
+    const Size *vector;
+    const Size *lane;
+} Tile;
+
+/* products.c: fills emitter->tile with the tile's sums. */
+void emit_products(Emitter *emitter, const Schedule *schedule, const Tile *tile);
+/* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. */
+const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
+
+/* launch.c: runs the kernel, on the threads of `pool` if there is enough work. In a loop or a push,
+ * where a single row is common and latency counts, that gets a function of its own. */
+void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
+                 bool is_stepwise);
+/* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
+LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
+
+/* body.c: the function that runs a plan on a target. It returns a status. */
+enum {
+    BODY_WEIGHTS,
+    BODY_DIMS,
+    BODY_ARGS,
+    BODY_WORKSPACE,
+    BODY_CONTEXT,
+    BODY_STATE,
+    BODY_POSITION
+};
+const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
+                               const Target *target);
+/* Binds each of the entry's dimensions to its field. */
+void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
+LoopOp *emit_status(Emitter *emitter, Status status);
+
+/* exports.c: the functions of the header. */
+void export_shared(Lowering *lowering);
+void export_entry(Lowering *lowering, Entry *entry);
+
+#endif

@@ -1,0 +1,153 @@
+/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector; anything
+ * else goes through the stack, a lane at a time. */
+#include "passes/loop/arithmetic.h"
+#include "passes/loop/emitter.h"
+
+#include <assert.h>
+
+static bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].storage.buffer == buffer) return true;
+    EACH (i, kernel->sweeps)
+        for (int carry = 0; carry < kernel->sweeps.items[i].loop->attributes.count; carry++)
+            if (kernel->sweeps.items[i].carries[carry].buffer == buffer) return true;
+    return false;
+}
+
+LoopOp *buffer_pointer(Emitter *emitter, const Buffer *buffer) {
+    LoopOp *pointer = map_get_pointer(&emitter->pointers, buffer);
+    if (pointer) return pointer;
+    assert(emitter->kernel);
+    LoopType type = loop_pointer_type(machine_storing(buffer->element),
+                                      !kernel_writes(emitter->kernel, buffer));
+    pointer = loop_argument(&emitter->builder, type, buffer->name);
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){.buffer = buffer});
+    map_set_pointer(emitter->sizes->arena, &emitter->pointers, buffer, pointer);
+    return pointer;
+}
+
+/* A condition as a number that memory can hold. */
+static LoopOp *to_stored(LoopBuilder *builder, LoopOp *value) {
+    if (value->type.machine != MACHINE_BOOL) return value;
+    return loop_select(builder, value, loop_i32(builder, 1), loop_i32(builder, 0));
+}
+
+static LoopOp *from_stored(LoopBuilder *builder, LoopOp *value, Machine machine) {
+    if (machine != MACHINE_BOOL) return value;
+    return loop_binary(builder, LOOP_NOT_EQUAL, loop_convert(builder, value, MACHINE_I32),
+                       loop_i32(builder, 0));
+}
+
+static LoopOp *spill(LoopBuilder *builder, LoopOp *vector) {
+    vector = to_stored(builder, vector);
+    LoopOp *lanes =
+        loop_local_array(builder, vector->type.machine, builder->function->target->lanes, "lanes");
+    loop_store(builder, lanes, loop_i64(builder, 0), vector, NULL);
+    return lanes;
+}
+
+LaneLoop lane_loop_begin(Emitter *emitter, Machine result) {
+    LoopBuilder *builder = &emitter->builder;
+    LaneLoop loop = {emitter->lanes, NULL};
+    if (result != MACHINE_VOID)
+        loop.results = spill(
+            builder,
+            loop_constant(builder, loop_vector_type(result == MACHINE_BOOL ? MACHINE_I32 : result),
+                          (Scalar){0}));
+    LoopOp *count =
+        loop.outer.count ? loop.outer.count : loop_i64(builder, builder->function->target->lanes);
+    bind_variable(emitter, loop.outer.lane,
+                  loop_for(builder, "lane", loop_i64(builder, 0), count, 1)->counter);
+    emitter->lanes = (Lanes){.unrolled = loop.outer.lane};
+    return loop;
+}
+
+LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result) {
+    LoopBuilder *builder = &emitter->builder;
+    if (result)
+        loop_store(builder, loop.results, emit_size(emitter, loop.outer.lane),
+                   to_stored(builder, result), NULL);
+    loop_close(builder);
+    bind_variable(emitter, loop.outer.lane, NULL);
+    emitter->lanes = loop.outer;
+    if (!result) return NULL;
+    return from_stored(builder, loop_load_vector(builder, loop.results, loop_i64(builder, 0), NULL),
+                       result->type.machine);
+}
+
+LoopOp *emit_lane_of(Emitter *emitter, LoopOp *vector) {
+    LoopBuilder *builder = &emitter->builder;
+    if (!vector->type.is_vector) return vector;
+    LoopOp *lanes = spill(builder, vector);
+    return from_stored(builder,
+                       loop_load(builder, lanes, emit_size(emitter, emitter->lanes.unrolled)),
+                       vector->type.machine);
+}
+
+static bool varies(const Emitter *emitter, const Size *address) {
+    return emitter->lanes.lane && size_mentions(address, emitter->lanes.lane);
+}
+
+/* The first lane's address, if the others follow it; else NULL. */
+static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
+    const Size *start = size_subtract(address, emitter->lanes.lane);
+    return varies(emitter, start) || element_bytes(element) != element_bytes(ELEMENT_F32) ? NULL
+                                                                                          : start;
+}
+
+LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
+    if (!varies(emitter, address))
+        return loop_load(&emitter->builder, array, emit_size(emitter, address));
+    return loop_load_vector(&emitter->builder, array,
+                            emit_size(emitter, size_subtract(address, emitter->lanes.lane)), NULL);
+}
+
+static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *pointer = buffer_pointer(emitter, buffer);
+    Machine machine = machine_of(buffer->element);
+    if (!varies(emitter, address))
+        return from_stored(builder, loop_load(builder, pointer, emit_size(emitter, address)),
+                           machine);
+    const Size *start = start_of_run(emitter, address, buffer->element);
+    if (start) {
+        /* Unused lanes may hold anything, so padded weights need no mask. */
+        bool is_padded =
+            buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
+        return loop_load_vector(builder, pointer, emit_size(emitter, start),
+                                is_padded ? NULL : emitter->lanes.count);
+    }
+    LaneLoop loop = lane_loop_begin(emitter, machine);
+    return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
+}
+
+LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) {
+    return load_at(emitter, storage->buffer, storage_address(storage, index));
+}
+
+void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *pointer = buffer_pointer(emitter, storage->buffer);
+    const Size *address = storage_address(storage, index);
+    if (storage->is_carry && value->type.machine == MACHINE_F32 &&
+        !builder->function->target->can_flush_denormals)
+        value = lower_flush_denormal(builder, value);
+    const Size *start =
+        emitter->lanes.lane ? start_of_run(emitter, address, storage->buffer->element) : NULL;
+    if (start) {
+        loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
+                   emitter->lanes.count);
+        return;
+    }
+    value = to_stored(builder, value);
+    bool by_lanes = emitter->lanes.lane != NULL;
+    LaneLoop loop = {0};
+    if (by_lanes) {
+        LoopOp *lanes = spill(builder, loop_splat(builder, value));
+        loop = lane_loop_begin(emitter, MACHINE_VOID);
+        value = loop_load(builder, lanes, emit_size(emitter, emitter->lanes.unrolled));
+    }
+    loop_store(builder, pointer, emit_size(emitter, address),
+               loop_convert(builder, value, pointer->type.pointee), NULL);
+    if (by_lanes) lane_loop_end(emitter, loop, NULL);
+}

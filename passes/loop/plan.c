@@ -1,0 +1,310 @@
+/* Walks a function's blocks, and plans what isn't a kernel's own business: loops, branches, and the
+ * places of arguments, results and state.
+ *
+ * A value is written straight to where it is wanted. A concatenation only tells its operands where
+ * to go, and so do a loop for its outputs and a function for its results. */
+#include "passes/loop/planner.h"
+
+const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value) {
+    const Home *home = map_get_pointer(&plan->homes, value);
+    return home && kernel && home->producer == kernel ? NULL : home;
+}
+
+void set_home(Planner *planner, const Value *value, Home home) {
+    map_set_pointer(planner->arena, &planner->plan->homes, value,
+                    arena_copy(planner->arena, &home, sizeof home));
+}
+
+Demand *demand_of(Planner *planner, const Value *value) {
+    Demand *demand = map_get_pointer(&planner->demands, value);
+    if (!demand) {
+        demand = NEW(planner->arena, Demand);
+        map_set_pointer(planner->arena, &planner->demands, value, demand);
+    }
+    return demand;
+}
+
+void demand_memory(Planner *planner, const Value *value) {
+    Demand *demand = demand_of(planner, value);
+    demand->needs_memory = true;
+    demand->deadline = planner->kernel_count;
+}
+
+void demand_at(Planner *planner, const Value *value, Storage destination) {
+    if (!set_has(&planner->own_ops, value->op)) {
+        add_copy(planner, value, destination);
+        return;
+    }
+    Demand *demand = demand_of(planner, value);
+    PUSH(planner->arena, demand->destinations, destination);
+    demand->deadline = planner->kernel_count;
+}
+
+Step *add_step(Planner *planner, StepKind kind, const Op *op) {
+    Step *step = NEW(planner->arena, Step);
+    *step = (Step){kind, .op = op};
+    PUSH(planner->arena, *planner->steps, step);
+    return step;
+}
+
+static Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
+    Buffer *buffer = arena_copy(planner->arena, &pattern, sizeof pattern);
+    buffer->element = type->element;
+    buffer->count = shape_count(&planner->plan->module->sizes, &type->shape);
+    buffer->depth = planner->depth;
+    PUSH(planner->arena, planner->plan->buffers, buffer);
+    return storage_dense(buffer, &type->shape);
+}
+
+Storage new_scratch(Planner *planner, const Type *type, const char *name) {
+    return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
+}
+
+Storage claim_storage(Planner *planner, const Value *value, bool must_be_dense) {
+    Demand *demand = demand_of(planner, value);
+    bool has_readers =
+        demand->needs_memory || demand->accesses.count || demand->destinations.count > 1;
+    EACH (i, demand->destinations) {
+        Storage storage = demand->destinations.items[i];
+        if (storage.is_overwritten && has_readers) continue;
+        if (must_be_dense && !storage_is_dense(&storage, &value->type.shape)) continue;
+        demand->destinations.items[i] = LAST(demand->destinations);
+        demand->destinations.count--;
+        return storage;
+    }
+    return new_scratch(planner, &value->type, value->name);
+}
+
+void settle(Planner *planner, const Value *value, Storage storage) {
+    set_home(planner, value, (Home){.storage = storage});
+    const Demand *demand = demand_of(planner, value);
+    EACH (i, demand->destinations)
+        add_copy(planner, value, demand->destinations.items[i]);
+}
+
+static Storage settle_anywhere(Planner *planner, const Value *value) {
+    Storage storage = claim_storage(planner, value, false);
+    settle(planner, value, storage);
+    return storage;
+}
+
+static void plan_concat(Planner *planner, const Op *op) {
+    Storage storage = settle_anywhere(planner, op_result(op));
+    EACH (i, op->operands) {
+        demand_at(planner, op_operand(op, i), storage);
+        storage = storage_from(storage, op->attributes.axis,
+                               value_extent(op_operand(op, i), op->attributes.axis));
+    }
+}
+
+static void plan_ops(Planner *planner, const Block *block);
+
+static void enter_block(Planner *planner, const Block *block, Steps *steps) {
+    planner->steps = steps;
+    planner->own_ops = (Map){0};
+    EACH (i, block->ops)
+        set_add(planner->arena, &planner->own_ops, block->ops.items[i]);
+}
+
+static void plan_region(Planner *planner, const Block *block, const Storage *destinations,
+                        Steps *steps) {
+    Steps *outer_steps = planner->steps;
+    Map outer_ops = planner->own_ops;
+    planner->depth++;
+    enter_block(planner, block, steps);
+    EACH (i, block->results)
+        demand_at(planner, block->results.items[i], destinations[i]);
+    plan_ops(planner, block);
+    planner->depth--;
+    planner->steps = outer_steps;
+    planner->own_ops = outer_ops;
+}
+
+/* What a region uses from outside is in memory before it starts. */
+static void demand_inputs(Planner *planner, const Op *op, int first) {
+    Values inputs = op_inputs(planner->arena, op);
+    for (int i = first; i < inputs.count; i++)
+        demand_memory(planner, inputs.items[i]);
+}
+
+static void plan_if(Planner *planner, const Op *op) {
+    Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
+    EACH (i, op->results)
+        destinations[i] = settle_anywhere(planner, op->results.items[i]);
+    Step *step = add_step(planner, STEP_IF, op);
+    for (int branch = 0; branch < 2; branch++)
+        plan_region(planner, op->regions[branch], destinations, &step->bodies[branch]);
+    demand_inputs(planner, op, 0);
+}
+
+/* A carry has two copies, which the steps read and write in turn. */
+static Storage carry_at(Storage pair, const Size *step) {
+    return storage_step(pair, size_modulo(step, size_constant(step->owner, 2)));
+}
+
+static void plan_loop(Planner *planner, const Op *op) {
+    Sizes *sizes = &planner->plan->module->sizes;
+    const Attributes *loop = &op->attributes;
+    const Block *body = op->regions[0];
+    const Size *trips =
+        op->kind == OP_TILE ? size_ceildiv(loop->length, loop->piece) : loop->length;
+    const Size *counter = size_variable(sizes, "step", (Range){0, trips->range.most});
+    const Size *time = loop->reverse ? size_subtract(size_offset(trips, -1), counter) : counter;
+    Storage *pairs = NEW_ARRAY(planner->arena, Storage, loop->count);
+    Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
+    EACH (i, op->results) {
+        const Value *result = op->results.items[i];
+        if (i >= loop->count) {
+            Storage whole = settle_anywhere(planner, result);
+            destinations[i] =
+                op->kind == OP_TILE
+                    ? storage_from(whole, loop->axes.items[i - loop->count], loop->start)
+                    : storage_step(whole, time);
+            continue;
+        }
+        Type pair = {result->type.element,
+                     shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
+        pairs[i] = new_scratch(planner, &pair, body->arguments.items[i]->name);
+        settle(planner, result, carry_at(pairs[i], trips));
+        set_home(planner, body->arguments.items[i], (Home){.storage = carry_at(pairs[i], counter)});
+        destinations[i] = carry_at(pairs[i], size_offset(counter, 1));
+        destinations[i].is_carry = op->kind == OP_RECUR;
+    }
+    for (int i = loop->count; i < op->operands.count; i++)
+        set_home(planner, body->arguments.items[i],
+                 (Home){.sequence = op_operand(op, i), .step = time});
+    Step *step = add_step(planner, STEP_LOOP, op);
+    step->counter = counter;
+    step->trips = trips;
+    plan_region(planner, body, destinations, &step->bodies[0]);
+    demand_inputs(planner, op, loop->count);
+    for (int i = 0; i < loop->count; i++) {
+        Storage first = carry_at(pairs[i], size_constant(sizes, 0));
+        first.is_overwritten = true;
+        demand_at(planner, op_operand(op, i), first);
+    }
+}
+
+static void plan_parameter(Planner *planner, const Op *op) {
+    const Parameter *parameter = op->attributes.parameter;
+    Buffer buffer = {parameter->is_prepared ? BUFFER_WEIGHT : BUFFER_PARAMETER,
+                     .name = parameter->name, .parameter = parameter};
+    settle(planner, op_result(op), new_buffer(planner, buffer, &parameter->type));
+}
+
+static void plan_op(Planner *planner, const Op *op) {
+    if (op_forwards(op)) fuse_view(planner, op);
+    if (op->kind == OP_CHECK_INDEX) {
+        add_step(planner, STEP_CHECK, op);
+        demand_memory(planner, op_operand(op, 0));
+    } else if (op->kind == OP_CONSTANT && op_data_count(op) > 1) {
+        Storage storage = settle_anywhere(planner, op_result(op));
+        add_step(planner, STEP_TABLE, op)->storage = storage;
+    } else if (op->kind == OP_PARAMETER) {
+        plan_parameter(planner, op);
+    } else if (op->kind == OP_CONCAT) {
+        plan_concat(planner, op);
+    } else if (op->kind == OP_IF) {
+        plan_if(planner, op);
+    } else if (op->regions[0]) {
+        (can_sweep(op) ? fuse_sweep : plan_loop)(planner, op);
+    } else if (!op_forwards(op)) {
+        fuse_computation(planner, op);
+    }
+}
+
+static void plan_ops(Planner *planner, const Block *block) {
+    for (int i = block->ops.count - 1; i >= 0; i--)
+        plan_op(planner, block->ops.items[i]);
+    Step **steps = planner->steps->items;
+    for (int first = 0, last = planner->steps->count - 1; first < last; first++, last--) {
+        Step *step = steps[first];
+        steps[first] = steps[last];
+        steps[last] = step;
+    }
+}
+
+static const Value *beneath_views(const Value *value) {
+    while (value->op && op_forwards(value->op))
+        value = op_operand(value->op, 0);
+    return value;
+}
+
+static Storage state_storage(Planner *planner, const Value *value, int slot) {
+    return new_buffer(planner, (Buffer){BUFFER_STATE, .name = "state", .number = slot},
+                      &value->type);
+}
+
+/* The state is written last of all, so that nothing reads it half changed, and so that a call that
+ * fails leaves it as it was. */
+static void plan_next_state(Planner *planner) {
+    const Function *function = planner->plan->function;
+    Values before = values_part(function->body->arguments, function_input_count(function),
+                                function->body->arguments.count);
+    Values after = values_part(function->body->results, function_output_count(function),
+                               function->body->results.count);
+    Storage *detours = NEW_ARRAY(planner->arena, Storage, after.count);
+    EACH (slot, after) {
+        const Value *source = after.items[slot];
+        if (slot < before.count && source == before.items[slot]) continue;
+        if (values_find(before, beneath_views(source)) >= 0) {
+            detours[slot] = new_scratch(planner, &source->type, "state");
+            source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
+            set_home(planner, source, (Home){.storage = detours[slot]});
+        }
+        add_copy(planner, source, state_storage(planner, source, slot))->is_closed = true;
+        demand_memory(planner, source);
+    }
+    EACH (slot, after)
+        if (detours[slot].buffer) demand_at(planner, after.items[slot], detours[slot]);
+}
+
+static const Parameter *prepared_parameter(const Module *module, const char *name) {
+    int index = module->parameters.count - 1;
+    while (!string_equal(module->parameters.items[index]->name, name))
+        index--;
+    return module->parameters.items[index];
+}
+
+static void plan_signature(Planner *planner) {
+    const Function *function = planner->plan->function;
+    int inputs = function_input_count(function);
+    EACH (i, function->body->arguments) {
+        const Value *argument = function->body->arguments.items[i];
+        Buffer tensor = {BUFFER_TENSOR, .name = function->argument_names.items[i], .number = i};
+        set_home(planner, argument,
+                 (Home){.storage = i < inputs ? new_buffer(planner, tensor, &argument->type)
+                                              : state_storage(planner, argument, i - inputs)});
+    }
+    plan_next_state(planner);
+    for (int i = 0; i < function_output_count(function); i++) {
+        const Value *result = function->body->results.items[i];
+        Buffer buffer = {BUFFER_TENSOR, .name = function->result_names.items[i],
+                         .number = inputs + i};
+        if (function->role == ROLE_PREPARE) {
+            buffer.kind = BUFFER_WEIGHT;
+            buffer.parameter = prepared_parameter(planner->plan->module, buffer.name);
+        }
+        demand_at(planner, result, new_buffer(planner, buffer, &result->type));
+    }
+}
+
+static void survey_steps(const Plan *plan, Steps steps) {
+    EACH (i, steps) {
+        if (steps.items[i]->kernel) survey_kernel(plan, steps.items[i]->kernel);
+        survey_steps(plan, steps.items[i]->bodies[0]);
+        survey_steps(plan, steps.items[i]->bodies[1]);
+    }
+}
+
+Plan *plan_function(Module *module, const Function *function) {
+    Plan *plan = NEW(module->arena, Plan);
+    *plan = (Plan){module, function, .uses = uses_find(module->arena, function->body)};
+    Planner planner = {plan, .arena = module->arena};
+    enter_block(&planner, function->body, &plan->steps);
+    plan_signature(&planner);
+    plan_ops(&planner, function->body);
+    survey_steps(plan, plan->steps);
+    plan_workspace(plan);
+    return plan;
+}

@@ -1,0 +1,111 @@
+/* The plan of a function: which values are fused into which kernels, where the others are stored,
+ * and the steps that run the kernels. It holds for every target. */
+#ifndef SLUICE_PASSES_LOOP_PLAN_H
+#define SLUICE_PASSES_LOOP_PLAN_H
+
+#include "ir/interface.h"
+#include "passes/analysis/uses.h"
+#include "passes/loop/storage.h"
+
+enum { NO_AXIS = -1 };
+
+/* An element of a value, for each point of a kernel's domain. */
+typedef struct Output {
+    const Value *value;
+    Index index;
+    Storage storage;
+} Output;
+
+/* A recur whose lanes don't mix, run inside a kernel: time is one more axis of the domain. */
+typedef struct Sweep {
+    const Op *loop;
+    Index index; /* of its outputs */
+    Storage *carries;
+} Sweep;
+
+/* What a kernel reads or writes, found by survey.c. */
+typedef struct Reference {
+    Buffer *buffer;
+    const Size *address;
+    const Size *summed; /* the innermost counter of the sums around it, if any */
+    double frequency;   /* for each point of the domain */
+} Reference;
+
+/* A long sum that is evaluated once for each point of the domain. */
+typedef struct Sum {
+    const Op *op;
+    Index index;
+} Sum;
+
+/* A fusion group: every output is evaluated at every point of the domain, from memory upwards. */
+typedef struct Kernel {
+    int number;
+    Shape domain;
+    Index point; /* a counter for each axis */
+    VECTOR(Output) outputs;
+    VECTOR(Sweep) sweeps; /* later ones first */
+    VECTOR(const Op *) ops;
+    int time_axis; /* along which the sweeps run */
+    bool runs_backwards;
+    int column_axis;   /* if a product or a row's sum has a stake in which axis the lanes take */
+    int product_count; /* of long sums that want a register tile */
+    bool has_row_sums; /* sums that each row computes once, for all its columns */
+    bool is_closed;    /* to further work */
+
+    VECTOR(Reference) references;
+    VECTOR(Sum) sums;
+    const Size *cost; /* in instructions, for each point */
+} Kernel;
+
+typedef enum StepKind {
+    STEP_KERNEL,
+    STEP_TABLE, /* writes the constant `op` to `storage` */
+    STEP_CHECK, /* the check_index `op` */
+    STEP_LOOP,  /* the recur or tile `op`: `counter` counts the `trips` */
+    STEP_IF     /* the if `op` */
+} StepKind;
+
+typedef struct Step Step;
+typedef VECTOR(Step *) Steps;
+
+struct Step {
+    StepKind kind;
+    const Op *op;
+    Kernel *kernel;
+    Storage storage;
+    const Size *counter, *trips;
+    Steps bodies[2];
+};
+
+/* How a value that isn't evaluated in place is read. */
+typedef struct Home {
+    Storage storage;
+    const Kernel *producer; /* which has the value at hand, and doesn't read it back */
+    /* A loop's view of a sequence has no storage of its own. */
+    const Value *sequence;
+    const Size *step;
+} Home;
+
+typedef struct Plan {
+    Module *module;
+    const Function *function;
+    Uses uses;
+    Map homes;
+    Steps steps;
+    VECTOR(Buffer *) buffers;
+    const Size *workspace_size; /* in bytes, from an aligned start */
+} Plan;
+
+Plan *plan_function(Module *module, const Function *function);
+/* NULL if the value is evaluated in place, in this kernel. */
+const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value);
+/* Whether the operation sums over so many elements that it is worth a register tile. */
+bool is_long_sum(const Op *op);
+
+/* The later stages of plan_function. */
+void survey_kernel(const Plan *plan, Kernel *kernel);
+/* The buffer beneath the views of a value that is in memory, or NULL. */
+Buffer *buffer_beneath(const Plan *plan, const Value *value);
+void plan_workspace(Plan *plan);
+
+#endif

@@ -1,0 +1,55 @@
+/* What plan.c, which walks the blocks, shares with fuse.c, which forms the kernels.
+ *
+ * Planning goes backwards, from the results. By the time an operation is reached, all that is asked
+ * of its results is known: which kernels read which elements, and where they must be written. */
+#ifndef SLUICE_PASSES_LOOP_PLANNER_H
+#define SLUICE_PASSES_LOOP_PLANNER_H
+
+#include "passes/loop/plan.h"
+
+typedef struct Access {
+    Kernel *kernel;
+    Index index;
+    bool is_repeated; /* the kernel reads some element more than once */
+    bool is_in_sum;
+} Access;
+
+typedef struct Demand {
+    VECTOR(Access) accesses;
+    VECTOR(Storage) destinations;
+    bool needs_memory; /* beneath its views, for a reader that can't evaluate it */
+    int deadline;      /* the kernels up to this number may run too late to produce it */
+} Demand;
+
+typedef struct Planner {
+    Plan *plan;
+    Arena *arena;
+    Map demands;
+    int kernel_count;
+    /* Of the block being planned. */
+    Steps *steps; /* last first */
+    Map own_ops;
+    int depth;
+} Planner;
+
+Demand *demand_of(Planner *planner, const Value *value);
+void demand_memory(Planner *planner, const Value *value);
+/* Has the value written there, by its producer if possible, and else by a copy at this point. */
+void demand_at(Planner *planner, const Value *value, Storage destination);
+
+Step *add_step(Planner *planner, StepKind kind, const Op *op);
+Storage new_scratch(Planner *planner, const Type *type, const char *name);
+void set_home(Planner *planner, const Value *value, Home home);
+/* One of the value's destinations that can serve all its readers, which is then no longer listed as
+ * one; or new scratch. */
+Storage claim_storage(Planner *planner, const Value *value, bool must_be_dense);
+/* Gives the value this home, and copies it to its destinations. */
+void settle(Planner *planner, const Value *value, Storage storage);
+
+Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
+void fuse_view(Planner *planner, const Op *op);
+void fuse_computation(Planner *planner, const Op *op);
+bool can_sweep(const Op *loop);
+void fuse_sweep(Planner *planner, const Op *loop);
+
+#endif

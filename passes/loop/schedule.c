@@ -1,0 +1,249 @@
+#include "passes/loop/schedule.h"
+
+#include "passes/analysis/work.h"
+#include "support/integer.h"
+
+#include <math.h>
+
+enum { TYPICAL_DIMENSION = 64, CACHE_LINE_FLOATS = 16 };
+/* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
+ * units. */
+enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192 };
+/* In instructions: a lane moved by itself, and a vector's lanes added up. */
+enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10 };
+
+static Shape shape_of_axes(const Kernel *kernel, const Axes *axes) {
+    Shape shape = {.rank = axes->count};
+    EACH (i, *axes)
+        shape.extents[i] = kernel->domain.extents[axes->items[i]];
+    return shape;
+}
+
+static void spread(const Schedule *schedule, const Axes *axes, const Size *position, Index *point) {
+    Shape shape = shape_of_axes(schedule->kernel, axes);
+    Index positions = index_unflatten(position, &shape);
+    EACH (i, *axes)
+        point->at[axes->items[i]] = positions.at[i];
+}
+
+Index schedule_point(const Schedule *schedule, const Size *row, const Size *column) {
+    const Kernel *kernel = schedule->kernel;
+    Index point = {.rank = kernel->domain.rank};
+    for (int axis = 0; axis < point.rank; axis++)
+        point.at[axis] = size_constant(row->owner, 0);
+    spread(schedule, &schedule->column_axes, column, &point);
+    spread(schedule, &schedule->row_axes, row, &point);
+    if (kernel->runs_backwards && axes_find(&schedule->row_axes, kernel->time_axis) >= 0) {
+        const Size *last = size_offset(kernel->domain.extents[kernel->time_axis], -1);
+        point.at[kernel->time_axis] = size_subtract(last, point.at[kernel->time_axis]);
+    }
+    return point;
+}
+
+const Size *schedule_vectors(const Schedule *schedule) {
+    return size_ceildiv(schedule->columns,
+                        size_constant(schedule->columns->owner, schedule->lanes));
+}
+
+const Size *schedule_tiles(const Schedule *schedule) {
+    return size_ceildiv(schedule_vectors(schedule),
+                        size_constant(schedule->columns->owner, schedule->tile_vectors));
+}
+
+static Schedule with_columns(Schedule schedule, Axes columns, int lanes, Sizes *sizes) {
+    const Kernel *kernel = schedule.kernel;
+    schedule.column_axes = columns;
+    schedule.lanes = lanes;
+    for (int axis = 0; axis < kernel->domain.rank; axis++)
+        if (axis != kernel->time_axis && axes_find(&columns, axis) < 0)
+            axes_push(&schedule.row_axes, axis);
+    if (kernel->time_axis != NO_AXIS) axes_push(&schedule.row_axes, kernel->time_axis);
+    Shape row_shape = shape_of_axes(kernel, &schedule.row_axes),
+          column_shape = shape_of_axes(kernel, &columns);
+    schedule.rows = shape_count(sizes, &row_shape);
+    schedule.columns = shape_count(sizes, &column_shape);
+    return schedule;
+}
+
+static double reference_cost(const Reference *reference, const Size *address, const Size *lane,
+                             int lanes) {
+    const Size *stride = size_slope(address, lane);
+    bool has_vectors = element_bytes(reference->buffer->element) == element_bytes(ELEMENT_F32);
+    bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
+    return reference->frequency * (is_direct ? 1 : LANE_MOVE_COST * lanes);
+}
+
+/* Instructions for each point, with the lanes along the columns. */
+static double vector_cost(const Schedule *schedule, Sizes *sizes) {
+    const Kernel *kernel = schedule->kernel;
+    const Size *lane = size_variable(sizes, "lane", (Range){0, schedule->lanes - 1});
+    const Size *vector = size_variable(sizes, "vector", (Range){0, DIMENSION_LIMIT});
+    Index point = kernel->point;
+    spread(schedule, &schedule->column_axes, size_add(size_scale(vector, schedule->lanes), lane),
+           &point);
+    double cost = size_estimate(kernel->cost, TYPICAL_DIMENSION);
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (reference->summed && kernel->has_row_sums) continue;
+        cost += reference_cost(reference, size_at(reference->address, &kernel->point, &point), lane,
+                               schedule->lanes);
+    }
+    double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
+    /* Each row also costs its addresses and its loop. */
+    return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
+}
+
+/* The same for one point at a time, whose sums then have the lanes along them. */
+static double scalar_cost(const Kernel *kernel, const Target *target) {
+    double cost = size_estimate(kernel->cost, TYPICAL_DIMENSION);
+    EACH (i, kernel->sums) {
+        Shape summed = summed_shape(kernel->sums.items[i].op);
+        double length = size_estimate(shape_count(kernel->cost->owner, &summed), TYPICAL_DIMENSION);
+        cost = fmax(cost - length, 0) + length / target->lanes + LANE_SUM_COST;
+    }
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        bool is_summed =
+            reference->summed && size_is_variable(reference->summed) && kernel->sums.count;
+        cost += is_summed ? reference_cost(reference, reference->address, reference->summed,
+                                           target->lanes) /
+                                target->lanes
+                          : reference->frequency;
+    }
+    return cost;
+}
+
+static bool has_vector_outputs(const Kernel *kernel) {
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].value->type.element == ELEMENT_I64) return false;
+    EACH (i, kernel->sweeps) {
+        const Block *body = kernel->sweeps.items[i].loop->regions[0];
+        EACH (j, body->arguments)
+            if (body->arguments.items[j]->type.element == ELEMENT_I64) return false;
+        EACH (j, body->results)
+            if (body->results.items[j]->type.element == ELEMENT_I64) return false;
+    }
+    return true;
+}
+
+static bool may_be_columns(const Kernel *kernel, const Axes *axes) {
+    if (kernel->column_axis != NO_AXIS)
+        return axes->count == 1 && axes->items[0] == kernel->column_axis;
+    return axes_find(axes, kernel->time_axis) < 0 && (axes->count == 1 || !kernel->sums.count);
+}
+
+static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    const Schedule blank = {kernel, .target = target};
+    int rank = kernel->domain.rank,
+        last = kernel->column_axis != NO_AXIS ? kernel->column_axis : rank - 1;
+    Schedule best =
+        with_columns(blank, axes_range(last, last >= 0 && last != kernel->time_axis), 1, sizes);
+    if (target->lanes == 1 || !has_vector_outputs(kernel)) return best;
+    double best_cost = scalar_cost(kernel, target);
+    for (int first = rank - 1; first >= 0; first--) {
+        /* An axis alone, and together with all that follow it. */
+        const Axes choices[] = {axes_range(first, 1), axes_range(first, rank - first)};
+        for (int i = 0; i < 1 + (first < rank - 1); i++) {
+            if (!may_be_columns(kernel, &choices[i])) continue;
+            Schedule candidate = with_columns(blank, choices[i], target->lanes, sizes);
+            double cost = vector_cost(&candidate, sizes);
+            if (cost >= best_cost) continue;
+            best = candidate;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+/* The most sums that one pass over an operand feeds: its gates. */
+static int most_gates(const Schedule *schedule) {
+    int most = 0;
+    EACH (i, schedule->products) {
+        int gates = 0;
+        EACH (j, schedule->products)
+            gates += schedule->products.items[j].op == schedule->products.items[i].op;
+        most = (int)larger(most, gates);
+    }
+    return most;
+}
+
+/* The share of the vectors that lie in whole tiles counts in full, and the rest at half speed. */
+static double fullness(const Schedule *schedule, int tile_vectors) {
+    const Size *vectors = schedule_vectors(schedule);
+    if (!size_is_constant(vectors) || !size_value(vectors)) return 1;
+    return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
+}
+
+/* The tile that does most multiply-adds for each load, within the registers: its sums, the operands
+ * along its shorter side, and one or two more. */
+static void choose_tile(Schedule *schedule) {
+    const Target *target = schedule->target;
+    int gates = most_gates(schedule), spare = 1 + !target->has_fused_multiply_add;
+    int64_t most_rows = smaller(schedule->rows->range.most, MOST_TILE_ROWS);
+    int64_t most_vectors =
+        smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
+    double best = 0;
+    schedule->tile_rows = schedule->tile_vectors = 1;
+    for (int vectors = 1; vectors <= most_vectors; vectors++)
+        for (int rows = 1; rows <= most_rows; rows++) {
+            int width = vectors * gates;
+            if (rows * width + smaller(rows, width) + spare > target->registers) continue;
+            /* Odd heights fit neither batches nor pieces of time. */
+            if (rows > 3 && rows % 2 && rows < most_rows) continue;
+            double intensity =
+                (double)(rows * width) / (rows + width) * fullness(schedule, vectors);
+            if (intensity <= best) continue;
+            best = intensity;
+            schedule->tile_rows = rows;
+            schedule->tile_vectors = vectors;
+        }
+}
+
+/* A block's rows of the other operand stay in a quarter of the cache. */
+static void choose_block(Schedule *schedule) {
+    double row_bytes = 0;
+    EACH (i, schedule->products) {
+        Shape summed = summed_shape(schedule->products.items[i].op);
+        const Size *length = shape_count(schedule->rows->owner, &summed);
+        row_bytes =
+            fmax(row_bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
+    }
+    double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
+    schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
+}
+
+static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
+    const Kernel *kernel = schedule->kernel;
+    if (kernel->has_row_sums || schedule->lanes != schedule->target->lanes ||
+        !schedule->column_axes.count)
+        return false;
+    const Size *column = kernel->point.at[schedule->column_axes.items[0]];
+    return op_result(sum->op)->type.element == ELEMENT_F32 && index_mentions(&sum->index, column);
+}
+
+Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    enum { MOST_PRODUCTS = 12 };
+    Schedule schedule = choose_columns(kernel, target, sizes);
+    EACH (i, kernel->sums)
+        if (suits_a_tile(&schedule, &kernel->sums.items[i]) &&
+            schedule.products.count < MOST_PRODUCTS)
+            PUSH(sizes->arena, schedule.products, kernel->sums.items[i]);
+    schedule.tile_rows = 1;
+    schedule.tile_vectors = CACHE_LINE_FLOATS / schedule.lanes;
+    if (schedule.products.count) {
+        choose_tile(&schedule);
+        choose_block(&schedule);
+    }
+    return schedule;
+}
+
+Schedule schedule_single_row(const Schedule *general) {
+    Schedule schedule = *general;
+    schedule.row_axes = (Axes){0};
+    schedule.rows = size_constant(general->rows->owner, 1);
+    if (schedule.products.count) {
+        choose_tile(&schedule);
+        choose_block(&schedule);
+    }
+    return schedule;
+}

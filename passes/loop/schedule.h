@@ -1,0 +1,33 @@
+/* How a kernel runs on a target.
+ *
+ * The domain is seen as a matrix. Its columns, one axis or a run of them, go along the vector
+ * lanes. All other axes are flattened into rows, with time last, so that a register tile can take
+ * its rows from the batch, from time, or from both. */
+#ifndef SLUICE_PASSES_LOOP_SCHEDULE_H
+#define SLUICE_PASSES_LOOP_SCHEDULE_H
+
+#include "passes/loop/plan.h"
+
+typedef struct Schedule {
+    const Kernel *kernel;
+    const Target *target;
+    Axes row_axes, column_axes;
+    const Size *rows, *columns;
+    int lanes; /* 1 if the points are evaluated one by one */
+
+    VECTOR(Sum) products; /* computed a register tile at a time */
+    int tile_rows, tile_vectors;
+    int block_rows; /* that pass by one tile's weights before the next are read */
+} Schedule;
+
+Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
+/* The same for calls that have exactly one row, whose tiles are wide instead of tall. */
+Schedule schedule_single_row(const Schedule *general);
+
+/* The point of the domain at a row and a column. */
+Index schedule_point(const Schedule *schedule, const Size *row, const Size *column);
+const Size *schedule_vectors(const Schedule *schedule);
+/* The columns are worked through, and shared among threads, in this many tiles. */
+const Size *schedule_tiles(const Schedule *schedule);
+
+#endif

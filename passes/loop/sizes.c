@@ -1,0 +1,158 @@
+/* Sizes as integer code, and loops over them. */
+#include "passes/loop/emitter.h"
+#include "support/integer.h"
+
+#include <assert.h>
+
+void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value) {
+    map_set_pointer(emitter->sizes->arena, &emitter->variables, variable, value);
+}
+
+const Size *name_value(Emitter *emitter, LoopOp *value, Range range) {
+    const Size *variable = size_variable(emitter->sizes, "value", range);
+    bind_variable(emitter, variable, value);
+    return variable;
+}
+
+static int atom_depth(const Emitter *emitter, const Atom *atom) {
+    if (atom->kind != ATOM_VARIABLE)
+        return (int)larger(size_depth(emitter, atom->left), size_depth(emitter, atom->right));
+    const LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
+    return value ? value->depth : -1;
+}
+
+static int term_depth(const Emitter *emitter, const Term *term) {
+    int depth = -1;
+    for (int i = 0; i < term->degree; i++)
+        depth = (int)larger(depth, atom_depth(emitter, term->factors[i]));
+    return depth;
+}
+
+int size_depth(const Emitter *emitter, const Size *size) {
+    int depth = -1;
+    EACH (i, *size)
+        depth = (int)larger(depth, term_depth(emitter, &size->terms[i]));
+    return depth;
+}
+
+static LoopOp *import_atom(Emitter *emitter, const Atom *atom) {
+    assert(emitter->kernel);
+    LoopOps *arguments = &emitter->builder.function->arguments;
+    EACH (i, emitter->imports)
+        if (emitter->imports.items[i].size == atom->size)
+            return arguments->items[arguments->count - emitter->imports.count + i];
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){.size = atom->size});
+    return loop_argument(&emitter->builder, loop_type(MACHINE_I64), atom->name ? atom->name : "n");
+}
+
+static LoopOp *emit_floordiv(Emitter *emitter, const Atom *atom) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *dividend = emit_size(emitter, atom->left), *divisor = emit_size(emitter, atom->right);
+    int64_t constant = size_is_constant(atom->right) ? size_value(atom->right) : 0;
+    if (constant > 0 && !(constant & (constant - 1)))
+        return loop_binary(builder, LOOP_SHIFT_SIGNED, dividend,
+                           loop_i64(builder, __builtin_ctzll((uint64_t)constant)));
+    if (atom->right->range.least < 1)
+        divisor = loop_binary(builder, LOOP_MAX, divisor, loop_i64(builder, 1));
+    LoopOp *quotient = loop_binary(builder, LOOP_DIVIDE, dividend, divisor);
+    if (atom->left->range.least >= 0) return quotient;
+    LoopOp *excess = loop_binary(builder, LOOP_SUBTRACT, dividend,
+                                 loop_binary(builder, LOOP_MULTIPLY, quotient, divisor));
+    return loop_binary(builder, LOOP_ADD, quotient,
+                       loop_binary(builder, LOOP_SHIFT_SIGNED, excess, loop_i64(builder, 63)));
+}
+
+static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
+    if (emitter->kernel && atom_depth(emitter, atom) < 0) return import_atom(emitter, atom);
+    if (atom->kind == ATOM_VARIABLE) {
+        LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
+        assert(value);
+        return value;
+    }
+    if (atom->kind == ATOM_BOUNDED) return emit_size(emitter, atom->left);
+    if (atom->kind == ATOM_FLOORDIV) return emit_floordiv(emitter, atom);
+    LoopOp *left = emit_size(emitter, atom->left), *right = emit_size(emitter, atom->right);
+    return loop_binary(&emitter->builder, atom->kind == ATOM_MIN ? LOOP_MIN : LOOP_MAX, left,
+                       right);
+}
+
+/* Outer factors are multiplied first, so that their product leaves the loop. */
+static LoopOp *emit_term(Emitter *emitter, const Term *term, int64_t coefficient) {
+    LoopOp *product = loop_i64(&emitter->builder, coefficient);
+    for (int depth = -1, last = term_depth(emitter, term); depth <= last; depth++)
+        for (int i = 0; i < term->degree; i++)
+            if (atom_depth(emitter, term->factors[i]) == depth)
+                product = loop_binary(&emitter->builder, LOOP_MULTIPLY,
+                                      emit_atom(emitter, term->factors[i]), product);
+    return product;
+}
+
+static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
+    bool subtracts =
+        term->coefficient < 0 && term->coefficient != INT64_MIN && !loop_is_integer(sum, 0);
+    LoopOp *product = emit_term(emitter, term, subtracts ? -term->coefficient : term->coefficient);
+    return loop_binary(&emitter->builder, subtracts ? LOOP_SUBTRACT : LOOP_ADD, sum, product);
+}
+
+/* Outer terms are added first too, and the constant last, where an addressing mode can take it. */
+LoopOp *emit_size(Emitter *emitter, const Size *size) {
+    LoopOp *sum = loop_i64(&emitter->builder, 0);
+    for (int depth = -1, last = size_depth(emitter, size); depth <= last; depth++)
+        EACH (i, *size)
+            if (size->terms[i].degree && term_depth(emitter, &size->terms[i]) == depth)
+                sum = add_term(emitter, sum, &size->terms[i]);
+    if (size->count && !size->terms[size->count - 1].degree)
+        sum = add_term(emitter, sum, &size->terms[size->count - 1]);
+    return sum;
+}
+
+static LoopOp *emit_atom_roughly(Emitter *emitter, const Atom *atom) {
+    LoopBuilder *builder = &emitter->builder;
+    if (atom->kind == ATOM_VARIABLE)
+        return loop_convert(builder, emit_atom(emitter, atom), MACHINE_F32);
+    LoopOp *left = emit_size_roughly(emitter, atom->left),
+           *right = emit_size_roughly(emitter, atom->right);
+    if (atom->kind != ATOM_FLOORDIV)
+        return loop_binary(builder, atom->kind == ATOM_MAX ? LOOP_MAX : LOOP_MIN, left, right);
+    if (atom->right->range.least < 1)
+        right = loop_binary(builder, LOOP_MAX, right, loop_f32(builder, 1));
+    return loop_binary(builder, LOOP_DIVIDE, left, right);
+}
+
+LoopOp *emit_size_roughly(Emitter *emitter, const Size *size) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *sum = NULL;
+    EACH (i, *size) {
+        LoopOp *product = loop_f32(builder, (double)size->terms[i].coefficient);
+        for (int j = 0; j < size->terms[i].degree; j++)
+            product = loop_binary(builder, LOOP_MULTIPLY, product,
+                                  emit_atom_roughly(emitter, size->terms[i].factors[j]));
+        sum = sum ? loop_binary(builder, LOOP_ADD, sum, product) : product;
+    }
+    return sum ? sum : loop_f32(builder, 0);
+}
+
+LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right) {
+    LoopOp *first = emit_size(emitter, left), *second = emit_size(emitter, right);
+    return loop_binary(&emitter->builder, LOOP_LESS, first, second);
+}
+
+Counter count_from(Emitter *emitter, const char *name, const Size *first, const Size *end,
+                   int64_t step) {
+    const Size *length = size_subtract(end, first);
+    if (length->range.least > 0 && length->range.most <= step) return (Counter){first, NULL};
+    LoopOp *from = emit_size(emitter, first), *to = emit_size(emitter, end);
+    LoopOp *loop = loop_for(&emitter->builder, name, from, to, step);
+    int64_t least = larger(first->range.least, 0);
+    return (Counter){
+        name_value(emitter, loop->counter, (Range){least, larger(end->range.most - 1, least)}),
+        loop};
+}
+
+Counter count_to(Emitter *emitter, const char *name, const Size *end) {
+    return count_from(emitter, name, size_constant(emitter->sizes, 0), end, 1);
+}
+
+void count_end(Emitter *emitter, Counter counter) {
+    if (counter.loop) loop_close(&emitter->builder);
+}

@@ -1,0 +1,110 @@
+/* Lists what a finished kernel reads, writes and sums, for the schedule and the workspace. */
+#include "passes/analysis/work.h"
+#include "passes/loop/plan.h"
+
+enum { TYPICAL_DIMENSION = 64 };
+
+typedef struct Survey {
+    const Plan *plan;
+    Kernel *kernel;
+    Map seen;
+} Survey;
+
+/* The sums that enclose an element. */
+typedef struct Nesting {
+    const Size *summed, *trips;
+} Nesting;
+
+static void add_reference(Survey *survey, const Storage *storage, const Index *index,
+                          Nesting nesting) {
+    Kernel *kernel = survey->kernel;
+    PUSH(survey->plan->module->arena, kernel->references,
+         (Reference){storage->buffer, storage_address(storage, index), nesting.summed,
+                     size_estimate(nesting.trips, TYPICAL_DIMENSION)});
+    if (!nesting.summed) kernel->cost = size_offset(kernel->cost, 1);
+}
+
+static bool is_per_row(const Kernel *kernel, const Index *index) {
+    return kernel->has_row_sums && !index_mentions(index, kernel->point.at[kernel->column_axis]);
+}
+
+static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting);
+
+static void visit_operands(Survey *survey, const Op *op, const Index *index, Nesting nesting) {
+    Module *module = survey->plan->module;
+    Kernel *kernel = survey->kernel;
+    Shape extents = summed_shape(op);
+    Index summed = index_of_counters(&extents);
+    if (is_long_sum(op) && !nesting.summed) PUSH(module->arena, kernel->sums, (Sum){op, *index});
+    if (is_long_sum(op) && is_per_row(kernel, index)) {
+        /* Its length is shared out over the row's columns. */
+        nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1)};
+        kernel->cost = size_offset(kernel->cost, 1);
+    } else {
+        kernel->cost =
+            size_add(kernel->cost, size_multiply(nesting.trips, element_cost(module, op)));
+        if (extents.rank)
+            nesting =
+                (Nesting){summed.at[summed.rank - 1],
+                          size_multiply(nesting.trips, shape_count(&module->sizes, &extents))};
+    }
+    EACH (i, op->operands) {
+        Index inner = operand_index(op, i, index, &summed);
+        if (op->kind == OP_GATHER && i == 0) {
+            /* Not knowing the position, pretend that it moves with the indices. */
+            const Size *position = size_constant(&module->sizes, 0);
+            for (int axis = 0; axis < inner.rank; axis++)
+                position = size_add(position, size_multiply(inner.at[axis], inner.at[axis]));
+            inner = table_index(op, index, position);
+        }
+        visit(survey, op_operand(op, i), &inner, nesting);
+    }
+}
+
+static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting) {
+    ElementKey key = element_key(value, index, NULL);
+    if (map_get(&survey->seen, &key, sizeof key)) return;
+    map_set(survey->plan->module->arena, &survey->seen, &key, sizeof key, value);
+    const Home *home = home_for(survey->plan, survey->kernel, value);
+    if (home && home->sequence) {
+        Index longer = index_prepend(home->step, index);
+        visit(survey, home->sequence, &longer, nesting);
+    } else if (home) {
+        add_reference(survey, &home->storage, index, nesting);
+    } else if (value->op && value->op->kind != OP_RECUR) {
+        visit_operands(survey, value->op, index, nesting);
+    }
+}
+
+static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
+    const Op *loop = sweep->loop;
+    Index lane = index_rest(&sweep->index);
+    EACH (i, loop->operands) {
+        if (i < loop->attributes.count)
+            add_reference(survey, &sweep->carries[i], &lane, outside);
+        else
+            visit(survey, op_operand(loop, i), &sweep->index, outside);
+    }
+    EACH (i, loop->regions[0]->results)
+        visit(survey, loop->regions[0]->results.items[i], &lane, outside);
+}
+
+void survey_kernel(const Plan *plan, Kernel *kernel) {
+    Sizes *sizes = &plan->module->sizes;
+    Survey survey = {plan, .kernel = kernel};
+    Nesting outside = {NULL, size_constant(sizes, 1)};
+    kernel->cost = size_constant(sizes, 0);
+    EACH (i, kernel->sweeps)
+        visit_sweep(&survey, &kernel->sweeps.items[i], outside);
+    EACH (i, kernel->outputs) {
+        const Output *output = &kernel->outputs.items[i];
+        add_reference(&survey, &output->storage, &output->index, outside);
+        visit(&survey, output->value, &output->index, outside);
+    }
+}
+
+Buffer *buffer_beneath(const Plan *plan, const Value *value) {
+    const Home *home = home_for(plan, NULL, value);
+    if (home) return home->sequence ? buffer_beneath(plan, home->sequence) : home->storage.buffer;
+    return op_forwards(value->op) ? buffer_beneath(plan, op_operand(value->op, 0)) : NULL;
+}
