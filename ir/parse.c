@@ -46,7 +46,8 @@ static const Size *parse_atom(Parser *parser) {
         ir_expect(lexer, ",");
         const Size *right = parse_size(parser);
         ir_expect(lexer, ")");
-        return size_apply(kind, left, right);
+        bool is_extreme = kind == ATOM_MIN || kind == ATOM_MAX;
+        return (is_extreme ? size_extreme_as_written : size_apply)(kind, left, right);
     }
     const Size *variable = map_get_string(&parser->variables, name);
     if (!variable) ir_fail(lexer, span, "the variable '%s' is not declared", name);

@@ -125,15 +125,21 @@ bool size_at_most(const Size *left, const Size *right) {
     return proved;
 }
 
-static const Size *extreme(AtomKind kind, const Size *left, const Size *right) {
-    if (size_at_most(left, right)) return kind == ATOM_MIN ? left : right;
-    if (size_at_most(right, left)) return kind == ATOM_MIN ? right : left;
+const Size *size_extreme_as_written(AtomKind kind, const Size *left, const Size *right) {
+    if (left->range.most <= right->range.least) return kind == ATOM_MIN ? left : right;
+    if (right->range.most <= left->range.least) return kind == ATOM_MIN ? right : left;
     int64_t (*pick)(int64_t, int64_t) = kind == ATOM_MIN ? smaller : larger;
     Range range = {pick(left->range.least, right->range.least),
                    pick(left->range.most, right->range.most)};
     bool swap = size_is_constant(left) || (!size_is_constant(right) && right->id < left->id);
     return size_of_atom(left->owner, (Atom){kind, .range = range, .left = swap ? right : left,
                                             .right = swap ? left : right});
+}
+
+static const Size *extreme(AtomKind kind, const Size *left, const Size *right) {
+    if (size_at_most(left, right)) return kind == ATOM_MIN ? left : right;
+    if (size_at_most(right, left)) return kind == ATOM_MIN ? right : left;
+    return size_extreme_as_written(kind, left, right);
 }
 
 const Size *size_min(const Size *left, const Size *right) {

@@ -64,6 +64,13 @@ static void sizes_print_alike_in_any_order(void **state) {
         text_of(module_of(*state, string_format(*state, format, "B*T + max(T, 2) + min(B, T)"))));
 }
 
+static void sizes_read_back_as_written(void **state) {
+    const Module *module =
+        module_of(*state, "sluice-ir dim T function f() -> () dimensions=[T] {"
+                          "%0 = size start=min(T, T + 1) + max(2, 3) : i64[] yield }");
+    ASSERT_CONTAINS(text_of(module), "start=min(T, T + 1) + 3 ");
+}
+
 static void source_lines_are_comments(void **state) {
     const Module *module = module_of(*state, everything(*state));
     Text text = {.arena = *state};
@@ -159,11 +166,12 @@ static void graphs_nest_and_escape(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(every_feature_round_trips),       ARENA_TEST(parsing_fills_in_the_tables),
-        ARENA_TEST(equal_names_are_told_apart),      ARENA_TEST(sizes_print_alike_in_any_order),
-        ARENA_TEST(source_lines_are_comments),       ARENA_TEST(the_mark_tells_ir_from_models),
-        ARENA_TEST(errors_point_at_their_cause),     ARENA_TEST(deep_nesting_is_an_error),
-        ARENA_TEST(damaged_text_is_read_or_refused), ARENA_TEST(graphs_nest_and_escape),
+        ARENA_TEST(every_feature_round_trips),     ARENA_TEST(parsing_fills_in_the_tables),
+        ARENA_TEST(equal_names_are_told_apart),    ARENA_TEST(sizes_print_alike_in_any_order),
+        ARENA_TEST(sizes_read_back_as_written),    ARENA_TEST(source_lines_are_comments),
+        ARENA_TEST(the_mark_tells_ir_from_models), ARENA_TEST(errors_point_at_their_cause),
+        ARENA_TEST(deep_nesting_is_an_error),      ARENA_TEST(damaged_text_is_read_or_refused),
+        ARENA_TEST(graphs_nest_and_escape),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
