@@ -231,12 +231,13 @@ static bool check_streaming_form(Verifier *verifier) {
     const Function *function = verifier->function;
     const Block *body = function->body;
     Role role = function->role;
+    bool writes = (role == ROLE_PUSH || role == ROLE_FLUSH) && function_output_count(function);
     const Size *const sizes[] = {function->along, function->written, function->rows};
     for (int i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i] && !check_size(verifier, sizes[i])) return false;
     return require(verifier, function->along && size_is_variable(function->along),
                    "a streaming form needs a dimension to run along") &&
-           require(verifier, function->written || (role != ROLE_PUSH && role != ROLE_FLUSH),
+           require(verifier, function->written || !writes,
                    "a push or a flush must say how much it writes") &&
            require(verifier, (function->rows && function->position) || role != ROLE_RESET_ROW,
                    "a reset_row needs its row and the number of rows") &&

@@ -88,7 +88,8 @@ static void broken_signatures(void **state) {
         {"function f(x) -> () { take %x : f32[T] yield }", "'T' is not in scope"},
         {"function f() -> () dimensions=[T] along=T { yield }", "only a streaming form"},
         {"function f() -> () role=reset { yield }", "a dimension to run along"},
-        {"function f() -> () role=push dimensions=[T] along=T { yield }", "how much it writes"},
+        {"function f(x) -> (y) role=push dimensions=[T] along=T { take %x : f32[T] yield %x }",
+         "how much it writes"},
         {"function f() -> () role=query dimensions=[T] along=T state=1 { yield }", "is missing"},
         {"function f() -> () role=flush dimensions=[T] along=T written=0 state=1 {"
          "take %s : f32[] %0 = convert %s : i32[] yield %0 }",
