@@ -10,3 +10,4 @@ function(sluice_random_test name)
 endfunction()
 
 sluice_random_test(programs)
+sluice_random_test(passes sluice_passes)

@@ -156,7 +156,8 @@ RandomProgram program_generate(Arena *arena, ProgramOptions options) {
     RandomProgram *program = &generator.program;
     choose_scale(&generator);
     program->batch = new_dimension(&generator, "B", program->most_batch);
-    program->time = new_dimension(&generator, "T", program->most_time);
+    /* Under a tight bound a length may fold to a constant, which doesn't stream. */
+    program->time = new_dimension(&generator, "T", options.streams ? 4096 : program->most_time);
 
     block_begin(&builder);
     Value *x = first_argument(&generator);
