@@ -11,3 +11,4 @@ endfunction()
 
 sluice_random_test(programs)
 sluice_random_test(passes sluice_passes)
+sluice_random_test(compiled sluice_driver)

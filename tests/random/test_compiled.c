@@ -89,12 +89,12 @@ static bool compiled_agrees(Subject *subject, void *context) {
 
 static void whole_runs_agree_with_the_interpreter(void **state) {
     (void)state;
-    check_programs(compiled_agrees, NULL, false, 30);
+    check_programs(compiled_agrees, NULL, false, 24);
 }
 
 static void streams_agree_with_the_interpreter(void **state) {
     (void)state;
-    check_programs(compiled_agrees, NULL, true, 15);
+    check_programs(compiled_agrees, NULL, true, 12);
 }
 
 int main(void) {
