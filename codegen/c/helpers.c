@@ -95,23 +95,24 @@ static const Helper extended[] = {
     {0}};
 
 #define AVX512_COMPARISON(operation, real, integer) \
-    MACRO(operation, "f32x16", "(a, b)", "__builtin_ia32_cmpps512_mask(a, b, " #real ", 0xffff, 4)"), \
-    MACRO(operation, "i32x16", "(a, b)", "__builtin_ia32_cmpd512_mask(a, b, " #integer ", 0xffff)")
+    MACRO(operation, "f32x16", "(a, b)", "__builtin_ia32_cmpps512_mask(a, b, " #real ", -1, 4)"), \
+    MACRO(operation, "i32x16", "(a, b)", "__builtin_ia32_cmpd512_mask(a, b, " #integer ", -1)")
 #define X86_EXTREME(operation) \
     MACRO(operation, "f32x4", "(a, b)", "__builtin_ia32_" operation "ps(a, b)"), \
     MACRO(operation, "f32x8", "(a, b)", "__builtin_ia32_" operation "ps256(a, b)"), \
     MACRO(operation, "f32x16", "(a, b)", \
-        "__builtin_ia32_" operation "ps512_mask(a, b, ($f32x16){0}, 0xffff, 4)", \
+        "__builtin_ia32_" operation "ps512_mask(a, b, ($f32x16){0}, -1, 4)", \
         WHERE(CLANG, "__builtin_ia32_" operation "ps512(a, b, 4)")), \
     MACRO(operation, "i32x8", "(a, b)", "__builtin_ia32_p" operation "sd256(a, b)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)")), \
     MACRO(operation, "i32x16", "(a, b)", \
-        "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, 0xffff)", \
+        "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, -1)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
 
-/* In AVX-512's builtins, 0xffff is every lane and a last 4 is the current rounding mode. */
+/* In AVX-512's builtins, a last 4 is the current rounding mode, and the mask -1 is every lane:
+ * GCC gives some masks a signed type, which 0xffff would overflow. */
 static const Helper x86[] = {
     MACRO("for_avx2", "", "", "__attribute__((target(\"avx2,fma\")))"),
     MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
@@ -139,10 +140,10 @@ static const Helper x86[] = {
     X86_EXTREME("min"),
     X86_EXTREME("max"),
     MACRO("fma", "f32x8", "(a, b, c)", "__builtin_ia32_vfmaddps256(a, b, c)", NEWER_FMA),
-    MACRO("fma", "f32x16", "(a, b, c)", "__builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 4)", NEWER_FMA),
+    MACRO("fma", "f32x16", "(a, b, c)", "__builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)", NEWER_FMA),
     MACRO("sqrt", "f32x4", "(x)", "__builtin_ia32_sqrtps(x)", NEWER_SQRT),
     MACRO("sqrt", "f32x8", "(x)", "__builtin_ia32_sqrtps256(x)", NEWER_SQRT),
-    MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, 0xffff, 4)",
+    MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, -1, 4)",
         WHERE(CLANG, "__builtin_ia32_sqrtps512(x, 4)")),
 
     DEFINITION("select", "f32x4",

@@ -27,7 +27,7 @@ int main(void) {
 }
 END
 if [[ -f probe.c ]]; then
-    "$@" -O2 -Wall -Wextra -Werror -c probe.c
+    "$@" -O2 -Wall -Wextra -Wpedantic -Werror -c probe.c
     if "$@" -Ofast -fsyntax-only probe.c 2>refusal; then
         echo "fast-math was accepted"
         exit 1
