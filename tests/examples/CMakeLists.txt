@@ -1,0 +1,17 @@
+# Builds the examples as their READMEs do, but with the project's warnings and sanitizers.
+set(example "${PROJECT_SOURCE_DIR}/examples/shakespeare")
+set(model "${example}/model.slc" -D dim=96 -D inner_size=128 -D ff_size=160
+          -w "${example}/weights.safetensors")
+file(GLOB_RECURSE library CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/models/*.slc")
+
+add_custom_command(OUTPUT shakespeare.c shakespeare.h
+  COMMAND sluice emit ${model} -e forward --stream T -o shakespeare
+  DEPENDS sluice "${example}/model.slc" "${example}/weights.safetensors" ${library}
+  VERBATIM)
+add_executable(generate "${example}/generate.c" shakespeare.c)
+target_include_directories(generate PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(generate PRIVATE sluice_settings sluice_sanitizers m)
+
+add_test(NAME examples/shakespeare
+  COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/shakespeare.sh" $<TARGET_FILE:generate>
+          $<TARGET_FILE:sluice> ${model})
