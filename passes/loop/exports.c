@@ -25,12 +25,10 @@ static const Size *constant(const Export *export, int64_t value) {
 
 static void begin_export(Export *export, Lowering *lowering, const Entry *entry, const char *stem,
                          const char *suffix) {
-    const Platform *platform = &lowering->loops->platform;
     const char *symbol = string_format(lowering->module->arena, "%s%s", stem, suffix);
-    LoopBuilder builder =
-        loop_function_begin(lowering->loops, platform->targets[platform->count - 1],
-                            private_name(lowering, symbol, "checked"), LINKAGE_PRIVATE,
-                            lowering->interface->status_type);
+    LoopBuilder builder = loop_function_begin(lowering->loops, baseline_target(lowering),
+                                              private_name(lowering, symbol, "checked"),
+                                              LINKAGE_PRIVATE, lowering->interface->status_type);
     *export = (Export){lowering,
                        entry,
                        symbol,
@@ -442,10 +440,9 @@ static void export_prepare(Lowering *lowering) {
 }
 
 static void export_status_text(Lowering *lowering) {
-    const Platform *platform = &lowering->loops->platform;
     const Interface *interface = lowering->interface;
     LoopBuilder builder = loop_function_begin(
-        lowering->loops, platform->targets[platform->count - 1],
+        lowering->loops, baseline_target(lowering),
         string_format(lowering->module->arena, "%s_status_text", interface->prefix),
         LINKAGE_EXPORTED, loop_named_pointer_type("const char *", true));
     LoopOp *status = loop_argument(&builder, interface->status_type, "status");

@@ -71,8 +71,8 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
     const Size *lanes = size_constant(emitter->sizes, schedule->lanes);
     const Size *whole = size_floordiv(schedule->columns, lanes),
                *left = size_modulo(schedule->columns, lanes);
-    bool hoists = !schedule->kernel->sweeps.count && !schedule->products.count;
-    emitter->row_scope = hoists ? emitter->builder.scope : NULL;
+    /* What a sweep gives belongs to its step, even where that is the same for a whole row. */
+    emitter->row_scope = schedule->kernel->sweeps.count ? NULL : emitter->builder.scope;
     if (!size_is(whole, 0)) {
         Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
         emit_vector(nest, tile, row, vector.value);

@@ -13,6 +13,8 @@ typedef struct Lowering {
     int kernel_count;
 } Lowering;
 
+/* The target that every processor of the platform has. */
+const Target *baseline_target(const Lowering *lowering);
 /* A name for a private function, with a final underscore, which no exported name has. */
 const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix);
 
@@ -44,6 +46,10 @@ const Size *tile_place(const Schedule *schedule, int product, const Size *row, c
  * where a single row is common and latency counts, that gets a function of its own. */
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise);
+
+/* threads.c: takes the pool, the kernel's rows, the rows that must stay together, its tiles, the
+ * most parts to cut those into, and its imports. */
+const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel);
 /* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
 LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
 

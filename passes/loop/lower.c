@@ -9,11 +9,15 @@
  *     workspace.c         one workspace for those, by lifetime
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
- *     launch.c, body.c    threads, and the calls in order
+ *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
  *     exports.c           the functions of the header */
 #include "passes/loop/lower.h"
 
 #include "passes/loop/kernel.h"
+
+const Target *baseline_target(const Lowering *lowering) {
+    return lowering->loops->platform.targets[lowering->loops->platform.count - 1];
+}
 
 const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix) {
     return string_format(lowering->module->arena, "%s_%s_", symbol, suffix);
