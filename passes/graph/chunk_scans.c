@@ -50,12 +50,16 @@ static bool only_feeds(const Uses *uses, const Op *op, const Map *consumers) {
     return true;
 }
 
+/* Of a full piece, inside a tile: one that starts at a typical position would be empty. */
+static double typical(const Size *size) {
+    return size_estimate(size_ceiling(size), TYPICAL_DIMENSION);
+}
+
 /* Returns their cost for one lane and step. */
 static double find_producers(Module *module, const Uses *uses, const Block *block, int position,
                              Block *producers) {
     const Op *scan = block->ops.items[position];
-    double elements = size_estimate(
-        size_multiply(lane_count(module, scan), scan->attributes.length), TYPICAL_DIMENSION);
+    double elements = typical(size_multiply(lane_count(module, scan), scan->attributes.length));
     double cost = 0;
     Map found = {0}, consumers = {0};
     set_add(module->arena, &consumers, scan);
@@ -66,7 +70,7 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
         /* What a sum reads is computed by a kernel of its own, whatever the schedule. */
         if (!summed_shape(op).rank) set_add(module->arena, &consumers, op);
         const Size *count = shape_count(&module->sizes, &op_result(op)->type.shape);
-        cost += size_estimate(size_multiply(count, element_cost(module, op)), TYPICAL_DIMENSION);
+        cost += typical(size_multiply(count, element_cost(module, op)));
     }
     for (int i = 0; i < position; i++)
         if (set_has(&found, block->ops.items[i]))
