@@ -11,6 +11,8 @@
 #include "passes/analysis/uses.h"
 #include "passes/graph/passes.h"
 
+#include <string.h>
+
 /* A coefficient for each carry of the group, then the constant term. NULL stands for zero. */
 typedef struct Form {
     Value *terms[MOST_COUPLED_CARRIES + 1];
@@ -239,13 +241,20 @@ static const char *carry_name(const CarryGroup *group) {
     return name ? name : "the carry";
 }
 
+/* An operator's span is its symbol, which says little without the rest of its line. */
+static const char *quote_term(Arena *arena, Span span) {
+    if (!span.source) return "";
+    const char *term = span_text(arena, span), *line = span_line_text(arena, span);
+    if (term[strspn(term, "+-*/%@<>=!&|^~")])
+        return string_format(arena, " in `%s` (line %d)", term, span.line);
+    return string_format(arena, " at the `%s` of `%s` (line %d, column %d)", term,
+                         line + strspn(line, " \t"), span.line, span.column);
+}
+
 static void remark_obstacle(Module *module, const Function *function, const CarryGroup *group) {
-    Text where = {.arena = module->arena};
     Span span = span_in_user_code(group->obstacle ? group->obstacle->span : (Span){0});
-    if (span.source)
-        text_format(&where, " in `%s` (line %d)", span_text(module->arena, span), span.line);
     module_remark(module, "scan", function, group->loop->span, "stays sequential: `%s` %s%s",
-                  carry_name(group), group->reason, text_string(&where));
+                  carry_name(group), group->reason, quote_term(module->arena, span));
 }
 
 static bool scan_op(Rewriter *rewriter, const Op *op) {
