@@ -143,9 +143,10 @@ static void print_pragmas(Text *out, const Unit *unit) {
     text_append(out, "#elif defined(__GNUC__)\n"
                      "#pragma GCC optimize(\"fp-contract=off\", "
                      "\"no-tree-loop-distribute-patterns\")\n");
+    /* Without ira-loop-pressure, hoisted constants can push a register tile onto the stack. */
     if (!is_generic)
         text_append(out, "#pragma GCC optimize(\"no-tree-vectorize\", \"no-unswitch-loops\", "
-                         "\"no-split-loops\")\n");
+                         "\"no-split-loops\", \"ira-loop-pressure\")\n");
     text_append(out, "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
                      "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n");
     if (is_generic)

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_WIDTH = 100 };
-
 const char *spell_type(Arena *arena, LoopType type) {
     static const char *const names[MACHINE_COUNT] = {"void",    "bool",   "uint8_t", "int32_t",
                                                      "int64_t", "size_t", "float",   "double"};

@@ -4,6 +4,8 @@
 
 #include "ir/loop.h"
 
+enum { LINE_WIDTH = 100 };
+
 /* Any type but a vector, as in `const float *`. */
 const char *spell_type(Arena *arena, LoopType type);
 /* `type name`, with no space after a star. */

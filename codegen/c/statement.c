@@ -1,23 +1,49 @@
 /* Functions, their statements and their local names. */
 #include "codegen/c/printer.h"
 
+#include "support/integer.h"
+
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 /* A longer expression gets a name even when it has one use. */
 enum { LONGEST_FOLDED = 64 };
+enum { INDENT = 4 };
 
 static void line(FunctionPrinter *printer, int depth, const char *format, ...) PRINTF_LIKE(3);
 
+/* How much of a long line fits in `room`: up to the last space that follows a comma or an operator
+ * of the outermost parentheses that have one. 0 if there is none. */
+static size_t break_position(const char *text, size_t room) {
+    size_t best = 0;
+    int nesting = 0, best_nesting = INT_MAX;
+    for (size_t i = 1; i <= room && text[i - 1] != '"'; i++) {
+        nesting += (text[i - 1] == '(' || text[i - 1] == '[') - (text[i] == ')' || text[i] == ']');
+        if (text[i] != ' ' || !strchr(",+-|&?:;", text[i - 1]) || nesting > best_nesting) continue;
+        best = i;
+        best_nesting = nesting;
+    }
+    return best;
+}
+
 static void line(FunctionPrinter *printer, int depth, const char *format, ...) {
-    for (int i = 0; i <= depth; i++)
-        text_append(printer->out, "    ");
+    Text whole = {.arena = printer->arena};
     va_list arguments;
     va_start(arguments, format);
-    text_format_list(printer->out, format, arguments);
+    text_format_list(&whole, format, arguments);
     va_end(arguments);
-    text_append(printer->out, "\n");
+    const char *text = text_string(&whole);
+    int margin = INDENT * (depth + 1);
+    size_t room = (size_t)larger(LINE_WIDTH - margin, LINE_WIDTH / 2), length;
+    while (strlen(text) > room && (length = break_position(text, room))) {
+        text_format(printer->out, "%*s%.*s\n", margin, "", (int)length, text);
+        text += length + 1;
+        margin = INDENT * (depth + 3);
+        room = (size_t)larger(LINE_WIDTH - margin, LINE_WIDTH / 2);
+    }
+    text_format(printer->out, "%*s%s\n", margin, "", text);
 }
 
 static bool has_prefix(const char *name, const char *prefix) {

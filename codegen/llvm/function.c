@@ -1,6 +1,8 @@
 /* Functions, their attributes, and control flow. */
 #include "codegen/llvm/translator.h"
 
+#include "support/integer.h"
+
 #include <string.h>
 
 enum { ASYNCHRONOUS_UNWIND_TABLE = 2 };
@@ -117,6 +119,29 @@ static LLVMMetadataRef loop_property(const Translator *translator, const char *n
     return llvm->MDNodeInContext2(translator->context, parts, value ? 2 : 1);
 }
 
+static void attach(const Translator *translator, LLVMValueRef instruction, const char *kind,
+                   LLVMMetadataRef node) {
+    const Llvm *llvm = translator->llvm;
+    llvm->SetMetadata(instruction,
+                      llvm->GetMDKindIDInContext(translator->context, kind, (unsigned)strlen(kind)),
+                      llvm->MetadataAsValue(translator->context, node));
+}
+
+/* Tells the register allocator how often a loop of known length repeats. */
+static void weigh_loop(Translator *translator, LLVMValueRef back_edge, const LoopOp *loop) {
+    const Llvm *llvm = translator->llvm;
+    const LoopOp *first = loop->operands.items[0], *end = loop->operands.items[1];
+    if (first->kind != LOOP_CONSTANT || end->kind != LOOP_CONSTANT) return;
+    int64_t trips = ceil_divide(end->constant.integer - first->constant.integer, loop->number);
+    int64_t repeats = larger(smaller(trips - 1, INT32_MAX), 1);
+    LLVMMetadataRef parts[] = {
+        llvm->MDStringInContext2(translator->context, "branch_weights", strlen("branch_weights")),
+        llvm->ValueAsMetadata(constant_integer(translator, MACHINE_I32, repeats)),
+        llvm->ValueAsMetadata(constant_integer(translator, MACHINE_I32, 1))};
+    attach(translator, back_edge, "prof",
+           llvm->MDNodeInContext2(translator->context, parts, COUNT_OF(parts)));
+}
+
 /* A loop's properties are a node whose first operand is itself. */
 static void annotate_loop(Translator *translator, LLVMValueRef back_edge, int unroll) {
     const Llvm *llvm = translator->llvm;
@@ -129,9 +154,7 @@ static void annotate_loop(Translator *translator, LLVMValueRef back_edge, int un
                                    : loop_property(translator, "llvm.loop.unroll.disable", NULL)};
     LLVMMetadataRef node = llvm->MDNodeInContext2(translator->context, parts, COUNT_OF(parts));
     llvm->MetadataReplaceAllUsesWith(parts[0], node);
-    unsigned kind =
-        llvm->GetMDKindIDInContext(translator->context, "llvm.loop", strlen("llvm.loop"));
-    llvm->SetMetadata(back_edge, kind, llvm->MetadataAsValue(translator->context, node));
+    attach(translator, back_edge, "llvm.loop", node);
 }
 
 /* With its test at the bottom, as LLVM's loop passes want it. */
@@ -155,7 +178,9 @@ static void translate_loop(Translator *translator, const LoopOp *op) {
         LLVMValueRef next = llvm->BuildNSWAdd(builder, counter, step, "");
         llvm->AddIncoming(counter, &next, &last, 1);
         LLVMValueRef goes_on = llvm->BuildICmp(builder, LLVMIntSLT, next, end, "");
-        annotate_loop(translator, llvm->BuildCondBr(builder, goes_on, body, after), op->unroll);
+        LLVMValueRef back_edge = llvm->BuildCondBr(builder, goes_on, body, after);
+        annotate_loop(translator, back_edge, op->unroll);
+        weigh_loop(translator, back_edge, op);
     }
     begin_block(translator, after);
 }
@@ -198,10 +223,31 @@ static LLVMValueRef translate_op(Translator *translator, const LoopOp *op) {
     }
 }
 
-/* False if the block ends by returning. */
-static bool translate_block(Translator *translator, const LoopOps *block) {
+/* Whether the block is the body of a register tile, which only loads and accumulates. */
+static bool only_accumulates(const LoopOps *block) {
+    int vectors = 0;
     EACH (i, *block) {
         const LoopOp *op = block->items[i];
+        if (op->kind != LOOP_ASSIGN && loop_info(op->kind)->has_effects) return false;
+        vectors += op->kind == LOOP_ASSIGN && op->operands.items[0]->type.is_vector;
+    }
+    return vectors > 1;
+}
+
+/* A tile's operations come in an order that just fits the registers, but LLVM would gather its
+ * neighbouring loads, and spill. This fence, which is no instruction, keeps them apart. */
+static void keep_in_order(Translator *translator, const LoopOp *op) {
+    if (op->kind == LOOP_LOAD && op->type.is_vector)
+        translator->llvm->BuildFence(translator->builder, LLVMAtomicOrderingAcquireRelease, true,
+                                     "");
+}
+
+/* False if the block ends by returning. */
+static bool translate_block(Translator *translator, const LoopOps *block) {
+    bool is_tile = only_accumulates(block);
+    EACH (i, *block) {
+        const LoopOp *op = block->items[i];
+        if (is_tile) keep_in_order(translator, op);
         set_value(translator, op, translate_op(translator, op));
         mark_lifetime(translator, op, "llvm.lifetime.start.p0");
         if (op->kind == LOOP_RETURN) return false;

@@ -9,6 +9,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
@@ -18,7 +19,7 @@
     X(ABISizeOfType) X(AddAttributeAtIndex) X(AddCallSiteAttribute) X(AddFunction) X(AddGlobal) \
     X(AddIncoming) X(AddTargetDependentFunctionAttr) X(AppendExistingBasicBlock) X(ArrayType2) \
     X(BuildAlloca) X(BuildBinOp) X(BuildBr) X(BuildCall2) X(BuildCast) X(BuildCondBr) \
-    X(BuildExtractElement) X(BuildFCmp) X(BuildFNeg) X(BuildGEP2) X(BuildICmp) \
+    X(BuildExtractElement) X(BuildFCmp) X(BuildFNeg) X(BuildFence) X(BuildGEP2) X(BuildICmp) \
     X(BuildInBoundsGEP2) X(BuildInsertElement) X(BuildLoad2) X(BuildNSWAdd) X(BuildNSWMul) \
     X(BuildNSWSub) X(BuildPhi) X(BuildRet) X(BuildRetVoid) X(BuildSelect) X(BuildShuffleVector) \
     X(BuildStore) X(BuildStructGEP2) X(BuildUnreachable) X(ByteOrder) X(ConstArray2) X(ConstInt) \
@@ -36,12 +37,12 @@
     X(IsConstant) X(MDNodeInContext2) X(MDStringInContext2) X(MetadataAsValue) \
     X(MetadataReplaceAllUsesWith) X(ModuleCreateWithNameInContext) X(NormalizeTargetTriple) \
     X(OrcCreateLLJIT) X(OrcDisposeLLJIT) X(OrcLLJITAddObjectFile) X(OrcLLJITGetMainJITDylib) \
-    X(OrcLLJITLookup) X(PointerSize) X(PointerTypeInContext) X(PositionBuilderAtEnd) \
-    X(PositionBuilderBefore) X(PrintModuleToString) X(RunPasses) X(SetAlignment) \
-    X(SetGlobalConstant) X(SetInitializer) X(SetLinkage) X(SetMetadata) X(SetModuleDataLayout) \
-    X(SetTarget) X(SetUnnamedAddress) X(SetValueName2) X(StructCreateNamed) X(StructSetBody) \
-    X(TargetMachineEmitToMemoryBuffer) X(TemporaryMDNode) X(TypeOf) X(ValueAsMetadata) \
-    X(VectorType) X(VerifyModule) X(VoidTypeInContext)
+    X(OrcLLJITLookup) X(ParseCommandLineOptions) X(PointerSize) X(PointerTypeInContext) \
+    X(PositionBuilderAtEnd) X(PositionBuilderBefore) X(PrintModuleToString) X(RunPasses) \
+    X(SetAlignment) X(SetGlobalConstant) X(SetInitializer) X(SetLinkage) X(SetMetadata) \
+    X(SetModuleDataLayout) X(SetTarget) X(SetUnnamedAddress) X(SetValueName2) X(StructCreateNamed) \
+    X(StructSetBody) X(TargetMachineEmitToMemoryBuffer) X(TemporaryMDNode) X(TypeOf) \
+    X(ValueAsMetadata) X(VectorType) X(VerifyModule) X(VoidTypeInContext)
 // clang-format on
 
 typedef struct Llvm {

@@ -65,6 +65,15 @@ static bool knows_cpu(const Translator *translator, LLVMTargetRef target) {
     return is_silent;
 }
 
+/* The lowering orders a tile's operations so that they just fit the registers, and LLVM's scheduler
+ * can upset that. Out-of-order processors don't need it. There is only a process-wide switch. */
+static void choose_scheduling(const Translator *translator) {
+    bool keeps_order = suits(translator->options.triple, ISA_SSE2);
+    const char *arguments[] = {"sluice",
+                               keeps_order ? "-enable-misched=false" : "-enable-misched=true"};
+    translator->llvm->ParseCommandLineOptions(COUNT_OF(arguments), arguments, "");
+}
+
 bool choose_machine(Translator *translator, Error *error) {
     const Llvm *llvm = translator->llvm;
     LlvmOptions *options = &translator->options;
@@ -87,6 +96,7 @@ bool choose_machine(Translator *translator, Error *error) {
         translator->tuning = host;
     else if (!options->cpu && suits(options->triple, ISA_SSE2))
         translator->tuning = "generic";
+    choose_scheduling(translator);
     translator->machine = create_machine(translator, target);
     return true;
 }
