@@ -7,8 +7,8 @@
 enum { MOST_SHARED_OPERANDS = 3 };
 
 static void open_scope(LoopBuilder *builder, LoopOp *owner, LoopOps *block) {
-    LoopScope *scope = NEW(builder->module->arena, LoopScope);
-    int depth = builder->scope ? builder->scope->depth + 1 : 0;
+    LoopScope *scope = NEW(builder->arena, LoopScope);
+    int depth = owner ? owner->depth + 1 : 0;
     *scope = (LoopScope){builder->scope, owner, block, depth, {0}};
     builder->scope = scope;
 }
@@ -17,13 +17,13 @@ LoopBuilder loop_function_begin(LoopModule *module, const Target *target, const 
                                 Linkage linkage, LoopType result) {
     LoopFunction *function = NEW(module->arena, LoopFunction);
     *function = (LoopFunction){name, linkage, target, .result = result};
-    LoopBuilder builder = {module, function, NULL};
+    LoopBuilder builder = {module, function, NULL, module->arena};
     open_scope(&builder, NULL, &function->body);
     return builder;
 }
 
 static LoopOp *create(LoopBuilder *builder, const LoopOp *pattern, int depth) {
-    Arena *arena = builder->module->arena;
+    Arena *arena = builder->arena;
     LoopOp *op = arena_copy(arena, pattern, sizeof *pattern);
     op->id = builder->function->op_count++;
     op->depth = depth;
@@ -34,7 +34,7 @@ static LoopOp *create(LoopBuilder *builder, const LoopOp *pattern, int depth) {
 
 LoopOp *loop_argument(LoopBuilder *builder, LoopType type, const char *name) {
     LoopOp *argument = create(builder, &(LoopOp){LOOP_ARGUMENT, type, .name = name}, 0);
-    PUSH(builder->module->arena, builder->function->arguments, argument);
+    PUSH(builder->arena, builder->function->arguments, argument);
     return argument;
 }
 
@@ -71,7 +71,7 @@ static Identity identify(const LoopOp *op) {
 
 static LoopOp *place(LoopBuilder *builder, LoopScope *scope, const LoopOp *pattern) {
     LoopOp *op = create(builder, pattern, scope->depth);
-    if (op->kind > LOOP_ARGUMENT) PUSH(builder->module->arena, *scope->block, op);
+    if (op->kind > LOOP_ARGUMENT) PUSH(builder->arena, *scope->block, op);
     return op;
 }
 
@@ -87,7 +87,7 @@ LoopOp *loop_emit(LoopBuilder *builder, LoopOp pattern) {
     /* A load stays where it is: a loop around it may not run, and its address be invalid. */
     LoopScope *scope = is_pure(&pattern) ? outermost_scope_for(builder, &pattern) : builder->scope;
     LoopOp *op = place(builder, scope, &pattern);
-    map_set(builder->module->arena, &scope->shared, &identity, sizeof identity, op);
+    map_set(builder->arena, &scope->shared, &identity, sizeof identity, op);
     return op;
 }
 
@@ -116,7 +116,7 @@ void loop_else(LoopBuilder *builder) {
 void loop_close(LoopBuilder *builder) {
     LoopOp *owner = builder->scope->owner;
     builder->scope = builder->scope->outer;
-    PUSH(builder->module->arena, *builder->scope->block, owner);
+    PUSH(builder->arena, *builder->scope->block, owner);
 }
 
 /* Walks backwards, so that each operation's uses are known when it is reached. */

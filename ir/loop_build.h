@@ -20,6 +20,7 @@ typedef struct LoopBuilder {
     LoopModule *module;
     LoopFunction *function;
     LoopScope *scope;
+    Arena *arena; /* for the function's code: the module's, unless it may be thrown away */
 } LoopBuilder;
 
 LoopBuilder loop_function_begin(LoopModule *module, const Target *target, const char *name,

@@ -93,6 +93,7 @@ bool size_is_constant(const Size *size);
 bool size_is(const Size *size, int64_t value);
 /* Of a constant size. */
 int64_t size_value(const Size *size);
+int64_t size_constant_term(const Size *size);
 /* The atom, if the size is just that; else NULL. */
 const Atom *size_atom(const Size *size);
 bool size_is_variable(const Size *size);

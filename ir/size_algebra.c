@@ -7,7 +7,7 @@
 
 enum { PROOF_DEPTH = 4 };
 
-static int64_t constant_term(const Size *size) {
+int64_t size_constant_term(const Size *size) {
     const Term *last = size->count ? &size->terms[size->count - 1] : NULL;
     return last && !last->degree ? last->coefficient : 0;
 }
@@ -28,7 +28,7 @@ static const Size *quotient_atom(const Size *dividend, const Size *divisor) {
 
 /* size = multiple * quotient + rest, with as much as possible in the quotient. */
 static const Size *split_off(const Size *size, int64_t multiple, const Size **rest) {
-    int64_t constant = constant_term(size);
+    int64_t constant = size_constant_term(size);
     const Size *quotient =
         size_whole_quotient(size_subtract(size, size_constant(size->owner, constant)),
                             size_constant(size->owner, multiple));
@@ -49,11 +49,11 @@ static const Size *divide_rest(const Size *rest, int64_t divisor) {
             return divide_by_constant(coarse, divisor / factor);
     }
     /* (x / a + m) / b is (x + a * m) / (a * b). */
-    const Atom *inner = size_atom(size_offset(rest, -constant_term(rest)));
+    const Atom *inner = size_atom(size_offset(rest, -size_constant_term(rest)));
     if (inner && inner->kind == ATOM_FLOORDIV && size_is_constant(inner->right) &&
         size_value(inner->right) <= DIMENSION_LIMIT && divisor <= DIMENSION_LIMIT) {
         int64_t first = size_value(inner->right);
-        return divide_by_constant(size_offset(inner->left, first * constant_term(rest)),
+        return divide_by_constant(size_offset(inner->left, first * size_constant_term(rest)),
                                   first * divisor);
     }
     return quotient_atom(rest, size_constant(rest->owner, divisor));

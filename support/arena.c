@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_SIZE = 1 << 18, EXIT_INTERNAL_FAULT = 3 };
+enum { CHUNK_SIZE = 1 << 16, EXIT_INTERNAL_FAULT = 3 };
 
 typedef struct ArenaChunk {
     struct ArenaChunk *previous;
@@ -39,6 +39,16 @@ void *arena_allocate(Arena *arena, size_t size) {
 void *arena_copy(Arena *arena, const void *data, size_t size) {
     void *copy = arena_allocate(arena, size);
     return size ? memcpy(copy, data, size) : copy;
+}
+
+void arena_adopt(Arena *arena, Arena *other) {
+    while (other->chunks) {
+        ArenaChunk *chunk = other->chunks;
+        other->chunks = chunk->previous;
+        chunk->previous = arena->chunks;
+        arena->chunks = chunk;
+    }
+    *other = (Arena){0};
 }
 
 void arena_release(Arena *arena) {

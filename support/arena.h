@@ -15,6 +15,8 @@ typedef struct Arena {
  * data, whose size the user decides, is allocated elsewhere and checked. */
 void *arena_allocate(Arena *arena, size_t size);
 void *arena_copy(Arena *arena, const void *data, size_t size);
+/* Moves all of `other`'s memory into `arena`. */
+void arena_adopt(Arena *arena, Arena *other);
 void arena_release(Arena *arena);
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))

@@ -167,7 +167,9 @@ const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry
     LoopBuilder builder =
         loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
                             LINKAGE_PRIVATE, interface->status_type);
-    Body body = {lowering, entry, .emitter = {builder, &lowering->module->sizes, .plan = plan}};
+    Body body = {lowering, entry,
+                 .emitter = {builder, &lowering->module->sizes, .plan = plan,
+                             .locals = &lowering->body_locals}};
     declare_arguments(&body);
     if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
     if (function->position)

@@ -5,10 +5,13 @@
 #include "ir/loop_build.h"
 #include "passes/loop/plan.h"
 
-/* Something that a kernel takes from its caller, as an argument: a size or a buffer. */
+/* Something that a kernel takes from its caller: a size, or a buffer from that offset on. The more
+ * that is left to the caller, the more kernels turn out equal. */
 typedef struct Import {
     const Size *size;
     const Buffer *buffer;
+    LoopOp *argument;
+    const Size *variable; /* that stands for a size here */
 } Import;
 typedef VECTOR(Import) Imports;
 
@@ -26,8 +29,11 @@ typedef struct Emitter {
     const Plan *plan;
     const Kernel *kernel; /* NULL outside kernels, where nothing can be imported */
     Map variables;        /* of sizes, to their values */
-    Map pointers;         /* of buffers */
+    Map pointers;         /* of buffers, outside kernels */
     Imports imports;
+    bool imports_constants; /* also leaves the constant parts of addresses to the caller */
+    Map *locals;            /* see local_variable */
+    int local_count;
 
     Lanes lanes;
     Map known; /* elements that are already evaluated */
@@ -37,6 +43,9 @@ typedef struct Emitter {
 } Emitter;
 
 /* sizes.c */
+/* A variable that is new to this function. Functions take theirs from one stock, so that equal code
+ * is made of sizes that exist already. */
+const Size *local_variable(Emitter *emitter, Range range);
 void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value);
 /* A new variable that stands for the value. */
 const Size *name_value(Emitter *emitter, LoopOp *value, Range range);
@@ -46,6 +55,9 @@ LoopOp *emit_size_roughly(Emitter *emitter, const Size *size);
 LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right);
 /* The depth of the innermost loop that the size depends on, or -1 if it is the caller's. */
 int size_depth(const Emitter *emitter, const Size *size);
+
+/* The terms that are the caller's, the constant one included. */
+const Size *outer_part(const Emitter *emitter, const Size *size);
 
 typedef struct Counter {
     const Size *value;
@@ -59,7 +71,12 @@ Counter count_to(Emitter *emitter, const char *name, const Size *end);
 void count_end(Emitter *emitter, Counter counter);
 
 /* memory.c: each works on the current lanes. */
-LoopOp *buffer_pointer(Emitter *emitter, const Buffer *buffer);
+
+/* A pointer for this address, which is left relative to it. */
+LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address);
+/* Calls the function with these arguments, followed by its imports. */
+void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
+                       Imports imports);
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
 /* From the function's own stack, where whole vectors can always be read. */

@@ -17,7 +17,7 @@ static bool varies(const Emitter *emitter, const Index *index) {
 }
 
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element) {
-    Arena *arena = emitter->sizes->arena;
+    Arena *arena = emitter->builder.arena;
     if (!element->name && element->kind > LOOP_ARGUMENT) element->name = value->name;
     ElementKey key = element_key(value, index, varies(emitter, index) ? emitter->lanes.lane : NULL);
     map_set(arena, &emitter->known, &key, sizeof key,

@@ -11,6 +11,7 @@
 #include "passes/loop/kernel.h"
 
 typedef struct Nest {
+    Lowering *lowering;
     Emitter emitter;
     const Schedule *schedule;
     const Size *range[KERNEL_RANGE_COUNT];
@@ -51,7 +52,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
         ElementKey key = element_key(op_result(sum->op), &index, NULL);
         const Size *place = tile_place(schedule, i, size_subtract(row, tile->row),
                                        size_subtract(vector, tile->vector));
-        map_set(emitter->sizes->arena, &emitter->tiled, &key, sizeof key,
+        map_set(emitter->builder.arena, &emitter->tiled, &key, sizeof key,
                 size_add(place, nest->lane));
     }
     for (int i = kernel->sweeps.count - 1; i >= 0; i--)
@@ -105,7 +106,7 @@ static void emit_tiled_nest(Nest *nest) {
     const Schedule *schedule = nest->schedule;
     const Size *zero = size_constant(emitter->sizes, 0),
                *height = size_constant(emitter->sizes, schedule->tile_rows);
-    int64_t sums = size_value(tile_place(schedule, schedule->products.count, zero, zero));
+    int64_t sums = size_value(tile_place(schedule, 0, height, zero));
     emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
     Counter block = count_from(emitter, "block", nest->range[KERNEL_FIRST_ROW],
                                nest->range[KERNEL_END_ROW], schedule->block_rows);
@@ -118,7 +119,7 @@ static void emit_tiled_nest(Nest *nest) {
                  schedule->tile_rows == 1 ? height
                                           : size_min(size_subtract(block_end, top.value), height),
                  size_scale(columns.value, schedule->tile_vectors), nest->lane};
-    emit_products(emitter, schedule, &tile);
+    emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));
     count_end(emitter, row);
@@ -157,37 +158,48 @@ static void describe(LoopFunction *function, const Kernel *kernel, Arena *arena)
     }
 }
 
-static const LoopFunction *share(Lowering *lowering, LoopFunction *function, const Kernel *kernel) {
+Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const Plan *plan,
+                              const Schedule *schedule, Map *locals) {
+    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "shared",
+                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
+    builder.function->pointers_are_distinct = true;
+    builder.arena = scratch;
+    return (Emitter){builder, &lowering->module->sizes, plan, schedule->kernel, .locals = locals};
+}
+
+KernelFunction shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind) {
     Arena *arena = lowering->module->arena;
-    Text code = {.arena = arena};
+    LoopFunction *function = loop_function_end(&emitter->builder);
+    Text code = {.arena = emitter->builder.arena};
     loop_function_print(&code, function, false);
     const LoopFunction *equal = map_get(&lowering->kernels, code.data, code.length);
-    if (equal) return equal;
-    function->name =
-        string_format(arena, "%s_%s_%s%d", lowering->interface->prefix, function->target->name,
-                      kernel->ops.count ? "kernel" : "copy", ++lowering->kernel_count);
-    describe(function, kernel, arena);
+    if (equal) {
+        arena_release(code.arena);
+        return (KernelFunction){equal, emitter->imports};
+    }
+    function->name = string_format(arena, "%s_%s_%s%d", lowering->interface->prefix,
+                                   function->target->name, kind, ++lowering->kernel_count);
     map_set(arena, &lowering->kernels, code.data, code.length, function);
-    return loop_module_add(lowering->loops, function);
+    arena_adopt(arena, code.arena);
+    return (KernelFunction){loop_module_add(lowering->loops, function), emitter->imports};
 }
 
 KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
                             bool takes_range) {
-    Sizes *sizes = &lowering->module->sizes;
-    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "kernel",
-                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
-    builder.function->pointers_are_distinct = true;
-    Nest nest = {{builder, sizes, plan, .kernel = schedule->kernel},
-                 schedule,
-                 .lane = size_constant(sizes, 0)};
+    Arena scratch = {0};
+    Nest nest = {
+        lowering,
+        shared_function_begin(lowering, &scratch, plan, schedule, &lowering->kernel_locals),
+        schedule, .lane = size_constant(&lowering->module->sizes, 0)};
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =
-            size_variable(sizes, "lane", (Range){0, schedule->lanes - 1});
+            local_variable(&nest.emitter, (Range){0, schedule->lanes - 1});
     declare_range(&nest, KERNEL_FIRST_ROW, schedule->rows, (const char *[]){"first_row", "end_row"},
                   takes_range);
     declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
     (schedule->products.count ? emit_tiled_nest : emit_plain_nest)(&nest);
-    LoopFunction *function = loop_function_end(&nest.emitter.builder);
-    return (KernelFunction){share(lowering, function, schedule->kernel), nest.emitter.imports};
+    describe(nest.emitter.builder.function, schedule->kernel, &scratch);
+    return shared_function_end(lowering, &nest.emitter,
+                               schedule->kernel->ops.count ? "kernel" : "copy");
 }

@@ -11,6 +11,8 @@ typedef struct Lowering {
     Interface *interface;
     Map kernels; /* by their code, so that equal ones are one function */
     int kernel_count;
+    /* Stocks of variables. A function's must differ from those of its callers. */
+    Map body_locals, kernel_locals, product_locals;
 } Lowering;
 
 /* The target that every processor of the platform has. */
@@ -26,6 +28,12 @@ typedef struct KernelFunction {
     Imports imports;
 } KernelFunction;
 
+/* A function that may turn out equal to an earlier one, and so is built in an arena of its own. */
+Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const Plan *plan,
+                              const Schedule *schedule, Map *locals);
+/* `kind` goes into the name, if it is new. */
+KernelFunction shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind);
+
 /* A kernel that is too small to share takes no range, and does all its work. */
 KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
                             bool takes_range);
@@ -38,7 +46,8 @@ typedef struct Tile {
 } Tile;
 
 /* products.c: fills emitter->tile with the tile's sums. */
-void emit_products(Emitter *emitter, const Schedule *schedule, const Tile *tile);
+void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedule,
+                   const Tile *tile);
 /* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. */
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
 
@@ -47,8 +56,12 @@ const Size *tile_place(const Schedule *schedule, int product, const Size *row, c
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise);
 
-/* threads.c: takes the pool, the kernel's rows, the rows that must stay together, its tiles, the
- * most parts to cut those into, and its imports. */
+/* In vector instructions: about what a launch and the moving of its data cost. */
+enum { LEAST_SHARED_WORK = 40000 };
+
+/* threads.c: a function that runs the kernel, on the pool if that pays. It takes the pool, the
+ * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and
+ * then the kernel's imports. */
 const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel);
 /* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
 LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);

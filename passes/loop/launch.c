@@ -1,26 +1,6 @@
 /* Runs a kernel: by a plain call, or on the pool's threads if there is enough work. */
 #include "passes/loop/kernel.h"
 
-/* In vector instructions: about what a launch and the moving of its data cost. */
-enum { LEAST_SHARED_WORK = 40000 };
-
-static void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
-                              Imports imports) {
-    EACH (i, imports) {
-        const Import *import = &imports.items[i];
-        PUSH(caller->sizes->arena, arguments,
-             import->buffer ? buffer_pointer(caller, import->buffer)
-                            : emit_size(caller, import->size));
-    }
-    loop_call(&caller->builder, function, arguments);
-}
-
-static LoopOps emit_sizes(Emitter *caller, LoopOps ops, const Size *const *sizes, int count) {
-    for (int i = 0; i < count; i++)
-        PUSH(caller->sizes->arena, ops, emit_size(caller, sizes[i]));
-    return ops;
-}
-
 /* The rows that must stay together. */
 static const Size *row_unit(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
@@ -36,8 +16,7 @@ static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
 
 static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *schedule,
                            LoopOp *pool) {
-    LoopBuilder *builder = &caller->builder;
-    const Size *zero = size_constant(caller->sizes, 0), *tiles = schedule_tiles(schedule);
+    const Size *tiles = schedule_tiles(schedule);
     const Size *across = schedule->kernel->has_row_sums ? size_constant(caller->sizes, 1) : tiles;
     const Size *work = size_multiply(size_multiply(schedule->rows, schedule_vectors(schedule)),
                                      schedule->kernel->cost);
@@ -50,20 +29,11 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
         call_with_imports(caller, kernel.function, (LoopOps){0}, kernel.imports);
         return;
     }
-    LoopOp *has_pool =
-        loop_binary(builder, LOOP_NOT_EQUAL, pool, loop_constant(builder, pool->type, (Scalar){0}));
-    LoopOp *is_large = emit_less(caller, size_constant(caller->sizes, LEAST_SHARED_WORK - 1), work);
-    loop_if(builder, loop_binary(builder, LOOP_AND, has_pool, is_large));
-    LoopOps job =
-        emit_sizes(caller, LOOP_OPS(pool),
-                   (const Size *[]){schedule->rows, row_unit(schedule), tiles, across}, 4);
-    call_with_imports(caller, launcher_of(lowering, kernel.function), job, kernel.imports);
-    loop_else(builder);
-    LoopOps range =
-        emit_sizes(caller, (LoopOps){0}, (const Size *[]){zero, schedule->rows, zero, tiles},
-                   KERNEL_RANGE_COUNT);
-    call_with_imports(caller, kernel.function, range, kernel.imports);
-    loop_close(builder);
+    const Size *grid[] = {work, schedule->rows, row_unit(schedule), tiles, across};
+    LoopOps arguments = LOOP_OPS(pool);
+    for (int i = 0; i < COUNT_OF(grid); i++)
+        PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
+    call_with_imports(caller, launcher_of(lowering, kernel.function), arguments, kernel.imports);
 }
 
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
@@ -71,7 +41,8 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     LoopBuilder *builder = &caller->builder;
     if (shape_count(caller->sizes, &kernel->domain)->range.most <= 0) return;
     Schedule schedule = schedule_kernel(kernel, builder->function->target, caller->sizes);
-    bool may_be_empty = schedule.columns->range.least < 1;
+    /* What is computed once for a row has nothing to read if the row is empty. */
+    bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
     bool has_single = is_stepwise && schedule.products.count && schedule.rows->range.least <= 1 &&
                       schedule.rows->range.most > 1;
     if (may_be_empty)

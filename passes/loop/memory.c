@@ -3,8 +3,6 @@
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 
-#include <assert.h>
-
 static bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     EACH (i, kernel->outputs)
         if (kernel->outputs.items[i].storage.buffer == buffer) return true;
@@ -14,16 +12,39 @@ static bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     return false;
 }
 
-LoopOp *buffer_pointer(Emitter *emitter, const Buffer *buffer) {
-    LoopOp *pointer = map_get_pointer(&emitter->pointers, buffer);
-    if (pointer) return pointer;
-    assert(emitter->kernel);
+static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size *offset) {
+    EACH (i, emitter->imports)
+        if (emitter->imports.items[i].buffer == buffer && emitter->imports.items[i].size == offset)
+            return emitter->imports.items[i].argument;
     LoopType type = loop_pointer_type(machine_storing(buffer->element),
                                       !kernel_writes(emitter->kernel, buffer));
-    pointer = loop_argument(&emitter->builder, type, buffer->name);
-    PUSH(emitter->sizes->arena, emitter->imports, (Import){.buffer = buffer});
-    map_set_pointer(emitter->sizes->arena, &emitter->pointers, buffer, pointer);
-    return pointer;
+    LoopOp *argument = loop_argument(&emitter->builder, type, buffer->name);
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, argument, NULL});
+    return argument;
+}
+
+LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address) {
+    if (!emitter->kernel) return map_get_pointer(&emitter->pointers, buffer);
+    const Size *offset = outer_part(emitter, *address);
+    if (!emitter->imports_constants) offset = size_offset(offset, -size_constant_term(offset));
+    *address = size_subtract(*address, offset);
+    return import_pointer(emitter, buffer, offset);
+}
+
+static LoopOp *emit_import(Emitter *caller, const Import *import) {
+    if (!import->buffer) return emit_size(caller, import->size);
+    const Size *offset = import->size;
+    LoopOp *pointer = pointer_for(caller, import->buffer, &offset);
+    if (size_is(offset, 0)) return pointer;
+    LoopOp *bytes = emit_size(caller, size_scale(offset, element_bytes(import->buffer->element)));
+    return loop_offset(&caller->builder, pointer, bytes, pointer->type);
+}
+
+void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
+                       Imports imports) {
+    EACH (i, imports)
+        PUSH(caller->builder.arena, arguments, emit_import(caller, &imports.items[i]));
+    loop_call(&caller->builder, function, arguments);
 }
 
 /* A condition as a number that memory can hold. */
@@ -104,21 +125,20 @@ LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
 
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
-    LoopOp *pointer = buffer_pointer(emitter, buffer);
     Machine machine = machine_of(buffer->element);
-    if (!varies(emitter, address))
-        return from_stored(builder, loop_load(builder, pointer, emit_size(emitter, address)),
-                           machine);
-    const Size *start = start_of_run(emitter, address, buffer->element);
-    if (start) {
-        /* Unused lanes may hold anything, so padded weights need no mask. */
-        bool is_padded =
-            buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
-        return loop_load_vector(builder, pointer, emit_size(emitter, start),
-                                is_padded ? NULL : emitter->lanes.count);
+    const Size *start =
+        varies(emitter, address) ? start_of_run(emitter, address, buffer->element) : address;
+    if (!start) {
+        LaneLoop loop = lane_loop_begin(emitter, machine);
+        return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
-    LaneLoop loop = lane_loop_begin(emitter, machine);
-    return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    if (!varies(emitter, address))
+        return from_stored(builder, loop_load(builder, pointer, index), machine);
+    /* Unused lanes may hold anything, so padded weights need no mask. */
+    bool is_padded =
+        buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
+    return loop_load_vector(builder, pointer, index, is_padded ? NULL : emitter->lanes.count);
 }
 
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) {
@@ -127,7 +147,7 @@ LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) 
 
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
     LoopBuilder *builder = &emitter->builder;
-    LoopOp *pointer = buffer_pointer(emitter, storage->buffer);
+
     const Size *address = storage_address(storage, index);
     if (storage->is_carry && value->type.machine == MACHINE_F32 &&
         !builder->function->target->can_flush_denormals)
@@ -135,6 +155,7 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     const Size *start =
         emitter->lanes.lane ? start_of_run(emitter, address, storage->buffer->element) : NULL;
     if (start) {
+        LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
         loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
                    emitter->lanes.count);
         return;
@@ -147,6 +168,7 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
         loop = lane_loop_begin(emitter, MACHINE_VOID);
         value = loop_load(builder, lanes, emit_size(emitter, emitter->lanes.unrolled));
     }
+    LoopOp *pointer = pointer_for(emitter, storage->buffer, &address);
     loop_store(builder, pointer, emit_size(emitter, address),
                loop_convert(builder, value, pointer->type.pointee), NULL);
     if (by_lanes) lane_loop_end(emitter, loop, NULL);

@@ -4,18 +4,23 @@
  *
  * Nothing here knows which operand is which. Each term is simply evaluated, and loads that several
  * terms have in common are shared. Every element is summed in the same order whatever the tile's
- * shape, so a row's result doesn't depend on its neighbours, the batch size or the threads. */
+ * shape, so a row's result doesn't depend on its neighbours, the batch size or the threads.
+ *
+ * A long sum is a function of its own, which takes its length and a pointer for each row and
+ * vector. Nothing else about the product is left in it, so a whole model needs only a few. */
 #include "passes/analysis/work.h"
 #include "passes/loop/kernel.h"
 
-/* One sum of the tile. */
-typedef struct Accumulator {
-    Index index;
-    LoopOp *count; /* of its lanes, if not all */
-    const Size *place;
-    LoopOp *total;
-} Accumulator;
-typedef VECTOR(Accumulator) Accumulators;
+/* A shorter sum would feel the call. */
+enum { SHORTEST_CALLED_SUM = 96, TYPICAL_DIMENSION = 128 };
+
+/* A tile being computed. */
+typedef struct Products {
+    Lowering *lowering;
+    Emitter *emitter;
+    const Schedule *schedule;
+    const Tile *tile;
+} Products;
 
 /* A part of a tile whose shape is known here; offsets are from the tile's corner. */
 typedef struct Patch {
@@ -25,91 +30,139 @@ typedef struct Patch {
     const Size *vector;     /* its first, in the domain */
 } Patch;
 
+/* One sum of a patch. */
+typedef struct Accumulator {
+    Index index;
+    const Size *count; /* of its lanes, if not all */
+    const Size *place; /* from the patch's corner */
+} Accumulator;
+typedef VECTOR(Accumulator) Accumulators;
+
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector) {
-    const Size *rows_before = size_offset(row, (int64_t)product * schedule->tile_rows);
-    return size_scale(size_add(size_scale(rows_before, schedule->tile_vectors), vector),
+    const Size *runs_before = size_offset(size_scale(row, schedule->products.count), product);
+    return size_scale(size_add(size_scale(runs_before, schedule->tile_vectors), vector),
                       schedule->lanes);
 }
 
-static Accumulator accumulator_at(Emitter *emitter, const Schedule *schedule, const Tile *tile,
-                                  const Patch *patch, int product, int row, int vector) {
-    const Size *row_offset = size_offset(patch->row_offset, row);
-    const Size *column =
-        size_add(size_scale(size_offset(patch->vector, vector), schedule->lanes), tile->lane);
-    Index point = schedule_point(schedule, size_add(tile->row, row_offset), column);
-    const Sum *sum = &schedule->products.items[product];
-    bool is_partial = patch->last_count && vector == patch->vectors - 1;
+static Accumulator accumulator_at(const Products *products, const Patch *patch, int product,
+                                  int row, int vector) {
+    const Schedule *schedule = products->schedule;
+    Sizes *sizes = products->emitter->sizes;
+    const Size *column = size_add(size_scale(size_offset(patch->vector, vector), schedule->lanes),
+                                  products->tile->lane);
+    Index point = schedule_point(
+        schedule, size_offset(size_add(products->tile->row, patch->row_offset), row), column);
     return (Accumulator){
-        index_at(&sum->index, &schedule->kernel->point, &point),
-        is_partial ? emit_size(emitter, patch->last_count) : NULL,
-        tile_place(schedule, product, row_offset, size_offset(patch->vector_offset, vector)),
-        loop_variable(&emitter->builder, sum_identity(emitter, sum->op, schedule->lanes > 1),
-                      "sum")};
+        index_at(&schedule->products.items[product].index, &schedule->kernel->point, &point),
+        vector == patch->vectors - 1 ? patch->last_count : NULL,
+        tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector))};
 }
 
 /* The operands along the shorter side stay in registers while those along the longer pass through.
  */
-static Accumulators list_accumulators(Emitter *emitter, const Schedule *schedule, const Tile *tile,
-                                      const Patch *patch, const Op *op) {
+static Accumulators list_accumulators(const Products *products, const Patch *patch, const Op *op) {
+    Arena *arena = products->emitter->builder.arena;
     VECTOR(int) gates = {0};
-    EACH (i, schedule->products)
-        if (schedule->products.items[i].op == op) PUSH(emitter->sizes->arena, gates, i);
+    EACH (i, products->schedule->products)
+        if (products->schedule->products.items[i].op == op) PUSH(arena, gates, i);
     int width = gates.count * patch->vectors;
     Accumulators accumulators = {0};
     for (int i = 0; i < width * patch->rows; i++) {
         int row = width <= patch->rows ? i / width : i % patch->rows;
         int column = width <= patch->rows ? i % width : i / patch->rows;
-        PUSH(emitter->sizes->arena, accumulators,
-             accumulator_at(emitter, schedule, tile, patch, gates.items[column / patch->vectors],
-                            row, column % patch->vectors));
+        PUSH(arena, accumulators,
+             accumulator_at(products, patch, gates.items[column / patch->vectors], row,
+                            column % patch->vectors));
     }
     return accumulators;
 }
 
-static void emit_patch_of(Emitter *emitter, const Schedule *schedule, const Tile *tile,
-                          const Patch *patch, const Op *op) {
-    enum { SMALL_LOOP = 12 };
+/* Sums over `extents`, and stores the totals from `corner` on. */
+static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
+                      LoopOp *corner) {
+    /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
+    enum { SMALL_LOOP = 12, NARROW_LANES = 4 };
     LoopBuilder *builder = &emitter->builder;
-    Accumulators accumulators = list_accumulators(emitter, schedule, tile, patch, op);
-    Shape extents = summed_shape(op);
-    Counter counters[MAX_RANK];
-    Index summed = {.rank = extents.rank};
-    for (int axis = 0; axis < extents.rank; axis++) {
-        counters[axis] = count_to(emitter, "k", extents.extents[axis]);
+    LoopOps totals = {0};
+    EACH (i, sums)
+        PUSH(builder->arena, totals,
+             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
+    Counter counters[MAX_RANK] = {0};
+    Index summed = {.rank = extents->rank};
+    for (int axis = 0; axis < extents->rank; axis++) {
+        counters[axis] = count_to(emitter, "k", extents->extents[axis]);
         summed.at[axis] = counters[axis].value;
     }
-    /* The loop's own instructions show beside a dozen multiply-adds. Only the usual tile repays the
-     * code. */
-    LoopOp *innermost = counters[extents.rank - 1].loop;
-    if (innermost && accumulators.count <= SMALL_LOOP && patch->rows == schedule->tile_rows &&
-        schedule->lanes >= 8)
+    LoopOp *innermost = counters[extents->rank - 1].loop;
+    if (innermost && sums.count <= SMALL_LOOP && sums.count > 4 &&
+        builder->function->target->lanes > NARROW_LANES)
         innermost->unroll = 2;
-    EACH (i, accumulators) {
-        const Accumulator *sum = &accumulators.items[i];
-        emitter->lanes.count = sum->count;
-        loop_assign(builder, sum->total,
-                    sum_step(emitter, op, &sum->index, &summed, loop_read(builder, sum->total)));
+    EACH (i, sums) {
+        emitter->lanes.count = sums.items[i].count ? emit_size(emitter, sums.items[i].count) : NULL;
+        loop_assign(builder, totals.items[i],
+                    sum_step(emitter, op, &sums.items[i].index, &summed,
+                             loop_read(builder, totals.items[i])));
     }
     emitter->lanes.count = NULL;
-    for (int axis = extents.rank - 1; axis >= 0; axis--)
+    for (int axis = extents->rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
-    EACH (i, accumulators)
-        loop_store(builder, emitter->tile, emit_size(emitter, accumulators.items[i].place),
-                   loop_read(builder, accumulators.items[i].total), NULL);
+    EACH (i, sums)
+        loop_store(builder, corner, emit_size(emitter, sums.items[i].place),
+                   loop_read(builder, totals.items[i]), NULL);
 }
 
-static void emit_patch(Emitter *emitter, const Schedule *schedule, const Tile *tile,
-                       const Patch *patch) {
+static void call_sums(const Products *products, const Op *op, Accumulators sums, Shape extents,
+                      LoopOp *corner) {
+    Emitter *caller = products->emitter;
+    Arena scratch = {0};
+    Emitter callee = shared_function_begin(products->lowering, &scratch, caller->plan,
+                                           products->schedule, &products->lowering->product_locals);
+    callee.imports_constants = true;
+    callee.lanes.lane = caller->lanes.lane;
+    LoopOps arguments = LOOP_OPS(corner);
+    LoopOp *totals = loop_argument(&callee.builder, corner->type, "sums");
+    for (int axis = 0; axis < extents.rank; axis++) {
+        PUSH(caller->builder.arena, arguments, emit_size(caller, extents.extents[axis]));
+        LoopOp *length = loop_argument(&callee.builder, loop_type(MACHINE_I64), "length");
+        extents.extents[axis] =
+            name_value(&callee, length, (Range){0, extents.extents[axis]->range.most});
+    }
+    emit_sums(&callee, op, sums, &extents, totals);
+    KernelFunction function = shared_function_end(products->lowering, &callee, "tile");
+    call_with_imports(caller, function.function, arguments, function.imports);
+}
+
+static void emit_patch(const Products *products, const Patch *patch) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    const Size *offset =
+        size_scale(tile_place(schedule, 0, patch->row_offset, patch->vector_offset),
+                   element_bytes(ELEMENT_F32));
+    LoopOp *corner = size_is(offset, 0)
+                         ? emitter->tile
+                         : loop_offset(&emitter->builder, emitter->tile, emit_size(emitter, offset),
+                                       emitter->tile->type);
     Map done = {0};
     EACH (i, schedule->products) {
         const Op *op = schedule->products.items[i].op;
-        if (!set_has(&done, op)) emit_patch_of(emitter, schedule, tile, patch, op);
-        set_add(emitter->sizes->arena, &done, op);
+        if (set_has(&done, op)) continue;
+        set_add(emitter->builder.arena, &done, op);
+        Shape extents = summed_shape(op);
+        Accumulators sums = list_accumulators(products, patch, op);
+        bool is_usual = patch->rows == schedule->tile_rows;
+        if (!is_usual || size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION) >=
+                             SHORTEST_CALLED_SUM)
+            call_sums(products, op, sums, extents, corner);
+        else
+            emit_sums(emitter, op, sums, &extents, corner);
     }
 }
 
 /* A tile of full height at once; a shorter one two rows at a time, and then one. */
-static void emit_rows(Emitter *emitter, const Schedule *schedule, const Tile *tile, Patch patch) {
+static void emit_rows(const Products *products, Patch patch) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    const Tile *tile = products->tile;
     LoopBuilder *builder = &emitter->builder;
     Sizes *sizes = emitter->sizes;
     const Size *zero = size_constant(sizes, 0), *two = size_constant(sizes, 2);
@@ -118,7 +171,7 @@ static void emit_rows(Emitter *emitter, const Schedule *schedule, const Tile *ti
     if (may_be_short) loop_if(builder, emit_less(emitter, size_offset(height, -1), tile->rows));
     patch.row_offset = zero;
     patch.rows = schedule->tile_rows;
-    emit_patch(emitter, schedule, tile, &patch);
+    emit_patch(products, &patch);
     if (!may_be_short) return;
     loop_else(builder);
     const Size *paired = size_scale(size_floordiv(tile->rows, two), 2);
@@ -126,40 +179,41 @@ static void emit_rows(Emitter *emitter, const Schedule *schedule, const Tile *ti
         Counter pair = count_from(emitter, "pair", zero, paired, 2);
         patch.row_offset = pair.value;
         patch.rows = 2;
-        emit_patch(emitter, schedule, tile, &patch);
+        emit_patch(products, &patch);
         count_end(emitter, pair);
     }
     loop_if(builder, emit_less(emitter, paired, tile->rows));
     patch.row_offset = paired;
     patch.rows = 1;
-    emit_patch(emitter, schedule, tile, &patch);
+    emit_patch(products, &patch);
     loop_close(builder);
     loop_close(builder);
 }
 
 /* The columns past the last whole tile: one patch if their number is known, else a vector at a
  * time. */
-static void emit_last_columns(Emitter *emitter, const Schedule *schedule, const Tile *tile,
-                              const Size *vector) {
+static void emit_last_columns(const Products *products, const Size *vector) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
     const Size *lanes = size_constant(emitter->sizes, schedule->lanes),
                *zero = size_constant(emitter->sizes, 0);
     const Size *columns = size_subtract(schedule->columns, size_multiply(vector, lanes));
     const Size *vectors = size_ceildiv(columns, lanes), *last_count = size_modulo(columns, lanes);
     if (size_is_constant(columns)) {
-        emit_rows(emitter, schedule, tile,
-                  (Patch){zero, zero, 0, (int)size_value(vectors),
-                          size_is(last_count, 0) ? NULL : last_count, vector});
+        emit_rows(products, (Patch){zero, zero, 0, (int)size_value(vectors),
+                                    size_is(last_count, 0) ? NULL : last_count, vector});
         return;
     }
     Counter each = count_to(emitter, "vector", vectors);
     last_count = size_min(size_subtract(columns, size_multiply(each.value, lanes)), lanes);
-    emit_rows(emitter, schedule, tile,
-              (Patch){zero, each.value, 0, 1, schedule->lanes > 1 ? last_count : NULL,
-                      size_add(vector, each.value)});
+    emit_rows(products, (Patch){zero, each.value, 0, 1, schedule->lanes > 1 ? last_count : NULL,
+                                size_add(vector, each.value)});
     count_end(emitter, each);
 }
 
-void emit_products(Emitter *emitter, const Schedule *schedule, const Tile *tile) {
+void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedule,
+                   const Tile *tile) {
+    const Products *products = &(Products){lowering, emitter, schedule, tile};
     LoopBuilder *builder = &emitter->builder;
     const Size *zero = size_constant(emitter->sizes, 0);
     const Size *width =
@@ -170,9 +224,8 @@ void emit_products(Emitter *emitter, const Schedule *schedule, const Tile *tile)
          has_rest = !size_is(size_modulo(schedule->columns, width), 0);
     if (has_whole && has_rest) loop_if(builder, emit_less(emitter, tile->vector, in_whole_tiles));
     if (has_whole)
-        emit_rows(emitter, schedule, tile,
-                  (Patch){zero, zero, 0, schedule->tile_vectors, NULL, tile->vector});
+        emit_rows(products, (Patch){zero, zero, 0, schedule->tile_vectors, NULL, tile->vector});
     if (has_whole && has_rest) loop_else(builder);
-    if (has_rest) emit_last_columns(emitter, schedule, tile, in_whole_tiles);
+    if (has_rest) emit_last_columns(products, in_whole_tiles);
     if (has_whole && has_rest) loop_close(builder);
 }

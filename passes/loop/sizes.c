@@ -5,11 +5,21 @@
 #include <assert.h>
 
 void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value) {
-    map_set_pointer(emitter->sizes->arena, &emitter->variables, variable, value);
+    map_set_pointer(emitter->builder.arena, &emitter->variables, variable, value);
+}
+
+const Size *local_variable(Emitter *emitter, Range range) {
+    const int64_t key[] = {emitter->local_count++, range.least, range.most};
+    const Size *variable = map_get(emitter->locals, key, sizeof key);
+    if (!variable) {
+        variable = size_variable(emitter->sizes, "i", range);
+        map_set(emitter->sizes->arena, emitter->locals, key, sizeof key, variable);
+    }
+    return variable;
 }
 
 const Size *name_value(Emitter *emitter, LoopOp *value, Range range) {
-    const Size *variable = size_variable(emitter->sizes, "value", range);
+    const Size *variable = local_variable(emitter, range);
     bind_variable(emitter, variable, value);
     return variable;
 }
@@ -35,14 +45,55 @@ int size_depth(const Emitter *emitter, const Size *size) {
     return depth;
 }
 
-static LoopOp *import_atom(Emitter *emitter, const Atom *atom) {
-    assert(emitter->kernel);
-    LoopOps *arguments = &emitter->builder.function->arguments;
+const Size *outer_part(const Emitter *emitter, const Size *size) {
+    const Size *part = size_constant(emitter->sizes, 0);
+    EACH (i, *size)
+        if (term_depth(emitter, &size->terms[i]) < 0)
+            part = size_add(part, size_of_term(emitter->sizes, size->terms[i]));
+    return part;
+}
+
+static const Size *import_size(Emitter *emitter, const Size *size) {
+    if (size_is_constant(size)) return size;
     EACH (i, emitter->imports)
-        if (emitter->imports.items[i].size == atom->size)
-            return arguments->items[arguments->count - emitter->imports.count + i];
-    PUSH(emitter->sizes->arena, emitter->imports, (Import){.size = atom->size});
-    return loop_argument(&emitter->builder, loop_type(MACHINE_I64), atom->name ? atom->name : "n");
+        if (emitter->imports.items[i].size == size && !emitter->imports.items[i].buffer)
+            return emitter->imports.items[i].variable;
+    const char *name = size_is_variable(size) ? size_atom(size)->name : "n";
+    LoopOp *argument = loop_argument(&emitter->builder, loop_type(MACHINE_I64), name);
+    const Size *variable = name_value(emitter, argument, size->range);
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){size, NULL, argument, variable});
+    return variable;
+}
+
+/* The product of the term's factors that are the caller's, or else of those that aren't. */
+static const Size *factors_of(const Emitter *emitter, const Term *term, bool outer) {
+    const Size *product = size_constant(emitter->sizes, outer ? term->coefficient : 1);
+    for (int i = 0; i < term->degree; i++)
+        if ((atom_depth(emitter, term->factors[i]) < 0) == outer)
+            product = size_multiply(product, term->factors[i]->size);
+    return product;
+}
+
+static bool has_outer_factor(const Emitter *emitter, const Size *size) {
+    EACH (i, *size)
+        for (int j = 0; j < size->terms[i].degree; j++)
+            if (atom_depth(emitter, size->terms[i].factors[j]) < 0) return true;
+    return false;
+}
+
+/* Gathers the terms by their local factors, and imports each coefficient whole. */
+static const Size *localize(Emitter *emitter, const Size *size) {
+    const Size *sum = size_constant(emitter->sizes, 0);
+    while (size->count) {
+        const Size *local = factors_of(emitter, size->terms, false),
+                   *coefficient = size_constant(emitter->sizes, 0);
+        EACH (i, *size)
+            if (factors_of(emitter, &size->terms[i], false) == local)
+                coefficient = size_add(coefficient, factors_of(emitter, &size->terms[i], true));
+        size = size_subtract(size, size_multiply(coefficient, local));
+        sum = size_add(sum, size_multiply(import_size(emitter, coefficient), local));
+    }
+    return sum;
 }
 
 static LoopOp *emit_floordiv(Emitter *emitter, const Atom *atom) {
@@ -63,7 +114,7 @@ static LoopOp *emit_floordiv(Emitter *emitter, const Atom *atom) {
 }
 
 static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
-    if (emitter->kernel && atom_depth(emitter, atom) < 0) return import_atom(emitter, atom);
+
     if (atom->kind == ATOM_VARIABLE) {
         LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
         assert(value);
@@ -79,7 +130,7 @@ static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
 /* Outer factors are multiplied first, so that their product leaves the loop. */
 static LoopOp *emit_term(Emitter *emitter, const Term *term, int64_t coefficient) {
     LoopOp *product = loop_i64(&emitter->builder, coefficient);
-    for (int depth = -1, last = term_depth(emitter, term); depth <= last; depth++)
+    for (int depth = 0, last = term_depth(emitter, term); depth <= last; depth++)
         for (int i = 0; i < term->degree; i++)
             if (atom_depth(emitter, term->factors[i]) == depth)
                 product = loop_binary(&emitter->builder, LOOP_MULTIPLY,
@@ -96,8 +147,9 @@ static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
 
 /* Outer terms are added first too, and the constant last, where an addressing mode can take it. */
 LoopOp *emit_size(Emitter *emitter, const Size *size) {
+    if (emitter->kernel && has_outer_factor(emitter, size)) size = localize(emitter, size);
     LoopOp *sum = loop_i64(&emitter->builder, 0);
-    for (int depth = -1, last = size_depth(emitter, size); depth <= last; depth++)
+    for (int depth = 0, last = size_depth(emitter, size); depth <= last; depth++)
         EACH (i, *size)
             if (size->terms[i].degree && term_depth(emitter, &size->terms[i]) == depth)
                 sum = add_term(emitter, sum, &size->terms[i]);

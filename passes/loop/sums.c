@@ -155,8 +155,8 @@ LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index) {
     if (summing.is_vector || !suits_lanes(&summing))
         return sum_from_axis(&summing, 0, sum_identity(emitter, op, summing.is_vector));
     summing.is_vector = true;
-    summing.lane = size_variable(emitter->sizes, "lane",
-                                 (Range){0, emitter->builder.function->target->lanes - 1});
+    summing.lane =
+        local_variable(emitter, (Range){0, emitter->builder.function->target->lanes - 1});
     emitter->lanes = (Lanes){.lane = summing.lane};
     LoopOp *totals = sum_from_axis(&summing, 0, sum_identity(emitter, op, true));
     emitter->lanes = outer;

@@ -155,19 +155,34 @@ const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel) 
     const Record *record = declare_job(lowering, kernel);
     const LoopFunction *cut = cut_function(lowering), *task = define_task(lowering, kernel, record);
     LoopBuilder function = begin_private(lowering, name, MACHINE_VOID), *builder = &function;
-    LoopOp *pool = take_pool(lowering, builder), *job = loop_local_record(builder, record);
-    LoopOp *grid = loop_local_array(builder, MACHINE_I64, GRID_WORDS, "grid");
+    LoopOp *pool = take_pool(lowering, builder),
+           *work = loop_argument(builder, loop_type(MACHINE_I64), "work");
+    LoopOp *words[GRID_DOWN], *zero = loop_i64(builder, 0);
     for (int i = 0; i < GRID_DOWN; i++)
-        set_word(builder, grid, i, loop_argument(builder, loop_type(MACHINE_I64), names[i]));
-    EACH (i, record->fields) {
-        const Field *field = &record->fields.items[i];
+        words[i] = loop_argument(builder, loop_type(MACHINE_I64), names[i]);
+    LoopOps whole = LOOP_OPS(zero, words[GRID_ROWS], zero, words[GRID_TILES]);
+    for (int i = JOB_IMPORTS; i < record->fields.count; i++)
+        PUSH(builder->arena, whole,
+             loop_argument(builder, record->fields.items[i].type, record->fields.items[i].name));
+    LoopOp *is_alone =
+        loop_binary(builder, LOOP_EQUAL, pool, loop_constant(builder, pool->type, (Scalar){0}));
+    loop_if(builder, loop_binary(builder, LOOP_OR, is_alone,
+                                 loop_binary(builder, LOOP_LESS, work,
+                                             loop_i64(builder, LEAST_SHARED_WORK))));
+    loop_call(builder, kernel, whole);
+    loop_else(builder);
+    LoopOp *job = loop_local_record(builder, record),
+           *grid = loop_local_array(builder, MACHINE_I64, GRID_WORDS, "grid");
+    for (int i = 0; i < GRID_DOWN; i++)
+        set_word(builder, grid, i, words[i]);
+    EACH (i, record->fields)
         loop_set_field(builder, job, record, i,
-                       i == JOB_GRID ? grid : loop_argument(builder, field->type, field->name));
-    }
+                       i == JOB_GRID ? grid : whole.items[KERNEL_RANGE_COUNT + i - JOB_IMPORTS]);
     LoopOp *address = loop_emit(
         builder, (LoopOp){LOOP_ADDRESS, loop_pointer_type(MACHINE_VOID, false), .function = task});
     LoopOp *count = loop_call(builder, cut, LOOP_OPS(pool, grid));
     call_pool(lowering, builder, pool, POOL_RUN, MACHINE_VOID, LOOP_OPS(address, job, count));
+    loop_close(builder);
     return loop_module_add(lowering->loops, loop_function_end(builder));
 }
 
