@@ -95,8 +95,10 @@ static Text identify(Module *module, const Op *op, const Type *type) {
     text_append_bytes(&key, words, sizeof words);
     for (int axis = 0; axis < type->shape.rank; axis++)
         append_word(&key, type->shape.extents[axis]->id);
+    bool swaps = op->kind == OP_ELEMENTWISE && scalar_is_commutative(a->scalar) &&
+                 op_operand(op, 1)->id < op_operand(op, 0)->id;
     EACH (i, op->operands)
-        append_word(&key, op_operand(op, i)->id);
+        append_word(&key, op_operand(op, swaps ? 1 - i : i)->id);
     append_axes(&key, &a->axes);
     append_axes(&key, &a->left);
     append_axes(&key, &a->right);

@@ -91,11 +91,7 @@ static Value *fold_broadcast_operands(Builder *builder, const Op *op, const Type
 static Value *fold_elementwise(Builder *builder, const Op *op, const Type *type) {
     Value *folded = fold_constants(builder, op, type);
     if (!folded) folded = fold_identities(builder, op, type);
-    if (!folded) folded = fold_broadcast_operands(builder, op, type);
-    if (folded) return folded;
-    Value *x = op_operand(op, 0), *y = LAST(op->operands);
-    bool out_of_order = scalar_is_commutative(op->attributes.scalar) && y->id < x->id;
-    return out_of_order ? build_binary(builder, op->attributes.scalar, y, x) : NULL;
+    return folded ? folded : fold_broadcast_operands(builder, op, type);
 }
 
 /* The items of `outer` at the places that `inner` lists. */

@@ -33,6 +33,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_SWAP_LANES] = {"swap_lanes", .is_pure = true},
         [LOOP_FIRST_LANE] = {"first_lane", .is_pure = true},
         [LOOP_OFFSET] = {"offset", .is_pure = true},
+        [LOOP_ADVANCE] = {"advance", .is_pure = true},
         [LOOP_SIZE_OF] = {"size_of", .is_pure = true},
         [LOOP_SUPPORTS] = {"supports", .is_pure = true},
         [LOOP_LOAD] = {.name = "load"},

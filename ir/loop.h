@@ -93,6 +93,7 @@ typedef enum LoopKind {
     LOOP_SWAP_LANES, /* (vector): lane i is the operand's lane i ^ `number` */
     LOOP_FIRST_LANE, /* (vector) */
     LOOP_OFFSET,     /* (any pointer, bytes), as a pointer of this operation's type */
+    LOOP_ADVANCE,    /* (pointer, elements) */
     LOOP_SIZE_OF,    /* `record`, as a SIZE */
     LOOP_SUPPORTS,   /* BOOL: whether the processor has the InstructionSet `number` */
 

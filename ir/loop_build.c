@@ -107,6 +107,12 @@ LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopTy
     return loop_emit(builder, (LoopOp){LOOP_OFFSET, type, .operands = LOOP_OPS(pointer, bytes)});
 }
 
+LoopOp *loop_advance(LoopBuilder *builder, LoopOp *pointer, LoopOp *elements) {
+    if (loop_is_integer(elements, 0)) return pointer;
+    return loop_emit(
+        builder, (LoopOp){LOOP_ADVANCE, pointer->type, .operands = LOOP_OPS(pointer, elements)});
+}
+
 LoopOp *loop_load(LoopBuilder *builder, LoopOp *pointer, LoopOp *index) {
     LoopType type = loop_type(pointer->type.pointee);
     type.is_const = type.machine == MACHINE_POINTER;

@@ -56,6 +56,7 @@ LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand);
 /* A vector is returned as it is. */
 LoopOp *loop_splat(LoopBuilder *builder, LoopOp *operand);
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type);
+LoopOp *loop_advance(LoopBuilder *builder, LoopOp *pointer, LoopOp *elements);
 
 /* `count` may be NULL. A load through a const pointer is invariant. */
 LoopOp *loop_load(LoopBuilder *builder, LoopOp *pointer, LoopOp *index);

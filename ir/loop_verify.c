@@ -121,6 +121,7 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
                op->number < target->lanes;
     case LOOP_FIRST_LANE:
         return !type.is_vector && operands_are(op, 0, 1, loop_vector_type(type.machine));
+    case LOOP_ADVANCE:
     case LOOP_OFFSET:
         return type.machine == MACHINE_POINTER && first.machine == MACHINE_POINTER &&
                operands_are(op, 1, 2, loop_type(MACHINE_I64));

@@ -392,6 +392,9 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
                        (int)op->number);
     case LOOP_FIRST_LANE: return call_helper(printer, "first_lane", first->type, op);
     case LOOP_OFFSET: return offset(printer, op);
+    case LOOP_ADVANCE:
+        return infix(printer, value_of(printer, first), "+",
+                     value_of(printer, op->operands.items[1]), PRECEDENCE_SUM);
     case LOOP_SIZE_OF: return compose(printer, PRECEDENCE_UNARY, "sizeof(%s)", op->record->name);
     case LOOP_SUPPORTS: return supports(printer, (InstructionSet)op->number);
     case LOOP_LOAD: return load(printer, op);

@@ -188,6 +188,8 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
         return llvm->BuildExtractElement(builder, a, constant_integer(translator, MACHINE_I32, 0),
                                          "");
     case LOOP_OFFSET: return llvm->BuildGEP2(builder, translator->types[MACHINE_U8], a, &b, 1, "");
+    case LOOP_ADVANCE:
+        return llvm->BuildGEP2(builder, translator->types[op->type.pointee], a, &b, 1, "");
     case LOOP_SIZE_OF:
         return llvm->ConstInt(type,
                               llvm->ABISizeOfType(llvm->GetModuleDataLayout(translator->module),

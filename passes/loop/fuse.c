@@ -201,14 +201,13 @@ static bool find_neighbour_to_join(Planner *planner, const Value *value, Access 
 }
 
 /* Has the kernel write the value to its destinations, and to a home if anything else reads it. */
-static void add_outputs(Planner *planner, const Value *value, const Access *access,
-                        bool must_be_dense) {
+static void add_outputs(Planner *planner, const Value *value, const Access *access, Layout layout) {
     Demand *demand = demand_of(planner, value);
     bool is_read_elsewhere = demand->needs_memory;
     EACH (i, demand->accesses)
         is_read_elsewhere |= demand->accesses.items[i].kernel != access->kernel;
     if (is_read_elsewhere) {
-        Storage storage = claim_storage(planner, value, must_be_dense);
+        Storage storage = claim_storage(planner, value, layout);
         set_home(planner, value, (Home){storage, .producer = access->kernel});
         PUSH(planner->arena, demand->destinations, storage);
     }
@@ -227,7 +226,7 @@ static void store_computation(Planner *planner, const Op *op) {
         Kernel *kernel = add_kernel(planner, &value->type.shape);
         access = (Access){.kernel = kernel, .index = kernel->point};
     }
-    add_outputs(planner, value, &access, op->kind == OP_STORE);
+    add_outputs(planner, value, &access, op->kind == OP_STORE ? LAYOUT_DENSE : LAYOUT_ANY);
     evaluate_at(planner, op, access);
 }
 
@@ -319,7 +318,7 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     int carries = loop->attributes.count;
     Storage *storages = NEW_ARRAY(planner->arena, Storage, carries);
     for (int i = 0; i < carries; i++) {
-        storages[i] = claim_storage(planner, loop->results.items[i], false);
+        storages[i] = claim_storage(planner, loop->results.items[i], LAYOUT_ANY);
         settle(planner, loop->results.items[i], storages[i]);
     }
     Access access;
@@ -337,7 +336,7 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages});
     PUSH(planner->arena, kernel->ops, loop);
     for (int i = carries; i < loop->results.count; i++)
-        add_outputs(planner, loop->results.items[i], &access, false);
+        add_outputs(planner, loop->results.items[i], &access, LAYOUT_SWEPT);
     Values inputs = op_inputs(planner->arena, loop);
     for (int i = carries; i < inputs.count; i++) {
         if (i < loop->operands.count)

@@ -35,9 +35,7 @@ static LoopOp *emit_import(Emitter *caller, const Import *import) {
     if (!import->buffer) return emit_size(caller, import->size);
     const Size *offset = import->size;
     LoopOp *pointer = pointer_for(caller, import->buffer, &offset);
-    if (size_is(offset, 0)) return pointer;
-    LoopOp *bytes = emit_size(caller, size_scale(offset, element_bytes(import->buffer->element)));
-    return loop_offset(&caller->builder, pointer, bytes, pointer->type);
+    return loop_advance(&caller->builder, pointer, emit_size(caller, offset));
 }
 
 void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,

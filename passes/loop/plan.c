@@ -60,19 +60,25 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name) {
     return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
 }
 
-Storage claim_storage(Planner *planner, const Value *value, bool must_be_dense) {
+Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     Demand *demand = demand_of(planner, value);
     bool has_readers =
         demand->needs_memory || demand->accesses.count || demand->destinations.count > 1;
     EACH (i, demand->destinations) {
         Storage storage = demand->destinations.items[i];
         if (storage.is_overwritten && has_readers) continue;
-        if (must_be_dense && !storage_is_dense(&storage, &value->type.shape)) continue;
+        if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
         demand->destinations.items[i] = LAST(demand->destinations);
         demand->destinations.count--;
         return storage;
     }
-    return new_scratch(planner, &value->type, value->name);
+    Storage storage = new_scratch(planner, &value->type, value->name);
+    const Shape *shape = &value->type.shape;
+    if (layout != LAYOUT_SWEPT || shape->rank < 3) return storage;
+    storage.strides[0] = shape->extents[shape->rank - 1];
+    for (int axis = 1; axis < shape->rank - 1; axis++)
+        storage.strides[axis] = size_multiply(storage.strides[axis], shape->extents[0]);
+    return storage;
 }
 
 void settle(Planner *planner, const Value *value, Storage storage) {
@@ -83,7 +89,7 @@ void settle(Planner *planner, const Value *value, Storage storage) {
 }
 
 static Storage settle_anywhere(Planner *planner, const Value *value) {
-    Storage storage = claim_storage(planner, value, false);
+    Storage storage = claim_storage(planner, value, LAYOUT_ANY);
     settle(planner, value, storage);
     return storage;
 }

@@ -42,7 +42,12 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name);
 void set_home(Planner *planner, const Value *value, Home home);
 /* One of the value's destinations that can serve all its readers, which is then no longer listed as
  * one; or new scratch. */
-Storage claim_storage(Planner *planner, const Value *value, bool must_be_dense);
+typedef enum Layout {
+    LAYOUT_ANY,
+    LAYOUT_DENSE, /* row-major, and nothing else will do */
+    LAYOUT_SWEPT  /* new scratch has the first axis just outside the last, as a sweep writes it */
+} Layout;
+Storage claim_storage(Planner *planner, const Value *value, Layout layout);
 /* Gives the value this home, and copies it to its destinations. */
 void settle(Planner *planner, const Value *value, Storage storage);
 

@@ -135,13 +135,8 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
 static void emit_patch(const Products *products, const Patch *patch) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;
-    const Size *offset =
-        size_scale(tile_place(schedule, 0, patch->row_offset, patch->vector_offset),
-                   element_bytes(ELEMENT_F32));
-    LoopOp *corner = size_is(offset, 0)
-                         ? emitter->tile
-                         : loop_offset(&emitter->builder, emitter->tile, emit_size(emitter, offset),
-                                       emitter->tile->type);
+    const Size *place = tile_place(schedule, 0, patch->row_offset, patch->vector_offset);
+    LoopOp *corner = loop_advance(&emitter->builder, emitter->tile, emit_size(emitter, place));
     Map done = {0};
     EACH (i, schedule->products) {
         const Op *op = schedule->products.items[i].op;
