@@ -81,7 +81,8 @@ static bool compiled_agrees(Subject *subject, void *context) {
     Names targets = choose_targets(subject);
     for (int index = 0; backend_at(index); index++) {
         const Backend *backend = backend_at(index);
-        for (int i = 0; backend->open && i < targets.count; i++)
+        if (!backend->open || !backend_is_available(backend)) continue;
+        EACH (i, targets)
             if (!agrees_on_target(subject, backend->name, targets.items[i])) return false;
     }
     return true;
