@@ -29,10 +29,6 @@ Value *block_argument(Builder *builder, Type type, const char *name) {
     return value;
 }
 
-void builder_forget_open_block(Builder *builder) {
-    builder->scope->ops = (Map){0};
-}
-
 static void mark_needed(Arena *scratch, Map *needed, Values values) {
     EACH (i, values)
         if (values.items[i]->op) map_set_pointer(scratch, needed, values.items[i]->op, needed);

@@ -15,8 +15,6 @@ typedef struct Builder {
 /* Starts a block: a function's body, or a region inside the block that is open. */
 void block_begin(Builder *builder);
 Value *block_argument(Builder *builder, Type type, const char *name);
-/* What is built from here on shares nothing with the open block's operations so far. */
-void builder_forget_open_block(Builder *builder);
 /* Ends the open block, without the operations that `results` don't need. */
 Block *block_end(Builder *builder, Values results);
 

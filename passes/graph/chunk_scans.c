@@ -6,9 +6,10 @@
  *                                     starts = scan the chunks' totals from h0
  *                                     h      = starts combined with local
  *
- * The choice rests on sizes alone, never on the number of threads, so results don't either. A total
- * can overflow where the sweep's values don't (a product of large gates meeting a zero state), so
- * the sweep also takes over when one isn't finite. */
+ * The choice rests on sizes alone, never on the number of threads, so results don't either. A scan
+ * whose gates may exceed 1 is left alone: a chunk's product of them can overflow where the sweep's
+ * values don't, and would turn a zero state into NaN. */
+#include "passes/analysis/interval.h"
 #include "passes/analysis/uses.h"
 #include "passes/analysis/work.h"
 #include "passes/graph/batch.h"
@@ -78,11 +79,24 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
     return cost / fmax(elements, 1);
 }
 
+/* The part that starts from one is what the operator multiplies up. */
+static bool can_overflow(const Op *scan) {
+    bool multiplies = false;
+    EACH (i, scan->regions[0]->ops) {
+        const Op *op = scan->regions[0]->ops.items[i];
+        multiplies |= op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_MULTIPLY;
+    }
+    if (!multiplies || op_operand(scan, 0)->type.element != ELEMENT_F32) return false;
+    if (scan->attributes.count != 2 || scan->attributes.data[0].real != 1) return true;
+    Interval gates = interval_of(op_operand(scan, 2));
+    return gates.least < -1 || gates.most > 1;
+}
+
 static bool may_be_chunked(Module *module, const Schedules *schedules, const Op *scan) {
     EACH (i, scan->regions[0]->ops)
         if (!can_batch(scan->regions[0]->ops.items[i])) return false;
     double width = size_estimate(lane_count(module, scan), 1);
-    return width >= 1 && width <= schedules->lanes &&
+    return !can_overflow(scan) && width >= 1 && width <= schedules->lanes &&
            value_rank(op_operand(scan, 0)) + 2 <= MAX_RANK &&
            size_ceiling(scan->attributes.length)->range.most >= FEWEST_CHUNKED_STEPS;
 }
@@ -181,21 +195,6 @@ static Values sweep_chunks(const Chunking *chunking, Values elements) {
     return laid_out;
 }
 
-static Value *build_all_finite(Builder *builder, Values values) {
-    Value *all = build_splat(builder, (Type){.element = ELEMENT_BOOL}, (Scalar){.integer = 1});
-    EACH (i, values) {
-        Value *value = values.items[i];
-        if (value->type.element != ELEMENT_F32) continue;
-        Value *is_finite =
-            build_binary(builder, SCALAR_LESS, build_unary(builder, SCALAR_ABS, value),
-                         build_number(builder, value, INFINITY));
-        all = build_binary(
-            builder, SCALAR_AND, all,
-            build_reduce(builder, SCALAR_AND, is_finite, axes_range(0, value_rank(value))));
-    }
-    return all;
-}
-
 /* [chunk, step, ...] as [time, ...]. */
 static Value *join_chunks(const Chunking *chunking, Value *chunked) {
     Builder *builder = chunking->builder;
@@ -206,11 +205,10 @@ static Value *join_chunks(const Chunking *chunking, Value *chunked) {
                        chunking->scan->attributes.length, 1);
 }
 
-static Block *finish_chunks(const Chunking *chunking, Values first, Values swept) {
+static Values finish_chunks(const Chunking *chunking, Values first, Values swept) {
     Builder *builder = chunking->builder;
     Arena *arena = builder->module->arena;
     int count = first.count;
-    block_begin(builder);
     values_append(arena, &first, values_part(swept, 0, count));
     Values ends = build_scan(chunking, scan_over(chunking, chunking->chunks), first);
     Values left = {0}, right = {0}, results = {0};
@@ -226,7 +224,7 @@ static Block *finish_chunks(const Chunking *chunking, Values first, Values swept
                         size_offset(chunking->scan->attributes.length, -1)));
     EACH (i, outputs)
         PUSH(arena, results, in_step_order(chunking, outputs.items[i]));
-    return block_end(builder, results);
+    return results;
 }
 
 static Block *chunked_branch(const Chunking *chunking) {
@@ -235,11 +233,7 @@ static Block *chunked_branch(const Chunking *chunking) {
     block_begin(builder);
     Values operands = build_operands(chunking);
     Values swept = sweep_chunks(chunking, values_part(operands, count, operands.count));
-    Value *is_finite = build_all_finite(builder, values_part(swept, 0, count));
-    Block *finish = finish_chunks(chunking, values_part(operands, 0, count), swept);
-    /* The sweep computes its producers afresh, rather than have the chunks keep them. */
-    builder_forget_open_block(builder);
-    return block_end(builder, build_if(builder, is_finite, finish, sweep_branch(chunking)));
+    return block_end(builder, finish_chunks(chunking, values_part(operands, 0, count), swept));
 }
 
 static Value *build_at_most(Builder *builder, const Size *left, const Size *right) {

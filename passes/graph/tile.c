@@ -42,7 +42,7 @@ static bool needs_no_flush(const Flows *flows) {
            (!result || value_extent(result, flow_of(flows, result)->axis) == flows->dimension);
 }
 
-/* As many positions as make the widest sequence fill the cache. */
+/* As many positions as make the widest sequence fill half the cache. */
 static const Size *choose_piece(const Flows *flows, const Target *target) {
     Sizes *sizes = &flows->module->sizes;
     const Size *batch = size_constant(sizes, 1);
@@ -58,7 +58,7 @@ static const Size *choose_piece(const Flows *flows, const Target *target) {
         row_bytes = bytes->terms[0].coefficient;
         batch = size_divide_exactly(bytes, size_constant(sizes, row_bytes));
     }
-    int64_t groups = larger(target->cache_bytes / row_bytes, FEWEST_ROWS) / PIECE_MULTIPLE;
+    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / PIECE_MULTIPLE;
     const Size *piece =
         size_max(size_floordiv(size_constant(sizes, groups), batch), size_constant(sizes, 1));
     return size_scale(piece, PIECE_MULTIPLE);

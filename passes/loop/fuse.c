@@ -146,7 +146,7 @@ static bool are_apart(const Index *left, const Index *right) {
 }
 
 static bool can_evaluate_in_place(const Op *op, const Demand *demand) {
-    if (demand->needs_memory || demand->destinations.count || op->kind == OP_STORE) return false;
+    if (demand->needs_memory || demand->destinations.count) return false;
     EACH (i, demand->accesses) {
         const Access *access = &demand->accesses.items[i];
         if (!fits_access(op, access)) return false;
@@ -222,11 +222,11 @@ static void store_computation(Planner *planner, const Op *op) {
     bool joins = find_reader_to_join(planner, op->results, &access) ||
                  find_neighbour_to_join(planner, value, &access);
     access.is_repeated = false;
-    if (!joins || op->kind == OP_STORE || !fits_access(op, &access)) {
+    if (!joins || !fits_access(op, &access)) {
         Kernel *kernel = add_kernel(planner, &value->type.shape);
         access = (Access){.kernel = kernel, .index = kernel->point};
     }
-    add_outputs(planner, value, &access, op->kind == OP_STORE ? LAYOUT_DENSE : LAYOUT_ANY);
+    add_outputs(planner, value, &access, LAYOUT_ANY);
     evaluate_at(planner, op, access);
 }
 

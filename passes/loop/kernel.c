@@ -16,6 +16,7 @@ typedef struct Nest {
     const Schedule *schedule;
     const Size *range[KERNEL_RANGE_COUNT];
     const Size *lane; /* zero without vectors */
+    const Size *step; /* if time has a loop of its own; a row is then a whole sequence */
 } Nest;
 
 static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *point) {
@@ -44,8 +45,9 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
     const Kernel *kernel = schedule->kernel;
-    Index point =
-        schedule_point(schedule, row, size_add(size_scale(vector, schedule->lanes), nest->lane));
+    const Size *column = size_add(size_scale(vector, schedule->lanes), nest->lane);
+    Index point = nest->step ? schedule_point_in_time(schedule, row, nest->step, column)
+                             : schedule_point(schedule, row, column);
     EACH (i, schedule->products) {
         const Sum *sum = &schedule->products.items[i];
         Index index = index_at(&sum->index, &kernel->point, &point);
@@ -92,13 +94,31 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
     emitter->row_scope = NULL;
 }
 
-static void emit_plain_nest(Nest *nest) {
+static void emit_whole_row(Nest *nest, const Size *row) {
     int width = nest->schedule->tile_vectors;
+    emit_row(nest, NULL, row, size_scale(nest->range[KERNEL_FIRST_TILE], width),
+             size_scale(nest->range[KERNEL_END_TILE], width));
+}
+
+static void emit_plain_nest(Nest *nest) {
     Counter row = count_from(&nest->emitter, "row", nest->range[KERNEL_FIRST_ROW],
                              nest->range[KERNEL_END_ROW], 1);
-    emit_row(nest, NULL, row.value, size_scale(nest->range[KERNEL_FIRST_TILE], width),
-             size_scale(nest->range[KERNEL_END_TILE], width));
+    emit_whole_row(nest, row.value);
     count_end(&nest->emitter, row);
+}
+
+/* Without tiles to fill, time is its own loop, in which a narrow carry can stay in a register. */
+static void emit_sweeping_nest(Nest *nest) {
+    Emitter *emitter = &nest->emitter;
+    const Size *length = emitter->kernel->domain.extents[emitter->kernel->time_axis];
+    Counter sequence =
+        count_from(emitter, "sequence", size_floordiv(nest->range[KERNEL_FIRST_ROW], length),
+                   size_floordiv(nest->range[KERNEL_END_ROW], length), 1);
+    Counter step = count_to(emitter, "step", length);
+    nest->step = step.value;
+    emit_whole_row(nest, sequence.value);
+    count_end(emitter, step);
+    count_end(emitter, sequence);
 }
 
 static void emit_tiled_nest(Nest *nest) {
@@ -198,7 +218,10 @@ KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule
                   takes_range);
     declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
-    (schedule->products.count ? emit_tiled_nest : emit_plain_nest)(&nest);
+    if (schedule->products.count)
+        emit_tiled_nest(&nest);
+    else
+        (schedule->kernel->sweeps.count ? emit_sweeping_nest : emit_plain_nest)(&nest);
     describe(nest.emitter.builder.function, schedule->kernel, &scratch);
     return shared_function_end(lowering, &nest.emitter,
                                schedule->kernel->ops.count ? "kernel" : "copy");

@@ -103,6 +103,12 @@ static void plan_concat(Planner *planner, const Op *op) {
     }
 }
 
+static void plan_store(Planner *planner, const Op *op) {
+    Storage storage = claim_storage(planner, op_result(op), LAYOUT_DENSE);
+    settle(planner, op_result(op), storage);
+    demand_at(planner, op_operand(op, 0), storage);
+}
+
 static void plan_ops(Planner *planner, const Block *block);
 
 static void enter_block(Planner *planner, const Block *block, Steps *steps) {
@@ -210,6 +216,8 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_parameter(planner, op);
     } else if (op->kind == OP_CONCAT) {
         plan_concat(planner, op);
+    } else if (op->kind == OP_STORE) {
+        plan_store(planner, op);
     } else if (op->kind == OP_IF) {
         plan_if(planner, op);
     } else if (op->regions[0]) {

@@ -26,18 +26,34 @@ static void spread(const Schedule *schedule, const Axes *axes, const Size *posit
         point->at[axes->items[i]] = positions.at[i];
 }
 
-Index schedule_point(const Schedule *schedule, const Size *row, const Size *column) {
-    const Kernel *kernel = schedule->kernel;
-    Index point = {.rank = kernel->domain.rank};
+static Index point_at(const Schedule *schedule, const Axes *row_axes, const Size *row,
+                      const Size *column) {
+    Index point = {.rank = schedule->kernel->domain.rank};
     for (int axis = 0; axis < point.rank; axis++)
         point.at[axis] = size_constant(row->owner, 0);
     spread(schedule, &schedule->column_axes, column, &point);
-    spread(schedule, &schedule->row_axes, row, &point);
-    if (kernel->runs_backwards && axes_find(&schedule->row_axes, kernel->time_axis) >= 0) {
-        const Size *last = size_offset(kernel->domain.extents[kernel->time_axis], -1);
-        point.at[kernel->time_axis] = size_subtract(last, point.at[kernel->time_axis]);
-    }
+    spread(schedule, row_axes, row, &point);
     return point;
+}
+
+static Index at_step(const Kernel *kernel, Index point, const Size *step) {
+    const Size *last = size_offset(kernel->domain.extents[kernel->time_axis], -1);
+    point.at[kernel->time_axis] = kernel->runs_backwards ? size_subtract(last, step) : step;
+    return point;
+}
+
+Index schedule_point(const Schedule *schedule, const Size *row, const Size *column) {
+    const Kernel *kernel = schedule->kernel;
+    Index point = point_at(schedule, &schedule->row_axes, row, column);
+    bool has_time = axes_find(&schedule->row_axes, kernel->time_axis) >= 0;
+    return has_time ? at_step(kernel, point, point.at[kernel->time_axis]) : point;
+}
+
+Index schedule_point_in_time(const Schedule *schedule, const Size *sequence, const Size *step,
+                             const Size *column) {
+    Axes others = schedule->row_axes;
+    others.count--;
+    return at_step(schedule->kernel, point_at(schedule, &others, sequence, column), step);
 }
 
 const Size *schedule_vectors(const Schedule *schedule) {

@@ -26,6 +26,9 @@ Schedule schedule_single_row(const Schedule *general);
 
 /* The point of the domain at a row and a column. */
 Index schedule_point(const Schedule *schedule, const Size *row, const Size *column);
+/* The same for a kernel that sweeps, with the row given as a step of one of its sequences. */
+Index schedule_point_in_time(const Schedule *schedule, const Size *sequence, const Size *step,
+                             const Size *column);
 const Size *schedule_vectors(const Schedule *schedule);
 /* The columns are worked through, and shared among threads, in this many tiles. */
 const Size *schedule_tiles(const Schedule *schedule);

@@ -1,0 +1,74 @@
+#include "passes/analysis/interval.h"
+
+#include <math.h>
+
+/* Gates are shallow expressions; the limit keeps a shared one from being walked too often. */
+enum { DEEPEST = 10 };
+
+static const Interval unbounded = {-INFINITY, INFINITY};
+
+static double times(double x, double y) {
+    return x == 0 || y == 0 ? 0 : x * y;
+}
+
+static Interval product(Interval x, Interval y) {
+    double a = times(x.least, y.least), b = times(x.least, y.most);
+    double c = times(x.most, y.least), d = times(x.most, y.most);
+    return (Interval){fmin(fmin(a, b), fmin(c, d)), fmax(fmax(a, b), fmax(c, d))};
+}
+
+/* Of a function that never falls. */
+static Interval ends(ScalarOp op, Interval x, Interval y) {
+    Interval result = {
+        scalar_evaluate(op, ELEMENT_F32, (Scalar[]){{.real = x.least}, {.real = y.least}}).real,
+        scalar_evaluate(op, ELEMENT_F32, (Scalar[]){{.real = x.most}, {.real = y.most}}).real};
+    return isnan(result.least) || isnan(result.most) ? unbounded : result;
+}
+
+static Interval within(const Value *value, int depth);
+
+/* x / (x + y), with neither below zero. */
+static bool is_share(const Op *quotient, int depth) {
+    const Op *sum = value_defined_by(op_operand(quotient, 1), OP_ELEMENTWISE);
+    return sum && sum->attributes.scalar == SCALAR_ADD &&
+           values_find(sum->operands, op_operand(quotient, 0)) >= 0 &&
+           within(op_operand(sum, 0), depth).least >= 0 &&
+           within(op_operand(sum, 1), depth).least >= 0;
+}
+
+static Interval of_elementwise(const Op *op, int depth) {
+    ScalarOp scalar = op->attributes.scalar;
+    if (scalar == SCALAR_DIVIDE && is_share(op, depth)) return (Interval){0, 1};
+    Interval x = within(op_operand(op, scalar == SCALAR_SELECT), depth);
+    Interval y = op->operands.count > 1 ? within(LAST(op->operands), depth) : x;
+    switch (scalar) {
+    case SCALAR_SIN:
+    case SCALAR_COS: return (Interval){-1, 1};
+    case SCALAR_CONVERT: return x;
+    case SCALAR_NEGATE: return (Interval){-x.most, -x.least};
+    case SCALAR_ABS: return (Interval){0, fmax(-x.least, x.most)};
+    case SCALAR_SUBTRACT: return ends(SCALAR_ADD, x, (Interval){-y.most, -y.least});
+    case SCALAR_MULTIPLY: return product(x, y);
+    case SCALAR_DIVIDE:
+        return y.least > 0 ? product(x, (Interval){1 / y.most, 1 / y.least}) : unbounded;
+    case SCALAR_SELECT: return (Interval){fmin(x.least, y.least), fmax(x.most, y.most)};
+    case SCALAR_MODULO:
+    case SCALAR_POWER: return unbounded;
+    default: return ends(scalar, x, y);
+    }
+}
+
+static Interval within(const Value *value, int depth) {
+    const Op *op = value->op;
+    Scalar constant;
+    if (value->type.element == ELEMENT_BOOL) return (Interval){0, 1};
+    if (!op || !depth || value->type.element != ELEMENT_F32) return unbounded;
+    if (value_is_splat(value, &constant) && !isnan(constant.real))
+        return (Interval){constant.real, constant.real};
+    if (op_info(op->kind)->is_view) return within(op_operand(op, 0), depth);
+    return op->kind == OP_ELEMENTWISE ? of_elementwise(op, depth - 1) : unbounded;
+}
+
+Interval interval_of(const Value *value) {
+    return within(value, DEEPEST);
+}
