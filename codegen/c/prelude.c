@@ -131,7 +131,21 @@ static void print_checks(Text *out, const Unit *unit) {
                 is_arm ? "__aarch64__" : "__x86_64__", is_arm ? "AArch64" : "x86-64");
 }
 
-/* Generic code is all scalar loops, so there the compiler is welcome to vectorise. */
+/* Generic code is all scalar loops, so there the compiler is welcome to do what it likes. */
+static void print_gcc_tuning(Text *out, const Unit *unit) {
+    if (unit_is_generic(unit)) return;
+    text_append(out,
+                "/* The loops are already vectorised, and their tiles just fit the registers. */\n"
+                "#pragma GCC optimize(\"no-tree-vectorize\", \"no-unswitch-loops\", "
+                "\"no-split-loops\", \"ira-loop-pressure\")\n"
+                "/* These passes take a third of the compile time, and gain nothing here. */\n"
+                "#pragma GCC optimize(\"no-tree-vrp\", \"no-thread-jumps\", \"no-gcse\", "
+                "\"no-cse-follow-jumps\")\n");
+    /* Some AArch64 cores execute in order, and do need the scheduler. */
+    text_format(out, "#pragma GCC optimize(\"no-rerun-cse-after-loop\", \"no-tree-reassoc\"%s)\n",
+                unit->widest == ISA_NEON ? "" : ", \"no-schedule-insns2\"");
+}
+
 static void print_pragmas(Text *out, const Unit *unit) {
     bool is_generic = unit_is_generic(unit);
     text_append(out, "\n/* Every operation rounds as it is written, and conditions on sizes may be "
@@ -142,13 +156,10 @@ static void print_pragmas(Text *out, const Unit *unit) {
     if (!is_generic) text_append(out, "#pragma clang diagnostic ignored \"-Wpass-failed\"\n");
     text_append(out, "#elif defined(__GNUC__)\n"
                      "#pragma GCC optimize(\"fp-contract=off\", "
-                     "\"no-tree-loop-distribute-patterns\")\n");
-    /* Without ira-loop-pressure, hoisted constants can push a register tile onto the stack. */
-    if (!is_generic)
-        text_append(out, "#pragma GCC optimize(\"no-tree-vectorize\", \"no-unswitch-loops\", "
-                         "\"no-split-loops\", \"ira-loop-pressure\")\n");
-    text_append(out, "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
+                     "\"no-tree-loop-distribute-patterns\")\n"
+                     "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
                      "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n");
+    print_gcc_tuning(out, unit);
     if (is_generic)
         text_append(out, "#elif defined(_MSC_VER)\n"
                          "#pragma fp_contract(off)\n"
