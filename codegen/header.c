@@ -158,7 +158,7 @@ static void print_bound(Header *header, const Entry *entry, const char *suffix, 
     SizeList variables = {0};
     size_collect_variables(size, &variables);
     /* A size like min(T, 64) is bounded although T isn't. */
-    bool is_small = size->range.most < DIMENSION_LIMIT / 8;
+    bool is_small = size->range.most < 16 << 20;
     EACH (i, variables)
         if (variables.items[i]->range.most >= DIMENSION_LIMIT && !is_small) return;
     begin_macro(header, entry, suffix);

@@ -118,15 +118,17 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
     text_append(out, "};\n");
 }
 
+/* The symbol is hidden rather than local: link-time optimisation may move its one user to another
+ * object file. */
 static void print_included_weights(Text *out, const Unit *unit, const char *name) {
     int64_t size = unit->interface->packed_size;
     text_format(out,
                 "\n/* The weights are in a file beside this one. */\n"
                 "__asm__(\n"
                 "#if defined(__APPLE__)\n"
-                "    \".pushsection __TEXT,__const\\n\"\n"
+                "    \".pushsection __TEXT,__const\\n.private_extern %s\\n\"\n"
                 "#else\n"
-                "    \".pushsection .rodata\\n\"\n"
+                "    \".pushsection .rodata\\n.globl %s\\n.hidden %s\\n\"\n"
                 "#endif\n"
                 "    \".balign %d\\n\"\n"
                 "    \"%s:\\n\"\n"
@@ -139,7 +141,7 @@ static void print_included_weights(Text *out, const Unit *unit, const char *name
                 "    \".popsection\");\n"
                 "extern const unsigned char %s[] __asm__(\"%s\")\n"
                 "    __attribute__((visibility(\"hidden\")));\n",
-                BUFFER_ALIGNMENT, name, name, size, name, name);
+                name, name, name, BUFFER_ALIGNMENT, name, name, size, name, name);
 }
 
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights) {

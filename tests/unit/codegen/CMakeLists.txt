@@ -12,6 +12,7 @@ endfunction()
 
 back_end_test(gcc portable included env gcc)
 back_end_test(clang portable included env clang)
+back_end_test(gcc-lto sse2 included env gcc -flto=1 -flto-partition=max -ffat-lto-objects)
 back_end_test(gcc-generic generic spelled env gcc -std=c99 -pedantic)
 back_end_test(clang-generic generic spelled env clang -std=c99 -pedantic)
 back_end_test(gcc-neon neon spelled qemu-aarch64 aarch64-linux-gnu-gcc -static)

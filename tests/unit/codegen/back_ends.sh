@@ -34,7 +34,8 @@ if [[ -f probe.c ]]; then
     fi
     grep -q 'without -ffast-math' refusal
 fi
-if [[ $platform != generic ]] && nm -u probe.o | grep -vE '__cpu_|_GLOBAL_OFFSET_|__stack_chk'; then
+allowed='probe_|__cpu_|_GLOBAL_OFFSET_|__stack_chk'
+if [[ $platform != generic ]] && nm -u probe.o | grep -vE "$allowed"; then
     echo "the code needs a library"
     exit 1
 fi
