@@ -8,6 +8,7 @@
 #ifndef SLUICE_FRONTEND_SLC_ELABORATOR_H
 #define SLUICE_FRONTEND_SLC_ELABORATOR_H
 
+#include "frontend/c/import.h"
 #include "frontend/frontend.h"
 #include "frontend/slc/object.h"
 #include "ir/build.h"
@@ -18,6 +19,7 @@ typedef struct File {
     Statements statements;
     const Scope *scope; /* once it has been run */
     bool is_running;
+    bool is_c; /* then it has no statements, and one scope serves every run */
 } File;
 
 /* What is taken to be true of the run-time dimensions. Both lists only grow, so assigning an
@@ -36,6 +38,7 @@ typedef struct Elaborator {
 
     VECTOR(File *) files; /* the model's own is first */
     const Scope *prelude; /* the parent of each file's scope */
+    CImports imports;
     Names constant_names;
     int parameters_declared; /* in this run */
     bool is_in_entry;
@@ -189,6 +192,10 @@ const Scope *run_model_file(Elaborator *e);
 File *add_file(Elaborator *e, const Source *source);
 void execute_use(Elaborator *e, Scope *scope, const Import *import);
 const Object *exported_object(Elaborator *e, const Scope *file, const char *name);
+
+/* foreign.c */
+bool is_c_path(const char *path);
+const Scope *import_c_file(Elaborator *e, const Source *source);
 
 /* settings.c */
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement);

@@ -22,9 +22,13 @@ File *add_file(Elaborator *e, const Source *source) {
     File *file = NEW(e->arena, File);
     file->source = source;
     file->identity = real_path(e->arena, source->path);
-    file->statements = slc_parse(e->arena, &e->bailout, source);
+    file->is_c = e->files.count && is_c_path(source->path);
     PUSH(e->arena, e->files, file);
     PUSH(e->arena, e->module->source_paths, source->path);
+    if (file->is_c)
+        file->scope = import_c_file(e, source);
+    else
+        file->statements = slc_parse(e->arena, &e->bailout, source);
     return file;
 }
 
@@ -106,7 +110,7 @@ static void add_prelude(Elaborator *e) {
 
 const Scope *run_model_file(Elaborator *e) {
     EACH (i, e->files)
-        e->files.items[i]->scope = NULL;
+        if (!e->files.items[i]->is_c) e->files.items[i]->scope = NULL;
     e->prelude = builtin_scope(e);
     if (e->options->library_path) add_prelude(e);
     return run_file(e, e->files.items[0]);

@@ -2,7 +2,7 @@
 #ifndef SLUICE_FRONTEND_SLC_LEXER_H
 #define SLUICE_FRONTEND_SLC_LEXER_H
 
-#include "frontend/slc/bailout.h"
+#include "frontend/bailout.h"
 #include "support/vector.h"
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* How the language's front end stops at its first error. All that it allocates is in an arena, so
+/* How a front end stops at its first error. All that it allocates is in an arena, so
  * nothing needs unwinding: it records the error and jumps to its entry point, which returns it. */
 #ifndef SLUICE_FRONTEND_SLC_BAILOUT_H
 #define SLUICE_FRONTEND_SLC_BAILOUT_H

@@ -1,5 +1,5 @@
 /* Stopping at the first error. */
-#include "frontend/slc/bailout.h"
+#include "frontend/bailout.h"
 
 void bail_out(Bailout *bailout, Span span, const char *format, ...) {
     Text message = {.arena = bailout->error->arena};

@@ -1,0 +1,74 @@
+/* The translator runs a C function once, for all the elements of its arguments together. Where
+ * they may part ways it follows each way in turn, and where the ways meet again, each variable
+ * becomes a choice between the values that it has on them.
+ *
+ * No function here returns after an error: see bailout.h. */
+#ifndef SLUICE_FRONTEND_C_TRANSLATOR_H
+#define SLUICE_FRONTEND_C_TRANSLATOR_H
+
+#include "frontend/c/arithmetic.h"
+#include "frontend/c/import.h"
+
+/* For the limit on work: copying this many variables costs as much as visiting a node. */
+enum { SLOTS_IN_A_STEP = 32 };
+
+/* One way through a function, as far as it has got. */
+typedef struct Path {
+    /* Which elements come this way; NULL if none does. It may also hold for those that have
+     * returned, since an earlier `return` overrides a later one. */
+    Value *is_taken;
+    Value **slots; /* the variables; NULL until assigned */
+} Path;
+typedef VECTOR(Path) Paths;
+
+typedef struct Exit {
+    Value *is_taken, *result;
+} Exit;
+
+/* A call in progress. */
+typedef struct Frame {
+    const CFunction *function;
+    const Span *site;
+    const struct Frame *caller;
+    Path path;
+    Paths breaks, continues; /* on their way to the end of a loop, a switch or a trip */
+    VECTOR(Exit) exits;
+} Frame;
+
+typedef struct Translator {
+    CImports *imports;
+    Builder *builder; /* its span is where errors point */
+    Arena *arena;
+    Shape shape; /* of every value */
+    Frame *frame;
+    int depth;
+    int64_t steps;
+} Translator;
+
+/* call.c */
+_Noreturn void c_reject(Translator *t, const char *format, ...) PRINTF_LIKE(2);
+void c_point_at(Translator *t, Span span);
+void c_spend_steps(Translator *t, int64_t count);
+/* Each node is visited between these two. */
+void c_enter(Translator *t, const CNode *node);
+void c_leave(Translator *t);
+Value *c_constant(Translator *t, CType type, Scalar value);
+/* Stops at a double constant that is about to meet data, and is no float. */
+void c_check_range(Translator *t, const CValue *operands, int count);
+CValue c_invoke(Translator *t, const CFunction *function, const CValue *arguments, int count);
+
+/* path.c */
+/* A copy, for those of its elements for which the condition holds. */
+Path c_fork(Translator *t, Path path, Value *condition);
+/* `condition` holds on the first, and not on the second. */
+Path c_merge(Translator *t, Value *condition, Path first, Path second);
+
+/* expression.c */
+CValue c_evaluate(Translator *t, const CNode *node);
+Value *c_evaluate_as(Translator *t, const CNode *node, CType type);
+void c_declare(Translator *t, const CVariable *variable);
+
+/* statement.c */
+void c_execute(Translator *t, const CNode *node);
+
+#endif

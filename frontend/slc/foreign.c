@@ -1,0 +1,94 @@
+/* A C file, as a file of the language: each of its functions is like a built-in one. */
+#include "frontend/slc/builtin.h"
+
+typedef struct Foreign {
+    Builtin builtin;
+    const CFunction *function;
+} Foreign;
+
+static const char *parameter_name(Elaborator *e, const CFunction *function, int position) {
+    const char *name = function->parameters.items[position]->name;
+    return *name ? name : string_format(e->arena, "#%d", position + 1);
+}
+
+static bool holds_integer(CType type, int64_t value) {
+    if (type.kind == C_UNSIGNED) return value >= 0 && (type.bits == 64 || value >> type.bits == 0);
+    if (type.kind != C_SIGNED || type.bits == 64) return true;
+    int64_t limit = (int64_t)1 << (type.bits - 1);
+    return -limit <= value && value < limit;
+}
+
+/* C would narrow an argument silently. Here the model has to ask for that. */
+static Value *convert_argument(Elaborator *e, const CFunction *function, int position,
+                               const Object *argument) {
+    CType type = function->parameters.items[position]->type;
+    Element wanted = c_type_element(type);
+    const char *what = string_format(e->arena, "the argument `%s` of `%s`",
+                                     parameter_name(e, function, position), function->name);
+    Element given = common_element(e, OBJECTS(argument), what);
+    bool fits = wider_element(given, wanted) == wanted;
+    if (argument->kind == OBJECT_INTEGER)
+        fits = wanted != ELEMENT_BOOL &&
+               (!object_is_constant(argument) || holds_integer(type, size_value(argument->size)));
+    if (!fits)
+        reject(e, "%s has the C type `%s`, which can't hold %s%s", what, type.spelling,
+               object_describe(e->arena, argument),
+               argument->kind == OBJECT_TENSOR
+                   ? string_format(e->arena, "; convert it with `%s(...)`", element_name(wanted))
+                   : "");
+    return to_element(e, argument, wanted);
+}
+
+static const Object *call_foreign(Elaborator *e, const Builtin *builtin,
+                                  const Object *const *arguments) {
+    const CFunction *function = ((const Foreign *)builtin)->function;
+    c_check_signature(&e->imports, function);
+    Values values = {0};
+    Shape shape = {0};
+    EACH (i, function->parameters) {
+        PUSH(e->arena, values, convert_argument(e, function, i, arguments[i]));
+        const Shape *own = &LAST(values)->type.shape;
+        if (!broadcast_with(e, &shape, own))
+            reject(e, "`%s` can't broadcast %s with %s", function->name,
+                   shape_string(e->arena, &shape), shape_string(e->arena, own));
+    }
+    EACH (i, values)
+        values.items[i] = stretch(e, values.items[i], shape);
+    return make_tensor(e, c_call(&e->imports, function, shape, values));
+}
+
+static const Object *make_foreign(Elaborator *e, const CFunction *function) {
+    Foreign *foreign = NEW(e->arena, Foreign);
+    *foreign = (Foreign){{function->name, .run = call_foreign}, function};
+    Formals formals = {0};
+    EACH (i, function->parameters)
+        PUSH(e->arena, formals, (Formal){.name = parameter_name(e, function, i)});
+    return make_object(e,
+                       (Object){OBJECT_BUILTIN, .builtin = &foreign->builtin, .formals = formals});
+}
+
+bool is_c_path(const char *path) {
+    return string_ends_with(path, ".c") || string_ends_with(path, ".h");
+}
+
+const Scope *import_c_file(Elaborator *e, const Source *source) {
+    Error error = {.arena = e->arena};
+    const CFile *file = c_read_file(e->arena, source, e->options->include_paths, &error);
+    if (!file && error.fault == FAULT_INTERNAL)
+        fail_as(e->bailout.error, FAULT_INTERNAL, "%s", error.message);
+    if (!file) {
+        error.span.caller = arena_copy(e->arena, &e->builder.span, sizeof(Span));
+        bail_out(&e->bailout, error.span.source ? error.span : e->builder.span, "%s",
+                 error.message);
+    }
+    EACH (i, file->paths)
+        if (!names_contain(e->module->source_paths, file->paths.items[i]))
+            PUSH(e->arena, e->module->source_paths, file->paths.items[i]);
+    Scope *scope = scope_create(e->arena, (ScopeView){0});
+    scope->is_file = true;
+    EACH (i, file->functions) {
+        const CFunction *function = file->functions.items[i];
+        scope_assign(e->arena, scope, function->name, make_foreign(e, function));
+    }
+    return scope;
+}
