@@ -25,6 +25,7 @@ include(cmake/Clang.cmake)
 sluice_component(passes sluice_ir)
 include(cmake/Runtime.cmake)
 include(cmake/Driver.cmake)
+include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -6,6 +6,16 @@ add_library(sluice_driver STATIC ${driver_sources})
 target_link_libraries(sluice_driver PUBLIC
   sluice_frontend sluice_passes sluice_codegen sluice_host ${CMAKE_DL_LIBS})
 
+# Only the interpreter's calls of linked C functions need libffi.
+find_library(SLUICE_FFI_LIBRARY NAMES libffi.a ffi)
+find_path(SLUICE_FFI_HEADERS ffi.h PATH_SUFFIXES ffi)
+if(SLUICE_FFI_LIBRARY AND SLUICE_FFI_HEADERS)
+  set(SLUICE_HAS_FFI TRUE)
+  target_compile_definitions(sluice_driver PRIVATE SLUICE_HAS_FFI)
+  target_include_directories(sluice_driver SYSTEM PRIVATE "${SLUICE_FFI_HEADERS}")
+  target_link_libraries(sluice_driver PUBLIC "${SLUICE_FFI_LIBRARY}")
+endif()
+
 add_executable(sluice driver/main.c)
 target_link_libraries(sluice PRIVATE sluice_driver)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
@@ -22,9 +32,3 @@ foreach(archive ${SLUICE_HOST_ARCHIVES})
   get_filename_component(name "${archive}" NAME)
   configure_file("${archive}" "${PROJECT_BINARY_DIR}/lib/sluice/${name}" COPYONLY)
 endforeach()
-
-install(TARGETS sluice RUNTIME DESTINATION bin)
-install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
-install(DIRECTORY models DESTINATION share/sluice)
-install(DIRECTORY runtime support DESTINATION share/sluice/include
-  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c")

@@ -2,6 +2,7 @@
 #ifndef SLUICE_DRIVER_BACKEND_H
 #define SLUICE_DRIVER_BACKEND_H
 
+#include "driver/externals.h"
 #include "ir/interface.h"
 
 /* The interpreter has a name and nothing else. */
@@ -9,7 +10,7 @@ typedef struct Backend {
     const char *name;
     bool (*is_available)(void); /* NULL if it always is */
     /* Code in this process, or NULL; one of its functions, or NULL; and its end. */
-    void *(*open)(const LoopModule *loops, Error *error);
+    void *(*open)(const LoopModule *loops, const Externals *externals, Error *error);
     void *(*find)(void *code, const char *symbol);
     void (*close)(void *code);
     /* Makes a position-independent object file in the folder, and gives its path or NULL. `weights`

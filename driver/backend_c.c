@@ -33,21 +33,57 @@ static const char *compile(const LoopModule *loops, const void *weights, const c
     return run_tool(command, error) ? object : NULL;
 }
 
-static void *compile_and_load(const LoopModule *loops, const char *folder, Error *error) {
+static const char *c_type_of(char letter) {
+    static const char *const types[] = {['f'] = "float",
+                                        ['d'] = "double",
+                                        ['i'] = "__INT32_TYPE__",
+                                        ['l'] = "__INT64_TYPE__",
+                                        ['b'] = "_Bool"};
+    return types[(unsigned char)letter];
+}
+
+/* Defines each external function as a jump to where it was found. The dynamic linker, left to
+ * itself, would prefer libc's function of the same name to the user's. */
+static const char *write_forwarders(const Externals *externals, const char *folder, Error *error) {
+    Text source = {.arena = error->arena};
+    EACH (i, externals->functions) {
+        const LinkedFunction *function = &externals->functions.items[i];
+        const char *signature = function->external->signature, *result = c_type_of(*signature);
+        Text parameters = {.arena = error->arena}, arguments = {.arena = error->arena};
+        for (int j = 1; signature[j]; j++) {
+            text_format(&parameters, "%s%s x%d", j > 1 ? ", " : "", c_type_of(signature[j]), j);
+            text_format(&arguments, "%sx%d", j > 1 ? ", " : "", j);
+        }
+        text_format(&source,
+                    "__attribute__((visibility(\"hidden\"))) %s %s(%s) {\n"
+                    "    return ((%s (*)(%s))%p)(%s);\n}\n",
+                    result, function->external->symbol, text_string(&parameters), result,
+                    text_string(&parameters), function->address, text_string(&arguments));
+    }
+    return scratch_write(folder, "forwarders.c", source.data, source.length, error);
+}
+
+static void *compile_and_load(const LoopModule *loops, const Externals *externals,
+                              const char *folder, Error *error) {
     const char *source = write_sources(loops, NULL, folder, error);
     if (!source) return NULL;
     const char *library = string_format(error->arena, "%s/model.so", folder);
     Strings command = compiler_command(error->arena);
     APPEND_WORDS(error->arena, &command, "-O2", "-fPIC", "-shared", source, "-o", library, "-lm");
+    if (externals->functions.count) {
+        const char *forwarders = write_forwarders(externals, folder, error);
+        if (!forwarders) return NULL;
+        APPEND_WORDS(error->arena, &command, forwarders);
+    }
     if (!run_tool(command, error)) return NULL;
     void *code = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!code) fail_as(error, FAULT_INTERNAL, "can't load the compiled model: %s", dlerror());
     return code;
 }
 
-static void *open_code(const LoopModule *loops, Error *error) {
+static void *open_code(const LoopModule *loops, const Externals *externals, Error *error) {
     const char *folder = scratch_create(error);
-    void *code = folder ? compile_and_load(loops, folder, error) : NULL;
+    void *code = folder ? compile_and_load(loops, externals, folder, error) : NULL;
     scratch_remove(error->arena, folder);
     return code;
 }

@@ -3,8 +3,9 @@
 #include "driver/backend.h"
 #include "driver/toolchain.h"
 
-static void *open_code(const LoopModule *loops, Error *error) {
-    return jit_create(loops, NULL, (Names){0}, error);
+static void *open_code(const LoopModule *loops, const Externals *externals, Error *error) {
+    const char *library = externals->library;
+    return jit_create(loops, NULL, (Names){&library, library != NULL, 0}, error);
 }
 
 static void *find(void *code, const char *symbol) {

@@ -1,8 +1,6 @@
 /* Gives the interpreter the calling convention of generated code. */
 #include "driver/interpreted.h"
 
-#include "ir/interpret.h"
-
 static Array *slot_of(const Interpreted *interpreted, const Parameter *parameter) {
     int position = 0;
     while (interpreted->module->parameters.items[position] != parameter)
@@ -23,7 +21,8 @@ static bool load_weights(void *self, const void *const *tensors, Error *error) {
                                tensors[i], error))
             return false;
     }
-    return interpret_prepare(interpreted->module, interpreted->parameters, NULL, error);
+    return interpret_prepare(interpreted->module, interpreted->parameters, &interpreted->options,
+                             error);
 }
 
 static bool begin(void *self, const Job *job, const int64_t *largest, Error *error) {
@@ -79,7 +78,7 @@ static bool call(void *self, CallKind kind, const int64_t *dimensions, void *con
     for (int i = input_count; i < declared.count; i++)
         arguments[i] = interpreted->state[i - input_count];
     ok = ok && interpret(module, function, &bindings, interpreted->parameters, arguments, results,
-                         NULL, error);
+                         &interpreted->options, error);
     if (ok) deliver(interpreted, function, results, tensors + input_count);
     if (function->written) *written = size_evaluate(function->written, &bindings);
     if (kind == CALL_PUSH) interpreted->position += size_evaluate(function->along, &bindings);

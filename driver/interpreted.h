@@ -3,12 +3,14 @@
 #define SLUICE_DRIVER_INTERPRETED_H
 
 #include "driver/describe.h"
+#include "ir/interpret.h"
 #include "runtime/host/runner.h"
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 typedef struct Interpreted {
     const Module *module;
     Parameters table; /* what `load_weights` is given */
+    InterpretOptions options;
 
     Array *parameters; /* by position in the module's table, the prepared ones included */
     const ModelEntry *entry;

@@ -2,6 +2,7 @@
 #ifndef SLUICE_DRIVER_OPTIONS_H
 #define SLUICE_DRIVER_OPTIONS_H
 
+#include "driver/externals.h"
 #include "runtime/host/request.h"
 
 /* A field that no flag set is zero, and each subcommand supplies its own default. */
@@ -11,9 +12,11 @@ typedef struct Options {
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
     Request request;
+    Strings linked; /* run, check, bench and build */
 
     const char *output, *prefix;        /* emit and build */
     const char *to, *triple, *cpu;      /* emit */
+    const char *depfile;                /* emit */
     bool is_shared, is_static;          /* build */
     const char *after, *format;         /* dump */
     bool dumps_all, shows_source_lines; /* dump */
@@ -22,6 +25,10 @@ typedef struct Options {
     double seconds;                     /* bench */
     bool json;                          /* bench */
 } Options;
+
+static inline Links links_of(const Options *options) {
+    return (Links){options->linked, options->include_paths};
+}
 
 typedef struct Command {
     const char *name;
@@ -52,6 +59,11 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
     { FLAG_COUNT, 0, "chunk", "N", OPTION(request.chunk), help }
 #define BACKEND_FLAG(help)                                                                         \
     { FLAG_TEXT, 0, "backend", "NAME", OPTION(backend), help }
+#define LINK_FLAG                                                                                  \
+    {                                                                                              \
+        FLAG_LIST, 0, "link", "FILE|-lNAME", OPTION(linked),                                       \
+            "defines C functions that the model calls: .c, .o, .a or .so"                          \
+    }
 #define PREFIX_FLAG                                                                                \
     {                                                                                              \
         FLAG_TEXT, 0, "prefix", "NAME", OPTION(prefix),                                            \

@@ -27,6 +27,12 @@ static const char *resolve(Arena *arena, const char *path) {
     return copy;
 }
 
+const char *path_absolute(Arena *arena, const char *path) {
+    const char *folder = resolve(arena, string_format(arena, "%s.", path_folder(arena, path)));
+    if (!folder) return path;
+    return string_format(arena, "%s/%s", string_equal(folder, "/") ? "" : folder, path_name(path));
+}
+
 static const char *find_executable(Arena *arena, const char *program) {
     const char *found = resolve(arena, "/proc/self/exe");
     if (found || strchr(program, '/')) return found ? found : resolve(arena, program);

@@ -8,6 +8,8 @@
 const char *path_name(const char *path);
 const char *path_folder(Arena *arena, const char *path);
 const char *path_without_suffix(Arena *arena, const char *path, const char *suffix);
+/* With its folder resolved, if that exists. The file itself may stay a link. */
+const char *path_absolute(Arena *arena, const char *path);
 
 /* Folders that come with the command, under its own folder (a build tree) or the one above (an
  * installed tree). */

@@ -18,7 +18,8 @@ static bool pack_weights(Product *product, const WeightSources *sources, TensorS
     Interpreted interpreted = {.module = interface->module, .table = parameter_table(interface)};
     Engine engine = interpreted_engine(&interpreted);
     char *packed = NULL;
-    if (load_weights(&engine, product->model, sources, &product->note, error))
+    const void **tensors = bind_weights(store, product->model, sources, &product->note, error);
+    if (tensors && engine.load_weights(engine.self, tensors, error))
         packed = store_allocate(store, (size_t)interface->packed_size, error);
     if (packed) {
         memset(packed, 0, (size_t)interface->packed_size);

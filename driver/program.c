@@ -60,7 +60,7 @@ static bool start_compiled(Program *program, Module *module, Model *model,
     const Interface *interface = program->loops->interface;
     describe_calls(model, module,
                    (Parameters){interface->parameters.items, interface->parameters.count, 0});
-    program->code = program->backend->open(program->loops, error);
+    program->code = program->backend->open(program->loops, &program->externals, error);
     const ModelFunctions *functions = program->code ? find_functions(program, error) : NULL;
     if (!functions) return false;
     program->compiled =
@@ -71,14 +71,18 @@ static bool start_compiled(Program *program, Module *module, Model *model,
 
 static bool start_interpreted(Program *program, Module *module, Model *model,
                               const PassOptions *passes, Error *error) {
+    if (!externals_check_callable(&program->externals, error)) return false;
     if (passes->stream_dimension && !run_graph_passes(module, passes, error)) return false;
-    program->interpreted = (Interpreted){.module = module, .table = parameters_read(module)};
+    program->interpreted =
+        (Interpreted){.module = module,
+                      .table = parameters_read(module),
+                      .options = {.call_external = externals_call, .context = &program->externals}};
     describe_calls(model, module, program->interpreted.table);
     program->engine = interpreted_engine(&program->interpreted);
     return true;
 }
 
-Program *program_create(Module *module, const char *backend, const PassOptions *passes,
+Program *program_create(Module *module, const char *backend, Links links, const PassOptions *passes,
                         Error *error) {
     Program *program = NEW(module->arena, Program);
     Model *model = describe_entries(module);
@@ -88,8 +92,9 @@ Program *program_create(Module *module, const char *backend, const PassOptions *
     if (!program->backend) return NULL;
     EACH (i, module->parameters)
         PUSH(module->arena, program->declared, module->parameters.items[i]);
-    bool ok = program->backend->open ? start_compiled(program, module, model, passes, error)
-                                     : start_interpreted(program, module, model, passes, error);
+    bool ok = externals_load(&program->externals, module, links, error) &&
+              (program->backend->open ? start_compiled(program, module, model, passes, error)
+                                      : start_interpreted(program, module, model, passes, error));
     if (!ok) program_destroy(program);
     return ok ? program : NULL;
 }
@@ -98,6 +103,7 @@ void program_destroy(Program *program) {
     if (!program) return;
     sluice_threads_destroy(program->compiled.context.pool);
     if (program->code) program->backend->close(program->code);
+    externals_release(&program->externals, program->store.arena);
     interpreted_release(&program->interpreted);
     store_release(&program->store);
 }

@@ -17,13 +17,14 @@ typedef struct Program {
     Interpreted interpreted;
     Parameters declared; /* the module's table, as it was given */
     TensorStore store;
+    Externals externals;
     void *code;
 } Program;
 
 /* Uses the module up, and lives in its arena. The interpreter runs the module as it is, unless it
  * has to stream, which takes the graph passes. `backend` is a name, or NULL for the default. Gives
  * NULL after an error. A program starts with one thread and without weights. */
-Program *program_create(Module *module, const char *backend, const PassOptions *passes,
+Program *program_create(Module *module, const char *backend, Links links, const PassOptions *passes,
                         Error *error);
 /* Takes NULL. */
 void program_destroy(Program *program);

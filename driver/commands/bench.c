@@ -259,7 +259,7 @@ static bool run_bench(const Options *options, Error *error) {
     if (!module) return false;
     Bench bench = {.options = options, .original = *module_find_function(module, NULL, ROLE_WHOLE)};
     bench.flops = block_flops(module, bench.original.body);
-    bench.program = program_create(module, options->backend, &passes, error);
+    bench.program = program_create(module, options->backend, links_of(options), &passes, error);
     if (!bench.program) return false;
 
     TensorStore store = {.arena = error->arena};
@@ -279,6 +279,7 @@ static bool run_bench(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
+    LINK_FLAG,
     BACKEND_FLAG("c or llvm (the default, if built in)"),
     STREAM_FLAG("time the pushes of a stream along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),

@@ -10,8 +10,10 @@
 
 #ifdef __APPLE__
 #define SHRINK_FLAGS "-Wl,-dead_strip"
+#define SHARED_FLAGS "-shared"
 #else
 #define SHRINK_FLAGS "-s", "-Wl,--gc-sections"
+#define SHARED_FLAGS "-shared", "-Wl,-Bsymbolic" /* linked functions come before libc's */
 #endif
 
 /* Every kind is made as this file in the private folder, and then copied. */
@@ -47,6 +49,7 @@ static bool link_executable(const Build *build) {
     if (!source) return false;
     Strings command = compiler_command(arena);
     APPEND_WORDS(arena, &command, "-I", headers, source, build->object, "-o", build->result);
+    if (!links_append(&command, links_of(build->options), build->error)) return false;
     for (int i = 0; i < COUNT_OF(archives); i++)
         PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
     APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm");
@@ -57,12 +60,33 @@ static bool link_library(const Build *build) {
     Arena *arena = build->error->arena;
     bool is_shared = build->options->is_shared;
     Strings command = is_shared ? compiler_command(arena) : archiver_command(arena);
-    if (is_shared)
-        APPEND_WORDS(arena, &command, "-shared", build->object, "-o", build->result, SHRINK_FLAGS,
-                     "-lm");
-    else
+    Links links = links_of(build->options);
+    if (is_shared) {
+        APPEND_WORDS(arena, &command, SHARED_FLAGS, build->object, "-o", build->result,
+                     SHRINK_FLAGS);
+        if (!links_append(&command, links, build->error)) return false;
+        APPEND_WORDS(arena, &command, "-lm");
+    } else {
         APPEND_WORDS(arena, &command, "rcs", build->result, build->object);
+        if (!links_append_objects(&command, links, build->folder, build->error)) return false;
+    }
     return run_tool(command, build->error);
+}
+
+/* Names a missing function at its line, which the linker can't. A static library leaves them to its
+ * user, and so does one that may be for another machine. */
+static bool check_externals(const Build *build) {
+    const LoopModule *loops = build->product.loops;
+    const Target *plainest = loops->platform.targets[loops->platform.count - 1];
+    if (build->options->is_static ||
+        (build->options->is_shared &&
+         (plainest->instruction_set == ISA_GENERIC || !target_runs_here(plainest))))
+        return true;
+    Externals externals;
+    bool ok = externals_load(&externals, loops->interface->module, links_of(build->options),
+                             build->error);
+    externals_release(&externals, build->error->arena);
+    return ok;
 }
 
 /* Whoever may read the file may run it. */
@@ -114,6 +138,7 @@ static bool build_in_folder(Build *build, const Backend *backend, TensorStore *s
     const char *prefix = !is_library ? "built" : options->prefix ? options->prefix : name;
     if (!make_product(options, prefix, store, product, error)) return false;
     if (!is_library && !check_architecture(&product->loops->platform, error)) return false;
+    if (!check_externals(build)) return false;
     build->result = string_format(error->arena, "%s/" RESULT_NAME, build->folder);
     build->object = backend->compile(product->loops, product->weights, build->folder, error);
     if (!build->object) return false;
@@ -151,6 +176,7 @@ static const Flag flags[] = {
     {FLAG_SWITCH, 0, "static", NULL, OPTION(is_static),
      "a static library; libgru.a comes with gru.h"},
     PREFIX_FLAG,
+    LINK_FLAG,
     BACKEND_FLAG("c (the default) or llvm"),
     STREAM_FLAG("add the streaming form along DIM"),
 };

@@ -43,7 +43,8 @@ static Program *start(Check *check, const char *entry, const char *backend, cons
     PassOptions passes = check->passes;
     passes.stream_dimension = stream;
     Module *module = reload_entry(check->options, entry, error);
-    Program *program = module ? program_create(module, backend, &passes, error) : NULL;
+    Program *program =
+        module ? program_create(module, backend, links_of(check->options), &passes, error) : NULL;
     if (!program) return NULL;
     program_set_threads(program, (int)check->options->request.threads);
     if (load_weights(&program->engine, program->model, &check->weights, NULL, error))
@@ -205,6 +206,7 @@ static bool run_check(const Options *options, Error *error) {
 
 static const Flag flags[] = {
     INPUT_FLAG,
+    LINK_FLAG,
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("stream along DIM, rather than each time dimension that can"),
     CHUNK_FLAG("one of the lengths of push to try"),

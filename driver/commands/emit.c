@@ -1,6 +1,7 @@
 /* sluice emit: source or object code for the user's own build, with its header. */
 #include "codegen/c.h"
 #include "codegen/llvm.h"
+#include "driver/depfile.h"
 #include "driver/path.h"
 #include "driver/product.h"
 
@@ -96,6 +97,9 @@ static bool emit(const Options *given, Error *error) {
     const char *prefix = options.prefix ? options.prefix : path_name(stem);
     bool ok = make_product(&options, prefix, &store, &product, error) &&
               stage_files(&outputs, &options, form, stem, &product, error) &&
+              (!options.depfile || stage_depfile(&outputs, options.depfile,
+                                                 string_format(arena, "%s%s", stem, form->suffix),
+                                                 &product, &store, error)) &&
               outputs_commit(&outputs, error);
     if (ok) print_note(product.note);
     outputs_discard(&outputs);
@@ -108,6 +112,8 @@ static const Flag flags[] = {
     {FLAG_TEXT, 0, "to", "KIND", OPTION(to), "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
     {FLAG_TEXT, 0, "triple", "TRIPLE", OPTION(triple), "for llvm and obj, as in aarch64-linux-gnu"},
     {FLAG_TEXT, 0, "cpu", "NAME", OPTION(cpu), "for llvm and obj, as in cortex-m4"},
+    {FLAG_TEXT, 0, "depfile", "PATH", OPTION(depfile),
+     "lists the files that were read, for Make or Ninja"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
 };

@@ -17,7 +17,9 @@ static bool run(const Options *options, Error *error) {
     passes.streams_only = true;
     Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
     int64_t *dimensions = module ? check_request(module, options, error) : NULL;
-    Program *program = dimensions ? program_create(module, options->backend, &passes, error) : NULL;
+    Program *program =
+        dimensions ? program_create(module, options->backend, links_of(options), &passes, error)
+                   : NULL;
     if (!program) return false;
     program_set_threads(program, (int)options->request.threads);
     bool ok = run_request(&program->engine, program->model, program->model->entries,
@@ -30,6 +32,7 @@ static const Flag flags[] = {
     INPUT_FLAG,
     {FLAG_LIST, 'o', "output", "[NAME=]FILE", OPTION(request.outputs),
      "where results go; without it they are printed"},
+    LINK_FLAG,
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),

@@ -54,6 +54,7 @@ typedef struct TensorStore {
     Arena *arena;
     VECTOR(void *) blocks;
     VECTOR(FileContents) files;
+    VECTOR(const char *) paths; /* of the files that have been read into it */
 } TensorStore;
 
 /* Uninitialised memory aligned to HOST_ALIGNMENT, or NULL. The size may be 0. */

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Runs the examples of docs/command.md in order. A `slc` block is the file that its first line
-# names, a `sh` block must succeed, and a `console` block must also print what it shows.
+# Runs the examples of docs/command.md, or the given page, in order. A `slc` or `c` block is the
+# file that its first line names, a `sh` block must succeed, and a `console` block must
+# also print what it shows.
 # shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
 run_block() {
   case $1 in
   slc) cp "$scratch/block" "$(sed -n '1s/^# //p' "$scratch/block")" ;;
+  c) cp "$scratch/block" "$(sed -n '1s|^// ||p' "$scratch/block")" ;;
   sh) bash -e "$scratch/block" >/dev/null || fail "this failed: $(cat "$scratch/block")" ;;
   console) prints "$(grep -v '^\$ ' "$scratch/block")" bash -ec "$(sed -n 's/^\$ //p' "$scratch/block")" ;;
   *) fail "a block of the unknown kind '$1'" ;;
@@ -24,5 +26,5 @@ while IFS= read -r -u 3 line; do
   else
     printf '%s\n' "$line" >>"$scratch/block"
   fi
-done 3<"$root/docs/command.md"
+done 3<"$root/${1:-docs/command.md}"
 ((count > 0)) || fail "no examples were found"

@@ -54,7 +54,7 @@ static bool agrees_on_target(Subject *subject, const char *backend, const char *
                           .verify = true};
     if (!platform_from_name(target, &passes.platform, subject->error)) return false;
     Program *program =
-        program_create(subject_copy(subject).module, backend, &passes, subject->error);
+        program_create(subject_copy(subject).module, backend, (Links){0}, &passes, subject->error);
     const Array *parameters = subject_parameters(subject, subject->program.module);
     bool agrees = program && program_load_arrays(program, parameters, subject->error);
     for (int i = 0; agrees && i < TRIAL_COUNT; i++)

@@ -6,6 +6,7 @@ bool reading_load(Reading *reading, const char *path) {
     FileContents contents;
     if (!file_load(path, &contents, reading->error)) return false;
     PUSH(reading->store->arena, reading->store->files, contents);
+    PUSH(reading->store->arena, reading->store->paths, path);
     reading->path = string_equal(path, "-") ? "standard input" : path;
     reading->bytes = contents.bytes;
     reading->size = contents.size;

@@ -92,6 +92,7 @@ static void examples_in_the_docs_compile(void **state) {
              (next = strstr(next, opening));) {
             next += strlen(opening);
             const char *example = string_copy(*state, next, (size_t)(strstr(next, "```") - next));
+            if (strstr(example, ".h\"")) continue; /* tests/imports runs those that import C */
             compile(*state, string_format(*state, "%s%s", example,
                                           strstr(example, "entry ") ? "" : spare_entry));
             count++;

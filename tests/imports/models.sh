@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Imported functions inside models: finding them, broadcasting, and the code that comes out.
+# shellcheck source=tests/command/common.sh
+source "$(dirname "$0")/../command/common.sh"
+
+# The lowered code, without the names and comments that come from the source.
+loops() {
+  sluice dump "$root/bench/models/$1.slc" -e "$2" --after lower | grep -v '^ *#'
+}
+
+for entry in forward layer; do
+  loops activation "$entry" >language.txt
+  loops activation_c "$entry" >imported.txt
+  [[ -s language.txt ]] || fail "no loops were printed"
+  diff language.txt imported.txt >&2 || fail "$entry compiles differently from C"
+done
+sluice dump "$root/bench/models/activation_c.slc" --lines >dump.txt
+holds dump.txt '6: float softplus'
+
+mkdir 'a b' deep
+echo '#define BASE 10' >deep/base.h
+cat >'a b/digits.c' <<'C'
+#include <base.h>
+#include <stddef.h>
+#include <stdint.h>
+int32_t shift(int32_t x, size_t count) { while (count--) x *= BASE; return x; }
+float scale(float x, float factor) { return x * factor; }
+uint32_t flip(uint32_t x) { return ~x; }
+float half() { return 0.5; }
+C
+cat >model.slc <<'MODEL'
+use "digits.c" as c
+dim T
+entry forward(x: f32[T]) -> (grid: f32[T, 2], shifted: i32[T], flipped: i64[T], sums: f32[T]) {
+  grid = c.scale(factor=f32([1, -2]), x=x[:, none])
+  shifted = c.shift(i32(x), 3)
+  flipped = c.flip(i64(x))
+  sums = recur x_t in x over T from h = 0 { next c.scale(h, c.half()) + x_t }
+}
+MODEL
+printf '2\n4\n' >x.csv
+for backend in $backends; do
+  run=(sluice run model.slc -I 'a b' -I deep --backend "$backend" -i x.csv)
+  prints $'2,-4\n4,-8' "${run[@]}" -o grid=-
+  prints $'2000\n4000' "${run[@]}" -o shifted=-
+  prints $'4294967293\n4294967291' "${run[@]}" -o flipped=-
+  prints $'2\n5' "${run[@]}" -o sums=- --stream T
+done
+
+# The passes see through the call.
+sluice dump model.slc -I 'a b' -I deep --after scan >dump.txt
+holds dump.txt '= scan '
+
+sluice emit model.slc -I 'a b' -I deep -o out --depfile out.d
+holds out.d out.c: /model.slc '/a\ b/digits.c' /deep/base.h /std/prelude.slc
+! grep -E 'stddef|stdint' out.d || fail "system headers are listed"
