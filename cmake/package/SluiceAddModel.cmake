@@ -1,0 +1,104 @@
+# sluice_add_model(target MODEL file ...) makes a static library of a model, whose header is on the
+# include path of whatever links it. See share/doc/sluice/docs/cmake.md.
+cmake_policy(VERSION 3.20)
+
+# Appends FLAG and a value to the caller's `flags`, for each value that follows.
+function(_sluice_add_flag flag)
+  foreach(value IN LISTS ARGN)
+    list(APPEND flags "${flag}" "${value}")
+  endforeach()
+  set(flags "${flags}" PARENT_SCOPE)
+endfunction()
+
+function(sluice_add_model target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;PREFIX;STREAM;TARGET;BACKEND"
+    "WEIGHTS;ENTRIES;DEFINES;DIMS;INCLUDE_DIRS;OPTIONS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "sluice_add_model: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT DEFINED arg_MODEL)
+    message(FATAL_ERROR "sluice_add_model: MODEL is required")
+  endif()
+  foreach(keyword PREFIX STREAM TARGET BACKEND WEIGHTS)
+    if(keyword IN_LIST arg_KEYWORDS_MISSING_VALUES)
+      message(FATAL_ERROR "sluice_add_model: ${keyword} needs a value")
+    endif()
+  endforeach()
+  if(NOT DEFINED arg_PREFIX)
+    string(MAKE_C_IDENTIFIER "${target}" arg_PREFIX)
+  endif()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.sluice")
+  set(stem "${folder}/${arg_PREFIX}")
+  if(NOT DEFINED arg_BACKEND OR arg_BACKEND STREQUAL "c")
+    set(code "${stem}.c")
+    set(flags --to c)
+  elseif(arg_BACKEND STREQUAL "llvm")
+    set(code "${stem}.o")
+    set(flags --to obj)
+    _sluice_add_flag(--triple ${CMAKE_C_COMPILER_TARGET})
+  else()
+    message(FATAL_ERROR "sluice_add_model: BACKEND is c or llvm, not '${arg_BACKEND}'")
+  endif()
+
+  # `portable` would mean the architecture that sluice runs on.
+  if(CMAKE_CROSSCOMPILING AND NOT DEFINED arg_TARGET)
+    set(arg_TARGET generic)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+      set(arg_TARGET x86-64)
+    elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+      set(arg_TARGET aarch64)
+    endif()
+  endif()
+  _sluice_add_flag(--target ${arg_TARGET})
+  _sluice_add_flag(--stream ${arg_STREAM})
+  _sluice_add_flag(--entry ${arg_ENTRIES})
+  _sluice_add_flag(--define ${arg_DEFINES})
+  _sluice_add_flag(--dim ${arg_DIMS})
+
+  # Relative paths are from the caller's source folder. The files that are named here are listed as
+  # dependencies too, so that another rule may make them.
+  get_filename_component(model "${arg_MODEL}" ABSOLUTE)
+  set(inputs "${model}")
+  foreach(path IN LISTS arg_INCLUDE_DIRS)
+    get_filename_component(path "${path}" ABSOLUTE)
+    list(APPEND flags --include "${path}")
+  endforeach()
+  foreach(weights IN LISTS arg_WEIGHTS)
+    string(REGEX MATCH "^([^=/]+=)?(.*)$" weights "${weights}")
+    get_filename_component(path "${CMAKE_MATCH_2}" ABSOLUTE)
+    list(APPEND flags --weights "${CMAKE_MATCH_1}${path}")
+    if(NOT IS_DIRECTORY "${path}")
+      list(APPEND inputs "${path}")
+    endif()
+  endforeach()
+
+  # With Makefiles, CMake adds each new dependency file to its summary of the old ones. A file that
+  # was once imported and is now gone would then remake the model on every build.
+  set(forget "")
+  if(CMAKE_GENERATOR MATCHES "Makefiles")
+    set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f
+      "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/compiler_depend.internal")
+  endif()
+
+  get_target_property(sluice Sluice::sluice IMPORTED_LOCATION)
+  add_custom_command(OUTPUT "${code}" "${stem}.h"
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    COMMAND "${sluice}" emit "${model}" --output "${code}" --depfile "${stem}.d" ${flags} ${arg_OPTIONS}
+    ${forget}
+    DEPENDS "${sluice}" ${inputs}
+    DEPFILE "${stem}.d"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMENT "Compiling the model ${arg_MODEL}"
+    VERBATIM)
+
+  add_library(${target} STATIC "${code}" "${stem}.h")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  # Only large weights get a file, so it can't be an output: Ninja would go on trying to make it.
+  set_target_properties(${target} PROPERTIES
+    LINKER_LANGUAGE C POSITION_INDEPENDENT_CODE "${UNIX}" ADDITIONAL_CLEAN_FILES "${code}.weights")
+  # Without optimisation the kernels are many times slower, even for a debug build's needs.
+  set_source_files_properties("${code}" PROPERTIES
+    COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
+  target_link_libraries(${target} PRIVATE $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+endfunction()
