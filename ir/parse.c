@@ -440,6 +440,16 @@ static const Size *parse_variable(Parser *parser, int64_t least, int64_t most) {
     return variable;
 }
 
+/* definition = "size" name "=" size */
+static void parse_definition(Parser *parser) {
+    Span span = parser->lexer->token.span;
+    const char *name = ir_read_name(parser->lexer);
+    if (map_get_string(&parser->variables, name))
+        ir_fail(parser->lexer, span, "the variable '%s' is declared twice", name);
+    ir_expect(parser->lexer, "=");
+    map_set_string(parser->arena, &parser->variables, name, parse_size(parser));
+}
+
 static bool accept_mark(IrLexer *lexer) {
     size_t length = strlen(IR_TEXT_MARK);
     const char *start = lexer->token.start;
@@ -449,7 +459,7 @@ static bool accept_mark(IrLexer *lexer) {
     return true;
 }
 
-/* module = "sluice-ir" (variable | parameter | function)* */
+/* module = "sluice-ir" (variable | definition | parameter | function)* */
 static void parse_module(Parser *parser) {
     IrLexer *lexer = parser->lexer;
     Module *module = parser->module;
@@ -459,12 +469,14 @@ static void parse_module(Parser *parser) {
             PUSH(parser->arena, module->dimensions, parse_variable(parser, 0, DIMENSION_LIMIT));
         else if (ir_accept(lexer, "variable"))
             parse_variable(parser, INT64_MIN, INT64_MAX);
+        else if (ir_accept(lexer, "size"))
+            parse_definition(parser);
         else if (ir_accept(lexer, "parameter"))
             PUSH(parser->arena, module->parameters, parse_parameter(parser));
         else if (ir_accept(lexer, "function"))
             PUSH(parser->arena, module->functions, parse_function(parser));
         else
-            ir_fail_expected(lexer, "'dim', 'variable', 'parameter' or 'function'");
+            ir_fail_expected(lexer, "'dim', 'variable', 'size', 'parameter' or 'function'");
     }
 }
 

@@ -21,6 +21,7 @@ typedef struct Printer {
     PrintOptions options;
     Namer values, variables;
     SizeList variable_order;
+    Text *definitions; /* where bounded sizes, which are long, are given names; or NULL */
     int depth;
 } Printer;
 
@@ -84,13 +85,18 @@ static const char *atom_text(Printer *printer, const Atom *atom) {
             PUSH(printer->scratch, printer->variable_order, atom->size);
         return spell(printer->scratch, &printer->variables, atom, atom->name ? atom->name : "v");
     }
-    const char *sides[2];
+    const char *known = map_get_pointer(&printer->variables.spellings, atom), *sides[2];
+    if (known) return known;
     sides[0] = size_text(printer, atom->left);
     sides[1] = size_text(printer, atom->right);
     if (atom->kind == ATOM_MIN || atom->kind == ATOM_MAX)
         qsort(sides, 2, sizeof *sides, compare_strings);
-    return string_format(printer->scratch, "%s(%s, %s)", atom_kind_name(atom->kind), sides[0],
-                         sides[1]);
+    const char *text = string_format(printer->scratch, "%s(%s, %s)", atom_kind_name(atom->kind),
+                                     sides[0], sides[1]);
+    if (atom->kind != ATOM_BOUNDED || !printer->definitions) return text;
+    const char *name = spell(printer->scratch, &printer->variables, atom, "n");
+    text_format(printer->definitions, "size %s = %s\n", name, text);
+    return name;
 }
 
 static const char *factors_text(Printer *printer, const Term *term) {
@@ -357,8 +363,9 @@ static void name_dimensions(Printer *printer, const Module *module) {
 
 void module_print_with(Text *out, const Module *module, PrintOptions options) {
     Arena scratch = {0};
-    Text functions = {.arena = &scratch};
-    Printer printer = {.scratch = &scratch, .out = &functions, .options = options};
+    Text functions = {.arena = &scratch}, definitions = {.arena = &scratch};
+    Printer printer = {
+        .scratch = &scratch, .out = &functions, .options = options, .definitions = &definitions};
     name_dimensions(&printer, module);
     /* The functions come last, but printing them is what finds the variables to declare. */
     EACH (i, module->functions) {
@@ -371,6 +378,7 @@ void module_print_with(Text *out, const Module *module, PrintOptions options) {
     EACH (i, printer.variable_order)
         print_variable(&printer, i < module->dimensions.count ? "dim" : "variable",
                        printer.variable_order.items[i]);
+    text_append(out, text_string(&definitions));
     EACH (i, module->parameters)
         print_parameter(&printer, module->parameters.items[i]);
     text_append(out, text_string(&functions));

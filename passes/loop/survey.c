@@ -1,4 +1,5 @@
-/* Lists what a finished kernel reads, writes and sums, for the schedule and the workspace. */
+/* Lists what a finished kernel reads, writes and sums, for the schedule, the workspace and
+ * `explain`. */
 #include "passes/analysis/work.h"
 #include "passes/loop/plan.h"
 
@@ -89,6 +90,37 @@ static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
         visit(survey, loop->regions[0]->results.items[i], &lane, outside);
 }
 
+static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
+    if (kernel->ops.count < 2 || plan->function->role == ROLE_PREPARE) return;
+    Map seen = {0};
+    int products = 0, sums = 0, others = 0;
+    const Op *anchor = kernel->ops.items[0];
+    EACH (i, kernel->ops) {
+        const Op *op = kernel->ops.items[i];
+        if (set_has(&seen, op)) continue;
+        set_add(plan->module->arena, &seen, op);
+        products += op->kind == OP_CONTRACT;
+        sums += op->kind == OP_REDUCE;
+        others += op->kind != OP_CONTRACT && op->kind != OP_REDUCE && op->kind != OP_RECUR;
+        if (op->kind == OP_CONTRACT) anchor = op;
+    }
+    const struct {
+        int count;
+        const char *noun;
+    } parts[] = {{products, "product"},
+                 {sums, "reduction"},
+                 {others, "elementwise operation"},
+                 {kernel->sweeps.count, "sweep"}};
+    Text text = {.arena = plan->module->arena};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].count)
+            text_format(&text, "%s%d %s%s", text.length ? ", " : "", parts[i].count, parts[i].noun,
+                        parts[i].count == 1 ? "" : "s");
+    if (seen.count > 1)
+        module_remark(plan->module, "lower", plan->function, anchor->span,
+                      "fused into one kernel: %s", text_string(&text));
+}
+
 void survey_kernel(const Plan *plan, Kernel *kernel) {
     Sizes *sizes = &plan->module->sizes;
     Survey survey = {plan, .kernel = kernel};
@@ -101,6 +133,7 @@ void survey_kernel(const Plan *plan, Kernel *kernel) {
         add_reference(&survey, &output->storage, &output->index, outside);
         visit(&survey, output->value, &output->index, outside);
     }
+    remark_on_kernel(plan, kernel);
 }
 
 Buffer *buffer_beneath(const Plan *plan, const Value *value) {
