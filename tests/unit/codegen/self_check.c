@@ -218,6 +218,7 @@ static const LoopFunction *build_case(Suite *suite, const Target *target, const 
     LoopBuilder builder = begin(suite, target, loop_type(BOOL)), *b = &builder;
     PUSH(suite->arena, b->function->comments, "x*/y /* ?\?/\n\xe2\x80\xae\xe2\x80\xac\xff \\");
     b->function->pointers_are_distinct = true;
+    assert(test->arity <= COUNT_OF(names));
     LoopOp *values[3] = {0}, *out = loop_local_array(b, result, ROOM, "0");
     for (int i = 0; i < test->arity; i++)
         values[i] =
