@@ -68,6 +68,7 @@ bool links_append(Strings *command, Links links, Error *error) {
         if (is_flag(item) && item[1] == 'L') folder = path_absolute(arena, item + 2);
         if (folder) APPEND_WORDS(arena, command, "-Xlinker", "-rpath", "-Xlinker", folder);
     }
+    if (links.uses_blas) APPEND_WORDS(arena, command, "-lopenblas");
     return true;
 }
 
@@ -127,11 +128,24 @@ static bool make_library(Externals *externals, Links links, Error *error) {
     return run_tool(command, error);
 }
 
+/* Into the process's own symbols, where both back ends find it. It stays, since it has threads. */
+static bool load_blas(Error *error) {
+#ifdef __APPLE__
+    const char *name = "libopenblas.dylib";
+#else
+    const char *name = "libopenblas.so.0";
+#endif
+    return dlopen(name, RTLD_NOW | RTLD_GLOBAL) ||
+           fail_as(error, FAULT_INTERNAL, "--blas needs OpenBLAS (Debian's libopenblas-dev): %s",
+                   dlerror());
+}
+
 bool externals_load(Externals *externals, const Module *module, Links links, Error *error) {
     *externals = (Externals){0};
     EACH (i, module->functions)
         collect(module->arena, externals, module->functions.items[i]->body);
     if (!check_items(links, error)) return false;
+    if (links.uses_blas && !load_blas(error)) return false;
     if (!externals->functions.count) return true;
     if (links.items.count && !make_library(externals, links, error)) return false;
     externals->handle = dlopen(externals->library, RTLD_NOW | RTLD_LOCAL);

@@ -9,6 +9,7 @@
 typedef struct Links {
     Strings items;
     Strings include_paths; /* for those that are compiled */
+    bool uses_blas;
 } Links;
 
 typedef struct LinkedFunction {

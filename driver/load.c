@@ -129,6 +129,8 @@ bool get_pass_options(const Options *options, const char *default_target, PassOp
                             .stream_dimension = options->request.stream,
                             .enabled = as_names(options->enabled),
                             .disabled = as_names(options->disabled)};
-    return platform_from_name(options->target ? options->target : default_target, &passes->platform,
-                              error);
+    const char *target = options->target ? options->target : default_target;
+    if (!platform_from_name(target, &passes->platform, error)) return false;
+    passes->platform.has_blas = options->uses_blas;
+    return true;
 }

@@ -11,6 +11,7 @@ typedef struct Options {
     Source model;        /* read once, since it may be a pipe */
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
+    bool uses_blas;
     Request request;
     Strings linked; /* run, check, bench and build */
 
@@ -27,7 +28,7 @@ typedef struct Options {
 } Options;
 
 static inline Links links_of(const Options *options) {
-    return (Links){options->linked, options->include_paths};
+    return (Links){options->linked, options->include_paths, options->uses_blas};
 }
 
 typedef struct Command {

@@ -40,15 +40,17 @@ bool platform_from_name(const char *name, Platform *platform, Error *error) {
     if (string_equal(name, "native")) name = native_name();
     if (string_equal(name, "aarch64")) name = "neon";
     if (string_equal(name, "x86-64")) {
-        *platform = (Platform){
-            "x86-64", 3, {target_for(ISA_AVX512), target_for(ISA_AVX2), target_for(ISA_SSE2)}, 16};
+        *platform = (Platform){"x86-64",
+                               3,
+                               {target_for(ISA_AVX512), target_for(ISA_AVX2), target_for(ISA_SSE2)},
+                               .panel = 16};
         return true;
     }
     for (int set = 0; set < ISA_COUNT; set++) {
         const Target *target = target_for((InstructionSet)set);
         if (!string_equal(name, target->name)) continue;
         /* A panel is a cache line, except where memory is scarce. */
-        *platform = (Platform){target->name, 1, {target}, set == ISA_GENERIC ? 4 : 16};
+        *platform = (Platform){target->name, 1, {target}, .panel = set == ISA_GENERIC ? 4 : 16};
         return true;
     }
     return fail_as(error, FAULT_USAGE,

@@ -33,7 +33,8 @@ typedef struct Platform {
     const char *name;
     int count;
     const Target *targets[3];
-    int panel; /* columns of a packed matrix that lie together: a multiple of every `lanes` */
+    int panel;     /* columns of a packed matrix that lie together: a multiple of every `lanes` */
+    bool has_blas; /* OpenBLAS will be linked */
 } Platform;
 
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,

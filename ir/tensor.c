@@ -229,6 +229,12 @@ int axes_find(const Axes *axes, int item) {
     return -1;
 }
 
+bool axes_equal(const Axes *left, const Axes *right) {
+    EACH (i, *left)
+        if (i >= right->count || left->items[i] != right->items[i]) return false;
+    return left->count == right->count;
+}
+
 void axes_push(Axes *axes, int item) {
     assert(axes->count < MAX_RANK);
     axes->items[axes->count++] = (signed char)item;

@@ -297,6 +297,7 @@ const char *type_string(Arena *arena, const Type *type);
 Axes axes_range(int first, int count);
 /* Where `item` is in the list, or -1. */
 int axes_find(const Axes *axes, int item);
+bool axes_equal(const Axes *left, const Axes *right);
 void axes_push(Axes *axes, int item);
 /* The permutation that undoes this one. */
 Axes axes_invert(const Axes *permutation);

@@ -7,9 +7,9 @@ jobs=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 build_packages=(build-essential cmake libcmocka-dev libjansson-dev zlib1g-dev)
 # Installed where the distribution has them. Sluice builds without.
 optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)
-# The tests also give the emitted code to these compilers.
+# The tests also give the emitted code to these compilers, and link it with OpenBLAS.
 # shellcheck disable=SC2034
-test_packages=(clang g++)
+test_packages=(clang g++ libopenblas-dev)
 
 heading() {
     printf '\n== %s\n' "$*" >&2

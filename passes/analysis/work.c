@@ -18,6 +18,19 @@ Shape summed_shape(const Op *op) {
     return shape;
 }
 
+bool is_library_product(const Op *op) {
+    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
+    const Attributes *labels = &op->attributes;
+    const Value *right = op_operand(op, 1);
+    return axes_equal(&labels->left, &(Axes){2, {0, 1}}) &&
+           axes_equal(&labels->right, &(Axes){2, {1, 2}}) &&
+           axes_equal(&labels->axes, &(Axes){2, {0, 2}}) &&
+           value_defined_by(op_operand(op, 0), OP_STORE) &&
+           (value_defined_by(right, OP_STORE) || value_defined_by(right, OP_PARAMETER)) &&
+           shape_is_static(&right->type.shape) && size_value(value_extent(right, 0)) > 1 &&
+           size_value(value_extent(right, 1)) > 1;
+}
+
 const Size *element_cost(Module *module, const Op *op) {
     Shape summed = summed_shape(op);
     switch (op->kind) {

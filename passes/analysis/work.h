@@ -10,6 +10,8 @@ const Size *block_flops(Module *module, const Block *block);
 
 /* The extents that a contraction or a reduction sums over; none for another operation. */
 Shape summed_shape(const Op *op);
+/* Whether it is a plain product of two dense matrices, as the blas pass leaves them. */
+bool is_library_product(const Op *op);
 /* Instructions for one element of the result, roughly, of an operation without regions. */
 const Size *element_cost(Module *module, const Op *op);
 /* The size's value when every run-time dimension is `typical`. */

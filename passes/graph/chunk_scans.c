@@ -17,8 +17,8 @@
 
 #include <math.h>
 
-/* Measured with bench/scan_schedules: chunks add about ten instructions to each step, in stores and
- * a second pass, and need two launches of the threads to be repaid. */
+/* Measured with `bench/compare schedules`: chunks add about ten instructions to each step, in
+ * stores and a second pass, and need two launches of the threads to be repaid. */
 enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 2048, TYPICAL_DIMENSION = 64 };
 /* Up to this width the lanes run across chunks, which are then short so that there are many. */
 enum { WIDEST_ACROSS_LANES = 2, STEPS_ACROSS_LANES = 72, STEPS_ACROSS_THREADS = 512 };

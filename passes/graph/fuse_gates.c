@@ -102,12 +102,6 @@ static bool split_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
-static bool axes_equal(const Axes *left, const Axes *right) {
-    EACH (i, *left)
-        if (i >= right->count || left->items[i] != right->items[i]) return false;
-    return left->count == right->count;
-}
-
 static bool are_siblings(const Gates *gates, const Op *first, const Op *second) {
     int side = weight_side(gates, first);
     return side == weight_side(gates, second) &&

@@ -15,7 +15,7 @@ enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8, TYPICAL_DIMENSION = 64 };
 
 typedef struct Packing {
     WeightValues weights;
-    int panel;
+    const Platform *platform;
 } Packing;
 
 /* The operand's axes with those that are summed over behind the others, and `column` last. */
@@ -73,10 +73,12 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     operand = build_transpose(builder, operand, order);
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
     return is_shared ? build_store(builder, operand)
-                     : store_in_panels(builder, operand, first_summed, packing->panel);
+                     : store_in_panels(builder, operand, first_summed, packing->platform->panel);
 }
 
 static bool pack_op(Rewriter *rewriter, const Op *op) {
+    const Packing *packing = rewriter->context;
+    if (packing->platform->has_blas && is_library_product(op)) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
         op_result(op)->type.element != ELEMENT_F32)
         return false;
@@ -90,6 +92,6 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
 }
 
 void pack(Module *module, Function *function, const PassOptions *options) {
-    Packing packing = {weight_values_find(module->arena, function->body), options->platform.panel};
+    Packing packing = {weight_values_find(module->arena, function->body), &options->platform};
     rewrite_function(module, function, pack_op, &packing);
 }

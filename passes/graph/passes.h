@@ -13,6 +13,7 @@ void fuse_gates(Module *module, Function *function, const PassOptions *options);
 void tile_time(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
+void use_blas(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
 
 /* These add functions to the module. */

@@ -387,7 +387,8 @@ void export_entry(Lowering *lowering, Entry *entry) {
     const Plan *plans[ROLE_COUNT] = {0};
     for (Role role = 0; role < ROLE_COUNT; role++)
         if (entry->calls[role].function)
-            plans[role] = plan_function(lowering->module, entry->calls[role].function);
+            plans[role] = plan_function(lowering->module, entry->calls[role].function,
+                                        lowering->loops->platform.has_blas);
     if (plans[ROLE_WHOLE]) {
         entry->workspace_size = workspace_bytes(plans[ROLE_WHOLE]);
         export_size(lowering, entry, "_workspace_size", entry->workspace_size,
@@ -409,8 +410,8 @@ void export_entry(Lowering *lowering, Entry *entry) {
 
 static void export_prepare(Lowering *lowering) {
     Interface *interface = lowering->interface;
-    const Plan *plan =
-        plan_function(lowering->module, module_find_function(lowering->module, NULL, ROLE_PREPARE));
+    const Plan *plan = plan_function(
+        lowering->module, module_find_function(lowering->module, NULL, ROLE_PREPARE), false);
     interface->prepare_workspace_size = size_value(workspace_bytes(plan));
     Export export;
     begin_export(&export, lowering, NULL, interface->prefix, "_prepare");

@@ -273,6 +273,20 @@ void fuse_view(Planner *planner, const Op *op) {
         pass_access_on(planner, op, &demand->accesses.items[i]);
 }
 
+void add_library_kernel(Planner *planner, const Op *op) {
+    const Value *value = op_result(op);
+    Storage storage = claim_storage(planner, value, LAYOUT_DENSE);
+    settle(planner, value, storage);
+    Kernel *kernel = add_kernel(planner, &value->type.shape);
+    kernel->library_product = op;
+    kernel->is_closed = true;
+    set_home(planner, value, (Home){storage, .producer = kernel});
+    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, storage});
+    PUSH(planner->arena, kernel->ops, op);
+    EACH (i, op->operands)
+        demand_memory(planner, op_operand(op, i));
+}
+
 bool can_sweep(const Op *loop) {
     const Block *body = loop->regions[0];
     const Shape *shape = &body->results.items[0]->type.shape;

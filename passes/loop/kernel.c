@@ -148,6 +148,19 @@ static void emit_tiled_nest(Nest *nest) {
     count_end(emitter, block);
 }
 
+static void emit_nest(Nest *nest) {
+    const Kernel *kernel = nest->schedule->kernel;
+    if (kernel->library_product)
+        emit_library_product(&nest->emitter, nest->range[KERNEL_FIRST_ROW],
+                             nest->range[KERNEL_END_ROW]);
+    else if (nest->schedule->products.count)
+        emit_tiled_nest(nest);
+    else if (kernel->sweeps.count)
+        emit_sweeping_nest(nest);
+    else
+        emit_plain_nest(nest);
+}
+
 /* A side of the domain that can't be divided has its range written in, which spares its loop. */
 static void declare_range(Nest *nest, int first, const Size *extent, const char *const names[2],
                           bool takes_range) {
@@ -218,10 +231,7 @@ KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule
                   takes_range);
     declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
-    if (schedule->products.count)
-        emit_tiled_nest(&nest);
-    else
-        (schedule->kernel->sweeps.count ? emit_sweeping_nest : emit_plain_nest)(&nest);
+    emit_nest(&nest);
     describe(nest.emitter.builder.function, schedule->kernel, &scratch);
     return shared_function_end(lowering, &nest.emitter,
                                schedule->kernel->ops.count ? "kernel" : "copy");

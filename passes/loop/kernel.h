@@ -51,6 +51,11 @@ void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedul
 /* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. */
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
 
+/* library.c: the kernel's library product, on a range of rows. */
+void emit_library_product(Emitter *emitter, const Size *first_row, const Size *end_row);
+/* Sets the library's number of threads, and returns what it was. */
+LoopOp *swap_library_threads(LoopBuilder *builder, LoopOp *count);
+
 /* launch.c: runs the kernel, on the threads of `pool` if there is enough work. In a loop or a push,
  * where a single row is common and latency counts, that gets a function of its own. */
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,

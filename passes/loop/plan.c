@@ -3,6 +3,7 @@
  *
  * A value is written straight to where it is wanted. A concatenation only tells its operands where
  * to go, and so do a loop for its outputs and a function for its results. */
+#include "passes/analysis/work.h"
 #include "passes/loop/planner.h"
 
 const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value) {
@@ -104,6 +105,15 @@ static void plan_concat(Planner *planner, const Op *op) {
 }
 
 static void plan_store(Planner *planner, const Op *op) {
+    const Value *source = op_operand(op, 0);
+    if (value_defined_by(source, OP_RESHAPE)) source = op_operand(source->op, 0);
+    const Home *argument = home_for(planner->plan, NULL, source);
+    if (argument && argument->storage.buffer && argument->storage.buffer->kind == BUFFER_TENSOR &&
+        !source->op) {
+        settle(planner, op_result(op),
+               storage_dense(argument->storage.buffer, &op_result(op)->type.shape));
+        return;
+    }
     Storage storage = claim_storage(planner, op_result(op), LAYOUT_DENSE);
     settle(planner, op_result(op), storage);
     demand_at(planner, op_operand(op, 0), storage);
@@ -216,6 +226,8 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_parameter(planner, op);
     } else if (op->kind == OP_CONCAT) {
         plan_concat(planner, op);
+    } else if (planner->plan->has_blas && is_library_product(op)) {
+        add_library_kernel(planner, op);
     } else if (op->kind == OP_STORE) {
         plan_store(planner, op);
     } else if (op->kind == OP_IF) {
@@ -311,9 +323,9 @@ static void survey_steps(const Plan *plan, Steps steps) {
     }
 }
 
-Plan *plan_function(Module *module, const Function *function) {
+Plan *plan_function(Module *module, const Function *function, bool has_blas) {
     Plan *plan = NEW(module->arena, Plan);
-    *plan = (Plan){module, function, .uses = uses_find(module->arena, function->body)};
+    *plan = (Plan){module, function, has_blas, .uses = uses_find(module->arena, function->body)};
     Planner planner = {plan, .arena = module->arena};
     enter_block(&planner, function->body, &plan->steps);
     plan_signature(&planner);

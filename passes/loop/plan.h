@@ -51,6 +51,7 @@ typedef struct Kernel {
     int product_count; /* of long sums that want a register tile */
     bool has_row_sums; /* sums that each row computes once, for all its columns */
     bool is_closed;    /* to further work */
+    const Op *library_product; /* if calling BLAS for it is all that the kernel does */
 
     VECTOR(Reference) references;
     VECTOR(Sum) sums;
@@ -89,6 +90,7 @@ typedef struct Home {
 typedef struct Plan {
     Module *module;
     const Function *function;
+    bool has_blas;
     Uses uses;
     Map homes;
     Steps steps;
@@ -96,7 +98,7 @@ typedef struct Plan {
     const Size *workspace_size; /* in bytes, from an aligned start */
 } Plan;
 
-Plan *plan_function(Module *module, const Function *function);
+Plan *plan_function(Module *module, const Function *function, bool has_blas);
 /* NULL if the value is evaluated in place, in this kernel. */
 const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value);
 /* Whether the operation sums over so many elements that it is worth a register tile. */

@@ -54,6 +54,7 @@ void settle(Planner *planner, const Value *value, Storage storage);
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
 void fuse_view(Planner *planner, const Op *op);
 void fuse_computation(Planner *planner, const Op *op);
+void add_library_kernel(Planner *planner, const Op *op);
 bool can_sweep(const Op *loop);
 void fuse_sweep(Planner *planner, const Op *loop);
 

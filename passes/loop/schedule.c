@@ -237,8 +237,17 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
     return op_result(sum->op)->type.element == ELEMENT_F32 && index_mentions(&sum->index, column);
 }
 
+static Schedule schedule_library(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    Schedule schedule =
+        with_columns((Schedule){kernel, .target = target}, axes_range(1, 1), target->lanes, sizes);
+    schedule.tile_rows = LIBRARY_BLOCK_ROWS;
+    schedule.tile_vectors = (int)size_value(schedule_vectors(&schedule));
+    return schedule;
+}
+
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
     enum { MOST_PRODUCTS = 12 };
+    if (kernel->library_product) return schedule_library(kernel, target, sizes);
     Schedule schedule = choose_columns(kernel, target, sizes);
     EACH (i, kernel->sums)
         if (suits_a_tile(&schedule, &kernel->sums.items[i]) &&

@@ -8,6 +8,9 @@
 
 #include "passes/loop/plan.h"
 
+/* A library packs the other matrix anew for each block, so the blocks are tall. */
+enum { LIBRARY_BLOCK_ROWS = 192 };
+
 typedef struct Schedule {
     const Kernel *kernel;
     const Target *target;
