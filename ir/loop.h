@@ -177,6 +177,7 @@ typedef struct LoopModule {
     VECTOR(const Record *) records;   /* those that the header doesn't declare */
     VECTOR(LoopFunction *) functions; /* each before its callers */
     Map functions_by_name;
+    const char *clash; /* a name that both an external function and a generated one have, or NULL */
 } LoopModule;
 
 LoopType loop_type(Machine machine);

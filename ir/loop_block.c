@@ -143,7 +143,10 @@ LoopFunction *loop_function_end(LoopBuilder *builder) {
 }
 
 const LoopFunction *loop_module_add(LoopModule *module, LoopFunction *function) {
-    assert(!loop_module_find(module, function->name));
+    const LoopFunction *namesake = loop_module_find(module, function->name);
+    assert(!namesake || namesake->linkage == LINKAGE_EXTERNAL ||
+           function->linkage == LINKAGE_EXTERNAL);
+    if (namesake) module->clash = function->name;
     PUSH(module->arena, module->functions, function);
     map_set_string(module->arena, &module->functions_by_name, function->name, function);
     return function;

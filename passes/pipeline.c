@@ -116,6 +116,13 @@ LoopModule *run_lowering(Module *module, const PassOptions *options, Error *erro
     const Pass *pass = &passes[GRAPH_PASS_COUNT];
     LoopModule *loops = lower_module(module, options->platform, options->prefix);
     if (!check_sizes(module, error)) return NULL;
+    if (loops->clash) {
+        fail_as(error, FAULT_INPUT,
+                "the C function `%s` has the name of a generated one; rename it, or choose another "
+                "--prefix",
+                loops->clash);
+        return NULL;
+    }
     if (options->observer)
         options->observer(options->observer_context, pass->info.name, module, loops);
     Error fault = {.arena = error->arena};

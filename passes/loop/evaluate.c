@@ -134,7 +134,7 @@ static LoopType external_type(char letter) {
 
 static const LoopFunction *declare_external(LoopBuilder *caller, const External *external) {
     const LoopFunction *known = loop_module_find(caller->module, external->symbol);
-    if (known) return known;
+    if (known && known->linkage == LINKAGE_EXTERNAL) return known;
     const Platform *platform = &caller->module->platform;
     LoopBuilder builder = loop_function_begin(
         caller->module, platform->targets[platform->count - 1], external->symbol, LINKAGE_EXTERNAL,

@@ -79,3 +79,10 @@ printf '%s\n' 'use "one.h" (f)' 'use "other.h" (f as g)' \
   'entry forward(x: f32[4]) -> (y) { y = f(g(x)) }' >model.slc
 refuses 1 sluice dump model.slc
 says 'other types'
+
+for name in out_forward out_prepare; do
+  echo "float $name(float);" >one.h
+  printf '%s\n' "use \"one.h\" ($name as f)" 'entry forward(x: f32[4]) -> (y) { y = f(x) }' >model.slc
+  refuses 1 sluice emit model.slc -o out
+  says "$name" --prefix
+done
