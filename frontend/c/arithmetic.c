@@ -102,9 +102,8 @@ static bool is_full_unsigned(CType type) {
     return type.kind == C_UNSIGNED && type.bits >= 32;
 }
 
-CValue c_convert(Builder *builder, CValue operand, CType type) {
+static CValue convert_number(Builder *builder, CValue operand, CType type) {
     CType from = operand.type;
-    if (type.kind == C_VOID) return (CValue){type, NULL};
     if (type.kind == from.kind && type.bits == from.bits) return (CValue){type, operand.value};
     Value *value = operand.value, *truth = as_truth(builder, value);
     Element element = c_holder(type);
@@ -120,6 +119,10 @@ CValue c_convert(Builder *builder, CValue operand, CType type) {
         (from.kind != type.kind || from.bits > type.bits))
         value = wrap_narrow(builder, value, type);
     return make_value(builder, type, value);
+}
+
+CValue c_convert(Builder *builder, CValue operand, CType type) {
+    return type.kind == C_VOID ? (CValue){type, NULL} : convert_number(builder, operand, type);
 }
 
 static CType promote(CType type) {
@@ -190,7 +193,8 @@ static Value *apply_to_integers(Builder *builder, ScalarOp op, bool is_signed, V
 CValue c_binary(Builder *builder, ScalarOp op, CValue left, CValue right) {
     bool is_shift = op == SCALAR_SHIFT_LEFT || op == SCALAR_SHIFT_RIGHT;
     CType type = is_shift ? promote(left.type) : common_type(left.type, right.type);
-    Value *x = c_convert(builder, left, type).value, *y = c_convert(builder, right, type).value;
+    Value *x = convert_number(builder, left, type).value;
+    Value *y = convert_number(builder, right, type).value;
     Value *result = type.kind == C_REAL
                         ? build_binary(builder, op, x, y)
                         : apply_to_integers(builder, op, type.kind == C_SIGNED, x, y);

@@ -211,8 +211,8 @@ static const LibraryFunction *find(const LibraryFunction *table, int count, cons
 
 Value *c_call_library(Builder *builder, const char *name, const CValue *arguments, int count) {
     static const char prefix[] = "__builtin_";
+    if (string_equal(name, "__builtin_expect")) return arguments[0].value;
     if (!strncmp(name, prefix, strlen(prefix))) name += strlen(prefix);
-    if (string_equal(name, "expect") && count) return arguments[0].value;
     const LibraryFunction *function = find(on_reals, COUNT_OF(on_reals), name);
     CTypeKind kind = function ? C_REAL : C_SIGNED;
     if (!function) function = find(on_integers, COUNT_OF(on_integers), name);

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+/* Narrowing, promotion and integer division are what is being tested. */
+/* NOLINTBEGIN(bugprone-*,performance-*,cert-*) */
+
 #define SQUARE(x) ((x) * (x))
 #define REPEAT(i, count) for (int i = 0; i < (count); i++)
 #define CLAMP(x, low, high)                                                                        \
@@ -174,12 +177,13 @@ int32_t updates(int32_t x, int32_t y) {
     bool flag = false;
     byte += 200;
     byte >>= 1;
-    whole *= 0.75; /* NOLINT(bugprone-narrowing-conversions): that is the point */
+    whole *= 0.75;
     flag |= x & 2;
     if (x > 0 && count++ == 0) count += 10;
     if (y > 0 || --count) count *= 3;
     int before = count--;
-    return (x < y ? (count += 100) : (count -= 100, 5)) + byte + whole + flag + before;
+    int chosen = x < y ? (count += 100) : (count -= 100, 5);
+    return chosen + 7 * count + byte + whole + flag + before;
 }
 
 int64_t hash(int64_t x, int64_t y) {
@@ -188,3 +192,5 @@ int64_t hash(int64_t x, int64_t y) {
     state = (state ^ state >> 30) * 0xbf58476d1ce4e5b9U;
     return (int64_t)(state - low);
 }
+
+/* NOLINTEND(bugprone-*,performance-*,cert-*) */

@@ -47,6 +47,21 @@ for backend in $backends; do
   prints $'2\n5' "${run[@]}" -o sums=- --stream T
 done
 
+# One name for several things, and headers that use Clang's extensions.
+cat >names.h <<'C'
+#include <tgmath.h>
+__attribute__((overloadable)) static float kind(int x) { return 1; }
+__attribute__((overloadable)) static float kind(float x) { return 2; }
+static const float gain = 1000;
+float f(float x) {
+    float total = gain + 10 * kind(0) + kind(x);
+    { float gain = fmax(sqrt(x * x), 3), x = 100; total += gain * x; }
+    return __builtin_expect(x > 0, 1) ? total : 0;
+}
+C
+printf '%s\n' 'use "names.h" (f)' 'entry forward(x: f32[2]) -> (y) { y = f(x) }' >names.slc
+prints $'1312\n1412' sluice run names.slc --backend interp -i x.csv -o -
+
 # The passes see through the call.
 sluice dump model.slc -I 'a b' -I deep --after scan >dump.txt
 holds dump.txt '= scan '

@@ -10,6 +10,16 @@ static CXCursor definition_of(Reader *reader, CXCursor declaration) {
     return reader->clang.Cursor_isNull(definition) ? declaration : definition;
 }
 
+/* A name isn't enough: blocks hide variables, and <tgmath.h> overloads functions. */
+static void *recall(Reader *reader, const Map *map, const char *name, CXCursor cursor) {
+    const Clang *clang = &reader->clang;
+    CXCursor first = clang->getCanonicalCursor(cursor);
+    for (const Declared *known = map_get_string(map, name); known; known = known->namesake)
+        if (clang->equalCursors(clang->getCanonicalCursor(known->cursor), first))
+            return known->item;
+    return NULL;
+}
+
 static const Declared *remember(Reader *reader, Map *map, const char *name, CXCursor cursor,
                                 void *item) {
     Declared *declared = NEW(reader->arena, Declared);
@@ -56,9 +66,8 @@ const CVariable *read_variable(Reader *reader, CXCursor declaration) {
     const Clang *clang = &reader->clang;
     CXCursor cursor = definition_of(reader, declaration);
     const char *name = cursor_name(reader, cursor);
-    for (const Declared *known = map_get_string(&reader->variables, name); known;
-         known = known->namesake)
-        if (clang->equalCursors(known->cursor, cursor)) return known->item;
+    const CVariable *known = recall(reader, &reader->variables, name, cursor);
+    if (known) return known;
 
     CVariable *variable = NEW(reader->arena, CVariable);
     remember(reader, &reader->variables, name, cursor, variable);
@@ -98,8 +107,8 @@ static const char *function_refusal(Reader *reader, CXCursor cursor, bool has_bo
 const CFunction *read_function(Reader *reader, CXCursor declaration) {
     const Clang *clang = &reader->clang;
     const char *name = cursor_name(reader, declaration);
-    const Declared *known = map_get_string(&reader->functions, name);
-    if (known) return known->item;
+    const CFunction *known = recall(reader, &reader->functions, name, declaration);
+    if (known) return known;
 
     CXCursor cursor = definition_of(reader, declaration);
     CFunction *function = NEW(reader->arena, CFunction), *outer = reader->function;
@@ -111,13 +120,13 @@ const CFunction *read_function(Reader *reader, CXCursor declaration) {
              read_variable(reader, clang->Cursor_getArgument(cursor, (unsigned)i)));
     reader->function = outer;
 
-    known = remember(reader, &reader->functions, name, cursor, function);
+    const Declared *declared = remember(reader, &reader->functions, name, cursor, function);
     Cursors parts = cursor_children(reader, cursor);
     EACH (i, parts)
         if (parts.items[i].kind == CXCursor_AsmLabelAttr)
             function->symbol = cursor_name(reader, parts.items[i]);
     bool has_body = parts.count && LAST(parts).kind == CXCursor_CompoundStmt;
-    if (has_body) PUSH(reader->arena, reader->unread_bodies, known);
+    if (has_body) PUSH(reader->arena, reader->unread_bodies, declared);
     function->refusal = function_refusal(reader, cursor, has_body);
     PUSH(reader->arena, reader->file->functions, function);
     return function;

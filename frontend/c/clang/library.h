@@ -16,7 +16,8 @@
     X(EvalResult_getAsLongLong) X(EvalResult_getKind) X(Location_isInSystemHeader) \
     X(Type_getSizeOf) X(createIndex) X(disposeDiagnostic) X(disposeIndex) X(disposeString) \
     X(disposeTokens) X(disposeTranslationUnit) X(equalCursors) X(getArrayElementType) \
-    X(getArraySize) X(getCString) X(getCanonicalType) X(getCursorBinaryOperatorKind) \
+    X(getArraySize) X(getCString) X(getCanonicalType) \
+    X(getCanonicalCursor) X(getCursorBinaryOperatorKind) \
     X(getCursorDefinition) X(getCursorExtent) X(getCursorLocation) X(getCursorReferenced) \
     X(getCursorResultType) X(getCursorSpelling) X(getCursorType) X(getCursorUnaryOperatorKind) \
     X(getDiagnostic) X(getDiagnosticLocation) X(getDiagnosticSeverity) X(getDiagnosticSpelling) \
