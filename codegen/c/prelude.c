@@ -146,11 +146,15 @@ static void print_gcc_tuning(Text *out, const Unit *unit) {
                 unit->widest == ISA_NEON ? "" : ", \"no-schedule-insns2\"");
 }
 
+/* No macro tells of Clang's -funsafe-math-optimizations, so it is undone rather than refused. */
 static void print_pragmas(Text *out, const Unit *unit) {
     bool is_generic = unit_is_generic(unit);
     text_append(out, "\n/* Every operation rounds as it is written, and conditions on sizes may be "
                      "constant. */\n"
                      "#if defined(__clang__)\n"
+                     "#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n"
+                     "#pragma float_control(precise, on)\n"
+                     "#pragma clang fp reassociate(off)\n"
                      "#pragma STDC FP_CONTRACT OFF\n"
                      "#pragma clang diagnostic ignored \"-Wtautological-compare\"\n");
     if (!is_generic) text_append(out, "#pragma clang diagnostic ignored \"-Wpass-failed\"\n");
