@@ -48,6 +48,12 @@ for command in emit build; do
   says '`shift`'
 done
 
+# A transposed matrix has the right number of elements, and is still refused.
+printf 'w = param([2, 3], 1)\nentry forward() -> (y: f32[2, 3]) { y = w }\n' >matrix.slc
+checkpoint transposed.safetensors 'w=[3, 2]:[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]'
+refuses 1 sluice run matrix.slc -w transposed.safetensors -o out.npy
+says '`w`' '[3, 2]' '[2, 3]'
+
 # Random weights follow their initialisers, and the seed alone.
 cat >draws.slc <<'MODEL'
 u = param([20000], uniform(2, 4))
