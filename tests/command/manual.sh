@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the examples of docs/command.md, or the given page, in order. A `slc` or `c` block is the
-# file that its first line names, a `sh` block must succeed, and a `console` block must
+# file that its first line names, if any; a `sh` block must succeed, and a `console` block must
 # also print what it shows.
 # shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
@@ -8,7 +8,7 @@ source "$(dirname "$0")/common.sh"
 run_block() {
   case $1 in
   slc) cp "$scratch/block" "$(sed -n '1s/^# //p' "$scratch/block")" ;;
-  c) cp "$scratch/block" "$(sed -n '1s|^// ||p' "$scratch/block")" ;;
+  c) cp "$scratch/block" "$(sed -n '1s|^// ||p' "$scratch/block" | grep . || echo excerpt)" ;;
   sh) bash -e "$scratch/block" >/dev/null || fail "this failed: $(cat "$scratch/block")" ;;
   console) prints "$(grep -v '^\$ ' "$scratch/block")" bash -ec "$(sed -n 's/^\$ //p' "$scratch/block")" ;;
   *) fail "a block of the unknown kind '$1'" ;;
