@@ -1,7 +1,7 @@
 # A whole model on emulated processors. A test is skipped where its compiler or emulator is missing.
 set(processors aarch64 cortex-m4)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  list(APPEND processors Opteron_G1 Haswell) # SSE2 alone, and AVX2 without AVX-512
+  list(APPEND processors Opteron_G1 Haswell avx512) # The first two stop at SSE2 and at AVX2.
 endif()
 set(forms c)
 if(SLUICE_HAS_LLVM)

@@ -16,6 +16,10 @@ case $processor in
       -T "$here/cortex_m.ld" "$here/cortex_m.s" '-Wl,--no-enum-size-warning,-z,noexecstack')
     emulator=(qemu-system-arm -machine mps2-an386 -display none -semihosting -kernel)
     ;;
+  avx512) # No emulator has it.
+    target=avx512 machine=()
+    compiler=("$CC") emulator=(env)
+    ;;
   *)
     target=x86-64 machine=()
     compiler=("$CC") emulator=(qemu-x86_64 -cpu "$processor")
@@ -39,4 +43,8 @@ else
   code=model.o
 fi
 "${compiler[@]}" -O2 -Wall -Wextra -Werror -I. "$here/guest.c" "$code" -lm -o guest
+if [[ $processor == avx512 ]] && ! grep -qsw avx512vl /proc/cpuinfo; then
+  echo "Compiled, but not run: this processor has no AVX-512."
+  exit 0
+fi
 timeout 60 "${emulator[@]}" ./guest </dev/null || fail "the guest exited with $?"
