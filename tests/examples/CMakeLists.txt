@@ -15,3 +15,7 @@ target_link_libraries(generate PRIVATE sluice_settings sluice_sanitizers m)
 add_test(NAME examples/shakespeare
   COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/shakespeare.sh" $<TARGET_FILE:generate>
           $<TARGET_FILE:sluice> ${model})
+
+add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
+set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
+  ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
