@@ -38,9 +38,10 @@ static void call(Counting *counting, Role role, int64_t length) {
     Values taken = function->body->arguments;
     int input_count = function_input_count(function), count = function->body->results.count;
     Array *arguments = NEW_ARRAY(arena, Array, taken.count + 1);
-    EACH (i, taken)
-        arguments[i] = i < input_count ? zeros(arena, &taken.items[i]->type, &bindings)
-                                       : counting->state[i - input_count];
+    for (int i = 0; i < input_count; i++)
+        arguments[i] = zeros(arena, &taken.items[i]->type, &bindings);
+    for (int i = input_count; counting->state && i < taken.count; i++)
+        arguments[i] = counting->state[i - input_count];
     Array *results = NEW_ARRAY(arena, Array, count + 1), *kept = NEW_ARRAY(arena, Array, count + 1);
     Error error = {.arena = arena};
     if (!interpret(counting->module, function, &bindings, counting->parameters, arguments, results,
