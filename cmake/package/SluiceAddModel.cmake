@@ -97,7 +97,7 @@ function(sluice_add_model target)
   # Only large weights get a file, so it can't be an output: Ninja would go on trying to make it.
   set_target_properties(${target} PROPERTIES
     LINKER_LANGUAGE C POSITION_INDEPENDENT_CODE "${UNIX}" ADDITIONAL_CLEAN_FILES "${code}.weights")
-  # Without optimisation the kernels are many times slower, even for a debug build's needs.
+  # Unoptimised kernels are too slow even for a debug build.
   set_source_files_properties("${code}" PROPERTIES
     COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)
   target_link_libraries(${target} PRIVATE $<$<NOT:$<PLATFORM_ID:Windows>>:m>)

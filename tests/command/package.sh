@@ -114,7 +114,7 @@ check_options() {
   write_shard 3
   gives 30
 
-  # A C header, two imports deep; and then no longer imported, and gone.
+  # A C header, two imports deep; then no longer imported, and then gone.
   if sluice dump "$root/bench/models/activation_c.slc" >/dev/null 2>&1; then
     echo $'use "shift.h" (shift)\nfn shifted(x) = shift(x)' >'more files/shift.slc'
     echo $'#include "by.h"\nfloat shift(float x) { return x + BY; }' >'more files/shift.h'

@@ -19,3 +19,14 @@ add_test(NAME examples/shakespeare
 add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
 set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
+
+# command/package builds and runs this one from an installed tree.
+set(example "${PROJECT_SOURCE_DIR}/examples/cmake_project")
+add_custom_command(OUTPUT envelope.c envelope.h
+  COMMAND sluice emit "${example}/envelope.slc" -w "gain=${example}/gain.csv" -o envelope
+  DEPENDS sluice "${example}/envelope.slc" "${example}/rates.slc" "${example}/gain.csv" ${library}
+  VERBATIM)
+add_executable(follow "${example}/main.c" envelope.c)
+target_include_directories(follow PRIVATE
+  "${CMAKE_CURRENT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}/runtime/core")
+target_link_libraries(follow PRIVATE sluice_core m)
