@@ -217,6 +217,19 @@ Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, in
     return build_folded(builder, &pattern, type);
 }
 
+Value *build_scatter(Builder *builder, Value *base, Value *indices, Value *updates, int axis,
+                     int paired_count) {
+    Op pattern = {OP_SCATTER,
+                  {.scalar = SCALAR_ADD, .axis = axis, .count = paired_count},
+                  .operands = VALUES(base, indices, updates)};
+    return build_folded(builder, &pattern, base->type);
+}
+
+Value *build_sort(Builder *builder, Value *operand, int axis) {
+    return build_folded(builder, &(Op){OP_SORT, {.axis = axis}, .operands = VALUES(operand)},
+                        (Type){ELEMENT_I64, operand->type.shape});
+}
+
 Value *build_check_index(Builder *builder, Value *indices, const Size *length) {
     return build_shaped(builder, OP_CHECK_INDEX, (Attributes){.length = length}, indices,
                         indices->type.shape);
@@ -246,10 +259,32 @@ Value *build_carries_before(Builder *builder, Value *after, Value *first, bool r
                        value_extent(after, 0), 1);
 }
 
+/* An operation whose results have the types of `models`. */
+static Values build_typed_like(Builder *builder, const Op *pattern, Values models) {
+    Type *types = NEW_ARRAY(builder->module->arena, Type, models.count);
+    EACH (i, models)
+        types[i] = models.items[i]->type;
+    return build_op(builder, pattern, types, models.count)->results;
+}
+
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false) {
-    Type *types = NEW_ARRAY(builder->module->arena, Type, if_true->results.count);
-    EACH (i, if_true->results)
-        types[i] = if_true->results.items[i]->type;
     Op pattern = {OP_IF, .operands = VALUES(condition), .regions = {if_true, if_false}};
-    return build_op(builder, &pattern, types, if_true->results.count)->results;
+    return build_typed_like(builder, &pattern, if_true->results);
+}
+
+Value *build_stop_gradient(Builder *builder, Value *operand) {
+    return build_shaped(builder, OP_STOP_GRADIENT, (Attributes){0}, operand, operand->type.shape);
+}
+
+Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward) {
+    Op pattern = {OP_CUSTOM_GRADIENT, .operands = operands, .regions = {forward, backward}};
+    return build_typed_like(builder, &pattern, forward->results);
+}
+
+Values build_grad(Builder *builder, Values inputs, Block *function, Values cotangents) {
+    Op pattern = {OP_GRAD, .operands = values_part(inputs, 0, inputs.count), .regions = {function}};
+    values_append(builder->module->arena, &pattern.operands, cotangents);
+    Values models = values_part(function->results, 0, function->results.count);
+    values_append(builder->module->arena, &models, inputs);
+    return build_typed_like(builder, &pattern, models);
 }

@@ -65,6 +65,9 @@ Value *build_pad(Builder *builder, Value *operand, int axis, const Size *before,
                  Scalar fill);
 Value *build_store(Builder *builder, Value *operand);
 Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, int paired_count);
+Value *build_scatter(Builder *builder, Value *base, Value *indices, Value *updates, int axis,
+                     int paired_count);
+Value *build_sort(Builder *builder, Value *operand, int axis);
 Value *build_check_index(Builder *builder, Value *indices, const Size *length);
 
 /* `kind` is OP_RECUR, OP_SCAN or OP_TILE. */
@@ -73,6 +76,10 @@ Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values o
 /* A carry as each step finds it, from its first value and its value after each step. */
 Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse);
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false);
+
+Value *build_stop_gradient(Builder *builder, Value *operand);
+Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward);
+Values build_grad(Builder *builder, Values inputs, Block *function, Values cotangents);
 
 /* The element type that an external function's signature letter stands for. */
 Element external_element(char letter);

@@ -109,7 +109,9 @@ static void draw_loop(Drawing *drawing, const Op *op, const char *node) {
     const Block *body = op->regions[0];
     draw_block(drawing, body, (Names){0});
     EACH (i, op->operands)
-        draw_edge(drawing, op_operand(op, i), node_of(drawing, body->arguments.items[i]), "");
+        draw_edge(drawing, op_operand(op, i),
+                  i < body->arguments.count ? node_of(drawing, body->arguments.items[i]) : node,
+                  "");
     EACH (i, body->results) {
         draw_edge(drawing, body->results.items[i], node, "");
         if (i < op->attributes.count)
@@ -136,8 +138,9 @@ static void draw_op(Drawing *drawing, const Op *op) {
     } else {
         EACH (i, op->operands)
             draw_edge(drawing, op_operand(op, i), node, "");
+        static const char *const titles[][2] = {{"forward", "backward"}, {"then", "else"}};
         for (int i = 0; i < info->region_count; i++)
-            draw_branch(drawing, i ? "else" : "then", op->regions[i], node);
+            draw_branch(drawing, titles[op->kind == OP_IF][i], op->regions[i], node);
     }
     if (info->region_count) close_cluster(drawing);
 }

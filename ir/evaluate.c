@@ -5,6 +5,8 @@
 #include "support/integer.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A nest of loops, in which each of up to three arrays moves by a stride of its own. The caller
@@ -271,21 +273,82 @@ static void evaluate_concat(const Op *op, const Array *const *parts, Array *resu
     }
 }
 
+/* Where in the table the run number `run` of a gather's result, or of a scatter's updates, lies. A
+ * run is the elements behind the indexed axis. */
+static int64_t picked_offset(const Op *op, const Array *table, const Array *indices, int64_t run) {
+    int axis = op->attributes.axis, paired = op->attributes.count;
+    int64_t extent = table->shape[axis], picks = volume(indices, paired, indices->rank);
+    int64_t outer = run / picks, pair = outer / volume(table, paired, axis);
+    int64_t index =
+        larger(0, smaller(indices->data[pair * picks + run % picks].integer, extent - 1));
+    return (outer * extent + index) * stride(table, axis);
+}
+
 static bool evaluate_gather(const Evaluator *evaluator, const Op *op, const Array *table,
                             const Array *indices, Array *result) {
     if (!array_count(result)) return true;
     if (!check_position(evaluator, op, table, 0)) return false;
-    int axis = op->attributes.axis, paired = op->attributes.count;
-    int64_t extent = table->shape[axis], inner = stride(table, axis);
-    int64_t unpaired = volume(table, paired, axis), picks = volume(indices, paired, indices->rank);
-    Scalar *next = result->data;
-    for (int64_t outer = 0, end = volume(table, 0, axis); outer < end; outer++) {
-        for (int64_t pick = 0; pick < picks; pick++, next += inner) {
-            int64_t index = indices->data[outer / unpaired * picks + pick].integer;
-            index = larger(0, smaller(index, extent - 1));
-            copy_scalars(next, table->data + (outer * extent + index) * inner, inner);
-        }
+    int64_t inner = stride(table, op->attributes.axis);
+    for (int64_t run = 0, end = array_count(result) / inner; run < end; run++)
+        copy_scalars(result->data + run * inner,
+                     table->data + picked_offset(op, table, indices, run), inner);
+    return true;
+}
+
+static bool evaluate_scatter(const Evaluator *evaluator, const Op *op, const Array *const *operands,
+                             Array *result) {
+    const Array *indices = operands[1], *updates = operands[2];
+    copy_scalars(result->data, operands[0]->data, array_count(result));
+    if (!array_count(updates)) return true;
+    if (!check_position(evaluator, op, result, 0)) return false;
+    int64_t inner = stride(result, op->attributes.axis);
+    for (int64_t run = 0, end = array_count(updates) / inner; run < end; run++) {
+        Scalar *totals = result->data + picked_offset(op, result, indices, run);
+        for (int64_t i = 0; i < inner; i++)
+            totals[i] = combine(op->attributes.scalar, result->element, totals[i],
+                                updates->data[run * inner + i]);
     }
+    return true;
+}
+
+/* A key and its position: two elements of an array. */
+typedef struct Ranked {
+    Scalar key, position;
+} Ranked;
+
+static int compare_integers(int64_t left, int64_t right) {
+    return (left > right) - (left < right);
+}
+
+static int by_integer_key(const void *left_item, const void *right_item) {
+    const Ranked *left = left_item, *right = right_item;
+    int order = compare_integers(left->key.integer, right->key.integer);
+    return order ? order : compare_integers(left->position.integer, right->position.integer);
+}
+
+static int by_real_key(const void *left_item, const void *right_item) {
+    const Ranked *left = left_item, *right = right_item;
+    double a = left->key.real, b = right->key.real;
+    int order = isnan(a) || isnan(b) ? !isnan(b) - !isnan(a) : (a > b) - (a < b);
+    return order ? order : compare_integers(left->position.integer, right->position.integer);
+}
+
+static bool evaluate_sort(const Evaluator *evaluator, int axis, const Array *keys, Array *result) {
+    if (!array_count(result)) return true;
+    int64_t length = keys->shape[axis], inner = stride(keys, axis);
+    Array pairs = {.rank = 2, .shape = {length, 2}};
+    if (!array_allocate(&pairs, evaluator->error)) return false;
+    Ranked *row = (Ranked *)pairs.data;
+    for (int64_t number = 0, end = array_count(result) / length; number < end; number++) {
+        int64_t first = number / inner * length * inner + number % inner;
+        for (int64_t i = 0; i < length; i++)
+            row[i] = (Ranked){keys->data[first + i * inner], {.integer = i}};
+        qsort(row, (size_t)length, sizeof *row,
+              keys->element == ELEMENT_F32 ? by_real_key : by_integer_key);
+        for (int64_t i = 0; i < length; i++)
+            result->data[first + i * inner] = row[i].position;
+    }
+    array_free(&pairs);
     return true;
 }
 
@@ -325,6 +388,7 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
         return true;
     case OP_REDUCE: evaluate_reduce(attributes, operands[0], result); return true;
     case OP_RESHAPE:
+    case OP_STOP_GRADIENT:
     case OP_STORE: return evaluate_reshape(evaluator, op, operands[0], result);
     case OP_TRANSPOSE:
     case OP_BROADCAST: evaluate_strided(op, operands[0], 0, result); return true;
@@ -333,6 +397,8 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
     case OP_WINDOW: return evaluate_window(evaluator, op, operands[0], result);
     case OP_CONCAT: evaluate_concat(op, operands, result); return true;
     case OP_GATHER: return evaluate_gather(evaluator, op, operands[0], operands[1], result);
+    case OP_SCATTER: return evaluate_scatter(evaluator, op, operands, result);
+    case OP_SORT: return evaluate_sort(evaluator, attributes->axis, operands[0], result);
     case OP_CHECK_INDEX:
         return check_indices(evaluator, op, operands[0]) &&
                evaluate_reshape(evaluator, op, operands[0], result);

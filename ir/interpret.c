@@ -267,11 +267,13 @@ static bool run_tile(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
-static bool run_if(Interpreter *interpreter, const Step *step) {
-    const Plan *branch = step->regions[step->operands[0]->data[0].integer ? 0 : 1];
-    if (!run_block(interpreter, branch, branch->inputs, branch->outputs)) return false;
+/* For an operation whose results are those of one region, on its operands if it takes any. */
+static bool run_region(Interpreter *interpreter, const Step *step, const Plan *region) {
+    EACH (i, region->arguments)
+        region->inputs[i] = *step->operands[i];
+    if (!run_block(interpreter, region, region->inputs, region->outputs)) return false;
     EACH (i, step->results)
-        give(step->results.items[i], &branch->outputs[i]);
+        give(step->results.items[i], &region->outputs[i]);
     return true;
 }
 
@@ -281,7 +283,12 @@ static bool run_step(Interpreter *interpreter, const Step *step) {
     case OP_RECUR:
     case OP_SCAN: return run_recurrence(interpreter, step);
     case OP_TILE: return run_tile(interpreter, step);
-    case OP_IF: return run_if(interpreter, step);
+    case OP_IF:
+        return run_region(interpreter, step, step->regions[!step->operands[0]->data[0].integer]);
+    case OP_CUSTOM_GRADIENT: return run_region(interpreter, step, step->regions[0]);
+    case OP_GRAD:
+        return fail_as(interpreter->error, FAULT_INTERNAL,
+                       "the grad pass must run before the interpreter");
     default: return run_plain_op(interpreter, step);
     }
 }

@@ -22,11 +22,16 @@ const OpInfo *op_info(OpKind kind) {
         [OP_CONCAT] = {"concat", VARIADIC, 0, HAS_AXIS, false},
         [OP_STORE] = {"store", 1, 0, 0, false},
         [OP_GATHER] = {"gather", 2, 0, HAS_AXIS | HAS_COUNT, false},
+        [OP_SCATTER] = {"scatter", 3, 0, HAS_SCALAR | HAS_AXIS | HAS_COUNT, false},
+        [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA, false},
         [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
         [OP_IF] = {"if", 1, 2, 0, false},
+        [OP_STOP_GRADIENT] = {"stop_gradient", 1, 0, 0, false},
+        [OP_CUSTOM_GRADIENT] = {"custom_gradient", VARIADIC, 2, 0, false},
+        [OP_GRAD] = {"grad", VARIADIC, 1, 0, false},
     };
     return &table[kind];
 }
@@ -113,24 +118,30 @@ static void note_uses(Arena *arena, Values uses, Map *known, Values *captured) {
     }
 }
 
-static void note_captures(Arena *arena, const Op *op, Map *known, Values *captured) {
-    for (int region = 0; region < op_info(op->kind)->region_count; region++) {
-        const Block *block = op->regions[region];
-        note_uses(arena, block->arguments, known, NULL);
-        EACH (i, block->ops) {
-            note_uses(arena, block->ops.items[i]->operands, known, captured);
-            note_captures(arena, block->ops.items[i], known, captured);
-            note_uses(arena, block->ops.items[i]->results, known, NULL);
-        }
-        note_uses(arena, block->results, known, captured);
+static void note_captures(Arena *arena, const Block *block, Map *known, Values *captured) {
+    note_uses(arena, block->arguments, known, NULL);
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        note_uses(arena, op->operands, known, captured);
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            note_captures(arena, op->regions[region], known, captured);
+        note_uses(arena, op->results, known, NULL);
     }
+    note_uses(arena, block->results, known, captured);
 }
 
 Values op_inputs(Arena *arena, const Op *op) {
     Values inputs = values_part(op->operands, 0, op->operands.count);
     Map known = {0};
-    note_captures(arena, op, &known, &inputs);
+    for (int region = 0; region < op_info(op->kind)->region_count; region++)
+        note_captures(arena, op->regions[region], &known, &inputs);
     return inputs;
+}
+
+Values block_captures(Arena *arena, const Block *block) {
+    Values captured = {0};
+    note_captures(arena, block, &(Map){0}, &captured);
+    return captured;
 }
 
 Values values_part(Values values, int first, int end) {

@@ -81,6 +81,13 @@ typedef enum OpKind {
      * `count`, which are paired with the table's first `count` axes; count <= axis. An index is
      * clamped into the axis, which isn't empty if there is any index. */
     OP_GATHER,
+    /* (base, indices, updates): the base, with each update combined by `scalar`, which is add, into
+     * the element that a gather with the same `axis` and `count` would read for it. The updates are
+     * applied in row-major order. */
+    OP_SCATTER,
+    /* The i64 positions that put the operand in ascending order along `axis`: of equal elements the
+     * lowest position first, and NaN last. */
+    OP_SORT,
     OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
 
     /* A loop of `length` steps along the first axis, last step first if `reverse`.
@@ -99,6 +106,18 @@ typedef enum OpKind {
      *   results:  the last carries, then output i concatenated along `axes`[i] */
     OP_TILE,
     OP_IF, /* a bool scalar chooses between two regions without arguments */
+
+    /* The grad pass runs first, and leaves none of these. */
+    OP_STOP_GRADIENT, /* its operand, as a constant under differentiation */
+    /* The results of its first region, whose derivative in the operands the second one replaces.
+     *   first:  (operands) -> (results)
+     *   second: (operands, results, the results' cotangents) -> (the operands' cotangents) */
+    OP_CUSTOM_GRADIENT,
+    /* A function's values and its vector-Jacobian product. A cotangent that is a splat of zero, or
+     * isn't a float, takes no part.
+     *   operands: the region's arguments, then a cotangent for each of its results
+     *   results:  the region's results, then a cotangent for each of its arguments */
+    OP_GRAD,
     OP_KIND_COUNT
 } OpKind;
 
@@ -208,6 +227,7 @@ typedef struct Function {
     Names argument_names, result_names;
     Block *body;
     Span span;
+    bool is_vjp; /* derived from another entry, and so not asked to stream */
 
     /* Streaming forms only. */
     const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
@@ -274,6 +294,8 @@ bool value_is_number(const Value *value, double number);
 int64_t op_data_count(const Op *op);
 /* The operands, then the values from outside that its regions use, each of those once. */
 Values op_inputs(Arena *arena, const Op *op);
+/* The values from outside that a region uses, each once. */
+Values block_captures(Arena *arena, const Block *block);
 
 /* Items `first` up to `end` of a list, sharing its memory. */
 Values values_part(Values values, int first, int end);

@@ -286,7 +286,8 @@ static bool check_concat(const Check *check) {
     return expect_result(check, type.element, shape_with(type.shape, axis, total));
 }
 
-static bool check_gather(const Check *check) {
+/* `picked` is a gather's result, or a scatter's updates. */
+static bool check_picks(const Check *check, const char *what, const Value *picked) {
     int axis = check->attributes->axis, paired = check->attributes->count;
     Type table = operand_type(check, 0), indices = operand_type(check, 1);
     if (!has_axis(check, table, axis) ||
@@ -303,11 +304,25 @@ static bool check_gather(const Check *check) {
     Shape shape = shape_remove(table.shape, axis);
     for (int i = paired; i < indices.shape.rank; i++)
         shape = shape_insert(shape, axis + i - paired, indices.shape.extents[i]);
-    return expect_result(check, table.element, shape);
+    return expect(check, what, picked, (Type){table.element, shape});
 }
 
 static bool check_unchanged(const Check *check) {
     return expect(check, "the result", op_result(check->op), operand_type(check, 0));
+}
+
+static bool check_scatter(const Check *check) {
+    return require(check, check->attributes->scalar == SCALAR_ADD, "only add can combine") &&
+           takes(check, TAKES_NUMBER, operand_type(check, 0).element) &&
+           check_picks(check, "the third operand", op_operand(check->op, 2)) &&
+           check_unchanged(check);
+}
+
+static bool check_sort(const Check *check) {
+    Type type = operand_type(check, 0);
+    return takes(check, TAKES_NUMBER, type.element) &&
+           has_axis(check, type, check->attributes->axis) &&
+           expect_result(check, ELEMENT_I64, type.shape);
 }
 
 /* What all loops share. Each gives `result_count` results. */
@@ -412,6 +427,37 @@ static bool check_if(const Check *check) {
     return true;
 }
 
+/* The values have the types of those in the lists, one list after another. */
+static bool expect_like(const Check *check, const char *what, Values values, const Values *lists,
+                        int list_count) {
+    Values models = {0};
+    for (int i = 0; i < list_count; i++)
+        values_append(check->error->arena, &models, lists[i]);
+    if (!require(check, values.count == models.count, "a list of values has the wrong length"))
+        return false;
+    EACH (i, values)
+        if (!expect(check, what, values.items[i], models.items[i]->type)) return false;
+    return true;
+}
+
+static bool check_custom_gradient(const Check *check) {
+    const Op *op = check->op;
+    const Block *forward = op->regions[0], *backward = op->regions[1];
+    const Values given[] = {op->operands, op->results, op->results};
+    return expect_like(check, "an argument", forward->arguments, &op->operands, 1) &&
+           expect_like(check, "a result", op->results, &forward->results, 1) &&
+           expect_like(check, "an argument", backward->arguments, given, COUNT_OF(given)) &&
+           expect_like(check, "a cotangent", backward->results, &op->operands, 1);
+}
+
+static bool check_grad(const Check *check) {
+    const Op *op = check->op;
+    const Values lists[] = {op->regions[0]->arguments, op->regions[0]->results,
+                            op->regions[0]->arguments};
+    return expect_like(check, "an operand", op->operands, lists, 2) &&
+           expect_like(check, "a result", op->results, lists + 1, 2);
+}
+
 bool op_verify(const Function *function, const Op *op, Error *error) {
     const Check *check = &(Check){function, op, &op->attributes, error};
     switch (op->kind) {
@@ -432,7 +478,9 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_WINDOW: return check_window(check);
     case OP_CONCAT: return check_concat(check);
     case OP_STORE: return check_unchanged(check);
-    case OP_GATHER: return check_gather(check);
+    case OP_GATHER: return check_picks(check, "the result", op_result(op));
+    case OP_SCATTER: return check_scatter(check);
+    case OP_SORT: return check_sort(check);
     case OP_CHECK_INDEX:
         return takes(check, TAKES_INTEGER, operand_type(check, 0).element) &&
                check_unchanged(check);
@@ -440,6 +488,9 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_SCAN: return check_scan(check);
     case OP_TILE: return check_tile(check);
     case OP_IF: return check_if(check);
+    case OP_STOP_GRADIENT: return check_unchanged(check);
+    case OP_CUSTOM_GRADIENT: return check_custom_gradient(check);
+    case OP_GRAD: return check_grad(check);
     case OP_KIND_COUNT: break;
     }
     return false;

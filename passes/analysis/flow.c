@@ -188,6 +188,11 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
         return sequence == op_operand(op, 0) && is_along
                    ? "this index may point anywhere in the sequence"
                    : NULL;
+    case OP_SCATTER:
+        return sequence != op_operand(op, 0) || is_along
+                   ? "this may add any position of the sequence to any element"
+                   : NULL;
+    case OP_SORT: return is_along ? "this sorts the whole sequence" : NULL;
     case OP_SLICE:
         if (!is_along)
             return mentions(flows, attributes->start) ? "this depends on the sequence's length"

@@ -69,6 +69,10 @@ static const Size *op_flops(Module *module, const Op *op) {
         return size_replace_atoms(block_flops(module, op->regions[0]), replace_piece,
                                   &op->attributes);
     case OP_IF: return block_flops(module, op->regions[1]);
+    case OP_CUSTOM_GRADIENT: return block_flops(module, op->regions[0]);
+    case OP_SCATTER:
+        if (op_result(op)->type.element != ELEMENT_F32) break;
+        return shape_count(&module->sizes, &op_operand(op, 2)->type.shape);
     default: break;
     }
     const Type *type = &op_result(op)->type;

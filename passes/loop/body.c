@@ -135,6 +135,8 @@ static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
             break;
         case STEP_TABLE: emit_table(&body->emitter, step); break;
         case STEP_CHECK: emit_check(body, step->op); break;
+        case STEP_SCATTER: emit_scatter(&body->emitter, step); break;
+        case STEP_SORT: emit_sort(&body->emitter, step); break;
         case STEP_LOOP: emit_loop(body, step, is_stepwise); break;
         case STEP_IF: emit_branch(body, step, is_stepwise); break;
         }

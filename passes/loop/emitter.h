@@ -105,4 +105,8 @@ LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index
                  LoopOp *total);
 LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index);
 
+/* scatter.c and sort.c */
+void emit_scatter(Emitter *emitter, const Step *step);
+void emit_sort(Emitter *emitter, const Step *step);
+
 #endif

@@ -116,7 +116,8 @@ Index operand_index(const Op *op, int operand, const Index *index, const Index *
     case OP_CONTRACT: return contract_index(op, operand, index, summed);
     case OP_REDUCE: return reduce_index(op, index, summed);
     case OP_WINDOW: return window_index(op, index);
-    case OP_GATHER: return indices_index(op, index);
+    case OP_GATHER:
+    case OP_SCATTER: return indices_index(op, index);
     case OP_RESHAPE:
         return shape->rank ? index_reshape(index, own, shape, shape->extents[0]->owner)
                            : (Index){0};

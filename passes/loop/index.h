@@ -15,7 +15,7 @@ const Size *counter_below(const Size *extent, const char *name);
 Index index_of_counters(const Shape *shape);
 
 /* `summed` has a position for each extent of summed_shape(op), and may be NULL if there are none.
- * A gather's table has no such map. */
+ * A gather's table has no such map. A scatter is read like the gather that gives its updates. */
 Index operand_index(const Op *op, int operand, const Index *index, const Index *summed);
 /* The index into a gather's table, given the position that its indices hold there. */
 Index table_index(const Op *gather, const Index *index, const Size *position);

@@ -10,6 +10,7 @@
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
  *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
+ *     scatter.c, sort.c   the steps whose order depends on data
  *     exports.c           the functions of the header */
 #include "passes/loop/lower.h"
 

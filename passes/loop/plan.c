@@ -230,6 +230,10 @@ static void plan_op(Planner *planner, const Op *op) {
         add_library_kernel(planner, op);
     } else if (op->kind == OP_STORE) {
         plan_store(planner, op);
+    } else if (op->kind == OP_SCATTER) {
+        plan_scatter(planner, op);
+    } else if (op->kind == OP_SORT) {
+        plan_sort(planner, op);
     } else if (op->kind == OP_IF) {
         plan_if(planner, op);
     } else if (op->regions[0]) {

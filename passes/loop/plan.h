@@ -60,10 +60,12 @@ typedef struct Kernel {
 
 typedef enum StepKind {
     STEP_KERNEL,
-    STEP_TABLE, /* writes the constant `op` to `storage` */
-    STEP_CHECK, /* the check_index `op` */
-    STEP_LOOP,  /* the recur or tile `op`: `counter` counts the `trips` */
-    STEP_IF     /* the if `op` */
+    STEP_TABLE,   /* writes the constant `op` to `storage` */
+    STEP_CHECK,   /* the check_index `op` */
+    STEP_SCATTER, /* the scatter `op`, into `storage`, which holds its base */
+    STEP_SORT,    /* the sort `op`, into `storage`, by way of `scratch` */
+    STEP_LOOP,    /* the recur or tile `op`: `counter` counts the `trips` */
+    STEP_IF       /* the if `op` */
 } StepKind;
 
 typedef struct Step Step;
@@ -73,7 +75,7 @@ struct Step {
     StepKind kind;
     const Op *op;
     Kernel *kernel;
-    Storage storage;
+    Storage storage, scratch;
     const Size *counter, *trips;
     Steps bodies[2];
 };

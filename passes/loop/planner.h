@@ -58,4 +58,8 @@ void add_library_kernel(Planner *planner, const Op *op);
 bool can_sweep(const Op *loop);
 void fuse_sweep(Planner *planner, const Op *loop);
 
+/* scatter.c and sort.c: steps that aren't kernels, since their order depends on data. */
+void plan_scatter(Planner *planner, const Op *op);
+void plan_sort(Planner *planner, const Op *op);
+
 #endif

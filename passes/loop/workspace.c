@@ -44,9 +44,12 @@ static void find_lifetimes(Timeline *timeline, Steps steps) {
         if (step->kernel)
             EACH (j, step->kernel->references)
                 touch(timeline, step->kernel->references.items[j].buffer);
-        if (step->kind == STEP_CHECK || step->kind == STEP_IF)
-            touch(timeline, buffer_beneath(timeline->plan, op_operand(step->op, 0)));
+        /* A scatter finds its base in its own storage. */
+        if (step->op && step->kind != STEP_LOOP)
+            for (int j = step->kind == STEP_SCATTER; j < step->op->operands.count; j++)
+                touch(timeline, buffer_beneath(timeline->plan, op_operand(step->op, j)));
         touch(timeline, step->storage.buffer);
+        touch(timeline, step->scratch.buffer);
         find_lifetimes(timeline, step->bodies[0]);
         find_lifetimes(timeline, step->bodies[1]);
         timeline->spans.count--;

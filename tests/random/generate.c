@@ -20,7 +20,7 @@ static const StepInfo steps[] = {
     STEP(convolution, 8), STEP(reshape, 5), STEP(transpose, 4),     STEP(broadcast, 2),
     STEP(slice, 5),       STEP(shift, 5),   STEP(extend, 1),        STEP(concat, 4),
     STEP(store, 1),       STEP(gather, 4),  STEP(recur, 18),        STEP(scan, 2),
-    STEP(tile, 2),        STEP(if, 2),
+    STEP(tile, 2),        STEP(if, 2),      STEP(scatter, 2),       STEP(sort, 2),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {

@@ -32,7 +32,7 @@ Step step_linear, step_gates, step_product, step_reduce, step_norm, step_softmax
     step_convolution;
 /* In views.c */
 Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_extend, step_concat,
-    step_store, step_gather;
+    step_store, step_gather, step_scatter, step_sort;
 /* In loops.c */
 Step step_recur, step_scan, step_tile, step_if;
 

@@ -61,7 +61,8 @@ static void programs_cover_every_operation_and_type(void **state) {
         cover(&coverage, module->functions.items[0]->body, false);
         arena_release(&arena);
     }
-    for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
+    /* The kinds that follow are the grad pass's own: see test_gradients.c. */
+    for (OpKind kind = 0; kind < OP_STOP_GRADIENT; kind++)
         if (!coverage.kinds[kind]) FAIL_TEST("no program has a %s", op_info(kind)->name);
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++)
         for (Element element = 0; element < ELEMENT_COUNT; element++)

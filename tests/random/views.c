@@ -134,11 +134,8 @@ static Value *embed(Generator *generator, Value *tokens) {
     return gather(generator, new_parameter(generator, type, 1), tokens, 0, 0);
 }
 
-Value *step_gather(Generator *generator, Value *x) {
-    if ((TAKES_INTEGER >> x->type.element & 1) && chance(generator, 80)) return embed(generator, x);
-    int axis = free_axis(generator, x);
-    if (axis < 0) return NULL;
-    int paired = between(generator, 0, axis);
+/* Of indices into an axis of `x`, with its first `paired` axes in front. */
+static Type index_type(Generator *generator, const Value *x, int axis, int paired) {
     Type type = {chance(generator, 50) ? ELEMENT_I32 : ELEMENT_I64, x->type.shape};
     type.shape.rank = paired;
     /* An axis that may be empty is indexed as many times as it is long. */
@@ -146,6 +143,40 @@ Value *step_gather(Generator *generator, Value *x) {
     if (extent->range.least < 1 || chance(generator, 75))
         type.shape = shape_insert(type.shape, paired,
                                   extent->range.least < 1 ? extent : random_extent(generator));
+    return type;
+}
+
+Value *step_gather(Generator *generator, Value *x) {
+    if ((TAKES_INTEGER >> x->type.element & 1) && chance(generator, 80)) return embed(generator, x);
+    int axis = free_axis(generator, x);
+    if (axis < 0) return NULL;
+    int paired = between(generator, 0, axis);
+    Type type = index_type(generator, x, axis, paired);
     if (!fits(generator, type.shape)) return NULL;
     return gather(generator, x, partner(generator, type), axis, paired);
+}
+
+/* Clamping sends many updates to the ends, so they are small. */
+Value *step_scatter(Generator *generator, Value *x) {
+    int axis = free_axis(generator, x);
+    if (axis < 0 || x->type.element == ELEMENT_BOOL) return NULL;
+    int paired = between(generator, 0, axis);
+    Type type = index_type(generator, x, axis, paired);
+    if (!fits(generator, type.shape)) return NULL;
+    Value *indices = partner(generator, type);
+    Type picked = build_gather(generator->builder, x, indices, axis, paired)->type;
+    if (!fits(generator, picked.shape)) return NULL;
+    Value *updates = partner(generator, picked);
+    if (is_float(x) && type.shape.rank > paired) {
+        int64_t count = most(generator, type.shape.extents[paired]);
+        if (count > 100) return NULL;
+        updates = scaled(generator, updates, 1 / (double)(count + 1));
+    }
+    return build_scatter(generator->builder, x, indices, updates, axis, paired);
+}
+
+Value *step_sort(Generator *generator, Value *x) {
+    int axis = free_axis(generator, x);
+    if (axis < 0 || x->type.element == ELEMENT_BOOL || !is_exact(generator, x)) return NULL;
+    return build_sort(generator->builder, x, axis);
 }
