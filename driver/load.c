@@ -2,6 +2,7 @@
 #include "driver/load.h"
 
 #include "driver/describe.h"
+#include "driver/differentiate.h"
 #include "driver/path.h"
 #include "frontend/frontend.h"
 #include "ir/parse.h"
@@ -113,6 +114,9 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
                          ? load_ir(source, &frontend, error)
                          : frontend_compile_slc(error->arena, source, &frontend, error);
     if (!module || (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error))) return NULL;
+    if (options->derives_vjp &&
+        !differentiate_entries(module, &options->request, flags & LOAD_BESIDE_VJP, error))
+        return NULL;
     return check_dimension_names(module, options, flags, error) ? module : NULL;
 }
 

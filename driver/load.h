@@ -8,6 +8,8 @@
 typedef enum LoadFlags {
     LOAD_FIXING_DIMENSIONS = 1 << 0, /* --dim is for compile time, rather than a size to try */
     LOAD_ONE_ENTRY = 1 << 1,         /* without -e, `forward` or the only one, rather than all */
+    LOAD_BESIDE_VJP =
+        1 << 2, /* with --vjp, the entries stay, rather than give way to their gradients */
 } LoadFlags;
 
 /* The model, with the entries that were asked for; or NULL. */

@@ -13,6 +13,7 @@ typedef struct Options {
     const char *target, *backend;
     bool uses_blas;
     Request request;
+    bool derives_vjp;
     Strings linked; /* run, check, bench and build */
 
     const char *output, *prefix;        /* emit and build */
@@ -56,6 +57,8 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
     }
 #define STREAM_FLAG(help)                                                                          \
     { FLAG_TEXT, 0, "stream", "DIM", OPTION(request.stream), help }
+#define VJP_FLAG(help)                                                                             \
+    { FLAG_SWITCH, 0, "vjp", NULL, OPTION(derives_vjp), help }
 #define CHUNK_FLAG(help)                                                                           \
     { FLAG_COUNT, 0, "chunk", "N", OPTION(request.chunk), help }
 #define BACKEND_FLAG(help)                                                                         \

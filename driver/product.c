@@ -39,7 +39,7 @@ bool make_product(const Options *options, const char *prefix, TensorStore *store
     PassOptions passes;
     if (!get_pass_options(options, "portable", &passes, error)) return false;
     passes.prefix = prefix;
-    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS, error);
+    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_BESIDE_VJP, error);
     if (!module) return false;
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");

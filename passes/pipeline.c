@@ -11,6 +11,8 @@ typedef struct Pass {
 } Pass;
 
 static const Pass passes[] = {
+    /* First, so that gradients gain from all the others, and those meet none of its operations. */
+    {{"grad", "turns each gradient into ordinary operations", true}, NULL, expand_gradients},
     {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
     {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
     {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
@@ -100,6 +102,7 @@ bool run_graph_passes(Module *module, const PassOptions *options, Error *error) 
 }
 
 bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error) {
+    if (!expand_gradients(module, options, error)) return false;
     EACH (i, names) {
         const Pass *pass = find_pass(names.items[i], error);
         if (!pass) return false;

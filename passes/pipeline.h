@@ -30,7 +30,8 @@ const PassInfo *pass_info(int index);
 
 /* Each returns false, or NULL, with an error. An unknown pass name is a usage error. */
 bool run_graph_passes(Module *module, const PassOptions *options, Error *error);
-/* Just these graph passes, in this order. */
+/* Just these graph passes, in this order, after `grad`, which the others and the interpreter need.
+ */
 bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error);
 /* After the graph passes. The result's `interface` has its workspace sizes. */
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error);

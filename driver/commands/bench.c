@@ -256,7 +256,7 @@ static bool run_bench(const Options *options, Error *error) {
     if (!get_pass_options(options, "native", &passes, error)) return false;
     passes.streams_only = true;
     Module *module = load_module(options, LOAD_ONE_ENTRY, error);
-    if (!module) return false;
+    if (!module || !run_named_passes(module, (Names){0}, &passes, error)) return false;
     Bench bench = {.options = options, .original = *module_find_function(module, NULL, ROLE_WHOLE)};
     bench.flops = block_flops(module, bench.original.body);
     bench.program = program_create(module, options->backend, links_of(options), &passes, error);
@@ -282,6 +282,7 @@ static const Flag flags[] = {
     LINK_FLAG,
     BACKEND_FLAG("c or llvm (the default, if built in)"),
     STREAM_FLAG("time the pushes of a stream along DIM"),
+    VJP_FLAG("time the entry with its gradients"),
     CHUNK_FLAG("positions in each push (default 1)"),
     {FLAG_QUANTITY, 0, "seconds", "S", OPTION(seconds), "how long to measure for (default 1)"},
     {FLAG_SWITCH, 0, "json", NULL, OPTION(json), "print one JSON object"},

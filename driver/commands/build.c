@@ -179,6 +179,7 @@ static const Flag flags[] = {
     LINK_FLAG,
     BACKEND_FLAG("c (the default) or llvm"),
     STREAM_FLAG("add the streaming form along DIM"),
+    VJP_FLAG("add the gradient of each entry, as ENTRY_vjp"),
 };
 
 const Command build_command = {

@@ -80,6 +80,7 @@ static const Flag flags[] = {
     {FLAG_SWITCH, 0, "lines", NULL, OPTION(shows_source_lines),
      "show each operation's source line"},
     STREAM_FLAG("derive the streaming form along DIM"),
+    VJP_FLAG("show the gradient of each entry instead"),
 };
 
 const Command dump_command = {

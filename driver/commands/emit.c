@@ -116,6 +116,7 @@ static const Flag flags[] = {
      "lists the files that were read, for Make or Ninja"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
+    VJP_FLAG("add the gradient of each entry, as ENTRY_vjp"),
 };
 
 const Command emit_command = {

@@ -165,13 +165,17 @@ static bool explain(const Options *options, Error *error) {
         if (!dimensions) return false;
         printf("\n%s\n", entry_signature(error->arena, entry));
         print_costs(module, interface_find_entry(loops->interface, entry->name), dimensions);
-        if (!passes.stream_dimension && !print_streaming_choices(options, &passes, entry, error))
+        if (!passes.stream_dimension && !options->derives_vjp &&
+            !print_streaming_choices(options, &passes, entry, error))
             return false;
     }
     return true;
 }
 
-static const Flag flags[] = {STREAM_FLAG("explain the streaming form along DIM too")};
+static const Flag flags[] = {
+    STREAM_FLAG("explain the streaming form along DIM too"),
+    VJP_FLAG("explain the gradient of each entry instead"),
+};
 
 const Command explain_command = {
     .name = "explain",

@@ -1,4 +1,5 @@
 /* sluice run: from input files to output files. */
+#include "driver/differentiate.h"
 #include "driver/load.h"
 #include "driver/program.h"
 
@@ -11,12 +12,19 @@ static int64_t *check_request(const Module *module, const Options *options, Erro
     return parse_dimensions(entry, (Strings){0}, error);
 }
 
-static bool run(const Options *options, Error *error) {
+static bool take_cotangents(Module *module, TensorStore *store, Request *request, Error *error) {
+    return !request->cotangent_files.count ||
+           (read_cotangents(store, describe_entries(module)->entries, request, error) &&
+            differentiate_entries(module, request, false, error));
+}
+
+static bool run_with_store(Options *options, TensorStore *store, Error *error) {
     PassOptions passes;
     if (!get_pass_options(options, "native", &passes, error)) return false;
     passes.streams_only = true;
     Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
-    int64_t *dimensions = module ? check_request(module, options, error) : NULL;
+    if (!module || !take_cotangents(module, store, &options->request, error)) return false;
+    int64_t *dimensions = check_request(module, options, error);
     Program *program =
         dimensions ? program_create(module, options->backend, links_of(options), &passes, error)
                    : NULL;
@@ -28,6 +36,14 @@ static bool run(const Options *options, Error *error) {
     return ok;
 }
 
+static bool run(const Options *options, Error *error) {
+    Options own = *options;
+    TensorStore store = {.arena = error->arena};
+    bool ok = run_with_store(&own, &store, error);
+    store_release(&store);
+    return ok;
+}
+
 static const Flag flags[] = {
     INPUT_FLAG,
     {FLAG_LIST, 'o', "output", "[NAME=]FILE", OPTION(request.outputs),
@@ -36,6 +52,8 @@ static const Flag flags[] = {
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),
+    {FLAG_LIST, 0, "vjp", "[NAME=]FILE", OPTION(request.cotangent_files),
+     "cotangents of results; adds the gradients, as grad.NAME"},
 };
 
 const Command run_command = {

@@ -16,6 +16,9 @@ void sweep_scans(Module *module, Function *function, const PassOptions *options)
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
 
+/* Fails on what has no derivative. */
+bool expand_gradients(Module *module, const PassOptions *options, Error *error);
+
 /* These add functions to the module. */
 bool derive_streams(Module *module, const PassOptions *options, Error *error);
 bool split_prepare(Module *module, const PassOptions *options, Error *error);

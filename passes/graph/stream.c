@@ -340,7 +340,8 @@ bool derive_streams(Module *module, const PassOptions *options, Error *error) {
     for (int i = 0; i < count; i++) {
         const Function *entry = module->functions.items[i];
         const Size *dimension = dimension_named(entry, options->stream_dimension);
-        if (dimension && !derive_stream(module, entry, dimension, error)) return false;
+        if (dimension && !entry->is_vjp && !derive_stream(module, entry, dimension, error))
+            return false;
     }
     if (module->functions.count == count)
         return fail(error, (Span){0}, "no entry has a run-time dimension `%s` to stream along",

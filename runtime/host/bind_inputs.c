@@ -4,11 +4,13 @@
 #include "runtime/host/tensor_file.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct Input {
     const HostTensor *tensor; /* as its file has it; NULL until one is found */
     const char *path;
     bool is_table; /* time by channels, whatever the argument's rank */
+    bool is_zero;  /* a cotangent that isn't given */
 } Input;
 
 typedef struct Binder {
@@ -26,7 +28,8 @@ static bool assign(Binder *binder, int argument, const TensorFile *file, const H
     if (input->tensor)
         return fail_as(binder->error, FAULT_USAGE, "the input `%s` is given twice: by %s and by %s",
                        binder->entry->arguments[argument].name, input->path, file->path);
-    *input = (Input){tensor, file->path, file->format == FORMAT_CSV || file->format == FORMAT_WAV};
+    *input = (Input){tensor, file->path,
+                     .is_table = file->format == FORMAT_CSV || file->format == FORMAT_WAV};
     EACH (i, file->notes)
         print_note(file->notes.items[i]);
     return true;
@@ -89,6 +92,16 @@ static bool read_files(Binder *binder, Strings inputs) {
     return true;
 }
 
+static bool take_cotangents(Binder *binder, const TensorFile *cotangents) {
+    for (int i = 0; cotangents && i < binder->entry->argument_count; i++) {
+        const char *name = binder->entry->arguments[i].name;
+        const HostTensor *tensor = tensor_file_find(cotangents, name);
+        if (tensor && !assign(binder, i, cotangents, tensor)) return false;
+        binder->inputs[i].is_zero = is_cotangent_name(name) && !binder->inputs[i].tensor;
+    }
+    return true;
+}
+
 /* Gives `fitted` the argument's rank, if these extents can be its last ones. The others are 1,
  * which only the first axis, the batch, may take without saying so. */
 static bool fit_extents(const ModelTensor *argument, const int64_t *extents, int count,
@@ -138,6 +151,7 @@ static bool report_mismatch(const Binder *binder, int index) {
 static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
     const Input *input = &binder->inputs[index];
+    if (input->is_zero) return true;
     if (!input->tensor)
         return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
                        "no input gives `%s` (%s); add -i %s=FILE", argument->name,
@@ -179,7 +193,7 @@ static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, i
 static bool infer_one(Binder *binder, bool any) {
     for (int i = 0; i < binder->entry->argument_count; i++) {
         const ModelTensor *argument = &binder->entry->arguments[i];
-        for (int axis = 0; axis < argument->rank; axis++) {
+        for (int axis = 0; !binder->inputs[i].is_zero && axis < argument->rank; axis++) {
             const Formula *extent = &argument->shape[axis];
             int unknown = only_unknown(binder, extent);
             if (unknown < 0 || (!any && extent->kind != FORMULA_DIMENSION)) continue;
@@ -203,7 +217,17 @@ static bool infer_dimensions(Binder *binder) {
     return true;
 }
 
+static bool fill_with_zeros(Binder *binder, int index) {
+    HostTensor *tensor = &binder->arguments[index];
+    *tensor = model_tensor_at(&binder->entry->arguments[index], binder->dimensions);
+    void *data = tensor_allocate(binder->store, tensor, binder->error);
+    size_t size = 0;
+    if (data && tensor_byte_size(tensor, &size)) memset(data, 0, size);
+    return data != NULL;
+}
+
 static bool finish_argument(Binder *binder, int index) {
+    if (binder->inputs[index].is_zero) return fill_with_zeros(binder, index);
     const ModelTensor *argument = &binder->entry->arguments[index];
     HostTensor *tensor = &binder->arguments[index];
     for (int axis = 0; axis < argument->rank; axis++)
@@ -215,12 +239,18 @@ static bool finish_argument(Binder *binder, int index) {
 
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
                         int64_t *dimensions, Error *error) {
+    return bind_inputs_and_cotangents(store, entry, inputs, NULL, dimensions, error);
+}
+
+HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
+                                       const TensorFile *cotangents, int64_t *dimensions,
+                                       Error *error) {
     Binder binder = {.store = store, .entry = entry, .error = error};
     binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);
     binder.arguments = NEW_ARRAY(store->arena, HostTensor, entry->argument_count + 1);
     binder.dimensions = dimensions;
     binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
-    bool ok = read_files(&binder, inputs);
+    bool ok = read_files(&binder, inputs) && take_cotangents(&binder, cotangents);
     for (int i = 0; ok && i < entry->argument_count; i++)
         ok = fit_argument(&binder, i, inputs.count > 0);
     ok = ok && infer_dimensions(&binder);

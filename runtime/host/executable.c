@@ -29,6 +29,8 @@ static const Flag flags[] = {
      "a dimension that the inputs don't determine"},
     {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
     {FLAG_COUNT, 0, "chunk", "N", AT(request.chunk), "positions in each push (default 1)"},
+    {FLAG_LIST, 0, "vjp", "[NAME=]FILE", AT(request.cotangent_files),
+     "cotangents of results; adds the gradients"},
     {FLAG_COUNT, 0, "threads", "N", AT(request.threads), "default: one for each available CPU"},
 };
 
@@ -59,8 +61,28 @@ static bool check_dimension_names(const ModelEntry *entry, Strings assignments, 
     return true;
 }
 
-static void run(Compiled *compiled, const Settings *settings, Error *error) {
-    const ModelEntry *entry = model_choose_entry(compiled->model, settings->entry, error);
+static const ModelEntry *find_vjp(const Model *model, const ModelEntry *entry, Error *error) {
+    const char *name = string_format(error->arena, "%s_vjp", entry->name);
+    for (int i = 0; i < model->entry_count; i++)
+        if (string_equal(model->entries[i].name, name)) return &model->entries[i];
+    fail_as(error, FAULT_USAGE, "`%s` was not built with --vjp", entry->name);
+    return NULL;
+}
+
+static const ModelEntry *choose_entry(const Compiled *compiled, Settings *settings, Error *error) {
+    const Model *model = compiled->model;
+    /* A gradient beside the only entry doesn't call for -e. */
+    bool is_pair =
+        model->entry_count == 2 && find_vjp(model, model->entries, &(Error){.arena = error->arena});
+    const char *name = is_pair && !settings->entry ? model->entries[0].name : settings->entry;
+    const ModelEntry *entry = model_choose_entry(model, name, error);
+    if (!entry || !settings->request.cotangent_files.count) return entry;
+    const ModelEntry *vjp = find_vjp(model, entry, error);
+    return vjp && read_cotangents(compiled->store, entry, &settings->request, error) ? vjp : NULL;
+}
+
+static void run(Compiled *compiled, Settings *settings, Error *error) {
+    const ModelEntry *entry = choose_entry(compiled, settings, error);
     int64_t *dimensions = entry ? parse_dimensions(entry, settings->dimensions, error) : NULL;
     if (!dimensions || !check_dimension_names(entry, settings->dimensions, error)) return;
     compiled->context.pool = sluice_threads_create((int)settings->request.threads);

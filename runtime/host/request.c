@@ -76,7 +76,8 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
     Job job = {.store = &store,
                .entry = entry,
                .dimensions = dimensions,
-               .arguments = bind_inputs(&store, entry, request->inputs, dimensions, error),
+               .arguments = bind_inputs_and_cotangents(&store, entry, request->inputs,
+                                                       request->cotangents, dimensions, error),
                .chunks = &chunk,
                .chunk_count = request->stream ? 1 : 0};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&

@@ -4,6 +4,7 @@
 
 #include "runtime/host/flags.h"
 #include "runtime/host/runner.h"
+#include "runtime/host/tensor_file.h"
 
 typedef struct WeightSources {
     Strings files; /* FILE or NAME=FILE; the last that holds a parameter gives it */
@@ -17,6 +18,9 @@ typedef struct Request {
     const char *stream; /* the dimension, or NULL */
     int64_t chunk;      /* 0 if not given */
     int64_t threads;    /* 0 if not given */
+
+    Strings cotangent_files;      /* FILE or NAME=FILE */
+    const TensorFile *cotangents; /* once they are read, under their arguments' names */
 } Request;
 
 enum { UNKNOWN_SIZE = -1 };
@@ -41,6 +45,17 @@ void print_note(const char *note);
 /* The entry's arguments, or NULL. Their shapes fill in the dimensions that are UNKNOWN_SIZE. */
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
                         int64_t *dimensions, Error *error);
+
+/* The same for an ENTRY_vjp. A cotangent that isn't given is zeros. */
+HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
+                                       const TensorFile *cotangents, int64_t *dimensions,
+                                       Error *error);
+
+/* Reads the request's cotangents, for results of `entry`, which is the one to differentiate. */
+bool read_cotangents(TensorStore *store, const ModelEntry *entry, Request *request, Error *error);
+/* The argument of an ENTRY_vjp that takes a result's cotangent. */
+const char *cotangent_name(Arena *arena, const char *result);
+bool is_cotangent_name(const char *argument);
 
 /* Finds mistakes in a list of outputs before any work is done. */
 bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error);

@@ -1,0 +1,54 @@
+/* Makes a function's loops ready to be reversed.
+ *
+ *     y = recur x_t from h {                 a = exp(A)
+ *       h = exp(A) * h + x_t        ->       y, after = recur x_t from h {
+ *       yield tanh(h)                          h = a * h + x_t
+ *     }                                        yield tanh(h), h
+ *                                            }
+ *
+ * With exp(A) outside, its cotangent is summed over the steps first and pulled back once. Unlike
+ * `hoist`, this leaves each step's work together, so that a select still guards all of it. */
+#include "passes/graph/grad/reverse.h"
+
+static void add_next_carries(Arena *arena, const Op *loop, Block *body) {
+    int carries = loop->attributes.count;
+    for (int i = 0; i < carries; i++) {
+        Value *next = body->results.items[i];
+        bool is_output =
+            loop->kind == OP_RECUR &&
+            values_find(values_part(body->results, carries, body->results.count), next) >= 0;
+        if (!is_output && value_rank(next) < MAX_RANK) PUSH(arena, body->results, next);
+    }
+}
+
+static bool prepare_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_RECUR && op->kind != OP_SCAN) return false;
+    Builder *builder = rewriter->builder;
+    Arena *arena = builder->module->arena;
+    const Block *body = rewrite_block(rewriter, op->regions[0]);
+    Block rest = {body->arguments, .results = values_part(body->results, 0, body->results.count)};
+    Rewriter mover = {.builder = builder};
+    Map stepwise = {0};
+    set_add_all(arena, &stepwise, body->arguments);
+    EACH (i, body->ops) {
+        Op *inner = body->ops.items[i];
+        if (set_has_any(&stepwise, op_inputs(arena, inner))) {
+            set_add_all(arena, &stepwise, inner->results);
+            PUSH(arena, rest.ops, inner);
+        } else {
+            rewrite_op(&mover, inner);
+        }
+    }
+    add_next_carries(arena, op, &rest);
+    Attributes attributes = op->attributes;
+    attributes.data = NULL;
+    Values operands = rewritten_all(rewriter, op->operands);
+    rewrite_set_all(
+        rewriter, op->results,
+        build_loop(builder, OP_RECUR, attributes, operands, rewrite_block(&mover, &rest)));
+    return true;
+}
+
+Block *prepare_loops(Builder *builder, const Block *block) {
+    return rewrite_block(&(Rewriter){builder, .rule = prepare_op}, block);
+}
