@@ -228,6 +228,21 @@ static const Object *builtin_take_along_axis(Elaborator *e, const Builtin *built
         e, take_along(e, table, indices, expect_axis(e, arguments[2], value_rank(table))));
 }
 
+/* Falling order is the rising order of the reversed axis, reversed: ties then keep their order. */
+static const Object *builtin_argsort(Elaborator *e, const Builtin *builtin,
+                                     const Object *const *arguments) {
+    (void)builtin;
+    Builder *builder = &e->builder;
+    Value *keys = expect_tensor(e, arguments[0], "`x`");
+    int axis = expect_axis(e, arguments[1] ? arguments[1] : make_integer(e, -1), value_rank(keys));
+    if (keys->type.element == ELEMENT_BOOL) keys = build_convert(builder, keys, ELEMENT_I32);
+    if (!arguments[2] || !expect_bool(e, arguments[2], "`descending`"))
+        return make_tensor(e, build_sort(builder, keys, axis));
+    Value *from_end = build_sort(builder, build_reverse(builder, keys, axis), axis);
+    return apply_infix(e, TOKEN_MINUS, make_size(e, size_offset(value_extent(keys, axis), -1)),
+                       make_tensor(e, build_reverse(builder, from_end, axis)));
+}
+
 const Builtin tensor_builtins[] = {
     {"arange", "start stop? step?", builtin_arange, 0},
     {"broadcast_to", "x shape", builtin_broadcast_to, 0},
@@ -239,5 +254,6 @@ const Builtin tensor_builtins[] = {
     {"pad", "x axis before? after? value?", builtin_pad, 0},
     {"windows", "x axis size step? dilation?", builtin_windows, 0},
     {"take_along_axis", "x indices axis", builtin_take_along_axis, 0},
+    {"argsort", "x axis? descending?", builtin_argsort, 0},
     {0},
 };

@@ -1,6 +1,6 @@
 # Each .cases file holds models and what they give; transcript.c describes the format.
 add_executable(language_transcript transcript.c)
-target_link_libraries(language_transcript PRIVATE sluice_frontend)
+target_link_libraries(language_transcript PRIVATE sluice_frontend sluice_passes)
 
 file(GLOB case_files CONFIGURE_DEPENDS *.cases)
 foreach(path ${case_files})

@@ -11,6 +11,7 @@
 #include "frontend/frontend.h"
 #include "ir/interpret.h"
 #include "ir/verify.h"
+#include "passes/pipeline.h"
 #include "support/file.h"
 
 #include <math.h>
@@ -132,8 +133,11 @@ static bool run_function(Case *test, const Module *module, const Function *funct
 static bool run_model(Case *test, const char *text) {
     Source source = {"case.slc", text, strlen(text), false};
     const Source *lasting = arena_copy(test->arena, &source, sizeof source);
-    const Module *module = frontend_compile_slc(test->arena, lasting, &test->options, &test->error);
-    if (!module || !module_verify(module, &test->error)) return false;
+    Module *module = frontend_compile_slc(test->arena, lasting, &test->options, &test->error);
+    if (!module || !module_verify(module, &test->error) ||
+        !run_named_passes(module, (Names){&(const char *){"grad"}, 1, 0}, &(PassOptions){0},
+                          &test->error))
+        return false;
     if (test->lists_parameters)
         EACH (i, module->parameters)
             print_parameter(test->arena, module->parameters.items[i]);

@@ -1,0 +1,332 @@
+/* `grad`, `stop_gradient` and `custom_gradient`. Each only records an operation, which the grad
+ * pass expands. Wherever they take a tensor they also take nested lists, and keep their structure.
+ */
+#include "frontend/slc/builtin.h"
+#include "ir/rewrite.h"
+
+#include <stdlib.h>
+
+static bool is_float_tensor(const Object *object) {
+    return object->kind == OBJECT_TENSOR && object->value->type.element == ELEMENT_F32;
+}
+
+static bool is_parameter(const Object *object) {
+    return is_float_tensor(object) && object->parameter && !object->parameter->is_buffer;
+}
+
+/* What isn't a list, at any depth. */
+static void collect_leaves(Elaborator *e, const Object *object, Objects *leaves) {
+    descend(e);
+    if (object->kind == OBJECT_LIST)
+        EACH (i, object->items)
+            collect_leaves(e, object->items.items[i], leaves);
+    else
+        PUSH(e->arena, *leaves, object);
+    ascend(e);
+}
+
+static Objects leaves_of(Elaborator *e, const Object *object) {
+    Objects leaves = {0};
+    collect_leaves(e, object, &leaves);
+    return leaves;
+}
+
+/* The same lists around other leaves, which are taken from the front of `*next`. */
+static const Object *refill(Elaborator *e, const Object *object, const Object ***next) {
+    if (object->kind != OBJECT_LIST) return *(*next)++;
+    Objects items = {0};
+    EACH (i, object->items)
+        PUSH(e->arena, items, refill(e, object->items.items[i], next));
+    return make_list(e, items);
+}
+
+static const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves) {
+    return refill(e, object, &leaves.items);
+}
+
+static Values tensors_in(Elaborator *e, const Object *object) {
+    Objects leaves = leaves_of(e, object);
+    Values values = {0};
+    EACH (i, leaves)
+        if (leaves.items[i]->kind == OBJECT_TENSOR) PUSH(e->arena, values, leaves.items[i]->value);
+    return values;
+}
+
+/* The object with the first of `values` in place of its tensors. */
+static const Object *with_tensors(Elaborator *e, const Object *object, Values values) {
+    Objects leaves = leaves_of(e, object);
+    EACH (i, leaves)
+        if (leaves.items[i]->kind == OBJECT_TENSOR)
+            leaves.items[i] = make_tensor(e, *values.items++);
+    return with_leaves(e, object, leaves);
+}
+
+/* A function or a module could take a region's values out of it. */
+static const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments) {
+    const Object *result = call_object(e, function, (Arguments){.positional = arguments});
+    Objects leaves = leaves_of(e, result);
+    EACH (i, leaves) {
+        const Object *leaf = leaves.items[i];
+        if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
+            reject_kind(e, "the function's result", "tensors, numbers or lists of them", leaf);
+        if (leaf->kind == OBJECT_REAL)
+            leaves.items[i] = make_tensor(e, to_element(e, leaf, ELEMENT_F32));
+    }
+    return with_leaves(e, result, leaves);
+}
+
+static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
+    if (given->kind == OBJECT_NONE || value->type.element != ELEMENT_F32)
+        return build_number(&e->builder, value, 0);
+    if (!object_is_numeric(given))
+        reject_kind(e, "a cotangent", "a tensor, a number or none", given);
+    Value *cotangent = to_element(e, given, ELEMENT_F32);
+    if (!broadcasts_to(e, &cotangent->type.shape, &value->type.shape))
+        reject(e, "the cotangent of %s can't be %s", type_text(e, value), type_text(e, cotangent));
+    return stretch(e, cotangent, value->type.shape);
+}
+
+/* Adds one for each tensor of `object`. A `none` is zero for all that lies beneath it. */
+static void match_cotangents(Elaborator *e, const Object *object, const Object *given,
+                             Values *cotangents) {
+    if (object->kind == OBJECT_TENSOR)
+        PUSH(e->arena, *cotangents, fit_cotangent(e, object->value, given));
+    if (object->kind != OBJECT_LIST) return;
+    bool is_none = given->kind == OBJECT_NONE;
+    if (!is_none && (given->kind != OBJECT_LIST || given->items.count != object->items.count))
+        reject_kind(e, "the cotangents",
+                    string_format(e->arena, "a list of %d", object->items.count), given);
+    EACH (i, object->items)
+        match_cotangents(e, object->items.items[i], is_none ? given : given->items.items[i],
+                         cotangents);
+}
+
+static const Object *builtin_stop_gradient(Elaborator *e, const Builtin *builtin,
+                                           const Object *const *arguments) {
+    (void)builtin;
+    Objects leaves = leaves_of(e, arguments[0]);
+    EACH (i, leaves) {
+        const Object *leaf = leaves.items[i];
+        if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
+            reject_kind(e, "`x`", "tensors, numbers or lists of them", leaf);
+        if (is_float_tensor(leaf))
+            leaves.items[i] = make_tensor(e, build_stop_gradient(&e->builder, leaf->value));
+    }
+    return with_leaves(e, arguments[0], leaves);
+}
+
+/* The object with new arguments of the open block in place of its tensors. */
+static const Object *as_arguments(Elaborator *e, const Object *object) {
+    return with_tensors(e, object, block_arguments_like(&e->builder, tensors_in(e, object)));
+}
+
+static Block *build_backward(Elaborator *e, const Object *backward, const Object *inputs,
+                             const Object *result) {
+    block_begin(&e->builder);
+    Objects arguments = as_arguments(e, inputs)->items;
+    arguments.capacity = 0;
+    PUSH(e->arena, arguments, as_arguments(e, result));
+    PUSH(e->arena, arguments, as_arguments(e, result));
+    Values cotangents = {0};
+    match_cotangents(e, inputs->items.count == 1 ? inputs->items.items[0] : inputs,
+                     call_in_region(e, backward, arguments), &cotangents);
+    return block_end(&e->builder, cotangents);
+}
+
+static const Object *builtin_custom_gradient(Elaborator *e, const Builtin *builtin,
+                                             const Object *const *arguments) {
+    (void)builtin;
+    const Object *inputs = arguments[2];
+    Objects leaves = leaves_of(e, inputs);
+    bool has_floats = false;
+    EACH (i, leaves)
+        has_floats |= is_float_tensor(leaves.items[i]);
+    if (!has_floats) return call_object(e, arguments[0], (Arguments){.positional = inputs->items});
+    block_begin(&e->builder);
+    const Object *result = call_in_region(e, arguments[0], as_arguments(e, inputs)->items);
+    Block *forward = block_end(&e->builder, tensors_in(e, result));
+    if (!forward->results.count) return result;
+    Block *backward = build_backward(e, arguments[1], inputs, result);
+    return with_tensors(
+        e, result, build_custom_gradient(&e->builder, tensors_in(e, inputs), forward, backward));
+}
+
+/* In the order of their names, each once. */
+static void collect_parameters(Elaborator *e, const Object *object, Map *seen, Objects *found) {
+    descend(e);
+    if (is_parameter(object) && !map_get_pointer(seen, object->parameter)) {
+        map_set_pointer(e->arena, seen, object->parameter, object);
+        PUSH(e->arena, *found,
+             make_object(e, (Object){OBJECT_TENSOR, .value = object->value,
+                                     .parameter = object->parameter}));
+    }
+    if (object->kind == OBJECT_LIST)
+        EACH (i, object->items)
+            collect_parameters(e, object->items.items[i], seen, found);
+    if (object->kind == OBJECT_INSTANCE || object->kind == OBJECT_FILE)
+        EACH (i, object->view.scope->variables) {
+            const Variable *variable = object->view.scope->variables.items[i];
+            if (variable->origin == ORIGIN_ASSIGNED && variable->name[0] != '_')
+                collect_parameters(e, scope_get(object->view.scope, variable->name), seen, found);
+        }
+    ascend(e);
+}
+
+static const Object *parameters_of(Elaborator *e, const Object *object) {
+    Objects found = {0};
+    collect_parameters(e, object, &(Map){0}, &found);
+    return make_list(e, found);
+}
+
+static const Object *builtin_parameters(Elaborator *e, const Builtin *builtin,
+                                        const Object *const *arguments) {
+    (void)builtin;
+    return parameters_of(e, arguments[0]);
+}
+
+static int by_first_result(const void *left, const void *right) {
+    return op_result(*(Op *const *)left)->id - op_result(*(Op *const *)right)->id;
+}
+
+/* Computes again, in the open block, whatever the region takes from outside that depends on a value
+ * which the rewriter replaces. */
+static void recompute_captures(Elaborator *e, Rewriter *rewriter, const Block *region) {
+    VECTOR(Op *) ops = {0};
+    Map seen = {0};
+    for (Values pending = block_captures(e->arena, region); pending.count;) {
+        Op *op = pending.items[--pending.count]->op;
+        if (!op || map_get_pointer(&seen, op)) continue;
+        map_set_pointer(e->arena, &seen, op, op);
+        PUSH(e->arena, ops, op);
+        values_append(e->arena, &pending, op_inputs(e->arena, op));
+    }
+    spend_steps(e, ops.count);
+    if (ops.count) qsort(ops.items, (size_t)ops.count, sizeof(Op *), by_first_result);
+    EACH (i, ops) {
+        Values inputs = op_inputs(e->arena, ops.items[i]);
+        bool depends = false;
+        EACH (j, inputs)
+            depends |= rewritten(rewriter, inputs.items[j]) != inputs.items[j];
+        if (depends) rewrite_op(rewriter, ops.items[i]);
+    }
+}
+
+/* The region, with the parameters as further arguments. */
+static Block *bind_parameters(Elaborator *e, const Block *region, Values parameters) {
+    Rewriter rewriter = {.builder = &e->builder};
+    block_begin(&e->builder);
+    Values arguments = block_arguments_like(&e->builder, region->arguments);
+    rewrite_set_all(&rewriter, parameters, block_arguments_like(&e->builder, parameters));
+    recompute_captures(e, &rewriter, region);
+    return block_end(&e->builder, rewrite_inline(&rewriter, region, arguments));
+}
+
+/* What `grad` differentiates with respect to. */
+typedef struct Variables {
+    Objects leaves;    /* of its inputs, with numbers made tensors */
+    Values tensors;    /* the floats among them that aren't parameters */
+    Values parameters; /* the others, and those of modules, each once */
+} Variables;
+
+static bool is_plain_float(const Object *object) {
+    return is_float_tensor(object) && !is_parameter(object);
+}
+
+static Variables find_variables(Elaborator *e, const Object *inputs) {
+    Variables variables = {leaves_of(e, inputs),
+                           .parameters = tensors_in(e, parameters_of(e, inputs))};
+    EACH (i, variables.leaves) {
+        const Object **leaf = &variables.leaves.items[i];
+        if ((*leaf)->kind == OBJECT_REAL || (*leaf)->kind == OBJECT_INTEGER)
+            *leaf = make_tensor(e, to_element(e, *leaf, ELEMENT_F32));
+        if (is_plain_float(*leaf)) PUSH(e->arena, variables.tensors, (*leaf)->value);
+    }
+    return variables;
+}
+
+static const Object *call_on_variables(Elaborator *e, const Object *function, const Object *inputs,
+                                       const Variables *variables) {
+    Objects leaves = {0};
+    EACH (i, variables->leaves) {
+        const Object *leaf = variables->leaves.items[i];
+        if (is_plain_float(leaf))
+            leaf =
+                make_tensor(e, block_argument(&e->builder, leaf->value->type, leaf->value->name));
+        PUSH(e->arena, leaves, leaf);
+    }
+    return call_in_region(e, function, with_leaves(e, inputs, leaves)->items);
+}
+
+/* 1 for the first tensor, which must be a scalar. Any others are only along for the ride. */
+static Values default_cotangents(Elaborator *e, const Object *result) {
+    Objects leaves = leaves_of(e, result);
+    const Object *first = leaves.count ? leaves.items[0] : result;
+    if (!is_float_tensor(first) || value_rank(first->value))
+        reject(e,
+               "without a `cotangent`, `grad` needs a function that gives an f32 scalar, but this "
+               "one gives %s",
+               object_describe(e->arena, first));
+    Values values = tensors_in(e, result);
+    EACH (i, values)
+        values.items[i] = build_number(&e->builder, values.items[i], !i);
+    return values;
+}
+
+static const Object *arrange_gradients(Elaborator *e, const Object *inputs,
+                                       const Variables *variables, Values gradients) {
+    Objects leaves = {0};
+    int next = 0;
+    EACH (i, variables->leaves) {
+        const Object *leaf = variables->leaves.items[i], *gradient = make_none();
+        bool is_module = leaf->kind == OBJECT_INSTANCE || leaf->kind == OBJECT_FILE;
+        if (is_plain_float(leaf)) {
+            gradient = make_tensor(e, gradients.items[next++]);
+        } else if (is_module || is_parameter(leaf)) {
+            const Object *owned = is_module ? parameters_of(e, leaf) : leaf;
+            Values values = tensors_in(e, owned);
+            EACH (j, values)
+                values.items[j] =
+                    gradients.items[variables->tensors.count +
+                                    values_find(variables->parameters, values.items[j])];
+            gradient = with_tensors(e, owned, values);
+        }
+        PUSH(e->arena, leaves, gradient);
+    }
+    return with_leaves(e, inputs, leaves);
+}
+
+static const Object *builtin_grad(Elaborator *e, const Builtin *builtin,
+                                  const Object *const *arguments) {
+    (void)builtin;
+    const Object *inputs = arguments[1];
+    if (!inputs->items.count) reject(e, "`grad` needs something to differentiate with respect to");
+    Variables variables = find_variables(e, inputs);
+    block_begin(&e->builder);
+    const Object *result = call_on_variables(e, arguments[0], inputs, &variables);
+    Block *region = block_end(&e->builder, tensors_in(e, result));
+    if (variables.parameters.count) region = bind_parameters(e, region, variables.parameters);
+    Values cotangents = {0}, operands = values_part(variables.tensors, 0, variables.tensors.count);
+    if (arguments[2])
+        match_cotangents(e, result, arguments[2], &cotangents);
+    else
+        cotangents = default_cotangents(e, result);
+    values_append(e->arena, &operands, variables.parameters);
+    if (!cotangents.count) reject(e, "`grad` needs a function that gives a tensor");
+    Values values = build_grad(&e->builder, operands, region, cotangents);
+    Objects gradients = arrange_gradients(e, inputs, &variables,
+                                          values_part(values, cotangents.count, values.count))
+                            ->items;
+    Objects all = {0};
+    PUSH(e->arena, all, with_tensors(e, result, values));
+    EACH (i, gradients)
+        PUSH(e->arena, all, gradients.items[i]);
+    return make_list(e, all);
+}
+
+const Builtin gradient_builtins[] = {
+    {"grad", "function ...inputs cotangent?", builtin_grad, 0},
+    {"stop_gradient", "x", builtin_stop_gradient, 0},
+    {"custom_gradient", "forward backward ...inputs", builtin_custom_gradient, 0},
+    {"parameters", "x", builtin_parameters, 0},
+    {0},
+};
