@@ -44,6 +44,7 @@ const Size *element_cost(Module *module, const Op *op) {
 }
 
 double size_estimate(const Size *size, int64_t typical) {
+    size = size_ceiling(size);
     SizeList variables = {0};
     size_collect_variables(size, &variables);
     Bindings bindings = {0};

@@ -14,7 +14,7 @@ Shape summed_shape(const Op *op);
 bool is_library_product(const Op *op);
 /* Instructions for one element of the result, roughly, of an operation without regions. */
 const Size *element_cost(Module *module, const Op *op);
-/* The size's value when every run-time dimension is `typical`. */
+/* The size's value when every run-time dimension is `typical`, and every piece is full. */
 double size_estimate(const Size *size, int64_t typical);
 
 #endif

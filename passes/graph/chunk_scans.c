@@ -1,6 +1,7 @@
 /* chunk-scans: cuts time into chunks where one sweep would leave lanes and threads idle.
  *
- * That is when a step is a single vector's worth or less, and costly enough to repay a second pass:
+ * That is for a single sequence whose step is one register tile wide or less, and costly enough to
+ * repay a second pass:
  *
  *     h = scan e from h0      ->      local  = scan each chunk of e from the identity
  *                                     starts = scan the chunks' totals from h0
@@ -12,16 +13,15 @@
 #include "passes/analysis/interval.h"
 #include "passes/analysis/uses.h"
 #include "passes/analysis/work.h"
-#include "passes/graph/batch.h"
 #include "passes/graph/passes.h"
 
 #include <math.h>
 
 /* Measured with `bench/compare schedules`: chunks add about ten instructions to each step, in
  * stores and a second pass, and need two launches of the threads to be repaid. */
-enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 2048, TYPICAL_DIMENSION = 64 };
+enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 960, TYPICAL_DIMENSION = 64 };
 /* Up to this width the lanes run across chunks, which are then short so that there are many. */
-enum { WIDEST_ACROSS_LANES = 2, STEPS_ACROSS_LANES = 72, STEPS_ACROSS_THREADS = 512 };
+enum { WIDEST_ACROSS_LANES = 2, STEPS_ACROSS_LANES = 72, STEPS_ACROSS_THREADS = 120 };
 
 typedef struct Schedules {
     Function *function;
@@ -36,7 +36,7 @@ typedef struct Chunking {
     const Op *scan;
     const Block *producers;
     const Size *steps, *chunks; /* in a chunk; in the scan */
-    int chunk_axis;             /* where the chunks lie among a step's axes */
+    bool across_lanes;
 } Chunking;
 
 static const Size *lane_count(Module *module, const Op *scan) {
@@ -51,16 +51,12 @@ static bool only_feeds(const Uses *uses, const Op *op, const Map *consumers) {
     return true;
 }
 
-/* Of a full piece, inside a tile: one that starts at a typical position would be empty. */
-static double typical(const Size *size) {
-    return size_estimate(size_ceiling(size), TYPICAL_DIMENSION);
-}
-
 /* Returns their cost for one lane and step. */
 static double find_producers(Module *module, const Uses *uses, const Block *block, int position,
                              Block *producers) {
     const Op *scan = block->ops.items[position];
-    double elements = typical(size_multiply(lane_count(module, scan), scan->attributes.length));
+    double elements = size_estimate(
+        size_multiply(lane_count(module, scan), scan->attributes.length), TYPICAL_DIMENSION);
     double cost = 0;
     Map found = {0}, consumers = {0};
     set_add(module->arena, &consumers, scan);
@@ -71,7 +67,7 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
         /* What a sum reads is computed by a kernel of its own, whatever the schedule. */
         if (!summed_shape(op).rank) set_add(module->arena, &consumers, op);
         const Size *count = shape_count(&module->sizes, &op_result(op)->type.shape);
-        cost += typical(size_multiply(count, element_cost(module, op)));
+        cost += size_estimate(size_multiply(count, element_cost(module, op)), TYPICAL_DIMENSION);
     }
     for (int i = 0; i < position; i++)
         if (set_has(&found, block->ops.items[i]))
@@ -93,10 +89,14 @@ static bool can_overflow(const Op *scan) {
 }
 
 static bool may_be_chunked(Module *module, const Schedules *schedules, const Op *scan) {
-    EACH (i, scan->regions[0]->ops)
-        if (!can_batch(scan->regions[0]->ops.items[i])) return false;
-    double width = size_estimate(lane_count(module, scan), 1);
-    return !can_overflow(scan) && width >= 1 && width <= schedules->lanes &&
+    Scalar constant;
+    EACH (i, scan->regions[0]->ops) {
+        const Op *op = scan->regions[0]->ops.items[i];
+        if (op->kind != OP_ELEMENTWISE && !value_is_splat(op_result(op), &constant)) return false;
+    }
+    const Size *lanes = lane_count(module, scan);
+    return !can_overflow(scan) && lanes->count == 1 &&
+           lanes->terms[0].coefficient <= schedules->lanes &&
            value_rank(op_operand(scan, 0)) + 2 <= MAX_RANK &&
            size_ceiling(scan->attributes.length)->range.most >= FEWEST_CHUNKED_STEPS;
 }
@@ -115,16 +115,41 @@ static void survey(Module *module, Schedules *schedules, const Uses *uses, const
     }
 }
 
-/* A scan by the same operator. */
-static Values build_scan(const Chunking *chunking, Attributes attributes, Values operands) {
-    Block *combine = rewrite_block(chunking->rewriter, chunking->scan->regions[0]);
-    return build_loop(chunking->builder, OP_SCAN, attributes, operands, combine);
+/* The scan's operator, on tensors of any one shape. */
+static Values combine(const Chunking *chunking, Values left, Values right) {
+    Builder *builder = chunking->builder;
+    const Block *region = chunking->scan->regions[0];
+    Shape shape = left.items[0]->type.shape;
+    Rewriter reshaper = {.builder = builder};
+    rewrite_set_all(&reshaper, values_part(region->arguments, 0, left.count), left);
+    rewrite_set_all(&reshaper, values_part(region->arguments, left.count, 2 * left.count), right);
+    EACH (i, region->ops) {
+        const Op *op = region->ops.items[i];
+        Values operands = rewritten_all(&reshaper, op->operands);
+        Scalar constant;
+        EACH (j, operands)
+            if (value_is_splat(op_operand(op, j), &constant))
+                operands.items[j] =
+                    build_splat(builder, (Type){op_operand(op, j)->type.element, shape}, constant);
+        if (op->kind == OP_ELEMENTWISE)
+            rewrite_set(&reshaper, op_result(op), build_like(builder, op, operands, shape));
+    }
+    return rewritten_all(&reshaper, region->results);
 }
 
-/* The attributes of a forward scan by the same operator. */
-static Attributes scan_over(const Chunking *chunking, const Size *length) {
-    const Attributes *scan = &chunking->scan->attributes;
-    return (Attributes){.count = scan->count, .length = length, .data = scan->data};
+/* A forward scan by the same operator. */
+static Values build_scan(const Chunking *chunking, Values first, Values elements) {
+    Builder *builder = chunking->builder;
+    block_begin(builder);
+    Values left = block_arguments_like(builder, first),
+           right = block_arguments_like(builder, first);
+    Block *region = block_end(builder, combine(chunking, left, right));
+    Attributes attributes = {.count = first.count,
+                             .length = value_extent(elements.items[0], 0),
+                             .data = chunking->scan->attributes.data};
+    first = values_part(first, 0, first.count);
+    values_append(builder->module->arena, &first, elements);
+    return build_loop(builder, OP_SCAN, attributes, first, region);
 }
 
 static Values build_operands(const Chunking *chunking) {
@@ -138,16 +163,25 @@ static Values build_operands(const Chunking *chunking) {
 
 static Block *sweep_branch(const Chunking *chunking) {
     block_begin(chunking->builder);
-    Values operands = build_operands(chunking);
-    return block_end(chunking->builder, build_scan(chunking, chunking->scan->attributes, operands));
+    build_operands(chunking);
+    rewrite_copy(chunking->rewriter, chunking->scan);
+    return block_end(chunking->builder, rewritten_all(chunking->rewriter, chunking->scan->results));
 }
 
-/* The operator on tensors that have one more axis in front. */
-static Values combine_along(const Chunking *chunking, Values left, Values right) {
-    Batcher batcher = {chunking->rewriter, .length = value_extent(left.items[0], 0)};
-    left = values_part(left, 0, left.count);
-    values_append(chunking->builder->module->arena, &left, right);
-    return batch_block(&batcher, chunking->scan->regions[0], left);
+/* The run-time axes of a step, from `first` on, which here are known to be of length 1, go. */
+static Value *drop_batch(Builder *builder, Value *value, int first) {
+    for (int axis = value_rank(value) - 1; axis >= first; axis--)
+        if (!size_is_constant(value_extent(value, axis)))
+            value = build_pick(builder, value, axis, size_constant(&builder->module->sizes, 0));
+    return value;
+}
+
+static Value *restore_batch(const Chunking *chunking, Value *sequence) {
+    const Shape *step = &op_operand(chunking->scan, 0)->type.shape;
+    for (int axis = 0; axis < step->rank; axis++)
+        if (!size_is_constant(step->extents[axis]))
+            sequence = build_repeat(chunking->builder, sequence, axis + 1, step->extents[axis]);
+    return sequence;
 }
 
 static Value *in_step_order(const Chunking *chunking, Value *sequence) {
@@ -158,41 +192,12 @@ static Value *in_step_order(const Chunking *chunking, Value *sequence) {
 /* [time, ...] as [step, chunk, ...]. The last chunk is filled up with steps that nothing reads. */
 static Value *cut_into_chunks(const Chunking *chunking, Value *sequence) {
     Builder *builder = chunking->builder;
-    Value *filled = build_extend(builder, in_step_order(chunking, sequence), 0,
-                                 size_multiply(chunking->chunks, chunking->steps));
+    sequence = in_step_order(chunking, drop_batch(builder, sequence, 1));
+    Value *filled =
+        build_extend(builder, sequence, 0, size_multiply(chunking->chunks, chunking->steps));
     Shape cut =
         shape_insert(shape_with(sequence->type.shape, 0, chunking->steps), 0, chunking->chunks);
     return build_move_axis(builder, build_reshape(builder, filled, cut), 0, 1);
-}
-
-/* Gives the chunks' totals, then their local scans, both with the chunk as their first axis. */
-static Values sweep_chunks(const Chunking *chunking, Values elements) {
-    Builder *builder = chunking->builder;
-    Arena *arena = builder->module->arena;
-    const Op *scan = chunking->scan;
-    int count = scan->attributes.count, axis = chunking->chunk_axis;
-    Values operands = {0};
-    for (int i = 0; i < count; i++) {
-        Type type = op_operand(scan, i)->type;
-        type.shape = shape_insert(type.shape, 0, chunking->chunks);
-        PUSH(arena, operands, build_splat(builder, type, scan->attributes.data[i]));
-    }
-    block_begin(builder);
-    Values carries = block_arguments_like(builder, operands);
-    Values next = combine_along(chunking, carries, block_arguments_like(builder, operands));
-    Block *body = block_end(builder, next);
-    EACH (i, elements)
-        PUSH(arena, operands, cut_into_chunks(chunking, elements.items[i]));
-    Values results =
-        build_loop(builder, OP_SCAN, scan_over(chunking, chunking->steps), operands, body);
-    /* Each thread writes its own stretch of memory, or each step its own vector. */
-    Values laid_out = {0};
-    EACH (i, results) {
-        int from = i >= count, to = axis ? axis + from : 0;
-        Value *stored = build_store(builder, build_move_axis(builder, results.items[i], from, to));
-        PUSH(arena, laid_out, build_move_axis(builder, stored, to, 0));
-    }
-    return laid_out;
 }
 
 /* [chunk, step, ...] as [time, ...]. */
@@ -201,39 +206,75 @@ static Value *join_chunks(const Chunking *chunking, Value *chunked) {
     const Size *filled = size_multiply(chunking->chunks, chunking->steps);
     Value *joined = build_reshape(builder, chunked,
                                   shape_with(shape_remove(chunked->type.shape, 0), 0, filled));
-    return build_slice(builder, joined, 0, size_constant(&builder->module->sizes, 0),
-                       chunking->scan->attributes.length, 1);
+    joined = build_slice(builder, joined, 0, size_constant(&builder->module->sizes, 0),
+                         chunking->scan->attributes.length, 1);
+    return restore_batch(chunking, joined);
 }
 
-static Values finish_chunks(const Chunking *chunking, Values first, Values swept) {
+/* Stores a value so that each step has its own vectors, or else each thread its own stretch of
+ * memory. The chunks move from axis `from` to the front. */
+static Value *lay_out(const Chunking *chunking, Value *value, int from) {
     Builder *builder = chunking->builder;
-    Arena *arena = builder->module->arena;
-    int count = first.count;
-    values_append(arena, &first, values_part(swept, 0, count));
-    Values ends = build_scan(chunking, scan_over(chunking, chunking->chunks), first);
-    Values left = {0}, right = {0}, results = {0};
-    for (int i = count; i < 2 * count; i++) {
-        Value *starts = build_carries_before(builder, ends.items[i], first.items[i - count], false);
-        PUSH(arena, left, join_chunks(chunking, build_repeat(builder, starts, 1, chunking->steps)));
-        PUSH(arena, right, join_chunks(chunking, swept.items[i]));
+    int to = chunking->across_lanes ? value_rank(value) - 1 : 0;
+    return build_move_axis(builder, build_store(builder, build_move_axis(builder, value, from, to)),
+                           to, 0);
+}
+
+/* Gives the chunks' totals, then their local scans, both with the chunk as their first axis. */
+static Values scan_chunks(const Chunking *chunking, Values sequences) {
+    Arena *arena = chunking->builder->module->arena;
+    Values first = {0}, elements = {0}, laid_out = {0};
+    EACH (i, sequences) {
+        PUSH(arena, elements, cut_into_chunks(chunking, sequences.items[i]));
+        Type type = {LAST(elements)->type.element, shape_remove(LAST(elements)->type.shape, 0)};
+        PUSH(arena, first,
+             build_splat(chunking->builder, type, chunking->scan->attributes.data[i]));
     }
-    Values outputs = combine_along(chunking, left, right);
-    EACH (i, outputs)
-        PUSH(arena, results,
-             build_pick(builder, outputs.items[i], 0,
-                        size_offset(chunking->scan->attributes.length, -1)));
-    EACH (i, outputs)
-        PUSH(arena, results, in_step_order(chunking, outputs.items[i]));
-    return results;
+    Values results = build_scan(chunking, first, elements);
+    EACH (i, results)
+        PUSH(arena, laid_out, lay_out(chunking, results.items[i], i >= sequences.count));
+    return laid_out;
+}
+
+/* With the lanes across chunks, the chunks are joined after the arithmetic, so that the lanes are
+ * taken apart only once. */
+static Values finish_chunks(const Chunking *chunking, Values starts, Values local) {
+    Builder *builder = chunking->builder;
+    EACH (i, starts) {
+        starts.items[i] = build_repeat(builder, starts.items[i], 1, chunking->steps);
+        if (chunking->across_lanes) continue;
+        starts.items[i] = join_chunks(chunking, starts.items[i]);
+        local.items[i] = join_chunks(chunking, local.items[i]);
+    }
+    Values outputs = combine(chunking, starts, local);
+    for (int i = 0; chunking->across_lanes && i < outputs.count; i++)
+        outputs.items[i] = join_chunks(chunking, build_store(builder, outputs.items[i]));
+    return outputs;
 }
 
 static Block *chunked_branch(const Chunking *chunking) {
     Builder *builder = chunking->builder;
-    int count = chunking->scan->attributes.count;
+    Arena *arena = builder->module->arena;
+    const Attributes *scan = &chunking->scan->attributes;
     block_begin(builder);
-    Values operands = build_operands(chunking);
-    Values swept = sweep_chunks(chunking, values_part(operands, count, operands.count));
-    return block_end(builder, finish_chunks(chunking, values_part(operands, 0, count), swept));
+    Values operands = build_operands(chunking), first = {0}, starts = {0}, results = {0};
+    Values chunked = scan_chunks(chunking, values_part(operands, scan->count, operands.count));
+    for (int i = 0; i < scan->count; i++)
+        PUSH(arena, first, drop_batch(builder, operands.items[i], 0));
+    Values ends = build_scan(chunking, first, values_part(chunked, 0, scan->count));
+    EACH (i, first) {
+        Value *before =
+            build_carries_before(builder, ends.items[scan->count + i], first.items[i], false);
+        PUSH(arena, starts, chunking->across_lanes ? lay_out(chunking, before, 0) : before);
+    }
+    Values outputs =
+        finish_chunks(chunking, starts, values_part(chunked, scan->count, chunked.count));
+    EACH (i, outputs)
+        PUSH(arena, results,
+             build_pick(builder, outputs.items[i], 0, size_offset(scan->length, -1)));
+    EACH (i, outputs)
+        PUSH(arena, results, in_step_order(chunking, outputs.items[i]));
+    return block_end(builder, results);
 }
 
 static Value *build_at_most(Builder *builder, const Size *left, const Size *right) {
@@ -246,24 +287,24 @@ static Values build_both_schedules(Rewriter *rewriter, const Op *scan, const Blo
     Builder *builder = rewriter->builder;
     Sizes *sizes = &builder->module->sizes;
     const Size *lanes = lane_count(builder->module, scan), *length = scan->attributes.length;
-    bool across_lanes = size_estimate(lanes, 1) <= WIDEST_ACROSS_LANES;
+    bool across_lanes = lanes->terms[0].coefficient <= WIDEST_ACROSS_LANES;
     const Size *steps =
         size_constant(sizes, across_lanes ? STEPS_ACROSS_LANES : STEPS_ACROSS_THREADS);
-    Chunking chunking = {rewriter,
-                         builder,
-                         scan,
-                         producers,
-                         steps,
-                         size_ceildiv(length, steps),
-                         across_lanes ? value_rank(op_operand(scan, 0)) : 0};
-    Value *is_narrow = build_at_most(builder, lanes, size_constant(sizes, schedules->lanes));
+    Chunking chunking = {rewriter,    builder, scan, producers, steps, size_ceildiv(length, steps),
+                         across_lanes};
+    const Size *batch =
+        size_divide_exactly(lanes, size_constant(sizes, lanes->terms[0].coefficient));
+    Value *is_narrow = build_binary(builder, SCALAR_EQUAL, build_size(builder, batch),
+                                    build_size(builder, size_constant(sizes, 1)));
     Value *is_long = build_at_most(builder, size_constant(sizes, FEWEST_CHUNKED_STEPS), length);
     Value *pays = build_binary(builder, SCALAR_AND, is_narrow, is_long);
-    module_remark(
-        builder->module, "chunk-scans", schedules->function, scan->span,
-        "runs as chunks of %s steps across %s when %s <= %d and there are %d steps or more",
-        size_string(steps), across_lanes ? "lanes and threads" : "threads", size_string(lanes),
-        schedules->lanes, FEWEST_CHUNKED_STEPS);
+    const char *if_single = size_is(batch, 1) ? ""
+                                              : string_format(builder->module->arena,
+                                                              " and %s is 1", size_string(batch));
+    module_remark(builder->module, "chunk-scans", schedules->function, scan->span,
+                  "runs as chunks of %s steps across %s when there are %d steps or more%s",
+                  size_string(steps), across_lanes ? "lanes and threads" : "threads",
+                  FEWEST_CHUNKED_STEPS, if_single);
     Block *chunked = chunked_branch(&chunking);
     return build_if(builder, pays, chunked, sweep_branch(&chunking));
 }
@@ -279,7 +320,7 @@ static bool chunk_op(Rewriter *rewriter, const Op *op) {
 void chunk_scans(Module *module, Function *function, const PassOptions *options) {
     /* A push is short and its latency matters, and the generic target has no lanes to fill. */
     if (function->role != ROLE_WHOLE || options->platform.targets[0]->lanes == 1) return;
-    Schedules schedules = {function, .lanes = options->platform.panel};
+    Schedules schedules = {function, .lanes = 2 * options->platform.panel};
     Uses uses = uses_find(module->arena, function->body);
     survey(module, &schedules, &uses, function->body);
     rewrite_function(module, function, chunk_op, &schedules);

@@ -53,7 +53,7 @@ static void start_with_large_gates(const Scan *scan, float gain) {
 
 int main(void) {
     Scan scan = draw_scan();
-    const int64_t lengths[] = {0, 1, 2047, 2048, 2049, LENGTH};
+    const int64_t lengths[] = {0, 1, 959, 960, 961, 2049, LENGTH};
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
         compare(&scan, lengths[i]);
     uint64_t hash = 0;
