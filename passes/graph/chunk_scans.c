@@ -176,11 +176,17 @@ static Value *drop_batch(Builder *builder, Value *value, int first) {
     return value;
 }
 
+/* By extending, not broadcasting, which would tell the lowering that elements are read again. */
 static Value *restore_batch(const Chunking *chunking, Value *sequence) {
+    Builder *builder = chunking->builder;
     const Shape *step = &op_operand(chunking->scan, 0)->type.shape;
-    for (int axis = 0; axis < step->rank; axis++)
-        if (!size_is_constant(step->extents[axis]))
-            sequence = build_repeat(chunking->builder, sequence, axis + 1, step->extents[axis]);
+    for (int axis = 0; axis < step->rank; axis++) {
+        if (size_is_constant(step->extents[axis])) continue;
+        Shape shape =
+            shape_insert(sequence->type.shape, axis + 1, size_constant(&builder->module->sizes, 1));
+        sequence = build_extend(builder, build_reshape(builder, sequence, shape), axis + 1,
+                                step->extents[axis]);
+    }
     return sequence;
 }
 

@@ -50,8 +50,9 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
 
 static Kernel *add_kernel(Planner *planner, const Shape *domain) {
     Kernel *kernel = NEW(planner->arena, Kernel);
-    *kernel = (Kernel){++planner->kernel_count, *domain, index_of_counters(domain),
-                       .time_axis = NO_AXIS, .column_axis = NO_AXIS};
+    *kernel = (Kernel){++planner->kernel_count,   *domain,
+                       index_of_counters(domain), .time_axis = NO_AXIS,
+                       .column_axis = NO_AXIS,    .step = planner->step};
     add_step(planner, STEP_KERNEL, NULL)->kernel = kernel;
     return kernel;
 }

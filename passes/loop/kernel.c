@@ -121,6 +121,22 @@ static void emit_sweeping_nest(Nest *nest) {
     count_end(emitter, sequence);
 }
 
+/* Every other step of a recurrence goes through the tiles backwards. It then starts with the
+ * weights that were read last, which are still in a cache that is too small for them all. */
+static const Size *tile_in_turn(Nest *nest, Counter counter) {
+    Emitter *emitter = &nest->emitter;
+    const Size *step = emitter->kernel->step;
+    if (!step || !counter.loop) return counter.value;
+    const Size *last =
+        size_offset(size_add(nest->range[KERNEL_FIRST_TILE], nest->range[KERNEL_END_TILE]), -1);
+    LoopOp *is_odd = emit_less(emitter, size_constant(emitter->sizes, 0),
+                               size_modulo(step, size_constant(emitter->sizes, 2)));
+    LoopOp *mirrored = emit_size(emitter, size_subtract(last, counter.value));
+    return name_value(emitter,
+                      loop_select(&emitter->builder, is_odd, mirrored, counter.loop->counter),
+                      counter.value->range);
+}
+
 static void emit_tiled_nest(Nest *nest) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
@@ -134,11 +150,12 @@ static void emit_tiled_nest(Nest *nest) {
         size_min(size_offset(block.value, schedule->block_rows), nest->range[KERNEL_END_ROW]);
     Counter columns = count_from(emitter, "tile", nest->range[KERNEL_FIRST_TILE],
                                  nest->range[KERNEL_END_TILE], 1);
+    const Size *vector = size_scale(tile_in_turn(nest, columns), schedule->tile_vectors);
     Counter top = count_from(emitter, "top", block.value, block_end, schedule->tile_rows);
     Tile tile = {top.value,
                  schedule->tile_rows == 1 ? height
                                           : size_min(size_subtract(block_end, top.value), height),
-                 size_scale(columns.value, schedule->tile_vectors), nest->lane};
+                 vector, nest->lane};
     emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));

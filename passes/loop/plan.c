@@ -198,7 +198,10 @@ static void plan_loop(Planner *planner, const Op *op) {
     Step *step = add_step(planner, STEP_LOOP, op);
     step->counter = counter;
     step->trips = trips;
+    const Size *outer_step = planner->step;
+    if (op->kind == OP_RECUR) planner->step = counter;
     plan_region(planner, body, destinations, &step->bodies[0]);
+    planner->step = outer_step;
     demand_inputs(planner, op, loop->count);
     for (int i = 0; i < loop->count; i++) {
         Storage first = carry_at(pairs[i], size_constant(sizes, 0));

@@ -51,6 +51,7 @@ typedef struct Kernel {
     int product_count; /* of long sums that want a register tile */
     bool has_row_sums; /* sums that each row computes once, for all its columns */
     bool is_closed;    /* to further work */
+    const Size *step;  /* the counter of the recurrence that it is a step of, if any */
     const Op *library_product; /* if calling BLAS for it is all that the kernel does */
 
     VECTOR(Reference) references;

@@ -30,6 +30,7 @@ typedef struct Planner {
     Steps *steps; /* last first */
     Map own_ops;
     int depth;
+    const Size *step; /* see Kernel */
 } Planner;
 
 Demand *demand_of(Planner *planner, const Value *value);
