@@ -1,7 +1,7 @@
 # Seeded random programs. trial.h says how to choose the seeds.
 add_library(random_programs STATIC
-  elementwise.c generate.c generator.c layers.c loops.c trial.c views.c)
-target_link_libraries(random_programs PUBLIC sluice_ir ${CMOCKA_LIBRARY})
+  elementwise.c generate.c generator.c gradient.c layers.c loops.c trial.c views.c)
+target_link_libraries(random_programs PUBLIC sluice_passes ${CMOCKA_LIBRARY})
 
 function(sluice_random_test name)
   add_executable(test_random_${name} test_${name}.c)
@@ -10,5 +10,6 @@ function(sluice_random_test name)
 endfunction()
 
 sluice_random_test(programs)
-sluice_random_test(passes sluice_passes)
+sluice_random_test(passes)
+sluice_random_test(gradients)
 sluice_random_test(compiled sluice_driver)

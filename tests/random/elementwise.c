@@ -1,6 +1,8 @@
 /* Steps that work on each element alone. */
 #include "tests/random/generator.h"
 
+#include "ir/rewrite.h"
+
 #include <math.h>
 
 static Value *at_least(Generator *generator, Value *x, double least) {
@@ -144,4 +146,26 @@ bool program_call_external(void *context, const External *external, const Scalar
     result->real = external->arity == 1 ? atan(arguments[0].real)
                                         : hypot(arguments[0].real, arguments[1].real);
     return true;
+}
+
+/* sin(x) * y, with its true derivative spelled out; y comes from outside the regions. */
+Value *step_custom_gradient(Generator *generator, Value *x) {
+    if (!is_float(x)) return NULL;
+    Builder *builder = generator->builder;
+    Value *y = unary(generator, SCALAR_TANH, partner(generator, x->type));
+    block_begin(builder);
+    Value *sine = unary(generator, SCALAR_SIN, block_argument(builder, x->type, NULL));
+    Block *forward = block_end(builder, VALUES(product(generator, sine, y)));
+    block_begin(builder);
+    Values given = block_arguments_like(builder, VALUES(x, x, x));
+    Value *slope = product(generator, unary(generator, SCALAR_COS, given.items[0]), y);
+    Block *backward = block_end(builder, VALUES(product(generator, given.items[2], slope)));
+    return build_custom_gradient(builder, VALUES(x), forward, backward).items[0];
+}
+
+/* The constant cancels, so that differences still give the gradient. */
+Value *step_stop_gradient(Generator *generator, Value *x) {
+    if (!is_float(x)) return NULL;
+    Value *shift = build_stop_gradient(generator->builder, unary(generator, SCALAR_TANH, x));
+    return sum(generator, binary(generator, SCALAR_SUBTRACT, x, shift), shift);
 }

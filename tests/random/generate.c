@@ -13,14 +13,18 @@ typedef struct StepInfo {
     { #name, step_##name, weight }
 
 static const StepInfo steps[] = {
-    STEP(unary, 10),      STEP(binary, 14), STEP(discontinuous, 3), STEP(compare, 4),
-    STEP(integer, 40),    STEP(convert, 4), STEP(select, 4),        STEP(position, 2),
-    STEP(external, 1),    STEP(linear, 10), STEP(gates, 5),         STEP(product, 6),
-    STEP(reduce, 6),      STEP(norm, 3),    STEP(softmax, 3),       STEP(attention, 2),
-    STEP(convolution, 8), STEP(reshape, 5), STEP(transpose, 4),     STEP(broadcast, 2),
-    STEP(slice, 5),       STEP(shift, 5),   STEP(extend, 1),        STEP(concat, 4),
-    STEP(store, 1),       STEP(gather, 4),  STEP(recur, 18),        STEP(scan, 2),
-    STEP(tile, 2),        STEP(if, 2),      STEP(scatter, 2),       STEP(sort, 2),
+    STEP(unary, 10),        STEP(binary, 14),     STEP(discontinuous, 3),
+    STEP(compare, 4),       STEP(integer, 40),    STEP(convert, 4),
+    STEP(select, 4),        STEP(position, 2),    STEP(external, 1),
+    STEP(linear, 10),       STEP(gates, 5),       STEP(product, 6),
+    STEP(reduce, 6),        STEP(norm, 3),        STEP(softmax, 3),
+    STEP(attention, 2),     STEP(convolution, 8), STEP(reshape, 5),
+    STEP(transpose, 4),     STEP(broadcast, 2),   STEP(slice, 5),
+    STEP(shift, 5),         STEP(extend, 1),      STEP(concat, 4),
+    STEP(store, 1),         STEP(gather, 4),      STEP(recur, 18),
+    STEP(scan, 2),          STEP(tile, 2),        STEP(if, 2),
+    STEP(scatter, 2),       STEP(sort, 2),        STEP(custom_gradient, 2),
+    STEP(stop_gradient, 1),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {

@@ -26,7 +26,7 @@ typedef struct Generator {
 typedef Value *Step(Generator *generator, Value *x);
 /* In elementwise.c */
 Step step_unary, step_binary, step_discontinuous, step_compare, step_integer, step_convert,
-    step_select, step_position, step_external;
+    step_select, step_position, step_external, step_custom_gradient, step_stop_gradient;
 /* In layers.c */
 Step step_linear, step_gates, step_product, step_reduce, step_norm, step_softmax, step_attention,
     step_convolution;

@@ -98,10 +98,20 @@ static void streams_agree_with_the_interpreter(void **state) {
     check_programs(compiled_agrees, NULL, true, 12);
 }
 
+static bool compiled_gradient_agrees(Subject *subject, void *context) {
+    return subject_differentiate(subject, 1) && compiled_agrees(subject, context);
+}
+
+static void gradients_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_programs(compiled_gradient_agrees, NULL, false, 12);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_runs_agree_with_the_interpreter),
         cmocka_unit_test(streams_agree_with_the_interpreter),
+        cmocka_unit_test(gradients_agree_with_the_interpreter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -150,7 +150,10 @@ int64_t random_chunk(Random *random, int64_t total) {
 }
 
 RandomProgram subject_copy(const Subject *subject) {
-    return program_generate(subject->arena, subject->program.options);
+    RandomProgram copy = program_generate(subject->arena, subject->program.options);
+    for (int i = 0; i < subject->order; i++)
+        program_differentiate(&copy);
+    return copy;
 }
 
 static void choose_sizes(Subject *subject) {
@@ -185,6 +188,16 @@ static bool prepare_trials(Subject *subject) {
     }
     subject->trial = NULL;
     return true;
+}
+
+bool subject_differentiate(Subject *subject, int order) {
+    ProgramOptions *options = &subject->program.options;
+    options->avoided =
+        string_format(subject->arena, "tile,external,%s", options->avoided ? options->avoided : "");
+    subject->order = order;
+    subject->program = subject_copy(subject);
+    subject->entry = subject->program.module->functions.items[0];
+    return program_expand(&subject->program, subject->error) && prepare_trials(subject);
 }
 
 static bool try_program(Property *property, void *context, ProgramOptions options) {

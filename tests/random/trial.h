@@ -34,6 +34,7 @@ typedef struct Subject {
     Trial trials[TRIAL_COUNT]; /* a large one, a ragged one, and one with sizes of 0 or 1 */
     const char *doing;         /* for the report */
     const Trial *trial;        /* for the report, or NULL */
+    int order;                 /* how often the program has been differentiated */
 } Subject;
 
 /* Returns false with an error. */
@@ -44,6 +45,13 @@ void check_programs(Property *property, void *context, bool streams, int default
 
 /* The subject's program again, for passes to change. */
 RandomProgram subject_copy(const Subject *subject);
+
+/* Makes the subject's program one without steps that have no gradient, replaces it `order` times by
+ * its vector-Jacobian product, and draws new trials. */
+bool subject_differentiate(Subject *subject, int order);
+/* gradient.c: wraps the entry in a `grad` operation; and expands that. */
+void program_differentiate(RandomProgram *program);
+bool program_expand(RandomProgram *program, Error *error);
 
 /* Always the same for one name, and exact in float32. */
 Array parameter_array(const Subject *subject, const Parameter *parameter);
