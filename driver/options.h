@@ -15,6 +15,7 @@ typedef struct Options {
     Request request;
     bool derives_vjp;
     Strings linked; /* run, check, bench and build */
+    Strings frozen; /* train and build: patterns of parameter names */
 
     const char *output, *prefix;        /* emit and build */
     const char *to, *triple, *cpu;      /* emit */
