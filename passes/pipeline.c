@@ -25,6 +25,9 @@ static const Pass passes[] = {
     {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
     {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
     {{"blas", "hands large products to OpenBLAS, for --blas", false}, use_blas, NULL},
+    {{"block-sums", "cuts a long sum of products into blocks that fit the cache", false},
+     block_sums,
+     NULL},
     {{"pack", "lays out operands for the register tiles", false}, pack, NULL},
     /* Last, so that it takes in the packing. */
     {{"prepare", "computes once what depends on the weights alone", true}, NULL, split_prepare},

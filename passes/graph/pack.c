@@ -8,6 +8,7 @@
  * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
+#include "passes/graph/matrix.h"
 #include "passes/graph/passes.h"
 
 /* Narrower results are dot products, with the lanes along the sum instead. */
@@ -28,21 +29,6 @@ static Axes reading_order(const Axes *labels, const Axes *result, int column, in
         if (axes_find(result, labels->items[axis]) < 0) axes_push(&order, axis);
     axes_push(&order, column);
     return order;
-}
-
-/* The same value, stored with its last axis in panels and the panel's number at axis `place`. */
-static Value *store_in_panels(Builder *builder, Value *value, int place, int panel) {
-    Sizes *sizes = &builder->module->sizes;
-    int last = value_rank(value) - 1;
-    const Size *width = size_constant(sizes, panel), *columns = value_extent(value, last);
-    const Size *panels = size_ceildiv(columns, width);
-    Value *padded = build_extend(builder, value, last, size_multiply(panels, width));
-    Shape cut = shape_insert(shape_with(value->type.shape, last, width), last, panels);
-    Value *stored = build_store(
-        builder, build_move_axis(builder, build_reshape(builder, padded, cut), last, place));
-    Value *joined =
-        build_reshape(builder, build_move_axis(builder, stored, place, last), padded->type.shape);
-    return build_slice(builder, joined, last, size_constant(sizes, 0), columns, 1);
 }
 
 /* How many times the product reads each element of the operand with these labels. */
@@ -76,18 +62,35 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
                      : store_in_panels(builder, operand, first_summed, packing->platform->panel);
 }
 
+/* The result's last axis, unless both operands end in another: then they are in order as they are.
+ */
+static int lane_axis(const Op *op) {
+    const Attributes *labels = &op->attributes;
+    int shared = LAST(labels->left) == LAST(labels->right)
+                     ? axes_find(&labels->axes, LAST(labels->left))
+                     : -1;
+    return shared >= 0 ? shared : labels->axes.count - 1;
+}
+
 static bool pack_op(Rewriter *rewriter, const Op *op) {
     const Packing *packing = rewriter->context;
     if (packing->platform->has_blas && is_library_product(op)) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
         op_result(op)->type.element != ELEMENT_F32)
         return false;
+    Op turned = *op;
     Axes labels[] = {op->attributes.left, op->attributes.right};
-    Value *left = pack_operand(rewriter, op, 0, &labels[0]);
-    Value *right = pack_operand(rewriter, op, 1, &labels[1]);
-    rewrite_set(
-        rewriter, op_result(op),
-        build_contract(rewriter->builder, left, labels[0], right, labels[1], op->attributes.axes));
+    int axis = lane_axis(op), last = op->attributes.axes.count - 1;
+    turned.attributes.axes.items[axis] = op->attributes.axes.items[last];
+    turned.attributes.axes.items[last] = op->attributes.axes.items[axis];
+    Value *left = pack_operand(rewriter, &turned, 0, &labels[0]);
+    Value *right = pack_operand(rewriter, &turned, 1, &labels[1]);
+    Value *product = build_contract(rewriter->builder, left, labels[0], right, labels[1],
+                                    turned.attributes.axes);
+    Axes back = axes_range(0, last + 1);
+    back.items[axis] = (signed char)last;
+    back.items[last] = (signed char)axis;
+    rewrite_set(rewriter, op_result(op), build_transpose(rewriter->builder, product, back));
     return true;
 }
 

@@ -14,6 +14,7 @@ void tile_time(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
+void block_sums(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
 
 /* Fails on what has no derivative. */

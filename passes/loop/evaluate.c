@@ -50,7 +50,8 @@ static LoopOp *evaluate_lane_by_lane(Emitter *emitter, const Op *op, const Index
 
 /* An i64 that is the same in all lanes, or counts up along them, as a 32-bit value that compares
  * the same with such a count. NULL for any other. This is what keeps masks vectorised. */
-static LoopOp *evaluate_narrowed(Emitter *emitter, const Value *value, Index index, bool *counts) {
+static LoopOp *evaluate_narrowed(Emitter *emitter, const Value *value, Index index, bool may_wrap,
+                                 bool *counts) {
     LoopBuilder *builder = &emitter->builder;
     while (value->op && op_forwards(value->op)) {
         index = operand_index(value->op, 0, &index, NULL);
@@ -66,9 +67,9 @@ static LoopOp *evaluate_narrowed(Emitter *emitter, const Value *value, Index ind
     if (!value_defined_by(value, OP_IOTA)) return NULL;
     const Size *start = value->op->attributes.start;
     const Size *first = size_subtract(size_add(start, index.at[0]), emitter->lanes.lane);
-    if (size_mentions(first, emitter->lanes.lane) || start->range.least < 0 ||
-        size_add(start, value_extent(value, 0))->range.most > INT32_MAX)
-        return NULL;
+    bool fits =
+        start->range.least >= 0 && size_add(start, value_extent(value, 0))->range.most <= INT32_MAX;
+    if (size_mentions(first, emitter->lanes.lane) || !(fits || may_wrap)) return NULL;
     *counts = true;
     return loop_wrapping(builder, LOOP_ADD,
                          loop_convert(builder, emit_size(emitter, first), MACHINE_I32),
@@ -81,7 +82,8 @@ static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index
     LoopOp *operands[2];
     bool counts = false;
     EACH (i, op->operands) {
-        operands[i] = evaluate_narrowed(emitter, op_operand(op, i), *index, &counts);
+        operands[i] = evaluate_narrowed(emitter, op_operand(op, i), *index,
+                                        op_result(op)->type.element == ELEMENT_I32, &counts);
         if (!operands[i]) return NULL;
     }
     return counts ? lower_scalar(&emitter->builder, scalar, operands, op_result(op)->type.element)

@@ -12,7 +12,7 @@
 
 /* These keep a kernel's code, its stack and its streams of memory in proportion. */
 enum { MOST_OPS = 300, MOST_PRODUCTS = 8, MOST_OUTPUTS = 8, MOST_ACCESSES = 16 };
-enum { LONGEST_SHORT_SUM = 4, CHEAP_COST = 2 };
+enum { LONGEST_SHORT_SUM = 4, CHEAP_COST = 2, DEEPEST_GENERATED = 5 };
 
 bool is_long_sum(const Op *op) {
     Shape summed = summed_shape(op);
@@ -202,13 +202,16 @@ static bool find_neighbour_to_join(Planner *planner, const Value *value, Access 
 }
 
 /* Has the kernel write the value to its destinations, and to a home if anything else reads it. */
-static void add_outputs(Planner *planner, const Value *value, const Access *access, Layout layout) {
+static void add_outputs(Planner *planner, const Value *value, const Access *access) {
     Demand *demand = demand_of(planner, value);
     bool is_read_elsewhere = demand->needs_memory;
     EACH (i, demand->accesses)
         is_read_elsewhere |= demand->accesses.items[i].kernel != access->kernel;
     if (is_read_elsewhere) {
-        Storage storage = claim_storage(planner, value, layout);
+        bool is_swept =
+            value_rank(value) && access->kernel->sweeps.count &&
+            axis_counted_by(access->kernel, access->index.at[0]) == access->kernel->time_axis;
+        Storage storage = claim_storage(planner, value, is_swept ? LAYOUT_SWEPT : LAYOUT_ANY);
         set_home(planner, value, (Home){storage, .producer = access->kernel});
         PUSH(planner->arena, demand->destinations, storage);
     }
@@ -227,7 +230,7 @@ static void store_computation(Planner *planner, const Op *op) {
         Kernel *kernel = add_kernel(planner, &value->type.shape);
         access = (Access){.kernel = kernel, .index = kernel->point};
     }
-    add_outputs(planner, value, &access, LAYOUT_ANY);
+    add_outputs(planner, value, &access);
     evaluate_at(planner, op, access);
 }
 
@@ -244,13 +247,28 @@ static bool is_generated(const Value *value, int depth) {
     return true;
 }
 
+/* One cheap step from a value that has other readers, and so will be in memory anyway: 1 - z. */
+static bool is_cheaper_to_repeat(const Planner *planner, const Op *op, const Demand *demand) {
+    if (op->kind != OP_ELEMENTWISE || scalar_info(op->attributes.scalar)->cost > CHEAP_COST ||
+        demand->needs_memory || demand->destinations.count)
+        return false;
+    int tensors = 0;
+    EACH (i, op->operands) {
+        if (is_generated(op_operand(op, i), DEEPEST_GENERATED)) continue;
+        if (tensors++ || users_of(&planner->plan->uses, op_operand(op, i)).count == 1) return false;
+    }
+    EACH (i, demand->accesses)
+        if (!fits_access(op, &demand->accesses.items[i])) return false;
+    return true;
+}
+
 void fuse_computation(Planner *planner, const Op *op) {
-    enum { DEEPEST_GENERATED = 5 };
+
     Demand *demand = demand_of(planner, op_result(op));
     if (is_generated(op_result(op), DEEPEST_GENERATED)) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
-    } else if (can_evaluate_in_place(op, demand)) {
+    } else if (can_evaluate_in_place(op, demand) || is_cheaper_to_repeat(planner, op, demand)) {
         EACH (i, demand->accesses)
             evaluate_at(planner, op, demand->accesses.items[i]);
     } else {
@@ -351,7 +369,7 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages});
     PUSH(planner->arena, kernel->ops, loop);
     for (int i = carries; i < loop->results.count; i++)
-        add_outputs(planner, loop->results.items[i], &access, LAYOUT_SWEPT);
+        add_outputs(planner, loop->results.items[i], &access);
     Values inputs = op_inputs(planner->arena, loop);
     for (int i = carries; i < inputs.count; i++) {
         if (i < loop->operands.count)

@@ -16,7 +16,7 @@ typedef struct Nest {
     const Schedule *schedule;
     const Size *range[KERNEL_RANGE_COUNT];
     const Size *lane; /* zero without vectors */
-    const Size *step; /* if time has a loop of its own; a row is then a whole sequence */
+    const Size *step; /* of the run, if the schedule has runs; a row is then a whole run */
 } Nest;
 
 static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *point) {
@@ -46,7 +46,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     const Schedule *schedule = nest->schedule;
     const Kernel *kernel = schedule->kernel;
     const Size *column = size_add(size_scale(vector, schedule->lanes), nest->lane);
-    Index point = nest->step ? schedule_point_in_time(schedule, row, nest->step, column)
+    Index point = nest->step ? schedule_point_in_run(schedule, row, nest->step, column)
                              : schedule_point(schedule, row, column);
     EACH (i, schedule->products) {
         const Sum *sum = &schedule->products.items[i];
@@ -107,18 +107,16 @@ static void emit_plain_nest(Nest *nest) {
     count_end(&nest->emitter, row);
 }
 
-/* Without tiles to fill, time is its own loop, in which a narrow carry can stay in a register. */
-static void emit_sweeping_nest(Nest *nest) {
+static void emit_nest_of_runs(Nest *nest) {
     Emitter *emitter = &nest->emitter;
-    const Size *length = emitter->kernel->domain.extents[emitter->kernel->time_axis];
-    Counter sequence =
-        count_from(emitter, "sequence", size_floordiv(nest->range[KERNEL_FIRST_ROW], length),
-                   size_floordiv(nest->range[KERNEL_END_ROW], length), 1);
+    const Size *length = nest->schedule->run;
+    Counter run = count_from(emitter, "run", size_floordiv(nest->range[KERNEL_FIRST_ROW], length),
+                             size_floordiv(nest->range[KERNEL_END_ROW], length), 1);
     Counter step = count_to(emitter, "step", length);
     nest->step = step.value;
-    emit_whole_row(nest, sequence.value);
+    emit_whole_row(nest, run.value);
     count_end(emitter, step);
-    count_end(emitter, sequence);
+    count_end(emitter, run);
 }
 
 /* Every other step of a recurrence goes through the tiles backwards. It then starts with the
@@ -172,8 +170,8 @@ static void emit_nest(Nest *nest) {
                              nest->range[KERNEL_END_ROW]);
     else if (nest->schedule->products.count)
         emit_tiled_nest(nest);
-    else if (kernel->sweeps.count)
-        emit_sweeping_nest(nest);
+    else if (nest->schedule->run)
+        emit_nest_of_runs(nest);
     else
         emit_plain_nest(nest);
 }

@@ -4,6 +4,7 @@
 /* The rows that must stay together. */
 static const Size *row_unit(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
+    if (schedule->run) return schedule->run;
     if (axes_find(&schedule->row_axes, kernel->time_axis) >= 0)
         return kernel->domain.extents[kernel->time_axis];
     return size_constant(schedule->rows->owner, schedule->tile_rows);
@@ -11,7 +12,10 @@ static const Size *row_unit(const Schedule *schedule) {
 
 /* Copies of carries and state are many, and too light for the threads to repay their code. */
 static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
-    return !kernel->ops.count && shape_count(caller->sizes, &kernel->domain)->terms[0].degree <= 1;
+    enum { MOST_SMALL_ELEMENTS = 1 << 14 };
+    const Size *count = shape_count(caller->sizes, &kernel->domain);
+    return !kernel->ops.count && count->terms[0].degree <= 1 && size_ceiling(count) == count &&
+           count->terms[0].coefficient <= MOST_SMALL_ELEMENTS;
 }
 
 static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *schedule,

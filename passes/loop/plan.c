@@ -164,6 +164,30 @@ static Storage carry_at(Storage pair, const Size *step) {
     return storage_step(pair, size_modulo(step, size_constant(step->owner, 2)));
 }
 
+/* A running total: each element is read once, by the operation that replaces it. */
+static bool is_updated_in_place(const Plan *plan, const Block *body, int carry) {
+    Users users = users_of(&plan->uses, body->arguments.items[carry]);
+    const Value *next = body->results.items[carry];
+    return users.count == 1 && users.items[0] == value_defined_by(next, OP_ELEMENTWISE) &&
+           users.items[0] && users_of(&plan->uses, next).count == 1;
+}
+
+/* The two copies along a first axis, which for a carry that is updated in place has a stride of 0.
+ */
+static Storage place_carry(Planner *planner, const Op *loop, int carry) {
+    Sizes *sizes = &planner->plan->module->sizes;
+    const Value *result = loop->results.items[carry];
+    if (!is_updated_in_place(planner->plan, loop->regions[0], carry)) {
+        Type pair = {result->type.element,
+                     shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
+        return new_scratch(planner, &pair, loop->regions[0]->arguments.items[carry]->name);
+    }
+    Storage storage = claim_storage(planner, result, LAYOUT_ANY);
+    for (int axis = MAX_RANK - 1; axis >= 0; axis--)
+        storage.strides[axis] = axis ? storage.strides[axis - 1] : size_constant(sizes, 0);
+    return storage;
+}
+
 static void plan_loop(Planner *planner, const Op *op) {
     Sizes *sizes = &planner->plan->module->sizes;
     const Attributes *loop = &op->attributes;
@@ -184,9 +208,7 @@ static void plan_loop(Planner *planner, const Op *op) {
                     : storage_step(whole, time);
             continue;
         }
-        Type pair = {result->type.element,
-                     shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
-        pairs[i] = new_scratch(planner, &pair, body->arguments.items[i]->name);
+        pairs[i] = place_carry(planner, op, i);
         settle(planner, result, carry_at(pairs[i], trips));
         set_home(planner, body->arguments.items[i], (Home){.storage = carry_at(pairs[i], counter)});
         destinations[i] = carry_at(pairs[i], size_offset(counter, 1));

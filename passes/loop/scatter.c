@@ -11,7 +11,7 @@
 #include "support/integer.h"
 
 void plan_scatter(Planner *planner, const Op *op) {
-    Storage table = claim_storage(planner, op_result(op), false);
+    Storage table = claim_storage(planner, op_result(op), LAYOUT_ANY);
     settle(planner, op_result(op), table);
     add_step(planner, STEP_SCATTER, op)->storage = table;
     demand_memory(planner, op_operand(op, 1));

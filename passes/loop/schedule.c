@@ -9,8 +9,8 @@ enum { TYPICAL_DIMENSION = 64, CACHE_LINE_FLOATS = 16 };
 /* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
  * units. */
 enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192 };
-/* In instructions: a lane moved by itself, and a vector's lanes added up. */
-enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10 };
+/* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
+enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
 
 static Shape shape_of_axes(const Kernel *kernel, const Axes *axes) {
     Shape shape = {.rank = axes->count};
@@ -49,11 +49,13 @@ Index schedule_point(const Schedule *schedule, const Size *row, const Size *colu
     return has_time ? at_step(kernel, point, point.at[kernel->time_axis]) : point;
 }
 
-Index schedule_point_in_time(const Schedule *schedule, const Size *sequence, const Size *step,
-                             const Size *column) {
+Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
+                            const Size *column) {
     Axes others = schedule->row_axes;
     others.count--;
-    return at_step(schedule->kernel, point_at(schedule, &others, sequence, column), step);
+    Index point = point_at(schedule, &others, run, column);
+    point.at[LAST(schedule->row_axes)] = step;
+    return schedule->kernel->sweeps.count ? at_step(schedule->kernel, point, step) : point;
 }
 
 const Size *schedule_vectors(const Schedule *schedule) {
@@ -101,8 +103,10 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         if (reference->summed && kernel->has_row_sums) continue;
-        cost += reference_cost(reference, size_at(reference->address, &kernel->point, &point), lane,
-                               schedule->lanes);
+        const Size *address = size_at(reference->address, &kernel->point, &point);
+        cost += reference_cost(reference, address, lane, schedule->lanes);
+        /* Columns that are several axes, apart in memory, take a division for each vector. */
+        if (schedule->column_axes.count > 1 && !size_slope(address, vector)) cost += DIVISION_COST;
     }
     double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
     /* Each row also costs its addresses and its loop. */
@@ -204,8 +208,10 @@ static void choose_tile(Schedule *schedule) {
         for (int rows = 1; rows <= most_rows; rows++) {
             int width = vectors * gates;
             if (rows * width + smaller(rows, width) + spare > target->registers) continue;
-            /* Odd heights fit neither batches nor pieces of time. */
-            if (rows > 3 && rows % 2 && rows < most_rows) continue;
+            /* Odd heights fit no piece of time, and a step's rows are a batch, often a power of
+             * two. */
+            bool fits = schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
+            if (!fits && rows < most_rows) continue;
             double intensity =
                 (double)(rows * width) / (rows + width) * fullness(schedule, vectors);
             if (intensity <= best) continue;
@@ -237,6 +243,16 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
     return op_result(sum->op)->type.element == ELEMENT_F32 && index_mentions(&sum->index, column);
 }
 
+/* Threads can't share a run, so one that isn't time must be short. */
+static const Size *choose_run(const Schedule *schedule) {
+    enum { LONGEST_RUN = 512 };
+    if (!schedule->row_axes.count) return NULL;
+    const Size *last = schedule->kernel->domain.extents[LAST(schedule->row_axes)];
+    bool is_short = size_is_constant(last) && size_value(last) > 1 &&
+                    size_value(last) <= LONGEST_RUN && last != schedule->rows;
+    return schedule->kernel->sweeps.count || is_short ? last : NULL;
+}
+
 static Schedule schedule_library(const Kernel *kernel, const Target *target, Sizes *sizes) {
     Schedule schedule =
         with_columns((Schedule){kernel, .target = target}, axes_range(1, 1), target->lanes, sizes);
@@ -258,6 +274,8 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
     if (schedule.products.count) {
         choose_tile(&schedule);
         choose_block(&schedule);
+    } else {
+        schedule.run = choose_run(&schedule);
     }
     return schedule;
 }

@@ -16,6 +16,9 @@ typedef struct Schedule {
     const Target *target;
     Axes row_axes, column_axes;
     const Size *rows, *columns;
+    /* Without tiles to fill, the rows' last axis may be a loop of its own. That spares a division
+     * for each row, and lets a narrow carry stay in a register. This is its extent, or NULL. */
+    const Size *run;
     int lanes; /* 1 if the points are evaluated one by one */
 
     VECTOR(Sum) products; /* computed a register tile at a time */
@@ -29,9 +32,9 @@ Schedule schedule_single_row(const Schedule *general);
 
 /* The point of the domain at a row and a column. */
 Index schedule_point(const Schedule *schedule, const Size *row, const Size *column);
-/* The same for a kernel that sweeps, with the row given as a step of one of its sequences. */
-Index schedule_point_in_time(const Schedule *schedule, const Size *sequence, const Size *step,
-                             const Size *column);
+/* The same, with the row given as a step of one of the runs. */
+Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
+                            const Size *column);
 const Size *schedule_vectors(const Schedule *schedule);
 /* The columns are worked through, and shared among threads, in this many tiles. */
 const Size *schedule_tiles(const Schedule *schedule);

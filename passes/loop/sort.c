@@ -11,7 +11,7 @@
 #include "support/integer.h"
 
 void plan_sort(Planner *planner, const Op *op) {
-    Storage storage = claim_storage(planner, op_result(op), false);
+    Storage storage = claim_storage(planner, op_result(op), LAYOUT_ANY);
     settle(planner, op_result(op), storage);
     Step *step = add_step(planner, STEP_SORT, op);
     const Size *length = value_extent(op_result(op), op->attributes.axis);

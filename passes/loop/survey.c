@@ -3,7 +3,8 @@
 #include "passes/analysis/work.h"
 #include "passes/loop/plan.h"
 
-enum { TYPICAL_DIMENSION = 64 };
+/* A vector from beyond the first cache takes about as long as four instructions. */
+enum { REFERENCE_COST = 4, TYPICAL_DIMENSION = 64 };
 
 typedef struct Survey {
     const Plan *plan;
@@ -22,7 +23,7 @@ static void add_reference(Survey *survey, const Storage *storage, const Index *i
     PUSH(survey->plan->module->arena, kernel->references,
          (Reference){storage->buffer, storage_address(storage, index), nesting.summed,
                      size_estimate(nesting.trips, TYPICAL_DIMENSION)});
-    if (!nesting.summed) kernel->cost = size_offset(kernel->cost, 1);
+    if (!nesting.summed) kernel->cost = size_offset(kernel->cost, REFERENCE_COST);
 }
 
 static bool is_per_row(const Kernel *kernel, const Index *index) {
