@@ -22,7 +22,9 @@ static bool get_frontend_options(const Options *options, unsigned flags, Fronten
     *frontend = (FrontendOptions){.include_paths = as_names(options->include_paths),
                                   .library_path =
                                       find_home_folder(error->arena, options->program, HOME_MODELS),
-                                  .entries = as_names(options->entries)};
+                                  .entries = as_names(options->entries),
+                                  .is_training = flags & LOAD_FOR_TRAINING,
+                                  .frozen = as_names(options->frozen)};
     Define define;
     EACH (i, options->defines) {
         if (!parse_define(options->defines.items[i], "-D takes NAME=VALUE", &define, error))

@@ -10,6 +10,7 @@ typedef enum LoadFlags {
     LOAD_ONE_ENTRY = 1 << 1,         /* without -e, `forward` or the only one, rather than all */
     LOAD_BESIDE_VJP =
         1 << 2, /* with --vjp, the entries stay, rather than give way to their gradients */
+    LOAD_FOR_TRAINING = 1 << 3, /* for load_training_module */
 } LoadFlags;
 
 /* The model, with the entries that were asked for; or NULL. */

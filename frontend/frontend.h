@@ -17,6 +17,10 @@ typedef struct FrontendOptions {
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */
     Names entries;            /* those to compile; all if there are none */
+    /* Adds the entries `evaluate` and `sample` if the model has them, and last of all the function
+     * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */
+    bool is_training;
+    Names frozen;
 } FrontendOptions;
 
 /* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */

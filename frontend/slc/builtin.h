@@ -13,13 +13,13 @@ typedef const Object *BuiltinFunction(Elaborator *e, const Builtin *builtin,
 struct Builtin {
     const char *name;
     const char *signature; /* as in "x axis? ...rest" */
-    BuiltinFunction *run;
-    int variant; /* for a function that serves several names */
+    BuiltinFunction *run;  /* NULL for `record`, whose arguments may have any names */
+    int variant;           /* for a function that serves several names */
 };
 
 /* Each table ends with a zeroed row. */
 extern const Builtin compile_time_builtins[], math_builtins[], tensor_builtins[],
-    gradient_builtins[];
+    gradient_builtins[], record_builtins[];
 
 const Scope *builtin_scope(Elaborator *e);
 /* `f32(x)`, of a number, a tensor, or nested lists of them. */

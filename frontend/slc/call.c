@@ -45,6 +45,7 @@ static const Object **match_arguments(Elaborator *e, const char *callee, Formals
 
 static const Object *call_builtin(Elaborator *e, const Object *callee, Arguments arguments) {
     const Builtin *builtin = callee->builtin;
+    if (!builtin->run) return call_record(e, arguments);
     const Object **values = match_arguments(e, builtin->name, callee->formals, arguments);
     EACH (i, callee->formals)
         if (callee->formals.items[i].is_optional && values[i] && values[i]->kind == OBJECT_NONE)

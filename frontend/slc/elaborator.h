@@ -29,6 +29,15 @@ typedef struct Facts {
     SizeList zeros; /* the difference of each two sizes required to be equal */
 } Facts;
 
+/* What `use ... with` gives a constant in place of its default. */
+typedef struct Setting {
+    const char *name;
+    const Object *value;
+    Span span;
+    bool is_taken;
+} Setting;
+typedef VECTOR(Setting) Settings;
+
 typedef struct Elaborator {
     Arena *arena;
     Bailout bailout;
@@ -40,6 +49,7 @@ typedef struct Elaborator {
     const Scope *prelude; /* the parent of each file's scope */
     CImports imports;
     Names constant_names;
+    Settings settings;       /* for the file that is running */
     int parameters_declared; /* in this run */
     bool is_in_entry;
     Facts facts;
@@ -91,6 +101,7 @@ const char *join_names(Elaborator *e, Names names);
 const Object *evaluate(Elaborator *e, const Scope *scope, const Expression *expression);
 /* Appends the item's value, or the values that it spreads. */
 void evaluate_item(Elaborator *e, const Scope *scope, const Expression *item, Objects *values);
+const Object *instance_field(Elaborator *e, const Object *instance, const char *name);
 const Object *make_closure(Elaborator *e, const Scope *scope, const Definition *definition);
 
 /* execute.c */
@@ -189,6 +200,7 @@ const Object *evaluate_conditional(Elaborator *e, const Scope *scope, const Expr
 /* files.c */
 /* Runs the prelude and the model's top level, in the block that is open. */
 const Scope *run_model_file(Elaborator *e);
+const Scope *run_library_file(Elaborator *e, const char *name);
 File *add_file(Elaborator *e, const Source *source);
 void execute_use(Elaborator *e, Scope *scope, const Import *import);
 const Object *exported_object(Elaborator *e, const Scope *file, const char *name);
@@ -200,6 +212,8 @@ const Scope *import_c_file(Elaborator *e, const Source *source);
 /* settings.c */
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement);
 void execute_dim(Elaborator *e, Scope *scope, const Statement *statement);
+Settings evaluate_settings(Elaborator *e, const Scope *scope, Expressions given);
+void check_settings_taken(Elaborator *e, Settings settings, const Scope *file);
 void check_defines(Elaborator *e);
 Bindings fixed_dimensions(Elaborator *e);
 
@@ -207,6 +221,13 @@ Bindings fixed_dimensions(Elaborator *e);
 const Object *declare_parameter(Elaborator *e, Parameter parameter);
 const Object *respell(Elaborator *e, const Object *object, const Object *spellings);
 void name_parameters(Elaborator *e);
+
+/* builtin_record.c. Of two fields with one name, the last counts. */
+const Object *make_record(Elaborator *e, Names names, Objects values);
+const Object *call_record(Elaborator *e, Arguments arguments);
+
+/* update.c. It ends the block in which the file has just been run. */
+Function *elaborate_update(Elaborator *e, const Scope *file);
 
 /* entry.c and specialize.c */
 void elaborate_entries(Elaborator *e);

@@ -16,6 +16,11 @@ static Names entry_names(Elaborator *e, const Scope *file) {
     return names;
 }
 
+static bool serves_training(const Elaborator *e, const char *entry) {
+    return e->options->is_training &&
+           (string_equal(entry, "evaluate") || string_equal(entry, "sample"));
+}
+
 static Names chosen_entries(Elaborator *e, const Scope *file) {
     Names all = entry_names(e, file), wanted = e->options->entries, chosen = {0};
     if (!all.count)
@@ -25,7 +30,8 @@ static Names chosen_entries(Elaborator *e, const Scope *file) {
             bail_out(&e->bailout, (Span){0}, "the model has no entry `%s`; it has %s",
                      wanted.items[i], join_names(e, all));
     EACH (i, all)
-        if (!wanted.count || names_contain(wanted, all.items[i]))
+        if (!wanted.count || names_contain(wanted, all.items[i]) ||
+            serves_training(e, all.items[i]))
             PUSH(e->arena, chosen, all.items[i]);
     return chosen;
 }
@@ -154,6 +160,15 @@ static Function *elaborate_entry(Elaborator *e, const char *name) {
     return function;
 }
 
+static Function *elaborate_optimizer(Elaborator *e) {
+    const Scope *file = run_top_level(e);
+    int top_level_requirements = e->facts.requirements.count;
+    e->is_in_entry = true;
+    Function *update = elaborate_update(e, file);
+    settle_dimensions(e, update, top_level_requirements);
+    return update;
+}
+
 void elaborate_entries(Elaborator *e) {
     const Scope *file = run_top_level(e);
     block_end(&e->builder, (Values){0});
@@ -163,5 +178,6 @@ void elaborate_entries(Elaborator *e) {
     Names names = chosen_entries(e, file);
     EACH (i, names)
         PUSH(e->arena, e->module->functions, elaborate_entry(e, names.items[i]));
+    if (e->options->is_training) PUSH(e->arena, e->module->functions, elaborate_optimizer(e));
     if (fixed.count) specialize_module(e, fixed);
 }

@@ -120,7 +120,7 @@ static const Object *tensor_field(Elaborator *e, const Scope *scope, Value *tens
 }
 
 /* A module's arguments can be read too, unless its body assigns the same name. */
-static const Object *instance_field(Elaborator *e, const Object *instance, const char *name) {
+const Object *instance_field(Elaborator *e, const Object *instance, const char *name) {
     const Scope *fields = instance->view.scope, *arguments = fields->parent.scope;
     const Object *field = scope_get(fields, name);
     if (!field) field = scope_get(arguments, name);

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #define LIBRARY_FOLDER "std/"
-#define PRELUDE_PATH LIBRARY_FOLDER "prelude.slc"
 
 static const char *real_path(Arena *arena, const char *path) {
     char *resolved = realpath(path, NULL);
@@ -78,18 +77,32 @@ static File *find_file(Elaborator *e, const char *path) {
     reject(e, "there is no %s beside this file, in a folder given by -I, or in the library", path);
 }
 
-static const Scope *run_file(Elaborator *e, File *file) {
+static const Scope *run_file(Elaborator *e, File *file, Settings settings) {
     if (file->is_running)
         reject(e, "%s is still being read: files can't use each other in a circle",
                file->source->path);
+    if (file->scope && settings.count)
+        reject(e, "%s %s", file->source->path,
+               file->is_c ? "is C, and has no constants to set"
+                          : "is already in use; `with` belongs on its first `use`");
     if (file->scope) return file->scope;
     Scope *scope = scope_create(e->arena, scope_now(e->prelude));
     scope->is_file = true;
     file->is_running = true;
+    Settings outer = e->settings;
+    e->settings = settings;
     execute(e, scope, file->statements);
+    e->settings = outer;
+    check_settings_taken(e, settings, scope);
     file->is_running = false;
     file->scope = scope;
     return scope;
+}
+
+const Scope *run_library_file(Elaborator *e, const char *name) {
+    if (!e->options->library_path) reject(e, "the standard library can't be found");
+    const char *folder = path_in(e, e->options->library_path, LIBRARY_FOLDER);
+    return run_file(e, load_file(e, path_in(e, folder, name)), (Settings){0});
 }
 
 static bool is_exported(const Variable *variable) {
@@ -98,8 +111,7 @@ static bool is_exported(const Variable *variable) {
 
 static void add_prelude(Elaborator *e) {
     Scope *names = scope_create(e->arena, scope_now(e->prelude));
-    const Scope *file =
-        run_file(e, load_file(e, path_in(e, e->options->library_path, PRELUDE_PATH)));
+    const Scope *file = run_library_file(e, "prelude.slc");
     EACH (i, file->variables) {
         const Variable *variable = file->variables.items[i];
         if (is_exported(variable))
@@ -113,7 +125,7 @@ const Scope *run_model_file(Elaborator *e) {
         if (!e->files.items[i]->is_c) e->files.items[i]->scope = NULL;
     e->prelude = builtin_scope(e);
     if (e->options->library_path) add_prelude(e);
-    return run_file(e, e->files.items[0]);
+    return run_file(e, e->files.items[0], (Settings){0});
 }
 
 const Object *exported_object(Elaborator *e, const Scope *file, const char *name) {
@@ -130,7 +142,8 @@ const Object *exported_object(Elaborator *e, const Scope *file, const char *name
 }
 
 void execute_use(Elaborator *e, Scope *scope, const Import *import) {
-    const Scope *file = run_file(e, find_file(e, import->path));
+    Settings settings = evaluate_settings(e, scope, import->settings);
+    const Scope *file = run_file(e, find_file(e, import->path), settings);
     if (import->local_name)
         declare(e, scope, import->local_name,
                 make_object(e, (Object){OBJECT_FILE, .view = scope_now(file)}), ORIGIN_IMPORTED);

@@ -37,12 +37,34 @@ static Formal parse_formal(Parser *parser) {
     return formal;
 }
 
-/* formals = "(" [formal {"," formal}] ")" */
-static Formals parse_formals(Parser *parser) {
+/* A string can spell what isn't a name, such as a position in a list. */
+static const char *parse_path_part(Parser *parser) {
+    if (!parser_at(parser, TOKEN_STRING)) return parser_expect_name(parser);
+    const Expression *string = parse_string(parser);
+    if (string->items.count != 1 || string->items.items[0]->kind != EXPRESSION_TEXT)
+        bail_out(parser->bailout, string->span, "a buffer's name is plain text, without braces");
+    return string->items.items[0]->text;
+}
+
+/* successor = "next" "." part {"." part} [":" type] */
+static Formal parse_successor(Parser *parser) {
+    Formal formal = {.name = "next", .span = parser->token++->span};
+    do {
+        parser_expect(parser, TOKEN_DOT);
+        formal.name = string_format(parser->arena, "%s.%s", formal.name, parse_path_part(parser));
+    } while (parser_at(parser, TOKEN_DOT));
+    formal.span = parser_span_from(parser, formal.span);
+    if (parser_accept(parser, TOKEN_COLON)) formal.type = parse_type(parser);
+    return formal;
+}
+
+/* formals = "(" [formal {"," formal}] ")", and a result may be a successor */
+static Formals parse_formals(Parser *parser, bool are_results) {
     Formals formals = {0};
     parser_expect(parser, TOKEN_OPEN_PAREN);
     while (parser_has_item(parser, TOKEN_CLOSE_PAREN, formals.count)) {
-        Formal formal = parse_formal(parser);
+        Formal formal = are_results && parser_at(parser, TOKEN_NEXT) ? parse_successor(parser)
+                                                                     : parse_formal(parser);
         EACH (i, formals) {
             if (string_equal(formals.items[i].name, formal.name) && !string_equal(formal.name, "_"))
                 bail_out(parser->bailout, formal.span, "`%s` is listed twice", formal.name);
@@ -66,7 +88,7 @@ static const Expression *parse_result_type(Parser *parser) {
 
 /* function_rest = formals ["->" result_type] ("=" expression | block) */
 static void parse_function_rest(Parser *parser, Definition *function) {
-    function->arguments = parse_formals(parser);
+    function->arguments = parse_formals(parser, false);
     parser_accept(parser, TOKEN_NEWLINE);
     if (parser_accept(parser, TOKEN_ARROW)) function->result_type = parse_result_type(parser);
     if (!parser_accept(parser, TOKEN_ASSIGN)) {
@@ -90,11 +112,11 @@ const Expression *parse_lambda(Parser *parser) {
 
 /* entry_rest = formals "->" formals block */
 static void parse_entry_rest(Parser *parser, Definition *entry) {
-    entry->arguments = parse_formals(parser);
+    entry->arguments = parse_formals(parser, false);
     parser_accept(parser, TOKEN_NEWLINE);
     if (!parser_accept(parser, TOKEN_ARROW) || !parser_at(parser, TOKEN_OPEN_PAREN))
         parser_expected(parser, "the entry's named results, as in `-> (y: f32[B, T])`");
-    entry->results = parse_formals(parser);
+    entry->results = parse_formals(parser, true);
     entry->body = parse_block(parser, INSIDE_FUNCTION);
 }
 
@@ -109,7 +131,7 @@ static const Statement *parse_definition(Parser *parser, DefinitionKind kind) {
     case DEFINITION_FUNCTION: parse_function_rest(parser, definition); break;
     case DEFINITION_ENTRY: parse_entry_rest(parser, definition); break;
     case DEFINITION_MODULE:
-        definition->arguments = parse_formals(parser);
+        definition->arguments = parse_formals(parser, false);
         definition->body = parse_block(parser, INSIDE_MODULE);
         break;
     }
@@ -196,7 +218,16 @@ static ImportedName parse_imported(Parser *parser) {
     return imported;
 }
 
-/* use = "use" path ["as" name | "(" imported {"," imported} ")"] */
+/* setting = name "=" expression */
+static const Expression *parse_setting(Parser *parser) {
+    Expression *setting = parser_node(parser, EXPRESSION_KEYWORD, parser->token->span);
+    setting->text = parser_expect_name(parser);
+    parser_expect(parser, TOKEN_ASSIGN);
+    setting->left = parse_expression(parser);
+    return setting;
+}
+
+/* use = "use" path ["as" name | "(" imported {"," imported} ")"] ["with" setting {"," setting}] */
 static const Statement *parse_use(Parser *parser) {
     Statement *statement = take_statement(parser, STATEMENT_USE);
     Import *import = NEW(parser->arena, Import);
@@ -210,6 +241,11 @@ static const Statement *parse_use(Parser *parser) {
         import->local_name = parser_expect_name(parser);
     } else if (!import->local_name) {
         parser_expected(parser, "`as` or a list of names");
+    }
+    if (parser_accept_word(parser, "with")) {
+        do {
+            PUSH(parser->arena, import->settings, parse_setting(parser));
+        } while (parser_accept(parser, TOKEN_COMMA));
     }
     statement->import = import;
     return statement;

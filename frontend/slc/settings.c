@@ -1,4 +1,5 @@
-/* `const` and `dim`, and the options that override them. Both go by name, across all files. */
+/* `const` and `dim`, and what overrides them: options, which go by name across all files, and
+ * `use ... with`, which changes the defaults of one file. */
 #include "frontend/slc/elaborator.h"
 
 #include <errno.h>
@@ -39,10 +40,53 @@ static const Object *read_define(Elaborator *e, const Define *define, const Obje
     reject(e, "-D %s=%s: this constant must be %s", define->name, text, wanted);
 }
 
+Settings evaluate_settings(Elaborator *e, const Scope *scope, Expressions given) {
+    Settings settings = {0};
+    EACH (i, given) {
+        const Expression *item = given.items[i];
+        EACH (j, settings)
+            if (string_equal(settings.items[j].name, item->text))
+                bail_out(&e->bailout, item->span, "`%s` is set twice", item->text);
+        PUSH(e->arena, settings,
+             (Setting){item->text, evaluate(e, scope, item->left), .span = item->span});
+    }
+    return settings;
+}
+
+void check_settings_taken(Elaborator *e, Settings settings, const Scope *file) {
+    EACH (i, settings) {
+        const Setting *setting = &settings.items[i];
+        if (!setting->is_taken)
+            bail_out(&e->bailout, setting->span, "that file has no constant `%s`%s", setting->name,
+                     scope_find(file, setting->name)
+                         ? ""
+                         : suggest_among(e, setting->name, e->constant_names));
+    }
+}
+
+static const Object *take_setting(Elaborator *e, Setting *setting, const Object *fallback) {
+    static const char *const kinds[] = {[OBJECT_BOOL] = "true or false",
+                                        [OBJECT_INTEGER] = "an integer",
+                                        [OBJECT_REAL] = "a number",
+                                        [OBJECT_STRING] = "a string"};
+    const Object *value = setting->value;
+    setting->is_taken = true;
+    if (fallback->kind == OBJECT_REAL && value->kind == OBJECT_INTEGER && object_is_constant(value))
+        return make_real(e, (double)size_value(value->size));
+    if (value->kind != fallback->kind ||
+        (value->kind == OBJECT_INTEGER && !object_is_constant(value)))
+        bail_out(&e->bailout, setting->span, "the constant `%s` must be %s, but is given %s",
+                 setting->name, kinds[fallback->kind], object_describe(e->arena, value));
+    return value;
+}
+
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     const Object *value = evaluate(e, scope, statement->value);
     if (!object_is_constant(value) && value->kind != OBJECT_STRING)
         reject_kind(e, "a constant", "a number, a bool or a string", value);
+    EACH (i, e->settings)
+        if (string_equal(e->settings.items[i].name, statement->name))
+            value = take_setting(e, &e->settings.items[i], value);
     const Define *chosen = NULL;
     EACH (i, e->options->defines)
         if (string_equal(e->options->defines.items[i].name, statement->name))

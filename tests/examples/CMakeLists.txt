@@ -1,6 +1,6 @@
 # Builds the examples as their READMEs do, but with the project's warnings and sanitizers.
 set(example "${PROJECT_SOURCE_DIR}/examples/shakespeare")
-set(model "${example}/model.slc" -D dim=96 -D inner_size=128 -D ff_size=160
+set(model "${example}/model.slc"
           -w "${example}/weights.safetensors")
 file(GLOB_RECURSE library CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/models/*.slc")
 
