@@ -228,6 +228,15 @@ static const Object *builtin_take_along_axis(Elaborator *e, const Builtin *built
         e, take_along(e, table, indices, expect_axis(e, arguments[2], value_rank(table))));
 }
 
+static const Object *builtin_index_add(Elaborator *e, const Builtin *builtin,
+                                       const Object *const *arguments) {
+    (void)builtin;
+    Value *table = expect_tensor(e, arguments[0], "`x`");
+    Value *indices = expect_tensor(e, arguments[1], "`indices`");
+    int axis = expect_axis(e, arguments[3] ? arguments[3] : make_integer(e, 0), value_rank(table));
+    return make_tensor(e, add_at(e, table, indices, arguments[2], axis));
+}
+
 /* Falling order is the rising order of the reversed axis, reversed: ties then keep their order. */
 static const Object *builtin_argsort(Elaborator *e, const Builtin *builtin,
                                      const Object *const *arguments) {
@@ -254,6 +263,7 @@ const Builtin tensor_builtins[] = {
     {"pad", "x axis before? after? value?", builtin_pad, 0},
     {"windows", "x axis size step? dilation?", builtin_windows, 0},
     {"take_along_axis", "x indices axis", builtin_take_along_axis, 0},
+    {"index_add", "x indices updates axis?", builtin_index_add, 0},
     {"argsort", "x axis? descending?", builtin_argsort, 0},
     {0},
 };

@@ -185,6 +185,7 @@ const Object *apply_infix(Elaborator *e, TokenKind op, const Object *left, const
 
 /* indexing.c */
 const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression *expression);
+Value *add_at(Elaborator *e, Value *table, Value *indices, const Object *updates, int axis);
 Value *take_along(Elaborator *e, Value *table, Value *indices, int axis);
 
 /* contraction.c */

@@ -6,7 +6,8 @@
  *     its error, or each entry's requirements and results
  *
  * The options are `-DNAME=VALUE`, `--dim=NAME=SIZE`, `-eENTRY`, `NAME=SIZE` for the size to run a
- * dimension at (3 otherwise), and `parameters` to list those. The elements of each argument count
+ * dimension at (3 otherwise), `parameters` to list those, `training` to add the
+ * optimiser's `update`, and `--freeze=PATTERN`. The elements of each argument count
  * up from 0, and those of each parameter that starts at random from 1. */
 #include "frontend/frontend.h"
 #include "ir/interpret.h"
@@ -41,6 +42,10 @@ static void read_option(Case *test, const char *word) {
         PUSH(arena, test->options.fixed_dimensions, split_define(arena, word + 6));
     else if (!strncmp(word, "-e", 2))
         PUSH(arena, test->options.entries, word + 2);
+    else if (!strncmp(word, "--freeze=", 9))
+        PUSH(arena, test->options.frozen, word + 9);
+    else if (string_equal(word, "training"))
+        test->options.is_training = true;
     else if (string_equal(word, "parameters"))
         test->lists_parameters = true;
     else
