@@ -36,6 +36,21 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return torch.compile(function, fullgraph=True, dynamic=False)
 
 
+def torch_gradients(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
+    """From function(*args) to (cotangent, *args) -> the gradient of each argument."""
+
+    def gradients(cotangent: torch.Tensor, *args: torch.Tensor) -> Any:
+        with torch.enable_grad():
+            leaves = [a.requires_grad_() for a in args]
+            return torch.autograd.grad(function(*leaves), leaves, cotangent)
+
+    return gradients
+
+
+def jax_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda cotangent, *args: jax.vjp(function, *args)[1](cotangent)
+
+
 def on_torch(peer: Peer, name: str, function: Callable[..., Any], *args: Array) -> Variant:
     return Variant(peer, name, lambda: partial(function, *map(torch.tensor, args)))
 

@@ -1,6 +1,6 @@
 """Each peer's ways to compute h[t] = a[t] * h[t-1] + b[t] along axis 0, from h = 0."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -29,6 +29,25 @@ def torch_pairwise(a: Tensor, b: Tensor) -> Tensor:
     out[0], out[1::2] = b[0], odd
     out[2::2] = torch.addcmul(b[2::2], a[2::2], odd[:-1])
     return out
+
+
+class ReversibleScan(torch.autograd.Function):
+    """A scan whose backward pass is the same scan from the other end."""
+
+    @staticmethod
+    def forward(ctx: Any, scan: Callable[..., Tensor], a: Tensor, b: Tensor) -> Tensor:
+        h = scan(a, b)
+        ctx.scan = scan
+        ctx.save_for_backward(a, h)
+        return h
+
+    @staticmethod
+    def backward(ctx: Any, dh: Tensor) -> tuple[None, Tensor, Tensor]:
+        a, h = ctx.saved_tensors
+        db = ctx.scan(a.roll(-1, 0).flip(0), dh.flip(0)).flip(0)
+        da = db * h.roll(1, 0)
+        da[0] = 0
+        return None, da, db
 
 
 def jax_loop(a: jax.Array, b: jax.Array) -> Any:

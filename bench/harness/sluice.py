@@ -40,13 +40,17 @@ class Sluice:
 
     def run(self, model: Model, weights: str, folder: Path) -> Array:
         inputs, outputs = save(folder / "inputs.npz", model.inputs), folder / "outputs.npz"
-        self.call("run", model, "-w", weights, "-i", inputs, "-o", str(outputs))
+        vjp = (
+            ["--vjp", save(folder / "cotangents.npz", model.cotangents)] if model.cotangents else []
+        )
+        self.call("run", model, "-w", weights, "-i", inputs, "-o", str(outputs), *vjp)
         with np.load(outputs) as results:
             return np.asarray(results[model.result], np.float32)
 
     def time(self, model: Model, weights: str) -> float:
         dims = [flag for name, size in model.dims.items() for flag in ("--dim", f"{name}={size}")]
-        report = self.call("bench", model, "-w", weights, "--json", *dims)
+        vjp = ["--vjp"] if model.cotangents else []
+        report = self.call("bench", model, "-w", weights, "--json", *dims, *vjp)
         return float(json.loads(report)["min_seconds"])
 
     def measure(self, case: Case, reference: Array) -> Outcome:

@@ -39,6 +39,7 @@ class Model:
     inputs: Mapping[str, Array]
     result: str  # The one that the peers compute.
     stream: str | None = None  # A dimension to push along, one position at a time.
+    cotangents: Mapping[str, Array] | None = None  # Of results; the gradients are then timed too.
 
 
 @dataclass(frozen=True)

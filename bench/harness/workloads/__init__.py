@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..workload import Workload
-from . import gemm, lstm, mingru
+from . import gemm, gru, lstm, mingru
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
@@ -20,6 +20,8 @@ WORKLOADS = {
             "mingru-narrow", partial(mingru.sequence, 1, 65536, 16), target=3.5, has_kernel=True
         ),
         Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
+        Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
+        Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
         Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
         Workload("lstm-step", partial(lstm.step, 1, 32), target=25, threads=1, has_kernel=True),
     ]

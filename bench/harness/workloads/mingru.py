@@ -1,10 +1,11 @@
-"""minGRU, over a whole sequence and a step at a time.
+"""minGRU, over a whole sequence, with its gradients, and a step at a time.
 
 The candidate is kept positive so that the log-space form computes the same thing: g(c) is c + 1/2
 for c >= 0 and sigmoid(c) below, which is max(c + 1/2, sigmoid(c)).
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..onnx_graph import Graph
-from ..peers import compiled, on_jax, on_onnx, on_torch
-from ..scans import JAX_SCANS, ONNX_SCANS, TORCH_SCANS
+from ..peers import compiled, jax_gradients, on_jax, on_onnx, on_torch, torch_gradients
+from ..scans import JAX_SCANS, ONNX_SCANS, TORCH_SCANS, ReversibleScan
 from ..workload import Array, Case, Model, Peer, normal, weight, zeros
 
 Gates = Callable[..., tuple[Any, Any]]  # (x, w, bias) -> the a and b of h = a * h + b.
@@ -61,6 +62,18 @@ def named_weights(w: Array, bias: Array, prefix: str = "") -> dict[str, Array]:
     return weights
 
 
+def layer_model(x: Array, w: Array, bias: Array) -> Model:
+    length, batch, width = x.shape
+    return Model(
+        "models/recurrent/mingru.slc",
+        defines={"input_size": width, "hidden_size": width, "positive": True},
+        dims={"B": batch, "T": length},
+        weights=named_weights(w, bias),
+        inputs={"x": x.swapaxes(0, 1), "h0": zeros(batch, width)},
+        result="h",
+    )
+
+
 def sequence(batch: int, length: int, width: int) -> Case:
     x, (w, bias) = normal(length, batch, width), random_layer(width)
 
@@ -84,15 +97,35 @@ def sequence(batch: int, length: int, width: int) -> Case:
         ),
         *(on_onnx(name, partial(onnx_layer, scan), x) for name, scan in ONNX_SCANS.items()),
     ]
-    model = Model(
-        "models/recurrent/mingru.slc",
-        defines={"input_size": width, "hidden_size": width, "positive": True},
-        dims={"B": batch, "T": length},
-        weights=named_weights(w, bias),
-        inputs={"x": x.swapaxes(0, 1), "h0": zeros(batch, width)},
-        result="h",
-    )
-    return Case(variants, model)
+    return Case(variants, layer_model(x, w, bias))
+
+
+def training(batch: int, length: int, width: int) -> Case:
+    x, (w, bias) = normal(length, batch, width), random_layer(width)
+    cotangent = normal(length, batch, width)
+    args = cotangent, x, w, bias
+
+    def torch_layer(gates: Gates, scan: Callable[..., Any], *args: Any) -> Any:
+        return ReversibleScan.apply(scan, *gates(*args))
+
+    def jax_layer(scan: Callable[..., Any], *args: Any) -> Any:
+        return scan(*jax_gates(*args))
+
+    variants = [
+        *(
+            on_torch(peer, name, torch_gradients(partial(torch_layer, gates, scan)), *args)
+            for peer, gates in ((Peer.TORCH, torch_gates), (Peer.COMPILE, compiled(torch_gates)))
+            for name, scan in TORCH_SCANS.items()
+        ),
+        on_torch(Peer.TORCH, "log-space", torch_gradients(torch_log_space), *args),
+        on_torch(Peer.COMPILE, "log-space", torch_gradients(compiled(torch_log_space)), *args),
+        *(
+            on_jax(name, jax_gradients(partial(jax_layer, scan)), *args)
+            for name, scan in JAX_SCANS.items()
+        ),
+    ]
+    cotangents = {"h": cotangent.swapaxes(0, 1)}
+    return Case(variants, replace(layer_model(x, w, bias), result="grad.x", cotangents=cotangents))
 
 
 def two_layers(gates: Gates, x: Any, lower: Any, upper: Any, *parameters: Any) -> tuple[Any, Any]:
