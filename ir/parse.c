@@ -289,7 +289,7 @@ static void parse_op_name(IrLexer *lexer, Op *op) {
 
 static Block *parse_block(Parser *parser);
 
-/* op = (label,* "=")? kind uses attributes (":" type,*)? (block ("else" block)?)? */
+/* op = (label,* "=")? kind uses attributes (":" type,*)? (block (word block)?)? */
 static Op *parse_op(Parser *parser) {
     IrLexer *lexer = parser->lexer;
     VECTOR(Label) labels = {0};
@@ -309,7 +309,7 @@ static Op *parse_op(Parser *parser) {
     if ((info->attributes & HAS_DATA) && !lexer->failed)
         parse_data(parser, op, at_data, data_count);
     for (int i = 0; i < info->region_count; i++) {
-        if (i) ir_expect(lexer, "else");
+        if (i) ir_expect(lexer, word_between_regions(op));
         op->regions[i] = parse_block(parser);
     }
     return op;

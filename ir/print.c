@@ -260,7 +260,7 @@ static void print_op(Printer *printer, const Op *op) {
     int region_count = op_info(op->kind)->region_count;
     if (!region_count) print_source_line(printer, op->span);
     for (int i = 0; i < region_count; i++) {
-        if (i) text_append(printer->out, " else");
+        if (i) text_format(printer->out, " %s", word_between_regions(op));
         print_block(printer, op->regions[i], i ? (Span){0} : op->span);
     }
 }

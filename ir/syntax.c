@@ -28,6 +28,10 @@ unsigned op_written_attributes(const Op *op) {
     return op->kind == OP_ELEMENTWISE ? 0 : op_info(op->kind)->attributes;
 }
 
+const char *word_between_regions(const Op *op) {
+    return op->kind == OP_IF ? "else" : "backward";
+}
+
 Element op_data_element(const Op *op, int64_t index) {
     return op->results.items[op->kind == OP_SCAN ? index : 0]->type.element;
 }

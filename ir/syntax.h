@@ -35,6 +35,8 @@ static inline const void *attribute_field(const Op *op, const AttributeInfo *att
 const char *op_name(const Op *op);
 /* The attributes that are written after that name. */
 unsigned op_written_attributes(const Op *op);
+/* What is written before its second region. */
+const char *word_between_regions(const Op *op);
 /* The type of scalar `index` of the `data` attribute. */
 Element op_data_element(const Op *op, int64_t index);
 

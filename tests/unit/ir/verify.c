@@ -53,6 +53,13 @@ static void broken_operations(void **state) {
         {"%0 = store %v : i32[4]", "must be f32[4]"},
         {"%0 = gather %x, %v axis=0 : f32[4, 4]", "must be integers"},
         {"%0 = gather %x, %i axis=1 count=1 : f32[T]", "paired axes"},
+        {"%0 = scatter %v, %i, %v by=add axis=0 : f32[4]", "the third operand"},
+        {"%0 = scatter %v, %i, %v by=max axis=0 : f32[4]", "only add"},
+        {"%0 = sort %v axis=0 : f32[4]", "must be i64[4]"},
+        {"%0, %1 = grad %v : f32[4], f32[4] { take %a : f32[4] yield %a }", "wrong length"},
+        {"%0 = custom_gradient %v : f32[4] { take %a : f32[4] yield %a } "
+         "backward { take %p : f32[4], %q : f32[4], %r : f32[4] yield %x }",
+         "a cotangent"},
         {"%0 = check_index %v length=3 : f32[4]", "f32 operands are not allowed"},
         {"%0 = recur %v count=1 length=T : f32[4] { take %h : f32[4] yield %x }", "a next carry"},
         {"recur %x length=3 { take %s : f32[4] yield }", "a sequence is f32[T, 4]"},
