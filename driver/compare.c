@@ -32,9 +32,10 @@ static bool same_bytes(const HostTensor *left, const HostTensor *right, int64_t 
     return !memcmp((const char *)left->data + offset, (const char *)right->data + offset, size);
 }
 
-static void compare_tensor(Difference *worst, const HostTensor *got, const HostTensor *wanted) {
+static void compare_tensor(Difference *worst, const HostTensor *got, const HostTensor *wanted,
+                           double least_scale) {
     /* Compiled code flushes denormals to zero, which the floor keeps from counting. */
-    double scale = fmax(mean_magnitude(wanted), 1e-30);
+    double scale = fmax(fmax(mean_magnitude(wanted), least_scale), 1e-30);
     for (int64_t i = 0, count = tensor_element_count(wanted); i < count; i++) {
         double a = element(got, i), b = element(wanted, i);
         if (same_bytes(got, wanted, i) || (isnan(a) && isnan(b))) continue;
@@ -51,7 +52,17 @@ static void compare_tensor(Difference *worst, const HostTensor *got, const HostT
 Difference compare_tensors(const HostTensor *got, const HostTensor *wanted, int count) {
     Difference worst = {0};
     for (int i = 0; i < count; i++)
-        compare_tensor(&worst, &got[i], &wanted[i]);
+        compare_tensor(&worst, &got[i], &wanted[i], 0);
+    return worst;
+}
+
+Difference compare_gradients(const HostTensor *got, const HostTensor *wanted, int count) {
+    double overall = 0;
+    for (int i = 0; i < count; i++)
+        overall += mean_magnitude(&wanted[i]) / count;
+    Difference worst = {0};
+    for (int i = 0; i < count; i++)
+        compare_tensor(&worst, &got[i], &wanted[i], overall / 10);
     return worst;
 }
 

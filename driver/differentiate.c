@@ -8,13 +8,12 @@ bool has_float_result(const Function *function) {
     return false;
 }
 
-static const bool *chosen_results(Arena *arena, const Function *entry,
-                                  const TensorFile *cotangents) {
-    if (!cotangents) return NULL;
+static const bool *chosen_results(Arena *arena, const Function *entry, GivenCotangents cotangents) {
+    if (!cotangents.count) return NULL;
     bool *chosen = NEW_ARRAY(arena, bool, entry->result_names.count);
     EACH (i, entry->result_names)
-        chosen[i] = tensor_file_find(cotangents,
-                                     cotangent_name(arena, entry->result_names.items[i])) != NULL;
+        chosen[i] =
+            find_cotangent(cotangents, cotangent_name(arena, entry->result_names.items[i])) != NULL;
     return chosen;
 }
 

@@ -1,11 +1,15 @@
-/* sluice check: compiled code against the interpreter, and streams against the whole run. */
+/* sluice check: compiled code against the interpreter, streams against the whole run, and gradients
+ * against differences. */
 #include "driver/compare.h"
+#include "driver/differences.h"
+#include "driver/differentiate.h"
 #include "driver/load.h"
 #include "driver/program.h"
 #include "driver/sample.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* No multiple of a vector's width or of a tile's height, so that every remainder loop runs. */
 static const DefaultSizes DEFAULT_SIZES = {.time = 37, .other = 3};
@@ -19,19 +23,27 @@ typedef struct Check {
     int comparisons, failures;
 
     /* Of the entry in hand. */
+    const char *name;
+    int first_gradient; /* among the job's results, if it runs the entry's gradient; else 0 */
     Job job;
     const HostTensor *whole; /* the compiled results */
     Error *error;
 } Check;
 
+static void print_line(const char *verdict, const char *label, double relative, double absolute) {
+    printf("  %-6s %-52s error %.1e (absolute %.1e)\n", verdict, label, relative, absolute);
+}
+
 static void report(Check *check, const char *label, const HostTensor *got, const HostTensor *wanted,
                    double tolerance) {
-    Difference worst = compare_tensors(got, wanted, check->job.entry->result_count);
+    int first = check->first_gradient, count = check->job.entry->result_count - first;
+    Difference worst =
+        (first ? compare_gradients : compare_tensors)(got + first, wanted + first, count);
+    if (first) label = string_format(check->error->arena, "gradients: %s", label);
     bool passes = worst.relative <= tolerance;
     check->comparisons++;
     check->failures += !passes;
-    printf("  %-6s %-48s error %.1e (absolute %.1e)\n", passes ? "ok" : "FAILED", label,
-           worst.relative, worst.absolute);
+    print_line(passes ? "ok" : "FAILED", label, worst.relative, worst.absolute);
     if (!passes)
         printf("         %s is %.9g, not %.9g\n", difference_place(check->error->arena, &worst),
                worst.got, worst.wanted);
@@ -70,7 +82,7 @@ static bool check_chunks(Check *check, const Program *program, const int64_t *le
     Text label = {.arena = arena};
     text_format(&label, "%s in pushes of ", along->name);
     for (int i = 0; i < count; i++) {
-        chunks[i] = smaller(lengths[i], along->most);
+        chunks[i] = larger(smaller(lengths[i], along->most), along->least);
         text_format(&label, "%s%" PRId64, i ? ", " : "", chunks[i]);
     }
     text_append(&label, ", against whole");
@@ -118,7 +130,7 @@ static bool check_threads(Check *check, Program *program) {
 }
 
 static bool check_whole(Check *check) {
-    const char *entry = check->job.entry->name;
+    const char *entry = check->name;
     Program *oracle = start(check, entry, "interp", NULL, check->error);
     const HostTensor *wanted = oracle ? run_on(check, oracle, NULL, 0) : NULL;
     program_destroy(oracle);
@@ -133,6 +145,68 @@ static bool check_whole(Check *check) {
     }
     bool ok = check->whole && check_threads(check, program);
     program_destroy(program);
+    return ok;
+}
+
+static bool check_differences(Check *check, bool may_differ) {
+    Program *oracle = start(check, check->name, "interp", NULL, check->error);
+    Slopes slopes;
+    bool ok = oracle && measure_slopes(&oracle->interpreted, &check->job, check->weights.seed,
+                                       check->tolerance, &slopes, check->error);
+    program_destroy(oracle);
+    if (!ok) return false;
+    if (isnan(slopes.error)) {
+        puts("         its results aren't all finite, so they have no differences");
+        return true;
+    }
+    bool passes = slopes.error <= check->tolerance;
+    check->comparisons++;
+    check->failures += !passes && !may_differ;
+    print_line(passes       ? "ok"
+               : may_differ ? "differ"
+                            : "FAILED",
+               "gradients: interpreted, against differences", slopes.error,
+               fabs(slopes.from_gradient - slopes.from_differences));
+    if (!passes)
+        printf("         a slope is %.9g, not %.9g%s\n", slopes.from_gradient,
+               slopes.from_differences,
+               may_differ ? "; a stop_gradient or custom_gradient may intend that" : "");
+    return true;
+}
+
+/* Turns the job into one for the gradient, on the same inputs and random cotangents. */
+static bool add_cotangents(Check *check, const Module *module) {
+    Job *job = &check->job;
+    const ModelEntry *vjp = describe_entries(module)->entries;
+    HostTensor *arguments = draw_arguments(job->store, module->functions.items[0], vjp,
+                                           job->dimensions, check->weights.seed, check->error);
+    for (int i = 0; arguments && i < job->entry->argument_count; i++)
+        arguments[i] = job->arguments[i];
+    check->first_gradient = job->entry->result_count;
+    job->entry = vjp;
+    job->arguments = arguments;
+    return arguments != NULL;
+}
+
+/* A model that has no gradient isn't at fault. */
+static bool check_gradients(Check *check, const Function *function) {
+    Options options = *check->options;
+    options.derives_vjp = true;
+    Error refusal = {.arena = check->error->arena};
+    Module *module = reload_entry(&options, check->name, &refusal);
+    if (!module || !run_named_passes(module, (Names){0}, &check->passes, &refusal)) {
+        if (refusal.fault != FAULT_INPUT) *check->error = refusal;
+        if (refusal.fault == FAULT_INPUT)
+            printf("         it has no gradient: %s\n", refusal.message);
+        return refusal.fault == FAULT_INPUT;
+    }
+    if (module->functions.items[0]->result_names.count == function->result_names.count) return true;
+    Check own = *check;
+    own.options = &options;
+    bool ok = add_cotangents(&own, module) && check_whole(&own) &&
+              check_differences(&own, overrides_gradients(function->body));
+    check->comparisons = own.comparisons;
+    check->failures = own.failures;
     return ok;
 }
 
@@ -154,6 +228,7 @@ static bool choose_inputs(Check *check, const Function *function) {
 static bool check_entry(Check *check, const Function *function, const ModelEntry *entry) {
     const char *stream = check->options->request.stream;
     TensorStore store = {.arena = check->error->arena};
+    check->name = entry->name;
     check->job = (Job){.store = &store, .entry = entry, .poisons = true};
     bool ok = choose_inputs(check, function);
     if (ok)
@@ -164,6 +239,7 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
         if (stream ? string_equal(stream, entry->dimensions[i].name)
                    : is_time_dimension(function, i))
             ok = check_stream(check, i);
+    ok = ok && (!has_float_result(function) || check_gradients(check, function));
     store_release(&store);
     check->job = (Job){0};
     return ok;
@@ -216,7 +292,7 @@ static const Flag flags[] = {
 
 const Command check_command = {
     .name = "check",
-    .summary = "compare compiled code with the interpreter, and streams with whole runs",
+    .summary = "compare compiled code, streams and gradients with the interpreter",
     .usage = "MODEL [-i INPUTS] [FLAGS]",
     .description =
         "Checks every entry, or each -e, and prints the measured errors. Without -i the\n"

@@ -61,7 +61,9 @@ static bool read_unnamed(Binder *binder, const char *path, const bool *is_named)
     TensorFile file = {0};
     if (!tensor_file_read(binder->store, path, &file, binder->error)) return false;
     if (!format_has_names(file.format)) {
-        if (entry->argument_count == 1) return assign(binder, 0, &file, file.tensors.items[0]);
+        bool has_one = entry->argument_count == 1 ||
+                       (entry->argument_count > 1 && is_cotangent_name(entry->arguments[1].name));
+        if (has_one) return assign(binder, 0, &file, file.tensors.items[0]);
         return fail_as(binder->error, FAULT_USAGE,
                        "say which argument %s is, as -i NAME=FILE; `%s` has %s", file.path,
                        entry->name, argument_names(binder));
@@ -92,11 +94,11 @@ static bool read_files(Binder *binder, Strings inputs) {
     return true;
 }
 
-static bool take_cotangents(Binder *binder, const TensorFile *cotangents) {
-    for (int i = 0; cotangents && i < binder->entry->argument_count; i++) {
+static bool take_cotangents(Binder *binder, GivenCotangents cotangents) {
+    for (int i = 0; cotangents.count && i < binder->entry->argument_count; i++) {
         const char *name = binder->entry->arguments[i].name;
-        const HostTensor *tensor = tensor_file_find(cotangents, name);
-        if (tensor && !assign(binder, i, cotangents, tensor)) return false;
+        const GivenCotangent *given = find_cotangent(cotangents, name);
+        if (given && !assign(binder, i, given->file, given->tensor)) return false;
         binder->inputs[i].is_zero = is_cotangent_name(name) && !binder->inputs[i].tensor;
     }
     return true;
@@ -239,11 +241,12 @@ static bool finish_argument(Binder *binder, int index) {
 
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
                         int64_t *dimensions, Error *error) {
-    return bind_inputs_and_cotangents(store, entry, inputs, NULL, dimensions, error);
+    return bind_inputs_and_cotangents(store, entry, inputs, (GivenCotangents){0}, dimensions,
+                                      error);
 }
 
 HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
-                                       const TensorFile *cotangents, int64_t *dimensions,
+                                       GivenCotangents cotangents, int64_t *dimensions,
                                        Error *error) {
     Binder binder = {.store = store, .entry = entry, .error = error};
     binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);

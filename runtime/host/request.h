@@ -12,6 +12,13 @@ typedef struct WeightSources {
     int64_t seed;
 } WeightSources;
 
+typedef struct GivenCotangent {
+    const char *argument; /* of the ENTRY_vjp */
+    const HostTensor *tensor;
+    const TensorFile *file;
+} GivenCotangent;
+typedef VECTOR(GivenCotangent) GivenCotangents;
+
 typedef struct Request {
     Strings inputs, outputs; /* FILE or NAME=FILE */
     WeightSources weights;
@@ -19,8 +26,8 @@ typedef struct Request {
     int64_t chunk;      /* 0 if not given */
     int64_t threads;    /* 0 if not given */
 
-    Strings cotangent_files;      /* FILE or NAME=FILE */
-    const TensorFile *cotangents; /* once they are read, under their arguments' names */
+    Strings cotangent_files;    /* FILE or NAME=FILE */
+    GivenCotangents cotangents; /* once they are read */
 } Request;
 
 enum { UNKNOWN_SIZE = -1 };
@@ -48,11 +55,13 @@ HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inp
 
 /* The same for an ENTRY_vjp. A cotangent that isn't given is zeros. */
 HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
-                                       const TensorFile *cotangents, int64_t *dimensions,
+                                       GivenCotangents cotangents, int64_t *dimensions,
                                        Error *error);
 
 /* Reads the request's cotangents, for results of `entry`, which is the one to differentiate. */
 bool read_cotangents(TensorStore *store, const ModelEntry *entry, Request *request, Error *error);
+/* NULL if there is none for that argument. */
+const GivenCotangent *find_cotangent(GivenCotangents cotangents, const char *argument);
 /* The argument of an ENTRY_vjp that takes a result's cotangent. */
 const char *cotangent_name(Arena *arena, const char *result);
 bool is_cotangent_name(const char *argument);
