@@ -7,12 +7,14 @@
  *
  * The options are `-DNAME=VALUE`, `--dim=NAME=SIZE`, `-eENTRY`, `NAME=SIZE` for the size to run a
  * dimension at (3 otherwise), `parameters` to list those, `training` to add the
- * optimiser's `update`, and `--freeze=PATTERN`. The elements of each argument count
- * up from 0, and those of each parameter that starts at random from 1. */
+ * optimiser's `update`, `--freeze=PATTERN`, and `gradient` to run a trainer's entries for the first
+ * one. The elements of each argument count up from 0, and those of each parameter that starts at
+ * random from 1. */
 #include "frontend/frontend.h"
 #include "ir/interpret.h"
 #include "ir/verify.h"
 #include "passes/pipeline.h"
+#include "passes/training.h"
 #include "support/file.h"
 
 #include <math.h>
@@ -25,7 +27,7 @@ typedef struct Case {
     Arena *arena;
     FrontendOptions options;
     VECTOR(Define) sizes;
-    bool lists_parameters;
+    bool lists_parameters, derives_gradient;
     Error error;
 } Case;
 
@@ -46,6 +48,8 @@ static void read_option(Case *test, const char *word) {
         PUSH(arena, test->options.frozen, word + 9);
     else if (string_equal(word, "training"))
         test->options.is_training = true;
+    else if (string_equal(word, "gradient"))
+        test->derives_gradient = true;
     else if (string_equal(word, "parameters"))
         test->lists_parameters = true;
     else
@@ -135,11 +139,20 @@ static bool run_function(Case *test, const Module *module, const Function *funct
     return ran;
 }
 
+static bool derive_training(Case *test, Module *module) {
+    const Function *loss = module->functions.items[0];
+    Function *gradient = module->functions.items[0] = derive_gradient(module, loss, &test->error);
+    if (gradient)
+        PUSH(test->arena, module->functions, derive_evaluation(module, loss, &test->error));
+    return gradient != NULL;
+}
+
 static bool run_model(Case *test, const char *text) {
     Source source = {"case.slc", text, strlen(text), false};
     const Source *lasting = arena_copy(test->arena, &source, sizeof source);
     Module *module = frontend_compile_slc(test->arena, lasting, &test->options, &test->error);
-    if (!module || !module_verify(module, &test->error) ||
+    if (!module || (test->derives_gradient && !derive_training(test, module)) ||
+        !module_verify(module, &test->error) ||
         !run_named_passes(module, (Names){&(const char *){"grad"}, 1, 0}, &(PassOptions){0},
                           &test->error))
         return false;
