@@ -4,7 +4,7 @@ install(TARGETS sluice RUNTIME DESTINATION bin)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
 install(DIRECTORY models DESTINATION share/sluice)
 install(DIRECTORY runtime support DESTINATION share/sluice/include
-  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c")
+  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c" PATTERN "mpi.c")
 install(DIRECTORY docs DESTINATION share/doc/sluice)
 install(FILES LICENSE DESTINATION share/doc/sluice)
 install(FILES README.md DESTINATION share/doc/sluice OPTIONAL)

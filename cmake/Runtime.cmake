@@ -8,6 +8,7 @@ set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}")
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
+list(FILTER host_sources EXCLUDE REGEX "/train/mpi\\.c$") # `sluice build --mpi` compiles it.
 file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
 
 # For the sluice command and the tests.

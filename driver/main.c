@@ -2,10 +2,11 @@
 #include "driver/backend.h"
 #include "driver/options.h"
 #include "passes/pipeline.h"
+#include "runtime/host/train/interrupt.h"
 
 static const Command *const commands[] = {&run_command,   &build_command, &emit_command,
                                           &dump_command,  &opt_command,   &explain_command,
-                                          &check_command, &bench_command};
+                                          &check_command, &bench_command, &train_command};
 
 static const Flag shared_flags[] = {
     {FLAG_LIST, 'e', "entry", "NAME", OPTION(entries), "an entry of the model"},
@@ -56,6 +57,7 @@ static void print_help(const Command *command, const FlagGroup *groups, int grou
 static bool start(const Command *command, const char *program, Strings words, Error *error) {
     Options options = {.program = program};
     const FlagGroup groups[] = {
+        command->trains ? settings_flags(&options.training) : (FlagGroup){0},
         {"Flags", command->flags, command->flag_count, &options},
         {"Flags of every command", shared_flags, COUNT_OF(shared_flags), &options}};
     CommandLine line = {0};
@@ -109,5 +111,6 @@ int main(int argc, char **argv) {
     dispatch(argv[0], argv[1], (Strings){(const char **)argv + 2, argc - 2, 0}, &error);
     int status = finish_command("sluice", &error);
     arena_release(&arena);
+    interrupt_pass_on();
     return status;
 }

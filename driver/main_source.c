@@ -160,17 +160,36 @@ static void emit_functions(Text *out, const Product *product) {
     text_append(out, "}};\n\n");
 }
 
-void emit_main(Text *out, const Product *product, const char *header_name) {
-    const Model *model = product->model;
-    text_format(out,
-                "#include \"%s\"\n#include \"runtime/host/executable.h\"\n#include <math.h>\n\n",
-                header_name);
-    text_format(out, "static const Model description = {%d, %d, ", model->entry_count,
+static void emit_model(Text *out, const char *name, const Model *model) {
+    text_format(out, "static const Model %s = {%d, %d, ", name, model->entry_count,
                 model->parameter_count);
     EMIT_LIST(out, ModelEntry, model->entries, model->entry_count, emit_entry);
     EMIT_LIST(out, ModelParameter, model->parameters, model->parameter_count, emit_parameter);
     text_append(out, "};\n\n");
+}
+
+static void emit_trainable(Text *out, const Trainable *trainable) {
+    emit_model(out, "weights", trainable->weights);
+    text_append(out, "static const char *dimensions[] = {");
+    EACH (i, trainable->dimensions)
+        emit_string(out, &trainable->dimensions.items[i]);
+    text_append(out, "NULL};\nstatic const Trainable trainable = {&description, &weights, ");
+    emit_string(out, &trainable->fingerprint);
+    text_format(out, "{dimensions, %d, 0}};\n\n", trainable->dimensions.count);
+}
+
+void emit_main(Text *out, const Product *product, const char *header_name, bool uses_mpi) {
+    bool is_trainer = product->trainable.weights != NULL;
+    text_format(out, "#include \"%s\"\n#include \"runtime/host/%s.h\"\n#include <math.h>\n\n",
+                header_name, is_trainer ? "train/trainer_main" : "executable");
+    emit_model(out, "description", product->model);
+    if (is_trainer) emit_trainable(out, &product->trainable);
     emit_functions(out, product);
-    text_append(out, "int main(int argc, char **argv) {\n"
-                     "    return executable_main(&description, &functions, argc, argv);\n}\n");
+    const char *start = !is_trainer ? "executable_main"
+                        : uses_mpi  ? "mpi_trainer_main"
+                                    : "trainer_main";
+    text_format(out,
+                "int main(int argc, char **argv) {\n"
+                "    return %s(&%s, &functions, argc, argv);\n}\n",
+                start, is_trainer ? "trainable" : "description");
 }

@@ -5,6 +5,6 @@
 #include "driver/product.h"
 
 /* The source includes the generated header as `header_name`. */
-void emit_main(Text *out, const Product *product, const char *header_name);
+void emit_main(Text *out, const Product *product, const char *header_name, bool uses_mpi);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "driver/externals.h"
 #include "runtime/host/request.h"
+#include "runtime/host/train/settings.h"
 
 /* A field that no flag set is zero, and each subcommand supplies its own default. */
 typedef struct Options {
@@ -21,6 +22,8 @@ typedef struct Options {
     const char *to, *triple, *cpu;      /* emit */
     const char *depfile;                /* emit */
     bool is_shared, is_static;          /* build */
+    bool is_trainer, uses_mpi;          /* build */
+    TrainSettings training;             /* train */
     const char *after, *format;         /* dump */
     bool dumps_all, shows_source_lines; /* dump */
     const char *passes;                 /* opt */
@@ -42,11 +45,12 @@ typedef struct Command {
     const Flag *flags; /* its own, which set Options */
     int flag_count;
     bool lists_passes; /* in its help */
+    bool trains;       /* takes the flags of TrainSettings too */
     bool (*run)(const Options *options, Error *error);
 } Command;
 
 extern const Command run_command, build_command, emit_command, dump_command, opt_command,
-    explain_command, check_command, bench_command;
+    explain_command, check_command, bench_command, train_command;
 
 #define OPTION(field) offsetof(Options, field)
 
@@ -68,6 +72,11 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
     {                                                                                              \
         FLAG_LIST, 0, "link", "FILE|-lNAME", OPTION(linked),                                       \
             "defines C functions that the model calls: .c, .o, .a or .so"                          \
+    }
+#define FREEZE_FLAG                                                                                \
+    {                                                                                              \
+        FLAG_LIST, 0, "freeze", "PATTERN", OPTION(frozen),                                         \
+            "parameters that stay as they are, such as 'encoder.*'"                                \
     }
 #define PREFIX_FLAG                                                                                \
     {                                                                                              \

@@ -4,6 +4,7 @@
 #include "codegen/c.h"
 #include "driver/interpreted.h"
 #include "driver/load.h"
+#include "driver/trainable.h"
 
 #include <string.h>
 
@@ -39,12 +40,16 @@ bool make_product(const Options *options, const char *prefix, TensorStore *store
     PassOptions passes;
     if (!get_pass_options(options, "portable", &passes, error)) return false;
     passes.prefix = prefix;
-    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_BESIDE_VJP, error);
+    Trainable trainable = {0};
+    Module *module = options->is_trainer
+                         ? load_trainable(options, &trainable, error)
+                         : load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_BESIDE_VJP, error);
     if (!module) return false;
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
     if (!run_graph_passes(module, &passes, error)) return false;
-    *product = (Product){.model = model, .loops = run_lowering(module, &passes, error)};
+    *product = (Product){
+        .model = model, .loops = run_lowering(module, &passes, error), .trainable = trainable};
     if (!product->loops) return false;
     describe_calls(model, module, parameter_table(product->loops->interface));
     const WeightSources *sources = &options->request.weights;

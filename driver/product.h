@@ -4,12 +4,14 @@
 
 #include "driver/options.h"
 #include "ir/interface.h"
+#include "runtime/host/train/train.h"
 
 typedef struct Product {
     const Model *model;
     const LoopModule *loops;
     const void *weights; /* packed; NULL unless the options gave weights */
     const char *note;    /* for the user, or NULL */
+    Trainable trainable; /* zeroed, unless the options ask for a trainer */
 } Product;
 
 /* The weights are left in `store`. */

@@ -164,7 +164,8 @@ bool program_run_arrays(Program *program, const ArrayJob *job, Array *results, E
         arguments[i] = model_tensor_at(&entry->arguments[i], job->dimensions);
         ok = copy_array(&store, &job->arguments[i], &arguments[i], error);
     }
-    Job native = {&store, entry, job->dimensions, arguments, job->chunks, job->chunk_count, true};
+    Job native = {&store, entry, job->dimensions, arguments, job->chunks, job->chunk_count,
+                  true,   NULL};
     const HostTensor *tensors = ok ? run_job(&program->engine, &native, error) : NULL;
     ok = tensors != NULL;
     for (int i = 0; ok && i < entry->result_count; i++)

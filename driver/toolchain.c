@@ -66,6 +66,10 @@ Strings compiler_command(Arena *arena) {
     return tool_command(arena, "CC", "cc");
 }
 
+Strings mpi_compiler_command(Arena *arena) {
+    return tool_command(arena, "MPICC", "mpicc");
+}
+
 Strings archiver_command(Arena *arena) {
     return tool_command(arena, "AR", "ar");
 }

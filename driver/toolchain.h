@@ -15,6 +15,7 @@ const char *scratch_write(const char *folder, const char *name, const void *byte
 /* The start of a command: $CC or `cc`, and $AR or `ar`. A variable that doesn't name a file is
  * split at its spaces, as in "ccache gcc". */
 Strings compiler_command(Arena *arena);
+Strings mpi_compiler_command(Arena *arena); /* $MPICC or `mpicc` */
 Strings archiver_command(Arena *arena);
 
 #define APPEND_WORDS(arena, command, ...)                                                          \

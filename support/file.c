@@ -190,11 +190,12 @@ const char *outputs_reserve(Outputs *outputs, const char *path, Error *error) {
 }
 
 /* After an earlier failed write, errno still holds its cause or the flush fails the same way. */
-static bool finish_writing(Output *output, Error *error) {
+static bool finish_writing(Output *output, bool is_durable, Error *error) {
     FILE *stream = output->stream;
     if (!stream) return true;
     output->stream = NULL;
     bool is_whole = fflush(stream) == 0 && !ferror(stream);
+    if (is_whole && is_durable && output->temporary) is_whole = fsync(fileno(stream)) == 0;
     int cause = errno;
     if (stream != stdout && fclose(stream) != 0 && is_whole) {
         is_whole = false;
@@ -213,7 +214,7 @@ static bool take_real_name(Output *output, Error *error) {
 bool outputs_commit(Outputs *outputs, Error *error) {
     bool ok = true;
     EACH (i, outputs->files)
-        ok = ok && finish_writing(outputs->files.items[i], error);
+        ok = ok && finish_writing(outputs->files.items[i], outputs->is_durable, error);
     EACH (i, outputs->files)
         ok = ok && take_real_name(outputs->files.items[i], error);
     outputs_discard(outputs);

@@ -27,6 +27,7 @@ const char *file_read_text(Arena *arena, const char *path, size_t *length, Error
 typedef struct Outputs {
     Arena *arena;
     VECTOR(struct Output *) files;
+    bool is_durable; /* waits for the disk, so that even a power cut leaves the old or the new */
 } Outputs;
 
 /* A stream that `outputs` owns, or NULL. The commit finds failed writes: they need no checks. */

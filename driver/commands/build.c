@@ -29,7 +29,7 @@ typedef struct Build {
 static const char *write_main(const Build *build) {
     Text header = {.arena = build->error->arena}, source = {.arena = build->error->arena};
     emit_header(&header, build->product.loops->interface, build->product.weights != NULL);
-    emit_main(&source, &build->product, "interface.h");
+    emit_main(&source, &build->product, "interface.h", build->options->uses_mpi);
     if (!scratch_write(build->folder, "interface.h", header.data, header.length, build->error))
         return NULL;
     return scratch_write(build->folder, "main.c", source.data, source.length, build->error);
@@ -47,8 +47,11 @@ static bool link_executable(const Build *build) {
             headers ? HOME_ARCHIVES : HOME_HEADERS);
     const char *source = write_main(build);
     if (!source) return false;
-    Strings command = compiler_command(arena);
+    bool uses_mpi = build->options->uses_mpi;
+    Strings command = uses_mpi ? mpi_compiler_command(arena) : compiler_command(arena);
     APPEND_WORDS(arena, &command, "-I", headers, source, build->object, "-o", build->result);
+    if (uses_mpi)
+        PUSH(arena, command, string_format(arena, "%s/runtime/host/train/mpi.c", headers));
     if (!links_append(&command, links_of(build->options), build->error)) return false;
     for (int i = 0; i < COUNT_OF(archives); i++)
         PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
@@ -149,10 +152,27 @@ static bool build_in_folder(Build *build, const Backend *backend, TensorStore *s
            stage_header(outputs, header, product, error);
 }
 
+static bool check_trainer_flags(const Options *options, Error *error) {
+    if (!options->is_trainer)
+        return !(options->uses_mpi || options->frozen.count) ||
+               fail_as(error, FAULT_USAGE, "%s needs --trainer",
+                       options->uses_mpi ? "--mpi" : "--freeze");
+    if (weights_given(&options->request.weights) || options->request.weights.seed)
+        return fail_as(error, FAULT_USAGE,
+                       "a trainer takes its weights and seed when it runs, not when it is built");
+    const char *other = options->is_shared        ? "--shared"
+                        : options->is_static      ? "--static"
+                        : options->request.stream ? "--stream"
+                        : options->derives_vjp    ? "--vjp"
+                                                  : NULL;
+    return !other || fail_as(error, FAULT_USAGE, "--trainer and %s exclude each other", other);
+}
+
 static bool run_build(const Options *options, Error *error) {
     if (!options->output) return fail_as(error, FAULT_USAGE, "build needs -o PATH");
     if (options->is_shared && options->is_static)
         return fail_as(error, FAULT_USAGE, "--shared and --static exclude each other");
+    if (!check_trainer_flags(options, error)) return false;
     const Backend *backend = backend_find(options->backend ? options->backend : "c", error);
     if (!backend) return false;
     if (!backend->compile) return fail_as(error, FAULT_USAGE, "build takes --backend c or llvm");
@@ -175,6 +195,11 @@ static const Flag flags[] = {
      "a shared library; libgru.so comes with gru.h"},
     {FLAG_SWITCH, 0, "static", NULL, OPTION(is_static),
      "a static library; libgru.a comes with gru.h"},
+    {FLAG_SWITCH, 0, "trainer", NULL, OPTION(is_trainer),
+     "an executable that does what `sluice train` does"},
+    {FLAG_SWITCH, 0, "mpi", NULL, OPTION(uses_mpi),
+     "link the trainer with $MPICC or mpicc, for mpirun"},
+    FREEZE_FLAG,
     PREFIX_FLAG,
     LINK_FLAG,
     BACKEND_FLAG("c (the default) or llvm"),
@@ -185,7 +210,7 @@ static const Flag flags[] = {
 const Command build_command = {
     .name = "build",
     .summary = "make a standalone executable or a library",
-    .usage = "MODEL -o PATH [--shared | --static] [FLAGS]",
+    .usage = "MODEL -o PATH [--shared | --static | --trainer] [FLAGS]",
     .description =
         "Compiles every entry, or each -e. An executable takes the flags of `sluice run`\n"
         "and needs only libc and libm. With -w or --random-weights, the weights are\n"

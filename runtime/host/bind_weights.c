@@ -108,6 +108,11 @@ static const char *first_few(Arena *arena, Strings names) {
     return text_string(&text);
 }
 
+static bool is_optimizer_state(const TensorFile *file, const HostTensor *tensor) {
+    return tensor_file_metadata(file, CHECKPOINT_VERSION_KEY) &&
+           !strncmp(tensor->name, OPTIMIZER_PREFIX, strlen(OPTIMIZER_PREFIX));
+}
+
 /* NULL if there are none. */
 static const char *unused_tensors(const Binder *binder) {
     Arena *arena = binder->store->arena;
@@ -115,7 +120,8 @@ static const char *unused_tensors(const Binder *binder) {
     EACH (i, binder->files)
         EACH (j, binder->files.items[i].tensors) {
             const HostTensor *tensor = binder->files.items[i].tensors.items[j];
-            if (!map_get_pointer(&binder->used, tensor))
+            if (!map_get_pointer(&binder->used, tensor) &&
+                !is_optimizer_state(&binder->files.items[i], tensor))
                 PUSH(arena, names, string_format(arena, "`%s`", tensor->name));
         }
     return names.count ? first_few(arena, names) : NULL;

@@ -34,6 +34,18 @@ static bool allocate_workspace(Compiled *compiled, TensorStore *store, size_t si
     return compiled->context.workspace != NULL;
 }
 
+static bool find_workspace(Compiled *compiled, const Job *job, size_t size, Error *error) {
+    Workspace *shared = job->workspace;
+    if (shared && shared->memory && shared->size >= size) {
+        compiled->context.workspace = shared->memory;
+        compiled->context.workspace_size = shared->size;
+        return true;
+    }
+    if (!allocate_workspace(compiled, job->store, size, error)) return false;
+    if (shared) *shared = (Workspace){compiled->context.workspace, size};
+    return true;
+}
+
 static bool prepare_weights(void *self, const void *const *tensors, Error *error) {
     Compiled *compiled = self;
     const ModelFunctions *functions = compiled->functions;
@@ -76,7 +88,7 @@ static bool begin(void *self, const Job *job, const int64_t *largest, Error *err
     size_t size = 0;
     return compiled_check_status(compiled, ((WorkspaceSizeFunction *)query)(largest, &size),
                                  error) &&
-           allocate_workspace(compiled, job->store, size, error) &&
+           find_workspace(compiled, job, size, error) &&
            (!job->chunk_count || allocate_state(compiled, largest, error));
 }
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static uint64_t next_bits(uint64_t *state) {
+uint64_t random_bits(uint64_t *state) {
     uint64_t bits = *state += 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
@@ -12,7 +12,7 @@ static uint64_t next_bits(uint64_t *state) {
 
 /* From 0, and below 1. */
 static double next_uniform(uint64_t *state) {
-    return (double)(next_bits(state) >> 11) * 0x1p-53;
+    return (double)(random_bits(state) >> 11) * 0x1p-53;
 }
 
 /* Box and Muller's method. */
@@ -39,7 +39,7 @@ bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distributi
     if (!data) return false;
     uint64_t state = (uint64_t)seed;
     for (const char *letter = tensor->name; *letter; letter++)
-        state = next_bits(&state) ^ (unsigned char)*letter;
+        state = random_bits(&state) ^ (unsigned char)*letter;
     for (int64_t i = 0, count = tensor_element_count(tensor); i < count; i++) {
         double value = draw(&state, distribution, shape);
         switch (tensor->type) {

@@ -6,6 +6,10 @@
 #include "runtime/host/runner.h"
 #include "runtime/host/tensor_file.h"
 
+/* A training checkpoint has this in its metadata, and this before the optimiser's tensors. */
+#define CHECKPOINT_VERSION_KEY "sluice.checkpoint"
+#define OPTIMIZER_PREFIX "optimizer."
+
 typedef struct WeightSources {
     Strings files; /* FILE or NAME=FILE; the last that holds a parameter gives it */
     bool random;   /* draws what no file holds */

@@ -7,6 +7,13 @@
 /* Makes every float NaN, and every integer -1. */
 enum { POISON_BYTE = 0xff };
 
+/* Scratch memory that jobs share. It starts zeroed, and grows to the most that any of them needs.
+ */
+typedef struct Workspace {
+    void *memory;
+    size_t size;
+} Workspace;
+
 /* One run of an entry. */
 typedef struct Job {
     TensorStore *store; /* gets the results, and the scratch memory */
@@ -18,6 +25,7 @@ typedef struct Job {
     const int64_t *chunks;
     int chunk_count;
     bool poisons; /* fills results and scratch memory with NaN first, to expose a stray read */
+    Workspace *workspace; /* or NULL, for one of its own */
 } Job;
 
 /* What executes a model: generated code, or the interpreter. */

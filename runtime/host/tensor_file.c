@@ -15,6 +15,7 @@ static const struct {
     [FORMAT_CSV] = {"csv", {".csv", ".tsv"}, csv_read, csv_write},
     [FORMAT_WAV] = {"wav", {".wav", ".wave"}, wav_read, wav_write},
     [FORMAT_TEXT] = {"text", {".txt"}, bytes_read, bytes_write},
+    [FORMAT_IDX] = {"idx", {".idx"}, idx_read, idx_write},
 };
 
 bool format_has_names(FileFormat format) {
@@ -116,6 +117,7 @@ static FileFormat format_by_contents(const Reading *reading) {
         return FORMAT_WAV;
     if (reading_has(reading, 8, "{") && load_little_endian(reading->bytes + 4, 4) == 0)
         return FORMAT_SAFETENSORS;
+    if (idx_recognise(reading)) return FORMAT_IDX;
     return reading->columns ? FORMAT_CSV : FORMAT_TEXT;
 }
 
@@ -133,7 +135,8 @@ static bool check_not_mistaken(Reading *reading) {
         {"ID3\3", "an MP3 file; convert it to WAV"},
         {"ID3\4", "an MP3 file; convert it to WAV"},
     };
-    if (format_by_contents(reading) == FORMAT_SAFETENSORS) return true;
+    FileFormat format = format_by_contents(reading);
+    if (format == FORMAT_SAFETENSORS || format == FORMAT_IDX) return true;
     for (int i = 0; i < COUNT_OF(MISTAKES); i++)
         if (reading_has(reading, 0, MISTAKES[i][0]))
             return reading_fail(reading, "this is %s", MISTAKES[i][1]);

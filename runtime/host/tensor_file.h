@@ -17,6 +17,7 @@ typedef enum FileFormat {
     FORMAT_CSV,         /* one tensor, time by channels: i64 if every cell is an integer, or f64 */
     FORMAT_WAV,         /* one tensor, time by channels: floats, with full scale at 1 */
     FORMAT_TEXT,        /* one vector of u8 */
+    FORMAT_IDX,         /* one tensor, perhaps gzipped; not written */
     FORMAT_COUNT
 } FileFormat;
 

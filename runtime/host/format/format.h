@@ -38,6 +38,9 @@ bool csv_read(Reading *reading);
 bool csv_write(const Writing *writing);
 bool wav_read(Reading *reading);
 bool wav_write(const Writing *writing);
+bool idx_recognise(const Reading *reading);
+bool idx_read(Reading *reading);
+bool idx_write(const Writing *writing);
 bool bytes_read(Reading *reading);
 bool bytes_write(const Writing *writing);
 

@@ -1,0 +1,38 @@
+/* An entry with each of its tensors bound, by name, to where the trainer keeps it. */
+#ifndef SLUICE_RUNTIME_HOST_TRAIN_CALL_H
+#define SLUICE_RUNTIME_HOST_TRAIN_CALL_H
+
+#include "runtime/host/train/batch.h"
+#include "runtime/host/train/gradients.h"
+
+/* What all of a run's calls share. */
+typedef struct Machine {
+    const Engine *engine;
+    TensorStore *store;
+    Workspace workspace;
+    State state;
+    Gradients gradients;
+    int64_t key, steps;
+} Machine;
+
+typedef struct Metric {
+    const char *name;
+    const float *value; /* of the last call */
+} Metric;
+
+typedef struct BoundCall {
+    Job job;
+    void ***places; /* for each input, then each output: where its address is */
+    void **tensors;
+    void **results;              /* in the entry's order: those that only this call holds */
+    VECTOR(Metric) metrics;      /* its f32 scalars; the loss comes first */
+    VECTOR(Variable *) replaced; /* what it gives successors of */
+} BoundCall;
+
+/* `batch` may be NULL. `dimensions` are read at every call, and must be at their largest now. */
+bool call_bind(BoundCall *call, Machine *machine, const ModelEntry *entry,
+               const int64_t *dimensions, Batch *batch, Error *error);
+/* Successors take their variables' places. Only the first call of a shape can allocate. */
+bool call_run(BoundCall *call, Machine *machine, Error *error);
+
+#endif
