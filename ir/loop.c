@@ -38,6 +38,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_SUPPORTS] = {"supports", .is_pure = true},
         [LOOP_LOAD] = {.name = "load"},
         [LOOP_STORE] = {"store", .has_effects = true},
+        [LOOP_PREFETCH] = {"prefetch", .has_effects = true},
         [LOOP_LOCAL] = {.name = "local"},
         [LOOP_GET_FIELD] = {.name = "get_field"},
         [LOOP_SET_FIELD] = {"set_field", .has_effects = true},

@@ -101,6 +101,8 @@ typedef enum LoopKind {
      * count, from 1 to the lanes, only that many are touched and the rest load as zero. */
     LOOP_LOAD,      /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
     LOOP_STORE,     /* (pointer, index, value[, count]) */
+    LOOP_PREFETCH,  /* (pointer, index): a hint that this element is wanted soon; not on the generic
+                       target */
     LOOP_LOCAL,     /* a pointer to `number` elements, or one `record`, on the stack */
     LOOP_GET_FIELD, /* (pointer to `record`): field `number` */
     LOOP_SET_FIELD, /* (pointer to `record`, value): field `number` */

@@ -137,6 +137,7 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     LoopType type = op->type, first = operand_type(op, 0), index = loop_type(MACHINE_I64);
     switch (op->kind) {
     case LOOP_LOAD: return is_access(op, type, 2);
+    case LOOP_PREFETCH: return is_access(op, loop_type(first.pointee), 2);
     case LOOP_STORE: return is_access(op, operand_type(op, 2), 3) && !first.is_const;
     case LOOP_LOCAL:
         return type.machine == MACHINE_POINTER && op->number > 0 &&

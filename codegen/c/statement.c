@@ -217,6 +217,9 @@ static void print_statement(FunctionPrinter *printer, const LoopOp *op) {
     const LoopOp *first = op->operands.count ? op->operands.items[0] : op;
     switch (op->kind) {
     case LOOP_STORE: print_store(printer, op); break;
+    case LOOP_PREFETCH:
+        line(printer, op->depth, "__builtin_prefetch(%s);", c_address(printer, op));
+        break;
     case LOOP_LOCAL: print_local(printer, op); break;
     case LOOP_VARIABLE: declare(printer, op, c_coerce(printer, first, op->type)); break;
     case LOOP_SET_FIELD:

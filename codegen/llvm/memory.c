@@ -65,6 +65,16 @@ static LLVMValueRef load(Translator *translator, const LoopOp *op) {
     return value;
 }
 
+static LLVMValueRef prefetch(Translator *translator, const LoopOp *op) {
+    enum { FOR_READING = 0, INTO_EVERY_CACHE = 3, OF_DATA = 1 };
+    LLVMValueRef arguments[] = {element_address(translator, op),
+                                constant_integer(translator, MACHINE_I32, FOR_READING),
+                                constant_integer(translator, MACHINE_I32, INTO_EVERY_CACHE),
+                                constant_integer(translator, MACHINE_I32, OF_DATA)};
+    return build_intrinsic(translator, "llvm.prefetch.p0", translator->types[MACHINE_VOID],
+                           arguments, COUNT_OF(arguments));
+}
+
 static LLVMValueRef store(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
     LoopType type = op->operands.items[2]->type;
@@ -93,6 +103,7 @@ LLVMValueRef translate_access(Translator *translator, const LoopOp *op) {
     switch (op->kind) {
     case LOOP_LOAD: return load(translator, op);
     case LOOP_STORE: return store(translator, op);
+    case LOOP_PREFETCH: return prefetch(translator, op);
     case LOOP_LOCAL: return local(translator, op);
     case LOOP_VARIABLE: return variable(translator, op);
     default: break;

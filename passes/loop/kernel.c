@@ -119,6 +119,29 @@ static void emit_nest_of_runs(Nest *nest) {
     count_end(emitter, run);
 }
 
+/* A tile touches a few lines in each of several rows, a pattern that processors don't foresee. */
+static void emit_prefetches(Nest *nest, const Tile *tile) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    const Size *end =
+        size_min(size_offset(tile->vector, schedule->tile_vectors), schedule_vectors(schedule));
+    Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
+    Counter vector =
+        count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
+    Index point = schedule_point(schedule, row.value, size_scale(vector.value, schedule->lanes));
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (!reference->is_streamed) continue;
+        const Size *address = size_at(reference->address, &kernel->point, &point);
+        LoopOp *pointer = pointer_for(emitter, reference->buffer, &address),
+               *index = emit_size(emitter, address);
+        loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+    }
+    count_end(emitter, vector);
+    count_end(emitter, row);
+}
+
 /* Every other step of a recurrence goes through the tiles backwards. It then starts with the
  * weights that were read last, which are still in a cache that is too small for them all. */
 static const Size *tile_in_turn(Nest *nest, Counter counter) {
@@ -154,6 +177,7 @@ static void emit_tiled_nest(Nest *nest) {
                  schedule->tile_rows == 1 ? height
                                           : size_min(size_subtract(block_end, top.value), height),
                  vector, nest->lane};
+    if (schedule->prefetches) emit_prefetches(nest, &tile);
     emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));

@@ -62,7 +62,7 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
                  bool is_stepwise);
 
 /* In vector instructions: about what a launch and the moving of its data cost. */
-enum { LEAST_SHARED_WORK = 40000 };
+enum { LEAST_SHARED_WORK = 16000 };
 
 /* threads.c: a function that runs the kernel, on the pool if that pays. It takes the pool, the
  * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and

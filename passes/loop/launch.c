@@ -18,12 +18,20 @@ static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
            count->terms[0].coefficient <= MOST_SMALL_ELEMENTS;
 }
 
+/* In vector instructions. With few rows, a product waits for its weights instead. */
+static const Size *estimate_work(const Schedule *schedule) {
+    enum { ROWS_TO_HIDE_WEIGHTS = 3 };
+    const Size *rows = schedule->rows;
+    if (schedule->products.count)
+        rows = size_max(rows, size_constant(rows->owner, ROWS_TO_HIDE_WEIGHTS));
+    return size_multiply(size_multiply(rows, schedule_vectors(schedule)), schedule->kernel->cost);
+}
+
 static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *schedule,
                            LoopOp *pool) {
     const Size *tiles = schedule_tiles(schedule);
     const Size *across = schedule->kernel->has_row_sums ? size_constant(caller->sizes, 1) : tiles;
-    const Size *work = size_multiply(size_multiply(schedule->rows, schedule_vectors(schedule)),
-                                     schedule->kernel->cost);
+    const Size *work = estimate_work(schedule);
     bool is_divisible = !size_is(across, 1) ||
                         (schedule->rows != row_unit(schedule) && !size_is(schedule->rows, 1));
     bool may_share = pool && is_divisible && work->range.most >= LEAST_SHARED_WORK &&

@@ -29,6 +29,7 @@ typedef struct Reference {
     const Size *address;
     const Size *summed; /* the innermost counter of the sums around it, if any */
     double frequency;   /* for each point of the domain */
+    bool is_streamed;   /* a new element for each point, at an address that no data decides */
 } Reference;
 
 /* A long sum that is evaluated once for each point of the domain. */

@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-enum { TYPICAL_DIMENSION = 64, CACHE_LINE_FLOATS = 16 };
+enum { TYPICAL_DIMENSION = 64 };
 /* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
  * units. */
-enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192 };
+enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192, SHORTEST_HIDING_SUM = 128 };
 /* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
 enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
 
@@ -231,6 +231,10 @@ static void choose_block(Schedule *schedule) {
             fmax(row_bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
     }
     double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
+    /* A short sum hides nothing, and a recurrence's step finds its few rows in the cache. */
+    schedule->prefetches = row_bytes >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
+                           schedule->lanes > 4 && schedule->tile_rows > 1 &&
+                           !schedule->kernel->step;
     schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
 }
 

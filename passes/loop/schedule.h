@@ -11,6 +11,7 @@
 /* A library packs the other matrix anew for each block, so the blocks are tall. */
 enum { LIBRARY_BLOCK_ROWS = 192 };
 
+enum { CACHE_LINE_FLOATS = 16 };
 typedef struct Schedule {
     const Kernel *kernel;
     const Target *target;
@@ -23,7 +24,8 @@ typedef struct Schedule {
 
     VECTOR(Sum) products; /* computed a register tile at a time */
     int tile_rows, tile_vectors;
-    int block_rows; /* that pass by one tile's weights before the next are read */
+    int block_rows;  /* that pass by one tile's weights before the next are read */
+    bool prefetches; /* what a tile's elementwise work reads and writes, while its sums run */
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);

@@ -15,14 +15,20 @@ typedef struct Survey {
 /* The sums that enclose an element. */
 typedef struct Nesting {
     const Size *summed, *trips;
+    bool is_looked_up; /* in a gather's table */
 } Nesting;
 
 static void add_reference(Survey *survey, const Storage *storage, const Index *index,
                           Nesting nesting) {
     Kernel *kernel = survey->kernel;
+    const Size *address = storage_address(storage, index);
+    bool is_streamed = !nesting.summed && !nesting.is_looked_up;
+    for (int axis = 0; axis < kernel->point.rank; axis++)
+        is_streamed &=
+            size_is(kernel->point.at[axis], 0) || size_mentions(address, kernel->point.at[axis]);
     PUSH(survey->plan->module->arena, kernel->references,
-         (Reference){storage->buffer, storage_address(storage, index), nesting.summed,
-                     size_estimate(nesting.trips, TYPICAL_DIMENSION)});
+         (Reference){storage->buffer, address, nesting.summed,
+                     size_estimate(nesting.trips, TYPICAL_DIMENSION), is_streamed});
     if (!nesting.summed) kernel->cost = size_offset(kernel->cost, REFERENCE_COST);
 }
 
@@ -40,26 +46,29 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
     if (is_long_sum(op) && !nesting.summed) PUSH(module->arena, kernel->sums, (Sum){op, *index});
     if (is_long_sum(op) && is_per_row(kernel, index)) {
         /* Its length is shared out over the row's columns. */
-        nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1)};
+        nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1),
+                            nesting.is_looked_up};
         kernel->cost = size_offset(kernel->cost, 1);
     } else {
         kernel->cost =
             size_add(kernel->cost, size_multiply(nesting.trips, element_cost(module, op)));
         if (extents.rank)
-            nesting =
-                (Nesting){summed.at[summed.rank - 1],
-                          size_multiply(nesting.trips, shape_count(&module->sizes, &extents))};
+            nesting = (Nesting){summed.at[summed.rank - 1],
+                                size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),
+                                nesting.is_looked_up};
     }
     EACH (i, op->operands) {
         Index inner = operand_index(op, i, index, &summed);
+        Nesting around = nesting;
         if (op->kind == OP_GATHER && i == 0) {
             /* Not knowing the position, pretend that it moves with the indices. */
             const Size *position = size_constant(&module->sizes, 0);
             for (int axis = 0; axis < inner.rank; axis++)
                 position = size_add(position, size_multiply(inner.at[axis], inner.at[axis]));
             inner = table_index(op, index, position);
+            around.is_looked_up = true;
         }
-        visit(survey, op_operand(op, i), &inner, nesting);
+        visit(survey, op_operand(op, i), &inner, around);
     }
 }
 
@@ -125,7 +134,7 @@ static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
 void survey_kernel(const Plan *plan, Kernel *kernel) {
     Sizes *sizes = &plan->module->sizes;
     Survey survey = {plan, .kernel = kernel};
-    Nesting outside = {NULL, size_constant(sizes, 1)};
+    Nesting outside = {.trips = size_constant(sizes, 1)};
     kernel->cost = size_constant(sizes, 0);
     EACH (i, kernel->sweeps)
         visit_sweep(&survey, &kernel->sweeps.items[i], outside);

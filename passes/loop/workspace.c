@@ -1,8 +1,10 @@
 /* Places the scratch buffers in one workspace. Buffers that are never in use together share a slot,
  * which is as large as the largest of them; sizes are symbolic, so slots are all that can be known
  * not to overlap. */
+#include "passes/analysis/work.h"
 #include "passes/loop/plan.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* When the steps that enclose the current one run, outermost first. */
@@ -62,18 +64,21 @@ static int by_first_step(const void *left_buffer, const void *right_buffer) {
                                                  : left->number - right->number;
 }
 
-/* A free slot of just that size, else one that is larger, else one that is smaller. One whose size
- * can't be compared is left for a buffer that suits it. */
+/* The free slot that is nearest in size, so that a small buffer doesn't tie up a large slot. One
+ * whose size can't be compared is left for a buffer that suits it. */
 static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
+    enum { TYPICAL_DIMENSION = 64 };
     Slot *best = NULL;
-    int best_fit = 0;
+    double wanted = size_estimate(bytes, TYPICAL_DIMENSION), least_gap = INFINITY;
     EACH (i, slots) {
         Slot *slot = &slots.items[i];
         if (slot->last_step >= buffer->first_step) continue;
-        int fit = 2 * size_at_most(bytes, slot->bytes) + size_at_most(slot->bytes, bytes);
-        if (fit <= best_fit) continue;
+        if (slot->bytes == bytes) return slot;
+        if (!size_at_most(bytes, slot->bytes) && !size_at_most(slot->bytes, bytes)) continue;
+        double gap = fabs(size_estimate(slot->bytes, TYPICAL_DIMENSION) - wanted);
+        if (gap > wanted || gap >= least_gap) continue;
         best = slot;
-        best_fit = fit;
+        least_gap = gap;
     }
     return best;
 }

@@ -1,7 +1,10 @@
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): for madvise */
+
 #include "runtime/host/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 static const struct {
     const char *name;
@@ -60,12 +63,26 @@ const char *tensor_label(Arena *arena, const HostTensor *tensor) {
     return string_format(arena, "tensor '%s' in %s", tensor->name, tensor->origin);
 }
 
+enum { HUGE_PAGE = 2 << 20 };
+
+/* Large pages make a big block far quicker to touch, and spare the TLB when it is read across rows.
+ */
+static void ask_for_huge_pages(void *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    if (size >= HUGE_PAGE) madvise(block, size, MADV_HUGEPAGE);
+#else
+    (void)block, (void)size;
+#endif
+}
+
 void *store_allocate(TensorStore *store, size_t size, Error *error) {
     void *block = NULL;
-    if (size > PTRDIFF_MAX || posix_memalign(&block, HOST_ALIGNMENT, size ? size : 1) != 0) {
+    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : HOST_ALIGNMENT;
+    if (size > PTRDIFF_MAX || posix_memalign(&block, alignment, size ? size : 1) != 0) {
         fail_as(error, FAULT_INPUT, "out of memory: can't allocate %zu bytes", size);
         return NULL;
     }
+    ask_for_huge_pages(block, size);
     PUSH(store->arena, store->blocks, block);
     return block;
 }
