@@ -12,9 +12,8 @@ typedef struct Options {
     Source model;        /* read once, since it may be a pipe */
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
-    bool uses_blas;
+    bool uses_blas, derives_vjp;
     Request request;
-    bool derives_vjp;
     Strings linked; /* run, check, bench and build */
     Strings frozen; /* train and build: patterns of parameter names */
 

@@ -289,7 +289,7 @@ static bool evaluate_gather(const Evaluator *evaluator, const Op *op, const Arra
     if (!array_count(result)) return true;
     if (!check_position(evaluator, op, table, 0)) return false;
     int64_t inner = stride(table, op->attributes.axis);
-    for (int64_t run = 0, end = array_count(result) / inner; run < end; run++)
+    for (int64_t run = 0, end = array_count(result); run * inner < end; run++)
         copy_scalars(result->data + run * inner,
                      table->data + picked_offset(op, table, indices, run), inner);
     return true;
@@ -302,7 +302,7 @@ static bool evaluate_scatter(const Evaluator *evaluator, const Op *op, const Arr
     if (!array_count(updates)) return true;
     if (!check_position(evaluator, op, result, 0)) return false;
     int64_t inner = stride(result, op->attributes.axis);
-    for (int64_t run = 0, end = array_count(updates) / inner; run < end; run++) {
+    for (int64_t run = 0, end = array_count(updates); run * inner < end; run++) {
         Scalar *totals = result->data + picked_offset(op, result, indices, run);
         for (int64_t i = 0; i < inner; i++)
             totals[i] = combine(op->attributes.scalar, result->element, totals[i],
@@ -339,7 +339,7 @@ static bool evaluate_sort(const Evaluator *evaluator, int axis, const Array *key
     Array pairs = {.rank = 2, .shape = {length, 2}};
     if (!array_allocate(&pairs, evaluator->error)) return false;
     Ranked *row = (Ranked *)pairs.data;
-    for (int64_t number = 0, end = array_count(result) / length; number < end; number++) {
+    for (int64_t number = 0, end = volume(keys, 0, axis) * inner; inner && number < end; number++) {
         int64_t first = number / inner * length * inner + number % inner;
         for (int64_t i = 0; i < length; i++)
             row[i] = (Ranked){keys->data[first + i * inner], {.integer = i}};

@@ -116,9 +116,10 @@ Function *derive_vjp(Module *module, const Function *entry, const bool *differen
     Values cotangents = declare_cotangents(&builder, entry, differentiated, vjp);
     Values all = build_grad(&builder, inputs, build_function(&builder, entry, &names), cotangents);
     Values results = values_part(all, 0, cotangents.count);
-    EACH (i, inputs) {
-        if (inputs.items[i]->type.element != ELEMENT_F32) continue;
-        PUSH(arena, results, all.items[cotangents.count + i]);
+    EACH (i, names) {
+        Value *gradient = all.items[cotangents.count + i];
+        if (gradient->type.element != ELEMENT_F32) continue;
+        PUSH(arena, results, gradient);
         PUSH(arena, vjp->result_names, string_format(arena, "grad.%s", names.items[i]));
     }
     vjp->body = block_end(&builder, results);

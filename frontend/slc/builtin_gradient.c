@@ -4,6 +4,7 @@
 #include "frontend/slc/builtin.h"
 #include "ir/rewrite.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static bool is_float_tensor(const Object *object) {
@@ -31,17 +32,20 @@ static Objects leaves_of(Elaborator *e, const Object *object) {
     return leaves;
 }
 
-/* The same lists around other leaves, which are taken from the front of `*next`. */
-static const Object *refill(Elaborator *e, const Object *object, const Object ***next) {
-    if (object->kind != OBJECT_LIST) return *(*next)++;
+/* The same lists around other leaves, which are taken from `*next` on. */
+static const Object *refill(Elaborator *e, const Object *object, Objects leaves, int *next) {
+    if (object->kind != OBJECT_LIST) {
+        assert(leaves.items && *next < leaves.count);
+        return leaves.items[(*next)++];
+    }
     Objects items = {0};
     EACH (i, object->items)
-        PUSH(e->arena, items, refill(e, object->items.items[i], next));
+        PUSH(e->arena, items, refill(e, object->items.items[i], leaves, next));
     return make_list(e, items);
 }
 
 static const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves) {
-    return refill(e, object, &leaves.items);
+    return refill(e, object, leaves, &(int){0});
 }
 
 static Values tensors_in(Elaborator *e, const Object *object) {
@@ -55,9 +59,9 @@ static Values tensors_in(Elaborator *e, const Object *object) {
 /* The object with the first of `values` in place of its tensors. */
 static const Object *with_tensors(Elaborator *e, const Object *object, Values values) {
     Objects leaves = leaves_of(e, object);
-    EACH (i, leaves)
+    for (int i = 0, next = 0; i < leaves.count && next < values.count; i++)
         if (leaves.items[i]->kind == OBJECT_TENSOR)
-            leaves.items[i] = make_tensor(e, *values.items++);
+            leaves.items[i] = make_tensor(e, values.items[next++]);
     return with_leaves(e, object, leaves);
 }
 

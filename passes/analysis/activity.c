@@ -43,11 +43,13 @@ static void connect_region(Dependence *graph, const Op *op, const Block *region)
 }
 
 static void connect_op(Dependence *graph, const Op *op) {
-    if (op->regions[0]) connect_region(graph, op, op->regions[0]);
+    if (op->kind == OP_CUSTOM_GRADIENT) connect_region(graph, op, op->regions[0]);
     if (op->kind == OP_IF) {
+        connect_region(graph, op, op->regions[0]);
         connect_region(graph, op, op->regions[1]);
     } else if (op->kind == OP_RECUR || op->kind == OP_TILE) {
         const Block *body = op->regions[0];
+        connect_region(graph, op, body);
         connect_pairs(graph, op->operands, body->arguments, op->operands.count);
         connect_pairs(graph, body->results, body->arguments, op->attributes.count);
         connect_pairs(graph, op->operands, op->results, op->attributes.count);

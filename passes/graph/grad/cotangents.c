@@ -92,7 +92,7 @@ static Value *join_pieces(Builder *builder, const Type *type, Contributions *pie
     EACH (i, *pieces) {
         Contribution piece = pieces->items[i];
         const Size *piece_end = size_add(piece.start, length_of(&piece));
-        if (piece.axis == axis && piece.start == start && piece_end == end) {
+        if (parts.count && piece.axis == axis && piece.start == start && piece_end == end) {
             LAST(parts) = add_to_sum(builder, LAST(parts), piece.cotangent.value);
         } else if (piece.axis == axis && (!i || size_at_most(end, piece.start))) {
             add_gap(builder, &parts, *type, axis, size_subtract(piece.start, end));

@@ -274,8 +274,9 @@ static Block *build_reversed_body(LoopReversal *reversal, int carry_count, Cotan
         if (outputs.items[i].value) outputs.items[i].value = reversal->arguments.items[next++];
         if (outputs.items[i].guard) outputs.items[i].guard = reversal->arguments.items[next++];
     }
-    EACH (i, reversal->carries)
-        outputs.items[reversal->carries.items[i]].value = reversal->arguments.items[i];
+    for (int i = 0, carry = 0; i < outputs.count && carry < reversal->carries.count; i++)
+        if (reversal->carries.items[carry] == i)
+            outputs.items[i].value = reversal->arguments.items[carry++];
     pull_back_region(frame, body, steps, outputs);
     collect_yields(reversal);
     return block_end(frame->builder, reversal->yields);
