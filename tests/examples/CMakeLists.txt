@@ -16,6 +16,9 @@ add_test(NAME examples/shakespeare
   COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/shakespeare.sh" $<TARGET_FILE:generate>
           $<TARGET_FILE:sluice> ${model})
 
+add_test(NAME examples/training
+  COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/training.sh" $<TARGET_FILE:sluice>)
+
 add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
 set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")

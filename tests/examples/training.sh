@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# usage: training.sh SLUICE
+# Each example that trains learns something in a moment, at a small size.
+set -euo pipefail
+sluice=$1
+here=$(dirname -- "${BASH_SOURCE[0]}")
+examples=$here/../../examples
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# below LIMIT WHAT VALUE
+below() {
+    awk -v limit="$1" -v value="$3" 'BEGIN { exit !(value ~ /^[0-9]/ && value + 0 < limit) }' && return
+    echo "FAILED: $2 is '$3', not below $1" >&2
+    exit 1
+}
+
+validation_loss() { "$sluice" train "$@" | awk '$1 == "validation_loss" { print $2 }'; }
+
+# Guessing a byte costs 5.5 nats. The weights must fit the model that the quickstart runs.
+"$sluice" train "$examples/shakespeare/train.slc" -D small=true -D dropout_rate=0.1 -D depth=1 \
+    -D warmup=1 -i "$here/sonnet.txt" --dim B=4 --dim T=32 --steps 40 -o "$scratch/text.safetensors"
+below 3 "the sonnet's loss" "$("$sluice" run "$examples/shakespeare/model.slc" -D depth=1 -e score \
+    -w "$scratch/text.safetensors" -i "$here/sonnet.txt" -o nats_per_character=-)"
+
+# Guessing a symbol costs 2.6.
+below 1 "the loss of copying" "$(validation_loss "$examples/selective_copy/model.slc" -D length=6 \
+    -D count=2 -D depth=2 -D dim=32 -D inner_size=64 -D warmup=10 -D rate=0.01 --steps 300 \
+    -o "$scratch/copy.safetensors")"
+
+# Two images, a dark one and a bright one.
+{
+    printf '\0\0\10\3\0\0\0\2\0\0\0\34\0\0\0\34'
+    head -c 784 /dev/zero
+    printf 'z%.0s' {1..784}
+} >"$scratch/images.idx"
+printf '%s\n' 3 7 >"$scratch/labels.csv"
+echo 1 >"$scratch/coverage.csv"
+for method in plain entropy sat; do
+    model=("$examples/selective_fashion/model.slc" -D "method=$method" -D width=16 -D examples=2
+        -i "images=$scratch/images.idx" -i "labels=$scratch/labels.csv")
+    "$sluice" train "${model[@]}" --dim N=2 --steps 200 -o "$scratch/$method.safetensors"
+    below 0.01 "the risk with $method" "$("$sluice" run "${model[@]}" -e risk \
+        -w "$scratch/$method.safetensors" -i "coverage=$scratch/coverage.csv" -o by_response=-)"
+done
