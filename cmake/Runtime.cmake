@@ -23,3 +23,12 @@ add_library(sluice_runtime STATIC ${core_sources} ${host_sources} ${support_sour
 target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m)
 target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections)
 set_target_properties(sluice_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+# Nothing links this. It gives the file the project's warnings, and a place in compile_commands.json.
+if(BUILD_TESTING)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
+  add_library(sluice_mpi OBJECT runtime/host/train/mpi.c)
+  target_link_libraries(sluice_mpi PRIVATE sluice_settings MPI::MPI_C)
+endif()

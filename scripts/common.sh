@@ -7,9 +7,9 @@ jobs=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 build_packages=(build-essential cmake libcmocka-dev libjansson-dev zlib1g-dev)
 # Installed where the distribution has them. Sluice builds without.
 optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)
-# The tests also give the emitted code to these compilers, and link it with OpenBLAS.
+# The tests also give the emitted code to these compilers, link it with OpenBLAS, and train over MPI.
 # shellcheck disable=SC2034
-test_packages=(clang g++ libopenblas-dev)
+test_packages=(clang g++ libopenblas-dev libopenmpi-dev openmpi-bin)
 
 heading() {
     printf '\n== %s\n' "$*" >&2

@@ -148,7 +148,8 @@ bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file
     Reading reading = {.store = store, .error = error, .file = file, .columns = location.columns};
     *file = (TensorFile){0};
     if (!reading_load(&reading, location.path)) return false;
-    if (location.format != FORMAT_TEXT && !check_not_mistaken(&reading)) return false;
+    bool takes_any_bytes = location.format == FORMAT_TEXT || location.format == FORMAT_IDX;
+    if (!takes_any_bytes && !check_not_mistaken(&reading)) return false;
     bool is_index = !location.format && string_ends_with(location.path, ".index.json");
     if (is_index) location.format = FORMAT_SAFETENSORS;
     file->path = reading.path;

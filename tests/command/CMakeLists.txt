@@ -4,6 +4,6 @@ list(FILTER scripts EXCLUDE REGEX "/common\\.sh$")
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)
   add_test(NAME command/${name} COMMAND bash "${script}")
-  set_tests_properties(command/${name} PROPERTIES ENVIRONMENT
+  set_tests_properties(command/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
 endforeach()

@@ -111,3 +111,64 @@ checkpoint() {
   printf 'entry forward() -> (%s) {\n%s}\n' "$results" "$body" |
     sluice run - --backend interp -o "$file"
 }
+
+# A network that learns from its generator, with two kinds of buffer. `show` gives what it holds.
+write_learner_model() {
+  cat >learner.slc <<'MODEL'
+use std.losses (mse_loss)
+use std.nn (Linear)
+use std.optim (SGD, cosine)
+use std.random
+const rate = 0.05
+const width = 6
+const noise = 0.0
+dim N
+first, second = Linear(2, width), Linear(width, 1)
+level = buffer([])
+marks = buffer([64], 0, i64)
+optimizer = SGD(rate=cosine(rate), momentum=0.9)
+
+fn predict(x, key = none) = second(random.dropout(tanh(first(x)), noise, key))[:, 0]
+
+entry sample(key: i64) -> (x: f32[N, 2], y: f32[N]) {
+  x = random.normal(key, [N, 2])
+  y = x[:, 0] - 0.5 * x[:, 1]
+}
+
+entry loss(key: i64, x: f32[N, 2], y: f32[N], example: i64[N]) -> (loss: f32, next.level, next.marks) {
+  return mse_loss(predict(x, key), y), mean(y), index_add(marks, example % 64, example + 1)
+}
+
+entry evaluate(x: f32[N, 2], y: f32[N]) -> (loss: f32, close: f32) {
+  return mse_loss(predict(x), y), mean(abs(predict(x) - y) < 0.3)
+}
+
+entry show() -> (front: f32[3 * width], back: f32[width + 1], buffers: f32[65]) {
+  front = concat([reshape(first.weight, [2 * width]), first.bias])
+  back = concat([second.weight[0], second.bias])
+  buffers = concat([level[none], f32(marks)])
+}
+MODEL
+}
+
+# unpack RUN: the learner's RUN.safetensors as RUN.front.csv, RUN.back.csv and RUN.buffers.csv.
+unpack() {
+  sluice run learner.slc -e show --backend interp -w "$1.safetensors" -o "front=$1.front.csv" \
+    -o "back=$1.back.csv" -o "buffers=$1.buffers.csv"
+}
+
+# timeless RUN: the run's metrics without their seconds.
+timeless() {
+  cut -d , -f 1,3- "$1.metrics.csv"
+}
+
+# quietly COMMAND...: it succeeds, and what it printed is left for `says` and `result`.
+quietly() {
+  "$@" >"$scratch/stdout" 2>"$scratch/stderr" || fail "$* exited with $?: $(cat "$scratch/stderr")"
+}
+
+# result NAME CONDITION: the trainer printed such a result, as in `result step '== 20'`.
+result() {
+  awk -v name="$1" '$1 == name && $2 '"$2"' { met = 1 } END { exit !met }' "$scratch/stdout" ||
+    fail "$1 is not $2 in: $(cat "$scratch/stdout")"
+}

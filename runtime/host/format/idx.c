@@ -97,7 +97,8 @@ static void reverse_elements(unsigned char *bytes, size_t size, size_t width) {
 static bool read_tensor(Reading *reading, Input *input) {
     HostTensor tensor = {0};
     size_t size = 0;
-    if (!take_magic(input, &tensor)) return reading_fail(reading, "this is not an IDX file");
+    if (!take_magic(input, &tensor))
+        return reading_fail(reading, "this is not an IDX file, or it is truncated");
     bool fits = take_shape(input, &tensor) && tensor_byte_size(&tensor, &size) &&
                 size / (input->is_gzipped ? BEST_DEFLATE_RATIO : 1) <= reading->size;
     unsigned char *bytes = fits ? tensor_allocate(reading->store, &tensor, reading->error) : NULL;

@@ -97,8 +97,8 @@ static bool check_identity(const TensorFile *file, Identity identity, bool allow
                        file->path, seed, identity.seed);
     return allows_changes || string_equal(metadata(file, "sluice.model"), identity.fingerprint) ||
            fail_as(error, FAULT_INPUT,
-                   "%s is from a model with other code or constants; choose another file, or go "
-                   "on from it with --allow-changes",
+                   "%s is from a model with other code or constants; choose another file, or pass "
+                   "--allow-changes",
                    file->path);
 }
 

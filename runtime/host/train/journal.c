@@ -83,9 +83,10 @@ static bool lock(const Journal *journal, Error *error) {
 bool journal_open(Journal *journal, const char *path, const Stepper *stepper, Error *error) {
     const char *header = header_text(error->arena, stepper);
     struct stat status;
-    bool is_file = stat(path, &status) != 0 || S_ISREG(status.st_mode);
+    bool is_standard = string_equal(path, "-") || string_equal(path, "/dev/stdout");
+    bool is_file = !is_standard && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
     journal->path = path;
-    journal->stream = fopen(path, is_file ? "a+" : "w");
+    journal->stream = is_standard ? stdout : fopen(path, is_file ? "a+" : "w");
     if (!journal->stream) return fail_to_write(journal, error);
     off_t kept = 0;
     if (is_file) {
@@ -124,6 +125,6 @@ bool journal_flush(Journal *journal, Error *error) {
 }
 
 void journal_close(Journal *journal) {
-    if (journal->stream) fclose(journal->stream);
+    if (journal->stream && journal->stream != stdout) fclose(journal->stream);
     journal->stream = NULL;
 }

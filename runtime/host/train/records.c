@@ -61,10 +61,10 @@ static bool finish_scratch(Error *scratch, Error *error) {
 
 static bool write_state(const Records *records, const char *path, Contents contents,
                         const State *state, Error *error) {
-    const Variable *broken = state_find_nan(state);
+    const Variable *broken = state_find_broken(state);
     if (broken)
-        return fail_as(error, FAULT_INPUT, "`%s` is NaN after step %" PRId64, broken->tensor.name,
-                       state->position.step);
+        return fail_as(error, FAULT_INPUT, "`%s` is NaN or infinite after step %" PRId64,
+                       broken->tensor.name, state->position.step);
     Error scratch = {.arena = &(Arena){0}};
     checkpoint_write(path, contents, state, records->identity, &scratch);
     return finish_scratch(&scratch, error);

@@ -41,6 +41,8 @@ bool state_create(State *state, TensorStore *store, const Model *weights, const 
         if (after_prefix(tensor->name, OPTIMIZER_PREFIX) &&
             !add_variable(state, store, tensor, tensor->name, error))
             return false;
+        Variable *variable = map_get_string(&state->by_argument, tensor->name);
+        if (variable) variable->is_updated = true;
     }
     return true;
 }
@@ -63,13 +65,13 @@ void state_share(State *state, const Team *team) {
         team->broadcast(state->variables.items[i]->now, state->variables.items[i]->size);
 }
 
-const Variable *state_find_nan(const State *state) {
+const Variable *state_find_broken(const State *state) {
     EACH (i, state->variables) {
         const Variable *variable = state->variables.items[i];
         const float *values = variable->now;
         size_t count = variable->tensor.type == HOST_F32 ? variable->size / sizeof *values : 0;
         for (size_t j = 0; j < count; j++)
-            if (isnan(values[j])) return variable;
+            if (variable->is_updated ? !isfinite(values[j]) : isnan(values[j])) return variable;
     }
     return NULL;
 }

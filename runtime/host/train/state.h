@@ -10,6 +10,7 @@ typedef struct Variable {
     HostTensor tensor; /* under its name in checkpoints; without data */
     size_t size;
     void *now, *next;
+    bool is_updated; /* by the optimiser */
 } Variable;
 
 typedef struct Position {
@@ -32,8 +33,9 @@ bool state_initialise(State *state, const Model *weights, const WeightSources *s
                       Error *error);
 /* Gives every rank the state of rank 0. */
 void state_share(State *state, const Team *team);
-/* The first variable with a NaN, or NULL. An infinity may be meant, as in a mask. */
-const Variable *state_find_nan(const State *state);
+/* The first variable with a NaN or an infinity, or NULL. A buffer, such as a mask, may be infinite.
+ */
+const Variable *state_find_broken(const State *state);
 
 void variable_advance(Variable *variable);
 /* The rest of the name, or NULL if it doesn't start so. */
