@@ -42,7 +42,8 @@ static int precedence(const DataFile *data) {
     return data->argument ? 2 : !is_shared(data);
 }
 
-static bool find_source(Match *match, const DataFiles *files, Error *error) {
+/* Leaves the match without a source if no file offers one. */
+static bool search_files(Match *match, const DataFiles *files, Error *error) {
     const char *name = match->argument->name;
     EACH (i, *files) {
         const DataFile *data = &files->items[i];
@@ -56,7 +57,12 @@ static bool find_source(Match *match, const DataFiles *files, Error *error) {
         match->source = data;
         match->tensor = tensor;
     }
-    if (!match->tensor) {
+    return true;
+}
+
+static bool find_source(Match *match, const DataFiles *files, Error *error) {
+    const char *name = match->argument->name;
+    if (!search_files(match, files, error) || !match->source) {
         fail_as(error, FAULT_INPUT, "no file gives the argument `%s` (%s); name one as %s=FILE",
                 name, match->argument->type_text, name);
         return false;
