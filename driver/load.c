@@ -23,6 +23,7 @@ static bool get_frontend_options(const Options *options, unsigned flags, Fronten
                                   .library_path =
                                       find_home_folder(error->arena, options->program, HOME_MODELS),
                                   .entries = as_names(options->entries),
+                                  .streamed_dimension = options->request.stream,
                                   .is_training = flags & LOAD_FOR_TRAINING,
                                   .frozen = as_names(options->frozen)};
     Define define;
@@ -122,10 +123,10 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
     return check_dimension_names(module, options, flags, error) ? module : NULL;
 }
 
-Module *reload_entry(const Options *options, const char *entry, Error *error) {
+Module *reload_entry(const Options *options, const char *entry, const char *stream, Error *error) {
     Options one = *options;
     one.entries = (Strings){&entry, 1, 0};
-    one.request.stream = NULL;
+    one.request.stream = stream;
     return load_module(&one, 0, error);
 }
 

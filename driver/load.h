@@ -16,7 +16,7 @@ typedef enum LoadFlags {
 /* The model, with the entries that were asked for; or NULL. */
 Module *load_module(const Options *options, unsigned flags, Error *error);
 /* The same model afresh, with just this entry and no dimension fixed. Passes use a module up. */
-Module *reload_entry(const Options *options, const char *entry, Error *error);
+Module *reload_entry(const Options *options, const char *entry, const char *stream, Error *error);
 
 bool get_pass_options(const Options *options, const char *default_target, PassOptions *passes,
                       Error *error);

@@ -17,6 +17,9 @@ typedef struct FrontendOptions {
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */
     Names entries;            /* those to compile; all if there are none */
+    /* A push may be of any length from zero, so this dimension's lower bound applies to the total.
+     */
+    const char *streamed_dimension;
     /* Adds the entries `evaluate` and `sample` if the model has them, and last of all the function
      * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */
     bool is_training;

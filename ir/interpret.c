@@ -402,8 +402,9 @@ static bool run_prepare(const Module *module, const Function *prepare, Array *pa
     EACH (i, module->parameters)
         map_set_string(&scratch, &places, module->parameters.items[i]->name, &parameters[i]);
     Array *results = NEW_ARRAY(&scratch, Array, prepare->body->results.count);
+    const Array *no_arguments = NEW(&scratch, Array);
     bool is_fine =
-        interpret(module, prepare, NULL, parameters, &(Array){0}, results, options, error);
+        interpret(module, prepare, NULL, parameters, no_arguments, results, options, error);
     for (int i = 0; is_fine && i < prepare->result_names.count; i++) {
         Array *place = map_get_string(&places, prepare->result_names.items[i]);
         array_free(place);

@@ -2,21 +2,21 @@
 #include "ir/syntax.h"
 
 const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
-    {HAS_SCALAR, "by", FORM_SCALAR_OP, offsetof(Attributes, scalar)},
-    {HAS_AXIS, "axis", FORM_INT, offsetof(Attributes, axis)},
-    {HAS_COUNT, "count", FORM_INT, offsetof(Attributes, count)},
-    {HAS_LEFT, "left", FORM_AXES, offsetof(Attributes, left)},
-    {HAS_RIGHT, "right", FORM_AXES, offsetof(Attributes, right)},
-    {HAS_AXES, "axes", FORM_AXES, offsetof(Attributes, axes)},
-    {HAS_START, "start", FORM_SIZE, offsetof(Attributes, start)},
-    {HAS_LENGTH, "length", FORM_SIZE, offsetof(Attributes, length)},
-    {HAS_PIECE, "piece", FORM_SIZE, offsetof(Attributes, piece)},
-    {HAS_STEP, "step", FORM_STRIDE, offsetof(Attributes, step)},
-    {HAS_DILATION, "dilation", FORM_STRIDE, offsetof(Attributes, dilation)},
-    {HAS_REVERSE, "reverse", FORM_FLAG, offsetof(Attributes, reverse)},
-    {HAS_DATA, "data", FORM_DATA, offsetof(Attributes, data)},
-    {HAS_PARAMETER, "name", FORM_PARAMETER, offsetof(Attributes, parameter)},
-    {HAS_EXTERNAL, "call", FORM_EXTERNAL, offsetof(Attributes, external)},
+    {HAS_SCALAR, FORM_SCALAR_OP, "by", offsetof(Attributes, scalar)},
+    {HAS_AXIS, FORM_INT, "axis", offsetof(Attributes, axis)},
+    {HAS_COUNT, FORM_INT, "count", offsetof(Attributes, count)},
+    {HAS_LEFT, FORM_AXES, "left", offsetof(Attributes, left)},
+    {HAS_RIGHT, FORM_AXES, "right", offsetof(Attributes, right)},
+    {HAS_AXES, FORM_AXES, "axes", offsetof(Attributes, axes)},
+    {HAS_START, FORM_SIZE, "start", offsetof(Attributes, start)},
+    {HAS_LENGTH, FORM_SIZE, "length", offsetof(Attributes, length)},
+    {HAS_PIECE, FORM_SIZE, "piece", offsetof(Attributes, piece)},
+    {HAS_STEP, FORM_STRIDE, "step", offsetof(Attributes, step)},
+    {HAS_DILATION, FORM_STRIDE, "dilation", offsetof(Attributes, dilation)},
+    {HAS_REVERSE, FORM_FLAG, "reverse", offsetof(Attributes, reverse)},
+    {HAS_DATA, FORM_DATA, "data", offsetof(Attributes, data)},
+    {HAS_PARAMETER, FORM_PARAMETER, "name", offsetof(Attributes, parameter)},
+    {HAS_EXTERNAL, FORM_EXTERNAL, "call", offsetof(Attributes, external)},
 };
 
 const char *op_name(const Op *op) {

@@ -19,8 +19,8 @@ typedef enum AttributeForm {
 
 typedef struct AttributeInfo {
     AttributeSet bit;
-    const char *name;
     AttributeForm form;
+    const char *name;
     size_t offset; /* in Attributes */
 } AttributeInfo;
 

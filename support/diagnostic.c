@@ -59,7 +59,7 @@ static bool continues_character(char byte) {
 
 static void render_excerpt(Text *out, Span span) {
     const char *line = span_line_text(out->arena, span);
-    int length = (int)strlen(line), start = span.column - 1;
+    int length = (int)strlen(line), start = span.column > 0 ? span.column - 1 : 0;
     text_format(out, "%5d | %s\n      | ", span.line, line);
     for (int i = 0; i < start && i < length; i++)
         if (!continues_character(line[i])) text_append(out, line[i] == '\t' ? "\t" : " ");

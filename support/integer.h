@@ -2,6 +2,7 @@
 #ifndef SLUICE_SUPPORT_INTEGER_H
 #define SLUICE_SUPPORT_INTEGER_H
 
+#include <assert.h>
 #include <stdint.h>
 
 static inline int64_t smaller(int64_t left, int64_t right) {
@@ -13,6 +14,7 @@ static inline int64_t larger(int64_t left, int64_t right) {
 }
 
 static inline int64_t floor_divide(int64_t dividend, int64_t divisor) {
+    assert(divisor != 0);
     int64_t quotient = dividend / divisor;
     return quotient - (dividend % divisor != 0 && (dividend < 0) != (divisor < 0));
 }

@@ -26,6 +26,7 @@ void text_format_list(Text *text, const char *format, va_list arguments) {
     va_copy(again, arguments);
     reserve(text, 0);
     size_t room = text->capacity - text->length;
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the caller started it */
     size_t length = (size_t)vsnprintf(text->data + text->length, room, format, arguments);
     if (length >= room) {
         reserve(text, length);

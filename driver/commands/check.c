@@ -54,7 +54,7 @@ static Program *start(Check *check, const char *entry, const char *backend, cons
                       Error *error) {
     PassOptions passes = check->passes;
     passes.stream_dimension = stream;
-    Module *module = reload_entry(check->options, entry, error);
+    Module *module = reload_entry(check->options, entry, stream, error);
     Program *program =
         module ? program_create(module, backend, links_of(check->options), &passes, error) : NULL;
     if (!program) return NULL;
@@ -82,7 +82,7 @@ static bool check_chunks(Check *check, const Program *program, const int64_t *le
     Text label = {.arena = arena};
     text_format(&label, "%s in pushes of ", along->name);
     for (int i = 0; i < count; i++) {
-        chunks[i] = larger(smaller(lengths[i], along->most), along->least);
+        chunks[i] = smaller(lengths[i], along->most);
         text_format(&label, "%s%" PRId64, i ? ", " : "", chunks[i]);
     }
     text_append(&label, ", against whole");
@@ -193,7 +193,7 @@ static bool check_gradients(Check *check, const Function *function) {
     Options options = *check->options;
     options.derives_vjp = true;
     Error refusal = {.arena = check->error->arena};
-    Module *module = reload_entry(&options, check->name, &refusal);
+    Module *module = reload_entry(&options, check->name, NULL, &refusal);
     if (!module || !run_named_passes(module, (Names){0}, &check->passes, &refusal)) {
         if (refusal.fault != FAULT_INPUT) *check->error = refusal;
         if (refusal.fault == FAULT_INPUT)

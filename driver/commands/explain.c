@@ -111,7 +111,7 @@ static void print_costs(Module *module, const Entry *entry, const int64_t *dimen
 /* Tries the stream pass on a fresh copy of the entry. */
 static bool print_streaming(const Options *options, PassOptions passes, const char *entry,
                             const char *dimension, Error *error) {
-    Module *module = reload_entry(options, entry, error);
+    Module *module = reload_entry(options, entry, NULL, error);
     if (!module) return false;
     Error refusal = {.arena = error->arena};
     passes.stream_dimension = dimension;
@@ -137,7 +137,7 @@ static bool print_streaming(const Options *options, PassOptions passes, const ch
 
 static bool print_streaming_choices(const Options *options, const PassOptions *passes,
                                     const ModelEntry *entry, Error *error) {
-    const Module *module = reload_entry(options, entry->name, error);
+    const Module *module = reload_entry(options, entry->name, NULL, error);
     if (!module) return false;
     const Function *function = module_find_function(module, entry->name, ROLE_WHOLE);
     for (int i = 0; i < entry->dimension_count; i++)

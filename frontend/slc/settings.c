@@ -118,6 +118,8 @@ static Range evaluate_bounds(Elaborator *e, const Scope *scope, const Statement 
 
 void execute_dim(Elaborator *e, Scope *scope, const Statement *statement) {
     Range range = evaluate_bounds(e, scope, statement);
+    int64_t least = range.least;
+    if (string_equal(statement->name, e->options->streamed_dimension)) range.least = 0;
     const Size *dimension = find_dimension(e, statement->name);
     if (!dimension) {
         dimension = size_variable(&e->module->sizes, statement->name, range);
@@ -126,6 +128,7 @@ void execute_dim(Elaborator *e, Scope *scope, const Statement *statement) {
     bool differs = dimension->range.least != range.least || dimension->range.most != range.most;
     if (differs && (statement->least || statement->most))
         reject(e, "`%s` is already declared with other bounds", statement->name);
+    assume_at_most(e, constant_size(e, least), dimension);
     declare(e, scope, statement->name, make_size(e, dimension), ORIGIN_DECLARED);
 }
 

@@ -6,6 +6,7 @@
 enum { SETTLED = 1 << 24, LONGEST_PERIOD = 1 << 16 };
 
 static Pace reduced(Pace pace) {
+
     int64_t factor = common_divisor(pace.scale, pace.divisor);
     Pace result = {pace.base, pace.scale / factor, floor_divide(pace.offset, factor),
                    pace.divisor / factor};

@@ -117,7 +117,7 @@ static Values build_elements(Scanning *scanning, Values sequences) {
             PUSH(builder->module->arena, terms, or_zero(scanning, form.terms[term]));
     }
     scanning->accumulates =
-        scanning->count == 1 &&
+        terms.count == 2 &&
         terms.items[0] == identity_of(scanning, scanning->group->semiring->times);
     Block *region = block_end(builder, values_part(terms, scanning->accumulates, terms.count));
     return build_loop(builder, OP_RECUR, (Attributes){.length = loop->attributes.length}, sequences,
@@ -174,13 +174,13 @@ static Values build_scan(Scanning *scanning, Values operands) {
     Values elements =
         build_elements(scanning, values_part(operands, attributes.count, operands.count));
     Scalar *identity = NEW_ARRAY(arena, Scalar, elements.count);
-    Values parts = {0};
+    Values parts = {NEW_ARRAY(arena, Value *, elements.count), elements.count, 0};
     EACH (part, elements) {
         int width = scanning->count + 1;
         bool is_diagonal = !scanning->accumulates && part / width == part % width;
         identity[part] = scalar_identity(
             is_diagonal ? group->semiring->times : group->semiring->plus, scanning->type.element);
-        PUSH(arena, parts, build_splat(scanning->builder, scanning->type, identity[part]));
+        parts.items[part] = build_splat(scanning->builder, scanning->type, identity[part]);
     }
     EACH (i, group->carries)
         parts.items[part_of(scanning, i)] = operands.items[group->carries.items[i]];

@@ -85,7 +85,7 @@ static void emit_check(Body *body, const Op *check) {
     Emitter *emitter = &body->emitter;
     LoopBuilder *builder = &emitter->builder;
     const Value *indices = op_operand(check, 0);
-    Counter counters[MAX_RANK];
+    Counter counters[MAX_RANK] = {0};
     Index at = {.rank = value_rank(indices)};
     for (int axis = 0; axis < at.rank; axis++) {
         counters[axis] = count_to(emitter, "i", value_extent(indices, axis));

@@ -207,7 +207,7 @@ static void choose_tile(Schedule *schedule) {
     for (int vectors = 1; vectors <= most_vectors; vectors++)
         for (int rows = 1; rows <= most_rows; rows++) {
             int width = vectors * gates;
-            if (rows * width + smaller(rows, width) + spare > target->registers) continue;
+            if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) continue;
             /* Odd heights fit no piece of time, and a step's rows are a batch, often a power of
              * two. */
             bool fits = schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;

@@ -43,13 +43,12 @@ static bool invert_view(const Op *view, const Index *index, Sizes *sizes, Index 
     const Shape *from = &op_operand(view, 0)->type.shape, *to = &op_result(view)->type.shape;
     const Attributes *attributes = &view->attributes;
     *shown = *index;
-    if (view->kind == OP_RESHAPE) {
+    if (view->kind == OP_RESHAPE || (view->kind == OP_BROADCAST && !operand_is_reread(view, 0))) {
         *shown = index_reshape(index, from, to, sizes);
     } else if (view->kind == OP_TRANSPOSE) {
         EACH (axis, attributes->axes)
             shown->at[axis] = index->at[attributes->axes.items[axis]];
-    } else if (view->kind == OP_BROADCAST && !operand_is_reread(view, 0)) {
-        *shown = index_reshape(index, from, to, sizes);
+
     } else if (view->kind == OP_SLICE && attributes->step == -1 && shape_equal(from, to)) {
         shown->at[attributes->axis] = size_subtract(attributes->start, index->at[attributes->axis]);
     } else {

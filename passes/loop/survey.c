@@ -3,8 +3,8 @@
 #include "passes/analysis/work.h"
 #include "passes/loop/plan.h"
 
-/* A vector from beyond the first cache takes about as long as four instructions. */
-enum { REFERENCE_COST = 4, TYPICAL_DIMENSION = 64 };
+/* A vector from beyond the first cache takes about as long as eight instructions. */
+enum { REFERENCE_COST = 8, TYPICAL_DIMENSION = 64 };
 
 typedef struct Survey {
     const Plan *plan;

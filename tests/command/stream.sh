@@ -34,3 +34,18 @@ for backend in $backends; do
   refuses 1 sluice run axes.slc -e backwards --backend "$backend" -i rows.csv --stream T
   says axes.slc:6
 done
+
+# A lower bound is on the whole stream, so a push may be shorter.
+cat >bounded.slc <<'MODEL'
+dim T >= 3
+entry forward(x: f32[T, 1]) -> (y: f32[T, 1]) { y = cumsum(x, axis=0) }
+MODEL
+printf '1\n2\n3\n' >three.csv
+printf '1\n2\n' >two.csv
+for backend in $backends; do
+  prints "$(sluice run bounded.slc -i three.csv)" \
+    sluice run bounded.slc --backend "$backend" -i three.csv --stream T --chunk 1
+  refuses 1 sluice run bounded.slc --backend "$backend" -i two.csv --stream T --chunk 1
+  says 'T >= 3'
+done
+sluice check bounded.slc >/dev/null

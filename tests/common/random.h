@@ -2,6 +2,7 @@
 #ifndef SLUICE_TESTS_COMMON_RANDOM_H
 #define SLUICE_TESTS_COMMON_RANDOM_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,6 +19,7 @@ static inline uint64_t random_bits(Random *random) {
 
 /* Both ends included. */
 static inline int random_between(Random *random, int least, int most) {
+    assert(least <= most);
     return least + (int)(random_bits(random) % (uint64_t)(most - least + 1));
 }
 

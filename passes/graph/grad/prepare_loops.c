@@ -8,6 +8,7 @@
  *
  * With exp(A) outside, its cotangent is summed over the steps first and pulled back once. Unlike
  * `hoist`, this leaves each step's work together, so that a select still guards all of it. */
+#include "passes/analysis/work.h"
 #include "passes/graph/grad/reverse.h"
 
 static void add_next_carries(Arena *arena, const Op *loop, Block *body) {
@@ -18,6 +19,24 @@ static void add_next_carries(Arena *arena, const Op *loop, Block *body) {
             loop->kind == OP_RECUR &&
             values_find(values_part(body->results, carries, body->results.count), next) >= 0;
         if (!is_output && value_rank(next) < MAX_RANK) PUSH(arena, body->results, next);
+    }
+}
+
+/* A product of the carry costs far more to compute again than to keep. One of the inputs alone
+ * needs no keeping: once hoisted, it is the same product in both loops. */
+static void add_carried_products(Arena *arena, const Op *loop, Block *body) {
+    Map carried = {0};
+    int carries = loop->attributes.count;
+    set_add_all(arena, &carried, values_part(body->arguments, 0, carries));
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        if (!set_has_any(&carried, op_inputs(arena, op))) continue;
+        set_add_all(arena, &carried, op->results);
+        if (op->kind == OP_CONTRACT && summed_shape(op).rank &&
+            value_rank(op_result(op)) < MAX_RANK &&
+            values_find(values_part(body->results, carries, body->results.count), op_result(op)) <
+                0)
+            PUSH(arena, body->results, op_result(op));
     }
 }
 
@@ -40,6 +59,7 @@ static bool prepare_op(Rewriter *rewriter, const Op *op) {
         }
     }
     add_next_carries(arena, op, &rest);
+    add_carried_products(arena, op, &rest);
     Attributes attributes = op->attributes;
     attributes.data = NULL;
     Values operands = rewritten_all(rewriter, op->operands);

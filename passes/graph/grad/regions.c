@@ -37,12 +37,18 @@ static Cotangents totals_of_results(Frame *frame, const Op *op) {
     return totals;
 }
 
-static void pull_back_region(Frame *frame, const Block *region, Values arguments,
-                             Cotangents seeds) {
-    rewrite_inline(&frame->reversal->primal, region, arguments);
+/* `again` is what must be computed again of the region, from `arguments`. */
+static void pull_back_from(Frame *frame, const Block *region, const Block *again, Values arguments,
+                           Cotangents seeds) {
+    rewrite_inline(&frame->reversal->primal, again, arguments);
     EACH (i, seeds)
         contribute(frame, region->results.items[i], (Contribution){.cotangent = seeds.items[i]});
     pull_back_block(frame, region);
+}
+
+static void pull_back_region(Frame *frame, const Block *region, Values arguments,
+                             Cotangents seeds) {
+    pull_back_from(frame, region, region, arguments, seeds);
 }
 
 static void pull_back_if(Frame *outer, const Op *op) {
@@ -129,6 +135,7 @@ typedef struct LoopReversal {
     VECTOR(int) carries;                /* the old ones that have a cotangent; its first carries */
     Values accumulated;                 /* old values from outside, whose sums are its others */
     VECTOR(Outflow) outflows;
+    Block again; /* the old body, with the products that were kept as further arguments */
 } LoopReversal;
 
 static void add_operand(LoopReversal *reversal, Value *operand) {
@@ -186,6 +193,25 @@ static bool add_saved_steps(LoopReversal *reversal) {
         add_operand(reversal, sequence);
     }
     return true;
+}
+
+static void add_kept_products(LoopReversal *reversal) {
+    Arena *arena = arena_of(reversal->outer);
+    const Op *loop = reversal->loop;
+    const Block *body = loop->regions[0];
+    int count = loop->attributes.count;
+    values_append(arena, &reversal->again.arguments, body->arguments);
+    EACH (i, body->ops) {
+        Op *op = body->ops.items[i];
+        int output =
+            values_find(values_part(body->results, count, body->results.count), op_result(op));
+        if (op->kind != OP_CONTRACT || output < 0) {
+            PUSH(arena, reversal->again.ops, op);
+            continue;
+        }
+        PUSH(arena, reversal->again.arguments, op_result(op));
+        add_operand(reversal, primal(reversal->outer, loop->results.items[count + output]));
+    }
 }
 
 static void add_outflow(LoopReversal *reversal, Outflow outflow, Values yields) {
@@ -268,7 +294,7 @@ static Block *build_reversed_body(LoopReversal *reversal, int carry_count, Cotan
         if (i >= carry_count) type.shape = shape_remove(type.shape, 0);
         PUSH(arena_of(frame), reversal->arguments, block_argument(frame->builder, type, NULL));
     }
-    int next = carry_count + body->arguments.count;
+    int next = carry_count + reversal->again.arguments.count;
     Values steps = values_part(reversal->arguments, carry_count, next);
     EACH (i, outputs) {
         if (outputs.items[i].value) outputs.items[i].value = reversal->arguments.items[next++];
@@ -277,7 +303,7 @@ static Block *build_reversed_body(LoopReversal *reversal, int carry_count, Cotan
     for (int i = 0, carry = 0; i < outputs.count && carry < reversal->carries.count; i++)
         if (reversal->carries.items[carry] == i)
             outputs.items[i].value = reversal->arguments.items[carry++];
-    pull_back_region(frame, body, steps, outputs);
+    pull_back_from(frame, body, &reversal->again, steps, outputs);
     collect_yields(reversal);
     return block_end(frame->builder, reversal->yields);
 }
@@ -323,6 +349,7 @@ static void pull_back_recur(Frame *outer, const Op *loop) {
     attributes.count = reversal.operands.count;
     attributes.reverse = !attributes.reverse;
     if (!add_saved_steps(&reversal)) return;
+    add_kept_products(&reversal);
     Cotangents outputs = {0};
     EACH (i, loop->results) {
         Cotangent output = {0};

@@ -145,9 +145,9 @@ static void damaged_text_is_read_or_refused(void **state) {
     for (size_t end = 0; end < length; end++)
         assert_read_or_refused(text, end);
     Random random = {1};
-    char *damaged = arena_allocate(*state, length);
+    char *damaged = arena_allocate(*state, length + 1);
     for (int trial = 0; trial < 5000; trial++) {
-        memcpy(damaged, text, length);
+        memcpy(damaged, text, length + 1);
         int place = random_below(&random, (int)length);
         damaged[place] = RANDOM_ITEM(&random, bytes);
         assert_read_or_refused(damaged, length);

@@ -52,7 +52,7 @@ static void a_value_that_does_not_fit_is_named(void **state) {
                    "tensor 'x' has the value 2.5 at [1], which is not a whole number");
     assert_refused(*state, VECTOR_OF(HOST_F32, float, NAN), HOST_I64, "nan at [0]");
     assert_refused(*state, VECTOR_OF(HOST_F64, double, 0x1p63), HOST_I64, "out of range for i64");
-    assert_refused(*state, VECTOR_OF(HOST_I64, int64_t, 1ll << 31), HOST_I32, "2147483648 at [0]");
+    assert_refused(*state, VECTOR_OF(HOST_I64, int64_t, 1LL << 31), HOST_I32, "2147483648 at [0]");
     assert_refused(*state, VECTOR_OF(HOST_U64, uint64_t, UINT64_MAX), HOST_I64,
                    "18446744073709551615");
     assert_refused(*state, VECTOR_OF(HOST_F64, double, INFINITY, 1e39), HOST_F32, "1e+39 at [1]");
@@ -61,7 +61,7 @@ static void a_value_that_does_not_fit_is_named(void **state) {
 
 static void sizes_that_overflow_are_refused(void **state) {
     Scratch *scratch = *state;
-    HostTensor tensor = {.rank = 3, .shape = {1ll << 32, 0, 1ll << 32}};
+    HostTensor tensor = {.rank = 3, .shape = {1LL << 32, 0, 1LL << 32}};
     assert_fails(scratch, tensor_allocate(&scratch->store, &tensor, &scratch->error),
                  "impossible shape");
 }

@@ -12,11 +12,9 @@ static const HostTensor *read_csv(Scratch *scratch, const char *text) {
 static const char *const SPELLINGS[] = {
     "1.5,-2\n1234.25,0\n",
     "1.5,-2\n1234.25,0",
-    "\xef\xbb\xbf"
-    "1.5,-2\r\n\r\n1234.25,0\r\n\r\n",
+    "\357\273\2771.5,-2\r\n\r\n1234.25,0\r\n\r\n",
     "a,b\r1.5,-2\r1234.25,0\r",
-    "a, b\n+1.5, \xe2\x88\x92"
-    "2\n1.23425E3, 0.\n",
+    "a, b\n+1.5, \342\210\2222\n1.23425E3, 0.\n",
     "\"a,\"\"x\"\"\",\"b\nc\"\n\"1.5\",\"-2\"\n\"1,234.25\",\"0\"\n",
     "a;b\n1,5;-2\n1.234,25;0\n",
     "1,5;-2\n1 234,25;0\n",
