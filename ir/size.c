@@ -109,9 +109,29 @@ static const Size *intern(Sizes *sizes, Draft *drafts, int count) {
     return size;
 }
 
+/* The entry for left + number * right; for left * right, with the number 0; or for the constant
+ * `number`. Its result is NULL unless that has been worked out lately. */
+static Recent *recent(Sizes *sizes, const Size *left, const Size *right, int64_t number) {
+    if (!sizes->recent) sizes->recent = NEW_ARRAY(sizes->arena, Recent, RECENT_COUNT);
+    uint64_t key =
+        (uint64_t)number + (left ? (uint64_t)left->id << 40 ^ (uint64_t)right->id << 16 : 0);
+    Recent *entry = &sizes->recent[(key * 0x9e3779b97f4a7c15U >> 40) % RECENT_COUNT];
+    if (entry->left != left || entry->right != right || entry->number != number)
+        *entry = (Recent){left, right, NULL, number};
+    return entry;
+}
+
+/* An overflow must be noticed each time. */
+static const Size *keep(Recent *entry, const Size *result) {
+    if (!result->owner->overflowed) entry->result = result;
+    return result;
+}
+
 const Size *size_constant(Sizes *sizes, int64_t value) {
+    Recent *entry = recent(sizes, NULL, NULL, value);
+    if (entry->result) return entry->result;
     Draft draft = {.coefficient = value};
-    return intern(sizes, &draft, 1);
+    return keep(entry, intern(sizes, &draft, 1));
 }
 
 const Size *size_of_atom(Sizes *sizes, Atom pattern) {
@@ -147,6 +167,8 @@ static void draft_product(Sizes *sizes, Draft *draft, const Term *left, const Te
 static const Size *add_multiple(const Size *left, const Size *right, int64_t multiple) {
     if (!right->count) return left;
     Sizes *sizes = left->owner;
+    Recent *entry = recent(sizes, left, right, multiple);
+    if (entry->result) return entry->result;
     int count = left->count + right->count;
     Draft few[FEW_TERMS],
         *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
@@ -155,7 +177,7 @@ static const Size *add_multiple(const Size *left, const Size *right, int64_t mul
     EACH (i, *right)
         draft_product(sizes, &drafts[left->count + i], &right->terms[i],
                       &(Term){.coefficient = multiple});
-    return intern(sizes, drafts, count);
+    return keep(entry, intern(sizes, drafts, count));
 }
 
 const Size *size_add(const Size *left, const Size *right) {
@@ -170,13 +192,15 @@ const Size *size_multiply(const Size *left, const Size *right) {
     if (size_is(left, 1)) return right;
     if (size_is(right, 1)) return left;
     Sizes *sizes = left->owner;
+    Recent *entry = recent(sizes, left, right, 0);
+    if (entry->result) return entry->result;
     int count = left->count * right->count;
     Draft few[FEW_TERMS],
         *drafts = count <= FEW_TERMS ? few : NEW_ARRAY(sizes->arena, Draft, count);
     EACH (i, *left)
         EACH (j, *right)
             draft_product(sizes, &drafts[i * right->count + j], &left->terms[i], &right->terms[j]);
-    return intern(sizes, drafts, count);
+    return keep(entry, intern(sizes, drafts, count));
 }
 
 const Size *size_offset(const Size *size, int64_t addend) {

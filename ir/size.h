@@ -45,10 +45,18 @@ typedef struct Term {
     const Atom *const *factors; /* ordered by id, repeated for a power */
 } Term;
 
+/* The lowering asks for the same few sums and products again and again. */
+typedef struct Recent {
+    const Size *left, *right, *result;
+    int64_t number;
+} Recent;
+enum { RECENT_COUNT = 1 << 12 };
+
 /* Owns sizes. Start one as `Sizes sizes = {.arena = arena};` and don't move it. */
 typedef struct Sizes {
     Arena *arena;
     Map polynomials, atoms;
+    Recent *recent;
     int atom_count, size_count;
     bool overflowed; /* some coefficient left int64_t; whoever took it from the user reports it */
 } Sizes;

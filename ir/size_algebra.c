@@ -170,7 +170,8 @@ bool size_mentions(const Size *size, const Size *variable) {
         for (int j = 0; j < size->terms[i].degree; j++) {
             const Atom *atom = size->terms[i].factors[j];
             if (atom->size == variable) return true;
-            if (atom->kind != ATOM_VARIABLE &&
+            /* An atom is younger than its parts. */
+            if (atom->kind != ATOM_VARIABLE && atom->size->id > variable->id &&
                 (size_mentions(atom->left, variable) || size_mentions(atom->right, variable)))
                 return true;
         }

@@ -1,5 +1,6 @@
 #include "support/map.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 typedef struct MapEntry {
@@ -26,13 +27,19 @@ uint64_t hash_bytes(const void *data, size_t size) {
     return mix(hash, word);
 }
 
+/* Each step of the hash can be undone, so a key of one word or less is known by its hash and size.
+ */
+static bool is_short(size_t key_size) {
+    return key_size <= sizeof(uint64_t);
+}
+
 /* The entry that holds the key, or the free one where it belongs. */
 static MapEntry *find(const Map *map, uint64_t hash, const void *key, size_t key_size) {
     for (size_t slot = hash;; slot++) {
         MapEntry *entry = &map->entries[slot & (map->capacity - 1)];
         if (!entry->key) return entry;
         if (entry->hash == hash && entry->key_size == key_size &&
-            (!key_size || memcmp(entry->key, key, key_size) == 0))
+            (is_short(key_size) || memcmp(entry->key, key, key_size) == 0))
             return entry;
     }
 }
@@ -57,7 +64,8 @@ void map_set(Arena *arena, Map *map, const void *key, size_t key_size, const voi
     uint64_t hash = hash_bytes(key, key_size);
     MapEntry *entry = find(map, hash, key, key_size);
     if (!entry->key) {
-        *entry = (MapEntry){hash, arena_copy(arena, key, key_size), key_size, NULL};
+        *entry = (MapEntry){hash, is_short(key_size) ? "" : arena_copy(arena, key, key_size),
+                            key_size, NULL};
         map->count++;
     }
     entry->value = value;

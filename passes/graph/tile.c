@@ -28,8 +28,10 @@ static const Op *first_loop(const Function *function) {
 static bool is_never_late(const Flows *flows, const Value *value) {
     const Flow *flow = flow_of(flows, value);
     if (flow->kind != FLOW_SEQUENCE) return true;
+    const Size *extent = value_extent(value, flow->axis),
+               *paced = pace_size(flow->pace, flows->dimension);
     return pace_equal(flow->pace, flow->complete) &&
-           pace_size(flow->pace, flows->dimension) == value_extent(value, flow->axis);
+           (paced == extent || paced == size_max(extent, size_constant(extent->owner, 0)));
 }
 
 static bool needs_no_flush(const Flows *flows) {

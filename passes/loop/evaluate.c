@@ -20,14 +20,14 @@ void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *
     Arena *arena = emitter->builder.arena;
     if (!element->name && element->kind > LOOP_ARGUMENT) element->name = value->name;
     ElementKey key = element_key(value, index, varies(emitter, index) ? emitter->lanes.lane : NULL);
-    map_set(arena, &emitter->known, &key, sizeof key,
+    map_set(arena, &emitter->known, key.words, key.size,
             arena_copy(arena, &(Known){element, emitter->builder.scope}, sizeof(Known)));
 }
 
 static LoopOp *recall(const Emitter *emitter, const Value *value, const Index *index,
                       const Size *lane) {
     ElementKey key = element_key(value, index, lane);
-    const Known *known = map_get(&emitter->known, &key, sizeof key);
+    const Known *known = map_get(&emitter->known, key.words, key.size);
     for (const LoopScope *scope = emitter->builder.scope; known && scope; scope = scope->outer)
         if (scope == known->scope) return known->element;
     return NULL;
@@ -182,7 +182,7 @@ static LoopOp *compute(Emitter *emitter, const Value *value, const Index *index)
         return emit_element(emitter, home->sequence, &longer);
     }
     ElementKey key = element_key(value, index, NULL);
-    const Size *place = map_get(&emitter->tiled, &key, sizeof key);
+    const Size *place = map_get(&emitter->tiled, key.words, key.size);
     if (place) return emit_local_load(emitter, emitter->tile, place);
     const Op *op = value->op;
     switch (op->kind) {

@@ -12,10 +12,7 @@
 
 /* These keep a kernel's code, its stack and its streams of memory in proportion. */
 enum { MOST_OPS = 300, MOST_PRODUCTS = 8, MOST_OUTPUTS = 8, MOST_ACCESSES = 16 };
-enum { LONGEST_SHORT_SUM = 4, CHEAP_COST = 2, DEEPEST_GENERATED = 5 };
-
-/* Writing a vector out and reading it back takes about as long as this many instructions. */
-enum { MOST_REPEATED_COST = 48, MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
+enum { LONGEST_SHORT_SUM = 4 };
 
 bool is_long_sum(const Op *op) {
     Shape summed = summed_shape(op);
@@ -149,11 +146,17 @@ static bool are_apart(const Index *left, const Index *right) {
     return false;
 }
 
+static bool fits_every_access(const Op *op, const Demand *demand) {
+    EACH (i, demand->accesses)
+        if (!fits_access(op, &demand->accesses.items[i])) return false;
+    return true;
+}
+
 static bool can_evaluate_in_place(const Op *op, const Demand *demand) {
-    if (demand->needs_memory || demand->destinations.count) return false;
+    if (demand->needs_memory || demand->destinations.count || !fits_every_access(op, demand))
+        return false;
     EACH (i, demand->accesses) {
         const Access *access = &demand->accesses.items[i];
-        if (!fits_access(op, access)) return false;
         for (int j = 0; j < i; j++) {
             const Access *other = &demand->accesses.items[j];
             bool same_columns =
@@ -237,76 +240,14 @@ static void store_computation(Planner *planner, const Op *op) {
     evaluate_at(planner, op, access);
 }
 
-/* Positions, constants and a few cheap steps from them, such as a mask. */
-static bool is_generated(const Value *value, int depth) {
-    const Op *op = value->op;
-    if (!op || !depth) return false;
-    if (op->kind == OP_CONSTANT) return op_data_count(op) <= 1;
-    bool is_cheap =
-        op->kind == OP_ELEMENTWISE && scalar_info(op->attributes.scalar)->cost <= CHEAP_COST;
-    if (!is_cheap && !op_info(op->kind)->is_view) return op->kind == OP_IOTA || op->kind == OP_SIZE;
-    EACH (i, op->operands)
-        if (!is_generated(op_operand(op, i), depth - 1)) return false;
-    return true;
-}
-
-/* The elementwise work behind a value, back to the tensors that it starts from. */
-typedef struct Cone {
-    Values sources, members;
-    int cost;
-} Cone;
-
-/* A product is never repeated, so the first step after one, which is fused with it, is a source. */
-static bool can_be_member(const Value *value) {
-    if (!value_defined_by(value, OP_ELEMENTWISE)) return false;
-    EACH (i, value->op->operands) {
-        const Value *operand = op_operand(value->op, i);
-        while (operand->op && op_forwards(operand->op) && operand->op->kind != OP_BROADCAST)
-            operand = op_operand(operand->op, 0);
-        if (value_defined_by(operand, OP_CONTRACT)) return false;
-    }
-    return true;
-}
-
-static void grow_cone(Planner *planner, Cone *cone, Value *value) {
-    if (cone->cost > MOST_REPEATED_COST || value_defined_by(value, OP_BROADCAST) ||
-        is_generated(value, DEEPEST_GENERATED) || values_find(cone->members, value) >= 0 ||
-        values_find(cone->sources, value) >= 0)
-        return;
-    const Demand *demand = demand_of(planner, value);
-    if (!can_be_member(value) || demand->needs_memory || demand->destinations.count ||
-        !set_has(&planner->own_ops, value->op)) {
-        PUSH(planner->arena, cone->sources, value);
-        return;
-    }
-    PUSH(planner->arena, cone->members, value);
-    cone->cost += scalar_info(value->op->attributes.scalar)->cost;
-    EACH (i, value->op->operands)
-        grow_cone(planner, cone, op_operand(value->op, i));
-}
-
-/* Several kernels each compute the value again if its sources will be in memory anyway: a gradient
- * then keeps an activation's input, and none of the steps inside it. */
-static bool is_cheaper_to_repeat(Planner *planner, const Op *op, const Demand *demand) {
-    EACH (i, demand->accesses) {
-        const Access *access = &demand->accesses.items[i];
-        if (!fits_access(op, access) || access->is_in_sum) return false;
-    }
-    Cone cone = {0};
-    grow_cone(planner, &cone, op_result(op));
-    EACH (i, cone.sources)
-        if (users_of(&planner->plan->uses, cone.sources.items[i]).count == 1) return false;
-    return cone.members.count && cone.cost <= MOST_REPEATED_COST &&
-           cone.sources.count <= MOST_REPEATED_SOURCES && demand->accesses.count <= MOST_REPEATS;
-}
-
 void fuse_computation(Planner *planner, const Op *op) {
 
     Demand *demand = demand_of(planner, op_result(op));
-    if (is_generated(op_result(op), DEEPEST_GENERATED)) {
+    if (is_generated(op_result(op))) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
-    } else if (can_evaluate_in_place(op, demand) || is_cheaper_to_repeat(planner, op, demand)) {
+    } else if (can_evaluate_in_place(op, demand) ||
+               (fits_every_access(op, demand) && is_cheaper_to_repeat(planner, op))) {
         EACH (i, demand->accesses)
             evaluate_at(planner, op, demand->accesses.items[i]);
     } else {

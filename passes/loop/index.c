@@ -204,7 +204,7 @@ bool index_mentions(const Index *index, const Size *variable) {
 }
 
 ElementKey element_key(const Value *value, const Index *index, const void *qualifier) {
-    ElementKey key = {{value, qualifier}};
+    ElementKey key = {(size_t)(2 + index->rank) * sizeof(void *), {value, qualifier}};
     for (int axis = 0; axis < index->rank; axis++)
         key.words[2 + axis] = index->at[axis];
     return key;

@@ -38,6 +38,7 @@ bool index_mentions(const Index *index, const Size *variable);
 
 /* Bytes that identify an element of a value, for maps. */
 typedef struct ElementKey {
+    size_t size;
     const void *words[2 + MAX_RANK];
 } ElementKey;
 

@@ -54,7 +54,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
         ElementKey key = element_key(op_result(sum->op), &index, NULL);
         const Size *place = tile_place(schedule, i, size_subtract(row, tile->row),
                                        size_subtract(vector, tile->vector));
-        map_set(emitter->builder.arena, &emitter->tiled, &key, sizeof key,
+        map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size,
                 size_add(place, nest->lane));
     }
     for (int i = kernel->sweeps.count - 1; i >= 0; i--)

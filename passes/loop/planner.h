@@ -52,6 +52,13 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout);
 /* Gives the value this home, and copies it to its destinations. */
 void settle(Planner *planner, const Value *value, Storage storage);
 
+/* repeat.c. Positions, constants and a few cheap steps from them, such as a mask. */
+bool is_generated(const Value *value);
+/* Elementwise work on sources that will be in memory anyway. A gradient then keeps an activation's
+ * input, and none of the steps inside it. */
+bool is_cheaper_to_repeat(Planner *planner, const Op *op);
+
+/* fuse.c */
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
 void fuse_view(Planner *planner, const Op *op);
 void fuse_computation(Planner *planner, const Op *op);

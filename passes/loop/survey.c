@@ -74,8 +74,8 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
 
 static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting) {
     ElementKey key = element_key(value, index, NULL);
-    if (map_get(&survey->seen, &key, sizeof key)) return;
-    map_set(survey->plan->module->arena, &survey->seen, &key, sizeof key, value);
+    if (map_get(&survey->seen, key.words, key.size)) return;
+    map_set(survey->plan->module->arena, &survey->seen, key.words, key.size, value);
     const Home *home = home_for(survey->plan, survey->kernel, value);
     if (home && home->sequence) {
         Index longer = index_prepend(home->step, index);
