@@ -119,12 +119,15 @@ static ModelRequirement *describe_requirements(Arena *arena, const Function *fun
     return described;
 }
 
-static ModelEntry describe_entry(Arena *arena, const Function *function) {
+static ModelEntry describe_entry(const Module *module, const Function *function) {
+    Arena *arena = module->arena;
     SizeList sizes = function->dimensions;
     ModelDimension *dimensions = NEW_ARRAY(arena, ModelDimension, sizes.count);
     EACH (i, sizes) {
         const Size *size = sizes.items[i];
-        dimensions[i] = (ModelDimension){size_string(size), size->range.least, size->range.most};
+        dimensions[i] =
+            (ModelDimension){size_string(size), size->range.least,
+                             size == module->streamed ? module->longest_push : size->range.most};
     }
     const Block *body = function->body;
     return (ModelEntry){
@@ -145,7 +148,7 @@ Model *describe_entries(const Module *module) {
     VECTOR(ModelEntry) entries = {0};
     EACH (i, module->functions)
         if (module->functions.items[i]->role == ROLE_WHOLE)
-            PUSH(module->arena, entries, describe_entry(module->arena, module->functions.items[i]));
+            PUSH(module->arena, entries, describe_entry(module, module->functions.items[i]));
     Model *model = NEW(module->arena, Model);
     *model = (Model){.entry_count = entries.count, .entries = entries.items};
     return model;

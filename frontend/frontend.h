@@ -17,8 +17,7 @@ typedef struct FrontendOptions {
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */
     Names entries;            /* those to compile; all if there are none */
-    /* A push may be of any length from zero, so this dimension's lower bound applies to the total.
-     */
+    /* This one's lower bound becomes a requirement, and its upper one Module.longest_push. */
     const char *streamed_dimension;
     /* Adds the entries `evaluate` and `sample` if the model has them, and last of all the function
      * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */

@@ -31,20 +31,33 @@ Value *build_like(Builder *builder, const Op *op, Values operands, Shape shape) 
     return build_folded(builder, &pattern, (Type){op_result(op)->type.element, shape});
 }
 
+static const Size *rewritten_size(const Rewriter *rewriter, const Size *size) {
+    return size && rewriter->variable
+               ? size_substitute(size, rewriter->variable, rewriter->substitute)
+               : size;
+}
+
+static Type rewritten_type(const Rewriter *rewriter, Type type) {
+    for (int axis = 0; axis < type.shape.rank; axis++)
+        type.shape.extents[axis] = rewritten_size(rewriter, type.shape.extents[axis]);
+    return type;
+}
+
 void rewrite_copy(Rewriter *rewriter, const Op *op) {
-    Values operands = rewritten_all(rewriter, op->operands);
+    Op pattern = {op->kind, op->attributes, .operands = rewritten_all(rewriter, op->operands)};
+    pattern.attributes.start = rewritten_size(rewriter, op->attributes.start);
+    pattern.attributes.length = rewritten_size(rewriter, op->attributes.length);
     int region_count = op_info(op->kind)->region_count;
     if (!region_count) {
-        Value *old = op_result(op);
-        rewrite_set(rewriter, old, build_like(rewriter->builder, op, operands, old->type.shape));
+        Type type = rewritten_type(rewriter, op_result(op)->type);
+        rewrite_set(rewriter, op_result(op), build_folded(rewriter->builder, &pattern, type));
         return;
     }
-    Op pattern = {op->kind, op->attributes, .operands = operands};
     for (int i = 0; i < region_count; i++)
         pattern.regions[i] = rewrite_block(rewriter, op->regions[i]);
     Type *types = NEW_ARRAY(arena_of(rewriter), Type, op->results.count);
     EACH (i, op->results)
-        types[i] = op->results.items[i]->type;
+        types[i] = rewritten_type(rewriter, op->results.items[i]->type);
     rewrite_set_all(rewriter, op->results,
                     build_op(rewriter->builder, &pattern, types, op->results.count)->results);
 }
@@ -83,6 +96,8 @@ Values block_arguments_like(Builder *builder, Values models) {
 Block *rewrite_block(Rewriter *rewriter, const Block *block) {
     block_begin(rewriter->builder);
     Values arguments = block_arguments_like(rewriter->builder, block->arguments);
+    EACH (i, arguments)
+        arguments.items[i]->type = rewritten_type(rewriter, arguments.items[i]->type);
     return block_end(rewriter->builder, rewrite_inline(rewriter, block, arguments));
 }
 
@@ -90,4 +105,25 @@ void rewrite_function(Module *module, Function *function, RewriteRule *rule, voi
     Builder builder = {.module = module};
     Rewriter rewriter = {&builder, rule, .context = context};
     function->body = rewrite_block(&rewriter, function->body);
+}
+
+static void rewrite_sizes(const Rewriter *rewriter, SizeList *sizes) {
+    EACH (i, *sizes)
+        sizes->items[i] = rewritten_size(rewriter, sizes->items[i]);
+}
+
+void module_replace_dimension(Module *module, const Size *old, const Size *replacement) {
+    Builder builder = {.module = module};
+    Rewriter rewriter = {&builder, .variable = old, .substitute = replacement};
+    rewrite_sizes(&rewriter, &module->dimensions);
+    EACH (i, module->functions) {
+        Function *function = module->functions.items[i];
+        rewrite_sizes(&rewriter, &function->dimensions);
+        EACH (j, function->requirements)
+            function->requirements.items[j].margin =
+                rewritten_size(&rewriter, function->requirements.items[j].margin);
+        function->along = rewritten_size(&rewriter, function->along);
+        function->written = rewritten_size(&rewriter, function->written);
+        function->body = rewrite_block(&rewriter, function->body);
+    }
 }

@@ -15,6 +15,8 @@ struct Rewriter {
     RewriteRule *rule; /* may be NULL */
     void *context;
     Map replacements;
+    const Size *variable,
+        *substitute; /* if set, the one stands for the other in all that is copied */
 };
 
 /* What stands for an old value; one that was never replaced stands for itself. */
@@ -34,6 +36,9 @@ Value *rewrite_early(Rewriter *rewriter, Value *old);
 Values rewrite_inline(Rewriter *rewriter, const Block *block, Values arguments);
 Block *rewrite_block(Rewriter *rewriter, const Block *block);
 void rewrite_function(Module *module, Function *function, RewriteRule *rule, void *context);
+
+/* Puts one dimension in the place of another, throughout the module. */
+void module_replace_dimension(Module *module, const Size *old, const Size *replacement);
 
 /* New arguments of the open block, with the types and names of `models`. */
 Values block_arguments_like(Builder *builder, Values models);

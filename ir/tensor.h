@@ -255,6 +255,10 @@ typedef struct Module {
     VECTOR(Remark) remarks;
     Names source_paths; /* every file that was read to make it */
     int value_count;
+    /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
+     * has none until the stream pass has run, and nothing is simplified by it. */
+    const Size *streamed;
+    int64_t longest_push;
 } Module;
 
 Module *module_create(Arena *arena);

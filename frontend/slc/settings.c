@@ -117,18 +117,24 @@ static Range evaluate_bounds(Elaborator *e, const Scope *scope, const Statement 
 }
 
 void execute_dim(Elaborator *e, Scope *scope, const Statement *statement) {
-    Range range = evaluate_bounds(e, scope, statement);
-    int64_t least = range.least;
-    if (string_equal(statement->name, e->options->streamed_dimension)) range.least = 0;
+    Module *module = e->module;
+    Range declared = evaluate_bounds(e, scope, statement);
+    bool is_streamed = string_equal(statement->name, e->options->streamed_dimension);
     const Size *dimension = find_dimension(e, statement->name);
     if (!dimension) {
-        dimension = size_variable(&e->module->sizes, statement->name, range);
-        PUSH(e->arena, e->module->dimensions, dimension);
+        dimension = size_variable(&module->sizes, statement->name,
+                                  is_streamed ? (Range){0, DIMENSION_LIMIT} : declared);
+        PUSH(e->arena, module->dimensions, dimension);
+        if (is_streamed) {
+            module->streamed = dimension;
+            module->longest_push = declared.most;
+        }
     }
-    bool differs = dimension->range.least != range.least || dimension->range.most != range.most;
-    if (differs && (statement->least || statement->most))
+    Range known = is_streamed ? (Range){declared.least, module->longest_push} : dimension->range;
+    if ((known.least != declared.least || known.most != declared.most) &&
+        (statement->least || statement->most))
         reject(e, "`%s` is already declared with other bounds", statement->name);
-    assume_at_most(e, constant_size(e, least), dimension);
+    assume_at_most(e, constant_size(e, declared.least), dimension);
     declare(e, scope, statement->name, make_size(e, dimension), ORIGIN_DECLARED);
 }
 

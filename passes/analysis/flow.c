@@ -5,6 +5,10 @@
 /* No state keeps more positions of one value; a longer look back is no bounded stream. */
 enum { LONGEST_HISTORY = 1 << 22 };
 
+#define RELATES_ALL_POSITIONS                                                                      \
+    "this relates every position to every other, as attention does, and no bounded state holds "   \
+    "that"
+
 typedef struct Analysis {
     Flows *flows;
     Error *error;
@@ -41,8 +45,7 @@ static bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow)
     for (int axis = 0; axis < type->shape.rank; axis++) {
         const Size *extent = type->shape.extents[axis];
         if (!mentions(analysis->flows, extent)) continue;
-        if (flow->kind == FLOW_SEQUENCE)
-            return refuse(analysis, "this relates every position to every other");
+        if (flow->kind == FLOW_SEQUENCE) return refuse(analysis, RELATES_ALL_POSITIONS);
         *flow = (Flow){FLOW_SEQUENCE, .axis = axis};
         if (!pace_of_length(extent, analysis->flows->dimension, &flow->complete))
             return refuse(analysis, string_format(analysis->error->arena,
@@ -69,9 +72,10 @@ static Reading reading_of_reshape(const Flows *flows, const Value *from, const V
     int from_axis = flow_of(flows, from)->axis;
     const Size *before = count_behind(sizes, from->type.shape, from_axis);
     const Size *after = count_behind(sizes, to->type.shape, axis);
-    if (size_multiply(before, value_extent(from, from_axis)) !=
-        size_multiply(after, value_extent(to, axis)))
-        return (Reading){0};
+    Shape ahead_before = from->type.shape, ahead_after = to->type.shape;
+    ahead_before.rank = from_axis;
+    ahead_after.rank = axis;
+    if (shape_count(sizes, &ahead_before) != shape_count(sizes, &ahead_after)) return (Reading){0};
     if (before == after) return (Reading){0, 1, 1, 0};
     const Size *step = size_divide_exactly(after, before),
                *spread = size_divide_exactly(before, after);
@@ -180,9 +184,7 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
     switch (op->kind) {
     case OP_CONTRACT: {
         int left = label_along(flows, op, 0), right = label_along(flows, op, 1);
-        return left >= 0 && right >= 0 && left != right
-                   ? "this relates every position to every other"
-                   : NULL;
+        return left >= 0 && right >= 0 && left != right ? RELATES_ALL_POSITIONS : NULL;
     }
     case OP_GATHER:
         return sequence == op_operand(op, 0) && is_along
@@ -198,10 +200,12 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
             return mentions(flows, attributes->start) ? "this depends on the sequence's length"
                                                       : NULL;
         if (attributes->step < 0) return "this reads the sequence backwards";
-        return size_is_constant(attributes->start) && gives_sequence
-                   ? NULL
-                   : "this slice isn't a fixed distance from the start, or the end, of the "
-                     "sequence";
+        if (size_is_constant(attributes->start) && !gives_sequence)
+            return "a stream doesn't keep its first positions; pass them as an argument of their "
+                   "own";
+        return size_is_constant(attributes->start) ? NULL
+                                                   : "this slice isn't a fixed distance from the "
+                                                     "start, or the end, of the sequence";
     case OP_RESHAPE:
         return gives_sequence && reading_of(flows, op).step
                    ? NULL

@@ -95,6 +95,16 @@ static int64_t knee(Pace pace) {
     return larger(ceil_divide(pace.base * pace.divisor - pace.offset, pace.scale), 0);
 }
 
+int64_t pace_shortfall(Pace pace, const Size *length, const Size *dimension) {
+    int64_t period = period_of(length), shortfall = 0;
+    period = period / common_divisor(period, pace.divisor) * pace.divisor;
+    const int64_t turns[] = {0, knee(pace), SETTLED};
+    for (int turn = 0; turn < COUNT_OF(turns); turn++)
+        for (int64_t p = larger(turns[turn] - period, 0); p <= turns[turn] + period; p++)
+            shortfall = larger(shortfall, length_at(length, dimension, p) - pace_at(pace, p));
+    return shortfall;
+}
+
 int64_t pace_lead(Pace ahead, Pace reader, int64_t step, int64_t spread, int64_t start) {
     /* Between the knees the lead only grows or only shrinks, and after them it repeats. */
     int64_t period = larger(ahead.divisor, reader.divisor) * spread, lead = 0;

@@ -25,6 +25,9 @@ Pace pace_after_spreading(Pace pace, int64_t factor);
 
 int64_t pace_at(Pace pace, int64_t position);
 const Size *pace_size(Pace pace, const Size *position);
+/* The most by which a sequence of this length, which has a pace, is ever longer than `pace` says.
+ */
+int64_t pace_shortfall(Pace pace, const Size *length, const Size *dimension);
 /* The most by which `ahead` ever leads reader * step / spread + start, and at least 0. */
 int64_t pace_lead(Pace ahead, Pace reader, int64_t step, int64_t spread, int64_t start);
 

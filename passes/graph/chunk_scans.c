@@ -94,6 +94,11 @@ static bool may_be_chunked(Module *module, const Schedules *schedules, const Op 
         const Op *op = scan->regions[0]->ops.items[i];
         if (op->kind != OP_ELEMENTWISE && !value_is_splat(op_result(op), &constant)) return false;
     }
+    /* A batch of one must make each run-time axis 1. */
+    for (int axis = 0; axis < value_rank(op_operand(scan, 0)); axis++) {
+        const Size *extent = value_extent(op_operand(scan, 0), axis);
+        if (!size_is_constant(extent) && !size_is_variable(extent)) return false;
+    }
     const Size *lanes = lane_count(module, scan);
     return !can_overflow(scan) && lanes->count == 1 &&
            lanes->terms[0].coefficient <= schedules->lanes &&

@@ -63,8 +63,7 @@ static const Size *phase_start(const Phase *phase, Pace pace) {
     return phase->role == ROLE_RESET ? constant(phase, 0) : pace_size(pace, phase->position);
 }
 
-static const Size *gain_to_length(const Phase *phase, Pace pace, const Size *length,
-                                  Pace complete) {
+static const Size *gain_to_length(const Phase *phase, Pace pace, const Size *length) {
     if (phase->role == ROLE_RESET) return constant(phase, pace.base);
     const Size *start = phase_start(phase, pace), *gain = NULL, *most = NULL;
     if (phase->role == ROLE_PUSH) {
@@ -75,14 +74,14 @@ static const Size *gain_to_length(const Phase *phase, Pace pace, const Size *len
     } else {
         const Size *end = size_substitute(length, phase->layout->flows->dimension, phase->position);
         gain = size_max(size_subtract(end, start), constant(phase, 0));
-        most = constant(phase, pace_lead(complete, pace, 1, 1, 0) + complete.scale - 1);
+        most = constant(phase, pace_shortfall(pace, length, phase->layout->flows->dimension));
     }
     return size_is(most, 0) ? most : size_bounded(gain, most);
 }
 
 const Size *phase_gain(const Phase *phase, Pace pace, const Value *sequence) {
     const Flow *flow = flow_in(phase, sequence);
-    return gain_to_length(phase, pace, value_extent(sequence, flow->axis), flow->complete);
+    return gain_to_length(phase, pace, value_extent(sequence, flow->axis));
 }
 
 static Value *build_zeros(const Phase *phase, const Value *sequence, const Size *length) {
@@ -209,7 +208,7 @@ static void run_sum(Phase *phase, const Op *op) {
 static void run_loop(Phase *phase, const Op *op) {
     Attributes loop = op->attributes;
     const Flow *flow = flow_in(phase, op_result(op));
-    loop.length = gain_to_length(phase, flow->pace, loop.length, flow->complete);
+    loop.length = gain_to_length(phase, flow->pace, loop.length);
     Values results = fetch_operands(phase, op, phase_start(phase, flow->pace), loop.length);
     for (int i = 0; i < loop.count; i++) {
         Value **carry = slot_of(phase->layout, phase->state, op->results.items[i]);

@@ -72,8 +72,8 @@ static void add_requirement(const Streaming *streaming, Function *function,
     PUSH(streaming->module->arena, function->requirements, requirement);
 }
 
-/* A bound on the dimension limits one push. Where a table's length relied on it, as for learned
- * positions, it has to limit the whole stream. */
+/* IR that was dumped with a bound on the dimension may rely on it for a table's length, as learned
+ * positions do. The table then has to limit the whole stream. */
 static void require_tables_to_last(const Streaming *streaming, Function *function) {
     EACH (i, streaming->entry->body->ops) {
         const Op *op = streaming->entry->body->ops.items[i];
@@ -206,7 +206,7 @@ static const Function *derive_step(const Streaming *streaming, Role role) {
     return end_form(streaming, &form);
 }
 
-static void derive_query(const Streaming *streaming) {
+static const Function *derive_query(const Streaming *streaming) {
     Form form;
     begin_form(streaming, &form, ROLE_QUERY);
     take_inputs(streaming, &form, FLOW_FIXED);
@@ -219,7 +219,7 @@ static void derive_query(const Streaming *streaming) {
             give(streaming, &form, streaming->entry->result_names.items[i],
                  rewritten(&form.rewriter, result));
     }
-    end_form(streaming, &form);
+    return end_form(streaming, &form);
 }
 
 /* The batch is the first axis of the first streamed input, if that is another dimension. */
@@ -318,10 +318,11 @@ static bool derive_stream(Module *module, const Function *entry, const Size *dim
     find_saved(&streaming);
     const Function *reset = derive_reset(&streaming), *push = derive_step(&streaming, ROLE_PUSH);
     const Function *flush = derive_step(&streaming, ROLE_FLUSH);
-    derive_query(&streaming);
+    const Function *query = derive_query(&streaming);
     /* The rows share one position, so a row can restart only if nothing reads that. */
     const Size *rows = batch_extent(&streaming);
-    if (rows && !depends_on_position(push) && !depends_on_position(flush))
+    if (rows && !depends_on_position(push) && !depends_on_position(flush) &&
+        !depends_on_position(query))
         derive_reset_row(&streaming, reset, rows);
     remark_on_state(&streaming);
     return true;
@@ -353,5 +354,11 @@ bool derive_streams(Module *module, const PassOptions *options, Error *error) {
         if (!is_replaced) module->functions.items[kept++] = function;
     }
     module->functions.count = kept;
+    if (module->streamed && module->longest_push < DIMENSION_LIMIT) {
+        const Size *bounded = size_variable(&module->sizes, options->stream_dimension,
+                                            (Range){0, module->longest_push});
+        module_replace_dimension(module, module->streamed, bounded);
+        module->streamed = bounded;
+    }
     return true;
 }

@@ -164,8 +164,11 @@ const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel) 
     for (int i = JOB_IMPORTS; i < record->fields.count; i++)
         PUSH(builder->arena, whole,
              loop_argument(builder, record->fields.items[i].type, record->fields.items[i].name));
-    LoopOp *is_alone =
+    LoopOp *has_no_pool =
         loop_binary(builder, LOOP_EQUAL, pool, loop_constant(builder, pool->type, (Scalar){0}));
+    /* No rows can't be cut, whatever the work is said to be. */
+    LoopOp *is_alone = loop_binary(builder, LOOP_OR, has_no_pool,
+                                   loop_binary(builder, LOOP_EQUAL, words[GRID_ROWS], zero));
     loop_if(builder, loop_binary(builder, LOOP_OR, is_alone,
                                  loop_binary(builder, LOOP_LESS, work,
                                              loop_i64(builder, LEAST_SHARED_WORK))));

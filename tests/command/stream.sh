@@ -49,3 +49,32 @@ for backend in $backends; do
   says 'T >= 3'
 done
 sluice check bounded.slc >/dev/null
+
+# An upper bound limits a push, so a delay may be longer. Lengths may grow in steps.
+cat >lengths.slc <<'MODEL'
+dim T <= 4
+entry echo(x: f32[T]) -> (y) { y = x + pad(x, 0, 5)[:-5] }
+entry frames(x: f32[T]) -> (y) { y = sum(reshape(x[:T // 4 * 4], [T // 4, 4]), 1) }
+entry exact_frames(x: f32[T]) -> (y) {
+  require T % 4 == 0
+  y = sum(reshape(x, [-1, 4]), 1)
+}
+entry hold(x: f32[T]) -> (y) { y = flatten(stack([x[::3], x[::3], x[::3]], 1)) }
+MODEL
+seq 8 >eight.csv
+for backend in $backends; do
+  pushes=(sluice run lengths.slc --backend "$backend" -i eight.csv --stream T --chunk 3 -o y=-)
+  prints "$(printf '%s\n' 1 2 3 4 5 7 9 11)" "${pushes[@]}" -e echo
+  prints $'10\n26' "${pushes[@]}" -e frames
+  prints $'10\n26' "${pushes[@]}" -e exact_frames
+  prints "$(printf '%s\n' 1 1 1 4 4 4 7 7 7)" "${pushes[@]}" -e hold
+done
+
+# An empty push of a product that is wide enough for the threads.
+cat >wide.slc <<'MODEL'
+use std.nn (Linear)
+dim B, T
+g = Linear(512, 512)
+entry forward(x: f32[B, T, 512]) -> (h) { h = recur v in x over T from h = 0 { next 0.5 * h + g(v) } }
+MODEL
+sluice check wide.slc --dim B=1 --dim T=4 --threads 2 >/dev/null
