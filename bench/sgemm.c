@@ -40,7 +40,7 @@ static void multiply(const Product *p, int transposed) {
 
 static double least_time(const Product *product, int transposed) {
     int calls = 1 + (int)(2e7 / product->m / product->k / product->n);
-    double least = INFINITY, end = now() + 0.4;
+    double least = INFINITY, end = now() + 0.25;
     while (now() < end) {
         double start = now();
         for (int call = 0; call < calls; call++)

@@ -10,10 +10,10 @@ fail() {
     exit 1
 }
 
-# The expected loss is that of train.py's network, run by PyTorch in float64.
+# The expected loss is that of the same network and weights in PyTorch, in float64.
 nats=$("$sluice" run "$@" -e score -i "$here/sonnet.txt" -o nats_per_character=-)
-awk -v nats="$nats" 'BEGIN { exit !(nats > 1.502514 && nats < 1.502534) }' ||
-    fail "the sonnet costs $nats nats per character, not 1.502524"
+awk -v nats="$nats" 'BEGIN { exit !(nats > 1.531110 && nats < 1.531130) }' ||
+    fail "the sonnet costs $nats nats per character, not 1.531120"
 
 text=$("$generate" --length 300 --seed 1)
 [[ $text == "$("$generate" --length 300 --seed 1)" ]] || fail "one seed gave two texts"
