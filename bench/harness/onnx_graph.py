@@ -40,12 +40,13 @@ class Graph:
     def fma(self, a: Any, b: Any, c: Any) -> str:
         return self("Add", self("Mul", a, b), c)
 
-    def scan(self, step: Callable[..., str], state: Array, *sequences: str) -> str:
-        """Stack the states that step(graph, state, *items) goes through."""
+    def scan(self, step: Callable[..., Any], state: Array, *sequences: str) -> str:
+        """Stack the outputs of step(graph, state, *items): a new state, or that and an output."""
         body = Graph(f"{self.prefix}{len(self.nodes)}s")
         names = [f"{body.prefix}in{i}" for i in range(len(sequences) + 1)]
         new = step(body, *names)
-        proto = body.finish(dict.fromkeys(names), [new, body("Identity", new)])
+        outputs = [new, body("Identity", new)] if isinstance(new, str) else new
+        proto = body.finish(dict.fromkeys(names), outputs)
         _, stacked = self.multi(
             2, "Scan", state, *sequences, body=proto, num_scan_inputs=len(sequences)
         )

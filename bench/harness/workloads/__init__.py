@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..workload import Workload
-from . import gemm, gru, lstm, mingru
+from . import aaren, gemm, gru, lstm, mamba, mingru
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
@@ -20,6 +20,8 @@ WORKLOADS = {
             "mingru-narrow", partial(mingru.sequence, 1, 65536, 16), target=3.5, has_kernel=True
         ),
         Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
+        Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4),
+        Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
         Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
         Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
