@@ -22,11 +22,23 @@ static bool check_reads_no_parameter(const Function *function, const char *what,
 }
 
 static bool check_sample(const Function *sample, Error *error) {
+    const char *name = string_format(error->arena, "`%s`", sample->name);
     Values arguments = sample->body->arguments;
     if (arguments.count != 1 || !string_equal(sample->argument_names.items[0], "key") ||
         !type_equal(&arguments.items[0]->type, &(Type){.element = ELEMENT_I64}))
-        return fail(error, sample->span, "`sample` takes one argument, `key: i64`");
-    return check_reads_no_parameter(sample, "`sample`", error);
+        return fail(error, sample->span, "%s takes one argument, `key: i64`", name);
+    return check_reads_no_parameter(sample, name, error);
+}
+
+static bool check_sizes(const Function *sizes, Error *error) {
+    Values results = sizes->body->results;
+    EACH (i, results)
+        if (!type_equal(&results.items[i]->type, &(Type){.element = ELEMENT_I64}))
+            return fail(error, sizes->span, "`sample_sizes` gives i64 scalars, but `%s` isn't one",
+                        sizes->result_names.items[i]);
+    if (sizes->dimensions.count)
+        return fail(error, sizes->span, "`sample_sizes` can't depend on run-time dimensions");
+    return check_sample(sizes, error);
 }
 
 static bool derive_entries(Module *module, const char *loss_name, Error *error) {
@@ -34,16 +46,18 @@ static bool derive_entries(Module *module, const char *loss_name, Error *error) 
     const Function *loss = module_find_function(module, loss_name, ROLE_WHOLE);
     const Function *evaluate = module_find_function(module, "evaluate", ROLE_WHOLE);
     Function *sample = module_find_function(module, "sample", ROLE_WHOLE);
+    Function *sizes = module_find_function(module, "sample_sizes", ROLE_WHOLE);
     if (!check_reads_no_parameter(update, "the optimizer", error)) return false;
     if (sample && !check_sample(sample, error)) return false;
+    if (sizes && !check_sizes(sizes, error)) return false;
     Function *gradient = derive_gradient(module, loss, error);
     Function *evaluation =
         gradient ? derive_evaluation(module, evaluate ? evaluate : loss, error) : NULL;
     if (!evaluation) return false;
-    Function *entries[] = {gradient, evaluation, update, sample};
+    Function *entries[] = {gradient, evaluation, update, sample, sizes};
     module->functions.count = 0;
-    for (int i = 0; i < COUNT_OF(entries) && entries[i]; i++)
-        PUSH(module->arena, module->functions, entries[i]);
+    for (int i = 0; i < COUNT_OF(entries); i++)
+        if (entries[i]) PUSH(module->arena, module->functions, entries[i]);
     return true;
 }
 

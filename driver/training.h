@@ -7,6 +7,7 @@
  *   update(parameter.NAME..., grad.NAME..., optimizer.SLOT.NAME..., step, steps)
  *       -> (next.parameter.NAME..., next.optimizer.SLOT.NAME..., metrics...)
  *   sample(key) -> (batch...)                    only if the model has an entry of that name
+ *   sample_sizes(key) -> (dimensions...)         likewise
  *
  * `gradient` and `evaluate` take every parameter, in the table's order. Only the trained ones have
  * a gradient, and `update` takes only those. The loss is always the first result, and is called

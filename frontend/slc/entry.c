@@ -18,7 +18,8 @@ static Names entry_names(Elaborator *e, const Scope *file) {
 
 static bool serves_training(const Elaborator *e, const char *entry) {
     return e->options->is_training &&
-           (string_equal(entry, "evaluate") || string_equal(entry, "sample"));
+           (string_equal(entry, "evaluate") || string_equal(entry, "sample") ||
+            string_equal(entry, "sample_sizes"));
 }
 
 static Names chosen_entries(Elaborator *e, const Scope *file) {

@@ -62,9 +62,11 @@ static bool allocate_column(Batch *batch, Column *column, TensorStore *store, Er
                        batch->columns.items[0].argument->type_text, argument->name,
                        argument->type_text);
     batch->size = tensor.shape[0];
-    column->data = tensor_allocate(store, &tensor, error);
     column->row_size =
         (size_t)(tensor_element_count(&tensor) / batch->size) * host_type_size(tensor.type);
+    if (column->row_size <= column->row_capacity) return true;
+    column->row_capacity = column->row_size;
+    column->data = tensor_allocate(store, &tensor, error);
     return column->data != NULL;
 }
 
@@ -81,6 +83,12 @@ bool batch_allocate(Batch *batch, TensorStore *store, Error *error) {
         return false;
     if (!batch->size) batch->size = 1; /* The loss takes no data, or makes its own from the key. */
     return true;
+}
+
+bool batch_reshape(Batch *batch, TensorStore *store, Error *error) {
+    int counted = batch_dimension(batch->entry);
+    if (counted >= 0) batch->dimensions[counted] = batch->size;
+    return batch_allocate(batch, store, error);
 }
 
 static bool only_counts_examples(const Batch *batch, int counted) {

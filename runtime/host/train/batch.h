@@ -7,7 +7,7 @@
 /* One argument. Its first axis runs over the examples. */
 typedef struct Column {
     const ModelTensor *argument;
-    size_t row_size; /* in bytes */
+    size_t row_size, row_capacity; /* in bytes */
     void *data;
 } Column;
 
@@ -30,6 +30,8 @@ bool batch_describe(Batch *batch, const ModelEntry *entry, Strings assignments, 
 bool batch_allocate(Batch *batch, TensorStore *store, Error *error);
 /* Sets the dimensions for a call on the first `count` examples, if the entry takes so many. */
 bool batch_resize(Batch *batch, int64_t count);
+/* Follows a change of the dimensions. A column moves if it has outgrown its memory. */
+bool batch_reshape(Batch *batch, TensorStore *store, Error *error);
 /* NULL if there is no such argument. */
 Column *batch_find(Batch *batch, const char *name);
 

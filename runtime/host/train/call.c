@@ -30,6 +30,7 @@ static void **output_place(BoundCall *call, Machine *machine, int result, Error 
         return variable->next ? &variable->next : NULL;
     }
     void *data = call->results[result] = tensor_allocate(machine->store, &tensor, error);
+    call->capacities[result] = tensor_element_count(&tensor);
     if (tensor.rank == 0 && tensor.type == HOST_F32)
         PUSH(arena, call->metrics, (Metric){tensor.name, data});
     return data ? &call->results[result] : NULL;
@@ -46,7 +47,8 @@ bool call_bind(BoundCall *call, Machine *machine, const ModelEntry *entry,
                                 .workspace = &machine->workspace},
                         .places = NEW_ARRAY(arena, void **, count),
                         .tensors = NEW_ARRAY(arena, void *, count),
-                        .results = NEW_ARRAY(arena, void *, entry->result_count)};
+                        .results = NEW_ARRAY(arena, void *, entry->result_count),
+                        .capacities = NEW_ARRAY(arena, int64_t, entry->result_count)};
     void ***place = call->places;
     for (int i = 0; i < whole->input_count; i++, place++) {
         const char *name = entry->arguments[whole->inputs[i]].name;
@@ -58,6 +60,18 @@ bool call_bind(BoundCall *call, Machine *machine, const ModelEntry *entry,
     for (int i = 0; i < whole->output_count; i++, place++) {
         *place = output_place(call, machine, whole->outputs[i], error);
         if (!*place) return false;
+    }
+    return true;
+}
+
+bool call_reshape(BoundCall *call, TensorStore *store, Error *error) {
+    const ModelEntry *entry = call->job.entry;
+    for (int i = 0; i < entry->result_count; i++) {
+        HostTensor tensor = model_tensor_at(&entry->results[i], call->job.dimensions);
+        if (!call->results[i] || tensor_element_count(&tensor) <= call->capacities[i]) continue;
+        call->capacities[i] = tensor_element_count(&tensor);
+        call->results[i] = tensor_allocate(store, &tensor, error);
+        if (!call->results[i]) return false;
     }
     return true;
 }

@@ -25,13 +25,16 @@ typedef struct BoundCall {
     void ***places; /* for each input, then each output: where its address is */
     void **tensors;
     void **results;              /* in the entry's order: those that only this call holds */
+    int64_t *capacities;         /* of those, in elements */
     VECTOR(Metric) metrics;      /* its f32 scalars; the loss comes first */
     VECTOR(Variable *) replaced; /* what it gives successors of */
 } BoundCall;
 
-/* `batch` may be NULL. `dimensions` are read at every call, and must be at their largest now. */
+/* `batch` may be NULL. `dimensions` are read at every call; call_reshape must follow if one grows.
+ */
 bool call_bind(BoundCall *call, Machine *machine, const ModelEntry *entry,
                const int64_t *dimensions, Batch *batch, Error *error);
+bool call_reshape(BoundCall *call, TensorStore *store, Error *error);
 /* Successors take their variables' places. Only the first call of a shape can allocate. */
 bool call_run(BoundCall *call, Machine *machine, Error *error);
 

@@ -50,7 +50,8 @@ static bool find_examples(Feed *feed, const Setup *setup, const DataFiles *files
     Error *error = setup->error;
     if (files->count) {
         feed->kind = FEED_FILES;
-        return dataset_create(&feed->dataset, &feed->batch, machine->store, files,
+        return sizes_check_columns_fixed(&feed->sizes, &feed->batch, error) &&
+               dataset_create(&feed->dataset, &feed->batch, machine->store, files,
                               setup->settings->offsets, error);
     }
     if (!feed->batch.columns.count) return batch_allocate(&feed->batch, machine->store, error);
@@ -60,15 +61,18 @@ static bool find_examples(Feed *feed, const Setup *setup, const DataFiles *files
         return fail_as(error, FAULT_USAGE,
                        "training needs data: files from -i, or an entry `sample` in the model");
     feed->kind = FEED_GENERATOR;
-    return generator_create(&feed->generator, &feed->batch, machine, sample,
-                            setup->settings->dimensions, error);
+    return generator_create(&feed->generator, &feed->batch, machine, sample, feed->sizes.first,
+                            error);
 }
 
 static bool create(Feed *feed, const Setup *setup, const char *name, const DataFiles *files) {
     const ModelEntry *entry = model_choose_entry(setup->model, name, setup->error);
     Batch *batch = &feed->batch;
     feed->seed = setup->settings->weights.seed;
-    return entry && batch_describe(batch, entry, setup->settings->dimensions, setup->error) &&
+    return entry &&
+           sizes_create(&feed->sizes, setup->machine, setup->model, entry,
+                        setup->settings->dimensions, setup->error) &&
+           batch_describe(batch, entry, feed->sizes.first, setup->error) &&
            find_examples(feed, setup, files) &&
            call_bind(&feed->call, setup->machine, entry, batch->dimensions, batch, setup->error);
 }
@@ -130,9 +134,22 @@ static int64_t position_of(const Feed *feed, int64_t number) {
     return dataset->begin + chosen * dataset->stride;
 }
 
+static bool draw_sizes(Feed *feed, Machine *machine, int64_t first, Error *error) {
+    Purpose purpose = feed->is_validation ? FOR_VALIDATION_SIZES : FOR_TRAINING_SIZES;
+    Generator *generator = &feed->generator;
+    if (!sizes_draw(&feed->sizes, machine, order_key(feed->seed, purpose, first), error) ||
+        !sizes_apply(&feed->sizes, feed->batch.entry, feed->batch.dimensions, error) ||
+        !batch_reshape(&feed->batch, machine->store, error))
+        return false;
+    return feed->kind != FEED_GENERATOR ||
+           (sizes_apply(&feed->sizes, generator->call.job.entry, generator->dimensions, error) &&
+            generator_reshape(generator, &feed->batch, machine->store, error));
+}
+
 bool feed_run(Feed *feed, Machine *machine, int64_t first, int64_t count, Error *error) {
     Purpose sample = feed->is_validation ? FOR_VALIDATION_SAMPLE : FOR_TRAINING_SAMPLE;
     Purpose loss = feed->is_validation ? FOR_VALIDATION_LOSS : FOR_TRAINING_LOSS;
+    if (feed->sizes.drawn.count && !draw_sizes(feed, machine, first, error)) return false;
     for (int64_t row = 0; row < count; row++) {
         if (feed->kind == FEED_FILES)
             dataset_take(&feed->dataset, position_of(feed, first + row), &feed->batch, row);

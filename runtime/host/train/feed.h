@@ -5,6 +5,7 @@
 #include "runtime/host/train/dataset.h"
 #include "runtime/host/train/generator.h"
 #include "runtime/host/train/settings.h"
+#include "runtime/host/train/sizes.h"
 
 typedef enum FeedKind { FEED_NOTHING, FEED_FILES, FEED_GENERATOR } FeedKind;
 
@@ -17,6 +18,7 @@ typedef struct Feed {
     BoundCall call;
     Dataset dataset;
     Generator generator;
+    Sizes sizes;
 } Feed;
 
 /* Without validation data, `validation` is left zeroed. */

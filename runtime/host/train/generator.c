@@ -58,22 +58,33 @@ static bool check_result(Generator *generator, const Batch *batch, const ModelTe
                            tensor_shape_text(error->arena, made), argument->type_text);
 }
 
+static HostTensor made_for(const Generator *generator, const ModelEntry *entry, int column) {
+    return model_tensor_at(&entry->results[generator->results[column]], generator->dimensions);
+}
+
+bool generator_reshape(Generator *generator, const Batch *batch, TensorStore *store, Error *error) {
+    if (!call_reshape(&generator->call, store, error)) return false;
+    EACH (i, batch->columns) {
+        HostTensor made = made_for(generator, generator->call.job.entry, i);
+        if (!check_result(generator, batch, batch->columns.items[i].argument, &made, error))
+            return false;
+    }
+    return true;
+}
+
 bool generator_create(Generator *generator, Batch *batch, Machine *machine, const ModelEntry *entry,
                       Strings assignments, Error *error) {
     if (!find_results(generator, batch, entry, error)) return false;
-    const int64_t *dimensions =
+    generator->dimensions =
         choose_dimensions(batch, entry, &entry->results[generator->results[0]], assignments, error);
-    if (!dimensions) return false;
-    HostTensor *made = NEW_ARRAY(error->arena, HostTensor, batch->columns.count);
+    if (!generator->dimensions) return false;
     EACH (i, batch->columns) {
-        made[i] = model_tensor_at(&entry->results[generator->results[i]], dimensions);
-        infer_dimensions(batch, batch->columns.items[i].argument, &made[i]);
+        HostTensor made = made_for(generator, entry, i);
+        infer_dimensions(batch, batch->columns.items[i].argument, &made);
     }
-    if (!batch_allocate(batch, machine->store, error)) return false;
-    EACH (i, batch->columns)
-        if (!check_result(generator, batch, batch->columns.items[i].argument, &made[i], error))
-            return false;
-    return call_bind(&generator->call, machine, entry, dimensions, NULL, error);
+    return batch_allocate(batch, machine->store, error) &&
+           call_bind(&generator->call, machine, entry, generator->dimensions, NULL, error) &&
+           generator_reshape(generator, batch, machine->store, error);
 }
 
 bool generator_fill(Generator *generator, const Batch *batch, Machine *machine, int64_t seed,

@@ -8,6 +8,7 @@
 
 typedef struct Generator {
     BoundCall call;
+    int64_t *dimensions;
     int *results;     /* the one that each column takes */
     int64_t per_call; /* 1, unless the entry can't make so few */
 } Generator;
@@ -15,6 +16,8 @@ typedef struct Generator {
 /* Matches the entry's results to the batch's columns, and allocates those. */
 bool generator_create(Generator *generator, Batch *batch, Machine *machine, const ModelEntry *entry,
                       Strings assignments, Error *error);
+/* Follows a change of its dimensions and of the batch's. */
+bool generator_reshape(Generator *generator, const Batch *batch, TensorStore *store, Error *error);
 /* Fills the batch's first rows with the `count` examples from the number `first` on. */
 bool generator_fill(Generator *generator, const Batch *batch, Machine *machine, int64_t seed,
                     Purpose purpose, int64_t first, int64_t count, Error *error);

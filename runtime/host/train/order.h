@@ -11,7 +11,9 @@ typedef enum Purpose {
     FOR_TRAINING_SAMPLE,
     FOR_TRAINING_LOSS,
     FOR_VALIDATION_SAMPLE,
-    FOR_VALIDATION_LOSS
+    FOR_VALIDATION_LOSS,
+    FOR_TRAINING_SIZES,
+    FOR_VALIDATION_SIZES
 } Purpose;
 
 /* Never negative. */

@@ -6,6 +6,7 @@
  *   feed       a loss and its examples         batch       the arguments that hold them
  *   dataset    rows and windows of files       generator   the entry `sample`
  *   order      keys and shuffling              team, mpi   the ranks
+ *   sizes      the entry `sample_sizes`
  *   records    the files: checkpoint, journal (the CSV) and curve (the SVG)
  */
 #ifndef SLUICE_RUNTIME_HOST_TRAIN_TRAIN_H
