@@ -62,6 +62,12 @@ static const Object *builtin_is_kind(Elaborator *e, const Builtin *builtin,
     return make_bool(arguments[0]->kind == (ObjectKind)builtin->variant);
 }
 
+static const Object *builtin_is_constant(Elaborator *e, const Builtin *builtin,
+                                         const Object *const *arguments) {
+    (void)e, (void)builtin;
+    return make_bool(object_is_constant(arguments[0]));
+}
+
 static const Object *builtin_initializer(Elaborator *e, const Builtin *builtin,
                                          const Object *const *arguments) {
     double first = arguments[0] ? expect_real(e, arguments[0], "an initializer's argument") : 0;
@@ -98,6 +104,7 @@ const Builtin compile_time_builtins[] = {
     {"range", "start stop? step?", builtin_range, 0},
     {"int", "x", builtin_int, 0},
     {"float", "x", builtin_float, 0},
+    {"is_constant", "x", builtin_is_constant, 0},
     {"is_list", "x", builtin_is_kind, OBJECT_LIST},
     {"is_string", "x", builtin_is_kind, OBJECT_STRING},
     {"is_tensor", "x", builtin_is_kind, OBJECT_TENSOR},
