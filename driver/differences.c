@@ -139,11 +139,20 @@ bool measure_slopes(Interpreted *interpreted, const Job *job, int64_t seed, doub
     return ok;
 }
 
+/* x - stop_gradient(x) is zero with a slope of one, whoever wrote it. */
+static bool is_straight_through(const Op *op) {
+    if (op->kind != OP_ELEMENTWISE || op->attributes.scalar != SCALAR_SUBTRACT) return false;
+    const Op *stop = op->operands.items[1]->op;
+    return stop && stop->kind == OP_STOP_GRADIENT &&
+           stop->operands.items[0] == op->operands.items[0];
+}
+
 bool overrides_gradients(const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         bool is_override = op->kind == OP_STOP_GRADIENT || op->kind == OP_CUSTOM_GRADIENT;
         if (is_override && !(op->span.source && op->span.source->is_library)) return true;
+        if (is_straight_through(op)) return true;
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             if (overrides_gradients(op->regions[region])) return true;
     }

@@ -16,7 +16,7 @@ bool measure_slopes(Interpreted *interpreted, const Job *job, int64_t seed, doub
                     Slopes *slopes, Error *error);
 
 /* Whether the user's own code has a stop_gradient or a custom_gradient. Those of the standard
- * library agree with the differences. */
+ * library agree with the differences, except in a straight-through estimator. */
 bool overrides_gradients(const Block *block);
 
 #endif
