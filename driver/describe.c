@@ -189,6 +189,15 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
         {parameter->initial[0], parameter->initial[1]}};
 }
 
+static ModelSetting *describe_settings(const Module *module) {
+    ModelSetting *settings = NEW_ARRAY(module->arena, ModelSetting, module->settings.count);
+    EACH (i, module->settings) {
+        SettingUse use = module->settings.items[i];
+        settings[i] = (ModelSetting){use.pattern, use.value, use.absent};
+    }
+    return settings;
+}
+
 void describe_calls(Model *model, const Module *module, Parameters parameters) {
     Arena *arena = module->arena;
     ModelEntry *entries = NEW_ARRAY(arena, ModelEntry, model->entry_count);
@@ -205,7 +214,8 @@ void describe_calls(Model *model, const Module *module, Parameters parameters) {
     ModelParameter *described = NEW_ARRAY(arena, ModelParameter, parameters.count);
     EACH (i, parameters)
         described[i] = describe_parameter(arena, parameters.items[i]);
-    *model = (Model){model->entry_count, parameters.count, entries, described};
+    *model = (Model){model->entry_count, parameters.count,       entries,
+                     described,          module->settings.count, describe_settings(module)};
 }
 
 static void collect_parameters(Arena *arena, const Block *block, Map *read) {

@@ -10,7 +10,7 @@ typedef VECTOR(const Parameter *) Parameters;
 
 /* Before the passes: signatures, dimensions and requirements. */
 Model *describe_entries(const Module *module);
-/* After them: each entry's calls, and the weights. */
+/* After them: each entry's calls, the weights and their config. */
 void describe_calls(Model *model, const Module *module, Parameters parameters);
 
 /* Those from checkpoints that some function reads, in the order of their declaration. */

@@ -1,6 +1,7 @@
 /* Chooses the front end, and keeps the entries that were asked for. */
 #include "driver/load.h"
 
+#include "driver/checkpoint.h"
 #include "driver/describe.h"
 #include "driver/differentiate.h"
 #include "driver/path.h"
@@ -111,12 +112,16 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
                 options->entries.count);
         return NULL;
     }
-    if (!get_frontend_options(options, flags, &frontend, error)) return NULL;
+    Config config;
+    if (!get_frontend_options(options, flags, &frontend, error) ||
+        !take_config(&options->request.weights, &config, &frontend, error))
+        return NULL;
     const Source *source = arena_copy(error->arena, &options->model, sizeof options->model);
     Module *module = is_ir_text(source)
                          ? load_ir(source, &frontend, error)
                          : frontend_compile_slc(error->arena, source, &frontend, error);
-    if (!module || (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error))) return NULL;
+    if (!module || !check_config(module, &config, error)) return NULL;
+    if (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error)) return NULL;
     if (options->derives_vjp &&
         !differentiate_entries(module, &options->request, flags & LOAD_BESIDE_VJP, error))
         return NULL;

@@ -4,20 +4,22 @@
 #include "passes/pipeline.h"
 #include "runtime/host/train/interrupt.h"
 
-static const Command *const commands[] = {&run_command,   &build_command, &emit_command,
-                                          &dump_command,  &opt_command,   &explain_command,
-                                          &check_command, &bench_command, &train_command};
+static const Command *const commands[] = {
+    &run_command, &generate_command, &build_command, &emit_command,  &dump_command,
+    &opt_command, &explain_command,  &check_command, &bench_command, &train_command};
 
 static const Flag shared_flags[] = {
     {FLAG_LIST, 'e', "entry", "NAME", OPTION(entries), "an entry of the model"},
     {FLAG_LIST, 'D', "define", "NAME=VALUE", OPTION(defines), "override a constant"},
     {FLAG_LIST, 0, "dim", "NAME=SIZE", OPTION(dimensions), "the size of a run-time dimension"},
     {FLAG_LIST, 'w', "weights", "[NAME=]FILE", OPTION(request.weights.files),
-     "a checkpoint: .safetensors or .npz"},
+     "a checkpoint: .safetensors, .npz or a Hugging Face folder"},
+    {FLAG_TEXT, 0, "config", "FILE", OPTION(request.weights.config),
+     "sets constants, in place of a folder's config.json"},
     {FLAG_SWITCH, 0, "random-weights", NULL, OPTION(request.weights.random),
      "draw the weights that no file gives"},
     {FLAG_NUMBER, 0, "seed", "N", OPTION(request.weights.seed),
-     "for random weights and inputs (default 0)"},
+     "for random weights, inputs and tokens (default 0)"},
     {FLAG_TEXT, 0, "target", "NAME", OPTION(target),
      "native, portable, generic, x86-64, sse2, avx2, avx512, aarch64"},
     {FLAG_COUNT, 0, "threads", "N", OPTION(request.threads), "default: one for each available CPU"},
@@ -32,7 +34,7 @@ static void print_overview(FILE *out) {
           "Compiles a sequence model into fast, streaming, standalone code.\n\nCommands:\n",
           out);
     for (int i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`sluice COMMAND --help` lists a command's flags; `sluice --version` gives the "
           "version.\n",
           out);
@@ -58,6 +60,7 @@ static bool start(const Command *command, const char *program, Strings words, Er
     Options options = {.program = program};
     const FlagGroup groups[] = {
         command->trains ? settings_flags(&options.training) : (FlagGroup){0},
+        command->generates ? generate_flags(&options.generating) : (FlagGroup){0},
         {"Flags", command->flags, command->flag_count, &options},
         {"Flags of every command", shared_flags, COUNT_OF(shared_flags), &options}};
     CommandLine line = {0};

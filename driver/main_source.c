@@ -3,6 +3,7 @@
 #include "driver/main_source.h"
 
 #include "driver/describe.h"
+#include "driver/path.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -126,6 +127,15 @@ static void emit_parameter(Text *out, const void *item) {
     text_append(out, "}}, ");
 }
 
+static void emit_setting(Text *out, const void *item) {
+    const ModelSetting *setting = item;
+    text_append(out, "\n{");
+    emit_string(out, &setting->pattern);
+    emit_string(out, &setting->value);
+    emit_string(out, &setting->absent);
+    text_append(out, "}, ");
+}
+
 static void emit_function(Text *out, bool exists, const char *stem, const char *suffix) {
     if (exists)
         text_format(out, "\n(AnyFunction *)%s%s, ", stem, suffix);
@@ -165,6 +175,8 @@ static void emit_model(Text *out, const char *name, const Model *model) {
                 model->parameter_count);
     EMIT_LIST(out, ModelEntry, model->entries, model->entry_count, emit_entry);
     EMIT_LIST(out, ModelParameter, model->parameters, model->parameter_count, emit_parameter);
+    emit_integer(out, model->setting_count);
+    EMIT_LIST(out, ModelSetting, model->settings, model->setting_count, emit_setting);
     text_append(out, "};\n\n");
 }
 
@@ -178,18 +190,37 @@ static void emit_trainable(Text *out, const Trainable *trainable) {
     text_format(out, "{dimensions, %d, 0}};\n\n", trainable->dimensions.count);
 }
 
+static void emit_lexicon(Text *out, const Lexicon *lexicon) {
+    const Source *tokenizer = &lexicon->tokenizer;
+    const char *name = tokenizer->path ? path_name(tokenizer->path) : NULL;
+    text_append(out, "{{");
+    emit_string(out, &name);
+    emit_string(out, &tokenizer->text);
+    text_format(out, "%zu, false}, {(int64_t[]){", tokenizer->length);
+    EACH (i, lexicon->ends)
+        emit_integer(out, lexicon->ends.items[i]);
+    text_format(out, "0}, %d, 0}}", lexicon->ends.count);
+}
+
+static void emit_executable(Text *out, const Product *product) {
+    text_append(out, "static const Executable executable = {&description, &functions, ");
+    emit_integer(out, product->appends_weights ? product->loops->interface->packed_size : 0);
+    emit_lexicon(out, &product->lexicon);
+    text_append(out, "};\n\n");
+}
+
 void emit_main(Text *out, const Product *product, const char *header_name, bool uses_mpi) {
     bool is_trainer = product->trainable.weights != NULL;
     text_format(out, "#include \"%s\"\n#include \"runtime/host/%s.h\"\n#include <math.h>\n\n",
                 header_name, is_trainer ? "train/trainer_main" : "executable");
     emit_model(out, "description", product->model);
-    if (is_trainer) emit_trainable(out, &product->trainable);
     emit_functions(out, product);
-    const char *start = !is_trainer ? "executable_main"
-                        : uses_mpi  ? "mpi_trainer_main"
-                                    : "trainer_main";
-    text_format(out,
-                "int main(int argc, char **argv) {\n"
-                "    return %s(&%s, &functions, argc, argv);\n}\n",
-                start, is_trainer ? "trainable" : "description");
+    if (is_trainer)
+        emit_trainable(out, &product->trainable);
+    else
+        emit_executable(out, product);
+    const char *start = !is_trainer ? "executable_main(&executable"
+                        : uses_mpi  ? "mpi_trainer_main(&trainable, &functions"
+                                    : "trainer_main(&trainable, &functions";
+    text_format(out, "int main(int argc, char **argv) {\n    return %s, argc, argv);\n}\n", start);
 }

@@ -4,6 +4,7 @@
 
 #include "driver/externals.h"
 #include "runtime/host/request.h"
+#include "runtime/host/text/generate.h"
 #include "runtime/host/train/settings.h"
 
 /* A field that no flag set is zero, and each subcommand supplies its own default. */
@@ -23,6 +24,7 @@ typedef struct Options {
     bool is_shared, is_static;          /* build */
     bool is_trainer, uses_mpi;          /* build */
     TrainSettings training;             /* train */
+    GenerateSettings generating;        /* generate; and build, for the tokenizer */
     const char *after, *format;         /* dump */
     bool dumps_all, shows_source_lines; /* dump */
     const char *passes;                 /* opt */
@@ -45,11 +47,12 @@ typedef struct Command {
     int flag_count;
     bool lists_passes; /* in its help */
     bool trains;       /* takes the flags of TrainSettings too */
+    bool generates;    /* and those of GenerateSettings */
     bool (*run)(const Options *options, Error *error);
 } Command;
 
 extern const Command run_command, build_command, emit_command, dump_command, opt_command,
-    explain_command, check_command, bench_command, train_command;
+    explain_command, check_command, bench_command, train_command, generate_command;
 
 #define OPTION(field) offsetof(Options, field)
 

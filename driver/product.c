@@ -8,6 +8,9 @@
 
 #include <string.h>
 
+/* Bytes. More than this are appended to an executable, rather than linked into it. */
+enum { MOST_LINKED_WEIGHTS = 1 << 24 };
+
 static Parameters parameter_table(const Interface *interface) {
     return (Parameters){interface->parameters.items, interface->parameters.count, 0};
 }
@@ -35,8 +38,43 @@ static bool pack_weights(Product *product, const WeightSources *sources, TensorS
     return packed != NULL;
 }
 
-bool make_product(const Options *options, const char *prefix, TensorStore *store, Product *product,
-                  Error *error) {
+static const ModelEntry *find_generator(const Model *model, Arena *arena) {
+    Error ignored = {.arena = arena};
+    const ModelEntry *entry = model_choose_entry(model, GENERATE_ENTRY, &ignored);
+    return entry && generated_dimension(entry, &ignored) >= 0 ? entry : NULL;
+}
+
+/* So that its tokens come one by one. There is one streamed dimension, which the user may want, and
+ * another entry that shares this one would have to stream too. */
+static void stream_generator(const Model *model, const ModelEntry *generator, PassOptions *passes,
+                             Error *error) {
+    const char *name = generator->dimensions[generated_dimension(generator, error)].name;
+    int sharing = 0;
+    for (int i = 0; i < model->entry_count; i++)
+        sharing += entry_find_dimension(&model->entries[i], name) >= 0;
+    if (passes->stream_dimension || sharing > 1) return;
+    passes->stream_dimension = name;
+    passes->streams_only = true;
+}
+
+/* The tokenizer is opened only to find its faults now. */
+static bool prepare_generation(const Options *options, Product *product, PassOptions *passes,
+                               Error *error) {
+    const ModelEntry *generator = find_generator(product->model, error->arena);
+    if (!generator) return true;
+    stream_generator(product->model, generator, passes, error);
+    Lexicon *lexicon = &product->lexicon;
+    return lexicon_find(options->generating.tokenizer, &options->request.weights, lexicon, error) &&
+           (!lexicon->tokenizer.path || lexicon_open(lexicon, error));
+}
+
+static bool is_worth_appending(const LoopModule *loops) {
+    return loops->interface->packed_size > MOST_LINKED_WEIGHTS &&
+           target_runs_here(loops->platform.targets[loops->platform.count - 1]);
+}
+
+bool make_product(const Options *options, ProductKind kind, const char *prefix, TensorStore *store,
+                  Product *product, Error *error) {
     PassOptions passes;
     if (!get_pass_options(options, "portable", &passes, error)) return false;
     passes.prefix = prefix;
@@ -47,13 +85,20 @@ bool make_product(const Options *options, const char *prefix, TensorStore *store
     if (!module) return false;
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
+    *product = (Product){.model = model, .trainable = trainable};
+    if (kind == PRODUCT_EXECUTABLE && !prepare_generation(options, product, &passes, error))
+        return false;
+    if (options->generating.tokenizer && !product->lexicon.tokenizer.path)
+        return fail_as(error, FAULT_USAGE, "--tokenizer is for an executable with the entry `%s`",
+                       GENERATE_ENTRY);
     if (!run_graph_passes(module, &passes, error)) return false;
-    *product = (Product){
-        .model = model, .loops = run_lowering(module, &passes, error), .trainable = trainable};
+    product->loops = run_lowering(module, &passes, error);
     if (!product->loops) return false;
     describe_calls(model, module, parameter_table(product->loops->interface));
     const WeightSources *sources = &options->request.weights;
-    return !weights_given(sources) || pack_weights(product, sources, store, error);
+    if (!weights_given(sources)) return true;
+    product->appends_weights = kind == PRODUCT_EXECUTABLE && is_worth_appending(product->loops);
+    return product->appends_weights || pack_weights(product, sources, store, error);
 }
 
 bool stage_bytes(Outputs *outputs, const char *path, const void *bytes, size_t size, Error *error) {

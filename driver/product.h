@@ -9,14 +9,18 @@
 typedef struct Product {
     const Model *model;
     const LoopModule *loops;
-    const void *weights; /* packed; NULL unless the options gave weights */
-    const char *note;    /* for the user, or NULL */
-    Trainable trainable; /* zeroed, unless the options ask for a trainer */
+    const void *weights;  /* packed; NULL unless the options gave weights to embed */
+    bool appends_weights; /* to an executable, instead; the caller packs them */
+    Lexicon lexicon;      /* zeroed, unless an executable generates text */
+    const char *note;     /* for the user, or NULL */
+    Trainable trainable;  /* zeroed, unless the options ask for a trainer */
 } Product;
 
+typedef enum ProductKind { PRODUCT_LIBRARY, PRODUCT_EXECUTABLE } ProductKind;
+
 /* The weights are left in `store`. */
-bool make_product(const Options *options, const char *prefix, TensorStore *store, Product *product,
-                  Error *error);
+bool make_product(const Options *options, ProductKind kind, const char *prefix, TensorStore *store,
+                  Product *product, Error *error);
 
 bool stage_bytes(Outputs *outputs, const char *path, const void *bytes, size_t size, Error *error);
 bool stage_header(Outputs *outputs, const char *path, const Product *product, Error *error);

@@ -8,11 +8,15 @@
 typedef struct Define {
     const char *name, *value;
 } Define;
+typedef VECTOR(Define) Defines;
 
 /* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
 typedef struct FrontendOptions {
-    VECTOR(Define) defines;          /* override constants */
-    VECTOR(Define) fixed_dimensions; /* each of these dimensions becomes a constant size */
+    Defines defines;          /* override constants */
+    Defines fixed_dimensions; /* each of these dimensions becomes a constant size */
+    /* A checkpoint's settings, which `defines` override. Module.settings tells which were taken. */
+    Defines config;
+    const char *config_path; /* NULL if there is no config */
     /* `use` looks beside the importing file, then in these folders, then in `library_path`. */
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */

@@ -246,6 +246,13 @@ typedef struct Remark {
     const char *text;
 } Remark;
 
+/* What a model made of the settings of a checkpoint's config whose names fit a shell pattern. */
+typedef struct SettingUse {
+    const char *pattern;
+    const char *value;  /* that it is compiled for; NULL if any will do */
+    const char *absent; /* what a config without such a setting means */
+} SettingUse;
+
 typedef struct Module {
     Arena *arena;
     Sizes sizes;
@@ -254,6 +261,7 @@ typedef struct Module {
     VECTOR(Function *) functions;
     VECTOR(Remark) remarks;
     Names source_paths; /* every file that was read to make it */
+    VECTOR(SettingUse) settings;
     int value_count;
     /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
      * has none until the stream pass has run, and nothing is simplified by it. */

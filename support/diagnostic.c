@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+void source_skip_byte_order_mark(Source *source) {
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t length = strncmp(source->text, mark, strlen(mark)) ? 0 : strlen(mark);
+    source->text += length;
+    source->length -= length;
+}
+
 Span span_in_user_code(Span span) {
     while (span.source && span.source->is_library && span.caller)
         span = *span.caller;

@@ -11,6 +11,9 @@ typedef struct Source {
     bool is_library; /* reports prefer the user's line that called into it */
 } Source;
 
+/* Drops the mark that some editors put at the start of UTF-8. */
+void source_skip_byte_order_mark(Source *source);
+
 /* A zeroed span points nowhere. Lines and columns count from 1, columns in bytes. */
 typedef struct Span {
     const Source *source;

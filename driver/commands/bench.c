@@ -3,13 +3,13 @@
 #include "driver/program.h"
 #include "driver/sample.h"
 #include "passes/analysis/work.h"
+#include "support/clock.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { DEFAULT_LENGTH = 1024, DEFAULT_PUSHES = 16, FEWEST_SAMPLES = 5, MOST_SAMPLES = 100000 };
 static const double DEFAULT_SECONDS = 1, WARM_UP_SHARE = 0.2;
@@ -34,12 +34,6 @@ typedef struct Bench {
 
     VECTOR(double) samples; /* seconds for each call */
 } Bench;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 /* These two loops hold nothing but the calls. Each returns the last status. */
 static int repeat_whole(const Bench *bench) {
@@ -68,9 +62,9 @@ static bool take_sample(const Bench *bench, double *seconds, Error *error) {
     if (bench->chunk && !engine->call(engine->self, CALL_RESET, bench->call_dimensions,
                                       bench->reset_tensors, NULL, error))
         return false;
-    double start = now();
+    double start = clock_seconds();
     int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
-    *seconds = now() - start;
+    *seconds = clock_seconds() - start;
     return compiled_check_status(&bench->program->compiled, status, error);
 }
 
@@ -82,14 +76,14 @@ static int compare_seconds(const void *left, const void *right) {
 /* The warm-up also touches every page that a call uses. */
 static bool measure(Bench *bench, Error *error) {
     double budget = bench->options->seconds > 0 ? bench->options->seconds : DEFAULT_SECONDS;
-    double seconds = 0, end = now() + WARM_UP_SHARE * budget;
+    double seconds = 0, end = clock_seconds() + WARM_UP_SHARE * budget;
     do {
         if (!take_sample(bench, &seconds, error)) return false;
         if (!bench->chunk && seconds < SHORTEST_SAMPLE) bench->call_count *= 2;
-    } while (now() < end);
-    end = now() + budget;
+    } while (clock_seconds() < end);
+    end = clock_seconds() + budget;
     while (bench->samples.count < FEWEST_SAMPLES ||
-           (bench->samples.count < MOST_SAMPLES && now() < end)) {
+           (bench->samples.count < MOST_SAMPLES && clock_seconds() < end)) {
         if (!take_sample(bench, &seconds, error)) return false;
         PUSH(error->arena, bench->samples, seconds / (double)bench->call_count);
     }

@@ -2,8 +2,10 @@
 #include "codegen/c.h"
 #include "driver/backend.h"
 #include "driver/main_source.h"
+#include "driver/native_pack.h"
 #include "driver/path.h"
 #include "driver/toolchain.h"
+#include "runtime/host/appended.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -23,6 +25,7 @@ typedef struct Build {
     const Options *options;
     Product product;
     const char *folder, *object, *result;
+    const void *appended; /* packed weights, or NULL */
     Error *error;
 } Build;
 
@@ -36,7 +39,7 @@ static const char *write_main(const Build *build) {
 }
 
 static bool link_executable(const Build *build) {
-    static const char *const archives[] = {"sluice_runtime", "jansson", "z"};
+    static const char *const archives[] = {"sluice_runtime", "jansson", "z", "pcre2-8", "utf8proc"};
     Arena *arena = build->error->arena;
     const char *headers = find_home_folder(arena, build->options->program, HOME_HEADERS);
     const char *folder = find_home_folder(arena, build->options->program, HOME_ARCHIVES);
@@ -107,6 +110,9 @@ static bool stage_result(const Build *build, Outputs *outputs) {
                        cause.message);
     FILE *file = outputs_open(outputs, build->options->output, build->error);
     if (file) fwrite(contents.bytes, 1, contents.size, file);
+    if (file && build->appended)
+        append_weights(file, contents.size, build->appended,
+                       (size_t)build->product.loops->interface->packed_size);
     if (file && !build->options->is_static) make_executable(file);
     file_unload(&contents);
     return file != NULL;
@@ -139,12 +145,19 @@ static bool build_in_folder(Build *build, const Backend *backend, TensorStore *s
     /* An executable exports nothing, and its prefix only has to stay clear of the runtime's names.
      */
     const char *prefix = !is_library ? "built" : options->prefix ? options->prefix : name;
-    if (!make_product(options, prefix, store, product, error)) return false;
+    if (!make_product(options, is_library ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE, prefix, store,
+                      product, error))
+        return false;
     if (!is_library && !check_architecture(&product->loops->platform, error)) return false;
     if (!check_externals(build)) return false;
     build->result = string_format(error->arena, "%s/" RESULT_NAME, build->folder);
     build->object = backend->compile(product->loops, product->weights, build->folder, error);
     if (!build->object) return false;
+    if (product->appends_weights) {
+        build->appended =
+            pack_natively(product, options, build->object, build->folder, store, error);
+        if (!build->appended) return false;
+    }
     if (!is_library) return link_executable(build) && stage_result(build, outputs);
     const char *header =
         string_format(error->arena, "%s%s.h", path_folder(error->arena, options->output), name);
@@ -199,6 +212,8 @@ static const Flag flags[] = {
      "an executable that does what `sluice train` does"},
     {FLAG_SWITCH, 0, "mpi", NULL, OPTION(uses_mpi),
      "link the trainer with $MPICC or mpicc, for mpirun"},
+    {FLAG_TEXT, 0, "tokenizer", "FILE", OPTION(generating.tokenizer),
+     "a tokenizer.json, or `bytes` (default: the checkpoint's)"},
     FREEZE_FLAG,
     PREFIX_FLAG,
     LINK_FLAG,

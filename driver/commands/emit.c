@@ -95,7 +95,7 @@ static bool emit(const Options *given, Error *error) {
     Outputs outputs = {.arena = arena};
     Product product;
     const char *prefix = options.prefix ? options.prefix : path_name(stem);
-    bool ok = make_product(&options, prefix, &store, &product, error) &&
+    bool ok = make_product(&options, PRODUCT_LIBRARY, prefix, &store, &product, error) &&
               stage_files(&outputs, &options, form, stem, &product, error) &&
               (!options.depfile || stage_depfile(&outputs, options.depfile,
                                                  string_format(arena, "%s%s", stem, form->suffix),

@@ -49,6 +49,7 @@ typedef struct Elaborator {
     const Scope *prelude; /* the parent of each file's scope */
     CImports imports;
     Names constant_names;
+    Map setting_uses;        /* those that the module has */
     Settings settings;       /* for the file that is running */
     int parameters_declared; /* in this run */
     bool is_in_entry;
@@ -211,12 +212,20 @@ bool is_c_path(const char *path);
 const Scope *import_c_file(Elaborator *e, const Source *source);
 
 /* settings.c */
+void check_constant(Elaborator *e, const Object *value, const char *what);
+/* The default decides how the text is read. `file` is where it comes from, or NULL for -D. */
+const Object *read_define(Elaborator *e, const Define *define, const Object *fallback,
+                          const char *file);
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement);
 void execute_dim(Elaborator *e, Scope *scope, const Statement *statement);
 Settings evaluate_settings(Elaborator *e, const Scope *scope, Expressions given);
 void check_settings_taken(Elaborator *e, Settings settings, const Scope *file);
 void check_defines(Elaborator *e);
 Bindings fixed_dimensions(Elaborator *e);
+
+/* builtin_config.c. The config's setting; `absent` if it has none; `fallback` without a config. */
+const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
+                               const Object *absent);
 
 /* parameters.c */
 const Object *declare_parameter(Elaborator *e, Parameter parameter);

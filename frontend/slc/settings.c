@@ -1,5 +1,5 @@
-/* `const` and `dim`, and what overrides them: options, which go by name across all files, and
- * `use ... with`, which changes the defaults of one file. */
+/* `const` and `dim`, and what overrides them: options and a checkpoint's config, which go by name
+ * across all files, and `use ... with`, which changes the defaults of one file. */
 #include "frontend/slc/elaborator.h"
 
 #include <errno.h>
@@ -18,8 +18,8 @@ static bool read_real(const char *text, double *real) {
     return rest != text && !*rest;
 }
 
-/* The default decides how the text is read. */
-static const Object *read_define(Elaborator *e, const Define *define, const Object *fallback) {
+const Object *read_define(Elaborator *e, const Define *define, const Object *fallback,
+                          const char *file) {
     const char *text = define->value, *wanted = "true or false";
     int64_t integer;
     double real;
@@ -37,6 +37,7 @@ static const Object *read_define(Elaborator *e, const Define *define, const Obje
         if (string_equal(text, "true") || string_equal(text, "false"))
             return make_bool(string_equal(text, "true"));
     }
+    if (file) reject(e, "%s sets `%s` to %s, but it must be %s", file, define->name, text, wanted);
     reject(e, "-D %s=%s: this constant must be %s", define->name, text, wanted);
 }
 
@@ -80,18 +81,23 @@ static const Object *take_setting(Elaborator *e, Setting *setting, const Object 
     return value;
 }
 
+void check_constant(Elaborator *e, const Object *value, const char *what) {
+    if (!object_is_constant(value) && value->kind != OBJECT_STRING)
+        reject_kind(e, what, "a number, a bool or a string", value);
+}
+
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     const Object *value = evaluate(e, scope, statement->value);
-    if (!object_is_constant(value) && value->kind != OBJECT_STRING)
-        reject_kind(e, "a constant", "a number, a bool or a string", value);
+    check_constant(e, value, "a constant");
     EACH (i, e->settings)
         if (string_equal(e->settings.items[i].name, statement->name))
             value = take_setting(e, &e->settings.items[i], value);
+    value = configured_value(e, statement->name, value, value);
     const Define *chosen = NULL;
     EACH (i, e->options->defines)
         if (string_equal(e->options->defines.items[i].name, statement->name))
             chosen = &e->options->defines.items[i];
-    if (chosen) value = read_define(e, chosen, value);
+    if (chosen) value = read_define(e, chosen, value, NULL);
     if (!names_contain(e->constant_names, statement->name))
         PUSH(e->arena, e->constant_names, statement->name);
     declare(e, scope, statement->name, value, ORIGIN_DECLARED);

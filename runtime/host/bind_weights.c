@@ -1,4 +1,5 @@
 /* Finds each parameter in the checkpoints, under its name or an alias. */
+#include "runtime/host/config.h"
 #include "runtime/host/random.h"
 #include "runtime/host/request.h"
 #include "runtime/host/tensor_file.h"
@@ -100,7 +101,7 @@ static const char *describe(Arena *arena, const ModelParameter *parameter) {
     return text_string(&text);
 }
 
-static const char *first_few(Arena *arena, Strings names) {
+const char *first_few(Arena *arena, Strings names) {
     Text text = {.arena = arena};
     for (int i = 0; i < names.count && i < NAMES_SHOWN; i++)
         text_format(&text, "%s%s", i ? ", " : "", names.items[i]);
@@ -148,6 +149,10 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
                           const char **note, Error *error) {
     Arena *arena = store->arena;
     Binder binder = {.store = store, .error = error};
+    Config config;
+    if (!config_read(config_find(arena, sources), &config, error) ||
+        !config_check(&config, model, error))
+        return NULL;
     EACH (i, sources->files)
         if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
     const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);

@@ -51,6 +51,7 @@ static bool prepare_weights(void *self, const void *const *tensors, Error *error
     const ModelFunctions *functions = compiled->functions;
     TensorStore scratch = {.arena = compiled->store->arena};
     void *memory = store_allocate(compiled->store, functions->weights_size, error);
+    if (memory) memset(memory, 0, functions->weights_size); /* the gaps may be saved to a file */
     bool ok =
         memory && allocate_workspace(compiled, &scratch, functions->prepare_workspace_size, error);
     if (ok) {
@@ -123,5 +124,5 @@ Engine compiled_engine(Compiled *compiled) {
     if (embedded) compiled->weights = ((EmbeddedWeightsFunction *)embedded)();
     compiled->context.size = sizeof compiled->context;
     compiled->context.fault = &compiled->fault;
-    return (Engine){compiled, embedded != NULL, prepare_weights, begin, call};
+    return (Engine){compiled, compiled->weights != NULL, prepare_weights, begin, call};
 }

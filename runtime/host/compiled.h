@@ -52,7 +52,8 @@ typedef struct ModelFunctions {
     const EntryFunctions *entries; /* in the order of the model's */
 } ModelFunctions;
 
-/* Set the first three fields, and `context.pool` for threads; zero the rest. */
+/* Set the first three fields, `context.pool` for threads, and any `weights` that are packed
+ * already; zero the rest. */
 typedef struct Compiled {
     const Model *model;
     const ModelFunctions *functions;

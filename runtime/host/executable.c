@@ -2,6 +2,7 @@
 #include "runtime/host/executable.h"
 
 #include "runtime/core/sluice_threads.h"
+#include "runtime/host/appended.h"
 #include "runtime/host/request.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@ typedef struct Settings {
     Request request;
     const char *entry;
     Strings dimensions;
+    GenerateSettings generating;
 } Settings;
 
 #define AT(field) offsetof(Settings, field)
@@ -21,10 +23,11 @@ static const Flag flags[] = {
     {FLAG_TEXT, 'e', "entry", "NAME", AT(entry),
      "the entry; `forward`, or the only one, by default"},
     {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(request.weights.files),
-     "a checkpoint: .safetensors or .npz"},
+     "a checkpoint: .safetensors, .npz or a Hugging Face folder"},
     {FLAG_SWITCH, 0, "random-weights", NULL, AT(request.weights.random),
      "draw the weights that no file gives"},
-    {FLAG_NUMBER, 0, "seed", "N", AT(request.weights.seed), "for random weights (default 0)"},
+    {FLAG_NUMBER, 0, "seed", "N", AT(request.weights.seed),
+     "for random weights and tokens (default 0)"},
     {FLAG_LIST, 0, "dim", "NAME=SIZE", AT(dimensions),
      "a dimension that the inputs don't determine"},
     {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
@@ -34,13 +37,20 @@ static const Flag flags[] = {
     {FLAG_COUNT, 0, "threads", "N", AT(request.threads), "default: one for each available CPU"},
 };
 
-static void print_help(Arena *arena, const char *program, const Compiled *compiled,
-                       const FlagGroup *group) {
-    const Model *model = compiled->model;
-    bool is_embedded = compiled->functions->embedded_weights != NULL;
-    bool needs_weights = model->parameter_count && !is_embedded;
-    printf("usage: %s%s -i INPUTS [-o OUTPUTS]\n\nA model compiled by Sluice.%s\n\nEntries:\n",
-           program, needs_weights ? " -w WEIGHTS" : "",
+static bool can_generate(const Model *model, Arena *arena) {
+    for (int i = 0; i < model->entry_count; i++)
+        if (generated_dimension(&model->entries[i], &(Error){.arena = arena}) >= 0) return true;
+    return false;
+}
+
+static void print_help(Arena *arena, const char *program, const Executable *executable,
+                       const FlagGroup *groups, int group_count) {
+    const Model *model = executable->model;
+    bool is_embedded = executable->functions->embedded_weights || executable->appended_size;
+    const char *weights = model->parameter_count && !is_embedded ? " -w WEIGHTS" : "";
+    printf("usage: %s%s -i INPUTS [-o OUTPUTS]\n", program, weights);
+    if (can_generate(model, arena)) printf("       %s%s --prompt TEXT\n", program, weights);
+    printf("\nA model compiled by Sluice.%s\n\nEntries:\n",
            is_embedded ? " Its weights are built in; -w replaces them." : "");
     for (int i = 0; i < model->entry_count; i++) {
         const ModelEntry *entry = &model->entries[i];
@@ -48,7 +58,7 @@ static void print_help(Arena *arena, const char *program, const Compiled *compil
         if (entry->streamed >= 0)
             printf("    streams along %s\n", entry->dimensions[entry->streamed].name);
     }
-    flags_print(stdout, group, 1);
+    flags_print(stdout, groups, group_count);
 }
 
 static bool check_dimension_names(const ModelEntry *entry, Strings assignments, Error *error) {
@@ -81,39 +91,75 @@ static const ModelEntry *choose_entry(const Compiled *compiled, Settings *settin
     return vjp && read_cotangents(compiled->store, entry, &settings->request, error) ? vjp : NULL;
 }
 
-static void run(Compiled *compiled, Settings *settings, Error *error) {
+static void run(const Engine *engine, const Compiled *compiled, Settings *settings, Error *error) {
     const ModelEntry *entry = choose_entry(compiled, settings, error);
     int64_t *dimensions = entry ? parse_dimensions(entry, settings->dimensions, error) : NULL;
-    if (!dimensions || !check_dimension_names(entry, settings->dimensions, error)) return;
-    compiled->context.pool = sluice_threads_create((int)settings->request.threads);
-    Engine engine = compiled_engine(compiled);
-    run_request(&engine, compiled->model, entry, &settings->request, dimensions, error);
-    sluice_threads_destroy(compiled->context.pool);
+    if (dimensions && check_dimension_names(entry, settings->dimensions, error))
+        run_request(engine, compiled->model, entry, &settings->request, dimensions, error);
 }
 
-int executable_main(const Model *model, const ModelFunctions *functions, int argc, char **argv) {
+static void generate(const Engine *engine, const Executable *executable, const Settings *settings,
+                     Error *error) {
+    const Request *request = &settings->request;
+    if (request->inputs.count || request->outputs.count || request->cotangent_files.count ||
+        request->stream || request->chunk || settings->dimensions.count) {
+        fail_as(error, FAULT_USAGE,
+                "generating text takes none of -i, -o, --dim, --stream, --chunk and --vjp");
+        return;
+    }
+    const Model *model = executable->model;
+    const ModelEntry *entry =
+        model_choose_entry(model, settings->entry ? settings->entry : GENERATE_ENTRY, error);
+    const char *note = NULL;
+    Generation generation;
+    if (!entry ||
+        !generation_plan(&generation, entry, &settings->generating, &request->weights,
+                         executable->lexicon, error) ||
+        !load_weights(engine, model, &request->weights, &note, error))
+        return;
+    print_note(note);
+    generation_run(&generation, engine, entry, error);
+}
+
+static void start(const Executable *executable, const char *path, Settings *settings,
+                  Error *error) {
+    TensorStore store = {.arena = error->arena};
+    Compiled compiled = {executable->model, executable->functions, &store,
+                         .context.pool = sluice_threads_create((int)settings->request.threads)};
+    if (executable->appended_size && !weights_given(&settings->request.weights))
+        compiled.weights = find_appended_weights(&store, path, executable->appended_size, error);
+    Engine engine = compiled_engine(&compiled);
+    if (!error->fault && asks_to_generate(&settings->generating))
+        generate(&engine, executable, settings, error);
+    else if (!error->fault)
+        run(&engine, &compiled, settings, error);
+    sluice_threads_destroy(compiled.context.pool);
+    store_release(&store);
+}
+
+int executable_main(const Executable *executable, int argc, char **argv) {
     Arena arena = {0};
     Error error = {.arena = &arena};
-    TensorStore store = {.arena = &arena};
-    Compiled compiled = {.model = model, .functions = functions, .store = &store};
     const char *path = argc ? argv[0] : "model", *slash = strrchr(path, '/');
     const char *program = slash ? slash + 1 : path;
 
     Settings settings = {0};
-    FlagGroup group = {"Flags", flags, COUNT_OF(flags), &settings};
+    const FlagGroup groups[] = {can_generate(executable->model, &arena)
+                                    ? generate_flags(&settings.generating)
+                                    : (FlagGroup){0},
+                                {"Flags", flags, COUNT_OF(flags), &settings}};
     CommandLine line = {0};
     Strings words = {(const char **)argv + 1, argc - 1, 0};
-    if (flags_parse(&group, 1, words, &line, &error)) {
+    if (flags_parse(groups, COUNT_OF(groups), words, &line, &error)) {
         if (line.wants_help)
-            print_help(&arena, program, &compiled, &group);
+            print_help(&arena, program, executable, groups, COUNT_OF(groups));
         else if (line.operands.count)
-            fail_as(&error, FAULT_USAGE, "unexpected `%s`; inputs are given with -i",
-                    line.operands.items[0]);
+            fail_as(&error, FAULT_USAGE, "unexpected `%s`; inputs are given with -i%s",
+                    line.operands.items[0], groups[0].count ? ", and text with --prompt" : "");
         else
-            run(&compiled, &settings, &error);
+            start(executable, path, &settings, &error);
     }
     int status = finish_command(program, &error);
-    store_release(&store);
     arena_release(&arena);
     return status;
 }

@@ -3,8 +3,16 @@
 #define SLUICE_RUNTIME_HOST_EXECUTABLE_H
 
 #include "runtime/host/compiled.h"
+#include "runtime/host/text/generate.h"
+
+typedef struct Executable {
+    const Model *model;
+    const ModelFunctions *functions;
+    size_t appended_size; /* of the weights at the end of its file, or 0 */
+    Lexicon lexicon;      /* zeroed if none is built in */
+} Executable;
 
 /* Returns the exit status. */
-int executable_main(const Model *model, const ModelFunctions *functions, int argc, char **argv);
+int executable_main(const Executable *executable, int argc, char **argv);
 
 #endif

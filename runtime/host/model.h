@@ -84,10 +84,19 @@ typedef struct ModelParameter {
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
 } ModelParameter;
 
+/* What the model made of the settings of a checkpoint's config whose names fit a shell pattern. */
+typedef struct ModelSetting {
+    const char *pattern;
+    const char *value;  /* that it is compiled for; NULL if any will do */
+    const char *absent; /* what a config without such a setting means */
+} ModelSetting;
+
 typedef struct Model {
     int entry_count, parameter_count;
     const ModelEntry *entries;
     const ModelParameter *parameters; /* those that the entries read, in the order of `prepare` */
+    int setting_count;
+    const ModelSetting *settings;
 } Model;
 
 /* The entry of this name; without a name, `forward` or the only one. NULL after an error. */

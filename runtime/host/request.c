@@ -79,7 +79,7 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
                .arguments = bind_inputs_and_cotangents(&store, entry, request->inputs,
                                                        request->cotangents, dimensions, error),
                .chunks = &chunk,
-               .chunk_count = request->stream ? 1 : 0};
+               .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&
               run_and_deliver(engine, &job, request->outputs, error);
     if (ok) print_note(note);

@@ -14,6 +14,7 @@ typedef struct WeightSources {
     Strings files; /* FILE or NAME=FILE; the last that holds a parameter gives it */
     bool random;   /* draws what no file holds */
     int64_t seed;
+    const char *config; /* stands for the config.json of a folder among the files; or NULL */
 } WeightSources;
 
 typedef struct GivenCotangent {
@@ -52,6 +53,8 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
 bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
                   const char **note, Error *error);
 void print_note(const char *note);
+/* As in "a, b, c, d and 7 more". */
+const char *first_few(Arena *arena, Strings names);
 
 /* The entry's arguments, or NULL. Their shapes fill in the dimensions that are UNKNOWN_SIZE. */
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,

@@ -147,6 +147,11 @@ bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file
     Location location = locate_input(store->arena, argument);
     Reading reading = {.store = store, .error = error, .file = file, .columns = location.columns};
     *file = (TensorFile){0};
+    if (S_ISDIR(file_mode(location.path)))
+        return fail_as(
+            error, FAULT_INPUT,
+            "%s is a folder, but has no model.safetensors or model.safetensors.index.json",
+            location.path);
     if (!reading_load(&reading, location.path)) return false;
     bool takes_any_bytes = location.format == FORMAT_TEXT || location.format == FORMAT_IDX;
     if (!takes_any_bytes && !check_not_mistaken(&reading)) return false;

@@ -9,14 +9,14 @@ table 4 3 >x.csv
 sluice --version >version.txt
 holds version.txt 'sluice 0.'
 sluice --help >overview.txt
-for command in run build emit dump opt explain check bench train; do
+for command in run generate build emit dump opt explain check bench train; do
   holds overview.txt "  $command "
   sluice "$command" --help >help.txt
   holds help.txt "usage: sluice $command " Example: --random-weights
   prints "$(cat help.txt)" sluice help "$command"
   # The manual covers every flag.
   mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' help.txt)
-  cat "$root"/docs/{command,training}.md >manual.txt
+  cat "$root"/docs/{command,training,pretrained-models}.md >manual.txt
   holds manual.txt "${flags[@]}"
   refuses 2 sluice "$command"
   refuses 2 sluice "$command" filter.slc --no-such-flag

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LENGTH_SIZE = 8, HEADER_LIMIT = 100000000, WIDEST_ELEMENT = 8 };
 
@@ -153,12 +154,14 @@ bool safetensors_read(Reading *reading) {
 
 /* Sharded checkpoints */
 
-static bool read_shard(const Reading *index, const char *index_path, const char *name) {
+static bool read_shard(Reading *index, const char *index_path, const char *name) {
     const char *slash = strrchr(index_path, '/');
     int folder_length = slash ? (int)(slash - index_path) + 1 : 0;
     Reading shard = *index;
     const char *path =
         string_format(index->store->arena, "%.*s%s", folder_length, index_path, name);
+    if (access(path, F_OK))
+        return reading_fail(index, "the shard %s is missing from the folder", name);
     return reading_load(&shard, path) && safetensors_read(&shard);
 }
 

@@ -1,20 +1,16 @@
 /* Draws the progress bar, and prints the lines that stand in for it. */
 #include "runtime/host/train/progress.h"
 
+#include "support/clock.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
+
 #include <unistd.h>
 
 enum { BAR_WIDTH = 16 };
 static const double BAR_INTERVAL = 0.2, LINE_INTERVAL = 30;
-
-static double clock_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 void progress_start(Progress *progress, int64_t step, int64_t steps) {
     const char *terminal = getenv("TERM");

@@ -1,0 +1,14 @@
+/* What a checkpoint decides while its model is compiled. */
+#ifndef SLUICE_DRIVER_CHECKPOINT_H
+#define SLUICE_DRIVER_CHECKPOINT_H
+
+#include "frontend/frontend.h"
+#include "runtime/host/config.h"
+
+/* Reads the sources' config, if they have one, and offers its settings to the front end. */
+bool take_config(const WeightSources *sources, Config *config, FrontendOptions *frontend,
+                 Error *error);
+/* Afterwards: whether the model honours them all. */
+bool check_config(Module *module, const Config *config, Error *error);
+
+#endif

@@ -1,0 +1,54 @@
+/* sluice generate: from a prompt to text. */
+#include "driver/load.h"
+#include "driver/program.h"
+
+static bool run_program(Program *program, const Options *options, const Generation *generation,
+                        Error *error) {
+    const char *note = NULL;
+    program_set_threads(program, (int)options->request.threads);
+    if (!load_weights(&program->engine, program->model, &options->request.weights, &note, error))
+        return false;
+    print_note(note);
+    return generation_run(generation, &program->engine, program->model->entries, error);
+}
+
+static bool generate(const Options *given, Error *error) {
+    Options options = *given;
+    if (!options.entries.count) PUSH(error->arena, options.entries, GENERATE_ENTRY);
+    PassOptions passes;
+    if (!get_pass_options(&options, "native", &passes, error)) return false;
+    Module *module = load_module(&options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
+    if (!module) return false;
+    const ModelEntry *entry = describe_entries(module)->entries;
+    Generation generation;
+    if (!generation_plan(&generation, entry, &options.generating, &options.request.weights,
+                         (Lexicon){0}, error))
+        return false;
+    if (!generation.max_tokens) return generation_run(&generation, NULL, entry, error);
+
+    passes.stream_dimension = entry->dimensions[generated_dimension(entry, error)].name;
+    passes.streams_only = true;
+    Program *program = program_create(module, options.backend, links_of(&options), &passes, error);
+    bool ok = program && run_program(program, &options, &generation, error);
+    program_destroy(program);
+    return ok;
+}
+
+static const Flag flags[] = {
+    LINK_FLAG,
+    BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
+};
+
+const Command generate_command = {
+    .name = "generate",
+    .summary = "continue a text with a language model",
+    .usage = "MODEL -w FOLDER --prompt TEXT [FLAGS]",
+    .description =
+        "Compiles the entry `generate` for this machine, and prints its tokens as they come.\n"
+        "A Hugging Face folder gives the weights, the constants and the tokenizer.\n",
+    .example = "gpt2.slc -w gpt2 --prompt 'Once upon a time' --temperature 0.8 --top-k 40",
+    .flags = flags,
+    .flag_count = COUNT_OF(flags),
+    .generates = true,
+    .run = generate,
+};

@@ -1,0 +1,69 @@
+/* What a model takes from a checkpoint's config. Each use is recorded in the module, so that the
+ * driver, and later an executable, can refuse a config that asks for anything else. */
+#include "frontend/slc/builtin.h"
+
+#include "support/real.h"
+
+#include <fnmatch.h>
+
+static const char *setting_text(Elaborator *e, const Object *value) {
+    if (value->kind == OBJECT_STRING) return value->text;
+    if (value->kind != OBJECT_REAL) return object_text(e->arena, value);
+    Text text = {.arena = e->arena};
+    text_append_real(&text, value->real);
+    return text_string(&text);
+}
+
+/* The last one that the pattern matches, or NULL. */
+static const Define *find_define(Defines defines, const char *pattern) {
+    for (int i = defines.count - 1; i >= 0; i--)
+        if (!fnmatch(pattern, defines.items[i].name, 0)) return &defines.items[i];
+    return NULL;
+}
+
+/* The top level runs once for each entry, and one record is enough. */
+static void record_use(Elaborator *e, SettingUse use) {
+    const char *key = string_format(e->arena, "%s\n%s\n%s", use.pattern, use.value ? use.value : "",
+                                    use.absent ? use.absent : "");
+    if (map_get_string(&e->setting_uses, key)) return;
+    map_set_string(e->arena, &e->setting_uses, key, key);
+    PUSH(e->arena, e->module->settings, use);
+}
+
+const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
+                               const Object *absent) {
+    const FrontendOptions *options = e->options;
+    const Object *value = options->config_path ? absent : fallback;
+    if (find_define(options->defines, pattern)) {
+        record_use(e, (SettingUse){.pattern = pattern});
+        return value;
+    }
+    const Define *given = find_define(options->config, pattern);
+    if (given) value = read_define(e, given, fallback, options->config_path);
+    record_use(e, (SettingUse){pattern, setting_text(e, value), setting_text(e, absent)});
+    return value;
+}
+
+static const Object *builtin_config_value(Elaborator *e, const Builtin *builtin,
+                                          const Object *const *arguments) {
+    (void)builtin;
+    const Object *fallback = arguments[1], *absent = arguments[2] ? arguments[2] : fallback;
+    check_constant(e, fallback, "`default`");
+    check_constant(e, absent, "`absent`");
+    return configured_value(e, expect_string(e, arguments[0], "`name`"), fallback, absent);
+}
+
+static const Object *builtin_ignore_config(Elaborator *e, const Builtin *builtin,
+                                           const Object *const *arguments) {
+    (void)builtin;
+    Objects names = expect_list(e, arguments[0], "`names`");
+    EACH (i, names)
+        record_use(e, (SettingUse){.pattern = expect_string(e, names.items[i], "a name")});
+    return make_none();
+}
+
+const Builtin config_builtins[] = {
+    {"config_value", "name default absent?", builtin_config_value, 0},
+    {"ignore_config", "names", builtin_ignore_config, 0},
+    {0},
+};

@@ -1,0 +1,71 @@
+/* Finds a checkpoint's tokenizer, and the tokens that end its texts. */
+#include "runtime/host/config.h"
+#include "runtime/host/text/generate.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define TOKENIZER_FILE "tokenizer.json"
+#define PLAIN_BYTES "bytes"
+
+static bool read_ends(const char *path, Tokens *ends, Error *error) {
+    Config config;
+    if (!config_read(path, &config, error)) return false;
+    EACH (i, config.settings) {
+        MetadataEntry setting = config.settings.items[i];
+        int64_t token = 0;
+        if (!string_equal(setting.key, "eos_token_id") && fnmatch("eos_token_id.*", setting.key, 0))
+            continue;
+        if (!parse_integer(setting.value, 0, INT64_MAX, "", &token,
+                           &(Error){.arena = error->arena}))
+            return fail_as(error, FAULT_INPUT, "%s sets `%s` to %s, which is no token's number",
+                           path, setting.key, setting.value);
+        PUSH(error->arena, *ends, token);
+    }
+    return true;
+}
+
+/* Leaves `ends` as they are if no config names any. */
+static bool find_ends(const WeightSources *sources, Tokens *ends, Error *error) {
+    const char *paths[] = {find_beside_weights(error->arena, sources, "generation_config.json"),
+                           config_find(error->arena, sources)};
+    Tokens found = {0};
+    for (int i = 0; i < COUNT_OF(paths) && !found.count; i++)
+        if (!read_ends(paths[i], &found, error)) return false;
+    if (found.count) *ends = found;
+    return true;
+}
+
+static const char *folder_of(Arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? string_copy(arena, path, (size_t)(slash + 1 - path)) : ".";
+}
+
+/* --tokenizer names the file or its folder, whose configs count if the weights come without any. */
+static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *error) {
+    *lexicon = (Lexicon){.tokenizer.path = given};
+    if (string_equal(given, PLAIN_BYTES)) return true;
+    WeightSources beside = {.files = {&given, 1, 0}};
+    const char *inside = find_beside_weights(error->arena, &beside, TOKENIZER_FILE);
+    Source *source = &lexicon->tokenizer;
+    if (inside) source->path = inside;
+    source->text = file_read_text(error->arena, source->path, &source->length, error);
+    given = folder_of(error->arena, source->path);
+    return source->text && find_ends(&beside, &lexicon->ends, error);
+}
+
+bool lexicon_find(const char *tokenizer, const WeightSources *weights, Lexicon *lexicon,
+                  Error *error) {
+    if (!tokenizer) tokenizer = find_beside_weights(error->arena, weights, TOKENIZER_FILE);
+    return (!tokenizer || read_given_tokenizer(tokenizer, lexicon, error)) &&
+           find_ends(weights, &lexicon->ends, error);
+}
+
+const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error) {
+    if (lexicon->tokenizer.text) return tokenizer_parse(error->arena, &lexicon->tokenizer, error);
+    if (lexicon->tokenizer.path) return tokenizer_of_bytes(error->arena);
+    fail_as(error, FAULT_INPUT,
+            "there is no tokenizer: give -w a folder that has a " TOKENIZER_FILE
+            ", or use --tokenizer FILE, or --tokenizer " PLAIN_BYTES);
+    return NULL;
+}

@@ -1,0 +1,58 @@
+/* What the tokenizer's files share. */
+#ifndef SLUICE_RUNTIME_HOST_TEXT_VOCABULARY_H
+#define SLUICE_RUNTIME_HOST_TEXT_VOCABULARY_H
+
+#include "runtime/host/text/tokenizer.h"
+#include "support/map.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+enum { BYTE_COUNT = 256, NO_TOKEN = -1 };
+
+typedef struct Bytes {
+    const char *data;
+    size_t length;
+} Bytes;
+
+typedef struct Pair {
+    int32_t left, right;
+} Pair;
+
+typedef struct Merge {
+    int32_t rank, token; /* the lowest rank goes first */
+} Merge;
+
+/* Found in the text as it stands, before any split. */
+typedef struct AddedToken {
+    Bytes content;
+    int32_t token;
+} AddedToken;
+typedef VECTOR(AddedToken) AddedTokens;
+
+/* Cuts each word at both ends of every match. */
+typedef struct Split {
+    bool adds_space;     /* first, in front of a word that has none */
+    pcre2_code *pattern; /* or NULL */
+} Split;
+
+struct Tokenizer {
+    AddedTokens before_normalizing, after_normalizing;
+    bool composes; /* normalises to NFC */
+    VECTOR(Split) splits;
+
+    int32_t byte_tokens[BYTE_COUNT];
+    Map merges;      /* Pair to Merge */
+    Map whole_words; /* bytes to an int32_t, for the words that skip the merges */
+    Tokens leading, trailing;
+
+    VECTOR(Bytes) spellings; /* by token */
+};
+
+/* The NFC form of valid UTF-8. */
+Bytes compose(Arena *arena, Bytes text);
+
+/* Appends the word's tokens to a list in `arena`. */
+void merge_word(const Tokenizer *tokenizer, Bytes word, Arena *arena, Tokens *tokens);
+
+#endif

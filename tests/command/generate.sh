@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# Generating text, with the command and with an executable.
+# shellcheck source=tests/command/common.sh
+source "$(dirname "$0")/common.sh"
+
+# Each token is most likely followed by the next in the vocabulary.
+cat >cycle.slc <<'MODEL'
+use std.generation (sample_token)
+use std.pretrained (accept_config)
+use std.random (fold_key)
+accept_config("cycle")
+const vocab_size = 256
+const ballast = 1
+dim P, N
+gain = param([1])
+zero = param([ballast])
+entry generate(prompt: i64[P], temperature: f32, top_k: i64, key: i64) -> (tokens: i64[N]) {
+  tokens = recur n in arange(N) over N from token = prompt[-1] {
+    logits = gain * one_hot((token + 1) % vocab_size, vocab_size) + zero[token % ballast]
+    next sample_token(fold_key(key, n), logits, temperature, top_k)
+  }
+}
+MODEL
+mkdir cycle
+checkpoint cycle/model.safetensors 'gain=[1]:[1.0]' 'zero=[1]:[0.0]'
+echo '{"model_type": "cycle", "vocab_size": 8, "eos_token_id": 7}' >cycle/config.json
+cat >cycle/tokenizer.json <<'JSON'
+{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+ "added_tokens": [{"id": 7, "content": "<end>"}],
+ "model": {"type": "BPE", "merges": ["a b"],
+           "vocab": {"a": 0, "b": 1, "ab": 2, "Ġ": 3, "Ã": 4, "©": 5, "!": 6}}}
+JSON
+
+command=(sluice generate cycle.slc -w cycle)
+for backend in $backends; do
+  prints ' é!' "${command[@]}" --backend "$backend" --prompt bab
+done
+command+=(--backend interp)
+sluice build cycle.slc -w cycle --target native -o built
+
+generates() {
+  prints "$1" "${command[@]}" "${@:2}"
+  prints "$1" ./built "${@:2}"
+}
+generates 'bab é!' --prompt bab --echo
+generates ' é!<end>ab' --prompt bab --no-stop -n 7
+generates $' \xef\xbf\xbd' --prompt bab -n 2
+generates '1 2 7' --prompt 'bab<end>' -n 0 --echo --ids
+generates ' é!' --prompt bab --top-k 1 --seed 5
+printf '\xef\xbb\xbfbab' >prompt.txt
+generates ' é!' --prompt-file prompt.txt
+prints ' é!' ./built --prompt-file - <prompt.txt
+quietly ./built --prompt bab --timing
+says 'prompt: 2 tokens' 'decoding: 4 tokens'
+
+sampled=(--prompt a --temperature 2 --no-stop -n 30 --ids)
+generates "$(./built "${sampled[@]}" --seed 1)" "${sampled[@]}" --seed 1
+[[ $(./built "${sampled[@]}" --seed 1) != $(./built "${sampled[@]}" --seed 2) ]] || fail "the seed has no effect"
+
+echo '{"eos_token_id": [7, 6], "do_sample": true}' >cycle/generation_config.json
+prints ' é' "${command[@]}" --prompt bab
+prints ' é' ./built -w cycle --prompt bab
+
+# The entry still takes tensors.
+echo 2 >two.csv
+prints 'tokens: i64[3] = 3 4 5' ./built -i prompt=two.csv -i top_k=two.csv -i key=two.csv \
+  -i temperature=csv:<(echo 0) --dim N=3
+
+refuses 2 "${command[@]}"
+says 'give either --prompt'
+refuses 2 ./built --prompt a --temperature -1
+says '--temperature takes a number from 0 up'
+refuses 2 ./built --prompt a --capacity 4
+says 'no cache'
+refuses 2 ./built --prompt a -i two.csv
+refuses 1 ./built --prompt $'a\xff'
+says 'the prompt is not UTF-8, from byte 2'
+refuses 1 ./built --prompt-file /dev/null
+says 'no tokens'
+refuses 1 sluice generate cycle.slc -w cycle/model.safetensors --prompt a
+says 'there is no tokenizer'
+write_lookup_model
+refuses 1 sluice generate lookup.slc -e forward --random-weights --prompt a
+says "can't generate text"
+
+# Large weights follow the program in its file.
+checkpoint gain.safetensors 'gain=[1]:[1.0]'
+sluice build cycle.slc -D ballast=4200000 -w gain.safetensors --random-weights --tokenizer bytes \
+  --target native -o large
+prints bcd ./large --prompt a -n 3
+truncate -s -1 large
+refuses 1 ./large --prompt a
+says 'the weights at the end of ./large are gone'

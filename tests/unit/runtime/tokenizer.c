@@ -1,0 +1,273 @@
+/* Byte-level BPE, on tokenizers that are written here. */
+#include "runtime/host/text/tokenizer.h"
+#include "tests/common/random.h"
+#include "tests/unit/runtime/scratch.h"
+
+#include <jansson.h>
+
+#define BYTE_LEVEL "{'type': 'ByteLevel', 'add_prefix_space': false}"
+#define REPLACEMENT "\xef\xbf\xbd"
+
+enum { BYTE_COUNT = 256 };
+
+/* Apostrophes stand for quotes. */
+static json_t *parse(Scratch *scratch, const char *text) {
+    char *copy = (char *)string_format(&scratch->arena, "%s", text);
+    for (char *quote = copy; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    json_t *json = json_loads(copy, 0, NULL);
+    assert_non_null(json);
+    return json;
+}
+
+/* Each byte is the token of its own number. */
+static json_t *byte_vocabulary(void) {
+    json_t *vocabulary = json_object();
+    for (int byte = 0; byte < BYTE_COUNT; byte++) {
+        int code = byte <= 32                   ? byte + 256
+                   : byte == 173                ? 323
+                   : byte >= 127 && byte <= 160 ? byte + 162
+                                                : byte;
+        char name[] = {(char)(code < 128 ? code : 0xc0 | code >> 6),
+                       (char)(code < 128 ? 0 : 0x80 | (code & 63)), 0};
+        json_object_set_new(vocabulary, name, json_integer(byte));
+    }
+    return vocabulary;
+}
+
+/* Merged tokens are numbered from 256 on, in order. `changes` are fields that replace the file's.
+ */
+static const Tokenizer *try_make(Scratch *scratch, const char *merges, const char *changes) {
+    json_t *list = parse(scratch, merges), *vocabulary = byte_vocabulary();
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *merge = json_string_value(json_array_get(list, i)), *space = strchr(merge, ' ');
+        json_object_set_new(
+            vocabulary,
+            string_format(&scratch->arena, "%.*s%s", (int)(space - merge), merge, space + 1),
+            json_integer(BYTE_COUNT + (json_int_t)i));
+    }
+    json_t *root =
+        json_pack("{s:{s:s, s:o, s:o}, s:o}", "model", "type", "BPE", "vocab", vocabulary, "merges",
+                  list, "pre_tokenizer", parse(scratch, BYTE_LEVEL));
+    json_t *fields = parse(scratch, string_format(&scratch->arena, "{%s}", changes));
+    json_object_update_recursive(root, fields);
+    char *text = json_dumps(root, 0);
+    const Tokenizer *tokenizer = tokenizer_parse(
+        &scratch->arena, &(Source){"t.json", text, strlen(text), false}, &scratch->error);
+    free(text);
+    json_decref(fields);
+    json_decref(root);
+    return tokenizer;
+}
+
+static const Tokenizer *make(Scratch *scratch, const char *merges, const char *changes) {
+    const Tokenizer *tokenizer = try_make(scratch, merges, changes);
+    assert_ok(scratch, tokenizer);
+    return tokenizer;
+}
+
+static bool try_encode(Scratch *scratch, const Tokenizer *tokenizer, const char *text,
+                       Tokens *tokens) {
+    return tokenizer_encode(tokenizer, &(Source){"the text", text, strlen(text), false}, tokens,
+                            &scratch->error);
+}
+
+static Tokens encode(Scratch *scratch, const Tokenizer *tokenizer, const char *text) {
+    Tokens tokens = {0};
+    assert_ok(scratch, try_encode(scratch, tokenizer, text, &tokens));
+    return tokens;
+}
+
+/* What each token prints, between bars. */
+static const char *pieces(Scratch *scratch, const Tokenizer *tokenizer, Tokens tokens,
+                          const char *bar) {
+    Text text = {.arena = &scratch->arena};
+    Decoder decoder = {.tokenizer = tokenizer};
+    EACH (i, tokens) {
+        text_append(&text, i ? bar : "");
+        decoder_push(&decoder, tokens.items[i], &text);
+    }
+    decoder_flush(&decoder, &text);
+    return text_string(&text);
+}
+
+static void assert_cuts(Scratch *scratch, const Tokenizer *tokenizer, const char *text,
+                        const char *expected) {
+    assert_string_equal(pieces(scratch, tokenizer, encode(scratch, tokenizer, text), "|"),
+                        expected);
+}
+
+static void merges_stay_within_words(void **state) {
+    const Tokenizer *tokenizer =
+        make(*state, "['Ġ Ġ', 'Ġ a', 'a a', 'a 1', '1 2', 'Ã ©', 'a Ã©', '\\u0027 s', 's a']", "");
+    assert_cuts(*state, tokenizer, "aaa aa12", "aa|a| a|a|12");
+    assert_cuts(*state, tokenizer, "a   a  ", "a|  | a|  ");
+    assert_cuts(*state, tokenizer, "aé'sa", "aé|'s|a");
+    assert_cuts(*state, tokenizer, "", "");
+}
+
+static const char *const RANKED[][2] = {{"b", "b"},  {"a", "b"},    {"c", "a"},  {"ab", "ab"},
+                                        {"a", "a"},  {"bb", "c"},   {"c", "ab"}, {"aa", "aa"},
+                                        {"b", "ca"}, {"abab", "c"}, {"c", "c"}};
+
+/* The definition: merge the leftmost pair of the lowest rank, and start again. */
+static const char *merge_slowly(Arena *arena, const char *word) {
+    Text text = {.arena = arena};
+    for (; *word; word++)
+        text_format(&text, "|%c", *word);
+    text_append(&text, "|");
+    for (int rank = 0; rank < COUNT_OF(RANKED); rank++) {
+        char *found =
+            strstr(text.data, string_format(arena, "|%s|%s|", RANKED[rank][0], RANKED[rank][1]));
+        if (!found) continue;
+        char *bar = strchr(found + 1, '|');
+        memmove(bar, bar + 1, strlen(bar));
+        rank = -1;
+    }
+    return string_copy(arena, text.data + 1, strlen(text.data) - 2);
+}
+
+static void merges_follow_their_definition(void **state) {
+    Scratch *scratch = *state;
+    Text merges = {.arena = &scratch->arena};
+    for (int i = 0; i < COUNT_OF(RANKED); i++)
+        text_format(&merges, "%s'%s %s'", i ? ", " : "[", RANKED[i][0], RANKED[i][1]);
+    text_append(&merges, "]");
+    const Tokenizer *tokenizer = make(scratch, merges.data, "");
+    Random random = {1};
+    for (int trial = 0; trial < 500; trial++) {
+        char word[41] = {0};
+        for (int i = 0; i <= trial % 40; i++)
+            word[i] = "abc"[random_below(&random, 3)];
+        assert_cuts(scratch, tokenizer, word, merge_slowly(&scratch->arena, word));
+    }
+}
+
+static void any_text_comes_back(void **state) {
+    static const char *const PARTS[] = {"a",         " ",        "\n",   "\t",  "é",
+                                        "e\xcc\x81", "你",       "🙂", "7",   "'",
+                                        "\xc2\xad",  "\xc2\xa0", "\x7f", "\x01"};
+    Scratch *scratch = *state;
+    const Tokenizer *tokenizer = make(scratch, "['Ġ a', 'Ã ©', 'ä ½', 'ł ä½', 'Ġ ð']", "");
+    Random random = {2};
+    for (int trial = 0; trial < 300; trial++) {
+        Text text = {.arena = &scratch->arena};
+        for (int i = 0; i < trial % 20; i++)
+            text_append(&text, PARTS[random_below(&random, COUNT_OF(PARTS))]);
+        Tokens tokens = encode(scratch, tokenizer, text_string(&text));
+        assert_string_equal(pieces(scratch, tokenizer, tokens, ""), text_string(&text));
+    }
+}
+
+static void assert_decodes(Scratch *scratch, const char *bytes, const char *expected) {
+    Tokens tokens = {0};
+    for (; *bytes; bytes++)
+        PUSH(&scratch->arena, tokens, (unsigned char)*bytes);
+    PUSH(&scratch->arena, tokens, BYTE_COUNT);
+    assert_string_equal(pieces(scratch, tokenizer_of_bytes(&scratch->arena), tokens, "|"),
+                        expected);
+}
+
+static void characters_are_printed_whole(void **state) {
+    assert_decodes(*state, "é🙂!", "|é||||🙂|!|");
+    assert_decodes(*state, "\xe4\xbd!", "||" REPLACEMENT "!|");
+    assert_decodes(*state, "\xf0\x9f", "||" REPLACEMENT);
+    assert_decodes(*state, "\x80\xc0", REPLACEMENT "|" REPLACEMENT "|");
+    assert_decodes(*state, "\xed\xa0", "|" REPLACEMENT REPLACEMENT "|");
+}
+
+static void added_tokens_and_the_normaliser(void **state) {
+    const Tokenizer *tokenizer = make(
+        *state, "['Ã ©']",
+        "'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFC'}]}, 'added_tokens': ["
+        "{'id': 300, 'content': '<é>'}, {'id': 301, 'content': '  ', 'normalized': true},"
+        "{'id': 302, 'content': '   ', 'normalized': true}, {'id': 303, 'content': 'éé', "
+        "'normalized': true},"
+        "{'id': 304, 'content': ' x'}]");
+    assert_cuts(*state, tokenizer, "a<é>     b", "a|<é>|   |  |b");
+    assert_cuts(*state, tokenizer, "<e\xcc\x81>e\xcc\x81é", "<|é|>|éé");
+    assert_cuts(*state, tokenizer, "   x", "  | x");
+    assert_int_equal(encode(*state, tokenizer, "<é>").items[0], 300);
+}
+
+static const Tokenizer *after_step(Scratch *scratch, const char *step, const char *last) {
+    return make(scratch, "['1 2', '12 3', 'Ġ 1', 'a 1']",
+                string_format(&scratch->arena,
+                              "'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': [%s, %s]}",
+                              step, last));
+}
+
+static void sequences_of_splits(void **state) {
+    const char *plain = "{'type': 'ByteLevel', 'add_prefix_space': false, 'use_regex': false}";
+    assert_cuts(*state,
+                after_step(*state, "{'type': 'Digits', 'individual_digits': true}", BYTE_LEVEL),
+                " 123", " |1|2|3");
+    assert_cuts(*state, after_step(*state, "{'type': 'Digits'}", BYTE_LEVEL), " 1a123",
+                " |1|a|123");
+    assert_cuts(
+        *state,
+        after_step(
+            *state,
+            "{'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '2\\\\d|\\\\s*'}}",
+            plain),
+        "a1 123", "a1| |1|2|3");
+    assert_cuts(*state, after_step(*state, "{'type': 'Digits'}", "{'type': 'ByteLevel'}"), " a1",
+                " |a| 1");
+}
+
+static void options_of_the_model(void **state) {
+    const char *merges = "['b c', 'a b', 'ab c']";
+    assert_cuts(*state, make(*state, merges, ""), "abc", "a|bc");
+    assert_cuts(*state, make(*state, merges, "'model': {'ignore_merges': true}"), "abc", "abc");
+    assert_cuts(*state, make(*state, merges, "'model': {'merges': [['a', 'b']]}"), "abc", "ab|c");
+    assert_cuts(*state,
+                make(*state, merges,
+                     "'post_processor': {'type': 'TemplateProcessing', 'special_tokens': {'s': "
+                     "{'ids': [91]}, 'e': {'ids': [93]}},"
+                     "'single': [{'SpecialToken': {'id': 's'}}, {'Sequence': {'id': 'A'}}, "
+                     "{'SpecialToken': {'id': 'e'}}]}"),
+                "ab", "[|ab|]");
+}
+
+static void the_rest_is_refused_by_name(void **state) {
+    static const char *const CASES[][2] = {
+        {"'model': {'type': 'Unigram'}", "model `Unigram`"},
+        {"'model': {'byte_fallback': true}", "`byte_fallback`"},
+        {"'model': {'dropout': 0.1}", "`dropout`"},
+        {"'model': {'end_of_word_suffix': '</w>'}", "`end_of_word_suffix`"},
+        {"'normalizer': {'type': 'NFKC'}", "normalizer `NFKC`"},
+        {"'pre_tokenizer': {'type': 'Metaspace'}", "pre-tokenizer `Metaspace`"},
+        {"'pre_tokenizer': null", "no `ByteLevel`"},
+        {"'pre_tokenizer': {'type': 'Split', 'behavior': 'Removed', 'pattern': {'Regex': 'a'}}",
+         "`Removed`"},
+        {"'pre_tokenizer': {'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '('}}",
+         "pattern `(`"},
+        {"'post_processor': {'type': 'BertProcessing'}", "`BertProcessing`"},
+        {"'post_processor': {'type': 'TemplateProcessing'}", "check its template"},
+        {"'decoder': {'type': 'WordPiece'}", "decoder `WordPiece`"},
+        {"'added_tokens': [{'id': 1, 'content': 'a', 'lstrip': true}]", "`lstrip`"},
+        {"'added_tokens': [{'id': 1, 'content': ''}]", "check its added tokens"},
+        {"'model': {'merges': ['a b']}", "merge number 1"},
+        {"'model': {'merges': [7]}", "merge number 1"},
+        {"'model': {'vocab': {'a': -1}}", "check its vocabulary"},
+        {"'model': 3", "not a tokenizer.json"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++)
+        assert_fails(*state, try_make(*state, "[]", CASES[i][0]), CASES[i][1]);
+    assert_fails(*state, try_encode(*state, make(*state, "[]", ""), "caf\xe9", &(Tokens){0}),
+                 "not UTF-8, from byte 4");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(merges_stay_within_words),
+        SCRATCH_TEST(merges_follow_their_definition),
+        SCRATCH_TEST(any_text_comes_back),
+        SCRATCH_TEST(characters_are_printed_whole),
+        SCRATCH_TEST(added_tokens_and_the_normaliser),
+        SCRATCH_TEST(sequences_of_splits),
+        SCRATCH_TEST(options_of_the_model),
+        SCRATCH_TEST(the_rest_is_refused_by_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
