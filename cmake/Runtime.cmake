@@ -25,6 +25,8 @@ add_library(sluice_runtime STATIC ${core_sources} ${host_sources} ${support_sour
 target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m)
 target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections)
 set_target_properties(sluice_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# clang-tidy would read these files once for each of their targets.
+set_target_properties(sluice_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Nothing links this. It gives the file the project's warnings, and a place in compile_commands.json.
 if(BUILD_TESTING)

@@ -73,11 +73,10 @@ build() {
     cmake --build "$folder" --target "$target" --parallel "$jobs" >&2
 }
 
-# build_and_test FOLDER [CMAKE_OPTION...]
-build_and_test() {
+# run_tests FOLDER [CTEST_OPTION...]
+run_tests() {
     local folder=$1
     shift
-    build "$folder" all -DBUILD_TESTING=ON "$@"
     heading "Testing in $folder"
-    (cd "$folder" && ctest --parallel "$jobs" --output-on-failure --no-tests=error)
+    (cd "$folder" && ctest --parallel "$jobs" --output-on-failure --no-tests=error "$@")
 }

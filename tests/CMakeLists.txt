@@ -1,3 +1,5 @@
+# The label `toolchain` marks the tests that spend their time in other compilers, or in the code
+# that those make. CI leaves them out of its run under the sanitizers.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 # sluice_unit_test(NAME LIBRARIES...) builds and runs the cmocka program unit/NAME.c.
@@ -22,6 +24,7 @@ target_link_libraries(scalar_kernels PUBLIC sluice_passes sluice_codegen ${CMAKE
 target_compile_definitions(scalar_kernels PRIVATE SCRATCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 sluice_unit_test(passes/arithmetic scalar_kernels)
 sluice_unit_test(passes/elementary scalar_kernels)
+set_tests_properties(unit/passes/arithmetic unit/passes/elementary PROPERTIES LABELS toolchain)
 sluice_unit_test(frontend/slc sluice_frontend)
 add_subdirectory(language)
 add_subdirectory(unit/codegen)

@@ -5,7 +5,7 @@ set(model "${example}/model.slc"
 file(GLOB_RECURSE library CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/models/*.slc")
 
 add_custom_command(OUTPUT shakespeare.c shakespeare.h
-  COMMAND sluice emit ${model} -e forward --stream T -o shakespeare
+  COMMAND sluice emit ${model} -e forward --stream T --target native -o shakespeare
   DEPENDS sluice "${example}/model.slc" "${example}/weights.safetensors" ${library}
   VERBATIM)
 add_executable(generate "${example}/generate.c" shakespeare.c)
@@ -22,6 +22,7 @@ add_test(NAME examples/training
 add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
 set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
+set_tests_properties(examples/training examples/microcontroller PROPERTIES LABELS toolchain)
 
 # command/package builds and runs this one from an installed tree.
 set(example "${PROJECT_SOURCE_DIR}/examples/cmake_project")

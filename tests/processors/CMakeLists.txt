@@ -12,7 +12,7 @@ foreach(processor ${processors})
   foreach(form ${forms})
     set(name processors/${processor}/${form})
     add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run.sh" ${processor} ${form})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS toolchain
       ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER}")
   endforeach()
 endforeach()

@@ -7,7 +7,7 @@ target_link_libraries(write_self_check PRIVATE self_check)
 function(back_end_test name)
   add_test(NAME codegen/${name}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/back_ends.sh" $<TARGET_FILE:write_self_check> ${ARGN})
-  set_tests_properties(codegen/${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(codegen/${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS toolchain)
 endfunction()
 
 back_end_test(gcc portable included env gcc)

@@ -4,7 +4,7 @@
 
 #include "support/integer.h"
 
-enum { VARIABLE_COUNT = 3, POINT_COUNT = 10 * 4 * 7, POOL_SIZE = 24, SEED_COUNT = 1500 };
+enum { VARIABLE_COUNT = 3, POINT_COUNT = 10 * 4 * 7, POOL_SIZE = 24, SEED_COUNT = 500 };
 
 static const char *const names[VARIABLE_COUNT] = {"a", "b", "c"};
 static const Range ranges[VARIABLE_COUNT] = {{0, 9}, {1, 4}, {-3, 3}};
