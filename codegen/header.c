@@ -86,7 +86,7 @@ static void print_weights(Header *header, bool embeds_weights) {
         print(header, "\n/* The weights that were compiled in, ready to use. */\n"
                       "const $_weights *$_embedded_weights(void);\n");
     print(header, "\ntypedef struct $_parameter {\n"
-                  "    const char *name, *type; /* \"f32\", \"i32\", \"i64\" or \"bool\" */\n"
+                  "    const char *name, *type; /* f32, f16, bf16, i32, i64 or bool */\n"
                   "    int rank;\n"
                   "    const int64_t *shape;\n"
                   "} $_parameter;\n\n");
@@ -222,7 +222,7 @@ static void print_streaming(Header *header, const Entry *entry) {
                 spell_comment(header->arena, entry->name), along);
     text_format(header->out, "/* The workspace for pushes of up to dims->%s positions. */\n",
                 along);
-    declare_size_query(header, entry, "_stream_workspace_size", "");
+    declare_size_query(header, entry, "_stream_workspace_size", "int64_t capacity, ");
     print_bound(header, entry, "STREAM_WORKSPACE_SIZE", entry->stream_workspace_size);
     print(header, "\n/* A state is plain bytes, aligned like an int64_t. It may be copied, saved "
                   "and restored. */\n");

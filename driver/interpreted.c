@@ -34,15 +34,19 @@ static bool begin(void *self, const Job *job, const int64_t *largest, Error *err
     interpreted->state_count = push ? push->state_count : 0;
     interpreted->state = NEW_ARRAY(interpreted->module->arena, Array, interpreted->state_count);
     interpreted->position = 0;
+    interpreted->capacity = job->chunk_count ? job_capacity(job) : 0;
     return true;
 }
 
 static Bindings bind(Arena *arena, const Function *function, const int64_t *dimensions,
-                     int64_t position) {
+                     const Interpreted *interpreted) {
     Bindings bindings = {0};
     EACH (i, function->dimensions)
         PUSH(arena, bindings, (Binding){function->dimensions.items[i], dimensions[i]});
-    if (function->position) PUSH(arena, bindings, (Binding){function->position, position});
+    if (function->position)
+        PUSH(arena, bindings, (Binding){function->position, interpreted->position});
+    if (function->capacity)
+        PUSH(arena, bindings, (Binding){function->capacity, interpreted->capacity});
     return bindings;
 }
 
@@ -66,7 +70,7 @@ static bool call(void *self, CallKind kind, const int64_t *dimensions, void *con
     const Function *function =
         module_find_function(module, interpreted->entry->name, call_role(kind));
     Arena scratch = {0};
-    Bindings bindings = bind(&scratch, function, dimensions, interpreted->position);
+    Bindings bindings = bind(&scratch, function, dimensions, interpreted);
     Values declared = function->body->arguments;
     Array *arguments = NEW_ARRAY(&scratch, Array, declared.count);
     Array *results = NEW_ARRAY(&scratch, Array, function->body->results.count);

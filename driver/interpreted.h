@@ -16,7 +16,7 @@ typedef struct Interpreted {
     const ModelEntry *entry;
     Array *state;
     int state_count;
-    int64_t position;
+    int64_t position, capacity;
 } Interpreted;
 
 Engine interpreted_engine(Interpreted *interpreted);

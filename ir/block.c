@@ -7,6 +7,7 @@ typedef struct BuildScope {
     struct BuildScope *outer;
     Block *block;
     Map ops; /* by what they compute */
+    bool is_closed;
 } BuildScope;
 
 void block_begin(Builder *builder) {
@@ -14,6 +15,11 @@ void block_begin(Builder *builder) {
     scope->outer = builder->scope;
     scope->block = NEW(builder->module->arena, Block);
     builder->scope = scope;
+}
+
+void block_begin_closed(Builder *builder) {
+    block_begin(builder);
+    builder->scope->is_closed = true;
 }
 
 static Value *add_value(Module *module, Values *list, Type type, Op *op) {
@@ -99,6 +105,7 @@ static Text identify(Module *module, const Op *op, const Type *type) {
     append_axes(&key, &a->left);
     append_axes(&key, &a->right);
     text_append_bytes(&key, a->data, data_bytes(module, op, type));
+    if (a->text) text_append(&key, a->text);
     return key;
 }
 
@@ -124,6 +131,7 @@ Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int 
     for (const BuildScope *scope = builder->scope; scope; scope = scope->outer) {
         Op *equal = map_get(&scope->ops, key.data, key.length);
         if (equal) return equal;
+        if (scope->is_closed) break;
     }
     Op *op = append_op(builder, pattern, result_types, 1);
     map_set(builder->module->arena, &builder->scope->ops, key.data, key.length, op);

@@ -1,6 +1,8 @@
 /* One constructor for each operation, which works out the result's type. */
 #include "ir/build.h"
 
+#include "support/integer.h"
+
 #include <assert.h>
 
 static Sizes *sizes_of(Builder *builder) {
@@ -106,6 +108,13 @@ Value *build_reduce(Builder *builder, ScalarOp combiner, Value *operand, Axes ax
         shape = shape_remove(shape, axes.items[i]);
     return build_shaped(builder, OP_REDUCE, (Attributes){.scalar = combiner, .axes = axes}, operand,
                         shape);
+}
+
+Value *build_threshold(Builder *builder, Values operands, int axis, Block *function) {
+    Op pattern = {
+        OP_THRESHOLD, {.axes = axes_range(axis, 1)}, .operands = operands, .regions = {function}};
+    Type type = {ELEMENT_F32, shape_remove(operands.items[0]->type.shape, axis)};
+    return op_result(build_op(builder, &pattern, &type, 1));
 }
 
 Value *build_reshape(Builder *builder, Value *operand, Shape shape) {
@@ -219,9 +228,27 @@ Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, in
 
 Value *build_scatter(Builder *builder, Value *base, Value *indices, Value *updates, int axis,
                      int paired_count) {
+    return build_scatter_by(builder, SCALAR_ADD, base, indices, updates, axis, paired_count);
+}
+
+Value *build_scatter_by(Builder *builder, ScalarOp merge, Value *base, Value *indices,
+                        Value *updates, int axis, int paired_count) {
     Op pattern = {OP_SCATTER,
-                  {.scalar = SCALAR_ADD, .axis = axis, .count = paired_count},
+                  {.scalar = merge, .axis = axis, .count = paired_count},
                   .operands = VALUES(base, indices, updates)};
+    return build_folded(builder, &pattern, base->type);
+}
+
+Value *build_update(Builder *builder, ScalarOp merge, Value *base, Value *piece, int axis,
+                    const Size *start) {
+    Op pattern = {OP_UPDATE,
+                  {.scalar = merge, .axis = axis, .start = start},
+                  .operands = VALUES(base, piece)};
+    return build_folded(builder, &pattern, base->type);
+}
+
+Value *build_append(Builder *builder, Value *base, Value *piece, int axis, const Size *start) {
+    Op pattern = {OP_APPEND, {.axis = axis, .start = start}, .operands = VALUES(base, piece)};
     return build_folded(builder, &pattern, base->type);
 }
 
@@ -233,6 +260,13 @@ Value *build_sort(Builder *builder, Value *operand, int axis) {
 Value *build_check_index(Builder *builder, Value *indices, const Size *length) {
     return build_shaped(builder, OP_CHECK_INDEX, (Attributes){.length = length}, indices,
                         indices->type.shape);
+}
+
+Value *build_ensure(Builder *builder, Value *value, Value *conditions, const char *text) {
+    conditions = build_broadcast_to(builder, conditions, value->type.shape);
+    return build_folded(builder,
+                        &(Op){OP_ENSURE, {.text = text}, .operands = VALUES(value, conditions)},
+                        value->type);
 }
 
 Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
@@ -270,6 +304,25 @@ static Values build_typed_like(Builder *builder, const Op *pattern, Values model
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false) {
     Op pattern = {OP_IF, .operands = VALUES(condition), .regions = {if_true, if_false}};
     return build_typed_like(builder, &pattern, if_true->results);
+}
+
+Bind bind_begin(Builder *builder, Value *count, const Size *most, const char *name) {
+    const Size *variable =
+        size_variable(sizes_of(builder), name, (Range){0, larger(most->range.most, 0)});
+    block_begin(builder);
+    return (Bind){count, variable, most, size_bounded(variable, most)};
+}
+
+Values bind_end(Builder *builder, Bind bind, Values results) {
+    return build_bind(builder, bind, block_end(builder, results));
+}
+
+Values build_bind(Builder *builder, Bind bind, Block *region) {
+    Op pattern = {OP_BIND,
+                  {.start = bind.variable, .length = bind.most},
+                  .operands = VALUES(bind.count),
+                  .regions = {region}};
+    return build_typed_like(builder, &pattern, region->results);
 }
 
 Value *build_stop_gradient(Builder *builder, Value *operand) {

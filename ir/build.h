@@ -14,6 +14,8 @@ typedef struct Builder {
 
 /* Starts a block: a function's body, or a region inside the block that is open. */
 void block_begin(Builder *builder);
+/* One that shares no operation with the blocks around it. */
+void block_begin_closed(Builder *builder);
 Value *block_argument(Builder *builder, Type type, const char *name);
 /* Ends the open block, without the operations that `results` don't need. */
 Block *block_end(Builder *builder, Values results);
@@ -40,6 +42,8 @@ Value *build_external(Builder *builder, const External *external, Values operand
 Value *build_contract(Builder *builder, Value *left, Axes left_labels, Value *right,
                       Axes right_labels, Axes result_labels);
 Value *build_reduce(Builder *builder, ScalarOp combiner, Value *operand, Axes axes);
+/* `function` is a closed block. */
+Value *build_threshold(Builder *builder, Values operands, int axis, Block *function);
 
 Value *build_reshape(Builder *builder, Value *operand, Shape shape);
 Value *build_transpose(Builder *builder, Value *operand, Axes permutation);
@@ -67,15 +71,32 @@ Value *build_store(Builder *builder, Value *operand);
 Value *build_gather(Builder *builder, Value *table, Value *indices, int axis, int paired_count);
 Value *build_scatter(Builder *builder, Value *base, Value *indices, Value *updates, int axis,
                      int paired_count);
+Value *build_scatter_by(Builder *builder, ScalarOp merge, Value *base, Value *indices,
+                        Value *updates, int axis, int paired_count);
+Value *build_update(Builder *builder, ScalarOp merge, Value *base, Value *piece, int axis,
+                    const Size *start);
+Value *build_append(Builder *builder, Value *base, Value *piece, int axis, const Size *start);
 Value *build_sort(Builder *builder, Value *operand, int axis);
 Value *build_check_index(Builder *builder, Value *indices, const Size *length);
+/* The conditions broadcast to the value. */
+Value *build_ensure(Builder *builder, Value *value, Value *conditions, const char *text);
 
-/* `kind` is OP_RECUR, OP_SCAN or OP_TILE. */
+/* `kind` is OP_RECUR, OP_SCAN, OP_TILE or OP_WHILE. */
 Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
                   Block *body);
 /* A carry as each step finds it, from its first value and its value after each step. */
 Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse);
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false);
+
+/* A count from the data, as a size. The region is open between the two calls. */
+typedef struct Bind {
+    Value *count;
+    const Size *variable, *most;
+    const Size *size; /* for use in the region */
+} Bind;
+Bind bind_begin(Builder *builder, Value *count, const Size *most, const char *name);
+Values bind_end(Builder *builder, Bind bind, Values results);
+Values build_bind(Builder *builder, Bind bind, Block *region);
 
 Value *build_stop_gradient(Builder *builder, Value *operand);
 Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward);

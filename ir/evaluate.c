@@ -65,7 +65,7 @@ static void copy_scalars(Scalar *to, const Scalar *from, int64_t count) {
 }
 
 static Scalar combine(ScalarOp op, Element element, Scalar left, Scalar right) {
-    return scalar_evaluate(op, element, (Scalar[]){left, right});
+    return op == SCALAR_REPLACE ? right : scalar_evaluate(op, element, (Scalar[]){left, right});
 }
 
 static void evaluate_iota(int64_t start, Array *result) {
@@ -311,6 +311,24 @@ static bool evaluate_scatter(const Evaluator *evaluator, const Op *op, const Arr
     return true;
 }
 
+static bool evaluate_update(const Evaluator *evaluator, const Op *op, const Array *base,
+                            const Array *piece, Array *result) {
+    int axis = op->attributes.axis;
+    ScalarOp merge = op->kind == OP_APPEND ? SCALAR_REPLACE : op->attributes.scalar;
+    int64_t start = size_evaluate(op->attributes.start, evaluator->bindings);
+    copy_scalars(result->data, base->data, array_count(result));
+    if (!array_count(piece)) return true;
+    if (!check_position(evaluator, op, base, start) ||
+        !check_position(evaluator, op, base, last_position(start, piece->shape[axis], 1)))
+        return false;
+    int64_t inner = stride(piece, axis), run = piece->shape[axis] * inner;
+    for (int64_t i = 0, count = array_count(piece); i < count; i++) {
+        Scalar *old = &result->data[(i / run * base->shape[axis] + start) * inner + i % run];
+        *old = combine(merge, result->element, *old, piece->data[i]);
+    }
+    return true;
+}
+
 /* A key and its position: two elements of an array. */
 typedef struct Ranked {
     Scalar key, position;
@@ -365,6 +383,13 @@ static bool check_indices(const Evaluator *evaluator, const Op *op, const Array 
     return true;
 }
 
+static bool check_conditions(const Evaluator *evaluator, const Op *op, const Array *conditions) {
+    for (int64_t i = 0, count = array_count(conditions); i < count; i++)
+        if (!conditions->data[i].integer)
+            return fail(evaluator->error, op->span, "%s", op->attributes.text);
+    return true;
+}
+
 bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *operands,
                  Array *result) {
     const Attributes *attributes = &op->attributes;
@@ -387,6 +412,7 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
         counts->multiply_adds += evaluate_contract(attributes, operands[0], operands[1], result);
         return true;
     case OP_REDUCE: evaluate_reduce(attributes, operands[0], result); return true;
+    case OP_THRESHOLD: evaluate_threshold(op, operands, result); return true;
     case OP_RESHAPE:
     case OP_STOP_GRADIENT:
     case OP_STORE: return evaluate_reshape(evaluator, op, operands[0], result);
@@ -398,9 +424,14 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
     case OP_CONCAT: evaluate_concat(op, operands, result); return true;
     case OP_GATHER: return evaluate_gather(evaluator, op, operands[0], operands[1], result);
     case OP_SCATTER: return evaluate_scatter(evaluator, op, operands, result);
+    case OP_UPDATE:
+    case OP_APPEND: return evaluate_update(evaluator, op, operands[0], operands[1], result);
     case OP_SORT: return evaluate_sort(evaluator, attributes->axis, operands[0], result);
     case OP_CHECK_INDEX:
         return check_indices(evaluator, op, operands[0]) &&
+               evaluate_reshape(evaluator, op, operands[0], result);
+    case OP_ENSURE:
+        return check_conditions(evaluator, op, operands[1]) &&
                evaluate_reshape(evaluator, op, operands[0], result);
     default: return fail_as(evaluator->error, FAULT_INTERNAL, "can't evaluate %s", op_name(op));
     }

@@ -17,4 +17,7 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
 /* Copies `part` into `whole`, from position `offset` of `axis` on. It must fit. */
 void array_place(Array *whole, const Array *part, int axis, int64_t offset);
 
+/* threshold.c */
+void evaluate_threshold(const Op *op, const Array *const *operands, Array *result);
+
 #endif

@@ -210,12 +210,23 @@ static Value *fold_concat(Builder *builder, const Op *op) {
     return filled.count ? build_concat(builder, filled, op->attributes.axis) : op_operand(op, 0);
 }
 
+static Value *fold_update(Builder *builder, const Op *op) {
+    Value *base = op_operand(op, 0), *piece = op_operand(op, 1);
+    ScalarOp merge = op->attributes.scalar;
+    if (size_is(value_extent(piece, op->attributes.axis), 0)) return base;
+    if (op->kind == OP_APPEND || !type_equal(&base->type, &piece->type)) return NULL;
+    return merge == SCALAR_REPLACE ? piece : build_binary(builder, merge, base, piece);
+}
+
 static Value *fold(Builder *builder, const Op *op, const Type *type) {
     if (op_info(op->kind)->is_view) return fold_view(builder, op, type);
     switch (op->kind) {
     case OP_ELEMENTWISE: return fold_elementwise(builder, op, type);
     case OP_CONTRACT: return fold_contract(builder, op);
     case OP_CONCAT: return fold_concat(builder, op);
+    case OP_UPDATE:
+    case OP_APPEND: return fold_update(builder, op);
+    case OP_ENSURE: return value_is_number(op_operand(op, 1), 1) ? op_operand(op, 0) : NULL;
     case OP_REDUCE: return op->attributes.axes.count ? NULL : op_operand(op, 0);
     case OP_SIZE:
         if (!size_is_constant(op->attributes.start)) return NULL;

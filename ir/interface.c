@@ -17,6 +17,8 @@ static const struct {
      "the state was not reset, is another build's, has other dimensions, or has ended"},
     {"BAD_ARGUMENT", "a pointer is null or misaligned, or the context's size is unknown"},
     {"UNSUPPORTED", "this model's rows can't be reset one at a time"},
+    {"FAILED", "something that the model ensures is false"},
+    {"FULL", "the stream is full: it would take more positions than its capacity"},
 };
 
 const char *status_name(Status status) {
@@ -49,7 +51,7 @@ static void create_fixed_records(Arena *arena, Interface *interface) {
     LoopType memory = loop_pointer_type(MACHINE_VOID, false);
     Record *fault = record_create(arena, interface->prefix, "fault");
     add_field(arena, fault, "where", loop_named_pointer_type("const char *", true),
-              "the file and line of the indexing");
+              "the file and line, and any message");
     add_field(arena, fault, "index", loop_type(MACHINE_I64), NULL);
     add_field(arena, fault, "limit", loop_type(MACHINE_I64), NULL);
 
@@ -61,7 +63,7 @@ static void create_fixed_records(Arena *arena, Interface *interface) {
               "or NULL, for one thread");
     add_field(arena, context, "fault",
               loop_named_pointer_type(string_format(arena, "%s *", fault->name), false),
-              "or NULL; filled in when an index is out of range");
+              "or NULL; filled in when the data makes a call fail");
 
     Record *pool = record_create(arena, "sluice", "pool");
     add_field(arena, pool, "version", loop_type(MACHINE_I32), NULL);
@@ -92,7 +94,8 @@ static void lay_out_weights(Module *module, Interface *interface) {
     EACH (i, prepare->result_names) {
         const Parameter *parameter = map_get_string(&prepared, prepare->result_names.items[i]);
         PUSH(module->arena, interface->weights, (PackedWeight){parameter, interface->packed_size});
-        int64_t bytes = size_value(type_bytes(&module->sizes, &parameter->type));
+        int64_t bytes = size_value(shape_count(&module->sizes, &parameter->type.shape)) *
+                        parameter_element_bytes(parameter);
         interface->packed_size += round_up(bytes, BUFFER_ALIGNMENT);
     }
 }

@@ -18,6 +18,8 @@ typedef enum Status {
     STATUS_BAD_STATE,
     STATUS_BAD_ARGUMENT,
     STATUS_UNSUPPORTED,
+    STATUS_FAILED,
+    STATUS_FULL,
     STATUS_COUNT
 } Status;
 
@@ -40,7 +42,7 @@ typedef struct Call {
 } Call;
 
 /* A state starts with int64_t words: these, then the entry's dimensions. */
-enum { STATE_HASH, STATE_POSITION, STATE_DIMENSIONS };
+enum { STATE_HASH, STATE_POSITION, STATE_CAPACITY, STATE_DIMENSIONS };
 
 typedef struct Entry {
     const char *name;
@@ -50,7 +52,8 @@ typedef struct Entry {
     const Record *dims; /* a field for each dimension */
     Call calls[ROLE_COUNT];
 
-    /* Sizes are in bytes, over the dimensions. The lowering fills in the workspaces. */
+    /* Sizes are in bytes, over the dimensions and the capacity. The lowering fills in the
+     * workspaces. */
     const Size *workspace_size;
     const Size *stream_workspace_size;
     const Size *state_size;

@@ -3,6 +3,7 @@
 #include "ir/interpret.h"
 
 #include "ir/evaluate.h"
+#include "support/integer.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -277,12 +278,34 @@ static bool run_region(Interpreter *interpreter, const Step *step, const Plan *r
     return true;
 }
 
+static bool run_while(Interpreter *interpreter, const Step *step) {
+    int64_t length = size_evaluate(step->op->attributes.length, &interpreter->bindings);
+    if (!start_loop(interpreter, step)) return false;
+    for (int64_t turn = 0; turn < length && step->results.items[0]->array.data[0].integer; turn++) {
+        if (!run_loop_body(interpreter, step)) return false;
+        finish_loop_body(step);
+    }
+    return true;
+}
+
+static bool run_bind(Interpreter *interpreter, const Step *step) {
+    const Attributes *bind = &step->op->attributes;
+    int64_t count = smaller(step->operands[0]->data[0].integer,
+                            size_evaluate(bind->length, &interpreter->bindings));
+    PUSH(interpreter->scratch, interpreter->bindings, (Binding){bind->start, larger(count, 0)});
+    bool is_fine = run_region(interpreter, step, step->regions[0]);
+    interpreter->bindings.count--;
+    return is_fine;
+}
+
 static bool run_step(Interpreter *interpreter, const Step *step) {
     switch (step->op->kind) {
     case OP_PARAMETER: return run_parameter(interpreter, step);
     case OP_RECUR:
     case OP_SCAN: return run_recurrence(interpreter, step);
     case OP_TILE: return run_tile(interpreter, step);
+    case OP_WHILE: return run_while(interpreter, step);
+    case OP_BIND: return run_bind(interpreter, step);
     case OP_IF:
         return run_region(interpreter, step, step->regions[!step->operands[0]->data[0].integer]);
     case OP_CUSTOM_GRADIENT: return run_region(interpreter, step, step->regions[0]);
@@ -358,6 +381,8 @@ static bool check_entry(Interpreter *interpreter, const Function *function,
     EACH (i, function->dimensions)
         if (!check_binding(interpreter, function, function->dimensions.items[i])) return false;
     if (function->position && !check_binding(interpreter, function, function->position))
+        return false;
+    if (function->capacity && !check_binding(interpreter, function, function->capacity))
         return false;
     EACH (i, function->requirements)
         if (!check_requirement(interpreter, &function->requirements.items[i])) return false;

@@ -50,6 +50,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_CALL] = {"call", .has_effects = true},
         [LOOP_CALL_FIELD] = {"call_field", .has_effects = true},
         [LOOP_RETURN] = {"return", .has_effects = true},
+        [LOOP_BREAK] = {"break", .has_effects = true},
         [LOOP_ENTER_FLUSH] = {"enter_flush", .has_effects = true},
         [LOOP_LEAVE_FLUSH] = {"leave_flush", .has_effects = true},
     };
@@ -86,7 +87,7 @@ Machine machine_storing(Element element) {
 }
 
 const char *machine_name(Machine machine) {
-    static const char *const names[MACHINE_COUNT] = {"void", "bool", "u8",  "i32",    "i64",
-                                                     "size", "f32",  "f64", "pointer"};
+    static const char *const names[MACHINE_COUNT] = {"void", "bool", "u8",  "u16", "i32",
+                                                     "i64",  "size", "f32", "f64", "pointer"};
     return names[machine];
 }

@@ -14,6 +14,7 @@ typedef enum Machine {
     MACHINE_VOID,
     MACHINE_BOOL, /* a condition, or a mask of lanes; never in memory */
     MACHINE_U8,
+    MACHINE_U16,
     MACHINE_I32,
     MACHINE_I64,
     MACHINE_SIZE, /* size_t: unsigned, and as wide as a pointer */
@@ -98,7 +99,9 @@ typedef enum LoopKind {
     LOOP_SUPPORTS,   /* BOOL: whether the processor has the InstructionSet `number` */
 
     /* Memory, aligned to its element only. A vector of F32 or I32 is consecutive elements. With a
-     * count, from 1 to the lanes, only that many are touched and the rest load as zero. */
+     * count, from 1 to the lanes, only that many are touched and the rest load as zero. A whole
+     * vector may also be loaded from U16s: as I32, or as the F32 of halves if the target has them.
+     */
     LOOP_LOAD,      /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
     LOOP_STORE,     /* (pointer, index, value[, count]) */
     LOOP_PREFETCH,  /* (pointer, index): a hint that this element is wanted soon; not on the generic
@@ -117,6 +120,7 @@ typedef enum LoopKind {
     LOOP_CALL,       /* `function` (arguments) */
     LOOP_CALL_FIELD, /* (pointer to `record`, arguments): the function in field `number` */
     LOOP_RETURN,     /* ([value]), last in its block */
+    LOOP_BREAK,      /* leaves the innermost loop; last in its block */
     /* Saves the floating-point environment as an I64, then rounds to nearest, masks traps and
      * flushes denormal operands and results to zero. Only if the target can. */
     LOOP_ENTER_FLUSH,

@@ -178,3 +178,9 @@ LoopOp *loop_call(LoopBuilder *builder, const LoopFunction *function, LoopOps ar
 void loop_return(LoopBuilder *builder, LoopOp *value) {
     loop_emit(builder, (LoopOp){LOOP_RETURN, .operands = {&value, value ? 1 : 0, 0}});
 }
+
+void loop_break_if(LoopBuilder *builder, LoopOp *condition) {
+    loop_if(builder, condition);
+    loop_emit(builder, (LoopOp){.kind = LOOP_BREAK});
+    loop_close(builder);
+}

@@ -77,6 +77,7 @@ void loop_if(LoopBuilder *builder, LoopOp *condition);
 void loop_else(LoopBuilder *builder);
 /* Closes the open loop or `if`. */
 void loop_close(LoopBuilder *builder);
+void loop_break_if(LoopBuilder *builder, LoopOp *condition);
 LoopOp *loop_call(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
 /* `value` may be NULL. */
 void loop_return(LoopBuilder *builder, LoopOp *value);

@@ -12,7 +12,8 @@ typedef struct Verifier {
 
 /* Sets of machine types. */
 enum {
-    INTEGERS = 1 << MACHINE_U8 | 1 << MACHINE_I32 | 1 << MACHINE_I64 | 1 << MACHINE_SIZE,
+    INTEGERS = 1 << MACHINE_U8 | 1 << MACHINE_U16 | 1 << MACHINE_I32 | 1 << MACHINE_I64 |
+               1 << MACHINE_SIZE,
     FLOAT = 1 << MACHINE_F32,
     NUMBERS = INTEGERS | FLOAT,
     BITS = INTEGERS | 1 << MACHINE_BOOL,
@@ -136,7 +137,10 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     const LoopFunction *function = verifier->function;
     LoopType type = op->type, first = operand_type(op, 0), index = loop_type(MACHINE_I64);
     switch (op->kind) {
-    case LOOP_LOAD: return is_access(op, type, 2);
+    case LOOP_LOAD:
+        if (first.pointee != MACHINE_U16 || !type.is_vector) return is_access(op, type, 2);
+        return is_access(op, loop_type(MACHINE_U16), 2) &&
+               (type.machine == MACHINE_I32 || function->target->has_halves);
     case LOOP_PREFETCH: return is_access(op, loop_type(first.pointee), 2);
     case LOOP_STORE: return is_access(op, operand_type(op, 2), 3) && !first.is_const;
     case LOOP_LOCAL:
@@ -158,6 +162,7 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     case LOOP_CALL_FIELD: return names_field(op);
     case LOOP_RETURN:
         return operands_are(op, 0, function->result.machine != MACHINE_VOID, function->result);
+    case LOOP_BREAK: return op->depth > 0;
     case LOOP_ENTER_FLUSH:
         return function->target->can_flush_denormals && is_scalar(type, MACHINE_I64);
     case LOOP_LEAVE_FLUSH:
@@ -220,7 +225,7 @@ static bool verify_block(Verifier *verifier, const LoopOps *block, int depth) {
         const LoopOp *op = block->items[i];
         if (!verify_value(verifier, op) || !verify_operands(verifier, op)) return false;
         if (!types_agree(verifier, op)) return reject(verifier, op, "breaks its kind's rules");
-        if (op->kind == LOOP_RETURN && i != block->count - 1)
+        if ((op->kind == LOOP_RETURN || op->kind == LOOP_BREAK) && i != block->count - 1)
             return reject(verifier, op, "isn't last in its block");
         if (op->counter && !enter_scope(verifier, op->counter, depth + 1)) return false;
         if (!verify_block(verifier, &op->blocks[0], depth + 1)) return false;

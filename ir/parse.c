@@ -270,6 +270,7 @@ static int parse_attributes(Parser *parser, Op *op, IrLexer *at_data) {
         case FORM_SIZE: *(const Size **)field = parse_size(parser); break;
         case FORM_PARAMETER: op->attributes.parameter = parse_parameter_name(parser); break;
         case FORM_EXTERNAL: op->attributes.external = parse_external(parser); break;
+        case FORM_TEXT: op->attributes.text = ir_read_name(lexer); break;
         case FORM_DATA:
             *at_data = *lexer;
             data_count = skip_data(lexer);
@@ -377,6 +378,7 @@ static Function *parse_function(Parser *parser) {
     }
     if (accept_key(lexer, "along")) function->along = parse_size(parser);
     if (accept_key(lexer, "position")) function->position = parse_size(parser);
+    if (accept_key(lexer, "capacity")) function->capacity = parse_size(parser);
     if (accept_key(lexer, "written")) function->written = parse_size(parser);
     if (accept_key(lexer, "rows")) function->rows = parse_size(parser);
     if (accept_key(lexer, "state")) function->state_count = (int)ir_read_integer(lexer, 0, INT_MAX);
@@ -402,7 +404,7 @@ static void parse_initializer(IrLexer *lexer, Parameter *parameter) {
 }
 
 /* parameter = "parameter" name ":" type ("initial" "=" initializer)?
- *             ("aliases" "=" "[" names "]")? "buffer"? "prepared"? */
+ *             ("aliases" "=" "[" names "]")? ("f16" | "bf16")? "buffer"? "prepared"? */
 static Parameter *parse_parameter(Parser *parser) {
     IrLexer *lexer = parser->lexer;
     Parameter *parameter = NEW(parser->arena, Parameter);
@@ -414,6 +416,8 @@ static Parameter *parse_parameter(Parser *parser) {
     Names aliases = accept_key(lexer, "aliases") ? parse_names(parser, "[", "]") : (Names){0};
     EACH (i, aliases)
         PUSH(parser->arena, parameter->aliases, aliases.items[i]);
+    for (Precision narrow = PRECISION_F16; narrow < PRECISION_COUNT; narrow++)
+        if (ir_accept(lexer, precision_name(narrow))) parameter->precision = narrow;
     parameter->is_buffer = ir_accept(lexer, "buffer");
     parameter->is_prepared = ir_accept(lexer, "prepared");
     map_set_string(parser->arena, &parser->parameters, parameter->name, parameter);

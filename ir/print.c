@@ -223,6 +223,7 @@ static void print_attribute(Printer *printer, const Op *op, const AttributeInfo 
     case FORM_DATA: print_data(out, op); break;
     case FORM_PARAMETER: print_name(out, op->attributes.parameter->name); break;
     case FORM_EXTERNAL: print_external(out, op->attributes.external); break;
+    case FORM_TEXT: text_append_quoted(out, op->attributes.text); break;
     }
 }
 
@@ -299,6 +300,7 @@ static void print_function_fields(Printer *printer, const Function *function) {
     }
     print_size_field(printer, "along", function->along);
     print_size_field(printer, "position", function->position);
+    print_size_field(printer, "capacity", function->capacity);
     print_size_field(printer, "written", function->written);
     print_size_field(printer, "rows", function->rows);
     if (function->state_count) text_format(out, " state=%d", function->state_count);
@@ -342,6 +344,7 @@ static void print_parameter(Printer *printer, const Parameter *parameter) {
         print_names(out, parameter->aliases.items, parameter->aliases.count);
         text_append(out, "]");
     }
+    if (parameter->precision) text_format(out, " %s", precision_name(parameter->precision));
     if (parameter->is_buffer) text_append(out, " buffer");
     if (parameter->is_prepared) text_append(out, " prepared");
     text_append(out, "\n");

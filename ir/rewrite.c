@@ -26,8 +26,11 @@ void rewrite_set_all(Rewriter *rewriter, Values old, Values replacements) {
         rewrite_set(rewriter, old.items[i], replacements.items[i]);
 }
 
+static Block *rewrite_region(Rewriter *rewriter, const Op *op, int region);
+
 Value *build_like(Builder *builder, const Op *op, Values operands, Shape shape) {
     Op pattern = {op->kind, op->attributes, .operands = operands};
+    if (op->regions[0]) pattern.regions[0] = rewrite_region(&(Rewriter){.builder = builder}, op, 0);
     return build_folded(builder, &pattern, (Type){op_result(op)->type.element, shape});
 }
 
@@ -47,6 +50,7 @@ void rewrite_copy(Rewriter *rewriter, const Op *op) {
     Op pattern = {op->kind, op->attributes, .operands = rewritten_all(rewriter, op->operands)};
     pattern.attributes.start = rewritten_size(rewriter, op->attributes.start);
     pattern.attributes.length = rewritten_size(rewriter, op->attributes.length);
+    pattern.attributes.piece = rewritten_size(rewriter, op->attributes.piece);
     int region_count = op_info(op->kind)->region_count;
     if (!region_count) {
         Type type = rewritten_type(rewriter, op_result(op)->type);
@@ -54,7 +58,7 @@ void rewrite_copy(Rewriter *rewriter, const Op *op) {
         return;
     }
     for (int i = 0; i < region_count; i++)
-        pattern.regions[i] = rewrite_block(rewriter, op->regions[i]);
+        pattern.regions[i] = rewrite_region(rewriter, op, i);
     Type *types = NEW_ARRAY(arena_of(rewriter), Type, op->results.count);
     EACH (i, op->results)
         types[i] = rewritten_type(rewriter, op->results.items[i]->type);
@@ -71,8 +75,9 @@ void rewrite_op(Rewriter *rewriter, const Op *op) {
 
 Value *rewrite_early(Rewriter *rewriter, Value *old) {
     if (old->op && !map_get_pointer(&rewriter->replacements, old)) {
-        EACH (i, old->op->operands)
-            rewrite_early(rewriter, op_operand(old->op, i));
+        Values inputs = op_inputs(arena_of(rewriter), old->op);
+        EACH (i, inputs)
+            rewrite_early(rewriter, inputs.items[i]);
         rewrite_op(rewriter, old->op);
     }
     return rewritten(rewriter, old);
@@ -93,12 +98,21 @@ Values block_arguments_like(Builder *builder, Values models) {
     return arguments;
 }
 
-Block *rewrite_block(Rewriter *rewriter, const Block *block) {
-    block_begin(rewriter->builder);
+static Block *rewrite_into_open(Rewriter *rewriter, const Block *block) {
     Values arguments = block_arguments_like(rewriter->builder, block->arguments);
     EACH (i, arguments)
         arguments.items[i]->type = rewritten_type(rewriter, arguments.items[i]->type);
     return block_end(rewriter->builder, rewrite_inline(rewriter, block, arguments));
+}
+
+Block *rewrite_block(Rewriter *rewriter, const Block *block) {
+    block_begin(rewriter->builder);
+    return rewrite_into_open(rewriter, block);
+}
+
+static Block *rewrite_region(Rewriter *rewriter, const Op *op, int region) {
+    (op_is_control(op) ? block_begin : block_begin_closed)(rewriter->builder);
+    return rewrite_into_open(rewriter, op->regions[region]);
 }
 
 void rewrite_function(Module *module, Function *function, RewriteRule *rule, void *context) {

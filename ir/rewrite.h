@@ -29,8 +29,7 @@ void rewrite_set_all(Rewriter *rewriter, Values old, Values replacements);
 void rewrite_op(Rewriter *rewriter, const Op *op);
 /* The same operation on the rewritten operands. The rule applies inside its regions. */
 void rewrite_copy(Rewriter *rewriter, const Op *op);
-/* A value and everything that it is computed from, ahead of its turn. No regions may be involved.
- */
+/* A value and everything that it is computed from, ahead of its turn. */
 Value *rewrite_early(Rewriter *rewriter, Value *old);
 /* Adds a block's operations to the open block, and returns what stands for its results. */
 Values rewrite_inline(Rewriter *rewriter, const Block *block, Values arguments);
@@ -42,7 +41,7 @@ void module_replace_dimension(Module *module, const Size *old, const Size *repla
 
 /* New arguments of the open block, with the types and names of `models`. */
 Values block_arguments_like(Builder *builder, Values models);
-/* `op`, which has no regions, on other operands and with another result shape. */
+/* `op`, which is no loop or branch, on other operands and with another result shape. */
 Value *build_like(Builder *builder, const Op *op, Values operands, Shape shape);
 
 #endif

@@ -92,6 +92,8 @@ bool scalar_is_commutative(ScalarOp op);
 /* Whether a reduction can use it: add, multiply, min, max, and, or. */
 bool scalar_is_combiner(ScalarOp op);
 Scalar scalar_identity(ScalarOp combiner, Element element);
+/* What merges a new element into an old one is a combiner, or this, which takes the new one. */
+#define SCALAR_REPLACE SCALAR_SELECT
 
 Scalar scalar_from_double(Element element, double value);
 double scalar_to_double(Element element, Scalar value);

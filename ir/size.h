@@ -117,7 +117,7 @@ const Size *size_substitute(const Size *size, const Size *variable, const Size *
 /* Rebuilds the size, with each atom for which `replace` gives a size replaced by it. */
 typedef const Size *AtomReplacer(const Atom *atom, const void *context);
 const Size *size_replace_atoms(const Size *size, AtomReplacer *replace, const void *context);
-/* Each bounded atom replaced by its bound. */
+/* The most that it can be, without its bounded atoms. */
 const Size *size_ceiling(const Size *size);
 
 typedef struct Binding {

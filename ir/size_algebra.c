@@ -233,13 +233,35 @@ const Size *size_substitute(const Size *size, const Size *variable, const Size *
     return size_replace_atoms(size, replace_variable, (const Size *[]){variable, replacement});
 }
 
-static const Size *replace_bounded(const Atom *atom, const void *context) {
-    (void)context;
-    return atom->kind == ATOM_BOUNDED ? size_ceiling(atom->right) : NULL;
+static const Size *size_limit(const Size *size, bool upper);
+
+static const Size *atom_limit(const Atom *atom, bool upper) {
+    if (atom->kind == ATOM_VARIABLE) return atom->size;
+    if (atom->kind == ATOM_BOUNDED)
+        return upper ? size_limit(atom->right, true)
+                     : size_constant(atom->size->owner, atom->range.least);
+    const Size *left = size_limit(atom->left, upper);
+    const Size *right = size_limit(atom->right, atom->kind == ATOM_FLOORDIV ? !upper : upper);
+    return left == atom->left && right == atom->right ? atom->size
+                                                      : size_apply(atom->kind, left, right);
+}
+
+/* The most, or the least, that a size with no negative factors is as its bounded atoms vary. */
+static const Size *size_limit(const Size *size, bool upper) {
+    const Size *sum = size_constant(size->owner, 0);
+    EACH (i, *size) {
+        const Term *term = &size->terms[i];
+        const Size *product = size_constant(size->owner, term->coefficient);
+        for (int j = 0; j < term->degree; j++)
+            product = size_multiply(product,
+                                    atom_limit(term->factors[j], upper == (term->coefficient > 0)));
+        sum = size_add(sum, product);
+    }
+    return sum;
 }
 
 const Size *size_ceiling(const Size *size) {
-    return size_replace_atoms(size, replace_bounded, NULL);
+    return size_is_constant(size) ? size : size_limit(size, true);
 }
 
 const char *atom_kind_name(AtomKind kind) {

@@ -17,6 +17,7 @@ const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_DATA, FORM_DATA, "data", offsetof(Attributes, data)},
     {HAS_PARAMETER, FORM_PARAMETER, "name", offsetof(Attributes, parameter)},
     {HAS_EXTERNAL, FORM_EXTERNAL, "call", offsetof(Attributes, external)},
+    {HAS_TEXT, FORM_TEXT, "text", offsetof(Attributes, text)},
 };
 
 const char *op_name(const Op *op) {

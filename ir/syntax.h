@@ -14,7 +14,8 @@ typedef enum AttributeForm {
     FORM_SIZE,      /* const Size * */
     FORM_DATA,      /* const Scalar * */
     FORM_PARAMETER, /* const Parameter * */
-    FORM_EXTERNAL   /* const External * */
+    FORM_EXTERNAL,  /* const External * */
+    FORM_TEXT       /* const char * */
 } AttributeForm;
 
 typedef struct AttributeInfo {
@@ -24,7 +25,7 @@ typedef struct AttributeInfo {
     size_t offset; /* in Attributes */
 } AttributeInfo;
 
-enum { ATTRIBUTE_COUNT = 15 };
+enum { ATTRIBUTE_COUNT = 16 };
 extern const AttributeInfo attribute_table[ATTRIBUTE_COUNT];
 
 static inline const void *attribute_field(const Op *op, const AttributeInfo *attribute) {

@@ -2,11 +2,11 @@
 
 const Target *target_for(InstructionSet instruction_set) {
     static const Target table[ISA_COUNT] = {
-        {ISA_GENERIC, "generic", 1, 16, false, false, 256 << 10},
-        {ISA_SSE2, "sse2", 4, 16, false, true, 256 << 10},
-        {ISA_AVX2, "avx2", 8, 16, true, true, 512 << 10},
-        {ISA_AVX512, "avx512", 16, 32, true, true, 1024 << 10},
-        {ISA_NEON, "neon", 4, 32, true, true, 512 << 10},
+        {ISA_GENERIC, "generic", 1, 16, false, false, 256 << 10, false},
+        {ISA_SSE2, "sse2", 4, 16, false, true, 256 << 10, false},
+        {ISA_AVX2, "avx2", 8, 16, true, true, 512 << 10, true},
+        {ISA_AVX512, "avx512", 16, 32, true, true, 1024 << 10, true},
+        {ISA_NEON, "neon", 4, 32, true, true, 512 << 10, false},
     };
     return &table[instruction_set];
 }

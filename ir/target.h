@@ -7,7 +7,7 @@
 typedef enum InstructionSet {
     ISA_GENERIC, /* strict C99 on any processor */
     ISA_SSE2,
-    ISA_AVX2,   /* with FMA */
+    ISA_AVX2,   /* with FMA and F16C */
     ISA_AVX512, /* F, DQ, BW and VL */
     ISA_NEON,   /* AArch64 */
     ISA_COUNT
@@ -22,6 +22,7 @@ typedef struct Target {
     bool
         can_flush_denormals; /* by a mode of the processor; otherwise carries are flushed by code */
     int cache_bytes;         /* what one core can count on keeping to itself */
+    bool has_halves;         /* loads vectors of F16 */
 } Target;
 
 const Target *target_for(InstructionSet instruction_set);

@@ -13,6 +13,7 @@ const OpInfo *op_info(OpKind kind) {
         [OP_EXTERNAL] = {"external", VARIADIC, 0, HAS_EXTERNAL, false},
         [OP_CONTRACT] = {"contract", 2, 0, HAS_LEFT | HAS_RIGHT | HAS_AXES, false},
         [OP_REDUCE] = {"reduce", 1, 0, HAS_SCALAR | HAS_AXES, false},
+        [OP_THRESHOLD] = {"threshold", VARIADIC, 1, HAS_AXES, false},
         [OP_RESHAPE] = {"reshape", 1, 0, 0, true},
         [OP_TRANSPOSE] = {"transpose", 1, 0, HAS_AXES, true},
         [OP_BROADCAST] = {"broadcast", 1, 0, HAS_AXES, true},
@@ -23,17 +24,36 @@ const OpInfo *op_info(OpKind kind) {
         [OP_STORE] = {"store", 1, 0, 0, false},
         [OP_GATHER] = {"gather", 2, 0, HAS_AXIS | HAS_COUNT, false},
         [OP_SCATTER] = {"scatter", 3, 0, HAS_SCALAR | HAS_AXIS | HAS_COUNT, false},
+        [OP_UPDATE] = {"update", 2, 0, HAS_SCALAR | HAS_AXIS | HAS_START, false},
+        [OP_APPEND] = {"append", 2, 0, HAS_AXIS | HAS_START, false},
         [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
+        [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA, false},
         [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
         [OP_IF] = {"if", 1, 2, 0, false},
+        [OP_WHILE] = {"while", VARIADIC, 1, LOOP, false},
+        [OP_BIND] = {"bind", 1, 1, HAS_START | HAS_LENGTH, false},
         [OP_STOP_GRADIENT] = {"stop_gradient", 1, 0, 0, false},
         [OP_CUSTOM_GRADIENT] = {"custom_gradient", VARIADIC, 2, 0, false},
         [OP_GRAD] = {"grad", VARIADIC, 1, 0, false},
     };
     return &table[kind];
+}
+
+const char *precision_name(Precision precision) {
+    static const char *const names[PRECISION_COUNT] = {"f32", "f16", "bf16"};
+    return names[precision];
+}
+
+const char *parameter_storage_name(const Parameter *parameter) {
+    return parameter->precision ? precision_name(parameter->precision)
+                                : element_name(parameter->type.element);
+}
+
+int parameter_element_bytes(const Parameter *parameter) {
+    return parameter->precision ? (int)sizeof(uint16_t) : element_bytes(parameter->type.element);
 }
 
 const char *role_name(Role role) {
@@ -83,6 +103,18 @@ int function_input_count(const Function *function) {
 int function_output_count(const Function *function) {
     bool gives_state = function->role != ROLE_QUERY;
     return function->body->results.count - (gives_state ? function->state_count : 0);
+}
+
+bool op_is_control(const Op *op) {
+    return op_info(op->kind)->region_count && op->kind != OP_THRESHOLD;
+}
+
+bool op_has_plain_carries(const Op *op) {
+    return op->kind == OP_RECUR || op->kind == OP_TILE || op->kind == OP_WHILE;
+}
+
+bool op_binds_variable(const Op *op) {
+    return op->kind == OP_TILE || op->kind == OP_BIND;
 }
 
 Op *value_defined_by(const Value *value, OpKind kind) {

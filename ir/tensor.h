@@ -63,6 +63,11 @@ typedef enum OpKind {
      * two lists. */
     OP_CONTRACT,
     OP_REDUCE, /* the combiner `scalar` over the ascending `axes`, which go */
+    /* (scores, parameters of their shape...): along the one of `axes`, which goes, a t for which
+     * f(score - t) adds up to 1 over the scores above t. The greatest score stands for t if it
+     * isn't finite. f starts from zero and never falls. region: (x, each parameter) -> (f(x), its
+     * slope), on scalars, using nothing from outside */
+    OP_THRESHOLD,
 
     /* Views: each element of the result is one of the operand's. */
     OP_RESHAPE,   /* to the result type, row-major */
@@ -81,14 +86,22 @@ typedef enum OpKind {
      * `count`, which are paired with the table's first `count` axes; count <= axis. An index is
      * clamped into the axis, which isn't empty if there is any index. */
     OP_GATHER,
-    /* (base, indices, updates): the base, with each update combined by `scalar`, which is add, into
+    /* (base, indices, updates): the base, with each update merged by `scalar` into
      * the element that a gather with the same `axis` and `count` would read for it. The updates are
      * applied in row-major order. */
     OP_SCATTER,
+    /* (base, piece): the base, with the piece merged by `scalar` into it from `start` on along
+     * `axis`. It works in place if nothing else reads the base. */
+    OP_UPDATE,
+    /* An update that replaces elements which no earlier reader has relied on, as those past the end
+     * of a cache. It can go straight into a stream's state, although the call may yet fail. */
+    OP_APPEND,
     /* The i64 positions that put the operand in ascending order along `axis`: of equal elements the
      * lowest position first, and NaN last. */
     OP_SORT,
     OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
+    /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
+    OP_ENSURE,
 
     /* A loop of `length` steps along the first axis, last step first if `reverse`.
      *   operands: `count` initial carries, then sequences
@@ -106,6 +119,15 @@ typedef enum OpKind {
      *   results:  the last carries, then output i concatenated along `axes`[i] */
     OP_TILE,
     OP_IF, /* a bool scalar chooses between two regions without arguments */
+    /* A loop of at most `length` steps, which ends once its first carry, a bool scalar, is false.
+     *   operands: `count` initial carries
+     *   region:   (carries) -> (next carries)
+     *   results:  the last carries */
+    OP_WHILE,
+    /* The results of a region without arguments, in which the variable `start` is the i64 scalar
+     * operand, clamped to 0..`length`. This is how data decides a loop's length or a slice's place,
+     * though never an allocation: extents have it as bounded(start, length). */
+    OP_BIND,
 
     /* The grad pass runs first, and leaves none of these. */
     OP_STOP_GRADIENT, /* its operand, as a constant under differentiation */
@@ -132,16 +154,25 @@ typedef struct External {
 
 typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
 
+/* How a parameter's floats lie in memory. They are f32 to every operation. */
+typedef enum Precision { PRECISION_F32, PRECISION_F16, PRECISION_BF16, PRECISION_COUNT } Precision;
+
 typedef struct Parameter {
     const char *name;
     VECTOR(const char *) aliases; /* other names that a checkpoint may hold it under */
     Type type;                    /* static */
+    Precision precision;
     Initializer initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
     bool is_buffer;    /* stored with the weights, but not trained */
     bool is_prepared;  /* in no checkpoint: a result, of the same name, of the prepare function */
     Span span;
 } Parameter;
+
+const char *precision_name(Precision precision);
+/* The name of the type that it is stored in, and its size. */
+const char *parameter_storage_name(const Parameter *parameter);
+int parameter_element_bytes(const Parameter *parameter);
 
 typedef struct Attributes {
     ScalarOp scalar;
@@ -153,6 +184,7 @@ typedef struct Attributes {
     const Scalar *data;
     const Parameter *parameter;
     const External *external;
+    const char *text;
 } Attributes;
 
 struct Op {
@@ -179,7 +211,8 @@ typedef enum AttributeSet {
     HAS_REVERSE = 1 << 11,
     HAS_DATA = 1 << 12,
     HAS_PARAMETER = 1 << 13,
-    HAS_EXTERNAL = 1 << 14
+    HAS_EXTERNAL = 1 << 14,
+    HAS_TEXT = 1 << 15
 } AttributeSet;
 
 enum { VARIADIC = -1 };
@@ -232,6 +265,7 @@ typedef struct Function {
     /* Streaming forms only. */
     const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
     const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
+    const Size *capacity; /* a variable: the most positions in all; NULL if the state is fixed */
     const Size *written;  /* push and flush: the length of the results' pieces */
     /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
     const Size *rows; /* reset_row: how many rows there are */
@@ -296,6 +330,14 @@ static inline const Size *value_extent(const Value *value, int axis) {
     return value->type.shape.extents[axis];
 }
 
+/* A loop or a branch, as opposed to an operation on elements, which a threshold is despite its
+ * region. */
+bool op_is_control(const Op *op);
+/* A recur, a tile or a while: a loop whose carries are independent of one another, unlike a scan's.
+ */
+bool op_has_plain_carries(const Op *op);
+/* Whether its `start` is a variable that it binds. */
+bool op_binds_variable(const Op *op);
 /* The defining operation, if it is of this kind; else NULL. */
 Op *value_defined_by(const Value *value, OpKind kind);
 /* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */

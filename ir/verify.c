@@ -118,7 +118,7 @@ static bool check_attribute(Verifier *verifier, const Op *op, const AttributeInf
     case FORM_AXES: is_valid = (unsigned)((const Axes *)field)->count <= MAX_RANK; break;
     case FORM_SIZE: {
         const Size *size = *(const Size *const *)field;
-        bool is_binding = op->kind == OP_TILE && attribute->bit == HAS_START;
+        bool is_binding = op_binds_variable(op) && attribute->bit == HAS_START;
         if (size && !is_binding) return check_size(verifier, size);
         is_valid = size != NULL;
         break;
@@ -130,6 +130,7 @@ static bool check_attribute(Verifier *verifier, const Op *op, const AttributeInf
                            "the prepare function reads a prepared parameter");
         break;
     case FORM_EXTERNAL: is_valid = external && external->symbol && external->signature; break;
+    case FORM_TEXT: is_valid = op->attributes.text != NULL; break;
     default: break;
     }
     return is_valid || fail(verifier->error, op->span, "%s: '%s' is missing or invalid",
@@ -157,10 +158,10 @@ static bool check_layout(Verifier *verifier, const Op *op) {
 static bool check_block(Verifier *verifier, const Block *block, Span span);
 
 static bool check_regions(Verifier *verifier, const Op *op) {
-    if (op->kind == OP_TILE && !bind_variable(verifier, op->attributes.start)) return false;
+    if (op_binds_variable(op) && !bind_variable(verifier, op->attributes.start)) return false;
     for (int i = 0; i < op_info(op->kind)->region_count; i++)
         if (!check_block(verifier, op->regions[i], op->span)) return false;
-    if (op->kind == OP_TILE)
+    if (op_binds_variable(op))
         map_set_pointer(verifier->scratch, &verifier->variables, size_atom(op->attributes.start),
                         NULL);
     return true;
@@ -280,7 +281,7 @@ static bool check_signature(Verifier *verifier) {
     if (role >= ROLE_RESET) return check_streaming_form(verifier);
     return require(verifier,
                    !state_count && !function->along && !function->position && !function->written &&
-                       !function->rows,
+                       !function->rows && !function->capacity,
                    "only a streaming form has streaming fields") &&
            (role != ROLE_PREPARE || check_prepare(verifier));
 }
@@ -303,6 +304,7 @@ static bool check_function(Verifier *verifier, const Function *function) {
     EACH (i, function->dimensions)
         if (!bind_variable(verifier, function->dimensions.items[i])) return false;
     if (function->position && !bind_variable(verifier, function->position)) return false;
+    if (function->capacity && !bind_variable(verifier, function->capacity)) return false;
     EACH (i, function->requirements)
         if (!check_size(verifier, function->requirements.items[i].margin)) return false;
     return check_block(verifier, function->body, function->span) && check_signature(verifier);
@@ -315,6 +317,8 @@ static bool check_parameter(Verifier *verifier, const Parameter *parameter) {
                     parameter->name);
     map_set_string(verifier->scratch, &verifier->parameters, parameter->name, parameter);
     return check_type(verifier, &parameter->type) &&
+           require(verifier, !parameter->precision || parameter->type.element == ELEMENT_F32,
+                   "only floats have a precision") &&
            require(verifier, shape_is_static(&parameter->type.shape),
                    "a parameter's shape must be static");
 }

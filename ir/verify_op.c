@@ -171,6 +171,45 @@ static bool check_reduce(const Check *check) {
     return expect_result(check, type.element, type.shape);
 }
 
+/* Until the grad pass has run, it may hold that pass's operations too. */
+static bool is_scalar_function(const Check *check, const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        bool is_scalar =
+            op->kind == OP_CONSTANT || op->kind == OP_ELEMENTWISE || op->kind >= OP_STOP_GRADIENT;
+        EACH (j, op->results) {
+            const Type *type = &op->results.items[j]->type;
+            is_scalar &= !type->shape.rank && !(TAKES_INTEGER >> type->element & 1);
+        }
+        if (!is_scalar) return false;
+    }
+    return !block_captures(check->error->arena, block).count;
+}
+
+static bool check_threshold(const Check *check) {
+    const Op *op = check->op;
+    const Block *function = op->regions[0];
+    const Axes *axes = &check->attributes->axes;
+    if (!require(check, op->operands.count > 0 && axes->count == 1,
+                 "it needs scores and one axis") ||
+        !require(check,
+                 function->arguments.count == op->operands.count && function->results.count == 2 &&
+                     op->results.count == 1,
+                 "the region takes each operand, and gives a value and a slope") ||
+        !require(check, is_scalar_function(check, function),
+                 "the region is arithmetic on its own scalars") ||
+        !has_axes(check, operand_type(check, 0), axes))
+        return false;
+    Type scores = {ELEMENT_F32, operand_type(check, 0).shape}, scalar = {.element = ELEMENT_F32};
+    EACH (i, op->operands)
+        if (!expect(check, "an operand", op_operand(op, i), scores) ||
+            !expect(check, "an argument", function->arguments.items[i], scalar))
+            return false;
+    return expect(check, "the value", function->results.items[0], scalar) &&
+           expect(check, "the slope", function->results.items[1], scalar) &&
+           expect_result(check, ELEMENT_F32, shape_remove(scores.shape, axes->items[0]));
+}
+
 static bool has_only_variables(const Size *size) {
     for (int i = 0; i < size->count; i++)
         for (int j = 0; j < size->terms[i].degree; j++)
@@ -311,10 +350,33 @@ static bool check_unchanged(const Check *check) {
     return expect(check, "the result", op_result(check->op), operand_type(check, 0));
 }
 
+static bool check_merge(const Check *check) {
+    ScalarOp merge = check->attributes->scalar;
+    return merge == SCALAR_REPLACE ||
+           (require(check, scalar_is_combiner(merge), "that operation can't merge") &&
+            takes(check, scalar_info(merge)->takes, operand_type(check, 0).element));
+}
+
 static bool check_scatter(const Check *check) {
-    return require(check, check->attributes->scalar == SCALAR_ADD, "only add can combine") &&
-           takes(check, TAKES_NUMBER, operand_type(check, 0).element) &&
+    return check_merge(check) &&
            check_picks(check, "the third operand", op_operand(check->op, 2)) &&
+           check_unchanged(check);
+}
+
+static bool check_update(const Check *check) {
+    const Attributes *update = check->attributes;
+    if ((check->op->kind == OP_UPDATE && !check_merge(check)) ||
+        !check_resized(check, operand_type(check, 1)) || !check_unchanged(check))
+        return false;
+    const Size *length = value_extent(op_operand(check->op, 1), update->axis);
+    return !is_positive(length) ||
+           (check_reads(check, update->start) &&
+            check_reads(check, size_offset(size_add(update->start, length), -1)));
+}
+
+static bool check_ensure(const Check *check) {
+    return expect(check, "the condition", op_operand(check->op, 1),
+                  (Type){ELEMENT_BOOL, operand_type(check, 0).shape}) &&
            check_unchanged(check);
 }
 
@@ -410,6 +472,17 @@ static bool check_tile(const Check *check) {
     return true;
 }
 
+static bool check_while(const Check *check) {
+    int count = check->attributes->count;
+    return require(check,
+                   count > 0 && check->op->operands.count == count &&
+                       check->op->regions[0]->results.count == count,
+                   "it has carries and nothing else") &&
+           check_carries(check, count) &&
+           expect(check, "the first carry", op_operand(check->op, 0),
+                  (Type){.element = ELEMENT_BOOL});
+}
+
 static bool check_if(const Check *check) {
     const Op *op = check->op;
     if (!expect(check, "the condition", op_operand(op, 0), (Type){.element = ELEMENT_BOOL}))
@@ -438,6 +511,13 @@ static bool expect_like(const Check *check, const char *what, Values values, con
     EACH (i, values)
         if (!expect(check, what, values.items[i], models.items[i]->type)) return false;
     return true;
+}
+
+static bool check_bind(const Check *check) {
+    const Op *op = check->op;
+    return expect(check, "the count", op_operand(op, 0), (Type){.element = ELEMENT_I64}) &&
+           require(check, !op->regions[0]->arguments.count, "its region takes no arguments") &&
+           expect_like(check, "a result", op->results, &op->regions[0]->results, 1);
 }
 
 static bool check_custom_gradient(const Check *check) {
@@ -470,6 +550,7 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_EXTERNAL: return check_external(check);
     case OP_CONTRACT: return check_contract(check);
     case OP_REDUCE: return check_reduce(check);
+    case OP_THRESHOLD: return check_threshold(check);
     case OP_RESHAPE: return check_reshape(check);
     case OP_TRANSPOSE: return check_transpose(check);
     case OP_BROADCAST: return check_broadcast(check);
@@ -480,14 +561,19 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_STORE: return check_unchanged(check);
     case OP_GATHER: return check_picks(check, "the result", op_result(op));
     case OP_SCATTER: return check_scatter(check);
+    case OP_UPDATE:
+    case OP_APPEND: return check_update(check);
     case OP_SORT: return check_sort(check);
     case OP_CHECK_INDEX:
         return takes(check, TAKES_INTEGER, operand_type(check, 0).element) &&
                check_unchanged(check);
+    case OP_ENSURE: return check_ensure(check);
     case OP_RECUR: return check_recur(check);
     case OP_SCAN: return check_scan(check);
     case OP_TILE: return check_tile(check);
     case OP_IF: return check_if(check);
+    case OP_WHILE: return check_while(check);
+    case OP_BIND: return check_bind(check);
     case OP_STOP_GRADIENT: return check_unchanged(check);
     case OP_CUSTOM_GRADIENT: return check_custom_gradient(check);
     case OP_GRAD: return check_grad(check);

@@ -29,7 +29,7 @@ void print_parameter_table(Text *out, Unit *unit) {
         const Parameter *parameter = interface->parameters.items[i];
         text_append(out, "        {");
         text_append_quoted(out, parameter->name);
-        text_format(out, ", \"%s\", %d, shapes + %d},\n", element_name(parameter->type.element),
+        text_format(out, ", \"%s\", %d, shapes + %d},\n", parameter_storage_name(parameter),
                     parameter->type.shape.rank, first_extent);
         first_extent += parameter->type.shape.rank;
     }

@@ -326,8 +326,10 @@ static Expression load(FunctionPrinter *printer, const LoopOp *op) {
         if (op->type.machine != MACHINE_POINTER) return element;
         return cast(printer, c_type(printer, op->type), element);
     }
+    bool widens = op->operands.items[0]->type.pointee == MACHINE_U16;
     if (op->operands.count == 2)
-        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)", c_helper(printer, "load", op->type),
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)",
+                       c_helper(printer, widens ? "widen" : "load", op->type),
                        c_address(printer, op));
     return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s)",
                    c_helper(printer, "load_first", op->type), c_address(printer, op),

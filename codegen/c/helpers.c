@@ -12,6 +12,7 @@
 #define INTEGERS "i32x4 i32x8 i32x16"
 #define NUMBERS FLOATS " " INTEGERS
 #define CLANG "defined(__clang__)"
+#define WIDEN "(__builtin_convertvector(*(const $narrow_{type} *)(p), ${type}) & 0xffff)"
 #define MACRO(operation_, types_, parameters_, ...)                                                \
     { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
 #define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
@@ -58,6 +59,9 @@ static const Helper extended[] = {
         "typedef {element} $$ __attribute__((vector_size(4 * {lanes}), aligned(4)));"),
     MACRO("load", NUMBERS, "(p)", "((${type})*(const $unaligned_{type} *)(p))"),
     MACRO("store", NUMBERS, "(p, v)", "(*($unaligned_{type} *)(p) = (v))"),
+    DEFINITION("narrow", NUMBERS,
+        "typedef short $$ __attribute__((vector_size(2 * {lanes}), aligned(2), may_alias));"),
+    MACRO("widen", INTEGERS, "(p)", WIDEN),
     MACRO("splat", NUMBERS, "(x)", "(({element})(x) - (${type}){0})"),
     MACRO("splat", "boolx4 boolx8", "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
     MACRO("lanes", INTEGERS, "", "((${type}){{each:#}})"),
@@ -108,13 +112,14 @@ static const Helper extended[] = {
     MACRO(operation, "i32x16", "(a, b)", \
         "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, -1)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
+#define CLANG_WIDEN WHERE(CLANG, WIDEN)
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
 
 /* In AVX-512's builtins, a last 4 is the current rounding mode, and the mask -1 is every lane:
  * GCC gives some masks a signed type, which 0xffff would overflow. */
 static const Helper x86[] = {
-    MACRO("for_avx2", "", "", "__attribute__((target(\"avx2,fma\")))"),
+    MACRO("for_avx2", "", "", "__attribute__((target(\"avx2,fma,f16c\")))"),
     MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
         WHERE(CLANG, "\\\n    __attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\"), "
                      "min_vector_width(512)))")),
@@ -145,6 +150,13 @@ static const Helper x86[] = {
     MACRO("sqrt", "f32x8", "(x)", "__builtin_ia32_sqrtps256(x)", NEWER_SQRT),
     MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, -1, 4)",
         WHERE(CLANG, "__builtin_ia32_sqrtps512(x, 4)")),
+
+    MACRO("widen", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $narrow_f32x8 *)(p))"),
+    MACRO("widen", "f32x16", "(p)",
+        "\\\n    __builtin_ia32_vcvtph2ps512_mask(*(const $narrow_f32x16 *)(p), ($f32x16){0}, -1, 4)"),
+    MACRO("widen", "i32x8", "(p)", "__builtin_ia32_pmovzxwd256(*(const $narrow_i32x8 *)(p))", CLANG_WIDEN),
+    MACRO("widen", "i32x16", "(p)",
+        "\\\n    __builtin_ia32_pmovzxwd512_mask(*(const $narrow_i32x16 *)(p), ($i32x16){0}, -1)", CLANG_WIDEN),
 
     DEFINITION("select", "f32x4",
         "$inline static inline $f32x4 $$($boolx4 c, $f32x4 a, $f32x4 b) {\n"

@@ -230,6 +230,7 @@ static void print_statement(FunctionPrinter *printer, const LoopOp *op) {
         line(printer, op->depth, "return%s%s;", op->operands.count ? " " : "",
              op->operands.count ? c_coerce(printer, first, printer->function->result) : "");
         break;
+    case LOOP_BREAK: line(printer, op->depth, "break;"); break;
     case LOOP_LEAVE_FLUSH:
         line(printer, op->depth, "%s(%s);", unit_helper(printer->unit, "leave_flush"),
              c_operand(printer, first, PRECEDENCE_CONDITIONAL));

@@ -35,7 +35,7 @@ static const char *extension_of(LoopType type) {
 LLVMValueRef define_function(Translator *translator, const char *name, LLVMTypeRef type,
                              const Target *target) {
     static const char *const features[ISA_COUNT] = {
-        [ISA_AVX2] = "+avx2,+fma",
+        [ISA_AVX2] = "+avx2,+fma,+f16c",
         [ISA_AVX512] = "+avx512f,+avx512dq,+avx512bw,+avx512vl,+evex512,+fma",
         [ISA_NEON] = "+neon"};
     LLVMValueRef function = translator->llvm->AddFunction(translator->module, name, type);
@@ -172,6 +172,8 @@ static void translate_loop(Translator *translator, const LoopOp *op) {
     LLVMValueRef counter = llvm->BuildPhi(builder, translator->types[MACHINE_I64], "");
     llvm->AddIncoming(counter, &first, &before, 1);
     set_value(translator, op->counter, counter);
+    LLVMBasicBlockRef after_outer = translator->after_loop;
+    translator->after_loop = after;
     if (translate_block(translator, &op->blocks[0])) {
         LLVMBasicBlockRef last = llvm->GetInsertBlock(builder);
         LLVMValueRef step = constant_integer(translator, MACHINE_I64, op->number);
@@ -182,6 +184,7 @@ static void translate_loop(Translator *translator, const LoopOp *op) {
         annotate_loop(translator, back_edge, op->unroll);
         weigh_loop(translator, back_edge, op);
     }
+    translator->after_loop = after_outer;
     begin_block(translator, after);
 }
 
@@ -215,6 +218,7 @@ static LLVMValueRef translate_op(Translator *translator, const LoopOp *op) {
         if (!op->operands.count) return translator->llvm->BuildRetVoid(translator->builder);
         return translator->llvm->BuildRet(translator->builder,
                                           translate_operand(translator, op, 0));
+    case LOOP_BREAK: return translator->llvm->BuildBr(translator->builder, translator->after_loop);
     case LOOP_ENTER_FLUSH:
     case LOOP_LEAVE_FLUSH: return translate_processor(translator, op);
     default:
@@ -242,7 +246,7 @@ static void keep_in_order(Translator *translator, const LoopOp *op) {
                                      "");
 }
 
-/* False if the block ends by returning. */
+/* False if the block ends by leaving. */
 static bool translate_block(Translator *translator, const LoopOps *block) {
     bool is_tile = only_accumulates(block);
     EACH (i, *block) {
@@ -250,7 +254,7 @@ static bool translate_block(Translator *translator, const LoopOps *block) {
         if (is_tile) keep_in_order(translator, op);
         set_value(translator, op, translate_op(translator, op));
         mark_lifetime(translator, op, "llvm.lifetime.start.p0");
-        if (op->kind == LOOP_RETURN) return false;
+        if (op->kind == LOOP_RETURN || op->kind == LOOP_BREAK) return false;
     }
     EACH (i, *block)
         mark_lifetime(translator, block->items[i], "llvm.lifetime.end.p0");

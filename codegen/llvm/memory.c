@@ -49,8 +49,23 @@ static const char *masked_name(Translator *translator, const char *stem, LoopTyp
     return string_format(translator->arena, "%s.p0", overload_name(translator, stem, type));
 }
 
+static LLVMValueRef load_widened(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    bool is_float = op->type.machine == MACHINE_F32;
+    LLVMTypeRef element =
+        is_float ? llvm->HalfTypeInContext(translator->context) : translator->types[MACHINE_U16];
+    LLVMTypeRef type = llvm->VectorType(element, (unsigned)translator->function->target->lanes);
+    LLVMValueRef narrow =
+        llvm->BuildLoad2(translator->builder, type, element_address(translator, op), "");
+    llvm->SetAlignment(narrow, sizeof(uint16_t));
+    return llvm->BuildCast(translator->builder, is_float ? LLVMFPExt : LLVMZExt, narrow,
+                           translate_type(translator, op->type), "");
+}
+
 static LLVMValueRef load(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
+    if (op->type.is_vector && op->operands.items[0]->type.pointee == MACHINE_U16)
+        return load_widened(translator, op);
     LLVMTypeRef type = translate_type(translator, op->type);
     LLVMValueRef address = element_address(translator, op);
     if (op->operands.count == 3) {

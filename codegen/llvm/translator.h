@@ -27,6 +27,7 @@ typedef struct Translator {
     const LoopFunction *function;
     LLVMValueRef definition;
     LLVMValueRef *values; /* by id */
+    LLVMBasicBlockRef after_loop;
 } Translator;
 
 /* Builds, verifies and optimises the module, given the fields up to `external_addresses`. Whether

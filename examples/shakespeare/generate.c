@@ -45,7 +45,7 @@ static void stream_open(Stream *stream) {
     shakespeare_forward_dims dims = {.B = 1, .T = LONGEST_PUSH};
     stream->weights = shakespeare_embedded_weights();
     stream->context = (shakespeare_context){.size = sizeof stream->context};
-    check(shakespeare_forward_stream_workspace_size(&dims, &stream->context.workspace_size));
+    check(shakespeare_forward_stream_workspace_size(&dims, 0, &stream->context.workspace_size));
     check(shakespeare_forward_state_size(&dims, 0, &stream->state_size));
     stream->context.workspace = allocate(stream->context.workspace_size);
     stream->state = allocate(stream->state_size);

@@ -15,7 +15,8 @@ typedef struct Choice {
     VECTOR(Object *) pending; /* tensors that get their values once the operation is built */
 } Choice;
 
-static Value *expect_condition(Elaborator *e, const Object *condition) {
+Value *expect_condition(Elaborator *e, const Object *condition) {
+    if (condition->kind == OBJECT_BOOL) return to_element(e, condition, ELEMENT_BOOL);
     if (condition->kind != OBJECT_TENSOR || condition->value->type.element != ELEMENT_BOOL)
         reject_kind(e, "a condition", "a bool", condition);
     if (value_rank(condition->value))

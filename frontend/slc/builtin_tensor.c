@@ -163,19 +163,6 @@ static const Object *builtin_concat(Elaborator *e, const Builtin *builtin,
     return make_tensor(e, build_concat(&e->builder, values, axis));
 }
 
-static const Object *builtin_narrow(Elaborator *e, const Builtin *builtin,
-                                    const Object *const *arguments) {
-    (void)builtin;
-    Value *value = expect_tensor(e, arguments[0], "`x`");
-    int axis = expect_axis(e, arguments[1], value_rank(value));
-    const Size *start = expect_extent(e, arguments[2], "`start`");
-    const Size *length = expect_extent(e, arguments[3], "`length`");
-    if (!assume_at_most(e, size_add(start, length), value_extent(value, axis)))
-        reject(e, "axis %d of %s has no %s elements from %s on", axis, type_text(e, value),
-               size_string(length), size_string(start));
-    return make_tensor(e, build_slice(&e->builder, value, axis, start, length, 1));
-}
-
 static const Object *builtin_flip(Elaborator *e, const Builtin *builtin,
                                   const Object *const *arguments) {
     (void)builtin;
@@ -228,13 +215,13 @@ static const Object *builtin_take_along_axis(Elaborator *e, const Builtin *built
         e, take_along(e, table, indices, expect_axis(e, arguments[2], value_rank(table))));
 }
 
-static const Object *builtin_index_add(Elaborator *e, const Builtin *builtin,
-                                       const Object *const *arguments) {
-    (void)builtin;
+static const Object *builtin_index_merge(Elaborator *e, const Builtin *builtin,
+                                         const Object *const *arguments) {
     Value *table = expect_tensor(e, arguments[0], "`x`");
     Value *indices = expect_tensor(e, arguments[1], "`indices`");
     int axis = expect_axis(e, arguments[3] ? arguments[3] : make_integer(e, 0), value_rank(table));
-    return make_tensor(e, add_at(e, table, indices, arguments[2], axis));
+    return make_tensor(e,
+                       merge_at(e, (ScalarOp)builtin->variant, table, indices, arguments[2], axis));
 }
 
 /* Falling order is the rising order of the reversed axis, reversed: ties then keep their order. */
@@ -258,12 +245,13 @@ const Builtin tensor_builtins[] = {
     {"reshape", "x shape", builtin_reshape, 0},
     {"permute", "x axes", builtin_permute, 0},
     {"concat", "tensors axis?", builtin_concat, 0},
-    {"narrow", "x axis start length", builtin_narrow, 0},
+
     {"flip", "x axis", builtin_flip, 0},
     {"pad", "x axis before? after? value?", builtin_pad, 0},
     {"windows", "x axis size step? dilation?", builtin_windows, 0},
     {"take_along_axis", "x indices axis", builtin_take_along_axis, 0},
-    {"index_add", "x indices updates axis?", builtin_index_add, 0},
+    {"index_add", "x indices updates axis?", builtin_index_merge, SCALAR_ADD},
+    {"index_put", "x indices updates axis?", builtin_index_merge, SCALAR_REPLACE},
     {"argsort", "x axis? descending?", builtin_argsort, 0},
     {0},
 };

@@ -172,6 +172,19 @@ Shape shape_of(const Object *numeric);
     ((Objects){(const Object *[]){__VA_ARGS__},                                                    \
                sizeof((const Object *[]){__VA_ARGS__}) / sizeof(const Object *), 0})
 
+/* trees.c. A leaf is what isn't a list, at any depth. */
+Objects leaves_of(Elaborator *e, const Object *object);
+const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves);
+Values tensors_in(Elaborator *e, const Object *object);
+/* The object with the first of `values` in place of its tensors. */
+const Object *with_tensors(Elaborator *e, const Object *object, Values values);
+const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments);
+
+/* builtin_control.c. Between these two, a count from the data is a size; the call fails with the
+ * message unless it is in 0..most. */
+Bind begin_sized(Elaborator *e, const Object *count, const Size *most, const char *message);
+Values end_sized(Elaborator *e, Bind bind, Values results);
+
 /* arithmetic.c: elementwise operations on numbers and tensors. `what` names the operation. */
 const Object *apply_unary(Elaborator *e, ScalarOp op, const Object *operand, const char *what);
 const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const Object *right,
@@ -186,7 +199,8 @@ const Object *apply_infix(Elaborator *e, TokenKind op, const Object *left, const
 
 /* indexing.c */
 const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression *expression);
-Value *add_at(Elaborator *e, Value *table, Value *indices, const Object *updates, int axis);
+Value *merge_at(Elaborator *e, ScalarOp merge, Value *table, Value *indices, const Object *updates,
+                int axis);
 Value *take_along(Elaborator *e, Value *table, Value *indices, int axis);
 
 /* contraction.c */
@@ -194,6 +208,7 @@ Value *contract_matrices(Elaborator *e, const Object *left, const Object *right)
 Value *contract_by_formula(Elaborator *e, const char *formula, Objects operands);
 
 /* recur.c and branch.c */
+Value *expect_condition(Elaborator *e, const Object *condition);
 const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *recur);
 /* `rest` is what follows the statement in its block. */
 Outcome execute_if(Elaborator *e, Scope *scope, const Statement *statement, Statements rest);

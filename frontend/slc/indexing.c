@@ -218,9 +218,11 @@ const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression
     return make_tensor(e, index_tensor(e, object->value, subscripts));
 }
 
-Value *add_at(Elaborator *e, Value *table, Value *indices, const Object *updates, int axis) {
-    Element element = common_element(e, OBJECTS(make_tensor(e, table), updates), "`index_add`");
-    if (element == ELEMENT_BOOL) element = ELEMENT_I64;
+Value *merge_at(Elaborator *e, ScalarOp merge, Value *table, Value *indices, const Object *updates,
+                int axis) {
+    Element element = common_element(e, OBJECTS(make_tensor(e, table), updates),
+                                     merge == SCALAR_ADD ? "`index_add`" : "`index_put`");
+    if (element == ELEMENT_BOOL && merge == SCALAR_ADD) element = ELEMENT_I64;
     check_rank(e, value_rank(table) + value_rank(indices) - 1);
     Shape shape = shape_remove(table->type.shape, axis);
     for (int i = 0; i < value_rank(indices); i++)
@@ -231,8 +233,8 @@ Value *add_at(Elaborator *e, Value *table, Value *indices, const Object *updates
         reject(e, "these indices select %s, which the updates %s don't fit",
                shape_string(e->arena, &shape), type_text(e, addends));
     indices = build_check_index(&e->builder, expect_indices(e, indices), value_extent(table, axis));
-    return build_scatter(&e->builder, build_convert(&e->builder, table, element), indices,
-                         stretch(e, addends, shape), axis, 0);
+    return build_scatter_by(&e->builder, merge, build_convert(&e->builder, table, element), indices,
+                            stretch(e, addends, shape), axis, 0);
 }
 
 Value *take_along(Elaborator *e, Value *table, Value *indices, int axis) {

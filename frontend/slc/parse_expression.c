@@ -111,7 +111,7 @@ static const Expression *parse_list(Parser *parser) {
     return finish(parser, list);
 }
 
-/* primary = literal | name | string | list | "(" [item {"," item}] ")" | lambda | recur */
+/* primary = literal | name | string | list | "(" [item {"," item}] ")" | lambda | recur | while */
 static const Expression *parse_primary(Parser *parser) {
     switch (parser->token->kind) {
     case TOKEN_NONE: return take_node(parser, EXPRESSION_NONE);
@@ -125,6 +125,7 @@ static const Expression *parse_primary(Parser *parser) {
     case TOKEN_OPEN_PAREN: return parse_parenthesized(parser, parse_item);
     case TOKEN_FN: return parse_lambda(parser);
     case TOKEN_RECUR: return parse_recur(parser);
+    case TOKEN_WHILE: return parse_while(parser);
     default: parser_expected(parser, "an expression");
     }
 }

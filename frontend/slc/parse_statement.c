@@ -160,6 +160,12 @@ static const Expression *parse_carry(Parser *parser) {
     return carry;
 }
 
+static void parse_carries(Parser *parser, Recur *recur) {
+    do {
+        PUSH(parser->arena, recur->carries, parse_carry(parser));
+    } while (parser_accept(parser, TOKEN_COMMA));
+}
+
 /* direction = "reverse" ["if" expression] */
 static const Expression *parse_direction(Parser *parser) {
     if (parser_accept(parser, TOKEN_IF)) return parse_expression(parser);
@@ -180,14 +186,25 @@ const Expression *parse_recur(Parser *parser) {
     }
     if (accept_clause(parser, "over")) recur->length = parse_expression(parser);
     if (accept_clause(parser, "reverse")) recur->reverse = parse_direction(parser);
-    if (accept_clause(parser, "from")) {
-        do {
-            PUSH(parser->arena, recur->carries, parse_carry(parser));
-        } while (parser_accept(parser, TOKEN_COMMA));
-    }
+    if (accept_clause(parser, "from")) parse_carries(parser, recur);
     recur->with_final = accept_clause(parser, "with");
     if (recur->with_final && !parser_accept_word(parser, "final"))
         parser_expected(parser, "`final`");
+    recur->body = parse_block(parser, INSIDE_RECUR);
+    node->recur = recur;
+    return node;
+}
+
+/* while = "while" expression "over" expression "from" carry {"," carry} block */
+const Expression *parse_while(Parser *parser) {
+    Expression *node = parser_node(parser, EXPRESSION_RECUR, parser->token++->span);
+    Recur *recur = NEW(parser->arena, Recur);
+    recur->condition = parse_expression(parser);
+    if (!accept_clause(parser, "over"))
+        parser_expected(parser, "`over` and the most steps to take");
+    recur->length = parse_expression(parser);
+    if (!accept_clause(parser, "from")) parser_expected(parser, "`from` and the carries");
+    parse_carries(parser, recur);
     recur->body = parse_block(parser, INSIDE_RECUR);
     node->recur = recur;
     return node;

@@ -44,5 +44,6 @@ const Expression *parse_string(Parser *parser);
 /* parse_statement.c */
 const Expression *parse_lambda(Parser *parser);
 const Expression *parse_recur(Parser *parser);
+const Expression *parse_while(Parser *parser);
 
 #endif

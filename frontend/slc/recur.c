@@ -1,5 +1,5 @@
-/* `recur`. The IR loops along axis 0 over flat lists of tensors, so the sequences' time axes are
- * moved there and back, and nested lists are flattened and rebuilt.
+/* `recur` and `while`. The IR loops along axis 0 over flat lists of tensors, so the sequences' time
+ * axes are moved there and back, and nested lists are flattened and rebuilt.
  *
  * A carry's type is the narrowest that holds both its start and what the body gives back. It is
  * found by elaborating the body again until nothing widens. */
@@ -32,7 +32,7 @@ static void flatten(Elaborator *e, const Object *tree, const char *what, Objects
     ascend(e);
 }
 
-static Values tensors_in(Elaborator *e, const Object *tree, const char *what) {
+static Values tensors_of(Elaborator *e, const Object *tree, const char *what) {
     Objects leaves = {0};
     flatten(e, tree, what, &leaves);
     Values values = {0};
@@ -107,7 +107,7 @@ static void evaluate_sequences(Elaborator *e, Loop *loop) {
         point_at(e, clause->span);
         PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
         const Object *along = clause->third ? evaluate(e, loop->scope, clause->third) : NULL;
-        Values tensors = tensors_in(e, LAST(trees), "a sequence");
+        Values tensors = tensors_of(e, LAST(trees), "a sequence");
         EACH (j, tensors)
             add_sequence(e, loop, tensors.items[j], along);
     }
@@ -121,7 +121,7 @@ static void evaluate_starts(Elaborator *e, Loop *loop) {
         const Expression *clause = loop->recur->carries.items[i];
         point_at(e, clause->span);
         PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
-        values_append(e->arena, &loop->carries, tensors_in(e, LAST(trees), "a carry"));
+        values_append(e->arena, &loop->carries, tensors_of(e, LAST(trees), "a carry"));
         if (object_is_number(LAST(trees)) && clause->left->kind == EXPRESSION_NAME)
             e->scalar_carry = clause->left->text;
     }
@@ -132,6 +132,7 @@ static void evaluate_starts(Elaborator *e, Loop *loop) {
 static Scope *begin_step(Elaborator *e, const Loop *loop) {
     Values arguments = {0};
     block_begin(&e->builder);
+    if (loop->recur->condition) block_argument(&e->builder, (Type){.element = ELEMENT_BOOL}, NULL);
     EACH (i, loop->carries)
         PUSH(e->arena, arguments, block_argument(&e->builder, loop->carries.items[i]->type, NULL));
     EACH (i, loop->sequences) {
@@ -172,6 +173,16 @@ static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
     return type;
 }
 
+/* The IR's first carry, before these. */
+static Values with_condition(Elaborator *e, const Loop *loop, Values carries) {
+    Scope *scope = scope_create(e->arena, scope_now(loop->scope));
+    assign_each(e, scope, loop->recur->carries, rebuild(e, loop->start, carries, &(int){0}));
+    Values all = {0};
+    PUSH(e->arena, all, expect_condition(e, evaluate(e, scope, loop->recur->condition)));
+    values_append(e->arena, &all, carries);
+    return all;
+}
+
 static Block *end_step(Elaborator *e, Loop *loop, const Scope *scope, Objects next) {
     Values results = {0};
     EACH (i, next) {
@@ -179,10 +190,16 @@ static Block *end_step(Elaborator *e, Loop *loop, const Scope *scope, Objects ne
         PUSH(e->arena, results, stretch(e, to_element(e, next.items[i], type.element), type.shape));
     }
     loop->output = scope_get(scope, YIELDED);
+    if (loop->recur->condition) {
+        if (loop->output->kind != OBJECT_NONE)
+            reject(e,
+                   "a `while` can't `yield`, since data never decides a shape; `update` a carry");
+        return block_end(&e->builder, with_condition(e, loop, results));
+    }
     if (loop->output->kind == OBJECT_UNUSABLE) reject(e, "the output %s", loop->output->text);
     Values outputs = results;
     if (loop->output->kind != OBJECT_NONE)
-        outputs = tensors_in(e, loop->output, "an output");
+        outputs = tensors_of(e, loop->output, "an output");
     else if (loop->recur->carries.count)
         loop->output = loop->start;
     else
@@ -230,6 +247,13 @@ static Block *elaborate_step(Elaborator *e, Loop *loop, Span span) {
     return body;
 }
 
+static const Object *finish_while(Elaborator *e, const Loop *loop, Block *body) {
+    Values operands = with_condition(e, loop, loop->carries);
+    Attributes attributes = {.count = operands.count, .length = loop->length};
+    return rebuild(e, loop->start, build_loop(&e->builder, OP_WHILE, attributes, operands, body),
+                   &(int){1});
+}
+
 const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *recur) {
     Span span = e->builder.span;
     const char *outer_scalar_carry = e->scalar_carry;
@@ -243,7 +267,7 @@ const Object *evaluate_recur(Elaborator *e, const Scope *scope, const Recur *rec
     Block *body = elaborate_step(e, &loop, span);
     e->scalar_carry = outer_scalar_carry;
     e->builder.span = span;
-
+    if (recur->condition) return finish_while(e, &loop, body);
     Values operands = {0};
     values_append(e->arena, &operands, loop.carries);
     values_append(e->arena, &operands, loop.sequences);

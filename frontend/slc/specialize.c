@@ -39,17 +39,18 @@ static Values copies_of(const Specializer *specializer, Values values) {
     return copies;
 }
 
-static Block *specialize_block(Specializer *specializer, const Block *block);
+static Block *specialize_block(Specializer *specializer, const Block *block, bool is_closed);
 
 static void specialize_op(Specializer *specializer, const Op *op) {
     Elaborator *e = specializer->e;
     Op pattern = {op->kind, op->attributes, .operands = copies_of(specializer, op->operands)};
     int region_count = op_info(op->kind)->region_count;
     for (int i = 0; i < region_count; i++)
-        pattern.regions[i] = specialize_block(specializer, op->regions[i]);
+        pattern.regions[i] = specialize_block(specializer, op->regions[i], !op_is_control(op));
     e->builder.span = op->span;
     pattern.attributes.start = specialize_size(specializer, op->attributes.start);
     pattern.attributes.length = specialize_size(specializer, op->attributes.length);
+    pattern.attributes.piece = specialize_size(specializer, op->attributes.piece);
     Type *types = NEW_ARRAY(e->arena, Type, op->results.count);
     EACH (i, op->results)
         types[i] = specialize_type(specializer, op->results.items[i]->type);
@@ -62,9 +63,9 @@ static void specialize_op(Specializer *specializer, const Op *op) {
     }
 }
 
-static Block *specialize_block(Specializer *specializer, const Block *block) {
+static Block *specialize_block(Specializer *specializer, const Block *block, bool is_closed) {
     Builder *builder = &specializer->e->builder;
-    block_begin(builder);
+    (is_closed ? block_begin_closed : block_begin)(builder);
     EACH (i, block->arguments) {
         const Value *argument = block->arguments.items[i];
         specializer->copies[argument->id] =
@@ -105,7 +106,7 @@ void specialize_module(Elaborator *e, Bindings fixed) {
         Function *function = module->functions.items[i];
         specialize_requirements(&specializer, function);
         e->builder.span = function->span;
-        function->body = specialize_block(&specializer, function->body);
+        function->body = specialize_block(&specializer, function->body, false);
         drop_fixed(&specializer, &function->dimensions);
     }
     drop_fixed(&specializer, &module->dimensions);

@@ -81,6 +81,7 @@ typedef struct Definition {
 typedef struct Recur {
     Expressions sequences, carries;
     const Expression *length, *reverse; /* both optional */
+    const Expression *condition;        /* of a `while`, which has no sequences */
     bool with_final;
     Statements body;
 } Recur;

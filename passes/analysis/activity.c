@@ -47,7 +47,9 @@ static void connect_op(Dependence *graph, const Op *op) {
     if (op->kind == OP_IF) {
         connect_region(graph, op, op->regions[0]);
         connect_region(graph, op, op->regions[1]);
-    } else if (op->kind == OP_RECUR || op->kind == OP_TILE) {
+    } else if (op->kind == OP_BIND) {
+        connect_region(graph, op, op->regions[0]);
+    } else if (op_has_plain_carries(op)) {
         const Block *body = op->regions[0];
         connect_region(graph, op, body);
         connect_pairs(graph, op->operands, body->arguments, op->operands.count);

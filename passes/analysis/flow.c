@@ -145,7 +145,7 @@ static bool block_mentions(const Flows *flows, const Block *block) {
 static bool analyse_loop(const Analysis *analysis, const Op *op) {
     Flows *flows = analysis->flows;
     const Attributes *loop = &op->attributes;
-    if (op->kind == OP_IF || op->kind == OP_TILE || !mentions(flows, loop->length))
+    if ((op->kind != OP_RECUR && op->kind != OP_SCAN) || !mentions(flows, loop->length))
         return refuse(analysis, "this branch or loop works on whole sequences");
     if (loop->reverse) return refuse(analysis, "this loop runs backwards");
     Values inputs = op_inputs(flows->module->arena, op);
@@ -194,6 +194,13 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
         return sequence != op_operand(op, 0) || is_along
                    ? "this may add any position of the sequence to any element"
                    : NULL;
+    case OP_UPDATE:
+    case OP_APPEND:
+        return is_along || mentions(flows, attributes->start)
+                   ? "this replaces a part of the sequence"
+                   : NULL;
+    case OP_THRESHOLD:
+        return gives_sequence ? NULL : "a threshold needs the whole sequence at once";
     case OP_SORT: return is_along ? "this sorts the whole sequence" : NULL;
     case OP_SLICE:
         if (!is_along)
@@ -296,7 +303,7 @@ static bool analyse_op(const Analysis *analysis, const Op *op) {
     bool is_along = counts[FLOW_SEQUENCE] > 0;
     EACH (i, op->results)
         is_along |= shape_mentions(&op->results.items[i]->type.shape, flows->dimension);
-    int region_count = op_info(op->kind)->region_count;
+    int region_count = op_is_control(op) ? op_info(op->kind)->region_count : 0;
     for (int region = 0; region < region_count; region++)
         is_along |=
             mentions(flows, op->attributes.length) || block_mentions(flows, op->regions[region]);

@@ -50,6 +50,8 @@ static void mark_region(Arena *arena, Map *live, bool whole_scans, const Op *op,
     EACH (i, op->results)
         if (set_has(live, op->results.items[i]) || (whole_scans && op->kind == OP_SCAN))
             set_add(arena, live, region->results.items[i % region->results.count]);
+    if (op->kind == OP_WHILE) set_add(arena, live, region->arguments.items[0]);
+    if (op->kind == OP_THRESHOLD) set_add_all(arena, live, region->results);
     for (bool changed = true; changed;) {
         mark_block(arena, live, whole_scans, region);
         changed = false;
@@ -67,7 +69,7 @@ static void mark_block(Arena *arena, Map *live, bool whole_scans, const Block *b
         if (!set_has_any(live, op->results)) continue;
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             mark_region(arena, live, whole_scans, op, op->regions[region]);
-        bool by_part = op->kind == OP_RECUR || op->kind == OP_TILE;
+        bool by_part = op_has_plain_carries(op);
         EACH (j, op->operands)
             if (!by_part || set_has(live, op->regions[0]->arguments.items[j]) ||
                 (j < op->attributes.count && set_has(live, op->results.items[j])))

@@ -10,13 +10,13 @@ static bool op_is_fixed(const WeightValues *values, const Op *op) {
     EACH (i, op->operands)
         if (!is_fixed(values, op_operand(op, i))) return false;
     return shape_is_static(&op_result(op)->type.shape) && is_static(op->attributes.start) &&
-           is_static(op->attributes.length) && op->kind != OP_EXTERNAL;
+           is_static(op->attributes.length) && op->kind != OP_EXTERNAL && op->kind != OP_ENSURE;
 }
 
 static void find_in_block(Arena *arena, WeightValues *values, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
-        int region_count = op_info(op->kind)->region_count;
+        int region_count = op_is_control(op) ? op_info(op->kind)->region_count : 0;
         for (int region = 0; region < region_count; region++)
             find_in_block(arena, values, op->regions[region]);
         if (region_count || !op_is_fixed(values, op)) continue;

@@ -2,12 +2,12 @@
 
 #include "support/integer.h"
 
-enum { EXTERNAL_CALL_COST = 200 };
+enum { EXTERNAL_CALL_COST = 200, THRESHOLD_COST = 32 };
 
 Shape summed_shape(const Op *op) {
     Shape shape = {0};
     const Attributes *attributes = &op->attributes;
-    if (op->kind == OP_REDUCE)
+    if (op->kind == OP_REDUCE || op->kind == OP_THRESHOLD)
         EACH (i, attributes->axes)
             shape.extents[shape.rank++] =
                 value_extent(op_operand(op, 0), attributes->axes.items[i]);
@@ -36,6 +36,7 @@ const Size *element_cost(Module *module, const Op *op) {
     switch (op->kind) {
     case OP_CONTRACT:
     case OP_REDUCE: return shape_count(&module->sizes, &summed);
+    case OP_THRESHOLD: return size_scale(shape_count(&module->sizes, &summed), THRESHOLD_COST);
     case OP_ELEMENTWISE:
         return size_constant(&module->sizes, scalar_info(op->attributes.scalar)->cost);
     case OP_EXTERNAL: return size_constant(&module->sizes, EXTERNAL_CALL_COST);
@@ -65,10 +66,14 @@ static const Size *replace_piece(const Atom *atom, const void *context) {
 static const Size *op_flops(Module *module, const Op *op) {
     switch (op->kind) {
     case OP_RECUR:
+    case OP_WHILE:
     case OP_SCAN: return size_multiply(op->attributes.length, block_flops(module, op->regions[0]));
     case OP_TILE:
         return size_replace_atoms(block_flops(module, op->regions[0]), replace_piece,
                                   &op->attributes);
+    case OP_BIND:
+        return size_substitute(block_flops(module, op->regions[0]), op->attributes.start,
+                               op->attributes.length);
     case OP_IF: return block_flops(module, op->regions[1]);
     case OP_CUSTOM_GRADIENT: return block_flops(module, op->regions[0]);
     case OP_SCATTER:
@@ -77,7 +82,8 @@ static const Size *op_flops(Module *module, const Op *op) {
     default: break;
     }
     const Type *type = &op_result(op)->type;
-    bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_ELEMENTWISE;
+    bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE ||
+                    op->kind == OP_ELEMENTWISE || op->kind == OP_THRESHOLD;
     if (!computes || type->element != ELEMENT_F32) return size_constant(&module->sizes, 0);
     Shape summed = summed_shape(op);
     const Size *steps = size_multiply(shape_count(&module->sizes, &type->shape),

@@ -8,7 +8,7 @@ enum { BATCH_LABEL = 2 * MAX_RANK };
 bool can_batch(const Op *op) {
     EACH (i, op->operands)
         if (value_rank(op_operand(op, i)) == MAX_RANK) return false;
-    return !op_info(op->kind)->region_count && value_rank(op_result(op)) < MAX_RANK;
+    return !op_is_control(op) && value_rank(op_result(op)) < MAX_RANK;
 }
 
 void batch_set(Batcher *batcher, const Value *old, Value *batch) {
@@ -64,7 +64,8 @@ static Value *build_batched(Batcher *batcher, const Op *op) {
     if (attributes & HAS_AXIS) shifted.attributes.axis++;
     if (attributes & HAS_COUNT) shifted.attributes.count++;
     if (attributes & HAS_AXES)
-        shifted.attributes.axes = prepend(op->kind == OP_REDUCE ? -1 : 0, &op->attributes.axes, 1);
+        shifted.attributes.axes = prepend(
+            op->kind == OP_REDUCE || op->kind == OP_THRESHOLD ? -1 : 0, &op->attributes.axes, 1);
     Values operands = {0};
     EACH (i, op->operands)
         PUSH(builder->module->arena, operands, batch_of(batcher, op_operand(op, i)));

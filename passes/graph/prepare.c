@@ -9,7 +9,10 @@
 #include "passes/analysis/weights.h"
 #include "passes/graph/passes.h"
 
+enum { FEWEST_NARROW_ELEMENTS = 4096 };
+
 typedef struct Preparing {
+    bool keeps_precision;
     Rewriter into_prepare;
     WeightValues weights;
     Map parameters; /* by the prepare function's value */
@@ -24,6 +27,18 @@ static const char *source_name(const WeightValues *weights, const Value *value) 
     return "constant";
 }
 
+/* A large weight that is only rearranged stays as narrow as it is stored. */
+static Precision precision_of(const Value *value) {
+    const Op *op = value->op;
+    if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
+    if (!op_info(op->kind)->is_view && op->kind != OP_STORE && op->kind != OP_CONCAT)
+        return PRECISION_F32;
+    Precision precision = precision_of(op_operand(op, 0));
+    for (int i = 1; i < op->operands.count; i++)
+        if (precision_of(op_operand(op, i)) != precision) return PRECISION_F32;
+    return precision;
+}
+
 static bool prepare_op(Rewriter *rewriter, const Op *op) {
     Preparing *preparing = rewriter->context;
     Arena *arena = rewriter->builder->module->arena;
@@ -36,6 +51,9 @@ static bool prepare_op(Rewriter *rewriter, const Op *op) {
         parameter = NEW(arena, Parameter);
         *parameter = (Parameter){source_name(&preparing->weights, op_result(op)),
                                  .type = value->type, .is_prepared = true, .span = op->span};
+        const Size *count = shape_count(&rewriter->builder->module->sizes, &value->type.shape);
+        if (preparing->keeps_precision && size_value(count) >= FEWEST_NARROW_ELEMENTS)
+            parameter->precision = precision_of(value);
         map_set_pointer(arena, &preparing->parameters, value, parameter);
         map_set_pointer(arena, &preparing->values, parameter, value);
     }
@@ -62,10 +80,10 @@ static void adopt_parameters(Module *module, Preparing *preparing, const Block *
 }
 
 bool split_prepare(Module *module, const PassOptions *options, Error *error) {
-    (void)options, (void)error;
+    (void)error;
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
     Builder builder = {.module = module};
-    Preparing preparing = {.into_prepare = {.builder = &builder}};
+    Preparing preparing = {!options->platform.has_blas, .into_prepare = {.builder = &builder}};
     Function *prepare = NEW(module->arena, Function);
     *prepare = (Function){"prepare", .role = ROLE_PREPARE};
     Values results = {0};

@@ -70,10 +70,22 @@ static bool simplify_if(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+static bool simplify_bind(Rewriter *rewriter, const Op *op) {
+    Block region = *op->regions[0];
+    region.results = live_part(rewriter, op, region.results);
+    Bind bind = {rewritten(rewriter, op_operand(op, 0)), op->attributes.start,
+                 .most = op->attributes.length};
+    rewrite_set_all(rewriter, live_part(rewriter, op, op->results),
+                    build_bind(rewriter->builder, bind, rewrite_block(rewriter, &region)));
+    return true;
+}
+
 static bool simplify_op(Rewriter *rewriter, const Op *op) {
     if (!set_has_any(rewriter->context, op->results)) return true;
     switch (op->kind) {
+    case OP_BIND: return simplify_bind(rewriter, op);
     case OP_RECUR:
+    case OP_WHILE:
     case OP_TILE: return simplify_loop(rewriter, op);
     case OP_IF: return simplify_if(rewriter, op);
     default: return false;

@@ -1,5 +1,6 @@
 /* A plan's steps as one function for a target: kernel calls, inside the loops and branches that
  * aren't the kernels' own. */
+#include "passes/loop/formula.h"
 #include "passes/loop/kernel.h"
 
 typedef struct Body {
@@ -26,8 +27,7 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     LoopBuilder *builder = &emitter->builder;
     const Interface *interface = body->lowering->interface;
     Role role = emitter->plan->function->role;
-    LoopType type =
-        loop_pointer_type(machine_storing(buffer->element), buffer->kind == BUFFER_PARAMETER);
+    LoopType type = loop_pointer_type(buffer_machine(buffer), buffer->kind == BUFFER_PARAMETER);
     int place = 0;
     switch (buffer->kind) {
     case BUFFER_TENSOR:
@@ -56,6 +56,14 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     }
 }
 
+static void emit_bind(Emitter *emitter, const Op *op) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *count = emit_element(emitter, op_operand(op, 0), &(Index){0});
+    count = loop_binary(builder, LOOP_MIN, count, emit_size(emitter, op->attributes.length));
+    bind_variable(emitter, op->attributes.start,
+                  loop_binary(builder, LOOP_MAX, count, loop_i64(builder, 0)));
+}
+
 static void emit_table(Emitter *emitter, const Step *step) {
     const Type *type = &op_result(step->op)->type;
     for (int64_t i = 0; i < op_data_count(step->op); i++) {
@@ -64,42 +72,6 @@ static void emit_table(Emitter *emitter, const Step *step) {
                    loop_constant(&emitter->builder, loop_type(machine_of(type->element)),
                                  step->op->attributes.data[i]));
     }
-}
-
-static void report_index(Body *body, const Op *check, LoopOp *index, LoopOp *limit) {
-    LoopBuilder *builder = &body->emitter.builder;
-    const Interface *interface = body->lowering->interface;
-    LoopOp *fault =
-        loop_get_field(builder, body->arguments[BODY_CONTEXT], interface->context, CONTEXT_FAULT);
-    loop_if(builder, loop_binary(builder, LOOP_NOT_EQUAL, fault,
-                                 loop_constant(builder, fault->type, (Scalar){0})));
-    const char *where = span_place(body->lowering->module->arena, span_in_user_code(check->span));
-    loop_set_field(builder, fault, interface->fault, FAULT_WHERE, loop_string(builder, where));
-    loop_set_field(builder, fault, interface->fault, FAULT_INDEX, index);
-    loop_set_field(builder, fault, interface->fault, FAULT_LIMIT, limit);
-    loop_close(builder);
-    loop_return(builder, emit_status(&body->emitter, STATUS_BAD_INDEX));
-}
-
-static void emit_check(Body *body, const Op *check) {
-    Emitter *emitter = &body->emitter;
-    LoopBuilder *builder = &emitter->builder;
-    const Value *indices = op_operand(check, 0);
-    Counter counters[MAX_RANK] = {0};
-    Index at = {.rank = value_rank(indices)};
-    for (int axis = 0; axis < at.rank; axis++) {
-        counters[axis] = count_to(emitter, "i", value_extent(indices, axis));
-        at.at[axis] = counters[axis].value;
-    }
-    LoopOp *index = loop_convert(builder, emit_element(emitter, indices, &at), MACHINE_I64);
-    LoopOp *limit = emit_size(emitter, check->attributes.length);
-    LoopOp *is_negative = loop_binary(builder, LOOP_LESS, index, loop_i64(builder, 0));
-    loop_if(builder, loop_binary(builder, LOOP_OR, is_negative,
-                                 loop_binary(builder, LOOP_LESS_EQUAL, limit, index)));
-    report_index(body, check, index, limit);
-    loop_close(builder);
-    for (int axis = at.rank - 1; axis >= 0; axis--)
-        count_end(emitter, counters[axis]);
 }
 
 static void emit_steps(Body *body, Steps steps, bool is_stepwise);
@@ -115,6 +87,20 @@ static void emit_loop(Body *body, const Step *step, bool is_stepwise) {
                       emit_size(emitter, size_multiply(step->counter, step->op->attributes.piece)));
     emit_steps(body, step->bodies[0], is_stepwise || !is_tile);
     loop_close(&emitter->builder);
+}
+
+static void emit_while(Body *body, const Step *step) {
+    Emitter *emitter = &body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *zero = loop_i64(builder, 0), *taken = loop_variable(builder, zero, "taken");
+    LoopOp *counter = loop_for(builder, "step", zero, emit_size(emitter, step->trips), 1)->counter;
+    bind_variable(emitter, step->counter, counter);
+    LoopOp *goes_on = emit_load(emitter, &step->storage, &(Index){0});
+    loop_break_if(builder, with_constant(builder, LOOP_XOR, goes_on, 1));
+    emit_steps(body, step->bodies[0], true);
+    loop_assign(builder, taken, loop_binary(builder, LOOP_ADD, counter, loop_i64(builder, 1)));
+    loop_close(builder);
+    bind_variable(emitter, step->taken, loop_read(builder, taken));
 }
 
 static void emit_branch(Body *body, const Step *step, bool is_stepwise) {
@@ -134,10 +120,16 @@ static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
             emit_launch(body->lowering, &body->emitter, step->kernel, body->pool, is_stepwise);
             break;
         case STEP_TABLE: emit_table(&body->emitter, step); break;
-        case STEP_CHECK: emit_check(body, step->op); break;
+        case STEP_CHECK: emit_check(&body->emitter, step->op, body->arguments[BODY_CONTEXT]); break;
+        case STEP_BIND: emit_bind(&body->emitter, step->op); break;
         case STEP_SCATTER: emit_scatter(&body->emitter, step); break;
         case STEP_SORT: emit_sort(&body->emitter, step); break;
-        case STEP_LOOP: emit_loop(body, step, is_stepwise); break;
+        case STEP_LOOP:
+            if (step->op->kind == OP_WHILE)
+                emit_while(body, step);
+            else
+                emit_loop(body, step, is_stepwise);
+            break;
         case STEP_IF: emit_branch(body, step, is_stepwise); break;
         }
     }
@@ -156,7 +148,24 @@ static void declare_arguments(Body *body) {
     loop_argument(builder, reading, "context");
     loop_argument(builder, memory, "state");
     loop_argument(builder, loop_type(MACHINE_I64), "position");
+    loop_argument(builder, loop_type(MACHINE_I64), "capacity");
     body->arguments = builder->function->arguments.items;
+}
+
+static bool multiplies(Steps steps) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        if ((step->kernel && step->kernel->product_count) || multiplies(step->bodies[0]) ||
+            multiplies(step->bodies[1]))
+            return true;
+    }
+    return false;
+}
+
+bool is_light(const Plan *plan) {
+    Role role = plan->function->role;
+    return role == ROLE_PREPARE || !plan->steps.count ||
+           ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(plan->steps));
 }
 
 const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
@@ -176,8 +185,9 @@ const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry
     if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
     if (function->position)
         bind_variable(&body.emitter, function->position, body.arguments[BODY_POSITION]);
-    /* Calls that are made once keep to one thread, and so to less code. */
-    if (function->role == ROLE_WHOLE || function->role == ROLE_PUSH || function->role == ROLE_QUERY)
+    if (function->capacity)
+        bind_variable(&body.emitter, function->capacity, body.arguments[BODY_CAPACITY]);
+    if (!is_light(plan))
         body.pool = loop_get_field(&body.emitter.builder, body.arguments[BODY_CONTEXT],
                                    interface->context, CONTEXT_POOL);
     EACH (i, plan->buffers)

@@ -79,6 +79,9 @@ void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps ar
                        Imports imports);
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
+/* Stores the value, merged with the element that is there. */
+void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
+                       LoopOp *value);
 /* From the function's own stack, where whole vectors can always be read. */
 LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address);
 /* One lane of a vector, while they are unrolled. */
@@ -104,6 +107,10 @@ LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector);
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total);
 LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index);
+LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, LoopOp *totals);
+
+/* threshold.c */
+LoopOp *evaluate_threshold_search(Emitter *emitter, const Op *op, const Index *index);
 
 /* scatter.c and sort.c */
 void emit_scatter(Emitter *emitter, const Step *step);

@@ -196,6 +196,7 @@ static LoopOp *compute(Emitter *emitter, const Value *value, const Index *index)
     case OP_GATHER: return evaluate_gather(emitter, op, index);
     case OP_CONTRACT:
     case OP_REDUCE: return evaluate_sum(emitter, op, index);
+    case OP_THRESHOLD: return evaluate_threshold_search(emitter, op, index);
     default: assert(op_forwards(op)); return evaluate_operand(emitter, op, 0, index);
     }
 }

@@ -12,7 +12,7 @@ typedef struct Export {
     const char *symbol;
     Emitter emitter;
     LoopBuilder *builder;
-    LoopOp *weights, *dims, *args, *context, *state, *state_size;
+    LoopOp *weights, *dims, *args, *context, *state, *state_size, *capacity;
 } Export;
 
 static Arena *arena_of(const Export *export) {
@@ -195,11 +195,9 @@ static void check_tensors(Export *export, const Plan *plan) {
     }
 }
 
-/* Calls that are made once have a body for the baseline only. */
 static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp *position) {
     LoopBuilder *builder = export->builder;
     const Platform *platform = &export->lowering->loops->platform;
-    Role role = plan->function->role;
     LoopOp *null = loop_constant(builder, loop_pointer_type(MACHINE_VOID, false), (Scalar){0});
     LoopOp *arguments[] = {export->weights,
                            export->dims ? export->dims : null,
@@ -207,10 +205,11 @@ static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp
                            workspace,
                            export->context,
                            export->state ? export->state : null,
-                           position ? position : loop_i64(builder, 0)};
+                           position ? position : loop_i64(builder, 0),
+                           export->capacity ? export->capacity : loop_i64(builder, 0)};
     LoopOp *status = loop_variable(builder, emit_status(&export->emitter, STATUS_OK), "status");
-    bool is_once = role == ROLE_PREPARE || role == ROLE_RESET || role == ROLE_RESET_ROW;
-    int baseline = platform->count - 1, first = is_once || !plan->steps.count ? baseline : 0;
+
+    int baseline = platform->count - 1, first = is_light(plan) ? baseline : 0;
     for (int i = first; i <= baseline; i++) {
         const Target *target = platform->targets[i];
         if (i < baseline)
@@ -258,20 +257,31 @@ static void export_whole(Lowering *lowering, const Entry *entry, const Plan *pla
     succeed(&export);
 }
 
+/* A state of fixed size ignores its capacity. */
+static void bind_capacity(Export *export, LoopOp *given, Status refusal) {
+    const Size *capacity = export->entry->calls[ROLE_PUSH].function->capacity;
+    if (!capacity) return;
+    refuse_if(export, is_outside(export, given, capacity->range), refusal);
+    bind_variable(&export->emitter, capacity, given);
+    export->capacity = given;
+}
+
 /* `limit` is what must fit in memory for the answer to be of use. */
 static void export_size(Lowering *lowering, const Entry *entry, const char *suffix,
                         const Size *bytes, const Size *limit) {
-    bool is_state = string_equal(suffix, "_state_size");
+    bool is_state = string_equal(suffix, "_state_size"),
+         is_whole = string_equal(suffix, "_workspace_size");
     Export export;
     begin_export(&export, lowering, entry, entry->symbol, suffix);
     export.dims = take_record(&export, entry->dims, "dims");
-    if (is_state) loop_argument(export.builder, loop_type(MACHINE_I64), "capacity");
+    if (!is_whole)
+        bind_capacity(&export, loop_argument(export.builder, loop_type(MACHINE_I64), "capacity"),
+                      STATUS_BAD_DIMENSION);
     LoopOp *answer = loop_argument(export.builder, loop_pointer_type(MACHINE_SIZE, false), "size");
     require_pointer(&export, answer);
     check_dimensions(&export, is_state ? entry->calls[ROLE_PUSH].function->along : NULL);
     check_overflow(&export, limit);
-    if (string_equal(suffix, "_workspace_size"))
-        check_requirements(&export, entry->calls[ROLE_WHOLE].function);
+    if (is_whole) check_requirements(&export, entry->calls[ROLE_WHOLE].function);
     loop_store(export.builder, answer, loop_i64(export.builder, 0), emit_size_t(&export, bytes),
                NULL);
     succeed(&export);
@@ -286,6 +296,7 @@ static LoopOp *state_header(Export *export) {
 static const Size *header_word(const Export *export, int index) {
     if (index == STATE_HASH) return constant(export, export->entry->state_hash);
     if (index == STATE_POSITION) return NULL;
+    if (index == STATE_CAPACITY) return export->entry->calls[ROLE_PUSH].function->capacity;
     const Size *dimension = export->entry->dimensions.items[index - STATE_DIMENSIONS];
     return size_mentions(export->entry->state_size, dimension) ? dimension : NULL;
 }
@@ -345,6 +356,26 @@ static LoopOp *take_last_argument(Export *export, Role role) {
                          role == ROLE_RESET ? "capacity" : "row");
 }
 
+/* The header comes first, since the capacity in it decides the size of the rest. */
+static void check_state_memory(Export *export, const Plan *plan, LoopOp *asked_capacity) {
+    LoopBuilder *builder = export->builder;
+    refuse_if(export,
+              compare_with(export, LOOP_NOT_EQUAL,
+                           misalignment(export, export->state, sizeof(int64_t)), 0),
+              STATUS_BAD_ARGUMENT);
+    if (asked_capacity) {
+        bind_capacity(export, asked_capacity, STATUS_BAD_DIMENSION);
+    } else if (plan->function->capacity) {
+        require_bytes(export, export->state, export->state_size,
+                      constant(export, BUFFER_ALIGNMENT));
+        bind_capacity(export,
+                      loop_load(builder, state_header(export), loop_i64(builder, STATE_CAPACITY)),
+                      STATUS_BAD_STATE);
+    }
+    check_overflow(export, footprint(plan));
+    require_bytes(export, export->state, export->state_size, export->entry->state_size);
+}
+
 static void export_stream_call(Lowering *lowering, const Entry *entry, Role role,
                                const Plan *plan) {
     Export export;
@@ -357,12 +388,7 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
     }
     const Function *function = plan->function;
     check_dimensions(&export, role == ROLE_PUSH ? NULL : function->along);
-    check_overflow(&export, footprint(plan));
-    require_bytes(&export, export.state, export.state_size, entry->state_size);
-    refuse_if(&export,
-              compare_with(&export, LOOP_NOT_EQUAL,
-                           misalignment(&export, export.state, sizeof(int64_t)), 0),
-              STATUS_BAD_ARGUMENT);
+    check_state_memory(&export, plan, role == ROLE_RESET ? last : NULL);
     LoopOp *position =
         role == ROLE_RESET ? loop_i64(export.builder, 0) : check_state(&export, function);
     if (role == ROLE_RESET_ROW) {
@@ -375,9 +401,17 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
                   STATUS_BAD_INDEX);
     }
     bind_variable(&export.emitter, function->position, position);
+    if (role == ROLE_PUSH && function->capacity)
+        refuse_unless_at_most(&export, size_add(function->position, function->along),
+                              function->capacity, STATUS_FULL);
     check_requirements(&export, function);
     check_tensors(&export, plan);
-    run_body(&export, plan, check_context(&export, plan), position);
+    LoopOp *workspace = check_context(&export, plan), *zero = loop_i64(export.builder, 0);
+    /* A reset that fails half way leaves no stream. */
+    if (role == ROLE_RESET)
+        loop_store(export.builder, state_header(&export), loop_i64(export.builder, STATE_HASH),
+                   zero, NULL);
+    run_body(&export, plan, workspace, position);
     if (role == ROLE_RESET) write_header(&export);
     if (role == ROLE_PUSH || role == ROLE_FLUSH) advance(&export, function, last);
     succeed(&export);

@@ -41,7 +41,7 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
     Shape extents = summed_shape(op);
     Index summed = index_of_counters(&extents);
     if (op->kind == OP_GATHER) demand_memory(planner, op_operand(op, 0));
-    for (int i = op->kind == OP_GATHER; i < op->operands.count; i++)
+    for (int i = op->kind == OP_GATHER; i < operands_read(op); i++)
         add_access(planner, op_operand(op, i),
                    (Access){access->kernel, operand_index(op, i, &access->index, &summed),
                             access->is_repeated || operand_is_reread(op, i),
@@ -59,7 +59,7 @@ static Kernel *add_kernel(Planner *planner, const Shape *domain) {
 
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination) {
     Kernel *kernel = add_kernel(planner, &value->type.shape);
-    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, destination});
+    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, .storage = destination});
     add_access(planner, value, (Access){.kernel = kernel, .index = kernel->point});
     return kernel;
 }
@@ -113,7 +113,7 @@ static bool fits_access(const Op *op, const Access *access) {
     const Kernel *kernel = access->kernel;
     if (kernel->is_closed || kernel->ops.count >= MOST_OPS) return false;
     if (is_per_row(access, op_result(op)))
-        return !is_long_sum(op) || (op->kind == OP_REDUCE && !kernel->product_count);
+        return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
     if (access->is_repeated) return false;
     if (!wants_columns(op)) return true;
     if (is_long_sum(op) &&
@@ -223,7 +223,7 @@ static void add_outputs(Planner *planner, const Value *value, const Access *acce
     }
     EACH (i, demand->destinations)
         PUSH(planner->arena, access->kernel->outputs,
-             (Output){value, access->index, demand->destinations.items[i]});
+             (Output){value, access->index, .storage = demand->destinations.items[i]});
 }
 
 static void store_computation(Planner *planner, const Op *op) {
@@ -279,7 +279,7 @@ void add_library_kernel(Planner *planner, const Op *op) {
     kernel->library_product = op;
     kernel->is_closed = true;
     set_home(planner, value, (Home){storage, .producer = kernel});
-    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, storage});
+    PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, .storage = storage});
     PUSH(planner->arena, kernel->ops, op);
     EACH (i, op->operands)
         demand_memory(planner, op_operand(op, i));
@@ -359,6 +359,7 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     for (int i = 0; i < carries; i++) {
         Storage first = storages[i];
         first.is_overwritten = true;
+        first.spared = NULL;
         demand_at(planner, inputs.items[i], first);
     }
 }

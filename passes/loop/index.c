@@ -114,6 +114,7 @@ Index operand_index(const Op *op, int operand, const Index *index, const Index *
     const Size **along = &result.at[attributes->axis];
     switch (op->kind) {
     case OP_CONTRACT: return contract_index(op, operand, index, summed);
+    case OP_THRESHOLD:
     case OP_REDUCE: return reduce_index(op, index, summed);
     case OP_WINDOW: return window_index(op, index);
     case OP_GATHER:
@@ -144,7 +145,7 @@ bool operand_is_reread(const Op *op, int operand) {
     const Attributes *attributes = &op->attributes;
     const Value *result = op_result(op);
     if (op->kind == OP_WINDOW) return !size_is(value_extent(result, attributes->axis + 1), 1);
-    if (op->kind == OP_GATHER) return true;
+    if (op->kind == OP_GATHER || op->kind == OP_THRESHOLD) return true;
     for (int axis = 0; axis < value_rank(result); axis++) {
         if (size_is(value_extent(result, axis), 1)) continue;
         if (op->kind == OP_BROADCAST && axes_find(&attributes->axes, axis) < 0) return true;
@@ -156,7 +157,11 @@ bool operand_is_reread(const Op *op, int operand) {
 }
 
 bool op_forwards(const Op *op) {
-    return op_info(op->kind)->is_view || op->kind == OP_CHECK_INDEX;
+    return op_info(op->kind)->is_view || op->kind == OP_CHECK_INDEX || op->kind == OP_ENSURE;
+}
+
+int operands_read(const Op *op) {
+    return op_forwards(op) ? 1 : op->operands.count;
 }
 
 Index index_prepend(const Size *first, const Index *index) {

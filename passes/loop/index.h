@@ -23,6 +23,8 @@ Index table_index(const Op *gather, const Index *index, const Size *position);
 bool operand_is_reread(const Op *op, int operand);
 /* Like a view, it only passes its operand's elements on. */
 bool op_forwards(const Op *op);
+/* How many of its operands, from the first, an element of the result is made from. */
+int operands_read(const Op *op);
 
 /* The element with the same row-major position in another shape. */
 Index index_reshape(const Index *index, const Shape *from, const Shape *to, Sizes *sizes);

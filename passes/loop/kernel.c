@@ -62,7 +62,9 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
         Index index = index_at(&output->index, &kernel->point, &point);
-        emit_store(emitter, &output->storage, &index, emit_element(emitter, output->value, &index));
+        emit_merged_store(emitter, &output->storage, &index,
+                          output->update ? output->update->attributes.scalar : SCALAR_REPLACE,
+                          emit_element(emitter, output->value, &index));
     }
 }
 

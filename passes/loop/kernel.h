@@ -79,13 +79,20 @@ enum {
     BODY_WORKSPACE,
     BODY_CONTEXT,
     BODY_STATE,
-    BODY_POSITION
+    BODY_POSITION,
+    BODY_CAPACITY
 };
 const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
                                const Target *target);
+/* Whether it is run too seldom, or does too little, to repay the code for threads and wide vectors.
+ */
+bool is_light(const Plan *plan);
 /* Binds each of the entry's dimensions to its field. */
 void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
 LoopOp *emit_status(Emitter *emitter, Status status);
+
+/* checks.c: returns from the body if the check fails. */
+void emit_check(Emitter *emitter, const Op *check, LoopOp *context);
 
 /* exports.c: the functions of the header. */
 void export_shared(Lowering *lowering);

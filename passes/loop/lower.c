@@ -6,12 +6,16 @@
  *                                                for each row: y[row] = h = step(h, sigmoid(sum))
  *
  *     plan.c, fuse.c      which values share a kernel, and where the others are stored
+ *     control.c           loops and branches, and where their carries lie
+ *     in_place.c          updates without a copy
  *     repeat.c            which are computed again instead
  *     workspace.c         one workspace for those, by lifetime
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
  *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
  *     scatter.c, sort.c   the steps whose order depends on data
+ *     threshold.c         the search for a threshold
+ *     checks.c            the steps that can fail
  *     library.c           products that OpenBLAS computes
  *     exports.c           the functions of the header */
 #include "passes/loop/lower.h"

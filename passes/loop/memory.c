@@ -2,6 +2,7 @@
  * else goes through the stack, a lane at a time. */
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
+#include "passes/loop/halves.h"
 
 static bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     EACH (i, kernel->outputs)
@@ -16,8 +17,8 @@ static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size
     EACH (i, emitter->imports)
         if (emitter->imports.items[i].buffer == buffer && emitter->imports.items[i].size == offset)
             return emitter->imports.items[i].argument;
-    LoopType type = loop_pointer_type(machine_storing(buffer->element),
-                                      !kernel_writes(emitter->kernel, buffer));
+    LoopType type =
+        loop_pointer_type(buffer_machine(buffer), !kernel_writes(emitter->kernel, buffer));
     LoopOp *argument = loop_argument(&emitter->builder, type, buffer->name);
     PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, argument, NULL});
     return argument;
@@ -121,22 +122,39 @@ LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
                             emit_size(emitter, size_subtract(address, emitter->lanes.lane)), NULL);
 }
 
+static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *pointer,
+                           LoopOp *index, bool is_vector) {
+    if (!is_vector)
+        return widen_half(builder, precision,
+                          loop_convert(builder, loop_load(builder, pointer, index), MACHINE_I32));
+    bool converts = precision == PRECISION_F16 && builder->function->target->has_halves;
+    LoopOp *loaded = loop_emit(
+        builder,
+        (LoopOp){LOOP_LOAD, loop_vector_type(converts ? MACHINE_F32 : MACHINE_I32),
+                 .operands = LOOP_OPS(pointer, index), .is_invariant = pointer->type.is_const});
+    return converts ? loaded : widen_half(builder, precision, loaded);
+}
+
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Machine machine = machine_of(buffer->element);
     const Size *start =
         varies(emitter, address) ? start_of_run(emitter, address, buffer->element) : address;
-    if (!start) {
+    /* Unused lanes may hold anything, so padded weights need no mask. */
+    bool is_padded =
+        buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
+    LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
+    if (!start || (count && buffer_precision(buffer))) {
         LaneLoop loop = lane_loop_begin(emitter, machine);
         return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    if (buffer_precision(buffer))
+        return load_halves(builder, buffer_precision(buffer), pointer, index,
+                           varies(emitter, address));
     if (!varies(emitter, address))
         return from_stored(builder, loop_load(builder, pointer, index), machine);
-    /* Unused lanes may hold anything, so padded weights need no mask. */
-    bool is_padded =
-        buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
-    return loop_load_vector(builder, pointer, index, is_padded ? NULL : emitter->lanes.count);
+    return loop_load_vector(builder, pointer, index, count);
 }
 
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) {
@@ -150,8 +168,11 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     if (storage->is_carry && value->type.machine == MACHINE_F32 &&
         !builder->function->target->can_flush_denormals)
         value = lower_flush_denormal(builder, value);
-    const Size *start =
-        emitter->lanes.lane ? start_of_run(emitter, address, storage->buffer->element) : NULL;
+    Precision precision = buffer_precision(storage->buffer);
+    if (precision) value = narrow_to_half(builder, precision, value);
+    const Size *start = emitter->lanes.lane && !precision
+                            ? start_of_run(emitter, address, storage->buffer->element)
+                            : NULL;
     if (start) {
         LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
         loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
@@ -170,4 +191,13 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     loop_store(builder, pointer, emit_size(emitter, address),
                loop_convert(builder, value, pointer->type.pointee), NULL);
     if (by_lanes) lane_loop_end(emitter, loop, NULL);
+}
+
+void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
+                       LoopOp *value) {
+    if (merge != SCALAR_REPLACE) {
+        LoopOp *operands[] = {emit_load(emitter, storage, index), value};
+        value = lower_scalar(&emitter->builder, merge, operands, storage->buffer->element);
+    }
+    emit_store(emitter, storage, index, value);
 }

@@ -1,5 +1,4 @@
-/* Walks a function's blocks, and plans what isn't a kernel's own business: loops, branches, and the
- * places of arguments, results and state.
+/* Walks a function's blocks, and plans the places of arguments, results and state.
  *
  * A value is written straight to where it is wanted. A concatenation only tells its operands where
  * to go, and so do a loop for its outputs and a function for its results. */
@@ -33,7 +32,9 @@ void demand_memory(Planner *planner, const Value *value) {
 
 void demand_at(Planner *planner, const Value *value, Storage destination) {
     if (!set_has(&planner->own_ops, value->op)) {
-        add_copy(planner, value, destination);
+        const Home *home = home_for(planner->plan, NULL, value);
+        if (!home || !storage_equal(&home->storage, &destination, value_rank(value)))
+            add_copy(planner, value, destination);
         return;
     }
     Demand *demand = demand_of(planner, value);
@@ -67,7 +68,7 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
         demand->needs_memory || demand->accesses.count || demand->destinations.count > 1;
     EACH (i, demand->destinations) {
         Storage storage = demand->destinations.items[i];
-        if (storage.is_overwritten && has_readers) continue;
+        if (storage.is_overwritten && storage.spared != value && has_readers) continue;
         if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
         demand->destinations.items[i] = LAST(demand->destinations);
         demand->destinations.count--;
@@ -89,7 +90,7 @@ void settle(Planner *planner, const Value *value, Storage storage) {
         add_copy(planner, value, demand->destinations.items[i]);
 }
 
-static Storage settle_anywhere(Planner *planner, const Value *value) {
+Storage settle_anywhere(Planner *planner, const Value *value) {
     Storage storage = claim_storage(planner, value, LAYOUT_ANY);
     settle(planner, value, storage);
     return storage;
@@ -119,117 +120,11 @@ static void plan_store(Planner *planner, const Op *op) {
     demand_at(planner, op_operand(op, 0), storage);
 }
 
-static void plan_ops(Planner *planner, const Block *block);
-
-static void enter_block(Planner *planner, const Block *block, Steps *steps) {
+void enter_block(Planner *planner, const Block *block, Steps *steps) {
     planner->steps = steps;
     planner->own_ops = (Map){0};
     EACH (i, block->ops)
         set_add(planner->arena, &planner->own_ops, block->ops.items[i]);
-}
-
-static void plan_region(Planner *planner, const Block *block, const Storage *destinations,
-                        Steps *steps) {
-    Steps *outer_steps = planner->steps;
-    Map outer_ops = planner->own_ops;
-    planner->depth++;
-    enter_block(planner, block, steps);
-    EACH (i, block->results)
-        demand_at(planner, block->results.items[i], destinations[i]);
-    plan_ops(planner, block);
-    planner->depth--;
-    planner->steps = outer_steps;
-    planner->own_ops = outer_ops;
-}
-
-/* What a region uses from outside is in memory before it starts. */
-static void demand_inputs(Planner *planner, const Op *op, int first) {
-    Values inputs = op_inputs(planner->arena, op);
-    for (int i = first; i < inputs.count; i++)
-        demand_memory(planner, inputs.items[i]);
-}
-
-static void plan_if(Planner *planner, const Op *op) {
-    Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
-    EACH (i, op->results)
-        destinations[i] = settle_anywhere(planner, op->results.items[i]);
-    Step *step = add_step(planner, STEP_IF, op);
-    for (int branch = 0; branch < 2; branch++)
-        plan_region(planner, op->regions[branch], destinations, &step->bodies[branch]);
-    demand_inputs(planner, op, 0);
-}
-
-/* A carry has two copies, which the steps read and write in turn. */
-static Storage carry_at(Storage pair, const Size *step) {
-    return storage_step(pair, size_modulo(step, size_constant(step->owner, 2)));
-}
-
-/* A running total: each element is read once, by the operation that replaces it. */
-static bool is_updated_in_place(const Plan *plan, const Block *body, int carry) {
-    Users users = users_of(&plan->uses, body->arguments.items[carry]);
-    const Value *next = body->results.items[carry];
-    return users.count == 1 && users.items[0] == value_defined_by(next, OP_ELEMENTWISE) &&
-           users.items[0] && users_of(&plan->uses, next).count == 1;
-}
-
-/* The two copies along a first axis, which for a carry that is updated in place has a stride of 0.
- */
-static Storage place_carry(Planner *planner, const Op *loop, int carry) {
-    Sizes *sizes = &planner->plan->module->sizes;
-    const Value *result = loop->results.items[carry];
-    if (!is_updated_in_place(planner->plan, loop->regions[0], carry)) {
-        Type pair = {result->type.element,
-                     shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
-        return new_scratch(planner, &pair, loop->regions[0]->arguments.items[carry]->name);
-    }
-    Storage storage = claim_storage(planner, result, LAYOUT_ANY);
-    for (int axis = MAX_RANK - 1; axis >= 0; axis--)
-        storage.strides[axis] = axis ? storage.strides[axis - 1] : size_constant(sizes, 0);
-    return storage;
-}
-
-static void plan_loop(Planner *planner, const Op *op) {
-    Sizes *sizes = &planner->plan->module->sizes;
-    const Attributes *loop = &op->attributes;
-    const Block *body = op->regions[0];
-    const Size *trips =
-        op->kind == OP_TILE ? size_ceildiv(loop->length, loop->piece) : loop->length;
-    const Size *counter = size_variable(sizes, "step", (Range){0, trips->range.most});
-    const Size *time = loop->reverse ? size_subtract(size_offset(trips, -1), counter) : counter;
-    Storage *pairs = NEW_ARRAY(planner->arena, Storage, loop->count);
-    Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
-    EACH (i, op->results) {
-        const Value *result = op->results.items[i];
-        if (i >= loop->count) {
-            Storage whole = settle_anywhere(planner, result);
-            destinations[i] =
-                op->kind == OP_TILE
-                    ? storage_from(whole, loop->axes.items[i - loop->count], loop->start)
-                    : storage_step(whole, time);
-            continue;
-        }
-        pairs[i] = place_carry(planner, op, i);
-        settle(planner, result, carry_at(pairs[i], trips));
-        set_home(planner, body->arguments.items[i], (Home){.storage = carry_at(pairs[i], counter)});
-        destinations[i] = carry_at(pairs[i], size_offset(counter, 1));
-        destinations[i].is_carry = op->kind == OP_RECUR;
-    }
-    for (int i = loop->count; i < op->operands.count; i++)
-        set_home(planner, body->arguments.items[i],
-                 (Home){.sequence = op_operand(op, i), .step = time});
-    Step *step = add_step(planner, STEP_LOOP, op);
-    step->counter = counter;
-    step->trips = trips;
-    const Size *outer_step = planner->step;
-    if (op->kind == OP_RECUR) planner->step = counter;
-    plan_region(planner, body, destinations, &step->bodies[0]);
-    planner->step = outer_step;
-    demand_inputs(planner, op, loop->count);
-    for (int i = 0; i < loop->count; i++) {
-        Storage first = carry_at(pairs[i], size_constant(sizes, 0));
-        first.is_overwritten = true;
-        demand_at(planner, op_operand(op, i), first);
-    }
 }
 
 static void plan_parameter(Planner *planner, const Op *op) {
@@ -241,9 +136,9 @@ static void plan_parameter(Planner *planner, const Op *op) {
 
 static void plan_op(Planner *planner, const Op *op) {
     if (op_forwards(op)) fuse_view(planner, op);
-    if (op->kind == OP_CHECK_INDEX) {
+    if (op->kind == OP_CHECK_INDEX || op->kind == OP_ENSURE) {
         add_step(planner, STEP_CHECK, op);
-        demand_memory(planner, op_operand(op, 0));
+        demand_memory(planner, LAST(op->operands));
     } else if (op->kind == OP_CONSTANT && op_data_count(op) > 1) {
         Storage storage = settle_anywhere(planner, op_result(op));
         add_step(planner, STEP_TABLE, op)->storage = storage;
@@ -261,16 +156,24 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_sort(planner, op);
     } else if (op->kind == OP_IF) {
         plan_if(planner, op);
-    } else if (op->regions[0]) {
+    } else if (op->kind == OP_BIND) {
+        plan_bind(planner, op);
+    } else if (op->kind == OP_UPDATE || op->kind == OP_APPEND) {
+        plan_update(planner, op);
+    } else if (op_is_control(op)) {
         (can_sweep(op) ? fuse_sweep : plan_loop)(planner, op);
     } else if (!op_forwards(op)) {
         fuse_computation(planner, op);
     }
 }
 
-static void plan_ops(Planner *planner, const Block *block) {
+void plan_ops(Planner *planner, const Block *block) {
     for (int i = block->ops.count - 1; i >= 0; i--)
         plan_op(planner, block->ops.items[i]);
+}
+
+void plan_block(Planner *planner, const Block *block) {
+    plan_ops(planner, block);
     Step **steps = planner->steps->items;
     for (int first = 0, last = planner->steps->count - 1; first < last; first++, last--) {
         Step *step = steps[first];
@@ -290,8 +193,13 @@ static Storage state_storage(Planner *planner, const Value *value, int slot) {
                       &value->type);
 }
 
+static bool goes_straight_to_state(const Plan *plan, Values before, Values after, int slot) {
+    const Value *origin = origin_in_place(plan, after.items[slot], true);
+    return plan->function->role == ROLE_RESET || origin == before.items[slot];
+}
+
 /* The state is written last of all, so that nothing reads it half changed, and so that a call that
- * fails leaves it as it was. */
+ * fails leaves it as it was. Only what is appended goes straight there, and what a reset makes. */
 static void plan_next_state(Planner *planner) {
     const Function *function = planner->plan->function;
     Values before = values_part(function->body->arguments, function_input_count(function),
@@ -299,19 +207,27 @@ static void plan_next_state(Planner *planner) {
     Values after = values_part(function->body->results, function_output_count(function),
                                function->body->results.count);
     Storage *detours = NEW_ARRAY(planner->arena, Storage, after.count);
+    Storage *states = NEW_ARRAY(planner->arena, Storage, after.count);
     EACH (slot, after) {
         const Value *source = after.items[slot];
-        if (slot < before.count && source == before.items[slot]) continue;
+        states[slot] = slot < before.count
+                           ? home_for(planner->plan, NULL, before.items[slot])->storage
+                           : state_storage(planner, source, slot);
+        if (goes_straight_to_state(planner->plan, before, after, slot)) continue;
         if (values_find(before, beneath_views(source)) >= 0) {
             detours[slot] = new_scratch(planner, &source->type, "state");
             source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
             set_home(planner, source, (Home){.storage = detours[slot]});
         }
-        add_copy(planner, source, state_storage(planner, source, slot))->is_closed = true;
+        add_copy(planner, source, states[slot])->is_closed = true;
         demand_memory(planner, source);
     }
-    EACH (slot, after)
-        if (detours[slot].buffer) demand_at(planner, after.items[slot], detours[slot]);
+    EACH (slot, after) {
+        if (detours[slot].buffer)
+            demand_at(planner, after.items[slot], detours[slot]);
+        else if (goes_straight_to_state(planner->plan, before, after, slot))
+            demand_at(planner, after.items[slot], states[slot]);
+    }
 }
 
 static const Parameter *prepared_parameter(const Module *module, const char *name) {
@@ -358,7 +274,7 @@ Plan *plan_function(Module *module, const Function *function, bool has_blas) {
     Planner planner = {plan, .arena = module->arena};
     enter_block(&planner, function->body, &plan->steps);
     plan_signature(&planner);
-    plan_ops(&planner, function->body);
+    plan_block(&planner, function->body);
     survey_steps(plan, plan->steps);
     plan_workspace(plan);
     return plan;

@@ -14,6 +14,7 @@ typedef struct Output {
     const Value *value;
     Index index;
     Storage storage;
+    const Op *update; /* that merges it with what is there, or NULL */
 } Output;
 
 /* A recur whose lanes don't mix, run inside a kernel: time is one more axis of the domain. */
@@ -63,10 +64,12 @@ typedef struct Kernel {
 typedef enum StepKind {
     STEP_KERNEL,
     STEP_TABLE,   /* writes the constant `op` to `storage` */
-    STEP_CHECK,   /* the check_index `op` */
+    STEP_CHECK,   /* the check_index or ensure `op` */
     STEP_SCATTER, /* the scatter `op`, into `storage`, which holds its base */
     STEP_SORT,    /* the sort `op`, into `storage`, by way of `scratch` */
-    STEP_LOOP,    /* the recur or tile `op`: `counter` counts the `trips` */
+    STEP_LOOP,    /* the loop `op`: `counter` counts the `trips`; a while has its condition in
+                     `storage` */
+    STEP_BIND,    /* gives the variable of the bind `op` its value */
     STEP_IF       /* the if `op` */
 } StepKind;
 
@@ -79,6 +82,7 @@ struct Step {
     Kernel *kernel;
     Storage storage, scratch;
     const Size *counter, *trips;
+    const Size *taken; /* the trips, or for a while a variable that is known afterwards */
     Steps bodies[2];
 };
 

@@ -52,6 +52,25 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout);
 /* Gives the value this home, and copies it to its destinations. */
 void settle(Planner *planner, const Value *value, Storage storage);
 
+Storage settle_anywhere(Planner *planner, const Value *value);
+
+/* The steps of an entered block are put in order once all its operations are planned. */
+void enter_block(Planner *planner, const Block *block, Steps *steps);
+void plan_ops(Planner *planner, const Block *block);
+void plan_block(Planner *planner, const Block *block);
+
+/* control.c */
+void plan_loop(Planner *planner, const Op *op);
+void plan_if(Planner *planner, const Op *op);
+void plan_bind(Planner *planner, const Op *op);
+
+/* in_place.c. Has the base written to the storage that `op` then changes. */
+void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage);
+void plan_update(Planner *planner, const Op *op);
+/* The first of the values that can take over one another's memory, up to this one. */
+const Value *origin_in_place(const Plan *plan, const Value *value, bool only_appending);
+bool is_carried_in_place(const Plan *plan, const Block *body, int carry);
+
 /* repeat.c. Positions, constants and a few cheap steps from them, such as a mask. */
 bool is_generated(const Value *value);
 /* Elementwise work on sources that will be in memory anyway. A gradient then keeps an activation's

@@ -5,19 +5,17 @@
  *       table[index, :] += updates[.., :]    a vector at a time
  *
  * One thread does it all, so the sums don't depend on how many there are. */
-#include "passes/loop/arithmetic.h"
+
 #include "passes/loop/emitter.h"
 #include "passes/loop/planner.h"
 #include "support/integer.h"
 
 void plan_scatter(Planner *planner, const Op *op) {
-    Storage table = claim_storage(planner, op_result(op), LAYOUT_ANY);
-    settle(planner, op_result(op), table);
+    Storage table = settle_anywhere(planner, op_result(op));
     add_step(planner, STEP_SCATTER, op)->storage = table;
     demand_memory(planner, op_operand(op, 1));
     demand_memory(planner, op_operand(op, 2));
-    table.is_overwritten = true;
-    demand_at(planner, op_operand(op, 0), table);
+    demand_base(planner, op, op_operand(op, 0), table);
 }
 
 typedef struct Scattering {
@@ -43,15 +41,10 @@ static const Size *read_position(const Scattering *scattering) {
 }
 
 static void emit_update(const Scattering *scattering) {
-    Emitter *emitter = scattering->emitter;
     const Op *op = scattering->op;
     Index in_table = table_index(op, &scattering->at, scattering->position);
-    LoopOp *operands[2];
-    operands[1] = emit_element(emitter, op_operand(op, 2), &scattering->at);
-    operands[0] = emit_load(emitter, scattering->table, &in_table);
-    emit_store(emitter, scattering->table, &in_table,
-               lower_scalar(&emitter->builder, op->attributes.scalar, operands,
-                            op_result(op)->type.element));
+    emit_merged_store(scattering->emitter, scattering->table, &in_table, op->attributes.scalar,
+                      emit_element(scattering->emitter, op_operand(op, 2), &scattering->at));
 }
 
 /* The whole vectors of the last axis. Returns how many elements those are. */

@@ -244,7 +244,8 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
         !schedule->column_axes.count)
         return false;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];
-    return op_result(sum->op)->type.element == ELEMENT_F32 && index_mentions(&sum->index, column);
+    return op_result(sum->op)->type.element == ELEMENT_F32 && sum->op->kind != OP_THRESHOLD &&
+           index_mentions(&sum->index, column);
 }
 
 /* Threads can't share a run, so one that isn't time must be short. */

@@ -1,5 +1,13 @@
 #include "passes/loop/storage.h"
 
+Precision buffer_precision(const Buffer *buffer) {
+    return buffer->parameter ? buffer->parameter->precision : PRECISION_F32;
+}
+
+Machine buffer_machine(const Buffer *buffer) {
+    return buffer_precision(buffer) ? MACHINE_U16 : machine_storing(buffer->element);
+}
+
 Storage storage_dense(Buffer *buffer, const Shape *shape) {
     Sizes *sizes = buffer->count->owner;
     Storage storage = {buffer, .offset = size_constant(sizes, 0)};
@@ -17,6 +25,18 @@ bool storage_is_dense(const Storage *storage, const Shape *shape) {
         if (storage->strides[axis] != dense.strides[axis] && !size_is(shape->extents[axis], 1))
             return false;
     return true;
+}
+
+bool storage_equal(const Storage *left, const Storage *right, int rank) {
+    for (int axis = 0; axis < rank; axis++)
+        if (left->strides[axis] != right->strides[axis]) return false;
+    return left->buffer == right->buffer && left->offset == right->offset;
+}
+
+bool storage_mentions(const Storage *storage, int rank, const Size *variable) {
+    for (int axis = 0; axis < rank; axis++)
+        if (size_mentions(storage->strides[axis], variable)) return true;
+    return size_mentions(storage->offset, variable);
 }
 
 const Size *storage_address(const Storage *storage, const Index *index) {

@@ -2,6 +2,7 @@
 #ifndef SLUICE_PASSES_LOOP_STORAGE_H
 #define SLUICE_PASSES_LOOP_STORAGE_H
 
+#include "ir/loop.h"
 #include "passes/loop/index.h"
 
 typedef enum BufferKind {
@@ -32,10 +33,17 @@ typedef struct Storage {
     const Size *strides[MAX_RANK]; /* both in elements */
     bool is_carry;                 /* a value that decays here must reach zero */
     bool is_overwritten; /* soon after, so the value's other readers must look elsewhere */
+    const Value *spared; /* a value whose readers all come before that */
 } Storage;
+
+Precision buffer_precision(const Buffer *buffer);
+/* How its elements lie in memory. */
+Machine buffer_machine(const Buffer *buffer);
 
 Storage storage_dense(Buffer *buffer, const Shape *shape);
 bool storage_is_dense(const Storage *storage, const Shape *shape);
+bool storage_equal(const Storage *left, const Storage *right, int rank);
+bool storage_mentions(const Storage *storage, int rank, const Size *variable);
 const Size *storage_address(const Storage *storage, const Index *index);
 /* The part that begins at `start` along `axis`. */
 Storage storage_from(Storage storage, int axis, const Size *start);

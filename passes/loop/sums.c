@@ -124,16 +124,16 @@ static LoopOp *sum_from_axis(Summing *summing, int axis, LoopOp *total) {
     return size_is(left, 0) ? total : sum_tail(summing, axis, vectors, left, total);
 }
 
-static LoopOp *combine_lanes(Emitter *emitter, const Op *op, LoopOp *totals) {
+LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, LoopOp *totals) {
     LoopBuilder *builder = &emitter->builder;
     bool is_mask = totals->type.machine == MACHINE_BOOL;
     if (is_mask) totals = lower_scalar(builder, SCALAR_CONVERT, &totals, ELEMENT_I32);
-    Element element = is_mask ? ELEMENT_I32 : op_result(op)->type.element;
+    if (is_mask) element = ELEMENT_I32;
     for (int distance = builder->function->target->lanes / 2; distance; distance /= 2) {
         LoopOp *swapped =
             loop_emit(builder, (LoopOp){LOOP_SWAP_LANES, totals->type, .operands = LOOP_OPS(totals),
                                         .number = distance});
-        totals = lower_scalar(builder, combiner_of(op), (LoopOp *[]){totals, swapped}, element);
+        totals = lower_scalar(builder, combiner, (LoopOp *[]){totals, swapped}, element);
     }
     LoopOp *total = loop_emit(builder, (LoopOp){LOOP_FIRST_LANE, loop_type(totals->type.machine),
                                                 .operands = LOOP_OPS(totals)});
@@ -160,5 +160,5 @@ LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index) {
     emitter->lanes = (Lanes){.lane = summing.lane};
     LoopOp *totals = sum_from_axis(&summing, 0, sum_identity(emitter, op, true));
     emitter->lanes = outer;
-    return combine_lanes(emitter, op, totals);
+    return combine_lanes(emitter, combiner_of(op), op_result(op)->type.element, totals);
 }

@@ -57,7 +57,7 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
                                 size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),
                                 nesting.is_looked_up};
     }
-    EACH (i, op->operands) {
+    for (int i = 0; i < operands_read(op); i++) {
         Index inner = operand_index(op, i, index, &summed);
         Nesting around = nesting;
         if (op->kind == OP_GATHER && i == 0) {
@@ -110,8 +110,8 @@ static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
         if (set_has(&seen, op)) continue;
         set_add(plan->module->arena, &seen, op);
         products += op->kind == OP_CONTRACT;
-        sums += op->kind == OP_REDUCE;
-        others += op->kind != OP_CONTRACT && op->kind != OP_REDUCE && op->kind != OP_RECUR;
+        sums += op->kind == OP_REDUCE || op->kind == OP_THRESHOLD;
+        others += op->kind != OP_CONTRACT && op->kind != OP_REDUCE && !op->regions[0];
         if (op->kind == OP_CONTRACT) anchor = op;
     }
     const struct {

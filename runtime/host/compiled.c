@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The statuses that a user's input can cause. Their values are fixed for good. */
-enum { BAD_DIMENSION = 1, TOO_LARGE = 2, BAD_INDEX = 4 };
+enum { BAD_DIMENSION = 1, TOO_LARGE = 2, BAD_INDEX = 4, FAILED = 8, FULL = 9 };
 
 static bool report_bad_index(const CompiledFault *fault, Error *error) {
     const char *where = fault->where ? fault->where : "the model";
@@ -22,8 +22,9 @@ static bool report_bad_index(const CompiledFault *fault, Error *error) {
 bool compiled_check_status(const Compiled *compiled, int status, Error *error) {
     if (!status) return true;
     if (status == BAD_INDEX) return report_bad_index(&compiled->fault, error);
+    if (status == FAILED) return fail_as(error, FAULT_INPUT, "%s", compiled->fault.where);
     const char *text = ((StatusTextFunction *)compiled->functions->status_text)(status);
-    if (status == BAD_DIMENSION || status == TOO_LARGE)
+    if (status == BAD_DIMENSION || status == TOO_LARGE || status == FULL)
         return fail_as(error, FAULT_INPUT, "%s", text);
     return fail_as(error, FAULT_INTERNAL, "the generated code refused a call: %s", text);
 }
@@ -64,14 +65,10 @@ static bool prepare_weights(void *self, const void *const *tensors, Error *error
     return ok;
 }
 
-static int64_t capacity(const Job *job) {
-    return job->dimensions[job->entry->streamed];
-}
-
 static bool allocate_state(Compiled *compiled, const int64_t *largest, Error *error) {
     const Job *job = compiled->job;
     StateSizeFunction *state_size = (StateSizeFunction *)compiled->entry->state_size;
-    int status = state_size(largest, capacity(job), &compiled->state_size);
+    int status = state_size(largest, job_capacity(job), &compiled->state_size);
     if (!compiled_check_status(compiled, status, error)) return false;
     compiled->state = store_allocate(job->store, compiled->state_size, error);
     if (!compiled->state) return false;
@@ -85,10 +82,12 @@ static bool begin(void *self, const Job *job, const int64_t *largest, Error *err
         &compiled->functions->entries[job->entry - compiled->model->entries];
     compiled->job = job;
     compiled->entry = entry;
-    AnyFunction *query = job->chunk_count ? entry->stream_workspace_size : entry->workspace_size;
     size_t size = 0;
-    return compiled_check_status(compiled, ((WorkspaceSizeFunction *)query)(largest, &size),
-                                 error) &&
+    int status =
+        job->chunk_count
+            ? ((StateSizeFunction *)entry->stream_workspace_size)(largest, job_capacity(job), &size)
+            : ((WorkspaceSizeFunction *)entry->workspace_size)(largest, &size);
+    return compiled_check_status(compiled, status, error) &&
            find_workspace(compiled, job, size, error) &&
            (!job->chunk_count || allocate_state(compiled, largest, error));
 }
@@ -104,7 +103,7 @@ static int dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims
     case CALL_WHOLE: return ((WholeFunction *)function)(weights, dims, args, context);
     case CALL_RESET:
         return ((ResetFunction *)function)(weights, dims, args, context, state, size,
-                                           capacity(compiled->job));
+                                           job_capacity(compiled->job));
     case CALL_QUERY: return ((QueryFunction *)function)(weights, dims, args, context, state, size);
     default: return ((PushFunction *)function)(weights, dims, args, context, state, size, written);
     }

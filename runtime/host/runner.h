@@ -28,6 +28,11 @@ typedef struct Job {
     Workspace *workspace; /* or NULL, for one of its own */
 } Job;
 
+/* The positions that a streamed job takes in all. */
+static inline int64_t job_capacity(const Job *job) {
+    return job->dimensions[job->entry->streamed];
+}
+
 /* What executes a model: generated code, or the interpreter. */
 typedef struct Engine {
     void *self;

@@ -47,6 +47,12 @@ done
 sluice run filter.slc --random-weights -D width=3 --backend interp -i x.csv -o y=whole.npy -o whole.safetensors
 head -c 150 whole.npy >cut.npy
 head -c 170 whole.safetensors >cut.safetensors
+cat >ensure.slc <<'EOF'
+dim T
+entry positive(x: f32[T]) -> (y) { y = sqrt(ensure(x, x >= 0, "a \"negative\" input")) }
+entry part(x: f32[T]) -> (y) { y = narrow(x, 0, i64(min(x)), 1) }
+entry last(x: f32[T]) -> (y) { y = with_size(sum(x > 100), T, fn(n) = x[:n][-1]) }
+EOF
 
 for backend in $backends; do
   run=(sluice run --backend "$backend" --random-weights -o out.safetensors)
@@ -69,6 +75,13 @@ for backend in $backends; do
   says 'index -1 '
   refuses 1 "${run[@]}" lookup.slc -i fraction.csv
   says 2.5
+
+  refuses 1 "${run[@]}" ensure.slc -e positive -i negative.csv
+  says ensure.slc:2 'a "negative" input'
+  refuses 1 "${run[@]}" ensure.slc -e part -i negative.csv
+  says ensure.slc:3 'outside the tensor'
+  refuses 1 "${run[@]}" ensure.slc -e last -i negative.csv
+  says ensure.slc:4 'this needs'
 
   refuses 1 "${run[@]}" filter.slc -i cut.npy
   says cut.npy truncated

@@ -141,7 +141,7 @@ static void sizes_are_checked(void) {
     CHECK(model_forward_workspace_size(&negative, &size) == MODEL_BAD_DIMENSION);
     CHECK(model_forward_state_size(&negative, 0, &size) == MODEL_BAD_DIMENSION);
     CHECK(model_forward_workspace_size(&huge, &size) == MODEL_OVERFLOW);
-    CHECK(model_forward_stream_workspace_size(&huge, &size) == MODEL_OVERFLOW);
+    CHECK(model_forward_stream_workspace_size(&huge, 0, &size) == MODEL_OVERFLOW);
 
     const model_weights *weights = model_embedded_weights();
     model_forward_args args = {piece(1).x, tokens, start(2).h0, floats(COUNT), floats(COUNT)};

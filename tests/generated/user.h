@@ -75,7 +75,7 @@ typedef struct Stream {
 /* The memory for pushes of up to dims.T positions. It has yet to be reset. */
 static inline Stream stream_of(model_forward_dims dims, const sluice_pool *pool) {
     size_t workspace_size = 0, state_size = 0;
-    CHECK_OK(model_forward_stream_workspace_size(&dims, &workspace_size));
+    CHECK_OK(model_forward_stream_workspace_size(&dims, 0, &workspace_size));
     CHECK_OK(model_forward_state_size(&dims, 0, &state_size));
     return (Stream){dims, context_of(workspace_size, pool), allocate(state_size, sizeof(int64_t)),
                     state_size};

@@ -24,7 +24,8 @@ static const StepInfo steps[] = {
     STEP(store, 1),         STEP(gather, 4),      STEP(recur, 18),
     STEP(scan, 2),          STEP(tile, 2),        STEP(if, 2),
     STEP(scatter, 2),       STEP(sort, 2),        STEP(custom_gradient, 2),
-    STEP(stop_gradient, 1),
+    STEP(stop_gradient, 1), STEP(while, 3),       STEP(update, 6),
+    STEP(append, 1),        STEP(ensure, 1),      STEP(threshold, 3),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {

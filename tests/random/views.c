@@ -172,7 +172,8 @@ Value *step_scatter(Generator *generator, Value *x) {
         if (count > 100) return NULL;
         updates = scaled(generator, updates, 1 / (double)(count + 1));
     }
-    return build_scatter(generator->builder, x, indices, updates, axis, paired);
+    ScalarOp merge = chance(generator, 70) ? SCALAR_ADD : SCALAR_REPLACE;
+    return build_scatter_by(generator->builder, merge, x, indices, updates, axis, paired);
 }
 
 Value *step_sort(Generator *generator, Value *x) {

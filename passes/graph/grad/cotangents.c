@@ -51,12 +51,17 @@ Contributions contributions_to(const Frame *frame, const Value *old) {
     return list ? *list : (Contributions){0};
 }
 
+bool adds_into_zeros(const Value *value) {
+    const Op *scatter = value_defined_by(value, OP_SCATTER);
+    return scatter && scatter->attributes.scalar == SCALAR_ADD &&
+           value_is_number(op_operand(scatter, 0), 0);
+}
+
 /* A scatter into zeros can as well go into the sum so far. */
 static Value *add_to_sum(Builder *builder, Value *sum, Value *term) {
     if (!sum) return term;
-    const Op *scatter = value_defined_by(term, OP_SCATTER);
-    if (!scatter || !value_is_number(op_operand(scatter, 0), 0))
-        return build_binary(builder, SCALAR_ADD, sum, term);
+    const Op *scatter = term->op;
+    if (!adds_into_zeros(term)) return build_binary(builder, SCALAR_ADD, sum, term);
     return build_like(builder, scatter, VALUES(sum, op_operand(scatter, 1), op_operand(scatter, 2)),
                       sum->type.shape);
 }

@@ -8,6 +8,7 @@
  *
  * With exp(A) outside, its cotangent is summed over the steps first and pulled back once. Unlike
  * `hoist`, this leaves each step's work together, so that a select still guards all of it. */
+#include "passes/analysis/activity.h"
 #include "passes/analysis/work.h"
 #include "passes/graph/grad/reverse.h"
 
@@ -69,6 +70,40 @@ static bool prepare_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+static Value *count_steps(Rewriter *rewriter, const Op *loop) {
+    Builder *builder = rewriter->builder;
+    Arena *arena = builder->module->arena;
+    Rewriter copier = {.builder = builder};
+    Values operands = rewritten_all(rewriter, loop->operands);
+    Values captures = block_captures(arena, loop->regions[0]);
+    rewrite_set_all(&copier, captures, rewritten_all(rewriter, captures));
+    PUSH(arena, operands, build_size(builder, size_constant(&builder->module->sizes, 0)));
+    block_begin(builder);
+    Values carries = block_arguments_like(builder, operands);
+    Values next = rewrite_inline(&copier, loop->regions[0], carries);
+    PUSH(arena, next,
+         build_binary(builder, SCALAR_ADD, LAST(carries), build_number(builder, LAST(carries), 1)));
+    Attributes attributes = loop->attributes;
+    attributes.count++;
+    Values last = build_loop(builder, OP_WHILE, attributes, operands, block_end(builder, next));
+    return LAST(last);
+}
+
+/* Runs a while once to count its steps, and then as a recur of that many. */
+static bool bound_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_WHILE || !set_has_any(rewriter->context, op->results)) return false;
+    Builder *builder = rewriter->builder;
+    Bind bind = bind_begin(builder, count_steps(rewriter, op), op->attributes.length, "steps");
+    Attributes attributes = op->attributes;
+    attributes.length = bind.size;
+    Values last = build_loop(builder, OP_RECUR, attributes, rewritten_all(rewriter, op->operands),
+                             rewrite_block(rewriter, op->regions[0]));
+    rewrite_set_all(rewriter, op->results, bind_end(builder, bind, last));
+    return true;
+}
+
 Block *prepare_loops(Builder *builder, const Block *block) {
+    Map active = active_values(builder->module->arena, block, block->results);
+    block = rewrite_block(&(Rewriter){builder, bound_op, .context = &active}, block);
     return rewrite_block(&(Rewriter){builder, .rule = prepare_op}, block);
 }

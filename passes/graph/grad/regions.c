@@ -51,12 +51,13 @@ static void pull_back_region(Frame *frame, const Block *region, Values arguments
     pull_back_from(frame, region, region, arguments, seeds);
 }
 
+/* Also of a bind, whose one region always runs. */
 static void pull_back_if(Frame *outer, const Op *op) {
     Values captures = active_captures(outer, op);
     if (!captures.count) return;
     Cotangents seeds = totals_of_results(outer, op);
-    Block *branches[2];
-    for (int side = 0; side < 2; side++) {
+    Block *branches[2] = {0};
+    for (int side = 0; side < op_info(op->kind)->region_count; side++) {
         Frame frame = frame_within(outer);
         Values results = {0};
         block_begin(outer->builder);
@@ -65,8 +66,11 @@ static void pull_back_if(Frame *outer, const Op *op) {
             PUSH(arena_of(outer), results, total_or_zero(&frame, captures.items[i]));
         branches[side] = block_end(outer->builder, results);
     }
-    Values results =
-        build_if(outer->builder, primal(outer, op_operand(op, 0)), branches[0], branches[1]);
+    Value *operand = primal(outer, op_operand(op, 0));
+    Bind bind = {operand, op->attributes.start, .most = op->attributes.length};
+    Values results = op->kind == OP_BIND
+                         ? build_bind(outer->builder, bind, branches[0])
+                         : build_if(outer->builder, operand, branches[0], branches[1]);
     EACH (i, captures)
         contribute(outer, captures.items[i], whole(results.items[i], NULL));
 }
@@ -149,7 +153,7 @@ static Values find_accumulated(const Frame *frame, const Op *loop) {
     Map in_regions = {0};
     EACH (i, loop->regions[0]->ops) {
         const Op *op = loop->regions[0]->ops.items[i];
-        if (op->regions[0]) set_add_all(arena, &in_regions, op_inputs(arena, op));
+        if (op_is_control(op)) set_add_all(arena, &in_regions, op_inputs(arena, op));
     }
     Values captures = active_captures(frame, loop), accumulated = {0};
     EACH (i, captures)
@@ -224,8 +228,7 @@ static void add_outflow(LoopReversal *reversal, Outflow outflow, Values yields) 
 static Values postponed_operands(const Value *value) {
     Values operands = {0};
     if (value_defined_by(value, OP_CONTRACT)) operands = value->op->operands;
-    if (value_defined_by(value, OP_SCATTER) && value_is_number(op_operand(value->op, 0), 0))
-        operands = values_part(value->op->operands, 1, 3);
+    if (adds_into_zeros(value)) operands = values_part(value->op->operands, 1, 3);
     EACH (i, operands)
         if (value_rank(operands.items[i]) == MAX_RANK) return (Values){0};
     return operands;
@@ -371,6 +374,7 @@ static void pull_back_recur(Frame *outer, const Op *loop) {
 void pull_back_regions(Frame *frame, const Op *op) {
     switch (op->kind) {
     case OP_RECUR: pull_back_recur(frame, op); break;
+    case OP_BIND:
     case OP_IF: pull_back_if(frame, op); break;
     case OP_CUSTOM_GRADIENT: pull_back_custom(frame, op); break;
     default:

@@ -48,8 +48,9 @@ static inline Value *primal(const Frame *frame, Value *old) {
     return rewritten(&frame->reversal->primal, old);
 }
 
-/* prepare_loops.c. In the copy, a scan is a recur; a recur computes nothing that is the same at
- * every step; and its outputs include its next carries, if their rank allows. */
+/* prepare_loops.c. In the copy, a scan is a recur, as is a while that needs a derivative; a recur
+ * computes nothing that is the same at every step; and its outputs include its next carries, if
+ * their rank allows. */
 Block *prepare_loops(Builder *builder, const Block *block);
 
 /* cotangents.c */
@@ -58,6 +59,8 @@ void contribute(Frame *frame, const Value *old, Contribution contribution);
 Contributions contributions_to(const Frame *frame, const Value *old);
 Cotangent total(Frame *frame, const Value *old);
 Value *total_or_zero(Frame *frame, const Value *old);
+/* Whether it is such a scatter. */
+bool adds_into_zeros(const Value *value);
 /* From the contributions to the block's results, to those to its arguments and to what it uses from
  * outside. The block's values must have been computed. */
 void pull_back_block(Frame *frame, const Block *block);

@@ -61,12 +61,58 @@ static Contribution of_gather(const Site *site, int operand) {
     return scatter_into_zeros(site, site->operands.items[1], site->op->attributes.count);
 }
 
-static Contribution of_scatter(const Site *site, int operand) {
+static Contribution of_merge(const Site *site) {
+    fail(site->frame->reversal->error, site->op->span,
+         "only an update that adds or replaces can be differentiated");
+    return whole(NULL, NULL);
+}
+
+/* Of the updates to one element, only the last counts. */
+static Value *is_last_update(const Site *site) {
+    Builder *builder = site->builder;
     const Attributes *scatter = &site->op->attributes;
-    if (!operand) return whole(site->cotangent.value, NULL);
-    return whole(build_gather(site->builder, site->cotangent.value, site->operands.items[1],
-                              scatter->axis, scatter->count),
-                 NULL);
+    Value *indices = site->operands.items[1];
+    const Shape *shape = operand_shape(site, 2);
+    Value *order = build_reshape(
+        builder,
+        build_iota(builder, constant(site, 0), shape_count(&builder->module->sizes, shape)),
+        *shape);
+    Value *blank = build_splat(builder, (Type){ELEMENT_I64, *operand_shape(site, 0)}, (Scalar){0});
+    Value *last = build_scatter_by(builder, SCALAR_REPLACE, blank, indices, order, scatter->axis,
+                                   scatter->count);
+    return build_binary(builder, SCALAR_EQUAL, order,
+                        build_gather(builder, last, indices, scatter->axis, scatter->count));
+}
+
+static Contribution of_scatter(const Site *site, int operand) {
+    Builder *builder = site->builder;
+    const Attributes *scatter = &site->op->attributes;
+    Value *g = site->cotangent.value, *indices = site->operands.items[1];
+    bool replaces = scatter->scalar == SCALAR_REPLACE;
+    if (!replaces && scatter->scalar != SCALAR_ADD) return of_merge(site);
+    Value *zeros = build_number(builder, site->operands.items[2], 0);
+    if (!operand)
+        return whole(replaces ? build_scatter_by(builder, SCALAR_REPLACE, g, indices, zeros,
+                                                 scatter->axis, scatter->count)
+                              : g,
+                     NULL);
+    g = build_gather(builder, g, indices, scatter->axis, scatter->count);
+    return whole(replaces ? build_select(builder, is_last_update(site), g, zeros) : g, NULL);
+}
+
+static Contribution of_update(const Site *site, int operand) {
+    Builder *builder = site->builder;
+    const Attributes *update = &site->op->attributes;
+    Value *g = site->cotangent.value, *piece = site->operands.items[1];
+    bool replaces = site->op->kind == OP_APPEND || update->scalar == SCALAR_REPLACE;
+    if (!replaces && update->scalar != SCALAR_ADD) return of_merge(site);
+    if (operand)
+        g = build_slice(builder, g, update->axis, update->start, value_extent(piece, update->axis),
+                        1);
+    else if (replaces)
+        g = build_update(builder, SCALAR_REPLACE, g, build_number(builder, piece, 0), update->axis,
+                         update->start);
+    return whole(g, NULL);
 }
 
 /* A view along one axis is a gather, by the same view of that axis's positions. */
@@ -240,6 +286,9 @@ static const Rule rules[OP_KIND_COUNT] = {
     [OP_STORE] = {of_store, true},
     [OP_GATHER] = {of_gather, true},
     [OP_SCATTER] = {of_scatter, true},
+    [OP_UPDATE] = {of_update, true},
+    [OP_APPEND] = {of_update, true},
+    [OP_ENSURE] = {of_store, true},
 };
 
 Contribution pull_back_operand(const Site *site, int operand) {

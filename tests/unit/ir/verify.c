@@ -54,7 +54,7 @@ static void broken_operations(void **state) {
         {"%0 = gather %x, %v axis=0 : f32[4, 4]", "must be integers"},
         {"%0 = gather %x, %i axis=1 count=1 : f32[T]", "paired axes"},
         {"%0 = scatter %v, %i, %v by=add axis=0 : f32[4]", "the third operand"},
-        {"%0 = scatter %v, %i, %v by=max axis=0 : f32[4]", "only add"},
+        {"%0 = scatter %v, %i, %v by=divide axis=0 : f32[4]", "can't merge"},
         {"%0 = sort %v axis=0 : f32[4]", "must be i64[4]"},
         {"%0, %1 = grad %v : f32[4], f32[4] { take %a : f32[4] yield %a }", "wrong length"},
         {"%0 = custom_gradient %v : f32[4] { take %a : f32[4] yield %a } "

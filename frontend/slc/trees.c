@@ -1,0 +1,67 @@
+/* Nested lists of tensors, which the IR takes flat. */
+#include "frontend/slc/elaborator.h"
+
+#include <assert.h>
+
+/* What isn't a list, at any depth. */
+static void collect_leaves(Elaborator *e, const Object *object, Objects *leaves) {
+    descend(e);
+    if (object->kind == OBJECT_LIST)
+        EACH (i, object->items)
+            collect_leaves(e, object->items.items[i], leaves);
+    else
+        PUSH(e->arena, *leaves, object);
+    ascend(e);
+}
+
+Objects leaves_of(Elaborator *e, const Object *object) {
+    Objects leaves = {0};
+    collect_leaves(e, object, &leaves);
+    return leaves;
+}
+
+/* The same lists around other leaves, which are taken from `*next` on. */
+static const Object *refill(Elaborator *e, const Object *object, Objects leaves, int *next) {
+    if (object->kind != OBJECT_LIST) {
+        assert(leaves.items && *next < leaves.count);
+        return leaves.items[(*next)++];
+    }
+    Objects items = {0};
+    EACH (i, object->items)
+        PUSH(e->arena, items, refill(e, object->items.items[i], leaves, next));
+    return make_list(e, items);
+}
+
+const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves) {
+    return refill(e, object, leaves, &(int){0});
+}
+
+Values tensors_in(Elaborator *e, const Object *object) {
+    Objects leaves = leaves_of(e, object);
+    Values values = {0};
+    EACH (i, leaves)
+        if (leaves.items[i]->kind == OBJECT_TENSOR) PUSH(e->arena, values, leaves.items[i]->value);
+    return values;
+}
+
+const Object *with_tensors(Elaborator *e, const Object *object, Values values) {
+    Objects leaves = leaves_of(e, object);
+    for (int i = 0, next = 0; i < leaves.count && next < values.count; i++)
+        if (leaves.items[i]->kind == OBJECT_TENSOR)
+            leaves.items[i] = make_tensor(e, values.items[next++]);
+    return with_leaves(e, object, leaves);
+}
+
+/* A function or a module could take a region's values out of it. */
+const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments) {
+    const Object *result = call_object(e, function, (Arguments){.positional = arguments});
+    Objects leaves = leaves_of(e, result);
+    EACH (i, leaves) {
+        const Object *leaf = leaves.items[i];
+        if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
+            reject_kind(e, "the function's result", "tensors, numbers or lists of them", leaf);
+        if (leaf->kind == OBJECT_REAL)
+            leaves.items[i] = make_tensor(e, to_element(e, leaf, ELEMENT_F32));
+    }
+    return with_leaves(e, result, leaves);
+}
