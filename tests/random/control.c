@@ -61,33 +61,37 @@ Value *step_ensure(Generator *generator, Value *x) {
 
 /* Of the squares, whose derivative has no jumps. */
 static Block *build_search(Builder *builder, Type type, int axis) {
- block_begin(builder);
- Value *scores = block_argument(builder, type, "scores");
- block_begin_closed(builder);
- Value *excess = block_argument(builder, (Type){.element = ELEMENT_F32}, "excess");
- Value *mass = build_binary(builder, SCALAR_MULTIPLY, excess, excess);
- Block *function = block_end(builder, VALUES(mass, build_binary(builder, SCALAR_ADD, excess, excess)));
- return block_end(builder, VALUES(build_threshold(builder, VALUES(scores), axis, function)));
+    block_begin(builder);
+    Value *scores = block_argument(builder, type, "scores");
+    block_begin_closed(builder);
+    Value *excess = block_argument(builder, (Type){.element = ELEMENT_F32}, "excess");
+    Value *mass = build_binary(builder, SCALAR_MULTIPLY, excess, excess);
+    Block *function =
+        block_end(builder, VALUES(mass, build_binary(builder, SCALAR_ADD, excess, excess)));
+    return block_end(builder, VALUES(build_threshold(builder, VALUES(scores), axis, function)));
 }
 
 static Block *build_search_gradient(Generator *generator, Type type, int axis) {
- Builder *builder = generator->builder;
- Type reduced = {ELEMENT_F32, shape_remove(type.shape, axis)};
- const Size *extent = type.shape.extents[axis];
- block_begin(builder);
- Value *scores = block_argument(builder, type, "scores");
- Value *threshold = block_argument(builder, reduced, "threshold");
- Value *cotangent = block_argument(builder, reduced, "cotangent");
- Value *excess = binary(generator, SCALAR_SUBTRACT, scores, build_repeat(builder, threshold, axis, extent));
- Value *slopes = with_number(generator, SCALAR_MAX, excess, 0);
- Value *share = binary(generator, SCALAR_DIVIDE, cotangent, build_reduce(builder, SCALAR_ADD, slopes, axes_range(axis, 1)));
- return block_end(builder, VALUES(product(generator, slopes, build_repeat(builder, share, axis, extent))));
+    Builder *builder = generator->builder;
+    Type reduced = {ELEMENT_F32, shape_remove(type.shape, axis)};
+    const Size *extent = type.shape.extents[axis];
+    block_begin(builder);
+    Value *scores = block_argument(builder, type, "scores");
+    Value *threshold = block_argument(builder, reduced, "threshold");
+    Value *cotangent = block_argument(builder, reduced, "cotangent");
+    Value *excess =
+        binary(generator, SCALAR_SUBTRACT, scores, build_repeat(builder, threshold, axis, extent));
+    Value *slopes = with_number(generator, SCALAR_MAX, excess, 0);
+    Value *share = binary(generator, SCALAR_DIVIDE, cotangent,
+                          build_reduce(builder, SCALAR_ADD, slopes, axes_range(axis, 1)));
+    return block_end(
+        builder, VALUES(product(generator, slopes, build_repeat(builder, share, axis, extent))));
 }
 
 Value *step_threshold(Generator *generator, Value *x) {
- int axis = static_axis(generator, x);
- if (axis < 0 || !is_float(x) || size_is(value_extent(x, axis), 0)) return NULL;
- Block *search = build_search(generator->builder, x->type, axis);
- Block *gradient = build_search_gradient(generator, x->type, axis);
- return build_custom_gradient(generator->builder, VALUES(x), search, gradient).items[0];
+    int axis = static_axis(generator, x);
+    if (axis < 0 || !is_float(x) || size_is(value_extent(x, axis), 0)) return NULL;
+    Block *search = build_search(generator->builder, x->type, axis);
+    Block *gradient = build_search_gradient(generator, x->type, axis);
+    return build_custom_gradient(generator->builder, VALUES(x), search, gradient).items[0];
 }
