@@ -20,3 +20,19 @@ bool check_config(Module *module, const Config *config, Error *error) {
     describe_calls(&model, module, (Parameters){0});
     return config_check(config, &model, error);
 }
+
+bool take_precisions(Module *module, const WeightSources *sources, Error *error) {
+    if (!sources->files.count) return true;
+    Parameters parameters = {0};
+    EACH (i, module->parameters)
+        PUSH(module->arena, parameters, module->parameters.items[i]);
+    Model model = {0};
+    describe_calls(&model, module, parameters);
+    const HostType *types = find_stored_types(&model, sources, error);
+    for (int i = 0; types && i < parameters.count; i++) {
+        Parameter *parameter = module->parameters.items[i];
+        if (parameter->type.element == ELEMENT_F32 && host_type_is_half(types[i]))
+            parameter->precision = types[i] == HOST_F16 ? PRECISION_F16 : PRECISION_BF16;
+    }
+    return types != NULL;
+}

@@ -11,4 +11,7 @@ bool take_config(const WeightSources *sources, Config *config, FrontendOptions *
 /* Afterwards: whether the model honours them all. */
 bool check_config(Module *module, const Config *config, Error *error);
 
+/* Lets each parameter that the sources hold in 16 bits stay that way. */
+bool take_precisions(Module *module, const WeightSources *sources, Error *error);
+
 #endif

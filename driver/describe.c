@@ -1,6 +1,8 @@
 /* Translates between the compiler's terms and the runner's. */
 #include "driver/describe.h"
 
+#include "runtime/host/element.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -41,6 +43,33 @@ bool array_from_native(Array *array, const Type *type, const Bindings *bindings,
     if (!array_allocate(array, error)) return false;
     array_read_native(array, memory);
     return true;
+}
+
+static HostType stored_type(const Parameter *parameter) {
+    return parameter->precision == PRECISION_F16    ? HOST_F16
+           : parameter->precision == PRECISION_BF16 ? HOST_BF16
+                                                    : host_type_of(parameter->type.element);
+}
+
+bool array_from_stored(Array *array, const Parameter *parameter, const void *memory, Error *error) {
+    HostTensor stored = {.type = stored_type(parameter), .data = memory};
+    if (!host_type_is_half(stored.type))
+        return array_from_native(array, &parameter->type, &(Bindings){0}, memory, error);
+    *array = array_of_type(&parameter->type, &(Bindings){0});
+    if (!array_allocate(array, error)) return false;
+    for (size_t i = 0, count = (size_t)array_count(array); i < count; i++)
+        array->data[i].real = host_element(&stored, i).real;
+    return true;
+}
+
+void array_write_stored(const Array *array, const Parameter *parameter, void *memory) {
+    HostType type = stored_type(parameter);
+    if (!host_type_is_half(type)) {
+        array_write_native(array, memory);
+        return;
+    }
+    for (int64_t i = 0, count = array_count(array); i < count; i++)
+        ((uint16_t *)memory)[i] = narrowed_bits((float)array->data[i].real, type);
 }
 
 static int position_of(SizeList dimensions, const Size *variable) {
@@ -181,12 +210,13 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
     static const Distribution distributions[] = {[INITIAL_CONSTANT] = DRAW_CONSTANT,
                                                  [INITIAL_UNIFORM] = DRAW_UNIFORM,
                                                  [INITIAL_NORMAL] = DRAW_NORMAL};
-    return (ModelParameter){
-        describe_tensor(arena, parameter->name, &parameter->type, (SizeList){0}),
-        parameter->aliases.count,
-        parameter->aliases.items,
-        distributions[parameter->initializer],
-        {parameter->initial[0], parameter->initial[1]}};
+    ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type, (SizeList){0});
+    tensor.type = stored_type(parameter);
+    return (ModelParameter){tensor,
+                            parameter->aliases.count,
+                            parameter->aliases.items,
+                            distributions[parameter->initializer],
+                            {parameter->initial[0], parameter->initial[1]}};
 }
 
 static ModelSetting *describe_settings(const Module *module) {

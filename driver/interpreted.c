@@ -17,8 +17,7 @@ static bool load_weights(void *self, const void *const *tensors, Error *error) {
     arrays_free(interpreted->parameters, interpreted->module->parameters.count);
     EACH (i, interpreted->table) {
         const Parameter *parameter = interpreted->table.items[i];
-        if (!array_from_native(slot_of(interpreted, parameter), &parameter->type, &(Bindings){0},
-                               tensors[i], error))
+        if (!array_from_stored(slot_of(interpreted, parameter), parameter, tensors[i], error))
             return false;
     }
     return interpret_prepare(interpreted->module, interpreted->parameters, &interpreted->options,

@@ -121,6 +121,8 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
                          ? load_ir(source, &frontend, error)
                          : frontend_compile_slc(error->arena, source, &frontend, error);
     if (!module || !check_config(module, &config, error)) return NULL;
+    bool keeps_halves = !(flags & LOAD_FOR_TRAINING) && !is_ir_text(source);
+    if (keeps_halves && !take_precisions(module, &options->request.weights, error)) return NULL;
     if (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error)) return NULL;
     if (options->derives_vjp &&
         !differentiate_entries(module, &options->request, flags & LOAD_BESIDE_VJP, error))

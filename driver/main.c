@@ -16,6 +16,8 @@ static const Flag shared_flags[] = {
      "a checkpoint: .safetensors, .npz or a Hugging Face folder"},
     {FLAG_TEXT, 0, "config", "FILE", OPTION(request.weights.config),
      "sets constants, in place of a folder's config.json"},
+    {FLAG_TEXT, 0, "tokenizer", "FILE", OPTION(request.weights.tokenizer),
+     "a tokenizer.json or `bytes`, in place of the checkpoint's"},
     {FLAG_SWITCH, 0, "random-weights", NULL, OPTION(request.weights.random),
      "draw the weights that no file gives"},
     {FLAG_NUMBER, 0, "seed", "N", OPTION(request.weights.seed),

@@ -24,7 +24,7 @@ typedef struct Options {
     bool is_shared, is_static;          /* build */
     bool is_trainer, uses_mpi;          /* build */
     TrainSettings training;             /* train */
-    GenerateSettings generating;        /* generate; and build, for the tokenizer */
+    GenerateSettings generating;        /* generate */
     const char *after, *format;         /* dump */
     bool dumps_all, shows_source_lines; /* dump */
     const char *passes;                 /* opt */

@@ -29,8 +29,8 @@ static bool pack_weights(Product *product, const WeightSources *sources, TensorS
         memset(packed, 0, (size_t)interface->packed_size);
         EACH (i, interface->weights) {
             PackedWeight weight = interface->weights.items[i];
-            array_write_native(interpreted_parameter(&interpreted, weight.parameter),
-                               packed + weight.offset);
+            array_write_stored(interpreted_parameter(&interpreted, weight.parameter),
+                               weight.parameter, packed + weight.offset);
         }
     }
     interpreted_release(&interpreted);
@@ -58,14 +58,14 @@ static void stream_generator(const Model *model, const ModelEntry *generator, Pa
 }
 
 /* The tokenizer is opened only to find its faults now. */
-static bool prepare_generation(const Options *options, Product *product, PassOptions *passes,
-                               Error *error) {
+static bool prepare_for_text(const Options *options, Product *product, PassOptions *passes,
+                             Error *error) {
+    Lexicon *lexicon = &product->lexicon;
+    if (!lexicon_find(&options->request.weights, lexicon, error)) return false;
     const ModelEntry *generator = find_generator(product->model, error->arena);
     if (!generator) return true;
     stream_generator(product->model, generator, passes, error);
-    Lexicon *lexicon = &product->lexicon;
-    return lexicon_find(options->generating.tokenizer, &options->request.weights, lexicon, error) &&
-           (!lexicon->tokenizer.path || lexicon_open(lexicon, error));
+    return !lexicon->tokenizer.path || lexicon_open(lexicon, error);
 }
 
 static bool is_worth_appending(const LoopModule *loops) {
@@ -86,11 +86,8 @@ bool make_product(const Options *options, ProductKind kind, const char *prefix, 
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
     *product = (Product){.model = model, .trainable = trainable};
-    if (kind == PRODUCT_EXECUTABLE && !prepare_generation(options, product, &passes, error))
+    if (kind == PRODUCT_EXECUTABLE && !prepare_for_text(options, product, &passes, error))
         return false;
-    if (options->generating.tokenizer && !product->lexicon.tokenizer.path)
-        return fail_as(error, FAULT_USAGE, "--tokenizer is for an executable with the entry `%s`",
-                       GENERATE_ENTRY);
     if (!run_graph_passes(module, &passes, error)) return false;
     product->loops = run_lowering(module, &passes, error);
     if (!product->loops) return false;

@@ -11,7 +11,7 @@ typedef struct Product {
     const LoopModule *loops;
     const void *weights;  /* packed; NULL unless the options gave weights to embed */
     bool appends_weights; /* to an executable, instead; the caller packs them */
-    Lexicon lexicon;      /* zeroed, unless an executable generates text */
+    Lexicon lexicon;      /* an executable's; zeroed if it has none */
     const char *note;     /* for the user, or NULL */
     Trainable trainable;  /* zeroed, unless the options ask for a trainer */
 } Product;

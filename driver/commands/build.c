@@ -212,8 +212,6 @@ static const Flag flags[] = {
      "an executable that does what `sluice train` does"},
     {FLAG_SWITCH, 0, "mpi", NULL, OPTION(uses_mpi),
      "link the trainer with $MPICC or mpicc, for mpirun"},
-    {FLAG_TEXT, 0, "tokenizer", "FILE", OPTION(generating.tokenizer),
-     "a tokenizer.json, or `bytes` (default: the checkpoint's)"},
     FREEZE_FLAG,
     PREFIX_FLAG,
     LINK_FLAG,

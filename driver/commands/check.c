@@ -218,7 +218,7 @@ static bool choose_inputs(Check *check, const Function *function) {
     if (!dimensions) return false;
     if (options->request.inputs.count)
         job->arguments =
-            bind_inputs(job->store, job->entry, options->request.inputs, dimensions, check->error);
+            bind_inputs(job->store, job->entry, &options->request, dimensions, check->error);
     else if (choose_dimensions(function, job->entry, DEFAULT_SIZES, dimensions, check->error))
         job->arguments = draw_arguments(job->store, function, job->entry, dimensions,
                                         check->weights.seed, check->error);

@@ -21,8 +21,7 @@ static bool generate(const Options *given, Error *error) {
     if (!module) return false;
     const ModelEntry *entry = describe_entries(module)->entries;
     Generation generation;
-    if (!generation_plan(&generation, entry, &options.generating, &options.request.weights,
-                         (Lexicon){0}, error))
+    if (!generation_plan(&generation, entry, &options.generating, &options.request.weights, error))
         return false;
     if (!generation.max_tokens) return generation_run(&generation, NULL, entry, error);
 

@@ -27,7 +27,7 @@ static const char *source_name(const WeightValues *weights, const Value *value) 
     return "constant";
 }
 
-/* A large weight that is only rearranged stays as narrow as it is stored. */
+/* A large weight that is only rearranged, or padded with zeros, stays as narrow as it is stored. */
 static Precision precision_of(const Value *value) {
     const Op *op = value->op;
     if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
@@ -35,7 +35,8 @@ static Precision precision_of(const Value *value) {
         return PRECISION_F32;
     Precision precision = precision_of(op_operand(op, 0));
     for (int i = 1; i < op->operands.count; i++)
-        if (precision_of(op_operand(op, i)) != precision) return PRECISION_F32;
+        if (!value_is_number(op_operand(op, i), 0) && precision_of(op_operand(op, i)) != precision)
+            return PRECISION_F32;
     return precision;
 }
 

@@ -1,7 +1,7 @@
 /* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
  */
 #include "runtime/host/request.h"
-#include "runtime/host/tensor_file.h"
+#include "runtime/host/text/lexicon.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,6 +16,7 @@ typedef struct Input {
 typedef struct Binder {
     TensorStore *store;
     const ModelEntry *entry;
+    const WeightSources *sources;
     Input *inputs;
     HostTensor *arguments;
     int64_t *dimensions;
@@ -47,7 +48,8 @@ static bool read_named(Binder *binder, Assignment given) {
         return fail_as(binder->error, FAULT_USAGE, "`%s` has no argument `%s`; it has %s",
                        entry->name, given.name, argument_names(binder));
     TensorFile file = {0};
-    if (!tensor_file_read(binder->store, given.value, &file, binder->error)) return false;
+    if (!input_file_read(binder->store, given.value, binder->sources, &file, binder->error))
+        return false;
     const HostTensor *tensor =
         file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
     if (!tensor)
@@ -59,7 +61,7 @@ static bool read_named(Binder *binder, Assignment given) {
 static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
     const ModelEntry *entry = binder->entry;
     TensorFile file = {0};
-    if (!tensor_file_read(binder->store, path, &file, binder->error)) return false;
+    if (!input_file_read(binder->store, path, binder->sources, &file, binder->error)) return false;
     if (!format_has_names(file.format)) {
         bool has_one = entry->argument_count == 1 ||
                        (entry->argument_count > 1 && is_cotangent_name(entry->arguments[1].name));
@@ -239,23 +241,16 @@ static bool finish_argument(Binder *binder, int index) {
     return tensor_convert(binder->store, tensor, argument->type, tensor, binder->error);
 }
 
-HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
+HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
                         int64_t *dimensions, Error *error) {
-    return bind_inputs_and_cotangents(store, entry, inputs, (GivenCotangents){0}, dimensions,
-                                      error);
-}
-
-HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
-                                       GivenCotangents cotangents, int64_t *dimensions,
-                                       Error *error) {
-    Binder binder = {.store = store, .entry = entry, .error = error};
+    Binder binder = {.store = store, .entry = entry, .sources = &request->weights, .error = error};
     binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);
     binder.arguments = NEW_ARRAY(store->arena, HostTensor, entry->argument_count + 1);
     binder.dimensions = dimensions;
     binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
-    bool ok = read_files(&binder, inputs) && take_cotangents(&binder, cotangents);
+    bool ok = read_files(&binder, request->inputs) && take_cotangents(&binder, request->cotangents);
     for (int i = 0; ok && i < entry->argument_count; i++)
-        ok = fit_argument(&binder, i, inputs.count > 0);
+        ok = fit_argument(&binder, i, request->inputs.count > 0);
     ok = ok && infer_dimensions(&binder);
     for (int i = 0; ok && i < entry->argument_count; i++)
         ok = finish_argument(&binder, i);

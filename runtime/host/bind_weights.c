@@ -5,6 +5,7 @@
 #include "runtime/host/tensor_file.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum { NAMES_SHOWN = 4 };
 
@@ -54,6 +55,15 @@ static bool fits(const HostTensor *found, FileFormat format, const HostTensor *w
            tensor_element_count(found) == tensor_element_count(wanted);
 }
 
+/* Code that reads halves would need other weights rounded, and that is never done unasked. */
+static bool check_precision(const Binder *binder, const HostTensor *parameter, HostType given,
+                            const char *origin) {
+    return !host_type_is_half(parameter->type) || given == parameter->type ||
+           fail_as(binder->error, FAULT_INPUT,
+                   "the weight `%s` is %s in %s, but the model is compiled for %s", parameter->name,
+                   host_type_name(given), origin, host_type_name(parameter->type));
+}
+
 /* Takes `found` for the parameter, which may have been found under another name already. */
 static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
                  HostTensor *parameter) {
@@ -63,6 +73,7 @@ static bool take(Binder *binder, const TensorFile *file, const HostTensor *found
                        "the weight `%s` has the shape %s in %s, but the model needs %s",
                        found->name, tensor_shape_text(arena, found), file->path,
                        tensor_shape_text(arena, parameter));
+    if (!check_precision(binder, parameter, found->type, file->path)) return false;
     HostTensor converted;
     size_t size = 0;
     if (!tensor_convert(binder->store, found, parameter->type, &converted, binder->error))
@@ -77,13 +88,17 @@ static bool take(Binder *binder, const TensorFile *file, const HostTensor *found
     return true;
 }
 
+static const HostTensor *find_spelling(const TensorFile *file, const ModelParameter *parameter,
+                                       int index) {
+    return tensor_file_find(file, index ? parameter->aliases[index - 1] : parameter->tensor.name);
+}
+
 static bool search_files(Binder *binder, const ModelParameter *parameter, HostTensor *tensor) {
     for (int i = binder->files.count - 1; i >= 0; i--) {
         const TensorFile *file = &binder->files.items[i];
         bool is_overridden = tensor->data != NULL;
         for (int j = 0; j <= parameter->alias_count; j++) {
-            const char *name = j ? parameter->aliases[j - 1] : parameter->tensor.name;
-            const HostTensor *found = tensor_file_find(file, name);
+            const HostTensor *found = find_spelling(file, parameter, j);
             if (!found) continue;
             map_set_pointer(binder->store->arena, &binder->used, found, found);
             if (!is_overridden && !take(binder, file, found, tensor)) return false;
@@ -161,8 +176,9 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
         if (!search_files(&binder, parameter, &tensor)) return NULL;
         if (!tensor.data && sources->random &&
-            !tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
-                         error))
+            !(check_precision(&binder, &tensor, HOST_F32, "random weights") &&
+              tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
+                          error)))
             return NULL;
         if (!tensor.data) PUSH(arena, binder.missing, describe(arena, parameter));
         tensors[i] = tensor.data;
@@ -174,4 +190,43 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
     const char *unused = unused_tensors(&binder);
     if (note && unused) *note = string_format(arena, "unused weights: %s", unused);
     return tensors;
+}
+
+static bool is_safetensors_on_disk(const char *path) {
+    struct stat status;
+    if (stat(path, &status)) return false;
+    return S_ISDIR(status.st_mode) ||
+           (S_ISREG(status.st_mode) &&
+            (string_ends_with(path, ".safetensors") || string_ends_with(path, ".index.json")));
+}
+
+/* A tied weight that is stored in two types keeps its own. */
+static HostType stored_type(const Binder *binder, const ModelParameter *parameter) {
+    const HostTensor *first = NULL;
+    for (int i = binder->files.count - 1; i >= 0 && !first; i--) {
+        for (int j = 0; j <= parameter->alias_count; j++) {
+            const HostTensor *found = find_spelling(&binder->files.items[i], parameter, j);
+            if (first && found && found->type != first->type) return parameter->tensor.type;
+            if (found) first = found;
+        }
+    }
+    return first ? first->type : parameter->tensor.type;
+}
+
+HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error) {
+    TensorStore store = {.arena = error->arena};
+    Binder binder = {.store = &store, .error = error};
+    bool ok = true;
+    for (int i = 0; ok && i < sources->files.count; i++) {
+        const char *argument = sources->files.items[i];
+        if (is_safetensors_on_disk(assignment_split(store.arena, argument).value))
+            ok = read_checkpoint(&binder, argument);
+        else
+            binder.files.count = 0; /* it may replace any of their weights */
+    }
+    HostType *types = ok ? NEW_ARRAY(store.arena, HostType, model->parameter_count + 1) : NULL;
+    for (int i = 0; ok && i < model->parameter_count; i++)
+        types[i] = stored_type(&binder, &model->parameters[i]);
+    store_release(&store);
+    return types;
 }

@@ -30,6 +30,17 @@ static inline float float_from_half(uint16_t half) {
     return half >> 15 ? -magnitude : magnitude;
 }
 
+/* For a value that the type holds exactly. */
+static inline uint16_t narrowed_bits(float value, HostType type) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    if (type == HOST_BF16) return (uint16_t)(bits >> 16);
+    uint32_t exponent = isfinite(value) ? (bits >> 23 & 0xff) - (127 - 15) : 0x1f;
+    uint32_t magnitude = fabsf(value) < 0x1p-14f ? (uint32_t)(fabsf(value) * 0x1p24f)
+                                                 : exponent << 10 | (bits >> 13 & 0x3ff);
+    return (uint16_t)((bits >> 16 & 0x8000) | magnitude);
+}
+
 static inline HostElement host_real(double value) {
     return (HostElement){HELD_AS_REAL, .real = value};
 }

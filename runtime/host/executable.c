@@ -4,6 +4,7 @@
 #include "runtime/core/sluice_threads.h"
 #include "runtime/host/appended.h"
 #include "runtime/host/request.h"
+#include "runtime/host/text/generate.h"
 
 #include <string.h>
 
@@ -24,6 +25,8 @@ static const Flag flags[] = {
      "the entry; `forward`, or the only one, by default"},
     {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(request.weights.files),
      "a checkpoint: .safetensors, .npz or a Hugging Face folder"},
+    {FLAG_TEXT, 0, "tokenizer", "FILE", AT(request.weights.tokenizer),
+     "a tokenizer.json or `bytes`, in place of the checkpoint's"},
     {FLAG_SWITCH, 0, "random-weights", NULL, AT(request.weights.random),
      "draw the weights that no file gives"},
     {FLAG_NUMBER, 0, "seed", "N", AT(request.weights.seed),
@@ -98,7 +101,7 @@ static void run(const Engine *engine, const Compiled *compiled, Settings *settin
         run_request(engine, compiled->model, entry, &settings->request, dimensions, error);
 }
 
-static void generate(const Engine *engine, const Executable *executable, const Settings *settings,
+static void generate(const Engine *engine, const Model *model, const Settings *settings,
                      Error *error) {
     const Request *request = &settings->request;
     if (request->inputs.count || request->outputs.count || request->cotangent_files.count ||
@@ -107,14 +110,12 @@ static void generate(const Engine *engine, const Executable *executable, const S
                 "generating text takes none of -i, -o, --dim, --stream, --chunk and --vjp");
         return;
     }
-    const Model *model = executable->model;
     const ModelEntry *entry =
         model_choose_entry(model, settings->entry ? settings->entry : GENERATE_ENTRY, error);
     const char *note = NULL;
     Generation generation;
     if (!entry ||
-        !generation_plan(&generation, entry, &settings->generating, &request->weights,
-                         executable->lexicon, error) ||
+        !generation_plan(&generation, entry, &settings->generating, &request->weights, error) ||
         !load_weights(engine, model, &request->weights, &note, error))
         return;
     print_note(note);
@@ -130,7 +131,7 @@ static void start(const Executable *executable, const char *path, Settings *sett
         compiled.weights = find_appended_weights(&store, path, executable->appended_size, error);
     Engine engine = compiled_engine(&compiled);
     if (!error->fault && asks_to_generate(&settings->generating))
-        generate(&engine, executable, settings, error);
+        generate(&engine, executable->model, settings, error);
     else if (!error->fault)
         run(&engine, &compiled, settings, error);
     sluice_threads_destroy(compiled.context.pool);
@@ -143,7 +144,7 @@ int executable_main(const Executable *executable, int argc, char **argv) {
     const char *path = argc ? argv[0] : "model", *slash = strrchr(path, '/');
     const char *program = slash ? slash + 1 : path;
 
-    Settings settings = {0};
+    Settings settings = {.request.weights.built_in = &executable->lexicon};
     const FlagGroup groups[] = {can_generate(executable->model, &arena)
                                     ? generate_flags(&settings.generating)
                                     : (FlagGroup){0},

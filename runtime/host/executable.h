@@ -3,7 +3,7 @@
 #define SLUICE_RUNTIME_HOST_EXECUTABLE_H
 
 #include "runtime/host/compiled.h"
-#include "runtime/host/text/generate.h"
+#include "runtime/host/text/lexicon.h"
 
 typedef struct Executable {
     const Model *model;

@@ -76,8 +76,7 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
     Job job = {.store = &store,
                .entry = entry,
                .dimensions = dimensions,
-               .arguments = bind_inputs_and_cotangents(&store, entry, request->inputs,
-                                                       request->cotangents, dimensions, error),
+               .arguments = bind_inputs(&store, entry, request, dimensions, error),
                .chunks = &chunk,
                .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&

@@ -14,7 +14,9 @@ typedef struct WeightSources {
     Strings files; /* FILE or NAME=FILE; the last that holds a parameter gives it */
     bool random;   /* draws what no file holds */
     int64_t seed;
-    const char *config; /* stands for the config.json of a folder among the files; or NULL */
+    const char *config;    /* stands for the config.json of a folder among the files; or NULL */
+    const char *tokenizer; /* and for its tokenizer.json */
+    const struct Lexicon *built_in; /* an executable's own tokenizer, or NULL */
 } WeightSources;
 
 typedef struct GivenCotangent {
@@ -49,6 +51,9 @@ static inline bool weights_given(const WeightSources *sources) {
  * gets a sentence that says so; it may be NULL. */
 const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
                           const char **note, Error *error);
+/* The type that each parameter's file holds it in; its own type if that can't be told yet, since
+ * only a safetensors file on disk is cheap to read twice. NULL after an error. */
+HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error);
 /* Binds the weights and hands them to the engine, which keeps embedded ones if none are given. */
 bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
                   const char **note, Error *error);
@@ -56,14 +61,10 @@ void print_note(const char *note);
 /* As in "a, b, c, d and 7 more". */
 const char *first_few(Arena *arena, Strings names);
 
-/* The entry's arguments, or NULL. Their shapes fill in the dimensions that are UNKNOWN_SIZE. */
-HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, Strings inputs,
+/* The entry's arguments, or NULL. Their shapes fill in the dimensions that are UNKNOWN_SIZE. For an
+ * ENTRY_vjp, a cotangent that isn't given is zeros. */
+HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
                         int64_t *dimensions, Error *error);
-
-/* The same for an ENTRY_vjp. A cotangent that isn't given is zeros. */
-HostTensor *bind_inputs_and_cotangents(TensorStore *store, const ModelEntry *entry, Strings inputs,
-                                       GivenCotangents cotangents, int64_t *dimensions,
-                                       Error *error);
 
 /* Reads the request's cotangents, for results of `entry`, which is the one to differentiate. */
 bool read_cotangents(TensorStore *store, const ModelEntry *entry, Request *request, Error *error);

@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-/* The types that models compute with come first; the rest only occur in files. */
+/* The types that models compute with come first; weights may also be halves, and the rest only
+ * occur in files. */
 typedef enum HostType {
     HOST_F32,
     HOST_I32,
@@ -27,6 +28,10 @@ typedef enum HostType {
 const char *host_type_name(HostType type); /* "f32" */
 size_t host_type_size(HostType type);
 bool host_type_is_float(HostType type);
+
+static inline bool host_type_is_half(HostType type) {
+    return type == HOST_F16 || type == HOST_BF16;
+}
 
 enum { HOST_MAX_RANK = 16, HOST_ALIGNMENT = 64 };
 
@@ -64,9 +69,9 @@ void store_release(TensorStore *store);
 /* Gives a tensor whose type and shape are set uninitialised data, and returns that, or NULL. */
 void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error);
 
-/* The tensor with aligned elements of `type`: HOST_F32, HOST_I32, HOST_I64, HOST_BOOL or HOST_F64.
- * Data that is right already is shared. Floats are rounded to the nearest; a finite value too large
- * for f32 is an error, as is any value that an integer type or bool can't hold exactly.
+/* The tensor with aligned elements of `type`: HOST_F32, HOST_I32, HOST_I64, HOST_BOOL, HOST_F64 or
+ * its own. Data that is right already is shared. Floats are rounded to the nearest; a finite value
+ * too large for f32 is an error, as is any value that an integer type or bool can't hold exactly.
  * `converted` may be `tensor`. */
 bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
                     HostTensor *converted, Error *error);

@@ -61,9 +61,15 @@ echo '{"eos_token_id": [7, 6], "do_sample": true}' >cycle/generation_config.json
 prints ' é' "${command[@]}" --prompt bab
 prints ' é' ./built -w cycle --prompt bab
 
+# A text file that is given as a tensor goes through the tokenizer too.
+printf 'dim T\nentry forward(x: i64[T]) -> (y) { y = x }\n' >same.slc
+same=(sluice run same.slc --backend interp -i prompt.txt)
+prints 'y: i64[2] = 1 2' "${same[@]}" --tokenizer cycle/tokenizer.json
+prints 'y: i64[6] = 239 187 191 98 97 98' "${same[@]}" --tokenizer bytes
+
 # The entry still takes tensors.
 echo 2 >two.csv
-prints 'tokens: i64[3] = 3 4 5' ./built -i prompt=two.csv -i top_k=two.csv -i key=two.csv \
+prints 'tokens: i64[3] = 3 4 5' ./built -i prompt=prompt.txt -i top_k=two.csv -i key=two.csv \
   -i temperature=csv:<(echo 0) --dim N=3
 
 refuses 2 "${command[@]}"

@@ -8,14 +8,13 @@
 #ifndef SLUICE_RUNTIME_HOST_TEXT_GENERATE_H
 #define SLUICE_RUNTIME_HOST_TEXT_GENERATE_H
 
-#include "runtime/host/request.h"
-#include "runtime/host/text/tokenizer.h"
+#include "runtime/host/text/lexicon.h"
 
 #define GENERATE_ENTRY "generate"
 
 /* What the flags said. The numbers that may be 0 are text, and NULL if they weren't given. */
 typedef struct GenerateSettings {
-    const char *prompt, *prompt_file, *tokenizer;
+    const char *prompt, *prompt_file;
     const char *max_tokens, *temperature, *top_k;
     int64_t capacity;
     bool never_stops, echoes, prints_ids, reports_speed;
@@ -25,18 +24,6 @@ FlagGroup generate_flags(GenerateSettings *settings);
 
 /* Whether any of those flags was given. */
 bool asks_to_generate(const GenerateSettings *settings);
-
-/* The files that give tokens their meaning. An executable holds them as constants. */
-typedef struct Lexicon {
-    Source tokenizer; /* without a path if there is none; without text for plain bytes */
-    Tokens ends;      /* the tokens that end a text */
-} Lexicon;
-
-/* From --tokenizer or a folder of weights. Leaves `lexicon` as it is if there is neither. */
-bool lexicon_find(const char *tokenizer, const WeightSources *weights, Lexicon *lexicon,
-                  Error *error);
-/* NULL after an error. */
-const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
 
 /* The position of N among the entry's dimensions; or -1, after an error, if it doesn't generate. */
 int generated_dimension(const ModelEntry *entry, Error *error);
@@ -50,10 +37,9 @@ typedef struct Generation {
     float temperature;
 } Generation;
 
-/* Finds the mistakes that need no compiled model. `lexicon` is the built-in one, or zeroed. */
+/* Finds the mistakes that need no compiled model.  */
 bool generation_plan(Generation *generation, const ModelEntry *entry,
-                     const GenerateSettings *settings, const WeightSources *weights,
-                     Lexicon lexicon, Error *error);
+                     const GenerateSettings *settings, const WeightSources *weights, Error *error);
 /* Prints the tokens as they come. The engine has its weights; it isn't used if no token is wanted.
  */
 bool generation_run(const Generation *generation, const Engine *engine, const ModelEntry *entry,

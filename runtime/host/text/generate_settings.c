@@ -20,8 +20,6 @@ static const Flag flags[] = {
     {FLAG_TEXT, 0, "top-k", "K", AT(top_k), "sample among the K likeliest tokens (default 0: all)"},
     {FLAG_COUNT, 0, "capacity", "N", AT(capacity),
      "positions in the cache (default: as many as are needed)"},
-    {FLAG_TEXT, 0, "tokenizer", "FILE", AT(tokenizer),
-     "a tokenizer.json, or `bytes` (default: the checkpoint's)"},
     {FLAG_SWITCH, 0, "no-stop", NULL, AT(never_stops), "go on after the end-of-text token"},
     {FLAG_SWITCH, 0, "echo", NULL, AT(echoes), "print the prompt first"},
     {FLAG_SWITCH, 0, "ids", NULL, AT(prints_ids),
@@ -34,8 +32,8 @@ FlagGroup generate_flags(GenerateSettings *settings) {
 }
 
 bool asks_to_generate(const GenerateSettings *settings) {
-    return settings->prompt || settings->prompt_file || settings->tokenizer ||
-           settings->max_tokens || settings->temperature || settings->top_k || settings->capacity ||
+    return settings->prompt || settings->prompt_file || settings->max_tokens ||
+           settings->temperature || settings->top_k || settings->capacity ||
            settings->never_stops || settings->echoes || settings->prints_ids ||
            settings->reports_speed;
 }
@@ -119,13 +117,12 @@ static bool read_prompt(const GenerateSettings *settings, Source *prompt, Error 
 }
 
 bool generation_plan(Generation *generation, const ModelEntry *entry,
-                     const GenerateSettings *settings, const WeightSources *weights,
-                     Lexicon lexicon, Error *error) {
+                     const GenerateSettings *settings, const WeightSources *weights, Error *error) {
     *generation = (Generation){settings, .key = weights->seed};
     Source prompt;
+    Lexicon lexicon;
     if (generated_dimension(entry, error) < 0 || !read_numbers(generation, entry, error) ||
-        !read_prompt(settings, &prompt, error) ||
-        !lexicon_find(settings->tokenizer, weights, &lexicon, error))
+        !read_prompt(settings, &prompt, error) || !lexicon_find(weights, &lexicon, error))
         return false;
     if (!settings->never_stops) generation->ends = lexicon.ends;
     generation->tokenizer = lexicon_open(&lexicon, error);

@@ -1,6 +1,7 @@
 /* Finds a checkpoint's tokenizer, and the tokens that end its texts. */
+#include "runtime/host/text/lexicon.h"
+
 #include "runtime/host/config.h"
-#include "runtime/host/text/generate.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -54,11 +55,13 @@ static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *err
     return source->text && find_ends(&beside, &lexicon->ends, error);
 }
 
-bool lexicon_find(const char *tokenizer, const WeightSources *weights, Lexicon *lexicon,
-                  Error *error) {
-    if (!tokenizer) tokenizer = find_beside_weights(error->arena, weights, TOKENIZER_FILE);
-    return (!tokenizer || read_given_tokenizer(tokenizer, lexicon, error)) &&
-           find_ends(weights, &lexicon->ends, error);
+bool lexicon_find(const WeightSources *sources, Lexicon *lexicon, Error *error) {
+    const char *path = sources->tokenizer
+                           ? sources->tokenizer
+                           : find_beside_weights(error->arena, sources, TOKENIZER_FILE);
+    *lexicon = sources->built_in ? *sources->built_in : (Lexicon){0};
+    return (!path || read_given_tokenizer(path, lexicon, error)) &&
+           find_ends(sources, &lexicon->ends, error);
 }
 
 const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error) {
@@ -68,4 +71,24 @@ const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error) {
             "there is no tokenizer: give -w a folder that has a " TOKENIZER_FILE
             ", or use --tokenizer FILE, or --tokenizer " PLAIN_BYTES);
     return NULL;
+}
+
+bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
+                     TensorFile *file, Error *error) {
+    Lexicon lexicon = {0};
+    if (!tensor_file_read(store, argument, file, error) ||
+        (file->format == FORMAT_TEXT && !lexicon_find(sources, &lexicon, error)))
+        return false;
+    if (!lexicon.tokenizer.text) return true;
+    HostTensor *tensor = file->tensors.items[0];
+    Source text = {.path = file->path, .length = (size_t)tensor->shape[0]};
+    text.text = string_copy(error->arena, tensor->data, text.length);
+    source_skip_byte_order_mark(&text);
+    const Tokenizer *tokenizer = lexicon_open(&lexicon, error);
+    Tokens tokens = {0};
+    if (!tokenizer || !tokenizer_encode(tokenizer, &text, &tokens, error)) return false;
+    tensor->type = HOST_I64;
+    tensor->shape[0] = tokens.count;
+    if (tokens.count) tensor->data = tokens.items;
+    return true;
 }

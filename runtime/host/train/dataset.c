@@ -1,6 +1,7 @@
 /* Decides what rows or windows of the files each argument takes, and copies them. */
 #include "runtime/host/train/dataset.h"
 
+#include "runtime/host/text/lexicon.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
@@ -8,11 +9,12 @@
 
 enum { NO_OFFSET = -1 };
 
-bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs, Error *error) {
+bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
+                     const WeightSources *sources, Error *error) {
     EACH (i, inputs) {
         Assignment given = assignment_split(store->arena, inputs.items[i]);
         DataFile data = {.argument = given.name};
-        if (!tensor_file_read(store, given.value, &data.file, error)) return false;
+        if (!input_file_read(store, given.value, sources, &data.file, error)) return false;
         PUSH(store->arena, *files, data);
     }
     return true;

@@ -14,7 +14,8 @@ typedef struct DataFile {
 typedef VECTOR(DataFile) DataFiles;
 
 /* `inputs` are FILE or NAME=FILE. */
-bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs, Error *error);
+bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
+                     const WeightSources *sources, Error *error);
 
 /* Where one column's values come from. */
 typedef struct Window {

@@ -105,8 +105,10 @@ bool feeds_create(Feed *training, Feed *validation, Machine *machine, const Mode
                   const TrainSettings *settings, Error *error) {
     Setup setup = {machine, model, settings, error};
     DataFiles files = {0}, others = {0};
-    if (!check_flags(&setup) || !data_files_read(&files, machine->store, settings->inputs, error) ||
-        !data_files_read(&others, machine->store, settings->validation_inputs, error) ||
+    if (!check_flags(&setup) ||
+        !data_files_read(&files, machine->store, settings->inputs, &settings->weights, error) ||
+        !data_files_read(&others, machine->store, settings->validation_inputs, &settings->weights,
+                         error) ||
         !create(training, &setup, "gradient", &files))
         return false;
     EACH (i, files)

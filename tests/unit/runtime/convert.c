@@ -1,4 +1,5 @@
 /* Conversion between element types. */
+#include "runtime/host/element.h"
 #include "tests/unit/runtime/scratch.h"
 
 #define VECTOR_OF(host_type, c_type, ...)                                                          \
@@ -21,6 +22,14 @@ static void every_stored_type_widens_exactly(void **state) {
     assert_tensor(*state, VECTOR_OF(HOST_U32, uint32_t, UINT32_MAX), "[1] 4294967295");
     assert_tensor(*state, VECTOR_OF(HOST_U64, uint64_t, 1ull << 63), "[1] 9.2233720368547758e+18");
     assert_tensor(*state, VECTOR_OF(HOST_BOOL, uint8_t, 0, 1), "[2] 0 1");
+}
+
+static void every_half_narrows_back_to_itself(void **state) {
+    (void)state;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        assert_int_equal(narrowed_bits(float_from_half((uint16_t)bits), HOST_F16), bits);
+        assert_int_equal(narrowed_bits(float_from_bits(bits << 16), HOST_BF16), bits);
+    }
 }
 
 static void aligned_data_is_shared_and_misaligned_data_copied(void **state) {
@@ -69,6 +78,7 @@ static void sizes_that_overflow_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_stored_type_widens_exactly),
+        cmocka_unit_test(every_half_narrows_back_to_itself),
         SCRATCH_TEST(aligned_data_is_shared_and_misaligned_data_copied),
         SCRATCH_TEST(whole_floats_become_integers),
         SCRATCH_TEST(a_value_that_does_not_fit_is_named),

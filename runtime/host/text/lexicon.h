@@ -1,0 +1,23 @@
+/* The files that give a checkpoint's tokens their meaning. */
+#ifndef SLUICE_RUNTIME_HOST_TEXT_LEXICON_H
+#define SLUICE_RUNTIME_HOST_TEXT_LEXICON_H
+
+#include "runtime/host/request.h"
+#include "runtime/host/text/tokenizer.h"
+
+/* An executable holds one as constants. */
+typedef struct Lexicon {
+    Source tokenizer; /* without a path if there is none; without text for plain bytes */
+    Tokens ends;      /* the tokens that end a text */
+} Lexicon;
+
+/* From --tokenizer, or a folder of weights, or else the built-in one. */
+bool lexicon_find(const WeightSources *sources, Lexicon *lexicon, Error *error);
+/* NULL after an error. */
+const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
+
+/* Like tensor_file_read, but text becomes tokens if the sources have a tokenizer. */
+bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
+                     TensorFile *file, Error *error);
+
+#endif
