@@ -14,8 +14,8 @@ typedef struct Backend {
     void *(*find)(void *code, const char *symbol);
     void (*close)(void *code);
     /* Makes a position-independent object file in the folder, and gives its path or NULL. `weights`
-     * are the packed ones to embed, or NULL. */
-    const char *(*compile)(const LoopModule *loops, const void *weights, const char *folder,
+     * are the packed ones to embed, or NULL. Afterwards only the module's interface is of use. */
+    const char *(*compile)(LoopModule *loops, const void *weights, const char *folder,
                            Error *error);
 } Backend;
 

@@ -1,6 +1,7 @@
 /* The C back end: emitted source, through the system's compiler. */
 #include "codegen/c.h"
 #include "driver/backend.h"
+#include "driver/backend_split.h"
 #include "driver/toolchain.h"
 
 #include <dlfcn.h>
@@ -22,15 +23,54 @@ static const char *write_sources(const LoopModule *loops, const void *weights, c
     return scratch_write(folder, SOURCE_NAME, source.data, source.length, error);
 }
 
-static const char *compile(const LoopModule *loops, const void *weights, const char *folder,
+static const char *object_of(Arena *arena, const char *source) {
+    return string_format(arena, "%s.o", source);
+}
+
+static Strings compile_command(Arena *arena, const char *source) {
+    Strings command = compiler_command(arena);
+    APPEND_WORDS(arena, &command, "-O2", "-fPIC", "-ffunction-sections", "-c", source, "-o",
+                 object_of(arena, source));
+    return command;
+}
+
+static const char *write_part(LoopModule *loops, const Target *target, const char *folder,
+                              Error *error) {
+    Text source = {.arena = error->arena};
+    emit_c(&source, split_off_target(loops, target), HEADER_NAME, (EmbeddedWeights){0});
+    return scratch_write(folder, string_format(error->arena, "%s.c", target->name), source.data,
+                         source.length, error);
+}
+
+/* A library exports nothing of a part. Every source defines the table of parameters, so a part's,
+ * which is empty, gets another name. */
+static void hide_part(Arena *arena, Strings *command, const char *prefix, const Target *target) {
+    APPEND_WORDS(
+        arena, command, "-fvisibility=hidden",
+        string_format(arena, "-D%s_parameters=%s_%s_no_parameters", prefix, prefix, target->name));
+}
+
+/* Nearly all of a build is spent in the C compiler, so each target's code has one of its own. */
+static const char *compile(LoopModule *loops, const void *weights, const char *folder,
                            Error *error) {
-    const char *source = write_sources(loops, weights, folder, error);
-    if (!source) return NULL;
-    const char *object = string_format(error->arena, "%s/model.o", folder);
-    Strings command = compiler_command(error->arena);
-    APPEND_WORDS(error->arena, &command, "-O2", "-fPIC", "-ffunction-sections", "-c", source, "-o",
-                 object);
-    return run_tool(command, error) ? object : NULL;
+    Arena *arena = error->arena;
+    const Platform *platform = &loops->platform;
+    Strings commands[COUNT_OF(platform->targets)], merge = compiler_command(arena);
+    for (int i = 0; i < platform->count; i++) {
+        const Target *target = platform->targets[i];
+        bool is_main = i == platform->count - 1;
+        const char *source = is_main ? write_sources(loops, weights, folder, error)
+                                     : write_part(loops, target, folder, error);
+        if (!source) return NULL;
+        commands[i] = compile_command(arena, source);
+        if (!is_main) hide_part(arena, &commands[i], loops->interface->prefix, target);
+        PUSH(arena, merge, object_of(arena, source));
+    }
+    if (!run_tools(commands, platform->count, error)) return NULL;
+    if (platform->count == 1) return LAST(merge);
+    const char *object = string_format(arena, "%s/model.o", folder);
+    APPEND_WORDS(arena, &merge, "-r", "-nostdlib", "-o", object);
+    return run_tool(merge, error) ? object : NULL;
 }
 
 static const char *c_type_of(char letter) {

@@ -16,7 +16,7 @@ static void close_code(void *code) {
     jit_release(code);
 }
 
-static const char *compile(const LoopModule *loops, const void *weights, const char *folder,
+static const char *compile(LoopModule *loops, const void *weights, const char *folder,
                            Error *error) {
     Text object = {.arena = error->arena};
     if (!emit_object(&object, loops, (LlvmOptions){.weights = weights}, error)) return NULL;

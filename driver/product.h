@@ -8,7 +8,7 @@
 
 typedef struct Product {
     const Model *model;
-    const LoopModule *loops;
+    LoopModule *loops;
     const void *weights;  /* packed; NULL unless the options gave weights to embed */
     bool appends_weights; /* to an executable, instead; the caller packs them */
     Lexicon lexicon;      /* an executable's; zeroed if it has none */

@@ -92,20 +92,48 @@ static int spawn(pid_t *child, char *const *words) {
     return cause;
 }
 
-bool run_tool(Strings command, Error *error) {
-    const char *tool = command.items[0];
-    PUSH(error->arena, command, NULL);
-    pid_t child = 0;
-    int cause = spawn(&child, (char *const *)command.items), status = 0;
-    while (!cause && waitpid(child, &status, 0) < 0)
-        if (errno != EINTR) cause = errno;
-    if (cause)
+typedef struct Process {
+    const char *tool;
+    pid_t id;
+    int cause, status; /* the number of the error that kept it from running, or how it ended */
+} Process;
+
+static Process start(Arena *arena, Strings command) {
+    Process process = {.tool = command.items[0]};
+    PUSH(arena, command, NULL);
+    process.cause = spawn(&process.id, (char *const *)command.items);
+    return process;
+}
+
+static void await(Process *process) {
+    while (!process->cause && waitpid(process->id, &process->status, 0) < 0)
+        if (errno != EINTR) process->cause = errno;
+}
+
+static bool check_outcome(Process process, Error *error) {
+    if (process.cause)
         return fail_as(error, FAULT_INTERNAL,
-                       "can't run `%s`: %s ($CC names the C compiler, and $AR the archiver)", tool,
-                       strerror(cause));
-    if (WIFSIGNALED(status))
-        return fail_as(error, FAULT_INTERNAL, "`%s` was ended by signal %d", tool,
-                       WTERMSIG(status));
-    return !WEXITSTATUS(status) ||
-           fail_as(error, FAULT_INTERNAL, "`%s` failed with status %d", tool, WEXITSTATUS(status));
+                       "can't run `%s`: %s ($CC names the C compiler, and $AR the archiver)",
+                       process.tool, strerror(process.cause));
+    if (WIFSIGNALED(process.status))
+        return fail_as(error, FAULT_INTERNAL, "`%s` was ended by signal %d", process.tool,
+                       WTERMSIG(process.status));
+    return !WEXITSTATUS(process.status) ||
+           fail_as(error, FAULT_INTERNAL, "`%s` failed with status %d", process.tool,
+                   WEXITSTATUS(process.status));
+}
+
+bool run_tools(const Strings *commands, int count, Error *error) {
+    Process *processes = NEW_ARRAY(error->arena, Process, count);
+    for (int i = 0; i < count; i++)
+        processes[i] = start(error->arena, commands[i]);
+    for (int i = 0; i < count; i++)
+        await(&processes[i]);
+    for (int i = 0; i < count; i++)
+        if (!check_outcome(processes[i], error)) return false;
+    return true;
+}
+
+bool run_tool(Strings command, Error *error) {
+    return run_tools(&command, 1, error);
 }

@@ -24,5 +24,7 @@ void append_words(Arena *arena, Strings *command, const char *const *words);
 
 /* Runs the command, without a shell. What it prints goes to standard error. */
 bool run_tool(Strings command, Error *error);
+/* Runs them side by side, waits for all, and reports the first that failed. */
+bool run_tools(const Strings *commands, int count, Error *error);
 
 #endif

@@ -75,7 +75,8 @@ static const Block *first_body(const Module *module) {
 static void every_model_compiles_with_its_defaults(void **state) {
     Names paths = paths_matching(*state, "models/*/*.slc");
     EACH (i, paths) {
-        if (strstr(paths.items[i], "/std/")) continue;
+        /* The others are libraries, which compile as parts of these. */
+        if (!strstr(read_file(*state, paths.items[i]), "\nentry ")) continue;
         Error error = {.arena = *state};
         Module *module = frontend_load_slc(*state, paths.items[i], &default_options, &error);
         if (!module || !module_verify(module, &error)) FAIL_TEST("%s", error_render(&error));
