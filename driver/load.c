@@ -124,6 +124,8 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
     bool keeps_halves = !(flags & LOAD_FOR_TRAINING) && !is_ir_text(source);
     if (keeps_halves && !take_precisions(module, &options->request.weights, error)) return NULL;
     if (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error)) return NULL;
+    EACH (i, options->data_paths)
+        PUSH(error->arena, module->source_paths, options->data_paths.items[i]);
     if (options->derives_vjp &&
         !differentiate_entries(module, &options->request, flags & LOAD_BESIDE_VJP, error))
         return NULL;

@@ -1,12 +1,14 @@
 /* The `sluice` command: finds the subcommand, parses its flags and reports how it went. */
 #include "driver/backend.h"
+#include "driver/onnx.h"
 #include "driver/options.h"
 #include "passes/pipeline.h"
 #include "runtime/host/train/interrupt.h"
 
-static const Command *const commands[] = {
-    &run_command, &generate_command, &build_command, &emit_command,  &dump_command,
-    &opt_command, &explain_command,  &check_command, &bench_command, &train_command};
+static const Command *const commands[] = {&run_command,     &generate_command, &build_command,
+                                          &emit_command,    &dump_command,     &opt_command,
+                                          &explain_command, &check_command,    &bench_command,
+                                          &train_command,   &import_command};
 
 static const Flag shared_flags[] = {
     {FLAG_LIST, 'e', "entry", "NAME", OPTION(entries), "an entry of the model"},
@@ -29,6 +31,13 @@ static const Flag shared_flags[] = {
     {FLAG_LIST, 0, "disable", "PASS", OPTION(disabled), "leave a pass out"},
     {FLAG_SWITCH, 0, "blas", NULL, OPTION(uses_blas), "call OpenBLAS for large products"},
     {FLAG_LIST, 'I', "include", "DIR", OPTION(include_paths), "where `use` looks for files"},
+};
+
+static const Flag onnx_flags[] = {
+    {FLAG_LIST, 0, "state", "INPUT=OUTPUT", OPTION(states),
+     "feed an output back, to run the model over steps; `*` matches"},
+    {FLAG_SWITCH, 0, "show-state", NULL, OPTION(shows_state),
+     "keep the first state as arguments, and the last as results"},
 };
 
 static void print_overview(FILE *out) {
@@ -64,7 +73,8 @@ static bool start(const Command *command, const char *program, Strings words, Er
         command->trains ? settings_flags(&options.training) : (FlagGroup){0},
         command->generates ? generate_flags(&options.generating) : (FlagGroup){0},
         {"Flags", command->flags, command->flag_count, &options},
-        {"Flags of every command", shared_flags, COUNT_OF(shared_flags), &options}};
+        {"Flags of every command", shared_flags, COUNT_OF(shared_flags), &options},
+        {"Flags for ONNX models", onnx_flags, COUNT_OF(onnx_flags), &options}};
     CommandLine line = {0};
     if (!flags_parse(groups, COUNT_OF(groups), words, &line, error)) return false;
     if (line.wants_help) {
@@ -80,7 +90,8 @@ static bool start(const Command *command, const char *program, Strings words, Er
     Source *model = &options.model;
     model->path = line.operands.items[0];
     model->text = file_read_text(error->arena, model->path, &model->length, error);
-    return model->text && command->run(&options, error);
+    return model->text && translate_if_onnx(command, &options, error) &&
+           command->run(&options, error);
 }
 
 static void dispatch(const char *program, const char *name, Strings words, Error *error) {

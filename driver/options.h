@@ -13,6 +13,9 @@ typedef struct Options {
     Source model;        /* read once, since it may be a pipe */
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
+    Strings states;     /* of an ONNX model */
+    bool shows_state;   /* likewise */
+    Strings data_paths; /* the files that it has external data in */
     bool uses_blas, derives_vjp;
     Request request;
     Strings linked; /* run, check, bench and build */
@@ -45,14 +48,15 @@ typedef struct Command {
     const char *example;
     const Flag *flags; /* its own, which set Options */
     int flag_count;
-    bool lists_passes; /* in its help */
-    bool trains;       /* takes the flags of TrainSettings too */
-    bool generates;    /* and those of GenerateSettings */
+    bool lists_passes;     /* in its help */
+    bool trains;           /* takes the flags of TrainSettings too */
+    bool generates;        /* and those of GenerateSettings */
+    bool tries_dimensions; /* its --dim gives sizes to try, and fixes none */
     bool (*run)(const Options *options, Error *error);
 } Command;
 
 extern const Command run_command, build_command, emit_command, dump_command, opt_command,
-    explain_command, check_command, bench_command, train_command, generate_command;
+    explain_command, check_command, bench_command, train_command, generate_command, import_command;
 
 #define OPTION(field) offsetof(Options, field)
 

@@ -10,6 +10,20 @@ typedef struct Define {
 } Define;
 typedef VECTOR(Define) Defines;
 
+typedef struct Equality {
+    const Size *left, *right;
+} Equality;
+
+/* A trial run of text that was translated from a graph, to learn what the graph leaves unsaid. It
+ * differs from a real run in two ways. Extents that have to agree are taken to, and noted. And a
+ * loop's carries and the results of an `if` are never broadcast. */
+typedef struct Survey {
+    VECTOR(Equality) equalities;
+    Map assigned;
+    Map contents; /* of each small, known tensor that is assigned once, by its variable's name */
+    const char *deciding_argument; /* after an error: one whose value would have been needed */
+} Survey;
+
 /* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
 typedef struct FrontendOptions {
     Defines defines;          /* override constants */
@@ -27,6 +41,7 @@ typedef struct FrontendOptions {
      * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */
     bool is_training;
     Names frozen;
+    Survey *survey; /* or NULL */
 } FrontendOptions;
 
 /* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */

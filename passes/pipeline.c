@@ -15,6 +15,7 @@ static const Pass passes[] = {
     {{"grad", "turns each gradient into ordinary operations", true}, NULL, expand_gradients},
     {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
     {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
+    {{"counters", "turns lookups by a loop's counter into slices", false}, follow_counters, NULL},
     {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
     /* After hoist, which parts the products on the input from those on the carry. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},

@@ -291,6 +291,7 @@ const Command bench_command = {
         "--dim, a time dimension is 1024 and any other is 1. Without -w, the weights\n"
         "are random.\n",
     .example = "gru.slc --dim B=8 --dim T=512 --threads 1",
+    .tries_dimensions = true,
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .run = run_bench,

@@ -299,6 +299,7 @@ const Command check_command = {
         "inputs are random: a time dimension is 37 and any other is 3, unless --dim says\n"
         "otherwise. Without -w, the weights are random.\n",
     .example = "gru.slc -w gru.safetensors --dim T=1000",
+    .tries_dimensions = true,
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .run = run_check,

@@ -186,6 +186,7 @@ const Command explain_command = {
         "under each source line. Then gives the parameters, FLOPs, state and workspace, as\n"
         "formulas and at the --dim sizes.\n",
     .example = "gru.slc --dim B=1 --dim T=1000",
+    .tries_dimensions = true,
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .run = explain,

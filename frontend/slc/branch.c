@@ -55,7 +55,7 @@ static const Object *merge_numeric(Elaborator *e, Choice *choice, const Object *
         return first;
     Type type = {common_element(e, OBJECTS(first, second), "`if`"), shape_of(first)};
     Shape other = shape_of(second);
-    if (!broadcast_with(e, &type.shape, &other)) return NULL;
+    if (!join_alternatives(e, &type.shape, &other)) return NULL;
     Object *result = NEW(e->arena, Object);
     result->kind = OBJECT_TENSOR;
     PUSH(e->arena, choice->branches[0].chosen, first);

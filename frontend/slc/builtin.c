@@ -131,7 +131,7 @@ static Formals read_signature(Arena *arena, const char *signature) {
 const Scope *builtin_scope(Elaborator *e) {
     const Builtin *tables[] = {compile_time_builtins, math_builtins,   tensor_builtins,
                                gradient_builtins,     record_builtins, control_builtins,
-                               config_builtins};
+                               config_builtins, known_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {

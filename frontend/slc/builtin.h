@@ -19,7 +19,7 @@ struct Builtin {
 
 /* Each table ends with a zeroed row. */
 extern const Builtin compile_time_builtins[], math_builtins[], tensor_builtins[],
-    gradient_builtins[], record_builtins[], control_builtins[], config_builtins[];
+    gradient_builtins[], record_builtins[], control_builtins[], config_builtins[], known_builtins[];
 
 const Scope *builtin_scope(Elaborator *e);
 /* `f32(x)`, of a number, a tensor, or nested lists of them. */

@@ -123,7 +123,7 @@ static const Object *builtin_reshape(Elaborator *e, const Builtin *builtin,
     Shape shape = expect_shape(e, make_list(e, extents));
     const Size *before = shape_count(sizes, &value->type.shape),
                *after = shape_count(sizes, &shape);
-    if (!known_equal(e, before, after))
+    if (!extents_agree(e, before, after))
         reject(e, "%s can't be reshaped to %s%s", type_text(e, value),
                object_text(e->arena, arguments[1]),
                size_is_constant(size_subtract(before, after))

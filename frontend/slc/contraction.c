@@ -53,7 +53,7 @@ static int settle_extents(Elaborator *e, Contraction *contraction) {
             bool stretches = is_batch_label(label);
             if (!*known || (stretches && size_is(*known, 1)))
                 *known = own;
-            else if (!known_equal(e, *known, own) && !(stretches && size_is(own, 1)))
+            else if (!(stretches && size_is(own, 1)) && !extents_agree(e, *known, own))
                 return label;
         }
     }

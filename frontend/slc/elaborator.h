@@ -9,6 +9,7 @@
 #define SLUICE_FRONTEND_SLC_ELABORATOR_H
 
 #include "frontend/c/import.h"
+#include "frontend/contents.h"
 #include "frontend/frontend.h"
 #include "frontend/slc/object.h"
 #include "ir/build.h"
@@ -54,6 +55,7 @@ typedef struct Elaborator {
     int parameters_declared; /* in this run */
     bool is_in_entry;
     Facts facts;
+    Inspector inspector;
 
     const Span *caller;
     const char *scalar_carry; /* a carry whose shape isn't settled, for a hint in errors */
@@ -139,6 +141,8 @@ Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type);
  * false if it can never hold. */
 bool assume_at_most(Elaborator *e, const Size *left, const Size *right);
 bool known_equal(Elaborator *e, const Size *left, const Size *right);
+/* The same, for extents that have to be equal: a survey assumes that they are. */
+bool extents_agree(Elaborator *e, const Size *left, const Size *right);
 void execute_require(Elaborator *e, const Scope *scope, const Statement *statement);
 
 /* shapes.c */
@@ -156,6 +160,8 @@ const Object *make_shape(Elaborator *e, const Shape *shape, int first, int end);
 bool shapes_known_equal(Elaborator *e, const Shape *left, const Shape *right);
 /* Widens `shape` by NumPy's rule, if the two fit. */
 bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other);
+/* The same for two shapes that one name may have, after an `if` or in a loop. */
+bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other);
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to);
 /* The value must broadcast to the shape. */
 Value *stretch(Elaborator *e, Value *value, Shape shape);
@@ -246,6 +252,9 @@ const Object *configured_value(Elaborator *e, const char *pattern, const Object 
 const Object *declare_parameter(Elaborator *e, Parameter parameter);
 const Object *respell(Elaborator *e, const Object *object, const Object *spellings);
 void name_parameters(Elaborator *e);
+
+/* builtin_known.c */
+void survey_assignment(Elaborator *e, const char *name, const Object *object);
 
 /* builtin_record.c. Of two fields with one name, the last counts. */
 const Object *make_record(Elaborator *e, Names names, Objects values);

@@ -52,6 +52,14 @@ static void check_plain(Elaborator *e, const Formal *formal) {
         reject(e, "an entry's arguments and results are plain tensors, without defaults or `...`");
 }
 
+static const char *outer_name(Elaborator *e, const Function *function, const Formal *formal) {
+    const char *name = formal->outer_name ? formal->outer_name : formal->name;
+    if (names_contain(function->argument_names, name) ||
+        names_contain(function->result_names, name))
+        reject(e, "`%s` names an argument too; the caller needs to tell them apart", name);
+    return name;
+}
+
 static const Scope *declare_arguments(Elaborator *e, const Object *entry, Function *function) {
     Scope *scope = scope_create(e->arena, entry->view);
     EACH (i, entry->definition->arguments) {
@@ -62,7 +70,7 @@ static const Scope *declare_arguments(Elaborator *e, const Object *entry, Functi
         Value *value =
             block_argument(&e->builder, evaluate_type(e, scope, formal->type), formal->name);
         scope_assign(e->arena, scope, formal->name, make_tensor(e, value));
-        PUSH(e->arena, function->argument_names, formal->name);
+        PUSH(e->arena, function->argument_names, outer_name(e, function, formal));
     }
     return scope;
 }
@@ -73,11 +81,7 @@ static void declare_results(Elaborator *e, const Definition *entry, Function *fu
     EACH (i, entry->results) {
         const Formal *formal = &entry->results.items[i];
         check_plain(e, formal);
-        if (names_contain(function->argument_names, formal->name) ||
-            names_contain(function->result_names, formal->name))
-            reject(e, "`%s` names an argument too; the caller needs to tell them apart",
-                   formal->name);
-        PUSH(e->arena, function->result_names, formal->name);
+        PUSH(e->arena, function->result_names, outer_name(e, function, formal));
     }
 }
 

@@ -65,6 +65,15 @@ static bool assume_zero(Elaborator *e, const Size *difference, const char *text)
     return true;
 }
 
+bool extents_agree(Elaborator *e, const Size *left, const Size *right) {
+    if (known_equal(e, left, right)) return true;
+    Survey *survey = e->options->survey;
+    if (!survey || !assume_zero(e, size_subtract(left, right), relation_text(e, left, "==", right)))
+        return false;
+    PUSH(e->arena, survey->equalities, (Equality){left, right});
+    return known_equal(e, left, right);
+}
+
 /* A `require` statement being carried out. */
 typedef struct Demand {
     const Scope *scope;

@@ -10,6 +10,7 @@ Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendO
     e->bailout.error = error;
     e->options = options;
     e->module = e->builder.module = module_create(arena);
+    e->inspector.module = e->module;
     e->imports = (CImports){.builder = &e->builder, .bailout = &e->bailout};
     if (setjmp(e->bailout.target)) return NULL;
     add_file(e, source);

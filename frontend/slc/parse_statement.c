@@ -25,12 +25,24 @@ static bool accept_clause(Parser *parser, const char *word) {
     return parser_accept_word(parser, word);
 }
 
-/* formal = "..." name | name [":" type] ["=" expression] */
+static const char *parse_plain_string(Parser *parser, const char *what) {
+    if (!parser_at(parser, TOKEN_STRING)) parser_expected(parser, "a string");
+    const Expression *string = parse_string(parser);
+    if (string->items.count != 1 || string->items.items[0]->kind != EXPRESSION_TEXT)
+        bail_out(parser->bailout, string->span, "%s is plain text, without braces", what);
+    return string->items.items[0]->text;
+}
+
+/* formal = "..." name | name ["as" string] [":" type] ["=" expression] */
 static Formal parse_formal(Parser *parser) {
     Formal formal = {.is_variadic = parser_accept(parser, TOKEN_ELLIPSIS)};
     formal.span = parser->token->span;
     formal.name = parser_expect_name(parser);
     if (formal.is_variadic) return formal;
+    if (parser_accept_word(parser, "as")) {
+        formal.outer_name = parse_plain_string(parser, "this name");
+        if (!*formal.outer_name) bail_out(parser->bailout, formal.span, "this name is empty");
+    }
     if (parser_accept(parser, TOKEN_COLON)) formal.type = parse_type(parser);
     formal.is_optional = parser_accept(parser, TOKEN_ASSIGN);
     if (formal.is_optional) formal.fallback = parse_expression(parser);
@@ -39,11 +51,8 @@ static Formal parse_formal(Parser *parser) {
 
 /* A string can spell what isn't a name, such as a position in a list. */
 static const char *parse_path_part(Parser *parser) {
-    if (!parser_at(parser, TOKEN_STRING)) return parser_expect_name(parser);
-    const Expression *string = parse_string(parser);
-    if (string->items.count != 1 || string->items.items[0]->kind != EXPRESSION_TEXT)
-        bail_out(parser->bailout, string->span, "a buffer's name is plain text, without braces");
-    return string->items.items[0]->text;
+    return parser_at(parser, TOKEN_STRING) ? parse_plain_string(parser, "a buffer's name")
+                                           : parser_expect_name(parser);
 }
 
 /* successor = "next" "." part {"." part} [":" type] */

@@ -92,7 +92,7 @@ static void add_sequence(Elaborator *e, Loop *loop, Value *sequence, const Objec
     int axis = along ? expect_axis(e, along, value_rank(sequence))
                      : find_time_axis(e, sequence, loop->length);
     if (!loop->length) loop->length = value_extent(sequence, axis);
-    if (!known_equal(e, value_extent(sequence, axis), loop->length))
+    if (!extents_agree(e, value_extent(sequence, axis), loop->length))
         reject(e, "the loop has %s steps, but axis %d of %s doesn't", size_string(loop->length),
                axis, type_text(e, sequence));
     if (!loop->sequences.count) loop->time_axis = axis;
@@ -166,7 +166,7 @@ static Objects next_carries(Elaborator *e, const Loop *loop, Outcome outcome) {
 static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
     Type type = carry->type;
     Shape shape = shape_of(next);
-    if (!broadcast_with(e, &type.shape, &shape))
+    if (!join_alternatives(e, &type.shape, &shape))
         reject(e, "the carry is %s, but `next` gives %s", type_text(e, carry),
                object_text(e->arena, next));
     type.element = common_element(e, OBJECTS(make_tensor(e, carry), next), "`next`");

@@ -94,7 +94,7 @@ const Object *make_shape(Elaborator *e, const Shape *shape, int first, int end) 
 bool shapes_known_equal(Elaborator *e, const Shape *left, const Shape *right) {
     if (left->rank != right->rank) return false;
     for (int axis = 0; axis < left->rank; axis++)
-        if (!known_equal(e, left->extents[axis], right->extents[axis])) return false;
+        if (!extents_agree(e, left->extents[axis], right->extents[axis])) return false;
     return true;
 }
 
@@ -106,12 +106,17 @@ bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other) {
         const Size **own = &joined.extents[axis + joined.rank - other->rank];
         if (size_is(*own, 1))
             *own = other->extents[axis];
-        else if (!size_is(other->extents[axis], 1) && !known_equal(e, *own, other->extents[axis]))
+        else if (!size_is(other->extents[axis], 1) && !extents_agree(e, *own, other->extents[axis]))
             return false;
     }
     check_shape(e, &joined);
     *shape = joined;
     return true;
+}
+
+bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other) {
+    return e->options->survey ? shapes_known_equal(e, shape, other)
+                              : broadcast_with(e, shape, other);
 }
 
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to) {

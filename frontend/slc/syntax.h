@@ -56,6 +56,7 @@ struct Expression {
 /* A declared argument, or a named result. */
 typedef struct Formal {
     const char *name;
+    const char *outer_name; /* after `as`: what an entry's caller knows it by */
     Span span;
     const Expression *type, *fallback; /* both optional */
     bool is_optional, is_variadic;

@@ -7,6 +7,7 @@
 
 /* These work on one function, and can't fail. */
 void simplify(Module *module, Function *function, const PassOptions *options);
+void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void fuse_gates(Module *module, Function *function, const PassOptions *options);

@@ -168,6 +168,11 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
     if (!config_read(config_find(arena, sources), &config, error) ||
         !config_check(&config, model, error))
         return NULL;
+    if (sources->own) {
+        PUSH(arena, binder.files, *sources->own);
+        EACH (i, sources->own->tensors) /* The user can do nothing about an unused one. */
+            map_set_pointer(arena, &binder.used, sources->own->tensors.items[i], sources);
+    }
     EACH (i, sources->files)
         if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
     const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);

@@ -17,6 +17,7 @@ typedef struct WeightSources {
     const char *config;    /* stands for the config.json of a folder among the files; or NULL */
     const char *tokenizer; /* and for its tokenizer.json */
     const struct Lexicon *built_in; /* an executable's own tokenizer, or NULL */
+    const TensorFile *own; /* those that came inside the model, under all files; or NULL */
 } WeightSources;
 
 typedef struct GivenCotangent {
@@ -44,7 +45,7 @@ enum { UNKNOWN_SIZE = -1 };
 int64_t *parse_dimensions(const ModelEntry *entry, Strings assignments, Error *error);
 
 static inline bool weights_given(const WeightSources *sources) {
-    return sources->files.count || sources->random;
+    return sources->files.count || sources->random || sources->own;
 }
 
 /* The data of each of the model's parameters, or NULL. If the files hold more than that, `note`

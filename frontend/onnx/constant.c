@@ -1,0 +1,297 @@
+/* A tensor's elements, from raw bytes, typed fields or an external file. */
+#include "frontend/onnx/graph.h"
+
+#include "support/file.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DATA_TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
+
+typedef struct DataType {
+    const char *name;
+    int bytes; /* 0 if it isn't supported */
+    Element element;
+    bool is_signed, is_exact;
+} DataType;
+
+static const DataType data_types[] = {
+    [DATA_TYPE(UNDEFINED)] = {"undefined"},
+    [DATA_TYPE(FLOAT)] = {"float", 4, ELEMENT_F32, .is_exact = true},
+    [DATA_TYPE(UINT8)] = {"uint8", 1, ELEMENT_I32},
+    [DATA_TYPE(INT8)] = {"int8", 1, ELEMENT_I32, true},
+    [DATA_TYPE(UINT16)] = {"uint16", 2, ELEMENT_I32},
+    [DATA_TYPE(INT16)] = {"int16", 2, ELEMENT_I32, true},
+    [DATA_TYPE(INT32)] = {"int32", 4, ELEMENT_I32, true, true},
+    [DATA_TYPE(INT64)] = {"int64", 8, ELEMENT_I64, true, true},
+    [DATA_TYPE(STRING)] = {"string"},
+    [DATA_TYPE(BOOL)] = {"bool", 1, ELEMENT_BOOL, .is_exact = true},
+    [DATA_TYPE(FLOAT16)] = {"float16", 2, ELEMENT_F32},
+    [DATA_TYPE(DOUBLE)] = {"double", 8, ELEMENT_F32},
+    [DATA_TYPE(UINT32)] = {"uint32"},
+    [DATA_TYPE(UINT64)] = {"uint64"},
+    [DATA_TYPE(COMPLEX64)] = {"complex64"},
+    [DATA_TYPE(COMPLEX128)] = {"complex128"},
+    [DATA_TYPE(BFLOAT16)] = {"bfloat16", 2, ELEMENT_F32},
+};
+
+static DataType describe(int data_type) {
+    bool is_listed = data_type >= 0 && data_type < COUNT_OF(data_types);
+    return is_listed ? data_types[data_type] : (DataType){.name = "a type of 8 bits or fewer"};
+}
+
+const char *data_type_name(int data_type) {
+    return describe(data_type).name;
+}
+
+Element element_of_data_type(int data_type) {
+    return describe(data_type).bytes ? describe(data_type).element : ELEMENT_COUNT;
+}
+
+bool data_type_is_exact(int data_type) {
+    return describe(data_type).is_exact;
+}
+
+static const char *external_field(const Onnx__TensorProto *proto, const char *key) {
+    for (size_t i = 0; i < proto->n_external_data; i++)
+        if (proto->external_data[i]->key && string_equal(proto->external_data[i]->key, key))
+            return proto->external_data[i]->value;
+    return NULL;
+}
+
+static const char *folder_of(Arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? string_copy(arena, path, (size_t)(slash - path) + 1) : "";
+}
+
+/* NULL if there is no such file. */
+static const char *resolve(Arena *arena, const char *path) {
+    char *resolved = realpath(path, NULL);
+    const char *copy = resolved ? string_copy(arena, resolved, strlen(resolved)) : NULL;
+    free(resolved);
+    return copy;
+}
+
+static bool is_under(Arena *arena, const char *path, const char *folder) {
+    const char *start = resolve(arena, *folder ? folder : ".");
+    size_t length = start ? strlen(start) : 0;
+    return start && !strncmp(path, start, length) && (path[length] == '/' || length == 1);
+}
+
+/* A download cache links both files into one store, so the model's real folder counts too. */
+static const char *external_path(Importer *importer, const char *name, const char *location) {
+    Arena *arena = importer->arena;
+    const char *folder = folder_of(arena, importer->file->path);
+    const char *path = string_format(arena, "%s%s", folder, location);
+    bool escapes = *location == '/' || strstr(string_format(arena, "/%s/", location), "/../");
+    const char *real = escapes ? NULL : resolve(arena, path);
+    if (!escapes && !real)
+        refuse(importer, "the tensor `%s` has its data in %s: %s", name, printable(importer, path),
+               strerror(errno));
+    const char *model = resolve(arena, importer->file->path);
+    if (escapes || (!is_under(arena, real, folder) &&
+                    !(model && is_under(arena, real, folder_of(arena, model)))))
+        refuse(importer, "the tensor `%s` has its data in `%s`, outside the model's folder", name,
+               printable(importer, location));
+    struct stat status;
+    if (stat(real, &status) || !S_ISREG(status.st_mode))
+        refuse(importer, "the tensor `%s` has its data in `%s`, which is no ordinary file", name,
+               printable(importer, location));
+    return path;
+}
+
+static const Source *external_file(Importer *importer, const char *name, const char *location) {
+    Source *file = map_get_string(&importer->data_files, location);
+    if (file) return file;
+    file = NEW(importer->arena, Source);
+    file->path = external_path(importer, name, location);
+    Error error = {.arena = importer->arena};
+    file->text = file_read_text(importer->arena, file->path, &file->length, &error);
+    if (!file->text) refuse(importer, "%s", error.message);
+    map_set_string(importer->arena, &importer->data_files, location, file);
+    PUSH(importer->arena, importer->import->data_paths, file->path);
+    return file;
+}
+
+static uint64_t external_number(Importer *importer, const Onnx__TensorProto *proto,
+                                const char *name, const char *key, uint64_t fallback) {
+    const char *text = external_field(proto, key);
+    if (!text) return fallback;
+    if (!*text || text[strspn(text, "0123456789")])
+        refuse(importer, "the tensor `%s` has the %s `%s`", name, key, printable(importer, text));
+    return strtoull(text, NULL, 10);
+}
+
+static ProtobufCBinaryData external_bytes(Importer *importer, const Onnx__TensorProto *proto,
+                                          const char *name, size_t size) {
+    const char *location = external_field(proto, "location");
+    if (!location) refuse(importer, "the tensor `%s` doesn't say where its data is", name);
+    const Source *file = external_file(importer, name, location);
+    uint64_t offset = external_number(importer, proto, name, "offset", 0);
+    uint64_t length = external_number(importer, proto, name, "length", size);
+    if (offset > file->length || length > file->length - offset)
+        refuse(importer,
+               "%s is truncated: it has %zu bytes, but the tensor `%s` takes %" PRIu64
+               " from offset %" PRIu64,
+               file->path, file->length, name, length, offset);
+    return (ProtobufCBinaryData){length, (uint8_t *)file->text + offset};
+}
+
+static double half_value(uint64_t bits) {
+    int exponent = bits >> 10 & 31;
+    double fraction = (double)(bits & 1023);
+    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                 : ldexp(fraction, -24);
+    return bits & 0x8000 ? -size : size;
+}
+
+static Scalar scalar_of_bits(int data_type, uint64_t bits) {
+    DataType type = data_types[data_type];
+    uint32_t word = (uint32_t)(data_type == DATA_TYPE(BFLOAT16) ? bits << 16 : bits);
+    float single;
+    Scalar scalar;
+    memcpy(&single, &word, sizeof single);
+    memcpy(&scalar, &bits, sizeof scalar);
+    if (data_type == DATA_TYPE(FLOAT16)) return (Scalar){.real = half_value(bits)};
+    if (type.bytes == 8) return scalar;
+    if (type.element == ELEMENT_F32) return (Scalar){.real = single};
+    int64_t range = INT64_C(1) << 8 * type.bytes, value = (int64_t)word & (range - 1);
+    return (Scalar){.integer = type.is_signed && value >= range / 2 ? value - range : value};
+}
+
+static Scalar raw_item(int data_type, const uint8_t *bytes, int64_t position) {
+    int size = data_types[data_type].bytes;
+    uint64_t bits = 0;
+    for (int i = 0; i < size; i++)
+        bits |= (uint64_t)bytes[position * size + i] << 8 * i;
+    return scalar_of_bits(data_type, bits);
+}
+
+static size_t field_count(const Onnx__TensorProto *proto) {
+    switch (proto->data_type) {
+    case DATA_TYPE(FLOAT): return proto->n_float_data;
+    case DATA_TYPE(DOUBLE): return proto->n_double_data;
+    case DATA_TYPE(INT64): return proto->n_int64_data;
+    default: return proto->n_int32_data;
+    }
+}
+
+static Scalar field_item(const Onnx__TensorProto *proto, int64_t position) {
+    switch (proto->data_type) {
+    case DATA_TYPE(FLOAT): return (Scalar){.real = proto->float_data[position]};
+    case DATA_TYPE(DOUBLE): return (Scalar){.real = proto->double_data[position]};
+    case DATA_TYPE(INT64): return (Scalar){.integer = proto->int64_data[position]};
+    default: return scalar_of_bits(proto->data_type, (uint32_t)proto->int32_data[position]);
+    }
+}
+
+static void store_item(Element element, void *data, int64_t position, Scalar scalar) {
+    switch (element) {
+    case ELEMENT_F32: ((float *)data)[position] = (float)scalar.real; break;
+    case ELEMENT_I32: ((int32_t *)data)[position] = (int32_t)scalar.integer; break;
+    case ELEMENT_I64: ((int64_t *)data)[position] = scalar.integer; break;
+    default: ((uint8_t *)data)[position] = scalar.integer != 0;
+    }
+}
+
+Scalar constant_item(const OnnxTensor *constant, int64_t position) {
+    const void *data = constant->data;
+    switch (constant->element) {
+    case ELEMENT_F32: return (Scalar){.real = ((const float *)data)[position]};
+    case ELEMENT_I32: return (Scalar){.integer = ((const int32_t *)data)[position]};
+    case ELEMENT_I64: return (Scalar){.integer = ((const int64_t *)data)[position]};
+    default: return (Scalar){.integer = ((const uint8_t *)data)[position]};
+    }
+}
+
+static OnnxTensor *read_shape(Importer *importer, const Onnx__TensorProto *proto,
+                              const char *name) {
+    OnnxTensor *tensor = NEW(importer->arena, OnnxTensor);
+    *tensor = (OnnxTensor){name, element_of_data_type(proto->data_type), .count = 1};
+    if (tensor->element == ELEMENT_COUNT)
+        refuse(importer, "the tensor `%s` holds %s, which isn't supported", name,
+               data_type_name(proto->data_type));
+    if (proto->n_dims > MAX_RANK)
+        refuse(importer, "the tensor `%s` has more than %d axes", name, MAX_RANK);
+    for (; tensor->rank < (int)proto->n_dims; tensor->rank++) {
+        int64_t extent = tensor->shape[tensor->rank] = proto->dims[tensor->rank];
+        if (extent < 0 || extent > DIMENSION_LIMIT ||
+            (double)tensor->count * (double)extent > 0x1p40)
+            refuse(importer, "the tensor `%s` has an impossible extent, %" PRId64, name, extent);
+        tensor->count *= extent;
+    }
+    return tensor;
+}
+
+const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *proto,
+                                const char *name) {
+    OnnxTensor *tensor = read_shape(importer, proto, name);
+    size_t count = (size_t)tensor->count, size = count * (size_t)describe(proto->data_type).bytes;
+    ProtobufCBinaryData raw = proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL
+                                  ? external_bytes(importer, proto, name, size)
+                                  : proto->raw_data;
+    if (raw.len ? raw.len != size : field_count(proto) != count)
+        refuse(importer, "the tensor `%s` should have %zu elements of %s, but has %zu %s", name,
+               count, data_type_name(proto->data_type), raw.len ? raw.len : field_count(proto),
+               raw.len ? "bytes" : "of them");
+    void *data =
+        arena_allocate(importer->arena, count * (size_t)element_bytes(tensor->element) + 1);
+    for (int64_t i = 0; i < tensor->count; i++)
+        store_item(tensor->element, data, i,
+                   raw.len ? raw_item(proto->data_type, raw.data, i) : field_item(proto, i));
+    tensor->data = data;
+    return tensor;
+}
+
+const OnnxTensor *read_constant_node(Importer *importer, const Node *node) {
+    if (node->attributes.count != 1) return NULL;
+    const char *kind = node->attributes.items[0].name, *name = node->outputs.items[0]->name;
+    Onnx__AttributeProto value = *node->attributes.items[0].value;
+    if (string_equal(kind, "value") && value.t)
+        return element_of_data_type(value.t->data_type) == ELEMENT_COUNT
+                   ? NULL
+                   : read_constant(importer, value.t, name);
+    Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
+    bool is_list = string_ends_with(kind, "s");
+    int64_t count = 1;
+    if (string_equal(kind, is_list ? "value_floats" : "value_float")) {
+        if (is_list) count = (int64_t)value.n_floats;
+        proto.data_type = DATA_TYPE(FLOAT);
+        proto.float_data = is_list ? value.floats : &value.f;
+    } else if (string_equal(kind, is_list ? "value_ints" : "value_int")) {
+        if (is_list) count = (int64_t)value.n_ints;
+        proto.data_type = DATA_TYPE(INT64);
+        proto.int64_data = is_list ? value.ints : &value.i;
+    } else {
+        return NULL;
+    }
+    proto.n_float_data = proto.n_int64_data = (size_t)count;
+    proto.n_dims = is_list;
+    proto.dims = &count;
+    return read_constant(importer, &proto, name);
+}
+
+static bool is_filled(const OnnxTensor *constant) {
+    for (int64_t i = 1; i < constant->count; i++)
+        if (constant_item(constant, i).integer != constant_item(constant, 0).integer) return false;
+    return constant->count > 0;
+}
+
+const Contents *constant_contents(Importer *importer, const OnnxTensor *constant) {
+    Contents *contents = NEW(importer->arena, Contents);
+    *contents =
+        (Contents){{constant->element, {.rank = constant->rank}}, .is_filled = is_filled(constant)};
+    if (!contents->is_filled && constant->count > CONTENTS_LIMIT) return NULL;
+    for (int axis = 0; axis < constant->rank; axis++)
+        contents->type.shape.extents[axis] = size_constant(&importer->sizes, constant->shape[axis]);
+    contents->count = contents->is_filled ? 1 : (int)constant->count;
+    contents->items = NEW_ARRAY(importer->arena, Number, contents->count + 1);
+    EACH (i, *contents)
+        contents->items[i].scalar = constant_item(constant, i);
+    return contents;
+}

@@ -1,0 +1,161 @@
+/* An ONNX model with its names resolved. No function here returns after an error: see bailout.h. */
+#ifndef SLUICE_FRONTEND_ONNX_GRAPH_H
+#define SLUICE_FRONTEND_ONNX_GRAPH_H
+
+#include "frontend/bailout.h"
+#include "frontend/contents.h"
+#include "frontend/onnx/import.h"
+#include "frontend/slc/syntax.h"
+
+#include <onnx.pb-c.h>
+
+enum { NEWEST_OPSET = 23 };
+
+typedef struct Graph Graph;
+typedef struct Node Node;
+
+/* What ONNX calls a value. */
+typedef struct Wire {
+    const char *name;
+    const Onnx__TypeProto *type; /* as declared, for a graph's inputs and outputs */
+    Graph *graph;
+    Node *producer;
+    struct Wire *alias;         /* an earlier wire that it equals, and that its readers read */
+    const OnnxTensor *constant; /* becomes a weight, unless it has a literal */
+    const Contents *literal;    /* written in its place */
+    int readers;
+
+    /* Of the text that is being written. */
+    bool is_needed;
+    const char *variable;
+} Wire;
+typedef VECTOR(Wire *) Wires;
+
+typedef struct Attribute {
+    const char *name;
+    const Onnx__AttributeProto *value;
+    Graph *graph;
+} Attribute;
+
+/* A function of the library. */
+typedef struct Operator {
+    const char *file; /* as in "shapes" */
+    const Definition *definition;
+} Operator;
+
+struct Node {
+    const char *name, *type, *domain; /* each may be empty */
+    int64_t opset;
+    Wires inputs, outputs; /* NULL for one that is left out */
+    VECTOR(Attribute) attributes;
+    Wires captures; /* what its graphs read from the graph that it is in */
+    int mark;       /* for ordering */
+    bool is_open;   /* a Loop whose number of steps turned out to depend on data */
+};
+typedef VECTOR(Node *) Nodes;
+
+struct Graph {
+    Wires inputs, outputs;
+    Nodes nodes;
+    Graph *parent;
+    Node *owner;
+};
+
+typedef struct Importer {
+    Arena *arena;
+    Bailout bailout;
+    const Source *file;
+    const OnnxOptions *options;
+    OnnxImport *import;
+    const Onnx__ModelProto *model;
+    Sizes sizes;
+    Map data_files;
+
+    Graph *graph;
+    VECTOR(Graph *) graphs; /* each before those inside it */
+    Wires wires;
+    Nodes nodes;
+    VECTOR(Operator *) operators;
+    Map operators_by_name;
+} Importer;
+
+/* decode.c. Messages start with the file's path. */
+_Noreturn void refuse(Importer *importer, const char *format, ...) PRINTF_LIKE(2);
+/* `what` is the kind of thing that the bytes should be, as in "an ONNX model". */
+void *decode_message(Importer *importer, const ProtobufCMessageDescriptor *descriptor,
+                     const uint8_t *bytes, size_t size, const char *what);
+/* A name from the file, which may be NULL, without its control characters. */
+const char *printable(Importer *importer, const char *name);
+
+/* constant.c */
+const char *data_type_name(int data_type);
+/* The element type that a tensor of this type is computed in, or ELEMENT_COUNT. */
+Element element_of_data_type(int data_type);
+bool data_type_is_exact(int data_type);
+const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *proto,
+                                const char *name);
+/* The value of a Constant node, or NULL if it is of a kind that isn't supported. */
+const OnnxTensor *read_constant_node(Importer *importer, const Node *node);
+Scalar constant_item(const OnnxTensor *constant, int64_t position);
+const Contents *constant_contents(Importer *importer, const OnnxTensor *constant);
+
+/* graph.c */
+void read_graph(Importer *importer);
+bool node_is(const Node *node, const char *type);
+const Attribute *node_attribute(const Node *node, const char *name);
+/* As in "node `/rnn/GRU` (GRU, opset 20)". */
+const char *node_label(Importer *importer, const Node *node);
+Wire *node_input(const Node *node, int position);
+
+/* order.c */
+void order_graphs(Importer *importer);
+/* Drops Identity nodes, has each reader of an alias read its original, and counts the readers. */
+void resolve_aliases(Importer *importer);
+
+/* loops.c */
+typedef enum CarryKind {
+    CARRY_PLAIN,
+    CARRY_COUNTER,  /* an integer that goes up by one */
+    CARRY_COLLECTOR /* a sequence that each step appends `next` to */
+} CarryKind;
+
+typedef struct Carry {
+    CarryKind kind;
+    Wire *start, *current, *next, *last; /* the last may be NULL */
+} Carry;
+
+/* "Go on while `start` + step + `offset` < `limit`", where the start may be NULL for 0. */
+typedef struct Bound {
+    Wire *start, *limit;
+    int64_t offset;
+} Bound;
+
+/* A Loop node, taken apart. */
+typedef struct LoopPlan {
+    Graph *body;
+    VECTOR(Carry) carries;
+    Wires yields, stacks;
+    bool is_counted; /* its number of steps follows from its trip count and `bounds` */
+    VECTOR(Bound) bounds;
+} LoopPlan;
+
+/* Checks the inputs and outputs of each If, Loop and Scan, and moves out of each Loop what doesn't
+ * change in it. */
+void prepare_control(Importer *importer);
+LoopPlan plan_loop(Importer *importer, const Node *node);
+Graph *node_graph(const Node *node, const char *attribute);
+int scan_input_count(const Node *node);
+
+/* operators.c */
+void load_operators(Importer *importer);
+const Operator *find_operator(const Importer *importer, const char *name);
+/* The position of the function's argument of this name, or -1. */
+int find_formal(const Operator *function, const char *name);
+/* As in "+", if the node is written that way; else NULL. */
+const char *infix_symbol(const Node *node);
+/* Whether the attribute holds one of ONNX's data types. */
+bool names_data_type(const Attribute *attribute);
+/* Lists every node that can't be translated. */
+void check_operators(Importer *importer);
+
+#endif

@@ -1,0 +1,140 @@
+/* Translates a model more than once. A survey of the first text shows which dimensions are the
+ * same, and what the arithmetic on shapes comes to; the last text just says so:
+ *
+ *     dim a, b                                        dim a
+ *     n = Gather(Shape(x), 0)                  ->
+ *     z = Reshape(x + y, Concat(n, [-1]))             z = Reshape(x + y, [a, -1])          */
+#include "frontend/onnx/writer.h"
+
+#include <string.h>
+
+/* Of a literal's elements: enough for the pads of any tensor. */
+enum { LITERAL_LIMIT = 2 * MAX_RANK };
+
+static void make_literal(Importer *importer, Wire *wire) {
+    if (wire && wire->constant && wire->constant->count <= LITERAL_LIMIT)
+        wire->literal = constant_contents(importer, wire->constant);
+}
+
+/* Whether the node's inputs after the first are settings, even if they are stored as weights. */
+static bool takes_settings(const Node *node) {
+    static const char *const types[] = {"Clip",  "OneHot", "Pad",     "Pow",
+                                        "Range", "Resize", "Upsample"};
+    for (int i = 0; i < COUNT_OF(types); i++)
+        if (node_is(node, types[i])) return true;
+    return false;
+}
+
+/* Initializers of floats stay weights, which a checkpoint may replace and a gradient reaches. */
+static void choose_literals(Importer *importer) {
+    EACH (i, importer->wires) {
+        Wire *wire = importer->wires.items[i];
+        const OnnxTensor *constant = wire->constant;
+        if (!constant) continue;
+        if (wire->producer || constant->element != ELEMENT_F32 || !constant->rank ||
+            !constant->count)
+            make_literal(importer, wire);
+        const Contents *contents = wire->producer ? constant_contents(importer, constant) : NULL;
+        if (contents && contents->is_filled) wire->literal = contents;
+    }
+    EACH (i, importer->nodes) {
+        const Node *node = importer->nodes.items[i];
+        for (int j = 1; j < node->inputs.count && takes_settings(node); j++)
+            make_literal(importer, node->inputs.items[j]);
+    }
+}
+
+static Node *node_at(const Writer *writer, Span span) {
+    while (span.source && span.source != &writer->importer->import->source && span.caller)
+        span = *span.caller;
+    int line = span.line - 1 - writer->header_lines;
+    if (span.source != &writer->importer->import->source || line < 0 || line >= writer->lines.count)
+        return NULL;
+    return (Node *)writer->lines.items[line];
+}
+
+static const char *deciding_input(const Signature *signature, const Survey *survey) {
+    EACH (i, signature->inputs) {
+        const Wire *wire = signature->inputs.items[i].wire;
+        if (!signature->inputs.items[i].next &&
+            string_equal(wire->variable, survey->deciding_argument))
+            return wire->name;
+    }
+    return NULL;
+}
+
+static _Noreturn void report(const Writer *writer, const Survey *survey, const Error *error) {
+    Importer *importer = writer->importer;
+    Text message = {.arena = importer->arena};
+    const Node *node = node_at(writer, error->span);
+    if (node) text_format(&message, "%s: ", node_label(importer, node));
+    text_append(&message, error->message);
+    const char *input = importer->import->deciding_input =
+        deciding_input(writer->signature, survey);
+    if (input)
+        text_format(&message, "; -D %s=... gives that input's value", input);
+    else if (strstr(error->message, "run-time") && writer->signature->dimensions.count)
+        text_append(&message, "; -D NAME=SIZE fixes a dimension");
+    const char *line = span_line_text(importer->arena, span_in_user_code(error->span));
+    refuse(importer, "%s%s%s", text_string(&message), *line ? "\n  " : "",
+           line + strspn(line, " "));
+}
+
+/* A loop that only carries can do without knowing its number of steps. */
+static bool opens_loop(const Writer *writer, const Error *error) {
+    Node *node = node_at(writer, error->span);
+    if (!node_is(node, "Loop") || node->is_open || !strstr(error->message, "known at compile time"))
+        return false;
+    LoopPlan plan = plan_loop(writer->importer, node);
+    EACH (i, plan.carries)
+        if (plan.carries.items[i].kind == CARRY_COLLECTOR) return false;
+    node->is_open = !plan.yields.count;
+    return node->is_open;
+}
+
+/* Whether the text is settled, but for its literals. Each other round removes a dimension, or opens
+ * a loop. */
+static bool survey_model(Importer *importer, Signature *signature) {
+    signature->equalities.count = 0;
+    Writer writer = write_model(importer, signature);
+    Survey survey = {0};
+    FrontendOptions options = {.library_path = importer->options->library_path, .survey = &survey};
+    Error error = {.arena = importer->arena};
+    frontend_compile_slc(importer->arena, &importer->import->source, &options, &error);
+    bool has_changed = false;
+    EACH (i, survey.equalities)
+        has_changed |= learn_equality(importer, signature, survey.equalities.items[i]);
+    if (has_changed || (error.fault && opens_loop(&writer, &error))) return false;
+    if (error.fault) report(&writer, &survey, &error);
+    EACH (i, importer->wires) {
+        Wire *wire = importer->wires.items[i];
+        if (wire->is_needed && wire->producer && !wire->constant)
+            wire->literal = map_get_string(&survey.contents, wire->variable);
+    }
+    return true;
+}
+
+static void translate(Importer *importer) {
+    read_graph(importer);
+    load_operators(importer);
+    check_operators(importer);
+    choose_literals(importer);
+    prepare_control(importer);
+    Signature signature = read_signature(importer);
+    while (!survey_model(importer, &signature))
+        continue;
+    write_model(importer, &signature);
+}
+
+bool onnx_import(const Source *file, const OnnxOptions *options, OnnxImport *import, Error *error) {
+    Importer *importer = NEW(error->arena, Importer);
+    *import = (OnnxImport){0};
+    importer->arena = importer->sizes.arena = error->arena;
+    importer->bailout.error = error;
+    importer->file = file;
+    importer->options = options;
+    importer->import = import;
+    if (setjmp(importer->bailout.target)) return false;
+    translate(importer);
+    return true;
+}

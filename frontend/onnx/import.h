@@ -1,0 +1,46 @@
+/* Translates an ONNX model into the language, whose library (models/std/onnx/) defines the
+ * operators. So whatever the command does with an .onnx is what it would do with the text.
+ *
+ *     decode.c      the file's bytes to its messages
+ *     constant.c    tensors, with their external data
+ *     graph.c       names to wires; local functions are inlined
+ *     order.c       nodes into an order that can run
+ *     operators.c   what the library offers, and the list of what it doesn't
+ *     loops.c       what each carry of a Loop is for, and whether its steps can be counted
+ *     signature.c   the entry: dimensions, inputs that are given, state that is fed back
+ *     write.c       the text, with control.c for If, Loop and Scan, and literal.c for constants
+ *     import.c      surveys the text, and writes it again with what that shows */
+#ifndef SLUICE_FRONTEND_ONNX_IMPORT_H
+#define SLUICE_FRONTEND_ONNX_IMPORT_H
+
+#include "frontend/frontend.h"
+
+typedef struct OnnxOptions {
+    const char *library_path; /* the folder that holds std/ */
+    Defines defines;          /* the elements of an input, or the size of a dimension */
+    Defines dimensions;       /* sizes only */
+    Defines states;           /* an input, and the output that is its next value */
+    bool shows_state;         /* the first state stays an argument, and the last a result */
+    const char *streamed_dimension;
+} OnnxOptions;
+
+typedef struct OnnxTensor {
+    const char *name;
+    Element element;
+    int rank;
+    int64_t shape[MAX_RANK], count;
+    const void *data; /* aligned, and in this machine's byte order */
+} OnnxTensor;
+
+typedef struct OnnxImport {
+    Source source; /* with the model's path */
+    VECTOR(OnnxTensor) weights;
+    Names data_paths; /* the external files that were read */
+    /* After an error: an input whose value decides a shape, if that is the cause. */
+    const char *deciding_input;
+} OnnxImport;
+
+/* `file` holds the model's bytes. All that this gives lives in the error's arena. */
+bool onnx_import(const Source *file, const OnnxOptions *options, OnnxImport *import, Error *error);
+
+#endif

@@ -1,0 +1,215 @@
+/* A Loop may stop at any step, and carries everything. Most only count, and those become `recur`:
+ *
+ *     Loop(limit, true, 0, n, h) {                      recur step in arange(min(limit, n))
+ *       (_, _, i, n, h):                       ->           from h = h {
+ *       give i + 1 < n, i + 1, n, f(h, i)                 next f(h, step)
+ *     }                                                 }                                    */
+#include "frontend/onnx/graph.h"
+
+/* What precedes the carries. */
+enum { LOOP_INPUTS = 2, BODY_OUTPUTS = 1, TRACE_LIMIT = 8 };
+
+Graph *node_graph(const Node *node, const char *attribute) {
+    return node_attribute(node, attribute)->graph;
+}
+
+int scan_input_count(const Node *node) {
+    const Attribute *count = node_attribute(node, "num_scan_inputs");
+    return count && count->value->i > 0 && count->value->i <= node->inputs.count
+               ? (int)count->value->i
+               : 0;
+}
+
+static int carry_count(const Node *loop) {
+    return node_graph(loop, "body")->inputs.count - LOOP_INPUTS;
+}
+
+static bool has_inputs(const Node *node, int first, int end) {
+    for (int i = first; i < end; i++)
+        if (!node_input(node, i)) return false;
+    return node->inputs.count <= end;
+}
+
+/* Outputs that are left out at the end are put back, so that positions match the graph's. */
+static bool fits_graph(Importer *importer, Node *node) {
+    bool is_if = node_is(node, "If"), is_loop = node_is(node, "Loop");
+    const Graph *graph = node_graph(node, is_if ? "then_branch" : "body");
+    int outputs = graph->outputs.count - (is_loop ? BODY_OUTPUTS : 0), inputs = graph->inputs.count;
+    if (node->outputs.count > outputs) return false;
+    while (node->outputs.count < outputs)
+        PUSH(importer->arena, node->outputs, NULL);
+    if (is_loop)
+        return inputs >= LOOP_INPUTS && outputs >= carry_count(node) &&
+               has_inputs(node, LOOP_INPUTS, inputs);
+    if (!is_if)
+        return scan_input_count(node) && has_inputs(node, 0, inputs) &&
+               outputs >= inputs - scan_input_count(node);
+    const Graph *other = node_graph(node, "else_branch");
+    return has_inputs(node, 0, 1) && !inputs && !other->inputs.count &&
+           other->outputs.count == outputs;
+}
+
+static void remove_wire(Wires *wires, int position) {
+    for (wires->count--; position < wires->count; position++)
+        wires->items[position] = wires->items[position + 1];
+}
+
+static void drop_unchanging_carries(Node *loop) {
+    Graph *body = node_graph(loop, "body");
+    for (int i = carry_count(loop) - 1; i >= 0; i--) {
+        Wire *current = body->inputs.items[LOOP_INPUTS + i], *last = loop->outputs.items[i];
+        if (body->outputs.items[BODY_OUTPUTS + i] != current) continue;
+        current->alias = loop->inputs.items[LOOP_INPUTS + i];
+        if (last) last->alias = current->alias;
+        remove_wire(&loop->inputs, LOOP_INPUTS + i);
+        remove_wire(&body->inputs, LOOP_INPUTS + i);
+        remove_wire(&body->outputs, BODY_OUTPUTS + i);
+        remove_wire(&loop->outputs, i);
+    }
+}
+
+static bool is_invariant(const Wire *wire, const Graph *body) {
+    return !wire || wire->graph != body || wire->constant || wire->literal;
+}
+
+static bool is_control(const Node *node) {
+    return node_is(node, "If") || node_is(node, "Loop") || node_is(node, "Scan");
+}
+
+static void hoist_invariants(Importer *importer, Graph *graph, Graph *body) {
+    int kept = 0;
+    EACH (i, body->nodes) {
+        Node *node = body->nodes.items[i];
+        bool stays = is_control(node);
+        EACH (j, node->inputs)
+            stays |= !is_invariant(node->inputs.items[j], body);
+        if (stays) {
+            body->nodes.items[kept++] = node;
+            continue;
+        }
+        PUSH(importer->arena, graph->nodes, node);
+        EACH (j, node->outputs)
+            if (node->outputs.items[j]) node->outputs.items[j]->graph = graph;
+    }
+    body->nodes.count = kept;
+}
+
+static const Contents *literal_true(Importer *importer) {
+    static const uint8_t one = 1;
+    return constant_contents(importer, &(OnnxTensor){"", ELEMENT_BOOL, .count = 1, .data = &one});
+}
+
+static void prepare_graph(Importer *importer, Graph *graph) {
+    Nodes nodes = graph->nodes;
+    graph->nodes = (Nodes){0};
+    EACH (i, nodes) {
+        Node *node = nodes.items[i];
+        if (is_control(node) && !fits_graph(importer, node))
+            refuse(importer, "the inputs and outputs of %s don't match its graph's",
+                   node_label(importer, node));
+        if (node_is(node, "Loop")) {
+            Graph *body = node_graph(node, "body");
+            body->inputs.items[1]->literal = literal_true(importer);
+            drop_unchanging_carries(node);
+            resolve_aliases(importer);
+            hoist_invariants(importer, graph, body);
+        }
+        PUSH(importer->arena, graph->nodes, node);
+    }
+}
+
+void prepare_control(Importer *importer) {
+    for (int i = importer->graphs.count - 1; i >= 0; i--)
+        prepare_graph(importer, importer->graphs.items[i]);
+    resolve_aliases(importer);
+}
+
+static bool is_number(const Wire *wire, Element element, int64_t number) {
+    const Contents *literal = wire->literal;
+    return literal && listed_count(&literal->type.shape) == 1 && !literal->items->size &&
+           (literal->type.element == element ||
+            (literal->type.element == ELEMENT_I32 && element == ELEMENT_I64)) &&
+           literal->items->scalar.integer == number;
+}
+
+/* x, if the wire is x + 1; else NULL. */
+static Wire *predecessor(const Wire *wire) {
+    const Node *sum = wire->producer;
+    for (int side = 0; side < 2 && node_is(sum, "Add"); side++)
+        if (is_number(sum->inputs.items[side], ELEMENT_I64, 1)) return sum->inputs.items[!side];
+    return NULL;
+}
+
+static Carry plan_carry(const Node *loop, const Graph *body, int position) {
+    Carry carry = {CARRY_PLAIN, loop->inputs.items[LOOP_INPUTS + position],
+                   body->inputs.items[LOOP_INPUTS + position],
+                   body->outputs.items[BODY_OUTPUTS + position], loop->outputs.items[position]};
+    const Node *insert = carry.next->producer;
+    if (predecessor(carry.next) == carry.current && !loop->is_open) {
+        carry.kind = CARRY_COUNTER;
+    } else if (node_is(insert, "SequenceInsert") && insert->inputs.count == 2 &&
+               insert->inputs.items[0] == carry.current && carry.current->readers == 1 &&
+               carry.next->readers == 1) {
+        carry.kind = CARRY_COLLECTOR;
+        carry.next = insert->inputs.items[1];
+    }
+    return carry;
+}
+
+/* What the wire holds the one value of, in another shape or integer type; else NULL. */
+static Wire *rewrapped(const Wire *wire, Element cast) {
+    const Node *node = wire->producer;
+    if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze") || node_is(node, "Reshape"))
+        return node_input(node, 0);
+    const Attribute *to = node_is(node, "Cast") ? node_attribute(node, "to") : NULL;
+    Element element = to ? element_of_data_type((int)to->value->i) : ELEMENT_COUNT;
+    return element == cast || (element == ELEMENT_I32 && cast == ELEMENT_I64) ? node_input(node, 0)
+                                                                              : NULL;
+}
+
+static bool add_bound(Importer *importer, LoopPlan *plan, Wire *count, Wire *limit) {
+    Bound bound = {.limit = limit};
+    for (int i = 0; count && i < TRACE_LIMIT && is_invariant(limit, plan->body); i++) {
+        EACH (j, plan->carries) {
+            const Carry *carry = &plan->carries.items[j];
+            if (carry->kind == CARRY_COUNTER && carry->current == count) bound.start = carry->start;
+        }
+        if (bound.start || count == plan->body->inputs.items[0]) {
+            PUSH(importer->arena, plan->bounds, bound);
+            return true;
+        }
+        bound.offset += predecessor(count) != NULL;
+        count = predecessor(count) ? predecessor(count) : rewrapped(count, ELEMENT_I64);
+    }
+    return false;
+}
+
+static bool add_bounds(Importer *importer, LoopPlan *plan, const Wire *condition, int depth) {
+    if (!condition || depth > TRACE_LIMIT) return false;
+    if (is_number(condition, ELEMENT_BOOL, true)) return true;
+    const Node *node = condition->producer;
+    Wire *const *sides = node ? node->inputs.items : NULL;
+    if (node_is(node, "Less")) return add_bound(importer, plan, sides[0], sides[1]);
+    if (node_is(node, "Greater")) return add_bound(importer, plan, sides[1], sides[0]);
+    if (node_is(node, "And"))
+        return add_bounds(importer, plan, sides[0], depth + 1) &&
+               add_bounds(importer, plan, sides[1], depth + 1);
+    return add_bounds(importer, plan, rewrapped(condition, ELEMENT_BOOL), depth + 1);
+}
+
+LoopPlan plan_loop(Importer *importer, const Node *node) {
+    Arena *arena = importer->arena;
+    LoopPlan plan = {.body = node_graph(node, "body")};
+    for (int i = 0; i < carry_count(node); i++)
+        PUSH(arena, plan.carries, plan_carry(node, plan.body, i));
+    for (int i = plan.carries.count; i < node->outputs.count; i++) {
+        if (!node->outputs.items[i]) continue;
+        PUSH(arena, plan.yields, plan.body->outputs.items[BODY_OUTPUTS + i]);
+        PUSH(arena, plan.stacks, node->outputs.items[i]);
+    }
+    /* The body's condition counts even if the node leaves out the first one, as in ONNX Runtime. */
+    const Wire *condition = plan.body->outputs.items[0];
+    plan.is_counted = !node->is_open && (condition == node_input(node, 1) ||
+                                         add_bounds(importer, &plan, condition, 0));
+    return plan;
+}

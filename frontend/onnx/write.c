@@ -1,0 +1,361 @@
+/* A line for each node that the outputs need, with the node's name as its comment.
+ *
+ *     use std.onnx.convolution (Conv)
+ *     dim B, T
+ *     conv_weight = param([8, 4, 3]) as "conv.weight"
+ *
+ *     entry forward(x: f32[B, 4, T]) -> (y) {
+ *       y = Conv(x, conv_weight, pads=[2, 0])  # /conv/Conv
+ *       return y
+ *     }
+ */
+#include "frontend/onnx/writer.h"
+
+#include "ir/interface.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+void write_line(Writer *writer, const Node *node, const char *format, ...) {
+    text_format(&writer->body, "%*s", 2 * writer->depth, "");
+    va_list arguments;
+    va_start(arguments, format);
+    text_format_list(&writer->body, format, arguments);
+    va_end(arguments);
+    if (node && *node->name && (!writer->lines.count || LAST(writer->lines) != node))
+        text_format(&writer->body, "  # %s", node->name);
+    text_append(&writer->body, "\n");
+    PUSH(writer->arena, writer->lines, node);
+}
+
+const char *join_texts(Arena *arena, Names texts) {
+    Text joined = {.arena = arena};
+    EACH (i, texts)
+        text_format(&joined, "%s%s", i ? ", " : "", texts.items[i]);
+    return text_string(&joined);
+}
+
+const char *library_name(Writer *writer, const char *name) {
+    map_set_string(writer->arena, &writer->used, name, name);
+    return name;
+}
+
+const char *new_variable(Writer *writer, const char *name) {
+    return unique_identifier(writer->arena, &writer->taken, name);
+}
+
+/* Exporters call a node's first output "/conv/Conv_output_0", or "conv/Conv:0". */
+static const char *tidy_name(Arena *arena, const char *name) {
+    static const char *const endings[] = {"_output_0", ":0"};
+    if (!strncmp(name, "onnx::", strlen("onnx::"))) name += strlen("onnx::");
+    char *tidy = arena_copy(arena, name, strlen(name) + 1);
+    for (int i = 0; i < COUNT_OF(endings); i++)
+        if (string_ends_with(tidy, endings[i])) tidy[strlen(tidy) - strlen(endings[i])] = '\0';
+    for (char *c = tidy; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return tidy;
+}
+
+const char *wire_text(Writer *writer, const Wire *wire) {
+    if (!wire) return "none";
+    return wire->literal ? literal_text(writer->arena, wire->literal, false) : wire->variable;
+}
+
+const char *target_text(const Wire *wire) {
+    return wire && wire->is_needed ? wire->variable : "_";
+}
+
+void need_wire(Wire *wire) {
+    if (wire && !wire->literal) wire->is_needed = true;
+}
+
+static bool is_needed(const Node *node) {
+    EACH (i, node->outputs)
+        if (node->outputs.items[i] && node->outputs.items[i]->is_needed) return true;
+    return false;
+}
+
+void need_inputs(Importer *importer, const Graph *graph) {
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        const Node *node = graph->nodes.items[i];
+        if (!is_needed(node) || need_control(importer, node)) continue;
+        EACH (j, node->inputs)
+            need_wire(node->inputs.items[j]);
+    }
+}
+
+/* Beside a tensor, a plain number takes its type. */
+static const char *infix_operand(Writer *writer, const Wire *wire, const Wire *other) {
+    bool is_plain = wire->literal && !wire->literal->type.shape.rank && !other->literal &&
+                    !wire->literal->items->size &&
+                    wire->literal->items->scalar.integer != INT64_MIN;
+    return is_plain ? literal_text(writer->arena, wire->literal, true) : wire_text(writer, wire);
+}
+
+/* After the first, an argument without a type takes plain integers as well as a tensor. */
+static const char *argument_text(Writer *writer, Formals formals, int position, const Wire *wire) {
+    bool is_plain = wire && wire->literal && position && position < formals.count &&
+                    wire->literal->type.element == ELEMENT_I64 && !formals.items[position].type;
+    for (int i = 0; is_plain && i <= position; i++)
+        is_plain = !formals.items[i].is_variadic;
+    return is_plain ? literal_text(writer->arena, wire->literal, true) : wire_text(writer, wire);
+}
+
+/* Unless it would only repeat the default. */
+static void add_keyword(Arena *arena, const Operator *function, const char *name, const char *value,
+                        Names *arguments) {
+    int position = find_formal(function, name);
+    if (position < 0) return;
+    const Expression *fallback = function->definition->arguments.items[position].fallback;
+    if (!fallback || !string_equal(span_text(arena, fallback->span), value))
+        PUSH(arena, *arguments, string_format(arena, "%s=%s", name, value));
+}
+
+static const char *call_text(Writer *writer, const Node *node) {
+    Arena *arena = writer->arena;
+    const Operator *function = find_operator(writer->importer, node->type);
+    Names arguments = {0};
+    EACH (i, node->inputs)
+        PUSH(arena, arguments,
+             argument_text(writer, function->definition->arguments, i, node->inputs.items[i]));
+    EACH (i, node->attributes)
+        add_keyword(arena, function, node->attributes.items[i].name,
+                    attribute_text(writer->importer, &node->attributes.items[i]), &arguments);
+    add_keyword(arena, function, "opset", string_format(arena, "%" PRId64, node->opset),
+                &arguments);
+    add_keyword(arena, function, "outputs", string_format(arena, "%d", node->outputs.count),
+                &arguments);
+    return string_format(arena, "%s(%s)", library_name(writer, node->type),
+                         join_texts(arena, arguments));
+}
+
+static void write_node(Writer *writer, const Node *node) {
+    Names targets = {0};
+    EACH (i, node->outputs)
+        PUSH(writer->arena, targets, target_text(node->outputs.items[i]));
+    const char *symbol = infix_symbol(node);
+    const Wire *left = node_input(node, 0), *right = node_input(node, 1);
+    write_line(writer, node, "%s = %s", join_texts(writer->arena, targets),
+               symbol ? string_format(writer->arena, "%s %s %s", infix_operand(writer, left, right),
+                                      symbol, infix_operand(writer, right, left))
+                      : call_text(writer, node));
+}
+
+void write_nodes(Writer *writer, const Graph *graph) {
+    EACH (i, graph->nodes) {
+        const Node *node = graph->nodes.items[i];
+        if (is_needed(node) && !write_control(writer, node)) write_node(writer, node);
+    }
+}
+
+/* As a declaration spells a variable that the outside knows by another name. */
+static const char *spelling(Writer *writer, const char *variable, const char *name) {
+    return string_equal(variable, name) ? variable
+                                        : string_format(writer->arena, "%s as %s", variable,
+                                                        string_text(writer->arena, name));
+}
+
+static void write_weight(Writer *writer, const Wire *wire, Map *names) {
+    Arena *arena = writer->arena;
+    OnnxTensor weight = *wire->constant;
+    const char *triangle = triangle_text(arena, &weight), *shape = shape_text(arena, &weight);
+    if (triangle) {
+        write_line(writer, NULL, "%s = %s", wire->variable, triangle);
+        return;
+    }
+    for (int number = 2; map_get_string(names, weight.name); number++)
+        weight.name = string_format(arena, "%s.%d", wire->name, number);
+    map_set_string(arena, names, weight.name, wire);
+    PUSH(arena, writer->importer->import->weights, weight);
+    const char *declaration =
+        weight.element == ELEMENT_F32 && !wire->producer
+            ? string_format(arena, "param(%s)", shape)
+            : string_format(arena, "buffer(%s, 0, %s)", shape, element_name(weight.element));
+    write_line(writer, NULL, "%s = %s", wire->variable,
+               string_equal(wire->variable, weight.name)
+                   ? declaration
+                   : spelling(writer, declaration, weight.name));
+}
+
+static void write_declarations(Writer *writer) {
+    Names dimensions = {0};
+    EACH (i, writer->signature->dimensions) {
+        const Dimension *dimension = writer->signature->dimensions.items[i];
+        if (dimension->size == NO_SIZE && !dimension->same)
+            PUSH(writer->arena, dimensions, dimension->variable);
+    }
+    if (dimensions.count) write_line(writer, NULL, "dim %s", join_texts(writer->arena, dimensions));
+    Map names = {0};
+    writer->importer->import->weights.count = 0;
+    EACH (i, writer->importer->wires) {
+        const Wire *wire = writer->importer->wires.items[i];
+        if (wire->is_needed && wire->constant) write_weight(writer, wire, &names);
+    }
+    if (writer->lines.count) write_line(writer, NULL, "%s", "");
+}
+
+/* The entry's parts, and the loop around the graph if it has state. */
+typedef struct EntryText {
+    Names arguments, results, returned;
+    Recurrence steps;
+} EntryText;
+
+static const char *steps_text(Writer *writer) {
+    const Dimension *steps = writer->signature->steps;
+    return steps->size == NO_SIZE ? steps->variable
+                                  : string_format(writer->arena, "%" PRId64, steps->size);
+}
+
+static void add_argument(Writer *writer, EntryText *entry, const Input *input, const char *variable,
+                         const char *steps) {
+    Arena *arena = writer->arena;
+    const char *extents = extents_text(arena, input);
+    if (steps) extents = string_format(arena, "%s%s%s", steps, *extents ? ", " : "", extents);
+    PUSH(arena, entry->arguments,
+         string_format(arena, "%s: %s%s%s%s", spelling(writer, variable, input->wire->name),
+                       element_name(input->element), *extents ? "[" : "", extents,
+                       *extents ? "]" : ""));
+}
+
+/* Under --state, an integer or bool scalar is a setting, which holds for all the steps. */
+static void add_input(Writer *writer, EntryText *entry, const Input *input) {
+    Arena *arena = writer->arena;
+    Wire *wire = input->wire;
+    const char *outer = wire->variable = new_variable(writer, wire->name);
+    if (!writer->signature->steps ||
+        (!input->next && !input->shape.count && input->element != ELEMENT_F32)) {
+        add_argument(writer, entry, input, outer, NULL);
+    } else if (!input->next) {
+        wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
+        add_argument(writer, entry, input, outer, steps_text(writer));
+        PUSH(arena, entry->steps.sequences,
+             string_format(arena, "%s in %s along 0", wire->variable, outer));
+    } else {
+        const char *start = string_format(arena, "zeros([%s], %s)", extents_text(arena, input),
+                                          element_name(input->element));
+        if (writer->importer->options->shows_state) {
+            add_argument(writer, entry, input, start = outer, NULL);
+            wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
+        }
+        PUSH(arena, entry->steps.carries, string_format(arena, "%s = %s", wire->variable, start));
+    }
+}
+
+/* The variable of each result, or NULL for state that isn't shown. */
+static Names name_results(Writer *writer, EntryText *entry) {
+    Names variables = {0};
+    EACH (i, writer->signature->outputs) {
+        const Output *output = &writer->signature->outputs.items[i];
+        bool is_shown = !output->is_state || writer->importer->options->shows_state;
+        PUSH(writer->arena, variables, is_shown ? new_variable(writer, output->name) : NULL);
+        if (!is_shown) continue;
+        PUSH(writer->arena, entry->results, spelling(writer, LAST(variables), output->name));
+        if (!writer->signature->steps && output->wire->producer && !output->wire->constant &&
+            !output->wire->variable)
+            output->wire->variable = LAST(variables);
+    }
+    if (!entry->results.count) refuse(writer->importer, "every output is state; add --show-state");
+    return variables;
+}
+
+static void add_results(Writer *writer, EntryText *entry, Names variables) {
+    const Signature *signature = writer->signature;
+    Arena *arena = writer->arena;
+    EACH (i, signature->outputs) {
+        const Output *output = &signature->outputs.items[i];
+        const char *text = wire_text(writer, output->wire);
+        if (variables.items[i])
+            PUSH(arena, entry->returned, signature->steps ? variables.items[i] : text);
+        if (output->is_state) continue;
+        PUSH(arena, entry->steps.yields, text);
+        PUSH(arena, entry->steps.stacks, variables.items[i]);
+    }
+    EACH (i, signature->inputs) {
+        const Output *next = signature->inputs.items[i].next;
+        if (!next) continue;
+        const char *last = variables.items[next - signature->outputs.items];
+        PUSH(arena, entry->steps.nexts, wire_text(writer, next->wire));
+        PUSH(arena, entry->steps.lasts, last ? last : "_");
+    }
+}
+
+static EntryText name_wires(Writer *writer) {
+    Importer *importer = writer->importer;
+    const Signature *signature = writer->signature;
+    EACH (i, signature->reserved)
+        map_set_string(writer->arena, &writer->taken, signature->reserved.items[i], writer);
+    EntryText entry = {0};
+    EACH (i, signature->inputs)
+        add_input(writer, &entry, &signature->inputs.items[i]);
+    Names results = name_results(writer, &entry);
+    EACH (i, importer->wires) {
+        Wire *wire = importer->wires.items[i];
+        if (wire->is_needed && !wire->variable)
+            wire->variable = new_variable(writer, tidy_name(writer->arena, wire->name));
+    }
+    add_results(writer, &entry, results);
+    if (signature->steps) entry.steps.length = steps_text(writer);
+    return entry;
+}
+
+static void write_entry(Writer *writer, const EntryText *entry) {
+    Arena *arena = writer->arena;
+    const Signature *signature = writer->signature;
+    write_line(writer, NULL, "entry forward(%s) -> (%s) {", join_texts(arena, entry->arguments),
+               join_texts(arena, entry->results));
+    writer->depth++;
+    EACH (i, signature->equalities)
+        write_line(writer, NULL, "require %s == %s",
+                   size_text(arena, signature->equalities.items[i].left),
+                   size_text(arena, signature->equalities.items[i].right));
+    if (signature->steps) begin_recurrence(writer, NULL, &entry->steps);
+    write_nodes(writer, writer->importer->graph);
+    if (signature->steps) end_recurrence(writer, NULL, &entry->steps);
+    write_line(writer, NULL, "return %s", join_texts(arena, entry->returned));
+    writer->depth--;
+    write_line(writer, NULL, "}");
+}
+
+static const char *header_text(Writer *writer) {
+    Importer *importer = writer->importer;
+    const char *slash = strrchr(importer->file->path, '/');
+    Text header = {.arena = writer->arena};
+    text_format(&header, "# Imported from %s.\n\n",
+                printable(importer, slash ? slash + 1 : importer->file->path));
+    Names names = {0};
+    EACH (i, importer->operators) {
+        const Operator *function = importer->operators.items[i];
+        if (map_get_string(&writer->used, function->definition->name))
+            PUSH(writer->arena, names, function->definition->name);
+        bool ends_file = i + 1 == importer->operators.count ||
+                         importer->operators.items[i + 1]->file != function->file;
+        if (!ends_file || !names.count) continue;
+        text_format(&header, "use std.onnx.%s (%s)\n", function->file,
+                    join_texts(writer->arena, names));
+        names.count = 0;
+    }
+    if (writer->used.count) text_append(&header, "\n");
+    for (size_t i = 0; i < header.length; i++)
+        writer->header_lines += header.data[i] == '\n';
+    return text_string(&header);
+}
+
+Writer write_model(Importer *importer, const Signature *signature) {
+    Arena *arena = importer->arena;
+    Writer writer = {importer, arena, signature, .body = {.arena = arena}};
+    EACH (i, importer->wires) {
+        importer->wires.items[i]->is_needed = false;
+        importer->wires.items[i]->variable = NULL;
+    }
+    EACH (i, signature->outputs)
+        need_wire(signature->outputs.items[i].wire);
+    need_inputs(importer, importer->graph);
+    EntryText entry = name_wires(&writer);
+    write_declarations(&writer);
+    write_entry(&writer, &entry);
+    const char *text =
+        string_format(arena, "%s%s", header_text(&writer), text_string(&writer.body));
+    importer->import->source = (Source){importer->file->path, text, .length = strlen(text)};
+    return writer;
+}

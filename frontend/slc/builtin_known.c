@@ -1,0 +1,77 @@
+/* From tensors back to compile-time numbers, for the model and for a survey of it. */
+#include "frontend/slc/builtin.h"
+
+/* NULL unless a compile-time value can say it. */
+static const Object *number_object(Elaborator *e, Element element, Number number) {
+    bool is_integer = element == ELEMENT_I32 || element == ELEMENT_I64;
+    if (number.obstacle || (number.size && !is_integer)) return NULL;
+    if (number.size) return make_size(e, number.size);
+    if (is_integer) return make_integer(e, number.scalar.integer);
+    return element == ELEMENT_BOOL ? make_bool(number.scalar.integer)
+                                   : make_real(e, number.scalar.real);
+}
+
+static _Noreturn void reject_unknown(Elaborator *e, const char *what, const Contents *contents) {
+    const Value *obstacle = contents_obstacle(contents);
+    const char *argument = obstacle && !obstacle->op ? obstacle->name : NULL;
+    if (e->options->survey) e->options->survey->deciding_argument = argument;
+    reject(e, "%s must be known at compile time, but depends on %s", what,
+           argument   ? string_format(e->arena, "`%s`", argument)
+           : obstacle ? "data"
+                      : "run-time dimensions");
+}
+
+static const Object *builtin_known_elements(Elaborator *e, const Builtin *builtin,
+                                            const Object *const *arguments) {
+    (void)builtin;
+    const Contents *contents = contents_of(&e->inspector, expect_tensor(e, arguments[0], "`x`"));
+    int count = listed_count(&contents->type.shape);
+    Objects items = {0};
+    for (int i = 0; i < count; i++) {
+        const Object *item =
+            number_object(e, contents->type.element, contents->items[contents->is_filled ? 0 : i]);
+        if (item) PUSH(e->arena, items, item);
+    }
+    spend_steps(e, items.count);
+    if (items.count == count) return make_list(e, items);
+    if (arguments[1]) reject_unknown(e, expect_string(e, arguments[1], "`needed_as`"), contents);
+    return make_none();
+}
+
+static const Object *builtin_known_fill(Elaborator *e, const Builtin *builtin,
+                                        const Object *const *arguments) {
+    (void)builtin;
+    const Contents *contents = contents_of(&e->inspector, expect_tensor(e, arguments[0], "`x`"));
+    const Number *items = contents->items;
+    EACH (i, *contents)
+        if (items[i].obstacle || items[i].size != items->size ||
+            (!items->size && items[i].scalar.integer != items->scalar.integer))
+            return make_none();
+    const Object *fill = contents->count ? number_object(e, contents->type.element, *items) : NULL;
+    return fill ? fill : make_none();
+}
+
+const Builtin known_builtins[] = {
+    {"known_elements", "x needed_as?", builtin_known_elements, 0},
+    {"known_fill", "x", builtin_known_fill, 0},
+    {0},
+};
+
+static bool is_worth_noting(const Type *type) {
+    int count = listed_count(&type->shape);
+    return count >= 0 && count <= (type->element == ELEMENT_F32 ? 1 : 2 * MAX_RANK);
+}
+
+void survey_assignment(Elaborator *e, const char *name, const Object *object) {
+    Survey *survey = e->options->survey;
+    if (!survey || e->builder.span.source != e->files.items[0]->source || !e->is_in_entry) return;
+    bool is_first = !map_get_string(&survey->assigned, name);
+    map_set_string(e->arena, &survey->assigned, name, name);
+    const Contents *contents =
+        is_first && object->kind == OBJECT_TENSOR && is_worth_noting(&object->value->type)
+            ? contents_of(&e->inspector, object->value)
+            : NULL;
+    for (int i = 0; contents && i < contents->count; i++)
+        if (!number_object(e, contents->type.element, contents->items[i])) contents = NULL;
+    map_set_string(e->arena, &survey->contents, name, contents);
+}

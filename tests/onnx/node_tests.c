@@ -1,0 +1,286 @@
+/* Runs ONNX's own tests: node_tests FOLDER LIBRARY [--least N] [--table PAGE] [--only NAME]
+ * [--all-compiled]
+ *
+ * Each passes or is refused by name; a wrong result fails the run. They go through the interpreter,
+ * and every COMPILED_EVERY-th through the default back end too. An input that decides a shape is
+ * given as a constant. PAGE must hold the table of operators that the run prints. */
+#include "driver/program.h"
+#include "frontend/onnx/graph.h"
+#include "ir/verify.h"
+#include "support/real.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COMPILED_EVERY = 16, NAME_LIMIT = 64, OPERATOR_LIMIT = 256 };
+
+typedef enum Verdict { PASSED, REFUSED, WRONG } Verdict;
+
+typedef struct Tally {
+    char name[NAME_LIMIT];
+    int passed, total;
+} Tally;
+
+typedef struct Run {
+    const char *folder, *library, *page, *only;
+    int least;
+    bool compiles_all;
+    int counts[3];
+    Tally tallies[OPERATOR_LIMIT];
+    int tally_count;
+} Run;
+
+typedef struct Test {
+    const char *folder;
+    Error *error;
+    Importer reader;
+    Source model;
+    const Onnx__GraphProto *graph;
+    OnnxOptions options;
+    OnnxImport import;
+} Test;
+
+static const void *read_message(Test *test, const char *name, Source *file,
+                                const ProtobufCMessageDescriptor *descriptor) {
+    file->path = string_format(test->error->arena, "%s/%s", test->folder, name);
+    file->text = file_read_text(test->error->arena, file->path, &file->length, test->error);
+    test->reader.file = &test->model;
+    if (!file->text) refuse(&test->reader, "a file of the test is missing");
+    return decode_message(&test->reader, descriptor, (const uint8_t *)file->text, file->length,
+                          name);
+}
+
+static const OnnxTensor *read_tensor(Test *test, const char *kind, int number) {
+    Source file;
+    const char *name = string_format(test->error->arena, "test_data_set_0/%s_%d.pb", kind, number);
+    return read_constant(&test->reader,
+                         read_message(test, name, &file, &onnx__tensor_proto__descriptor), name);
+}
+
+static bool is_initialized(const Onnx__GraphProto *graph, const char *name) {
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        if (string_equal(graph->initializer[i]->name, name)) return true;
+    return false;
+}
+
+static const OnnxTensor *read_input(Test *test, const char *name) {
+    int number = 0;
+    for (size_t i = 0; !string_equal(test->graph->input[i]->name, name); i++)
+        number += !is_initialized(test->graph, test->graph->input[i]->name);
+    return read_tensor(test, "input", number);
+}
+
+static Array array_of(Arena *arena, const OnnxTensor *tensor) {
+    Array array = {tensor->element, tensor->rank,
+                   .data = NEW_ARRAY(arena, Scalar, tensor->count + 1)};
+    memcpy(array.shape, tensor->shape, sizeof array.shape);
+    array_read_native(&array, tensor->data);
+    return array;
+}
+
+static void give_input(Test *test, const char *name) {
+    const OnnxTensor *input = read_input(test, name);
+    Text text = {.arena = test->error->arena};
+    for (int64_t i = 0; i < input->count; i++) {
+        if (input->element == ELEMENT_F32)
+            text_append_real(&text, constant_item(input, i).real);
+        else
+            text_format(&text, "%lld", (long long)constant_item(input, i).integer);
+        text_append(&text, ",");
+    }
+    PUSH(text.arena, test->options.defines, (Define){name, text_string(&text)});
+}
+
+static bool import_model(Test *test) {
+    while (!onnx_import(&test->model, &test->options, &test->import, test->error)) {
+        if (!test->import.deciding_input) return false;
+        give_input(test, test->import.deciding_input);
+        *test->error = (Error){.arena = test->error->arena};
+    }
+    return true;
+}
+
+/* With the tolerance of ONNX's own runner, but for an absolute one that allows for f32's sums. */
+static bool matches(Test *test, const Array *got, const OnnxTensor *wanted) {
+    Array expected = array_of(test->error->arena, wanted);
+    const char *types[] = {array_type_string(test->error->arena, got),
+                           array_type_string(test->error->arena, &expected)};
+    if (!string_equal(types[0], types[1]))
+        return fail_as(test->error, FAULT_INTERNAL, "%s instead of %s", types[0], types[1]);
+    double largest = 0;
+    for (int64_t i = 0; got->element == ELEMENT_F32 && i < wanted->count; i++)
+        if (isfinite(expected.data[i].real)) largest = fmax(largest, fabs(expected.data[i].real));
+    for (int64_t i = 0; i < wanted->count; i++) {
+        double a = scalar_to_double(got->element, got->data[i]),
+               b = scalar_to_double(got->element, expected.data[i]);
+        bool is_close = got->element == ELEMENT_F32 && isfinite(b) &&
+                        fabs(a - b) <= 1e-7 + 1e-6 * largest + 1e-3 * fabs(b);
+        if (a != b && !is_close && !(isnan(a) && isnan(b)))
+            return fail_as(test->error, FAULT_INTERNAL, "%s[%lld] is %.9g, not %.9g", wanted->name,
+                           (long long)i, a, b);
+    }
+    return true;
+}
+
+static bool run_program(Test *test, Program *program) {
+    Arena *arena = test->error->arena;
+    const ModelEntry *entry = program->model->entries;
+    Array *weights = NEW_ARRAY(arena, Array, test->import.weights.count + 1),
+          *arguments = NEW_ARRAY(arena, Array, entry->argument_count + 1),
+          *results = NEW_ARRAY(arena, Array, entry->result_count);
+    int64_t *dimensions = NEW_ARRAY(arena, int64_t, entry->dimension_count + 1);
+    EACH (i, test->import.weights)
+        weights[i] = array_of(arena, &test->import.weights.items[i]);
+    for (int i = 0; i < entry->argument_count; i++) {
+        arguments[i] = array_of(arena, read_input(test, entry->arguments[i].name));
+        for (int j = 0; j < entry->dimension_count; j++) {
+            int axis = model_tensor_axis(&entry->arguments[i], j);
+            if (axis >= 0) dimensions[j] = arguments[i].shape[axis];
+        }
+    }
+    ArrayJob job = {.dimensions = dimensions, .arguments = arguments};
+    if (!program_load_arrays(program, weights, test->error) ||
+        !program_run_arrays(program, &job, results, test->error))
+        return false;
+    bool ok = true;
+    for (int i = 0; ok && i < entry->result_count; i++)
+        ok = matches(test, &results[i], read_tensor(test, "output", i));
+    arrays_free(results, entry->result_count);
+    return ok;
+}
+
+static bool run_on(Test *test, const char *backend) {
+    Error *error = test->error;
+    FrontendOptions frontend = {.library_path = test->options.library_path};
+    PassOptions passes = {.prefix = "model", .verify = true};
+    Module *module = frontend_compile_slc(error->arena, &test->import.source, &frontend, error);
+    if (!module || !module_verify(module, error) ||
+        !platform_from_name("native", &passes.platform, error))
+        return false;
+    Program *program = program_create(module, backend, (Links){0}, &passes, error);
+    bool ok = program && run_program(test, program);
+    program_destroy(program);
+    return ok;
+}
+
+static Verdict judge(Test *test, bool compiles) {
+    if (setjmp(test->reader.bailout.target)) return WRONG;
+    const Onnx__ModelProto *model =
+        read_message(test, "model.onnx", &test->model, &onnx__model_proto__descriptor);
+    test->graph = model->graph;
+    if (!import_model(test)) return test->error->fault == FAULT_INPUT ? REFUSED : WRONG;
+    return run_on(test, "interp") && (!compiles || run_on(test, NULL)) ? PASSED : WRONG;
+}
+
+static Tally *tally_of(Run *run, const char *name) {
+    for (int i = 0; i < run->tally_count; i++)
+        if (string_equal(run->tallies[i].name, name)) return &run->tallies[i];
+    if (run->tally_count == OPERATOR_LIMIT) abort();
+    snprintf(run->tallies[run->tally_count].name, NAME_LIMIT, "%s", name);
+    return &run->tallies[run->tally_count++];
+}
+
+static void run_test(Run *run, const char *name, int number) {
+    Arena arena = {0};
+    Error error = {.arena = &arena};
+    Test test = {string_format(&arena, "%s/%s", run->folder, name), &error,
+                 .reader = {&arena, .bailout.error = &error}, .options.library_path = run->library};
+    Verdict verdict = judge(&test, run->compiles_all || number % COMPILED_EVERY == 0);
+    run->counts[verdict]++;
+    if (verdict == WRONG || (verdict == REFUSED && run->only))
+        printf("%s %s: %s\n", verdict == WRONG ? "WRONG" : "refused", name, error.message);
+    if (test.graph && test.graph->n_node == 1) {
+        Tally *tally = tally_of(run, test.graph->node[0]->op_type);
+        tally->total++;
+        tally->passed += verdict == PASSED;
+    }
+    arena_release(&arena);
+}
+
+static int compare_tallies(const void *left, const void *right) {
+    return strcmp(((const Tally *)left)->name, ((const Tally *)right)->name);
+}
+
+typedef enum Row { ROW_ALL, ROW_SOME, ROW_UNTESTED, ROW_UNSUPPORTED, ROW_COUNT } Row;
+
+static Row row_of(const Importer *importer, const Tally *tally) {
+    if (tally->passed) return tally->passed == tally->total ? ROW_ALL : ROW_SOME;
+    bool is_known = find_operator(importer, tally->name) ||
+                    infix_symbol(&(Node){.type = tally->name, .domain = ""}) ||
+                    string_equal(tally->name, "Loop");
+    return is_known ? ROW_UNTESTED : ROW_UNSUPPORTED;
+}
+
+static const char *operator_table(Run *run, Error *error) {
+    static const char *const titles[] = {"pass all their tests", "pass some, and refuse the rest",
+                                         "are supported, with no test that applies",
+                                         "aren't supported"};
+    Importer importer = {error->arena, .bailout.error = error, .file = &(Source){.path = ""},
+                         .options = &(OnnxOptions){.library_path = run->library}};
+    if (setjmp(importer.bailout.target)) abort();
+    load_operators(&importer);
+    EACH (i, importer.operators)
+        if (isupper((unsigned char)*importer.operators.items[i]->definition->name))
+            tally_of(run, importer.operators.items[i]->definition->name);
+    qsort(run->tallies, (size_t)run->tally_count, sizeof(Tally), compare_tallies);
+    Text table = {.arena = error->arena};
+    text_format(&table, "Of the %d node tests of ONNX 1.12, %d pass and %d are refused.\n\n",
+                run->counts[PASSED] + run->counts[REFUSED], run->counts[PASSED],
+                run->counts[REFUSED]);
+    text_append(&table, "| these operators | |\n| --- | --- |\n");
+    for (Row row = 0; row < ROW_COUNT; row++) {
+        text_format(&table, "| %s |", titles[row]);
+        for (int i = 0, shown = 0; i < run->tally_count; i++) {
+            const Tally *tally = &run->tallies[i];
+            if (row_of(&importer, tally) != row) continue;
+            text_format(&table, "%s %s", shown++ ? "," : "", tally->name);
+            if (row == ROW_SOME) text_format(&table, " (%d of %d)", tally->passed, tally->total);
+        }
+        text_append(&table, " |\n");
+    }
+    return text_string(&table);
+}
+
+static bool check_page(Run *run) {
+    Arena arena = {0};
+    Error error = {.arena = &arena};
+    const char *table = operator_table(run, &error),
+               *page = file_read_text(&arena, run->page, NULL, &error);
+    bool is_current = page && strstr(page, table);
+    if (!is_current) printf("%s should hold:\n\n%s\n", run->page, table);
+    arena_release(&arena);
+    return is_current;
+}
+
+static int is_test(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+int main(int argc, char **argv) {
+    static Run run;
+    if (argc < 3) return 2;
+    run.folder = argv[1];
+    run.library = argv[2];
+    for (int i = 3; i < argc; i++) {
+        if (string_equal(argv[i], "--all-compiled")) run.compiles_all = true;
+        if (string_equal(argv[i - 1], "--least")) run.least = (int)strtol(argv[i], NULL, 10);
+        if (string_equal(argv[i - 1], "--table")) run.page = argv[i];
+        if (string_equal(argv[i - 1], "--only")) run.only = argv[i];
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    struct dirent **entries;
+    int count = scandir(run.folder, &entries, is_test, alphasort);
+    if (count < 0) return 77;
+    for (int i = 0; i < count; i++) {
+        if (!run.only || strstr(entries[i]->d_name, run.only))
+            run_test(&run, entries[i]->d_name, i);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    printf("%d passed, %d refused, %d wrong\n", run.counts[PASSED], run.counts[REFUSED],
+           run.counts[WRONG]);
+    return run.counts[WRONG] || run.counts[PASSED] < run.least || (run.page && !check_page(&run));
+}
