@@ -144,30 +144,30 @@ static void write_scan(Writer *writer, const Node *node) {
 }
 
 static void need_loop(Importer *importer, const Node *node) {
-    LoopPlan plan = plan_loop(importer, node);
+    LoopParts loop = dissect_loop(importer, node);
     need_all(node->inputs);
-    need_all(plan.yields);
-    EACH (i, plan.carries)
-        if (plan.carries.items[i].kind != CARRY_COUNTER || !plan.is_counted)
-            need_wire(plan.carries.items[i].next);
-    EACH (i, plan.bounds)
-        need_wire(plan.bounds.items[i].limit);
-    if (!plan.is_counted) need_wire(plan.body->outputs.items[0]);
-    need_inputs(importer, plan.body);
+    need_all(loop.yields);
+    EACH (i, loop.carries)
+        if (loop.carries.items[i].kind != CARRY_COUNTER || !loop.is_counted)
+            need_wire(loop.carries.items[i].next);
+    EACH (i, loop.bounds)
+        need_wire(loop.bounds.items[i].limit);
+    if (!loop.is_counted) need_wire(loop.body->outputs.items[0]);
+    need_inputs(importer, loop.body);
 }
 
-static const char *step_variable(Writer *writer, const LoopPlan *plan) {
-    const Wire *step = plan->body->inputs.items[0];
+static const char *step_variable(Writer *writer, const LoopParts *loop) {
+    const Wire *step = loop->body->inputs.items[0];
     return step->is_needed ? step->variable : new_variable(writer, "step");
 }
 
-static const char *write_step_count(Writer *writer, const Node *node, const LoopPlan *plan) {
+static const char *write_step_count(Writer *writer, const Node *node, const LoopParts *loop) {
     Arena *arena = writer->arena;
     Names arguments = {0};
     PUSH(arena, arguments, wire_text(writer, node_input(node, 0)));
     PUSH(arena, arguments, wire_text(writer, node_input(node, 1)));
-    EACH (i, plan->bounds) {
-        Bound bound = plan->bounds.items[i];
+    EACH (i, loop->bounds) {
+        Bound bound = loop->bounds.items[i];
         PUSH(arena, arguments,
              string_format(arena, "%s - %s - %" PRId64, wire_text(writer, bound.limit),
                            bound.start ? wire_text(writer, bound.start) : "0", bound.offset));
@@ -179,10 +179,10 @@ static const char *write_step_count(Writer *writer, const Node *node, const Loop
 }
 
 /* Each counter, as it is after `steps` steps. */
-static void write_counters(Writer *writer, const Node *node, const LoopPlan *plan, bool are_last,
+static void write_counters(Writer *writer, const Node *node, const LoopParts *loop, bool are_last,
                            const char *steps) {
-    EACH (i, plan->carries) {
-        const Carry *carry = &plan->carries.items[i];
+    EACH (i, loop->carries) {
+        const Carry *carry = &loop->carries.items[i];
         const Wire *wire = are_last ? carry->last : carry->current;
         if (carry->kind == CARRY_COUNTER && wire && wire->is_needed)
             write_line(writer, node, "%s = %s(%s, %s)", wire->variable,
@@ -190,32 +190,32 @@ static void write_counters(Writer *writer, const Node *node, const LoopPlan *pla
     }
 }
 
-static void write_counted_loop(Writer *writer, const Node *node, const LoopPlan *plan) {
+static void write_counted_loop(Writer *writer, const Node *node, const LoopParts *loop) {
     Arena *arena = writer->arena;
-    const char *steps = write_step_count(writer, node, plan), *step = step_variable(writer, plan);
+    const char *steps = write_step_count(writer, node, loop), *step = step_variable(writer, loop);
     Recurrence recurrence = {0};
     PUSH(arena, recurrence.sequences,
          string_format(arena, "%s in arange(%s) along 0", step, steps));
-    EACH (i, plan->carries) {
-        Carry carry = plan->carries.items[i];
+    EACH (i, loop->carries) {
+        Carry carry = loop->carries.items[i];
         if (carry.kind == CARRY_PLAIN) add_carry(writer, &recurrence, carry);
         if (carry.kind != CARRY_COLLECTOR) continue;
         PUSH(arena, recurrence.yields, wire_text(writer, carry.next));
         PUSH(arena, recurrence.stacks, target_text(carry.last));
     }
-    EACH (i, plan->yields) {
-        PUSH(arena, recurrence.yields, wire_text(writer, plan->yields.items[i]));
-        PUSH(arena, recurrence.stacks, target_text(plan->stacks.items[i]));
+    EACH (i, loop->yields) {
+        PUSH(arena, recurrence.yields, wire_text(writer, loop->yields.items[i]));
+        PUSH(arena, recurrence.stacks, target_text(loop->stacks.items[i]));
     }
     if (recurrence.carries.count || recurrence.yields.count) {
         begin_recurrence(writer, node, &recurrence);
-        write_counters(writer, node, plan, false, step);
-        write_nodes(writer, plan->body);
+        write_counters(writer, node, loop, false, step);
+        write_nodes(writer, loop->body);
         end_recurrence(writer, node, &recurrence);
     }
-    write_counters(writer, node, plan, true, steps);
-    EACH (i, plan->carries) {
-        Carry carry = plan->carries.items[i];
+    write_counters(writer, node, loop, true, steps);
+    EACH (i, loop->carries) {
+        Carry carry = loop->carries.items[i];
         if (carry.kind == CARRY_COLLECTOR && carry.last && carry.last->is_needed)
             write_line(writer, node, "%s = %s(%s, %s)", carry.last->variable,
                        library_name(writer, "collected"), wire_text(writer, carry.start),
@@ -223,20 +223,20 @@ static void write_counted_loop(Writer *writer, const Node *node, const LoopPlan 
     }
 }
 
-static void write_open_loop(Writer *writer, const Node *node, const LoopPlan *plan) {
+static void write_open_loop(Writer *writer, const Node *node, const LoopParts *loop) {
     Arena *arena = writer->arena;
     Recurrence parts = {0};
-    bool collects = plan->yields.count > 0;
-    EACH (i, plan->carries) {
-        add_carry(writer, &parts, plan->carries.items[i]);
-        collects |= plan->carries.items[i].kind == CARRY_COLLECTOR;
+    bool collects = loop->yields.count > 0;
+    EACH (i, loop->carries) {
+        add_carry(writer, &parts, loop->carries.items[i]);
+        collects |= loop->carries.items[i].kind == CARRY_COLLECTOR;
     }
     if (collects)
         refuse(
             writer->importer,
             "%s collects an output from each step, but stops on data, which can't decide a shape",
             node_label(writer->importer, node));
-    const char *step = step_variable(writer, plan), *going = new_variable(writer, "going");
+    const char *step = step_variable(writer, loop), *going = new_variable(writer, "going");
     const char *limit = wire_text(writer, node_input(node, 0)),
                *test = library_name(writer, "goes_on");
     write_line(writer, node,
@@ -245,17 +245,17 @@ static void write_open_loop(Writer *writer, const Node *node, const LoopPlan *pl
                step, going, test, wire_text(writer, node_input(node, 1)), limit,
                join_texts(arena, parts.carries));
     writer->depth++;
-    write_nodes(writer, plan->body);
+    write_nodes(writer, loop->body);
     write_line(writer, node, "next %s + 1, %s(%s, %s + 1, %s), %s", step, test,
-               wire_text(writer, plan->body->outputs.items[0]), step, limit,
+               wire_text(writer, loop->body->outputs.items[0]), step, limit,
                join_texts(arena, parts.nexts));
     writer->depth--;
     write_line(writer, node, "}");
 }
 
 static void write_loop(Writer *writer, const Node *node) {
-    LoopPlan plan = plan_loop(writer->importer, node);
-    (plan.is_counted ? write_counted_loop : write_open_loop)(writer, node, &plan);
+    LoopParts loop = dissect_loop(writer->importer, node);
+    (loop.is_counted ? write_counted_loop : write_open_loop)(writer, node, &loop);
 }
 
 typedef struct Control {

@@ -131,18 +131,18 @@ typedef struct Bound {
 } Bound;
 
 /* A Loop node, taken apart. */
-typedef struct LoopPlan {
+typedef struct LoopParts {
     Graph *body;
     VECTOR(Carry) carries;
     Wires yields, stacks;
     bool is_counted; /* its number of steps follows from its trip count and `bounds` */
     VECTOR(Bound) bounds;
-} LoopPlan;
+} LoopParts;
 
 /* Checks the inputs and outputs of each If, Loop and Scan, and moves out of each Loop what doesn't
  * change in it. */
 void prepare_control(Importer *importer);
-LoopPlan plan_loop(Importer *importer, const Node *node);
+LoopParts dissect_loop(Importer *importer, const Node *node);
 Graph *node_graph(const Node *node, const char *attribute);
 int scan_input_count(const Node *node);
 

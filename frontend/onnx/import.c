@@ -85,10 +85,10 @@ static bool opens_loop(const Writer *writer, const Error *error) {
     Node *node = node_at(writer, error->span);
     if (!node_is(node, "Loop") || node->is_open || !strstr(error->message, "known at compile time"))
         return false;
-    LoopPlan plan = plan_loop(writer->importer, node);
-    EACH (i, plan.carries)
-        if (plan.carries.items[i].kind == CARRY_COLLECTOR) return false;
-    node->is_open = !plan.yields.count;
+    LoopParts loop = dissect_loop(writer->importer, node);
+    EACH (i, loop.carries)
+        if (loop.carries.items[i].kind == CARRY_COLLECTOR) return false;
+    node->is_open = !loop.yields.count;
     return node->is_open;
 }
 

@@ -140,7 +140,7 @@ static Wire *predecessor(const Wire *wire) {
     return NULL;
 }
 
-static Carry plan_carry(const Node *loop, const Graph *body, int position) {
+static Carry dissect_carry(const Node *loop, const Graph *body, int position) {
     Carry carry = {CARRY_PLAIN, loop->inputs.items[LOOP_INPUTS + position],
                    body->inputs.items[LOOP_INPUTS + position],
                    body->outputs.items[BODY_OUTPUTS + position], loop->outputs.items[position]};
@@ -167,15 +167,15 @@ static Wire *rewrapped(const Wire *wire, Element cast) {
                                                                               : NULL;
 }
 
-static bool add_bound(Importer *importer, LoopPlan *plan, Wire *count, Wire *limit) {
+static bool add_bound(Importer *importer, LoopParts *loop, Wire *count, Wire *limit) {
     Bound bound = {.limit = limit};
-    for (int i = 0; count && i < TRACE_LIMIT && is_invariant(limit, plan->body); i++) {
-        EACH (j, plan->carries) {
-            const Carry *carry = &plan->carries.items[j];
+    for (int i = 0; count && i < TRACE_LIMIT && is_invariant(limit, loop->body); i++) {
+        EACH (j, loop->carries) {
+            const Carry *carry = &loop->carries.items[j];
             if (carry->kind == CARRY_COUNTER && carry->current == count) bound.start = carry->start;
         }
-        if (bound.start || count == plan->body->inputs.items[0]) {
-            PUSH(importer->arena, plan->bounds, bound);
+        if (bound.start || count == loop->body->inputs.items[0]) {
+            PUSH(importer->arena, loop->bounds, bound);
             return true;
         }
         bound.offset += predecessor(count) != NULL;
@@ -184,32 +184,32 @@ static bool add_bound(Importer *importer, LoopPlan *plan, Wire *count, Wire *lim
     return false;
 }
 
-static bool add_bounds(Importer *importer, LoopPlan *plan, const Wire *condition, int depth) {
+static bool add_bounds(Importer *importer, LoopParts *loop, const Wire *condition, int depth) {
     if (!condition || depth > TRACE_LIMIT) return false;
     if (is_number(condition, ELEMENT_BOOL, true)) return true;
     const Node *node = condition->producer;
     Wire *const *sides = node ? node->inputs.items : NULL;
-    if (node_is(node, "Less")) return add_bound(importer, plan, sides[0], sides[1]);
-    if (node_is(node, "Greater")) return add_bound(importer, plan, sides[1], sides[0]);
+    if (node_is(node, "Less")) return add_bound(importer, loop, sides[0], sides[1]);
+    if (node_is(node, "Greater")) return add_bound(importer, loop, sides[1], sides[0]);
     if (node_is(node, "And"))
-        return add_bounds(importer, plan, sides[0], depth + 1) &&
-               add_bounds(importer, plan, sides[1], depth + 1);
-    return add_bounds(importer, plan, rewrapped(condition, ELEMENT_BOOL), depth + 1);
+        return add_bounds(importer, loop, sides[0], depth + 1) &&
+               add_bounds(importer, loop, sides[1], depth + 1);
+    return add_bounds(importer, loop, rewrapped(condition, ELEMENT_BOOL), depth + 1);
 }
 
-LoopPlan plan_loop(Importer *importer, const Node *node) {
+LoopParts dissect_loop(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
-    LoopPlan plan = {.body = node_graph(node, "body")};
+    LoopParts loop = {.body = node_graph(node, "body")};
     for (int i = 0; i < carry_count(node); i++)
-        PUSH(arena, plan.carries, plan_carry(node, plan.body, i));
-    for (int i = plan.carries.count; i < node->outputs.count; i++) {
+        PUSH(arena, loop.carries, dissect_carry(node, loop.body, i));
+    for (int i = loop.carries.count; i < node->outputs.count; i++) {
         if (!node->outputs.items[i]) continue;
-        PUSH(arena, plan.yields, plan.body->outputs.items[BODY_OUTPUTS + i]);
-        PUSH(arena, plan.stacks, node->outputs.items[i]);
+        PUSH(arena, loop.yields, loop.body->outputs.items[BODY_OUTPUTS + i]);
+        PUSH(arena, loop.stacks, node->outputs.items[i]);
     }
     /* The body's condition counts even if the node leaves out the first one, as in ONNX Runtime. */
-    const Wire *condition = plan.body->outputs.items[0];
-    plan.is_counted = !node->is_open && (condition == node_input(node, 1) ||
-                                         add_bounds(importer, &plan, condition, 0));
-    return plan;
+    const Wire *condition = loop.body->outputs.items[0];
+    loop.is_counted = !node->is_open && (condition == node_input(node, 1) ||
+                                         add_bounds(importer, &loop, condition, 0));
+    return loop;
 }

@@ -252,6 +252,9 @@ const Builtin tensor_builtins[] = {
     {"take_along_axis", "x indices axis", builtin_take_along_axis, 0},
     {"index_add", "x indices updates axis?", builtin_index_merge, SCALAR_ADD},
     {"index_put", "x indices updates axis?", builtin_index_merge, SCALAR_REPLACE},
+    {"index_multiply", "x indices updates axis?", builtin_index_merge, SCALAR_MULTIPLY},
+    {"index_min", "x indices updates axis?", builtin_index_merge, SCALAR_MIN},
+    {"index_max", "x indices updates axis?", builtin_index_merge, SCALAR_MAX},
     {"argsort", "x axis? descending?", builtin_argsort, 0},
     {0},
 };

@@ -220,9 +220,9 @@ const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression
 
 Value *merge_at(Elaborator *e, ScalarOp merge, Value *table, Value *indices, const Object *updates,
                 int axis) {
-    Element element = common_element(e, OBJECTS(make_tensor(e, table), updates),
-                                     merge == SCALAR_ADD ? "`index_add`" : "`index_put`");
-    if (element == ELEMENT_BOOL && merge == SCALAR_ADD) element = ELEMENT_I64;
+    Element element =
+        common_element(e, OBJECTS(make_tensor(e, table), updates), "an update by index");
+    if (element == ELEMENT_BOOL && merge != SCALAR_REPLACE) element = ELEMENT_I64;
     check_rank(e, value_rank(table) + value_rank(indices) - 1);
     Shape shape = shape_remove(table->type.shape, axis);
     for (int i = 0; i < value_rank(indices); i++)

@@ -94,7 +94,8 @@ static void lex_word(Lexer *lexer) {
     TokenKind kind = TOKEN_NAME;
     for (TokenKind keyword = TOKEN_AND; token_is_keyword(keyword); keyword++) {
         const char *spelling = token_spelling(keyword);
-        if ((int)strlen(spelling) == length && !memcmp(spelling, lexer->next, (size_t)length))
+        if (*spelling == *lexer->next && (int)strlen(spelling) == length &&
+            !memcmp(spelling, lexer->next, (size_t)length))
             kind = keyword;
     }
     emit(lexer, kind, length);
@@ -160,6 +161,7 @@ static void balance_bracket(Lexer *lexer, Token token) {
 
 static void lex_symbol(Lexer *lexer) {
     for (TokenKind kind = TOKEN_ELLIPSIS; kind < TOKEN_KIND_COUNT; kind++) {
+        if (*token_spelling(kind) != *lexer->next) continue;
         int length = (int)strlen(token_spelling(kind));
         if (length <= lexer->end - lexer->next &&
             !memcmp(token_spelling(kind), lexer->next, (size_t)length)) {
