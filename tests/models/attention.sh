@@ -18,6 +18,9 @@ for policy in window:3 tova:3 h2o:4 dmc:11; do
 done
 passes attention/h2o -D hidden_size=8 -D num_heads=2 -D heavy_size=2 -D recent_size=2 "${interpreted[@]}"
 passes "${dmc[@]}" -D cache_size=11 "${interpreted[@]}"
+table 11 8 >x.csv
+refuses 1 sluice run "$root/models/${dmc[0]}.slc" "${dmc[@]:1}" -D cache_size=2 --random-weights -i x.csv --stream T
+says "the cache is full: a head needs more than 2 slots"
 passes "${dmc[@]}" -e train --dim T=11 --backend interp
 passes attention/linear_attention -D num_heads=2 -D key_size=3 -D value_size=5 "${interpreted[@]}"
 passes recurrent/mamba -D vocab_size=9 -D hidden_size=4 -D state_size=3 -D num_hidden_layers=2 "${interpreted[@]}"
