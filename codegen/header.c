@@ -117,6 +117,7 @@ static const char *spell_atom(Header *header, const Entry *entry, const Atom *at
     Arena *arena = header->arena;
     if (atom->kind == ATOM_VARIABLE)
         return string_format(arena, "(%s)", dimension_field(entry, atom->size));
+    if (atom->kind == ATOM_CEIL_LOG) return spell_size(header, entry, size_expand_log(atom));
     const char *left = spell_size(header, entry, atom->left);
     const char *right = spell_size(header, entry, atom->right);
     if (atom->kind != ATOM_FLOORDIV)

@@ -95,6 +95,7 @@ static Formula formula_of_atom(const Atom *atom, SizeList dimensions) {
         assert(position >= 0);
         return (Formula){.kind = FORMULA_DIMENSION, .value = position};
     }
+    if (atom->kind == ATOM_CEIL_LOG) return formula_of(size_expand_log(atom), dimensions);
     Formula left = formula_of(atom->left, dimensions);
     if (atom->kind == ATOM_BOUNDED) return left;
     FormulaKind kind = atom->kind == ATOM_MIN   ? FORMULA_MIN

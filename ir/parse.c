@@ -46,6 +46,10 @@ static const Size *parse_atom(Parser *parser) {
         ir_expect(lexer, ",");
         const Size *right = parse_size(parser);
         ir_expect(lexer, ")");
+        if (kind == ATOM_CEIL_LOG && (!size_is_constant(right) || size_value(right) < 2)) {
+            ir_fail(lexer, span, "the base of ceil_log is a constant of 2 or more");
+            return left;
+        }
         bool is_extreme = kind == ATOM_MIN || kind == ATOM_MAX;
         return (is_extreme ? size_extreme_as_written : size_apply)(kind, left, right);
     }

@@ -282,6 +282,7 @@ static int64_t evaluate_atom(const Atom *atom, const Bindings *bindings) {
     if (atom->kind == ATOM_BOUNDED) return left;
     int64_t right = size_evaluate(atom->right, bindings);
     if (atom->kind == ATOM_FLOORDIV) return floor_divide(left, larger(right, 1));
+    if (atom->kind == ATOM_CEIL_LOG) return ceil_log(left, right);
     return atom->kind == ATOM_MIN ? smaller(left, right) : larger(left, right);
 }
 

@@ -26,7 +26,8 @@ typedef enum AtomKind {
     ATOM_FLOORDIV, /* left / max(right, 1), rounded down */
     ATOM_MIN,
     ATOM_MAX,
-    ATOM_BOUNDED, /* left, which is known to lie in 0..right; memory is planned for right */
+    ATOM_BOUNDED,  /* left, which is known to lie in 0..right; memory is planned for right */
+    ATOM_CEIL_LOG, /* the least k >= 0 with right ** k >= left, for a constant right of 2 or more */
     ATOM_KIND_COUNT
 } AtomKind;
 
@@ -87,6 +88,9 @@ const Size *size_modulo(const Size *dividend, const Size *divisor);
 const Size *size_min(const Size *left, const Size *right);
 const Size *size_max(const Size *left, const Size *right);
 const Size *size_bounded(const Size *value, const Size *most);
+const Size *size_ceil_log(const Size *value, int64_t base);
+/* A ceil_log in the other atoms, for code that must compute it: a term for each power in range. */
+const Size *size_expand_log(const Atom *logarithm);
 /* The constructor above that `kind` names. */
 const Size *size_apply(AtomKind kind, const Size *left, const Size *right);
 /* The terms that the one-term `divisor` divides, divided by it. */

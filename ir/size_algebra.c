@@ -85,7 +85,7 @@ static bool prove_not_negative(const Size *size, int depth);
 
 /* Tries rest + coefficient * atom >= 0 with the atom replaced by something no better. */
 static bool prove_through(const Size *rest, int64_t coefficient, const Atom *atom, int depth) {
-    if (atom->kind == ATOM_VARIABLE) return false;
+    if (atom->kind == ATOM_VARIABLE || atom->kind == ATOM_CEIL_LOG) return false;
     const Size *left = size_scale(atom->left, coefficient);
     if (atom->kind == ATOM_FLOORDIV) {
         if (!size_is_constant(atom->right) || size_value(atom->right) > 1 << 16) return false;
@@ -157,9 +157,29 @@ const Size *size_bounded(const Size *value, const Size *most) {
                         (Atom){ATOM_BOUNDED, .range = range, .left = value, .right = most});
 }
 
+const Size *size_ceil_log(const Size *value, int64_t base) {
+    Range range = {ceil_log(value->range.least, base), ceil_log(value->range.most, base)};
+    if (range.least == range.most) return size_constant(value->owner, range.least);
+    return size_of_atom(value->owner, (Atom){ATOM_CEIL_LOG, .range = range, .left = value,
+                                             .right = size_constant(value->owner, base)});
+}
+
+const Size *size_expand_log(const Atom *logarithm) {
+    Sizes *sizes = logarithm->size->owner;
+    const Size *count = size_constant(sizes, 0);
+    const Size *below = size_max(size_offset(logarithm->left, -1), count);
+    for (int64_t power = 1, left = logarithm->range.most; left > 0; left--) {
+        count =
+            size_add(count, size_min(divide_by_constant(below, power), size_constant(sizes, 1)));
+        if (left > 1) power *= size_value(logarithm->right);
+    }
+    return count;
+}
+
 const Size *size_apply(AtomKind kind, const Size *left, const Size *right) {
     switch (kind) {
     case ATOM_FLOORDIV: return size_floordiv(left, right);
+    case ATOM_CEIL_LOG: return size_ceil_log(left, size_value(right));
     case ATOM_BOUNDED: return size_bounded(left, right);
     default: return extreme(kind, left, right);
     }
@@ -265,7 +285,8 @@ const Size *size_ceiling(const Size *size) {
 }
 
 const char *atom_kind_name(AtomKind kind) {
-    static const char *const names[] = {"variable", "floordiv", "min", "max", "bounded"};
+    static const char *const names[] = {"variable", "floordiv", "min",
+                                        "max",      "bounded",  "ceil_log"};
     return names[kind];
 }
 

@@ -27,6 +27,15 @@ static inline int64_t round_up(int64_t value, int64_t multiple) {
     return ceil_divide(value, multiple) * multiple;
 }
 
+/* The least k >= 0 with base ** k >= value. */
+static inline int64_t ceil_log(int64_t value, int64_t base) {
+    assert(base >= 2);
+    int64_t count = 0;
+    for (int64_t rest = larger(value, 1) - 1; rest; rest /= base)
+        count++;
+    return count;
+}
+
 static inline int64_t common_divisor(int64_t left, int64_t right) {
     while (right) {
         int64_t remainder = left % right;

@@ -32,6 +32,8 @@ class Sluice:
         line = [str(self.command), subcommand, model.path, "--threads", str(self.threads), *flags]
         for name, value in model.defines.items():
             line += ["-D", f"{name}={json.dumps(value)}"]
+        if model.entry:
+            line += ["-e", model.entry]
         if self.backend:
             line += ["--backend", self.backend]
         if model.stream and self.backend not in UNTIMED_BACKENDS:

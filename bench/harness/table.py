@@ -31,7 +31,7 @@ def ratio(dividend: float | None, divisor: float | None) -> str:
 def print_cells(name: str, *cells: str) -> None:
     widths = (max(len(heading), 9) for heading in HEADINGS[1:])
     padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-    print(name.ljust(13), *padded, sep="  ", flush=True)
+    print(name.ljust(15), *padded, sep="  ", flush=True)
 
 
 def print_heading() -> None:

@@ -40,6 +40,7 @@ class Model:
     result: str  # The one that the peers compute.
     stream: str | None = None  # A dimension to push along, one position at a time.
     cotangents: Mapping[str, Array] | None = None  # Of results; the gradients are then timed too.
+    entry: str | None = None  # If it isn't the default one.
 
 
 @dataclass(frozen=True)

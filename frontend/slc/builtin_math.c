@@ -1,6 +1,8 @@
 /* Built-in elementwise functions, reductions and contractions. */
 #include "frontend/slc/builtin.h"
 
+#include <inttypes.h>
+
 static const char *name_text(Elaborator *e, const Builtin *builtin) {
     return string_format(e->arena, "`%s`", builtin->name);
 }
@@ -20,6 +22,15 @@ static const Object *builtin_where(Elaborator *e, const Builtin *builtin,
                                    const Object *const *arguments) {
     (void)builtin;
     return apply_select(e, arguments[0], arguments[1], arguments[2]);
+}
+
+static const Object *builtin_ceil_log(Elaborator *e, const Builtin *builtin,
+                                      const Object *const *arguments) {
+    (void)builtin;
+    const Size *count = expect_size(e, arguments[0], "`n`");
+    int64_t base = arguments[1] ? expect_integer(e, arguments[1], "the base") : 2;
+    if (base < 2) reject(e, "the base of a logarithm is at least 2, not %" PRId64, base);
+    return make_size(e, size_ceil_log(count, base));
 }
 
 static const Object *builtin_einsum(Elaborator *e, const Builtin *builtin,
@@ -116,6 +127,7 @@ const Builtin math_builtins[] = {
     {"minimum", "x y", builtin_binary, SCALAR_MIN},
     {"maximum", "x y", builtin_binary, SCALAR_MAX},
     {"where", "condition x y", builtin_where, 0},
+    {"ceil_log", "n base?", builtin_ceil_log, 0},
     {"einsum", "formula ...operands", builtin_einsum, 0},
     {"sum", "x axis? keepdims?", builtin_reduce, SCALAR_ADD},
     {"prod", "x axis? keepdims?", builtin_reduce, SCALAR_MULTIPLY},

@@ -39,6 +39,10 @@ Value *first_sequence(const Flows *flows, const Op *op) {
     return NULL;
 }
 
+bool works_by_position(const Flows *flows, const Op *op) {
+    return op_is_control(op) && !mentions(flows, op->attributes.length);
+}
+
 /* The flow of a sequence of this type that is never late; a fixed flow if it isn't one. */
 static bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow) {
     *flow = (Flow){.kind = FLOW_FIXED};
@@ -142,9 +146,79 @@ static bool block_mentions(const Flows *flows, const Block *block) {
     return false;
 }
 
+static bool analyse_op(const Analysis *analysis, const Op *op);
+
+/* Whether position i of the value can only have come from position i of the sequences before it. */
+static bool stays_in_place(const Flows *flows, const Value *value) {
+    const Flow *flow = flow_of(flows, value);
+    if (flow->kind != FLOW_SEQUENCE) return flow->kind == FLOW_FIXED;
+    const Op *op = value->op;
+    return value_extent(value, flow->axis) == flows->dimension && !flow->history &&
+           pace_equal(flow->pace, flow->complete) &&
+           (!op || op->kind == OP_BROADCAST || works_by_position(flows, op) ||
+            (first_sequence(flows, op) && !op_is_control(op)));
+}
+
+/* The region is analysed by itself, as if all that it reads had arrived. */
+static bool keeps_positions_apart(const Analysis *outer, const Block *region) {
+    Flows flows = {outer->flows->module, outer->flows->function,
+                   .dimension = outer->flows->dimension};
+    Arena *arena = flows.module->arena;
+    Analysis analysis = {&flows, &(Error){.arena = arena}, outer->span};
+    Values given = block_captures(arena, region), made = {0};
+    values_append(arena, &given, region->arguments);
+    EACH (i, given) {
+        Flow flow;
+        if (!flow_of_type(&analysis, &given.items[i]->type, &flow)) return false;
+        set_flow(&flows, given.items[i], flow);
+    }
+    EACH (i, region->ops) {
+        if (!analyse_op(&analysis, region->ops.items[i])) return false;
+        values_append(arena, &made, region->ops.items[i]->results);
+    }
+    EACH (i, given)
+        if (flow_of(&flows, given.items[i])->history) return false;
+    EACH (i, made)
+        if (!stays_in_place(&flows, made.items[i])) return false;
+    return true;
+}
+
+/* A loop over something else, or a branch, in which the positions never meet. It runs on each piece
+ * as it would on the whole. */
+static bool analyse_by_position(const Analysis *analysis, const Op *op) {
+    Flows *flows = analysis->flows;
+    Values inputs = op_inputs(flows->module->arena, op);
+    Pace pace = {0, 1, 0, 1};
+    bool is_apart = op->kind != OP_TILE;
+    EACH (i, inputs) {
+        const Flow *flow = flow_of(flows, inputs.items[i]);
+        if (flow->kind != FLOW_SEQUENCE) continue;
+        is_apart &= value_extent(inputs.items[i], flow->axis) == flows->dimension;
+        pace = is_apart ? pace_of_slower(pace, flow->pace) : pace;
+    }
+    for (int region = 0; region < op_info(op->kind)->region_count; region++)
+        is_apart = is_apart && keeps_positions_apart(analysis, op->regions[region]);
+    EACH (i, op->results) {
+        Flow flow;
+        if (!flow_of_type(analysis, &op->results.items[i]->type, &flow)) return false;
+        is_apart &= flow.kind == FLOW_SEQUENCE;
+        flow.pace = pace;
+        set_flow(flows, op->results.items[i], flow);
+    }
+    if (!is_apart) return refuse(analysis, "this branch or loop works on whole sequences");
+    EACH (i, inputs) {
+        Flow *flow = flow_of(flows, inputs.items[i]);
+        if (flow->kind == FLOW_SEQUENCE &&
+            !keep_history(analysis, flow, pace_lead(flow->pace, pace, 1, 1, 0)))
+            return false;
+    }
+    return true;
+}
+
 static bool analyse_loop(const Analysis *analysis, const Op *op) {
     Flows *flows = analysis->flows;
     const Attributes *loop = &op->attributes;
+    if (works_by_position(flows, op)) return analyse_by_position(analysis, op);
     if ((op->kind != OP_RECUR && op->kind != OP_SCAN) || !mentions(flows, loop->length))
         return refuse(analysis, "this branch or loop works on whole sequences");
     if (loop->reverse) return refuse(analysis, "this loop runs backwards");

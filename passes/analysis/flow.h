@@ -42,6 +42,8 @@ bool flows_find(Flows *flows, Module *module, const Function *function, const Si
 Flow *flow_of(const Flows *flows, const Value *value);
 /* The first operand that is a sequence, or NULL. */
 Value *first_sequence(const Flows *flows, const Op *op);
+/* Of an operation that gives sequences: whether it is a branch, or a loop over something else. */
+bool works_by_position(const Flows *flows, const Op *op);
 Reading reading_of(const Flows *flows, const Op *op);
 /* The pace at which an operation takes in its sequences, or else gives out its own. */
 Pace pace_of_op(const Flows *flows, const Op *op);

@@ -37,6 +37,7 @@ static int64_t period_of(const Size *length) {
         if (length->terms[i].degree > 1) return 0;
         const Atom *atom = length->terms[i].degree ? length->terms[i].factors[0] : NULL;
         if (!atom || atom->kind == ATOM_VARIABLE) continue;
+        if (atom->kind == ATOM_CEIL_LOG) return 0;
         int64_t own = period_of(atom->left);
         if (atom->kind != ATOM_FLOORDIV)
             own *= period_of(atom->right);

@@ -230,6 +230,29 @@ static void run_loop(Phase *phase, const Op *op) {
     }
 }
 
+/* The same branch or loop, with the piece's length in place of the dimension. */
+static void run_by_position(Phase *phase, const Op *op) {
+    const Flow *flow = flow_in(phase, op_result(op));
+    const Size *first = phase_start(phase, flow->pace),
+               *count = phase_gain(phase, flow->pace, op_result(op));
+    Builder *builder = phase->rewriter->builder;
+    Rewriter piece = {builder, .variable = phase->layout->flows->dimension, .substitute = count};
+    bool runs = !size_is(count, 0);
+    Values inputs = op_inputs(builder->module->arena, op);
+    for (int i = 0; runs && i < inputs.count; i++) {
+        Value *input = inputs.items[i];
+        rewrite_set(&piece, input,
+                    flow_in(phase, input)->kind == FLOW_SEQUENCE
+                        ? fetch(phase, input, first, count, 1)
+                        : rewritten(phase->rewriter, input));
+    }
+    if (runs) rewrite_copy(&piece, op);
+    EACH (i, op->results) {
+        Value *old = op->results.items[i];
+        set_piece(phase, old, runs ? rewritten(&piece, old) : build_zeros(phase, old, count));
+    }
+}
+
 void phase_run(Phase *phase) {
     const Flows *flows = phase->layout->flows;
     const Block *body = flows->function->body;
@@ -252,7 +275,11 @@ void phase_run(Phase *phase) {
             run_loop(phase, op);
         else if (is_running_sum(flows, op))
             run_sum(phase, op);
-        else if (flow_of(flows, op_result(op))->kind == FLOW_SEQUENCE)
+        else if (flow_of(flows, op_result(op))->kind != FLOW_SEQUENCE)
+            continue;
+        else if (works_by_position(flows, op))
+            run_by_position(phase, op);
+        else
             set_piece(phase, op_result(op), run_sequence(phase, op));
     }
 }

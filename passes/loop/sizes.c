@@ -121,6 +121,7 @@ static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
         return value;
     }
     if (atom->kind == ATOM_BOUNDED) return emit_size(emitter, atom->left);
+    if (atom->kind == ATOM_CEIL_LOG) return emit_size(emitter, size_expand_log(atom));
     if (atom->kind == ATOM_FLOORDIV) return emit_floordiv(emitter, atom);
     LoopOp *left = emit_size(emitter, atom->left), *right = emit_size(emitter, atom->right);
     return loop_binary(&emitter->builder, atom->kind == ATOM_MIN ? LOOP_MIN : LOOP_MAX, left,
@@ -162,6 +163,7 @@ static LoopOp *emit_atom_roughly(Emitter *emitter, const Atom *atom) {
     LoopBuilder *builder = &emitter->builder;
     if (atom->kind == ATOM_VARIABLE)
         return loop_convert(builder, emit_atom(emitter, atom), MACHINE_F32);
+    if (atom->kind == ATOM_CEIL_LOG) return emit_size_roughly(emitter, size_expand_log(atom));
     LoopOp *left = emit_size_roughly(emitter, atom->left),
            *right = emit_size_roughly(emitter, atom->right);
     if (atom->kind != ATOM_FLOORDIV)

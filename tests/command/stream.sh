@@ -78,3 +78,26 @@ g = Linear(512, 512)
 entry forward(x: f32[B, T, 512]) -> (h) { h = recur v in x over T from h = 0 { next 0.5 * h + g(v) } }
 MODEL
 sluice check wide.slc --dim B=1 --dim T=4 --threads 2 >/dev/null
+
+# A branch, or a loop over something else, streams if it keeps the positions apart, also behind a delay.
+cat >across.slc <<'MODEL'
+dim K, T
+fn repeat(x, gains, step) {
+  _, last = recur gain in gains over K from h = x with final { yield gain; next step(h, gain) }
+  return last
+}
+entry apart(x: f32[T, 2], gains: f32[K], flag: f32) -> (y, z) {
+  late = pad(x, 0, after=2)[2:]
+  y = repeat(x, gains, fn(h, gain) = tanh(gain * h + sum(late, 1, keepdims=true)))
+  if flag > 0 { y = repeat(y, gains, fn(h, gain) = flip(h, 1) * gain) }
+  z = recur gain in gains over K reverse from h = late { next h * h / 9 + gain }
+}
+entry shifted(x: f32[T, 2], gains: f32[K]) -> (y) { y = repeat(x, gains, fn(h, _) = pad(h, 0, 1)[:-1]) }
+entry summed(x: f32[T, 2], gains: f32[K]) -> (y) { y = repeat(x, gains, fn(h, _) = cumsum(h, 0)) }
+entry centred(x: f32[T, 2], gains: f32[K]) -> (y) { y = repeat(x, gains, fn(h, _) = h - sum(h, 0)) }
+MODEL
+sluice check across.slc -e apart --stream T --dim K=3 --dim T=11 --threads 1 >/dev/null
+for entry in shifted summed centred; do
+  refuses 1 sluice explain across.slc -e $entry --stream T
+  says 'works on whole sequences'
+done

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..workload import Workload
-from . import aaren, gemm, gru, lstm, mamba, mingru
+from . import aaren, gemm, gru, lstm, mamba, mingru, processes
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
@@ -24,6 +24,17 @@ WORKLOADS = {
         Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
         Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
+        Workload("lbanp-infer", partial(processes.regression, "lbanp", False), target=3, threads=1),
+        Workload("lbanp-train", partial(processes.regression, "lbanp", True), target=3, threads=1),
+        Workload(
+            "retreever-infer",
+            partial(processes.regression, "retreever", False),
+            target=3,
+            threads=1,
+        ),
+        Workload(
+            "retreever-train", partial(processes.regression, "retreever", True), target=3, threads=1
+        ),
         Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
         Workload("lstm-step", partial(lstm.step, 1, 32), target=25, threads=1, has_kernel=True),
     ]

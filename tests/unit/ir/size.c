@@ -33,12 +33,23 @@ typedef enum Operation {
     MINIMUM,
     MAXIMUM,
     BOUNDED,
+    CEIL_LOG,
+    EXPANDED_LOG,
     OPERATION_COUNT
 } Operation;
 
+static const Size *ternary_log(const Size *left, const Size *right) {
+    return size_ceil_log(size_add(left, right), 3);
+}
+
+static const Size *expanded_ternary_log(const Size *left, const Size *right) {
+    const Size *logarithm = ternary_log(left, right);
+    return size_atom(logarithm) ? size_expand_log(size_atom(logarithm)) : logarithm;
+}
+
 static const Size *(*const constructors[OPERATION_COUNT])(const Size *, const Size *) = {
-    size_add,    size_subtract, size_multiply, size_floordiv, size_ceildiv,
-    size_modulo, size_min,      size_max,      size_bounded};
+    size_add, size_subtract, size_multiply, size_floordiv, size_ceildiv,        size_modulo,
+    size_min, size_max,      size_bounded,  ternary_log,   expanded_ternary_log};
 
 /* False where the operation isn't defined, or grows large. */
 static bool compute(Operation operation, int64_t left, int64_t right, int64_t *result) {
@@ -53,6 +64,12 @@ static bool compute(Operation operation, int64_t left, int64_t right, int64_t *r
     case MODULO: *result = left - floor_divide(left, right) * right; break;
     case MINIMUM: *result = smaller(left, right); break;
     case MAXIMUM: *result = larger(left, right); break;
+    case CEIL_LOG:
+    case EXPANDED_LOG:
+        *result = 0;
+        for (int64_t power = 1; power < left + right; power *= 3)
+            ++*result;
+        break;
     default: *result = left;
     }
     return llabs(*result) < 5000;
