@@ -17,6 +17,7 @@ static const Pass passes[] = {
     {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
     {{"counters", "turns lookups by a loop's counter into slices", false}, follow_counters, NULL},
     {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
+    {{"sink-views", "lets transposes and reshapes meet and cancel", false}, sink_views, NULL},
     /* After hoist, which parts the products on the input from those on the carry. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     /* Before the schedules, which obscure what is causal. */

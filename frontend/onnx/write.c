@@ -45,10 +45,14 @@ const char *new_variable(Writer *writer, const char *name) {
     return unique_identifier(writer->arena, &writer->taken, name);
 }
 
-/* Exporters call a node's first output "/conv/Conv_output_0", or "conv/Conv:0". */
+/* Exporters call a node's first output "/model/conv/Conv_output_0", or "model/conv/Conv:0". Two
+ * parts of that are enough, since the line's comment has the rest. */
 static const char *tidy_name(Arena *arena, const char *name) {
     static const char *const endings[] = {"_output_0", ":0"};
     if (!strncmp(name, "onnx::", strlen("onnx::"))) name += strlen("onnx::");
+    const char *last = strrchr(name, '/');
+    for (const char *slash = strchr(name, '/'); slash != last; slash = strchr(slash + 1, '/'))
+        name = slash + 1;
     char *tidy = arena_copy(arena, name, strlen(name) + 1);
     for (int i = 0; i < COUNT_OF(endings); i++)
         if (string_ends_with(tidy, endings[i])) tidy[strlen(tidy) - strlen(endings[i])] = '\0';

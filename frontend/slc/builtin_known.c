@@ -62,9 +62,13 @@ static bool is_worth_noting(const Type *type) {
     return count >= 0 && count <= (type->element == ELEMENT_F32 ? 1 : 2 * MAX_RANK);
 }
 
+bool is_surveying(const Elaborator *e) {
+    return e->options->survey && e->builder.span.source == e->files.items[0]->source;
+}
+
 void survey_assignment(Elaborator *e, const char *name, const Object *object) {
     Survey *survey = e->options->survey;
-    if (!survey || e->builder.span.source != e->files.items[0]->source || !e->is_in_entry) return;
+    if (!is_surveying(e) || !e->is_in_entry) return;
     bool is_first = !map_get_string(&survey->assigned, name);
     map_set_string(e->arena, &survey->assigned, name, name);
     const Contents *contents =

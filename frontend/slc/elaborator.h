@@ -254,6 +254,8 @@ const Object *respell(Elaborator *e, const Object *object, const Object *spellin
 void name_parameters(Elaborator *e);
 
 /* builtin_known.c */
+/* Whether this is a survey, and now in the model's own text. */
+bool is_surveying(const Elaborator *e);
 void survey_assignment(Elaborator *e, const char *name, const Object *object);
 
 /* builtin_record.c. Of two fields with one name, the last counts. */

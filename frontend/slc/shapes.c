@@ -115,8 +115,7 @@ bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other) {
 }
 
 bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other) {
-    return e->options->survey ? shapes_known_equal(e, shape, other)
-                              : broadcast_with(e, shape, other);
+    return is_surveying(e) ? shapes_known_equal(e, shape, other) : broadcast_with(e, shape, other);
 }
 
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to) {

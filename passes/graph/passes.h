@@ -10,6 +10,7 @@ void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
+void sink_views(Module *module, Function *function, const PassOptions *options);
 void fuse_gates(Module *module, Function *function, const PassOptions *options);
 void tile_time(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
