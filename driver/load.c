@@ -25,6 +25,7 @@ static bool get_frontend_options(const Options *options, unsigned flags, Fronten
                                       find_home_folder(error->arena, options->program, HOME_MODELS),
                                   .entries = as_names(options->entries),
                                   .streamed_dimension = options->request.stream,
+                                  .derive_stream = stream_function,
                                   .is_training = flags & LOAD_FOR_TRAINING,
                                   .frozen = as_names(options->frozen)};
     Define define;

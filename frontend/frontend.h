@@ -24,6 +24,10 @@ typedef struct Survey {
     const char *deciding_argument; /* after an error: one whose value would have been needed */
 } Survey;
 
+/* The stream pass, for the language's `stream`: it fills in the streaming forms, by role. */
+typedef bool StreamDeriver(Module *module, Function *whole, const Size *dimension,
+                           const Function **forms, Error *error);
+
 /* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
 typedef struct FrontendOptions {
     Defines defines;          /* override constants */
@@ -42,6 +46,7 @@ typedef struct FrontendOptions {
     bool is_training;
     Names frozen;
     Survey *survey; /* or NULL */
+    StreamDeriver *derive_stream;
 } FrontendOptions;
 
 /* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */

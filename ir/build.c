@@ -286,6 +286,16 @@ Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values o
     return build_op(builder, &pattern, types, count)->results;
 }
 
+Attributes tile_attributes(const Size *length, const Size *piece, const char *name) {
+    const Size *start = size_variable(length->owner, name, (Range){0, length->range.most});
+    return (Attributes){.start = start, .length = length, .piece = piece};
+}
+
+const Size *tile_taken(const Attributes *tile) {
+    return size_bounded(size_min(tile->piece, size_subtract(tile->length, tile->start)),
+                        size_min(tile->piece, tile->length));
+}
+
 Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse) {
     first = build_repeat(builder, first, 0, size_constant(sizes_of(builder), 1));
     Value *all = build_concat_pair(builder, reverse ? after : first, reverse ? first : after, 0);

@@ -84,6 +84,9 @@ Value *build_ensure(Builder *builder, Value *value, Value *conditions, const cha
 /* `kind` is OP_RECUR, OP_SCAN, OP_TILE or OP_WHILE. */
 Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
                   Block *body);
+/* A tile loop without carries or outputs yet, and the length of its current piece. */
+Attributes tile_attributes(const Size *length, const Size *piece, const char *name);
+const Size *tile_taken(const Attributes *tile);
 /* A carry as each step finds it, from its first value and its value after each step. */
 Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse);
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false);

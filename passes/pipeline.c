@@ -11,7 +11,14 @@ typedef struct Pass {
 } Pass;
 
 static const Pass passes[] = {
-    /* First, so that gradients gain from all the others, and those meet none of its operations. */
+    /* These two give the gradient a cheaper function to start from. */
+    {{"softmax", "divides a weighted sum, rather than each weight", false},
+     delay_normalizers,
+     NULL},
+    {{"prefixes", "turns a sum over growing prefixes into a recurrence", false},
+     sum_prefixes,
+     NULL},
+    /* Early, so that gradients gain from all the others, and those meet none of its operations. */
     {{"grad", "turns each gradient into ordinary operations", true}, NULL, expand_gradients},
     {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
     {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
@@ -22,6 +29,7 @@ static const Pass passes[] = {
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     /* Before the schedules, which obscure what is causal. */
     {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
+    {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
     /* After tile, which bounds the memory that the chunks take. */
     {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
@@ -118,6 +126,22 @@ bool run_named_passes(Module *module, Names names, const PassOptions *options, E
         if (!run_pass(pass, module, options, true, error)) return false;
     }
     return true;
+}
+
+bool stream_function(Module *module, Function *whole, const Size *dimension, const Function **forms,
+                     Error *error) {
+    Module outer = *module;
+    module->functions.items = &whole;
+    module->functions.count = 1;
+    module->functions.capacity = 0;
+    bool ok = true;
+    for (const Pass *pass = passes; ok && pass->on_module != derive_streams; pass++)
+        ok = run_pass(pass, module, &(PassOptions){0}, false, error);
+    ok = ok && derive_stream(module, whole, dimension, error);
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        forms[role] = module_find_function(module, NULL, role);
+    module->functions = outer.functions;
+    return ok;
 }
 
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error) {

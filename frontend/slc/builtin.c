@@ -128,17 +128,19 @@ static Formals read_signature(Arena *arena, const char *signature) {
     return formals;
 }
 
+const Object *make_builtin(Elaborator *e, const Builtin *builtin) {
+    return make_object(e, (Object){OBJECT_BUILTIN, .builtin = builtin,
+                                   .formals = read_signature(e->arena, builtin->signature)});
+}
+
 const Scope *builtin_scope(Elaborator *e) {
     const Builtin *tables[] = {compile_time_builtins, math_builtins,   tensor_builtins,
                                gradient_builtins,     record_builtins, control_builtins,
-                               config_builtins, known_builtins};
+                               stream_builtins,       config_builtins, known_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
-        for (const Builtin *builtin = tables[i]; builtin->name; builtin++) {
-            Object object = {OBJECT_BUILTIN, .builtin = builtin,
-                             .formals = read_signature(e->arena, builtin->signature)};
-            scope_assign(e->arena, scope, builtin->name, make_object(e, object));
-        }
+        for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
+            scope_assign(e->arena, scope, builtin->name, make_builtin(e, builtin));
     }
     for (Element element = 0; element < ELEMENT_COUNT; element++)
         scope_assign(e->arena, scope, element_name(element),

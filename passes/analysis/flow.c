@@ -1,30 +1,20 @@
-#include "passes/analysis/flow.h"
+#include "passes/analysis/flow_analysis.h"
 
 #include "support/integer.h"
 
 /* No state keeps more positions of one value; a longer look back is no bounded stream. */
 enum { LONGEST_HISTORY = 1 << 22 };
 
-#define RELATES_ALL_POSITIONS                                                                      \
-    "this relates every position to every other, as attention does, and no bounded state holds "   \
-    "that"
-
-typedef struct Analysis {
-    Flows *flows;
-    Error *error;
-    Span span;
-} Analysis;
-
 Flow *flow_of(const Flows *flows, const Value *value) {
     return map_get_pointer(&flows->flows, value);
 }
 
-static void set_flow(Flows *flows, const Value *value, Flow flow) {
+void set_flow(Flows *flows, const Value *value, Flow flow) {
     Arena *arena = flows->module->arena;
     map_set_pointer(arena, &flows->flows, value, arena_copy(arena, &flow, sizeof flow));
 }
 
-static bool refuse(const Analysis *analysis, const char *reason) {
+bool refuse_stream(const Analysis *analysis, const char *reason) {
     return fail(analysis->error, analysis->span, "`%s` can't stream along %s: %s",
                 analysis->flows->function->name, size_string(analysis->flows->dimension), reason);
 }
@@ -43,18 +33,19 @@ bool works_by_position(const Flows *flows, const Op *op) {
     return op_is_control(op) && !mentions(flows, op->attributes.length);
 }
 
-/* The flow of a sequence of this type that is never late; a fixed flow if it isn't one. */
-static bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow) {
+bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow) {
     *flow = (Flow){.kind = FLOW_FIXED};
     for (int axis = 0; axis < type->shape.rank; axis++) {
         const Size *extent = type->shape.extents[axis];
         if (!mentions(analysis->flows, extent)) continue;
-        if (flow->kind == FLOW_SEQUENCE) return refuse(analysis, RELATES_ALL_POSITIONS);
+        if (flow->kind == FLOW_SEQUENCE)
+            return refuse_stream(analysis, "this has two axes along the dimension");
         *flow = (Flow){FLOW_SEQUENCE, .axis = axis};
         if (!pace_of_length(extent, analysis->flows->dimension, &flow->complete))
-            return refuse(analysis, string_format(analysis->error->arena,
-                                                  "a length of %s doesn't grow at a steady rate",
-                                                  size_string(extent)));
+            return refuse_stream(analysis,
+                                 string_format(analysis->error->arena,
+                                               "a length of %s doesn't grow at a steady rate",
+                                               size_string(extent)));
         flow->pace = flow->complete;
     }
     return true;
@@ -115,10 +106,12 @@ Pace pace_of_op(const Flows *flows, const Op *op) {
     return pace;
 }
 
-static bool keep_history(const Analysis *analysis, Flow *flow, int64_t positions) {
+bool keep_history(const Analysis *analysis, Flow *flow, int64_t positions) {
+    if (flow->is_running_weight && positions)
+        return refuse_stream(analysis, "these values arrive later than their scores");
     flow->history = larger(flow->history, positions);
     return flow->history <= LONGEST_HISTORY ||
-           refuse(analysis, "this looks back too far to be buffered");
+           refuse_stream(analysis, "this looks back too far to be buffered");
 }
 
 static bool keep_operand_histories(const Analysis *analysis, const Op *op, Reading reading) {
@@ -154,7 +147,7 @@ static bool stays_in_place(const Flows *flows, const Value *value) {
     if (flow->kind != FLOW_SEQUENCE) return flow->kind == FLOW_FIXED;
     const Op *op = value->op;
     return value_extent(value, flow->axis) == flows->dimension && !flow->history &&
-           pace_equal(flow->pace, flow->complete) &&
+           !flow->look_back && pace_equal(flow->pace, flow->complete) &&
            (!op || op->kind == OP_BROADCAST || works_by_position(flows, op) ||
             (first_sequence(flows, op) && !op_is_control(op)));
 }
@@ -205,7 +198,7 @@ static bool analyse_by_position(const Analysis *analysis, const Op *op) {
         flow.pace = pace;
         set_flow(flows, op->results.items[i], flow);
     }
-    if (!is_apart) return refuse(analysis, "this branch or loop works on whole sequences");
+    if (!is_apart) return refuse_stream(analysis, "this branch or loop works on whole sequences");
     EACH (i, inputs) {
         Flow *flow = flow_of(flows, inputs.items[i]);
         if (flow->kind == FLOW_SEQUENCE &&
@@ -220,17 +213,17 @@ static bool analyse_loop(const Analysis *analysis, const Op *op) {
     const Attributes *loop = &op->attributes;
     if (works_by_position(flows, op)) return analyse_by_position(analysis, op);
     if ((op->kind != OP_RECUR && op->kind != OP_SCAN) || !mentions(flows, loop->length))
-        return refuse(analysis, "this branch or loop works on whole sequences");
-    if (loop->reverse) return refuse(analysis, "this loop runs backwards");
+        return refuse_stream(analysis, "this branch or loop works on whole sequences");
+    if (loop->reverse) return refuse_stream(analysis, "this loop runs backwards");
     Values inputs = op_inputs(flows->module->arena, op);
     EACH (i, inputs) {
         const Flow *flow = flow_of(flows, inputs.items[i]);
         bool is_sequence = i >= loop->count && i < op->operands.count;
         if (flow->kind != (is_sequence ? FLOW_SEQUENCE : FLOW_FIXED))
-            return refuse(analysis, "each step of this loop needs the whole sequence");
+            return refuse_stream(analysis, "each step of this loop needs the whole sequence");
     }
     if (block_mentions(flows, op->regions[0]))
-        return refuse(analysis, "each step of this loop depends on the sequence's length");
+        return refuse_stream(analysis, "each step of this loop depends on the sequence's length");
     Flow output;
     if (!flow_of_type(analysis, &(Type){.shape = {1, {loop->length}}}, &output)) return false;
     if (first_sequence(flows, op)) output.pace = pace_of_op(flows, op);
@@ -243,12 +236,6 @@ static bool analyse_loop(const Analysis *analysis, const Op *op) {
            keep_operand_histories(analysis, op, (Reading){0, 1, 1, 0});
 }
 
-static int label_along(const Flows *flows, const Op *contract, int side) {
-    const Flow *flow = flow_of(flows, op_operand(contract, side));
-    const Axes *labels = side ? &contract->attributes.right : &contract->attributes.left;
-    return flow->kind == FLOW_SEQUENCE ? labels->items[flow->axis] : -1;
-}
-
 /* Why the operation can't work piece by piece, or NULL. */
 static const char *objection(const Flows *flows, const Op *op, const Value *sequence,
                              bool gives_sequence) {
@@ -256,10 +243,6 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
     bool is_along = attributes->axis == flow_of(flows, sequence)->axis;
     if (mentions(flows, attributes->length)) return "this index may point anywhere in the sequence";
     switch (op->kind) {
-    case OP_CONTRACT: {
-        int left = label_along(flows, op, 0), right = label_along(flows, op, 1);
-        return left >= 0 && right >= 0 && left != right ? RELATES_ALL_POSITIONS : NULL;
-    }
     case OP_GATHER:
         return sequence == op_operand(op, 0) && is_along
                    ? "this index may point anywhere in the sequence"
@@ -307,8 +290,8 @@ static bool analyse_padding(const Analysis *analysis, const Op *op, const Value 
         if (op_operand(op, i) == sequence && !is_behind) {
             is_behind = true;
         } else if (!size_is_constant(extent)) {
-            return refuse(analysis,
-                          "this joins the sequence to something whose length isn't fixed");
+            return refuse_stream(analysis,
+                                 "this joins the sequence to something whose length isn't fixed");
         } else if (!is_behind) {
             before += size_value(extent);
         }
@@ -337,7 +320,7 @@ static bool analyse_consumer(const Analysis *analysis, const Op *op, const Value
         return keep_history(analysis, flow_of(flows, sequence), size_value(distance));
     }
     const char *reason = objection(flows, op, sequence, flow.kind == FLOW_SEQUENCE);
-    if (reason) return refuse(analysis, reason);
+    if (reason) return refuse_stream(analysis, reason);
     if (op->kind == OP_CONCAT && op->attributes.axis == flow.axis)
         return analyse_padding(analysis, op, sequence, flow);
     Reading reading = reading_of(flows, op);
@@ -346,7 +329,7 @@ static bool analyse_consumer(const Analysis *analysis, const Op *op, const Value
             pace_after_reading(pace_of_op(flows, op), reading.step, reading.start + reading.reach);
         ready = pace_after_spreading(ready, reading.spread);
         if (!pace_same_rate(ready, flow.complete))
-            return refuse(analysis, "this falls ever further behind its input");
+            return refuse_stream(analysis, "this falls ever further behind its input");
         flow.pace = pace_of_slower(ready, flow.complete);
     } else {
         flow.kind = FLOW_SUMMARY;
@@ -360,20 +343,33 @@ static bool analyse_source(const Analysis *analysis, const Op *op, Flow flow) {
     bool is_regular = op->kind == OP_BROADCAST || op->kind == OP_IOTA ||
                       (op->kind == OP_SLICE && op->attributes.step > 0);
     if (!is_regular || mentions(analysis->flows, op->attributes.start))
-        return refuse(analysis, "this depends on the sequence's length");
+        return refuse_stream(analysis, "this depends on the sequence's length");
     set_flow(analysis->flows, op_result(op), flow);
+    return true;
+}
+
+static bool analyse_inner_reader(const Analysis *analysis, const Op *op) {
+    Softmax softmax;
+    if (!as_softmax(op_result(op), &softmax)) return analyse_look_back(analysis, op);
+    set_running_weights(analysis->flows, &softmax);
     return true;
 }
 
 static bool analyse_op(const Analysis *analysis, const Op *op) {
     Flows *flows = analysis->flows;
     Values inputs = op_inputs(flows->module->arena, op);
-    int counts[3] = {0};
+    int counts[FLOW_INNER + 1] = {0};
     Flow flow = {.kind = FLOW_FIXED};
     EACH (i, inputs) {
         counts[flow_of(flows, inputs.items[i])->kind]++;
         flow.reads_inputs |= flow_of(flows, inputs.items[i])->reads_inputs;
     }
+    if (flow_of(flows, op_result(op))) return true;
+    if (is_pair(flows, op_result(op)) && !op_is_control(op)) {
+        set_flow(flows, op_result(op), (Flow){.kind = FLOW_INNER});
+        return true;
+    }
+    if (counts[FLOW_INNER]) return analyse_inner_reader(analysis, op);
     bool is_along = counts[FLOW_SEQUENCE] > 0;
     EACH (i, op->results)
         is_along |= shape_mentions(&op->results.items[i]->type.shape, flows->dimension);
@@ -390,7 +386,7 @@ static bool analyse_op(const Analysis *analysis, const Op *op) {
         return true;
     }
     if (counts[FLOW_SUMMARY])
-        return refuse(analysis, "every position of this needs the whole sequence");
+        return refuse_stream(analysis, "every position of this needs the whole sequence");
     if (region_count) return analyse_loop(analysis, op);
     if (!flow_of_type(analysis, &op_result(op)->type, &flow)) return false;
     const Value *sequence = first_sequence(flows, op);
@@ -405,7 +401,7 @@ static bool analyse_arguments(const Analysis *analysis) {
         Flow flow;
         if (!flow_of_type(analysis, &argument->type, &flow)) return false;
         if (flow.kind == FLOW_SEQUENCE && value_extent(argument, flow.axis) != flows->dimension)
-            return refuse(analysis, "an argument's length isn't simply that dimension");
+            return refuse_stream(analysis, "an argument's length isn't simply that dimension");
         flow.reads_inputs = true;
         set_flow(flows, argument, flow);
     }
@@ -418,11 +414,13 @@ static bool analyse_results(const Analysis *analysis) {
     Values results = flows->function->body->results;
     EACH (i, results) {
         const Flow *flow = flow_of(flows, results.items[i]);
+        if (flow->kind == FLOW_INNER)
+            return refuse_stream(analysis, "a result relates every position to every other");
         if (flow->kind != FLOW_SEQUENCE) continue;
         const Value *first = flows->first_streamed_result;
         if (first && value_extent(first, flow_of(flows, first)->axis) !=
                          value_extent(results.items[i], flow->axis))
-            return refuse(analysis, "its results differ in length");
+            return refuse_stream(analysis, "its results differ in length");
         Pace from_nothing = {0, flow->pace.scale, flow->pace.divisor - 1, flow->pace.divisor};
         flows->result_pace = pace_of_slower(flow->pace, first ? flows->result_pace : from_nothing);
         if (!first) flows->first_streamed_result = results.items[i];
@@ -441,6 +439,7 @@ bool flows_find(Flows *flows, Module *module, const Function *function, const Si
     *flows = (Flows){module, function, .dimension = dimension};
     Analysis analysis = {flows, error, function->span};
     if (!analyse_arguments(&analysis)) return false;
+    find_running_softmaxes(flows);
     EACH (i, function->body->ops) {
         const Op *op = function->body->ops.items[i];
         if (!analyse_op(&(Analysis){flows, error, op->span}, op)) return false;

@@ -3,13 +3,22 @@
 #define SLUICE_PASSES_ANALYSIS_FLOW_H
 
 #include "ir/tensor.h"
+#include "passes/analysis/axes.h"
 #include "passes/analysis/pace.h"
 
 typedef enum FlowKind {
     FLOW_FIXED,    /* known before the first position */
     FLOW_SEQUENCE, /* arrives position by position */
-    FLOW_SUMMARY   /* known only at the end */
+    FLOW_SUMMARY,  /* known only at the end */
+    FLOW_INNER     /* has no pieces of its own: what reads it computes it again */
 } FlowKind;
+
+/* A sum, for each position, over the pairs that it makes with itself and earlier ones. */
+typedef struct LookBack {
+    Cut domain;
+    Leaves leaves;
+    int64_t reach; /* how many earlier ones, or -1 for all */
+} LookBack;
 
 typedef struct Flow {
     FlowKind kind;
@@ -17,8 +26,11 @@ typedef struct Flow {
     /* A sequence's. */
     int axis;
     Pace pace;
-    Pace complete;   /* the pace that its length would allow */
-    int64_t history; /* how many past positions its readers may still need */
+    Pace complete;             /* the pace that its length would allow */
+    int64_t history;           /* how many past positions its readers may still need */
+    const LookBack *look_back; /* if it is one */
+    bool
+        is_running_weight; /* of a softmax over the whole sequence, shifted by the maximum so far */
 } Flow;
 
 /* Along the dimension, position i of an operation's result reads its operands from position
@@ -34,6 +46,7 @@ typedef struct Flows {
     Map flows;
     Pace result_pace; /* common to all results that are sequences */
     const Value *first_streamed_result;
+    Leaves cached; /* the sequences whose every position is kept */
 } Flows;
 
 /* If the function can't stream, the error says why, at the line to blame. */

@@ -6,12 +6,15 @@
 #include "passes/pipeline.h"
 
 /* These work on one function, and can't fail. */
+void delay_normalizers(Module *module, Function *function, const PassOptions *options);
+void sum_prefixes(Module *module, Function *function, const PassOptions *options);
 void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void sink_views(Module *module, Function *function, const PassOptions *options);
 void fuse_gates(Module *module, Function *function, const PassOptions *options);
+void tile_attention(Module *module, Function *function, const PassOptions *options);
 void tile_time(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
@@ -24,6 +27,7 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error);
 
 /* These add functions to the module. */
 bool derive_streams(Module *module, const PassOptions *options, Error *error);
+bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error);
 bool split_prepare(Module *module, const PassOptions *options, Error *error);
 
 #endif

@@ -1,6 +1,8 @@
 #include "passes/graph/piecewise.h"
 
+#include "passes/analysis/softmax.h"
 #include "passes/analysis/uses.h"
+#include "passes/graph/cutter.h"
 
 static void add_slot(StateLayout *layout, Value *owner) {
     Arena *arena = layout->flows->module->arena;
@@ -43,7 +45,13 @@ StateLayout state_layout_find(const Flows *flows) {
                 add_slot(&layout, op->results.items[carry]);
         add_history_slots(&layout, op->results);
     }
+    EACH (i, flows->cached)
+        PUSH(flows->module->arena, layout.owners, flows->cached.items[i].value);
     return layout;
+}
+
+int first_cache_slot(const StateLayout *layout) {
+    return layout->owners.count - layout->flows->cached.count;
 }
 
 static Sizes *sizes_of(const Phase *phase) {
@@ -90,11 +98,54 @@ static Value *build_zeros(const Phase *phase, const Value *sequence, const Size 
     return build_splat(phase->rewriter->builder, type, (Scalar){0});
 }
 
+/* The sequence's place among the cached ones, or -1. */
+static int cache_number(const Phase *phase, const Value *sequence) {
+    const Leaves *cached = &phase->layout->flows->cached;
+    EACH (i, *cached)
+        if (cached->items[i].value == sequence) return i;
+    return -1;
+}
+
+/* Rows of a power of two's length would compete for the same lines of the processor's cache. */
+static Value *build_empty_cache(const Phase *phase, const Leaf *leaf) {
+    enum { LINE = 16 };
+    const Size *extent = value_extent(leaf->value, leaf->cut.axes[CUT_COLUMNS]);
+    const Size *room =
+        size_max(size_substitute(extent, phase->layout->flows->dimension, phase->capacity),
+                 constant(phase, 0));
+    if (leaf->wants_columns_last)
+        room =
+            size_offset(size_scale(size_ceildiv(room, constant(phase, 2 * LINE)), 2 * LINE), LINE);
+    return build_transpose(phase->rewriter->builder, build_zeros(phase, leaf->value, room),
+                           leaf_layout(leaf));
+}
+
+static void append_to_cache(Phase *phase, int number, Value *piece) {
+    Builder *builder = phase->rewriter->builder;
+    const Leaf *leaf = &phase->layout->flows->cached.items[number];
+    Value **cache = &phase->state.items[first_cache_slot(phase->layout) + number];
+    Axes order = leaf_layout(leaf);
+    *cache = build_append(builder, *cache ? *cache : build_empty_cache(phase, leaf),
+                          build_transpose(builder, piece, order),
+                          axes_find(&order, leaf->cut.axes[CUT_COLUMNS]),
+                          phase_start(phase, flow_in(phase, leaf->value)->pace));
+}
+
+static Value *read_cache(const Phase *phase, int number) {
+    Axes order = leaf_layout(&phase->layout->flows->cached.items[number]);
+    return build_transpose(phase->rewriter->builder,
+                           phase->state.items[first_cache_slot(phase->layout) + number],
+                           axes_invert(&order));
+}
+
 /* Records a sequence's piece, and moves its history on. */
 static void set_piece(Phase *phase, Value *sequence, Value *piece) {
     Builder *builder = phase->rewriter->builder;
     const Flow *flow = flow_in(phase, sequence);
     rewrite_set(phase->rewriter, sequence, piece);
+    if (cache_number(phase, sequence) >= 0)
+        append_to_cache(phase, cache_number(phase, sequence), piece);
+
     Value **history = slot_of(phase->layout, phase->state, sequence), *window = piece;
     if (history) {
         const Size *length = constant(phase, flow->history);
@@ -163,6 +214,44 @@ static Value *run_spreading(const Phase *phase, const Op *op, const Size *first,
     return build_slice(builder, spread_out, axis, size_modulo(first, factor), count, 1);
 }
 
+static Value *fetch_leaf(const Phase *phase, const Cutter *cutter, const LookBack *look,
+                         const Leaf *leaf) {
+    int cut = leaf->cut.axes[CUT_ROWS] >= 0 ? CUT_ROWS : CUT_COLUMNS;
+    if (leaf->cut.axes[cut] < 0) return rewritten(phase->rewriter, leaf->value);
+    if (cut == CUT_COLUMNS && look->reach < 0)
+        return cutter_slice(cutter, read_cache(phase, cache_number(phase, leaf->value)), leaf->cut);
+    return fetch(phase, leaf->value, cutter->starts[cut], cutter->lengths[cut], 1);
+}
+
+/* The new positions are the rows, and the columns go up to the last of them. */
+static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
+                            const Size *count) {
+    const Flow *flow = flow_in(phase, op_result(op));
+    const LookBack *look = flow->look_back;
+    const Size *start = constant(phase, 0), *most = size_offset(count, look->reach);
+    if (look->reach >= 0)
+        start = size_max(size_offset(first, -look->reach), start);
+    else
+        most = size_substitute(value_extent(op_result(op), flow->axis),
+                               phase->layout->flows->dimension, phase->capacity);
+    const Size *columns = size_bounded(size_subtract(size_add(first, count), start), most);
+    Cutter cutter = {
+        phase->rewriter->builder, {NULL, first, start}, .lengths = {NULL, count, columns}};
+    EACH (i, look->leaves) {
+        const Leaf *leaf = &look->leaves.items[i];
+        cutter_set(&cutter, leaf->value, leaf->cut, fetch_leaf(phase, &cutter, look, leaf));
+    }
+    return cutter_op(&cutter, op, look->domain);
+}
+
+static Value *run_weights(const Phase *phase, const Op *op, const Size *first, const Size *count) {
+    Softmax softmax;
+    as_softmax(op_result(op), &softmax);
+    return build_weights(phase->rewriter->builder, &softmax,
+                         fetch(phase, softmax.scores, first, count, 1),
+                         *slot_of(phase->layout, phase->state, op_result(softmax.maximum)));
+}
+
 static Value *run_sequence(const Phase *phase, const Op *op) {
     const Flows *flows = phase->layout->flows;
     Builder *builder = phase->rewriter->builder;
@@ -172,6 +261,9 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
                *count = phase_gain(phase, flow->pace, result);
     Shape shape = shape_with(result->type.shape, flow->axis, count);
     if (size_is(count, 0)) return build_zeros(phase, result, count);
+    if (flow->look_back) return run_look_back(phase, op, first, count);
+    if (flow->is_running_weight) return run_weights(phase, op, first, count);
+
     if (!sequence) {
         Op moved = *op;
         if (op->attributes.start)
@@ -190,6 +282,18 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
     return build_like(builder, op, fetch_operands(phase, op, first, count), shape);
 }
 
+/* A sum of running weights follows their maximum. */
+static Value *rescale_if_weighted(const Phase *phase, const Op *op, Value *total) {
+    Softmax softmax;
+    if (phase->role == ROLE_RESET || softmax_side(op, &softmax) < 0 ||
+        !flow_in(phase, softmax.weights)->is_running_weight)
+        return total;
+    const Value *maximum = op_result(softmax.maximum);
+    return build_rescaled(phase->rewriter->builder, op, total,
+                          *slot_of(phase->layout, phase->before, maximum),
+                          *slot_of(phase->layout, phase->state, maximum));
+}
+
 static void run_sum(Phase *phase, const Op *op) {
     const Flows *flows = phase->layout->flows;
     Builder *builder = phase->rewriter->builder;
@@ -202,7 +306,7 @@ static void run_sum(Phase *phase, const Op *op) {
     if (size_is(count, 0)) return;
     Value *part = build_like(
         builder, op, fetch_operands(phase, op, phase_start(phase, pace), count), type->shape);
-    *sum = build_binary(builder, combiner, *sum, part);
+    *sum = build_binary(builder, combiner, rescale_if_weighted(phase, op, *sum), part);
 }
 
 static void run_loop(Phase *phase, const Op *op) {
@@ -260,6 +364,7 @@ void phase_run(Phase *phase) {
     Values state = {0};
     EACH (i, phase->layout->owners)
         PUSH(arena, state, phase->role == ROLE_RESET ? NULL : phase->state.items[i]);
+    phase->before = phase->state;
     phase->state = state;
     EACH (i, body->arguments) {
         Value *argument = body->arguments.items[i];

@@ -7,14 +7,15 @@
 #include "passes/analysis/flow.h"
 
 /* What passes from piece to piece: the last positions of a sequence whose readers lag behind it,
- * or a summary so far (a loop's carry, or a running sum). */
+ * a summary so far (a loop's carry, or a running sum), and last the caches. */
 typedef struct StateLayout {
     const Flows *flows;
     Values owners;
-    Map slots; /* each owner's place in the list */
+    Map slots; /* each owner's place in the list, caches aside */
 } StateLayout;
 
 StateLayout state_layout_find(const Flows *flows);
+int first_cache_slot(const StateLayout *layout);
 
 typedef struct Phase {
     const StateLayout *layout;
@@ -25,6 +26,8 @@ typedef struct Phase {
     const Size *position; /* the input's positions before this phase */
     const Size *pushed;   /* and in it */
     Values state;         /* replaced as the phase runs */
+    const Size *capacity; /* of the caches, in positions of the input */
+    Values before;        /* the state as the phase found it */
     Map windows;          /* each sequence's history and piece, joined */
 } Phase;
 

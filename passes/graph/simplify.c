@@ -4,7 +4,8 @@
  *     return h                                         ->    return h
  *
  * Rebuilding a function does the local part (see ir/fold.c). What is left for this file is inside
- * regions: carries, sequences and results that are dead, and an `if` that is already decided. */
+ * regions: carries, sequences and results that are dead, an `if` that is already decided, and a
+ * loop of one step. */
 #include "passes/analysis/uses.h"
 #include "passes/graph/passes.h"
 
@@ -80,8 +81,28 @@ static bool simplify_bind(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+static bool inline_only_step(Rewriter *rewriter, const Op *op) {
+    Builder *builder = rewriter->builder;
+    Sizes *sizes = &builder->module->sizes;
+    const Block *body = op->regions[0];
+    Values arguments = rewritten_all(rewriter, op->operands);
+    for (int i = op->attributes.count; i < arguments.count; i++)
+        arguments.items[i] = build_pick(builder, arguments.items[i], 0, size_constant(sizes, 0));
+    Values results = rewrite_inline(rewriter, body, arguments);
+    EACH (i, op->results) {
+        Value *result = results.items[i % results.count];
+        rewrite_set(rewriter, op->results.items[i],
+                    i < op->attributes.count
+                        ? result
+                        : build_repeat(builder, result, 0, op->attributes.length));
+    }
+    return true;
+}
+
 static bool simplify_op(Rewriter *rewriter, const Op *op) {
     if (!set_has_any(rewriter->context, op->results)) return true;
+    if ((op->kind == OP_RECUR || op->kind == OP_SCAN) && size_is(op->attributes.length, 1))
+        return inline_only_step(rewriter, op);
     switch (op->kind) {
     case OP_BIND: return simplify_bind(rewriter, op);
     case OP_RECUR:

@@ -25,7 +25,7 @@ typedef struct Streaming {
     StateLayout layout;
     Values saved;       /* the fixed values in the state, behind the layout's slots */
     Values first_state; /* the reset's results, for their types */
-    const Size *position;
+    const Size *position, *capacity;
 } Streaming;
 
 /* A streaming form under construction. */
@@ -42,8 +42,8 @@ static void find_saved(Streaming *streaming) {
         const Op *op = streaming->entry->body->ops.items[i];
         bool is_loop = op->regions[0] && op->attributes.length &&
                        size_mentions(op->attributes.length, flows->dimension);
-        if (!is_loop && !first_sequence(flows, op) &&
-            flow_of(flows, op_result(op))->kind != FLOW_SEQUENCE)
+        FlowKind kind = flow_of(flows, op_result(op))->kind;
+        if (!is_loop && !first_sequence(flows, op) && kind != FLOW_SEQUENCE && kind != FLOW_INNER)
             continue;
         Values inputs = op_inputs(streaming->module->arena, op);
         for (int j = is_loop ? op->attributes.count : 0; j < inputs.count; j++) {
@@ -100,6 +100,7 @@ static void begin_form(const Streaming *streaming, Form *form, Role role) {
                            .span = entry->span,
                            .along = streaming->flows.dimension,
                            .position = streaming->position,
+                           .capacity = streaming->capacity,
                            .state_count = streaming->layout.owners.count + streaming->saved.count};
     EACH (i, entry->requirements)
         add_requirement(streaming, function, entry->requirements.items[i]);
@@ -171,7 +172,8 @@ static const Function *derive_reset(Streaming *streaming) {
     begin_form(streaming, &form, ROLE_RESET);
     take_inputs(streaming, &form, FLOW_FIXED);
     rewrite_fixed_values(&form.rewriter, &streaming->flows);
-    Phase phase = {&streaming->layout, &form.rewriter, ROLE_RESET, .position = streaming->position};
+    Phase phase = {&streaming->layout, &form.rewriter, ROLE_RESET, .position = streaming->position,
+                   .capacity = streaming->capacity};
     phase_run(&phase);
     values_append(streaming->module->arena, &phase.state,
                   rewritten_all(&form.rewriter, streaming->saved));
@@ -191,8 +193,13 @@ static const Function *derive_step(const Streaming *streaming, Role role) {
      */
     rewrite_fixed_values(&form.rewriter, flows);
     rewrite_set_all(&form.rewriter, streaming->saved, saved);
-    Phase phase = {&streaming->layout,  &form.rewriter,   role,
-                   streaming->position, flows->dimension, .state = state};
+    Phase phase = {&streaming->layout,
+                   &form.rewriter,
+                   role,
+                   streaming->position,
+                   flows->dimension,
+                   .state = state,
+                   .capacity = streaming->capacity};
     phase_run(&phase);
     EACH (i, streaming->entry->body->results) {
         Value *result = streaming->entry->body->results.items[i];
@@ -293,7 +300,10 @@ static void remark_on_state(const Streaming *streaming) {
         Span span = owner->op ? owner->op->span : streaming->entry->span;
         const char *type = type_string(module->arena, &streaming->first_state.items[i]->type);
         int64_t history = flow_of(flows, owner)->history;
-        if (history)
+        if (i >= first_cache_slot(&streaming->layout))
+            module_remark(module, "stream", streaming->entry, span,
+                          "keeps every position in a cache: %s", type);
+        else if (history)
             module_remark(module, "stream", streaming->entry, span,
                           "keeps its last %" PRId64 " position%s in the state: %s", history,
                           history == 1 ? "" : "s", type);
@@ -309,12 +319,15 @@ static void remark_on_state(const Streaming *streaming) {
                   size_string(flows->dimension), delay, delay == 1 ? "" : "s");
 }
 
-static bool derive_stream(Module *module, const Function *entry, const Size *dimension,
-                          Error *error) {
+bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error) {
     Streaming streaming = {module, .entry = entry};
     if (!flows_find(&streaming.flows, module, entry, dimension, error)) return false;
     streaming.layout = state_layout_find(&streaming.flows);
-    streaming.position = size_variable(&module->sizes, "position", (Range){0, LAST_POSITION});
+    if (streaming.flows.cached.count)
+        streaming.capacity = size_variable(&module->sizes, "capacity", (Range){0, DIMENSION_LIMIT});
+    streaming.position =
+        size_variable(&module->sizes, "position",
+                      (Range){0, streaming.capacity ? DIMENSION_LIMIT : LAST_POSITION});
     find_saved(&streaming);
     const Function *reset = derive_reset(&streaming), *push = derive_step(&streaming, ROLE_PUSH);
     const Function *flush = derive_step(&streaming, ROLE_FLUSH);

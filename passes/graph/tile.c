@@ -72,12 +72,9 @@ static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Val
     const Flows *flows = layout->flows;
     const Block *whole = flows->function->body;
     Builder *builder = rewriter->builder;
-    const Size *length = flows->dimension;
-    const Size *start =
-        size_variable(&flows->module->sizes, "tile", (Range){0, length->range.most});
-    const Size *pushed =
-        size_bounded(size_min(piece, size_subtract(length, start)), size_min(piece, length));
-    Attributes loop = {.count = state.count, .start = start, .length = length, .piece = piece};
+    Attributes loop = tile_attributes(flows->dimension, piece, "tile");
+    const Size *start = loop.start, *pushed = tile_taken(&loop);
+    loop.count = state.count;
     Span span = builder->span;
     block_begin(builder);
     Phase phase = {layout, rewriter, ROLE_PUSH,
@@ -133,7 +130,7 @@ void tile_time(Module *module, Function *function, const PassOptions *options) {
     Flows flows;
     Error refusal = {.arena = module->arena};
     if (!flows_find(&flows, module, function, dimensions.items[0], &refusal) ||
-        !needs_no_flush(&flows))
+        !needs_no_flush(&flows) || flows.cached.count)
         return;
     const Size *piece = choose_piece(&flows, options->platform.targets[0]);
     if (size_at_most(flows.dimension, piece)) return;

@@ -1,6 +1,7 @@
 /* Evaluates one element of a value, or a vector of them, down through everything that is fused into
  * the kernel until it reaches memory. */
 #include "ir/build.h"
+#include "passes/analysis/band.h"
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 #include "support/integer.h"
@@ -76,9 +77,31 @@ static LoopOp *evaluate_narrowed(Emitter *emitter, const Value *value, Index ind
                          loop_lanes(builder));
 }
 
+/* Positions that differ by one from lane to lane are compared by the lane's number. */
+static LoopOp *compare_positions(Emitter *emitter, const Op *op, const Index *index) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *left = position_of(op_operand(op, 0), index),
+               *right = position_of(op_operand(op, 1), index);
+    if (!left || !right) return NULL;
+    const Size *lane = emitter->lanes.lane, *gap = size_subtract(right, left),
+               *slope = size_slope(gap, lane);
+    if (!slope || !(size_is(slope, 1) || size_is(slope, -1))) return NULL;
+    bool rises = size_is(slope, 1);
+    const Size *edge = rises ? size_subtract(lane, gap) : size_add(gap, lane);
+    edge = size_min(size_max(edge, size_constant(emitter->sizes, -1)),
+                    size_constant(emitter->sizes, builder->function->target->lanes));
+    LoopOp *operands[2];
+    operands[rises] = loop_lanes(builder);
+    operands[!rises] = loop_convert(builder, emit_size(emitter, edge), MACHINE_I32);
+    return lower_scalar(builder, op->attributes.scalar, operands, ELEMENT_BOOL);
+}
+
 static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index *index) {
     ScalarOp scalar = op->attributes.scalar;
     if (!scalar_is_comparison(scalar) && scalar != SCALAR_CONVERT) return NULL;
+    LoopOp *mask = scalar != SCALAR_CONVERT ? compare_positions(emitter, op, index) : NULL;
+    if (mask) return mask;
+
     LoopOp *operands[2];
     bool counts = false;
     EACH (i, op->operands) {

@@ -16,7 +16,7 @@ typedef struct Nest {
     const Schedule *schedule;
     const Size *range[KERNEL_RANGE_COUNT];
     const Size *lane; /* zero without vectors */
-    const Size *step; /* of the run, if the schedule has runs; a row is then a whole run */
+    const Size *run;  /* that rows are counted in, if the schedule has runs */
 } Nest;
 
 static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *point) {
@@ -46,8 +46,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     const Schedule *schedule = nest->schedule;
     const Kernel *kernel = schedule->kernel;
     const Size *column = size_add(size_scale(vector, schedule->lanes), nest->lane);
-    Index point = nest->step ? schedule_point_in_run(schedule, row, nest->step, column)
-                             : schedule_point(schedule, row, column);
+    Index point = schedule_point_in_run(schedule, nest->run, row, column);
     EACH (i, schedule->products) {
         const Sum *sum = &schedule->products.items[i];
         Index index = index_at(&sum->index, &kernel->point, &point);
@@ -115,8 +114,8 @@ static void emit_nest_of_runs(Nest *nest) {
     Counter run = count_from(emitter, "run", size_floordiv(nest->range[KERNEL_FIRST_ROW], length),
                              size_floordiv(nest->range[KERNEL_END_ROW], length), 1);
     Counter step = count_to(emitter, "step", length);
-    nest->step = step.value;
-    emit_whole_row(nest, run.value);
+    nest->run = run.value;
+    emit_whole_row(nest, step.value);
     count_end(emitter, step);
     count_end(emitter, run);
 }
@@ -131,7 +130,8 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
     Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
     Counter vector =
         count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
-    Index point = schedule_point(schedule, row.value, size_scale(vector.value, schedule->lanes));
+    Index point = schedule_point_in_run(schedule, tile->run, row.value,
+                                        size_scale(vector.value, schedule->lanes));
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         if (!reference->is_streamed) continue;
@@ -160,17 +160,12 @@ static const Size *tile_in_turn(Nest *nest, Counter counter) {
                       counter.value->range);
 }
 
-static void emit_tiled_nest(Nest *nest) {
+static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
-    const Size *zero = size_constant(emitter->sizes, 0),
-               *height = size_constant(emitter->sizes, schedule->tile_rows);
-    int64_t sums = size_value(tile_place(schedule, 0, height, zero));
-    emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
-    Counter block = count_from(emitter, "block", nest->range[KERNEL_FIRST_ROW],
-                               nest->range[KERNEL_END_ROW], schedule->block_rows);
-    const Size *block_end =
-        size_min(size_offset(block.value, schedule->block_rows), nest->range[KERNEL_END_ROW]);
+    const Size *height = size_constant(emitter->sizes, schedule->tile_rows);
+    Counter block = count_from(emitter, "block", first_row, end_row, schedule->block_rows);
+    const Size *block_end = size_min(size_offset(block.value, schedule->block_rows), end_row);
     Counter columns = count_from(emitter, "tile", nest->range[KERNEL_FIRST_TILE],
                                  nest->range[KERNEL_END_TILE], 1);
     const Size *vector = size_scale(tile_in_turn(nest, columns), schedule->tile_vectors);
@@ -178,7 +173,7 @@ static void emit_tiled_nest(Nest *nest) {
     Tile tile = {top.value,
                  schedule->tile_rows == 1 ? height
                                           : size_min(size_subtract(block_end, top.value), height),
-                 vector, nest->lane};
+                 vector, nest->lane, nest->run};
     if (schedule->prefetches) emit_prefetches(nest, &tile);
     emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
@@ -187,6 +182,38 @@ static void emit_tiled_nest(Nest *nest) {
     count_end(emitter, top);
     count_end(emitter, columns);
     count_end(emitter, block);
+}
+
+static const Size *name_row(Nest *nest, const Size *row) {
+    return name_value(&nest->emitter, emit_size(&nest->emitter, row),
+                      (Range){0, nest->schedule->run->range.most});
+}
+
+/* A task may begin and end inside a run. */
+static void emit_tiled_nest(Nest *nest) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *zero = size_constant(emitter->sizes, 0),
+               *height = size_constant(emitter->sizes, schedule->tile_rows);
+    const Size *first = nest->range[KERNEL_FIRST_ROW], *end = nest->range[KERNEL_END_ROW],
+               *length = schedule->run;
+    int64_t sums = size_value(tile_place(schedule, 0, height, zero));
+    emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
+    if (!length) {
+        emit_tiles(nest, first, end);
+        return;
+    }
+    Counter run =
+        count_from(emitter, "run", size_floordiv(first, length), size_ceildiv(end, length), 1);
+    const Size *before = size_multiply(run.value, length);
+    bool is_whole = size_is(length, 1) || (size_is(first, 0) && end == schedule->rows);
+    nest->run = run.value;
+    if (is_whole)
+        emit_tiles(nest, zero, length);
+    else
+        emit_tiles(nest, name_row(nest, size_max(size_subtract(first, before), zero)),
+                   name_row(nest, size_min(size_subtract(end, before), length)));
+    count_end(emitter, run);
 }
 
 static void emit_nest(Nest *nest) {

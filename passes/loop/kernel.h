@@ -43,6 +43,7 @@ typedef struct Tile {
     const Size *row, *rows; /* at most the schedule's tile_rows */
     const Size *vector;
     const Size *lane;
+    const Size *run; /* that the rows are counted in, or NULL */
 } Tile;
 
 /* products.c: fills emitter->tile with the tile's sums. */

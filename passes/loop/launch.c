@@ -4,7 +4,7 @@
 /* The rows that must stay together. */
 static const Size *row_unit(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
-    if (schedule->run) return schedule->run;
+    if (schedule->run && !schedule->products.count) return schedule->run;
     if (axes_find(&schedule->row_axes, kernel->time_axis) >= 0)
         return kernel->domain.extents[kernel->time_axis];
     return size_constant(schedule->rows->owner, schedule->tile_rows);
@@ -55,13 +55,14 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     Schedule schedule = schedule_kernel(kernel, builder->function->target, caller->sizes);
     /* What is computed once for a row has nothing to read if the row is empty. */
     bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
-    bool has_single = is_stepwise && schedule.products.count && schedule.rows->range.least <= 1 &&
-                      schedule.rows->range.most > 1;
+    const Size *height = schedule_height(&schedule);
+    bool has_single = is_stepwise && schedule.products.count && height->range.least <= 1 &&
+                      height->range.most > 1;
     if (may_be_empty)
         loop_if(builder, emit_less(caller, size_constant(caller->sizes, 0), schedule.columns));
     if (has_single) {
-        loop_if(builder, loop_binary(builder, LOOP_EQUAL, emit_size(caller, schedule.rows),
-                                     loop_i64(builder, 1)));
+        loop_if(builder,
+                loop_binary(builder, LOOP_EQUAL, emit_size(caller, height), loop_i64(builder, 1)));
         Schedule single = schedule_single_row(&schedule);
         emit_scheduled(lowering, caller, &single, pool);
         loop_else(builder);

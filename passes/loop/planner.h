@@ -5,6 +5,7 @@
 #ifndef SLUICE_PASSES_LOOP_PLANNER_H
 #define SLUICE_PASSES_LOOP_PLANNER_H
 
+#include "passes/analysis/axes.h"
 #include "passes/loop/plan.h"
 
 typedef struct Access {
@@ -71,10 +72,8 @@ void plan_update(Planner *planner, const Op *op);
 const Value *origin_in_place(const Plan *plan, const Value *value, bool only_appending);
 bool is_carried_in_place(const Plan *plan, const Block *body, int carry);
 
-/* repeat.c. Positions, constants and a few cheap steps from them, such as a mask. */
-bool is_generated(const Value *value);
-/* Elementwise work on sources that will be in memory anyway. A gradient then keeps an activation's
- * input, and none of the steps inside it. */
+/* repeat.c. Elementwise work on sources that will be in memory anyway. A gradient then keeps an
+ * activation's input, and none of the steps inside it. */
 bool is_cheaper_to_repeat(Planner *planner, const Op *op);
 
 /* fuse.c */

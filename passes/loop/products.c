@@ -50,8 +50,9 @@ static Accumulator accumulator_at(const Products *products, const Patch *patch, 
     Sizes *sizes = products->emitter->sizes;
     const Size *column = size_add(size_scale(size_offset(patch->vector, vector), schedule->lanes),
                                   products->tile->lane);
-    Index point = schedule_point(
-        schedule, size_offset(size_add(products->tile->row, patch->row_offset), row), column);
+    Index point = schedule_point_in_run(
+        schedule, products->tile->run,
+        size_offset(size_add(products->tile->row, patch->row_offset), row), column);
     return (Accumulator){
         index_at(&schedule->products.items[product].index, &schedule->kernel->point, &point),
         vector == patch->vectors - 1 ? patch->last_count : NULL,

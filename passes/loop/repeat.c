@@ -1,25 +1,8 @@
 /* Which values are better computed again by each reader than stored. */
 #include "passes/loop/planner.h"
 
-enum { CHEAP_COST = 2, DEEPEST_GENERATED = 5 };
 /* Writing a vector out and reading it back takes about as long as this many instructions. */
 enum { MOST_REPEATED_COST = 48, MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
-
-static bool is_generated_within(const Value *value, int depth) {
-    const Op *op = value->op;
-    if (!op || !depth) return false;
-    if (op->kind == OP_CONSTANT) return op_data_count(op) <= 1;
-    bool is_cheap =
-        op->kind == OP_ELEMENTWISE && scalar_info(op->attributes.scalar)->cost <= CHEAP_COST;
-    if (!is_cheap && !op_info(op->kind)->is_view) return op->kind == OP_IOTA || op->kind == OP_SIZE;
-    EACH (i, op->operands)
-        if (!is_generated_within(op_operand(op, i), depth - 1)) return false;
-    return true;
-}
-
-bool is_generated(const Value *value) {
-    return is_generated_within(value, DEEPEST_GENERATED);
-}
 
 /* The elementwise work behind a value, back to the tensors that it starts from. */
 typedef struct Cone {

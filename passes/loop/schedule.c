@@ -51,11 +51,17 @@ Index schedule_point(const Schedule *schedule, const Size *row, const Size *colu
 
 Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
                             const Size *column) {
-    Axes others = schedule->row_axes;
-    others.count--;
-    Index point = point_at(schedule, &others, run, column);
-    point.at[LAST(schedule->row_axes)] = step;
+    if (!run) return schedule_point(schedule, step, column);
+    Axes outer = schedule->row_axes, inner = {0};
+    for (int i = outer.count = schedule->outer_axes; i < schedule->row_axes.count; i++)
+        axes_push(&inner, schedule->row_axes.items[i]);
+    Index point = point_at(schedule, &outer, run, column);
+    spread(schedule, &inner, step, &point);
     return schedule->kernel->sweeps.count ? at_step(schedule->kernel, point, step) : point;
+}
+
+const Size *schedule_height(const Schedule *schedule) {
+    return schedule->run ? schedule->run : schedule->rows;
 }
 
 const Size *schedule_vectors(const Schedule *schedule) {
@@ -199,7 +205,7 @@ static double fullness(const Schedule *schedule, int tile_vectors) {
 static void choose_tile(Schedule *schedule) {
     const Target *target = schedule->target;
     int gates = most_gates(schedule), spare = 1 + !target->has_fused_multiply_add;
-    int64_t most_rows = smaller(schedule->rows->range.most, MOST_TILE_ROWS);
+    int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
     int64_t most_vectors =
         smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
     double best = 0;
@@ -258,6 +264,41 @@ static const Size *choose_run(const Schedule *schedule) {
     return schedule->kernel->sweeps.count || is_short ? last : NULL;
 }
 
+/* The row axes along which the operand in the lanes changes, as a head's keys do. */
+static Axes batch_axes(const Schedule *schedule) {
+    const Kernel *kernel = schedule->kernel;
+    const Size *column = kernel->point.at[schedule->column_axes.items[0]];
+    Axes fewest = schedule->row_axes;
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (!reference->summed || !size_mentions(reference->address, column) ||
+            !size_mentions(reference->address, reference->summed))
+            continue;
+        Axes axes = {0};
+        EACH (j, schedule->row_axes) {
+            const Size *counter = kernel->point.at[schedule->row_axes.items[j]];
+            if (size_is_variable(counter) && size_mentions(reference->address, counter))
+                axes_push(&axes, schedule->row_axes.items[j]);
+        }
+        if (axes.count < fewest.count) fewest = axes;
+    }
+    return fewest;
+}
+
+static void run_by_batch(Schedule *schedule) {
+    Axes order = batch_axes(schedule), inner = {0};
+    if (!order.count || schedule->kernel->sweeps.count) return;
+    schedule->outer_axes = order.count;
+    EACH (i, schedule->row_axes)
+        if (axes_find(&order, schedule->row_axes.items[i]) < 0)
+            axes_push(&inner, schedule->row_axes.items[i]);
+    EACH (i, inner)
+        axes_push(&order, inner.items[i]);
+    Shape shape = shape_of_axes(schedule->kernel, &inner);
+    schedule->row_axes = order;
+    schedule->run = shape_count(schedule->rows->owner, &shape);
+}
+
 static Schedule schedule_library(const Kernel *kernel, const Target *target, Sizes *sizes) {
     Schedule schedule =
         with_columns((Schedule){kernel, .target = target}, axes_range(1, 1), target->lanes, sizes);
@@ -277,18 +318,23 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
     schedule.tile_rows = 1;
     schedule.tile_vectors = CACHE_LINE_FLOATS / schedule.lanes;
     if (schedule.products.count) {
+        run_by_batch(&schedule);
         choose_tile(&schedule);
         choose_block(&schedule);
     } else {
         schedule.run = choose_run(&schedule);
+        schedule.outer_axes = schedule.run ? schedule.row_axes.count - 1 : 0;
     }
     return schedule;
 }
 
 Schedule schedule_single_row(const Schedule *general) {
     Schedule schedule = *general;
-    schedule.row_axes = (Axes){0};
-    schedule.rows = size_constant(general->rows->owner, 1);
+    Sizes *sizes = general->rows->owner;
+    schedule.row_axes.count = schedule.outer_axes;
+    Shape outer = shape_of_axes(schedule.kernel, &schedule.row_axes);
+    schedule.rows = shape_count(sizes, &outer);
+    if (schedule.run) schedule.run = size_constant(sizes, 1);
     if (schedule.products.count) {
         choose_tile(&schedule);
         choose_block(&schedule);

@@ -17,9 +17,12 @@ typedef struct Schedule {
     const Target *target;
     Axes row_axes, column_axes;
     const Size *rows, *columns;
-    /* Without tiles to fill, the rows' last axis may be a loop of its own. That spares a division
-     * for each row, and lets a narrow carry stay in a register. This is its extent, or NULL. */
-    const Size *run;
+    /* The rows may come in runs, which are a loop of their own. That spares a division for each
+     * row, lets a narrow carry stay in a register, and keeps a tile to rows that share an operand.
+     */
+    const Size *run; /* their length, or NULL */
+    int outer_axes;  /* of the row axes, how many number the runs */
+
     int lanes; /* 1 if the points are evaluated one by one */
 
     VECTOR(Sum) products; /* computed a register tile at a time */
@@ -29,12 +32,15 @@ typedef struct Schedule {
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
-/* The same for calls that have exactly one row, whose tiles are wide instead of tall. */
+/* The rows that a tile can choose from. */
+const Size *schedule_height(const Schedule *schedule);
+/* The same schedule for calls in which that is exactly one, whose tiles are wide instead of tall.
+ */
 Schedule schedule_single_row(const Schedule *general);
 
 /* The point of the domain at a row and a column. */
 Index schedule_point(const Schedule *schedule, const Size *row, const Size *column);
-/* The same, with the row given as a step of one of the runs. */
+/* The same, with the row given as a step of one of the runs, unless `run` is NULL. */
 Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
                             const Size *column);
 const Size *schedule_vectors(const Schedule *schedule);

@@ -3,7 +3,7 @@
 #define SLUICE_PASSES_LOOP_STORAGE_H
 
 #include "ir/loop.h"
-#include "passes/loop/index.h"
+#include "passes/analysis/index.h"
 
 typedef enum BufferKind {
     BUFFER_TENSOR,    /* field `number` of the call's arguments */

@@ -4,11 +4,13 @@
 
 #include "frontend/frontend.h"
 #include "ir/verify.h"
+#include "passes/pipeline.h"
 #include "support/file.h"
 
 #include <glob.h>
 
-static const FrontendOptions default_options = {.library_path = "models"};
+static const FrontendOptions default_options = {.library_path = "models",
+                                                .derive_stream = stream_function};
 
 static Module *try_compile(Arena *arena, const char *text, Error *error) {
     Source *source = NEW(arena, Source);

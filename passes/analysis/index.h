@@ -1,7 +1,7 @@
 /* Index maps: which element of an operand an element of the result reads. This is all that views
  * are to the lowering. */
-#ifndef SLUICE_PASSES_LOOP_INDEX_H
-#define SLUICE_PASSES_LOOP_INDEX_H
+#ifndef SLUICE_PASSES_ANALYSIS_INDEX_H
+#define SLUICE_PASSES_ANALYSIS_INDEX_H
 
 #include "ir/tensor.h"
 

@@ -1,4 +1,4 @@
-#include "passes/loop/index.h"
+#include "passes/analysis/index.h"
 
 #include "support/integer.h"
 

@@ -1,0 +1,148 @@
+#include "passes/analysis/axes.h"
+
+#include "passes/analysis/index.h"
+#include "passes/analysis/work.h"
+
+#include <string.h>
+
+enum { CHEAP_COST = 2, DEEPEST_GENERATED = 6 };
+
+/* A counter for each axis of a domain, and the element of an operand that is read there. */
+typedef struct Point {
+    int rank;
+    const Size *extents[2 * MAX_RANK], *counters[2 * MAX_RANK];
+    Index read;
+} Point;
+
+static bool has_index_maps(const Op *op) {
+    return op_forwards(op) || op->kind == OP_ELEMENTWISE || op->kind == OP_EXTERNAL ||
+           op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_THRESHOLD ||
+           op->kind == OP_CONCAT || op->kind == OP_STOP_GRADIENT;
+}
+
+static Point point_of(const Op *op, int operand) {
+    const Shape shapes[] = {op_result(op)->type.shape, summed_shape(op)};
+    const Index indices[] = {index_of_counters(&shapes[0]), index_of_counters(&shapes[1])};
+    Point point = {.read = operand_index(op, operand, &indices[0], &indices[1])};
+    for (int part = 0; part < 2; part++)
+        for (int axis = 0; axis < shapes[part].rank; axis++, point.rank++) {
+            point.extents[point.rank] = shapes[part].extents[axis];
+            point.counters[point.rank] = indices[part].at[axis];
+        }
+    return point;
+}
+
+static int axis_read_at(const Point *point, const Value *operand, int domain) {
+    int found = AXIS_ABSENT;
+    if (size_is(point->counters[domain], 0)) return AXIS_MIXED;
+    for (int axis = 0; axis < point->read.rank; axis++) {
+        if (!size_mentions(point->read.at[axis], point->counters[domain])) continue;
+        if (found != AXIS_ABSENT || point->read.at[axis] != point->counters[domain] ||
+            value_extent(operand, axis) != point->extents[domain])
+            return AXIS_MIXED;
+        found = axis;
+    }
+    return found;
+}
+
+int operand_axis(const Op *op, int operand, int domain_axis) {
+    if (domain_axis < 0) return domain_axis;
+    if (!has_index_maps(op)) return AXIS_MIXED;
+    Point point = point_of(op, operand);
+    return axis_read_at(&point, op_operand(op, operand), domain_axis);
+}
+
+int domain_axis(const Op *op, int operand, int axis) {
+    if (axis < 0) return axis;
+    if (!has_index_maps(op)) return AXIS_MIXED;
+    Point point = point_of(op, operand);
+    for (int domain = 0; domain < point.rank; domain++)
+        if (axis_read_at(&point, op_operand(op, operand), domain) == axis) return domain;
+    return AXIS_MIXED;
+}
+
+int only_summed_axis(const Op *op, int operand) {
+    if (summed_shape(op).rank != 1) return AXIS_ABSENT;
+    return operand_axis(op, operand, value_rank(op_result(op)));
+}
+
+static bool is_generated_within(const Value *value, int depth) {
+    const Op *op = value->op;
+    if (!op || !depth) return false;
+    if (op->kind == OP_CONSTANT) return op_data_count(op) <= 1;
+    bool is_cheap =
+        op->kind == OP_ELEMENTWISE && scalar_info(op->attributes.scalar)->cost <= CHEAP_COST;
+    if (!is_cheap && !op_info(op->kind)->is_view) return op->kind == OP_IOTA || op->kind == OP_SIZE;
+    EACH (i, op->operands)
+        if (!is_generated_within(op_operand(op, i), depth - 1)) return false;
+    return true;
+}
+
+bool is_generated(const Value *value) {
+    return is_generated_within(value, DEEPEST_GENERATED);
+}
+
+bool cut_is_pair(Cut cut) {
+    return cut.axes[CUT_ROWS] >= 0 && cut.axes[CUT_COLUMNS] >= 0;
+}
+
+static bool move_cut(int (*move)(const Op *, int, int), const Op *op, int operand, Cut from,
+                     Cut *to) {
+    for (int i = 0; i < CUT_COUNT; i++) {
+        to->axes[i] = move(op, operand, from.axes[i]);
+        if (to->axes[i] == AXIS_MIXED) return false;
+    }
+    return true;
+}
+
+bool cut_of_domain(const Op *op, int operand, Cut cut, Cut *domain) {
+    return move_cut(domain_axis, op, operand, cut, domain);
+}
+
+bool cut_of_operand(const Op *op, int operand, Cut domain, Cut *cut) {
+    return move_cut(operand_axis, op, operand, domain, cut);
+}
+
+Cut cut_of_result(const Op *op, Cut domain) {
+    for (int i = 0; i < CUT_COUNT; i++)
+        if (domain.axes[i] >= value_rank(op_result(op))) domain.axes[i] = AXIS_ABSENT;
+    return domain;
+}
+
+bool is_recomputed(const Value *value, Cut cut) {
+    const Op *op = value->op;
+    bool is_cut = false;
+    for (int i = 0; i < CUT_COUNT; i++)
+        is_cut |= cut.axes[i] >= 0;
+    if (!op || !is_cut || !(cut_is_pair(cut) || op->kind == OP_BROADCAST || is_generated(value)))
+        return false;
+    EACH (i, op->operands)
+        if (!cut_of_operand(op, i, cut, &(Cut){0})) return false;
+    return op->operands.count || op->kind == OP_IOTA;
+}
+
+static void visit(Arena *arena, Leaves *leaves, Map *seen, const Op *op, int operand, Cut domain) {
+    Leaf leaf = {.value = op_operand(op, operand)};
+    cut_of_operand(op, operand, domain, &leaf.cut);
+    const int key[] = {leaf.value->id, leaf.cut.axes[0], leaf.cut.axes[1], leaf.cut.axes[2]};
+    if (map_get(seen, key, sizeof key)) return;
+    map_set(arena, seen, key, sizeof key, op);
+    if (is_recomputed(leaf.value, leaf.cut)) {
+        EACH (i, leaf.value->op->operands)
+            visit(arena, leaves, seen, leaf.value->op, i, leaf.cut);
+        return;
+    }
+    EACH (i, *leaves)
+        if (leaves->items[i].value == leaf.value &&
+            !memcmp(&leaves->items[i].cut, &leaf.cut, sizeof leaf.cut))
+            return;
+    leaf.wants_columns_last = op->kind == OP_CONTRACT && leaf.cut.axes[CUT_COLUMNS] >= 0 &&
+                              domain.axes[CUT_COLUMNS] == value_rank(op_result(op)) - 1;
+    PUSH(arena, *leaves, leaf);
+}
+
+bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Cut domain) {
+    if (!cut_of_operand(op, operand, domain, &(Cut){0})) return false;
+    visit(arena, leaves, &(Map){0}, op, operand, domain);
+    return true;
+}

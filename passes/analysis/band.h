@@ -1,0 +1,23 @@
+/* Masks, by what they compute: which diagonals of a value can be anything but a given filler. */
+#ifndef SLUICE_PASSES_ANALYSIS_BAND_H
+#define SLUICE_PASSES_ANALYSIS_BAND_H
+
+#include "passes/analysis/axes.h"
+#include "passes/analysis/index.h"
+
+/* lower <= column - row <= upper, where NULL is no bound. */
+typedef struct Band {
+    const Size *lower, *upper;
+    bool is_empty;
+} Band;
+
+/* An element of an i64 value that is a sum of positions, sizes and small constants; else NULL. */
+const Size *position_of(const Value *value, const Index *index);
+
+/* Outside it, the value is the filler. What a mask hides is taken to be finite. */
+Band band_of_value(const Value *value, Cut cut, double filler);
+/* Outside it, the terms of a reduction, contraction or threshold change nothing. */
+Band band_of_sum(const Op *sum, Cut domain);
+Band band_around(Band first, Band second);
+
+#endif

@@ -1,0 +1,276 @@
+/* attention: computes sums over pairs of positions in tiles, so that the pairs are never stored.
+ *
+ *     s = where(j <= i, q @ k, -inf)          m, y = tile i, by 96 {
+ *     m = max(s, j)                    ->       tile j, by 256, up to i, from m = -inf, y = 0 {
+ *     y = exp(s - m) @ v                          s = where(j <= i, q[i] @ k[j], -inf)
+ *                                                 grown = max(m, max(s, j))
+ *                                                 next grown, y * exp(m - grown) + exp(s - grown) @
+ * v[j]
+ *                                               }
+ *                                             }
+ *
+ * Nothing here is special to the forward pass. A gradient's sums come at a later stage, which
+ * computes the scores again. Tiles that a mask hides are left out. */
+#include "passes/analysis/band.h"
+#include "passes/analysis/stages.h"
+#include "passes/analysis/uses.h"
+#include "passes/graph/cutter.h"
+#include "passes/graph/passes.h"
+#include "support/integer.h"
+
+/* A tile of this many heads is a megabyte, and enough work for the threads to share. */
+enum { ROW_PIECE = 96, COLUMN_PIECE = 256, HEADS_AT_ONCE = 8 };
+
+typedef struct Attention {
+    const Function *function;
+    Map stages, done;
+} Attention;
+
+typedef struct Tiler {
+    Rewriter *rewriter;
+    Builder *builder;
+    Arena *arena;
+    Stage stage;
+    Leaves leaves;
+    Values wholes; /* of the leaves */
+    Band band;
+    Cutter cutter;
+} Tiler;
+
+static const Size *constant(const Tiler *tiler, int64_t value) {
+    return size_constant(&tiler->builder->module->sizes, value);
+}
+
+static int result_axis(const PairSum *sum, int level) {
+    return cut_of_result(sum->op, sum->domain).axes[level];
+}
+
+static ScalarOp combiner_of(const PairSum *sum) {
+    return sum->op->kind == OP_REDUCE ? sum->op->attributes.scalar : SCALAR_ADD;
+}
+
+static bool find_leaves(Tiler *tiler) {
+    tiler->leaves = (Leaves){0};
+    EACH (i, tiler->stage.sums) {
+        const PairSum *sum = &tiler->stage.sums.items[i];
+        EACH (side, sum->op->operands)
+            if (side != sum->online_side)
+                add_leaves(tiler->arena, &tiler->leaves, sum->op, side, sum->domain);
+    }
+    EACH (i, tiler->leaves)
+        if (cut_is_pair(tiler->leaves.items[i].cut) && tiler->leaves.items[i].value->op)
+            return false;
+    return true;
+}
+
+static void give_up_batch(Stage *stage) {
+    stage->extents[CUT_BATCH] = NULL;
+    EACH (i, stage->sums)
+        stage->sums.items[i].domain.axes[CUT_BATCH] = AXIS_ABSENT;
+}
+
+/* Keys are turned once, and not for each tile of rows. */
+static Value *build_whole(const Tiler *tiler, const Leaf *leaf) {
+    Value *whole = rewrite_early(tiler->rewriter, leaf->value);
+    if (!leaf->wants_columns_last || leaf->cut.axes[CUT_COLUMNS] == value_rank(whole) - 1)
+        return whole;
+    Axes order = leaf_layout(leaf);
+    Value *turned = build_store(tiler->builder, build_transpose(tiler->builder, whole, order));
+    return build_transpose(tiler->builder, turned, axes_invert(&order));
+}
+
+static int place_of(const Stage *stage, const Op *op) {
+    int place = 0;
+    while (stage->sums.items[place].op != op)
+        place++;
+    return place;
+}
+
+/* Each sum's terms in the innermost tile, merged with its total so far if it has one. */
+static Values build_innermost(Tiler *tiler, Values totals) {
+    Builder *builder = tiler->builder;
+    Cutter cutter = tiler->cutter;
+    EACH (i, tiler->leaves) {
+        const Leaf *leaf = &tiler->leaves.items[i];
+        cutter_set(&cutter, leaf->value, leaf->cut,
+                   cutter_slice(&cutter, tiler->wholes.items[i], leaf->cut));
+    }
+    Values parts = {0};
+    EACH (i, tiler->stage.sums) {
+        const PairSum *sum = &tiler->stage.sums.items[i];
+        Value *total = totals.items[i];
+        if (sum->online_side >= 0) {
+            const Softmax *softmax = &sum->softmax;
+            int maximum = place_of(&tiler->stage, softmax->maximum);
+            Cut cut;
+            cut_of_operand(sum->op, sum->online_side, sum->domain, &cut);
+            Value *scores = cutter_value(&cutter, softmax->scores, cut);
+            cutter_set(&cutter, softmax->weights, cut,
+                       build_weights(builder, softmax, scores, parts.items[maximum]));
+            if (total)
+                total = build_rescaled(builder, sum->op, total, totals.items[maximum],
+                                       parts.items[maximum]);
+        }
+        Value *part = cutter_op(&cutter, sum->op, sum->domain);
+        PUSH(tiler->arena, parts,
+             total ? build_binary(builder, combiner_of(sum), total, part) : part);
+    }
+    return parts;
+}
+
+/* The positions along one level that the open tiles reach. */
+typedef struct Reach {
+    const Size *first, *length;
+} Reach;
+
+static Reach reach_of(const Tiler *tiler, int level) {
+    const Size *extent = tiler->stage.extents[level], *first = constant(tiler, 0), *end = extent;
+    if (level != CUT_COLUMNS) return (Reach){first, extent};
+    const Size *row = tiler->cutter.starts[CUT_ROWS];
+    const Size *last_row = size_add(row, tiler->cutter.lengths[CUT_ROWS]);
+    if (tiler->band.upper)
+        end = size_min(extent, size_max(size_add(last_row, tiler->band.upper), first));
+    if (tiler->band.lower) first = size_min(size_max(size_add(row, tiler->band.lower), first), end);
+    const Size *length = size_subtract(end, first);
+    return (Reach){first, length == extent ? extent : size_bounded(length, extent)};
+}
+
+static const Size *piece_of(const Tiler *tiler, int level) {
+    if (level != CUT_BATCH) return constant(tiler, level == CUT_ROWS ? ROW_PIECE : COLUMN_PIECE);
+    const PairSum *sum = tiler->stage.sums.items;
+    int side =
+        sum->op->kind == OP_CONTRACT && operand_axis(sum->op, 0, sum->domain.axes[CUT_ROWS]) < 0;
+    const Value *pairs = op_operand(sum->op, side);
+    int64_t heads = 1;
+    for (int axis = 1; axis < value_rank(pairs) - 2; axis++)
+        heads *=
+            size_is_constant(value_extent(pairs, axis)) ? size_value(value_extent(pairs, axis)) : 1;
+    return constant(tiler, ceil_divide(HEADS_AT_ONCE, larger(heads, 1)));
+}
+
+static Values nothing_for_each(const Tiler *tiler) {
+    int count = tiler->stage.sums.count;
+    return (Values){NEW_ARRAY(tiler->arena, Value *, count), count, 0};
+}
+
+static Values build_level(Tiler *tiler, int level);
+
+/* What one tile gives each sum: its next total, or its piece of the result. */
+static Values build_tile(Tiler *tiler, int level, Values totals) {
+    if (level == CUT_COLUMNS) return build_innermost(tiler, totals);
+    Values parts = build_level(tiler, level + 1);
+    EACH (i, parts) {
+        const PairSum *sum = &tiler->stage.sums.items[i];
+        int columns = result_axis(sum, CUT_COLUMNS);
+        if (!totals.items[i]) continue;
+        parts.items[i] =
+            level == CUT_ROWS && columns >= 0
+                ? build_update(tiler->builder, combiner_of(sum), totals.items[i], parts.items[i],
+                               columns, reach_of(tiler, CUT_COLUMNS).first)
+                : build_binary(tiler->builder, combiner_of(sum), totals.items[i], parts.items[i]);
+    }
+    return parts;
+}
+
+/* The totals of the sums that lack the level's axis are carried, and the others' pieces joined. */
+static Values build_tile_loop(Tiler *tiler, int level, Reach reach, const Size *piece) {
+    static const char *const names[CUT_COUNT] = {"batch", "row", "column"};
+    Builder *builder = tiler->builder;
+    Values firsts = {0}, totals = nothing_for_each(tiler), yields = {0};
+    EACH (i, totals) {
+        const PairSum *sum = &tiler->stage.sums.items[i];
+        if (result_axis(sum, level) >= 0) continue;
+        Type type =
+            cutter_type(&tiler->cutter, op_result(sum->op), cut_of_result(sum->op, sum->domain));
+        PUSH(tiler->arena, firsts,
+             build_splat(builder, type, scalar_identity(combiner_of(sum), type.element)));
+    }
+    Attributes loop = tile_attributes(reach.length, piece, names[level]);
+    tiler->cutter.starts[level] = size_add(reach.first, loop.start);
+    tiler->cutter.lengths[level] = tile_taken(&loop);
+    block_begin(builder);
+    EACH (i, totals)
+        if (result_axis(&tiler->stage.sums.items[i], level) < 0)
+            totals.items[i] = block_argument(builder, firsts.items[loop.count++]->type, NULL);
+    Values parts = build_tile(tiler, level, totals);
+    int *places = NEW_ARRAY(tiler->arena, int, parts.count);
+    for (int is_output = 0; is_output < 2; is_output++)
+        EACH (i, parts) {
+            if ((totals.items[i] == NULL) != is_output) continue;
+            if (is_output) axes_push(&loop.axes, result_axis(&tiler->stage.sums.items[i], level));
+            places[i] = yields.count;
+            PUSH(tiler->arena, yields, parts.items[i]);
+        }
+    Values results = build_loop(builder, OP_TILE, loop, firsts, block_end(builder, yields));
+    EACH (i, parts)
+        parts.items[i] = results.items[places[i]];
+    return parts;
+}
+
+static bool needs_whole_rows(const Stage *stage) {
+    EACH (i, stage->sums)
+        if (stage->sums.items[i].op->kind == OP_THRESHOLD) return true;
+    return false;
+}
+
+static Values build_level(Tiler *tiler, int level) {
+    if (!tiler->stage.extents[level]) return build_level(tiler, level + 1);
+    Reach reach = reach_of(tiler, level);
+    const Size *piece = piece_of(tiler, level);
+    Values sums;
+    if (level == CUT_COLUMNS && needs_whole_rows(&tiler->stage)) {
+        tiler->cutter.starts[level] = reach.first;
+        tiler->cutter.lengths[level] = reach.length;
+        sums = build_innermost(tiler, nothing_for_each(tiler));
+    } else {
+        sums = build_tile_loop(tiler, level, reach, piece);
+    }
+    tiler->cutter.lengths[level] = NULL;
+    return sums;
+}
+
+static void build_stage(Rewriter *rewriter, const Stage *stage) {
+    Attention *attention = rewriter->context;
+    Builder *builder = rewriter->builder;
+    Tiler tiler = {rewriter,
+                   builder,
+                   builder->module->arena,
+                   *stage,
+                   .band = {.is_empty = true},
+                   .cutter = {.builder = builder}};
+    if (!find_leaves(&tiler)) {
+        give_up_batch(&tiler.stage);
+        find_leaves(&tiler);
+    }
+    EACH (i, tiler.leaves)
+        PUSH(tiler.arena, tiler.wholes, build_whole(&tiler, &tiler.leaves.items[i]));
+    EACH (i, stage->sums)
+        tiler.band = band_around(tiler.band,
+                                 band_of_sum(stage->sums.items[i].op, stage->sums.items[i].domain));
+    Values sums = build_level(&tiler, CUT_BATCH);
+    bool is_online = false;
+    EACH (i, sums) {
+        rewrite_set(rewriter, op_result(stage->sums.items[i].op), sums.items[i]);
+        set_add(tiler.arena, &attention->done, stage->sums.items[i].op);
+        is_online |= stage->sums.items[i].online_side >= 0;
+    }
+    module_remark(builder->module, "attention", attention->function, builder->span,
+                  "runs in tiles%s%s", is_online ? ", with an online softmax" : "",
+                  tiler.band.upper || tiler.band.lower ? ", skipping those that are masked" : "");
+}
+
+/* What a stage needed early isn't built again in its turn. */
+static bool tile_op(Rewriter *rewriter, const Op *op) {
+    Attention *attention = rewriter->context;
+    if (set_has(&attention->done, op)) return true;
+    set_add(rewriter->builder->module->arena, &attention->done, op);
+    const Stage *stage = map_get_pointer(&attention->stages, op);
+    if (stage) build_stage(rewriter, stage);
+    return stage != NULL;
+}
+
+void tile_attention(Module *module, Function *function, const PassOptions *options) {
+    (void)options;
+    Attention attention = {function, .stages = stages_find(module->arena, function->body)};
+    if (attention.stages.count) rewrite_function(module, function, tile_op, &attention);
+}
