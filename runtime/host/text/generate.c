@@ -91,6 +91,13 @@ static bool generate_at_once(Run *run) {
     return true;
 }
 
+/* The generated code would refuse too, but couldn't say which requirement it was. */
+static bool check_next_token(const Run *run, int64_t *totals) {
+    const ModelEntry *entry = run->job.entry;
+    totals[entry->streamed] = larger(run->generated + 1, entry->dimensions[entry->streamed].least);
+    return entry_check_dimensions(entry, totals, entry->streamed, run->error);
+}
+
 static bool generate_one_by_one(Run *run) {
     static const int64_t one = 1;
     const Engine *engine = run->engine;
@@ -99,20 +106,20 @@ static bool generate_one_by_one(Run *run) {
     Arena *arena = run->error->arena;
     job->chunks = &one;
     job->chunk_count = 1;
-    int64_t *step =
-        arena_copy(arena, job->dimensions, (size_t)entry->dimension_count * sizeof *step);
+    int64_t *step = choose_dimensions(run), *totals = choose_dimensions(run);
     step[entry->streamed] = 1;
     int64_t token = 0, written = 0;
     const HostTensor result = {.data = &token};
     void **reset = call_tensors(arena, &entry->calls[CALL_RESET], job->arguments, &result);
     void **push = call_tensors(arena, &entry->calls[CALL_PUSH], job->arguments, &result);
-    if (!entry_check_dimensions(entry, job->dimensions, entry->streamed, run->error) ||
-        !engine->begin(engine->self, job, step, run->error) ||
+    if (!check_next_token(run, totals) || !engine->begin(engine->self, job, step, run->error) ||
         !engine->call(engine->self, CALL_RESET, step, reset, &written, run->error))
         return false;
     echo_prompt(run);
     while (run->generated < run->generation->max_tokens) {
-        if (!engine->call(engine->self, CALL_PUSH, step, push, &written, run->error)) return false;
+        if (!check_next_token(run, totals) ||
+            !engine->call(engine->self, CALL_PUSH, step, push, &written, run->error))
+            return false;
         if (written && !take_token(run, token)) break;
     }
     return true;
