@@ -11,7 +11,7 @@ llama=(attention/llama -D vocab_size=9 -D hidden_size=6 -D intermediate_size=5 -
   -D num_hidden_layers=2 -D num_attention_heads=4 -D num_key_value_heads=2)
 dmc=(attention/dmc -D hidden_size=8 -D num_heads=2 -D offset=0.0 -D window=3)
 
-for policy in window:3 tova:3 h2o:4 dmc:11; do
+for policy in full:0 window:3 tova:3 h2o:4 dmc:11; do
   cache=(-D "cache_policy=${policy%:*}" -D "cache_size=${policy#*:}")
   passes "${gpt2[@]}" "${cache[@]}" "${interpreted[@]}"
   passes "${llama[@]}" "${cache[@]}" "${interpreted[@]}"
@@ -25,5 +25,6 @@ passes "${dmc[@]}" -e train --dim T=11 --backend interp
 passes attention/linear_attention -D num_heads=2 -D key_size=3 -D value_size=5 "${interpreted[@]}"
 passes recurrent/mamba -D vocab_size=9 -D hidden_size=4 -D state_size=3 -D num_hidden_layers=2 "${interpreted[@]}"
 
+passes attention/aaren -D d_model=6 -D num_heads=2 "${streamed[@]}"
 passes attention/tova -D hidden_size=8 -D num_heads=4 -D num_kv_heads=2 -D cache_size=3 "${streamed[@]}"
 passes recurrent/s4d -D d_model=3 -D d_state=4 "${streamed[@]}"
