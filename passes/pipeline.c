@@ -25,12 +25,18 @@ static const Pass passes[] = {
     {{"counters", "turns lookups by a loop's counter into slices", false}, follow_counters, NULL},
     {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
     {{"sink-views", "lets transposes and reshapes meet and cancel", false}, sink_views, NULL},
+    {{"turn-states", "puts the axis of a state that is summed away outside the lanes", false},
+     turn_states,
+     NULL},
     /* After hoist, which parts the products on the input from those on the carry. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     /* Before the schedules, which obscure what is causal. */
     {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
+    {{"matrix-scans", "runs a matrix state as products over chunks", false},
+     chunk_matrix_scans,
+     NULL},
     /* After tile, which bounds the memory that the chunks take. */
     {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
     {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},

@@ -11,6 +11,7 @@
  * first, and so can be differentiated again; custom gradients and stop_gradient are erased last.
  *
  *     grad/prepare_loops.c   puts loops in the form that the others expect
+ *     grad/checkpoints.c     nests a loop whose state is too wide to keep for each step
  *     grad/cotangents.c      walks a block backwards, and sums what each value is given
  *     grad/elementwise.c     the table of scalar derivatives
  *     grad/rules.c           the table for the other operations without regions

@@ -6,8 +6,9 @@
  *     }
  *
  * What doesn't depend on a carry moves in front of the loop, and what no carry depends on moves
- * behind it. A loop with nothing left disappears. */
-#include "passes/analysis/uses.h"
+ * behind it. A loop with nothing left disappears. What is as large as a wide state stays, with the
+ * sums that read it, since it would have to be kept for every step. */
+#include "passes/analysis/wide_state.h"
 #include "passes/graph/batch.h"
 #include "passes/graph/passes.h"
 
@@ -22,10 +23,25 @@ typedef struct Hoisting {
     Batcher batcher;
 } Hoisting;
 
+static bool is_as_wide(const Value *value, double wide_state) {
+    enum { PARTS_OF_A_STATE = 4 };
+    return wide_state && estimate_elements(value) * PARTS_OF_A_STATE > wide_state;
+}
+
+static bool sums_wide_value(const Hoisting *hoisting, const Op *op, double wide_state) {
+    EACH (i, op->operands)
+        if ((op->kind == OP_REDUCE || op->kind == OP_CONTRACT) &&
+            set_has(&hoisting->carried, op_operand(op, i)) &&
+            is_as_wide(op_operand(op, i), wide_state))
+            return true;
+    return false;
+}
+
 static void classify(Hoisting *hoisting) {
     Arena *arena = hoisting->arena;
     const Block *body = hoisting->body;
     int carries = hoisting->loop->attributes.count;
+    double wide_state = wide_state_elements(hoisting->loop);
     set_add_all(arena, &hoisting->stepwise, body->arguments);
     set_add_all(arena, &hoisting->carried, values_part(body->arguments, 0, carries));
     EACH (i, body->ops) {
@@ -33,7 +49,8 @@ static void classify(Hoisting *hoisting) {
         Values inputs = op_inputs(arena, op);
         if (!set_has_any(&hoisting->stepwise, inputs)) continue;
         set_add_all(arena, &hoisting->stepwise, op->results);
-        if (set_has_any(&hoisting->carried, inputs) || !can_batch(op))
+        if (set_has_any(&hoisting->carried, inputs) || !can_batch(op) ||
+            is_as_wide(op_result(op), wide_state))
             set_add_all(arena, &hoisting->carried, op->results);
     }
     Map needed = {0};
@@ -42,7 +59,9 @@ static void classify(Hoisting *hoisting) {
     for (int i = body->ops.count - 1; i >= 0; i--) {
         const Op *op = body->ops.items[i];
         if (!set_has_any(&hoisting->carried, op->results)) continue;
-        if (can_batch(op) && !set_has_any(&needed, op->results)) continue;
+        if (can_batch(op) && !set_has_any(&needed, op->results) &&
+            !sums_wide_value(hoisting, op, wide_state))
+            continue;
         set_add_all(arena, &hoisting->staying, op->results);
         set_add_all(arena, &needed, op_inputs(arena, op));
     }

@@ -13,9 +13,11 @@ void follow_counters(Module *module, Function *function, const PassOptions *opti
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void sink_views(Module *module, Function *function, const PassOptions *options);
+void turn_states(Module *module, Function *function, const PassOptions *options);
 void fuse_gates(Module *module, Function *function, const PassOptions *options);
 void tile_attention(Module *module, Function *function, const PassOptions *options);
 void tile_time(Module *module, Function *function, const PassOptions *options);
+void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);

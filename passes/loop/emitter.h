@@ -36,8 +36,9 @@ typedef struct Emitter {
     int local_count;
 
     Lanes lanes;
-    Map known; /* elements that are already evaluated */
-    Map tiled; /* elements of products, to their places in `tile` */
+    Index point; /* of the kernel's domain */
+    Map known;   /* elements that are already evaluated */
+    Map tiled;   /* elements of products, to their places in `tile` */
     LoopOp *tile;
     LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
 } Emitter;
@@ -100,6 +101,9 @@ LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
 /* A vector if the element depends on the lane, and perhaps otherwise a scalar. */
 LoopOp *emit_element(Emitter *emitter, const Value *value, const Index *index);
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element);
+
+/* kernel.c: before a term of a sum. */
+void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed);
 
 /* sums.c */
 LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector);

@@ -27,6 +27,7 @@ static void add_access(Planner *planner, const Value *value, Access access) {
         if (known->kernel != access.kernel || !index_equal(&known->index, &access.index)) continue;
         known->is_repeated |= access.is_repeated;
         known->is_in_sum |= access.is_in_sum;
+        if (known->fold != access.fold) known->fold = NULL;
         return;
     }
     if (demand->accesses.count < MOST_ACCESSES)
@@ -40,12 +41,15 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
     if (!op_forwards(op)) PUSH(planner->arena, access->kernel->ops, op);
     Shape extents = summed_shape(op);
     Index summed = index_of_counters(&extents);
+    const Fold *fold = extents.rank ? NULL : access->fold;
+    if (extents.rank && !access->is_in_sum && set_has(&planner->folding, op))
+        fold = arena_copy(planner->arena, &(Fold){op, access->index, summed}, sizeof(Fold));
     if (op->kind == OP_GATHER) demand_memory(planner, op_operand(op, 0));
     for (int i = op->kind == OP_GATHER; i < operands_read(op); i++)
         add_access(planner, op_operand(op, i),
                    (Access){access->kernel, operand_index(op, i, &access->index, &summed),
                             access->is_repeated || operand_is_reread(op, i),
-                            access->is_in_sum || extents.rank});
+                            access->is_in_sum || extents.rank, fold});
 }
 
 static Kernel *add_kernel(Planner *planner, const Shape *domain) {
@@ -109,9 +113,15 @@ static bool wants_columns(const Op *op) {
            !size_is(value_extent(value, value_rank(value) - 1), 1);
 }
 
-static bool fits_access(const Op *op, const Access *access) {
+static bool fits_access(const Planner *planner, const Op *op, const Access *access) {
     const Kernel *kernel = access->kernel;
     if (kernel->is_closed || kernel->ops.count >= MOST_OPS) return false;
+    bool is_at_each_point = is_point_for_point(access, &op_result(op)->type.shape, NO_AXIS);
+    if (set_has(&planner->folding, op) &&
+        (!is_at_each_point || access->is_in_sum || kernel->has_row_sums || kernel->sweeps.count))
+        return false;
+    /* What is the same for all of a fold's terms leaves their loop. */
+    if (access->fold && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
     if (access->is_repeated) return false;
@@ -146,14 +156,15 @@ static bool are_apart(const Index *left, const Index *right) {
     return false;
 }
 
-static bool fits_every_access(const Op *op, const Demand *demand) {
+static bool fits_every_access(const Planner *planner, const Op *op, const Demand *demand) {
     EACH (i, demand->accesses)
-        if (!fits_access(op, &demand->accesses.items[i])) return false;
+        if (!fits_access(planner, op, &demand->accesses.items[i])) return false;
     return true;
 }
 
-static bool can_evaluate_in_place(const Op *op, const Demand *demand) {
-    if (demand->needs_memory || demand->destinations.count || !fits_every_access(op, demand))
+static bool can_evaluate_in_place(const Planner *planner, const Op *op, const Demand *demand) {
+    if (demand->needs_memory || demand->destinations.count ||
+        !fits_every_access(planner, op, demand))
         return false;
     EACH (i, demand->accesses) {
         const Access *access = &demand->accesses.items[i];
@@ -229,10 +240,11 @@ static void add_outputs(Planner *planner, const Value *value, const Access *acce
 static void store_computation(Planner *planner, const Op *op) {
     Value *value = op_result(op);
     Access access;
-    bool joins = find_reader_to_join(planner, op->results, &access) ||
-                 find_neighbour_to_join(planner, value, &access);
+    bool joins =
+        find_reader_to_join(planner, op->results, &access) ||
+        (!set_has(&planner->folding, op) && find_neighbour_to_join(planner, value, &access));
     access.is_repeated = false;
-    if (!joins || !fits_access(op, &access)) {
+    if (!joins || !fits_access(planner, op, &access)) {
         Kernel *kernel = add_kernel(planner, &value->type.shape);
         access = (Access){.kernel = kernel, .index = kernel->point};
     }
@@ -246,8 +258,8 @@ void fuse_computation(Planner *planner, const Op *op) {
     if (is_generated(op_result(op))) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
-    } else if (can_evaluate_in_place(op, demand) ||
-               (fits_every_access(op, demand) && is_cheaper_to_repeat(planner, op))) {
+    } else if (can_evaluate_in_place(planner, op, demand) ||
+               (fits_every_access(planner, op, demand) && is_cheaper_to_repeat(planner, op))) {
         EACH (i, demand->accesses)
             evaluate_at(planner, op, demand->accesses.items[i]);
     } else {
@@ -307,10 +319,39 @@ bool can_sweep(const Op *loop) {
     return true;
 }
 
+bool is_folding(const Kernel *kernel, const Op *sum) {
+    EACH (i, kernel->sweeps)
+        if (kernel->sweeps.items[i].fold && kernel->sweeps.items[i].fold->sum == sum) return true;
+    return false;
+}
+
+/* The one access to all of the outputs, if each of their elements is one term of a fold. */
+static bool find_fold_to_join(Planner *planner, Values outputs, Access *found) {
+    *found = (Access){0};
+    EACH (i, outputs) {
+        const Demand *demand = demand_of(planner, outputs.items[i]);
+        if (demand->needs_memory || demand->destinations.count || demand->accesses.count != 1)
+            return false;
+        const Access *access = demand->accesses.items;
+        if (!access->fold || access->is_repeated ||
+            (i && (access->fold != found->fold || !index_equal(&access->index, &found->index))))
+            return false;
+        *found = *access;
+    }
+    if (!outputs.count || found->kernel->domain.rank == MAX_RANK) return false;
+    Kernel wider = *found->kernel;
+    wider.domain =
+        shape_insert(wider.domain, wider.domain.rank, summed_shape(found->fold->sum).extents[0]);
+    wider.point.at[wider.point.rank++] = found->fold->summed.at[0];
+    return is_point_for_point(&(Access){&wider, .index = found->index},
+                              &outputs.items[0]->type.shape, NO_AXIS);
+}
+
 static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *access) {
     int carries = loop->attributes.count;
-    if (!find_reader_to_join(planner, values_part(loop->results, carries, loop->results.count),
-                             access))
+    Values outputs = values_part(loop->results, carries, loop->results.count);
+    if (!find_reader_to_join(planner, outputs, access) &&
+        !find_fold_to_join(planner, outputs, access))
         return false;
     const Kernel *kernel = access->kernel;
     for (int i = 0; i < carries; i++) {
@@ -321,6 +362,9 @@ static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *ac
     }
     int axis = axis_counted_by(kernel, access->index.at[0]);
     if (axis == NO_AXIS || axis == kernel->column_axis || kernel->has_row_sums || kernel->is_closed)
+        return false;
+    /* A fold's sweeps step together, so no other can come between them. */
+    if (access->fold && kernel->sweeps.count && LAST(kernel->sweeps).fold != access->fold)
         return false;
     return !kernel->sweeps.count ||
            (kernel->time_axis == axis && kernel->runs_backwards == loop->attributes.reverse);
@@ -339,20 +383,22 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     } else {
         Shape domain = shape_insert(loop->regions[0]->results.items[0]->type.shape, 0,
                                     loop->attributes.length);
-        access.kernel = add_kernel(planner, &domain);
+        access = (Access){.kernel = add_kernel(planner, &domain)};
         access.index = access.kernel->point;
         access.kernel->time_axis = 0;
     }
     Kernel *kernel = access.kernel;
     kernel->runs_backwards = loop->attributes.reverse;
-    PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages});
+    PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages, access.fold});
     PUSH(planner->arena, kernel->ops, loop);
     for (int i = carries; i < loop->results.count; i++)
         add_outputs(planner, loop->results.items[i], &access);
     Values inputs = op_inputs(planner->arena, loop);
     for (int i = carries; i < inputs.count; i++) {
         if (i < loop->operands.count)
-            add_access(planner, inputs.items[i], (Access){.kernel = kernel, .index = access.index});
+            add_access(
+                planner, inputs.items[i],
+                (Access){kernel, access.index, .is_in_sum = access.fold, .fold = access.fold});
         else
             demand_memory(planner, inputs.items[i]);
     }

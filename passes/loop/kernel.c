@@ -19,12 +19,11 @@ typedef struct Nest {
     const Size *run;  /* that rows are counted in, if the schedule has runs */
 } Nest;
 
-static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *point) {
+static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, Index index) {
     const Op *loop = sweep->loop;
     const Block *body = loop->regions[0];
     int carries = loop->attributes.count;
-    Index index = index_at(&sweep->index, &emitter->kernel->point, point),
-          lane = index_rest(&index);
+    Index lane = index_rest(&index);
     EACH (i, body->arguments)
         remember(emitter, body->arguments.items[i], &lane,
                  i < carries ? emit_load(emitter, &sweep->carries[i], &lane)
@@ -38,6 +37,31 @@ static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, const Index *p
         Storage carry = sweep->carries[i];
         carry.is_carry = true;
         emit_store(emitter, &carry, &lane, next);
+    }
+}
+
+void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed) {
+    const Kernel *kernel = emitter->kernel;
+    for (int i = kernel ? kernel->sweeps.count - 1 : -1; i >= 0; i--) {
+        const Sweep *sweep = &kernel->sweeps.items[i];
+        if (!sweep->fold || sweep->fold->sum != sum) continue;
+        Index index = index_at(&sweep->index, &kernel->point, &emitter->point);
+        emit_sweep_step(emitter, sweep, index_at(&index, &sweep->fold->summed, summed));
+    }
+}
+
+/* A fold is evaluated here, and only recalled later, so that its sweeps step exactly once. */
+static void step_sweeps(Emitter *emitter, const Index *point) {
+    const Kernel *kernel = emitter->kernel;
+    emitter->point = *point;
+    for (int i = kernel->sweeps.count - 1; i >= 0; i--) {
+        const Sweep *sweep = &kernel->sweeps.items[i];
+        Index index =
+            index_at(sweep->fold ? &sweep->fold->index : &sweep->index, &kernel->point, point);
+        if (!sweep->fold)
+            emit_sweep_step(emitter, sweep, index);
+        else if (!i || kernel->sweeps.items[i - 1].fold != sweep->fold)
+            emit_element(emitter, op_result(sweep->fold->sum), &index);
     }
 }
 
@@ -56,8 +80,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
         map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size,
                 size_add(place, nest->lane));
     }
-    for (int i = kernel->sweeps.count - 1; i >= 0; i--)
-        emit_sweep_step(emitter, &kernel->sweeps.items[i], &point);
+    step_sweeps(emitter, &point);
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
         Index index = index_at(&output->index, &kernel->point, &point);

@@ -2,6 +2,7 @@
  *
  * A value is written straight to where it is wanted. A concatenation only tells its operands where
  * to go, and so do a loop for its outputs and a function for its results. */
+#include "passes/analysis/wide_state.h"
 #include "passes/analysis/work.h"
 #include "passes/loop/planner.h"
 
@@ -168,6 +169,13 @@ static void plan_op(Planner *planner, const Op *op) {
 }
 
 void plan_ops(Planner *planner, const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        const Op *sum = op->kind == OP_RECUR && can_sweep(op)
+                            ? only_reading_sum(&planner->plan->uses, op)
+                            : NULL;
+        if (sum) set_add(planner->arena, &planner->folding, sum);
+    }
     for (int i = block->ops.count - 1; i >= 0; i--)
         plan_op(planner, block->ops.items[i]);
 }

@@ -17,11 +17,18 @@ typedef struct Output {
     const Op *update; /* that merges it with what is there, or NULL */
 } Output;
 
+/* A sum in a kernel, with the counters of its terms. */
+typedef struct Fold {
+    const Op *sum;
+    Index index, summed;
+} Fold;
+
 /* A recur whose lanes don't mix, run inside a kernel: time is one more axis of the domain. */
 typedef struct Sweep {
     const Op *loop;
     Index index; /* of its outputs */
     Storage *carries;
+    const Fold *fold; /* if it steps inside this sum, a lane for each term, and stores no output */
 } Sweep;
 
 /* What a kernel reads or writes, found by survey.c. */
@@ -111,6 +118,7 @@ Plan *plan_function(Module *module, const Function *function, bool has_blas);
 const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value);
 /* Whether the operation sums over so many elements that it is worth a register tile. */
 bool is_long_sum(const Op *op);
+bool is_folding(const Kernel *kernel, const Op *sum);
 
 /* The later stages of plan_function. */
 void survey_kernel(const Plan *plan, Kernel *kernel);

@@ -13,6 +13,7 @@ typedef struct Access {
     Index index;
     bool is_repeated; /* the kernel reads some element more than once */
     bool is_in_sum;
+    const Fold *fold; /* that sum, unless it is inside another */
 } Access;
 
 typedef struct Demand {
@@ -26,6 +27,7 @@ typedef struct Planner {
     Plan *plan;
     Arena *arena;
     Map demands;
+    Map folding; /* the sums that are all that reads some sweep */
     int kernel_count;
     /* Of the block being planned. */
     Steps *steps; /* last first */

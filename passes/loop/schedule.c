@@ -246,8 +246,8 @@ static void choose_block(Schedule *schedule) {
 
 static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
     const Kernel *kernel = schedule->kernel;
-    if (kernel->has_row_sums || schedule->lanes != schedule->target->lanes ||
-        !schedule->column_axes.count)
+    if (kernel->has_row_sums || is_folding(kernel, sum->op) ||
+        schedule->lanes != schedule->target->lanes || !schedule->column_axes.count)
         return false;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];
     return op_result(sum->op)->type.element == ELEMENT_F32 && sum->op->kind != OP_THRESHOLD &&

@@ -37,6 +37,8 @@ LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector) {
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total) {
     LoopOp *factors[2] = {0};
+    step_folded_sweeps(emitter, op, summed);
+
     EACH (i, op->operands) {
         Index inner = operand_index(op, i, index, summed);
         factors[i] = emit_element(emitter, op_operand(op, i), &inner);

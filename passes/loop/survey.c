@@ -89,6 +89,9 @@ static void visit(Survey *survey, const Value *value, const Index *index, Nestin
 
 static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
     const Op *loop = sweep->loop;
+    if (sweep->fold)
+        outside = (Nesting){sweep->fold->summed.at[0],
+                            .trips = summed_shape(sweep->fold->sum).extents[0]};
     Index lane = index_rest(&sweep->index);
     EACH (i, loop->operands) {
         if (i < loop->attributes.count)

@@ -91,7 +91,8 @@ static Value *count_steps(Rewriter *rewriter, const Op *loop) {
 
 /* Runs a while once to count its steps, and then as a recur of that many. */
 static bool bound_op(Rewriter *rewriter, const Op *op) {
-    if (op->kind != OP_WHILE || !set_has_any(rewriter->context, op->results)) return false;
+    if (!set_has_any(rewriter->context, op->results)) return false;
+    if (op->kind != OP_WHILE) return nest_if_wide(rewriter, op);
     Builder *builder = rewriter->builder;
     Bind bind = bind_begin(builder, count_steps(rewriter, op), op->attributes.length, "steps");
     Attributes attributes = op->attributes;

@@ -53,6 +53,9 @@ static inline Value *primal(const Frame *frame, Value *old) {
  * their rank allows. */
 Block *prepare_loops(Builder *builder, const Block *block);
 
+/* checkpoints.c: a rule for the rewriter. */
+bool nest_if_wide(Rewriter *rewriter, const Op *loop);
+
 /* cotangents.c */
 /* Does nothing for a value that isn't active, or a contribution that is known to be zero. */
 void contribute(Frame *frame, const Value *old, Contribution contribution);

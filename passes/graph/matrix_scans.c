@@ -1,0 +1,222 @@
+/* matrix-scans: runs a decaying matrix of outer products as matrix products, a chunk at a time.
+ *
+ *     S = scan a[i] * S + k[i] * v[j]            tile t, by 16, from S {
+ *     y = q @ S                           ->       K = scan a[i] * K + (k[i] in column t)
+ *                                                  y = (q * cumprod(a)) @ S + (q @ K) @ v
+ *                                                  next prod(a) * S + last(K) @ v
+ *                                                }
+ *
+ * K holds the chunk's keys as they decay. It takes the place of the usual quotient of two
+ * cumulative decays, which overflows. */
+#include "ir/rewrite.h"
+#include "passes/analysis/axes.h"
+#include "passes/analysis/wide_state.h"
+#include "passes/graph/passes.h"
+
+/* A narrower state is no more work than K is, and a sweep does it in one kernel. */
+enum { CHUNK = 16, FEWEST_COLUMNS = 4 * CHUNK };
+
+/* Each has time first, and then the state's axes but one. */
+typedef struct Factors {
+    Value *decays, *keys, *values, *queries;
+} Factors;
+
+typedef struct MatrixScans {
+    const Function *function;
+    Uses uses;
+    Map scans; /* by the product that reads them */
+} MatrixScans;
+
+static bool is_operation(const Value *value, ScalarOp scalar, const Value *first,
+                         const Value *second) {
+    const Op *op = value_defined_by(value, OP_ELEMENTWISE);
+    return op && op->attributes.scalar == scalar && op_operand(op, 1) == second &&
+           (!first || op_operand(op, 0) == first);
+}
+
+/* As the scan pass writes a sum, or an affine map. */
+static bool is_affine(const Op *scan) {
+    const Block *body = scan->regions[0];
+    Value *const *arguments = body->arguments.items, *next = LAST(body->results);
+    if (scan->attributes.reverse || next->type.element != ELEMENT_F32) return false;
+    if (scan->attributes.count == 1)
+        return is_operation(next, SCALAR_ADD, arguments[0], arguments[1]);
+    return scan->attributes.count == 2 && is_operation(next, SCALAR_ADD, NULL, arguments[3]) &&
+           is_operation(op_operand(next->op, 0), SCALAR_MULTIPLY, arguments[2], arguments[1]);
+}
+
+static bool repeats_along(const Value *value, int axis) {
+    return value_defined_by(value, OP_BROADCAST) &&
+           axes_find(&value->op->attributes.axes, axis) < 0;
+}
+
+/* Which factor of an outer product doesn't vary along the last axis, or -1. */
+static int key_side(const Value *terms) {
+    const Op *product = value_defined_by(terms, OP_ELEMENTWISE);
+    int last = value_rank(terms) - 1;
+    for (int side = 0; product && product->attributes.scalar == SCALAR_MULTIPLY && side < 2; side++)
+        if (repeats_along(op_operand(product, side), last) &&
+            repeats_along(op_operand(product, !side), last - 1))
+            return side;
+    return -1;
+}
+
+static const Axes *labels_of(const Op *product, int side) {
+    return side ? &product->attributes.right : &product->attributes.left;
+}
+
+static const Op *reading_product(const Uses *uses, const Op *scan) {
+    const Value *states = LAST(scan->results);
+    int last = value_rank(states) - 1;
+    if (last < 2 || !is_affine(scan) || key_side(LAST(scan->operands)) < 0 ||
+        value_extent(states, last)->range.least < FEWEST_COLUMNS)
+        return NULL;
+    if (scan->attributes.count == 2 &&
+        (!repeats_along(op_operand(scan, 2), last) || users_of(uses, op_result(scan)).count ||
+         users_of(uses, scan->results.items[2]).count))
+        return NULL;
+    const Op *product = only_reading_sum(uses, scan);
+    int side =
+        product && product->kind == OP_CONTRACT ? values_find(product->operands, states) : -1;
+    bool fits = side >= 0 && only_summed_axis(product, side) == last - 1 &&
+                value_rank(op_operand(product, !side)) == last &&
+                axes_find(labels_of(product, !side), LAST(*labels_of(product, side))) < 0;
+    return fits ? product : NULL;
+}
+
+static Value *without_axis(Rewriter *rewriter, Value *old, int axis) {
+    Builder *builder = rewriter->builder;
+    return build_pick(builder, rewritten(rewriter, old), axis,
+                      size_constant(&builder->module->sizes, 0));
+}
+
+static Factors find_factors(Rewriter *rewriter, const Op *scan, const Op *product) {
+    const Op *outer = LAST(scan->operands)->op;
+    int last = value_rank(op_result(outer)) - 1, key = key_side(op_result(outer));
+    int side = values_find(product->operands, LAST(scan->results));
+    Axes order = {0};
+    for (int axis = 0; axis < last; axis++)
+        axes_push(&order,
+                  axes_find(labels_of(product, !side), labels_of(product, side)->items[axis]));
+    Value *keys = without_axis(rewriter, op_operand(outer, key), last);
+    return (Factors){
+        scan->attributes.count == 2 ? without_axis(rewriter, op_operand(scan, 2), last)
+                                    : build_number(rewriter->builder, keys, 1),
+        keys, without_axis(rewriter, op_operand(outer, !key), last - 1),
+        build_transpose(rewriter->builder, rewritten(rewriter, op_operand(product, !side)), order)};
+}
+
+/* The last value and all values of h = a * h + b, from `first`. */
+static Values build_decaying(Builder *builder, double first, Value *decays, Value *terms) {
+    Type type = {ELEMENT_F32, shape_remove(decays->type.shape, 0)};
+    Value *start = build_splat(builder, type, (Scalar){.real = first});
+    block_begin(builder);
+    Value *carry = block_argument(builder, type, NULL);
+    carry = build_binary(builder, SCALAR_MULTIPLY, block_argument(builder, type, NULL), carry);
+    if (terms)
+        carry = build_binary(builder, SCALAR_ADD, carry, block_argument(builder, type, NULL));
+    Attributes loop = {.count = 1, .length = value_extent(decays, 0)};
+    return build_loop(builder, OP_RECUR, loop,
+                      terms ? VALUES(start, decays, terms) : VALUES(start, decays),
+                      block_end(builder, VALUES(carry, carry)));
+}
+
+static Values build_decaying_keys(Builder *builder, Factors chunk) {
+    Sizes *sizes = &builder->module->sizes;
+    const Size *zero = size_constant(sizes, 0), *columns = size_constant(sizes, CHUNK);
+    int last = value_rank(chunk.keys);
+    Value *keys = build_repeat(builder, chunk.keys, last, columns);
+    Shape shape = keys->type.shape;
+    Value *step = build_broadcast(builder, build_iota(builder, zero, shape.extents[0]), shape,
+                                  axes_range(0, 1));
+    Value *column =
+        build_broadcast(builder, build_iota(builder, zero, columns), shape, axes_range(last, 1));
+    keys = build_select(builder, build_binary(builder, SCALAR_EQUAL, step, column), keys,
+                        build_number(builder, keys, 0));
+    return build_decaying(builder, 0, build_repeat(builder, chunk.decays, last, columns), keys);
+}
+
+/* Labels for a product, from letters. `b` stands for all the batch's axes. */
+static Axes spell(const char *letters, int batch_rank) {
+    Axes labels = {0};
+    for (; *letters; letters++)
+        for (int i = 0; i < (*letters == 'b' ? batch_rank : 1); i++)
+            axes_push(&labels, *letters == 'b' ? i : *letters);
+    return labels;
+}
+
+/* The next state, and the chunk's results. */
+static Values build_chunk(Builder *builder, Factors chunk, Value *state) {
+    int batch = value_rank(state) - 2, last = batch + 1;
+#define PRODUCT(left, left_letters, right, right_letters, letters)                                 \
+    build_contract(builder, left, spell(left_letters, batch), right, spell(right_letters, batch),  \
+                   spell(letters, batch))
+    const Size *zero = size_constant(&builder->module->sizes, 0),
+               *steps = value_extent(chunk.keys, 0);
+    Values keys = build_decaying_keys(builder, chunk),
+           kept = build_decaying(builder, 1, chunk.decays, NULL);
+    Value *scores = build_slice(
+        builder, PRODUCT(chunk.queries, "tbi", keys.items[1], "tbis", "tbs"), last, zero, steps, 1);
+    Value *queries = build_binary(builder, SCALAR_MULTIPLY, chunk.queries, kept.items[1]);
+    Value *earlier = PRODUCT(queries, "tbi", state, "bij", "tbj");
+    Value *results = build_binary(builder, SCALAR_ADD, earlier,
+                                  PRODUCT(scores, "tbs", chunk.values, "sbj", "tbj"));
+    Value *added = PRODUCT(build_slice(builder, keys.items[0], last, zero, steps, 1), "bis",
+                           chunk.values, "sbj", "bij");
+#undef PRODUCT
+    Value *decay = build_repeat(builder, kept.items[0], last, value_extent(state, last));
+    Values both = {0};
+    values_append(builder->module->arena, &both,
+                  VALUES(build_binary(builder, SCALAR_ADD,
+                                      build_binary(builder, SCALAR_MULTIPLY, decay, state), added),
+                         results));
+    return both;
+}
+
+static void build_chunks(Rewriter *rewriter, const Op *scan, const Op *product) {
+    Builder *builder = rewriter->builder;
+    Factors whole = find_factors(rewriter, scan, product), chunk = whole;
+    int carry = scan->attributes.count - 1;
+    Value *first = rewritten(rewriter, op_operand(scan, carry));
+    Attributes loop = tile_attributes(scan->attributes.length,
+                                      size_constant(&builder->module->sizes, CHUNK), "chunk");
+    loop.count = 1;
+    loop.axes = axes_range(0, 1);
+    block_begin(builder);
+    Value *state = block_argument(builder, first->type, NULL);
+    Value **parts[] = {&chunk.decays, &chunk.keys, &chunk.values, &chunk.queries};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        *parts[i] = build_slice(builder, *parts[i], 0, loop.start, tile_taken(&loop), 1);
+    Values results = build_loop(builder, OP_TILE, loop, VALUES(first),
+                                block_end(builder, build_chunk(builder, chunk, state)));
+    const Axes *labels = labels_of(product, values_find(product->operands, LAST(scan->results)));
+    Axes order = {0};
+    EACH (axis, product->attributes.axes) {
+        int own = axes_find(labels, product->attributes.axes.items[axis]);
+        axes_push(&order, own - (own == labels->count - 1));
+    }
+    rewrite_set(rewriter, scan->results.items[carry], results.items[0]);
+    rewrite_set(rewriter, op_result(product), build_transpose(builder, results.items[1], order));
+}
+
+static bool chunk_op(Rewriter *rewriter, const Op *op) {
+    MatrixScans *pass = rewriter->context;
+    if (set_has(&pass->scans, op)) return true;
+    const Op *product = op->kind == OP_SCAN ? reading_product(&pass->uses, op) : NULL;
+    /* The queries can't be waited for if they come later. */
+    if (!product ||
+        op_operand(product, op_operand(product, 0) == LAST(op->results))->id > op_result(op)->id)
+        return false;
+    Module *module = rewriter->builder->module;
+    set_add(module->arena, &pass->scans, product);
+    build_chunks(rewriter, op, product);
+    module_remark(module, "matrix-scans", pass->function, op->span,
+                  "its matrix state runs as products over chunks of %d steps", CHUNK);
+    return true;
+}
+
+void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options) {
+    (void)options;
+    rewrite_function(module, function, chunk_op,
+                     &(MatrixScans){function, .uses = uses_find(module->arena, function->body)});
+}
