@@ -246,6 +246,8 @@ static void emit_nest(Nest *nest) {
                              nest->range[KERNEL_END_ROW]);
     else if (nest->schedule->products.count)
         emit_tiled_nest(nest);
+    else if (nest->schedule->transposes)
+        emit_transposition(&nest->emitter, nest->schedule, nest->range);
     else if (nest->schedule->run)
         emit_nest_of_runs(nest);
     else

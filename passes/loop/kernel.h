@@ -52,6 +52,10 @@ void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedul
 /* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. */
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
 
+/* transpose.c: the loop nest of a schedule that `transposes`. */
+void emit_transposition(Emitter *emitter, const Schedule *schedule,
+                        const Size *const range[KERNEL_RANGE_COUNT]);
+
 /* library.c: the kernel's library product, on a range of rows. */
 void emit_library_product(Emitter *emitter, const Size *first_row, const Size *end_row);
 /* Sets the library's number of threads, and returns what it was. */

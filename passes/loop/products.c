@@ -11,8 +11,8 @@
 #include "passes/analysis/work.h"
 #include "passes/loop/kernel.h"
 
-/* A shorter sum would feel the call. */
-enum { SHORTEST_CALLED_SUM = 96, TYPICAL_DIMENSION = 128 };
+/* A sum that is shorter, and has fewer multiply-adds in all, would feel the call. */
+enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024, TYPICAL_DIMENSION = 128 };
 
 /* A tile being computed. */
 typedef struct Products {
@@ -146,8 +146,8 @@ static void emit_patch(const Products *products, const Patch *patch) {
         Shape extents = summed_shape(op);
         Accumulators sums = list_accumulators(products, patch, op);
         bool is_usual = patch->rows == schedule->tile_rows;
-        if (!is_usual || size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION) >=
-                             SHORTEST_CALLED_SUM)
+        double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
+        if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
             call_sums(products, op, sums, extents, corner);
         else
             emit_sums(emitter, op, sums, &extents, corner);

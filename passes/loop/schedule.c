@@ -310,7 +310,9 @@ static Schedule schedule_library(const Kernel *kernel, const Target *target, Siz
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
     enum { MOST_PRODUCTS = 12 };
     if (kernel->library_product) return schedule_library(kernel, target, sizes);
-    Schedule schedule = choose_columns(kernel, target, sizes);
+    Schedule schedule;
+    if (schedule_transposition(kernel, target, &schedule)) return schedule;
+    schedule = choose_columns(kernel, target, sizes);
     EACH (i, kernel->sums)
         if (suits_a_tile(&schedule, &kernel->sums.items[i]) &&
             schedule.products.count < MOST_PRODUCTS)

@@ -29,9 +29,12 @@ typedef struct Schedule {
     int tile_rows, tile_vectors;
     int block_rows;  /* that pass by one tile's weights before the next are read */
     bool prefetches; /* what a tile's elementwise work reads and writes, while its sums run */
+    bool transposes; /* a copy that moves squares of lanes by lanes */
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
+/* transpose.c: false unless the kernel only copies, across the order of its source. */
+bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule);
 /* The rows that a tile can choose from. */
 const Size *schedule_height(const Schedule *schedule);
 /* The same schedule for calls in which that is exactly one, whose tiles are wide instead of tall.

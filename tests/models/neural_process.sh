@@ -17,3 +17,24 @@ state_of() {
     --dim B=1 --dim M=1 --dim "N=$1" | grep -i '^ *state'
 }
 prints "$(state_of 10)" state_of 100000
+
+constant_memory=("${small[@]}" "${latents[@]}" -D num_latents_per_layer=2)
+passes neural_process/cmanp "${constant_memory[@]}" -e forward --stream N --dim N=9
+joint=("${constant_memory[@]}" -D dim_y=2 -D prj_dim=3 -D prj_depth=2 -D num_std_layers=1 -D bound_std=true)
+passes neural_process/cmanp_and "${joint[@]}" -e loss --dim M=2
+
+# Scoring block by block through a stream is scoring each block with a longer context.
+cat >blocks.slc <<'MODEL'
+use std.random
+use neural_process.cmanp_and (features, log_density, log_likelihood) with block_size=2
+dim B, N >= 1, M >= 1
+entry compare() -> (streamed: f32, direct: f32) {
+  x, y = random.normal(i64(1), [B, N + M, 1]), random.normal(i64(2), [B, N + M, 2])
+  streamed = log_likelihood(x[:, :N], y[:, :N], x[:, N:], y[:, N:])
+  direct = mean(sum([log_density(features(x[:, :a], y[:, :a], x[:, a:b]), y[:, a:b])
+                     for a, b in [(3, 5), (5, 7), (7, 8)]])) / M
+}
+MODEL
+sluice run blocks.slc -e compare "${joint[@]}" --random-weights --dim B=2 --dim N=3 --dim M=5 \
+  -o streamed=streamed.csv -o direct=direct.csv
+agree streamed.csv direct.csv
