@@ -76,6 +76,14 @@ static Values declare_cotangents(Builder *builder, const Function *entry,
     return cotangents;
 }
 
+/* An argument hides a parameter of its name that the entry doesn't read. */
+static bool is_hidden(const Function *entry, Names names, Values inputs, int input) {
+    if (!value_is_number(inputs.items[input], 0)) return false;
+    EACH (i, entry->argument_names)
+        if (string_equal(entry->argument_names.items[i], names.items[input])) return true;
+    return false;
+}
+
 static bool check_names(Arena *arena, const Function *vjp, Error *error) {
     Map seen = {0};
     EACH (i, vjp->result_names) {
@@ -118,7 +126,7 @@ Function *derive_vjp(Module *module, const Function *entry, const bool *differen
     Values results = values_part(all, 0, cotangents.count);
     EACH (i, names) {
         Value *gradient = all.items[cotangents.count + i];
-        if (gradient->type.element != ELEMENT_F32) continue;
+        if (gradient->type.element != ELEMENT_F32 || is_hidden(entry, names, inputs, i)) continue;
         PUSH(arena, results, gradient);
         PUSH(arena, vjp->result_names, string_format(arena, "grad.%s", names.items[i]));
     }

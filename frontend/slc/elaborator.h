@@ -115,6 +115,8 @@ typedef struct Outcome {
 
 /* The variable that `yield` assigns, which no model can name. */
 #define YIELDED "yield"
+/* Starts the variable of an entry that has the name of a constant. */
+#define HIDDEN_ENTRY "entry "
 
 Outcome execute(Elaborator *e, Scope *scope, Statements statements);
 void assign_pattern(Elaborator *e, Scope *scope, const Expression *pattern, const Object *object);

@@ -10,8 +10,10 @@ static Names entry_names(Elaborator *e, const Scope *file) {
     Names names = {0};
     EACH (i, file->variables) {
         const Variable *variable = file->variables.items[i];
-        if (variable->origin != ORIGIN_ASSIGNED && is_entry(scope_get(file, variable->name)))
-            PUSH(e->arena, names, variable->name);
+        const Object *object = scope_get(file, variable->name);
+        if (variable->origin == ORIGIN_ASSIGNED || !is_entry(object)) continue;
+        PUSH(e->arena, names,
+             variable->origin == ORIGIN_DECLARED ? object->definition->name : variable->name);
     }
     return names;
 }
@@ -149,7 +151,9 @@ static void settle_dimensions(Elaborator *e, Function *function, int top_level_r
 }
 
 static Function *elaborate_entry(Elaborator *e, const char *name) {
-    const Object *entry = scope_get(run_top_level(e), name);
+    const Scope *file = run_top_level(e);
+    const Object *entry = scope_get(file, name);
+    if (!is_entry(entry)) entry = scope_get(file, string_format(e->arena, HIDDEN_ENTRY "%s", name));
     int top_level_requirements = e->facts.requirements.count;
     e->is_in_entry = true;
     Function *function = NEW(e->arena, Function);

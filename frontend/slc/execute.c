@@ -81,16 +81,24 @@ static void execute_yield(Elaborator *e, Scope *scope, const Statement *statemen
     scope_assign(e->arena, scope, YIELDED, evaluate(e, scope, statement->value));
 }
 
+/* An entry's name is for the outside, as a constant's is for -D, so the two may be spelled alike.
+ */
+static void execute_definition(Elaborator *e, Scope *scope, const Definition *definition) {
+    const char *name = definition->name;
+    const Variable *earlier = scope_find(scope, name);
+    if (definition->kind == DEFINITION_ENTRY && earlier && earlier->origin == ORIGIN_DECLARED &&
+        scope_get(scope, name)->kind != OBJECT_CLOSURE)
+        name = string_format(e->arena, HIDDEN_ENTRY "%s", name);
+    declare(e, scope, name, make_closure(e, scope, definition), ORIGIN_DECLARED);
+}
+
 static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *statement,
                                  Statements rest) {
-    const Definition *definition = statement->definition;
     switch (statement->kind) {
     case STATEMENT_USE: execute_use(e, scope, statement->import); break;
     case STATEMENT_CONST: execute_const(e, scope, statement); break;
     case STATEMENT_DIM: execute_dim(e, scope, statement); break;
-    case STATEMENT_DEFINITION:
-        declare(e, scope, definition->name, make_closure(e, scope, definition), ORIGIN_DECLARED);
-        break;
+    case STATEMENT_DEFINITION: execute_definition(e, scope, statement->definition); break;
     case STATEMENT_ASSIGN:
         assign_pattern(e, scope, statement->pattern, evaluate(e, scope, statement->value));
         break;

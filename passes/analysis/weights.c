@@ -2,15 +2,45 @@
 
 #include "passes/analysis/uses.h"
 
-static bool is_static(const Size *size) {
-    return !size || size_is_constant(size);
+/* Whether the size mentions no variable but these. */
+static bool is_static(const Size *size, SizeList bound) {
+    if (!size || size_is_constant(size)) return true;
+    SizeList variables = {0};
+    EACH (i, bound)
+        size_collect_variables(bound.items[i], &variables);
+    int count = variables.count;
+    size_collect_variables(size, &variables);
+    return variables.count == count;
 }
 
-static bool op_is_fixed(const WeightValues *values, const Op *op) {
-    EACH (i, op->operands)
-        if (!is_fixed(values, op_operand(op, i))) return false;
-    return shape_is_static(&op_result(op)->type.shape) && is_static(op->attributes.start) &&
-           is_static(op->attributes.length) && op->kind != OP_EXTERNAL && op->kind != OP_ENSURE;
+/* Like the check of an index, this may fail in the prepare function. */
+static bool checks_a_size(const Op *ensure) {
+    return type_equal(&op_result(ensure)->type, &(Type){.element = ELEMENT_I64});
+}
+
+/* Whether it does the same in every call, given the same inputs, and reports nothing to the caller.
+ */
+static bool is_timeless(Arena *arena, const Op *op, SizeList bound) {
+    if (op->kind == OP_EXTERNAL || (op->kind == OP_ENSURE && !checks_a_size(op))) return false;
+    const Attributes *sizes = &op->attributes;
+    if (!is_static(sizes->length, bound) || !is_static(sizes->piece, bound)) return false;
+    EACH (i, op->results)
+        for (int axis = 0; axis < value_rank(op->results.items[i]); axis++)
+            if (!is_static(value_extent(op->results.items[i], axis), bound)) return false;
+    if (op_binds_variable(op)) {
+        bound.capacity = 0;
+        PUSH(arena, bound, sizes->start);
+    }
+    for (int region = 0; region < op_info(op->kind)->region_count; region++)
+        EACH (i, op->regions[region]->ops)
+            if (!is_timeless(arena, op->regions[region]->ops.items[i], bound)) return false;
+    return is_static(sizes->start, bound);
+}
+
+static bool are_fixed(const WeightValues *values, Values inputs) {
+    EACH (i, inputs)
+        if (!is_fixed(values, inputs.items[i])) return false;
+    return true;
 }
 
 static void find_in_block(Arena *arena, WeightValues *values, const Block *block) {
@@ -19,11 +49,12 @@ static void find_in_block(Arena *arena, WeightValues *values, const Block *block
         int region_count = op_is_control(op) ? op_info(op->kind)->region_count : 0;
         for (int region = 0; region < region_count; region++)
             find_in_block(arena, values, op->regions[region]);
-        if (region_count || !op_is_fixed(values, op)) continue;
-        set_add(arena, &values->fixed, op_result(op));
-        if (op->kind == OP_PARAMETER || op_data_count(op) > 1 ||
-            set_has_any(&values->weights, op->operands))
-            set_add(arena, &values->weights, op_result(op));
+        Values inputs = op_inputs(arena, op);
+        if (!are_fixed(values, inputs) || !is_timeless(arena, op, (SizeList){0})) continue;
+        set_add_all(arena, &values->fixed, op->results);
+        if (op->kind == OP_PARAMETER || (op->kind == OP_CONSTANT && op_data_count(op) > 1) ||
+            set_has_any(&values->weights, inputs))
+            set_add_all(arena, &values->weights, op->results);
     }
 }
 

@@ -19,11 +19,12 @@ typedef struct Preparing {
     Map values;     /* the other way */
 } Preparing;
 
-static const char *source_name(const WeightValues *weights, const Value *value) {
+static const char *source_name(Arena *arena, const WeightValues *weights, const Value *value) {
     if (value->op->kind == OP_PARAMETER) return value->op->attributes.parameter->name;
-    EACH (i, value->op->operands)
-        if (is_weight(weights, op_operand(value->op, i)))
-            return source_name(weights, op_operand(value->op, i));
+    Values inputs = op_inputs(arena, value->op);
+    EACH (i, inputs)
+        if (is_weight(weights, inputs.items[i]))
+            return source_name(arena, weights, inputs.items[i]);
     return "constant";
 }
 
@@ -40,25 +41,31 @@ static Precision precision_of(const Value *value) {
     return precision;
 }
 
-static bool prepare_op(Rewriter *rewriter, const Op *op) {
+static void prepare_value(Rewriter *rewriter, Value *old) {
     Preparing *preparing = rewriter->context;
     Arena *arena = rewriter->builder->module->arena;
-    if (!op->results.count || op_info(op->kind)->is_view ||
-        !is_weight(&preparing->weights, op_result(op)))
-        return false;
-    Value *value = rewrite_early(&preparing->into_prepare, op_result(op));
+    Value *value = rewrite_early(&preparing->into_prepare, old);
     Parameter *parameter = map_get_pointer(&preparing->parameters, value);
     if (!parameter) {
         parameter = NEW(arena, Parameter);
-        *parameter = (Parameter){source_name(&preparing->weights, op_result(op)),
-                                 .type = value->type, .is_prepared = true, .span = op->span};
+        *parameter = (Parameter){source_name(arena, &preparing->weights, old), .type = value->type,
+                                 .is_prepared = true, .span = old->op->span};
         const Size *count = shape_count(&rewriter->builder->module->sizes, &value->type.shape);
         if (preparing->keeps_precision && size_value(count) >= FEWEST_NARROW_ELEMENTS)
             parameter->precision = precision_of(value);
         map_set_pointer(arena, &preparing->parameters, value, parameter);
         map_set_pointer(arena, &preparing->values, parameter, value);
     }
-    rewrite_set(rewriter, op_result(op), build_parameter(rewriter->builder, parameter));
+    rewrite_set(rewriter, old, build_parameter(rewriter->builder, parameter));
+}
+
+static bool prepare_op(Rewriter *rewriter, const Op *op) {
+    const Preparing *preparing = rewriter->context;
+    if (!op->results.count || op_info(op->kind)->is_view ||
+        !is_weight(&preparing->weights, op_result(op)))
+        return false;
+    EACH (i, op->results)
+        prepare_value(rewriter, op->results.items[i]);
     return true;
 }
 
