@@ -90,6 +90,7 @@ static Text identify(Module *module, const Op *op, const Type *type) {
                              a->count,
                              a->step,
                              a->dilation,
+                             a->skips_zeros,
                              a->start ? a->start->id : -1,
                              a->length ? a->length->id : -1,
                              (intptr_t)a->parameter,

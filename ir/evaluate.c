@@ -106,9 +106,10 @@ static bool evaluate_external(const Evaluator *evaluator, const Op *op,
 }
 
 static Scalar add_products(Element element, Scalar sum, const Scalar *left, const Scalar *right,
-                           const Level *level) {
+                           const Level *level, bool skips_zeros) {
     for (int64_t i = 0; i < level->extent; i++) {
         Scalar a = left[i * level->strides[1]], b = right[i * level->strides[2]];
+        if (skips_zeros && scalar_to_double(element, a) == 0) continue;
         if (element == ELEMENT_F32)
             sum.real += a.real * b.real;
         else
@@ -141,7 +142,7 @@ static int64_t evaluate_contract(const Attributes *labels, const Array *left, co
     do {
         Scalar *sum = &result->data[nest.offsets[0]];
         *sum = add_products(result->element, *sum, left->data + nest.offsets[1],
-                            right->data + nest.offsets[2], &summed);
+                            right->data + nest.offsets[2], &summed, labels->skips_zeros);
         work += summed.extent;
     } while (nest_next(&nest));
     return work;

@@ -60,7 +60,7 @@ typedef enum OpKind {
     OP_EXTERNAL,    /* the C function `external` on each element, of operands of one shape */
     /* The sum of products of two operands, whose axes carry the labels `left` and `right`, over the
      * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
-     * two lists. */
+     * two lists. With `skips_zeros`, a term whose left factor is zero is left out. */
     OP_CONTRACT,
     OP_REDUCE, /* the combiner `scalar` over the ascending `axes`, which go */
     /* (scores, parameters of their shape...): along the one of `axes`, which goes, a t for which
@@ -180,7 +180,7 @@ typedef struct Attributes {
     Axes axes, left, right;
     const Size *start, *length, *piece;
     int64_t step, dilation;
-    bool reverse;
+    bool reverse, skips_zeros;
     const Scalar *data;
     const Parameter *parameter;
     const External *external;
@@ -212,7 +212,8 @@ typedef enum AttributeSet {
     HAS_DATA = 1 << 12,
     HAS_PARAMETER = 1 << 13,
     HAS_EXTERNAL = 1 << 14,
-    HAS_TEXT = 1 << 15
+    HAS_TEXT = 1 << 15,
+    HAS_SKIPS_ZEROS = 1 << 16
 } AttributeSet;
 
 enum { VARIADIC = -1 };

@@ -32,6 +32,10 @@ static const Pass passes[] = {
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     /* Before the schedules, which obscure what is causal. */
     {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
+    /* After stream, so that a tree can join the state. */
+    {{"tree", "scores only the keys that can matter, for --enable tree", false},
+     search_trees,
+     NULL},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
     {{"matrix-scans", "runs a matrix state as products over chunks", false},
@@ -40,6 +44,8 @@ static const Pass passes[] = {
     /* After tile, which bounds the memory that the chunks take. */
     {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
     {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
+    /* Late, since the passes that rebuild a product would lose its mark. */
+    {{"support", "reads only the values that a sparse mapping weighs", false}, read_supports, NULL},
     {{"blas", "hands large products to OpenBLAS, for --blas", false}, use_blas, NULL},
     {{"block-sums", "cuts a long sum of products into blocks that fit the cache", false},
      block_sums,
@@ -70,6 +76,12 @@ static bool is_listed(Names names, const Pass *pass) {
     EACH (i, names)
         if (string_equal(names.items[i], pass->info.name)) return true;
     return false;
+}
+
+static bool is_chosen(const PassOptions *options, const Pass *pass) {
+    bool is_on_request = pass->on_function == search_trees;
+    return !is_listed(options->disabled, pass) &&
+           (!is_on_request || is_listed(options->enabled, pass));
 }
 
 static bool check_choices(const PassOptions *options, Error *error) {
@@ -113,8 +125,7 @@ bool run_graph_passes(Module *module, const PassOptions *options, Error *error) 
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
     for (int i = 0; i < GRAPH_PASS_COUNT; i++) {
         bool verify = options->verify || i == GRAPH_PASS_COUNT - 1;
-        if (!is_listed(options->disabled, &passes[i]) &&
-            !run_pass(&passes[i], module, options, verify, error))
+        if (is_chosen(options, &passes[i]) && !run_pass(&passes[i], module, options, verify, error))
             return false;
     }
     return true;

@@ -107,7 +107,7 @@ static HostTensor *allocate_results(const Bench *bench, const ModelCall *call, E
     return results;
 }
 
-/* The inputs are random, so each successive part of their memory serves as a piece. */
+/* Each successive part of the inputs' memory serves as a piece, whatever their layout. */
 static void lay_out_pushes(Bench *bench, Arena *arena) {
     const ModelEntry *entry = bench->job.entry;
     const ModelCall *push = &entry->calls[CALL_PUSH];
@@ -136,6 +136,11 @@ static bool choose_sizes(Bench *bench, Error *error) {
     /* A stream no longer than a push would time the clock, and a state that is always fresh. */
     if (bench->chunk && dimensions[entry->streamed] <= bench->chunk)
         dimensions[entry->streamed] = UNKNOWN_SIZE;
+    const Request *request = &bench->options->request;
+    if (request->inputs.count) {
+        bench->job.arguments = bind_inputs(bench->job.store, entry, request, dimensions, error);
+        if (!bench->job.arguments) return false;
+    }
     DefaultSizes defaults = {larger(DEFAULT_LENGTH, DEFAULT_PUSHES * bench->chunk), 1};
     if (!choose_dimensions(&bench->original, entry, defaults, dimensions, error)) return false;
     bench->job.dimensions = dimensions;
@@ -161,8 +166,9 @@ static bool set_up(Bench *bench, Error *error) {
         return false;
     print_note(note);
     const ModelCall *call = &job->entry->calls[bench->chunk ? CALL_PUSH : CALL_WHOLE];
-    job->arguments = draw_arguments(job->store, &bench->original, job->entry, job->dimensions,
-                                    weights.seed, error);
+    if (!job->arguments)
+        job->arguments = draw_arguments(job->store, &bench->original, job->entry, job->dimensions,
+                                        weights.seed, error);
     const HostTensor *results = job->arguments ? allocate_results(bench, call, error) : NULL;
     if (!results) return false;
     bench->call_count = 1;
@@ -273,6 +279,7 @@ static bool run_bench(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
+    INPUT_FLAG,
     LINK_FLAG,
     BACKEND_FLAG("c or llvm (the default, if built in)"),
     STREAM_FLAG("time the pushes of a stream along DIM"),
@@ -287,9 +294,9 @@ const Command bench_command = {
     .summary = "time a compiled model",
     .usage = "MODEL [--stream DIM [--chunk N]] [--json] [FLAGS]",
     .description =
-        "Times one entry on random inputs, per call or per push, after a warm-up. Without\n"
-        "--dim, a time dimension is 1024 and any other is 1. Without -w, the weights\n"
-        "are random.\n",
+        "Times one entry, per call or per push, after a warm-up. Without -i, the inputs\n"
+        "are random: a time dimension is 1024 and any other is 1, unless --dim says\n"
+        "otherwise. Without -w, the weights are random.\n",
     .example = "gru.slc --dim B=8 --dim T=512 --threads 1",
     .tries_dimensions = true,
     .flags = flags,

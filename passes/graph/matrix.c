@@ -12,7 +12,9 @@ static const Size *count_along(Module *module, const Value *value, const Axes *a
 }
 
 bool as_matrix_product(Module *module, const Op *op, MatrixProduct *product) {
-    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
+    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros ||
+        op_result(op)->type.element != ELEMENT_F32)
+        return false;
     const Attributes *labels = &op->attributes;
     *product = (MatrixProduct){.op = op};
     for (int side = 0; side < 2; side++) {

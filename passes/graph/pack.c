@@ -75,6 +75,8 @@ static int lane_axis(const Op *op) {
 static bool pack_op(Rewriter *rewriter, const Op *op) {
     const Packing *packing = rewriter->context;
     if (packing->platform->has_blas && is_library_product(op)) return false;
+    /* A sum that skips rows wants each of them in one piece. */
+    if (op->attributes.skips_zeros) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
         op_result(op)->type.element != ELEMENT_F32)
         return false;

@@ -40,6 +40,7 @@ typedef struct Emitter {
     Map known;   /* elements that are already evaluated */
     Map tiled;   /* elements of products, to their places in `tile` */
     LoopOp *tile;
+    bool is_in_support;   /* see count_support */
     LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
 } Emitter;
 
@@ -115,6 +116,15 @@ LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, Loop
 
 /* threshold.c */
 LoopOp *evaluate_threshold_search(Emitter *emitter, const Op *op, const Index *index);
+
+/* support.c: a loop over the terms that a contraction with `skips_zeros` has for this element. */
+typedef struct SupportCounter {
+    const Size *value;
+    Counter word;
+} SupportCounter;
+bool can_count_support(const Emitter *emitter, const Op *op, const Index *index);
+SupportCounter count_support(Emitter *emitter, const Op *op, const Index *index);
+void count_support_end(Emitter *emitter, SupportCounter counter);
 
 /* scatter.c and sort.c */
 void emit_scatter(Emitter *emitter, const Step *step);

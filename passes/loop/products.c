@@ -78,16 +78,22 @@ static Accumulators list_accumulators(const Products *products, const Patch *pat
     return accumulators;
 }
 
-/* Sums over `extents`, and stores the totals from `corner` on. */
-static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
-                      LoopOp *corner) {
+static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
+                      const Index *summed) {
+    LoopBuilder *builder = &emitter->builder;
+    EACH (i, sums) {
+        emitter->lanes.count = sums.items[i].count ? emit_size(emitter, sums.items[i].count) : NULL;
+        loop_assign(builder, totals.items[i],
+                    sum_step(emitter, op, &sums.items[i].index, summed,
+                             loop_read(builder, totals.items[i])));
+    }
+    emitter->lanes.count = NULL;
+}
+
+static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
+                          const Shape *extents) {
     /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
     enum { SMALL_LOOP = 12, NARROW_LANES = 4 };
-    LoopBuilder *builder = &emitter->builder;
-    LoopOps totals = {0};
-    EACH (i, sums)
-        PUSH(builder->arena, totals,
-             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = extents->rank};
     for (int axis = 0; axis < extents->rank; axis++) {
@@ -96,17 +102,39 @@ static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const S
     }
     LoopOp *innermost = counters[extents->rank - 1].loop;
     if (innermost && sums.count <= SMALL_LOOP && sums.count > 4 &&
-        builder->function->target->lanes > NARROW_LANES)
+        emitter->builder.function->target->lanes > NARROW_LANES)
         innermost->unroll = 2;
-    EACH (i, sums) {
-        emitter->lanes.count = sums.items[i].count ? emit_size(emitter, sums.items[i].count) : NULL;
-        loop_assign(builder, totals.items[i],
-                    sum_step(emitter, op, &sums.items[i].index, &summed,
-                             loop_read(builder, totals.items[i])));
-    }
-    emitter->lanes.count = NULL;
+    add_terms(emitter, op, sums, totals, &summed);
     for (int axis = extents->rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
+}
+
+static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators sums) {
+    if (!can_count_support(emitter, op, &sums.items[0].index)) return false;
+    const Index term = {1, {size_constant(emitter->sizes, 0)}};
+    Index first = operand_index(op, 0, &sums.items[0].index, &term);
+    EACH (i, sums) {
+        Index weight = operand_index(op, 0, &sums.items[i].index, &term);
+        if (!index_equal(&weight, &first)) return false;
+    }
+    return true;
+}
+
+/* Sums over `extents`, and stores the totals from `corner` on. */
+static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
+                      LoopOp *corner) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOps totals = {0};
+    EACH (i, sums)
+        PUSH(builder->arena, totals,
+             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
+    if (share_a_support(emitter, op, sums)) {
+        SupportCounter term = count_support(emitter, op, &sums.items[0].index);
+        add_terms(emitter, op, sums, totals, &(Index){1, {term.value}});
+        count_support_end(emitter, term);
+    } else {
+        add_all_terms(emitter, op, sums, totals, extents);
+    }
     EACH (i, sums)
         loop_store(builder, corner, emit_size(emitter, sums.items[i].place),
                    loop_read(builder, totals.items[i]), NULL);

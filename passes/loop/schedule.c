@@ -206,6 +206,9 @@ static void choose_tile(Schedule *schedule) {
     const Target *target = schedule->target;
     int gates = most_gates(schedule), spare = 1 + !target->has_fused_multiply_add;
     int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
+    /* Each row has a support of its own. */
+    EACH (i, schedule->products)
+        if (schedule->products.items[i].op->attributes.skips_zeros) most_rows = 1;
     int64_t most_vectors =
         smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
     double best = 0;

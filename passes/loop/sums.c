@@ -44,7 +44,13 @@ LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index
         factors[i] = emit_element(emitter, op_operand(op, i), &inner);
     }
     if (op->kind == OP_REDUCE) return combine(emitter, op, total, factors[0]);
-    return loop_multiply_add(&emitter->builder, factors[0], factors[1], total);
+    LoopBuilder *builder = &emitter->builder;
+    if (op->attributes.skips_zeros && !emitter->is_in_support) {
+        LoopOp *zero = sum_identity(emitter, op, false);
+        LoopOp *operands[] = {loop_binary(builder, LOOP_EQUAL, factors[0], zero), zero, factors[1]};
+        factors[1] = lower_scalar(builder, SCALAR_SELECT, operands, op_result(op)->type.element);
+    }
+    return loop_multiply_add(builder, factors[0], factors[1], total);
 }
 
 static LoopOp *sum_from_axis(Summing *summing, int axis, LoopOp *total);
