@@ -69,10 +69,12 @@ static void give_up_batch(Stage *stage) {
         stage->sums.items[i].domain.axes[CUT_BATCH] = AXIS_ABSENT;
 }
 
-/* Keys are turned once, and not for each tile of rows. */
+/* Keys are turned once, and not for each tile of rows. A push has too few of those to repay it. */
 static Value *build_whole(const Tiler *tiler, const Leaf *leaf) {
     Value *whole = rewrite_early(tiler->rewriter, leaf->value);
-    if (!leaf->wants_columns_last || leaf->cut.axes[CUT_COLUMNS] == value_rank(whole) - 1)
+    const Attention *attention = tiler->rewriter->context;
+    if (!leaf->wants_columns_last || attention->function->role == ROLE_PUSH ||
+        leaf->cut.axes[CUT_COLUMNS] == value_rank(whole) - 1)
         return whole;
     Axes order = leaf_layout(leaf);
     Value *turned = build_store(tiler->builder, build_transpose(tiler->builder, whole, order));

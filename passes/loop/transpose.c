@@ -8,20 +8,24 @@
 
 enum { MOST_LANES = 16 };
 
-/* An axis of whole vectors, along which the reference has consecutive elements; or NO_AXIS. */
+/* An axis of more than half a vector, along which the reference has consecutive elements; or
+ * NO_AXIS. */
 static int consecutive_axis(const Kernel *kernel, const Reference *reference, int lanes) {
     Sizes *sizes = reference->address->owner;
     const Size *lane = size_variable(sizes, "lane", (Range){0, lanes - 1});
     const Size *vector = size_variable(sizes, "vector", (Range){0, DIMENSION_LIMIT});
     for (int axis = 0; axis < kernel->domain.rank; axis++) {
-        if (!size_is(size_modulo(kernel->domain.extents[axis], size_constant(sizes, lanes)), 0))
-            continue;
+        if (kernel->domain.extents[axis]->range.most <= lanes / 2) continue;
         Index point = kernel->point;
         point.at[axis] = size_add(size_scale(vector, lanes), lane);
         const Size *slope = size_slope(size_at(reference->address, &kernel->point, &point), lane);
         if (slope && size_is(slope, 1)) return axis;
     }
     return NO_AXIS;
+}
+
+static bool is_whole(const Size *extent, int lanes) {
+    return size_is(size_modulo(extent, size_constant(extent->owner, lanes)), 0);
 }
 
 static bool is_plain_copy(const Kernel *kernel) {
@@ -36,7 +40,9 @@ bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule
     int target_place = references[1].buffer == kernel->outputs.items->storage.buffer;
     int written = consecutive_axis(kernel, &references[target_place], target->lanes),
         read = consecutive_axis(kernel, &references[!target_place], target->lanes);
-    if (written == NO_AXIS || read == NO_AXIS || written == read) return false;
+    if (written == NO_AXIS || read == NO_AXIS || written == read ||
+        !is_whole(kernel->domain.extents[read], target->lanes))
+        return false;
     Shape others = shape_remove(kernel->domain, written);
     *schedule = (Schedule){kernel,
                            target,
@@ -78,20 +84,29 @@ static Index output_index(const Schedule *schedule, const Size *row, const Size 
     return index_at(&schedule->kernel->outputs.items->index, &schedule->kernel->point, &point);
 }
 
+/* The last square of a row may be short of columns. It then reads the last one again. */
 static void emit_square(Emitter *emitter, const Schedule *schedule, const Size *top,
                         const Size *left) {
     const Output *output = schedule->kernel->outputs.items;
-    const Size *lane = emitter->lanes.lane;
+    const Size *lane = emitter->lanes.lane, *last = size_offset(schedule->columns, -1);
+    bool is_ragged = !is_whole(schedule->columns, schedule->lanes);
     LoopOp *vectors[MOST_LANES] = {0};
     for (int i = 0; i < schedule->lanes; i++) {
-        Index index = output_index(schedule, size_add(top, lane), size_offset(left, i));
+        const Size *column = size_offset(left, i);
+        Index index = output_index(schedule, size_add(top, lane),
+                                   is_ragged ? size_min(column, last) : column);
         vectors[i] = emit_element(emitter, output->value, &index);
     }
     transpose_square(&emitter->builder, vectors, schedule->lanes);
+    if (is_ragged)
+        emitter->lanes.count =
+            emit_size(emitter, size_min(size_subtract(schedule->columns, left),
+                                        size_constant(emitter->sizes, schedule->lanes)));
     for (int i = 0; i < schedule->lanes; i++) {
         Index index = output_index(schedule, size_offset(top, i), size_add(left, lane));
         emit_store(emitter, &output->storage, &index, vectors[i]);
     }
+    emitter->lanes.count = NULL;
 }
 
 void emit_transposition(Emitter *emitter, const Schedule *schedule,
