@@ -255,10 +255,14 @@ static bool run_bench(const Options *options, Error *error) {
         return fail_as(error, FAULT_USAGE, "bench times compiled code: --backend takes c or llvm");
     if (!get_pass_options(options, "native", &passes, error)) return false;
     passes.streams_only = true;
+    /* Counting needs the gradients expanded, but what is timed has passes to run before that. */
+    Module *counted = load_module(options, LOAD_ONE_ENTRY, error);
+    if (!counted || !run_named_passes(counted, (Names){0}, &passes, error)) return false;
+    Bench bench = {.options = options,
+                   .original = *module_find_function(counted, NULL, ROLE_WHOLE)};
+    bench.flops = block_flops(counted, bench.original.body);
     Module *module = load_module(options, LOAD_ONE_ENTRY, error);
-    if (!module || !run_named_passes(module, (Names){0}, &passes, error)) return false;
-    Bench bench = {.options = options, .original = *module_find_function(module, NULL, ROLE_WHOLE)};
-    bench.flops = block_flops(module, bench.original.body);
+    if (!module) return false;
     bench.program = program_create(module, options->backend, links_of(options), &passes, error);
     if (!bench.program) return false;
 

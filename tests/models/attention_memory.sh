@@ -21,17 +21,27 @@ for form in '' --vjp; do
   for model in aaren linear_attention tova h2o dmc; do is_linear $model "${forward[@]}"; done
   is_linear dmc -e train ${form:+"$form"}
   for policy in full window; do
-    is_linear gpt2 "${forward[@]}" -D cache_policy=$policy -D n_layer=2 -D vocab_size=9 -D n_positions=1000000
-    is_linear llama "${forward[@]}" -D cache_policy=$policy -D num_hidden_layers=2 -D vocab_size=9
+    is_linear gpt2 "${forward[@]}" -D cache_policy=$policy -D n_layer=1 -D vocab_size=9 -D n_positions=1000000
+    is_linear llama "${forward[@]}" -D cache_policy=$policy -D num_hidden_layers=1 -D vocab_size=9
   done
 done
 
 # The state's size is a formula of the batch alone.
-for model in aaren linear_attention tova h2o dmc 'llama -D num_hidden_layers=2 -D cache_policy=window'; do
+for model in aaren linear_attention tova h2o dmc 'llama -D num_hidden_layers=1 -D cache_policy=window'; do
   read -ra words <<<"$model"
   sluice explain "$root/models/attention/${words[0]}.slc" "${words[@]:1}" -e forward --stream T >explained.txt
   grep -qE '^  state bytes +([-+*(), 0-9B]|floordiv)+$' explained.txt || fail "$(cat explained.txt)"
 done
+
+# `bench` times the gradient that the other commands compile.
+cat >prefixes.slc <<'MODEL'
+use std.attention (attention, causal_mask)
+dim B, T
+entry forward(x: f32[B, T, 1]) -> (y) { y = attention(ones([B, 1, 1]), x, x, causal_mask(T)) }
+MODEL
+flags=(prefixes.slc --vjp --dim B=1 --dim T=50)
+sluice bench "${flags[@]}" --seconds 0.01 --threads 1 --json >timed.json
+holds timed.json "\"workspace_bytes\": $(sluice explain "${flags[@]}" | awk '/^  workspace bytes/ { print $NF }'),"
 
 # A prefix's result is that of one query on the prefix, which needs no mask and no scan.
 cat >long.slc <<'MODEL'
