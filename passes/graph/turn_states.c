@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/wide_state.h"
+#include "passes/graph/matrix.h"
 #include "passes/graph/passes.h"
 
 enum { FEWEST_LANES = 16, DEEPEST_TURN = 12 };
@@ -28,7 +29,8 @@ static Value *turn_broadcast(Builder *builder, const Op *op) {
     Axes axes = op->attributes.axes;
     Value *operand = op_operand(op, 0);
     if (axes_find(&axes, last) >= 0 && axes_find(&axes, last - 1) >= 0)
-        operand = build_store(builder, swap_last(builder, operand));
+        operand = store_in_panels(builder, swap_last(builder, operand), value_rank(operand) - 2,
+                                  FEWEST_LANES);
     else if (axes.count && LAST(axes) >= last - 1)
         LAST(axes) = (signed char)(2 * last - 1 - LAST(axes));
     return build_broadcast(builder, operand, turned, axes);

@@ -78,7 +78,7 @@ static Storage place_carry(Planner *planner, const Op *loop, int carry) {
     if (!is_carried_in_place(planner->plan, loop->regions[0], carry)) {
         Type pair = {result->type.element,
                      shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
-        return new_scratch(planner, &pair, loop->regions[0]->arguments.items[carry]->name);
+        return new_carry_scratch(planner, pair, loop->regions[0]->arguments.items[carry]->name);
     }
     Storage storage = claim_storage(planner, result, LAYOUT_ANY);
     storage.is_overwritten = false;

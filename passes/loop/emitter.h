@@ -101,6 +101,8 @@ LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
 /* evaluate.c */
 /* A vector if the element depends on the lane, and perhaps otherwise a scalar. */
 LoopOp *emit_element(Emitter *emitter, const Value *value, const Index *index);
+/* The multiplication that gives the value, if it may be fused with an addition; else NULL. */
+const Op *fusible_product(const Emitter *emitter, const Value *value);
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element);
 
 /* kernel.c: before a term of a sum. */

@@ -115,7 +115,7 @@ static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index
 
 /* Only a product that nothing else reads is fused into a sum, so no value is seen rounded two ways.
  */
-static const Op *fusible_product(const Emitter *emitter, const Value *value) {
+const Op *fusible_product(const Emitter *emitter, const Value *value) {
     const Op *op = value_defined_by(value, OP_ELEMENTWISE);
     bool fuses = op && op->attributes.scalar == SCALAR_MULTIPLY &&
                  value->type.element == ELEMENT_F32 && !home_for(emitter->plan, NULL, value) &&

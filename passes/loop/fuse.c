@@ -374,7 +374,7 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     int carries = loop->attributes.count;
     Storage *storages = NEW_ARRAY(planner->arena, Storage, carries);
     for (int i = 0; i < carries; i++) {
-        storages[i] = claim_storage(planner, loop->results.items[i], LAYOUT_ANY);
+        storages[i] = claim_storage(planner, loop->results.items[i], LAYOUT_CARRY);
         settle(planner, loop->results.items[i], storages[i]);
     }
     Access access;

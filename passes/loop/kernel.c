@@ -65,6 +65,29 @@ static void step_sweeps(Emitter *emitter, const Index *point) {
     }
 }
 
+static void emit_prefetch(Emitter *emitter, const Reference *reference, const Index *point) {
+    const Size *address = size_at(reference->address, &emitter->kernel->point, point);
+    LoopOp *pointer = pointer_for(emitter, reference->buffer, &address),
+           *index = emit_size(emitter, address);
+    loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+}
+
+/* A fold's many terms push its next loads too far ahead for the processor to start them early. */
+static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector) {
+    enum { STEPS_AHEAD = 2 };
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    if (!nest->run || !kernel->sweeps.count || !kernel->sweeps.items[0].fold ||
+        schedule->lanes <= 4)
+        return;
+    step = size_min(size_offset(step, STEPS_AHEAD), size_offset(schedule->run, -1));
+    Index point =
+        schedule_point_in_run(schedule, nest->run, step, size_scale(vector, schedule->lanes));
+    EACH (i, kernel->references)
+        if (kernel->references.items[i].is_streamed)
+            emit_prefetch(&nest->emitter, &kernel->references.items[i], &point);
+}
+
 static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Size *vector) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
@@ -80,6 +103,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
         map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size,
                 size_add(place, nest->lane));
     }
+    prefetch_later_step(nest, row, vector);
     step_sweeps(emitter, &point);
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
@@ -155,14 +179,9 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
         count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
     Index point = schedule_point_in_run(schedule, tile->run, row.value,
                                         size_scale(vector.value, schedule->lanes));
-    EACH (i, kernel->references) {
-        const Reference *reference = &kernel->references.items[i];
-        if (!reference->is_streamed) continue;
-        const Size *address = size_at(reference->address, &kernel->point, &point);
-        LoopOp *pointer = pointer_for(emitter, reference->buffer, &address),
-               *index = emit_size(emitter, address);
-        loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
-    }
+    EACH (i, kernel->references)
+        if (kernel->references.items[i].is_streamed)
+            emit_prefetch(emitter, &kernel->references.items[i], &point);
     count_end(emitter, vector);
     count_end(emitter, row);
 }

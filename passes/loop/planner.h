@@ -43,12 +43,14 @@ void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
+Storage new_carry_scratch(Planner *planner, Type type, const char *name);
 void set_home(Planner *planner, const Value *value, Home home);
 /* One of the value's destinations that can serve all its readers, which is then no longer listed as
  * one; or new scratch. */
 typedef enum Layout {
     LAYOUT_ANY,
     LAYOUT_DENSE, /* row-major, and nothing else will do */
+    LAYOUT_CARRY, /* new scratch is that of new_carry_scratch */
     LAYOUT_SWEPT  /* new scratch has the first axis just outside the last, as a sweep writes it */
 } Layout;
 Storage claim_storage(Planner *planner, const Value *value, Layout layout);

@@ -34,10 +34,29 @@ LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector) {
                          scalar_identity(combiner_of(op), element));
 }
 
+/* A reduction of products adds them as a contraction does. NULL for any other. */
+static LoopOp *add_product(Emitter *emitter, const Op *op, Index index, LoopOp *total) {
+    const Value *term = op_operand(op, 0);
+    while (value_defined_by(term, OP_TRANSPOSE) &&
+           users_of(&emitter->plan->uses, term).count == 1) {
+        index = operand_index(term->op, 0, &index, NULL);
+        term = op_operand(term->op, 0);
+    }
+    const Op *product = combiner_of(op) == SCALAR_ADD ? fusible_product(emitter, term) : NULL;
+    if (!product) return NULL;
+    LoopOp *first = emit_element(emitter, op_operand(product, 0), &index);
+    return loop_multiply_add(&emitter->builder, first,
+                             emit_element(emitter, op_operand(product, 1), &index), total);
+}
+
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total) {
     LoopOp *factors[2] = {0};
     step_folded_sweeps(emitter, op, summed);
+    LoopOp *fused = op->kind == OP_REDUCE
+                        ? add_product(emitter, op, operand_index(op, 0, index, summed), total)
+                        : NULL;
+    if (fused) return fused;
 
     EACH (i, op->operands) {
         Index inner = operand_index(op, i, index, summed);

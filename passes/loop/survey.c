@@ -16,13 +16,16 @@ typedef struct Survey {
 typedef struct Nesting {
     const Size *summed, *trips;
     bool is_looked_up; /* in a gather's table */
+    bool is_folded;    /* the only sum is a sweep's fold */
 } Nesting;
 
 static void add_reference(Survey *survey, const Storage *storage, const Index *index,
                           Nesting nesting) {
     Kernel *kernel = survey->kernel;
     const Size *address = storage_address(storage, index);
-    bool is_streamed = !nesting.summed && !nesting.is_looked_up;
+    bool is_per_term =
+        nesting.summed && (!nesting.is_folded || size_mentions(address, nesting.summed));
+    bool is_streamed = !is_per_term && !nesting.is_looked_up;
     for (int axis = 0; axis < kernel->point.rank; axis++)
         is_streamed &=
             size_is(kernel->point.at[axis], 0) || size_mentions(address, kernel->point.at[axis]);
@@ -47,7 +50,7 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
     if (is_long_sum(op) && is_per_row(kernel, index)) {
         /* Its length is shared out over the row's columns. */
         nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1),
-                            nesting.is_looked_up};
+                            .is_looked_up = nesting.is_looked_up};
         kernel->cost = size_offset(kernel->cost, 1);
     } else {
         kernel->cost =
@@ -55,7 +58,7 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
         if (extents.rank)
             nesting = (Nesting){summed.at[summed.rank - 1],
                                 size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),
-                                nesting.is_looked_up};
+                                .is_looked_up = nesting.is_looked_up};
     }
     for (int i = 0; i < operands_read(op); i++) {
         Index inner = operand_index(op, i, index, &summed);
@@ -91,7 +94,7 @@ static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
     const Op *loop = sweep->loop;
     if (sweep->fold)
         outside = (Nesting){sweep->fold->summed.at[0],
-                            .trips = summed_shape(sweep->fold->sum).extents[0]};
+                            .trips = summed_shape(sweep->fold->sum).extents[0], .is_folded = true};
     Index lane = index_rest(&sweep->index);
     EACH (i, loop->operands) {
         if (i < loop->attributes.count)
