@@ -4,7 +4,8 @@
 #include "support/integer.h"
 
 /* More than any machine holds. */
-#define ELEMENT_LIMIT 0x1p40
+/* Attention's scores may come near it, though they are never stored. */
+#define ELEMENT_LIMIT 0x1p54
 
 /* In a size as it would be printed. Work on sizes is recursive, so they must stay readable. */
 enum { ATOM_LIMIT = 1000 };

@@ -77,7 +77,12 @@ static Value *build_whole(const Tiler *tiler, const Leaf *leaf) {
         leaf->cut.axes[CUT_COLUMNS] == value_rank(whole) - 1)
         return whole;
     Axes order = leaf_layout(leaf);
-    Value *turned = build_store(tiler->builder, build_transpose(tiler->builder, whole, order));
+    int last = order.count - 1;
+    const Size *zero = constant(tiler, 0),
+               *count = value_extent(whole, leaf->cut.axes[CUT_COLUMNS]);
+    Value *turned = build_pad(tiler->builder, build_transpose(tiler->builder, whole, order), last,
+                              zero, size_subtract(room_for_columns(count), count), (Scalar){0});
+    turned = build_slice(tiler->builder, build_store(tiler->builder, turned), last, zero, count, 1);
     return build_transpose(tiler->builder, turned, axes_invert(&order));
 }
 

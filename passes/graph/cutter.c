@@ -64,3 +64,10 @@ Axes leaf_layout(const Leaf *leaf) {
     }
     return order;
 }
+
+/* An odd number of cache lines, so that a column's elements don't compete for one place there. */
+const Size *room_for_columns(const Size *count) {
+    enum { LINE = 16, TWO_LINES = 2 * LINE };
+    return size_offset(
+        size_scale(size_ceildiv(count, size_constant(count->owner, TWO_LINES)), TWO_LINES), LINE);
+}

@@ -22,5 +22,7 @@ Type cutter_type(const Cutter *cutter, const Value *value, Cut cut);
 
 /* The order of a leaf's axes in which a product reads it fastest. */
 Axes leaf_layout(const Leaf *leaf);
+/* Room for so many columns as the last axis. */
+const Size *room_for_columns(const Size *count);
 
 #endif

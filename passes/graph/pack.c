@@ -40,6 +40,15 @@ static double reuse(const Op *op, const Axes *labels) {
     return count;
 }
 
+static bool is_last_in_memory(const Value *value, int axis) {
+    const Op *op = value->op;
+    if (op && op->kind == OP_TRANSPOSE)
+        return is_last_in_memory(op_operand(op, 0), op->attributes.axes.items[axis]);
+    if (op && op->kind == OP_SLICE && op->attributes.step == 1)
+        return is_last_in_memory(op_operand(op, 0), axis);
+    return axis == value_rank(value) - 1;
+}
+
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
     const Packing *packing = rewriter->context;
     Builder *builder = rewriter->builder;
@@ -49,8 +58,8 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
         size_estimate(value_extent(operand, column), TYPICAL_DIMENSION) < FEWEST_COLUMNS)
         return operand;
     bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
-    bool repays =
-        !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY && column != labels->count - 1;
+    bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
+                  !is_last_in_memory(operand, column);
     if (!is_weight(&packing->weights, op_operand(op, side)) && !repays) return operand;
     int first_summed = 0;
     Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;

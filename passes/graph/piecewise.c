@@ -106,16 +106,13 @@ static int cache_number(const Phase *phase, const Value *sequence) {
     return -1;
 }
 
-/* Rows of a power of two's length would compete for the same lines of the processor's cache. */
 static Value *build_empty_cache(const Phase *phase, const Leaf *leaf) {
-    enum { LINE = 16 };
+
     const Size *extent = value_extent(leaf->value, leaf->cut.axes[CUT_COLUMNS]);
     const Size *room =
         size_max(size_substitute(extent, phase->layout->flows->dimension, phase->capacity),
                  constant(phase, 0));
-    if (leaf->wants_columns_last)
-        room =
-            size_offset(size_scale(size_ceildiv(room, constant(phase, 2 * LINE)), 2 * LINE), LINE);
+    if (leaf->wants_columns_last) room = room_for_columns(room);
     return build_transpose(phase->rewriter->builder, build_zeros(phase, leaf->value, room),
                            leaf_layout(leaf));
 }
