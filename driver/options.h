@@ -33,7 +33,7 @@ typedef struct Options {
     const char *passes;                 /* opt */
     double tolerance;                   /* check */
     double seconds;                     /* bench */
-    bool json;                          /* bench */
+    bool json, profiles;                /* bench */
 } Options;
 
 static inline Links links_of(const Options *options) {

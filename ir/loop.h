@@ -176,6 +176,14 @@ struct LoopFunction {
     VECTOR(const char *) comments; /* lines of any text, on where it came from */
 };
 
+/* A step of profiled code. At its end the pool's `run` is called without a task, on these I64 words
+ * and with the site's number as the count. */
+typedef struct ProfileSite {
+    Span span;
+    const char *text;
+} ProfileSite;
+enum { SITE_FLOPS, SITE_BYTES, SITE_WORDS };
+
 typedef struct LoopModule {
     Arena *arena;
     Platform platform;
@@ -183,6 +191,7 @@ typedef struct LoopModule {
     VECTOR(const Record *) records;   /* those that the header doesn't declare */
     VECTOR(LoopFunction *) functions; /* each before its callers */
     Map functions_by_name;
+    VECTOR(ProfileSite) sites;
     const char *clash; /* a name that both an external function and a generated one have, or NULL */
 } LoopModule;
 

@@ -36,6 +36,7 @@ typedef struct Platform {
     const Target *targets[3];
     int panel;     /* columns of a packed matrix that lie together: a multiple of every `lanes` */
     bool has_blas; /* OpenBLAS will be linked */
+    bool is_profiled; /* the code reports each kernel's end to its pool, which it needs */
 } Platform;
 
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,

@@ -1,5 +1,6 @@
 /* sluice bench: the time of a compiled call, or of a push. */
 #include "driver/load.h"
+#include "driver/profile.h"
 #include "driver/program.h"
 #include "driver/sample.h"
 #include "passes/analysis/work.h"
@@ -19,6 +20,7 @@ static const double SHORTEST_SAMPLE = 50e-6;
 typedef struct Bench {
     const Options *options;
     Program *program;
+    Profile *profile;  /* or NULL */
     Function original; /* the entry before the passes */
     const Size *flops; /* of the original */
     Job job;
@@ -62,6 +64,7 @@ static bool take_sample(const Bench *bench, double *seconds, Error *error) {
     if (bench->chunk && !engine->call(engine->self, CALL_RESET, bench->call_dimensions,
                                       bench->reset_tensors, NULL, error))
         return false;
+    if (bench->profile) profile_resume(bench->profile);
     double start = clock_seconds();
     int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
     *seconds = clock_seconds() - start;
@@ -81,6 +84,7 @@ static bool measure(Bench *bench, Error *error) {
         if (!take_sample(bench, &seconds, error)) return false;
         if (!bench->chunk && seconds < SHORTEST_SAMPLE) bench->call_count *= 2;
     } while (clock_seconds() < end);
+    if (bench->profile) profile_clear(bench->profile);
     end = clock_seconds() + budget;
     while (bench->samples.count < FEWEST_SAMPLES ||
            (bench->samples.count < MOST_SAMPLES && clock_seconds() < end)) {
@@ -254,7 +258,11 @@ static bool run_bench(const Options *options, Error *error) {
     if (options->backend && string_equal(options->backend, "interp"))
         return fail_as(error, FAULT_USAGE, "bench times compiled code: --backend takes c or llvm");
     if (!get_pass_options(options, "native", &passes, error)) return false;
+    if (options->profiles && options->json)
+        return fail_as(error, FAULT_USAGE,
+                       "--profile prints a table, and so doesn't go with --json");
     passes.streams_only = true;
+    passes.platform.is_profiled = options->profiles;
     /* Counting needs the gradients expanded, but what is timed has passes to run before that. */
     Module *counted = load_module(options, LOAD_ONE_ENTRY, error);
     if (!counted || !run_named_passes(counted, (Names){0}, &passes, error)) return false;
@@ -273,10 +281,18 @@ static bool run_bench(const Options *options, Error *error) {
                       .chunks = &bench.chunk,
                       .chunk_count = bench.chunk > 0};
     bench.threads = program_set_threads(bench.program, (int)request->threads);
+    const sluice_pool **pool = &bench.program->compiled.context.pool;
+    if (options->profiles) {
+        bench.profile = profile_create(bench.program->loops, *pool);
+        *pool = &bench.profile->pool;
+    }
     bool ok = check_stream_request(bench.job.entry, request, error) && set_up(&bench, error) &&
               measure(&bench, error);
     if (ok && options->json) ok = print_json(&bench, error);
     if (ok && !options->json) print_text(&bench, error->arena);
+    if (ok && bench.profile)
+        profile_print(bench.profile, (double)bench.samples.count * (double)bench.call_count);
+    if (bench.profile) *pool = bench.profile->inner;
     store_release(&store);
     program_destroy(bench.program);
     return ok;
@@ -291,12 +307,13 @@ static const Flag flags[] = {
     CHUNK_FLAG("positions in each push (default 1)"),
     {FLAG_QUANTITY, 0, "seconds", "S", OPTION(seconds), "how long to measure for (default 1)"},
     {FLAG_SWITCH, 0, "json", NULL, OPTION(json), "print one JSON object"},
+    {FLAG_SWITCH, 0, "profile", NULL, OPTION(profiles), "also time each kernel, by source line"},
 };
 
 const Command bench_command = {
     .name = "bench",
     .summary = "time a compiled model",
-    .usage = "MODEL [--stream DIM [--chunk N]] [--json] [FLAGS]",
+    .usage = "MODEL [--stream DIM [--chunk N]] [--json | --profile] [FLAGS]",
     .description =
         "Times one entry, per call or per push, after a warm-up. Without -i, the inputs\n"
         "are random: a time dimension is 1024 and any other is 1, unless --dim says\n"

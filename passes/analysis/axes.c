@@ -121,10 +121,17 @@ bool is_recomputed(const Value *value, Cut cut) {
     return op->operands.count || op->kind == OP_IOTA;
 }
 
+bool reads_along_columns(const Op *op, Cut operand, Cut domain) {
+    return op->kind == OP_CONTRACT && !cut_is_pair(operand) && operand.axes[CUT_COLUMNS] >= 0 &&
+           domain.axes[CUT_COLUMNS] == value_rank(op_result(op)) - 1;
+}
+
 static void visit(Arena *arena, Leaves *leaves, Map *seen, const Op *op, int operand, Cut domain) {
     Leaf leaf = {.value = op_operand(op, operand)};
     cut_of_operand(op, operand, domain, &leaf.cut);
-    const int key[] = {leaf.value->id, leaf.cut.axes[0], leaf.cut.axes[1], leaf.cut.axes[2]};
+    leaf.wants_columns_last = reads_along_columns(op, leaf.cut, domain);
+    const int key[] = {leaf.value->id, leaf.wants_columns_last, leaf.cut.axes[0], leaf.cut.axes[1],
+                       leaf.cut.axes[2]};
     if (map_get(seen, key, sizeof key)) return;
     map_set(arena, seen, key, sizeof key, op);
     if (is_recomputed(leaf.value, leaf.cut)) {
@@ -134,10 +141,10 @@ static void visit(Arena *arena, Leaves *leaves, Map *seen, const Op *op, int ope
     }
     EACH (i, *leaves)
         if (leaves->items[i].value == leaf.value &&
+            leaves->items[i].wants_columns_last == leaf.wants_columns_last &&
             !memcmp(&leaves->items[i].cut, &leaf.cut, sizeof leaf.cut))
             return;
-    leaf.wants_columns_last = op->kind == OP_CONTRACT && leaf.cut.axes[CUT_COLUMNS] >= 0 &&
-                              domain.axes[CUT_COLUMNS] == value_rank(op_result(op)) - 1;
+
     PUSH(arena, *leaves, leaf);
 }
 

@@ -41,6 +41,8 @@ typedef struct Leaf {
 } Leaf;
 typedef VECTOR(Leaf) Leaves;
 
+/* Whether the operation is a product with its lanes along this operand's columns. */
+bool reads_along_columns(const Op *op, Cut operand, Cut domain);
 /* Adds those behind one operand that the list lacks. False if that operand can't be cut. */
 bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Cut domain);
 

@@ -18,8 +18,9 @@
 #include "passes/graph/passes.h"
 #include "support/integer.h"
 
-/* A tile of this many heads is a megabyte, and enough work for the threads to share. */
-enum { ROW_PIECE = 96, COLUMN_PIECE = 256, HEADS_AT_ONCE = 8 };
+/* A tile of scores fits the second cache with its weights, and is enough work for threads to share.
+ */
+enum { TILE_ELEMENTS = 3 * 96 * 256, FEWEST_ROWS = 48, FEWEST_COLUMNS = 128 };
 
 typedef struct Attention {
     const Function *function;
@@ -99,8 +100,7 @@ static Values build_innermost(Tiler *tiler, Values totals) {
     Cutter cutter = tiler->cutter;
     EACH (i, tiler->leaves) {
         const Leaf *leaf = &tiler->leaves.items[i];
-        cutter_set(&cutter, leaf->value, leaf->cut,
-                   cutter_slice(&cutter, tiler->wholes.items[i], leaf->cut));
+        cutter_set_leaf(&cutter, leaf, cutter_slice(&cutter, tiler->wholes.items[i], leaf->cut));
     }
     Values parts = {0};
     EACH (i, tiler->stage.sums) {
@@ -119,8 +119,12 @@ static Values build_innermost(Tiler *tiler, Values totals) {
                                        parts.items[maximum]);
         }
         Value *part = cutter_op(&cutter, sum->op, sum->domain);
-        PUSH(tiler->arena, parts,
-             total ? build_binary(builder, combiner_of(sum), total, part) : part);
+        int columns = result_axis(sum, CUT_COLUMNS);
+        if (total)
+            part = columns >= 0 ? build_update(builder, combiner_of(sum), total, part, columns,
+                                               cutter.starts[CUT_COLUMNS])
+                                : build_binary(builder, combiner_of(sum), total, part);
+        PUSH(tiler->arena, parts, part);
     }
     return parts;
 }
@@ -142,17 +146,37 @@ static Reach reach_of(const Tiler *tiler, int level) {
     return (Reach){first, length == extent ? extent : size_bounded(length, extent)};
 }
 
-static const Size *piece_of(const Tiler *tiler, int level) {
-    if (level != CUT_BATCH) return constant(tiler, level == CUT_ROWS ? ROW_PIECE : COLUMN_PIECE);
-    const PairSum *sum = tiler->stage.sums.items;
-    int side =
-        sum->op->kind == OP_CONTRACT && operand_axis(sum->op, 0, sum->domain.axes[CUT_ROWS]) < 0;
-    const Value *pairs = op_operand(sum->op, side);
+static int64_t count_heads(const Stage *stage) {
+    const PairSum *sum = stage->sums.items;
+    Cut cut;
+    int side = 0;
+    while (!cut_of_operand(sum->op, side, sum->domain, &cut) || !cut_is_pair(cut))
+        side++;
     int64_t heads = 1;
-    for (int axis = 1; axis < value_rank(pairs) - 2; axis++)
-        heads *=
-            size_is_constant(value_extent(pairs, axis)) ? size_value(value_extent(pairs, axis)) : 1;
-    return constant(tiler, ceil_divide(HEADS_AT_ONCE, larger(heads, 1)));
+    for (int axis = 0; axis < value_rank(op_operand(sum->op, side)); axis++) {
+        const Size *extent = value_extent(op_operand(sum->op, side), axis);
+        bool is_cut = axis == cut.axes[CUT_BATCH] || axis == cut.axes[CUT_ROWS] ||
+                      axis == cut.axes[CUT_COLUMNS];
+        if (!is_cut && size_is_constant(extent)) heads *= larger(size_value(extent), 1);
+    }
+    return heads;
+}
+
+/* A few rows, as in a push, leave room for more columns, and short sequences for more of the batch.
+ */
+static const Size *piece_of(const Tiler *tiler, int level) {
+    const Size *const *extents = tiler->stage.extents, *one = constant(tiler, 1);
+    int64_t room = TILE_ELEMENTS / count_heads(&tiler->stage);
+    int64_t rows = room >= 2 * FEWEST_ROWS * FEWEST_COLUMNS ? 2 * FEWEST_ROWS : FEWEST_ROWS;
+    int64_t columns = room >= 2 * rows * FEWEST_COLUMNS ? 2 * FEWEST_COLUMNS : FEWEST_COLUMNS;
+    if (level == CUT_ROWS) return constant(tiler, rows);
+    const Size *all_rows = size_ceiling(extents[CUT_ROWS]),
+               *all_columns = size_ceiling(extents[CUT_COLUMNS]);
+    if (level == CUT_COLUMNS)
+        return size_scale(size_max(size_floordiv(constant(tiler, rows), all_rows), one), columns);
+    const Size *pairs = size_multiply(size_min(all_rows, constant(tiler, rows)),
+                                      size_min(all_columns, constant(tiler, columns)));
+    return size_max(size_floordiv(constant(tiler, room), pairs), one);
 }
 
 static Values nothing_for_each(const Tiler *tiler) {
@@ -160,44 +184,45 @@ static Values nothing_for_each(const Tiler *tiler) {
     return (Values){NEW_ARRAY(tiler->arena, Value *, count), count, 0};
 }
 
-static Values build_level(Tiler *tiler, int level);
+static Values build_level(Tiler *tiler, int level, Values totals);
 
 /* What one tile gives each sum: its next total, or its piece of the result. */
 static Values build_tile(Tiler *tiler, int level, Values totals) {
     if (level == CUT_COLUMNS) return build_innermost(tiler, totals);
-    Values parts = build_level(tiler, level + 1);
-    EACH (i, parts) {
-        const PairSum *sum = &tiler->stage.sums.items[i];
-        int columns = result_axis(sum, CUT_COLUMNS);
-        if (!totals.items[i]) continue;
-        parts.items[i] =
-            level == CUT_ROWS && columns >= 0
-                ? build_update(tiler->builder, combiner_of(sum), totals.items[i], parts.items[i],
-                               columns, reach_of(tiler, CUT_COLUMNS).first)
-                : build_binary(tiler->builder, combiner_of(sum), totals.items[i], parts.items[i]);
-    }
+    if (level == CUT_ROWS) return build_level(tiler, CUT_COLUMNS, totals);
+    Values parts = build_level(tiler, CUT_ROWS, nothing_for_each(tiler));
+    EACH (i, parts)
+        if (totals.items[i])
+            parts.items[i] = build_binary(tiler->builder, combiner_of(&tiler->stage.sums.items[i]),
+                                          totals.items[i], parts.items[i]);
     return parts;
 }
 
-/* The totals of the sums that lack the level's axis are carried, and the others' pieces joined. */
-static Values build_tile_loop(Tiler *tiler, int level, Reach reach, const Size *piece) {
+static Value *build_identity(const Tiler *tiler, const PairSum *sum) {
+    Type type =
+        cutter_type(&tiler->cutter, op_result(sum->op), cut_of_result(sum->op, sum->domain));
+    return build_splat(tiler->builder, type, scalar_identity(combiner_of(sum), type.element));
+}
+
+/* The totals from the level outside are carried, with those of the sums that lack this level's
+ * axis. The others' pieces are joined. */
+static Values build_tile_loop(Tiler *tiler, int level, Reach reach, Values outer) {
     static const char *const names[CUT_COUNT] = {"batch", "row", "column"};
     Builder *builder = tiler->builder;
     Values firsts = {0}, totals = nothing_for_each(tiler), yields = {0};
     EACH (i, totals) {
         const PairSum *sum = &tiler->stage.sums.items[i];
-        if (result_axis(sum, level) >= 0) continue;
-        Type type =
-            cutter_type(&tiler->cutter, op_result(sum->op), cut_of_result(sum->op, sum->domain));
-        PUSH(tiler->arena, firsts,
-             build_splat(builder, type, scalar_identity(combiner_of(sum), type.element)));
+        totals.items[i] = outer.items[i] || result_axis(sum, level) >= 0
+                              ? outer.items[i]
+                              : build_identity(tiler, sum);
+        if (totals.items[i]) PUSH(tiler->arena, firsts, totals.items[i]);
     }
-    Attributes loop = tile_attributes(reach.length, piece, names[level]);
+    Attributes loop = tile_attributes(reach.length, piece_of(tiler, level), names[level]);
     tiler->cutter.starts[level] = size_add(reach.first, loop.start);
     tiler->cutter.lengths[level] = tile_taken(&loop);
     block_begin(builder);
     EACH (i, totals)
-        if (result_axis(&tiler->stage.sums.items[i], level) < 0)
+        if (totals.items[i])
             totals.items[i] = block_argument(builder, firsts.items[loop.count++]->type, NULL);
     Values parts = build_tile(tiler, level, totals);
     int *places = NEW_ARRAY(tiler->arena, int, parts.count);
@@ -220,17 +245,16 @@ static bool needs_whole_rows(const Stage *stage) {
     return false;
 }
 
-static Values build_level(Tiler *tiler, int level) {
-    if (!tiler->stage.extents[level]) return build_level(tiler, level + 1);
+static Values build_level(Tiler *tiler, int level, Values totals) {
+    if (!tiler->stage.extents[level]) return build_level(tiler, level + 1, totals);
     Reach reach = reach_of(tiler, level);
-    const Size *piece = piece_of(tiler, level);
     Values sums;
     if (level == CUT_COLUMNS && needs_whole_rows(&tiler->stage)) {
         tiler->cutter.starts[level] = reach.first;
         tiler->cutter.lengths[level] = reach.length;
-        sums = build_innermost(tiler, nothing_for_each(tiler));
+        sums = build_innermost(tiler, totals);
     } else {
-        sums = build_tile_loop(tiler, level, reach, piece);
+        sums = build_tile_loop(tiler, level, reach, totals);
     }
     tiler->cutter.lengths[level] = NULL;
     return sums;
@@ -254,7 +278,7 @@ static void build_stage(Rewriter *rewriter, const Stage *stage) {
     EACH (i, stage->sums)
         tiler.band = band_around(tiler.band,
                                  band_of_sum(stage->sums.items[i].op, stage->sums.items[i].domain));
-    Values sums = build_level(&tiler, CUT_BATCH);
+    Values sums = build_level(&tiler, CUT_BATCH, nothing_for_each(&tiler));
     bool is_online = false;
     EACH (i, sums) {
         rewrite_set(rewriter, op_result(stage->sums.items[i].op), sums.items[i]);

@@ -3,12 +3,18 @@
 typedef struct Key {
     int id;
     Cut cut;
+    int is_turned; /* a leaf may have a second piece, laid out for a product */
 } Key;
 
 void cutter_set(Cutter *cutter, const Value *value, Cut cut, Value *piece) {
     if (!piece->name) piece->name = value->name;
-    map_set(cutter->builder->module->arena, &cutter->pieces, &(Key){value->id, cut}, sizeof(Key),
-            piece);
+    map_set(cutter->builder->module->arena, &cutter->pieces, &(Key){value->id, cut, false},
+            sizeof(Key), piece);
+}
+
+void cutter_set_leaf(Cutter *cutter, const Leaf *leaf, Value *piece) {
+    map_set(cutter->builder->module->arena, &cutter->pieces,
+            &(Key){leaf->value->id, leaf->cut, leaf->wants_columns_last}, sizeof(Key), piece);
 }
 
 Value *cutter_slice(const Cutter *cutter, Value *whole, Cut cut) {
@@ -28,7 +34,7 @@ Type cutter_type(const Cutter *cutter, const Value *value, Cut cut) {
 }
 
 Value *cutter_value(Cutter *cutter, const Value *value, Cut cut) {
-    Value *piece = map_get(&cutter->pieces, &(Key){value->id, cut}, sizeof(Key));
+    Value *piece = map_get(&cutter->pieces, &(Key){value->id, cut, false}, sizeof(Key));
     if (!piece) cutter_set(cutter, value, cut, piece = cutter_op(cutter, value->op, cut));
     return piece;
 }
@@ -39,7 +45,10 @@ Value *cutter_op(Cutter *cutter, const Op *op, Cut domain) {
     EACH (i, op->operands) {
         Cut cut;
         cut_of_operand(op, i, domain, &cut);
-        PUSH(builder->module->arena, operands, cutter_value(cutter, op_operand(op, i), cut));
+        Key key = {op_operand(op, i)->id, cut, reads_along_columns(op, cut, domain)};
+        Value *leaf = map_get(&cutter->pieces, &key, sizeof key);
+        PUSH(builder->module->arena, operands,
+             leaf ? leaf : cutter_value(cutter, op_operand(op, i), cut));
     }
     Op moved = *op;
     for (int i = 0; op->kind == OP_IOTA && i < CUT_COUNT; i++)

@@ -13,6 +13,7 @@ typedef struct Cutter {
 } Cutter;
 
 /* Every leaf needs this first. */
+void cutter_set_leaf(Cutter *cutter, const Leaf *leaf, Value *piece);
 void cutter_set(Cutter *cutter, const Value *value, Cut cut, Value *piece);
 Value *cutter_slice(const Cutter *cutter, Value *whole, Cut cut);
 Value *cutter_value(Cutter *cutter, const Value *value, Cut cut);

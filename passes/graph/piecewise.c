@@ -236,7 +236,7 @@ static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
         phase->rewriter->builder, {NULL, first, start}, .lengths = {NULL, count, columns}};
     EACH (i, look->leaves) {
         const Leaf *leaf = &look->leaves.items[i];
-        cutter_set(&cutter, leaf->value, leaf->cut, fetch_leaf(phase, &cutter, look, leaf));
+        cutter_set_leaf(&cutter, leaf, fetch_leaf(phase, &cutter, look, leaf));
     }
     return cutter_op(&cutter, op, look->domain);
 }

@@ -132,6 +132,10 @@ static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
             break;
         case STEP_IF: emit_branch(body, step, is_stepwise); break;
         }
+        bool works =
+            step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
+        if (works && body->pool && body->lowering->loops->platform.is_profiled)
+            emit_profile_mark(body->lowering, &body->emitter, step, body->pool);
     }
 }
 

@@ -73,6 +73,9 @@ enum { LEAST_SHARED_WORK = 16000 };
  * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and
  * then the kernel's imports. */
 const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel);
+/* The pool's `self` goes in front of the arguments. */
+LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
+                  Machine result, LoopOps arguments);
 /* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
 LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
 
@@ -95,6 +98,9 @@ bool is_light(const Plan *plan);
 /* Binds each of the entry's dimensions to its field. */
 void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
 LoopOp *emit_status(Emitter *emitter, Status status);
+
+/* profile.c */
+void emit_profile_mark(Lowering *lowering, Emitter *emitter, const Step *step, LoopOp *pool);
 
 /* checks.c: returns from the body if the check fails. */
 void emit_check(Emitter *emitter, const Op *check, LoopOp *context);

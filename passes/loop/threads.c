@@ -46,9 +46,8 @@ static LoopOp *take_pool(const Lowering *lowering, LoopBuilder *builder) {
                          "pool");
 }
 
-/* The pool's `self` goes in front of the arguments. */
-static LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
-                         Machine result, LoopOps arguments) {
+LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
+                  Machine result, LoopOps arguments) {
     const Record *record = lowering->interface->pool;
     LoopOps operands = LOOP_OPS(pool, loop_get_field(builder, pool, record, POOL_SELF));
     EACH (i, arguments)

@@ -73,6 +73,8 @@ holds checked.txt FAILED 'y['
 
 sluice bench filter.slc --dim B=2 --seconds 0.01 >timed.txt
 holds timed.txt 'B = 2, T = 1024' 'per call: median'
+sluice bench filter.slc --dim B=2 --seconds 0.01 --profile >profile.txt
+holds profile.txt "GFLOP/s of multiply-adds" filter.slc:
 sluice bench lookup.slc --stream T --chunk 4 --dim T=64 --threads 1 --seconds 0.01 --json >timed.json
 holds timed.json '"dimensions": {"B": 1, "T": 64}' '"chunk": 4' '"calls_per_sample": 16' '"threads": 1'
 sed -E 's/.*"min_seconds": ([^,]*), "median_seconds": ([^,]*),.*/\1 \2/' timed.json |
