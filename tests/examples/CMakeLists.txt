@@ -19,6 +19,9 @@ add_test(NAME examples/shakespeare
 add_test(NAME examples/training
   COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/training.sh" $<TARGET_FILE:sluice>)
 
+add_test(NAME examples/attention COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/attention.sh")
+set_tests_properties(examples/attention PROPERTIES ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
+
 add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
 set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
