@@ -5,11 +5,11 @@
 #include "passes/analysis/work.h"
 #include "support/integer.h"
 
-/* Fewer pairs than the square of this fit the cache as they are. */
-enum { SHORTEST_AXIS = 384, MOST_SUMS = 8 };
+enum { MOST_SUMS = 8 };
 
 typedef struct Search {
     Arena *arena;
+    int64_t shortest;
     WeightValues weights;
     Map whole;        /* pairs that something needs all at once */
     Map cuts, levels; /* by value */
@@ -18,16 +18,16 @@ typedef struct Search {
 
 typedef VECTOR(Stage *) Stages;
 
-static bool is_long(const Size *extent) {
-    return size_ceiling(extent)->range.most >= SHORTEST_AXIS;
+static bool is_long(const Search *search, const Size *extent) {
+    return size_ceiling(extent)->range.most >= search->shortest;
 }
 
 /* The last long axis of a product that only this operand gives it. */
-static int own_axis(const Op *product, int side) {
+static int own_axis(const Search *search, const Op *product, int side) {
     const Axes *other = side ? &product->attributes.left : &product->attributes.right;
     for (int axis = value_rank(op_result(product)) - 1; axis >= 0; axis--)
         if (axes_find(other, product->attributes.axes.items[axis]) < 0 &&
-            is_long(value_extent(op_result(product), axis)))
+            is_long(search, value_extent(op_result(product), axis)))
             return axis;
     return AXIS_ABSENT;
 }
@@ -40,7 +40,7 @@ static Cut first_cut(const Search *search, const Op *op) {
     if (op->kind == OP_CONTRACT && shape_is_static(&summed) &&
         !is_fixed(&search->weights, op_operand(op, 0)) &&
         !is_fixed(&search->weights, op_operand(op, 1))) {
-        int first = own_axis(op, 0), second = own_axis(op, 1);
+        int first = own_axis(search, op, 0), second = own_axis(search, op, 1);
         rows = (int)smaller(first, second);
         columns = (int)larger(first, second);
     }
@@ -49,7 +49,7 @@ static Cut first_cut(const Search *search, const Op *op) {
         for (int earlier = 0; earlier < axis; earlier++) {
             const Size *extent = value_extent(value, axis);
             if (extent != value_extent(value, earlier) || size_is_constant(extent) ||
-                !is_long(extent))
+                !is_long(search, extent))
                 continue;
             rows = earlier;
             columns = axis;
@@ -182,8 +182,8 @@ static void search_block(Search *search, const Block *block) {
         keep_whole(search, block->results.items[i]);
 }
 
-Map stages_find(Arena *arena, const Block *block) {
-    Search search = {arena, .weights = weight_values_find(arena, block)};
+Map stages_find(Arena *arena, const Block *block, int64_t shortest) {
+    Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
     for (;;) {
         size_t whole_before = search.whole.count;
         search.cuts = search.levels = search.stages = (Map){0};

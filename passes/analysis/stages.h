@@ -20,7 +20,8 @@ typedef struct Stage {
     VECTOR(PairSum) sums;
 } Stage;
 
-/* A Stage for each such operation, in the block and its regions. */
-Map stages_find(Arena *arena, const Block *block);
+/* A Stage for each such operation, in the block and its regions, whose two axes can both be
+ * `shortest` or longer. */
+Map stages_find(Arena *arena, const Block *block, int64_t shortest);
 
 #endif

@@ -18,12 +18,14 @@
 #include "passes/graph/passes.h"
 #include "support/integer.h"
 
-/* A tile of scores fits the second cache with its weights, and is enough work for threads to share.
- */
-enum { TILE_ELEMENTS = 3 * 96 * 256, FEWEST_ROWS = 48, FEWEST_COLUMNS = 128 };
+#include <math.h>
+
+/* A tile of scores shares the cache with its weights, keys and values. */
+enum { CACHE_BYTES_PER_SCORE = 14, MOST_ROWS = 96, MOST_COLUMNS = 256, FEWEST_COLUMNS = 8 };
 
 typedef struct Attention {
     const Function *function;
+    int64_t tile_elements;
     Map stages, done;
 } Attention;
 
@@ -166,9 +168,11 @@ static int64_t count_heads(const Stage *stage) {
  */
 static const Size *piece_of(const Tiler *tiler, int level) {
     const Size *const *extents = tiler->stage.extents, *one = constant(tiler, 1);
-    int64_t room = TILE_ELEMENTS / count_heads(&tiler->stage);
-    int64_t rows = room >= 2 * FEWEST_ROWS * FEWEST_COLUMNS ? 2 * FEWEST_ROWS : FEWEST_ROWS;
-    int64_t columns = room >= 2 * rows * FEWEST_COLUMNS ? 2 * FEWEST_COLUMNS : FEWEST_COLUMNS;
+    const Attention *attention = tiler->rewriter->context;
+    int64_t room = attention->tile_elements / count_heads(&tiler->stage), rows = MOST_ROWS,
+            columns = MOST_COLUMNS;
+    while (rows * columns > room && columns > FEWEST_COLUMNS)
+        *(2 * rows < columns ? &columns : &rows) /= 2;
     if (level == CUT_ROWS) return constant(tiler, rows);
     const Size *all_rows = size_ceiling(extents[CUT_ROWS]),
                *all_columns = size_ceiling(extents[CUT_COLUMNS]);
@@ -301,7 +305,9 @@ static bool tile_op(Rewriter *rewriter, const Op *op) {
 }
 
 void tile_attention(Module *module, Function *function, const PassOptions *options) {
-    (void)options;
-    Attention attention = {function, .stages = stages_find(module->arena, function->body)};
+    int64_t elements = options->platform.targets[0]->cache_bytes / CACHE_BYTES_PER_SCORE;
+    Attention attention = {
+        function, elements,
+        .stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements))};
     if (attention.stages.count) rewrite_function(module, function, tile_op, &attention);
 }

@@ -192,32 +192,66 @@ Value *step_softmax(Generator *generator, Value *x) {
     return is_float(x) && axis >= 0 ? softmax(generator, x, axis, chance(generator, 30)) : NULL;
 }
 
-static Value *mask_future(Generator *generator, Value *scores) {
+/* And perhaps the distant past. */
+static Value *mask_future(Generator *generator, Value *scores, double filler) {
     Builder *builder = generator->builder;
     int rank = value_rank(scores);
     Value *iota = build_iota(builder, constant(generator, 0), value_extent(scores, rank - 1));
     Value *asking = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 2, 1));
     Value *asked = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 1, 1));
-    return build_select(builder, binary(generator, SCALAR_LESS_EQUAL, asked, asking), scores,
-                        build_number(builder, scores, -INFINITY));
+    Value *mask = binary(generator, SCALAR_LESS_EQUAL, asked, asking);
+    if (chance(generator, 30)) {
+        Value *distance = binary(generator, SCALAR_SUBTRACT, asking, asked);
+        mask = binary(generator, SCALAR_AND, mask,
+                      with_number(generator, SCALAR_LESS, distance, between(generator, 1, 12)));
+    }
+    return build_select(builder, mask, scores, build_number(builder, scores, filler));
 }
 
 /* Among the positions of the last axis but one. */
+/* The queries may be the same at every position, and the weights may do without a softmax. */
 Value *step_attention(Generator *generator, Value *x) {
+    Builder *builder = generator->builder;
     int last = value_rank(x) - 1;
     if (!is_float(x) || last < 1 || !size_is_constant(value_extent(x, last)) ||
-        is_streamed(generator, x, last - 1) ||
         !fits(generator, shape_with(x->type.shape, last, value_extent(x, last - 1))))
         return NULL;
+    const Size *length = value_extent(x, last - 1);
     Value *parts[3];
     make_gates(generator, x, last, 1, 3, parts);
     Axes queries = axes_range(0, last + 1), keys = queries, pairs = queries;
     keys.items[last - 1] = pairs.items[last] = NEW_LABEL;
-    Value *scores = build_contract(generator->builder, parts[0], queries, parts[1], keys, pairs);
+    Value *scores =
+        chance(generator, 25)
+            ? build_repeat(builder,
+                           build_reduce(builder, SCALAR_ADD, parts[1], axes_range(last, 1)),
+                           last - 1, length)
+            : build_contract(builder, parts[0], queries, parts[1], keys, pairs);
     scores = scaled(generator, scores, 1 / sqrt(most_terms(generator, value_extent(x, last))));
-    if (chance(generator, 50)) scores = mask_future(generator, scores);
-    return build_contract(generator->builder, softmax(generator, scores, last, false), pairs,
-                          parts[2], keys, queries);
+    bool is_masked = is_streamed(generator, x, last - 1) || chance(generator, 50);
+    Value *weights = NULL;
+    if (chance(generator, 20)) {
+        weights = scaled(generator, unary(generator, SCALAR_TANH, scores),
+                         1 / most_terms(generator, length));
+        if (is_masked) weights = mask_future(generator, weights, 0);
+    } else {
+        weights = softmax(generator, is_masked ? mask_future(generator, scores, -INFINITY) : scores,
+                          last, false);
+    }
+    return build_contract(builder, weights, pairs, parts[2], keys, queries);
+}
+
+/* A softmax-weighted sum over the whole of time. */
+Value *step_pooling(Generator *generator, Value *x) {
+    int axis = time_axis(generator, x);
+    if (!is_float(x) || axis < 0 || generator->depth) return NULL;
+    Axes labels = axes_range(0, value_rank(x)), kept = {0};
+    EACH (i, labels)
+        if (i != axis) axes_push(&kept, i);
+    offer_summary(generator,
+                  build_contract(generator->builder, softmax(generator, x, axis, false), labels,
+                                 unary(generator, SCALAR_TANH, x), labels, kept));
+    return x;
 }
 
 /* Pads causally, on both sides or not at all, and takes every window that then fits. */

@@ -53,6 +53,7 @@ static bool agrees_on_target(Subject *subject, const char *backend, const char *
                           .streams_only = streams,
                           .verify = true};
     if (!platform_from_name(target, &passes.platform, subject->error)) return false;
+    shrink_caches(subject, &passes.platform);
     Program *program =
         program_create(subject_copy(subject).module, backend, (Links){0}, &passes, subject->error);
     const Array *parameters = subject_parameters(subject, subject->program.module);

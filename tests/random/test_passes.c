@@ -94,6 +94,9 @@ static bool stream_call(Stream *stream, Role role, int64_t length) {
     Bindings bindings = program_bindings(stream->copy, subject->trial->batch, length);
     if (function->position)
         PUSH(subject->arena, bindings, (Binding){function->position, stream->pushed});
+    if (function->capacity)
+        PUSH(subject->arena, bindings, (Binding){function->capacity, subject->trial->time});
+
     const Array *results =
         subject_interpret(subject, module, function, bindings, stream->parameters,
                           gather_arguments(stream, function, length), (InterpretOptions){0});
@@ -173,8 +176,9 @@ static bool passes_keep_meaning(Subject *subject, void *context) {
                            .observer = check_after_pass,
                            .observer_context = &run};
     const char *target = targets[subject->program.options.seed % COUNT_OF(targets)];
-    if (!platform_from_name(target, &options.platform, subject->error) ||
-        !run_graph_passes(run.copy.module, &options, subject->error) || subject->error->fault)
+    if (!platform_from_name(target, &options.platform, subject->error)) return false;
+    shrink_caches(subject, &options.platform);
+    if (!run_graph_passes(run.copy.module, &options, subject->error) || subject->error->fault)
         return false;
     return !streams || is_streamed(&run) || fail(subject->error, (Span){0}, "there is no push");
 }

@@ -269,3 +269,12 @@ void check_programs(Property *property, void *context, bool streams, int default
     }
     if (failure_count) FAIL_TEST("%d of %" PRIu64 " programs failed", failure_count, count);
 }
+
+void shrink_caches(const Subject *subject, Platform *platform) {
+    enum { TINY_CACHE = 512 };
+    for (int i = 0; subject->program.options.seed / 7 % 2 && i < platform->count; i++) {
+        Target *target = arena_copy(subject->arena, platform->targets[i], sizeof(Target));
+        target->cache_bytes = TINY_CACHE;
+        platform->targets[i] = target;
+    }
+}

@@ -9,6 +9,7 @@
 #define SLUICE_TESTS_RANDOM_TRIAL_H
 
 #include "ir/interpret.h"
+#include "ir/target.h"
 #include "tests/common/random.h"
 #include "tests/random/generate.h"
 
@@ -75,5 +76,8 @@ bool text_round_trips(Subject *subject, const Module *module);
 
 /* The length of a push: ragged, often 0 or 1, and now and then long. */
 int64_t random_chunk(Random *random, int64_t total);
+
+/* For every other seed, so that small programs are cut into tiles too. */
+void shrink_caches(const Subject *subject, Platform *platform);
 
 #endif
