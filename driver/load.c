@@ -114,6 +114,11 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
         return NULL;
     }
     Config config;
+    if (options->quantization &&
+        (options->derives_vjp || options->uses_blas || flags & LOAD_FOR_TRAINING)) {
+        fail_as(error, FAULT_USAGE, "--quantize doesn't go with gradients, training or --blas");
+        return NULL;
+    }
     if (!get_frontend_options(options, flags, &frontend, error) ||
         !take_config(&options->request.weights, &config, &frontend, error))
         return NULL;
@@ -149,5 +154,7 @@ bool get_pass_options(const Options *options, const char *default_target, PassOp
     const char *target = options->target ? options->target : default_target;
     if (!platform_from_name(target, &passes->platform, error)) return false;
     passes->platform.has_blas = options->uses_blas;
-    return true;
+    passes->quantizes = options->quantization != NULL;
+    return !passes->quantizes || string_equal(options->quantization, "int8") ||
+           fail_as(error, FAULT_USAGE, "--quantize takes int8, not `%s`", options->quantization);
 }

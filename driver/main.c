@@ -29,6 +29,8 @@ static const Flag shared_flags[] = {
     {FLAG_COUNT, 0, "threads", "N", OPTION(request.threads), "default: one for each available CPU"},
     {FLAG_LIST, 0, "enable", "PASS", OPTION(enabled), "run a pass that is off by default"},
     {FLAG_LIST, 0, "disable", "PASS", OPTION(disabled), "leave a pass out"},
+    {FLAG_TEXT, 0, "quantize", "int8", OPTION(quantization),
+     "round large weights to 8 bits, which changes results"},
     {FLAG_SWITCH, 0, "blas", NULL, OPTION(uses_blas), "call OpenBLAS for large products"},
     {FLAG_LIST, 'I', "include", "DIR", OPTION(include_paths), "where `use` looks for files"},
 };

@@ -16,6 +16,7 @@ typedef struct Options {
     Strings states;     /* of an ONNX model */
     bool shows_state;   /* likewise */
     Strings data_paths; /* the files that it has external data in */
+    const char *quantization;
     bool uses_blas, derives_vjp;
     Request request;
     Strings linked; /* run, check, bench and build */

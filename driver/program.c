@@ -72,8 +72,9 @@ static bool start_compiled(Program *program, Module *module, Model *model,
 static bool start_interpreted(Program *program, Module *module, Model *model,
                               const PassOptions *passes, Error *error) {
     if (!externals_check_callable(&program->externals, error)) return false;
-    bool is_ready = passes->stream_dimension ? run_graph_passes(module, passes, error)
-                                             : run_named_passes(module, (Names){0}, passes, error);
+    bool is_ready = passes->stream_dimension || passes->quantizes
+                        ? run_graph_passes(module, passes, error)
+                        : run_named_passes(module, (Names){0}, passes, error);
     if (!is_ready) return false;
     program->interpreted =
         (Interpreted){.module = module,

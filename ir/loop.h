@@ -101,6 +101,7 @@ typedef enum LoopKind {
     /* Memory, aligned to its element only. A vector of F32 or I32 is consecutive elements. With a
      * count, from 1 to the lanes, only that many are touched and the rest load as zero. A whole
      * vector may also be loaded from U16s: as I32, or as the F32 of halves if the target has them.
+     * Or from U8s, taken as signed, as I32.
      */
     LOOP_LOAD,      /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
     LOOP_STORE,     /* (pointer, index, value[, count]) */

@@ -138,6 +138,8 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     LoopType type = op->type, first = operand_type(op, 0), index = loop_type(MACHINE_I64);
     switch (op->kind) {
     case LOOP_LOAD:
+        if (first.pointee == MACHINE_U8 && type.is_vector)
+            return is_access(op, loop_type(MACHINE_U8), 2) && type.machine == MACHINE_I32;
         if (first.pointee != MACHINE_U16 || !type.is_vector) return is_access(op, type, 2);
         return is_access(op, loop_type(MACHINE_U16), 2) &&
                (type.machine == MACHINE_I32 || function->target->has_halves);

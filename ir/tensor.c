@@ -44,7 +44,7 @@ const OpInfo *op_info(OpKind kind) {
 }
 
 const char *precision_name(Precision precision) {
-    static const char *const names[PRECISION_COUNT] = {"f32", "f16", "bf16"};
+    static const char *const names[PRECISION_COUNT] = {"f32", "f16", "bf16", "i8"};
     return names[precision];
 }
 
@@ -54,6 +54,7 @@ const char *parameter_storage_name(const Parameter *parameter) {
 }
 
 int parameter_element_bytes(const Parameter *parameter) {
+    if (parameter->precision == PRECISION_I8) return sizeof(int8_t);
     return parameter->precision ? (int)sizeof(uint16_t) : element_bytes(parameter->type.element);
 }
 

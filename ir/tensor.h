@@ -155,7 +155,13 @@ typedef struct External {
 typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
 
 /* How a parameter's floats lie in memory. They are f32 to every operation. */
-typedef enum Precision { PRECISION_F32, PRECISION_F16, PRECISION_BF16, PRECISION_COUNT } Precision;
+typedef enum Precision {
+    PRECISION_F32,
+    PRECISION_F16,
+    PRECISION_BF16,
+    PRECISION_I8,
+    PRECISION_COUNT
+} Precision;
 
 typedef struct Parameter {
     const char *name;

@@ -46,6 +46,7 @@ static const Pass passes[] = {
     {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
     /* Late, since the passes that rebuild a product would lose its mark. */
     {{"support", "reads only the values that a sparse mapping weighs", false}, read_supports, NULL},
+    {{"quantize", "rounds large weights to 8 bits, for --quantize", false}, quantize, NULL},
     {{"blas", "hands large products to OpenBLAS, for --blas", false}, use_blas, NULL},
     {{"block-sums", "cuts a long sum of products into blocks that fit the cache", false},
      block_sums,

@@ -13,6 +13,7 @@ typedef struct PassOptions {
     const char *prefix;           /* of generated symbols */
     const char *stream_dimension; /* NULL, or the dimension to derive streaming forms along */
     bool streams_only;            /* drops the whole-sequence form of each entry that streams */
+    bool quantizes;               /* large weights, to 8 bits */
     Names enabled, disabled;
     bool verify; /* after every pass, rather than only the last */
     PassObserver *observer;

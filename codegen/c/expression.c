@@ -326,10 +326,12 @@ static Expression load(FunctionPrinter *printer, const LoopOp *op) {
         if (op->type.machine != MACHINE_POINTER) return element;
         return cast(printer, c_type(printer, op->type), element);
     }
-    bool widens = op->operands.items[0]->type.pointee == MACHINE_U16;
+    Machine pointee = op->operands.items[0]->type.pointee;
+    const char *helper = pointee == MACHINE_U16  ? "widen"
+                         : pointee == MACHINE_U8 ? "widen_bytes"
+                                                 : "load";
     if (op->operands.count == 2)
-        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)",
-                       c_helper(printer, widens ? "widen" : "load", op->type),
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)", c_helper(printer, helper, op->type),
                        c_address(printer, op));
     return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s)",
                    c_helper(printer, "load_first", op->type), c_address(printer, op),

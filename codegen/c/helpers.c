@@ -13,6 +13,7 @@
 #define NUMBERS FLOATS " " INTEGERS
 #define CLANG "defined(__clang__)"
 #define WIDEN "(__builtin_convertvector(*(const $narrow_{type} *)(p), ${type}) & 0xffff)"
+#define WIDEN_BYTES "__builtin_convertvector(*(const $bytes_{type} *)(p), ${type})"
 #define MACRO(operation_, types_, parameters_, ...)                                                \
     { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
 #define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
@@ -62,6 +63,9 @@ static const Helper extended[] = {
     DEFINITION("narrow", NUMBERS,
         "typedef short $$ __attribute__((vector_size(2 * {lanes}), aligned(2), may_alias));"),
     MACRO("widen", INTEGERS, "(p)", WIDEN),
+    DEFINITION("bytes", INTEGERS,
+        "typedef signed char $$ __attribute__((vector_size({lanes}), aligned(1), may_alias));"),
+    MACRO("widen_bytes", INTEGERS, "(p)", WIDEN_BYTES),
     MACRO("splat", NUMBERS, "(x)", "(({element})(x) - (${type}){0})"),
     MACRO("splat", "boolx4 boolx8", "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
     MACRO("lanes", INTEGERS, "", "((${type}){{each:#}})"),
@@ -157,6 +161,16 @@ static const Helper x86[] = {
     MACRO("widen", "i32x8", "(p)", "__builtin_ia32_pmovzxwd256(*(const $narrow_i32x8 *)(p))", CLANG_WIDEN),
     MACRO("widen", "i32x16", "(p)",
         "\\\n    __builtin_ia32_pmovzxwd512_mask(*(const $narrow_i32x16 *)(p), ($i32x16){0}, -1)", CLANG_WIDEN),
+
+    DEFINITION("chars", "i32x8 i32x16",
+        "typedef char $$ __attribute__((vector_size(16), aligned(1), may_alias));"),
+    DEFINITION("words", "i32x8", "typedef long long $$ __attribute__((vector_size(16)));"),
+    MACRO("widen_bytes", "i32x8", "(p)",
+        "\\\n    __builtin_ia32_pmovsxbd256(($chars_i32x8)($words_i32x8){(long long)*(const $bytes_i32x8 *)(p)})",
+        WHERE(CLANG, WIDEN_BYTES)),
+    MACRO("widen_bytes", "i32x16", "(p)",
+        "\\\n    __builtin_ia32_pmovsxbd512_mask(*(const $chars_i32x16 *)(p), ($i32x16){0}, -1)",
+        WHERE(CLANG, WIDEN_BYTES)),
 
     DEFINITION("select", "f32x4",
         "$inline static inline $f32x4 $$($boolx4 c, $f32x4 a, $f32x4 b) {\n"

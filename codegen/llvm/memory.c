@@ -51,20 +51,22 @@ static const char *masked_name(Translator *translator, const char *stem, LoopTyp
 
 static LLVMValueRef load_widened(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
+    Machine pointee = op->operands.items[0]->type.pointee;
     bool is_float = op->type.machine == MACHINE_F32;
     LLVMTypeRef element =
-        is_float ? llvm->HalfTypeInContext(translator->context) : translator->types[MACHINE_U16];
+        is_float ? llvm->HalfTypeInContext(translator->context) : translator->types[pointee];
     LLVMTypeRef type = llvm->VectorType(element, (unsigned)translator->function->target->lanes);
     LLVMValueRef narrow =
         llvm->BuildLoad2(translator->builder, type, element_address(translator, op), "");
-    llvm->SetAlignment(narrow, sizeof(uint16_t));
-    return llvm->BuildCast(translator->builder, is_float ? LLVMFPExt : LLVMZExt, narrow,
+    llvm->SetAlignment(narrow, pointee == MACHINE_U16 ? sizeof(uint16_t) : 1);
+    LLVMOpcode extension = pointee == MACHINE_U16 ? LLVMZExt : LLVMSExt;
+    return llvm->BuildCast(translator->builder, is_float ? LLVMFPExt : extension, narrow,
                            translate_type(translator, op->type), "");
 }
 
 static LLVMValueRef load(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
-    if (op->type.is_vector && op->operands.items[0]->type.pointee == MACHINE_U16)
+    if (op->type.is_vector && op->operands.items[0]->type.pointee != op->type.machine)
         return load_widened(translator, op);
     LLVMTypeRef type = translate_type(translator, op->type);
     LLVMValueRef address = element_address(translator, op);

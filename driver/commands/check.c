@@ -129,11 +129,28 @@ static bool check_threads(Check *check, Program *program) {
     return alone != NULL;
 }
 
+static const HostTensor *interpret_entry(Check *check) {
+    Program *oracle = start(check, check->name, "interp", NULL, check->error);
+    const HostTensor *results = oracle ? run_on(check, oracle, NULL, 0) : NULL;
+    program_destroy(oracle);
+    return results;
+}
+
+/* It is what was asked for, and so no failure. */
+static bool report_quantization(Check *check) {
+    Check plain = *check;
+    plain.passes.quantizes = false;
+    const HostTensor *exact = interpret_entry(&plain);
+    if (!exact) return false;
+    Difference worst = compare_tensors(check->whole, exact, check->job.entry->result_count);
+    print_line("added", "8-bit weights, against the model as it is", worst.relative,
+               worst.absolute);
+    return true;
+}
+
 static bool check_whole(Check *check) {
     const char *entry = check->name;
-    Program *oracle = start(check, entry, "interp", NULL, check->error);
-    const HostTensor *wanted = oracle ? run_on(check, oracle, NULL, 0) : NULL;
-    program_destroy(oracle);
+    const HostTensor *wanted = interpret_entry(check);
     Program *program =
         wanted ? start(check, entry, check->options->backend, NULL, check->error) : NULL;
     if (!program) return false;
@@ -239,7 +256,10 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
         if (stream ? string_equal(stream, entry->dimensions[i].name)
                    : is_time_dimension(function, i))
             ok = check_stream(check, i);
-    ok = ok && (!has_float_result(function) || check_gradients(check, function));
+    if (check->passes.quantizes)
+        ok = ok && report_quantization(check);
+    else
+        ok = ok && (!has_float_result(function) || check_gradients(check, function));
     store_release(&store);
     check->job = (Job){0};
     return ok;

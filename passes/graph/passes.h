@@ -24,6 +24,7 @@ void sweep_scans(Module *module, Function *function, const PassOptions *options)
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);
+void quantize(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
 
 /* Fails on what has no derivative. */

@@ -5,6 +5,7 @@
 #include "passes/loop/formula.h"
 
 enum {
+    BYTE_SIGN = 0x80,
     HALF_BITS = 16,
     HALF_SIGN = 0x8000,
     HALF_INFINITY = 0x7c00,
@@ -16,6 +17,12 @@ enum {
 #define HALF_SPACING 0x1p-24
 
 LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits) {
+    if (precision == PRECISION_I8) {
+        if (!bits->type.is_vector)
+            bits = with_constant(builder, LOOP_SUBTRACT,
+                                 with_constant(builder, LOOP_XOR, bits, BYTE_SIGN), BYTE_SIGN);
+        return loop_convert(builder, bits, MACHINE_F32);
+    }
     if (precision == PRECISION_BF16)
         return loop_bitcast(builder, with_constant(builder, LOOP_SHIFT_LEFT, bits, HALF_BITS));
     LoopOp *magnitude = with_constant(builder, LOOP_AND, bits, HALF_SIGN - 1);
@@ -32,6 +39,7 @@ LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits) {
 }
 
 LoopOp *narrow_to_half(LoopBuilder *builder, Precision precision, LoopOp *value) {
+    if (precision == PRECISION_I8) return loop_convert(builder, value, MACHINE_I32);
     LoopOp *top = with_constant(builder, LOOP_SHIFT_RIGHT, loop_bitcast(builder, value), HALF_BITS);
     if (precision == PRECISION_BF16) return top;
     LoopOp *magnitude = magnitude_of(builder, value), *bits = loop_bitcast(builder, magnitude);

@@ -1,4 +1,5 @@
-/* Floats that are stored in 16 bits, as an I32 scalar or vector of those bits. */
+/* Floats that are stored in 16 bits or as a signed byte, as an I32 scalar or vector of those bits.
+ */
 #ifndef SLUICE_PASSES_LOOP_HALVES_H
 #define SLUICE_PASSES_LOOP_HALVES_H
 

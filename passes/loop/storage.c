@@ -5,6 +5,7 @@ Precision buffer_precision(const Buffer *buffer) {
 }
 
 Machine buffer_machine(const Buffer *buffer) {
+    if (buffer_precision(buffer) == PRECISION_I8) return MACHINE_U8;
     return buffer_precision(buffer) ? MACHINE_U16 : machine_storing(buffer->element);
 }
 
