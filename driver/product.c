@@ -3,6 +3,7 @@
 
 #include "codegen/c.h"
 #include "driver/interpreted.h"
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/trainable.h"
 
@@ -78,6 +79,9 @@ bool make_product(const Options *options, ProductKind kind, const char *prefix, 
     PassOptions passes;
     if (!get_pass_options(options, "portable", &passes, error)) return false;
     passes.prefix = prefix;
+    /* Gradients are taken in order to change the weights. */
+    if (!options->derives_vjp && !options->is_trainer)
+        offer_weights(&options->request.weights, &passes, error->arena);
     Trainable trainable = {0};
     Module *module = options->is_trainer
                          ? load_trainable(options, &trainable, error)

@@ -335,6 +335,11 @@ Values build_bind(Builder *builder, Bind bind, Block *region) {
     return build_typed_like(builder, &pattern, region->results);
 }
 
+Values with_share(Values results, Share share) {
+    results.items[0]->op->attributes.share = share;
+    return results;
+}
+
 Value *build_stop_gradient(Builder *builder, Value *operand) {
     return build_shaped(builder, OP_STOP_GRADIENT, (Attributes){0}, operand, operand->type.shape);
 }

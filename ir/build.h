@@ -100,6 +100,8 @@ typedef struct Bind {
 Bind bind_begin(Builder *builder, Value *count, const Size *most, const char *name);
 Values bind_end(Builder *builder, Bind bind, Values results);
 Values build_bind(Builder *builder, Bind bind, Block *region);
+/* Gives the bind or the if that has these results its `share`, and returns them. */
+Values with_share(Values results, Share share);
 
 Value *build_stop_gradient(Builder *builder, Value *operand);
 Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward);

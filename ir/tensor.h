@@ -180,6 +180,11 @@ const char *precision_name(Precision precision);
 const char *parameter_storage_name(const Parameter *parameter);
 int parameter_element_bytes(const Parameter *parameter);
 
+/* How much of a gate is open on average: `open` positions in `all`. Zeroed if that isn't known. */
+typedef struct Share {
+    const Size *open, *all;
+} Share;
+
 typedef struct Attributes {
     ScalarOp scalar;
     int axis, count;
@@ -191,6 +196,7 @@ typedef struct Attributes {
     const Parameter *parameter;
     const External *external;
     const char *text;
+    Share share; /* of the bind or the if behind a gate: only a hint for reports, and not printed */
 } Attributes;
 
 struct Op {
@@ -303,6 +309,8 @@ typedef struct Module {
     VECTOR(Remark) remarks;
     Names source_paths; /* every file that was read to make it */
     VECTOR(SettingUse) settings;
+    /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
+    Block *assumptions;
     int value_count;
     /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
      * has none until the stream pass has run, and nothing is simplified by it. */

@@ -21,6 +21,10 @@ static const Pass passes[] = {
     /* Early, so that gradients gain from all the others, and those meet none of its operations. */
     {{"grad", "turns each gradient into ordinary operations", true}, NULL, expand_gradients},
     {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
+    {{"prune", "removes what a gate closes for good, given the weights", false}, NULL, prune},
+    {{"merge-weights", "folds a low-rank change into the weight that it adapts", false},
+     merge_weights,
+     NULL},
     {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
     {{"counters", "turns lookups by a loop's counter into slices", false}, follow_counters, NULL},
     {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
@@ -28,14 +32,16 @@ static const Pass passes[] = {
     {{"turn-states", "puts the axis of a state that is summed away outside the lanes", false},
      turn_states,
      NULL},
-    /* After hoist, which parts the products on the input from those on the carry. */
-    {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     /* Before the schedules, which obscure what is causal. */
     {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
     /* After stream, so that a tree can join the state. */
     {{"tree", "scores only the keys that can matter, for --enable tree", false},
      search_trees,
      NULL},
+    /* After stream, so that a push routes its own positions. */
+    {{"sparsify", "does the work behind a gate only where it is open", false}, sparsify, NULL},
+    /* After hoist and sparsify, which part products that share an input but not a schedule. */
+    {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
     {{"matrix-scans", "runs a matrix state as products over chunks", false},
@@ -52,6 +58,7 @@ static const Pass passes[] = {
      block_sums,
      NULL},
     {{"pack", "lays out operands for the register tiles", false}, pack, NULL},
+{{"rectifiers", "lets one row skip the zeros of a rectifier", false}, skip_rectified_zeros, NULL},
     /* Last, so that it takes in the packing. */
     {{"prepare", "computes once what depends on the weights alone", true}, NULL, split_prepare},
     {{"lower", "fuses, tiles, vectorises, threads and plans memory", true}, NULL, NULL},

@@ -2,11 +2,16 @@
 #ifndef SLUICE_PASSES_PIPELINE_H
 #define SLUICE_PASSES_PIPELINE_H
 
+#include "ir/array.h"
 #include "ir/interface.h"
 
 /* Called after each pass. `loops` is NULL until the lowering has run. */
 typedef void PassObserver(void *context, const char *pass, const Module *module,
                           const LoopModule *loops);
+
+/* Fills in the `wanted` parameters, by their positions in the module's table, if it can. */
+typedef bool WeightReader(const void *context, const Module *module, const Map *wanted,
+                          Array *arrays);
 
 typedef struct PassOptions {
     Platform platform;
@@ -18,6 +23,8 @@ typedef struct PassOptions {
     bool verify; /* after every pass, rather than only the last */
     PassObserver *observer;
     void *observer_context;
+    WeightReader *read_weights; /* NULL unless the weights are known already */
+    const void *weights_context;
 } PassOptions;
 
 typedef struct PassInfo {

@@ -1,4 +1,5 @@
 /* sluice bench: the time of a compiled call, or of a push. */
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/profile.h"
 #include "driver/program.h"
@@ -261,6 +262,7 @@ static bool run_bench(const Options *options, Error *error) {
     if (options->profiles && options->json)
         return fail_as(error, FAULT_USAGE,
                        "--profile prints a table, and so doesn't go with --json");
+    offer_weights(&options->request.weights, &passes, error->arena);
     passes.streams_only = true;
     passes.platform.is_profiled = options->profiles;
     /* Counting needs the gradients expanded, but what is timed has passes to run before that. */

@@ -1,4 +1,5 @@
 /* sluice dump: the IR as loaded, or on its way through the passes. */
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "ir/dot.h"
 #include "ir/print.h"
@@ -58,6 +59,7 @@ static bool run_dump(const Options *options, Error *error) {
     PassOptions passes;
     if (!check_flags(options, error) || !get_pass_options(options, "native", &passes, error))
         return false;
+    offer_weights(&options->request.weights, &passes, error->arena);
     Module *module = load_module(options, LOAD_FIXING_DIMENSIONS, error);
     if (!module) return false;
     Dump dump = {options, options->format && string_equal(options->format, "dot"), NULL};

@@ -1,5 +1,7 @@
 /* sluice explain: what the compiler did to each line of a model, and what the result costs. */
 #include "driver/describe.h"
+#include "driver/figures.h"
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/sample.h"
 #include "passes/analysis/work.h"
@@ -68,19 +70,6 @@ static void print_parameters(const Interface *interface) {
            interface->packed_size);
 }
 
-/* The formula, and its value if the bindings cover it. */
-static void print_figure(const char *label, const Size *size, const Bindings *bindings) {
-    size = size_ceiling(size);
-    printf("  %-22s %s", label, size_string(size));
-    SizeList variables = {0};
-    EACH (i, *bindings)
-        PUSH(size->owner->arena, variables, bindings->items[i].variable);
-    size_collect_variables(size, &variables);
-    if (!size_is_constant(size) && variables.count == bindings->count)
-        printf(" = %" PRId64, size_evaluate(size, bindings));
-    putchar('\n');
-}
-
 static Bindings print_sizes(Arena *arena, const Entry *entry, const int64_t *dimensions) {
     Bindings bindings = {0};
     EACH (i, entry->dimensions) {
@@ -93,10 +82,12 @@ static Bindings print_sizes(Arena *arena, const Entry *entry, const int64_t *dim
     return bindings;
 }
 
-static void print_costs(Module *module, const Entry *entry, const int64_t *dimensions) {
+static void print_costs(const Options *options, const PassOptions *passes, Module *module,
+                        const Entry *entry, const int64_t *dimensions) {
     Bindings bindings = print_sizes(module->arena, entry, dimensions);
     const Function *whole = entry->calls[ROLE_WHOLE].function;
     print_figure("FLOPs", block_flops(module, whole->body), &bindings);
+    print_other_costs(options, passes, whole->name, dimensions, module->arena);
     print_figure("workspace bytes", entry->workspace_size, &bindings);
     if (!entry_streams(entry)) return;
     const Function *push = entry->calls[ROLE_PUSH].function,
@@ -150,6 +141,7 @@ static bool print_streaming_choices(const Options *options, const PassOptions *p
 static bool explain(const Options *options, Error *error) {
     PassOptions passes;
     if (!get_pass_options(options, "native", &passes, error)) return false;
+    offer_weights(&options->request.weights, &passes, error->arena);
     Module *module = load_module(options, 0, error);
     if (!module) return false;
     const Model *model = describe_entries(module);
@@ -164,7 +156,8 @@ static bool explain(const Options *options, Error *error) {
         const int64_t *dimensions = parse_dimensions(entry, options->dimensions, error);
         if (!dimensions) return false;
         printf("\n%s\n", entry_signature(error->arena, entry));
-        print_costs(module, interface_find_entry(loops->interface, entry->name), dimensions);
+        print_costs(options, &passes, module, interface_find_entry(loops->interface, entry->name),
+                    dimensions);
         if (!passes.stream_dimension && !options->derives_vjp &&
             !print_streaming_choices(options, &passes, entry, error))
             return false;

@@ -1,4 +1,5 @@
 /* sluice opt: chosen graph passes, from text to text. */
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "ir/print.h"
 
@@ -17,6 +18,7 @@ static Names split_at_commas(Arena *arena, const char *text) {
 static bool optimize(const Options *options, Error *error) {
     PassOptions passes;
     if (!get_pass_options(options, "native", &passes, error)) return false;
+    offer_weights(&options->request.weights, &passes, error->arena);
     passes.verify = true;
     Module *module = load_module(options, LOAD_FIXING_DIMENSIONS, error);
     Names names = split_at_commas(error->arena, options->passes);

@@ -1,5 +1,6 @@
 /* sluice run: from input files to output files. */
 #include "driver/differentiate.h"
+#include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/program.h"
 
@@ -21,6 +22,7 @@ static bool take_cotangents(Module *module, TensorStore *store, Request *request
 static bool run_with_store(Options *options, TensorStore *store, Error *error) {
     PassOptions passes;
     if (!get_pass_options(options, "native", &passes, error)) return false;
+    offer_weights(&options->request.weights, &passes, error->arena);
     passes.streams_only = true;
     Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
     if (!module || !take_cotangents(module, store, &options->request, error)) return false;

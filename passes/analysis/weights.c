@@ -43,9 +43,18 @@ static bool are_fixed(const WeightValues *values, Values inputs) {
     return true;
 }
 
+static void find_step_weights(Arena *arena, WeightValues *values, const Op *loop) {
+    for (int i = loop->attributes.count; i < loop->operands.count; i++) {
+        if (!is_weight(values, op_operand(loop, i))) continue;
+        set_add(arena, &values->fixed, loop->regions[0]->arguments.items[i]);
+        set_add(arena, &values->weights, loop->regions[0]->arguments.items[i]);
+    }
+}
+
 static void find_in_block(Arena *arena, WeightValues *values, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
+        if (values->counts_steps && op->kind == OP_RECUR) find_step_weights(arena, values, op);
         int region_count = op_is_control(op) ? op_info(op->kind)->region_count : 0;
         for (int region = 0; region < region_count; region++)
             find_in_block(arena, values, op->regions[region]);
@@ -60,6 +69,12 @@ static void find_in_block(Arena *arena, WeightValues *values, const Block *block
 
 WeightValues weight_values_find(Arena *arena, const Block *block) {
     WeightValues values = {0};
+    find_in_block(arena, &values, block);
+    return values;
+}
+
+WeightValues weight_values_by_step(Arena *arena, const Block *block) {
+    WeightValues values = {.counts_steps = true};
     find_in_block(arena, &values, block);
     return values;
 }

@@ -7,9 +7,12 @@
 typedef struct WeightValues {
     Map fixed;   /* depend on no argument and no run-time dimension */
     Map weights; /* of those, the ones that read a parameter or a table of constants */
+    bool counts_steps;
 } WeightValues;
 
 WeightValues weight_values_find(Arena *arena, const Block *block);
+/* The same, but a loop's step of a sequence of weights counts as a weight too. */
+WeightValues weight_values_by_step(Arena *arena, const Block *block);
 bool is_fixed(const WeightValues *values, const Value *value);
 bool is_weight(const WeightValues *values, const Value *value);
 

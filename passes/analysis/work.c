@@ -63,37 +63,85 @@ static const Size *replace_piece(const Atom *atom, const void *context) {
                                                                                 : NULL;
 }
 
-static const Size *op_flops(Module *module, const Op *op) {
+typedef struct Count {
+    const Size *variable, *value;
+} Count;
+
+static const Size *replace_count(const Atom *atom, const void *context) {
+    const Count *count = context;
+    return atom->kind == ATOM_BOUNDED && atom->left == count->variable ? count->value : NULL;
+}
+
+static const Size *divide(const Size *dividend, const Size *divisor) {
+    const Size *exact = divisor->count == 1 ? size_divide_exactly(dividend, divisor) : NULL;
+    return exact ? exact : size_floordiv(dividend, divisor);
+}
+
+static const Size *repeated_flops(Module *module, const Block *block, const Size *repeats);
+
+/* Work that grows in step with the count is averaged, which keeps it exact over a loop's steps. */
+static const Size *bind_flops(Module *module, const Op *op, const Size *repeats) {
+    const Attributes *bind = &op->attributes;
+    const Size *flops = repeated_flops(module, op->regions[0], repeats);
+    if (!bind->share.open) return size_substitute(flops, bind->start, bind->length);
+    const Size *open = size_multiply(bind->length, bind->share.open);
+    const Size *none = size_substitute(flops, bind->start, size_constant(&module->sizes, 0)),
+               *one = size_replace_atoms(flops, replace_count,
+                                         &(Count){bind->start, size_constant(&module->sizes, 1)}),
+               *all = size_substitute(flops, bind->start, bind->length);
+    const Size *each = size_subtract(one, none);
+    if (size_subtract(all, none) == size_multiply(each, bind->length))
+        return size_add(none, divide(size_multiply(each, open), bind->share.all));
+    return size_replace_atoms(flops, replace_count,
+                              &(Count){bind->start, divide(open, bind->share.all)});
+}
+
+static const Size *if_flops(Module *module, const Op *op, const Size *repeats) {
+    Share share = op->attributes.share;
+    const Size *otherwise = repeated_flops(module, op->regions[1], repeats);
+    if (!share.open) return otherwise;
+    const Size *open = repeated_flops(module, op->regions[0], size_multiply(repeats, share.open));
+    return size_add(otherwise, divide(open, share.all));
+}
+
+static const Size *control_flops(Module *module, const Op *op, const Size *repeats) {
+    const Block *region = op->regions[0];
     switch (op->kind) {
     case OP_RECUR:
     case OP_WHILE:
-    case OP_SCAN: return size_multiply(op->attributes.length, block_flops(module, op->regions[0]));
+    case OP_SCAN:
+        return repeated_flops(module, region, size_multiply(repeats, op->attributes.length));
     case OP_TILE:
-        return size_replace_atoms(block_flops(module, op->regions[0]), replace_piece,
+        return size_replace_atoms(repeated_flops(module, region, repeats), replace_piece,
                                   &op->attributes);
-    case OP_BIND:
-        return size_substitute(block_flops(module, op->regions[0]), op->attributes.start,
-                               op->attributes.length);
-    case OP_IF: return block_flops(module, op->regions[1]);
-    case OP_CUSTOM_GRADIENT: return block_flops(module, op->regions[0]);
-    case OP_SCATTER:
-        if (op_result(op)->type.element != ELEMENT_F32) break;
-        return shape_count(&module->sizes, &op_operand(op, 2)->type.shape);
-    default: break;
+    case OP_BIND: return bind_flops(module, op, repeats);
+    case OP_IF: return if_flops(module, op, repeats);
+    default: return repeated_flops(module, region, repeats);
     }
+}
+
+static const Size *op_flops(Module *module, const Op *op) {
     const Type *type = &op_result(op)->type;
-    bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE ||
+    bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_SCATTER ||
                     op->kind == OP_ELEMENTWISE || op->kind == OP_THRESHOLD;
     if (!computes || type->element != ELEMENT_F32) return size_constant(&module->sizes, 0);
+    if (op->kind == OP_SCATTER) return shape_count(&module->sizes, &op_operand(op, 2)->type.shape);
     Shape summed = summed_shape(op);
     const Size *steps = size_multiply(shape_count(&module->sizes, &type->shape),
                                       shape_count(&module->sizes, &summed));
     return size_scale(steps, op->kind == OP_CONTRACT ? 2 : 1);
 }
 
-const Size *block_flops(Module *module, const Block *block) {
+static const Size *repeated_flops(Module *module, const Block *block, const Size *repeats) {
     const Size *total = size_constant(&module->sizes, 0);
-    EACH (i, block->ops)
-        total = size_add(total, op_flops(module, block->ops.items[i]));
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        total = size_add(total, op_is_control(op) ? control_flops(module, op, repeats)
+                                                  : size_multiply(repeats, op_flops(module, op)));
+    }
     return total;
+}
+
+const Size *block_flops(Module *module, const Block *block) {
+    return repeated_flops(module, block, size_constant(&module->sizes, 1));
 }

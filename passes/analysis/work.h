@@ -5,7 +5,8 @@
 #include "ir/tensor.h"
 
 /* Floating-point operations over the run-time dimensions: two for a multiply-add, and one for any
- * other operation on an element. An `if` counts as its second branch, and a bound as reached. */
+ * other operation on an element. An `if` counts as its second branch, and a bound as reached, but
+ * work behind a gate by the share that is open. */
 const Size *block_flops(Module *module, const Block *block);
 
 /* The extents that a contraction or a reduction sums over; none for another operation. */

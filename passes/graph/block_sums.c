@@ -72,7 +72,7 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
 }
 
 void block_sums(Module *module, Function *function, const PassOptions *options) {
-    Blocking blocking = {weight_values_find(module->arena, function->body),
+    Blocking blocking = {weight_values_by_step(module->arena, function->body),
                          options->platform.panel};
     rewrite_function(module, function, block_op, &blocking);
 }

@@ -171,7 +171,7 @@ static bool fuse_op(Rewriter *rewriter, const Op *op) {
 
 static Gates survey(Module *module, Function *function) {
     return (Gates){function, uses_find(module->arena, function->body),
-                   .weights = weight_values_find(module->arena, function->body)};
+                   .weights = weight_values_by_step(module->arena, function->body)};
 }
 
 void fuse_gates(Module *module, Function *function, const PassOptions *options) {

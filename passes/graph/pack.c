@@ -106,6 +106,7 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
 }
 
 void pack(Module *module, Function *function, const PassOptions *options) {
-    Packing packing = {weight_values_find(module->arena, function->body), &options->platform};
+    Packing packing = {weight_values_by_step(module->arena, function->body), &options->platform};
     rewrite_function(module, function, pack_op, &packing);
+    lift_step_weights(module, function);
 }

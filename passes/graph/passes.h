@@ -14,6 +14,8 @@ void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void sink_views(Module *module, Function *function, const PassOptions *options);
 void turn_states(Module *module, Function *function, const PassOptions *options);
+void merge_weights(Module *module, Function *function, const PassOptions *options);
+void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_gates(Module *module, Function *function, const PassOptions *options);
 void search_trees(Module *module, Function *function, const PassOptions *options);
 void tile_attention(Module *module, Function *function, const PassOptions *options);
@@ -25,7 +27,14 @@ void read_supports(Module *module, Function *function, const PassOptions *option
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);
 void quantize(Module *module, Function *function, const PassOptions *options);
+void skip_rectified_zeros(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
+
+/* The last part of `pack`. */
+void lift_step_weights(Module *module, Function *function);
+
+/* Reads the weights of all the functions' gates at once. */
+bool prune(Module *module, const PassOptions *options, Error *error);
 
 /* Fails on what has no derivative. */
 bool expand_gradients(Module *module, const PassOptions *options, Error *error);

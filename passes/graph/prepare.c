@@ -103,6 +103,21 @@ static void adopt_parameters(Module *module, Preparing *preparing, const Block *
     }
 }
 
+/* Each check is a result, so that it stays. */
+static void adopt_assumptions(Builder *builder, Function *prepare, Values *results) {
+    Module *module = builder->module;
+    Values checks =
+        rewrite_inline(&(Rewriter){.builder = builder}, module->assumptions, (Values){0});
+    EACH (i, checks) {
+        Parameter *parameter = NEW(module->arena, Parameter);
+        *parameter = (Parameter){string_format(module->arena, "assumption#%d", results->count),
+                                 .type = checks.items[i]->type, .is_prepared = true};
+        PUSH(module->arena, module->parameters, parameter);
+        PUSH(module->arena, prepare->result_names, parameter->name);
+        PUSH(module->arena, *results, checks.items[i]);
+    }
+}
+
 bool split_prepare(Module *module, const PassOptions *options, Error *error) {
     (void)error;
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
@@ -118,6 +133,7 @@ bool split_prepare(Module *module, const PassOptions *options, Error *error) {
         rewrite_function(module, function, prepare_op, &preparing);
         adopt_parameters(module, &preparing, function->body, prepare, &results);
     }
+    if (module->assumptions) adopt_assumptions(&builder, prepare, &results);
     prepare->body = block_end(&builder, results);
     PUSH(module->arena, module->functions, prepare);
     return true;

@@ -66,6 +66,7 @@ static bool simplify_if(Rewriter *rewriter, const Op *op) {
         Block *if_true = rewrite_block(rewriter, &branches[0]);
         results =
             build_if(rewriter->builder, condition, if_true, rewrite_block(rewriter, &branches[1]));
+        with_share(results, op->attributes.share);
     }
     rewrite_set_all(rewriter, live_part(rewriter, op, op->results), results);
     return true;
@@ -76,8 +77,9 @@ static bool simplify_bind(Rewriter *rewriter, const Op *op) {
     region.results = live_part(rewriter, op, region.results);
     Bind bind = {rewritten(rewriter, op_operand(op, 0)), op->attributes.start,
                  .most = op->attributes.length};
+    Values results = build_bind(rewriter->builder, bind, rewrite_block(rewriter, &region));
     rewrite_set_all(rewriter, live_part(rewriter, op, op->results),
-                    build_bind(rewriter->builder, bind, rewrite_block(rewriter, &region)));
+                    with_share(results, op->attributes.share));
     return true;
 }
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..workload import Workload
-from . import aaren, gemm, gru, lstm, mamba, mingru, processes
+from . import aaren, gemm, gru, lstm, mamba, mingru, moe, processes
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
@@ -22,6 +22,7 @@ WORKLOADS = {
         Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
         Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4),
         Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
+        Workload("moe", partial(moe.layer, 2048, 256, 1024, 8), target=1.2, flops=2**32),
         Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
         Workload("lbanp-infer", partial(processes.regression, "lbanp", False), target=3, threads=1),
