@@ -62,8 +62,19 @@ entry forward(q: f32[B, M, 8], tokens: f32[B, N, 8]) -> (y, node, log_probabilit
   found = tree_attention(q, tree, tree, 2)
   return found.output, found.node, found.log_probability, found.entropy
 }
+entry plain(q: f32[B, M, 8], tokens: f32[B, N, 8]) -> (y) { y = forward(q, tokens)[0] }
 MODEL
-quietly sluice check lookup.slc --threads 1 --dim B=2 --dim N=29 --dim M=5 --stream M
+quietly sluice check lookup.slc -e forward --backend interp --dim B=2 --dim N=29 --dim M=5 --stream M
+table 29 8 >tokens.csv
+table 40 8 | tail -5 >q.csv
+lookup=(sluice run lookup.slc -e plain -D branching=2 -i q=q.csv -i tokens=tokens.csv --threads 1)
+"${lookup[@]}" --backend interp -o y=wanted.csv
+"${lookup[@]}" -o y=compiled.csv
+agree compiled.csv wanted.csv
+
+# A query's work grows with the depth: under a million leaves there are 13 levels.
+sluice explain lookup.slc -e forward --stream M --dim B=1 --dim M=1 --dim N=1000000 >explained.txt
+prints 1 awk '/FLOPs in a push/ { print ($NF < 20000) }' explained.txt
 refuses 1 sluice explain lookup.slc -D branching=1
 says 'at least 2 children'
 
