@@ -61,8 +61,8 @@ static void choose_semiring(Arena *arena, CarryGroup *group) {
     }
 }
 
-/* The carry, and every carry that it needs at any distance. */
-static CarryGroup close_over(Arena *arena, const Op *loop, int carry) {
+/* The carry, and every carry that it needs at any distance. `inputs` are by operation. */
+static CarryGroup close_over(Arena *arena, const Op *loop, const Values *inputs, int carry) {
     const Block *body = loop->regions[0];
     CarryGroup group = {.loop = loop};
     set_add(arena, &group.feeding, body->arguments.items[carry]);
@@ -77,18 +77,22 @@ static CarryGroup close_over(Arena *arena, const Op *loop, int carry) {
         }
         for (int i = body->ops.count - 1; i >= 0; i--)
             if (set_has_any(&group.feeding, body->ops.items[i]->results))
-                set_add_all(arena, &group.feeding, op_inputs(arena, body->ops.items[i]));
+                set_add_all(arena, &group.feeding, inputs[i]);
     }
     EACH (i, body->ops)
-        if (set_has_any(&group.dependent, op_inputs(arena, body->ops.items[i])))
+        if (set_has_any(&group.dependent, inputs[i]))
             set_add_all(arena, &group.dependent, body->ops.items[i]->results);
     return group;
 }
 
 CarryGroups carry_groups_find(Arena *arena, const Op *loop) {
+    const Block *body = loop->regions[0];
+    Values *inputs = NEW_ARRAY(arena, Values, body->ops.count);
+    EACH (i, body->ops)
+        inputs[i] = op_inputs(arena, body->ops.items[i]);
     CarryGroups closures = {0}, groups = {0};
     for (int i = 0; i < loop->attributes.count; i++)
-        PUSH(arena, closures, close_over(arena, loop, i));
+        PUSH(arena, closures, close_over(arena, loop, inputs, i));
     EACH (i, closures) {
         CarryGroup *group = &closures.items[i];
         bool is_least = group->carries.items[0] == i;

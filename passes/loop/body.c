@@ -199,5 +199,6 @@ const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry
                         locate_buffer(&body, plan->buffers.items[i]));
     emit_steps(&body, plan->steps, function->role == ROLE_PUSH);
     loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
+    outline_loops(lowering, &body.emitter.builder);
     return loop_module_add(lowering->loops, loop_function_end(&body.emitter.builder));
 }

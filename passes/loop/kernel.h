@@ -109,4 +109,7 @@ void emit_check(Emitter *emitter, const Op *check, LoopOp *context);
 void export_shared(Lowering *lowering);
 void export_entry(Lowering *lowering, Entry *entry);
 
+/* outline.c. For a body that is complete, but has not ended. */
+void outline_loops(Lowering *lowering, const LoopBuilder *body);
+
 #endif

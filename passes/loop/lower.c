@@ -14,6 +14,7 @@
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
  *     transpose.c         copies that turn a matrix over
  *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
+ *     outline.c           a long body's loops, as functions that its layers share
  *     scatter.c, sort.c   the steps whose order depends on data
  *     threshold.c         the search for a threshold
  *     checks.c            the steps that can fail
