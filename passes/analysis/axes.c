@@ -17,13 +17,18 @@ typedef struct Point {
 static bool has_index_maps(const Op *op) {
     return op_forwards(op) || op->kind == OP_ELEMENTWISE || op->kind == OP_EXTERNAL ||
            op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_THRESHOLD ||
-           op->kind == OP_CONCAT || op->kind == OP_STOP_GRADIENT;
+           op->kind == OP_CONCAT || op->kind == OP_GATHER || op->kind == OP_STOP_GRADIENT;
 }
 
 static Point point_of(const Op *op, int operand) {
     const Shape shapes[] = {op_result(op)->type.shape, summed_shape(op)};
     const Index indices[] = {index_of_counters(&shapes[0]), index_of_counters(&shapes[1])};
-    Point point = {.read = operand_index(op, operand, &indices[0], &indices[1])};
+    bool is_table = op->kind == OP_GATHER && !operand;
+    Point point = {.read = is_table ? table_index(op, &indices[0],
+                                                  counter_below(value_extent(op_operand(op, 0),
+                                                                             op->attributes.axis),
+                                                                "looked_up"))
+                                    : operand_index(op, operand, &indices[0], &indices[1])};
     for (int part = 0; part < 2; part++)
         for (int axis = 0; axis < shapes[part].rank; axis++, point.rank++) {
             point.extents[point.rank] = shapes[part].extents[axis];

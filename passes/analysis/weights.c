@@ -1,5 +1,6 @@
 #include "passes/analysis/weights.h"
 
+#include "passes/analysis/interval.h"
 #include "passes/analysis/uses.h"
 
 /* Whether the size mentions no variable but these. */
@@ -85,4 +86,31 @@ bool is_fixed(const WeightValues *values, const Value *value) {
 
 bool is_weight(const WeightValues *values, const Value *value) {
     return set_has(&values->weights, value);
+}
+
+/* A float made from an integer, itself made from a float within a byte's range. */
+static bool is_byte(const Value *value) {
+    for (int i = 0; i < 2; i++) {
+        if (!value_defined_by(value, OP_ELEMENTWISE) ||
+            value->op->attributes.scalar != SCALAR_CONVERT ||
+            value->type.element != (i ? ELEMENT_I32 : ELEMENT_F32))
+            return false;
+        value = op_operand(value->op, 0);
+    }
+    Interval interval = interval_of(value);
+    return INT8_MIN <= interval.least && interval.most <= INT8_MAX;
+}
+
+Precision precision_of(const Value *weight) {
+    const Op *op = weight->op;
+    if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
+    if (is_byte(weight)) return PRECISION_I8;
+
+    if (!op_info(op->kind)->is_view && op->kind != OP_STORE && op->kind != OP_CONCAT)
+        return PRECISION_F32;
+    Precision precision = precision_of(op_operand(op, 0));
+    for (int i = 1; i < op->operands.count; i++)
+        if (!value_is_number(op_operand(op, i), 0) && precision_of(op_operand(op, i)) != precision)
+            return PRECISION_F32;
+    return precision;
 }

@@ -15,5 +15,7 @@ WeightValues weight_values_find(Arena *arena, const Block *block);
 WeightValues weight_values_by_step(Arena *arena, const Block *block);
 bool is_fixed(const WeightValues *values, const Value *value);
 bool is_weight(const WeightValues *values, const Value *value);
+/* The narrowest that holds a weight exactly: one that is only rearranged stays as it is stored. */
+Precision precision_of(const Value *weight);
 
 #endif

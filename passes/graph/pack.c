@@ -49,6 +49,13 @@ static bool is_last_in_memory(const Value *value, int axis) {
     return axis == value_rank(value) - 1;
 }
 
+/* A narrow weight has more columns in a cache line. */
+static int panel_for(const Packing *packing, const Value *operand) {
+    Parameter stored = {.type = operand->type};
+    if (is_weight(&packing->weights, operand)) stored.precision = precision_of(operand);
+    return packing->platform->panel * element_bytes(ELEMENT_F32) / parameter_element_bytes(&stored);
+}
+
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
     const Packing *packing = rewriter->context;
     Builder *builder = rewriter->builder;
@@ -68,7 +75,8 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     operand = build_transpose(builder, operand, order);
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
     return is_shared ? build_store(builder, operand)
-                     : store_in_panels(builder, operand, first_summed, packing->platform->panel);
+                     : store_in_panels(builder, operand, first_summed,
+                                       panel_for(packing, op_operand(op, side)));
 }
 
 /* The result's last axis, unless both operands end in another: then they are in order as they are.

@@ -15,7 +15,7 @@
 #include "passes/analysis/work.h"
 #include "passes/graph/passes.h"
 
-enum { DEEPEST_TERM = 16 };
+enum { DEEPEST_TERM = 48 };
 
 typedef struct Prefixes {
     const Function *function;
@@ -28,11 +28,9 @@ typedef struct Maxima {
     Value *scores, *before, *after;
 } Maxima;
 
-static Value *build_inside(Rewriter *rewriter, Value *value, Cut cut, int depth);
-
 /* A comparison of positions, if it is the same for all columns up to the row. */
-static Value *build_decided(Builder *builder, const Value *mask, Cut cut) {
-    Type type = {ELEMENT_BOOL, shape_remove(mask->type.shape, cut.axes[CUT_ROWS])};
+static Value *build_decided(Builder *builder, const Value *mask, Cut cut, Type type) {
+
     for (int truth = 0; truth < 2; truth++) {
         const Size *lower = band_of_value(mask, cut, truth).lower;
         if (lower && lower->range.least > 0)
@@ -41,36 +39,30 @@ static Value *build_decided(Builder *builder, const Value *mask, Cut cut) {
     return NULL;
 }
 
-static Value *build_inside_broadcast(Rewriter *rewriter, const Op *op, Cut cut, int depth) {
-    int rows = cut.axes[CUT_ROWS];
-    Cut inner;
-    if (!cut_of_operand(op, 0, cut, &inner)) return NULL;
-    Value *operand = build_inside(rewriter, op_operand(op, 0), inner, depth);
-    Axes axes = {0};
-    EACH (i, op->attributes.axes) {
-        int axis = (int)op->attributes.axes.items[i];
-        if (axis != rows) axes_push(&axes, axis - (axis > rows));
-    }
-    Shape shape = shape_remove(op_result(op)->type.shape, rows);
-    return operand ? build_broadcast(rewriter->builder, operand, shape, axes) : NULL;
-}
-
-/* The value without its axis of rows, if it doesn't vary along that on or below the diagonal. */
-static Value *build_inside(Rewriter *rewriter, Value *value, Cut cut, int depth) {
+/* The value with a single row, if on and below the diagonal all its rows are alike; else NULL. */
+static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Cut cut, int depth) {
+    Builder *builder = rewriter->builder;
+    Arena *arena = builder->module->arena;
     const Op *op = value->op;
     if (cut.axes[CUT_ROWS] == AXIS_ABSENT) return rewritten(rewriter, value);
-    if (!op || !depth) return NULL;
-    if (op->kind == OP_BROADCAST) return build_inside_broadcast(rewriter, op, cut, depth);
-    if (op->kind != OP_ELEMENTWISE) return NULL;
-    if (op_operand(op, 0)->type.element == ELEMENT_I64 && value->type.element == ELEMENT_BOOL)
-        return build_decided(rewriter->builder, value, cut);
-    Value *operands[3];
-    EACH (i, op->operands) {
-        operands[i] = build_inside(rewriter, op_operand(op, i), cut, depth - 1);
-        if (!operands[i]) return NULL;
+    const int key[] = {value->id, cut.axes[CUT_ROWS], cut.axes[CUT_COLUMNS]};
+    Value *row = map_get(rows, key, sizeof key);
+    if (row || !op || !op->operands.count || !depth) return row;
+    Type type = {value->type.element, shape_with(value->type.shape, cut.axes[CUT_ROWS],
+                                                 size_constant(&builder->module->sizes, 1))};
+    row = type.element == ELEMENT_BOOL ? build_decided(builder, value, cut, type) : NULL;
+    Values operands = {0};
+    for (int i = 0; !row && i < op->operands.count; i++) {
+        Cut inner;
+        Value *operand = cut_of_operand(op, i, cut, &inner)
+                             ? build_inside(rewriter, rows, op_operand(op, i), inner, depth - 1)
+                             : NULL;
+        if (!operand) return NULL;
+        PUSH(arena, operands, operand);
     }
-    return build_elementwise(rewriter->builder, op->attributes.scalar,
-                             (Values){operands, op->operands.count, 0}, value->type.element);
+    if (!row) row = build_like(builder, op, operands, type.shape);
+    map_set(arena, rows, key, sizeof key, row);
+    return row;
 }
 
 /* Each row's last term of the operand, if the sum is over prefixes along `rows` of its result. */
@@ -82,10 +74,11 @@ static Value *build_terms(Rewriter *rewriter, const Op *sum, int side, int rows)
     if (value_extent(operand, row) != value_extent(operand, column)) return NULL;
     Band band = band_of_sum(sum, domain);
     if (!band.upper || !size_is(band.upper, 0)) return NULL;
-    Value *inside = build_inside(rewriter, operand, cut, DEEPEST_TERM);
-    return inside ? build_move_axis(rewriter->builder, inside, column - (column > row),
-                                    row - (row > column))
-                  : NULL;
+    Value *inside = build_inside(rewriter, &(Map){0}, operand, cut, DEEPEST_TERM);
+    if (!inside) return NULL;
+    inside = build_reshape(rewriter->builder, inside, shape_remove(operand->type.shape, row));
+    return build_move_axis(rewriter->builder, inside, column - (column > row),
+                           row - (row > column));
 }
 
 /* The total after each position, and then the total before it. `decays` may be NULL. */

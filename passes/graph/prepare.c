@@ -5,7 +5,7 @@
  *
  * Afterwards the entries read prepared parameters only, and share those that are equal. Views stay
  * in the entries, where they are free. */
-#include "passes/analysis/interval.h"
+
 #include "passes/analysis/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/graph/passes.h"
@@ -27,34 +27,6 @@ static const char *source_name(Arena *arena, const WeightValues *weights, const 
         if (is_weight(weights, inputs.items[i]))
             return source_name(arena, weights, inputs.items[i]);
     return "constant";
-}
-
-/* A float made from an integer, itself made from a float within a byte's range. */
-static bool is_byte(const Value *value) {
-    for (int i = 0; i < 2; i++) {
-        if (!value_defined_by(value, OP_ELEMENTWISE) ||
-            value->op->attributes.scalar != SCALAR_CONVERT ||
-            value->type.element != (i ? ELEMENT_I32 : ELEMENT_F32))
-            return false;
-        value = op_operand(value->op, 0);
-    }
-    Interval interval = interval_of(value);
-    return INT8_MIN <= interval.least && interval.most <= INT8_MAX;
-}
-
-/* A large weight that is only rearranged, or padded with zeros, stays as narrow as it is stored. */
-static Precision precision_of(const Value *value) {
-    const Op *op = value->op;
-    if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
-    if (is_byte(value)) return PRECISION_I8;
-
-    if (!op_info(op->kind)->is_view && op->kind != OP_STORE && op->kind != OP_CONCAT)
-        return PRECISION_F32;
-    Precision precision = precision_of(op_operand(op, 0));
-    for (int i = 1; i < op->operands.count; i++)
-        if (!value_is_number(op_operand(op, i), 0) && precision_of(op_operand(op, i)) != precision)
-            return PRECISION_F32;
-    return precision;
 }
 
 static void prepare_value(Rewriter *rewriter, Value *old) {

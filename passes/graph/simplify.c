@@ -74,11 +74,24 @@ static bool simplify_if(Rewriter *rewriter, const Op *op) {
 
 static bool simplify_bind(Rewriter *rewriter, const Op *op) {
     Block region = *op->regions[0];
-    region.results = live_part(rewriter, op, region.results);
+    Arena *arena = rewriter->builder->module->arena;
+    Values captures = block_captures(arena, &region), kept = {0};
+    region.results = (Values){0};
+    EACH (i, op->results) {
+        Value *result = op->results.items[i], *inner = op->regions[0]->results.items[i];
+        if (!set_has(rewriter->context, result)) continue;
+        if (values_find(captures, inner) >= 0) {
+            rewrite_set(rewriter, result, rewritten(rewriter, inner));
+            continue;
+        }
+        PUSH(arena, kept, result);
+        PUSH(arena, region.results, inner);
+    }
+    if (!kept.count) return true;
     Bind bind = {rewritten(rewriter, op_operand(op, 0)), op->attributes.start,
                  .most = op->attributes.length};
     Values results = build_bind(rewriter->builder, bind, rewrite_block(rewriter, &region));
-    rewrite_set_all(rewriter, live_part(rewriter, op, op->results),
+    rewrite_set_all(rewriter, kept,
                     with_share(results, op->attributes.share));
     return true;
 }

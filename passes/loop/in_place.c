@@ -55,12 +55,21 @@ void plan_update(Planner *planner, const Op *op) {
     demand_base(planner, op, op_operand(op, 0), storage);
 }
 
+/* A region's result that it takes from outside may be read again there. */
+static bool dies_at_end(const Plan *plan, const Op *bind, const Value *result) {
+    return values_find(block_captures(plan->module->arena, bind->regions[0]), result) < 0 ||
+           users_of(&plan->uses, result).count == 1;
+}
+
 /* The value whose memory this one can take over, or NULL. */
 static const Value *predecessor(const Plan *plan, const Value *value, bool only_appending) {
     const Op *op = value->op;
     if (!op) return NULL;
     if (op->kind == OP_APPEND) return op_operand(op, 0);
-    if (op->kind == OP_BIND) return op->regions[0]->results.items[value->position];
+    if (op->kind == OP_BIND) {
+        const Value *inner = op->regions[0]->results.items[value->position];
+        return only_appending || dies_at_end(plan, op, inner) ? inner : NULL;
+    }
     if (op_has_plain_carries(op)) {
         const Block *body = op->regions[0];
         if (value->position >= op->attributes.count || can_sweep(op) ||
