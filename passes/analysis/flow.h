@@ -13,11 +13,13 @@ typedef enum FlowKind {
     FLOW_INNER     /* has no pieces of its own: what reads it computes it again */
 } FlowKind;
 
-/* A sum, for each position, over the pairs that it makes with itself and earlier ones. */
+/* A sum, for each position, over the pairs that it makes with those up to a little after it. */
 typedef struct LookBack {
     Cut domain;
     Leaves leaves;
     int64_t reach; /* how many earlier ones, or -1 for all */
+    int64_t ahead; /* how many later ones, which it waits for */
+    Pace columns;  /* at which they arrive */
 } LookBack;
 
 typedef struct Flow {

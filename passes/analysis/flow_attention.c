@@ -4,9 +4,10 @@
 #include "passes/analysis/band.h"
 #include "passes/analysis/flow_analysis.h"
 #include "passes/analysis/uses.h"
+#include "support/integer.h"
 
 #define NOT_CAUSAL                                                                                 \
-    "this lets a position see later ones; mask those with `where`, and -inf before a softmax"
+    "this lets a position see all later ones; mask those with `where`, and -inf before a softmax"
 
 /* The axes that depend on the dimension. */
 static Axes streamed_axes(const Flows *flows, const Value *value) {
@@ -70,16 +71,21 @@ bool analyse_look_back(const Analysis *analysis, const Op *op) {
         return refuse_stream(analysis,
                              "this relates every position to every other, and no state holds that");
     Band band = band_of_sum(op, look->domain);
-    if (!band.upper || band.upper->range.most > 0) return refuse_stream(analysis, NOT_CAUSAL);
+    if (!band.upper || (band.upper->range.most > 0 && !size_is_constant(band.upper)))
+        return refuse_stream(analysis, NOT_CAUSAL);
+    look->ahead = larger(band.upper->range.most, 0);
     bool has_window = band.lower && size_is_constant(band.lower) && size_value(band.lower) <= 0;
     look->reach = has_window ? -size_value(band.lower) : -1;
     Flow result;
     if (!flow_of_type(analysis, &op_result(op)->type, &result)) return false;
+    look->columns = result.pace;
     EACH (i, look->leaves) {
         if (!check_leaf(analysis, &look->leaves.items[i])) return false;
         const Flow *flow = flow_of(flows, look->leaves.items[i].value);
-        if (flow->kind == FLOW_SEQUENCE) result.pace = pace_of_slower(result.pace, flow->pace);
+        Pace *pace = look->leaves.items[i].cut.axes[CUT_ROWS] >= 0 ? &result.pace : &look->columns;
+        if (flow->kind == FLOW_SEQUENCE) *pace = pace_of_slower(*pace, flow->pace);
     }
+    result.pace = pace_of_slower(result.pace, pace_after_reading(look->columns, 1, look->ahead));
     EACH (i, look->leaves)
         if (!keep_leaf(analysis, &look->leaves.items[i], look, result.pace)) return false;
     result.look_back = look;

@@ -220,18 +220,23 @@ static Value *fetch_leaf(const Phase *phase, const Cutter *cutter, const LookBac
     return fetch(phase, leaf->value, cutter->starts[cut], cutter->lengths[cut], 1);
 }
 
-/* The new positions are the rows, and the columns go up to the last of them. */
+/* The new positions are the rows, and the columns go up to the last that those see. */
 static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
                             const Size *count) {
     const Flow *flow = flow_in(phase, op_result(op));
     const LookBack *look = flow->look_back;
-    const Size *start = constant(phase, 0), *most = size_offset(count, look->reach);
+    const Size *start = constant(phase, 0), *most = size_offset(count, look->reach + look->ahead),
+               *end = size_add(first, count);
+    if (look->ahead)
+        end = size_min(size_offset(end, look->ahead),
+                       size_add(phase_start(phase, look->columns),
+                                phase_gain(phase, look->columns, op_result(op))));
     if (look->reach >= 0)
         start = size_max(size_offset(first, -look->reach), start);
     else
         most = size_substitute(value_extent(op_result(op), flow->axis),
                                phase->layout->flows->dimension, phase->capacity);
-    const Size *columns = size_bounded(size_subtract(size_add(first, count), start), most);
+    const Size *columns = size_bounded(size_subtract(end, start), most);
     Cutter cutter = {
         phase->rewriter->builder, {NULL, first, start}, .lengths = {NULL, count, columns}};
     EACH (i, look->leaves) {

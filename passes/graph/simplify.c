@@ -91,8 +91,7 @@ static bool simplify_bind(Rewriter *rewriter, const Op *op) {
     Bind bind = {rewritten(rewriter, op_operand(op, 0)), op->attributes.start,
                  .most = op->attributes.length};
     Values results = build_bind(rewriter->builder, bind, rewrite_block(rewriter, &region));
-    rewrite_set_all(rewriter, kept,
-                    with_share(results, op->attributes.share));
+    rewrite_set_all(rewriter, kept, with_share(results, op->attributes.share));
     return true;
 }
 

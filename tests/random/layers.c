@@ -192,14 +192,16 @@ Value *step_softmax(Generator *generator, Value *x) {
     return is_float(x) && axis >= 0 ? softmax(generator, x, axis, chance(generator, 30)) : NULL;
 }
 
-/* And perhaps the distant past. */
+/* Perhaps but for its start, and perhaps with the distant past. */
 static Value *mask_future(Generator *generator, Value *scores, double filler) {
     Builder *builder = generator->builder;
     int rank = value_rank(scores);
     Value *iota = build_iota(builder, constant(generator, 0), value_extent(scores, rank - 1));
     Value *asking = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 2, 1));
     Value *asked = build_broadcast(builder, iota, scores->type.shape, axes_range(rank - 1, 1));
-    Value *mask = binary(generator, SCALAR_LESS_EQUAL, asked, asking);
+    int ahead = chance(generator, 25) ? between(generator, 1, 4) : 0;
+    Value *mask = binary(generator, SCALAR_LESS_EQUAL, asked,
+                         with_number(generator, SCALAR_ADD, asking, ahead));
     if (chance(generator, 30)) {
         Value *distance = binary(generator, SCALAR_SUBTRACT, asking, asked);
         mask = binary(generator, SCALAR_AND, mask,
