@@ -217,6 +217,18 @@ static void print_call(Header *header, const Entry *entry, Role role) {
                           entry->dims->name, call->args->name, roles[role].parameters));
 }
 
+static void print_reach(Header *header, const Entry *entry) {
+    ReceptiveField field = entry->calls[ROLE_PUSH].function->field;
+    if (!field.size) return;
+    text_format(header->out, "\n/* The positions of input that one of a result reads%s. */\n",
+                field.is_recurrent ? ", besides what its loops carry" : "");
+    begin_macro(header, entry, "RECEPTIVE_FIELD");
+    text_format(header->out, " %" PRId64 "\n", field.size);
+    print(header, "/* After a push of so many positions of silence, no result reads padding. */\n");
+    begin_macro(header, entry, "WARM_UP_POSITIONS");
+    text_format(header->out, " %" PRId64 "\n", field.warm_up);
+}
+
 static void print_streaming(Header *header, const Entry *entry) {
     const char *along = dimension_field(entry, entry->calls[ROLE_PUSH].function->along);
     text_format(header->out, "\n/* ---- %s, streamed along %s ---- */\n\n",
@@ -236,11 +248,16 @@ static void print_streaming(Header *header, const Entry *entry) {
     print_call(header, entry, ROLE_FLUSH);
     print_positions(header, entry, ROLE_FLUSH, "FLUSH_POSITIONS");
     print_call(header, entry, ROLE_QUERY);
+    print_reach(header, entry);
 }
 
 static void print_entry(Header *header, const Entry *entry) {
     text_format(header->out, "\n/* ---- %s ---- */\n\n", spell_comment(header->arena, entry->name));
     print_record(header->out, entry->dims);
+    if (header->interface->module->sample_rate) {
+        begin_macro(header, entry, "SAMPLE_RATE");
+        text_format(header->out, " %" PRId64 "\n", header->interface->module->sample_rate);
+    }
     EACH (i, entry->dimensions) {
         int64_t most = entry->dimensions.items[i]->range.most;
         if (most >= DIMENSION_LIMIT) continue;

@@ -171,6 +171,7 @@ static ModelEntry describe_entry(const Module *module, const Function *function)
         .arguments = describe_tensors(arena, function->argument_names, body->arguments, sizes),
         .results = describe_tensors(arena, function->result_names, body->results, sizes),
         .streamed = -1,
+        .sample_rate = module->sample_rate,
     };
 }
 

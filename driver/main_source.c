@@ -112,7 +112,9 @@ static void emit_entry(Text *out, const void *item) {
     text_format(out, "%d, {", entry->streamed);
     for (CallKind kind = 0; kind < CALL_COUNT; kind++)
         emit_call(out, &entry->calls[kind]);
-    text_append(out, "}}, ");
+    text_append(out, "}, ");
+    emit_integer(out, entry->sample_rate);
+    text_append(out, "}, ");
 }
 
 static void emit_parameter(Text *out, const void *item) {

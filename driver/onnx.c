@@ -4,8 +4,11 @@
 #include "driver/path.h"
 #include "frontend/onnx/import.h"
 
+#include "support/real.h"
+
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* A model starts with its IR version, as field 1. No text starts with that byte, a backspace. */
 enum { IR_VERSION_KEY = 8 };
@@ -40,6 +43,71 @@ static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
     return file;
 }
 
+/* The tensor that -i gives an input, or NULL. A pipe is left alone, since it is read only once. */
+static const HostTensor *find_given(TensorStore *store, Strings inputs, const char *name) {
+    const HostTensor *found = NULL;
+    EACH (i, inputs) {
+        Assignment given = assignment_split(store->arena, inputs.items[i]);
+        Error ignored = {.arena = store->arena};
+        TensorFile file = {0};
+        struct stat status;
+        if ((given.name ? !string_equal(given.name, name) : found != NULL) || stat(given.value, &status) ||
+            !S_ISREG(status.st_mode) || !tensor_file_read(store, given.value, &file, &ignored))
+            continue;
+        bool is_only = file.tensors.count == 1 && (given.name || !format_has_names(file.format));
+        found = is_only ? file.tensors.items[0] : tensor_file_find(&file, name);
+    }
+    return found;
+}
+
+static bool give_value(TensorStore *store, Strings *inputs, const char *name, OnnxOptions *onnx) {
+    const HostTensor *given = find_given(store, *inputs, name);
+    HostTensor values;
+    Error ignored = {.arena = store->arena};
+    bool is_float = given && host_type_is_float(given->type);
+    if (!given || !tensor_convert(store, given, is_float ? HOST_F64 : HOST_I64, &values, &ignored)) return false;
+    Text text = {.arena = store->arena};
+    for (int64_t i = 0; i < tensor_element_count(&values); i++) {
+        if (is_float)
+            text_append_real(&text, ((const double *)values.data)[i]);
+        else
+            text_format(&text, "%lld", (long long)((const int64_t *)values.data)[i]);
+        text_append(&text, ",");
+    }
+    PUSH(store->arena, onnx->defines, (Define){name, text_string(&text)});
+    Strings others = {0};
+    EACH (i, *inputs)
+        if (!string_equal(assignment_split(store->arena, inputs->items[i]).name, name))
+            PUSH(store->arena, others, inputs->items[i]);
+    *inputs = others;
+    return true;
+}
+
+static bool give_sizes(TensorStore *store, Strings inputs, const OnnxImport *import, OnnxOptions *onnx) {
+    int before = onnx->dimensions.count;
+    EACH (i, import->open_axes) {
+        OnnxAxis axis = import->open_axes.items[i];
+        const HostTensor *given = find_given(store, inputs, axis.input);
+        if (!given || given->rank < axis.from_end || string_equal(axis.dimension, onnx->streamed_dimension))
+            continue;
+        const char *size = string_format(store->arena, "%lld", (long long)given->shape[given->rank - axis.from_end]);
+        PUSH(store->arena, onnx->dimensions, (Define){axis.dimension, size});
+    }
+    return onnx->dimensions.count > before;
+}
+
+/* A model that can't be compiled for all inputs may still be for those of -i. */
+static bool import_for_inputs(Options *options, OnnxOptions *onnx, OnnxImport *import, Error *error) {
+    TensorStore store = {.arena = error->arena};
+    Strings *inputs = &options->request.inputs;
+    while (!onnx_import(&options->model, onnx, import, error) &&
+           (import->deciding_input ? give_value(&store, inputs, import->deciding_input, onnx)
+                                   : give_sizes(&store, *inputs, import, onnx)))
+        *error = (Error){.arena = error->arena};
+    store_release(&store);
+    return !error->fault;
+}
+
 bool translate_if_onnx(const Command *command, Options *options, Error *error) {
     if (!is_onnx(&options->model))
         return (!options->states.count && !options->shows_state) ||
@@ -55,7 +123,7 @@ bool translate_if_onnx(const Command *command, Options *options, Error *error) {
     if (!split_all(options->defines, "-D takes NAME=VALUE", &onnx.defines, error) ||
         !split_all(fixed, "--dim takes NAME=SIZE", &onnx.dimensions, error) ||
         !split_all(options->states, "--state takes INPUT=OUTPUT", &onnx.states, error) ||
-        !onnx_import(&options->model, &onnx, &import, error))
+        !import_for_inputs(options, &onnx, &import, error))
         return false;
     options->model = import.source;
     options->request.weights.own = own_weights(error->arena, &import);

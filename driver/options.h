@@ -25,6 +25,7 @@ typedef struct Options {
     const char *output, *prefix;        /* emit and build */
     const char *to, *triple, *cpu;      /* emit */
     const char *depfile;                /* emit */
+    bool inlines_weights; /* emit */
     bool is_shared, is_static;          /* build */
     bool is_trainer, uses_mpi;          /* build */
     TrainSettings training;             /* train */

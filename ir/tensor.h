@@ -264,6 +264,13 @@ typedef struct Requirement {
 
 typedef VECTOR(const char *) Names;
 
+/* What a position of a stream's results reads, in positions of its input. */
+typedef struct ReceptiveField {
+    int64_t size;      /* through windows and delays; 0 if that isn't known */
+    int64_t warm_up;   /* how far that goes back, and so into the padding at the start */
+    bool is_recurrent; /* it reads all of the past too, through a loop's carries */
+} ReceptiveField;
+
 typedef struct Function {
     const char *name;
     Role role;
@@ -283,6 +290,7 @@ typedef struct Function {
     /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
     const Size *rows; /* reset_row: how many rows there are */
     int state_count;
+    ReceptiveField field; /* push */
 } Function;
 
 /* Something that a pass did to a source line, or could not do. */
@@ -311,6 +319,7 @@ typedef struct Module {
     VECTOR(SettingUse) settings;
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
     Block *assumptions;
+    int64_t sample_rate; /* the model's constant of that name, or 0 */
     int value_count;
     /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
      * has none until the stream pass has run, and nothing is simplified by it. */

@@ -151,6 +151,7 @@ static bool explain(const Options *options, Error *error) {
 
     print_remarks(module, model->entry_count > 1);
     print_parameters(loops->interface);
+    if (module->sample_rate) printf("sample rate: %" PRId64 " Hz\n", module->sample_rate);
     for (int i = 0; i < model->entry_count; i++) {
         const ModelEntry *entry = &model->entries[i];
         const int64_t *dimensions = parse_dimensions(entry, options->dimensions, error);

@@ -54,6 +54,7 @@ static const Flag flags[] = {
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),
+    {FLAG_COUNT, 0, "warm-up", "N", OPTION(request.warm_up), "positions of silence to stream first, and drop"},
     {FLAG_LIST, 0, "vjp", "[NAME=]FILE", OPTION(request.cotangent_files),
      "cotangents of results; adds the gradients, as grad.NAME"},
 };

@@ -9,7 +9,7 @@
 
 #include <onnx.pb-c.h>
 
-enum { NEWEST_OPSET = 23 };
+enum { NEWEST_OPSET = 28 };
 
 typedef struct Graph Graph;
 typedef struct Node Node;

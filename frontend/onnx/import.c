@@ -104,7 +104,7 @@ static bool survey_model(Importer *importer, Signature *signature) {
     bool has_changed = false;
     EACH (i, survey.equalities)
         has_changed |= learn_equality(importer, signature, survey.equalities.items[i]);
-    if (has_changed || (error.fault && opens_loop(&writer, &error))) return false;
+    if (has_changed || (error.fault && opens_loop(&writer, &error)) || fix_hidden_dimensions(importer, signature)) return false;
     if (error.fault) report(&writer, &survey, &error);
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
@@ -121,6 +121,7 @@ static void translate(Importer *importer) {
     choose_literals(importer);
     prepare_control(importer);
     Signature signature = read_signature(importer);
+    list_open_axes(importer, &signature);
     while (!survey_model(importer, &signature))
         continue;
     write_model(importer, &signature);

@@ -32,12 +32,19 @@ typedef struct OnnxTensor {
     const void *data; /* aligned, and in this machine's byte order */
 } OnnxTensor;
 
+/* An axis of an input that the file gives no size. */
+typedef struct OnnxAxis {
+    const char *input, *dimension;
+    int from_end; /* 1 for the last */
+} OnnxAxis;
+
 typedef struct OnnxImport {
     Source source; /* with the model's path */
     VECTOR(OnnxTensor) weights;
     Names data_paths; /* the external files that were read */
     /* After an error: an input whose value decides a shape, if that is the cause. */
     const char *deciding_input;
+    VECTOR(OnnxAxis) open_axes; /* set unless the error came before any shape was tried */
 } OnnxImport;
 
 /* `file` holds the model's bytes. All that this gives lives in the error's arena. */

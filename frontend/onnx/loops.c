@@ -124,7 +124,20 @@ void prepare_control(Importer *importer) {
     resolve_aliases(importer);
 }
 
+/* What the wire holds the one value of, in another shape or integer type; else NULL. */
+static Wire *rewrapped(const Wire *wire, Element cast) {
+    const Node *node = wire->producer;
+    if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze") || node_is(node, "Reshape"))
+        return node_input(node, 0);
+    const Attribute *to = node_is(node, "Cast") ? node_attribute(node, "to") : NULL;
+    Element element = to ? element_of_data_type((int)to->value->i) : ELEMENT_COUNT;
+    return element == cast || (element == ELEMENT_I32 && cast == ELEMENT_I64) ? node_input(node, 0)
+                                                                              : NULL;
+}
+
 static bool is_number(const Wire *wire, Element element, int64_t number) {
+    while (!wire->literal && rewrapped(wire, element))
+        wire = rewrapped(wire, element);
     const Contents *literal = wire->literal;
     return literal && listed_count(&literal->type.shape) == 1 && !literal->items->size &&
            (literal->type.element == element ||
@@ -154,17 +167,6 @@ static Carry dissect_carry(const Node *loop, const Graph *body, int position) {
         carry.next = insert->inputs.items[1];
     }
     return carry;
-}
-
-/* What the wire holds the one value of, in another shape or integer type; else NULL. */
-static Wire *rewrapped(const Wire *wire, Element cast) {
-    const Node *node = wire->producer;
-    if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze") || node_is(node, "Reshape"))
-        return node_input(node, 0);
-    const Attribute *to = node_is(node, "Cast") ? node_attribute(node, "to") : NULL;
-    Element element = to ? element_of_data_type((int)to->value->i) : ELEMENT_COUNT;
-    return element == cast || (element == ELEMENT_I32 && cast == ELEMENT_I64) ? node_input(node, 0)
-                                                                              : NULL;
 }
 
 static bool add_bound(Importer *importer, LoopParts *loop, Wire *count, Wire *limit) {

@@ -14,7 +14,7 @@
 static const char *const words[] = {
     "along",   "as",  "const", "dim",    "entry", "final",  "forward", "from",  "module", "over",
     "reverse", "use", "with",  "arange", "bool",  "buffer", "f32",     "full",  "i32",    "i64",
-    "inf",     "max", "min",   "nan",    "ones",  "param",  "tril",    "where", "zeros"};
+    "inf",     "max", "min",   "nan",    "ones",  "param", "sample_rate",  "tril",    "where", "zeros"};
 
 typedef struct Reader {
     Importer *importer;
@@ -182,17 +182,37 @@ static void give_input(Importer *importer, const Input *input, Define define) {
     input->wire->literal = literal;
 }
 
-static void apply_define(Importer *importer, const Signature *signature, Define define) {
+/* 0 unless the text is one. */
+static int64_t read_rate(Arena *arena, const char *text) {
+    double rate = 0;
+    bool is_rate = text && real_parse(arena, text, strlen(text), &rate) && rate >= 1 && rate <= INT32_MAX;
+    return is_rate ? (int64_t)rate : 0;
+}
+
+static int64_t stated_rate(Importer *importer) {
+    for (size_t i = 0; i < importer->model->n_metadata_props; i++) {
+        const Onnx__StringStringEntryProto *entry = importer->model->metadata_props[i];
+        if (string_equal(entry->key, "sample_rate") || string_equal(entry->key, "sampling_rate"))
+            return read_rate(importer->arena, entry->value);
+    }
+    return 0;
+}
+
+static void apply_define(Importer *importer, Signature *signature, Define define) {
     EACH (i, signature->inputs) {
         if (!string_equal(signature->inputs.items[i].wire->name, define.name)) continue;
         give_input(importer, &signature->inputs.items[i], define);
         return;
     }
-    if (!find_dimension(signature, define.name))
+    if (find_dimension(signature, define.name)) {
+        fix_dimension(importer, signature, define);
+    } else if (string_equal(define.name, "sample_rate")) {
+        signature->sample_rate = read_rate(importer->arena, define.value);
+        if (!signature->sample_rate) refuse(importer, "-D sample_rate: `%s` is no rate", define.value);
+    } else {
         refuse(importer, "-D %s: the model's inputs are %s, and its dimensions %s", define.name,
-               input_names(importer->arena, signature),
-               dimension_names(importer->arena, signature));
-    fix_dimension(importer, signature, define);
+               input_names(importer->arena, signature), dimension_names(importer->arena, signature));
+    }
 }
 
 /* What the pattern's `*` stands for in the name: "" if it has none, or NULL if they don't match. */
@@ -249,7 +269,7 @@ static void add_steps(Reader *reader) {
 
 Signature read_signature(Importer *importer) {
     const OnnxOptions *options = importer->options;
-    Signature signature = {0};
+    Signature signature = {.sample_rate = stated_rate(importer)};
     Reader reader = {importer, .signature = &signature};
     reserve_words(&reader);
     EACH (i, importer->graph->inputs)
@@ -306,6 +326,37 @@ bool learn_equality(Importer *importer, Signature *signature, Equality equality)
         return false;
     }
     return true;
+}
+
+static bool is_in_arguments(const Importer *importer, const Signature *signature, const Dimension *dimension) {
+    EACH (i, signature->inputs) {
+        const Input *input = &signature->inputs.items[i];
+        if (input->next && !importer->options->shows_state) continue;
+        EACH (axis, input->shape)
+            if (settled(input->shape.items[axis]) == dimension) return true;
+    }
+    return dimension == signature->steps;
+}
+
+bool fix_hidden_dimensions(const Importer *importer, Signature *signature) {
+    bool has_changed = false;
+    EACH (i, signature->dimensions) {
+        Dimension *dimension = signature->dimensions.items[i];
+        if (dimension->size != NO_SIZE || dimension->same || is_in_arguments(importer, signature, dimension)) continue;
+        dimension->size = 1;
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+void list_open_axes(Importer *importer, const Signature *signature) {
+    EACH (i, signature->inputs) {
+        const Input *input = &signature->inputs.items[i];
+        EACH (axis, input->shape)
+            if (input->shape.items[axis]->size == NO_SIZE)
+                PUSH(importer->arena, importer->import->open_axes,
+                     (OnnxAxis){input->wire->name, input->shape.items[axis]->variable, input->shape.count - axis});
+    }
 }
 
 const char *extents_text(Arena *arena, const Input *input) {

@@ -183,6 +183,8 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
 }
 
 static void write_declarations(Writer *writer) {
+    if (writer->signature->sample_rate)
+ write_line(writer, NULL, "const sample_rate = %" PRId64, writer->signature->sample_rate);
     Names dimensions = {0};
     EACH (i, writer->signature->dimensions) {
         const Dimension *dimension = writer->signature->dimensions.items[i];

@@ -98,6 +98,8 @@ void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
         if (string_equal(e->options->defines.items[i].name, statement->name))
             chosen = &e->options->defines.items[i];
     if (chosen) value = read_define(e, chosen, value, NULL);
+    if (string_equal(statement->name, "sample_rate") && value->kind == OBJECT_INTEGER)
+        e->module->sample_rate = size_value(value->size);
     if (!names_contain(e->constant_names, statement->name))
         PUSH(e->arena, e->constant_names, statement->name);
     declare(e, scope, statement->name, value, ORIGIN_DECLARED);

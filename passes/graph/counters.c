@@ -6,17 +6,19 @@
  * This makes that a slice, which costs nothing and streams. */
 #include "passes/graph/passes.h"
 
-static bool is_integer(const Value *value) {
-    return value->type.element == ELEMENT_I32 || value->type.element == ELEMENT_I64;
+static bool is_integer_column(const Value *value) {
+    for (int axis = 1; axis < value_rank(value); axis++)
+        if (!size_is(value_extent(value, axis), 1)) return false;
+    return value_rank(value) && (value->type.element == ELEMENT_I32 || value->type.element == ELEMENT_I64);
 }
 
-/* s, if the value is the vector s, s + 1, ... and these fit an i32; else NULL. */
+/* s, if the value is the column s, s + 1, ... and its type holds those; else NULL. */
 static const Size *first_count(const Value *value, int depth) {
     const Op *op = value->op;
-    if (!op || value_rank(value) != 1 || !is_integer(value) || !depth) return NULL;
+    if (!op || !is_integer_column(value) || !depth) return NULL;
     const Size *first = op->kind == OP_IOTA ? op->attributes.start : NULL;
     ScalarOp scalar = op->kind == OP_ELEMENTWISE ? op->attributes.scalar : SCALAR_OP_COUNT;
-    if (scalar == SCALAR_CONVERT) first = first_count(op_operand(op, 0), depth - 1);
+    if (scalar == SCALAR_CONVERT || op->kind == OP_RESHAPE) first = first_count(op_operand(op, 0), depth - 1);
     for (int side = 0; side < 2 && !first && scalar == SCALAR_ADD; side++) {
         Scalar addend;
         if (!value_is_splat(op_operand(op, side), &addend) || addend.integer < INT32_MIN ||
@@ -56,7 +58,7 @@ static Value *simplified(Rewriter *rewriter, const Op *op) {
                    ? build_number(builder, op_result(op), 0)
                    : NULL;
     const Size *first = first_position(right, value_extent(left, attributes->axis));
-    return first ? build_slice(builder, left, attributes->axis, first, value_extent(right, 0), 1)
+    return first && value_rank(right) == 1 ? build_slice(builder, left, attributes->axis, first, value_extent(right, 0), 1)
                  : NULL;
 }
 

@@ -9,6 +9,7 @@
  * analysis/flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
  * builds the phases. This file gives them signatures, and adds to the state those fixed values that
  * come from the inputs, since only the reset is given them. */
+#include "passes/analysis/receptive_field.h"
 #include "passes/analysis/uses.h"
 #include "passes/graph/passes.h"
 #include "passes/graph/piecewise.h"
@@ -182,7 +183,7 @@ static const Function *derive_reset(Streaming *streaming) {
     return end_form(streaming, &form);
 }
 
-static const Function *derive_step(const Streaming *streaming, Role role) {
+static Function *derive_step(const Streaming *streaming, Role role) {
     const Flows *flows = &streaming->flows;
     Form form;
     begin_form(streaming, &form, role);
@@ -329,7 +330,9 @@ bool derive_stream(Module *module, const Function *entry, const Size *dimension,
         size_variable(&module->sizes, "position",
                       (Range){0, streaming.capacity ? DIMENSION_LIMIT : LAST_POSITION});
     find_saved(&streaming);
-    const Function *reset = derive_reset(&streaming), *push = derive_step(&streaming, ROLE_PUSH);
+    const Function *reset = derive_reset(&streaming);
+    Function *push = derive_step(&streaming, ROLE_PUSH);
+    push->field = receptive_field_of(&streaming.flows);
     const Function *flush = derive_step(&streaming, ROLE_FLUSH);
     const Function *query = derive_query(&streaming);
     /* The rows share one position, so a row can restart only if nothing reads that. */
@@ -338,6 +341,8 @@ bool derive_stream(Module *module, const Function *entry, const Size *dimension,
         !depends_on_position(query))
         derive_reset_row(&streaming, reset, rows);
     remark_on_state(&streaming);
+    const char *reach = receptive_field_text(module->arena, push->field);
+    if (reach) module_remark(module, "stream", entry, entry->span, "%s", reach);
     return true;
 }
 

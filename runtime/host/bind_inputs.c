@@ -237,6 +237,11 @@ static bool finish_argument(Binder *binder, int index) {
     for (int axis = 0; axis < argument->rank; axis++)
         if (formula_evaluate(&argument->shape[axis], binder->dimensions) != tensor->shape[axis])
             return report_mismatch(binder, index);
+    int64_t rate = binder->entry->sample_rate;
+    if (rate && tensor->sample_rate && tensor->sample_rate != rate)
+        return fail_as(binder->error, FAULT_INPUT,
+                       "%s has %d samples a second, but the model's `sample_rate` is %" PRId64,
+                       binder->inputs[index].path, tensor->sample_rate, rate);
     tensor->name = argument->name;
     return tensor_convert(binder->store, tensor, argument->type, tensor, binder->error);
 }

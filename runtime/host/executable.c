@@ -35,6 +35,7 @@ static const Flag flags[] = {
      "a dimension that the inputs don't determine"},
     {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
     {FLAG_COUNT, 0, "chunk", "N", AT(request.chunk), "positions in each push (default 1)"},
+    {FLAG_COUNT, 0, "warm-up", "N", AT(request.warm_up), "positions of silence to stream first, and drop"},
     {FLAG_LIST, 0, "vjp", "[NAME=]FILE", AT(request.cotangent_files),
      "cotangents of results; adds the gradients"},
     {FLAG_COUNT, 0, "threads", "N", AT(request.threads), "default: one for each available CPU"},

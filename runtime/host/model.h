@@ -72,6 +72,7 @@ typedef struct ModelEntry {
     const ModelTensor *arguments, *results;
     int streamed; /* the dimension that it streams along, or -1 */
     ModelCall calls[CALL_COUNT];
+    int64_t sample_rate; /* that sound must have, or 0 */
 } ModelEntry;
 
 typedef enum Distribution { DRAW_CONSTANT, DRAW_UNIFORM, DRAW_NORMAL } Distribution;

@@ -36,7 +36,7 @@ bool load_weights(const Engine *engine, const Model *model, const WeightSources 
 
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error) {
     if (!request->stream)
-        return !request->chunk || fail_as(error, FAULT_USAGE, "--chunk needs --stream");
+        return (!request->chunk && !request->warm_up) || fail_as(error, FAULT_USAGE, "--%s needs --stream", request->chunk ? "chunk" : "warm-up");
     int dimension = entry_find_dimension(entry, request->stream);
     if (dimension < 0)
         return fail_as(error, FAULT_INPUT, "`%s` has no run-time dimension `%s` to stream along",
@@ -55,11 +55,11 @@ static void pass_on_sample_rate(const Job *job, HostTensor *results) {
         results[i].sample_rate = rate;
 }
 
-static bool run_and_deliver(const Engine *engine, const Job *job, Strings outputs, Error *error) {
-    HostTensor *results = run_job(engine, job, error);
+static bool run_and_deliver(const Engine *engine, const Job *job, const Request *request, Error *error) {
+    HostTensor *results = request->warm_up ? run_after_silence(engine, job, request->warm_up, error) : run_job(engine, job, error);
     if (!results) return false;
     pass_on_sample_rate(job, results);
-    if (outputs.count) return write_results(job->entry, results, outputs, error);
+    if (request->outputs.count) return write_results(job->entry, results, request->outputs, error);
     for (int i = 0; i < job->entry->result_count; i++)
         if (!print_result(job->store, &results[i], error)) return false;
     return true;
@@ -80,7 +80,7 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
                .chunks = &chunk,
                .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&
-              run_and_deliver(engine, &job, request->outputs, error);
+              run_and_deliver(engine, &job, request, error);
     if (ok) print_note(note);
     store_release(&store);
     return ok;

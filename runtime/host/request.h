@@ -32,6 +32,7 @@ typedef struct Request {
     WeightSources weights;
     const char *stream; /* the dimension, or NULL */
     int64_t chunk;      /* 0 if not given */
+    int64_t warm_up;    /* positions of silence before the stream */
     int64_t threads;    /* 0 if not given */
 
     Strings cotangent_files;    /* FILE or NAME=FILE */
@@ -85,6 +86,8 @@ bool print_result(TensorStore *store, const HostTensor *result, Error *error);
 
 /* Whether the request's --stream and --chunk make sense for the entry. */
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error);
+/* Like run_job, for a stream. Zeros come before its inputs, and their results are dropped. */
+HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions, Error *error);
 /* Loads the weights, reads the inputs, runs the entry and writes its results. */
 bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
                  const Request *request, int64_t *dimensions, Error *error);

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COMPILED_EVERY = 16, NAME_LIMIT = 64, OPERATOR_LIMIT = 256 };
+enum { COMPILED_EVERY = 32, NAME_LIMIT = 64, OPERATOR_LIMIT = 256 };
 
 typedef enum Verdict { PASSED, REFUSED, WRONG } Verdict;
 
