@@ -16,7 +16,7 @@ for command in run generate build emit dump opt explain check bench train; do
   prints "$(cat help.txt)" sluice help "$command"
   # The manual covers every flag.
   mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' help.txt)
-  cat "$root"/docs/{command,training,pretrained-models}.md >manual.txt
+  cat "$root"/docs/{command,onnx,training,pretrained-models}.md >manual.txt
   holds manual.txt "${flags[@]}"
   refuses 2 sluice "$command"
   refuses 2 sluice "$command" filter.slc --no-such-flag
