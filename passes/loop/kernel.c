@@ -336,6 +336,8 @@ KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule
         lowering,
         shared_function_begin(lowering, &scratch, plan, schedule, &lowering->kernel_locals),
         schedule, .lane = size_constant(&lowering->module->sizes, 0)};
+    /* So that stacking many weights of one shape takes one kernel. */
+    nest.emitter.imports_constants = plan->function->role == ROLE_PREPARE;
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =
             local_variable(&nest.emitter, (Range){0, schedule->lanes - 1});

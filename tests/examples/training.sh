@@ -43,3 +43,15 @@ for method in plain entropy sat; do
     below 0.01 "the risk with $method" "$("$sluice" run "${model[@]}" -e risk \
         -w "$scratch/$method.safetensors" -i "coverage=$scratch/coverage.csv" -o by_response=-)"
 done
+
+below 0.5 "the gated classifier's loss" "$(validation_loss "$examples/l0_fashion/model.slc" -D width=12 \
+    -D rate=0.03 -i "images=$scratch/images.idx" -i "labels=$scratch/labels.csv" --dim N=2 --steps 200 \
+    --validation-input "images=$scratch/images.idx" --validation-input "labels=$scratch/labels.csv" \
+    -o "$scratch/l0.safetensors")"
+
+# Predicting zeros costs about 1.2.
+below 0.6 "the mixture's loss" "$(validation_loss "$examples/routing/moe.slc" -D num_experts=4 \
+    --dim N=64 --steps 300 -o "$scratch/moe.safetensors")"
+for model in routing/act routing/polytropon routing/phatgoose scaling_law/model; do
+    "$sluice" opt "$examples/$model.slc" --passes simplify >/dev/null
+done

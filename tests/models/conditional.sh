@@ -1,17 +1,16 @@
 #!/usr/bin/env bash
 # Routed and pruned models as compiled code. tests/gates/ counts what they skip.
-# shellcheck source=tests/command/common.sh
-source "$(dirname "$0")/../command/common.sh"
-models=$root/models
+# shellcheck source=tests/models/common.sh
+source "$(dirname "$0")/common.sh"
 
 small=(-D input_size=8 -D hidden_size=12 -e forward)
-sluice check "$models/conditional/moe.slc" "${small[@]}" -D num_experts=5 --dim N=11 >/dev/null
+passes conditional/moe "${small[@]}" -D num_experts=5 --dim N=11
 
-# The code of an entry doesn't grow with the experts. Only `prepare` has a call for each weight.
+# More experts take no more functions: `prepare` only has a call for each weight.
 for count in 8 64; do
-  sluice emit "$models/conditional/moe.slc" "${small[@]}" -D num_experts=$count --target generic -o moe$count
+  sluice emit "$root/models/conditional/moe.slc" "${small[@]}" -D num_experts=$count --target generic -o moe$count
 done
-(($(wc -l <moe64.c) < $(wc -l <moe8.c) + 2 * 56 * 4)) || fail "64 experts take much more code than 8"
+(($(grep -c '^static' moe64.c) <= $(grep -c '^static' moe8.c) + 2)) || fail "64 experts take more functions than 8"
 
 # A build prunes by the weights that it is given, and then refuses those that open a closed gate.
 cat >gated.slc <<'END'
