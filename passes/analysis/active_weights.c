@@ -8,7 +8,7 @@ typedef struct Census {
     Module *module;
     const Bindings *bindings;
     WeightValues weights;
-    Map steps;  /* by a loop's argument: the sequence that it is a step of */
+
     Map shares; /* by weight: the largest that it has been counted with */
     double total;
 } Census;
@@ -26,7 +26,7 @@ static double share_value(const Census *census, Share share) {
 }
 
 static bool reads_parameters(const Census *census, const Value *value) {
-    if (!value->op) return reads_parameters(census, map_get_pointer(&census->steps, value));
+    if (!value->op) return reads_parameters(census, sequence_of(&census->weights, value));
     EACH (i, value->op->operands)
         if (is_weight(&census->weights, op_operand(value->op, i)) &&
             reads_parameters(census, op_operand(value->op, i)))
@@ -36,7 +36,7 @@ static bool reads_parameters(const Census *census, const Value *value) {
 
 static void count_weight(Census *census, const Value *value, double share) {
     while (!value->op || (op_info(value->op->kind)->is_view && value->op->kind != OP_SLICE))
-        value = value->op ? op_operand(value->op, 0) : map_get_pointer(&census->steps, value);
+        value = value->op ? op_operand(value->op, 0) : sequence_of(&census->weights, value);
     double *counted = map_get_pointer(&census->shares, value);
     if (!counted) {
         counted = NEW(census->module->arena, double);
@@ -48,7 +48,7 @@ static void count_weight(Census *census, const Value *value, double share) {
     while (source->op && source->op->operands.count)
         source = op_operand(source->op, 0);
     if (!source->op)
-        count *= (double)size_value(value_extent(map_get_pointer(&census->steps, source), 0));
+        count *= (double)size_value(value_extent(sequence_of(&census->weights, source), 0));
     census->total += (share - *counted) * count;
     *counted = share;
 }
@@ -58,11 +58,8 @@ static void count_block(Census *census, const Block *block, double share) {
         const Op *op = block->ops.items[i];
         if (is_fixed(&census->weights, op_result(op))) continue;
         EACH (j, op->operands) {
-            if (!is_weight(&census->weights, op_operand(op, j))) continue;
-            if (op->kind == OP_RECUR && j >= op->attributes.count)
-                map_set_pointer(census->module->arena, &census->steps,
-                                op->regions[0]->arguments.items[j], op_operand(op, j));
-            else
+            bool is_sequence = op->kind == OP_RECUR && j >= op->attributes.count;
+            if (!is_sequence && is_weight(&census->weights, op_operand(op, j)))
                 count_weight(census, op_operand(op, j), share);
         }
         for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count;

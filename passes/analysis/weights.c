@@ -49,6 +49,8 @@ static void find_step_weights(Arena *arena, WeightValues *values, const Op *loop
         if (!is_weight(values, op_operand(loop, i))) continue;
         set_add(arena, &values->fixed, loop->regions[0]->arguments.items[i]);
         set_add(arena, &values->weights, loop->regions[0]->arguments.items[i]);
+        map_set_pointer(arena, &values->sequences, loop->regions[0]->arguments.items[i],
+                        op_operand(loop, i));
     }
 }
 
@@ -84,6 +86,10 @@ bool is_fixed(const WeightValues *values, const Value *value) {
     return set_has(&values->fixed, value);
 }
 
+const Value *sequence_of(const WeightValues *values, const Value *step) {
+    return map_get_pointer(&values->sequences, step);
+}
+
 bool is_weight(const WeightValues *values, const Value *value) {
     return set_has(&values->weights, value);
 }
@@ -101,16 +107,18 @@ static bool is_byte(const Value *value) {
     return INT8_MIN <= interval.least && interval.most <= INT8_MAX;
 }
 
-Precision precision_of(const Value *weight) {
+Precision precision_of(const WeightValues *values, const Value *weight) {
     const Op *op = weight->op;
+    if (!op) return precision_of(values, sequence_of(values, weight));
     if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
     if (is_byte(weight)) return PRECISION_I8;
 
     if (!op_info(op->kind)->is_view && op->kind != OP_STORE && op->kind != OP_CONCAT)
         return PRECISION_F32;
-    Precision precision = precision_of(op_operand(op, 0));
+    Precision precision = precision_of(values, op_operand(op, 0));
     for (int i = 1; i < op->operands.count; i++)
-        if (!value_is_number(op_operand(op, i), 0) && precision_of(op_operand(op, i)) != precision)
+        if (!value_is_number(op_operand(op, i), 0) &&
+            precision_of(values, op_operand(op, i)) != precision)
             return PRECISION_F32;
     return precision;
 }

@@ -52,7 +52,8 @@ static bool is_last_in_memory(const Value *value, int axis) {
 /* A narrow weight has more columns in a cache line. */
 static int panel_for(const Packing *packing, const Value *operand) {
     Parameter stored = {.type = operand->type};
-    if (is_weight(&packing->weights, operand)) stored.precision = precision_of(operand);
+    if (is_weight(&packing->weights, operand))
+        stored.precision = precision_of(&packing->weights, operand);
     return packing->platform->panel * element_bytes(ELEMENT_F32) / parameter_element_bytes(&stored);
 }
 

@@ -40,7 +40,7 @@ static void prepare_value(Rewriter *rewriter, Value *old) {
                                  .is_prepared = true, .span = old->op->span};
         const Size *count = shape_count(&rewriter->builder->module->sizes, &value->type.shape);
         if (preparing->keeps_precision && size_value(count) >= FEWEST_NARROW_ELEMENTS)
-            parameter->precision = precision_of(value);
+            parameter->precision = precision_of(&preparing->weights, value);
         map_set_pointer(arena, &preparing->parameters, value, parameter);
         map_set_pointer(arena, &preparing->values, parameter, value);
     }

@@ -82,5 +82,5 @@ static bool quantize_op(Rewriter *rewriter, const Op *op) {
 void quantize(Module *module, Function *function, const PassOptions *options) {
     if (!options->quantizes) return;
     rewrite_function(module, function, quantize_op,
-                     &(Quantizing){function, weight_values_find(module->arena, function->body)});
+                     &(Quantizing){function, weight_values_by_step(module->arena, function->body)});
 }
