@@ -1,5 +1,5 @@
 /* Draws the tensor IR for Graphviz. An operation with regions is a cluster around them, with a node
- * of its own that its results leave from. */
+ * of its own that its results leave from. In a lowered module, so is each kernel. */
 #include "ir/dot.h"
 
 #include "ir/print.h"
@@ -11,6 +11,7 @@ enum { MAX_LINE_LENGTH = 60 };
 
 typedef struct Drawing {
     Arena *scratch;
+    const Module *module;
     Text *out;
     Text edges; /* kept for last: an edge inside a cluster would pull its ends into it */
     Map nodes;  /* the name of the node that gives each value */
@@ -75,14 +76,33 @@ static const char *draw_port(Drawing *drawing, Names names, int index, const Val
 
 static void draw_op(Drawing *drawing, const Op *op);
 
+/* Graphviz joins the clusters that have one name. `clusters` has the block's, by kernel. */
+static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op) {
+    const void *kernel = map_get_pointer(&drawing->module->kernels, op);
+    if (!kernel) {
+        draw_op(drawing, op);
+        return;
+    }
+    const int *number = map_get_pointer(clusters, kernel);
+    if (!number) {
+        number = arena_copy(drawing->scratch, &(int){drawing->cluster_count++}, sizeof(int));
+        map_set_pointer(drawing->scratch, clusters, kernel, number);
+    }
+    text_format(drawing->out, "%*ssubgraph cluster_%d { label=kernel; bgcolor=lavender;\n",
+                2 * drawing->depth++, "", *number);
+    draw_op(drawing, op);
+    close_cluster(drawing);
+}
+
 static void draw_block(Drawing *drawing, const Block *block, Names argument_names) {
     EACH (i, block->arguments) {
         const Value *argument = block->arguments.items[i];
         map_set_pointer(drawing->scratch, &drawing->nodes, argument,
                         draw_port(drawing, argument_names, i, argument));
     }
+    Map clusters = {0};
     EACH (i, block->ops)
-        draw_op(drawing, block->ops.items[i]);
+        draw_in_kernel(drawing, &clusters, block->ops.items[i]);
 }
 
 static const char *op_style(const Op *op) {
@@ -160,7 +180,11 @@ static void draw_function(Drawing *drawing, const Function *function) {
 
 void module_print_dot(Text *out, const Module *module) {
     Arena scratch = {0};
-    Drawing drawing = {.scratch = &scratch, .out = out, .edges = {.arena = &scratch}, .depth = 1};
+    Drawing drawing = {.scratch = &scratch,
+                       .module = module,
+                       .out = out,
+                       .edges = {.arena = &scratch},
+                       .depth = 1};
     text_append(out, "digraph sluice {\n"
                      "  graph [fontname=Helvetica, labeljust=l, style=rounded];\n"
                      "  node [fontname=Helvetica, fontsize=10, shape=box, style=filled, "

@@ -315,6 +315,7 @@ typedef struct Module {
     VECTOR(Parameter *) parameters;
     VECTOR(Function *) functions;
     VECTOR(Remark) remarks;
+    Map kernels;        /* once lowered: for an operation, something that stands for its kernel */
     Names source_paths; /* every file that was read to make it */
     VECTOR(SettingUse) settings;
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */

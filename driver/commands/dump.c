@@ -12,10 +12,10 @@ typedef struct Dump {
 
 static const char *render(const Dump *dump, const Module *module, const LoopModule *loops) {
     Text text = {.arena = module->arena};
-    if (loops)
-        loop_module_print(&text, loops);
-    else if (dump->is_dot)
+    if (dump->is_dot)
         module_print_dot(&text, module);
+    else if (loops)
+        loop_module_print(&text, loops);
     else
         module_print_with(&text, module, (PrintOptions){dump->options->shows_source_lines});
     return text_string(&text);
@@ -47,12 +47,11 @@ static bool check_flags(const Options *options, Error *error) {
 /* A later pass that fails is reported, but doesn't hide the text that was asked for. */
 static bool dump_after(Dump *dump, Module *module, const PassOptions *passes, Error *error) {
     bool ok = run_graph_passes(module, passes, error);
-    if (ok && !dump->last && !dump->is_dot) ok = run_lowering(module, passes, error) != NULL;
+    if (ok && !dump->last) ok = run_lowering(module, passes, error) != NULL;
     if (dump->last) fputs(dump->last, stdout);
     if (!ok || dump->last) return ok;
-    return fail_as(error, FAULT_USAGE, "the pass `%s` doesn't run with these flags%s",
-                   dump->options->after,
-                   dump->is_dot ? ", or gives loop IR, which has no graph" : "");
+    return fail_as(error, FAULT_USAGE, "the pass `%s` doesn't run with these flags",
+                   dump->options->after);
 }
 
 static bool run_dump(const Options *options, Error *error) {
@@ -71,8 +70,7 @@ static bool run_dump(const Options *options, Error *error) {
     dump.last = render(&dump, module, NULL);
     printf("%s%s", options->dumps_all ? "# as loaded\n" : "", dump.last);
     if (!options->dumps_all) return true;
-    return run_graph_passes(module, &passes, error) &&
-           (dump.is_dot || run_lowering(module, &passes, error));
+    return run_graph_passes(module, &passes, error) && run_lowering(module, &passes, error);
 }
 
 static const Flag flags[] = {

@@ -6,6 +6,7 @@
  *                                                for each row: y[row] = h = step(h, sigmoid(sum))
  *
  *     plan.c, fuse.c      which values share a kernel, and where the others are stored
+ *     sweeps.c            recurrences inside kernels
  *     control.c           loops and branches, and where their carries lie
  *     in_place.c          updates without a copy
  *     repeat.c            which are computed again instead

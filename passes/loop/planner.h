@@ -81,10 +81,25 @@ bool is_carried_in_place(const Plan *plan, const Block *body, int carry);
 bool is_cheaper_to_repeat(Planner *planner, const Op *op);
 
 /* fuse.c */
+enum { MOST_OPS = 300 }; /* in a kernel */
+void add_access(Planner *planner, const Value *value, Access access);
+Kernel *add_kernel(Planner *planner, const Shape *domain);
+/* The axis of the domain whose counter this is, or NO_AXIS. */
+int axis_counted_by(const Kernel *kernel, const Size *position);
+/* Whether each of the value's elements belongs to exactly one point of the domain, leaving out the
+ * axis `except`. */
+bool is_point_for_point(const Access *access, const Shape *shape, int except);
+/* The first of the kernels that read the values, if it can produce them as well: it must read all
+ * at one index, point for point, and run before everything else that needs them. */
+bool find_reader_to_join(Planner *planner, Values values, Access *found);
+/* Has the kernel write the value to its destinations, and to a home if anything else reads it. */
+void add_outputs(Planner *planner, const Value *value, const Access *access);
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
 void fuse_view(Planner *planner, const Op *op);
 void fuse_computation(Planner *planner, const Op *op);
 void add_library_kernel(Planner *planner, const Op *op);
+
+/* sweeps.c */
 bool can_sweep(const Op *loop);
 void fuse_sweep(Planner *planner, const Op *loop);
 

@@ -149,6 +149,8 @@ void survey_kernel(const Plan *plan, Kernel *kernel) {
         add_reference(&survey, &output->storage, &output->index, outside);
         visit(&survey, output->value, &output->index, outside);
     }
+    EACH (i, kernel->ops)
+        map_set_pointer(plan->module->arena, &plan->module->kernels, kernel->ops.items[i], kernel);
     remark_on_kernel(plan, kernel);
 }
 
