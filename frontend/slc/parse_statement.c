@@ -494,8 +494,22 @@ static Statements parse_block(Parser *parser, Enclosure enclosure) {
     return statements;
 }
 
+static void check_source(Bailout *bailout, const Source *source) {
+    enum { MOST_MEBIBYTES = 256 };
+    if (source->length > (size_t)MOST_MEBIBYTES << 20)
+        bail_out(bailout, (Span){0}, "%s is larger than %d MiB, so it can't be a model's source",
+                 source->path, MOST_MEBIBYTES);
+    if (!strncmp(source->text, "\xff\xfe", 2) || !strncmp(source->text, "\xfe\xff", 2))
+        bail_out(bailout, (Span){0}, "%s is in UTF-16; save it as UTF-8", source->path);
+    if (strchr(source->text, '\r') && !memchr(source->text, '\n', source->length) &&
+        strlen(source->text) == source->length)
+        bail_out(bailout, (Span){0}, "the lines of %s end with CR alone; save it with LF or CRLF",
+                 source->path);
+}
+
 /* file = [byte-order mark] statements */
 Statements slc_parse(Arena *arena, Bailout *bailout, const Source *source) {
+    check_source(bailout, source);
     int mark = strncmp(source->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     Span start = {.source = source, .line = 1, .column = 1 + mark};
     Tokens tokens =

@@ -6,7 +6,7 @@
 
 enum { FILE_HEADER_SIZE = 12, CHUNK_HEADER_SIZE = 8 };
 enum { PLAIN_FORMAT_SIZE = 16, EXTENSIBLE_FORMAT_SIZE = 40, SUBFORMAT_OFFSET = 24, DS64_SIZE = 16 };
-enum { TAG_PCM = 1, TAG_FLOAT = 3, TAG_EXTENSIBLE = 0xfffe };
+enum { TAG_PCM = 1, TAG_FLOAT = 3, TAG_A_LAW = 6, TAG_MU_LAW = 7, TAG_EXTENSIBLE = 0xfffe };
 
 typedef struct Wav {
     Reading *reading;
@@ -23,6 +23,15 @@ static uint64_t field(const Wav *wav, size_t offset, size_t size) {
     return load_little_endian(wav->reading->bytes + offset, size);
 }
 
+static bool is_companded(const Wav *wav) {
+    return wav->tag == TAG_A_LAW || wav->tag == TAG_MU_LAW;
+}
+
+static bool has_known_width(const Wav *wav, uint64_t bits) {
+    if (is_companded(wav)) return bits == 8;
+    return wav->tag == TAG_PCM ? bits >= 1 && bits <= 32 : bits == 32 || bits == 64;
+}
+
 /* Valid bits sit at the top of their container, so only the container's size matters. */
 static bool read_format(Wav *wav, size_t start, uint64_t size) {
     Reading *reading = wav->reading;
@@ -30,15 +39,15 @@ static bool read_format(Wav *wav, size_t start, uint64_t size) {
     wav->tag = (unsigned)field(wav, start, 2);
     if (wav->tag == TAG_EXTENSIBLE && size >= EXTENSIBLE_FORMAT_SIZE)
         wav->tag = (unsigned)field(wav, start + SUBFORMAT_OFFSET, 2);
-    if (wav->tag != TAG_PCM && wav->tag != TAG_FLOAT)
+    if (wav->tag != TAG_PCM && wav->tag != TAG_FLOAT && !is_companded(wav))
         return reading_fail(
             reading, "the samples are compressed (format 0x%04x); convert them to PCM or float",
             wav->tag);
     uint64_t channels = field(wav, start + 2, 2), rate = field(wav, start + 4, 4);
     uint64_t frame_size = field(wav, start + 12, 2), bits = field(wav, start + 14, 2);
     uint64_t width = (bits + 7) / 8;
-    bool is_known = wav->tag == TAG_PCM ? width >= 1 && width <= 4 : bits == 32 || bits == 64;
-    if (!is_known || !channels || frame_size != channels * width || !rate || rate > INT_MAX)
+    if (!has_known_width(wav, bits) || !channels || frame_size != channels * width || !rate ||
+        rate > INT_MAX)
         return reading_fail(reading,
                             "the fmt chunk is damaged or unusual: %u channels of %u bits in frames "
                             "of %u bytes, at %u Hz",
@@ -100,6 +109,32 @@ static bool read_chunks(Wav *wav) {
     return true;
 }
 
+/* The telephone's codes (G.711) are tiny floats: a sign, 3 bits of exponent and 4 of fraction, with
+ * some of the bits inverted. Both expand to the range of 16 bits. */
+static int expand_a_law(unsigned code) {
+    code ^= 0x55;
+    unsigned exponent = code >> 4 & 7, middle = (code & 15) << 4 | 8;
+    int magnitude = (int)(exponent ? (0x100 | middle) << (exponent - 1) : middle);
+    return code & 0x80 ? magnitude : -magnitude;
+}
+
+static int expand_mu_law(unsigned code) {
+    enum { BIAS = 0x84 };
+    code ^= 0xff;
+    int magnitude = (int)((((code & 15) << 3) + BIAS) << (code >> 4 & 7)) - BIAS;
+    return code & 0x80 ? -magnitude : magnitude;
+}
+
+static double integer_sample(const Wav *wav, const unsigned char *bytes) {
+    if (wav->tag == TAG_A_LAW) return expand_a_law(*bytes) * 0x1p-15;
+    if (wav->tag == TAG_MU_LAW) return expand_mu_law(*bytes) * 0x1p-15;
+    uint32_t bits = 0;
+    for (size_t i = 0; i < wav->sample_size; i++)
+        bits = bits >> 8 | (uint32_t)bytes[i] << 24;
+    bool is_unsigned = wav->sample_size == 1;
+    return (is_unsigned ? bits : bits ^ 0x80000000u) * 0x1p-31 - 1;
+}
+
 /* 32-bit samples go to f64, which holds them exactly. */
 static bool scale_integers(const Wav *wav, HostTensor *tensor) {
     size_t width = wav->sample_size;
@@ -108,11 +143,7 @@ static bool scale_integers(const Wav *wav, HostTensor *tensor) {
     if (!data) return false;
     size_t count = (size_t)tensor_element_count(tensor);
     for (size_t i = 0; i < count; i++) {
-        uint32_t bits = 0;
-        for (size_t byte = 0; byte < width; byte++)
-            bits = bits >> 8 | (uint32_t)wav->samples[i * width + byte] << 24;
-        uint32_t above_lowest = width == 1 ? bits : bits ^ 0x80000000u; /* 8 bits are unsigned */
-        double sample = above_lowest * 0x1p-31 - 1;
+        double sample = integer_sample(wav, wav->samples + i * width);
         if (width == 4)
             ((double *)data)[i] = sample;
         else

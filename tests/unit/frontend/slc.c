@@ -173,6 +173,16 @@ static void files_from_windows_are_fine(void **state) {
                         "      | \t^\n");
 }
 
+static void files_that_are_no_source_say_why(void **state) {
+    ASSERT_CONTAINS(error_of(*state, "\xff\xfe#"), "UTF-16");
+    ASSERT_CONTAINS(error_of(*state, "# all one comment\rentry f() -> (y) { y = 1 }\r"),
+                    "CR alone");
+    Error error = {.arena = *state};
+    Source huge = {"huge.slc", "", ((size_t)256 << 20) + 1, false};
+    assert_null(frontend_compile_slc(*state, &huge, &default_options, &error));
+    ASSERT_CONTAINS(error.message, "larger than 256 MiB");
+}
+
 static void deep_nesting_is_an_error(void **state) {
     static const char *const nestings[][3] = {
         {"(", "1", ")"},    {"[", "1", "]"},           {"-", "1", ""},
@@ -225,6 +235,7 @@ int main(void) {
         ARENA_TEST(operations_remember_their_lines_and_values_their_names),
         ARENA_TEST(a_function_has_the_dimensions_that_it_mentions),
         ARENA_TEST(files_from_windows_are_fine),
+        ARENA_TEST(files_that_are_no_source_say_why),
         ARENA_TEST(deep_nesting_is_an_error),
         ARENA_TEST(long_models_are_within_the_limits),
         ARENA_TEST(a_damaged_model_never_crashes_the_compiler),

@@ -1,7 +1,7 @@
 /* Reading and writing WAV. */
 #include "tests/unit/runtime/scratch.h"
 
-enum { PCM = 1, FLOAT = 3, RATE = 22050 };
+enum { PCM = 1, FLOAT = 3, A_LAW = 6, MU_LAW = 7, RATE = 22050 };
 
 static Text start(Scratch *scratch, const char *kind) {
     Text wav = {.arena = &scratch->arena};
@@ -80,6 +80,22 @@ static void every_sample_format_has_full_scale_at_one(void **state) {
     }
 }
 
+static void telephone_codes_are_expanded(void **state) {
+    static const struct {
+        uint32_t tag;
+        int16_t expected[6];
+    } cases[] = {{A_LAW, {-5504, -32256, -8, 5504, 32256, 8}},
+                 {MU_LAW, {-32124, -5372, -716, 32124, 5372, 716}}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Text wav = start(*state, "RIFF");
+        add_format(&wav, cases[i].tag, 1, 8, false);
+        add_chunk(&wav, "data", 6, (uint8_t[]){0, 0x2a, 0x55, 0x80, 0xaa, 0xd5}, 6);
+        const float *samples = read_first(*state, put_wav(*state, finish(wav)))->data;
+        for (int j = 0; j < 6; j++)
+            assert_true(samples[j] * 32768 == cases[i].expected[j]);
+    }
+}
+
 static void piped_input_with_placeholder_sizes_is_read_to_its_end(void **state) {
     static const uint32_t PLACEHOLDERS[] = {UINT32_MAX, 0, INT32_MAX, 0x7ffff000, 0x80000000};
     for (int i = 0; i < COUNT_OF(PLACEHOLDERS); i++) {
@@ -138,6 +154,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(extensible_24_bit_with_a_list_chunk_loads),
         SCRATCH_TEST(every_sample_format_has_full_scale_at_one),
+        SCRATCH_TEST(telephone_codes_are_expanded),
         SCRATCH_TEST(piped_input_with_placeholder_sizes_is_read_to_its_end),
         SCRATCH_TEST(an_empty_recording_does_not_take_the_next_chunk_for_samples),
         SCRATCH_TEST(rf64_takes_its_size_from_ds64),
