@@ -3,17 +3,24 @@ project(Sluice VERSION 0.1.0 LANGUAGES C)
 
 option(SLUICE_WERROR "Treat warnings as errors" OFF)
 option(SLUICE_SANITIZE "Build the compiler and its tests with ASan and UBSan" OFF)
+option(SLUICE_FUZZ "With Clang, build the targets of tests/fuzz for libFuzzer" OFF)
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" SLUICE_IS_TOP_LEVEL)
+if(SLUICE_IS_TOP_LEVEL)
+  include(CTest)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+else()
+  set(BUILD_TESTING OFF) # in this folder only
+  add_compile_options(-O2) # Sluice is a tool there, and isn't what a debug build is about.
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2") # Assertions stay: stopping is better than a wrong number.
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${SLUICE_IS_TOP_LEVEL})
 
-include(CTest)
 include(cmake/Components.cmake)
 
 sluice_component(support)
@@ -26,7 +33,12 @@ include(cmake/Onnx.cmake)
 sluice_component(passes sluice_ir)
 include(cmake/Runtime.cmake)
 include(cmake/Driver.cmake)
-include(cmake/Install.cmake)
+if(SLUICE_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+  include(cmake/Packages.cmake)
+else()
+  include(cmake/Subproject.cmake)
+endif()
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -12,6 +12,9 @@ if(SLUICE_SANITIZE)
   target_compile_options(sluice_sanitizers INTERFACE ${flags})
   target_link_options(sluice_sanitizers INTERFACE ${flags})
 endif()
+if(SLUICE_FUZZ)
+  target_compile_options(sluice_sanitizers INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # sluice_component(FOLDER LIBRARIES...) builds the sources under FOLDER as sluice_FOLDER.
 function(sluice_component folder)

@@ -22,6 +22,8 @@ add_executable(sluice driver/main.c)
 target_link_libraries(sluice PRIVATE sluice_driver)
 target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 add_dependencies(sluice sluice_runtime)
+# The expression keeps generators from adding a folder for each configuration.
+set_target_properties(sluice PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")
 
 set(data "${PROJECT_BINARY_DIR}/share/sluice")
 file(MAKE_DIRECTORY "${data}/include")
@@ -29,7 +31,8 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/models" "${data}/models" SYMBOLIC)
 foreach(folder runtime support)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${data}/include/${folder}" SYMBOLIC)
 endforeach()
-set_target_properties(sluice_runtime PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice")
+set_target_properties(sluice_runtime PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}/lib/sluice>")
 foreach(archive ${SLUICE_HOST_ARCHIVES})
   get_filename_component(name "${archive}" NAME)
   configure_file("${archive}" "${PROJECT_BINARY_DIR}/lib/sluice/${name}" COPYONLY)

@@ -81,7 +81,7 @@ function(sluice_add_model target)
       "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/compiler_depend.internal")
   endif()
 
-  get_target_property(sluice Sluice::sluice IMPORTED_LOCATION)
+  set(sluice "$<TARGET_FILE:Sluice::sluice>")
   add_custom_command(OUTPUT "${code}" "${stem}.h"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND "${sluice}" emit "${model}" --output "${code}" --depfile "${stem}.d" ${flags} ${arg_OPTIONS}

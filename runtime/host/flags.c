@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +108,18 @@ void flags_print(FILE *out, const FlagGroup *groups, int group_count) {
         EACH (i, *group)
             print_flag(out, &group->flags[i]);
     }
+}
+
+static void do_nothing(int number) {
+    (void)number;
+}
+
+void begin_command(void) {
+    /* Unlike SIG_IGN, a handler isn't passed on to the programs that this one starts. */
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
 }
 
 int finish_command(const char *program, Error *error) {

@@ -57,6 +57,9 @@ Assignment assignment_split(Arena *arena, const char *text);
 bool parse_integer(const char *text, int64_t least, int64_t most, const char *what, int64_t *value,
                    Error *error);
 
+/* Makes a closed pipe, or a limit on the size of files, an error of the write that meets it. Their
+ * signals would end the program before it has removed its temporary files. */
+void begin_command(void);
 /* Reports the error, or a failure to write to standard output, and gives the exit status. */
 int finish_command(const char *program, Error *error);
 

@@ -9,19 +9,43 @@ table 4 3 >x.csv
 sluice --version >version.txt
 holds version.txt 'sluice 0.'
 sluice --help >overview.txt
-for command in run generate build emit dump opt explain check bench train; do
+sluice --man-page >sluice.1
+sed 's/\\-/-/g' sluice.1 >page.txt
+# shellcheck disable=SC1090
+source <(sluice --bash-completion)
+
+# completions WORD...: what bash offers for the last of the words after `sluice`.
+completions() {
+  COMP_WORDS=(sluice "$@") COMP_CWORD=$#
+  _sluice sluice "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+  echo "${COMPREPLY[*]}"
+}
+
+for command in run generate build emit dump opt explain check bench train import; do
   holds overview.txt "  $command "
   sluice "$command" --help >help.txt
   holds help.txt "usage: sluice $command " Example: --random-weights
   prints "$(cat help.txt)" sluice help "$command"
   # The manual covers every flag.
   mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' help.txt)
-  cat "$root"/docs/{command,onnx,training,pretrained-models}.md >manual.txt
-  holds manual.txt "${flags[@]}"
+  for flag in "${flags[@]}"; do grep -qF -e "$flag" "$root"/docs/*.md || fail "$flag is undocumented"; done
+  holds page.txt ".SS sluice $command" "${flags[@]}"
+  prints "--help ${flags[*]}" completions "$command" filter.slc -
+  # The example's flags are real: only its model is missing.
+  eval "refuses 1 $(tail -n 1 help.txt)"
+  says 'No such file'
   refuses 2 sluice "$command"
   refuses 2 sluice "$command" filter.slc --no-such-flag
   says --no-such-flag
 done
+
+prints 'emit explain' completions e
+prints bench completions help be
+prints hoist completions dump filter.slc --after ho
+prints interp completions run --backend = i
+prints 'avx2 avx512' completions emit --target av
+prints '' completions run -i '' # which leaves it to bash's names of files
+if command -v groff >/dev/null; then prints '' bash -c 'groff -man -ww -z sluice.1 2>&1'; fi
 
 run=(sluice run filter.slc --random-weights --backend interp -i x.csv)
 refuses 2 sluice compile filter.slc
