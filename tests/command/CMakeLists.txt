@@ -8,4 +8,4 @@ foreach(script ${scripts})
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
 endforeach()
 set_tests_properties(command/blas command/package command/stream command/toolchain command/train
-  command/train_mpi PROPERTIES LABELS toolchain)
+  command/train_mpi command/tutorial PROPERTIES LABELS toolchain)
