@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# scripts/check-includes finds each kind of include that the table forbids.
+# shellcheck source=tests/command/common.sh
+source "$(dirname "$0")/common.sh"
+
+mkdir docs
+cp "$root/docs/architecture.md" docs
+
+# check FOLDER HEADER: a tree whose only source is in the folder, and includes the header.
+check() {
+  local status=0
+  mkdir -p "$1"
+  echo "#include $2" >"$1/file.c"
+  "$root/scripts/check-includes" . 2>"$scratch/stderr" || status=$?
+  rm "$1/file.c"
+  return $status
+}
+
+check passes/graph '"support/text.h"'
+check runtime/host '"runtime/core/sluice_pool.h"'
+check support '<sys/stat.h>'
+for forbidden in 'support "ir/size.h"' 'passes/loop "codegen/c.h"' 'runtime/host "ir/size.h"' \
+  'runtime/core "support/text.h"' 'ir <driver/path.h>' 'ir "../driver/path.h"' 'unlisted <math.h>'; do
+  if check $forbidden; then fail "this passed: $forbidden"; fi
+  says "${forbidden% *}/file.c:1: "
+done
