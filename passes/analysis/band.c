@@ -1,5 +1,7 @@
 #include "passes/analysis/band.h"
 
+#include "passes/analysis/interval.h"
+
 #include <math.h>
 
 enum { DEEPEST_POSITION = 8, DEEPEST_MASK = 16 };
@@ -71,9 +73,8 @@ static Band band_of_comparison(Plane plane, const Op *op, const Index *index, bo
     return band_of_margin(plane, filler ? size_offset(size_scale(margin, -1), -1) : margin);
 }
 
-static bool is_positive_number(const Value *value) {
-    Scalar scalar;
-    return value_is_splat(value, &scalar) && scalar_to_double(value->type.element, scalar) > 0;
+static bool is_positive(const Value *value) {
+    return interval_of(value).least > 0;
 }
 
 static Band band_at(Plane plane, const Value *value, const Index *index, double filler, int depth);
@@ -85,7 +86,12 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
     bool is_mask = op_result(op)->type.element == ELEMENT_BOOL;
     switch (op->attributes.scalar) {
     case SCALAR_LESS:
-    case SCALAR_LESS_EQUAL: return band_of_comparison(plane, op, index, !is_zero);
+    case SCALAR_LESS_EQUAL:
+        if (op_operand(op, 0)->type.element != ELEMENT_F32)
+            return band_of_comparison(plane, op, index, !is_zero);
+        /* A hidden score is above no threshold. */
+        if (op->attributes.scalar == SCALAR_LESS) return is_zero ? OPERAND(1, -INFINITY) : (Band){0};
+        return is_zero ? (Band){0} : OPERAND(0, -INFINITY);
     case SCALAR_EQUAL:
         return !is_zero && value_is_number(op_operand(op, 1), 0) ? OPERAND(0, 0) : (Band){0};
     case SCALAR_NOT: return is_mask ? OPERAND(0, is_zero) : (Band){0};
@@ -110,10 +116,10 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
         return is_zero && value_is_number(op_operand(op, 1), 0) ? OPERAND(0, -INFINITY) : (Band){0};
     case SCALAR_MULTIPLY:
         if (is_zero) return band_within(OPERAND(0, 0), OPERAND(1, 0));
-        if (is_bottom && is_positive_number(op_operand(op, 0))) return OPERAND(1, filler);
-        return is_bottom && is_positive_number(op_operand(op, 1)) ? OPERAND(0, filler) : (Band){0};
+        if (is_bottom && is_positive(op_operand(op, 0))) return OPERAND(1, filler);
+        return is_bottom && is_positive(op_operand(op, 1)) ? OPERAND(0, filler) : (Band){0};
     case SCALAR_DIVIDE:
-        return is_zero || (is_bottom && is_positive_number(op_operand(op, 1))) ? OPERAND(0, filler)
+        return is_zero || (is_bottom && is_positive(op_operand(op, 1))) ? OPERAND(0, filler)
                                                                                : (Band){0};
     default: return (Band){0};
     }

@@ -73,6 +73,7 @@ Counter count_to(Emitter *emitter, const char *name, const Size *end);
 void count_end(Emitter *emitter, Counter counter);
 
 /* memory.c: each works on the current lanes. */
+bool kernel_writes(const Kernel *kernel, const Buffer *buffer);
 
 /* A pointer for this address, which is left relative to it. */
 LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address);

@@ -252,7 +252,7 @@ void fuse_computation(Planner *planner, const Op *op) {
     if (is_generated(op_result(op))) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
-    } else if (can_evaluate_in_place(planner, op, demand) ||
+    } else if (can_evaluate_in_place(planner, op, demand) || is_repeated_by_rows(planner, op) ||
                (fits_every_access(planner, op, demand) && is_cheaper_to_repeat(planner, op))) {
         EACH (i, demand->accesses)
             evaluate_at(planner, op, demand->accesses.items[i]);

@@ -4,7 +4,7 @@
 #include "passes/loop/emitter.h"
 #include "passes/loop/halves.h"
 
-static bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
+bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     EACH (i, kernel->outputs)
         if (kernel->outputs.items[i].storage.buffer == buffer) return true;
     EACH (i, kernel->sweeps)

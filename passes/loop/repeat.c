@@ -50,3 +50,16 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
     return cone.members.count && cone.cost <= MOST_REPEATED_COST &&
            cone.sources.count <= MOST_REPEATED_SOURCES && demand->accesses.count <= MOST_REPEATS;
 }
+
+bool is_repeated_by_rows(Planner *planner, const Op *op) {
+    enum { MOST_COST = 2 };
+    const Demand *demand = demand_of(planner, op_result(op));
+    EACH (i, demand->accesses) {
+        const Kernel *kernel = demand->accesses.items[i].kernel;
+        if (kernel != demand->accesses.items[0].kernel || !kernel->has_row_sums || kernel->is_closed)
+            return false;
+    }
+    Cone cone = {0};
+    grow_cone(planner, &cone, op_result(op));
+    return cone.members.count && cone.cost <= MOST_COST && cone.sources.count == 1;
+}
