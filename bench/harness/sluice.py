@@ -49,8 +49,11 @@ class Sluice:
         with np.load(outputs) as results:
             return np.asarray(results[model.result], np.float32)
 
-    def time(self, model: Model, weights: str) -> float:
+    def time(self, model: Model, weights: str, folder: Path) -> float:
         dims = [flag for name, size in model.dims.items() for flag in ("--dim", f"{name}={size}")]
+        if not dims:
+            cotangents = {f"cotangent.{name}": g for name, g in (model.cotangents or {}).items()}
+            dims = ["-i", save(folder / "timed.npz", {**model.inputs, **cotangents})]
         vjp = ["--vjp"] if model.cotangents else []
         report = self.call("bench", model, "-w", weights, "--json", *dims, *vjp)
         return float(json.loads(report)["min_seconds"])
@@ -64,6 +67,6 @@ class Sluice:
                 checked = compare(case.to_peer_layout(result), reference)
                 if checked.failure or self.backend in UNTIMED_BACKENDS:
                     return checked
-                return replace(checked, seconds=self.time(case.model, weights))
+                return replace(checked, seconds=self.time(case.model, weights, folder))
             except subprocess.CalledProcessError as problem:
                 return Outcome(failure=problem.stderr.strip() or str(problem))

@@ -34,7 +34,7 @@ class Model:
 
     path: str  # From the repository's root.
     defines: Mapping[str, int | bool]
-    dims: Mapping[str, int]
+    dims: Mapping[str, int]  # Without any, it is timed on `inputs` rather than on random ones.
     weights: Mapping[str, Array]
     inputs: Mapping[str, Array]
     result: str  # The one that the peers compute.

@@ -182,7 +182,8 @@ static Values build_search(Rewriter *outer, const Cone *cone, const KeySet *set)
                      .tree = set->tree};
     const Size *most = size_floordiv(value_extent(search.keys, 0),
                                      size_constant(&planting->module->sizes, KEYS_PER_LISTED));
-    Value *count = search_prune(&search);
+    most = size_min(most, size_constant(most->owner, MOST_LISTED));
+Value *count = search_prune(&search);
     Value *are_few = build_binary(builder, SCALAR_LESS_EQUAL, count, build_size(builder, most));
     block_begin(builder);
     Bind bind = bind_begin(builder, count, most, "listed");

@@ -41,3 +41,6 @@ add_executable(follow "${example}/main.c" envelope.c)
 target_include_directories(follow PRIVATE
   "${CMAKE_CURRENT_BINARY_DIR}" "${PROJECT_SOURCE_DIR}/runtime/core")
 target_link_libraries(follow PRIVATE sluice_core m)
+
+add_test(NAME examples/sparse COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/sparse.sh")
+set_tests_properties(examples/sparse PROPERTIES LABELS toolchain ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ..workload import Workload
-from . import aaren, gemm, gru, lstm, mamba, mingru, moe, processes
+from . import aaren, gemm, gru, lstm, mamba, mingru, moe, processes, sparse
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
@@ -23,6 +23,10 @@ WORKLOADS = {
         Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4),
         Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
         Workload("moe", partial(moe.layer, 2048, 256, 1024, 8), target=1.2, flops=2**32),
+        Workload("sparsemax", partial(sparse.mapping, 1, 4096, 1024), target=5),
+        Workload("entmax15", partial(sparse.mapping, 2, 4096, 1024), target=4),
+        Workload("sparsemax-full", partial(sparse.mapping, 1, 4096, 1024, is_full=True), target=1),
+        Workload("entmax15-full", partial(sparse.mapping, 2, 4096, 1024, is_full=True), target=1),
         Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
         Workload("lbanp-infer", partial(processes.regression, "lbanp", False), target=3, threads=1),

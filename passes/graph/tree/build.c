@@ -9,7 +9,7 @@
  * cells only decide how much is pruned: the bounds hold whatever they are. */
 #include "passes/graph/tree/tree.h"
 
-enum { PIVOTS = 64, KEYS_PER_CELL = 16, MOST_ROUNDS = 64, PIECE = 1024 };
+enum { PIVOTS = CELLS_IN_GROUP,  KEYS_PER_CELL = 16, MOST_ROUNDS = 64, PIECE = 1024 };
 #define FARTHEST 1e30
 
 static const Size *count_rounds(const Size *keys) {
@@ -67,8 +67,9 @@ static Values find_nearest(Builder *builder, Value *keys, Value *pivots) {
     block_begin(builder);
     Value *products =
         build_contract(builder, build_slice(builder, keys, 0, start, length, 1), (Axes){2, {0, 2}},
-                       scaled, (Axes){2, {1, 2}}, axes_range(0, 2));
-    Value *distances = with_row(builder, SCALAR_ADD, products, offsets);
+                       scaled, (Axes){2, {1, 2}}, (Axes){2, {1, 0}});
+    /* In memory the keys are along the lanes, so that comparing pivots needs no shuffles. */
+    Value *distances = build_move_axis(builder, with_rows(builder, SCALAR_ADD, products, offsets), 0, 1);
     Value *least = reduce_rows(builder, SCALAR_MIN, distances);
     Block *body = block_end(builder, VALUES(place_of_best(builder, distances, least), least));
     Attributes loop = {.start = start, .length = count, .piece = piece, .axes = {2, {0, 0}}};

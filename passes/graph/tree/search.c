@@ -155,6 +155,23 @@ Value *search_prune(Search *search) {
     return build_convert(builder, most, ELEMENT_I64);
 }
 
+/* How many keys the cells before each one keep. Within a group that is a product with a triangle of
+ * ones, which unlike a running sum fills the lanes. */
+static Value *count_before(Builder *builder, Value *kept) {
+    const Size *width = size_constant(&builder->module->sizes, CELLS_IN_GROUP);
+    int axis = last_axis(kept);
+    Shape shape = shape_with(kept->type.shape, axis, size_floordiv(row_length(kept), width));
+    Value *groups = build_reshape(builder, build_convert(builder, kept, ELEMENT_F32), shape_insert(shape, axis + 1, width));
+    Value *columns = positions_like(builder, (Shape){2, {width, width}});
+    Value *triangle = build_convert(builder, build_binary(builder, SCALAR_LESS, build_move_axis(builder, columns, 0, 1), columns), ELEMENT_F32);
+    Axes labels = axes_range(0, axis + 2);
+    labels.items[axis + 1]++;
+    Value *within = build_contract(builder, groups, axes_range(0, axis + 2), build_store(builder, triangle), axes_range(axis + 1, 2), labels);
+    Value *totals = reduce_rows(builder, SCALAR_ADD, groups);
+    Value *before = build_binary(builder, SCALAR_SUBTRACT, accumulate_rows(builder, SCALAR_ADD, totals), totals);
+    return build_reshape(builder, build_convert(builder, with_rows(builder, SCALAR_ADD, within, before), ELEMENT_I32), kept->type.shape);
+}
+
 /* A key's place in the tree's order is its slot in the list, plus the pruned keys before it. That
  * number never falls, so it is marked where each cell begins, and carried on from there. */
 Value *search_list(const Search *search, const Size *count) {
@@ -163,7 +180,7 @@ Value *search_list(const Search *search, const Size *count) {
     int axis = last_axis(kept);
     Value *starts = each_row(builder, search->tree.items[TREE_STARTS], kept);
     Value *firsts =
-        build_binary(builder, SCALAR_SUBTRACT, accumulate_rows(builder, SCALAR_ADD, kept), kept);
+        count_before(builder, kept);
     Type marks = {ELEMENT_I32, shape_with(kept->type.shape, axis, size_offset(count, 1))};
     Value *skipped =
         build_scatter_by(builder, SCALAR_REPLACE, build_splat(builder, marks, (Scalar){0}), firsts,

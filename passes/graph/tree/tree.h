@@ -54,7 +54,8 @@ typedef enum TreePart {
     TREE_ORDER,
     TREE_PARTS
 } TreePart;
-enum { FEWEST_KEYS = 256 };
+/* The cells come in whole groups. An f32 can count the keys of a list. */
+enum { FEWEST_KEYS = 256, CELLS_IN_GROUP = 64, MOST_LISTED = 1 << 24 };
 
 /* build.c. `keys` is [keys, features], and `is_wanted` is a bool scalar, or NULL for true. */
 const Size *tree_cells(const Size *keys);
