@@ -52,7 +52,7 @@ struct Tokenizer {
 /* The NFC form of valid UTF-8. */
 Bytes compose(Arena *arena, Bytes text);
 
-/* Appends the word's tokens to a list in `arena`. */
-void merge_word(const Tokenizer *tokenizer, Bytes word, Arena *arena, Tokens *tokens);
+/* Appends the tokens of a word's bytes to a list in `arena`. */
+void merge_word(const Tokenizer *tokenizer, Bytes bytes, Arena *arena, Tokens *tokens);
 
 #endif

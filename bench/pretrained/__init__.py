@@ -1,0 +1,1 @@
+"""Published language models in Sluice, beside transformers and llama.cpp."""
