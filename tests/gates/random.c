@@ -51,7 +51,7 @@ static const char *const uses[] = {
     "y = where(sum(g) > 1, f[0](x), x)",
     "m = g[..., 0] > 0; h = split_heads(f[0](x), 2)\n"
     "y = m[..., none] * f[1](join_heads(attention(h, h, h, m[:, none, none] or eye(T, bool))))",
-    "y = recur x_t in x, g_t in g over T from h = zeros([B, D]) {\n"
+    "y = recur x_t in x along 1, g_t in g along 1 from h = zeros([B, D]) {\n"
     "next tanh(x_t + einsum(\"be,beh,ehd->bd\", g_t * top_mask(h[:, :E], 2), "
     "einsum(\"bd,edh->beh\", h, w), u)) }",
     "y = f[1](f[0](x * z) * flip(z, 0))",

@@ -102,7 +102,7 @@ static void a_block_runs_on_its_tokens(void **state) {
              "h = attend(x, mask=causal_mask(T) and (m[:, none, none] or eye(T, bool)))\n"
              "y = x + (m * s)[..., none] * feed(h) }";
     Trial trial = {text, .sizes = {2, 24}};
-    int64_t forward = 2 * 3 * (4 * LAYER + EXPERT + 2 * 3 * WIDTH);
+    int forward = 2 * 3 * (4 * LAYER + EXPERT + 2 * 3 * WIDTH);
     assert_int_equal(work_of(*state, trial), forward);
     trial.differentiates = true;
     assert_in_range(work_of(*state, trial), 3 * forward, 4 * forward);
@@ -158,7 +158,7 @@ static void closed_units_vanish_with_their_weights(void **state) {
              "entry forward(x: f32[N, 8]) -> (z, y) { return closed, down(tanh(up(x)) * closed) }";
     Outcome outcome = run_sparse(*state, (Trial){text, .sizes = {3}});
     int64_t open = open_count(&outcome.results[0]);
-    assert_int_equal(outcome.counts.multiply_adds, 3 * 2 * WIDTH * open);
+    assert_int_equal(outcome.counts.multiply_adds, open * 3 * 2 * WIDTH);
     assert_true(packed_count(outcome.module) < (2 * WIDTH + 2) * (open + 4) + 64 + WIDTH);
 }
 
