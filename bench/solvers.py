@@ -50,6 +50,7 @@ def qpth(tensors: Sequence[torch.Tensor], cotangent: Array | None, **options: fl
 
 
 def optnet(batch: int, n: int, m: int, k: int, differentiates: bool) -> None:
+    np.random.seed(0)
     root, inside = normal(batch, n, n, scale=n**-0.5), normal(batch, n, 1)
     G, A = normal(batch, m, n), normal(batch, k, n)
     inputs = {
@@ -66,8 +67,8 @@ def optnet(batch: int, n: int, m: int, k: int, differentiates: bool) -> None:
     cotangents = None if cotangent is None else {"z": cotangent}
     path = "models/structured/optnet.slc"
     model = Model(path, {}, {}, {}, inputs, "z", cotangents=cotangents, entry="solve")
-    # Its default tolerance is out of float32's reach, so it is also given one that isn't.
-    peers = [partial(qpth, tensors, cotangent), partial(qpth, tensors, cotangent, eps=1e-3)]
+    # Its default tolerance is out of float32's reach, and would only cost it iterations.
+    peers = [partial(qpth, tensors, cotangent, eps=1e-3)]
     report(f"QP {batch} x {n} x {m}+{k}{', gradient' * differentiates}", peers, model, reference)
 
 
@@ -77,6 +78,7 @@ def scikit_learn(x: Any, y: Any, **options: Any) -> Any:
 
 def lasso(n: int, d: int, relevant: int, alpha: float) -> None:
     """Neighbouring columns have a correlation of 1/2."""
+    np.random.seed(0)
     x = normal(n, d + 1, scale=0.5**0.5)
     x = x[:, 1:] + x[:, :-1]
     y = x[:, np.random.permutation(d)[:relevant]] @ normal(relevant) + normal(n, scale=0.5)
@@ -94,7 +96,6 @@ def lasso(n: int, d: int, relevant: int, alpha: float) -> None:
 def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(THREADS)
-    np.random.seed(0)
     print(f"{'':32} {'peer':>11} {'error':>8} {'Sluice':>11} {'error':>8} {'ratio':>8}")
     names = sys.argv[1:] or ["optnet", "lasso"]
     if "optnet" in names:
