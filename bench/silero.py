@@ -1,7 +1,8 @@
 """Compares Sluice with ONNX Runtime on Silero VAD: silero.py FOLDER SPEECH.wav
 
 FOLDER holds the package's .onnx files, and the sound is one channel of 16 bits at 16 kHz. This
-prints each file's largest difference in probability, then the time of one chunk on one thread.
+prints each file's largest difference in probability, then the time of one chunk on one thread:
+ONNX Runtime's fastest single call from Python, and Sluice's fastest average over the sound.
 """
 
 import json
@@ -75,8 +76,10 @@ def compare_speed(model: Path, chunks: Floats) -> None:
     report = subprocess.run([*command, "--json"], check=True, capture_output=True).stdout
     own = json.loads(report)["min_seconds"]
     session = open_session(model)
-    peer = min(float(np.mean(run_steps(session, chunks)[1])) for _ in range(ROUNDS))
-    print(f"a chunk: ONNX Runtime {peer * 1e6:.1f} µs, Sluice {own * 1e6:.1f} µs, {peer / own:.2f}x")
+    peer = min(min(run_steps(session, chunks)[1]) for _ in range(ROUNDS))
+    print(
+        f"a chunk: ONNX Runtime {peer * 1e6:.1f} µs, Sluice {own * 1e6:.1f} µs, {peer / own:.2f}x"
+    )
 
 
 def main() -> None:

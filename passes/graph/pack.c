@@ -114,7 +114,35 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+/* A sum over one element, such as a sound's only channel, would be the tile's innermost loop. */
+static bool drop_unit_sums(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros) return false;
+    Value *operands[] = {rewritten(rewriter, op_operand(op, 0)),
+                         rewritten(rewriter, op_operand(op, 1))};
+    Axes labels[] = {op->attributes.left, op->attributes.right};
+    int sums = summed_shape(op).rank;
+    for (int axis = labels[0].count - 1; axis >= 0 && sums > 1; axis--) {
+        int label = labels[0].items[axis];
+        if (axes_find(&op->attributes.axes, label) >= 0 ||
+            !size_is(value_extent(operands[0], axis), 1))
+            continue;
+        for (int side = 0; side < 2; side++) {
+            int own = axes_find(&labels[side], label);
+            operands[side] = build_reshape(rewriter->builder, operands[side],
+                                           shape_remove(operands[side]->type.shape, own));
+            for (labels[side].count--; own < labels[side].count; own++)
+                labels[side].items[own] = labels[side].items[own + 1];
+        }
+        sums--;
+    }
+    rewrite_set(rewriter, op_result(op),
+                build_contract(rewriter->builder, operands[0], labels[0], operands[1], labels[1],
+                               op->attributes.axes));
+    return true;
+}
+
 void pack(Module *module, Function *function, const PassOptions *options) {
+    rewrite_function(module, function, drop_unit_sums, NULL);
     Packing packing = {weight_values_by_step(module->arena, function->body), &options->platform};
     rewrite_function(module, function, pack_op, &packing);
     lift_step_weights(module, function);

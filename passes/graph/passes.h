@@ -12,7 +12,7 @@ void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
-void sink_views(Module *module, Function *function, const PassOptions *options);
+void split_rows(Module *module, Function *function, const PassOptions *options);
 void turn_states(Module *module, Function *function, const PassOptions *options);
 void merge_weights(Module *module, Function *function, const PassOptions *options);
 void sparsify(Module *module, Function *function, const PassOptions *options);

@@ -82,7 +82,8 @@ static bool read_files(Binder *binder, Strings inputs) {
     const ModelEntry *entry = binder->entry;
     Strings unnamed = {0};
     EACH (i, inputs) {
-        Assignment given = assignment_split(arena, inputs.items[i]);
+        Assignment given =
+            split_for_tensors(arena, inputs.items[i], entry->arguments, entry->argument_count);
         if (!given.name)
             PUSH(arena, unnamed, given.value);
         else if (!read_named(binder, given))

@@ -1,6 +1,18 @@
 /* The steps of a run from files to files. */
 #include "runtime/host/request.h"
 
+#include <string.h>
+
+Assignment split_for_tensors(Arena *arena, const char *text, const ModelTensor *tensors,
+                             int count) {
+    for (int i = 0; i < count; i++) {
+        size_t length = strlen(tensors[i].name);
+        if (!strncmp(text, tensors[i].name, length) && text[length] == '=')
+            return (Assignment){tensors[i].name, text + length + 1};
+    }
+    return assignment_split(arena, text);
+}
+
 int64_t *parse_dimensions(const ModelEntry *entry, Strings assignments, Error *error) {
     int64_t *dimensions = NEW_ARRAY(error->arena, int64_t, entry->dimension_count + 1);
     for (int i = 0; i < entry->dimension_count; i++)
@@ -36,7 +48,9 @@ bool load_weights(const Engine *engine, const Model *model, const WeightSources 
 
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error) {
     if (!request->stream)
-        return (!request->chunk && !request->warm_up) || fail_as(error, FAULT_USAGE, "--%s needs --stream", request->chunk ? "chunk" : "warm-up");
+        return (!request->chunk && !request->warm_up) ||
+               fail_as(error, FAULT_USAGE, "--%s needs --stream",
+                       request->chunk ? "chunk" : "warm-up");
     int dimension = entry_find_dimension(entry, request->stream);
     if (dimension < 0)
         return fail_as(error, FAULT_INPUT, "`%s` has no run-time dimension `%s` to stream along",
@@ -55,8 +69,10 @@ static void pass_on_sample_rate(const Job *job, HostTensor *results) {
         results[i].sample_rate = rate;
 }
 
-static bool run_and_deliver(const Engine *engine, const Job *job, const Request *request, Error *error) {
-    HostTensor *results = request->warm_up ? run_after_silence(engine, job, request->warm_up, error) : run_job(engine, job, error);
+static bool run_and_deliver(const Engine *engine, const Job *job, const Request *request,
+                            Error *error) {
+    HostTensor *results = request->warm_up ? run_after_silence(engine, job, request->warm_up, error)
+                                           : run_job(engine, job, error);
     if (!results) return false;
     pass_on_sample_rate(job, results);
     if (request->outputs.count) return write_results(job->entry, results, request->outputs, error);

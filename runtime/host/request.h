@@ -17,7 +17,7 @@ typedef struct WeightSources {
     const char *config;    /* stands for the config.json of a folder among the files; or NULL */
     const char *tokenizer; /* and for its tokenizer.json */
     const struct Lexicon *built_in; /* an executable's own tokenizer, or NULL */
-    const TensorFile *own; /* those that came inside the model, under all files; or NULL */
+    const TensorFile *own;          /* those that came inside the model, under all files; or NULL */
 } WeightSources;
 
 typedef struct GivenCotangent {
@@ -38,6 +38,9 @@ typedef struct Request {
     Strings cotangent_files;    /* FILE or NAME=FILE */
     GivenCotangents cotangents; /* once they are read */
 } Request;
+
+/* Like assignment_split, but the name of one of these tensors may hold a `/`. */
+Assignment split_for_tensors(Arena *arena, const char *text, const ModelTensor *tensors, int count);
 
 enum { UNKNOWN_SIZE = -1 };
 
@@ -87,7 +90,8 @@ bool print_result(TensorStore *store, const HostTensor *result, Error *error);
 /* Whether the request's --stream and --chunk make sense for the entry. */
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error);
 /* Like run_job, for a stream. Zeros come before its inputs, and their results are dropped. */
-HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions, Error *error);
+HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions,
+                              Error *error);
 /* Loads the weights, reads the inputs, runs the entry and writes its results. */
 bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
                  const Request *request, int64_t *dimensions, Error *error);

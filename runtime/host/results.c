@@ -21,7 +21,10 @@ static bool check_output(const ModelEntry *entry, Assignment given, Error *error
 
 bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error) {
     EACH (i, outputs)
-        if (!check_output(entry, assignment_split(error->arena, outputs.items[i]), error))
+        if (!check_output(entry,
+                          split_for_tensors(error->arena, outputs.items[i], entry->results,
+                                            entry->result_count),
+                          error))
             return false;
     return true;
 }
@@ -32,7 +35,8 @@ bool write_results(const ModelEntry *entry, const HostTensor *results, Strings o
     VECTOR(TensorFile *) files = {0};
     Map by_path = {0}; /* results that are sent to the same file share it */
     EACH (i, outputs) {
-        Assignment given = assignment_split(arena, outputs.items[i]);
+        Assignment given =
+            split_for_tensors(arena, outputs.items[i], entry->results, entry->result_count);
         TensorFile *file = map_get_string(&by_path, given.value);
         if (!file) {
             file = NEW(arena, TensorFile);

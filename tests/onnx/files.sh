@@ -87,10 +87,10 @@ says 'data.bin is truncated'
 # Names stay text, and -w replaces a weight by its own.
 {
   input 'x*/\"{y}' float 'two words' && weight 'a.b' 1 && weight 'a_b' 1
-  node Add 'x*/\"{y},a.b' 'if' && node Mul 'if,a_b' 'Add\nfn' && node Abs 'Add\nfn' 0
-  outputs 0
+  node Add 'x*/\"{y},a.b' 'if' && node Mul 'if,a_b' 'Add\nfn' && node Abs 'Add\nfn' 0/out:0
+  outputs 0/out:0
 } | model names.onnx
 echo 3 >three.csv
-prints $'12\n15' interpret names.onnx -i x.csv -w a.b=three.csv -w a_b=three.csv -o 0=-
+prints $'12\n15' interpret names.onnx -i 'x*/"{y}=x.csv' -w a.b=three.csv -w a_b=three.csv -o 0/out:0=-
 sluice emit names.onnx --target generic -o names
 "$CC" -std=c99 -Wall -Werror -fsyntax-only names.c

@@ -55,7 +55,7 @@ entry forward(x: f32[T, 2]) -> (y) {
 }
 MODEL
 
-# A strided encoder and a transposed, grouped decoder stream, with no transposes left between them.
+# A strided encoder and a transposed, grouped decoder stream.
 {
   input x float 1 T 2
   weight down 4,2,3 && weight up 4,1,5
@@ -78,8 +78,6 @@ entry forward(x: f32[T, 2]) -> (y) {
 }
 MODEL
 streams codec.onnx y -i x.csv
-sluice dump codec.onnx --after sink-views | grep ' tanh ' >tanh.txt
-holds tanh.txt ', 4]'
 
 # Taps that only meet padding are dropped.
 table 1 2 >short.csv

@@ -1,48 +1,10 @@
-/* sink-views: moves a change of layout later, to where it meets the one that undoes it.
+/* split-rows: undoes a merge of batch and time around work that treats each row alike.
  *
- *     y = transpose(relu(transpose(x)))                   ->      y = relu(x)
- *     y = reshape(reshape(x, [B * T, C]) @ W, [B, T, D])   ->      y = x @ W
+ *     y = reshape(tanh(reshape(x, [B * T, C]) @ W), [B, T, D])      ->      y = tanh(x @ W)
  *
- * Frameworks that keep channels before time, or multiply only matrices, leave such pairs around
- * every layer. The first would have values stored across the vector lanes, and the second hides
- * which axis is time. */
+ * Frameworks that multiply only matrices leave such a pair around every layer, and it hides which
+ * axis is time. The first reshape moves on until it meets the second. */
 #include "passes/graph/passes.h"
-
-/* One that takes the last axis, along which vectors go, somewhere else. */
-static const Op *turning(const Value *value) {
-    const Op *op = value_defined_by(value, OP_TRANSPOSE);
-    return op && LAST(op->attributes.axes) != op->attributes.axes.count - 1 ? op : NULL;
-}
-
-/* Whether no kernel is free to choose the value's layout. */
-static bool has_given_layout(const Value *value) {
-    while (value->op && op_info(value->op->kind)->is_view && value->op->kind != OP_BROADCAST)
-        value = op_operand(value->op, 0);
-    return !value->op || value->op->kind == OP_BROADCAST || value->op->kind == OP_PARAMETER;
-}
-
-static Value *sink_transpose(Builder *builder, const Op *op, Values operands) {
-    const Op *turn = NULL;
-    EACH (i, operands)
-        if (!turn) turn = turning(operands.items[i]);
-    if (!turn) return NULL;
-    Axes order = turn->attributes.axes, back = axes_invert(&order);
-    EACH (i, operands) {
-        const Op *other = turning(operands.items[i]);
-        if (other ? !axes_equal(&other->attributes.axes, &order)
-                  : !has_given_layout(operands.items[i]))
-            return NULL;
-    }
-    Values straight = {0};
-    EACH (i, operands)
-        PUSH(builder->module->arena, straight, build_transpose(builder, operands.items[i], back));
-    Op moved = *op;
-    if (op->kind != OP_ELEMENTWISE) moved.attributes.axis = order.items[op->attributes.axis];
-    Shape shape = op_result(op)->type.shape;
-    EACH (axis, order)
-        shape.extents[order.items[axis]] = value_extent(op_result(op), axis);
-    return build_transpose(builder, build_like(builder, &moved, straight, shape), order);
-}
 
 /* The operand, if the value is that with two leading axes of run-time extent merged; else NULL. */
 static Value *unmerged(const Value *value) {
@@ -103,20 +65,15 @@ static Value *split_contract(Builder *builder, const Op *op, Values operands) {
     return build_reshape(builder, product, op_result(op)->type.shape);
 }
 
-static bool sink_op(Rewriter *rewriter, const Op *op) {
-    Builder *builder = rewriter->builder;
-    bool is_elementwise = op->kind == OP_ELEMENTWISE;
-    if (!is_elementwise && op->kind != OP_SLICE && op->kind != OP_CONCAT && op->kind != OP_CONTRACT)
-        return false;
-    Values operands = rewritten_all(rewriter, op->operands);
-    Value *value =
-        (op->kind == OP_CONTRACT ? split_contract : sink_transpose)(builder, op, operands);
-    if (!value && is_elementwise) value = split_elementwise(builder, op, operands);
+static bool split_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_ELEMENTWISE && op->kind != OP_CONTRACT) return false;
+    Value *value = (op->kind == OP_CONTRACT ? split_contract : split_elementwise)(
+        rewriter->builder, op, rewritten_all(rewriter, op->operands));
     if (value) rewrite_set(rewriter, op_result(op), value);
     return value != NULL;
 }
 
-void sink_views(Module *module, Function *function, const PassOptions *options) {
+void split_rows(Module *module, Function *function, const PassOptions *options) {
     (void)options;
-    rewrite_function(module, function, sink_op, NULL);
+    rewrite_function(module, function, split_op, NULL);
 }
