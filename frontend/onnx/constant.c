@@ -142,7 +142,7 @@ static ProtobufCBinaryData external_bytes(Importer *importer, const Onnx__Tensor
 }
 
 static double half_value(uint64_t bits) {
-    int exponent = bits >> 10 & 31;
+    int exponent = (int)(bits >> 10 & 31);
     double fraction = (double)(bits & 1023);
     double size = exponent == 31 ? (fraction ? NAN : INFINITY)
                   : exponent     ? ldexp(1024 + fraction, exponent - 25)

@@ -140,3 +140,30 @@ entry forward(x: f32[T, 2]) -> (y) {
   y = attention(x[none], x[none], values[none], causal_mask(T))
 }
 MODEL
+
+# A causal mask that is stored as a triangle, and cut to the length, is recognised.
+{
+  input x float 1 T 2
+  echo "initializer { name: \"seen\" data_type: 1 dims: [1,8,8] float_data: [$(
+    awk 'BEGIN { for (i = 0; i < 64; i++) printf "%s%d", i ? "," : "", i % 8 <= int(i / 8) }'
+  )] }"
+  echo 'initializer { name: "never" data_type: 1 float_data: -inf }'
+  integers zeros 2 0,0 && integers axes 2 1,2 && integers twice 2 1,1
+  node Constant '' zero value_float=0.0
+  node Shape x shape
+  node Gather shape,twice ends
+  node Slice seen,zeros,ends,axes corner
+  node Equal corner,zero hidden
+  node Transpose x keys 'perm=[0,2,1]'
+  node MatMul x,keys scores
+  node Where hidden,never,scores masked
+  node Softmax masked weights
+  node MatMul weights,x y
+  outputs y
+} | model masked.onnx
+means masked.onnx y -i x.csv <<'MODEL'
+use std.attention (causal_mask)
+dim T
+entry forward(x: f32[T, 2]) -> (y) { y = softmax(where(causal_mask(T), x @ x.T, -inf)) @ x }
+MODEL
+streams masked.onnx y -i x.csv --backend interp
