@@ -139,12 +139,12 @@ bool measure_slopes(Interpreted *interpreted, const Job *job, int64_t seed, doub
     return ok;
 }
 
-/* x - stop_gradient(x) is zero with a slope of one, whoever wrote it. */
+/* A custom gradient that hands its cotangent to an operand which isn't its result. */
 static bool is_straight_through(const Op *op) {
-    if (op->kind != OP_ELEMENTWISE || op->attributes.scalar != SCALAR_SUBTRACT) return false;
-    const Op *stop = op->operands.items[1]->op;
-    return stop && stop->kind == OP_STOP_GRADIENT &&
-           stop->operands.items[0] == op->operands.items[0];
+    if (op->kind != OP_CUSTOM_GRADIENT) return false;
+    const Block *forward = op->regions[0], *backward = op->regions[1];
+    int operand = values_find(backward->results, LAST(backward->arguments));
+    return operand >= 0 && LAST(forward->results) != forward->arguments.items[operand];
 }
 
 bool overrides_gradients(const Block *block) {

@@ -127,9 +127,9 @@ static const Object *builtin_narrow(Elaborator *e, const Builtin *builtin,
 static const Object *builtin_update(Elaborator *e, const Builtin *builtin,
                                     const Object *const *arguments) {
     (void)builtin;
-    Element element = common_element(e, OBJECTS(arguments[0], arguments[1]), "`update`");
+    Element element = common_element(e, OBJECTS(arguments[0], arguments[2]), "`update`");
     Value *base = to_element(e, arguments[0], element);
-    Value *piece = to_element(e, arguments[1], element);
+    Value *piece = to_element(e, arguments[2], element);
     int axis = expect_axis(e, arguments[3] ? arguments[3] : make_integer(e, 0), value_rank(base));
     Shape shape = base->type.shape;
     if (value_rank(piece) == shape.rank) shape.extents[axis] = value_extent(piece, axis);
@@ -137,7 +137,7 @@ static const Object *builtin_update(Elaborator *e, const Builtin *builtin,
         reject(e, "%s is no part of %s along axis %d", type_text(e, piece), type_text(e, base),
                axis);
     piece = stretch(e, piece, shape);
-    Bind part = begin_part(e, base, axis, arguments[2], shape.extents[axis]);
+    Bind part = begin_part(e, base, axis, arguments[1], shape.extents[axis]);
     return end_part(e, part,
                     build_update(&e->builder, SCALAR_REPLACE, base, piece, axis, part.size));
 }
@@ -187,7 +187,7 @@ const Builtin control_builtins[] = {
     {"ensure", "x condition message", builtin_ensure, 0},
     {"with_size", "size most function", builtin_with_size, 0},
     {"narrow", "x axis start length", builtin_narrow, 0},
-    {"update", "x piece start axis?", builtin_update, 0},
+    {"update", "x start piece axis?", builtin_update, 0},
     {"_threshold", "function axis ...operands", builtin_threshold, 0},
     {0},
 };

@@ -117,7 +117,7 @@ write_learner_model() {
   cat >learner.slc <<'MODEL'
 use std.losses (mse_loss)
 use std.nn (Linear)
-use std.optim (SGD, cosine)
+use std.optim (SGD, cosine_decay)
 use std.random
 const rate = 0.05
 const width = 6
@@ -126,7 +126,7 @@ dim N
 first, second = Linear(2, width), Linear(width, 1)
 level = buffer([])
 marks = buffer([64], 0, i64)
-optimizer = SGD(rate=cosine(rate), momentum=0.9)
+optimizer = SGD(rate=cosine_decay(rate), momentum=0.9)
 
 fn predict(x, key = none) = second(random.dropout(tanh(first(x)), noise, key))[:, 0]
 

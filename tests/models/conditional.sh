@@ -6,6 +6,18 @@ source "$(dirname "$0")/common.sh"
 small=(-D input_size=8 -D hidden_size=12 -e forward)
 passes conditional/moe "${small[@]}" -D num_experts=5 --dim N=11
 
+interpreted=(--backend interp --dim B=2 --dim T=5)
+passes conditional/mixtral -D vocab_size=9 -D hidden_size=4 -D intermediate_size=3 -D num_hidden_layers=1 \
+  -D num_attention_heads=2 -D num_local_experts=3 "${interpreted[@]}"
+passes conditional/mixture_of_depths -D hidden_size=4 -D num_heads=2 -D capacity=2 "${interpreted[@]}"
+passes conditional/rims -D input_size=3 -D num_units=3 -D unit_size=2 -D top_k=2 "${interpreted[@]}"
+passes conditional/routing_network -D width=3 -D num_modules=3 --backend interp --dim N=5
+passes pruning/head_pruning -D model_size=4 -D num_heads=2 -e forward "${interpreted[@]}"
+# Its gradient is meant to differ from its slope.
+passes pruning/straight_through -D input_size=3 -D gater_size=3 -D hidden_size=3 -e forward --backend interp
+holds checked.txt 'differ gradients'
+
+
 # More experts take no more functions: `prepare` only has a call for each weight.
 for count in 8 64; do
   sluice emit "$root/models/conditional/moe.slc" "${small[@]}" -D num_experts=$count --target generic -o moe$count

@@ -17,11 +17,12 @@ entry forward(key: i64) -> (verdicts) {
   checks = []
   for alpha in [2, 1.5, 1.25 + 0 * f32(key)] {
     p, d_p = grad(fn(z) = entmax(z, alpha), z, cotangent=f32(arange(N)))
-    loss, d_loss = grad(fn(z) = entmax_loss(z, zeros([5], i64), alpha), z, cotangent=1)
+    loss, d_loss = grad(fn(z) = entmax_loss(z, zeros([5], i64), alpha, "none"), z, cotangent=1)
     fine = i64([0, 3, 4])
     checks += [all(where(is_hidden, x[0], 0) == 0) and all(x[1] == 0) and all(isfinite(x[fine])) and all(isnan(x[2]))
                for x in [p, d_p, d_loss]]
-    checks += [all(abs(sum(p[fine], -1) - 1) < 1e-5), all(loss[fine] >= 0), loss[1] == 0, isnan(loss[2])]
+    checks += [all(abs(sum(p[fine], -1) - 1) < 1e-5), all(loss[fine] >= 0), loss[1] == 0, isnan(loss[2]),
+               abs(entmax_loss(z[fine], i64([0, -1, 0]), alpha) - (loss[0] + loss[4]) / 2) < 1e-5]
   }
   verdicts = i64(stack(checks))
 }
@@ -52,7 +53,7 @@ entry forward() -> (verdicts) {
     ...[is_best(entmax(z, a), fn(p) = sum(p * z, -1) + tsallis_entropy(p, a)) for a in [1.1, 1.5, 2, 3]],
     all(abs(entmax(z, f32(1)) - softmax(z)) < 1e-6),
     all(sparsemax(z.T, axis=0) == sparsemax(z).T),
-    all(sparsemax_loss(z, sparsemax(z)) == 0),
+    all(sparsemax_loss(z, sparsemax(z), "none") == 0),
     is_best(fusedmax(z, 0.2), fn(p) = nearness(p, z) - 0.2 * variation(p)),
     is_best(oscarmax(z + 9, 0.05), fn(p) = nearness(p, z + 9) - 0.05 * overlap(p)),
     ...[all(abs(f(padded, 0.05, 9) - pad(f(z, 0.05), -1, after=2)) < 1e-12) and all(f(padded, 0.05, 0) == 0)
@@ -62,7 +63,7 @@ entry forward() -> (verdicts) {
 
 entry mappings(z: f32[3, 9], a: f32[3, 1]) -> (fixed, learned, near_softmax, fused, clustered, loss) {
   return entmax(z, 1.5), entmax(z, 1.2 + a * a), entmax(z, 1.001 + a * a / 100), fusedmax(z / 4, 0.1),
-         oscarmax(z / 4, 0.02), sparsemax_loss(z, i64([0, 4, 8]))
+         oscarmax(z / 4, 0.02), sparsemax_loss(z, i64([0, 4, 8]), "none")
 }
 MODEL
 holds_for definitions.slc --backend interp

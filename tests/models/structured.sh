@@ -45,7 +45,8 @@ done
 
 cat >others.slc <<'MODEL'
 use std.random
-use std.solvers (center, elastic_net, fixed_point, quadratic_program)
+use std.regression (center, elastic_net)
+use std.solvers (fixed_point, quadratic_program)
 use std.special (digamma, erfc, lgamma, log_ndtr, trigamma)
 use std.sparse (sparsemax)
 use std.structured (Budget, Pair, Xor, budget_sparsemap, lp_sparsemap, sequence_sparsemap, sparsemap, viterbi)
