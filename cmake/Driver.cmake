@@ -6,7 +6,7 @@ add_library(sluice_driver STATIC ${driver_sources})
 target_link_libraries(sluice_driver PUBLIC
   sluice_frontend sluice_passes sluice_codegen sluice_host ${CMAKE_DL_LIBS})
 
-set_source_files_properties(driver/limits.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+set_source_files_properties(driver/roofline.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 # Only the interpreter's calls of linked C functions need libffi.
 find_library(SLUICE_FFI_LIBRARY NAMES libffi.a ffi)

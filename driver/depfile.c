@@ -1,7 +1,7 @@
 /* One rule, with absolute paths for prerequisites so that it holds in any folder. */
 #include "driver/depfile.h"
 
-#include "driver/path.h"
+#include "support/path.h"
 
 #include <string.h>
 

@@ -250,19 +250,10 @@ void describe_calls(Model *model, const Module *module, Parameters parameters) {
                      described,          module->settings.count, describe_settings(module)};
 }
 
-static void collect_parameters(Arena *arena, const Block *block, Map *read) {
-    EACH (i, block->ops) {
-        const Op *op = block->ops.items[i];
-        if (op->kind == OP_PARAMETER) map_set_pointer(arena, read, op->attributes.parameter, op);
-        for (int j = 0; j < op_info(op->kind)->region_count; j++)
-            collect_parameters(arena, op->regions[j], read);
-    }
-}
-
 Parameters parameters_read(const Module *module) {
     Map read = {0};
     EACH (i, module->functions)
-        collect_parameters(module->arena, module->functions.items[i]->body, &read);
+        block_find_parameters(module->arena, module->functions.items[i]->body, &read);
     Parameters parameters = {0};
     EACH (i, module->parameters) {
         const Parameter *parameter = module->parameters.items[i];

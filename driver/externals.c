@@ -1,8 +1,8 @@
 /* Loads the user's C functions into this process, or passes them on to the linker. */
 #include "driver/externals.h"
 
-#include "driver/path.h"
 #include "driver/toolchain.h"
+#include "support/path.h"
 
 #include <dlfcn.h>
 #include <errno.h>

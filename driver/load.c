@@ -4,7 +4,7 @@
 #include "driver/checkpoint.h"
 #include "driver/describe.h"
 #include "driver/differentiate.h"
-#include "driver/path.h"
+#include "driver/home.h"
 #include "frontend/frontend.h"
 #include "ir/parse.h"
 
@@ -44,17 +44,11 @@ static bool get_frontend_options(const Options *options, unsigned flags, Fronten
     return true;
 }
 
-static bool contains(Names names, const char *name) {
-    EACH (i, names)
-        if (string_equal(names.items[i], name)) return true;
-    return false;
-}
-
 static void keep_entries(Module *module, Names names) {
     int kept = 0;
     EACH (i, module->functions) {
         Function *function = module->functions.items[i];
-        if (function->role == ROLE_PREPARE || contains(names, function->name))
+        if (function->role == ROLE_PREPARE || strings_contain(names, function->name))
             module->functions.items[kept++] = function;
     }
     module->functions.count = kept;

@@ -3,7 +3,7 @@
 #include "driver/main_source.h"
 
 #include "driver/describe.h"
-#include "driver/path.h"
+#include "support/path.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,9 @@
 #include "driver/onnx.h"
 
 #include "driver/describe.h"
-#include "driver/path.h"
+#include "driver/home.h"
 #include "frontend/onnx/import.h"
+#include "support/path.h"
 
 #include "support/real.h"
 
@@ -51,8 +52,9 @@ static const HostTensor *find_given(TensorStore *store, Strings inputs, const ch
         Error ignored = {.arena = store->arena};
         TensorFile file = {0};
         struct stat status;
-        if ((given.name ? !string_equal(given.name, name) : found != NULL) || stat(given.value, &status) ||
-            !S_ISREG(status.st_mode) || !tensor_file_read(store, given.value, &file, &ignored))
+        if ((given.name ? !string_equal(given.name, name) : found != NULL) ||
+            stat(given.value, &status) || !S_ISREG(status.st_mode) ||
+            !tensor_file_read(store, given.value, &file, &ignored))
             continue;
         bool is_only = file.tensors.count == 1 && (given.name || !format_has_names(file.format));
         found = is_only ? file.tensors.items[0] : tensor_file_find(&file, name);
@@ -65,7 +67,8 @@ static bool give_value(TensorStore *store, Strings *inputs, const char *name, On
     HostTensor values;
     Error ignored = {.arena = store->arena};
     bool is_float = given && host_type_is_float(given->type);
-    if (!given || !tensor_convert(store, given, is_float ? HOST_F64 : HOST_I64, &values, &ignored)) return false;
+    if (!given || !tensor_convert(store, given, is_float ? HOST_F64 : HOST_I64, &values, &ignored))
+        return false;
     Text text = {.arena = store->arena};
     for (int64_t i = 0; i < tensor_element_count(&values); i++) {
         if (is_float)
@@ -83,21 +86,25 @@ static bool give_value(TensorStore *store, Strings *inputs, const char *name, On
     return true;
 }
 
-static bool give_sizes(TensorStore *store, Strings inputs, const OnnxImport *import, OnnxOptions *onnx) {
+static bool give_sizes(TensorStore *store, Strings inputs, const OnnxImport *import,
+                       OnnxOptions *onnx) {
     int before = onnx->dimensions.count;
     EACH (i, import->open_axes) {
         OnnxAxis axis = import->open_axes.items[i];
         const HostTensor *given = find_given(store, inputs, axis.input);
-        if (!given || given->rank < axis.from_end || string_equal(axis.dimension, onnx->streamed_dimension))
+        if (!given || given->rank < axis.from_end ||
+            string_equal(axis.dimension, onnx->streamed_dimension))
             continue;
-        const char *size = string_format(store->arena, "%lld", (long long)given->shape[given->rank - axis.from_end]);
+        const char *size = string_format(store->arena, "%lld",
+                                         (long long)given->shape[given->rank - axis.from_end]);
         PUSH(store->arena, onnx->dimensions, (Define){axis.dimension, size});
     }
     return onnx->dimensions.count > before;
 }
 
 /* A model that can't be compiled for all inputs may still be for those of -i. */
-static bool import_for_inputs(Options *options, OnnxOptions *onnx, OnnxImport *import, Error *error) {
+static bool import_for_inputs(Options *options, OnnxOptions *onnx, OnnxImport *import,
+                              Error *error) {
     TensorStore store = {.arena = error->arena};
     Strings *inputs = &options->request.inputs;
     while (!onnx_import(&options->model, onnx, import, error) &&

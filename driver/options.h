@@ -4,6 +4,7 @@
 
 #include "driver/externals.h"
 #include "runtime/host/request.h"
+#include "runtime/host/request_flags.h"
 #include "runtime/host/text/generate.h"
 #include "runtime/host/train/settings.h"
 
@@ -25,7 +26,7 @@ typedef struct Options {
     const char *output, *prefix;        /* emit and build */
     const char *to, *triple, *cpu;      /* emit */
     const char *depfile;                /* emit */
-    bool inlines_weights; /* emit */
+    bool inlines_weights;               /* emit */
     bool is_shared, is_static;          /* build */
     bool is_trainer, uses_mpi;          /* build */
     TrainSettings training;             /* train */
@@ -63,11 +64,6 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
 #define OPTION(field) offsetof(Options, field)
 
 /* Flags that several subcommands have. */
-#define INPUT_FLAG                                                                                 \
-    {                                                                                              \
-        FLAG_LIST, 'i', "input", "[NAME=]FILE", OPTION(request.inputs),                            \
-            "arguments: .safetensors, .npz, .npy, .csv, .wav or text"                              \
-    }
 #define STREAM_FLAG(help)                                                                          \
     { FLAG_TEXT, 0, "stream", "DIM", OPTION(request.stream), help }
 #define VJP_FLAG(help)                                                                             \

@@ -1,6 +1,6 @@
 #include "driver/profile.h"
 
-#include "driver/limits.h"
+#include "driver/roofline.h"
 #include "support/clock.h"
 
 #include <math.h>

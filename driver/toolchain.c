@@ -2,6 +2,7 @@
 #include "driver/toolchain.h"
 
 #include "support/file.h"
+#include "support/path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,10 +18,9 @@ extern char **environ;
 const char *scratch_create(Error *error) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";
-    char *absolute = realpath(parent, NULL);
+    const char *absolute = path_resolve(error->arena, parent);
     Text path = {.arena = error->arena};
     text_format(&path, "%s/sluice-XXXXXX", absolute ? absolute : parent);
-    free(absolute);
     if (mkdtemp(path.data)) return path.data;
     fail_as(error, FAULT_INTERNAL, "can't make a temporary folder in %s: %s", parent,
             strerror(errno));

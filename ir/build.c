@@ -63,6 +63,10 @@ Value *build_binary(Builder *builder, ScalarOp op, Value *left, Value *right) {
     return build_elementwise(builder, op, VALUES(left, right), result);
 }
 
+Value *build_with_number(Builder *builder, ScalarOp op, Value *left, double right) {
+    return build_binary(builder, op, left, build_number(builder, left, right));
+}
+
 Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false) {
     return build_elementwise(builder, SCALAR_SELECT, VALUES(condition, if_true, if_false),
                              if_true->type.element);

@@ -36,6 +36,7 @@ Value *build_iota(Builder *builder, const Size *start, const Size *length);
 Value *build_elementwise(Builder *builder, ScalarOp op, Values operands, Element result);
 Value *build_unary(Builder *builder, ScalarOp op, Value *operand);
 Value *build_binary(Builder *builder, ScalarOp op, Value *left, Value *right);
+Value *build_with_number(Builder *builder, ScalarOp op, Value *left, double right);
 Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false);
 Value *build_convert(Builder *builder, Value *operand, Element element);
 Value *build_external(Builder *builder, const External *external, Values operands);

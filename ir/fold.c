@@ -8,11 +8,6 @@
  * particular x * 0 stays, since x may be NaN. */
 #include "ir/build.h"
 
-static Op *elementwise_of(const Value *value, ScalarOp scalar) {
-    Op *op = value_defined_by(value, OP_ELEMENTWISE);
-    return op && op->attributes.scalar == scalar ? op : NULL;
-}
-
 static Value *fold_constants(Builder *builder, const Op *op, const Type *type) {
     Scalar scalars[3];
     EACH (i, op->operands)
@@ -27,10 +22,10 @@ static Value *fold_constants(Builder *builder, const Op *op, const Type *type) {
 static Value *fold_sum(Builder *builder, bool subtract, Value *x, Value *y) {
     if (value_is_number(y, 0)) return x;
     if (value_is_number(x, 0)) return subtract ? build_unary(builder, SCALAR_NEGATE, y) : y;
-    if (elementwise_of(y, SCALAR_NEGATE))
+    if (value_computed_by(y, SCALAR_NEGATE))
         return build_binary(builder, subtract ? SCALAR_ADD : SCALAR_SUBTRACT, x,
                             op_operand(y->op, 0));
-    if (!subtract && elementwise_of(x, SCALAR_NEGATE))
+    if (!subtract && value_computed_by(x, SCALAR_NEGATE))
         return build_binary(builder, SCALAR_SUBTRACT, y, op_operand(x->op, 0));
     return NULL;
 }
@@ -46,7 +41,8 @@ static Value *fold_identities(Builder *builder, const Op *op, const Type *type) 
     switch (op->attributes.scalar) {
     case SCALAR_CONVERT: return x->type.element == type->element ? x : NULL;
     case SCALAR_NEGATE:
-    case SCALAR_NOT: return elementwise_of(x, op->attributes.scalar) ? op_operand(x->op, 0) : NULL;
+    case SCALAR_NOT:
+        return value_computed_by(x, op->attributes.scalar) ? op_operand(x->op, 0) : NULL;
     case SCALAR_ADD: return fold_sum(builder, false, x, y);
     case SCALAR_SUBTRACT: return fold_sum(builder, true, x, y);
     case SCALAR_MULTIPLY:

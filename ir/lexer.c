@@ -7,10 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 void ir_fail(IrLexer *lexer, Span span, const char *format, ...) {
     if (lexer->failed) return;
     Text message = {.arena = lexer->error->arena};

@@ -123,6 +123,16 @@ Op *value_defined_by(const Value *value, OpKind kind) {
     return value->op && value->op->kind == kind ? value->op : NULL;
 }
 
+Op *value_computed_by(const Value *value, ScalarOp scalar) {
+    Op *op = value_defined_by(value, OP_ELEMENTWISE);
+    return op && op->attributes.scalar == scalar ? op : NULL;
+}
+
+bool repeats_along(const Value *value, int axis) {
+    return value_defined_by(value, OP_BROADCAST) &&
+           axes_find(&value->op->attributes.axes, axis) < 0;
+}
+
 bool value_is_splat(const Value *value, Scalar *scalar) {
     if (value_defined_by(value, OP_BROADCAST)) value = op_operand(value->op, 0);
     if (!value_defined_by(value, OP_CONSTANT) || op_data_count(value->op) != 1) return false;
@@ -176,6 +186,15 @@ Values block_captures(Arena *arena, const Block *block) {
     Values captured = {0};
     note_captures(arena, block, &(Map){0}, &captured);
     return captured;
+}
+
+void block_find_parameters(Arena *arena, const Block *block, Map *read) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        if (op->kind == OP_PARAMETER) map_set_pointer(arena, read, op->attributes.parameter, op);
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            block_find_parameters(arena, op->regions[region], read);
+    }
 }
 
 Values values_part(Values values, int first, int end) {

@@ -262,7 +262,7 @@ typedef struct Requirement {
     Span span;
 } Requirement;
 
-typedef VECTOR(const char *) Names;
+typedef Strings Names;
 
 /* What a position of a stream's results reads, in positions of its input. */
 typedef struct ReceptiveField {
@@ -355,6 +355,11 @@ static inline const Size *value_extent(const Value *value, int axis) {
     return value->type.shape.extents[axis];
 }
 
+/* The labels of a contraction's first or second operand. */
+static inline const Axes *operand_labels(const Op *contract, int side) {
+    return side ? &contract->attributes.right : &contract->attributes.left;
+}
+
 /* A loop or a branch, as opposed to an operation on elements, which a threshold is despite its
  * region. */
 bool op_is_control(const Op *op);
@@ -365,6 +370,10 @@ bool op_has_plain_carries(const Op *op);
 bool op_binds_variable(const Op *op);
 /* The defining operation, if it is of this kind; else NULL. */
 Op *value_defined_by(const Value *value, OpKind kind);
+/* Likewise, if it is elementwise, with this function. */
+Op *value_computed_by(const Value *value, ScalarOp scalar);
+/* Whether the value only repeats along the axis. */
+bool repeats_along(const Value *value, int axis);
 /* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */
 bool value_is_splat(const Value *value, Scalar *scalar);
 /* Whether it is the splat of this number. */
@@ -375,6 +384,8 @@ int64_t op_data_count(const Op *op);
 Values op_inputs(Arena *arena, const Op *op);
 /* The values from outside that a region uses, each once. */
 Values block_captures(Arena *arena, const Block *block);
+/* Adds each parameter that a block or its regions read to the keys of the map. */
+void block_find_parameters(Arena *arena, const Block *block, Map *read);
 
 /* Items `first` up to `end` of a list, sharing its memory. */
 Values values_part(Values values, int first, int end);

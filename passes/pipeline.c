@@ -82,16 +82,10 @@ static const Pass *find_pass(const char *name, Error *error) {
     return NULL;
 }
 
-static bool is_listed(Names names, const Pass *pass) {
-    EACH (i, names)
-        if (string_equal(names.items[i], pass->info.name)) return true;
-    return false;
-}
-
 static bool is_chosen(const PassOptions *options, const Pass *pass) {
     bool is_on_request = pass->on_function == search_trees;
-    return !is_listed(options->disabled, pass) &&
-           (!is_on_request || is_listed(options->enabled, pass));
+    return !strings_contain(options->disabled, pass->info.name) &&
+           (!is_on_request || strings_contain(options->enabled, pass->info.name));
 }
 
 static bool check_choices(const PassOptions *options, Error *error) {

@@ -20,12 +20,6 @@ typedef struct Deriver {
     Error *error;
 } Deriver;
 
-static int find_name(Names names, const char *name) {
-    EACH (i, names)
-        if (string_equal(names.items[i], name)) return i;
-    return -1;
-}
-
 static bool is_scalar(const Value *value, Element element) {
     return value->type.element == element && !value_rank(value);
 }
@@ -63,8 +57,8 @@ static void declare_arguments(Deriver *d, int key) {
 
 static bool begin(Deriver *d, Module *module, const Function *entry, const char *name,
                   Error *error) {
-    int named = find_name(entry->result_names, "loss"),
-        key = find_name(entry->argument_names, "key");
+    int named = strings_find(entry->result_names, "loss"),
+        key = strings_find(entry->argument_names, "key");
     *d = (Deriver){module->arena,
                    {module, .span = entry->span},
                    entry,

@@ -14,21 +14,12 @@ static bool replace_parameter(Rewriter *rewriter, const Op *op) {
     return argument != NULL;
 }
 
-static void find_parameters(Arena *arena, const Block *block, Map *read) {
-    EACH (i, block->ops) {
-        const Op *op = block->ops.items[i];
-        if (op->kind == OP_PARAMETER) set_add(arena, read, op->attributes.parameter);
-        for (int region = 0; region < op_info(op->kind)->region_count; region++)
-            find_parameters(arena, op->regions[region], read);
-    }
-}
-
 /* The entry's arguments, then each trained parameter. One that the entry doesn't read is zeros, so
  * that no checkpoint has to hold it. */
 static Values build_inputs(Builder *builder, const Function *entry, Values arguments) {
     Module *module = builder->module;
     Map read = {0};
-    find_parameters(module->arena, entry->body, &read);
+    block_find_parameters(module->arena, entry->body, &read);
     Values inputs = values_part(arguments, 0, arguments.count);
     EACH (i, module->parameters) {
         const Parameter *parameter = module->parameters.items[i];

@@ -1,5 +1,7 @@
 #include "support/diagnostic.h"
 
+#include "support/path.h"
+
 #include <string.h>
 
 void source_skip_byte_order_mark(Source *source) {
@@ -33,8 +35,7 @@ const char *span_text(Arena *arena, Span span) {
 
 const char *span_place(Arena *arena, Span span) {
     if (!span.source) return "the model";
-    const char *slash = strrchr(span.source->path, '/');
-    return string_format(arena, "%s:%d", slash ? slash + 1 : span.source->path, span.line);
+    return string_format(arena, "%s:%d", path_name(span.source->path), span.line);
 }
 
 static void record(Error *error, Fault fault, Span span, const char *format, va_list arguments) {

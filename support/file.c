@@ -1,5 +1,7 @@
 #include "support/file.h"
 
+#include "support/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
@@ -103,19 +105,14 @@ static bool fail_to_write(const char *path, int cause, Error *error) {
                    strerror(cause ? cause : EIO));
 }
 
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
-
 /* Unlike realpath, this reaches a file that doesn't exist yet. */
 static const char *follow_links(Arena *arena, const char *path) {
     char link[4096];
     for (int i = 0; i < LINKS_FOLLOWED; i++) {
         ssize_t length = readlink(path, link, sizeof link);
         if (length <= 0) break;
-        int kept = link[0] == '/' ? 0 : folder_length(path);
-        path = string_format(arena, "%.*s%.*s", kept, path, (int)length, link);
+        const char *folder = link[0] == '/' ? "" : path_folder(arena, path);
+        path = string_format(arena, "%s%.*s", folder, (int)length, link);
     }
     return path;
 }
@@ -128,8 +125,8 @@ static bool is_standard_output(const char *path) {
 /* mkstemp would ignore the umask. Returns a descriptor, or -1 with errno set. */
 static int create_temporary(Arena *arena, Output *output) {
     for (int attempt = 0; attempt < TEMPORARY_NAME_ATTEMPTS; attempt++) {
-        const char *name = string_format(arena, "%.*s.sluice-%ld-%d", folder_length(output->target),
-                                         output->target, (long)getpid(), attempt);
+        const char *name = string_format(
+            arena, "%s.sluice-%ld-%d", path_folder(arena, output->target), (long)getpid(), attempt);
         int descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (descriptor >= 0) output->temporary = name;
         if (descriptor >= 0 || errno != EEXIST) return descriptor;

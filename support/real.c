@@ -2,6 +2,8 @@
  * shown digits and an exponent. */
 #include "support/real.h"
 
+#include "support/text.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -13,10 +15,6 @@ typedef struct Decimal {
     char digits[DBL_DECIMAL_DIG + 1];
     int count, exponent;
 } Decimal;
-
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
 
 static Decimal round_to_digits(double magnitude, int count) {
     char printed[64];

@@ -81,3 +81,13 @@ bool string_ends_with(const char *string, const char *suffix) {
     size_t length = strlen(string), suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(string + length - suffix_length, suffix) == 0;
 }
+
+int strings_find(Strings strings, const char *string) {
+    EACH (i, strings)
+        if (string_equal(strings.items[i], string)) return i;
+    return -1;
+}
+
+bool strings_contain(Strings strings, const char *string) {
+    return strings_find(strings, string) >= 0;
+}

@@ -2,7 +2,7 @@
 #ifndef SLUICE_SUPPORT_TEXT_H
 #define SLUICE_SUPPORT_TEXT_H
 
-#include "support/arena.h"
+#include "support/vector.h"
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -29,5 +29,15 @@ const char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 const char *string_copy(Arena *arena, const char *bytes, size_t length);
 bool string_equal(const char *left, const char *right);
 bool string_ends_with(const char *string, const char *suffix);
+
+static inline bool is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+typedef VECTOR(const char *) Strings;
+
+/* The first place of the string in the list, or -1. */
+int strings_find(Strings strings, const char *string);
+bool strings_contain(Strings strings, const char *string);
 
 #endif

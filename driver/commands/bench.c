@@ -301,7 +301,7 @@ static bool run_bench(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    INPUT_FLAG,
+    INPUT_FLAG(OPTION(request.inputs)),
     LINK_FLAG,
     BACKEND_FLAG("c or llvm (the default, if built in)"),
     STREAM_FLAG("time the pushes of a stream along DIM"),

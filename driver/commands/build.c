@@ -1,11 +1,12 @@
 /* sluice build: a standalone executable, or a library and its header. */
 #include "codegen/c.h"
 #include "driver/backend.h"
+#include "driver/home.h"
 #include "driver/main_source.h"
 #include "driver/native_pack.h"
-#include "driver/path.h"
 #include "driver/toolchain.h"
 #include "runtime/host/appended.h"
+#include "support/path.h"
 
 #include <string.h>
 #include <sys/stat.h>

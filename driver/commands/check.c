@@ -301,7 +301,7 @@ static bool run_check(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    INPUT_FLAG,
+    INPUT_FLAG(OPTION(request.inputs)),
     LINK_FLAG,
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("stream along DIM, rather than each time dimension that can"),

@@ -2,8 +2,8 @@
 #include "codegen/c.h"
 #include "codegen/llvm.h"
 #include "driver/depfile.h"
-#include "driver/path.h"
 #include "driver/product.h"
+#include "support/path.h"
 
 #include <string.h>
 
@@ -19,7 +19,8 @@ static const Form forms[] = {
 /* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
 enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
 
-static bool stage_c(Outputs *outputs, const char *path, const char *header, const Product *product, bool inlines, Error *error) {
+static bool stage_c(Outputs *outputs, const char *path, const char *header, const Product *product,
+                    bool inlines, Error *error) {
     Arena *arena = error->arena;
     size_t size = product->weights ? (size_t)product->loops->interface->packed_size : 0;
     bool is_generic = product->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
@@ -43,7 +44,8 @@ static bool stage_files(Outputs *outputs, const Options *options, const Form *fo
     const char *path = string_format(error->arena, "%s%s", stem, form->suffix);
     const char *header = string_format(error->arena, "%s.h", stem);
     if (!stage_header(outputs, header, product, error)) return false;
-    if (!form->through_llvm) return stage_c(outputs, path, header, product, options->inlines_weights, error);
+    if (!form->through_llvm)
+        return stage_c(outputs, path, header, product, options->inlines_weights, error);
     Text code = {.arena = error->arena};
     LlvmOptions llvm = {options->triple, options->cpu, product->weights};
     return form->through_llvm(&code, product->loops, llvm, error) &&
@@ -113,7 +115,8 @@ static const Flag flags[] = {
     {FLAG_TEXT, 0, "cpu", "NAME", OPTION(cpu), "for llvm and obj, as in cortex-m4"},
     {FLAG_TEXT, 0, "depfile", "PATH", OPTION(depfile),
      "lists the files that were read, for Make or Ninja"},
-    {FLAG_SWITCH, 0, "inline-weights", NULL, OPTION(inlines_weights), "keep even large weights in PATH.c, which then compiles slowly"},
+    {FLAG_SWITCH, 0, "inline-weights", NULL, OPTION(inlines_weights),
+     "keep even large weights in PATH.c, which then compiles slowly"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
     VJP_FLAG("add the gradient of each entry, as ENTRY_vjp"),

@@ -1,7 +1,7 @@
 /* sluice import: an ONNX model, as a model in the language and a checkpoint. */
 #include "driver/load.h"
-#include "driver/path.h"
 #include "driver/product.h"
+#include "support/path.h"
 
 #include <errno.h>
 #include <string.h>

@@ -47,16 +47,14 @@ static bool run(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    INPUT_FLAG,
-    {FLAG_LIST, 'o', "output", "[NAME=]FILE", OPTION(request.outputs),
-     "where results go; without it they are printed"},
+    INPUT_FLAG(OPTION(request.inputs)),
+    OUTPUT_FLAG(OPTION(request.outputs)),
     LINK_FLAG,
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),
     CHUNK_FLAG("positions in each push (default 1)"),
-    {FLAG_COUNT, 0, "warm-up", "N", OPTION(request.warm_up), "positions of silence to stream first, and drop"},
-    {FLAG_LIST, 0, "vjp", "[NAME=]FILE", OPTION(request.cotangent_files),
-     "cotangents of results; adds the gradients, as grad.NAME"},
+    WARM_UP_FLAG(OPTION(request.warm_up)),
+    COTANGENTS_FLAG(OPTION(request.cotangent_files)),
 };
 
 const Command run_command = {

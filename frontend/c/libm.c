@@ -7,10 +7,6 @@
 /* As for the language's `**`. */
 enum { LARGEST_MULTIPLIED_EXPONENT = 16 };
 
-static Value *with_number(Builder *b, ScalarOp op, Value *left, double right) {
-    return build_binary(b, op, left, build_number(b, left, right));
-}
-
 static Value *negate(Builder *b, Value *x) {
     return build_unary(b, SCALAR_NEGATE, x);
 }
@@ -28,20 +24,21 @@ static Value *is_nan(Builder *b, Value *const *x) {
 }
 
 static Value *is_finite(Builder *b, Value *const *x) {
-    return with_number(b, SCALAR_LESS, magnitude(b, x[0]), INFINITY);
+    return build_with_number(b, SCALAR_LESS, magnitude(b, x[0]), INFINITY);
 }
 
 /* 1 or -1 for an infinity, and otherwise 0. */
 static Value *infinity_sign(Builder *b, Value *const *x) {
-    Value *up = build_convert(b, with_number(b, SCALAR_EQUAL, x[0], INFINITY), ELEMENT_I32);
-    Value *down = build_convert(b, with_number(b, SCALAR_EQUAL, x[0], -INFINITY), ELEMENT_I32);
+    Value *up = build_convert(b, build_with_number(b, SCALAR_EQUAL, x[0], INFINITY), ELEMENT_I32);
+    Value *down =
+        build_convert(b, build_with_number(b, SCALAR_EQUAL, x[0], -INFINITY), ELEMENT_I32);
     return build_binary(b, SCALAR_SUBTRACT, up, down);
 }
 
 /* Only division tells the two zeros apart. */
 static Value *sign_bit(Builder *b, Value *const *x) {
-    Value *is_below = with_number(b, SCALAR_LESS, x[0], 0);
-    return c_or(b, is_below, with_number(b, SCALAR_LESS, reciprocal(b, x[0]), 0));
+    Value *is_below = build_with_number(b, SCALAR_LESS, x[0], 0);
+    return c_or(b, is_below, build_with_number(b, SCALAR_LESS, reciprocal(b, x[0]), 0));
 }
 
 static Value *with_sign(Builder *b, Value *size, Value *sign) {
@@ -59,14 +56,14 @@ static Value *round_up(Builder *b, Value *const *x) {
 
 static Value *round_inwards(Builder *b, Value *const *x) {
     Value *up = round_up(b, x), *down = build_unary(b, SCALAR_FLOOR, x[0]);
-    return build_select(b, with_number(b, SCALAR_LESS, x[0], 0), up, down);
+    return build_select(b, build_with_number(b, SCALAR_LESS, x[0], 0), up, down);
 }
 
 static Value *round_ties_outwards(Builder *b, Value *const *x) {
     Value *size = magnitude(b, x[0]), *down = build_unary(b, SCALAR_FLOOR, size);
-    Value *up = with_number(b, SCALAR_ADD, down, 1);
+    Value *up = build_with_number(b, SCALAR_ADD, down, 1);
     Value *is_nearer =
-        with_number(b, SCALAR_LESS, build_binary(b, SCALAR_SUBTRACT, size, down), 0.5);
+        build_with_number(b, SCALAR_LESS, build_binary(b, SCALAR_SUBTRACT, size, down), 0.5);
     return with_sign(b, build_select(b, is_nearer, down, up), x[0]);
 }
 
@@ -130,21 +127,22 @@ static Value *tangent(Builder *b, Value *const *x) {
 
 /* exp(|x|) / 2, which is finite for a little longer than exp(|x|) is. */
 static Value *half_exponential(Builder *b, Value *x) {
-    Value *root = build_unary(b, SCALAR_EXP, with_number(b, SCALAR_MULTIPLY, magnitude(b, x), 0.5));
-    return build_binary(b, SCALAR_MULTIPLY, with_number(b, SCALAR_MULTIPLY, root, 0.5), root);
+    Value *root =
+        build_unary(b, SCALAR_EXP, build_with_number(b, SCALAR_MULTIPLY, magnitude(b, x), 0.5));
+    return build_binary(b, SCALAR_MULTIPLY, build_with_number(b, SCALAR_MULTIPLY, root, 0.5), root);
 }
 
 static Value *hyperbolic_cosine(Builder *b, Value *const *x) {
     Value *half = half_exponential(b, x[0]);
     return build_binary(b, SCALAR_ADD, half,
-                        with_number(b, SCALAR_MULTIPLY, reciprocal(b, half), 0.25));
+                        build_with_number(b, SCALAR_MULTIPLY, reciprocal(b, half), 0.25));
 }
 
 /* exp(|x|) / 2 * (1 - exp(-2 |x|)), where expm1 keeps small results accurate. */
 static Value *hyperbolic_sine(Builder *b, Value *const *x) {
     Value *half = half_exponential(b, x[0]);
     Value *factor =
-        build_unary(b, SCALAR_EXPM1, with_number(b, SCALAR_MULTIPLY, magnitude(b, x[0]), -2));
+        build_unary(b, SCALAR_EXPM1, build_with_number(b, SCALAR_MULTIPLY, magnitude(b, x[0]), -2));
     return with_sign(b, build_binary(b, SCALAR_MULTIPLY, half, magnitude(b, factor)), x[0]);
 }
 

@@ -2,6 +2,7 @@
 #include "frontend/onnx/graph.h"
 
 #include "support/file.h"
+#include "support/path.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -63,21 +64,8 @@ static const char *external_field(const Onnx__TensorProto *proto, const char *ke
     return NULL;
 }
 
-static const char *folder_of(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? string_copy(arena, path, (size_t)(slash - path) + 1) : "";
-}
-
-/* NULL if there is no such file. */
-static const char *resolve(Arena *arena, const char *path) {
-    char *resolved = realpath(path, NULL);
-    const char *copy = resolved ? string_copy(arena, resolved, strlen(resolved)) : NULL;
-    free(resolved);
-    return copy;
-}
-
 static bool is_under(Arena *arena, const char *path, const char *folder) {
-    const char *start = resolve(arena, *folder ? folder : ".");
+    const char *start = path_resolve(arena, *folder ? folder : ".");
     size_t length = start ? strlen(start) : 0;
     return start && !strncmp(path, start, length) && (path[length] == '/' || length == 1);
 }
@@ -85,16 +73,16 @@ static bool is_under(Arena *arena, const char *path, const char *folder) {
 /* A download cache links both files into one store, so the model's real folder counts too. */
 static const char *external_path(Importer *importer, const char *name, const char *location) {
     Arena *arena = importer->arena;
-    const char *folder = folder_of(arena, importer->file->path);
+    const char *folder = path_folder(arena, importer->file->path);
     const char *path = string_format(arena, "%s%s", folder, location);
     bool escapes = *location == '/' || strstr(string_format(arena, "/%s/", location), "/../");
-    const char *real = escapes ? NULL : resolve(arena, path);
+    const char *real = escapes ? NULL : path_resolve(arena, path);
     if (!escapes && !real)
         refuse(importer, "the tensor `%s` has its data in %s: %s", name, printable(importer, path),
                strerror(errno));
-    const char *model = resolve(arena, importer->file->path);
+    const char *model = path_resolve(arena, importer->file->path);
     if (escapes || (!is_under(arena, real, folder) &&
-                    !(model && is_under(arena, real, folder_of(arena, model)))))
+                    !(model && is_under(arena, real, path_folder(arena, model)))))
         refuse(importer, "the tensor `%s` has its data in `%s`, outside the model's folder", name,
                printable(importer, location));
     struct stat status;

@@ -12,6 +12,7 @@
 #include "frontend/onnx/writer.h"
 
 #include "ir/interface.h"
+#include "support/path.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -184,7 +185,7 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
 
 static void write_declarations(Writer *writer) {
     if (writer->signature->sample_rate)
- write_line(writer, NULL, "const sample_rate = %" PRId64, writer->signature->sample_rate);
+        write_line(writer, NULL, "const sample_rate = %" PRId64, writer->signature->sample_rate);
     Names dimensions = {0};
     EACH (i, writer->signature->dimensions) {
         const Dimension *dimension = writer->signature->dimensions.items[i];
@@ -325,10 +326,9 @@ static void write_entry(Writer *writer, const EntryText *entry) {
 
 static const char *header_text(Writer *writer) {
     Importer *importer = writer->importer;
-    const char *slash = strrchr(importer->file->path, '/');
     Text header = {.arena = writer->arena};
     text_format(&header, "# Imported from %s.\n\n",
-                printable(importer, slash ? slash + 1 : importer->file->path));
+                printable(importer, path_name(importer->file->path)));
     Names names = {0};
     EACH (i, importer->operators) {
         const Operator *function = importer->operators.items[i];

@@ -29,7 +29,7 @@ const Object *call_record(Elaborator *e, Arguments arguments) {
     }
     EACH (i, arguments.keywords) {
         const char *name = arguments.keywords.items[i];
-        if (names_contain(given, name)) reject(e, "`record` is given `%s` twice", name);
+        if (strings_contain(given, name)) reject(e, "`record` is given `%s` twice", name);
         PUSH(e->arena, given, name);
         PUSH(e->arena, names, name);
         PUSH(e->arena, values, arguments.keyword.items[i]);

@@ -133,7 +133,7 @@ static Values choose_inputs(Elaborator *e, const Stream *stream, Role role, Obje
             (role == ROLE_PUSH))
             continue;
         if (count < given.count &&
-            names_contain(form->argument_names, whole->argument_names.items[i]))
+            strings_contain(form->argument_names, whole->argument_names.items[i]))
             PUSH(e->arena, inputs, expect_tensor(e, given.items[count], "an argument"));
         count++;
     }

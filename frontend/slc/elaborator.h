@@ -96,7 +96,6 @@ Value *expect_tensor(Elaborator *e, const Object *object, const char *what);
 /* suggest.c. A suggestion is "; did you mean `x`?", or empty. */
 const char *suggest_among(Elaborator *e, const char *name, Names candidates);
 void collect_names(Elaborator *e, const Scope *scope, Names *names);
-bool names_contain(Names names, const char *name);
 /* As in "a, b and c". */
 const char *join_names(Elaborator *e, Names names);
 

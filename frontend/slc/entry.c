@@ -29,11 +29,11 @@ static Names chosen_entries(Elaborator *e, const Scope *file) {
     if (!all.count)
         bail_out(&e->bailout, (Span){0}, "%s has no entry", e->files.items[0]->source->path);
     EACH (i, wanted)
-        if (!names_contain(all, wanted.items[i]))
+        if (!strings_contain(all, wanted.items[i]))
             bail_out(&e->bailout, (Span){0}, "the model has no entry `%s`; it has %s",
                      wanted.items[i], join_names(e, all));
     EACH (i, all)
-        if (!wanted.count || names_contain(wanted, all.items[i]) ||
+        if (!wanted.count || strings_contain(wanted, all.items[i]) ||
             serves_training(e, all.items[i]))
             PUSH(e->arena, chosen, all.items[i]);
     return chosen;
@@ -56,8 +56,8 @@ static void check_plain(Elaborator *e, const Formal *formal) {
 
 static const char *outer_name(Elaborator *e, const Function *function, const Formal *formal) {
     const char *name = formal->outer_name ? formal->outer_name : formal->name;
-    if (names_contain(function->argument_names, name) ||
-        names_contain(function->result_names, name))
+    if (strings_contain(function->argument_names, name) ||
+        strings_contain(function->result_names, name))
         reject(e, "`%s` names an argument too; the caller needs to tell them apart", name);
     return name;
 }

@@ -2,19 +2,16 @@
 #include "frontend/slc/builtin.h"
 
 #include "support/file.h"
+#include "support/path.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define LIBRARY_FOLDER "std/"
 
 static const char *real_path(Arena *arena, const char *path) {
-    char *resolved = realpath(path, NULL);
-    if (!resolved) return path;
-    const char *copy = string_copy(arena, resolved, strlen(resolved));
-    free(resolved);
-    return copy;
+    const char *resolved = path_resolve(arena, path);
+    return resolved ? resolved : path;
 }
 
 File *add_file(Elaborator *e, const Source *source) {
@@ -57,15 +54,10 @@ static File *load_file(Elaborator *e, const char *path) {
     return add_file(e, source);
 }
 
-static const char *folder_of(Elaborator *e, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? string_copy(e->arena, path, (size_t)(slash - path) + 1) : "";
-}
-
 static File *find_file(Elaborator *e, const char *path) {
     const FrontendOptions *options = e->options;
     Names folders = {0};
-    PUSH(e->arena, folders, folder_of(e, e->builder.span.source->path));
+    PUSH(e->arena, folders, path_folder(e->arena, e->builder.span.source->path));
     EACH (i, options->include_paths)
         PUSH(e->arena, folders, options->include_paths.items[i]);
     if (options->library_path) PUSH(e->arena, folders, options->library_path);

@@ -82,7 +82,7 @@ const Scope *import_c_file(Elaborator *e, const Source *source) {
                  error.message);
     }
     EACH (i, file->paths)
-        if (!names_contain(e->module->source_paths, file->paths.items[i]))
+        if (!strings_contain(e->module->source_paths, file->paths.items[i]))
             PUSH(e->arena, e->module->source_paths, file->paths.items[i]);
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     scope->is_file = true;

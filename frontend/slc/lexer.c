@@ -23,10 +23,6 @@ typedef struct Lexer {
     Tokens tokens, open_brackets;
 } Lexer;
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool starts_name(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }

@@ -100,7 +100,7 @@ void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     if (chosen) value = read_define(e, chosen, value, NULL);
     if (string_equal(statement->name, "sample_rate") && value->kind == OBJECT_INTEGER)
         e->module->sample_rate = size_value(value->size);
-    if (!names_contain(e->constant_names, statement->name))
+    if (!strings_contain(e->constant_names, statement->name))
         PUSH(e->arena, e->constant_names, statement->name);
     declare(e, scope, statement->name, value, ORIGIN_DECLARED);
 }
@@ -149,7 +149,7 @@ void execute_dim(Elaborator *e, Scope *scope, const Statement *statement) {
 void check_defines(Elaborator *e) {
     EACH (i, e->options->defines) {
         const char *name = e->options->defines.items[i].name;
-        if (names_contain(e->constant_names, name)) continue;
+        if (strings_contain(e->constant_names, name)) continue;
         if (find_dimension(e, name))
             bail_out(&e->bailout, (Span){0}, "-D %s: that is a dimension, which --dim sets", name);
         bail_out(&e->bailout, (Span){0}, "-D %s: the model has no such constant; it has %s", name,

@@ -53,9 +53,3 @@ const char *join_names(Elaborator *e, Names names) {
         text_format(&text, "%s%s", !i ? "" : i + 1 < names.count ? ", " : " and ", names.items[i]);
     return names.count ? text_string(&text) : "none";
 }
-
-bool names_contain(Names names, const char *name) {
-    EACH (i, names)
-        if (string_equal(names.items[i], name)) return true;
-    return false;
-}

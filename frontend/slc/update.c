@@ -152,7 +152,7 @@ static void add_metrics(Update *update, const Scope *metrics) {
     Elaborator *e = update->e;
     EACH (i, metrics->variables) {
         const char *name = metrics->variables.items[i]->name;
-        if (names_contain(update->function->argument_names, name))
+        if (strings_contain(update->function->argument_names, name))
             reject(e, "a metric can't be called `%s`", name);
         add_result(update, name,
                    expect_float(e, scope_get(metrics, name), (Shape){0},

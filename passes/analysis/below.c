@@ -13,11 +13,6 @@ const Op *zeroed_by(const Map *below, const Value *value) {
     return is_zero(known, value->type.element) ? known->threshold : NULL;
 }
 
-bool repeats_along(const Value *value, int axis) {
-    return value_defined_by(value, OP_BROADCAST) &&
-           axes_find(&value->op->attributes.axes, axis) < 0;
-}
-
 static const Size *count_of(Sizes *sizes, const Value *value) {
     return shape_count(sizes, &value->type.shape);
 }

@@ -18,7 +18,4 @@ const Below *below_threshold(const Map *below, const Value *value);
 /* The threshold below which the value is zero, or NULL. */
 const Op *zeroed_by(const Map *below, const Value *value);
 
-/* Whether the value only repeats along the axis. */
-bool repeats_along(const Value *value, int axis);
-
 #endif

@@ -7,12 +7,8 @@
 /* Enough for a mask that is joined from a few rounds of argmax. */
 enum { DEEPEST_SEARCH = 12 };
 
-static bool is_elementwise(const Value *value, ScalarOp scalar) {
-    return value_defined_by(value, OP_ELEMENTWISE) && value->op->attributes.scalar == scalar;
-}
-
 bool is_match(const Value *value) {
-    if (!is_elementwise(value, SCALAR_EQUAL)) return false;
+    if (!value_computed_by(value, SCALAR_EQUAL)) return false;
     Element element = op_operand(value->op, 0)->type.element;
     return element == ELEMENT_I32 || element == ELEMENT_I64;
 }
@@ -57,7 +53,7 @@ Origin origin_of(Origins *origins, const Value *value) {
 /* Steps down through views and conversions. The axis becomes negative at a broadcast along it. */
 static const Value *beneath(const Value *value, int *axis) {
     while (value->op && *axis >= 0 &&
-           (op_info(value->op->kind)->is_view || is_elementwise(value, SCALAR_CONVERT))) {
+           (op_info(value->op->kind)->is_view || value_computed_by(value, SCALAR_CONVERT))) {
         if (!domain_is_separable(value->op, *axis)) break;
         Axes places = domain_places(value->op, 0);
         *axis = axes_find(&places, *axis);
@@ -76,7 +72,7 @@ static bool is_distinct(const Value *value, int axis) {
     const Op *op = beneath(value, &axis)->op;
     if (!op || axis < 0) return false;
     if (op->kind == OP_SLICE) return is_distinct(op_operand(op, 0), axis);
-    if (is_elementwise(op_result(op), SCALAR_SUBTRACT))
+    if (value_computed_by(op_result(op), SCALAR_SUBTRACT))
         return is_uniform(op_operand(op, 0), axis) && is_distinct(op_operand(op, 1), axis);
     return op->kind == OP_IOTA || (op->kind == OP_SORT && op->attributes.axis == axis);
 }

@@ -29,9 +29,8 @@ static Interval within(const Value *value, int depth);
 
 /* x / (x + y), with neither below zero. */
 static bool is_share(const Op *quotient, int depth) {
-    const Op *sum = value_defined_by(op_operand(quotient, 1), OP_ELEMENTWISE);
-    return sum && sum->attributes.scalar == SCALAR_ADD &&
-           values_find(sum->operands, op_operand(quotient, 0)) >= 0 &&
+    const Op *sum = value_computed_by(op_operand(quotient, 1), SCALAR_ADD);
+    return sum && values_find(sum->operands, op_operand(quotient, 0)) >= 0 &&
            within(op_operand(sum, 0), depth).least >= 0 &&
            within(op_operand(sum, 1), depth).least >= 0;
 }

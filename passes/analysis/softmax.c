@@ -5,11 +5,6 @@
 
 #include <float.h>
 
-static const Op *elementwise_of(const Value *value, ScalarOp scalar) {
-    const Op *op = value_defined_by(value, OP_ELEMENTWISE);
-    return op && op->attributes.scalar == scalar ? op : NULL;
-}
-
 const Op *spread_reduction(const Value *value, bool *is_stopped) {
     const Shape *shape = &value->type.shape;
     Index whole = index_of_counters(shape), index = whole;
@@ -31,9 +26,9 @@ const Op *spread_reduction(const Value *value, bool *is_stopped) {
 }
 
 bool as_softmax(Value *weights, Softmax *softmax) {
-    const Op *exponential = elementwise_of(weights, SCALAR_EXP);
+    const Op *exponential = value_computed_by(weights, SCALAR_EXP);
     const Op *shift =
-        exponential ? elementwise_of(op_operand(exponential, 0), SCALAR_SUBTRACT) : NULL;
+        exponential ? value_computed_by(op_operand(exponential, 0), SCALAR_SUBTRACT) : NULL;
     if (!shift) return false;
     *softmax = (Softmax){weights, .scores = op_operand(shift, 0)};
     const Op *maximum = spread_reduction(op_operand(shift, 1), &softmax->is_stopped);
@@ -57,7 +52,7 @@ int softmax_side(const Op *sum, Softmax *softmax) {
 
 Value *spread_over_sum(Builder *builder, const Op *sum, int side, Value *rows, Shape shape) {
     if (sum->kind != OP_CONTRACT) return rows;
-    const Axes *labels = side ? &sum->attributes.right : &sum->attributes.left;
+    const Axes *labels = operand_labels(sum, side);
     int summed = only_summed_axis(sum, side);
     Axes order = {0}, places = {0};
     EACH (place, sum->attributes.axes) {
@@ -70,8 +65,7 @@ Value *spread_over_sum(Builder *builder, const Op *sum, int side, Value *rows, S
 }
 
 Value *build_shifted_exponential(Builder *builder, Value *x, Value *maximum) {
-    Value *shift =
-        build_binary(builder, SCALAR_MAX, maximum, build_number(builder, maximum, -FLT_MAX));
+    Value *shift = build_with_number(builder, SCALAR_MAX, maximum, -FLT_MAX);
     return build_unary(builder, SCALAR_EXP, build_binary(builder, SCALAR_SUBTRACT, x, shift));
 }
 

@@ -1,5 +1,6 @@
 #include "passes/analysis/stages.h"
 
+#include "passes/analysis/domain.h"
 #include "passes/analysis/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
@@ -93,16 +94,14 @@ static bool find_domain(const Search *search, const Op *op, Cut *domain) {
     return false;
 }
 
-static const Size *domain_extent(const Op *op, int axis) {
-    int rank = value_rank(op_result(op));
-    if (axis < 0) return NULL;
-    return axis < rank ? value_extent(op_result(op), axis) : summed_shape(op).extents[axis - rank];
+static const Size *cut_extent(const Op *op, int axis) {
+    return axis < 0 ? NULL : domain_extent(op, axis);
 }
 
 static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int level) {
     Stage wanted = {.level = level};
     for (int i = 0; i < CUT_COUNT; i++)
-        wanted.extents[i] = domain_extent(sum->op, sum->domain.axes[i]);
+        wanted.extents[i] = cut_extent(sum->op, sum->domain.axes[i]);
     EACH (i, *stages) {
         Stage *stage = stages->items[i];
         bool fits = stage->level == level && stage->sums.count < MOST_SUMS / 2;
@@ -122,7 +121,7 @@ static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
     if (!stage || stage->sums.count == MOST_SUMS ||
         !cut_of_operand(sum->op, side, sum->domain, &cut) ||
         cut.axes[CUT_COLUMNS] != sum->softmax.axis ||
-        stage->extents[CUT_BATCH] != domain_extent(sum->op, sum->domain.axes[CUT_BATCH]) ||
+        stage->extents[CUT_BATCH] != cut_extent(sum->op, sum->domain.axes[CUT_BATCH]) ||
         (sum->op->kind == OP_CONTRACT &&
          level_of(search, op_operand(sum->op, !side)) >= stage->level))
         return NULL;

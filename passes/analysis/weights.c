@@ -97,8 +97,7 @@ bool is_weight(const WeightValues *values, const Value *value) {
 /* A float made from an integer, itself made from a float within a byte's range. */
 static bool is_byte(const Value *value) {
     for (int i = 0; i < 2; i++) {
-        if (!value_defined_by(value, OP_ELEMENTWISE) ||
-            value->op->attributes.scalar != SCALAR_CONVERT ||
+        if (!value_computed_by(value, SCALAR_CONVERT) ||
             value->type.element != (i ? ELEMENT_I32 : ELEMENT_F32))
             return false;
         value = op_operand(value->op, 0);

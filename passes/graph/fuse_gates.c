@@ -83,9 +83,7 @@ static Value *build_part(Rewriter *rewriter, Value *old, int axis, const Op *sli
     EACH (i, operands) {
         int inner = op->kind == OP_TRANSPOSE ? op->attributes.axes.items[axis] : axis;
         if (side >= 0 && i != side) continue;
-        if (side >= 0)
-            inner = axes_find(side ? &op->attributes.right : &op->attributes.left,
-                              LAST(op->attributes.axes));
+        if (side >= 0) inner = axes_find(operand_labels(op, side), LAST(op->attributes.axes));
         Value *operand = op_operand(op, i);
         operands.items[i] =
             build_part(rewriter, operand, inner, slice, users_of(&gates->uses, operand).count == 1);

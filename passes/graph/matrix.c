@@ -1,9 +1,5 @@
 #include "passes/graph/matrix.h"
 
-static const Axes *labels_of(const Op *op, int side) {
-    return side ? &op->attributes.right : &op->attributes.left;
-}
-
 static const Size *count_along(Module *module, const Value *value, const Axes *axes) {
     const Size *count = size_constant(&module->sizes, 1);
     EACH (i, *axes)
@@ -18,13 +14,13 @@ bool as_matrix_product(Module *module, const Op *op, MatrixProduct *product) {
     const Attributes *labels = &op->attributes;
     *product = (MatrixProduct){.op = op};
     for (int side = 0; side < 2; side++) {
-        EACH (axis, *labels_of(op, side))
-            if (axes_find(&labels->axes, labels_of(op, side)->items[axis]) >= 0)
+        EACH (axis, *operand_labels(op, side))
+            if (axes_find(&labels->axes, operand_labels(op, side)->items[axis]) >= 0)
                 axes_push(&product->own[side], axis);
         EACH (axis, labels->left)
             if (axes_find(&labels->axes, labels->left.items[axis]) < 0)
                 axes_push(&product->summed[side],
-                          axes_find(labels_of(op, side), labels->left.items[axis]));
+                          axes_find(operand_labels(op, side), labels->left.items[axis]));
     }
     product->m = count_along(module, op_operand(op, 0), &product->own[0]);
     product->k = count_along(module, op_operand(op, 0), &product->summed[0]);
@@ -50,7 +46,7 @@ Value *build_from_matrix(Builder *builder, const MatrixProduct *product, Value *
     Axes labels = {0}, order = {0};
     for (int side = 0; side < 2; side++)
         EACH (i, product->own[side]) {
-            axes_push(&labels, labels_of(op, side)->items[product->own[side].items[i]]);
+            axes_push(&labels, operand_labels(op, side)->items[product->own[side].items[i]]);
             shape.extents[shape.rank++] =
                 value_extent(op_operand(op, side), product->own[side].items[i]);
         }

@@ -29,9 +29,8 @@ typedef struct MatrixScans {
 
 static bool is_operation(const Value *value, ScalarOp scalar, const Value *first,
                          const Value *second) {
-    const Op *op = value_defined_by(value, OP_ELEMENTWISE);
-    return op && op->attributes.scalar == scalar && op_operand(op, 1) == second &&
-           (!first || op_operand(op, 0) == first);
+    const Op *op = value_computed_by(value, scalar);
+    return op && op_operand(op, 1) == second && (!first || op_operand(op, 0) == first);
 }
 
 /* As the scan pass writes a sum, or an affine map. */
@@ -45,24 +44,15 @@ static bool is_affine(const Op *scan) {
            is_operation(op_operand(next->op, 0), SCALAR_MULTIPLY, arguments[2], arguments[1]);
 }
 
-static bool repeats_along(const Value *value, int axis) {
-    return value_defined_by(value, OP_BROADCAST) &&
-           axes_find(&value->op->attributes.axes, axis) < 0;
-}
-
 /* Which factor of an outer product doesn't vary along the last axis, or -1. */
 static int key_side(const Value *terms) {
-    const Op *product = value_defined_by(terms, OP_ELEMENTWISE);
+    const Op *product = value_computed_by(terms, SCALAR_MULTIPLY);
     int last = value_rank(terms) - 1;
-    for (int side = 0; product && product->attributes.scalar == SCALAR_MULTIPLY && side < 2; side++)
+    for (int side = 0; product && side < 2; side++)
         if (repeats_along(op_operand(product, side), last) &&
             repeats_along(op_operand(product, !side), last - 1))
             return side;
     return -1;
-}
-
-static const Axes *labels_of(const Op *product, int side) {
-    return side ? &product->attributes.right : &product->attributes.left;
 }
 
 static const Op *reading_product(const Uses *uses, const Op *scan) {
@@ -80,7 +70,7 @@ static const Op *reading_product(const Uses *uses, const Op *scan) {
         product && product->kind == OP_CONTRACT ? values_find(product->operands, states) : -1;
     bool fits = side >= 0 && only_summed_axis(product, side) == last - 1 &&
                 value_rank(op_operand(product, !side)) == last &&
-                axes_find(labels_of(product, !side), LAST(*labels_of(product, side))) < 0;
+                axes_find(operand_labels(product, !side), LAST(*operand_labels(product, side))) < 0;
     return fits ? product : NULL;
 }
 
@@ -96,8 +86,8 @@ static Factors find_factors(Rewriter *rewriter, const Op *scan, const Op *produc
     int side = values_find(product->operands, LAST(scan->results));
     Axes order = {0};
     for (int axis = 0; axis < last; axis++)
-        axes_push(&order,
-                  axes_find(labels_of(product, !side), labels_of(product, side)->items[axis]));
+        axes_push(&order, axes_find(operand_labels(product, !side),
+                                    operand_labels(product, side)->items[axis]));
     Value *keys = without_axis(rewriter, op_operand(outer, key), last);
     return (Factors){
         scan->attributes.count == 2 ? without_axis(rewriter, op_operand(scan, 2), last)
@@ -189,7 +179,8 @@ static void build_chunks(Rewriter *rewriter, const Op *scan, const Op *product) 
         *parts[i] = build_slice(builder, *parts[i], 0, loop.start, tile_taken(&loop), 1);
     Values results = build_loop(builder, OP_TILE, loop, VALUES(first),
                                 block_end(builder, build_chunk(builder, chunk, state)));
-    const Axes *labels = labels_of(product, values_find(product->operands, LAST(scan->results)));
+    const Axes *labels =
+        operand_labels(product, values_find(product->operands, LAST(scan->results)));
     Axes order = {0};
     EACH (axis, product->attributes.axes) {
         int own = axes_find(labels, product->attributes.axes.items[axis]);

@@ -15,18 +15,14 @@ typedef struct Merging {
     WeightValues weights;
 } Merging;
 
-static bool is_elementwise(const Value *value, ScalarOp scalar) {
-    return value_defined_by(value, OP_ELEMENTWISE) && value->op->attributes.scalar == scalar;
-}
-
 static bool is_read_once(const Merging *merging, const Value *value) {
     return users_of(&merging->uses, value).count == 1;
 }
 
 /* Which operand is a fixed scalar that scales the other, or -1. */
 static int scale_side(const Merging *merging, const Value *value) {
-    bool multiplies = is_elementwise(value, SCALAR_MULTIPLY);
-    if (!multiplies && !is_elementwise(value, SCALAR_DIVIDE)) return -1;
+    bool multiplies = value_computed_by(value, SCALAR_MULTIPLY);
+    if (!multiplies && !value_computed_by(value, SCALAR_DIVIDE)) return -1;
     for (int side = !multiplies; side < 2; side++) {
         const Op *spread = value_defined_by(op_operand(value->op, side), OP_BROADCAST);
         if (spread && !spread->attributes.axes.count &&
@@ -81,7 +77,7 @@ typedef VECTOR(Chain) Chains;
 static void find_chains(Arena *arena, const Merging *merging, const Op *sum, Chains *chains) {
     EACH (i, sum->operands) {
         Value *term = op_operand(sum, i);
-        if (is_elementwise(term, SCALAR_ADD) && is_read_once(merging, term)) {
+        if (value_computed_by(term, SCALAR_ADD) && is_read_once(merging, term)) {
             find_chains(arena, merging, term->op, chains);
             continue;
         }
@@ -116,7 +112,7 @@ static Value *build_map(Rewriter *rewriter, const Chain *chain) {
                 build_binary(builder, op->attributes.scalar, scale, rewritten(rewriter, factor));
             continue;
         }
-        const Axes *labels = side ? &op->attributes.right : &op->attributes.left;
+        const Axes *labels = operand_labels(op, side);
         Value *matrix = rewritten(rewriter, op_operand(op, side));
         if (LAST(*labels) != LAST(op->attributes.axes))
             matrix = build_move_axis(builder, matrix, 0, 1);
@@ -144,9 +140,10 @@ static bool merge_op(Rewriter *rewriter, const Op *op) {
     const Merging *merging = rewriter->context;
     Builder *builder = rewriter->builder;
     Value *sum = op_result(op);
-    if (!is_elementwise(sum, SCALAR_ADD) || sum->type.element != ELEMENT_F32) return false;
+    if (!value_computed_by(sum, SCALAR_ADD) || sum->type.element != ELEMENT_F32) return false;
     Users users = users_of(&merging->uses, sum);
-    if (users.count == 1 && users.items[0] && is_elementwise(op_result(users.items[0]), SCALAR_ADD))
+    if (users.count == 1 && users.items[0] &&
+        value_computed_by(op_result(users.items[0]), SCALAR_ADD))
         return false;
     Chains chains = {0};
     find_chains(builder->module->arena, merging, op, &chains);

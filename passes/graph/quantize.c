@@ -20,21 +20,17 @@ typedef struct Quantizing {
     WeightValues weights;
 } Quantizing;
 
-static Value *with_number(Builder *builder, ScalarOp op, Value *x, double number) {
-    return build_binary(builder, op, x, build_number(builder, x, number));
-}
-
 static Value *build_levels(Builder *builder, Value *weight, Value *scales) {
     Value *levels =
         build_unary(builder, SCALAR_ROUND, build_binary(builder, SCALAR_DIVIDE, weight, scales));
-    levels = with_number(builder, SCALAR_MAX, with_number(builder, SCALAR_MIN, levels, INT8_MAX),
-                         -INT8_MAX);
+    levels = build_with_number(builder, SCALAR_MAX,
+                               build_with_number(builder, SCALAR_MIN, levels, INT8_MAX), -INT8_MAX);
     return build_convert(builder, build_convert(builder, levels, ELEMENT_I32), ELEMENT_F32);
 }
 
 static void quantize_side(Rewriter *rewriter, const Op *op, int side) {
     Builder *builder = rewriter->builder;
-    const Axes *labels = side ? &op->attributes.right : &op->attributes.left;
+    const Axes *labels = operand_labels(op, side);
     Axes summed = {0}, kept = {0}, order = {0}, places = {0};
     EACH (axis, *labels)
         axes_push(axes_find(&op->attributes.axes, labels->items[axis]) < 0 ? &summed : &kept, axis);
@@ -48,8 +44,8 @@ static void quantize_side(Rewriter *rewriter, const Op *op, int side) {
     Value *weight = operands.items[side];
     Value *scales =
         build_reduce(builder, SCALAR_MAX, build_unary(builder, SCALAR_ABS, weight), summed);
-    scales = with_number(builder, SCALAR_MAX, with_number(builder, SCALAR_DIVIDE, scales, INT8_MAX),
-                         FLT_MIN);
+    scales = build_with_number(
+        builder, SCALAR_MAX, build_with_number(builder, SCALAR_DIVIDE, scales, INT8_MAX), FLT_MIN);
     operands.items[side] =
         build_levels(builder, weight, build_broadcast(builder, scales, weight->type.shape, kept));
     Shape shape = op_result(op)->type.shape;

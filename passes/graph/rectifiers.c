@@ -4,14 +4,15 @@
  *     y = tanh(contract h, W)       ->          else { tanh(contract h, W) }
  *
  * One row's product waits for its weights, and so gains by each one that it doesn't read. Several
- * rows have their zeros in different places, and share the weights instead. Both forms read the same
- * packed weights, and add the terms that count in the same order. */
+ * rows have their zeros in different places, and share the weights instead. Both forms read the
+ * same packed weights, and add the terms that count in the same order. */
 #include "passes/analysis/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
 #include "passes/graph/passes.h"
 
-/* Smaller weights stay in the cache, where finding the nonzeros costs what skipping the rest saves. */
+/* Smaller weights stay in the cache, where finding the nonzeros costs what skipping the rest saves.
+ */
 enum { FEWEST_WEIGHTS = 1 << 18, FEWEST_COLUMNS = 64 };
 
 typedef struct Skipping {
@@ -24,11 +25,14 @@ typedef struct Skipping {
 /* Whether about half of it is zero by its making, as after a rectifier or a gate on each unit. */
 static bool is_rectified(const Value *value) {
     const Op *op = value->op;
-    if (op && op_info(op->kind)->is_view) return op->kind != OP_BROADCAST && is_rectified(op_operand(op, 0));
+    if (op && op_info(op->kind)->is_view)
+        return op->kind != OP_BROADCAST && is_rectified(op_operand(op, 0));
     if (!op || op->kind != OP_ELEMENTWISE) return false;
     switch (op->attributes.scalar) {
-    case SCALAR_MAX: return value_is_number(op_operand(op, 0), 0) || value_is_number(op_operand(op, 1), 0);
-    case SCALAR_SELECT: return value_is_number(op_operand(op, 1), 0) || value_is_number(op_operand(op, 2), 0);
+    case SCALAR_MAX:
+        return value_is_number(op_operand(op, 0), 0) || value_is_number(op_operand(op, 1), 0);
+    case SCALAR_SELECT:
+        return value_is_number(op_operand(op, 1), 0) || value_is_number(op_operand(op, 2), 0);
     case SCALAR_CONVERT: return op_operand(op, 0)->type.element == ELEMENT_BOOL;
     case SCALAR_MIN:
     case SCALAR_MULTIPLY: return is_rectified(op_operand(op, 0)) || is_rectified(op_operand(op, 1));
@@ -45,7 +49,8 @@ static const Size *row_count(Module *module, const Op *op) {
 static bool may_gain(Module *module, const Skipping *skipping, const Op *op) {
     const Attributes *labels = &op->attributes;
     if (op->kind != OP_CONTRACT || labels->skips_zeros || summed_shape(op).rank != 1 ||
-        !is_weight(&skipping->weights, op_operand(op, 1)) || is_fixed(&skipping->weights, op_operand(op, 0)) ||
+        !is_weight(&skipping->weights, op_operand(op, 1)) ||
+        is_fixed(&skipping->weights, op_operand(op, 0)) ||
         axes_find(&labels->axes, LAST(labels->left)) >= 0 ||
         labels->left.count + labels->right.count - 2 != labels->axes.count)
         return false;
@@ -60,7 +65,9 @@ static bool may_gain(Module *module, const Skipping *skipping, const Op *op) {
 /* The operation that alone reads the value, if it can stay in the product's kernel. */
 static const Op *follower_of(const Skipping *skipping, const Value *value) {
     Users users = users_of(&skipping->uses, value);
-    return users.count == 1 && users.items[0] && users.items[0]->kind == OP_ELEMENTWISE ? users.items[0] : NULL;
+    return users.count == 1 && users.items[0] && users.items[0]->kind == OP_ELEMENTWISE
+               ? users.items[0]
+               : NULL;
 }
 
 static void find_products(Module *module, Skipping *skipping, const Block *block) {
@@ -69,7 +76,8 @@ static void find_products(Module *module, Skipping *skipping, const Block *block
         set_add(module->arena, &own, block->ops.items[i]);
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i], *last = op;
-        for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count; region++)
+        for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count;
+             region++)
             find_products(module, skipping, op->regions[region]);
         if (!may_gain(module, skipping, op)) continue;
         while (set_has(&own, follower_of(skipping, op_result(last))))
@@ -112,7 +120,7 @@ static bool skip_op(Rewriter *rewriter, const Op *op) {
         block_begin_closed(builder);
         branches[i] = block_end(builder, VALUES(build_chain(rewriter, product, op, i == 0)));
     }
-    Value *is_single = build_binary(builder, SCALAR_EQUAL, rows, build_number(builder, rows, 1));
+    Value *is_single = build_with_number(builder, SCALAR_EQUAL, rows, 1);
     rewrite_set_all(rewriter, op->results, build_if(builder, is_single, branches[0], branches[1]));
     return true;
 }

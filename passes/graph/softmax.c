@@ -27,8 +27,8 @@ static bool only_feeds_sums(const Uses *uses, const Value *weights, int axis) {
 
 /* The sum that the operand is divided by, if that can wait. */
 static const Op *normalizer_of(const Uses *uses, const Value *weights) {
-    const Op *division = value_defined_by(weights, OP_ELEMENTWISE);
-    if (!division || division->attributes.scalar != SCALAR_DIVIDE) return NULL;
+    const Op *division = value_computed_by(weights, SCALAR_DIVIDE);
+    if (!division) return NULL;
     Softmax softmax;
     bool is_stopped = false;
     const Op *total = spread_reduction(op_operand(division, 1), &is_stopped);
@@ -45,8 +45,7 @@ static Value *build_reciprocal(Builder *builder, Value *total, const Size *terms
     Value *one = build_number(builder, total, 1);
     if (terms->range.least < 1) {
         Value *count = build_size(builder, terms);
-        Value *is_empty =
-            build_binary(builder, SCALAR_EQUAL, count, build_number(builder, count, 0));
+        Value *is_empty = build_with_number(builder, SCALAR_EQUAL, count, 0);
         Value *filler = build_convert(builder, is_empty, ELEMENT_F32);
         total = build_binary(builder, SCALAR_ADD, total,
                              build_broadcast_to(builder, filler, total->type.shape));

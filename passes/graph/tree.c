@@ -43,10 +43,6 @@ typedef struct Planting {
     bool has_gates;
 } Planting;
 
-static const Axes *labels_of(const Op *product, int side) {
-    return side ? &product->attributes.right : &product->attributes.left;
-}
-
 /* The slot of the state that holds the value, if no push changes that; else -1. */
 static int unchanging_slot(const Function *function, const Value *value) {
     int slot = values_find(function->body->arguments, value) - function_input_count(function);
@@ -99,9 +95,9 @@ static void consider(Planting *planting, const Cone *cone) {
     Module *module = planting->module;
     const Op *product = cone->product;
     Value *keys = op_operand(product, cone->key_side);
-    KeySet wanted = {keys,
-                     axes_find(labels_of(product, cone->key_side), LAST(product->attributes.axes)),
-                     lifetime_of(planting, keys), .queries = count_queries(planting, cone)};
+    KeySet wanted = {
+        keys, axes_find(operand_labels(product, cone->key_side), LAST(product->attributes.axes)),
+        lifetime_of(planting, keys), .queries = count_queries(planting, cone)};
     const char *objection = NULL;
     if (!wanted.lifetime) objection = "the keys change from one search to the next";
     if (value_extent(keys, wanted.axis)->range.most < FEWEST_KEYS)
@@ -163,7 +159,7 @@ static Block *build_dense(Rewriter *outer, const Cone *cone) {
 
 /* The result's other axes in its order, then the features. */
 static Value *build_queries(Rewriter *outer, const Cone *cone) {
-    const Axes *labels = labels_of(cone->product, !cone->key_side),
+    const Axes *labels = operand_labels(cone->product, !cone->key_side),
                *result = &cone->product->attributes.axes;
     Axes order = {0};
     for (int axis = 0; axis < result->count - 1; axis++)
@@ -183,7 +179,7 @@ static Values build_search(Rewriter *outer, const Cone *cone, const KeySet *set)
     const Size *most = size_floordiv(value_extent(search.keys, 0),
                                      size_constant(&planting->module->sizes, KEYS_PER_LISTED));
     most = size_min(most, size_constant(most->owner, MOST_LISTED));
-Value *count = search_prune(&search);
+    Value *count = search_prune(&search);
     Value *are_few = build_binary(builder, SCALAR_LESS_EQUAL, count, build_size(builder, most));
     block_begin(builder);
     Bind bind = bind_begin(builder, count, most, "listed");

@@ -4,9 +4,9 @@
 #include "runtime/core/sluice_threads.h"
 #include "runtime/host/appended.h"
 #include "runtime/host/request.h"
+#include "runtime/host/request_flags.h"
 #include "runtime/host/text/generate.h"
-
-#include <string.h>
+#include "support/path.h"
 
 typedef struct Settings {
     Request request;
@@ -17,28 +17,22 @@ typedef struct Settings {
 
 #define AT(field) offsetof(Settings, field)
 static const Flag flags[] = {
-    {FLAG_LIST, 'i', "input", "[NAME=]FILE", AT(request.inputs),
-     "arguments: .safetensors, .npz, .npy, .csv, .wav or text"},
-    {FLAG_LIST, 'o', "output", "[NAME=]FILE", AT(request.outputs),
-     "where results go; without it they are printed"},
+    INPUT_FLAG(AT(request.inputs)),
+    OUTPUT_FLAG(AT(request.outputs)),
     {FLAG_TEXT, 'e', "entry", "NAME", AT(entry),
      "the entry; `forward`, or the only one, by default"},
-    {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(request.weights.files),
-     "a checkpoint: .safetensors, .npz or a Hugging Face folder"},
-    {FLAG_TEXT, 0, "tokenizer", "FILE", AT(request.weights.tokenizer),
-     "a tokenizer.json or `bytes`, in place of the checkpoint's"},
-    {FLAG_SWITCH, 0, "random-weights", NULL, AT(request.weights.random),
-     "draw the weights that no file gives"},
+    WEIGHTS_FLAG(AT(request.weights.files)),
+    TOKENIZER_FLAG(AT(request.weights.tokenizer)),
+    RANDOM_WEIGHTS_FLAG(AT(request.weights.random)),
     {FLAG_NUMBER, 0, "seed", "N", AT(request.weights.seed),
      "for random weights and tokens (default 0)"},
     {FLAG_LIST, 0, "dim", "NAME=SIZE", AT(dimensions),
      "a dimension that the inputs don't determine"},
     {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
     {FLAG_COUNT, 0, "chunk", "N", AT(request.chunk), "positions in each push (default 1)"},
-    {FLAG_COUNT, 0, "warm-up", "N", AT(request.warm_up), "positions of silence to stream first, and drop"},
-    {FLAG_LIST, 0, "vjp", "[NAME=]FILE", AT(request.cotangent_files),
-     "cotangents of results; adds the gradients"},
-    {FLAG_COUNT, 0, "threads", "N", AT(request.threads), "default: one for each available CPU"},
+    WARM_UP_FLAG(AT(request.warm_up)),
+    COTANGENTS_FLAG(AT(request.cotangent_files)),
+    THREADS_FLAG(AT(request.threads)),
 };
 
 static bool can_generate(const Model *model, Arena *arena) {
@@ -142,8 +136,7 @@ static void start(const Executable *executable, const char *path, Settings *sett
 int executable_main(const Executable *executable, int argc, char **argv) {
     Arena arena = {0};
     Error error = {.arena = &arena};
-    const char *path = argc ? argv[0] : "model", *slash = strrchr(path, '/');
-    const char *program = slash ? slash + 1 : path;
+    const char *path = argc ? argv[0] : "model", *program = path_name(path);
 
     Settings settings = {.request.weights.built_in = &executable->lexicon};
     const FlagGroup groups[] = {can_generate(executable->model, &arena)

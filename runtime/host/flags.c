@@ -99,7 +99,11 @@ bool flags_parse(const FlagGroup *groups, int group_count, Strings words, Comman
 static void print_flag(FILE *out, const Flag *flag) {
     int width = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
     width += fprintf(out, "--%s %s", flag->name, flag->value ? flag->value : "");
-    fprintf(out, "%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", flag->help);
+    if (width > HELP_COLUMN) {
+        fputc('\n', out);
+        width = 0;
+    }
+    fprintf(out, "%*s %s\n", HELP_COLUMN - width, "", flag->help);
 }
 
 void flags_print(FILE *out, const FlagGroup *groups, int group_count) {

@@ -8,8 +8,6 @@
 #include <stdint.h>
 #include <stdio.h>
 
-typedef VECTOR(const char *) Strings;
-
 /* What a flag takes, and the type of the field that it sets. The last of a repeated flag counts,
  * except in a list. */
 typedef enum FlagKind {

@@ -47,8 +47,7 @@ static Block *build_stretch(Rewriter *rewriter, const Op *loop, Values operands)
 
 static Value *build_steps_left(Builder *builder, const Size *length, const Size *stretches) {
     Value *numbers = build_iota(builder, constant(builder, 0), stretches);
-    Value *taken =
-        build_binary(builder, SCALAR_MULTIPLY, numbers, build_number(builder, numbers, STRETCH));
+    Value *taken = build_with_number(builder, SCALAR_MULTIPLY, numbers, STRETCH);
     return build_binary(builder, SCALAR_SUBTRACT,
                         build_broadcast_to(builder, build_size(builder, length), taken->type.shape),
                         taken);

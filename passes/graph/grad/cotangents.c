@@ -20,9 +20,8 @@ Cotangent guarded(Builder *builder, Value *value, Value *condition, Value *other
 }
 
 Value *unguarded(Cotangent cotangent) {
-    const Op *op = value_defined_by(cotangent.value, OP_ELEMENTWISE);
-    bool applies_guard =
-        op && op->attributes.scalar == SCALAR_SELECT && op_operand(op, 0) == cotangent.guard;
+    const Op *op = value_computed_by(cotangent.value, SCALAR_SELECT);
+    bool applies_guard = op && op_operand(op, 0) == cotangent.guard;
     return applies_guard ? op_operand(op, 1) : cotangent.value;
 }
 

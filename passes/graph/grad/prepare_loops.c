@@ -81,8 +81,7 @@ static Value *count_steps(Rewriter *rewriter, const Op *loop) {
     block_begin(builder);
     Values carries = block_arguments_like(builder, operands);
     Values next = rewrite_inline(&copier, loop->regions[0], carries);
-    PUSH(arena, next,
-         build_binary(builder, SCALAR_ADD, LAST(carries), build_number(builder, LAST(carries), 1)));
+    PUSH(arena, next, build_with_number(builder, SCALAR_ADD, LAST(carries), 1));
     Attributes attributes = loop->attributes;
     attributes.count++;
     Values last = build_loop(builder, OP_WHILE, attributes, operands, block_end(builder, next));

@@ -90,9 +90,8 @@ static bool is_elementwise(const Block *block) {
 
 /* The condition, if the value is where(condition, ..., 0). */
 static Value *evident_guard(const Value *value) {
-    const Op *op = value_defined_by(value, OP_ELEMENTWISE);
-    bool is_guarded =
-        op && op->attributes.scalar == SCALAR_SELECT && value_is_number(op_operand(op, 2), 0);
+    const Op *op = value_computed_by(value, SCALAR_SELECT);
+    bool is_guarded = op && value_is_number(op_operand(op, 2), 0);
     return is_guarded ? op_operand(op, 0) : NULL;
 }
 

@@ -218,10 +218,6 @@ static Contribution of_reduce(const Site *site, int operand) {
     return (Contribution){.cotangent = guarded(builder, g, guard, is_extreme)};
 }
 
-static const Axes *labels_of(const Op *contract, int operand) {
-    return operand ? &contract->attributes.right : &contract->attributes.left;
-}
-
 /* The guard of a contraction's result as one of an operand, if it varies along no other axes than
  * the operand has, as a mask of padded rows does. */
 static Value *guard_of_factor(const Site *site, int operand) {
@@ -232,7 +228,7 @@ static Value *guard_of_factor(const Site *site, int operand) {
         varying = guard->op->attributes.axes;
         guard = op_operand(guard->op, 0);
     }
-    const Axes *labels = labels_of(site->op, operand);
+    const Axes *labels = operand_labels(site->op, operand);
     Axes order = {0}, places = {0};
     EACH (axis, *labels) {
         int found = axes_find(&varying, axes_find(&site->op->attributes.axes, labels->items[axis]));
@@ -251,8 +247,9 @@ static Contribution of_contract(const Site *site, int operand) {
     /* Masking a loop's weights would copy them at every step. */
     if (!set_has(&site->frame->invariants, op_operand(op, !operand)))
         other = guarded(site->builder, other, guard_of_factor(site, !operand), NULL).value;
-    Value *product = build_contract(site->builder, site->cotangent.value, op->attributes.axes,
-                                    other, *labels_of(op, !operand), *labels_of(op, operand));
+    Value *product =
+        build_contract(site->builder, site->cotangent.value, op->attributes.axes, other,
+                       *operand_labels(op, !operand), *operand_labels(op, operand));
     return whole(product, guard_of_factor(site, operand));
 }
 

@@ -9,7 +9,7 @@
  * cells only decide how much is pruned: the bounds hold whatever they are. */
 #include "passes/graph/tree/tree.h"
 
-enum { PIVOTS = CELLS_IN_GROUP,  KEYS_PER_CELL = 16, MOST_ROUNDS = 64, PIECE = 1024 };
+enum { PIVOTS = CELLS_IN_GROUP, KEYS_PER_CELL = 16, MOST_ROUNDS = 64, PIECE = 1024 };
 #define FARTHEST 1e30
 
 static const Size *count_rounds(const Size *keys) {
@@ -27,13 +27,14 @@ static Value *draw_lots(Builder *builder, Shape shape, Value *round) {
     enum { ODD = 0x61C88647, HALF = 16 };
     Value *lots = with_row(
         builder, SCALAR_ADD,
-        with_scalar(builder, SCALAR_MULTIPLY, positions_like(builder, shape), MOST_ROUNDS), round);
+        build_with_number(builder, SCALAR_MULTIPLY, positions_like(builder, shape), MOST_ROUNDS),
+        round);
     for (int i = 0; i < 2; i++) {
         lots = build_binary(builder, SCALAR_XOR, lots,
-                            with_scalar(builder, SCALAR_SHIFT_RIGHT, lots, HALF));
-        lots = with_scalar(builder, SCALAR_MULTIPLY, lots, ODD);
+                            build_with_number(builder, SCALAR_SHIFT_RIGHT, lots, HALF));
+        lots = build_with_number(builder, SCALAR_MULTIPLY, lots, ODD);
     }
-    return build_convert(builder, with_scalar(builder, SCALAR_SHIFT_RIGHT, lots, HALF),
+    return build_convert(builder, build_with_number(builder, SCALAR_SHIFT_RIGHT, lots, HALF),
                          ELEMENT_F32);
 }
 
@@ -49,9 +50,9 @@ static Value *choose_pivots(Builder *builder, Value *keys, Value *distances, Val
     tickets = build_move_axis(builder,
                               build_reshape(builder, tickets, (Shape){2, {rivals, pivots}}), 0, 1);
     Value *winners = place_of_best(builder, tickets, reduce_rows(builder, SCALAR_MAX, tickets));
-    winners =
-        build_binary(builder, SCALAR_ADD, with_scalar(builder, SCALAR_MULTIPLY, winners, PIVOTS),
-                     positions_like(builder, winners->type.shape));
+    winners = build_binary(builder, SCALAR_ADD,
+                           build_with_number(builder, SCALAR_MULTIPLY, winners, PIVOTS),
+                           positions_like(builder, winners->type.shape));
     return take(builder, keys, winners);
 }
 
@@ -63,13 +64,14 @@ static Values find_nearest(Builder *builder, Value *keys, Value *pivots) {
     const Size *length =
         size_bounded(size_min(piece, size_subtract(count, start)), size_min(piece, count));
     Value *offsets = squared_lengths(builder, pivots);
-    Value *scaled = with_scalar(builder, SCALAR_MULTIPLY, pivots, -2);
+    Value *scaled = build_with_number(builder, SCALAR_MULTIPLY, pivots, -2);
     block_begin(builder);
     Value *products =
         build_contract(builder, build_slice(builder, keys, 0, start, length, 1), (Axes){2, {0, 2}},
                        scaled, (Axes){2, {1, 2}}, (Axes){2, {1, 0}});
     /* In memory the keys are along the lanes, so that comparing pivots needs no shuffles. */
-    Value *distances = build_move_axis(builder, with_rows(builder, SCALAR_ADD, products, offsets), 0, 1);
+    Value *distances =
+        build_move_axis(builder, with_rows(builder, SCALAR_ADD, products, offsets), 0, 1);
     Value *least = reduce_rows(builder, SCALAR_MIN, distances);
     Block *body = block_end(builder, VALUES(place_of_best(builder, distances, least), least));
     Attributes loop = {.start = start, .length = count, .piece = piece, .axes = {2, {0, 0}}};
@@ -87,7 +89,7 @@ static Value *assign_cells(Builder *builder, Value *keys, Value *squares) {
     Value *round = block_argument(builder, (Type){.element = ELEMENT_I32}, "round");
     Values nearest = find_nearest(builder, keys, choose_pivots(builder, keys, distances, round));
     Value *offered = with_row(builder, SCALAR_ADD, nearest.items[0],
-                              with_scalar(builder, SCALAR_MULTIPLY, round, PIVOTS));
+                              build_with_number(builder, SCALAR_MULTIPLY, round, PIVOTS));
     Value *distance = build_binary(builder, SCALAR_ADD, nearest.items[1], squares);
     Value *moves = build_binary(builder, SCALAR_LESS, distance, distances);
     Block *body = block_end(builder, VALUES(build_select(builder, moves, offered, cells),
@@ -107,8 +109,8 @@ static Value *merge_by_cell(Builder *builder, ScalarOp merge, Value *cells, Valu
  * that in a key's score, in the floor, in a centre's score and in the lengths themselves. */
 static Value *rounding_allowance(Builder *builder, Value *keys, Value *squares) {
     Value *terms = build_size(builder, size_offset(row_length(keys), 4));
-    Value *share =
-        with_scalar(builder, SCALAR_MULTIPLY, build_convert(builder, terms, ELEMENT_F32), 0x1p-21);
+    Value *share = build_with_number(builder, SCALAR_MULTIPLY,
+                                     build_convert(builder, terms, ELEMENT_F32), 0x1p-21);
     return build_binary(builder, SCALAR_MULTIPLY, share,
                         root_of(builder, reduce_rows(builder, SCALAR_MAX, squares)));
 }
@@ -117,9 +119,9 @@ static Block *build_parts(Builder *builder, Value *keys) {
     block_begin(builder);
     Value *squares = squared_lengths(builder, keys), *cells = assign_cells(builder, keys, squares);
     Value *sizes = merge_by_cell(builder, SCALAR_ADD, cells, build_number(builder, cells, 1));
-    Value *centers =
-        with_rows(builder, SCALAR_DIVIDE, merge_by_cell(builder, SCALAR_ADD, cells, keys),
-                  build_convert(builder, with_scalar(builder, SCALAR_MAX, sizes, 1), ELEMENT_F32));
+    Value *centers = with_rows(
+        builder, SCALAR_DIVIDE, merge_by_cell(builder, SCALAR_ADD, cells, keys),
+        build_convert(builder, build_with_number(builder, SCALAR_MAX, sizes, 1), ELEMENT_F32));
     Value *offsets = build_binary(builder, SCALAR_SUBTRACT, keys, take(builder, centers, cells));
     Value *radii = root_of(
         builder, merge_by_cell(builder, SCALAR_MAX, cells, squared_lengths(builder, offsets)));

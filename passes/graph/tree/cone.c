@@ -70,7 +70,7 @@ static bool is_along_keys(const Op *op) {
 }
 
 static bool is_sparse_sum(const Following *following, const Op *op, int side) {
-    const Axes *own = side ? &op->attributes.right : &op->attributes.left;
+    const Axes *own = operand_labels(op, side);
     const Axes *other = side ? &op->attributes.left : &op->attributes.right;
     if (!is_zero_below(following, op_operand(op, side)) ||
         axes_find(&op->attributes.axes, LAST(*own)) >= 0)

@@ -1,9 +1,5 @@
 #include "passes/graph/tree/tree.h"
 
-Value *with_scalar(Builder *builder, ScalarOp op, Value *x, double number) {
-    return build_binary(builder, op, x, build_number(builder, x, number));
-}
-
 Value *with_rows(Builder *builder, ScalarOp op, Value *x, Value *rows) {
     return build_binary(builder, op, x, build_repeat(builder, rows, last_axis(x), row_length(x)));
 }
@@ -21,7 +17,8 @@ Value *squared_lengths(Builder *builder, Value *x) {
 }
 
 Value *root_of(Builder *builder, Value *squares) {
-    return build_unary(builder, SCALAR_SQRT, with_scalar(builder, SCALAR_ADD, squares, 1e-30));
+    return build_unary(builder, SCALAR_SQRT,
+                       build_with_number(builder, SCALAR_ADD, squares, 1e-30));
 }
 
 Value *accumulate_rows(Builder *builder, ScalarOp combiner, Value *x) {

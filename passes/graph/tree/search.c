@@ -37,8 +37,9 @@ static Block *seed_step(const Search *search, Type type) {
     Builder *builder = search->outer->builder;
     block_begin(builder);
     Value *left = block_argument(builder, type, "scores");
-    Value *best = reduce_rows(builder, SCALAR_MAX, left), *cell = place_of_best(builder, left, best);
-    Value *size = kept_where(builder, with_scalar(builder, SCALAR_NOT_EQUAL, best, -INFINITY),
+    Value *best = reduce_rows(builder, SCALAR_MAX, left),
+          *cell = place_of_best(builder, left, best);
+    Value *size = kept_where(builder, build_with_number(builder, SCALAR_NOT_EQUAL, best, -INFINITY),
                              take(builder, search->tree.items[TREE_SIZES], cell), 0);
     Value *slots =
         positions_like(builder, shape_with(type.shape, last_axis(left),
@@ -55,7 +56,7 @@ static Value *list_seeds(const Search *search, Value *central, int64_t cells) {
     Builder *builder = search->outer->builder;
     Value *sizes = each_row(builder, search->tree.items[TREE_SIZES], central);
     Value *is_fit =
-        build_binary(builder, SCALAR_AND, with_scalar(builder, SCALAR_NOT_EQUAL, sizes, 0),
+        build_binary(builder, SCALAR_AND, build_with_number(builder, SCALAR_NOT_EQUAL, sizes, 0),
                      build_binary(builder, SCALAR_EQUAL, central, central));
     Value *scores = kept_where(builder, is_fit, central, -INFINITY);
     Attributes loop = {.count = 1, .length = size_constant(&builder->module->sizes, cells)};
@@ -103,9 +104,9 @@ static Value *threshold_floor(const Search *search, Value *seeds, Value *scores)
     Rewriter copier = {.builder = builder};
     Values arguments = block_arguments_like(builder, gate->regions[0]->arguments);
     Block *function = block_end(builder, rewrite_inline(&copier, gate->regions[0], arguments));
-    Value *depth = with_scalar(builder, SCALAR_MULTIPLY,
-                               build_threshold(builder, operands, last_axis(scores), function),
-                               THRESHOLD_ALLOWANCE);
+    Value *depth = build_with_number(
+        builder, SCALAR_MULTIPLY, build_threshold(builder, operands, last_axis(scores), function),
+        THRESHOLD_ALLOWANCE);
     return build_binary(builder, SCALAR_ADD, best,
                         build_binary(builder, SCALAR_DIVIDE, depth, scale));
 }
@@ -124,7 +125,7 @@ static Value *find_floor(const Search *search, Value *central) {
     int64_t k =
         cone->gate->kind == OP_THRESHOLD ? 0 : size_value(row_length(op_result(cone->gate)));
     Value *seeds = list_seeds(search, central, FEWEST_SEED_CELLS + k / TOP_KEYS_PER_SEED_CELL);
-    Value *scores = kept_where(builder, with_scalar(builder, SCALAR_NOT_EQUAL, seeds, -1),
+    Value *scores = kept_where(builder, build_with_number(builder, SCALAR_NOT_EQUAL, seeds, -1),
                                search_score(search, seeds), -INFINITY);
     Value *floor = k ? top_floor(builder, scores, k) : threshold_floor(search, seeds, scores);
     EACH (i, cone->factors) {
@@ -161,15 +162,24 @@ static Value *count_before(Builder *builder, Value *kept) {
     const Size *width = size_constant(&builder->module->sizes, CELLS_IN_GROUP);
     int axis = last_axis(kept);
     Shape shape = shape_with(kept->type.shape, axis, size_floordiv(row_length(kept), width));
-    Value *groups = build_reshape(builder, build_convert(builder, kept, ELEMENT_F32), shape_insert(shape, axis + 1, width));
+    Value *groups = build_reshape(builder, build_convert(builder, kept, ELEMENT_F32),
+                                  shape_insert(shape, axis + 1, width));
     Value *columns = positions_like(builder, (Shape){2, {width, width}});
-    Value *triangle = build_convert(builder, build_binary(builder, SCALAR_LESS, build_move_axis(builder, columns, 0, 1), columns), ELEMENT_F32);
+    Value *triangle = build_convert(
+        builder,
+        build_binary(builder, SCALAR_LESS, build_move_axis(builder, columns, 0, 1), columns),
+        ELEMENT_F32);
     Axes labels = axes_range(0, axis + 2);
     labels.items[axis + 1]++;
-    Value *within = build_contract(builder, groups, axes_range(0, axis + 2), build_store(builder, triangle), axes_range(axis + 1, 2), labels);
+    Value *within = build_contract(builder, groups, axes_range(0, axis + 2),
+                                   build_store(builder, triangle), axes_range(axis + 1, 2), labels);
     Value *totals = reduce_rows(builder, SCALAR_ADD, groups);
-    Value *before = build_binary(builder, SCALAR_SUBTRACT, accumulate_rows(builder, SCALAR_ADD, totals), totals);
-    return build_reshape(builder, build_convert(builder, with_rows(builder, SCALAR_ADD, within, before), ELEMENT_I32), kept->type.shape);
+    Value *before = build_binary(builder, SCALAR_SUBTRACT,
+                                 accumulate_rows(builder, SCALAR_ADD, totals), totals);
+    return build_reshape(
+        builder,
+        build_convert(builder, with_rows(builder, SCALAR_ADD, within, before), ELEMENT_I32),
+        kept->type.shape);
 }
 
 /* A key's place in the tree's order is its slot in the list, plus the pruned keys before it. That
@@ -179,8 +189,7 @@ Value *search_list(const Search *search, const Size *count) {
     Value *kept = search->kept;
     int axis = last_axis(kept);
     Value *starts = each_row(builder, search->tree.items[TREE_STARTS], kept);
-    Value *firsts =
-        count_before(builder, kept);
+    Value *firsts = count_before(builder, kept);
     Type marks = {ELEMENT_I32, shape_with(kept->type.shape, axis, size_offset(count, 1))};
     Value *skipped =
         build_scatter_by(builder, SCALAR_REPLACE, build_splat(builder, marks, (Scalar){0}), firsts,

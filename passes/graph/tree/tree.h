@@ -82,7 +82,6 @@ Value *build_listed(Builder *builder, Value *value, Value *listed);
 Values build_from_listed(const Survey *survey, const Search *search, Value *listed);
 
 /* rows.c: shorthands for tensors whose last axis is the one that counts. */
-Value *with_scalar(Builder *builder, ScalarOp op, Value *x, double number);
 /* x against one value for each of its rows, or against one row. */
 Value *with_rows(Builder *builder, ScalarOp op, Value *x, Value *rows);
 Value *with_row(Builder *builder, ScalarOp op, Value *x, Value *row);

@@ -12,10 +12,6 @@ enum { LONGEST_QUOTATION = 40, LARGEST_EXPONENT = 99999 };
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 #define TYPOGRAPHIC_APOSTROPHE "\xe2\x80\x99"
 
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 static int lower_case(char byte) {
     return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
 }

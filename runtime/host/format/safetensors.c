@@ -1,5 +1,6 @@
 /* safetensors: a 64-bit length, a JSON header of that length, then the tensors' bytes. */
 #include "runtime/host/format/format.h"
+#include "support/path.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -155,11 +156,9 @@ bool safetensors_read(Reading *reading) {
 /* Sharded checkpoints */
 
 static bool read_shard(Reading *index, const char *index_path, const char *name) {
-    const char *slash = strrchr(index_path, '/');
-    int folder_length = slash ? (int)(slash - index_path) + 1 : 0;
+    Arena *arena = index->store->arena;
     Reading shard = *index;
-    const char *path =
-        string_format(index->store->arena, "%.*s%s", folder_length, index_path, name);
+    const char *path = string_format(arena, "%s%s", path_folder(arena, index_path), name);
     if (access(path, F_OK))
         return reading_fail(index, "the shard %s is missing from the folder", name);
     return reading_load(&shard, path) && safetensors_read(&shard);

@@ -2,9 +2,9 @@
 #include "runtime/host/text/lexicon.h"
 
 #include "runtime/host/config.h"
+#include "support/path.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define PLAIN_BYTES "bytes"
@@ -37,11 +37,6 @@ static bool find_ends(const WeightSources *sources, Tokens *ends, Error *error) 
     return true;
 }
 
-static const char *folder_of(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? string_copy(arena, path, (size_t)(slash + 1 - path)) : ".";
-}
-
 /* --tokenizer names the file or its folder, whose configs count if the weights come without any. */
 static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *error) {
     *lexicon = (Lexicon){.tokenizer.path = given};
@@ -51,7 +46,7 @@ static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *err
     Source *source = &lexicon->tokenizer;
     if (inside) source->path = inside;
     source->text = file_read_text(error->arena, source->path, &source->length, error);
-    given = folder_of(error->arena, source->path);
+    given = string_format(error->arena, "%s.", path_folder(error->arena, source->path));
     return source->text && find_ends(&beside, &lexicon->ends, error);
 }
 

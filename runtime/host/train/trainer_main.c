@@ -2,10 +2,11 @@
 #include "runtime/host/train/trainer_main.h"
 
 #include "runtime/core/sluice_threads.h"
+#include "runtime/host/request_flags.h"
 #include "runtime/host/train/batch.h"
 #include "runtime/host/train/interrupt.h"
+#include "support/path.h"
 
-#include <string.h>
 #include <unistd.h>
 
 typedef struct Settings {
@@ -19,11 +20,10 @@ static const Flag flags[] = {
      "the batch's size (default 32), or a window's length"},
     {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(training.weights.files),
      "weights to start from: .safetensors or .npz"},
-    {FLAG_SWITCH, 0, "random-weights", NULL, AT(training.weights.random),
-     "draw the weights that no file gives"},
+    RANDOM_WEIGHTS_FLAG(AT(training.weights.random)),
     {FLAG_NUMBER, 0, "seed", "N", AT(training.weights.seed),
      "for weights, shuffling and keys (default 0)"},
-    {FLAG_COUNT, 0, "threads", "N", AT(threads), "default: one for each available CPU"},
+    THREADS_FLAG(AT(threads)),
 };
 
 static void print_help(const char *program, const Trainable *trainable, const FlagGroup *groups,
@@ -98,8 +98,7 @@ int trainer_main_in_team(const Trainable *trainable, const ModelFunctions *funct
                          const Team *team, int argc, char **argv) {
     Arena arena = {0};
     Error error = {.arena = &arena};
-    const char *path = argc ? argv[0] : "trainer", *slash = strrchr(path, '/');
-    const char *program = slash ? slash + 1 : path;
+    const char *program = argc ? path_name(argv[0]) : "trainer";
 
     Settings settings = {0};
     const FlagGroup groups[] = {settings_flags(&settings.training),

@@ -1,6 +1,6 @@
 /* What this machine can do at best, on the threads of a pool, which may be NULL. */
-#ifndef SLUICE_DRIVER_LIMITS_H
-#define SLUICE_DRIVER_LIMITS_H
+#ifndef SLUICE_DRIVER_ROOFLINE_H
+#define SLUICE_DRIVER_ROOFLINE_H
 
 #include "runtime/core/sluice_pool.h"
 

@@ -1,5 +1,5 @@
 /* This file is compiled with contraction, so that its multiply-adds are fused. */
-#include "driver/limits.h"
+#include "driver/roofline.h"
 
 #include "ir/target.h"
 #include "support/clock.h"

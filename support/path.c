@@ -1,0 +1,33 @@
+#include "support/path.h"
+
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_folder(Arena *arena, const char *path) {
+    return string_copy(arena, path, (size_t)(path_name(path) - path));
+}
+
+const char *path_without_suffix(Arena *arena, const char *path, const char *suffix) {
+    if (!string_ends_with(path, suffix)) return path;
+    return string_copy(arena, path, strlen(path) - strlen(suffix));
+}
+
+const char *path_resolve(Arena *arena, const char *path) {
+    char *resolved = realpath(path, NULL);
+    const char *copy = resolved ? string_copy(arena, resolved, strlen(resolved)) : NULL;
+    free(resolved);
+    return copy;
+}
+
+const char *path_absolute(Arena *arena, const char *path) {
+    const char *folder = path_resolve(arena, string_format(arena, "%s.", path_folder(arena, path)));
+    if (!folder) return path;
+    return string_format(arena, "%s/%s", string_equal(folder, "/") ? "" : folder, path_name(path));
+}
