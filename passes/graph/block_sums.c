@@ -12,7 +12,7 @@
 #include "passes/graph/matrix.h"
 #include "passes/graph/passes.h"
 
-enum { BLOCK = 512, NARROWEST = 16, WIDEST_UNPACKED = 256, TYPICAL_DIMENSION = 64 };
+enum { BLOCK = 512, NARROWEST = 16, TYPICAL_DIMENSION = 64 };
 
 typedef struct Blocking {
     WeightValues weights;
@@ -29,15 +29,6 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
     return product->k->range.most > BLOCK &&
            size_estimate(product->m, TYPICAL_DIMENSION) >= NARROWEST &&
            size_estimate(product->n, TYPICAL_DIMENSION) >= NARROWEST;
-}
-
-/* An operand that is stored as a matrix of short rows is read as well where it lies. */
-static bool needs_packing(const MatrixProduct *product, int side) {
-    const Value *operand = op_operand(product->op, side);
-    const Size *width = side ? product->n : product->m;
-    Axes leading = axes_range(0, product->summed[side].count);
-    return width->range.most > WIDEST_UNPACKED || !axes_equal(&product->summed[side], &leading) ||
-           (operand->op && op_info(operand->op->kind)->is_view);
 }
 
 static bool block_op(Rewriter *rewriter, const Op *op) {
@@ -59,8 +50,8 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     Value *total = block_argument(builder, zeros->type, op_result(op)->name);
     for (int side = 0; side < 2; side++) {
         matrices[side] = build_slice(builder, matrices[side], 0, start, length, 1);
-        if (needs_packing(&product, side))
-            matrices[side] = store_in_panels(builder, matrices[side], 0, blocking->panel);
+
+        matrices[side] = store_in_panels(builder, matrices[side], 0, blocking->panel);
     }
     Value *part = build_contract(builder, matrices[0], axes_range(0, 2), matrices[1],
                                  (Axes){2, {0, 2}}, axes_range(1, 2));

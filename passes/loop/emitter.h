@@ -40,7 +40,10 @@ typedef struct Emitter {
     Map known;   /* elements that are already evaluated */
     Map tiled;   /* elements of products, to their places in `tile` */
     LoopOp *tile;
-    bool is_in_support;   /* see count_support */
+    bool is_in_support; /* see count_support */
+    /* In a sum that waits for memory: the counter of its terms, and a term that comes a little
+     * later. */
+    const Size *term, *later_term;
     LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
 } Emitter;
 
@@ -72,6 +75,9 @@ Counter count_from(Emitter *emitter, const char *name, const Size *first, const 
 Counter count_to(Emitter *emitter, const char *name, const Size *end);
 void count_end(Emitter *emitter, Counter counter);
 
+/* chains.c: may replace a loop that has just ended. `most_trips` counts those of its innermost. */
+void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips);
+
 /* memory.c: each works on the current lanes. */
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer);
 
@@ -80,6 +86,7 @@ LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address
 /* Calls the function with these arguments, followed by its imports. */
 void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
                        Imports imports);
+void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
 /* Stores the value, merged with the element that is there. */

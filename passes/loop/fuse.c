@@ -110,6 +110,12 @@ static bool wants_columns(const Op *op) {
            !size_is(value_extent(value, value_rank(value) - 1), 1);
 }
 
+/* Such a sum wants a register tile, to take whole cache lines from each row. */
+static bool sums_down_columns(const Op *op) {
+    return op->kind == OP_REDUCE && is_long_sum(op) &&
+           axes_find(&op->attributes.axes, value_rank(op_operand(op, 0)) - 1) < 0;
+}
+
 static bool fits_access(const Planner *planner, const Op *op, const Access *access) {
     const Kernel *kernel = access->kernel;
     if (kernel->is_closed || kernel->ops.count >= MOST_OPS) return false;
@@ -121,7 +127,7 @@ static bool fits_access(const Planner *planner, const Op *op, const Access *acce
     if (access->fold && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
-    if (access->is_repeated) return false;
+    if (access->is_repeated || (access->is_in_sum && sums_down_columns(op))) return false;
     if (!wants_columns(op)) return true;
     if (is_long_sum(op) &&
         (access->is_in_sum || kernel->has_row_sums || kernel->product_count >= MOST_PRODUCTS))

@@ -65,11 +65,14 @@ static void step_sweeps(Emitter *emitter, const Index *point) {
     }
 }
 
-static void emit_prefetch(Emitter *emitter, const Reference *reference, const Index *point) {
-    const Size *address = size_at(reference->address, &emitter->kernel->point, point);
-    LoopOp *pointer = pointer_for(emitter, reference->buffer, &address),
-           *index = emit_size(emitter, address);
-    loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+static void prefetch_streams(Emitter *emitter, const Index *point) {
+    const Kernel *kernel = emitter->kernel;
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (reference->is_streamed)
+            emit_prefetch(emitter, reference->buffer,
+                          size_at(reference->address, &kernel->point, point));
+    }
 }
 
 /* A fold's many terms push its next loads too far ahead for the processor to start them early. */
@@ -83,9 +86,7 @@ static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector
     step = size_min(size_offset(step, STEPS_AHEAD), size_offset(schedule->run, -1));
     Index point =
         schedule_point_in_run(schedule, nest->run, step, size_scale(vector, schedule->lanes));
-    EACH (i, kernel->references)
-        if (kernel->references.items[i].is_streamed)
-            emit_prefetch(&nest->emitter, &kernel->references.items[i], &point);
+    prefetch_streams(&nest->emitter, &point);
 }
 
 static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Size *vector) {
@@ -128,6 +129,7 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
         Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
         emit_vector(nest, tile, row, vector.value);
         count_end(emitter, vector);
+        if (!tile) cut_long_chain(&emitter->builder, vector, whole->range.most);
     }
     if (!size_is(left, 0)) {
         bool is_certain = size_is_constant(left) && size_at_most(size_offset(whole, 1), end);
@@ -171,7 +173,6 @@ static void emit_nest_of_runs(Nest *nest) {
 static void emit_prefetches(Nest *nest, const Tile *tile) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
-    const Kernel *kernel = schedule->kernel;
     const Size *end =
         size_min(size_offset(tile->vector, schedule->tile_vectors), schedule_vectors(schedule));
     Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
@@ -179,9 +180,7 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
         count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
     Index point = schedule_point_in_run(schedule, tile->run, row.value,
                                         size_scale(vector.value, schedule->lanes));
-    EACH (i, kernel->references)
-        if (kernel->references.items[i].is_streamed)
-            emit_prefetch(emitter, &kernel->references.items[i], &point);
+    prefetch_streams(emitter, &point);
     count_end(emitter, vector);
     count_end(emitter, row);
 }
@@ -221,6 +220,7 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));
     count_end(emitter, row);
+    cut_long_chain(&emitter->builder, row, (int64_t)schedule->tile_rows * schedule->tile_vectors);
     count_end(emitter, top);
     count_end(emitter, columns);
     count_end(emitter, block);

@@ -3,6 +3,7 @@
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 #include "passes/loop/halves.h"
+#include "passes/loop/schedule.h"
 
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     EACH (i, kernel->outputs)
@@ -135,6 +136,23 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
     return converts ? loaded : widen_half(builder, precision, loaded);
 }
 
+void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopOp *pointer = pointer_for(emitter, buffer, &address), *index = emit_size(emitter, address);
+    loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+}
+
+/* Processors follow a walk down a column of a wide matrix too closely to hide the wait. */
+static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    enum { SHORTEST_STRIDE = 128 };
+    const Size *stride = emitter->term ? size_slope(address, emitter->term) : NULL;
+    if (!stride || !size_is_constant(stride) || size_value(stride) < SHORTEST_STRIDE ||
+        size_constant_term(address) % CACHE_LINE_FLOATS)
+        return;
+    emit_prefetch(emitter, buffer,
+                  size_add(address, size_multiply(stride, size_subtract(emitter->later_term,
+                                                                        emitter->term))));
+}
+
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Machine machine = machine_of(buffer->element);
@@ -148,6 +166,7 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
         LaneLoop loop = lane_loop_begin(emitter, machine);
         return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
+    if (varies(emitter, address)) prefetch_later_term(emitter, buffer, start);
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
     if (buffer_precision(buffer))
         return load_halves(builder, buffer_precision(buffer), pointer, index,

@@ -59,13 +59,25 @@ static Accumulator accumulator_at(const Products *products, const Patch *patch, 
         tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector))};
 }
 
+typedef VECTOR(int) Gates;
+
+/* Takes the products that are summed together with the first, out of those that are left. */
+static Gates take_gates(const Products *products, int first, bool *is_taken) {
+    const Schedule *schedule = products->schedule;
+    Gates gates = {0};
+    for (int i = first; i < schedule->products.count && gates.count < schedule->tile_gates; i++) {
+        if (schedule->products.items[i].op != schedule->products.items[first].op) continue;
+        PUSH(products->emitter->builder.arena, gates, i);
+        is_taken[i] = true;
+    }
+    return gates;
+}
+
 /* The operands along the shorter side stay in registers while those along the longer pass through.
  */
-static Accumulators list_accumulators(const Products *products, const Patch *patch, const Op *op) {
+static Accumulators list_accumulators(const Products *products, const Patch *patch, Gates gates) {
     Arena *arena = products->emitter->builder.arena;
-    VECTOR(int) gates = {0};
-    EACH (i, products->schedule->products)
-        if (products->schedule->products.items[i].op == op) PUSH(arena, gates, i);
+
     int width = gates.count * patch->vectors;
     Accumulators accumulators = {0};
     for (int i = 0; i < width * patch->rows; i++) {
@@ -93,7 +105,7 @@ static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                           const Shape *extents) {
     /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
-    enum { SMALL_LOOP = 12, NARROW_LANES = 4 };
+    enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 12 };
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = extents->rank};
     for (int axis = 0; axis < extents->rank; axis++) {
@@ -101,10 +113,15 @@ static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, Loo
         summed.at[axis] = counters[axis].value;
     }
     LoopOp *innermost = counters[extents->rank - 1].loop;
-    if (innermost && sums.count <= SMALL_LOOP && sums.count > 4 &&
-        emitter->builder.function->target->lanes > NARROW_LANES)
-        innermost->unroll = 2;
+    bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
+    if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
+    if (is_wide && op->kind == OP_REDUCE) {
+        emitter->term = summed.at[summed.rank - 1];
+        emitter->later_term = size_min(size_offset(emitter->term, TERMS_AHEAD),
+                                       size_offset(extents->extents[summed.rank - 1], -1));
+    }
     add_terms(emitter, op, sums, totals, &summed);
+    emitter->term = NULL;
     for (int axis = extents->rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
 }
@@ -166,13 +183,12 @@ static void emit_patch(const Products *products, const Patch *patch) {
     const Schedule *schedule = products->schedule;
     const Size *place = tile_place(schedule, 0, patch->row_offset, patch->vector_offset);
     LoopOp *corner = loop_advance(&emitter->builder, emitter->tile, emit_size(emitter, place));
-    Map done = {0};
+    bool *is_taken = NEW_ARRAY(emitter->builder.arena, bool, schedule->products.count);
     EACH (i, schedule->products) {
         const Op *op = schedule->products.items[i].op;
-        if (set_has(&done, op)) continue;
-        set_add(emitter->builder.arena, &done, op);
+        if (is_taken[i]) continue;
         Shape extents = summed_shape(op);
-        Accumulators sums = list_accumulators(products, patch, op);
+        Accumulators sums = list_accumulators(products, patch, take_gates(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;
         double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
         if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)

@@ -200,34 +200,46 @@ static double fullness(const Schedule *schedule, int tile_vectors) {
     return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
 }
 
-/* The tile that does most multiply-adds for each load, within the registers: its sums, the operands
- * along its shorter side, and one or two more. */
-static void choose_tile(Schedule *schedule) {
+/* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
+ * tile's shorter side, and one or two more. */
+static double tile_merit(const Schedule *schedule, int rows, int vectors, int gates) {
     const Target *target = schedule->target;
-    int gates = most_gates(schedule), spare = 1 + !target->has_fused_multiply_add;
+    int width = vectors * gates, spare = 1 + !target->has_fused_multiply_add;
+    if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
+    /* What is left of a cache line has to be fetched again, for reading and for writing. */
+    bool splits_lines = vectors * schedule->lanes % CACHE_LINE_FLOATS &&
+                        vectors < schedule_vectors(schedule)->range.most;
+    return (double)(rows * width) / (rows + width) * fullness(schedule, vectors) *
+           (splits_lines ? 0.9 : 1);
+}
+
+/* Odd heights fit no piece of time, and a step's rows are a batch, often a power of two. */
+static bool is_good_height(const Schedule *schedule, int rows) {
+    return schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
+}
+
+static void choose_tile(Schedule *schedule) {
     int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
     /* Each row has a support of its own. */
     EACH (i, schedule->products)
         if (schedule->products.items[i].op->attributes.skips_zeros) most_rows = 1;
-    int64_t most_vectors =
-        smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
     double best = 0;
-    schedule->tile_rows = schedule->tile_vectors = 1;
-    for (int vectors = 1; vectors <= most_vectors; vectors++)
-        for (int rows = 1; rows <= most_rows; rows++) {
-            int width = vectors * gates;
-            if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) continue;
-            /* Odd heights fit no piece of time, and a step's rows are a batch, often a power of
-             * two. */
-            bool fits = schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
-            if (!fits && rows < most_rows) continue;
-            double intensity =
-                (double)(rows * width) / (rows + width) * fullness(schedule, vectors);
-            if (intensity <= best) continue;
-            best = intensity;
-            schedule->tile_rows = rows;
-            schedule->tile_vectors = vectors;
-        }
+    schedule->tile_rows = schedule->tile_vectors = schedule->tile_gates = 1;
+    for (int gates = most_gates(schedule); gates; gates--) {
+        if (most_gates(schedule) % gates) continue;
+        int64_t most_vectors =
+            smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
+        for (int vectors = 1; vectors <= most_vectors; vectors++)
+            for (int rows = 1; rows <= most_rows; rows++) {
+                if (!is_good_height(schedule, rows) && rows < most_rows) continue;
+                double merit = tile_merit(schedule, rows, vectors, gates);
+                if (merit <= best) continue;
+                best = merit;
+                schedule->tile_rows = rows;
+                schedule->tile_vectors = vectors;
+                schedule->tile_gates = gates;
+            }
+    }
 }
 
 /* A block's rows of the other operand stay in a quarter of the cache. */

@@ -93,6 +93,7 @@ static LoopOp *sum_over_range(Summing *summing, int axis, const Size *first, con
     Counter step = count_from(summing->emitter, "k", first, end, 1);
     loop_assign(builder, running, sum_at(summing, axis, step.value, loop_read(builder, running)));
     count_end(summing->emitter, step);
+    cut_long_chain(builder, step, end->range.most);
     return loop_read(builder, running);
 }
 

@@ -8,8 +8,9 @@
  * that would leave the bracket found so far halves the bracket instead. The lanes go along the row,
  * unless each has a row of its own.
  *
- * A subset's threshold is never above the whole row's. The seeds mostly hold all of a small support,
- * so one or two passes are left. A short row starts from its greatest score less 1 instead. */
+ * A subset's threshold is never above the whole row's. The seeds mostly hold all of a small
+ * support, so one or two passes are left. A short row starts from its greatest score less 1
+ * instead. */
 #include "passes/analysis/below.h"
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
@@ -18,11 +19,10 @@
 
 #include <math.h>
 
-
 /* Halving alone gets through the range of floats in the steps that are left. */
 enum { NEWTON_STEPS = 24, MOST_STEPS = 320, SEED_STEPS = 12 };
-/* A pass keeps this many totals, so that no addition waits for the one before. A function that costs
- * more hides that wait by itself. */
+/* A pass keeps this many totals, so that no addition waits for the one before. A function that
+ * costs more hides that wait by itself. */
 enum { STREAMS = 4, MOST_STREAMED_COST = 12, FEWEST_SEEDED_VECTORS = 3 * STREAMS };
 /* On the mass. The step that meets it is still taken. */
 #define TOLERANCE 0x1p-20
@@ -44,7 +44,7 @@ typedef struct Pass {
     LoopOp *threshold;
     ScalarOp combiner;
     int count, streams;
- LoopOp *totals[STREAMS][2];
+    LoopOp *totals[STREAMS][2];
 } Pass;
 
 static LoopOp *number(const Search *search, double value, bool is_vector) {
@@ -110,9 +110,11 @@ static void apply_function(const Search *search, LoopOp *excess, const Size *pos
 }
 
 /* `is_used` may be NULL. */
-static void add_terms(const Search *search, const Pass *pass, int stream, const Size *position, LoopOp *is_used) {
+static void add_terms(const Search *search, const Pass *pass, int stream, const Size *position,
+                      LoopOp *is_used) {
     LoopBuilder *builder = search->builder;
-    LoopOp *score = search->seeds ? emit_local_load(search->emitter, search->seeds, position) : operand_at(search, 0, position);
+    LoopOp *score = search->seeds ? emit_local_load(search->emitter, search->seeds, position)
+                                  : operand_at(search, 0, position);
     if (is_used) score = loop_select(builder, is_used, score, loop_f32(builder, -INFINITY));
     LoopOp *terms[2] = {score};
     if (pass->threshold) {
@@ -123,29 +125,30 @@ static void add_terms(const Search *search, const Pass *pass, int stream, const 
     }
     for (int i = 0; i < pass->count; i++) {
         LoopOp *operands[] = {loop_read(builder, pass->totals[stream][i]), terms[i]};
- loop_assign(builder, pass->totals[stream][i],
+        loop_assign(builder, pass->totals[stream][i],
                     lower_scalar(builder, pass->combiner, operands, ELEMENT_F32));
     }
 }
 
-/* A search would leave memory idle. So its first pass asks for what the kernel's next row writes, and
- * the others for what that reads. */
+/* A search would leave memory idle. So its first pass asks for what the kernel's next row writes,
+ * and the others for what that reads. */
 static void prefetch_next_row(const Search *search, const Pass *pass, const Size *position) {
     Emitter *emitter = search->emitter;
     const Kernel *kernel = emitter->kernel;
     const Shape *shape = &op_operand(search->op, 0)->type.shape;
-    if (!kernel || !kernel->has_row_sums || search->seeds || pass->streams == 1 || shape->rank < 2 ||
-        search->op->attributes.axes.items[0] != kernel->column_axis || !shape_equal(shape, &kernel->domain))
+    if (!kernel || !kernel->has_row_sums || search->seeds || pass->streams == 1 ||
+        shape->rank < 2 || search->op->attributes.axes.items[0] != kernel->column_axis ||
+        !shape_equal(shape, &kernel->domain))
         return;
     Index point = operand_index(search->op, 0, search->index, &(Index){1, {position}});
     const Size **row = &point.at[shape->rank - 2];
     *row = size_min(size_offset(*row, 1), size_offset(shape->extents[shape->rank - 2], -1));
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
-        if (!reference->is_streamed || kernel_writes(kernel, reference->buffer) != !pass->threshold) continue;
-        const Size *address = size_at(reference->address, &kernel->point, &point);
-        LoopOp *pointer = pointer_for(emitter, reference->buffer, &address);
-        loop_emit(search->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, emit_size(emitter, address))});
+        if (!reference->is_streamed || kernel_writes(kernel, reference->buffer) != !pass->threshold)
+            continue;
+        emit_prefetch(emitter, reference->buffer,
+                      size_at(reference->address, &kernel->point, &point));
     }
 }
 
@@ -183,7 +186,8 @@ static void add_row(const Search *search, const Pass *pass) {
 
 static Pass run_pass(const Search *search, LoopOp *threshold) {
     Emitter *emitter = search->emitter;
-    bool is_streamed = search->lane && extent_of(search)->range.most / lanes_of(search) >= STREAMS &&
+    bool is_streamed = search->lane &&
+                       extent_of(search)->range.most / lanes_of(search) >= STREAMS &&
                        (!threshold || is_cheap(search->op->regions[0]));
     Pass pass = {threshold, threshold ? SCALAR_ADD : SCALAR_MAX, threshold ? 2 : 1,
                  .streams = is_streamed ? STREAMS : 1};
@@ -204,8 +208,10 @@ static LoopOp *total_of(const Search *search, const Pass *pass, int which) {
         totals[stream] = loop_read(search->builder, pass->totals[stream][which]);
     for (int half = pass->streams / 2; half; half /= 2)
         for (int i = 0; i < half; i++)
-            totals[i] = lower_scalar(search->builder, pass->combiner, (LoopOp *[]){totals[i], totals[i + half]}, ELEMENT_F32);
-    return search->lane ? combine_lanes(search->emitter, pass->combiner, ELEMENT_F32, totals[0]) : totals[0];
+            totals[i] = lower_scalar(search->builder, pass->combiner,
+                                     (LoopOp *[]){totals[i], totals[i + half]}, ELEMENT_F32);
+    return search->lane ? combine_lanes(search->emitter, pass->combiner, ELEMENT_F32, totals[0])
+                        : totals[0];
 }
 
 /* Variables. The mass is at least 1 at `low`, and less at `high`. */
@@ -238,16 +244,17 @@ static void narrow_bracket(const Search *search, const Bracket *bracket, LoopOp 
     LoopOp *high = reassign(builder, bracket->high, is_short, now);
     LoopOp *low =
         reassign(builder, bracket->low, with_constant(builder, LOOP_XOR, is_short, 1), now);
-    LoopOp *newton = plus(builder, now, loop_binary(builder, LOOP_DIVIDE, surplus, total_of(search, &pass, 1)));
+    LoopOp *newton =
+        plus(builder, now, loop_binary(builder, LOOP_DIVIDE, surplus, total_of(search, &pass, 1)));
     LoopOp *is_inside = both(search, less(search, low, newton), less(search, newton, high));
-    LoopOp *has_arrived =
-        either(search, with_constant(builder, LOOP_LESS, magnitude_of(builder, surplus), search->seeds ? SEED_TOLERANCE : TOLERANCE),
-               loop_binary(builder, LOOP_EQUAL, newton, now));
+    LoopOp *has_arrived = either(search,
+                                 with_constant(builder, LOOP_LESS, magnitude_of(builder, surplus),
+                                               search->seeds ? SEED_TOLERANCE : TOLERANCE),
+                                 loop_binary(builder, LOOP_EQUAL, newton, now));
     LoopOp *is_early =
         with_constant(builder, LOOP_LESS, loop_convert(builder, step, MACHINE_I32), NEWTON_STEPS);
     if (search->is_vector) is_early = loop_splat(builder, is_early);
-    LoopOp *fallback =
-        loop_select(builder, has_arrived, now, safe_step(search, low, high));
+    LoopOp *fallback = loop_select(builder, has_arrived, now, safe_step(search, low, high));
     LoopOp *next = loop_select(
         builder, both(search, is_inside, either(search, is_early, has_arrived)), newton, fallback);
     LoopOp *goes_on = both(search, with_constant(builder, LOOP_XOR, has_arrived, 1),
@@ -268,7 +275,8 @@ static Bracket close_in(const Search *search, LoopOp *start, int most_steps) {
     LoopOp *loop =
         loop_for(builder, "step", loop_i64(builder, 0), loop_i64(builder, most_steps), 1);
     LoopOp *is_open = loop_read(builder, bracket.is_open);
-    if (search->is_vector) is_open = combine_lanes(search->emitter, SCALAR_OR, ELEMENT_BOOL, is_open);
+    if (search->is_vector)
+        is_open = combine_lanes(search->emitter, SCALAR_OR, ELEMENT_BOOL, is_open);
     loop_break_if(builder, with_constant(builder, LOOP_XOR, is_open, 1));
     narrow_bracket(search, &bracket, loop->counter);
     loop_close(builder);
@@ -280,7 +288,8 @@ static bool can_seed(const Search *search) {
     for (int i = 1; i < search->op->operands.count; i++)
         if (!repeats_along(op_operand(search->op, i), search->op->attributes.axes.items[0]))
             return false;
-    return search->lane && extent_of(search)->range.most / lanes_of(search) >= FEWEST_SEEDED_VECTORS;
+    return search->lane &&
+           extent_of(search)->range.most / lanes_of(search) >= FEWEST_SEEDED_VECTORS;
 }
 
 /* The seeds of a bounded function may not reach a mass of 1 at all, and `start` then stays. */
@@ -295,9 +304,11 @@ static LoopOp *seeded_start(Search search, const Pass *greatest, LoopOp *start) 
         loop_store(builder, search.seeds, loop_i64(builder, stream * lanes),
                    loop_read(builder, greatest->totals[stream][0]), NULL);
     Bracket bracket = close_in(&search, start, SEED_STEPS);
-    LoopOp *is_lost = both(&search, loop_read(builder, bracket.is_open),
-                           with_constant(builder, LOOP_EQUAL, loop_read(builder, bracket.low), -INFINITY));
-    loop_assign(builder, seeded, loop_select(builder, is_lost, start, loop_read(builder, bracket.threshold)));
+    LoopOp *is_lost =
+        both(&search, loop_read(builder, bracket.is_open),
+             with_constant(builder, LOOP_EQUAL, loop_read(builder, bracket.low), -INFINITY));
+    loop_assign(builder, seeded,
+                loop_select(builder, is_lost, start, loop_read(builder, bracket.threshold)));
     loop_close(builder);
     return loop_read(builder, seeded);
 }
