@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-/* Longer lines, such as a constant's data, are cut. */
-enum { MAX_LINE_LENGTH = 60 };
+/* Longer lines, such as a constant's data, are cut. A longer extent is drawn as `~`. */
+enum { MAX_LINE_LENGTH = 60, MAX_EXTENT_LENGTH = 20 };
 
 typedef struct Drawing {
     Arena *scratch;
@@ -35,8 +35,16 @@ static void append_line(Text *label, const char *line) {
 }
 
 static void append_value(Text *label, const char *name, const Value *value) {
-    const char *type = type_string(label->arena, &value->type);
-    append_line(label, name ? string_format(label->arena, "%s : %s", name, type) : type);
+    Text line = {.arena = label->arena};
+    if (name) text_format(&line, "%s : ", name);
+    text_format(&line, "%s[", element_name(value->type.element));
+    for (int axis = 0; axis < value_rank(value); axis++) {
+        const char *extent = size_string(value_extent(value, axis));
+        text_format(&line, "%s%s", axis ? ", " : "",
+                    strlen(extent) > MAX_EXTENT_LENGTH ? "~" : extent);
+    }
+    text_append(&line, "]");
+    append_line(label, text_string(&line));
 }
 
 static const char *draw_node(Drawing *drawing, const Text *label, const char *style) {
@@ -77,8 +85,7 @@ static const char *draw_port(Drawing *drawing, Names names, int index, const Val
 static void draw_op(Drawing *drawing, const Op *op);
 
 /* Graphviz joins the clusters that have one name. `clusters` has the block's, by kernel. */
-static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op) {
-    const void *kernel = map_get_pointer(&drawing->module->kernels, op);
+static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op, const void *kernel) {
     if (!kernel) {
         draw_op(drawing, op);
         return;
@@ -94,6 +101,29 @@ static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op) {
     close_cluster(drawing);
 }
 
+/* The kernel of each of the block's operations. A view that only one kernel reads is its index
+ * arithmetic, and so part of it. */
+static const void **find_kernels(Drawing *drawing, const Block *block) {
+    const void **kernels = NEW_ARRAY(drawing->scratch, const void *, block->ops.count + 1);
+    Map readers = {0}; /* of a value: the one kernel, or else the block */
+    EACH (i, block->results)
+        map_set_pointer(drawing->scratch, &readers, block->results.items[i], block);
+    for (int i = block->ops.count - 1; i >= 0; i--) {
+        const Op *op = block->ops.items[i];
+        const void *kernel = map_get_pointer(&drawing->module->kernels, op);
+        if (!kernel && op_info(op->kind)->is_view)
+            kernel = map_get_pointer(&readers, op_result(op));
+        kernels[i] = kernel == block ? NULL : kernel;
+        Values inputs = op_inputs(drawing->scratch, op);
+        EACH (j, inputs) {
+            const void *other = map_get_pointer(&readers, inputs.items[j]);
+            bool is_alone = kernel && (!other || other == kernel);
+            map_set_pointer(drawing->scratch, &readers, inputs.items[j], is_alone ? kernel : block);
+        }
+    }
+    return kernels;
+}
+
 static void draw_block(Drawing *drawing, const Block *block, Names argument_names) {
     EACH (i, block->arguments) {
         const Value *argument = block->arguments.items[i];
@@ -101,8 +131,9 @@ static void draw_block(Drawing *drawing, const Block *block, Names argument_name
                         draw_port(drawing, argument_names, i, argument));
     }
     Map clusters = {0};
+    const void **kernels = find_kernels(drawing, block);
     EACH (i, block->ops)
-        draw_in_kernel(drawing, &clusters, block->ops.items[i]);
+        draw_in_kernel(drawing, &clusters, block->ops.items[i], kernels[i]);
 }
 
 static const char *op_style(const Op *op) {
@@ -166,7 +197,7 @@ static void draw_op(Drawing *drawing, const Op *op) {
 }
 
 static void draw_function(Drawing *drawing, const Function *function) {
-    open_cluster(drawing, function->role == ROLE_WHOLE
+    open_cluster(drawing, function->role == ROLE_WHOLE || function->role == ROLE_PREPARE
                               ? function->name
                               : string_format(drawing->scratch, "%s (%s)", function->name,
                                               role_name(function->role)));

@@ -42,7 +42,7 @@ sluice dump mixed.slc -e forward --all >all.txt
 sluice dump filter.slc --format dot >graph.dot
 holds graph.dot digraph
 sluice dump filter.slc --format dot --after lower >fused.dot
-holds fused.dot label=kernel
+holds fused.dot label=kernel "~"
 
 sluice explain filter.slc --dim B=2 --dim T=10 >explained.txt
 holds explained.txt 'filter.slc:7: y, last = recur' '    scan: ' 'parameters: 80 in 4 tensors' \
