@@ -1,17 +1,20 @@
 #include "tests/fuzz/targets.h"
 
 #include "frontend/frontend.h"
+#include "frontend/onnx/import.h"
 #include "ir/parse.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "runtime/host/format/format.h"
+#include "runtime/host/text/tokenizer.h"
 
 #include <stdlib.h>
 
 struct FuzzTarget {
     const char *name;
-    Module *(*parse)(const Source *source, Error *error); /* one of these two */
+    Module *(*parse)(const Source *source, Error *error); /* one of these three */
     bool (*read)(Reading *reading);
+    bool (*accepts)(const Source *source, Error *error);
 };
 
 static void require(bool holds, const char *promise, const Error *error) {
@@ -36,10 +39,31 @@ static Module *parse_ir(const Source *source, Error *error) {
     return module_parse(error->arena, source, error);
 }
 
+static bool accepts_onnx(const Source *source, Error *error) {
+    return onnx_import(source, &(OnnxOptions){.library_path = "models"}, &(OnnxImport){0}, error);
+}
+
+/* A tokenizer may lack a token for some of the text, which is no fault of the parser's. */
+static bool accepts_tokenizer(const Source *source, Error *error) {
+    static const char sample[] = "ab  ab's \xc3\xa9 11<|end|>\n";
+    const Tokenizer *tokenizer = tokenizer_parse(error->arena, source, error);
+    if (!tokenizer) return false;
+    Tokens tokens = {0};
+    tokenizer_encode(tokenizer, &(Source){"sample", sample, sizeof sample - 1, false}, &tokens,
+                     &(Error){.arena = error->arena});
+    Decoder decoder = {.tokenizer = tokenizer};
+    Text text = {.arena = error->arena};
+    EACH (i, tokens)
+        decoder_push(&decoder, tokens.items[i], &text);
+    decoder_flush(&decoder, &text);
+    return true;
+}
+
 static bool accepts_text(const FuzzTarget *target, const unsigned char *bytes, size_t size,
                          Error *error) {
     Source *source = NEW(error->arena, Source);
     *source = (Source){"input", string_copy(error->arena, (const char *)bytes, size), size, false};
+    if (target->accepts) return target->accepts(source, error);
     Module *module = target->parse(source, error);
     if (!module) return false;
     require(module_verify(module, error), "a module is valid", error);
@@ -66,7 +90,7 @@ static bool accepts_tensors(const FuzzTarget *target, const unsigned char *bytes
 bool fuzz_parse(const FuzzTarget *target, const unsigned char *bytes, size_t size) {
     Arena arena = {0};
     Error error = {.arena = &arena};
-    bool ok = (target->parse ? accepts_text : accepts_tensors)(target, bytes, size, &error);
+    bool ok = (target->read ? accepts_tensors : accepts_text)(target, bytes, size, &error);
     if (ok)
         require(!error.fault, "success leaves no error", &error);
     else
@@ -77,14 +101,16 @@ bool fuzz_parse(const FuzzTarget *target, const unsigned char *bytes, size_t siz
 
 const FuzzTarget *fuzz_target(const char *name) {
     static const FuzzTarget targets[] = {
-        {"language", parse_language, NULL},
-        {"ir", parse_ir, NULL},
-        {"safetensors", NULL, safetensors_read},
-        {"npy", NULL, npy_read},
-        {"npz", NULL, npz_read},
-        {"csv", NULL, csv_read},
-        {"wav", NULL, wav_read},
-        {"idx", NULL, idx_read},
+        {"language", .parse = parse_language},
+        {"ir", .parse = parse_ir},
+        {"onnx", .accepts = accepts_onnx},
+        {"tokenizer", .accepts = accepts_tokenizer},
+        {"safetensors", .read = safetensors_read},
+        {"npy", .read = npy_read},
+        {"npz", .read = npz_read},
+        {"csv", .read = csv_read},
+        {"wav", .read = wav_read},
+        {"idx", .read = idx_read},
     };
     for (int i = 0; name && i < COUNT_OF(targets); i++)
         if (string_equal(name, targets[i].name)) return &targets[i];
