@@ -29,8 +29,10 @@ void point_at(Elaborator *e, Span span) {
 }
 
 void spend_steps(Elaborator *e, int64_t count) {
-    if (count > STEP_LIMIT - e->steps || e->module->value_count > VALUE_LIMIT)
-        reject(e, "the model is too large once unrolled; a long loop should be a `recur`");
+    bool is_long = count > STEP_LIMIT - e->steps;
+    if (is_long || e->module->value_count > VALUE_LIMIT)
+        reject(e, "once unrolled, the model has more than %d %s; a long loop should be a `recur`",
+               is_long ? STEP_LIMIT : VALUE_LIMIT, is_long ? "steps" : "tensors");
     e->steps += count;
 }
 

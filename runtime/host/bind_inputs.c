@@ -157,10 +157,12 @@ static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
     const Input *input = &binder->inputs[index];
     if (input->is_zero) return true;
+
     if (!input->tensor)
         return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
                        "no input gives `%s` (%s); add -i %s=FILE", argument->name,
                        argument->type_text, argument->name);
+    if (!tensor_check_meaning(input->tensor, argument->type, binder->error)) return false;
     return fit_shape(argument, input, &binder->arguments[index]) || report_mismatch(binder, index);
 }
 

@@ -68,11 +68,20 @@ static bool can_share(const HostTensor *tensor, HostType type, size_t count) {
     return true;
 }
 
+bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error) {
+    if (!tensor->is_taken_as_text || type != HOST_F32) return true;
+    return fail_as(error, FAULT_INPUT,
+                   "%s is taken as text, but floats are wanted; put `csv:` before its name for the "
+                   "numbers in it, or `text:` for its bytes",
+                   tensor_label(error->arena, tensor));
+}
+
 bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
                     HostTensor *converted, Error *error) {
     if (tensor->refusal)
         return fail_as(error, FAULT_INPUT, "%s %s", tensor_label(error->arena, tensor),
                        tensor->refusal);
+    if (!tensor_check_meaning(tensor, type, error)) return false;
     const HostTensor source = *tensor;
     HostTensor result = source;
     size_t count = (size_t)tensor_element_count(&source);

@@ -42,9 +42,10 @@ typedef struct HostTensor {
     HostType type;
     int rank;
     int64_t shape[HOST_MAX_RANK];
-    const void *data;    /* may be misaligned: read it through tensor_convert */
-    const char *refusal; /* or NULL; why it has no data, reported when it is converted */
-    int sample_rate;     /* of a WAV file, or 0 */
+    const void *data;      /* may be misaligned: read it through tensor_convert */
+    const char *refusal;   /* or NULL; why it has no data, reported when it is converted */
+    int sample_rate;       /* of a WAV file, or 0 */
+    bool is_taken_as_text; /* a file's bytes, though no `text:` asked for them */
 } HostTensor;
 
 int64_t tensor_element_count(const HostTensor *tensor);
@@ -68,6 +69,9 @@ void store_release(TensorStore *store);
 
 /* Gives a tensor whose type and shape are set uninitialised data, and returns that, or NULL. */
 void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error);
+
+/* Refuses to make floats of a text's bytes, since the user more likely meant the numbers in it. */
+bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error);
 
 /* The tensor with aligned elements of `type`: HOST_F32, HOST_I32, HOST_I64, HOST_BOOL, HOST_F64 or
  * its own. Data that is right already is shared. Floats are rounded to the nearest; a finite value

@@ -49,6 +49,7 @@ const HostTensor *tensor_file_find(const TensorFile *file, const char *name) {
 typedef struct Location {
     FileFormat format;
     const char *path, *columns;
+    bool has_prefix;
 } Location;
 
 /* The file's type, as in S_ISREG, or 0 if there is none. */
@@ -71,9 +72,9 @@ static Location take_format_prefix(const char *argument) {
     for (FileFormat format = FORMAT_UNKNOWN + 1; format < FORMAT_COUNT; format++) {
         size_t length = strlen(FORMATS[format].name);
         if (strncmp(argument, FORMATS[format].name, length) == 0 && argument[length] == ':')
-            return (Location){format, argument + length + 1, NULL};
+            return (Location){format, argument + length + 1, .has_prefix = true};
     }
-    return (Location){FORMAT_UNKNOWN, argument, NULL};
+    return (Location){.path = argument};
 }
 
 /* Paths and column names may both have colons, so the path ends where it names a file. */
@@ -161,8 +162,11 @@ bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file
     file->format = location.format ? location.format : format_by_contents(&reading);
     if (location.columns && file->format != FORMAT_CSV)
         return fail_as(error, FAULT_USAGE, "%s: only a CSV file has columns to choose", argument);
-    return is_index ? safetensors_read_shards(&reading, location.path)
-                    : FORMATS[file->format].read(&reading);
+    if (is_index) return safetensors_read_shards(&reading, location.path);
+    if (!FORMATS[file->format].read(&reading)) return false;
+    if (file->format == FORMAT_TEXT)
+        file->tensors.items[0]->is_taken_as_text = !location.has_prefix;
+    return true;
 }
 
 /* Writing */

@@ -41,6 +41,14 @@ echo_model f32
 prints 'y: f32 = 7' "${run[@]}" -i number.csv
 
 echo_model 'f32[T]'
+# Numbers in a text file aren't its bytes.
+cp one.csv one.txt
+for input in one.txt -; do
+  refuses 1 "${run[@]}" -i $input <one.csv
+  says 'taken as text' csv:
+done
+prints 'y: f32[3] = 1 2 3' "${run[@]}" -i csv:one.txt
+prints 'y: f32[3] = 72 105 10' "${run[@]}" -i text:text.txt
 seq 1 200 >long.csv
 prints $'y: f32[200], from 1 to 200, mean 100.5\n  1 2 3 4 ... 197 198 199 200' "${run[@]}" -i long.csv
 

@@ -41,7 +41,7 @@ sluice dump mixed.slc -e forward --all >all.txt
 ! grep -q '# after scan' all.txt || fail "a pass that changed nothing is shown"
 sluice dump filter.slc --format dot >graph.dot
 holds graph.dot digraph
-sluice dump filter.slc --format dot --after lower >fused.dot
+sluice dump "$root/models/recurrent/lstm.slc" --format dot --after lower >fused.dot
 holds fused.dot label=kernel "~"
 
 sluice explain filter.slc --dim B=2 --dim T=10 >explained.txt

@@ -45,16 +45,16 @@ for size in 1 3 32; do
 done
 probe -i series.csv --dim T=4 --validation 0.2 --validation-size 2 --steps 1
 result validation_start '== 184'
-probe -i series.csv --dim T=50 --validation-input series.txt --steps 1
+probe -i series.csv --dim T=50 --validation-input text:series.txt --steps 1
 result validation_start '== 20'
 
-probe -i series.txt --dim T=7 --steps 20
+probe -i text:series.txt --dim T=7 --steps 20
 each_step 'x0 == 20 + number && y0 == x0 + 1 && y1 == x0 + 7'
 probe -i series.csv --dim T=7 -D ahead=2 --steps 20
 each_step 'y0 == x0 + 7 && y1 == x0 + 8'
 probe -i series.csv --dim T=7 --offset x=3 --offset y=10 --steps 20
 each_step 'x0 == 103 + number && y0 == x0 + 7'
-probe -i x=series.csv -i y=series.txt --dim T=7 --steps 20
+probe -i x=series.csv -i y=text:series.txt --dim T=7 --steps 20
 each_step 'y0 == x0 - 80'
 
 # A WAV file of 8-bit samples, which are the text's bytes.
@@ -90,7 +90,7 @@ try 1 -i x=series.csv --dim T=4
 says 'no file gives the argument `y`'
 try 2 -i z=series.csv --dim T=4
 says 'no batch argument `z`'
-try 2 -i series.csv -i series.txt --dim T=4
+try 2 -i series.csv -i text:series.txt --dim T=4
 says 'given twice'
 try 2 -i series.csv --dim T=4 --offset y=-1
 says 'takes a whole number'

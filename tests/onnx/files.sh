@@ -43,6 +43,15 @@ is_refused() {
 { echo 'initializer { name: "w" data_type: 1 dims: 3 float_data: 1 }' && outputs w; } |
   is_refused 'should have 3 elements of float'
 
+graph=$(node Relu x y && outputs y)
+for _ in {1..34}; do graph=$(node If c y "then_branch={ $graph }" && outputs y); done
+is_refused 'nested too deeply' <<<"$graph"
+{ input x float 2 && echo 'node { op_type: "F" domain: "my" input: "x" output: "y" }' && outputs y; } |
+  model endless.onnx 17 'opset_import { domain: "my" version: 1 } functions { name: "F" domain: "my" input: "x" output: "y"
+    opset_import { domain: "my" version: 1 } node { op_type: "F" domain: "my" input: "x" output: "y" } }'
+refuses 1 interpret endless.onnx
+says '`F` calls itself'
+
 head -c 40 residual.onnx >cut.onnx
 refuses 1 interpret cut.onnx
 says 'cut.onnx: the file is truncated'

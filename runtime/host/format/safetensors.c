@@ -144,8 +144,10 @@ static json_t *parse_json(Reading *reading, size_t offset, size_t size, const ch
 bool safetensors_read(Reading *reading) {
     if (!reading_require(reading, 0, LENGTH_SIZE, "its header's length")) return false;
     uint64_t length = load_little_endian(reading->bytes, LENGTH_SIZE);
-    if (length > HEADER_LIMIT || !reading_may_have(reading, LENGTH_SIZE, "{"))
+    if (length > UINT32_MAX || !reading_may_have(reading, LENGTH_SIZE, "{"))
         return reading_fail(reading, "this is not a safetensors file");
+    if (length > HEADER_LIMIT)
+        return reading_fail(reading, "its header is longer than %d bytes", HEADER_LIMIT);
     if (!reading_require(reading, LENGTH_SIZE, length, "its header")) return false;
     json_t *header = parse_json(reading, LENGTH_SIZE, length, "header");
     bool ok = header && read_header(reading, header, LENGTH_SIZE + length);

@@ -97,6 +97,9 @@ static bool read_vocabulary(Reader *reader, bool takes_whole_words) {
     json_t *value;
     json_object_foreach(reader->vocabulary, name, value) {
         int32_t token = token_of(value);
+        if (json_integer_value(value) >= TOKEN_LIMIT)
+            return fail_as(reader->error, FAULT_INPUT, "%s has more than %d tokens", reader->path,
+                           TOKEN_LIMIT);
         if (token == NO_TOKEN) return damaged(reader, "vocabulary");
         Bytes bytes = bytes_named(reader, name);
         set_spelling(reader->arena, tokenizer, token, bytes.data ? bytes : copy_of(reader, name));

@@ -205,7 +205,8 @@ bool dataset_create(Dataset *dataset, Batch *batch, TensorStore *store, const Da
     *dataset = (Dataset){.windows = windows};
     for (int i = 0; i < count; i++) {
         matches[i] = (Match){.argument = batch->columns.items[i].argument, .window = &windows[i]};
-        if (!find_source(&matches[i], files, error) || !find_offset(&matches[i], offsets, error))
+        if (!find_source(&matches[i], files, error) || !find_offset(&matches[i], offsets, error) ||
+            !tensor_check_meaning(matches[i].tensor, matches[i].argument->type, error))
             return false;
         infer_dimensions(&matches[i], batch->dimensions);
     }
