@@ -1,1 +1,1 @@
-"""Times Sluice beside PyTorch, torch.compile, JAX and ONNX Runtime. Start it with bench/run."""
+"""Times Sluice beside other frameworks and compilers. Start it with bench/run."""

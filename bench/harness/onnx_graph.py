@@ -1,7 +1,6 @@
 """ONNX graphs written by hand, because the exporters unroll recurrences."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,16 @@ from onnx import helper, numpy_helper
 from .workload import Array
 
 
+def unshaped(name: str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+
+
 class Graph:
     """A graph under construction. Arguments that are not names become constants."""
 
     def __init__(self, prefix: str = "v") -> None:
         self.prefix = prefix
+        self.opset = 18
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
@@ -46,18 +50,14 @@ class Graph:
         names = [f"{body.prefix}in{i}" for i in range(len(sequences) + 1)]
         new = step(body, *names)
         outputs = [new, body("Identity", new)] if isinstance(new, str) else new
-        proto = body.finish(dict.fromkeys(names), outputs)
+        proto = body.finish([unshaped(name) for name in names], outputs)
         _, stacked = self.multi(
             2, "Scan", state, *sequences, body=proto, num_scan_inputs=len(sequences)
         )
         return stacked
 
-    def finish(self, inputs: Mapping[str, Any], outputs: Sequence[str]) -> onnx.GraphProto:
-        info = partial(helper.make_tensor_value_info, elem_type=onnx.TensorProto.FLOAT)
-        return helper.make_graph(
-            self.nodes,
-            self.prefix,
-            [info(name, shape=shape) for name, shape in inputs.items()],
-            [info(name, shape=None) for name in outputs],
-            self.constants,
-        )
+    def finish(
+        self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[str]
+    ) -> onnx.GraphProto:
+        results = [unshaped(name) for name in outputs]
+        return helper.make_graph(self.nodes, self.prefix, inputs, results, self.constants)

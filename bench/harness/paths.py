@@ -5,3 +5,4 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent
 BUILD = ROOT / "build"
+OUTPUT = BUILD / "bench"

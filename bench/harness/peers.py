@@ -1,7 +1,11 @@
-"""Adapters: a function in some peer's terms, and its NumPy arguments, become a Variant."""
+"""Adapters: a function in some peer's terms, and its NumPy arguments, become a Variant.
+
+An argument for PyTorch or JAX may also be a list or dictionary of arrays.
+"""
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 import onnxruntime as ort
 import torch
-from onnx import helper
 
-from .onnx_graph import Graph
-from .workload import Array, Call, Peer, Variant, zeros
+from .onnx_job import Job, empty_job
+from .paths import OUTPUT
+from .workload import Array, Call, Peer, Variant
 
 
 def configure(threads: int) -> None:
@@ -23,6 +27,7 @@ def configure(threads: int) -> None:
     torch.set_grad_enabled(False)
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.config.update("jax_compilation_cache_dir", str(OUTPUT / "cache" / "jax"))
 
 
 def reset() -> None:
@@ -51,53 +56,64 @@ def jax_gradients(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda cotangent, *args: jax.vjp(function, *args)[1](cotangent)
 
 
-def on_torch(peer: Peer, name: str, function: Callable[..., Any], *args: Array) -> Variant:
-    return Variant(peer, name, lambda: partial(function, *map(torch.tensor, args)))
+def on_torch(peer: Peer, name: str, function: Callable[..., Any], *args: Any) -> Variant:
+    return Variant(peer, name, lambda: partial(function, *jax.tree.map(torch.tensor, args)))
 
 
-def on_jax(name: str, function: Callable[..., Any], *args: Array) -> Variant:
+@dataclass(frozen=True)
+class JaxVariant(Variant):
+    function: Callable[..., Any]
+    args: Sequence[Any]
+
+
+def on_jax(name: str, function: Callable[..., Any], *args: Any) -> Variant:
     def build() -> Call:
-        arrays = [jnp.asarray(a) for a in args]
-        jitted = jax.jit(function)
-        return lambda: jitted(*arrays)
+        return partial(jax.jit(function), *jax.tree.map(jnp.asarray, args))
 
-    return Variant(Peer.JAX, name, build)
+    return JaxVariant(Peer.JAX, name, build, function, args)
 
 
-def on_onnx(name: str, function: Callable[..., Sequence[str]], *args: Array) -> Variant:
-    """Run function(graph, *input names) -> output names, with inputs and outputs bound."""
+@dataclass(frozen=True)
+class OnnxVariant(Variant):
+    make_job: Callable[[], Job]
 
-    def build() -> Call:
-        graph = Graph()
-        feeds = {f"x{i}": a for i, a in enumerate(args)}
-        names = list(function(graph, *feeds))
-        model = helper.make_model(
-            graph.finish({key: a.shape for key, a in feeds.items()}, names),
-            opset_imports=[helper.make_opsetid("", 18)],
-            ir_version=10,
-        )
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.log_severity_level = 3
-        session = ort.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
-        outputs = [np.zeros_like(y) for y in session.run(names, feeds)]
-        binding = session.io_binding()
-        for key, array in feeds.items():
-            binding.bind_cpu_input(key, array)
-        for key, array in zip(names, outputs, strict=True):
-            binding.bind_output(key, "cpu", 0, np.float32, array.shape, array.ctypes.data)
 
-        def call() -> list[Array]:
+def start_onnx_runtime(job: Job) -> Call:
+    """Every input and output is bound beforehand."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 3
+    session = ort.InferenceSession(
+        job.model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+    inputs, outputs = session.get_inputs(), session.get_outputs()
+    feeds = {each.name: array for each, array in zip(inputs, job.first_inputs(), strict=True)}
+    result, steps = job.lay_out([y.shape for y in session.run(None, feeds)])
+    bindings = [session.io_binding() for _ in steps]
+    for binding, (read, written) in zip(bindings, steps, strict=True):
+        for each, x in zip(inputs, read, strict=True):
+            binding.bind_input(each.name, "cpu", 0, x.dtype, x.shape, x.ctypes.data)
+        for each, y in zip(outputs, written, strict=True):
+            binding.bind_output(each.name, "cpu", 0, y.dtype, y.shape, y.ctypes.data)
+
+    def call(_buffers: object = steps) -> Array:
+        for binding in bindings:
             session.run_with_iobinding(binding)
-            return outputs
+        return result
 
-        return call
-
-    return Variant(Peer.ONNX, name, build)
+    return call
 
 
-def empty_onnx_call() -> Call:
-    """What calling ONNX Runtime from Python costs, whatever the model."""
-    return on_onnx("Identity", lambda graph, x: [graph("Identity", x)], zeros(1, 1)).build()
+def on_onnx_job(name: str, make_job: Callable[[], Job]) -> Variant:
+    return OnnxVariant(
+        Peer.ONNX,
+        name,
+        lambda: start_onnx_runtime(make_job()),
+        make_job,
+        build_empty=lambda: start_onnx_runtime(empty_job()),
+    )
+
+
+def on_onnx(name: str, function: Callable[..., Sequence[str]], *args: Any) -> Variant:
+    """Run function(graph, *input names) -> output names."""
+    return on_onnx_job(name, partial(Job.of, function, args))

@@ -2,9 +2,8 @@
 
 import json
 import subprocess
-import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,61 +11,72 @@ import numpy as np
 
 from .measure import Outcome, compare
 from .paths import ROOT
-from .workload import Array, Case, Model
-
-UNTIMED_BACKENDS = {"interp"}
-
-
-def save(path: Path, tensors: Mapping[str, Any]) -> str:
-    np.savez(path, **tensors)
-    return str(path)
+from .results import BACKEND_NAMES
+from .workload import Array, Case
 
 
-@dataclass(frozen=True)
+def compiled_backends(command: Path) -> list[str]:
+    words = subprocess.check_output([command, "--version"], text=True).split()
+    return [backend for backend in BACKEND_NAMES if backend in words]
+
+
 class Sluice:
-    command: Path
-    backend: str | None  # None is the command's default.
-    threads: int
+    """One case, with its files in `folder`."""
 
-    def call(self, subcommand: str, model: Model, *flags: str) -> str:
-        line = [str(self.command), subcommand, model.path, "--threads", str(self.threads), *flags]
-        for name, value in model.defines.items():
-            line += ["-D", f"{name}={json.dumps(value)}"]
-        if model.entry:
-            line += ["-e", model.entry]
-        if self.backend:
-            line += ["--backend", self.backend]
-        if model.stream and self.backend not in UNTIMED_BACKENDS:
-            line += ["--stream", model.stream, "--chunk", "1"]
+    def __init__(self, command: Path, case: Case, threads: int, folder: Path) -> None:
+        self.command, self.case, self.model, self.folder = command, case, case.model, folder
+        self.flops = 0.0  # In a timed call, as the model is written.
+        self.flags = ["--threads", str(threads), *self.model.flags]
+        for name, value in self.model.defines.items():
+            self.flags += ["-D", f"{name}={json.dumps(value)}"]
+        if self.model.entry:
+            self.flags += ["-e", self.model.entry]
+        if self.model.checkpoint or self.model.weights:
+            weights = self.model.checkpoint or self.save("weights", self.model.weights)
+            self.flags += ["-w", str(weights)]
+
+    def save(self, name: str, tensors: Mapping[str, Any]) -> str:
+        path = self.folder / f"{name}.npz"
+        np.savez(path, **tensors)
+        return str(path)
+
+    def call(self, subcommand: str, backend: str, *flags: str) -> str:
+        line = [str(self.command), subcommand, self.model.path, "--backend", backend]
+        line += [*self.flags, *flags]
+        if self.model.stream and backend in BACKEND_NAMES:
+            line += ["--stream", self.model.stream, "--chunk", "1"]
         return subprocess.run(line, cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
-    def run(self, model: Model, weights: str, folder: Path) -> Array:
-        inputs, outputs = save(folder / "inputs.npz", model.inputs), folder / "outputs.npz"
-        vjp = (
-            ["--vjp", save(folder / "cotangents.npz", model.cotangents)] if model.cotangents else []
-        )
-        self.call("run", model, "-w", weights, "-i", inputs, "-o", str(outputs), *vjp)
+    def check(self, backend: str, reference: Array) -> Outcome:
+        outputs = self.folder / "outputs.npz"
+        flags = ["-i", self.save("inputs", self.model.inputs), "-o", str(outputs)]
+        if self.model.cotangents:
+            flags += ["--vjp", self.save("cotangents", self.model.cotangents)]
+        try:
+            self.call("run", backend, *flags)
+        except subprocess.CalledProcessError as problem:
+            return failed(problem)
         with np.load(outputs) as results:
-            return np.asarray(results[model.result], np.float32)
+            result = np.asarray(results[self.model.result], np.float32)
+        return compare(self.case.to_peer_layout(result), reference)
 
-    def time(self, model: Model, weights: str, folder: Path) -> float:
-        dims = [flag for name, size in model.dims.items() for flag in ("--dim", f"{name}={size}")]
-        if not dims:
+    def time(self, backend: str, duration: float, so_far: Outcome) -> Outcome:
+        """The outcome, with the lesser of its time and a new one."""
+        if so_far.failure or backend not in BACKEND_NAMES:
+            return so_far
+        model = self.model
+        flags = [flag for name, size in model.dims.items() for flag in ("--dim", f"{name}={size}")]
+        if not flags:
             cotangents = {f"cotangent.{name}": g for name, g in (model.cotangents or {}).items()}
-            dims = ["-i", save(folder / "timed.npz", {**model.inputs, **cotangents})]
-        vjp = ["--vjp"] if model.cotangents else []
-        report = self.call("bench", model, "-w", weights, "--json", *dims, *vjp)
-        return float(json.loads(report)["min_seconds"])
+            flags = ["-i", self.save("timed", {**model.inputs, **cotangents})]
+        flags += ["--json", "--seconds", str(duration), *(["--vjp"] if model.cotangents else [])]
+        try:
+            report = json.loads(self.call("bench", backend, *flags))
+        except subprocess.CalledProcessError as problem:
+            return failed(problem)
+        self.flops, seconds = report["flops"], report["min_seconds"]
+        return replace(so_far, seconds=min(seconds, so_far.seconds or seconds))
 
-    def measure(self, case: Case, reference: Array) -> Outcome:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            weights = save(folder / "weights.npz", case.model.weights)
-            try:
-                result = self.run(case.model, weights, folder)
-                checked = compare(case.to_peer_layout(result), reference)
-                if checked.failure or self.backend in UNTIMED_BACKENDS:
-                    return checked
-                return replace(checked, seconds=self.time(case.model, weights, folder))
-            except subprocess.CalledProcessError as problem:
-                return Outcome(failure=problem.stderr.strip() or str(problem))
+
+def failed(problem: subprocess.CalledProcessError) -> Outcome:
+    return Outcome(failure=problem.stderr.strip() or str(problem))

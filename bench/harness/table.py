@@ -1,58 +1,91 @@
-"""The table of results."""
+"""The table of results, for the terminal and as Markdown. A cell has a figure for each back end."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from .measure import Outcome
-from .workload import Peer, Workload
+from .results import BACKEND_NAMES, Row, backends_of
+from .workload import Peer
 
-HEADINGS = [
-    "workload",
-    *(peer.value for peer in Peer),
-    "limit.c",
-    "back end",
-    "Sluice",
-    "peer/Sluice",
-    "target",
-    "Sluice/limit",
-    "error",
-]
+FIGURE_WIDTH = 7
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
+def figure(value: float | None) -> str:
+    if value is None:
         return "-"
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.2f} us"
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
-def ratio(dividend: float | None, divisor: float | None) -> str:
-    return f"{dividend / divisor:.2f}x" if dividend and divisor else "-"
+def unit_of(seconds: float) -> tuple[str, float]:
+    return ("ms", 1e3) if seconds >= 2e-4 else ("µs", 1e6)
 
 
-def print_cells(name: str, *cells: str) -> None:
-    widths = (max(len(heading), 9) for heading in HEADINGS[1:])
-    padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-    print(name.ljust(15), *padded, sep="  ", flush=True)
+def duration(seconds: float) -> str:
+    unit, scale = unit_of(seconds)
+    return f"{figure(seconds * scale)} {unit}"
 
 
-def print_heading() -> None:
-    print_cells(*HEADINGS)
+def headings(backends: Sequence[str]) -> list[str]:
+    names = " / ".join(BACKEND_NAMES.get(backend, backend) for backend in backends)
+    peers = [peer.value for peer in Peer]
+    ratios = ["against", "speed-up", "target", "share of the limit"]
+    return ["workload", "unit", *peers, "limit.c", f"Sluice, {names}", *ratios, "error"]
 
 
-def print_row(
-    workload: Workload,
-    peers: Mapping[Peer, float],
-    limit: float | None,
-    backend: str,
-    sluice: Outcome,
-) -> None:
-    print_cells(
-        workload.name,
-        *(duration(peers.get(peer)) for peer in Peer),
-        duration(limit),
-        backend,
-        "failed" if sluice.failure else duration(sluice.seconds),
-        ratio(min(peers.values(), default=None), sluice.seconds),
-        f"{workload.target:g}x",
-        ratio(sluice.seconds, limit),
-        "-" if sluice.error is None else f"{sluice.error:.0e}",
-    )
+def lines(row: Row, backends: Sequence[str]) -> Iterator[list[str]]:
+    """There is a second line if the fastest peer isn't one that the target was set against."""
+    times = [*row.peers.values(), *(each.seconds for each in row.sluice.values())]
+    unit, scale = unit_of(min(filter(None, times), default=1))
+
+    def time(seconds: float | None) -> str:
+        return figure(seconds and seconds * scale)
+
+    def each(cell: Callable[[str], str]) -> str:
+        return " / ".join(cell(backend) if backend in row.sluice else "-" for backend in backends)
+
+    def own_time(backend: str) -> str:
+        return "failed" if row.sluice[backend].failure else time(row.sluice[backend].seconds)
+
+    def speed_up(peer: Peer, backend: str) -> str:
+        return figure(row.over_sluice(row.peers[peer], backend))
+
+    def share(backend: str) -> str:
+        ratio = row.over_sluice(max(row.limits.values()), backend)
+        return "-" if ratio is None else f"{ratio:.0%}"
+
+    ratios = [[p.value, each(partial(speed_up, p)), f"{t:g}"] for p, t in row.targets().items()]
+    binding = max(row.limits, key=row.limits.__getitem__, default=None)
+    errors = [outcome.error for outcome in row.sluice.values() if outcome.error is not None]
+    start = [row.workload.name, unit, *(time(row.peers.get(peer)) for peer in Peer)]
+    start += [time(row.kernel), each(own_time)]
+    end = [f"{each(share)} {binding}" if binding else "-", f"{max(errors):.0e}" if errors else "-"]
+    yield [*start, *(ratios[0] if ratios else "---"), *end]
+    for more in ratios[1:]:
+        yield [*[""] * len(start), *more, *[""] * len(end)]
+
+
+def print_cells(cells: Sequence[str], backends: Sequence[str]) -> None:
+    wide = {"against": max(len(peer.value) for peer in Peer), "speed-up": 13, "unit": 4}
+    widths = (wide.get(name, max(len(name), FIGURE_WIDTH)) for name in headings(backends)[1:])
+    padded = (cell.rjust(width) for cell, width in zip(cells[1:], widths, strict=True))
+    print(cells[0].ljust(15), *padded, sep="  ", flush=True)
+
+
+def print_heading(backends: Sequence[str]) -> None:
+    print_cells(headings(backends), backends)
+
+
+def print_row(row: Row, backends: Sequence[str]) -> None:
+    for cells in lines(row, backends):
+        print_cells(cells, backends)
+
+
+def markdown(rows: Sequence[Row]) -> str:
+    """Without the errors' column: a sentence gives the largest."""
+    backends = backends_of(rows)
+    heading = [f"`{name}`" if name == "limit.c" else name for name in headings(backends)[:-1]]
+    table = [heading, ["---"] * len(heading)]
+    for row in rows:
+        table += [[name and f"`{name}`", *rest] for name, *rest, _ in lines(row, backends)]
+    error = max((each.error or 0 for row in rows for each in row.sluice.values()), default=0)
+    text = "".join(f"| {' | '.join(cells)} |\n" for cells in table)
+    return f"{text}\nSluice's results differ by at most {error:.0e} of the largest value.\n"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ class Peer(Enum):
     COMPILE = "torch.compile"
     JAX = "JAX"
     ONNX = "ONNX Runtime"
+    IREE = "IREE"
+    CGEN = "emx-onnx-cgen"
+
+
+FRAMEWORKS = Peer.TORCH, Peer.COMPILE, Peer.JAX, Peer.ONNX
+LEAD = 1.2  # The target wherever no other was set.
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Variant:
     peer: Peer
     name: str
     build: Callable[[], Call]
+    # A call that computes nothing, for a peer that a program would step from C and not from Python.
+    build_empty: Callable[[], Call] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,13 @@ class Model:
     defines: Mapping[str, int | bool]
     dims: Mapping[str, int]  # Without any, it is timed on `inputs` rather than on random ones.
     weights: Mapping[str, Array]
-    inputs: Mapping[str, Array]
+    inputs: Mapping[str, NDArray[Any]]
     result: str  # The one that the peers compute.
     stream: str | None = None  # A dimension to push along, one position at a time.
     cotangents: Mapping[str, Array] | None = None  # Of results; the gradients are then timed too.
     entry: str | None = None  # If it isn't the default one.
+    flags: Sequence[str] = ()
+    checkpoint: Path | None = None  # A file or folder that has the weights already.
 
 
 @dataclass(frozen=True)
@@ -50,16 +61,18 @@ class Case:
     variants: Sequence[Variant]
     model: Model
     to_peer_layout: Callable[[Array], Array] = field(default=lambda result: result.swapaxes(0, 1))
+    steps: int = 1  # Of a stream, in each of the peers' calls.
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     make_case: Callable[[], Case]
-    target: float  # For the fastest peer's time divided by Sluice's.
+    target: float = LEAD  # For the fastest rival's time divided by Sluice's.
+    rivals: tuple[Peer, ...] = FRAMEWORKS  # The peers that the target was set against.
     threads: int = 2
     has_kernel: bool = False  # In limit.c.
-    flops: int = 0  # Without a kernel, the limit is these at the machine's peak.
+    flops: int = 0  # That it needs, if the model as written asks for more.
 
 
 def normal(*shape: int, scale: float = 1.0) -> Array:

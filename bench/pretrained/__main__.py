@@ -1,13 +1,10 @@
 """Checks checkpoints against transformers, and times their decoding."""
 
 import argparse
-import subprocess
 import sys
-from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
-from harness.limit import build
+from harness import limit
+from harness.checkpoints import checkpoint_folder
 
 from . import llama_cpp
 from .executable import Executable
@@ -37,7 +34,7 @@ def check(ours: Executable, theirs: Reference, count: int) -> bool:
 def race(ours: Executable, theirs: Reference, count: int) -> None:
     start = min(ours.seconds_to_first_token(PROMPTS[0]) for _ in range(RUNS))
     print(f"  built in {ours.build_seconds:.1f} s, and gives its first token after {start:.2f} s")
-    bandwidth = float(subprocess.check_output([build("bandwidth"), str(ours.threads)]))
+    bandwidth = limit.bandwidth(ours.threads)
     rate = max(ours.rate(PROMPTS[0], count) for _ in range(RUNS))
     share = rate * theirs.bytes_per_token() / bandwidth
     print(f"  Sluice: {rate:.1f} tokens/s, {share:.0%} of {bandwidth / 1e9:.1f} GB/s")
@@ -57,10 +54,7 @@ def main() -> int:
     agree = True
     for name in options.checkpoints:
         print(name, flush=True)
-        folder = Path(name)
-        if not folder.is_dir():
-            wanted = ["*config.json", "tokenizer.json", "model*.safetensors*"]
-            folder = Path(snapshot_download(name, allow_patterns=wanted))
+        folder = checkpoint_folder(name)
         theirs = Reference(folder, options.threads)
         ours = Executable(folder, theirs.config.model_type, options.threads, options.flag)
         agree &= check(ours, theirs, options.tokens)

@@ -2,12 +2,31 @@
 
 from functools import partial
 
-from ..workload import Workload
-from . import aaren, gemm, gru, lstm, mamba, mingru, moe, processes, sparse
+from ..workload import Peer, Workload
+from . import (
+    aaren,
+    gemm,
+    gpt2,
+    gru,
+    lstm,
+    mamba,
+    mamba_lm,
+    min_lm,
+    mingru,
+    moe,
+    processes,
+    silero,
+    sparse,
+)
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
     return Workload(name, partial(gemm.product, m, k, n), target=1, flops=2 * m * k * n)
+
+
+def process(model: str, task: str) -> Workload:
+    make_case = partial(processes.regression, model, task == "train")
+    return Workload(f"{model}-{task}", make_case, target=3, rivals=(Peer.TORCH,), threads=1)
 
 
 WORKLOADS = {
@@ -20,7 +39,7 @@ WORKLOADS = {
             "mingru-narrow", partial(mingru.sequence, 1, 65536, 16), target=3.5, has_kernel=True
         ),
         Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
-        Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4),
+        Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4, flops=3 * 2**21),
         Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
         Workload("moe", partial(moe.layer, 2048, 256, 1024, 8), target=1.2, flops=2**32),
         Workload("sparsemax", partial(sparse.mapping, 1, 4096, 1024), target=5),
@@ -29,18 +48,18 @@ WORKLOADS = {
         Workload("entmax15-full", partial(sparse.mapping, 2, 4096, 1024, is_full=True), target=1),
         Workload("mingru-train", partial(mingru.training, 8, 512, 256), target=2),
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
-        Workload("lbanp-infer", partial(processes.regression, "lbanp", False), target=3, threads=1),
-        Workload("lbanp-train", partial(processes.regression, "lbanp", True), target=3, threads=1),
-        Workload(
-            "retreever-infer",
-            partial(processes.regression, "retreever", False),
-            target=3,
-            threads=1,
-        ),
-        Workload(
-            "retreever-train", partial(processes.regression, "retreever", True), target=3, threads=1
-        ),
         Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
         Workload("lstm-step", partial(lstm.step, 1, 32), target=25, threads=1, has_kernel=True),
+        Workload("minlm-infer", min_lm.inference),
+        Workload("minlm-train", min_lm.training),
+        Workload("gpt2-prefill", partial(gpt2.prefill, 128)),
+        Workload("gpt2-decode", partial(gpt2.decoding, 32)),
+        Workload("mamba-prefill", partial(mamba_lm.prefill, 128)),
+        Workload("mamba-decode", partial(mamba_lm.decoding, 32)),
+        process("lbanp", "infer"),
+        process("lbanp", "train"),
+        process("retreever", "infer"),
+        process("retreever", "train"),
+        Workload("silero-vad", partial(silero.stream, 64), threads=1),
     ]
 }

@@ -1,5 +1,6 @@
 """LBANP and ReTreever on GP regression, at the papers' sizes: inference, and a loss's gradients."""
 
+import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,10 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..onnx_job import Job, folded
+from ..peers import compiled, on_onnx_job
 from ..workload import Array, Case, Model, Peer, Variant, normal
 
 WIDTH, HEADS, HIDDEN, LAYERS, LATENTS = 64, 4, 128, 6, 8
@@ -64,7 +68,7 @@ class Layers:
         if self.fused_attention:
             mixed = functional.scaled_dot_product_attention(q, k, v, mask)
         else:
-            scores = q @ k.mT * q.shape[-1] ** -0.5
+            scores = q @ k.transpose(-1, -2) * (HEADS / WIDTH) ** 0.5
             mixed = (scores if mask is None else scores.where(mask, -math.inf)).softmax(-1) @ v
         return mixed.transpose(-2, -3).flatten(-2)
 
@@ -197,11 +201,18 @@ MODELS: dict[str, tuple[type[Lbanp | Retreever], str]] = {
 CHECKED_WEIGHT = "embedder.2.weight"
 
 
-def gradients(network: Lbanp | Retreever, *arguments: Tensor) -> Any:
+def gradients(loss: Callable[..., Tensor], weights: dict[str, Tensor], *arguments: Tensor) -> Any:
     with torch.enable_grad():
-        loss = network.loss(*arguments)
-        weights = [network.weights[CHECKED_WEIGHT], *network.weights.values()]
-        return torch.autograd.grad(loss, weights)
+        return torch.autograd.grad(loss(*arguments), [weights[CHECKED_WEIGHT], *weights.values()])
+
+
+def exported(weights: dict[str, Tensor], arguments: list[Tensor]) -> Job:
+    """LBANP has no recurrence for the exporter to unroll."""
+    network = Lbanp(False, {name: weight.detach() for name, weight in weights.items()})
+    module, file = torch.nn.Module(), io.BytesIO()
+    module.forward = network.forward
+    torch.onnx.export(module, tuple(arguments), file, opset_version=20, dynamo=False)
+    return Job(folded(onnx.load_from_string(file.getvalue())), [x.numpy() for x in arguments])
 
 
 def regression(name: str, training: bool) -> Case:
@@ -217,15 +228,23 @@ def regression(name: str, training: bool) -> Case:
     arguments = [torch.tensor(x) for x in inputs.values()]
     weights: dict[str, Tensor] = {}
 
-    def variant(label: str, network: Lbanp | Retreever) -> Variant:
-        call = partial(gradients, network) if training else network.forward
+    def variant(peer: Peer, label: str, network: Lbanp | Retreever) -> Variant:
+        call: Callable[..., Any] = network.loss if training else network.forward
         call(*arguments)  # Draws the weights.
-        return Variant(Peer.TORCH, label, lambda: partial(call, *arguments))
+        if peer is Peer.COMPILE:
+            call = compiled(call)
+        if training:
+            call = partial(gradients, call, weights)
+        return Variant(peer, label, lambda: partial(call, *arguments))
 
     variants = [
-        variant("fused attention", kind(True, weights)),
-        variant("attention written out", kind(False, weights)),
+        variant(Peer.TORCH, "fused attention", kind(True, weights)),
+        variant(Peer.TORCH, "attention written out", kind(False, weights)),
     ]
+    if kind is Lbanp:
+        variants.append(variant(Peer.COMPILE, "attention written out", kind(False, weights)))
+    if kind is Lbanp and not training:
+        variants.append(on_onnx_job("exported", partial(exported, weights, arguments)))
     model = Model(
         path,
         defines={},
