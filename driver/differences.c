@@ -1,5 +1,6 @@
 #include "driver/differences.h"
 
+#include "driver/arrays.h"
 #include "runtime/host/random.h"
 #include "runtime/host/request.h"
 

@@ -1,6 +1,8 @@
 /* Gives the interpreter the calling convention of generated code. */
 #include "driver/interpreted.h"
 
+#include "driver/arrays.h"
+
 static Array *slot_of(const Interpreted *interpreted, const Parameter *parameter) {
     int position = 0;
     while (interpreted->module->parameters.items[position] != parameter)

@@ -1,5 +1,6 @@
 #include "driver/known_weights.h"
 
+#include "driver/arrays.h"
 #include "driver/describe.h"
 
 #include <sys/stat.h>

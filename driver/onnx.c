@@ -1,6 +1,6 @@
 #include "driver/onnx.h"
 
-#include "driver/describe.h"
+#include "driver/arrays.h"
 #include "driver/home.h"
 #include "frontend/onnx/import.h"
 #include "support/path.h"

@@ -2,6 +2,7 @@
 #include "driver/product.h"
 
 #include "codegen/c.h"
+#include "driver/arrays.h"
 #include "driver/interpreted.h"
 #include "driver/known_weights.h"
 #include "driver/load.h"

@@ -1,6 +1,7 @@
 /* Takes a module through the passes and a back end, to an engine. */
 #include "driver/program.h"
 
+#include "driver/arrays.h"
 #include "runtime/core/sluice_threads.h"
 
 #include <string.h>
