@@ -96,8 +96,12 @@ static bool check_dimension_names(const Module *module, const Options *options, 
     if (!stream) return true;
     EACH (i, module->functions)
         if (has_dimension(module->functions.items[i]->dimensions, stream)) return true;
-    return fail_as(error, FAULT_INPUT, "there is no run-time dimension `%s` to stream along",
-                   stream);
+    Text known = {.arena = error->arena};
+    EACH (i, module->dimensions)
+        text_format(&known, "%s%s", i ? ", " : "; the model has ",
+                    size_string(module->dimensions.items[i]));
+    return fail_as(error, FAULT_INPUT, "there is no run-time dimension `%s` to stream along%s",
+                   stream, text_string(&known));
 }
 
 Module *load_module(const Options *options, unsigned flags, Error *error) {

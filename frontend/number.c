@@ -1,7 +1,10 @@
 /* Operations on single elements that are constants, sizes or unknown. */
 #include "frontend/contents.h"
 
+#include "support/integer.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 /* Sizes stay this far from overflowing. */
 #define MAGNITUDE_LIMIT 0x1p60
@@ -91,7 +94,13 @@ static const Size *apply_to_sizes(ScalarOp op, Element element, const Size *x, c
 }
 
 static Number make_fraction(const Size *numerator, int64_t denominator, Number unknown) {
-    if (!numerator || denominator > DENOMINATOR_LIMIT) return unknown;
+    if (!numerator) return unknown;
+    int64_t factor = denominator;
+    EACH (i, *numerator)
+        factor = common_divisor(factor, llabs(numerator->terms[i].coefficient));
+    numerator = size_whole_quotient(numerator, size_constant(numerator->owner, factor));
+    denominator /= factor;
+    if (denominator > DENOMINATOR_LIMIT) return unknown;
     if (size_is_constant(numerator))
         return (Number){.scalar.real = (double)size_value(numerator) / (double)denominator};
     return (Number){.size = numerator, .denominator = denominator};
@@ -103,6 +112,8 @@ static const Size *round_down(Number x) {
 
 static Number apply_to_fractions(ScalarOp op, Number x, Number y, Number unknown) {
     if (op == SCALAR_FLOOR) return make_fraction(round_down(x), 1, unknown);
+    if (op == SCALAR_NEGATE || op == SCALAR_ABS)
+        return make_fraction(apply_to_sizes(op, ELEMENT_F32, x.size, NULL), x.denominator, unknown);
     if (op == SCALAR_MULTIPLY)
         return make_fraction(multiply(x.size, y.size), x.denominator * y.denominator, unknown);
     const Size *left = size_scale(x.size, y.denominator),

@@ -242,10 +242,19 @@ const Size *size_whole_quotient(const Size *dividend, const Size *divisor) {
 }
 
 const Size *size_divide_exactly(const Size *dividend, const Size *divisor) {
+    enum { MOST_ROUNDS = 8 };
     if (!divisor->count) return NULL;
     if (dividend == divisor) return size_constant(dividend->owner, 1);
-    const Size *quotient = size_whole_quotient(dividend, divisor);
-    return size_multiply(quotient, divisor) == dividend ? quotient : NULL;
+    const Size *leading = size_of_term(divisor->owner, divisor->terms[0]);
+    const Size *quotient = size_constant(dividend->owner, 0), *rest = dividend;
+    for (int round = 0; rest->count; round++) {
+        const Size *part = size_whole_quotient(
+            divisor == leading ? rest : size_of_term(rest->owner, rest->terms[0]), leading);
+        if (!part->count || round == MOST_ROUNDS) return NULL;
+        quotient = size_add(quotient, part);
+        rest = size_subtract(rest, size_multiply(part, divisor));
+    }
+    return quotient;
 }
 
 bool size_is_constant(const Size *size) {

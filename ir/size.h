@@ -98,7 +98,7 @@ const Size *size_whole_quotient(const Size *dividend, const Size *divisor);
 /* A min or a max that only the ranges may settle. What else can be proved depends on the order in
  * which atoms were made, so this is how text reads back unchanged. */
 const Size *size_extreme_as_written(AtomKind kind, const Size *left, const Size *right);
-/* The quotient if the one-term `divisor` divides every term, or equals `dividend`; else NULL. */
+/* The quotient as polynomials, if there is no remainder; else NULL. */
 const Size *size_divide_exactly(const Size *dividend, const Size *divisor);
 
 bool size_is_constant(const Size *size);

@@ -18,8 +18,8 @@ static void make_literal(Importer *importer, Wire *wire) {
 
 /* Whether the node's inputs after the first are settings, even if they are stored as weights. */
 static bool takes_settings(const Node *node) {
-    static const char *const types[] = {"Clip",  "OneHot", "Pad",     "Pow",
-                                        "Range", "Resize", "Upsample"};
+    static const char *const types[] = {"Clip", "Max",   "Min",    "OneHot",  "Pad",
+                                        "Pow",  "Range", "Resize", "Upsample"};
     for (int i = 0; i < COUNT_OF(types); i++)
         if (node_is(node, types[i])) return true;
     return false;
@@ -104,7 +104,9 @@ static bool survey_model(Importer *importer, Signature *signature) {
     bool has_changed = false;
     EACH (i, survey.equalities)
         has_changed |= learn_equality(importer, signature, survey.equalities.items[i]);
-    if (has_changed || (error.fault && opens_loop(&writer, &error)) || fix_hidden_dimensions(importer, signature)) return false;
+    if (has_changed || (error.fault && opens_loop(&writer, &error)) ||
+        fix_hidden_dimensions(importer, signature))
+        return false;
     if (error.fault) report(&writer, &survey, &error);
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];

@@ -100,20 +100,21 @@ static const Contents *literal_true(Importer *importer) {
 }
 
 static void prepare_graph(Importer *importer, Graph *graph) {
+    EACH (i, graph->nodes) {
+        Node *node = graph->nodes.items[i];
+        if (is_control(node) && !fits_graph(importer, node))
+            refuse(importer, "the inputs and outputs of %s don't match its graph's",
+                   node_label(importer, node));
+        if (!node_is(node, "Loop")) continue;
+        node_graph(node, "body")->inputs.items[1]->literal = literal_true(importer);
+        drop_unchanging_carries(node);
+    }
+    resolve_aliases(importer);
     Nodes nodes = graph->nodes;
     graph->nodes = (Nodes){0};
     EACH (i, nodes) {
         Node *node = nodes.items[i];
-        if (is_control(node) && !fits_graph(importer, node))
-            refuse(importer, "the inputs and outputs of %s don't match its graph's",
-                   node_label(importer, node));
-        if (node_is(node, "Loop")) {
-            Graph *body = node_graph(node, "body");
-            body->inputs.items[1]->literal = literal_true(importer);
-            drop_unchanging_carries(node);
-            resolve_aliases(importer);
-            hoist_invariants(importer, graph, body);
-        }
+        if (node_is(node, "Loop")) hoist_invariants(importer, graph, node_graph(node, "body"));
         PUSH(importer->arena, graph->nodes, node);
     }
 }
@@ -181,7 +182,11 @@ static bool add_bound(Importer *importer, LoopParts *loop, Wire *count, Wire *li
             return true;
         }
         bound.offset += predecessor(count) != NULL;
-        count = predecessor(count) ? predecessor(count) : rewrapped(count, ELEMENT_I64);
+        /* Keras compares its counters as floats. */
+        Wire *uncast = rewrapped(count, ELEMENT_F32);
+        count = predecessor(count) ? predecessor(count)
+                : uncast           ? uncast
+                                   : rewrapped(count, ELEMENT_I64);
     }
     return false;
 }

@@ -41,7 +41,8 @@ static const Size *divide_sizes(Elaborator *e, const Size *dividend, const Size 
     if (divisor->range.most < 0)
         return size_floordiv(size_scale(dividend, -1), size_scale(divisor, -1));
     if (!assume_at_most(e, constant_size(e, 1), divisor)) reject(e, "this divides by zero");
-    return size_floordiv(dividend, divisor);
+    const Size *exact = size_divide_exactly(dividend, divisor);
+    return exact ? exact : size_floordiv(dividend, divisor);
 }
 
 /* NULL if the answer depends on the dimensions. */

@@ -79,10 +79,38 @@ static bool is_positive(const Value *value) {
 
 static Band band_at(Plane plane, const Value *value, const Index *index, double filler, int depth);
 
+/* Whether the filler stands for all the numbers from it outwards. */
+static bool is_far(const Value *value, double filler) {
+    return value->type.element == ELEMENT_F32 && fabs(filler) > 1;
+}
+
+static bool is_filler(const Value *value, double number, double filler) {
+    if (!is_far(value, filler)) return number == filler;
+    return filler < 0 ? number <= filler : number >= filler;
+}
+
+/* Of a product or a quotient, for a far filler. */
+static Band band_of_scaling(Plane plane, const Op *op, const Index *index, double filler,
+                            int depth) {
+    bool divides = op->attributes.scalar == SCALAR_DIVIDE;
+    for (int side = 1; side >= divides; side--) {
+        const Value *factor = op_operand(op, side), *scaled = op_operand(op, !side);
+        Scalar scalar;
+        if (isinf(filler) && is_positive(factor))
+            return band_at(plane, scaled, index, filler, depth - 1);
+        if (!value_is_splat(factor, &scalar) || !isfinite(scalar.real) || scalar.real == 0)
+            continue;
+        double number = divides ? 1 / scalar.real : scalar.real;
+        return band_at(plane, scaled, index,
+                       is_filler(factor, number, filler) ? 1 : filler / number, depth - 1);
+    }
+    return (Band){0};
+}
+
 static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, double filler,
                                int depth) {
 #define OPERAND(i, filler) band_at(plane, op_operand(op, i), index, filler, depth - 1)
-    bool is_zero = filler == 0, is_bottom = filler == -INFINITY;
+    bool is_zero = filler == 0, is_outer = is_far(op_result(op), filler);
     bool is_mask = op_result(op)->type.element == ELEMENT_BOOL;
     switch (op->attributes.scalar) {
     case SCALAR_LESS:
@@ -90,10 +118,13 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
         if (op_operand(op, 0)->type.element != ELEMENT_F32)
             return band_of_comparison(plane, op, index, !is_zero);
         /* A hidden score is above no threshold. */
-        if (op->attributes.scalar == SCALAR_LESS) return is_zero ? OPERAND(1, -INFINITY) : (Band){0};
+        if (op->attributes.scalar == SCALAR_LESS)
+            return is_zero ? OPERAND(1, -INFINITY) : (Band){0};
         return is_zero ? (Band){0} : OPERAND(0, -INFINITY);
     case SCALAR_EQUAL:
-        return !is_zero && value_is_number(op_operand(op, 1), 0) ? OPERAND(0, 0) : (Band){0};
+        return value_is_number(op_operand(op, 1), 0) ? OPERAND(0, is_zero) : (Band){0};
+    case SCALAR_NOT_EQUAL:
+        return value_is_number(op_operand(op, 1), 0) ? OPERAND(0, filler) : (Band){0};
     case SCALAR_NOT: return is_mask ? OPERAND(0, is_zero) : (Band){0};
     case SCALAR_AND:
     case SCALAR_OR:
@@ -103,24 +134,27 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
     case SCALAR_SELECT:
         return band_around(band_within(OPERAND(0, false), OPERAND(1, filler)),
                            band_within(OPERAND(0, true), OPERAND(2, filler)));
-    case SCALAR_NEGATE:
-    case SCALAR_CONVERT: return is_zero ? OPERAND(0, 0) : (Band){0};
+    case SCALAR_NEGATE: return is_zero || is_outer ? OPERAND(0, -filler) : (Band){0};
+    case SCALAR_CONVERT: return is_zero || filler == 1 ? OPERAND(0, filler) : (Band){0};
     case SCALAR_EXP: return is_zero ? OPERAND(0, -INFINITY) : (Band){0};
     case SCALAR_ADD:
-        if (is_bottom) return band_within(OPERAND(0, filler), OPERAND(1, filler));
+        if (is_outer) return band_within(OPERAND(0, filler), OPERAND(1, filler));
         return is_zero ? band_around(OPERAND(0, 0), OPERAND(1, 0)) : (Band){0};
     case SCALAR_SUBTRACT:
-        if (is_bottom) return OPERAND(0, filler);
+        if (is_outer)
+            return band_within(OPERAND(0, filler), isinf(filler) ? (Band){0} : OPERAND(1, -filler));
+        if (value_is_number(op_operand(op, 0), 1) && (is_zero || filler == 1))
+            return OPERAND(1, 1 - filler);
         return is_zero ? band_around(OPERAND(0, 0), OPERAND(1, 0)) : (Band){0};
     case SCALAR_MAX:
+        if (is_outer && filler < 0) return band_around(OPERAND(0, filler), OPERAND(1, filler));
         return is_zero && value_is_number(op_operand(op, 1), 0) ? OPERAND(0, -INFINITY) : (Band){0};
     case SCALAR_MULTIPLY:
         if (is_zero) return band_within(OPERAND(0, 0), OPERAND(1, 0));
-        if (is_bottom && is_positive(op_operand(op, 0))) return OPERAND(1, filler);
-        return is_bottom && is_positive(op_operand(op, 1)) ? OPERAND(0, filler) : (Band){0};
+        return is_outer ? band_of_scaling(plane, op, index, filler, depth) : (Band){0};
     case SCALAR_DIVIDE:
-        return is_zero || (is_bottom && is_positive(op_operand(op, 1))) ? OPERAND(0, filler)
-                                                                               : (Band){0};
+        if (is_zero) return OPERAND(0, 0);
+        return is_outer ? band_of_scaling(plane, op, index, filler, depth) : (Band){0};
     default: return (Band){0};
     }
 #undef OPERAND
@@ -130,7 +164,8 @@ static Band band_at(Plane plane, const Value *value, const Index *index, double 
     const Op *op = value->op;
     Scalar scalar;
     if (value_is_splat(value, &scalar))
-        return (Band){.is_empty = scalar_to_double(value->type.element, scalar) == filler};
+        return (Band){.is_empty =
+                          is_filler(value, scalar_to_double(value->type.element, scalar), filler)};
     if (!op || !depth || !index_mentions(index, plane.row) || !index_mentions(index, plane.column))
         return (Band){0};
     if (op->kind == OP_ELEMENTWISE) return band_of_arithmetic(plane, op, index, filler, depth);

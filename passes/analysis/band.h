@@ -14,7 +14,8 @@ typedef struct Band {
 /* An element of an i64 value that is a sum of positions, sizes and small constants; else NULL. */
 const Size *position_of(const Value *value, const Index *index);
 
-/* Outside it, the value is the filler. What a mask hides is taken to be finite. */
+/* Outside it, the value is the filler, or is further from zero than a float filler beyond 1. What a
+ * mask hides is taken to be small next to such a filler. */
 Band band_of_value(const Value *value, Cut cut, double filler);
 /* Outside it, the terms of a reduction, contraction or threshold change nothing. */
 Band band_of_sum(const Op *sum, Cut domain);

@@ -280,29 +280,6 @@ static const char *objection(const Flows *flows, const Op *op, const Value *sequ
     }
 }
 
-/* Padding in front is there from the start, and padding behind comes with the flush. */
-static bool analyse_padding(const Analysis *analysis, const Op *op, const Value *sequence,
-                            Flow flow) {
-    int64_t before = 0;
-    bool is_behind = false;
-    EACH (i, op->operands) {
-        const Size *extent = value_extent(op_operand(op, i), flow.axis);
-        if (op_operand(op, i) == sequence && !is_behind) {
-            is_behind = true;
-        } else if (!size_is_constant(extent)) {
-            return refuse_stream(analysis,
-                                 "this joins the sequence to something whose length isn't fixed");
-        } else if (!is_behind) {
-            before += size_value(extent);
-        }
-    }
-    flow.pace = flow_of(analysis->flows, sequence)->pace;
-    flow.pace.base += before;
-    flow.pace.offset += before * flow.pace.divisor;
-    set_flow(analysis->flows, op_result(op), flow);
-    return true;
-}
-
 /* How far from its operand's end a slice along the dimension starts, if that is a constant. */
 static const Size *distance_from_end(const Flows *flows, const Op *op, const Value *sequence) {
     if (op->kind != OP_SLICE || op->attributes.axis != flow_of(flows, sequence)->axis) return NULL;
@@ -321,8 +298,7 @@ static bool analyse_consumer(const Analysis *analysis, const Op *op, const Value
     }
     const char *reason = objection(flows, op, sequence, flow.kind == FLOW_SEQUENCE);
     if (reason) return refuse_stream(analysis, reason);
-    if (op->kind == OP_CONCAT && op->attributes.axis == flow.axis)
-        return analyse_padding(analysis, op, sequence, flow);
+
     Reading reading = reading_of(flows, op);
     if (flow.kind == FLOW_SEQUENCE) {
         Pace ready =
@@ -369,6 +345,7 @@ static bool analyse_op(const Analysis *analysis, const Op *op) {
         set_flow(flows, op_result(op), (Flow){.kind = FLOW_INNER});
         return true;
     }
+    if (is_padding(flows, op)) return analyse_padding(analysis, op);
     if (counts[FLOW_INNER]) return analyse_inner_reader(analysis, op);
     bool is_along = counts[FLOW_SEQUENCE] > 0;
     EACH (i, op->results)
@@ -440,6 +417,7 @@ bool flows_find(Flows *flows, Module *module, const Function *function, const Si
     Analysis analysis = {flows, error, function->span};
     if (!analyse_arguments(&analysis)) return false;
     find_running_softmaxes(flows);
+    find_padding(flows);
     EACH (i, function->body->ops) {
         const Op *op = function->body->ops.items[i];
         if (!analyse_op(&(Analysis){flows, error, op->span}, op)) return false;

@@ -31,6 +31,7 @@ typedef struct Flow {
     Pace complete;             /* the pace that its length would allow */
     int64_t history;           /* how many past positions its readers may still need */
     const LookBack *look_back; /* if it is one */
+    bool has_echoes;           /* it is a sequence padded with copies of its own ends */
     bool
         is_running_weight; /* of a softmax over the whole sequence, shifted by the maximum so far */
 } Flow;
@@ -40,6 +41,12 @@ typedef struct Flow {
 typedef struct Reading {
     int64_t start, step, spread, reach;
 } Reading;
+
+/* Position i of a part of a concatenation is position first + i * step of the sequence it pads. */
+typedef struct Echo {
+    const Size *first;
+    int64_t step;
+} Echo;
 
 typedef struct Flows {
     Module *module;
@@ -62,5 +69,11 @@ bool works_by_position(const Flows *flows, const Op *op);
 Reading reading_of(const Flows *flows, const Op *op);
 /* The pace at which an operation takes in its sequences, or else gives out its own. */
 Pace pace_of_op(const Flows *flows, const Op *op);
+
+/* Whether it is a concatenation along the dimension. */
+bool is_padding(const Flows *flows, const Op *op);
+/* A concatenation's first operand whose length isn't constant, or -1. */
+int padded_part(const Op *concat);
+bool find_echo(const Op *concat, int part, Echo *echo);
 
 #endif

@@ -18,6 +18,11 @@ bool refuse_stream(const Analysis *analysis, const char *reason);
 bool flow_of_type(const Analysis *analysis, const Type *type, Flow *flow);
 bool keep_history(const Analysis *analysis, Flow *flow, int64_t positions);
 
+/* flow_padding.c */
+/* Marks the padding that has no pieces of its own. */
+void find_padding(Flows *flows);
+bool analyse_padding(const Analysis *analysis, const Op *op);
+
 /* flow_attention.c */
 bool is_pair(const Flows *flows, const Value *value);
 /* An operation that reads a pair, and isn't one. */

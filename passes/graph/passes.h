@@ -33,6 +33,9 @@ void pack(Module *module, Function *function, const PassOptions *options);
 /* The last part of `pack`. */
 void lift_step_weights(Module *module, Function *function);
 
+/* The first part of `stream`. It leaves the entry as it is. */
+const Function *without_finite_masks(Module *module, const Function *entry, const Size *dimension);
+
 /* Reads the weights of all the functions' gates at once. */
 bool prune(Module *module, const PassOptions *options, Error *error);
 

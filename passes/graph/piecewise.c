@@ -187,12 +187,60 @@ static Values fetch_operands(const Phase *phase, const Op *op, const Size *first
     return operands;
 }
 
-static Value *run_padding(const Phase *phase, const Op *op, const Value *sequence) {
+/* Padding whose length depends on where the sequence ends, at the most that it can be. */
+static Value *build_filling(const Phase *phase, const Op *broadcast, int axis, const Size *count) {
+    return build_broadcast(phase->rewriter->builder,
+                           rewritten(phase->rewriter, op_operand(broadcast, 0)),
+                           shape_with(op_result(broadcast)->type.shape, axis, size_ceiling(count)),
+                           broadcast->attributes.axes);
+}
+
+static Value *run_padding(const Phase *phase, const Op *op, const Size *count) {
+    Builder *builder = phase->rewriter->builder;
+    int axis = op->attributes.axis, place = padded_part(op);
     Values parts = rewritten_all(phase->rewriter, op->operands);
-    int place = values_find(op->operands, sequence);
+    bool fills =
+        phase->role == ROLE_FLUSH && flow_in(phase, LAST(op->operands))->kind == FLOW_INNER;
+    if (fills) LAST(parts) = build_filling(phase, LAST(op->operands)->op, axis, count);
     parts = values_part(parts, phase->role == ROLE_RESET ? 0 : place,
                         phase->role == ROLE_FLUSH ? parts.count : place + 1);
-    return build_concat(phase->rewriter->builder, parts, op->attributes.axis);
+    Value *padded = build_concat(builder, parts, axis);
+    return fills ? build_slice(builder, padded, axis, constant(phase, 0), count, 1) : padded;
+}
+
+/* A size, for each of the positions. Only the flush meets one that depends on the length. */
+static Value *build_size_like(const Phase *phase, const Size *size, const Value *positions) {
+    Builder *builder = phase->rewriter->builder;
+    size = size_substitute(size, phase->layout->flows->dimension, phase->position);
+    return build_broadcast_to(builder, build_size(builder, size), positions->type.shape);
+}
+
+/* Each position looks up the one that it copies, in the sequence's history and piece. */
+static Value *run_echoes(const Phase *phase, const Op *op, const Size *first, const Size *count) {
+    Builder *builder = phase->rewriter->builder;
+    int axis = op->attributes.axis, place = padded_part(op);
+    const Value *sequence = op_operand(op, place);
+    Value *positions = build_iota(builder, first, count), *sources = NULL;
+    const Size *start = constant(phase, 0);
+    for (int i = 0; i < (phase->role == ROLE_FLUSH ? op->operands.count : place + 1); i++) {
+        Echo echo;
+        find_echo(op, i, &echo);
+        Value *own = build_binary(
+            builder, SCALAR_ADD,
+            build_binary(builder, SCALAR_MULTIPLY, positions,
+                         build_number(builder, positions, (double)echo.step)),
+            build_size_like(phase, size_subtract(echo.first, size_scale(start, echo.step)),
+                            positions));
+        Value *is_before =
+            build_binary(builder, SCALAR_LESS, positions, build_size_like(phase, start, positions));
+        sources = sources ? build_select(builder, is_before, sources, own) : own;
+        start = size_add(start, value_extent(op_operand(op, i), axis));
+    }
+    const Flow *flow = flow_in(phase, sequence);
+    Value *oldest = build_size_like(
+        phase, size_offset(phase_start(phase, flow->pace), -flow->history), positions);
+    return build_gather(builder, map_get_pointer(&phase->windows, sequence),
+                        build_binary(builder, SCALAR_SUBTRACT, sources, oldest), axis, 0);
 }
 
 /* A reshape that makes `spread` positions of each one: a piece may begin or end inside such a run.
@@ -275,7 +323,8 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
         return build_like(builder, &moved, rewritten_all(phase->rewriter, op->operands), shape);
     }
     bool is_along = op->attributes.axis == flow_of(flows, sequence)->axis;
-    if (op->kind == OP_CONCAT && is_along) return run_padding(phase, op, sequence);
+    if (flow->has_echoes) return run_echoes(phase, op, first, count);
+    if (is_padding(flows, op)) return run_padding(phase, op, count);
     Reading reading = reading_of(flows, op);
     if (reading.spread > 1) return run_spreading(phase, op, first, count, reading.spread);
     first = size_offset(size_scale(first, reading.step), reading.start);

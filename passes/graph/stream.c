@@ -321,6 +321,7 @@ static void remark_on_state(const Streaming *streaming) {
 }
 
 bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error) {
+    entry = without_finite_masks(module, entry, dimension);
     Streaming streaming = {module, .entry = entry};
     if (!flows_find(&streaming.flows, module, entry, dimension, error)) return false;
     streaming.layout = state_layout_find(&streaming.flows);

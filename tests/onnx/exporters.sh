@@ -1,0 +1,138 @@
+#!/usr/bin/env bash
+# The ways in which PyTorch's and Keras's exporters spell things, which must run and stream.
+# shellcheck source=tests/onnx/common.sh
+source "$(dirname "$0")/common.sh"
+
+table 7 2 >x.csv
+
+# number NAME TYPE VALUE: a scalar.
+number() {
+  echo "initializer { name: \"$1\" data_type: ${data_types[$2]} $2_data: $3 }"
+}
+
+# A Keras cell as tf2onnx leaves it: the limit is a carry, and is compared as a float.
+{
+  input x float T 2
+  weight w 2,2 && weight h0 2
+  number zero int32 0 && number one int32 1 && number none float 0 && integers first '' 0
+  node Shape x shape
+  node Gather shape,first length64
+  node Cast length64 length to=6
+  node Cast length real to=1
+  node Less none,real enters
+  node Loop ,enters,zero,h0,length _t,_h,_n,y "body={$(
+    input i int64 && input going bool && input t int32 && input h float 2 && input n int32
+    node Add t,one later
+    node Gather x,t x_t
+    node MatMul h,w mixed
+    node Add mixed,x_t sum
+    node Tanh sum next
+    node Identity next kept
+    node Cast later left to=1
+    node Cast n right to=1
+    node Less left,right more
+    outputs more later next n kept
+  )}"
+  outputs y
+} | model cell.onnx
+means cell.onnx y -i x.csv <<'MODEL'
+dim T
+w, h0 = param([2, 2]), param([2])
+entry forward(x: f32[T, 2]) -> (y) { y = recur x_t in x over T from h = h0 { next tanh(h @ w + x_t) } }
+MODEL
+streams cell.onnx y -i x.csv --backend interp
+
+# TimeDistributed takes one position by a stride that passes the end.
+{
+  input x float T 2 && input at int64 1
+  integers far 1 1000000000 && integers time 1 0
+  node Slice x,at,far,time,far y
+  outputs y
+} | model one.onnx
+echo 3 >at.csv
+means one.onnx y -i x=x.csv -i at=at.csv <<'MODEL'
+dim T
+entry forward(x: f32[T, 2], at: i64[1]) -> (y) { y = x[at] }
+MODEL
+
+# Keras's causal mask divides a running count, and is finite.
+{
+  input x float T 2
+  number unit int64 1 && number first int64 0 && number whole float 1 && number low float -1e9
+  node Shape x length end=1
+  node Mul length,length count
+  node Concat length,length square axis=0
+  node Expand unit,count units
+  node CumSum units,first flat exclusive=1
+  node Reshape flat,square places
+  node Mod places,length columns
+  node Div places,length rows
+  node Greater columns,rows later
+  node Not later seen
+  node Cast seen kept to=1
+  node Sub whole,kept hidden
+  node Mul hidden,low mask
+  node Gemm x,x,mask scores transB=1
+  node Softmax scores weights
+  node MatMul weights,x y
+  outputs y
+} | model masked.onnx
+means masked.onnx y -i x.csv <<'MODEL'
+use std.attention (causal_mask)
+dim T
+entry forward(x: f32[T, 2]) -> (y) { y = softmax(where(causal_mask(T), x @ x.T, -inf)) @ x }
+MODEL
+streams masked.onnx y -i x.csv --backend interp
+
+# A cumulative norm counts its elements by a Range of floats.
+{
+  input x float T 2
+  number width float 64 && number first int64 0 && integers last 1 1
+  node Shape x shape
+  node Gather shape,first length
+  node Cast length real to=1
+  node Mul real,width total
+  node Add total,width end
+  node Range width,end,width counts
+  node Unsqueeze counts,last column
+  node CumSum x,first sums
+  node Div sums,column y
+  outputs y
+} | model norm.onnx
+means norm.onnx y -i x.csv <<'MODEL'
+dim T
+entry forward(x: f32[T, 2]) -> (y) { y = cumsum(x, 0) / (64 * arange(1, T + 1))[:, none] }
+MODEL
+streams norm.onnx y -i x.csv --backend interp
+
+# A centred, strided analysis, then overlap-add and linear upsampling.
+{
+  input x float 1 T 2
+  weight w 5,2,4
+  integers mirror 6 0,0,3,0,0,2 && integers block 1 5 && integers two 1 2 && integers three 1 3
+  echo 'initializer { name: "scales" data_type: 1 dims: 3 float_data: [1, 1, 2] }'
+  node Transpose x channels 'perm=[0,2,1]'
+  node Pad channels,mirror padded mode=reflect
+  node Conv padded,w frames 'strides=[2]' auto_pad=SAME_UPPER
+  node Shape frames count start=2
+  node Mul count,two hops
+  node Add hops,three length
+  node Col2Im frames,length,block sound 'strides=[2]'
+  node Resize sound,,scales wide mode=linear
+  node Transpose wide y 'perm=[0,2,1]'
+  outputs y
+} | model frames.onnx 18
+means frames.onnx y -i x.csv <<'MODEL'
+use std.nn (conv1d)
+dim T
+w = param([5, 2, 4])
+entry forward(x: f32[T, 2]) -> (y) {
+  padded = x[T - 1 - abs(T - 1 - abs(arange(-3, T + 2)))]
+  frames = conv1d(padded, w, stride=2, padding=[1, 2])
+  n = 2 * len(frames) + 3
+  sound = index_add(zeros([n]), 2 * arange(len(frames))[:, none] + arange(5), frames)
+  beside = sound[minimum(maximum(arange(n)[:, none] + i64([-1, 1]), 0), n - 1)]
+  y = flatten(0.75 * sound[:, none] + 0.25 * beside)
+}
+MODEL
+streams frames.onnx y -i x.csv
