@@ -13,7 +13,7 @@ import numpy as np
 from .workload import Array, Call, Case, Variant
 
 SETUP_LIMIT_SECONDS = 180
-SAMPLE_SECONDS = 0.0005
+SAMPLE_SECONDS = 0.002  # In a shorter one, changing over between calls would show.
 FEWEST_SAMPLES = 5
 PATIENCE_SECONDS = 3  # A slow call gets fewer samples than that.
 SPIN_SECONDS = 0.1  # A peer's threads wait this long for more work before they sleep.

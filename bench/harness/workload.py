@@ -68,7 +68,7 @@ class Case:
 class Workload:
     name: str
     make_case: Callable[[], Case]
-    target: float = LEAD  # For the fastest rival's time divided by Sluice's.
+    target: float  # For the fastest rival's time divided by Sluice's.
     rivals: tuple[Peer, ...] = FRAMEWORKS  # The peers that the target was set against.
     threads: int = 2
     has_kernel: bool = False  # In limit.c.

@@ -1,8 +1,9 @@
 """The workloads, one module for each family. To add one, write its Case and list it here."""
 
+from collections.abc import Callable
 from functools import partial
 
-from ..workload import Peer, Workload
+from ..workload import LEAD, Case, Peer, Workload
 from . import (
     aaren,
     gemm,
@@ -22,6 +23,10 @@ from . import (
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
     return Workload(name, partial(gemm.product, m, k, n), target=1, flops=2 * m * k * n)
+
+
+def whole_model(name: str, make_case: Callable[[], Case], threads: int = 2) -> Workload:
+    return Workload(name, make_case, target=LEAD, rivals=tuple(Peer), threads=threads)
 
 
 def process(model: str, task: str) -> Workload:
@@ -50,16 +55,16 @@ WORKLOADS = {
         Workload("gru-train", partial(gru.training, 8, 512, 256), target=3),
         Workload("mingru-step", partial(mingru.step, 64), target=12, threads=1, has_kernel=True),
         Workload("lstm-step", partial(lstm.step, 1, 32), target=25, threads=1, has_kernel=True),
-        Workload("minlm-infer", min_lm.inference),
-        Workload("minlm-train", min_lm.training),
-        Workload("gpt2-prefill", partial(gpt2.prefill, 128)),
-        Workload("gpt2-decode", partial(gpt2.decoding, 32)),
-        Workload("mamba-prefill", partial(mamba_lm.prefill, 128)),
-        Workload("mamba-decode", partial(mamba_lm.decoding, 32)),
+        whole_model("minlm-infer", min_lm.inference),
+        whole_model("minlm-train", min_lm.training),
+        whole_model("gpt2-prefill", partial(gpt2.prefill, 128)),
+        whole_model("gpt2-decode", partial(gpt2.decoding, 32)),
+        whole_model("mamba-prefill", partial(mamba_lm.prefill, 128)),
+        whole_model("mamba-decode", partial(mamba_lm.decoding, 32)),
         process("lbanp", "infer"),
         process("lbanp", "train"),
         process("retreever", "infer"),
         process("retreever", "train"),
-        Workload("silero-vad", partial(silero.stream, 64), threads=1),
+        whole_model("silero-vad", partial(silero.stream, 64), threads=1),
     ]
 }
