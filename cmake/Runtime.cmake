@@ -10,7 +10,7 @@ set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${PCRE2_ARCHIVE
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
-list(FILTER host_sources EXCLUDE REGEX "/train/mpi\\.c$") # `sluice build --mpi` compiles it.
+list(FILTER host_sources EXCLUDE REGEX "/(train/mpi|text/absent)\\.c$") # `sluice build` compiles these.
 file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
 
 # For the sluice command and the tests.
@@ -23,13 +23,19 @@ target_link_libraries(sluice_host PUBLIC sluice_core sluice_support ${SLUICE_HOS
 # It goes before SLUICE_HOST_ARCHIVES on the linker's command line.
 add_library(sluice_runtime STATIC ${core_sources} ${host_sources} ${support_sources})
 target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m)
-target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections)
+target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections
+  -Os -fno-asynchronous-unwind-tables)
+# The loops over whole tensors are worth their size.
+set_source_files_properties(runtime/host/convert.c runtime/host/train/gradients.c
+  PROPERTIES COMPILE_OPTIONS -O2)
 set_target_properties(sluice_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # clang-tidy would read these files once for each of their targets.
 set_target_properties(sluice_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-# Nothing links this. It gives the file the project's warnings, and a place in compile_commands.json.
+# Nothing links these. They give the files the project's warnings, and a place in compile_commands.json.
 if(BUILD_TESTING)
+  add_library(sluice_no_tokenizer OBJECT runtime/host/text/absent.c)
+  target_link_libraries(sluice_no_tokenizer PRIVATE sluice_settings)
   find_package(MPI QUIET COMPONENTS C)
 endif()
 if(MPI_C_FOUND)

@@ -65,6 +65,7 @@ static bool prepare_for_text(const Options *options, Product *product, PassOptio
     Lexicon *lexicon = &product->lexicon;
     if (!lexicon_find(&options->request.weights, lexicon, error)) return false;
     const ModelEntry *generator = find_generator(product->model, error->arena);
+    product->tokenizes = generator || lexicon->tokenizer.text;
     if (!generator) return true;
     stream_generator(product->model, generator, passes, error);
     return !lexicon->tokenizer.path || lexicon_open(lexicon, error);

@@ -12,6 +12,7 @@ typedef struct Product {
     const void *weights;  /* packed; NULL unless the options gave weights to embed */
     bool appends_weights; /* to an executable, instead; the caller packs them */
     Lexicon lexicon;      /* an executable's; zeroed if it has none */
+    bool tokenizes;       /* it has one, or may be given one with a prompt */
     const char *note;     /* for the user, or NULL */
     Trainable trainable;  /* zeroed, unless the options ask for a trainer */
 } Product;

@@ -8,7 +8,7 @@
 typedef struct Arena {
     struct ArenaChunk *chunks;
     char *next;
-    size_t left;
+    size_t left, total;
 } Arena;
 
 /* Zeroed memory. The compiler's own structures are small, so running out ends the process; tensor
@@ -23,5 +23,10 @@ void arena_release(Arena *arena);
 #define NEW_ARRAY(arena, type, count)                                                              \
     ((type *)arena_allocate(arena, sizeof(type) * (size_t)(count)))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* Large pages make a big block far quicker to touch, and spare the TLB when it is read across rows.
+ */
+enum { HUGE_PAGE = 2 << 20 };
+void ask_for_huge_pages(void *block, size_t size);
 
 #endif

@@ -44,6 +44,8 @@ static const Helper extended[] = {
     MACRO("exported", "", "", "", WHERE(CLANG, "__attribute__((no_builtin))")),
     MACRO("kernel", "", "", "__attribute__((noipa))",
         WHERE(CLANG, "__attribute__((noinline, no_builtin))")),
+    MACRO("glue", "", "", "__attribute__((noipa, optimize(\"O0\")))",
+        WHERE(CLANG, "__attribute__((noinline, no_builtin, optnone))")),
     MACRO("inline", "", "", "__attribute__((always_inline))"),
     MACRO("pragma", "", "(text)", "_Pragma(#text)"),
     MACRO("unroll", "", "(n)", "$pragma(GCC unroll n)",

@@ -261,25 +261,6 @@ static bool translate_block(Translator *translator, const LoopOps *block) {
     return true;
 }
 
-/* Whether it has a loop with anything but calls and their arguments in it. */
-static bool computes(LoopOps block, bool is_in_loop) {
-    EACH (i, block) {
-        const LoopOp *op = block.items[i];
-        if (is_in_loop && (op->kind == LOOP_STORE || op->type.is_vector)) return true;
-        for (int part = 0; part < 2; part++)
-            if (computes(op->blocks[part], is_in_loop || op->kind == LOOP_FOR)) return true;
-    }
-    return false;
-}
-
-/* In a model of many kernels, what only calls them takes a third of the time to compile, and none
- * to run. */
-static bool is_worth_optimizing(const LoopModule *loops, const LoopFunction *function) {
-    enum { MANY_FUNCTIONS = 120 };
-    return function->linkage != LINKAGE_PRIVATE || function->pointers_are_distinct ||
-           loops->functions.count < MANY_FUNCTIONS || computes(function->body, false);
-}
-
 static LLVMValueRef declare(Translator *translator, const LoopFunction *function) {
     const Llvm *llvm = translator->llvm;
     LLVMTypeRef type = signature(translator, function->result, function->arguments.items,
@@ -292,8 +273,7 @@ static LLVMValueRef declare(Translator *translator, const LoopFunction *function
         add_attribute(translator, value, LLVMAttributeFunctionIndex,
                       function->linkage == LINKAGE_INLINE ? "alwaysinline" : "noinline");
     }
-    if (!is_worth_optimizing(translator->source, function))
-        add_attribute(translator, value, LLVMAttributeFunctionIndex, "optnone");
+    if (function->is_glue) add_attribute(translator, value, LLVMAttributeFunctionIndex, "optnone");
     add_attribute(translator, value, LLVMAttributeReturnIndex, extension_of(function->result));
     EACH (i, function->arguments) {
         LoopType argument = function->arguments.items[i]->type;

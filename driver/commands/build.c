@@ -54,6 +54,8 @@ static bool link_executable(const Build *build) {
     bool uses_mpi = build->options->uses_mpi;
     Strings command = uses_mpi ? mpi_compiler_command(arena) : compiler_command(arena);
     APPEND_WORDS(arena, &command, "-I", headers, source, build->object, "-o", build->result);
+    if (!build->product.tokenizes)
+        PUSH(arena, command, string_format(arena, "%s/runtime/host/text/absent.c", headers));
     if (uses_mpi)
         PUSH(arena, command, string_format(arena, "%s/runtime/host/train/mpi.c", headers));
     if (!links_append(&command, links_of(build->options), build->error)) return false;

@@ -172,6 +172,26 @@ bool is_light(const Plan *plan) {
            ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(plan->steps));
 }
 
+/* The steps, or only those that run once for each position. */
+static int count_steps(Steps steps, bool counts) {
+    int count = counts ? steps.count : 0;
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        bool is_stepwise = step->kind == STEP_LOOP && step->op->kind != OP_TILE;
+        for (int body = 0; body < 2; body++)
+            count += count_steps(step->bodies[body], counts || is_stepwise);
+    }
+    return count;
+}
+
+/* A call for each position is cheap only beside a kernel that reads many weights. */
+static bool is_glue(const Lowering *lowering, const Plan *plan) {
+    enum { FEWEST_STEPS = 100, FEWEST_BYTES_PER_STEP = 1 << 15 };
+    int64_t stepwise = count_steps(plan->steps, plan->function->role == ROLE_PUSH);
+    return count_steps(plan->steps, true) >= FEWEST_STEPS &&
+           stepwise * FEWEST_BYTES_PER_STEP <= lowering->interface->packed_size;
+}
+
 const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
                                const Target *target) {
     Arena *arena = lowering->module->arena;
@@ -182,6 +202,7 @@ const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry
     LoopBuilder builder =
         loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
                             LINKAGE_PRIVATE, interface->status_type);
+    builder.function->is_glue = is_glue(lowering, plan);
     Body body = {lowering, entry,
                  .emitter = {builder, &lowering->module->sizes, .plan = plan,
                              .locals = &lowering->body_locals}};

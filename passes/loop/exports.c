@@ -182,16 +182,20 @@ static LoopOp *check_context(Export *export, const Plan *plan) {
 
 /* A tensor without elements may be null. */
 static void check_tensors(Export *export, const Plan *plan) {
+    LoopBuilder *builder = export->builder;
     const Record *record = export->entry->calls[plan->function->role].args;
     if (export->lowering->interface->packed_size) require_pointer(export, export->weights);
     if (record->fields.count) require_pointer(export, export->args);
     EACH (i, plan->buffers) {
         const Buffer *buffer = plan->buffers.items[i];
         if (buffer->kind != BUFFER_TENSOR || size_is(buffer->count, 0)) continue;
-        LoopOp *pointer = loop_get_field(export->builder, export->args, record, buffer->number);
-        loop_if(export->builder, compare_with(export, LOOP_EQUAL, pointer, 0));
-        refuse_unless_at_most(export, buffer->count, constant(export, 0), STATUS_BAD_ARGUMENT);
-        loop_close(export->builder);
+        LoopOp *pointer = loop_get_field(builder, export->args, record, buffer->number);
+        LoopOp *is_missing = compare_with(export, LOOP_EQUAL, pointer, 0);
+        if (buffer->count->range.least < 1)
+            is_missing =
+                loop_binary(builder, LOOP_AND, is_missing,
+                            emit_less(&export->emitter, constant(export, 0), buffer->count));
+        refuse_if(export, is_missing, STATUS_BAD_ARGUMENT);
     }
 }
 
@@ -218,6 +222,7 @@ static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp
         const LoopFunction *body = lower_body(export->lowering, plan, export->entry, target);
         loop_assign(builder, status,
                     loop_call(builder, body, (LoopOps){arguments, COUNT_OF(arguments), 0}));
+        builder->function->is_glue = body->is_glue;
         if (i < baseline) loop_else(builder);
     }
     for (int i = first; i < baseline; i++)

@@ -45,7 +45,9 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     LoopOps arguments = LOOP_OPS(pool);
     for (int i = 0; i < COUNT_OF(grid); i++)
         PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
-    call_with_imports(caller, launcher_of(lowering, kernel.function), arguments, kernel.imports);
+    const LoopFunction *launcher =
+        launcher_of(lowering, kernel.function, caller->builder.function->is_glue);
+    call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,

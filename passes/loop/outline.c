@@ -52,11 +52,21 @@ static LoopOp *outline(Lowering *lowering, LoopBuilder body, const LoopOp *loop)
     return loop_call(&body, function, imports);
 }
 
+/* Whether it has a loop with anything but calls, checks and their arguments in it. */
+static bool computes(const LoopOp *op, bool is_in_loop) {
+    if (op->type.is_vector || (is_in_loop && op->kind == LOOP_STORE)) return true;
+    for (int side = 0; side < 2; side++)
+        EACH (i, op->blocks[side])
+            if (computes(op->blocks[side].items[i], is_in_loop || op->kind == LOOP_FOR))
+                return true;
+    return false;
+}
+
 static void outline_in(Lowering *lowering, const LoopBuilder *body, LoopOps block) {
     EACH (i, block) {
         LoopOp *op = block.items[i];
         int length = count_ops(op);
-        if (length < SHORTEST_LOOP) continue;
+        if (length < SHORTEST_LOOP && !computes(op, false)) continue;
         if (op->kind == LOOP_FOR && length <= LONGEST_LOOP && can_move(op, op->depth)) {
             block.items[i] = outline(lowering, *body, op);
             continue;
@@ -67,5 +77,9 @@ static void outline_in(Lowering *lowering, const LoopBuilder *body, LoopOps bloc
 }
 
 void outline_loops(Lowering *lowering, const LoopBuilder *body) {
-    if (body->function->op_count >= SHORTEST_BODY) outline_in(lowering, body, body->function->body);
+    LoopFunction *function = body->function;
+    if (function->op_count >= SHORTEST_BODY || function->is_glue)
+        outline_in(lowering, body, function->body);
+    EACH (i, function->body)
+        function->is_glue &= !computes(function->body.items[i], false);
 }

@@ -65,7 +65,8 @@ typedef struct Kernel {
 
     VECTOR(Reference) references;
     VECTOR(Sum) sums;
-    const Size *cost; /* in instructions, for each point */
+    const Size *cost;   /* in instructions, for each point */
+    double summed_cost; /* roughly, the part of that in sums whose terms could fill the lanes */
 } Kernel;
 
 typedef enum StepKind {

@@ -8,7 +8,7 @@
 enum { TYPICAL_DIMENSION = 64 };
 /* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
  * units. */
-enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192, SHORTEST_HIDING_SUM = 128 };
+enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192, SHORTEST_HIDING_SUM = 64 };
 /* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
 enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
 
@@ -121,12 +121,8 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
 
 /* The same for one point at a time, whose sums then have the lanes along them. */
 static double scalar_cost(const Kernel *kernel, const Target *target) {
-    double cost = size_estimate(kernel->cost, TYPICAL_DIMENSION);
-    EACH (i, kernel->sums) {
-        Shape summed = summed_shape(kernel->sums.items[i].op);
-        double length = size_estimate(shape_count(kernel->cost->owner, &summed), TYPICAL_DIMENSION);
-        cost = fmax(cost - length, 0) + length / target->lanes + LANE_SUM_COST;
-    }
+    double cost = fmax(size_estimate(kernel->cost, TYPICAL_DIMENSION) - kernel->summed_cost, 0) +
+                  kernel->summed_cost / target->lanes + LANE_SUM_COST * kernel->sums.count;
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         bool is_summed =

@@ -4,7 +4,7 @@
 #include "passes/loop/plan.h"
 
 /* A vector from beyond the first cache takes about as long as eight instructions. */
-enum { REFERENCE_COST = 8, TYPICAL_DIMENSION = 64 };
+enum { REFERENCE_COST = 8, FEWEST_LANES = 16, TYPICAL_DIMENSION = 64 };
 
 typedef struct Survey {
     const Plan *plan;
@@ -53,8 +53,10 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
                             .is_looked_up = nesting.is_looked_up};
         kernel->cost = size_offset(kernel->cost, 1);
     } else {
-        kernel->cost =
-            size_add(kernel->cost, size_multiply(nesting.trips, element_cost(module, op)));
+        const Size *cost = size_multiply(nesting.trips, element_cost(module, op));
+        kernel->cost = size_add(kernel->cost, cost);
+        if (is_long_sum(op) || size_estimate(nesting.trips, TYPICAL_DIMENSION) >= FEWEST_LANES)
+            kernel->summed_cost += size_estimate(cost, TYPICAL_DIMENSION);
         if (extents.rank)
             nesting = (Nesting){summed.at[summed.rank - 1],
                                 size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),

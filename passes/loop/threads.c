@@ -127,12 +127,13 @@ static const Record *declare_job(Lowering *lowering, const LoopFunction *kernel)
 }
 
 static const LoopFunction *define_task(Lowering *lowering, const LoopFunction *kernel,
-                                       const Record *record) {
+                                       const Record *record, bool is_glue) {
     Arena *arena = lowering->module->arena;
     const LoopFunction *share = share_function(lowering);
     LoopBuilder function = begin_private(lowering, private_name(lowering, kernel->name, "task"),
                                          MACHINE_VOID),
                 *builder = &function;
+    builder->function->is_glue = is_glue;
     LoopOp *job = loop_argument(builder, loop_pointer_type(MACHINE_VOID, false), "job");
     LoopOp *task = loop_argument(builder, loop_type(MACHINE_I32), "task");
     LoopOp *range = loop_local_array(builder, MACHINE_I64, KERNEL_RANGE_COUNT, "range");
@@ -147,13 +148,15 @@ static const LoopFunction *define_task(Lowering *lowering, const LoopFunction *k
     return loop_module_add(lowering->loops, loop_function_end(builder));
 }
 
-const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel) {
+const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel, bool is_glue) {
     static const char *const names[GRID_DOWN] = {"rows", "row_unit", "tiles", "most_across"};
     const char *name = private_name(lowering, kernel->name, "launch");
     if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
     const Record *record = declare_job(lowering, kernel);
-    const LoopFunction *cut = cut_function(lowering), *task = define_task(lowering, kernel, record);
+    const LoopFunction *cut = cut_function(lowering),
+                       *task = define_task(lowering, kernel, record, is_glue);
     LoopBuilder function = begin_private(lowering, name, MACHINE_VOID), *builder = &function;
+    builder->function->is_glue = is_glue;
     LoopOp *pool = take_pool(lowering, builder),
            *work = loop_argument(builder, loop_type(MACHINE_I64), "work");
     LoopOp *words[GRID_DOWN], *zero = loop_i64(builder, 0);

@@ -1,10 +1,8 @@
-#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): for madvise */
 
 #include "runtime/host/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 static const struct {
     const char *name;
@@ -61,18 +59,6 @@ const char *tensor_label(Arena *arena, const HostTensor *tensor) {
     if (!tensor->name) return tensor->origin ? tensor->origin : "the tensor";
     if (!tensor->origin) return string_format(arena, "tensor '%s'", tensor->name);
     return string_format(arena, "tensor '%s' in %s", tensor->name, tensor->origin);
-}
-
-enum { HUGE_PAGE = 2 << 20 };
-
-/* Large pages make a big block far quicker to touch, and spare the TLB when it is read across rows.
- */
-static void ask_for_huge_pages(void *block, size_t size) {
-#ifdef MADV_HUGEPAGE
-    if (size >= HUGE_PAGE) madvise(block, size, MADV_HUGEPAGE);
-#else
-    (void)block, (void)size;
-#endif
 }
 
 void *store_allocate(TensorStore *store, size_t size, Error *error) {

@@ -67,6 +67,15 @@ same=(sluice run same.slc --backend interp -i prompt.txt)
 prints 'y: i64[2] = 1 2' "${same[@]}" --tokenizer cycle/tokenizer.json
 prints 'y: i64[6] = 239 187 191 98 97 98' "${same[@]}" --tokenizer bytes
 
+# An executable has a tokenizer's code only if it was built with one.
+sluice build same.slc --target generic --tokenizer cycle/tokenizer.json -o tokenizing
+prints 'y: i64[2] = 1 2' ./tokenizing -i prompt.txt
+sluice build same.slc --target generic -o plain
+(($(wc -c <plain) < $(wc -c <tokenizing) / 3)) || fail "the plain executable isn't much smaller"
+prints 'y: i64[6] = 239 187 191 98 97 98' ./plain -i prompt.txt
+refuses 1 ./plain -i prompt.txt --tokenizer cycle/tokenizer.json
+says 'built without a tokenizer'
+
 # The entry still takes tensors.
 echo 2 >two.csv
 prints 'tokens: i64[3] = 3 4 5' ./built -i prompt=prompt.txt -i top_k=two.csv -i key=two.csv \
