@@ -21,23 +21,23 @@ typedef struct DataType {
 } DataType;
 
 static const DataType data_types[] = {
-    [DATA_TYPE(UNDEFINED)] = {"undefined"},
+    [DATA_TYPE(UNDEFINED)] = {"undefined", .bytes = 0},
     [DATA_TYPE(FLOAT)] = {"float", 4, ELEMENT_F32, .is_exact = true},
-    [DATA_TYPE(UINT8)] = {"uint8", 1, ELEMENT_I32},
-    [DATA_TYPE(INT8)] = {"int8", 1, ELEMENT_I32, true},
-    [DATA_TYPE(UINT16)] = {"uint16", 2, ELEMENT_I32},
-    [DATA_TYPE(INT16)] = {"int16", 2, ELEMENT_I32, true},
-    [DATA_TYPE(INT32)] = {"int32", 4, ELEMENT_I32, true, true},
-    [DATA_TYPE(INT64)] = {"int64", 8, ELEMENT_I64, true, true},
-    [DATA_TYPE(STRING)] = {"string"},
+    [DATA_TYPE(UINT8)] = {"uint8", 1, .element = ELEMENT_I32},
+    [DATA_TYPE(INT8)] = {"int8", 1, ELEMENT_I32, .is_signed = true},
+    [DATA_TYPE(UINT16)] = {"uint16", 2, .element = ELEMENT_I32},
+    [DATA_TYPE(INT16)] = {"int16", 2, ELEMENT_I32, .is_signed = true},
+    [DATA_TYPE(INT32)] = {"int32", 4, ELEMENT_I32, .is_signed = true, .is_exact = true},
+    [DATA_TYPE(INT64)] = {"int64", 8, ELEMENT_I64, .is_signed = true, .is_exact = true},
+    [DATA_TYPE(STRING)] = {"string", .bytes = 0},
     [DATA_TYPE(BOOL)] = {"bool", 1, ELEMENT_BOOL, .is_exact = true},
-    [DATA_TYPE(FLOAT16)] = {"float16", 2, ELEMENT_F32},
-    [DATA_TYPE(DOUBLE)] = {"double", 8, ELEMENT_F32},
-    [DATA_TYPE(UINT32)] = {"uint32"},
-    [DATA_TYPE(UINT64)] = {"uint64"},
-    [DATA_TYPE(COMPLEX64)] = {"complex64"},
-    [DATA_TYPE(COMPLEX128)] = {"complex128"},
-    [DATA_TYPE(BFLOAT16)] = {"bfloat16", 2, ELEMENT_F32},
+    [DATA_TYPE(FLOAT16)] = {"float16", 2, .element = ELEMENT_F32},
+    [DATA_TYPE(DOUBLE)] = {"double", 8, .element = ELEMENT_F32},
+    [DATA_TYPE(UINT32)] = {"uint32", .bytes = 0},
+    [DATA_TYPE(UINT64)] = {"uint64", .bytes = 0},
+    [DATA_TYPE(COMPLEX64)] = {"complex64", .bytes = 0},
+    [DATA_TYPE(COMPLEX128)] = {"complex128", .bytes = 0},
+    [DATA_TYPE(BFLOAT16)] = {"bfloat16", 2, .element = ELEMENT_F32},
 };
 
 static DataType describe(int data_type) {
