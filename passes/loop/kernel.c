@@ -185,6 +185,48 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
     count_end(emitter, row);
 }
 
+/* Whether this reads a packed weight down one whole sum. */
+static bool reads_panel(const Schedule *schedule, const Reference *reference) {
+    const Size *column = schedule->kernel->point.at[schedule->column_axes.items[0]];
+    return reference->buffer->kind == BUFFER_WEIGHT && reference->summed &&
+           size_mentions(reference->address, column) &&
+           size_mentions(reference->address, reference->summed) &&
+           reference->frequency == (double)reference->summed->range.most + 1;
+}
+
+/* The first tile of a block would wait for its columns' weights, and the others leave memory idle.
+ * So each asks for its share of the weights that come next. */
+static void prefetch_next_columns(Nest *nest, const Tile *tile, const Size *block,
+                                  const Size *block_end) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    const Size *first = size_offset(tile->vector, schedule->tile_vectors);
+    const Size *end =
+        size_min(size_offset(first, schedule->tile_vectors), schedule_vectors(schedule));
+    const Size *done = size_subtract(tile->row, block), *rows = size_subtract(block_end, block);
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (!reads_panel(schedule, reference)) continue;
+        const Size *length = size_constant(emitter->sizes, reference->summed->range.most + 1);
+        const Size *share = size_ceildiv(length, rows);
+        share = name_value(emitter, emit_size(emitter, share), (Range){1, size_value(length)});
+        Counter vector =
+            count_from(emitter, "vector", first, end, CACHE_LINE_FLOATS / schedule->lanes);
+        Counter term =
+            count_from(emitter, "k", size_multiply(done, share),
+                       size_min(size_multiply(size_add(done, tile->rows), share), length), 1);
+        Index point = schedule_point_in_run(schedule, tile->run, tile->row,
+                                            size_scale(vector.value, schedule->lanes));
+        const Size *address = size_at(reference->address, &kernel->point, &point);
+        emit_prefetch(
+            emitter, reference->buffer,
+            size_at(address, &(Index){1, {reference->summed}}, &(Index){1, {term.value}}));
+        count_end(emitter, term);
+        count_end(emitter, vector);
+    }
+}
+
 /* Every other step of a recurrence goes through the tiles backwards. It then starts with the
  * weights that were read last, which are still in a cache that is too small for them all. */
 static const Size *tile_in_turn(Nest *nest, Counter counter) {
@@ -216,6 +258,8 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
                                           : size_min(size_subtract(block_end, top.value), height),
                  vector, nest->lane, nest->run};
     if (schedule->prefetches) emit_prefetches(nest, &tile);
+    if (schedule->prefetches && schedule->has_far_weights)
+        prefetch_next_columns(nest, &tile, block.value, block_end);
     emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));

@@ -72,7 +72,8 @@ enum { LEAST_SHARED_WORK = 16000 };
 /* threads.c: a function that runs the kernel, on the pool if that pays. It takes the pool, the
  * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and
  * then the kernel's imports. */
-const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel, bool is_glue);
+const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
+                                const Schedule *schedule, bool is_glue);
 /* The pool's `self` goes in front of the arguments. */
 LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
                   Machine result, LoopOps arguments);

@@ -46,7 +46,7 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     for (int i = 0; i < COUNT_OF(grid); i++)
         PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
     const LoopFunction *launcher =
-        launcher_of(lowering, kernel.function, caller->builder.function->is_glue);
+        launcher_of(lowering, kernel.function, schedule, caller->builder.function->is_glue);
     call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 

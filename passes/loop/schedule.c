@@ -5,10 +5,11 @@
 
 #include <math.h>
 
-enum { TYPICAL_DIMENSION = 64 };
+enum { TYPICAL_DIMENSION = 64, NEAR_BYTES = 16 << 10 };
 /* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
  * units. */
-enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8, MOST_BLOCK_ROWS = 192, SHORTEST_HIDING_SUM = 64 };
+enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8 };
+enum { MOST_BLOCK_ROWS = 192, FAR_BLOCK_ROWS = 132, SHORTEST_HIDING_SUM = 64 };
 /* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
 enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
 
@@ -177,6 +178,17 @@ static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes
     return best;
 }
 
+/* Of the longest sum, for one row or one column. */
+static double summed_bytes(const Schedule *schedule) {
+    double bytes = 0;
+    EACH (i, schedule->products) {
+        Shape summed = summed_shape(schedule->products.items[i].op);
+        const Size *length = shape_count(schedule->rows->owner, &summed);
+        bytes = fmax(bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
+    }
+    return bytes;
+}
+
 /* The most sums that one pass over an operand feeds: its gates. */
 static int most_gates(const Schedule *schedule) {
     int most = 0;
@@ -205,8 +217,10 @@ static double tile_merit(const Schedule *schedule, int rows, int vectors, int ga
     /* What is left of a cache line has to be fetched again, for reading and for writing. */
     bool splits_lines = vectors * schedule->lanes % CACHE_LINE_FLOATS &&
                         vectors < schedule_vectors(schedule)->range.most;
-    return (double)(rows * width) / (rows + width) * fullness(schedule, vectors) *
-           (splits_lines ? 0.9 : 1);
+    /* Once the first cache can't hold a tile's columns, each vector of them is fetched anew. */
+    bool is_near = summed_bytes(schedule) * width * schedule->lanes <= NEAR_BYTES;
+    return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) *
+           fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
 }
 
 /* Odd heights fit no piece of time, and a step's rows are a batch, often a power of two. */
@@ -238,16 +252,15 @@ static void choose_tile(Schedule *schedule) {
     }
 }
 
-/* A block's rows of the other operand stay in a quarter of the cache. */
+/* A block's rows of the other operand stay in a quarter of the cache, unless passing over the
+ * weights less often gains more. */
 static void choose_block(Schedule *schedule) {
-    double row_bytes = 0;
-    EACH (i, schedule->products) {
-        Shape summed = summed_shape(schedule->products.items[i].op);
-        const Size *length = shape_count(schedule->rows->owner, &summed);
-        row_bytes =
-            fmax(row_bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
-    }
+    double row_bytes = summed_bytes(schedule);
+    schedule->has_far_weights =
+        row_bytes * size_estimate(schedule->columns, TYPICAL_DIMENSION) * schedule->products.count >
+        schedule->target->cache_bytes;
     double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
+    if (schedule->has_far_weights) rows = fmax(rows, FAR_BLOCK_ROWS);
     /* A short sum hides nothing, and a recurrence's step finds its few rows in the cache. */
     schedule->prefetches = row_bytes >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
                            schedule->lanes > 4 && schedule->tile_rows > 1 &&

@@ -27,10 +27,11 @@ typedef struct Schedule {
 
     VECTOR(Sum) products; /* computed a register tile at a time */
     int tile_rows, tile_vectors;
-    int tile_gates;  /* of one product, that are summed at once */
-    int block_rows;  /* that pass by one tile's weights before the next are read */
-    bool prefetches; /* what a tile's elementwise work reads and writes, while its sums run */
-    bool transposes; /* a copy that moves squares of lanes by lanes */
+    int tile_gates;       /* of one product, that are summed at once */
+    int block_rows;       /* that pass by one tile's weights before the next are read */
+    bool prefetches;      /* what a tile's elementwise work reads and writes, while its sums run */
+    bool has_far_weights; /* too many to stay in the cache, so that each pass over them costs */
+    bool transposes;      /* a copy that moves squares of lanes by lanes */
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);

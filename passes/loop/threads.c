@@ -6,7 +6,7 @@
 
 /* Spare tasks let the other threads make up for one that is late. With fewer rows to a task, the
  * columns are cut instead, so that each thread reads only its own part of the weights. */
-enum { TASKS_PER_THREAD = 4, FEWEST_TASK_ROWS = 48 };
+enum { TASKS_PER_THREAD = 4, FEWEST_TASK_ROWS = 48, FAR_TASK_ROWS = 192 };
 
 /* A grid is an array of these. The launch is given the first four, with the most tasks across that
  * the kernel allows. */
@@ -56,13 +56,14 @@ LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, 
                                        .number = field, .record = record});
 }
 
-/* cut(pool, grid) finishes the grid, and returns the number of tasks. */
+/* cut(pool, grid, fewest_rows) finishes the grid, and returns the number of tasks. */
 static const LoopFunction *cut_function(Lowering *lowering) {
     const char *name = private_name(lowering, lowering->interface->prefix, "cut");
     if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
     LoopBuilder function = begin_private(lowering, name, MACHINE_I32), *builder = &function;
     LoopOp *pool = take_pool(lowering, builder), *one = loop_i64(builder, 1);
     LoopOp *grid = loop_argument(builder, loop_pointer_type(MACHINE_I64, false), "grid");
+    LoopOp *fewest_rows = loop_argument(builder, loop_type(MACHINE_I64), "fewest_rows");
     LoopOp *threads = loop_convert(
         builder, call_pool(lowering, builder, pool, POOL_THREAD_COUNT, MACHINE_I32, (LoopOps){0}),
         MACHINE_I64);
@@ -70,9 +71,8 @@ static const LoopFunction *cut_function(Lowering *lowering) {
         loop_select(builder, loop_binary(builder, LOOP_LESS, one, threads),
                     multiply(builder, threads, loop_i64(builder, TASKS_PER_THREAD)), one);
     LoopOp *unit = word(builder, grid, GRID_ROW_UNIT), *across = word(builder, grid, GRID_ACROSS);
-    LoopOp *task_rows = loop_select(
-        builder, loop_binary(builder, LOOP_LESS, one, across),
-        loop_binary(builder, LOOP_MAX, unit, loop_i64(builder, FEWEST_TASK_ROWS)), unit);
+    LoopOp *task_rows = loop_select(builder, loop_binary(builder, LOOP_LESS, one, across),
+                                    loop_binary(builder, LOOP_MAX, unit, fewest_rows), unit);
     LoopOp *down = loop_binary(builder, LOOP_MAX,
                                divide(builder, word(builder, grid, GRID_ROWS), task_rows), one);
     down = loop_binary(builder, LOOP_MIN, down, wanted);
@@ -148,7 +148,8 @@ static const LoopFunction *define_task(Lowering *lowering, const LoopFunction *k
     return loop_module_add(lowering->loops, loop_function_end(builder));
 }
 
-const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel, bool is_glue) {
+const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
+                                const Schedule *schedule, bool is_glue) {
     static const char *const names[GRID_DOWN] = {"rows", "row_unit", "tiles", "most_across"};
     const char *name = private_name(lowering, kernel->name, "launch");
     if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
@@ -185,7 +186,8 @@ const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel, 
                        i == JOB_GRID ? grid : whole.items[KERNEL_RANGE_COUNT + i - JOB_IMPORTS]);
     LoopOp *address = loop_emit(
         builder, (LoopOp){LOOP_ADDRESS, loop_pointer_type(MACHINE_VOID, false), .function = task});
-    LoopOp *count = loop_call(builder, cut, LOOP_OPS(pool, grid));
+    int fewest_rows = schedule->has_far_weights ? FAR_TASK_ROWS : FEWEST_TASK_ROWS;
+    LoopOp *count = loop_call(builder, cut, LOOP_OPS(pool, grid, loop_i64(builder, fewest_rows)));
     call_pool(lowering, builder, pool, POOL_RUN, MACHINE_VOID, LOOP_OPS(address, job, count));
     loop_close(builder);
     return loop_module_add(lowering->loops, loop_function_end(builder));
