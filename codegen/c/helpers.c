@@ -182,12 +182,17 @@ static const Helper x86[] = {
     MACRO("first", "boolx8", "(n)", "($lanes_i32x8 < $splat_i32x8(n))"),
     MACRO("load_first", "f32x8", "(p, n)",
         "__builtin_ia32_maskloadps256((const void *)(p), $first_boolx8(n))"),
-    MACRO("store_first", "f32x8", "(p, v, n)",
-        "__builtin_ia32_maskstoreps256((void *)(p), $first_boolx8(n), v)"),
+    DEFINITION("store_first", "f32x8 i32x8",
+        "/* In pieces, since a masked store takes some processors a dozen cycles. */\n"
+        "$inline $for_avx2 static inline void $$({element} *p, ${type} v, int64_t n) {\n"
+        "    if (n & 8) $store_{type}(p, v);\n"
+        "    if (n & 4) __builtin_memcpy(p, &v, 16), p += 4, v = $swap_lanes_{type}(v, 4);\n"
+        "    if (n & 2) __builtin_memcpy(p, &v, 8), p += 2, v = $swap_lanes_{type}(v, 2);\n"
+        "    if (n & 1) *p = v[0];\n"
+        "}"),
     MACRO("load_first", "i32x8", "(p, n)",
         "__builtin_ia32_maskloadd256((const void *)(p), $first_boolx8(n))"),
-    MACRO("store_first", "i32x8", "(p, v, n)",
-        "__builtin_ia32_maskstored256((void *)(p), $first_boolx8(n), v)"),
+    
 
     DEFINITION("", "boolx16", "typedef uint16_t $$;"),
     AVX512_COMPARISON("equal", 0, 0),

@@ -41,7 +41,8 @@ static LLVMValueRef counted_lanes(Translator *translator, const LoopOp *op) {
     LLVMValueRef count = llvm->BuildCast(translator->builder, LLVMTrunc,
                                          translate_operand(translator, op, op->operands.count - 1),
                                          translator->types[MACHINE_I32], "");
-    return llvm->BuildICmp(translator->builder, LLVMIntSLT, constant_lanes(translator, -1, 0),
+    return llvm->BuildICmp(translator->builder, LLVMIntSLT,
+                           constant_lanes(translator, translator->function->target->lanes, -1, 0),
                            splat_lanes(translator, count), "");
 }
 
@@ -92,8 +93,40 @@ static LLVMValueRef prefetch(Translator *translator, const LoopOp *op) {
                            arguments, COUNT_OF(arguments));
 }
 
+/* A masked store of AVX2 takes some processors a dozen cycles. So each bit of the count stores that
+ * many lanes, and a bit that is clear sends them to the stack. */
+static LLVMValueRef store_in_pieces(Translator *translator, const LoopOp *op) {
+    const Llvm *llvm = translator->llvm;
+    LLVMBuilderRef builder = translator->builder;
+    LLVMValueRef value = translate_operand(translator, op, 2),
+                 address = element_address(translator, op);
+    LLVMValueRef count = translate_operand(translator, op, 3),
+                 none = llvm->GetPoison(llvm->TypeOf(value));
+    LLVMValueRef discarded = build_slot(translator, llvm->TypeOf(value)), stored = NULL;
+    int lanes = translator->function->target->lanes;
+    for (int width = lanes; width; width /= 2) {
+        LLVMValueRef bit = llvm->BuildBinOp(builder, LLVMAnd, count,
+                                            constant_integer(translator, MACHINE_I64, width), "");
+        LLVMValueRef is_set =
+            llvm->BuildICmp(builder, LLVMIntNE, bit, llvm->ConstNull(llvm->TypeOf(bit)), "");
+        LLVMValueRef piece = llvm->BuildShuffleVector(builder, value, none,
+                                                      constant_lanes(translator, width, -1, 0), "");
+        stored = llvm->BuildStore(builder, piece,
+                                  llvm->BuildSelect(builder, is_set, address, discarded, ""));
+        llvm->SetAlignment(stored, sizeof(float));
+        if (width == lanes) continue;
+        LLVMValueRef rest = llvm->BuildShuffleVector(
+            builder, value, none, constant_lanes(translator, lanes, -1, width), "");
+        value = llvm->BuildSelect(builder, is_set, rest, value, "");
+        address = llvm->BuildGEP2(builder, translator->types[MACHINE_F32], address, &bit, 1, "");
+    }
+    return stored;
+}
+
 static LLVMValueRef store(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
+    if (op->operands.count == 4 && translator->function->target->instruction_set == ISA_AVX2)
+        return store_in_pieces(translator, op);
     LoopType type = op->operands.items[2]->type;
     LLVMValueRef value = translate_operand(translator, op, 2);
     LLVMValueRef address = element_address(translator, op);

@@ -61,7 +61,7 @@ LLVMValueRef translate_processor(Translator *translator, const LoopOp *op);
 
 LLVMValueRef constant_integer(const Translator *translator, Machine machine, int64_t value);
 /* The I32 vector whose lane i is (i & mask) ^ flip. */
-LLVMValueRef constant_lanes(const Translator *translator, int mask, int flip);
+LLVMValueRef constant_lanes(const Translator *translator, int count, int mask, int flip);
 LLVMValueRef splat_lanes(Translator *translator, LLVMValueRef scalar);
 /* Stack memory, allocated on entry. */
 LLVMValueRef build_slot(Translator *translator, LLVMTypeRef type);

@@ -5,8 +5,8 @@
 
 enum { MOST_LANES = 64, MOST_INTRINSIC_ARGUMENTS = 4 };
 
-static unsigned lanes_of(const Translator *translator) {
-    return (unsigned)translator->function->target->lanes;
+static int lanes_of(const Translator *translator) {
+    return translator->function->target->lanes;
 }
 
 LLVMTypeRef translate_type(const Translator *translator, LoopType type) {
@@ -31,12 +31,12 @@ LLVMValueRef constant_integer(const Translator *translator, Machine machine, int
     return translator->llvm->ConstInt(translator->types[machine], (uint64_t)value, true);
 }
 
-LLVMValueRef constant_lanes(const Translator *translator, int mask, int flip) {
+LLVMValueRef constant_lanes(const Translator *translator, int count, int mask, int flip) {
     LLVMValueRef lanes[MOST_LANES];
-    assert(lanes_of(translator) <= MOST_LANES);
-    for (int i = 0; i < (int)lanes_of(translator); i++)
+    assert(count <= MOST_LANES);
+    for (int i = 0; i < count; i++)
         lanes[i] = constant_integer(translator, MACHINE_I32, (i & mask) ^ flip);
-    return translator->llvm->ConstVector(lanes, lanes_of(translator));
+    return translator->llvm->ConstVector(lanes, (unsigned)count);
 }
 
 LLVMValueRef splat_lanes(Translator *translator, LLVMValueRef scalar) {
@@ -46,13 +46,13 @@ LLVMValueRef splat_lanes(Translator *translator, LLVMValueRef scalar) {
     LLVMValueRef first = llvm->BuildInsertElement(translator->builder, none, scalar,
                                                   constant_integer(translator, MACHINE_I32, 0), "");
     return llvm->BuildShuffleVector(translator->builder, first, none,
-                                    constant_lanes(translator, 0, 0), "");
+                                    constant_lanes(translator, lanes_of(translator), 0, 0), "");
 }
 
 const char *overload_name(const Translator *translator, const char *stem, LoopType type) {
     const char *element = machine_name(type.machine);
     if (!type.is_vector) return string_format(translator->arena, "llvm.%s.%s", stem, element);
-    return string_format(translator->arena, "llvm.%s.v%u%s", stem, lanes_of(translator), element);
+    return string_format(translator->arena, "llvm.%s.v%d%s", stem, lanes_of(translator), element);
 }
 
 LLVMValueRef build_intrinsic(Translator *translator, const char *name, LLVMTypeRef result,
@@ -161,7 +161,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
 
     switch (op->kind) {
     case LOOP_CONSTANT: return constant(translator, op);
-    case LOOP_LANES: return constant_lanes(translator, -1, 0);
+    case LOOP_LANES: return constant_lanes(translator, lanes_of(translator), -1, 0);
     case LOOP_STRING: return define_string(translator, op->text);
     case LOOP_ADDRESS: return llvm->GetNamedFunction(translator->module, op->function->name);
     case LOOP_NEGATE: return llvm->BuildFNeg(builder, a, "");
@@ -182,8 +182,9 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
     case LOOP_BITCAST: return llvm->BuildCast(builder, LLVMBitCast, a, type, "");
     case LOOP_SPLAT: return splat_lanes(translator, a);
     case LOOP_SWAP_LANES:
-        return llvm->BuildShuffleVector(builder, a, llvm->GetPoison(type),
-                                        constant_lanes(translator, -1, (int)op->number), "");
+        return llvm->BuildShuffleVector(
+            builder, a, llvm->GetPoison(type),
+            constant_lanes(translator, lanes_of(translator), -1, (int)op->number), "");
     case LOOP_FIRST_LANE:
         return llvm->BuildExtractElement(builder, a, constant_integer(translator, MACHINE_I32, 0),
                                          "");
