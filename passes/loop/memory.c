@@ -141,12 +141,16 @@ void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) 
     loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
 }
 
-/* Processors follow a walk down a column of a wide matrix too closely to hide the wait. */
+/* Processors run too little ahead of a walk down a column of a wide matrix, or of a tile of narrow
+ * weights, which has fewer lines in flight than one of floats. */
 static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
     enum { SHORTEST_STRIDE = 128 };
     const Size *stride = emitter->term ? size_slope(address, emitter->term) : NULL;
-    if (!stride || !size_is_constant(stride) || size_value(stride) < SHORTEST_STRIDE ||
-        size_constant_term(address) % CACHE_LINE_FLOATS)
+    if (!stride || !size_is_constant(stride)) return;
+    bool is_narrow = buffer_precision(buffer) != PRECISION_F32;
+    int64_t line = is_narrow ? size_value(stride) : CACHE_LINE_FLOATS;
+    if (line < CACHE_LINE_FLOATS || size_constant_term(address) % line ||
+        (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
         return;
     emit_prefetch(emitter, buffer,
                   size_add(address, size_multiply(stride, size_subtract(emitter->later_term,

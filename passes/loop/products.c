@@ -103,9 +103,9 @@ static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps
 }
 
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
-                          const Shape *extents) {
+                          const Shape *extents, bool waits) {
     /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
-    enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 12 };
+    enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = extents->rank};
     for (int axis = 0; axis < extents->rank; axis++) {
@@ -115,7 +115,7 @@ static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, Loo
     LoopOp *innermost = counters[extents->rank - 1].loop;
     bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
     if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
-    if (is_wide && op->kind == OP_REDUCE) {
+    if (is_wide && waits) {
         emitter->term = summed.at[summed.rank - 1];
         emitter->later_term = size_min(size_offset(emitter->term, TERMS_AHEAD),
                                        size_offset(extents->extents[summed.rank - 1], -1));
@@ -138,8 +138,8 @@ static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators s
 }
 
 /* Sums over `extents`, and stores the totals from `corner` on. */
-static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
-                      LoopOp *corner) {
+static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, Accumulators sums,
+                      const Shape *extents, LoopOp *corner) {
     LoopBuilder *builder = &emitter->builder;
     LoopOps totals = {0};
     EACH (i, sums)
@@ -150,7 +150,9 @@ static void emit_sums(Emitter *emitter, const Op *op, Accumulators sums, const S
         add_terms(emitter, op, sums, totals, &(Index){1, {term.value}});
         count_support_end(emitter, term);
     } else {
-        add_all_terms(emitter, op, sums, totals, extents);
+        bool waits =
+            op->kind == OP_REDUCE || (schedule->has_far_weights && schedule->tile_rows == 1);
+        add_all_terms(emitter, op, sums, totals, extents, waits);
     }
     EACH (i, sums)
         loop_store(builder, corner, emit_size(emitter, sums.items[i].place),
@@ -173,7 +175,7 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
         extents.extents[axis] =
             name_value(&callee, length, (Range){0, extents.extents[axis]->range.most});
     }
-    emit_sums(&callee, op, sums, &extents, totals);
+    emit_sums(&callee, products->schedule, op, sums, &extents, totals);
     KernelFunction function = shared_function_end(products->lowering, &callee, "tile");
     call_with_imports(caller, function.function, arguments, function.imports);
 }
@@ -194,7 +196,7 @@ static void emit_patch(const Products *products, const Patch *patch) {
         if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
             call_sums(products, op, sums, extents, corner);
         else
-            emit_sums(emitter, op, sums, &extents, corner);
+            emit_sums(emitter, schedule, op, sums, &extents, corner);
     }
 }
 
