@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SIZE = 1 << 29, HUGE_PAGE = 1 << 21, MOST_STREAMS = 16, RUNS = 3 };
+enum { SIZE = 1 << 29, HUGE_PAGE = 1 << 21, MOST_STREAMS = 16, AHEAD = 16, RUNS = 3 };
 
 /* A sum that is wider than a register would live in memory. */
 typedef long Vector __attribute__((vector_size(16)));
@@ -19,10 +19,11 @@ typedef struct Line {
 /* Reads several stretches side by side, since the prefetcher follows each on its own. */
 static void read_lines(const Line *lines, size_t count, size_t streams) {
     Vector total = {0};
-    size_t length = count / streams - 1; /* so that they fall in different sets of the cache */
+    size_t length = count / streams - AHEAD - 1; /* odd, to fall in different sets of the cache */
     for (size_t i = 0; i < length; i++)
         for (size_t stream = 0; stream < streams; stream++) {
             const Vector *parts = lines[stream * length + i].parts;
+            __builtin_prefetch(&lines[stream * length + i + AHEAD]);
             total += (parts[0] + parts[1]) + (parts[2] + parts[3]);
         }
     volatile Vector kept = total;

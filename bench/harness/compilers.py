@@ -22,7 +22,7 @@ import onnx
 from iree import runtime
 
 from .limit import COMPILER
-from .onnx_job import Job, empty_job
+from .onnx_job import Job
 from .paths import OUTPUT
 from .peers import JaxVariant, OnnxVariant
 from .results import processor
@@ -143,7 +143,13 @@ def start_cgen(make_job: Callable[[], Job]) -> Call:
 
 
 def on_cgen(variant: OnnxVariant) -> Variant:
-    build, build_empty = (partial(start_cgen, make) for make in (variant.make_job, empty_job))
+    def make_empty_job() -> Job:
+        """With as many pointers, since each one adds to the cost of a call from Python."""
+        graph = variant.make_job().model.graph
+        inputs = [zeros(1)] * (len(graph.input) + len(graph.output) - 1)
+        return Job.of(lambda g, *names: [g("Sum", *names)], inputs)
+
+    build, build_empty = (partial(start_cgen, make) for make in (variant.make_job, make_empty_job))
     return Variant(Peer.CGEN, variant.name, build, build_empty=build_empty)
 
 
