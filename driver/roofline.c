@@ -7,7 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHAINS = 12, STEPS = 100000, RUNS = 20, STREAMS = 8, MEMORY_BYTES = 1 << 28 };
+enum {
+    CHAINS = 12,
+    STEPS = 100000,
+    RUNS = 20,
+    STREAMS = 8,
+    LINE_BYTES = 64,
+    MEMORY_BYTES = 1 << 28
+};
 
 /* Every loop over the chains is unrolled: one that isn't keeps them all in memory. */
 #define UNROLL _Pragma("GCC unroll 16")
@@ -73,9 +80,11 @@ Limits measure_limits(const sluice_pool *pool) {
                               least_seconds(pool, threads, &probe, RUNS)};
     char *memory = malloc(MEMORY_BYTES);
     if (!memory) return limits;
+    ask_for_huge_pages(memory, MEMORY_BYTES);
     probe.memory = memset(memory, 0x3c, MEMORY_BYTES);
-    probe.share = MEMORY_BYTES / (size_t)threads / sizeof(float) * sizeof(float);
-    limits.bytes = MEMORY_BYTES / least_seconds(pool, threads, &probe, 3);
+    /* A little short of a power of two, so that the streams fall in different sets of the cache. */
+    probe.share = (MEMORY_BYTES / (size_t)threads / LINE_BYTES - (size_t)STREAMS * 9) * LINE_BYTES;
+    limits.bytes = (double)probe.share * threads / least_seconds(pool, threads, &probe, 3);
     free(memory);
     return limits;
 }

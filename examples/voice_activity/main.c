@@ -39,7 +39,8 @@ static uint32_t read_header(FILE *file) {
     for (read_bytes(file, head, 8); memcmp(head, "data", 4) != 0; read_bytes(file, head, 8)) {
         uint32_t size = little_endian(head + 4, 4);
         for (uint64_t i = 0; i < (uint64_t)size + size % 2; i++)
-            read_bytes(file, !memcmp(head, "fmt ", 4) && i < sizeof format ? &format[i] : &head[8], 1);
+            read_bytes(file, !memcmp(head, "fmt ", 4) && i < sizeof format ? &format[i] : &head[8],
+                       1);
     }
     if (little_endian(format + 2, 2) != 1 || little_endian(format + 4, 4) != RATE ||
         little_endian(format + 14, 2) != 16)
@@ -73,7 +74,8 @@ int main(int argc, char **argv) {
 
     const vad_weights *weights = vad_embedded_weights();
     const vad_forward_dims dims = {.T = 1};
-    const vad_context context = {.size = sizeof context, .workspace = workspace, .workspace_size = sizeof workspace};
+    const vad_context context = {
+        .size = sizeof context, .workspace = workspace, .workspace_size = sizeof workspace};
     check(vad_forward_reset(weights, &dims, NULL, &context, state, sizeof state, 0));
     bool is_speech = false;
     for (size_t count; (count = read_chunk(file, total - position, window));) {

@@ -9,7 +9,7 @@
 
 static const char *const library_files[] = {"common",     "elementwise", "shapes",      "indexing",
                                             "reductions", "layers",      "convolution", "recurrent",
-                                            "attention", "signal",     "sequences"};
+                                            "attention",  "signal",      "sequences"};
 
 static const struct {
     const char *type, *symbol;

@@ -12,9 +12,10 @@
 /* Besides the keywords: words with a meaning in some places, and the functions that the text calls.
  */
 static const char *const words[] = {
-    "along",   "as",  "const", "dim",    "entry", "final",  "forward", "from",  "module", "over",
-    "reverse", "use", "with",  "arange", "bool",  "buffer", "f32",     "full",  "i32",    "i64",
-    "inf",     "max", "min",   "nan",    "ones",  "param", "sample_rate",  "tril",    "where", "zeros"};
+    "along",  "as",    "const",       "dim",  "entry", "final",  "forward", "from",
+    "module", "over",  "reverse",     "use",  "with",  "arange", "bool",    "buffer",
+    "f32",    "full",  "i32",         "i64",  "inf",   "max",    "min",     "nan",
+    "ones",   "param", "sample_rate", "tril", "where", "zeros"};
 
 typedef struct Reader {
     Importer *importer;
@@ -185,7 +186,8 @@ static void give_input(Importer *importer, const Input *input, Define define) {
 /* 0 unless the text is one. */
 static int64_t read_rate(Arena *arena, const char *text) {
     double rate = 0;
-    bool is_rate = text && real_parse(arena, text, strlen(text), &rate) && rate >= 1 && rate <= INT32_MAX;
+    bool is_rate =
+        text && real_parse(arena, text, strlen(text), &rate) && rate >= 1 && rate <= INT32_MAX;
     return is_rate ? (int64_t)rate : 0;
 }
 
@@ -208,10 +210,12 @@ static void apply_define(Importer *importer, Signature *signature, Define define
         fix_dimension(importer, signature, define);
     } else if (string_equal(define.name, "sample_rate")) {
         signature->sample_rate = read_rate(importer->arena, define.value);
-        if (!signature->sample_rate) refuse(importer, "-D sample_rate: `%s` is no rate", define.value);
+        if (!signature->sample_rate)
+            refuse(importer, "-D sample_rate: `%s` is no rate", define.value);
     } else {
         refuse(importer, "-D %s: the model's inputs are %s, and its dimensions %s", define.name,
-               input_names(importer->arena, signature), dimension_names(importer->arena, signature));
+               input_names(importer->arena, signature),
+               dimension_names(importer->arena, signature));
     }
 }
 
@@ -328,7 +332,8 @@ bool learn_equality(Importer *importer, Signature *signature, Equality equality)
     return true;
 }
 
-static bool is_in_arguments(const Importer *importer, const Signature *signature, const Dimension *dimension) {
+static bool is_in_arguments(const Importer *importer, const Signature *signature,
+                            const Dimension *dimension) {
     EACH (i, signature->inputs) {
         const Input *input = &signature->inputs.items[i];
         if (input->next && !importer->options->shows_state) continue;
@@ -342,7 +347,9 @@ bool fix_hidden_dimensions(const Importer *importer, Signature *signature) {
     bool has_changed = false;
     EACH (i, signature->dimensions) {
         Dimension *dimension = signature->dimensions.items[i];
-        if (dimension->size != NO_SIZE || dimension->same || is_in_arguments(importer, signature, dimension)) continue;
+        if (dimension->size != NO_SIZE || dimension->same ||
+            is_in_arguments(importer, signature, dimension))
+            continue;
         dimension->size = 1;
         has_changed = true;
     }
@@ -355,7 +362,8 @@ void list_open_axes(Importer *importer, const Signature *signature) {
         EACH (axis, input->shape)
             if (input->shape.items[axis]->size == NO_SIZE)
                 PUSH(importer->arena, importer->import->open_axes,
-                     (OnnxAxis){input->wire->name, input->shape.items[axis]->variable, input->shape.count - axis});
+                     (OnnxAxis){input->wire->name, input->shape.items[axis]->variable,
+                                input->shape.count - axis});
     }
 }
 

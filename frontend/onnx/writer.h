@@ -31,7 +31,7 @@ typedef struct Signature {
     VECTOR(Input) inputs;           /* without those that are given */
     VECTOR(Output) outputs;
     const Dimension *steps; /* if there is state */
-    int64_t sample_rate; /* or 0 */
+    int64_t sample_rate;    /* or 0 */
     Names reserved;         /* no variable may have these names */
     VECTOR(Equality) equalities;
 } Signature;
@@ -51,7 +51,8 @@ typedef struct Writer {
 Signature read_signature(Importer *importer);
 /* Whether that made one dimension another, or a constant. Otherwise it is kept as a requirement. */
 bool learn_equality(Importer *importer, Signature *signature, Equality equality);
-/* One that only the state has, and that equals no other, is a batch of 1. False if there is none. */
+/* One that only the state has, and that equals no other, is a batch of 1. False if there is none.
+ */
 bool fix_hidden_dimensions(const Importer *importer, Signature *signature);
 /* Sets the import's `open_axes`. */
 void list_open_axes(Importer *importer, const Signature *signature);

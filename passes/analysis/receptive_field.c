@@ -22,7 +22,8 @@ static void widen(Window **window, Window other, Arena *arena) {
 /* How an operation reads one of its operands, which comes after `padding` positions of a concat. */
 static Reading reading_with_padding(const Flows *flows, const Op *op, int operand) {
     Reading reading = reading_of(flows, op);
-    if (op->kind != OP_CONCAT || op->attributes.axis != flow_of(flows, op_operand(op, operand))->axis)
+    if (op->kind != OP_CONCAT ||
+        op->attributes.axis != flow_of(flows, op_operand(op, operand))->axis)
         return reading;
     for (int i = 0; i < operand; i++) {
         const Size *extent = value_extent(op_operand(op, i), op->attributes.axis);
@@ -78,15 +79,16 @@ ReceptiveField receptive_field_of(const Flows *flows) {
         if (window) widen(&all, *window, arena);
     }
     if (!all) return (ReceptiveField){0};
-    return (ReceptiveField){(int64_t)floor(all->last - all->first) + 1, (int64_t)ceil(fmax(-all->first, 0)),
-                   all->is_recurrent};
+    return (ReceptiveField){(int64_t)floor(all->last - all->first) + 1,
+                            (int64_t)ceil(fmax(-all->first, 0)), all->is_recurrent};
 }
 
 const char *receptive_field_text(Arena *arena, ReceptiveField field) {
     if (field.size <= 1 && !field.warm_up) return NULL;
     Text text = {.arena = arena};
     text_format(&text, "has a receptive field of %" PRId64 " position%s%s", field.size,
-                field.size == 1 ? "" : "s", field.is_recurrent ? ", besides what its loops carry" : "");
+                field.size == 1 ? "" : "s",
+                field.is_recurrent ? ", besides what its loops carry" : "");
     if (field.warm_up)
         text_format(&text, "; it reads padding unless it has a warm-up of %" PRId64, field.warm_up);
     return text_string(&text);

@@ -79,8 +79,8 @@ bool is_carried_in_place(const Plan *plan, const Block *body, int carry);
 /* repeat.c. Elementwise work on sources that will be in memory anyway. A gradient then keeps an
  * activation's input, and none of the steps inside it. */
 bool is_cheaper_to_repeat(Planner *planner, const Op *op);
-/* A step or two on one source, such as a shift, for a kernel that makes several passes over each row.
- * Storing it would take each row out of the cache between them. */
+/* A step or two on one source, such as a shift, for a kernel that makes several passes over each
+ * row. Storing it would take each row out of the cache between them. */
 bool is_repeated_by_rows(Planner *planner, const Op *op);
 
 /* fuse.c */

@@ -56,7 +56,8 @@ bool is_repeated_by_rows(Planner *planner, const Op *op) {
     const Demand *demand = demand_of(planner, op_result(op));
     EACH (i, demand->accesses) {
         const Kernel *kernel = demand->accesses.items[i].kernel;
-        if (kernel != demand->accesses.items[0].kernel || !kernel->has_row_sums || kernel->is_closed)
+        if (kernel != demand->accesses.items[0].kernel || !kernel->has_row_sums ||
+            kernel->is_closed)
             return false;
     }
     Cone cone = {0};

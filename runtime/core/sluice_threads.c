@@ -3,7 +3,9 @@
  * A region's indices are dealt into one contiguous share for each thread. A thread takes its own
  * from the front, so that successive regions find their data in the same core's cache, and then
  * steals from the back of the others'. The caller waits for tasks, never for threads: the share of
- * a worker that is asleep or descheduled is simply stolen. */
+ * a worker that is asleep or descheduled is simply stolen. A worker that is descheduled inside a
+ * task does hold it up, so the caller keeps an account, and works alone while the others cost more
+ * than they save. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
 #endif
@@ -25,7 +27,9 @@
 enum {
     CACHE_LINE = 128, /* some processors fetch 64-byte lines in pairs */
     SPIN_NANOSECONDS = 100000,
-    PAUSES_PER_CLOCK_READING = 64
+    PAUSES_PER_CLOCK_READING = 64,
+    MOST_CREDIT_NANOSECONDS = 10000000,
+    ALONE_PER_DEBT = 30
 };
 
 typedef void Task(void *argument, int index);
@@ -54,6 +58,7 @@ typedef struct Pool {
     alignas(CACHE_LINE) atomic_bool is_busy;
     atomic_int sleepers;
     unsigned region;
+    int64_t credit, alone_until; /* in nanoseconds */
     alignas(CACHE_LINE) atomic_int unfinished;
     Member members[]; /* the first is whichever thread calls `run` */
 } Pool;
@@ -70,6 +75,12 @@ typedef struct Spin {
     int64_t deadline;
 } Spin;
 
+static int64_t nanoseconds(void) {
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+}
+
 /* Pauses once. Returns false when the time for spinning is up. */
 static bool keep_spinning(Spin *spin) {
 #if defined(__x86_64__) || defined(__i386__)
@@ -78,9 +89,7 @@ static bool keep_spinning(Spin *spin) {
     __asm__ volatile("isb");
 #endif
     if (++spin->pauses % PAUSES_PER_CLOCK_READING != 0) return true;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now = (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+    int64_t now = nanoseconds();
     if (!spin->deadline) spin->deadline = now + SPIN_NANOSECONDS;
     return now < spin->deadline;
 }
@@ -101,22 +110,24 @@ static int claim(Share *share, bool is_own) {
     }
 }
 
-static void drain(Pool *pool, Share *share, bool is_own) {
+static int drain(Pool *pool, Share *share, bool is_own) {
     int finished = 0;
     for (int index; (index = claim(share, is_own)) >= 0; finished++)
         share->task(share->argument, index);
     if (finished) atomic_fetch_sub_explicit(&pool->unfinished, finished, memory_order_release);
+    return finished;
 }
 
 static bool is_finished(Pool *pool) {
     return atomic_load_explicit(&pool->unfinished, memory_order_acquire) == 0;
 }
 
-static void take_part(Pool *pool, int rank) {
-    int size = pool_size(pool);
-    drain(pool, &pool->members[rank].share, true);
+/* Returns how many tasks it ran. */
+static int take_part(Pool *pool, int rank) {
+    int size = pool_size(pool), taken = drain(pool, &pool->members[rank].share, true);
     for (int step = 1; step < size && !is_finished(pool); step++)
-        drain(pool, &pool->members[(rank + step) % size].share, false);
+        taken += drain(pool, &pool->members[(rank + step) % size].share, false);
+    return taken;
 }
 
 /* Workers */
@@ -182,21 +193,42 @@ static void wake_sleepers(Pool *pool, int members) {
     }
 }
 
+/* A task that takes this long may belong to a worker that is waiting for this very core. */
+static void await_tasks(Pool *pool) {
+    for (Spin spin = {0}; !is_finished(pool);)
+        if (!keep_spinning(&spin)) sched_yield();
+}
+
+static void run_together(Pool *pool, int members, Task *task, void *argument, int count,
+                         int64_t start) {
+    deal(pool, members, task, argument, count);
+    wake_sleepers(pool, members);
+    int taken = take_part(pool, 0);
+    int64_t worked = nanoseconds() - start;
+    await_tasks(pool);
+    int64_t end = nanoseconds();
+    if (!taken) return;
+    pool->credit += worked / taken * count - (end - start);
+    if (pool->credit > MOST_CREDIT_NANOSECONDS) pool->credit = MOST_CREDIT_NANOSECONDS;
+    if (pool->credit >= -SPIN_NANOSECONDS) return;
+    int64_t debt =
+        -pool->credit < MOST_CREDIT_NANOSECONDS ? -pool->credit : MOST_CREDIT_NANOSECONDS;
+    pool->alone_until = end + ALONE_PER_DEBT * debt;
+    pool->credit = 0;
+}
+
 static void run(void *self, Task *task, void *argument, int count) {
     Pool *pool = self;
     int members = count < pool_size(pool) ? count : pool_size(pool);
-    if (members < 2 || atomic_exchange_explicit(&pool->is_busy, true, memory_order_acquire)) {
-        for (int index = 0; index < count; index++)
-            task(argument, index);
-        return;
+    if (members > 1 && !atomic_exchange_explicit(&pool->is_busy, true, memory_order_acquire)) {
+        int64_t now = nanoseconds();
+        bool is_shared = now >= pool->alone_until;
+        if (is_shared) run_together(pool, members, task, argument, count, now);
+        atomic_store_explicit(&pool->is_busy, false, memory_order_release);
+        if (is_shared) return;
     }
-    deal(pool, members, task, argument, count);
-    wake_sleepers(pool, members);
-    take_part(pool, 0);
-    /* A task that takes this long may belong to a worker that is waiting for this very core. */
-    for (Spin spin = {0}; !is_finished(pool);)
-        if (!keep_spinning(&spin)) sched_yield();
-    atomic_store_explicit(&pool->is_busy, false, memory_order_release);
+    for (int index = 0; index < count; index++)
+        task(argument, index);
 }
 
 /* Starting and stopping */
@@ -239,7 +271,9 @@ const sluice_pool *sluice_threads_create(int count) {
     if (count < 0 || (size_t)count > (SIZE_MAX - sizeof(Pool)) / sizeof(Member)) return NULL;
     Pool *pool = aligned_alloc(CACHE_LINE, sizeof(Pool) + (size_t)count * sizeof(Member));
     if (!pool) return NULL;
-    *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run}, .size = 1};
+    *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run},
+                   .size = 1,
+                   .credit = MOST_CREDIT_NANOSECONDS};
     pool->members[0] = (Member){.pool = pool};
     start_workers(pool, count);
     return &pool->interface;

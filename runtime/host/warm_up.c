@@ -13,7 +13,8 @@ static size_t count_between(const HostTensor *tensor, int first, int end) {
 }
 
 /* Gives the tensor this length along an axis, with zeros added or positions dropped in front. */
-static bool resize_front(TensorStore *store, HostTensor *tensor, int axis, int64_t length, Error *error) {
+static bool resize_front(TensorStore *store, HostTensor *tensor, int axis, int64_t length,
+                         Error *error) {
     const char *old = tensor->data;
     size_t unit = count_between(tensor, axis + 1, tensor->rank) * host_type_size(tensor->type);
     size_t before = (size_t)tensor->shape[axis] * unit, after = (size_t)length * unit;
@@ -27,16 +28,20 @@ static bool resize_front(TensorStore *store, HostTensor *tensor, int axis, int64
     return data != NULL;
 }
 
-HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions, Error *error) {
+HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions,
+                              Error *error) {
     Arena *arena = job->store->arena;
     const ModelEntry *entry = job->entry;
-    int64_t *dimensions = arena_copy(arena, job->dimensions, (size_t)entry->dimension_count * sizeof(int64_t));
-    HostTensor *arguments = arena_copy(arena, job->arguments, (size_t)entry->argument_count * sizeof(HostTensor));
+    int64_t *dimensions =
+        arena_copy(arena, job->dimensions, (size_t)entry->dimension_count * sizeof(int64_t));
+    HostTensor *arguments =
+        arena_copy(arena, job->arguments, (size_t)entry->argument_count * sizeof(HostTensor));
     if (!entry_check_dimensions(entry, dimensions, entry->streamed, error)) return NULL;
     dimensions[entry->streamed] += positions;
     for (int i = 0; i < entry->argument_count; i++) {
         int axis = model_tensor_axis(&entry->arguments[i], entry->streamed);
-        if (axis >= 0 && !resize_front(job->store, &arguments[i], axis, dimensions[entry->streamed], error))
+        if (axis >= 0 &&
+            !resize_front(job->store, &arguments[i], axis, dimensions[entry->streamed], error))
             return NULL;
     }
     Job longer = *job;

@@ -21,6 +21,6 @@ check runtime/host '"runtime/core/sluice_pool.h"'
 check support '<sys/stat.h>'
 for forbidden in 'support "ir/size.h"' 'passes/loop "codegen/c.h"' 'runtime/host "ir/size.h"' \
   'runtime/core "support/text.h"' 'ir <driver/path.h>' 'ir "../driver/path.h"' 'unlisted <math.h>'; do
-  if check $forbidden; then fail "this passed: $forbidden"; fi
+  if check "${forbidden% *}" "${forbidden#* }"; then fail "this passed: $forbidden"; fi
   says "${forbidden% *}/file.c:1: "
 done
