@@ -86,20 +86,65 @@ static bool give_value(TensorStore *store, Strings *inputs, const char *name, On
     return true;
 }
 
+/* As the files of -i have it; -1 if they don't, or if it is streamed. */
+static int64_t given_extent(TensorStore *store, Strings inputs, const OnnxOptions *onnx,
+                            OnnxAxis axis) {
+    if (string_equal(axis.dimension, onnx->streamed_dimension)) return -1;
+    const HostTensor *given = find_given(store, inputs, axis.input);
+    return given && given->rank >= axis.from_end ? given->shape[given->rank - axis.from_end] : -1;
+}
+
 static bool give_sizes(TensorStore *store, Strings inputs, const OnnxImport *import,
                        OnnxOptions *onnx) {
     int before = onnx->dimensions.count;
     EACH (i, import->open_axes) {
         OnnxAxis axis = import->open_axes.items[i];
-        const HostTensor *given = find_given(store, inputs, axis.input);
-        if (!given || given->rank < axis.from_end ||
-            string_equal(axis.dimension, onnx->streamed_dimension))
-            continue;
-        const char *size = string_format(store->arena, "%lld",
-                                         (long long)given->shape[given->rank - axis.from_end]);
-        PUSH(store->arena, onnx->dimensions, (Define){axis.dimension, size});
+        int64_t extent = given_extent(store, inputs, onnx, axis);
+        if (extent >= 0)
+            PUSH(store->arena, onnx->dimensions,
+                 (Define){axis.dimension, string_format(store->arena, "%lld", (long long)extent)});
     }
     return onnx->dimensions.count > before;
+}
+
+static Bindings given_dimensions(TensorStore *store, Strings inputs, const OnnxImport *import,
+                                 const OnnxOptions *onnx) {
+    Bindings bindings = {0};
+    EACH (i, import->outline->dimensions)
+        EACH (j, import->open_axes) {
+            const Size *dimension = import->outline->dimensions.items[i];
+            OnnxAxis axis = import->open_axes.items[j];
+            int64_t extent = string_equal(axis.dimension, size_string(dimension))
+                                 ? given_extent(store, inputs, onnx, axis)
+                                 : -1;
+            if (extent >= 0) PUSH(store->arena, bindings, (Binding){dimension, extent});
+        }
+    return bindings;
+}
+
+static bool breaks_requirement(TensorStore *store, Strings inputs, const OnnxImport *import,
+                               const OnnxOptions *onnx) {
+    if (!import->outline->requirements.count) return false;
+    Bindings given = given_dimensions(store, inputs, import, onnx);
+    EACH (i, import->outline->requirements) {
+        const Size *margin = import->outline->requirements.items[i].margin;
+        EACH (j, given)
+            margin = size_substitute(margin, given.items[j].variable,
+                                     size_constant(margin->owner, given.items[j].value));
+        if (margin->range.most < 0) return true;
+    }
+    return false;
+}
+
+/* A call that the general form would refuse may be right for the model at just its sizes. */
+static void narrow_to_inputs(TensorStore *store, const Options *options, OnnxOptions onnx,
+                             OnnxImport *import) {
+    Strings inputs = options->request.inputs;
+    OnnxImport narrow;
+    if (breaks_requirement(store, inputs, import, &onnx) &&
+        give_sizes(store, inputs, import, &onnx) &&
+        onnx_import(&options->model, &onnx, &narrow, &(Error){.arena = store->arena}))
+        *import = narrow;
 }
 
 /* A model that can't be compiled for all inputs may still be for those of -i. */
@@ -111,6 +156,7 @@ static bool import_for_inputs(Options *options, OnnxOptions *onnx, OnnxImport *i
            (import->deciding_input ? give_value(&store, inputs, import->deciding_input, onnx)
                                    : give_sizes(&store, *inputs, import, onnx)))
         *error = (Error){.arena = error->arena};
+    if (!error->fault) narrow_to_inputs(&store, options, *onnx, import);
     store_release(&store);
     return !error->fault;
 }

@@ -100,7 +100,8 @@ static bool survey_model(Importer *importer, Signature *signature) {
     Survey survey = {0};
     FrontendOptions options = {.library_path = importer->options->library_path, .survey = &survey};
     Error error = {.arena = importer->arena};
-    frontend_compile_slc(importer->arena, &importer->import->source, &options, &error);
+    const Module *module =
+        frontend_compile_slc(importer->arena, &importer->import->source, &options, &error);
     bool has_changed = false;
     EACH (i, survey.equalities)
         has_changed |= learn_equality(importer, signature, survey.equalities.items[i]);
@@ -108,6 +109,7 @@ static bool survey_model(Importer *importer, Signature *signature) {
         fix_hidden_dimensions(importer, signature))
         return false;
     if (error.fault) report(&writer, &survey, &error);
+    importer->import->outline = module->functions.items[0];
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
         if (wire->is_needed && wire->producer && !wire->constant)

@@ -4,7 +4,8 @@
  *     x[4 * arange(N)[:, none] + arange(16)]          ->      windows(x, 0, 16, 4)
  *
  * Hoist has moved the first in front of the loop, and the second is how exporters cut a signal into
- * frames. A view costs nothing, and streams. */
+ * frames. A view costs nothing, and streams. The checks and divisions that surround such positions
+ * are settled here too, which is what shows a mask made of them to be causal. */
 #include "passes/analysis/axes.h"
 #include "passes/analysis/index.h"
 #include "passes/graph/passes.h"

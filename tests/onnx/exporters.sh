@@ -136,3 +136,18 @@ entry forward(x: f32[T, 2]) -> (y) {
 }
 MODEL
 streams frames.onnx y -i x.csv
+
+# A Squeeze without axes drops a run-time one that is 1, so the general form must refuse that size.
+{
+  input x float T 2
+  integers first 1 0 && integers second 1 1
+  node Squeeze x squeezed
+  node Slice squeezed,first,second y
+  outputs y
+} | model squeeze.onnx
+echo 3,4 >row.csv
+interpret squeeze.onnx -i row.csv -o y=got.csv
+prints 3 cat got.csv
+sluice import squeeze.onnx -o imported >/dev/null
+refuses 1 interpret imported/squeeze.slc -i row.csv
+says 'T != 1' 'a Squeeze would drop that axis'
