@@ -10,6 +10,7 @@
  *     control.c           loops and branches, and where their carries lie
  *     in_place.c          updates without a copy
  *     repeat.c            which are computed again instead
+ *     layout.c            the order of their axes
  *     workspace.c         one workspace for those, by lifetime
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared

@@ -63,17 +63,6 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name) {
     return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
 }
 
-/* A fold walks down a column of its state. If the rows were a multiple of many cache lines, all of
- * that would compete for the same few places in the cache. */
-Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
-    enum { CROWDED_ROW = 256, FEWEST_ROWS = 16, CACHE_LINE = 16 };
-    const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
-    if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
-        size_value(*row) % CROWDED_ROW == 0)
-        *row = size_offset(*row, CACHE_LINE);
-    return new_scratch(planner, &type, name);
-}
-
 Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     Demand *demand = demand_of(planner, value);
     bool has_readers =
@@ -86,14 +75,7 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
         demand->destinations.count--;
         return storage;
     }
-    if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
-    Storage storage = new_scratch(planner, &value->type, value->name);
-    const Shape *shape = &value->type.shape;
-    if (layout != LAYOUT_SWEPT || shape->rank < 3) return storage;
-    storage.strides[0] = shape->extents[shape->rank - 1];
-    for (int axis = 1; axis < shape->rank - 1; axis++)
-        storage.strides[axis] = size_multiply(storage.strides[axis], shape->extents[0]);
-    return storage;
+    return new_scratch_for(planner, value, layout);
 }
 
 void settle(Planner *planner, const Value *value, Storage storage) {

@@ -43,7 +43,7 @@ void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
-Storage new_carry_scratch(Planner *planner, Type type, const char *name);
+
 void set_home(Planner *planner, const Value *value, Home home);
 /* One of the value's destinations that can serve all its readers, which is then no longer listed as
  * one; or new scratch. */
@@ -63,6 +63,10 @@ Storage settle_anywhere(Planner *planner, const Value *value);
 void enter_block(Planner *planner, const Block *block, Steps *steps);
 void plan_ops(Planner *planner, const Block *block);
 void plan_block(Planner *planner, const Block *block);
+
+/* layout.c */
+Storage new_scratch_for(Planner *planner, const Value *value, Layout layout);
+Storage new_carry_scratch(Planner *planner, Type type, const char *name);
 
 /* control.c */
 void plan_loop(Planner *planner, const Op *op);
