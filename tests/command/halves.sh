@@ -3,21 +3,21 @@
 # shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
-# A tied table, whose rows don't fill the last panel.
+# A tied table, whose rows fill the last panel in neither precision.
 cat >tied.slc <<'MODEL'
 dim T
-table = param([70, 64])
-entry forward(tokens: i64[T]) -> (y: f32[T, 70]) { y = (table[tokens] * table[0]) @ table.T }
+table = param([90, 64])
+entry forward(tokens: i64[T]) -> (y: f32[T, 90]) { y = (table[tokens] * table[0]) @ table.T }
 MODEL
-printf '3\n69\n0\n' >tokens.csv
+printf '3\n89\n0\n' >tokens.csv
 
 # write_table TYPE EXPONENT_BITS: TYPE.safetensors, with zeros and subnormals; and its values, as TYPE.csv.
 write_table() {
-  local header="{\"table\":{\"dtype\":\"$1\",\"shape\":[70,64],\"data_offsets\":[0,8960]}}"
+  local header="{\"table\":{\"dtype\":\"$1\",\"shape\":[90,64],\"data_offsets\":[0,11520]}}"
   printf '\x50\0\0\0\0\0\0\0%-80s' "$header" >"$1.safetensors"
   printf '%b' "$(awk -v bits="$2" -v csv="$1.csv" 'BEGIN {
     unit = 2 ^ (15 - bits); bias = 2 ^ (bits - 1) - 1
-    for (i = 0; i < 70 * 64; i++) {
+    for (i = 0; i < 90 * 64; i++) {
       sign = i % 3 == 0; fraction = i * i * 37 % unit; exponent = i % 11 ? bias - 2 - i % 4 : 0
       word = sign * 32768 + exponent * unit + fraction
       printf "\\x%02x\\x%02x", word % 256, int(word / 256)
