@@ -219,16 +219,23 @@ static bool find_neighbour_to_join(Planner *planner, const Value *value, Access 
     return is_alike && !kernel->sweeps.count;
 }
 
+static Layout layout_written_by(const Access *access) {
+    const Kernel *kernel = access->kernel;
+    const Index *index = &access->index;
+    if (!kernel->sweeps.count || index->rank < 2) return LAYOUT_ANY;
+    if (axis_counted_by(kernel, index->at[0]) == kernel->time_axis) return LAYOUT_TIME_FIRST;
+    return axis_counted_by(kernel, index->at[index->rank - 1]) == kernel->time_axis
+               ? LAYOUT_TIME_LAST
+               : LAYOUT_ANY;
+}
+
 void add_outputs(Planner *planner, const Value *value, const Access *access) {
     Demand *demand = demand_of(planner, value);
     bool is_read_elsewhere = demand->needs_memory;
     EACH (i, demand->accesses)
         is_read_elsewhere |= demand->accesses.items[i].kernel != access->kernel;
     if (is_read_elsewhere) {
-        bool is_swept =
-            value_rank(value) && access->kernel->sweeps.count &&
-            axis_counted_by(access->kernel, access->index.at[0]) == access->kernel->time_axis;
-        Storage storage = claim_storage(planner, value, is_swept ? LAYOUT_SWEPT : LAYOUT_ANY);
+        Storage storage = claim_storage(planner, value, layout_written_by(access));
         set_home(planner, value, (Home){storage, .producer = access->kernel});
         PUSH(planner->arena, demand->destinations, storage);
     }

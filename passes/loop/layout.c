@@ -4,6 +4,7 @@
  * C] */
 #include "passes/analysis/work.h"
 #include "passes/loop/planner.h"
+#include "passes/loop/schedule.h"
 
 /* The axis along which a product beneath the value has its lanes, or NO_AXIS if there is none. */
 static int written_axis(const Value *value, int depth) {
@@ -45,8 +46,17 @@ static Storage with_axis_last(Storage storage, const Shape *shape, int last) {
     return storage;
 }
 
-/* The first axis lies just outside the last. */
-static Storage as_swept(Storage storage, const Shape *shape) {
+/* The lanes of a step lie side by side. */
+static Storage with_time_outside(Storage storage, const Shape *shape) {
+    int time = shape->rank - 1;
+    Shape step = shape_remove(*shape, time);
+    storage = storage_dense(storage.buffer, &step);
+    storage.strides[time] = shape_count(storage.offset->owner, &step);
+    return storage;
+}
+
+/* Each run of a sweep lies in one piece. */
+static Storage with_time_inside(Storage storage, const Shape *shape) {
     storage.strides[0] = shape->extents[shape->rank - 1];
     for (int axis = 1; axis < shape->rank - 1; axis++)
         storage.strides[axis] = size_multiply(storage.strides[axis], shape->extents[0]);
@@ -56,11 +66,11 @@ static Storage as_swept(Storage storage, const Shape *shape) {
 /* A fold walks down a column of its state. If the rows were a multiple of many cache lines, all of
  * that would compete for the same few places in the cache. */
 Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
-    enum { CROWDED_ROW = 256, FEWEST_ROWS = 16, CACHE_LINE = 16 };
+    enum { CROWDED_ROW = 256, FEWEST_ROWS = 16 };
     const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
     if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
         size_value(*row) % CROWDED_ROW == 0)
-        *row = size_offset(*row, CACHE_LINE);
+        *row = size_offset(*row, CACHE_LINE_FLOATS);
     return new_scratch(planner, &type, name);
 }
 
@@ -69,9 +79,12 @@ Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
     if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
     Storage storage = new_scratch(planner, &value->type, value->name);
     const Shape *shape = &value->type.shape;
-    if (layout == LAYOUT_SWEPT && shape->rank >= 3) return as_swept(storage, shape);
+    if (layout == LAYOUT_TIME_FIRST && shape->rank >= 3 &&
+        shape->extents[shape->rank - 1]->range.most >= CACHE_LINE_FLOATS / 2)
+        return with_time_inside(storage, shape);
     const Demand *demand = demand_of(planner, value);
+    if (shape->rank < 2 || demand->needs_memory || is_summed_in_lanes(demand)) return storage;
+    if (layout == LAYOUT_TIME_LAST) return with_time_outside(storage, shape);
     int axis = layout == LAYOUT_ANY ? written_axis(value, DEEPEST_PRODUCT) : NO_AXIS;
-    if (axis == NO_AXIS || demand->needs_memory || is_summed_in_lanes(demand)) return storage;
-    return with_axis_last(storage, shape, axis);
+    return axis == NO_AXIS ? storage : with_axis_last(storage, shape, axis);
 }

@@ -51,7 +51,9 @@ typedef enum Layout {
     LAYOUT_ANY,
     LAYOUT_DENSE, /* row-major, and nothing else will do */
     LAYOUT_CARRY, /* new scratch is that of new_carry_scratch */
-    LAYOUT_SWEPT  /* new scratch has the first axis just outside the last, as a sweep writes it */
+    /* A sweep writes it, with time as its first axis or its last. New scratch suits that. */
+    LAYOUT_TIME_FIRST,
+    LAYOUT_TIME_LAST
 } Layout;
 Storage claim_storage(Planner *planner, const Value *value, Layout layout);
 /* Gives the value this home, and copies it to its destinations. */
