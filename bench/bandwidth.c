@@ -2,6 +2,7 @@
  *
  * Build: cc -O2 -march=native -fopenmp bandwidth.c -o bandwidth
  * `bandwidth THREADS` prints the bytes per second. */
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): for madvise */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,11 +2,11 @@
 
 const Target *target_for(InstructionSet instruction_set) {
     static const Target table[ISA_COUNT] = {
-        {ISA_GENERIC, "generic", 1, 16, false, false, 256 << 10, false},
-        {ISA_SSE2, "sse2", 4, 16, false, true, 256 << 10, false},
-        {ISA_AVX2, "avx2", 8, 16, true, true, 512 << 10, true},
-        {ISA_AVX512, "avx512", 16, 32, true, true, 1024 << 10, true},
-        {ISA_NEON, "neon", 4, 32, true, true, 512 << 10, false},
+        {"generic", ISA_GENERIC, 1, 16, 256 << 10, false, false, false},
+        {"sse2", ISA_SSE2, 4, 16, 256 << 10, false, true, false},
+        {"avx2", ISA_AVX2, 8, 16, 512 << 10, true, true, true},
+        {"avx512", ISA_AVX512, 16, 32, 1024 << 10, true, true, true},
+        {"neon", ISA_NEON, 4, 32, 512 << 10, true, true, false},
     };
     return &table[instruction_set];
 }

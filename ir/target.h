@@ -14,15 +14,14 @@ typedef enum InstructionSet {
 } InstructionSet;
 
 typedef struct Target {
-    InstructionSet instruction_set;
     const char *name;
-    int lanes;     /* f32 values in a vector */
-    int registers; /* of that width */
+    InstructionSet instruction_set;
+    int lanes;       /* f32 values in a vector */
+    int registers;   /* of that width */
+    int cache_bytes; /* what one core can count on keeping to itself */
     bool has_fused_multiply_add;
-    bool
-        can_flush_denormals; /* by a mode of the processor; otherwise carries are flushed by code */
-    int cache_bytes;         /* what one core can count on keeping to itself */
-    bool has_halves;         /* loads vectors of F16 */
+    bool can_flush_denormals; /* by a mode of the processor; otherwise code flushes the carries */
+    bool has_halves;          /* loads vectors of F16 */
 } Target;
 
 const Target *target_for(InstructionSet instruction_set);

@@ -65,7 +65,7 @@ def traffic(case: Case, reference: Array) -> int:
 
 def time_yardsticks(row: Row, flops: float, size: int) -> None:
     workload = row.workload
-    for name, seconds in limit.limits(workload.flops or flops, size, workload.threads).items():
+    for name, seconds in limit.limits(flops, size, workload.threads).items():
         row.limits[name] = min(seconds, row.limits.get(name, seconds))
     if workload.has_kernel:
         seconds = limit.kernel_seconds(workload.name)

@@ -25,7 +25,7 @@ class Sluice:
 
     def __init__(self, command: Path, case: Case, threads: int, folder: Path) -> None:
         self.command, self.case, self.model, self.folder = command, case, case.model, folder
-        self.flops = 0.0  # In a timed call, as the model is written.
+        self.flops = 0.0  # In a timed call.
         self.flags = ["--threads", str(threads), *self.model.flags]
         for name, value in self.model.defines.items():
             self.flags += ["-D", f"{name}={json.dumps(value)}"]

@@ -72,7 +72,6 @@ class Workload:
     rivals: tuple[Peer, ...] = FRAMEWORKS  # The peers that the target was set against.
     threads: int = 2
     has_kernel: bool = False  # In limit.c.
-    flops: int = 0  # That it needs, if the model as written asks for more.
 
 
 def normal(*shape: int, scale: float = 1.0) -> Array:

@@ -22,7 +22,7 @@ typedef struct Bench {
     const Options *options;
     Program *program;
     Profile *profile;  /* or NULL */
-    Function original; /* the entry before the passes */
+    Function original; /* the entry before it is streamed or scheduled */
     const Size *flops; /* of the original */
     Job job;
     int64_t chunk;
@@ -187,7 +187,6 @@ static double median(const Bench *bench) {
     return (samples[(bench->samples.count - 1) / 2] + samples[bench->samples.count / 2]) / 2;
 }
 
-/* What the model, as written, asks for in one call. */
 static double flops_per_call(const Bench *bench, Arena *arena) {
     Bindings bindings = {0};
     EACH (i, bench->original.dimensions)
@@ -265,9 +264,12 @@ static bool run_bench(const Options *options, Error *error) {
     offer_weights(&options->request.weights, &passes, error->arena);
     passes.streams_only = true;
     passes.platform.is_profiled = options->profiles;
-    /* Counting needs the gradients expanded, but what is timed has passes to run before that. */
+    /* The passes that change how much there is to do. The later ones only arrange it. */
+    const char *savings[] = {"softmax", "prefixes", "grad", "simplify", "hoist", "sparsify"};
     Module *counted = load_module(options, LOAD_ONE_ENTRY, error);
-    if (!counted || !run_named_passes(counted, (Names){0}, &passes, error)) return false;
+    if (!counted ||
+        !run_named_passes(counted, (Names){savings, COUNT_OF(savings), 0}, &passes, error))
+        return false;
     Bench bench = {.options = options,
                    .original = *module_find_function(counted, NULL, ROLE_WHOLE)};
     bench.flops = block_flops(counted, bench.original.body);

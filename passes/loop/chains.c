@@ -17,7 +17,9 @@
 enum { WAITING_ROOM = 36 };
 static const double OPERATION_CYCLES = 0.4, HELD_CYCLES = 0.6, STAGE_CYCLES = 0.5,
                     LEAST_GAIN = 1.08;
-enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096, FEWEST_TRIPS = 4, STRIP = 16 };
+enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096, FEWEST_TRIPS = 4 };
+/* A longer loop goes through its stages a strip at a time. */
+enum { MOST_WHOLE_TRIPS = 32, STRIP = 16 };
 
 /* An operation of the innermost loop. */
 typedef struct Link {
@@ -262,7 +264,7 @@ static void emit_stages(Chain *chain, const LoopOp *loop, bool in_strips) {
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips) {
     LoopOp *loop = counter.loop;
     if (!loop || most_trips < FEWEST_TRIPS || !has_formula(innermost_body(loop))) return;
-    bool in_strips = most_trips > 2 * STRIP;
+    bool in_strips = most_trips > MOST_WHOLE_TRIPS;
     if (in_strips && innermost_body(loop) != &loop->blocks[0]) return;
 
     LoopOps *block = builder->scope->block;

@@ -76,7 +76,7 @@ int axis_counted_by(const Kernel *kernel, const Size *position) {
 
 bool is_point_for_point(const Access *access, const Shape *shape, int except) {
     const Kernel *kernel = access->kernel;
-    unsigned covered = except == NO_AXIS ? 0 : 1U << except;
+    unsigned covered = except >= 0 && except < MAX_RANK ? 1U << except : 0;
     for (int axis = 0; axis < shape->rank; axis++) {
         if (size_is(shape->extents[axis], 1)) continue;
         int own = axis_counted_by(kernel, access->index.at[axis]);

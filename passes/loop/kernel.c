@@ -50,6 +50,28 @@ void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed) {
     }
 }
 
+/* Evaluates, ahead of a fold's loop, the parts of a value that are the same for all its terms. */
+static void evaluate_before_fold(Emitter *emitter, const Fold *fold, const Value *value,
+                                 Index index, int depth) {
+    const Op *op = value->op;
+    if (!index_mentions(&index, fold->summed.at[0])) {
+        emit_element(emitter, value, &index);
+    } else if (op && depth && (op->kind == OP_ELEMENTWISE || op_forwards(op)) &&
+               !home_for(emitter->plan, emitter->kernel, value)) {
+        for (int i = 0; i < operands_read(op); i++)
+            evaluate_before_fold(emitter, fold, op_operand(op, i),
+                                 operand_index(op, i, &index, NULL), depth - 1);
+    }
+}
+
+static void prepare_folded_sweep(Emitter *emitter, const Sweep *sweep) {
+    enum { DEEPEST_INPUT = 8 };
+    Index index = index_at(&sweep->index, &emitter->kernel->point, &emitter->point);
+    for (int i = sweep->loop->attributes.count; i < sweep->loop->operands.count; i++)
+        evaluate_before_fold(emitter, sweep->fold, op_operand(sweep->loop, i), index,
+                             DEEPEST_INPUT);
+}
+
 /* A fold is evaluated here, and only recalled later, so that its sweeps step exactly once. */
 static void step_sweeps(Emitter *emitter, const Index *point) {
     const Kernel *kernel = emitter->kernel;
@@ -58,6 +80,7 @@ static void step_sweeps(Emitter *emitter, const Index *point) {
         const Sweep *sweep = &kernel->sweeps.items[i];
         Index index =
             index_at(sweep->fold ? &sweep->fold->index : &sweep->index, &kernel->point, point);
+        if (sweep->fold) prepare_folded_sweep(emitter, sweep);
         if (!sweep->fold)
             emit_sweep_step(emitter, sweep, index);
         else if (!i || kernel->sweeps.items[i - 1].fold != sweep->fold)

@@ -29,7 +29,7 @@ enum {
     SPIN_NANOSECONDS = 100000,
     PAUSES_PER_CLOCK_READING = 64,
     MOST_CREDIT_NANOSECONDS = 10000000,
-    ALONE_PER_DEBT = 30
+    ALONE_PER_DEBT = 20
 };
 
 typedef void Task(void *argument, int index);

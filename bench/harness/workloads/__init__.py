@@ -22,7 +22,7 @@ from . import (
 
 
 def product(name: str, m: int, k: int, n: int) -> Workload:
-    return Workload(name, partial(gemm.product, m, k, n), target=1, flops=2 * m * k * n)
+    return Workload(name, partial(gemm.product, m, k, n), target=1)
 
 
 def whole_model(name: str, make_case: Callable[[], Case], threads: int = 2) -> Workload:
@@ -44,9 +44,9 @@ WORKLOADS = {
             "mingru-narrow", partial(mingru.sequence, 1, 65536, 16), target=3.5, has_kernel=True
         ),
         Workload("lstm-seq", partial(lstm.sequence, 4096, 64), target=2),
-        Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4, flops=3 * 2**21),
+        Workload("aaren-seq", partial(aaren.sequence, 8, 4, 2048, 32), target=4),
         Workload("mamba-scan", partial(mamba.scan, 2048, 512, 16), target=4),
-        Workload("moe", partial(moe.layer, 2048, 256, 1024, 8), target=1.2, flops=2**32),
+        Workload("moe", partial(moe.layer, 2048, 256, 1024, 8), target=1.2),
         Workload("sparsemax", partial(sparse.mapping, 1, 4096, 1024), target=5),
         Workload("entmax15", partial(sparse.mapping, 2, 4096, 1024), target=4),
         Workload("sparsemax-full", partial(sparse.mapping, 1, 4096, 1024, is_full=True), target=1),

@@ -62,7 +62,7 @@ static bool has_room_for_an_axis(const Op *loop) {
 }
 
 bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
-    if (loop->kind != OP_RECUR || loop->attributes.length->range.most <= 2 * STRETCH ||
+    if (loop->kind != OP_RECUR || loop->attributes.length->range.most <= (int64_t)2 * STRETCH ||
         wide_state_elements(loop) < FEWEST_ELEMENTS || !has_room_for_an_axis(loop))
         return false;
     Builder *builder = rewriter->builder;
