@@ -29,7 +29,7 @@ enum {
     SPIN_NANOSECONDS = 100000,
     PAUSES_PER_CLOCK_READING = 64,
     MOST_CREDIT_NANOSECONDS = 10000000,
-    ALONE_PER_DEBT = 20
+    MOST_ALONE_PER_DEBT = 32
 };
 
 typedef void Task(void *argument, int index);
@@ -59,6 +59,7 @@ typedef struct Pool {
     atomic_int sleepers;
     unsigned region;
     int64_t credit, alone_until; /* in nanoseconds */
+    int alone_per_debt;
     alignas(CACHE_LINE) atomic_int unfinished;
     Member members[]; /* the first is whichever thread calls `run` */
 } Pool;
@@ -199,6 +200,21 @@ static void await_tasks(Pool *pool) {
         if (!keep_spinning(&spin)) sched_yield();
 }
 
+/* One hiccup costs little. The pause doubles with each debt, until the credit is full again. */
+static void keep_account(Pool *pool, int64_t gain, int64_t now) {
+    pool->credit += gain;
+    if (pool->credit >= MOST_CREDIT_NANOSECONDS) {
+        pool->credit = MOST_CREDIT_NANOSECONDS;
+        pool->alone_per_debt = 1;
+    }
+    if (pool->credit >= -SPIN_NANOSECONDS) return;
+    int64_t debt =
+        -pool->credit < MOST_CREDIT_NANOSECONDS ? -pool->credit : MOST_CREDIT_NANOSECONDS;
+    pool->alone_until = now + pool->alone_per_debt * debt;
+    pool->credit = 0;
+    if (pool->alone_per_debt < MOST_ALONE_PER_DEBT) pool->alone_per_debt *= 2;
+}
+
 static void run_together(Pool *pool, int members, Task *task, void *argument, int count,
                          int64_t start) {
     deal(pool, members, task, argument, count);
@@ -207,14 +223,7 @@ static void run_together(Pool *pool, int members, Task *task, void *argument, in
     int64_t worked = nanoseconds() - start;
     await_tasks(pool);
     int64_t end = nanoseconds();
-    if (!taken) return;
-    pool->credit += worked / taken * count - (end - start);
-    if (pool->credit > MOST_CREDIT_NANOSECONDS) pool->credit = MOST_CREDIT_NANOSECONDS;
-    if (pool->credit >= -SPIN_NANOSECONDS) return;
-    int64_t debt =
-        -pool->credit < MOST_CREDIT_NANOSECONDS ? -pool->credit : MOST_CREDIT_NANOSECONDS;
-    pool->alone_until = end + ALONE_PER_DEBT * debt;
-    pool->credit = 0;
+    if (taken) keep_account(pool, worked / taken * count - (end - start), end);
 }
 
 static void run(void *self, Task *task, void *argument, int count) {
@@ -273,7 +282,8 @@ const sluice_pool *sluice_threads_create(int count) {
     if (!pool) return NULL;
     *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run},
                    .size = 1,
-                   .credit = MOST_CREDIT_NANOSECONDS};
+                   .credit = MOST_CREDIT_NANOSECONDS,
+                   .alone_per_debt = 1};
     pool->members[0] = (Member){.pool = pool};
     start_workers(pool, count);
     return &pool->interface;
