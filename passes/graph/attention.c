@@ -4,8 +4,8 @@
  *     m = max(s, j)                    ->       tile j, by 256, up to i, from m = -inf, y = 0 {
  *     y = exp(s - m) @ v                          s = where(j <= i, q[i] @ k[j], -inf)
  *                                                 grown = max(m, max(s, j))
- *                                                 next grown, y * exp(m - grown) + exp(s - grown) @
- * v[j]
+ *                                                 next grown, y * exp(m - grown)
+ *                                                             + exp(s - grown) @ v[j]
  *                                               }
  *                                             }
  *

@@ -3,8 +3,8 @@
  *
  *     s[i, j] = where(j <= i, t[j], -inf)           m = recur t_j { next max(m, t_j) }
  *     m = max(s, j)                         ->      w = recur t_j, v_j {
- *     w = exp(s - m) @ v                              next exp(m_before - m) * w + exp(t_j - m) *
- * v_j
+ *     w = exp(s - m) @ v                              next exp(m_before - m) * w
+ *                                                        + exp(t_j - m) * v_j
  *                                                   }
  *
  * Both are linear, so `scan` takes them from here. It comes before the gradient, which is then a

@@ -1,7 +1,6 @@
 /* The order of a scratch buffer's axes: row-major, unless its writer would have to go across that.
  *
- *     y = transpose(x @ W)          [B, C, T], as ONNX has a convolution's result, lies as [B, T,
- * C] */
+ *     y = transpose(x @ W)          has the shape [B, C, T], and lies as [B, T, C] */
 #include "passes/analysis/work.h"
 #include "passes/loop/planner.h"
 #include "passes/loop/schedule.h"

@@ -43,7 +43,6 @@ void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
-
 void set_home(Planner *planner, const Value *value, Home home);
 /* One of the value's destinations that can serve all its readers, which is then no longer listed as
  * one; or new scratch. */
