@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct Input {
     const HostTensor *tensor; /* as its file has it; NULL until one is found */
@@ -153,6 +154,34 @@ static bool report_mismatch(const Binder *binder, int index) {
                    argument->type_text, text_string(&known));
 }
 
+static bool is_batch(const ModelDimension *dimension) {
+    return string_equal(dimension->name, "B") || !strncasecmp(dimension->name, "batch", 5);
+}
+
+/* One column suits both [B, T] and [T, C], so something else must say which axis is the long one.
+ */
+static bool orient_column(Binder *binder, int index) {
+    const ModelEntry *entry = binder->entry;
+    const ModelTensor *argument = &entry->arguments[index];
+    const Input *input = &binder->inputs[index];
+    int64_t length = input->tensor->shape[0];
+    if (!input->is_table || input->tensor->shape[1] != 1 || length == 1 || argument->rank != 2 ||
+        argument->shape[0].kind != FORMULA_DIMENSION ||
+        argument->shape[1].kind != FORMULA_DIMENSION)
+        return true;
+    int64_t first = argument->shape[0].value, second = argument->shape[1].value;
+    bool runs_down = binder->dimensions[first] == length || binder->dimensions[second] == 1;
+    bool runs_across = binder->dimensions[first] == 1 || binder->dimensions[second] == length;
+    if (runs_down) binder->arguments[index] = *input->tensor;
+    if (runs_down || runs_across || is_batch(&entry->dimensions[first])) return true;
+    return fail_as(
+        binder->error, FAULT_USAGE,
+        "%s has one column, which could lie along either axis of `%s` (%s); add --dim %s=1 "
+        "or --dim %s=1",
+        input->path, argument->name, argument->type_text, entry->dimensions[second].name,
+        entry->dimensions[first].name);
+}
+
 static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
     const Input *input = &binder->inputs[index];
@@ -163,7 +192,9 @@ static bool fit_argument(Binder *binder, int index, bool has_inputs) {
                        "no input gives `%s` (%s); add -i %s=FILE", argument->name,
                        argument->type_text, argument->name);
     if (!tensor_check_meaning(input->tensor, argument->type, binder->error)) return false;
-    return fit_shape(argument, input, &binder->arguments[index]) || report_mismatch(binder, index);
+    if (!fit_shape(argument, input, &binder->arguments[index]))
+        return report_mismatch(binder, index);
+    return orient_column(binder, index);
 }
 
 /* The one dimension of the formula that is still unknown, or -1. */

@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 # echo_model TYPE: a model that returns its argument.
 echo_model() {
-  printf 'dim B, T\nentry forward(x: %s) -> (y: %s) {\n  y = x\n}\n' "$1" "$1" >echo.slc
+  printf 'dim B, T, C\nentry forward(x: %s) -> (y: %s) {\n  y = x\n}\n' "$1" "$1" >echo.slc
 }
 run=(sluice run echo.slc --backend interp)
 printf '1,2\n3,4\n5,6\n' >two.csv
@@ -32,6 +32,14 @@ prints $'y: f32[1, 3, 1]\n  1\n  2\n  3' "${run[@]}" -i one.csv
 echo_model 'i64[B, T]'
 prints 'y: i64[1, 3] = 1 2 3' "${run[@]}" -i one.csv
 prints 'y: i64[1, 3] = 72 105 10' "${run[@]}" -i x=text.txt
+echo_model 'f32[T, C]'
+refuses 2 "${run[@]}" -i one.csv
+says 'either axis' '--dim C=1'
+prints $'y: f32[3, 1]\n  1\n  2\n  3' "${run[@]}" -i one.csv --dim C=1
+prints 'y: f32[1, 3] = 1 2 3' "${run[@]}" -i one.csv --dim T=1
+sluice build echo.slc --target generic -o echo
+refuses 2 ./echo -i one.csv
+prints $'y: f32[3, 1]\n  1\n  2\n  3' ./echo -i one.csv --dim C=1
 echo_model 'i32[T]'
 prints 'y: i32[3] = 1 2 3' "${run[@]}" -i one.csv
 prints 'y: i32[3] = 1 2 3' "${run[@]}" -i row.csv
