@@ -81,3 +81,18 @@ run_tests() {
     heading "Testing in $folder"
     (cd "$folder" && ctest --parallel "$jobs" --output-on-failure --no-tests=error "$@")
 }
+
+# side_by_side COMMAND ARGUMENT... runs the command on each argument, one on each core, and fails if
+# any of them did.
+side_by_side() {
+    local argument running=0 status=0
+    for argument in "${@:2}"; do
+        if ((++running > jobs)); then
+            wait -n || status=1
+            running=$jobs
+        fi
+        "$1" "$argument" &
+    done
+    while ((running--)); do wait -n || status=1; done
+    return $status
+}

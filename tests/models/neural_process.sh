@@ -18,6 +18,8 @@ state_of() {
 }
 prints "$(state_of 10)" state_of 100000
 
+passes neural_process/cmab -D d_model=4 -D nhead=2 -D dim_feedforward=3 -D num_latents_per_layer=2 \
+  --backend interp --stream N --dim N=9 --dim L=3
 constant_memory=("${small[@]}" "${latents[@]}" -D num_latents_per_layer=2)
 passes neural_process/cmanp "${constant_memory[@]}" -e forward --stream N --dim N=9
 joint=("${constant_memory[@]}" -D dim_y=2 -D prj_dim=3 -D prj_depth=2 -D num_std_layers=1 -D bound_std=true)
