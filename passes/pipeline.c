@@ -46,6 +46,8 @@ static const Pass passes[] = {
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
+    /* After those that look for what is causal, which the last position alone is not. */
+    {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
     {{"matrix-scans", "runs a matrix state as products over chunks", false},
      chunk_matrix_scans,
      NULL},

@@ -265,7 +265,8 @@ static bool run_bench(const Options *options, Error *error) {
     passes.streams_only = true;
     passes.platform.is_profiled = options->profiles;
     /* The passes that change how much there is to do. The later ones only arrange it. */
-    const char *savings[] = {"softmax", "prefixes", "grad", "simplify", "hoist", "sparsify"};
+    const char *savings[] = {"softmax", "prefixes", "grad",  "simplify",
+                             "hoist",   "sparsify", "slices"};
     Module *counted = load_module(options, LOAD_ONE_ENTRY, error);
     if (!counted ||
         !run_named_passes(counted, (Names){savings, COUNT_OF(savings), 0}, &passes, error))
