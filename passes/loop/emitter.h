@@ -23,6 +23,17 @@ typedef struct Lanes {
     const Size *unrolled;
 } Lanes;
 
+/* The first tile of a block of rows would wait for its columns' weights, and the others leave
+ * memory idle. So each asks for a share of the next columns, a little with each term: in one burst,
+ * the requests would hold the processor up. */
+enum { LOOKAHEAD_PARTS = 16 };
+typedef struct Lookahead {
+    const Size *first, *count; /* of those parts; NULL if nothing is asked for */
+    int columns;               /* of a tile */
+    const Size *length;        /* of the sum at hand */
+    Imports wanted;            /* by the term at hand */
+} Lookahead;
+
 typedef struct Emitter {
     LoopBuilder builder;
     Sizes *sizes;
@@ -41,9 +52,10 @@ typedef struct Emitter {
     Map tiled;   /* elements of products, to their places in `tile` */
     LoopOp *tile;
     bool is_in_support; /* see count_support */
-    /* In a sum that waits for memory: the counter of its terms, and a term that comes a little
-     * later. */
+    /* In a sum that waits for memory: the counter of its terms, and perhaps a term that comes a
+     * little later. */
     const Size *term, *later_term;
+    Lookahead lookahead;
     LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
 } Emitter;
 
@@ -86,7 +98,7 @@ LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address
 /* Calls the function with these arguments, followed by its imports. */
 void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
                        Imports imports);
-void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);
+
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
 /* Stores the value, merged with the element that is there. */
@@ -105,6 +117,12 @@ typedef struct LaneLoop {
 LaneLoop lane_loop_begin(Emitter *emitter, Machine result);
 /* Returns the vector of the lanes' results, if there are any. */
 LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
+
+/* prefetch.c */
+void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);
+/* For each vector that a term of a register tile loads, and then after the term. */
+void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *address);
+void prefetch_next_panels(Emitter *emitter);
 
 /* evaluate.c */
 /* A vector if the element depends on the lane, and perhaps otherwise a scalar. */

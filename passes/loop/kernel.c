@@ -88,11 +88,13 @@ static void step_sweeps(Emitter *emitter, const Index *point) {
     }
 }
 
+/* What a recurrence's steps all use is in the cache already. */
 static void prefetch_streams(Emitter *emitter, const Index *point) {
     const Kernel *kernel = emitter->kernel;
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
-        if (reference->is_streamed)
+        bool is_carried = kernel->step && !size_mentions(reference->address, kernel->step);
+        if (reference->is_streamed && !is_carried)
             emit_prefetch(emitter, reference->buffer,
                           size_at(reference->address, &kernel->point, point));
     }
@@ -152,7 +154,8 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
         Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
         emit_vector(nest, tile, row, vector.value);
         count_end(emitter, vector);
-        if (!tile) cut_long_chain(&emitter->builder, vector, whole->range.most);
+        if (!tile || schedule->sums_whole_row)
+            cut_long_chain(&emitter->builder, vector, whole->range.most);
     }
     if (!size_is(left, 0)) {
         bool is_certain = size_is_constant(left) && size_at_most(size_offset(whole, 1), end);
@@ -208,46 +211,18 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
     count_end(emitter, row);
 }
 
-/* Whether this reads a packed weight down one whole sum. */
-static bool reads_panel(const Schedule *schedule, const Reference *reference) {
-    const Size *column = schedule->kernel->point.at[schedule->column_axes.items[0]];
-    return reference->buffer->kind == BUFFER_WEIGHT && reference->summed &&
-           size_mentions(reference->address, column) &&
-           size_mentions(reference->address, reference->summed) &&
-           reference->frequency == (double)reference->summed->range.most + 1;
-}
-
-/* The first tile of a block would wait for its columns' weights, and the others leave memory idle.
- * So each asks for its share of the weights that come next. */
-static void prefetch_next_columns(Nest *nest, const Tile *tile, const Size *block,
-                                  const Size *block_end) {
+static Lookahead share_of_next_columns(Nest *nest, const Size *rows_done, const Size *rows) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
-    const Kernel *kernel = schedule->kernel;
-    const Size *first = size_offset(tile->vector, schedule->tile_vectors);
-    const Size *end =
-        size_min(size_offset(first, schedule->tile_vectors), schedule_vectors(schedule));
-    const Size *done = size_subtract(tile->row, block), *rows = size_subtract(block_end, block);
-    EACH (i, kernel->references) {
-        const Reference *reference = &kernel->references.items[i];
-        if (!reads_panel(schedule, reference)) continue;
-        const Size *length = size_constant(emitter->sizes, reference->summed->range.most + 1);
-        const Size *share = size_ceildiv(length, rows);
-        share = name_value(emitter, emit_size(emitter, share), (Range){1, size_value(length)});
-        Counter vector =
-            count_from(emitter, "vector", first, end, CACHE_LINE_FLOATS / schedule->lanes);
-        Counter term =
-            count_from(emitter, "k", size_multiply(done, share),
-                       size_min(size_multiply(size_add(done, tile->rows), share), length), 1);
-        Index point = schedule_point_in_run(schedule, tile->run, tile->row,
-                                            size_scale(vector.value, schedule->lanes));
-        const Size *address = size_at(reference->address, &kernel->point, &point);
-        emit_prefetch(
-            emitter, reference->buffer,
-            size_at(address, &(Index){1, {reference->summed}}, &(Index){1, {term.value}}));
-        count_end(emitter, term);
-        count_end(emitter, vector);
-    }
+    const Size *height = size_constant(emitter->sizes, schedule->tile_rows),
+               *all = size_constant(emitter->sizes, LOOKAHEAD_PARTS);
+    const Size *count = size_min(size_ceildiv(all, size_ceildiv(rows, height)), all);
+    count = name_value(emitter, emit_size(emitter, count), (Range){1, LOOKAHEAD_PARTS});
+    const Size *first =
+        size_min(size_multiply(size_floordiv(rows_done, height), count), size_subtract(all, count));
+    return (Lookahead){
+        name_value(emitter, emit_size(emitter, first), (Range){0, LOOKAHEAD_PARTS - 1}), count,
+        .columns = schedule->tile_vectors * schedule->lanes};
 }
 
 /* Every other step of a recurrence goes through the tiles backwards. It then starts with the
@@ -266,9 +241,29 @@ static const Size *tile_in_turn(Nest *nest, Counter counter) {
                       counter.value->range);
 }
 
+static void emit_summed_rows(Nest *nest, const Size *first_row, const Size *end_row) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *first = nest->range[KERNEL_FIRST_TILE], *end = nest->range[KERNEL_END_TILE];
+    int width = schedule->tile_vectors;
+    Counter row = count_from(emitter, "row", first_row, end_row, 1);
+    Counter columns = count_from(emitter, "tile", first, end, 1);
+    Tile tile = {row.value, size_constant(emitter->sizes, 1),
+                 size_scale(tile_in_turn(nest, columns), width), nest->lane, nest->run};
+    emit_products(nest->lowering, emitter, schedule, &tile);
+    count_end(emitter, columns);
+    tile.vector = size_constant(emitter->sizes, 0);
+    emit_row(nest, &tile, row.value, size_scale(first, width), size_scale(end, width));
+    count_end(emitter, row);
+}
+
 static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
+    if (schedule->sums_whole_row) {
+        emit_summed_rows(nest, first_row, end_row);
+        return;
+    }
     const Size *height = size_constant(emitter->sizes, schedule->tile_rows);
     Counter block = count_from(emitter, "block", first_row, end_row, schedule->block_rows);
     const Size *block_end = size_min(size_offset(block.value, schedule->block_rows), end_row);
@@ -281,8 +276,9 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
                                           : size_min(size_subtract(block_end, top.value), height),
                  vector, nest->lane, nest->run};
     if (schedule->prefetches) emit_prefetches(nest, &tile);
-    if (schedule->prefetches && schedule->has_far_weights)
-        prefetch_next_columns(nest, &tile, block.value, block_end);
+    if (schedule->looks_ahead)
+        emitter->lookahead = share_of_next_columns(nest, size_subtract(top.value, block.value),
+                                                   size_subtract(block_end, block.value));
     emit_products(nest->lowering, emitter, schedule, &tile);
     Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
     emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));

@@ -49,7 +49,8 @@ typedef struct Tile {
 /* products.c: fills emitter->tile with the tile's sums. */
 void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedule,
                    const Tile *tile);
-/* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. */
+/* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. If the
+ * schedule sums a whole row, vectors count from the row's start. */
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
 
 /* transpose.c: the loop nest of a schedule that `transposes`. */

@@ -50,6 +50,15 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 
+/* Outside a step, one row is likely only where the rows are a batch, and matters only where it
+ * waits for its weights. */
+static bool repays_single_row(const Schedule *schedule, bool is_stepwise) {
+    const Size *height = schedule_height(schedule);
+    if (!schedule->products.count || height->range.least > 1 || height->range.most <= 1)
+        return false;
+    return is_stepwise || (schedule->has_far_weights && size_is_variable(height));
+}
+
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise) {
     LoopBuilder *builder = &caller->builder;
@@ -58,8 +67,7 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     /* What is computed once for a row has nothing to read if the row is empty. */
     bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
     const Size *height = schedule_height(&schedule);
-    bool has_single = is_stepwise && schedule.products.count && height->range.least <= 1 &&
-                      height->range.most > 1;
+    bool has_single = repays_single_row(&schedule, is_stepwise);
     if (may_be_empty)
         loop_if(builder, emit_less(caller, size_constant(caller->sizes, 0), schedule.columns));
     if (has_single) {

@@ -14,6 +14,7 @@
  *     workspace.c         one workspace for those, by lifetime
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
+ *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
  *     transpose.c         copies that turn a matrix over
  *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large

@@ -1,9 +1,9 @@
-/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector; anything
- * else goes through the stack, a lane at a time. */
+/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, evenly
+ * spaced floats are blended into one, and anything else goes through the stack, a lane at a time.
+ */
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 #include "passes/loop/halves.h"
-#include "passes/loop/schedule.h"
 
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
     EACH (i, kernel->outputs)
@@ -136,25 +136,28 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
     return converts ? loaded : widen_half(builder, precision, loaded);
 }
 
-void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) {
-    LoopOp *pointer = pointer_for(emitter, buffer, &address), *index = emit_size(emitter, address);
-    loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+/* A vector can't be read back from the stack until the stores of its lanes, and all before them,
+ * have reached the cache. That is worth this much code, except in what runs only once. */
+static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
+    return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
+           size_slope(address, emitter->lanes.lane) &&
+           emitter->plan->function->role != ROLE_PREPARE;
 }
 
-/* Processors run too little ahead of a walk down a column of a wide matrix, or of a tile of narrow
- * weights, which has fewer lines in flight than one of floats. */
-static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
-    enum { SHORTEST_STRIDE = 128 };
-    const Size *stride = emitter->term ? size_slope(address, emitter->term) : NULL;
-    if (!stride || !size_is_constant(stride)) return;
-    bool is_narrow = buffer_precision(buffer) != PRECISION_F32;
-    int64_t line = is_narrow ? size_value(stride) : CACHE_LINE_FLOATS;
-    if (line < CACHE_LINE_FLOATS || size_constant_term(address) % line ||
-        (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
-        return;
-    emit_prefetch(emitter, buffer,
-                  size_add(address, size_multiply(stride, size_subtract(emitter->later_term,
-                                                                        emitter->term))));
+static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *lane = emitter->lanes.lane;
+    const Size *start = size_substitute(address, lane, size_constant(emitter->sizes, 0));
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    LoopOp *stride = emit_size(emitter, size_slope(address, lane));
+    LoopOp *vector = loop_splat(builder, loop_load(builder, pointer, index));
+    for (int i = 1; i < builder->function->target->lanes; i++) {
+        index = loop_binary(builder, LOOP_ADD, index, stride);
+        vector = loop_select(
+            builder, loop_binary(builder, LOOP_EQUAL, loop_lanes(builder), loop_i32(builder, i)),
+            loop_load(builder, pointer, index), vector);
+    }
+    return vector;
 }
 
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
@@ -166,11 +169,13 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
     bool is_padded =
         buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
     LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
+    if (!start && is_blended(emitter, buffer, address))
+        return load_blended(emitter, buffer, address);
     if (!start || (count && buffer_precision(buffer))) {
         LaneLoop loop = lane_loop_begin(emitter, machine);
         return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
-    if (varies(emitter, address)) prefetch_later_term(emitter, buffer, start);
+    if (varies(emitter, address) && emitter->term) look_ahead_of_load(emitter, buffer, start);
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
     if (buffer_precision(buffer))
         return load_halves(builder, buffer_precision(buffer), pointer, index,

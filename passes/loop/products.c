@@ -39,8 +39,9 @@ typedef struct Accumulator {
 typedef VECTOR(Accumulator) Accumulators;
 
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector) {
+    int64_t tiles = schedule->sums_whole_row ? size_value(schedule_tiles(schedule)) : 1;
     const Size *runs_before = size_offset(size_scale(row, schedule->products.count), product);
-    return size_scale(size_add(size_scale(runs_before, schedule->tile_vectors), vector),
+    return size_scale(size_add(size_scale(runs_before, tiles * schedule->tile_vectors), vector),
                       schedule->lanes);
 }
 
@@ -115,13 +116,14 @@ static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, Loo
     LoopOp *innermost = counters[extents->rank - 1].loop;
     bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
     if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
-    if (is_wide && waits) {
-        emitter->term = summed.at[summed.rank - 1];
-        emitter->later_term = size_min(size_offset(emitter->term, TERMS_AHEAD),
+    const Size *term = summed.at[summed.rank - 1];
+    if (is_wide && (waits || summed.rank == 1)) emitter->term = term;
+    if (is_wide && waits)
+        emitter->later_term = size_min(size_offset(term, TERMS_AHEAD),
                                        size_offset(extents->extents[summed.rank - 1], -1));
-    }
     add_terms(emitter, op, sums, totals, &summed);
-    emitter->term = NULL;
+    prefetch_next_panels(emitter);
+    emitter->term = emitter->later_term = NULL;
     for (int axis = extents->rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
 }
@@ -167,6 +169,7 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
                                            products->schedule, &products->lowering->product_locals);
     callee.imports_constants = true;
     callee.lanes.lane = caller->lanes.lane;
+    callee.lookahead = caller->lookahead;
     LoopOps arguments = LOOP_OPS(corner);
     LoopOp *totals = loop_argument(&callee.builder, corner->type, "sums");
     for (int axis = 0; axis < extents.rank; axis++) {
@@ -183,13 +186,15 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
 static void emit_patch(const Products *products, const Patch *patch) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;
-    const Size *place = tile_place(schedule, 0, patch->row_offset, patch->vector_offset);
+    const Size *place = tile_place(schedule, 0, patch->row_offset,
+                                   schedule->sums_whole_row ? patch->vector : patch->vector_offset);
     LoopOp *corner = loop_advance(&emitter->builder, emitter->tile, emit_size(emitter, place));
     bool *is_taken = NEW_ARRAY(emitter->builder.arena, bool, schedule->products.count);
     EACH (i, schedule->products) {
         const Op *op = schedule->products.items[i].op;
         if (is_taken[i]) continue;
         Shape extents = summed_shape(op);
+        emitter->lookahead.length = extents.extents[extents.rank - 1];
         Accumulators sums = list_accumulators(products, patch, take_gates(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;
         double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);

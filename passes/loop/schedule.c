@@ -189,6 +189,12 @@ static double summed_bytes(const Schedule *schedule) {
     return bytes;
 }
 
+/* Of all the columns. */
+static double weight_bytes(const Schedule *schedule) {
+    return summed_bytes(schedule) * size_estimate(schedule->columns, TYPICAL_DIMENSION) *
+           schedule->products.count;
+}
+
 /* The most sums that one pass over an operand feeds: its gates. */
 static int most_gates(const Schedule *schedule) {
     int most = 0;
@@ -208,11 +214,23 @@ static double fullness(const Schedule *schedule, int tile_vectors) {
     return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
 }
 
+/* A short sum hides nothing. */
+static bool hides_prefetches(const Schedule *schedule, int rows) {
+    return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
+           schedule->lanes > 4 && rows > 1;
+}
+
+static bool looks_ahead(const Schedule *schedule, int rows) {
+    return hides_prefetches(schedule, rows) && !schedule->kernel->step &&
+           2 * weight_bytes(schedule) > schedule->target->cache_bytes;
+}
+
 /* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
- * tile's shorter side, and one or two more. */
+ * tile's shorter side, and one or two more: around a prefetch, compilers load an operand early. */
 static double tile_merit(const Schedule *schedule, int rows, int vectors, int gates) {
     const Target *target = schedule->target;
-    int width = vectors * gates, spare = 1 + !target->has_fused_multiply_add;
+    int width = vectors * gates,
+        spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
     if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
     /* What is left of a cache line has to be fetched again, for reading and for writing. */
     bool splits_lines = vectors * schedule->lanes % CACHE_LINE_FLOATS &&
@@ -256,16 +274,31 @@ static void choose_tile(Schedule *schedule) {
  * weights less often gains more. */
 static void choose_block(Schedule *schedule) {
     double row_bytes = summed_bytes(schedule);
-    schedule->has_far_weights =
-        row_bytes * size_estimate(schedule->columns, TYPICAL_DIMENSION) * schedule->products.count >
-        schedule->target->cache_bytes;
+    schedule->has_far_weights = weight_bytes(schedule) > schedule->target->cache_bytes;
     double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
     if (schedule->has_far_weights) rows = fmax(rows, FAR_BLOCK_ROWS);
-    /* A short sum hides nothing, and a recurrence's step finds its few rows in the cache. */
-    schedule->prefetches = row_bytes >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
-                           schedule->lanes > 4 && schedule->tile_rows > 1 &&
-                           !schedule->kernel->step;
+    schedule->prefetches = hides_prefetches(schedule, schedule->tile_rows);
+    schedule->looks_ahead = looks_ahead(schedule, schedule->tile_rows);
     schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
+}
+
+/* One row of a tile has too few vectors to hide the latency of their activations. But weights from
+ * beyond the first cache arrive during that wait. */
+static bool sums_whole_row(const Schedule *schedule) {
+    enum { MOST_SUMS = 512 };
+    const Size *tiles = schedule_tiles(schedule);
+    return schedule->lanes > 1 && size_is(schedule_height(schedule), 1) &&
+           size_is_constant(tiles) && size_value(tiles) > 1 &&
+           weight_bytes(schedule) <= 2 * NEAR_BYTES &&
+           size_value(tiles) * schedule->tile_vectors * schedule->lanes *
+                   schedule->products.count <=
+               MOST_SUMS;
+}
+
+static void choose_tiling(Schedule *schedule) {
+    choose_tile(schedule);
+    choose_block(schedule);
+    schedule->sums_whole_row = sums_whole_row(schedule);
 }
 
 static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
@@ -345,8 +378,7 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
     schedule.tile_vectors = CACHE_LINE_FLOATS / schedule.lanes;
     if (schedule.products.count) {
         run_by_batch(&schedule);
-        choose_tile(&schedule);
-        choose_block(&schedule);
+        choose_tiling(&schedule);
     } else {
         schedule.run = choose_run(&schedule);
         schedule.outer_axes = schedule.run ? schedule.row_axes.count - 1 : 0;
@@ -361,9 +393,6 @@ Schedule schedule_single_row(const Schedule *general) {
     Shape outer = shape_of_axes(schedule.kernel, &schedule.row_axes);
     schedule.rows = shape_count(sizes, &outer);
     if (schedule.run) schedule.run = size_constant(sizes, 1);
-    if (schedule.products.count) {
-        choose_tile(&schedule);
-        choose_block(&schedule);
-    }
+    if (schedule.products.count) choose_tiling(&schedule);
     return schedule;
 }

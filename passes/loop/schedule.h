@@ -29,7 +29,9 @@ typedef struct Schedule {
     int tile_rows, tile_vectors;
     int tile_gates;       /* of one product, that are summed at once */
     int block_rows;       /* that pass by one tile's weights before the next are read */
+    bool sums_whole_row;  /* all its tiles, before any of the elementwise work */
     bool prefetches;      /* what a tile's elementwise work reads and writes, while its sums run */
+    bool looks_ahead;     /* to the next tile's columns, while its sums run */
     bool has_far_weights; /* too many to stay in the cache, so that each pass over them costs */
     bool transposes;      /* a copy that moves squares of lanes by lanes */
 } Schedule;
