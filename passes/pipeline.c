@@ -42,12 +42,12 @@ static const Pass passes[] = {
      NULL},
     /* After stream, so that a push routes its own positions. */
     {{"sparsify", "does the work behind a gate only where it is open", false}, sparsify, NULL},
+    /* After stream, since a push doesn't know which position is the last. */
+    {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
     /* After hoist and sparsify, which part products that share an input but not a schedule. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
     {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
-    /* After those that look for what is causal, which the last position alone is not. */
-    {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
     {{"matrix-scans", "runs a matrix state as products over chunks", false},
      chunk_matrix_scans,
      NULL},

@@ -4,6 +4,7 @@
 #include "passes/analysis/band.h"
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
+#include "passes/loop/formula.h"
 #include "support/integer.h"
 
 #include <assert.h>
@@ -96,6 +97,28 @@ static LoopOp *compare_positions(Emitter *emitter, const Op *op, const Index *in
     return lower_scalar(builder, op->attributes.scalar, operands, ELEMENT_BOOL);
 }
 
+/* A position or a distance between two, as floats. The first lane's high bits and the rest are each
+ * exact, so their sum is rounded once. */
+static LoopOp *convert_positions(Emitter *emitter, const Value *value, Index index) {
+    enum { LOW_BITS = (1 << 20) - 1, STEEPEST = 1 << 16 };
+    LoopBuilder *builder = &emitter->builder;
+    const Op *magnitude = value_computed_by(value, SCALAR_ABS);
+    const Size *position = position_of(magnitude ? op_operand(magnitude, 0) : value, &index);
+    const Size *lane = emitter->lanes.lane, *slope = position ? size_slope(position, lane) : NULL;
+    if (!slope || !size_is_constant(slope) || size_value(slope) < -STEEPEST ||
+        size_value(slope) > STEEPEST)
+        return NULL;
+    LoopOp *first = emit_size(emitter, size_subtract(position, size_multiply(slope, lane)));
+    LoopOp *low = loop_binary(builder, LOOP_AND, first, loop_i64(builder, LOW_BITS));
+    LoopOp *high = loop_binary(builder, LOOP_SUBTRACT, first, low);
+    LoopOp *steps = loop_binary(builder, LOOP_MULTIPLY, loop_lanes(builder),
+                                loop_i32(builder, size_value(slope)));
+    low = plus(builder, loop_convert(builder, low, MACHINE_I32), steps);
+    LoopOp *floats = plus(builder, loop_convert(builder, high, MACHINE_F32),
+                          loop_convert(builder, low, MACHINE_F32));
+    return magnitude ? magnitude_of(builder, floats) : floats;
+}
+
 static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index *index) {
     ScalarOp scalar = op->attributes.scalar;
     if (!scalar_is_comparison(scalar) && scalar != SCALAR_CONVERT) return NULL;
@@ -107,7 +130,10 @@ static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index
     EACH (i, op->operands) {
         operands[i] = evaluate_narrowed(emitter, op_operand(op, i), *index,
                                         op_result(op)->type.element == ELEMENT_I32, &counts);
-        if (!operands[i]) return NULL;
+        if (!operands[i])
+            return op_result(op)->type.element == ELEMENT_F32
+                       ? convert_positions(emitter, op_operand(op, 0), *index)
+                       : NULL;
     }
     return counts ? lower_scalar(&emitter->builder, scalar, operands, op_result(op)->type.element)
                   : NULL;

@@ -115,7 +115,10 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
         /* Columns that are several axes, apart in memory, take a division for each vector. */
         if (schedule->column_axes.count > 1 && !size_slope(address, vector)) cost += DIVISION_COST;
     }
-    double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
+    EACH (i, kernel->positions)
+if (!size_slope(size_at(kernel->positions.items[i], &kernel->point, &point), lane))
+cost += (LANE_MOVE_COST + DIVISION_COST) * schedule->lanes;
+double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
     /* Each row also costs its addresses and its loop. */
     return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
 }
