@@ -64,7 +64,7 @@ typedef struct Kernel {
     const Op *library_product; /* if calling BLAS for it is all that the kernel does */
 
     VECTOR(Reference) references;
-SizeList positions; /* that it computes with, as a mask does */
+    SizeList positions; /* that it computes with, as a mask does */
     VECTOR(Sum) sums;
     const Size *cost;   /* in instructions, for each point */
     double summed_cost; /* roughly, the part of that in sums whose terms could fill the lanes */

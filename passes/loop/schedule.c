@@ -116,9 +116,9 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
         if (schedule->column_axes.count > 1 && !size_slope(address, vector)) cost += DIVISION_COST;
     }
     EACH (i, kernel->positions)
-if (!size_slope(size_at(kernel->positions.items[i], &kernel->point, &point), lane))
-cost += (LANE_MOVE_COST + DIVISION_COST) * schedule->lanes;
-double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
+        if (!size_slope(size_at(kernel->positions.items[i], &kernel->point, &point), lane))
+            cost += (LANE_MOVE_COST + DIVISION_COST) * schedule->lanes;
+    double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
     /* Each row also costs its addresses and its loop. */
     return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
 }

@@ -88,8 +88,8 @@ static void visit(Survey *survey, const Value *value, const Index *index, Nestin
     } else if (home) {
         add_reference(survey, &home->storage, index, nesting);
     } else if (value_defined_by(value, OP_IOTA)) {
-PUSH(survey->plan->module->arena, survey->kernel->positions, index->at[0]);
-} else if (value->op && value->op->kind != OP_RECUR) {
+        PUSH(survey->plan->module->arena, survey->kernel->positions, index->at[0]);
+    } else if (value->op && value->op->kind != OP_RECUR) {
         visit_operands(survey, value->op, index, nesting);
     }
 }
