@@ -304,6 +304,12 @@ void axes_push(Axes *axes, int item) {
     axes->items[axes->count++] = (signed char)item;
 }
 
+Axes axes_remove(Axes axes, int place) {
+    for (axes.count--; place < axes.count; place++)
+        axes.items[place] = axes.items[place + 1];
+    return axes;
+}
+
 Axes axes_invert(const Axes *permutation) {
     Axes inverse = {0};
     EACH (i, *permutation)

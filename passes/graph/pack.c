@@ -130,8 +130,7 @@ static bool drop_unit_sums(Rewriter *rewriter, const Op *op) {
             int own = axes_find(&labels[side], label);
             operands[side] = build_reshape(rewriter->builder, operands[side],
                                            shape_remove(operands[side]->type.shape, own));
-            for (labels[side].count--; own < labels[side].count; own++)
-                labels[side].items[own] = labels[side].items[own + 1];
+            labels[side] = axes_remove(labels[side], own);
         }
         sums--;
     }

@@ -1,5 +1,6 @@
-/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, evenly
- * spaced floats are blended into one, and anything else goes through the stack, a lane at a time.
+/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, as a mask's
+ * bytes are read; evenly spaced floats are blended into one; and anything else goes through the
+ * stack, a lane at a time.
  */
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
@@ -110,10 +111,15 @@ static bool varies(const Emitter *emitter, const Size *address) {
 }
 
 /* The first lane's address, if the others follow it; else NULL. */
-static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
+static const Size *first_of_run(const Emitter *emitter, const Size *address) {
     const Size *start = size_subtract(address, emitter->lanes.lane);
-    return varies(emitter, start) || element_bytes(element) != element_bytes(ELEMENT_F32) ? NULL
-                                                                                          : start;
+    return varies(emitter, start) ? NULL : start;
+}
+
+/* The same, if the elements are as wide as a lane. */
+static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
+    return element_bytes(element) == element_bytes(ELEMENT_F32) ? first_of_run(emitter, address)
+                                                                : NULL;
 }
 
 LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
@@ -160,6 +166,14 @@ static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *
     return vector;
 }
 
+static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    LoopOp *bytes = loop_emit(&emitter->builder, (LoopOp){LOOP_LOAD, loop_vector_type(MACHINE_I32),
+                                                          .operands = LOOP_OPS(pointer, index),
+                                                          .is_invariant = pointer->type.is_const});
+    return from_stored(&emitter->builder, bytes, MACHINE_BOOL);
+}
+
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Machine machine = machine_of(buffer->element);
@@ -169,6 +183,8 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
     bool is_padded =
         buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
     LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
+    if (!start && !count && machine == MACHINE_BOOL && first_of_run(emitter, address))
+        return load_mask(emitter, buffer, first_of_run(emitter, address));
     if (!start && is_blended(emitter, buffer, address))
         return load_blended(emitter, buffer, address);
     if (!start || (count && buffer_precision(buffer))) {

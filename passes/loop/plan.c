@@ -5,6 +5,7 @@
 #include "passes/analysis/wide_state.h"
 #include "passes/analysis/work.h"
 #include "passes/loop/planner.h"
+#include "passes/loop/schedule.h"
 
 const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value) {
     const Home *home = map_get_pointer(&plan->homes, value);
@@ -63,6 +64,13 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name) {
     return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
 }
 
+/* A loop may read a value from memory many times, and mostly along its last axis. */
+static bool is_turned_over(const Storage *storage, const Value *value) {
+    int last = value_rank(value) - 1;
+    return last > 0 && value_extent(value, last)->range.most >= CACHE_LINE_FLOATS &&
+           !size_is(storage->strides[last], 1);
+}
+
 Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     Demand *demand = demand_of(planner, value);
     bool has_readers =
@@ -70,6 +78,7 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     EACH (i, demand->destinations) {
         Storage storage = demand->destinations.items[i];
         if (storage.is_overwritten && storage.spared != value && has_readers) continue;
+        if (demand->needs_memory && is_turned_over(&storage, value)) continue;
         if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
         demand->destinations.items[i] = LAST(demand->destinations);
         demand->destinations.count--;

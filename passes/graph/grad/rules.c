@@ -1,6 +1,8 @@
 /* The transposed derivative of each operation without regions. */
 #include "passes/graph/grad/reverse.h"
 
+#include "passes/analysis/work.h"
+
 static const Shape *operand_shape(const Site *site, int operand) {
     return &site->operands.items[operand]->type.shape;
 }
@@ -144,6 +146,36 @@ static Contribution of_slice(const Site *site, int operand) {
     return (Contribution){{piece, NULL}, slice->axis, start};
 }
 
+/* If the cotangent is a product of one factor for each position and one for each tap, as in a
+ * convolution by channel, the sum over the taps is a convolution with those reversed. Else NULL. */
+static Value *convolve_backwards(const Site *site, int side) {
+    Builder *builder = site->builder;
+    const Attributes *window = &site->op->attributes;
+    const Op *product = value_defined_by(site->cotangent.value, OP_CONTRACT);
+    if (!product || summed_shape(product).rank) return NULL;
+    const Axes *result = &product->attributes.axes, *own = operand_labels(product, side),
+               *other = operand_labels(product, !side);
+    int position = result->items[window->axis], tap = result->items[window->axis + 1];
+    int axis = axes_find(own, position), tap_axis = axes_find(other, tap);
+    if (axis < 0 || tap_axis < 0 || axes_find(own, tap) >= 0 || axes_find(other, position) >= 0 ||
+        own->count == MAX_RANK)
+        return NULL;
+    int64_t taps = size_value(value_extent(site->result, window->axis + 1));
+    const Size *extent = operand_shape(site, 0)->extents[window->axis];
+    const Size *after = size_subtract(extent, value_extent(site->result, window->axis));
+    Value *padded = build_pad(builder, op_operand(product, side), axis,
+                              constant(site, (taps - 1) * window->dilation), after, (Scalar){0});
+    Axes labels = {0};
+    EACH (i, *own) {
+        axes_push(&labels, own->items[i]);
+        if (i == axis) axes_push(&labels, tap);
+    }
+    return build_contract(builder,
+                          build_window(builder, padded, axis, extent, taps, 1, window->dilation),
+                          labels, build_reverse(builder, op_operand(product, !side), tap_axis),
+                          *other, axes_remove(*result, window->axis + 1));
+}
+
 /* With a step of 1, tap k's cotangents belong k * dilation further on. Rows that are written
  * `dilation` longer than they are read shift by just that, and then a sum over the taps remains. */
 static Contribution of_window(const Site *site, int operand) {
@@ -154,6 +186,10 @@ static Contribution of_window(const Site *site, int operand) {
     Shape shape = *operand_shape(site, operand);
     const Size *taps = value_extent(site->result, axis + 1), *zero = constant(site, 0);
     if (size_is(taps, 0)) return whole(NULL, NULL);
+    for (int side = 0; side < 2; side++) {
+        Value *convolved = convolve_backwards(site, side);
+        if (convolved) return whole(convolved, NULL);
+    }
     const Size *extent = shape.extents[axis], *longer = size_offset(extent, window->dilation);
     Value *rows = build_move_axis(builder, site->cotangent.value, axis + 1, axis);
     rows = build_pad(builder, rows, axis + 1, zero,
