@@ -116,9 +116,22 @@ static bool sums_down_columns(const Op *op) {
            axes_find(&op->attributes.axes, value_rank(op_operand(op, 0)) - 1) < 0;
 }
 
+/* The lanes can't suit both a sum down the columns and one along the rows. */
+static bool crosses_a_sum(const Kernel *kernel, const Op *op) {
+    for (int i = 0; op->kind == OP_REDUCE && is_long_sum(op) && i < kernel->ops.count; i++) {
+        const Op *other = kernel->ops.items[i];
+        if (other->kind == OP_REDUCE && is_long_sum(other) &&
+            sums_down_columns(other) != sums_down_columns(op) &&
+            shape_equal(&op_result(other)->type.shape, &op_result(op)->type.shape))
+            return true;
+    }
+    return false;
+}
+
 static bool fits_access(const Planner *planner, const Op *op, const Access *access) {
     const Kernel *kernel = access->kernel;
-    if (kernel->is_closed || kernel->ops.count >= MOST_OPS) return false;
+    if (kernel->is_closed || kernel->ops.count >= MOST_OPS || crosses_a_sum(kernel, op))
+        return false;
     bool is_at_each_point = is_point_for_point(access, &op_result(op)->type.shape, NO_AXIS);
     if (set_has(&planner->folding, op) &&
         (!is_at_each_point || access->is_in_sum || kernel->has_row_sums || kernel->sweeps.count))

@@ -78,7 +78,8 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     EACH (i, demand->destinations) {
         Storage storage = demand->destinations.items[i];
         if (storage.is_overwritten && storage.spared != value && has_readers) continue;
-        if (demand->needs_memory && is_turned_over(&storage, value)) continue;
+        if ((demand->needs_memory || layout == LAYOUT_CARRY) && is_turned_over(&storage, value))
+            continue;
         if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
         demand->destinations.items[i] = LAST(demand->destinations);
         demand->destinations.count--;

@@ -240,7 +240,8 @@ static double tile_merit(const Schedule *schedule, int rows, int vectors, int ga
                         vectors < schedule_vectors(schedule)->range.most;
     /* Once the first cache can't hold a tile's columns, each vector of them is fetched anew. */
     bool is_near = summed_bytes(schedule) * width * schedule->lanes <= NEAR_BYTES;
-    return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) *
+    double busy = fmin((double)(rows * width) / SUMS_IN_FLIGHT, 1);
+    return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) * busy *
            fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
 }
 
