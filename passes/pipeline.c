@@ -44,6 +44,7 @@ static const Pass passes[] = {
     {{"sparsify", "does the work behind a gate only where it is open", false}, sparsify, NULL},
     /* After stream, since a push doesn't know which position is the last. */
     {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
+    {{"rotate", "starts a backward step with its product", false}, rotate_steps, NULL},
     /* After hoist and sparsify, which part products that share an input but not a schedule. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
     {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},

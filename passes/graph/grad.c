@@ -1,10 +1,12 @@
 /* grad: replaces each `grad` by its function and then the function's operations in reverse, each
  * turned into its transposed derivative.
  *
- *     h = recur a_t, b_t from h0 {           h, as before
- *       next a_t * h + b_t           ->      d_a, d_b = recur a_t, before_t, d_h_t reverse from r =
- * 0 { }                                        g = r + d_h_t yield g * before_t, g next a_t * g
- *                                            }
+ *     h = recur a_t, b_t from h0 {         h, as before
+ *       next a_t * h + b_t           ->    d_a, d_b = recur a_t, before_t, d_h_t reverse from r {
+ *     }                                      g = r + d_h_t
+ *                                            yield g * before_t, g
+ *                                            next a_t * g
+ *                                          }
  *
  * What comes out is ordinary IR. The loop on the right is linear in its carry whatever the one on
  * the left was, so `scan` makes a reversed scan of it wherever lanes don't mix. Inner gradients go

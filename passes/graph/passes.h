@@ -21,6 +21,7 @@ void search_trees(Module *module, Function *function, const PassOptions *options
 void tile_attention(Module *module, Function *function, const PassOptions *options);
 void tile_time(Module *module, Function *function, const PassOptions *options);
 void narrow_to_slices(Module *module, Function *function, const PassOptions *options);
+void rotate_steps(Module *module, Function *function, const PassOptions *options);
 void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);

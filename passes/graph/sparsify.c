@@ -1,10 +1,10 @@
 /* sparsify: does the work behind a gate only where the gate is open.
  *
- *     m = top_mask(s, 2)                         y = recur m_e in m, g_e in g, W_e in stack(W0, W1,
- * ..) g = softmax(where(m, s, -inf))                       from y = 0 { y = g[:, 0] * relu(x @ W0)
- * +       ->        rows = the positions where m_e holds g[:, 1] * relu(x @ W1) + .. next
- * scatter(y, rows, g_e[rows] * relu(x[rows] @ W_e))
- *                                                }
+ *     m = top_mask(s, 2)                     y = recur m_e, g_e, W_e in m, g, stack(W0, ..) {
+ *     g = softmax(where(m, s, -inf))   ->      rows = the positions where m_e holds
+ *     y = g[:, 0] * relu(x @ W0) +             next scatter(y, rows,
+ *         g[:, 1] * relu(x @ W1) + ..                       g_e[rows] * relu(x[rows] @ W_e))
+ *                                            }
  *
  * It knows no mixture. Any mask will do that makes a product's result zero or unused, so the same
  * rules find a gradient's sparsity, a block's selected tokens and a loop's unfinished rows.

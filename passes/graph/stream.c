@@ -1,10 +1,10 @@
 /* stream: derives the calls that run an entry as its input arrives.
  *
- *     forward(x, h0) {                       reset(h0)            = (zeros(3), h0)
- *       c = conv(pad(x, 3), w)               push(x, past, h)     = (recur conv(past ++ x, w) from
- * h, y, last = recur c from h0     ->                             last 3 of past ++ x, its last h)
- *     }                                      flush(past, h)       = nothing is delayed
- *                                            query(past, h)       = h
+ *     forward(x, h0) {                     reset(h0)        = (zeros(3), h0)
+ *       c = conv(pad(x, 3), w)             push(x, past, h) = (recur conv(past ++ x, w) from h,
+ *       y, last = recur c from h0    ->                        last 3 of past ++ x, its last h)
+ *     }                                    flush(past, h)   = nothing is delayed
+ *                                          query(past, h)   = h
  *
  * analysis/flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
  * builds the phases. This file gives them signatures, and adds to the state those fixed values that

@@ -1,7 +1,6 @@
 /* sweep-scans: runs each scan as one sweep through time, vectorised across its lanes.
  *
- *     a, h = scan (p, q) from (1, h0) { ... }      ->      h = recur p_t, q_t { next p_t * h + q_t
- * }
+ *     a, h = scan (p, q) from (1, h0) { ... }    ->    h = recur p_t, q_t { next p_t * h + q_t }
  *
  * The operator becomes the body of a recur, and then loses the parts that nothing reads. Where the
  * model wanted the carry before each step, which a scan can only give by shifting its output, the

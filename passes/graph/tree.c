@@ -1,9 +1,9 @@
 /* tree: scores only those keys that can pass a threshold, or be among the top k.
  *
- *     s = contract q, K                      cells = K in clusters, each within a ball     built
- * once p = max(s - threshold(s), 0)    ->     few = the keys of the cells that q can't rule out y =
- * contract p, V                      if they are few:  the same, with K[few] and V[few] else: the
- * same, as it was
+ *     s = contract q, K                     cells = K in clusters, each within a ball
+ *     p = max(s - threshold(s), 0)    ->    few = the keys of the cells that q can't rule out
+ *     y = contract p, V                     if they are few: the same, with K[few] and V[few]
+ *                                           else: the same, as it was
  *
  * The tree has a level of cells over the keys. It is built by the prepare function if the keys are
  * weights, by the reset if a stream keeps them, and otherwise by a call that has enough queries.

@@ -1,7 +1,7 @@
 /* turn-states: swaps the last two axes of a scan's state, if the last is summed away at once.
  *
- *     s[t, c, n] = scan exp(d[t, c] * A[c, n]), ...        s[t, n, c] = scan exp(d[t, c] * At[n,
- * c]), ... y[t, c] = sum(s * C[t, n], n)                  ->    y[t, c] = sum(s * C[t, n], n)
+ *     s[t, c, n] = scan d[t, c] * A[c, n], ...        s[t, n, c] = scan d[t, c] * At[n, c], ...
+ *     y[t, c] = sum(s * C[t, n], n)             ->    y[t, c] = sum(s * C[t, n], n)
  *
  * The vector lanes can then go along the axis that stays, and each keeps a sum of its own. */
 #include "ir/rewrite.h"

@@ -195,6 +195,14 @@ static bool can_evaluate_in_place(const Planner *planner, const Op *op, const De
     return true;
 }
 
+/* A step writes its carries besides, which stay in the cache. */
+static bool has_room_for_output(const Kernel *kernel) {
+    int streams = 0;
+    EACH (i, kernel->outputs)
+        streams += !kernel->outputs.items[i].storage.is_carry;
+    return streams < MOST_OUTPUTS && kernel->outputs.count < 2 * MOST_OUTPUTS;
+}
+
 bool find_reader_to_join(Planner *planner, Values values, Access *found) {
     int deadline = 0;
     bool is_uniform = true;
@@ -214,7 +222,7 @@ bool find_reader_to_join(Planner *planner, Values values, Access *found) {
         }
     }
     if (found->kernel && found->kernel->number <= deadline) found->kernel = NULL;
-    return found->kernel && is_uniform && found->kernel->outputs.count < MOST_OUTPUTS &&
+    return found->kernel && is_uniform && has_room_for_output(found->kernel) &&
            is_point_for_point(found, &values.items[0]->type.shape, NO_AXIS);
 }
 
@@ -223,7 +231,7 @@ static bool find_neighbour_to_join(Planner *planner, const Value *value, Access 
     const Demand *demand = demand_of(planner, value);
     Kernel *kernel = planner->steps->count ? LAST(*planner->steps)->kernel : NULL;
     if (!kernel || kernel == found->kernel || kernel->number <= demand->deadline ||
-        kernel->outputs.count >= MOST_OUTPUTS || !shape_equal(&kernel->domain, &value->type.shape))
+        !has_room_for_output(kernel) || !shape_equal(&kernel->domain, &value->type.shape))
         return false;
     /* Scalar integers, or a sweep's order, would be forced on work that doesn't need them. */
     bool is_alike = kernel->outputs.count &&
@@ -273,7 +281,6 @@ static void store_computation(Planner *planner, const Op *op) {
 }
 
 void fuse_computation(Planner *planner, const Op *op) {
-
     Demand *demand = demand_of(planner, op_result(op));
     if (is_generated(op_result(op))) {
         EACH (i, demand->destinations)

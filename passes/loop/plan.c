@@ -101,13 +101,31 @@ Storage settle_anywhere(Planner *planner, const Value *value) {
     return storage;
 }
 
-static void plan_concat(Planner *planner, const Op *op) {
-    Storage storage = settle_anywhere(planner, op_result(op));
-    EACH (i, op->operands) {
-        demand_at(planner, op_operand(op, i), storage);
-        storage = storage_from(storage, op->attributes.axis,
-                               value_extent(op_operand(op, i), op->attributes.axis));
+static void place_parts(Planner *planner, const Op *concat, Storage storage) {
+    int axis = concat->attributes.axis;
+    EACH (i, concat->operands) {
+        demand_at(planner, op_operand(concat, i), storage);
+        storage = storage_from(storage, axis, value_extent(op_operand(concat, i), axis));
     }
+}
+
+static bool has_elementwise_parts(const Planner *planner, const Op *concat) {
+    EACH (i, concat->operands) {
+        const Op *part = value_defined_by(op_operand(concat, i), OP_ELEMENTWISE);
+        if (!part || !set_has(&planner->own_ops, part)) return false;
+    }
+    return true;
+}
+
+/* A kernel that computes the parts can write them to several places, which spares a copy. */
+static void plan_concat(Planner *planner, const Op *op) {
+    Storage storage = claim_storage(planner, op_result(op), LAYOUT_ANY);
+    Demand *demand = demand_of(planner, op_result(op));
+    while (demand->destinations.count && !LAST(demand->destinations).is_overwritten &&
+           has_elementwise_parts(planner, op))
+        place_parts(planner, op, demand->destinations.items[--demand->destinations.count]);
+    settle(planner, op_result(op), storage);
+    place_parts(planner, op, storage);
 }
 
 static void plan_store(Planner *planner, const Op *op) {

@@ -23,22 +23,70 @@ static void add_next_carries(Arena *arena, const Op *loop, Block *body) {
     }
 }
 
+static Users readers_of(Arena *arena, const Uses *uses, const Value *value) {
+    Users users = users_of(uses, value), readers = {0};
+    EACH (i, users)
+        if (users.items[i]) PUSH(arena, readers, users.items[i]);
+    return readers;
+}
+
+static bool is_scalar_op(const Op *op, ScalarOp first, ScalarOp second) {
+    return op->kind == OP_ELEMENTWISE &&
+           (op->attributes.scalar == first || op->attributes.scalar == second);
+}
+
+/* Into slices that together are no larger. */
+static bool is_cut_up(const Value *value, Users readers) {
+    Sizes *sizes = value_extent(value, 0)->owner;
+    const Size *total = size_constant(sizes, 0);
+    EACH (i, readers) {
+        if (readers.items[i]->kind != OP_SLICE) return false;
+        total = size_add(total, shape_count(sizes, &op_result(readers.items[i])->type.shape));
+    }
+    return size_at_most(total, shape_count(sizes, &value->type.shape));
+}
+
+/* Follows a value for as long as no derivative reads it: through slices and sums, and into a gate
+ * whose derivative needs only its result. Kept apart, the gates can still share a register tile. */
+static void keep_latest(Arena *arena, const Uses *uses, Value *value, Values *kept) {
+    Users readers = readers_of(arena, uses, value);
+    const Op *only = readers.count == 1 ? readers.items[0] : NULL;
+    if (only && is_scalar_op(only, SCALAR_SIGMOID, SCALAR_TANH)) {
+        PUSH(arena, *kept, op_result(only));
+    } else if ((only && is_scalar_op(only, SCALAR_ADD, SCALAR_SUBTRACT)) ||
+               (readers.count && value_rank(value) && is_cut_up(value, readers))) {
+        EACH (i, readers)
+            keep_latest(arena, uses, op_result(readers.items[i]), kept);
+    } else {
+        PUSH(arena, *kept, value);
+    }
+}
+
 /* A product of the carry costs far more to compute again than to keep. One of the inputs alone
  * needs no keeping: once hoisted, it is the same product in both loops. */
-static void add_carried_products(Arena *arena, const Op *loop, Block *body) {
+Values worth_keeping(Arena *arena, const Block *body, int carries) {
+    Uses uses = uses_find(arena, body);
     Map carried = {0};
-    int carries = loop->attributes.count;
+    Values kept = {0};
     set_add_all(arena, &carried, values_part(body->arguments, 0, carries));
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
         if (!set_has_any(&carried, op_inputs(arena, op))) continue;
         set_add_all(arena, &carried, op->results);
         if (op->kind == OP_CONTRACT && summed_shape(op).rank &&
-            value_rank(op_result(op)) < MAX_RANK &&
-            values_find(values_part(body->results, carries, body->results.count), op_result(op)) <
-                0)
-            PUSH(arena, body->results, op_result(op));
+            value_rank(op_result(op)) < MAX_RANK)
+            keep_latest(arena, &uses, op_result(op), &kept);
     }
+    return kept;
+}
+
+static void add_kept_values(Arena *arena, const Op *loop, Block *body) {
+    int carries = loop->attributes.count;
+    Values kept = worth_keeping(arena, body, carries);
+    EACH (i, kept)
+        if (values_find(values_part(body->results, carries, body->results.count), kept.items[i]) <
+            0)
+            PUSH(arena, body->results, kept.items[i]);
 }
 
 static bool prepare_op(Rewriter *rewriter, const Op *op) {
@@ -60,7 +108,7 @@ static bool prepare_op(Rewriter *rewriter, const Op *op) {
         }
     }
     add_next_carries(arena, op, &rest);
-    add_carried_products(arena, op, &rest);
+    add_kept_values(arena, op, &rest);
     Attributes attributes = op->attributes;
     attributes.data = NULL;
     Values operands = rewritten_all(rewriter, op->operands);

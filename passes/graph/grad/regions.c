@@ -138,7 +138,7 @@ typedef struct LoopReversal {
     VECTOR(int) carries;                /* the old ones that have a cotangent; its first carries */
     Values accumulated;                 /* old values from outside, whose sums are its others */
     VECTOR(Outflow) outflows;
-    Block again; /* the old body, with the products that were kept as further arguments */
+    Block again; /* the old body, with the values that were kept as further arguments */
 } LoopReversal;
 
 static void add_operand(LoopReversal *reversal, Value *operand) {
@@ -198,17 +198,18 @@ static bool add_saved_steps(LoopReversal *reversal) {
     return true;
 }
 
-static void add_kept_products(LoopReversal *reversal) {
+static void add_kept_values(LoopReversal *reversal) {
     Arena *arena = arena_of(reversal->outer);
     const Op *loop = reversal->loop;
     const Block *body = loop->regions[0];
     int count = loop->attributes.count;
+    Values kept = worth_keeping(arena, body, count);
     values_append(arena, &reversal->again.arguments, body->arguments);
     EACH (i, body->ops) {
         Op *op = body->ops.items[i];
         int output =
             values_find(values_part(body->results, count, body->results.count), op_result(op));
-        if (op->kind != OP_CONTRACT || output < 0) {
+        if (output < 0 || values_find(kept, op_result(op)) < 0) {
             PUSH(arena, reversal->again.ops, op);
             continue;
         }
@@ -351,7 +352,7 @@ static void pull_back_recur(Frame *outer, const Op *loop) {
     attributes.count = reversal.operands.count;
     attributes.reverse = !attributes.reverse;
     if (!add_saved_steps(&reversal)) return;
-    add_kept_products(&reversal);
+    add_kept_values(&reversal);
     Cotangents outputs = {0};
     EACH (i, loop->results) {
         Cotangent output = {0};

@@ -52,6 +52,9 @@ static inline Value *primal(const Frame *frame, Value *old) {
  * computes nothing that is the same at every step; and its outputs include its next carries, if
  * their rank allows. */
 Block *prepare_loops(Builder *builder, const Block *block);
+/* What a step had better keep for its gradient than compute again. The outputs include these too.
+ */
+Values worth_keeping(Arena *arena, const Block *body, int carries);
 
 /* checkpoints.c: a rule for the rewriter. */
 bool nest_if_wide(Rewriter *rewriter, const Op *loop);
