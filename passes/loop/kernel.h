@@ -67,7 +67,7 @@ LoopOp *swap_library_threads(LoopBuilder *builder, LoopOp *count);
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise);
 
-/* In vector instructions: about what a launch and the moving of its data cost. */
+/* In vector multiply-adds: about what a launch and the moving of its data cost. */
 enum { LEAST_SHARED_WORK = 16000 };
 
 /* threads.c: a function that runs the kernel, on the pool if that pays. It takes the pool, the

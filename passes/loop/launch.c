@@ -18,13 +18,17 @@ static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
            count->terms[0].coefficient <= MOST_SMALL_ELEMENTS;
 }
 
-/* In vector instructions. With few rows, a product waits for its weights instead. */
+/* In multiply-adds, of which a processor starts about half as many as of mixed instructions. With
+ * few rows, a product waits for its weights instead. */
 static const Size *estimate_work(const Schedule *schedule) {
     enum { ROWS_TO_HIDE_WEIGHTS = 3 };
     const Size *rows = schedule->rows;
     if (schedule->products.count)
         rows = size_max(rows, size_constant(rows->owner, ROWS_TO_HIDE_WEIGHTS));
-    return size_multiply(size_multiply(rows, schedule_vectors(schedule)), schedule->kernel->cost);
+    const Size *cost = schedule->kernel->cost;
+    if (!schedule->products.count && size_is_constant(cost))
+        cost = size_constant(rows->owner, (size_value(cost) + 1) / 2);
+    return size_multiply(size_multiply(rows, schedule_vectors(schedule)), cost);
 }
 
 static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *schedule,

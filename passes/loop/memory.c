@@ -1,7 +1,5 @@
 /* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, as a mask's
- * bytes are read; evenly spaced floats are blended into one; and anything else goes through the
- * stack, a lane at a time.
- */
+ * bytes are read; anything else moves a lane at a time. */
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 #include "passes/loop/halves.h"
@@ -68,14 +66,22 @@ static LoopOp *spill(LoopBuilder *builder, LoopOp *vector) {
     return lanes;
 }
 
+/* Not by way of the stack: a vector can't be read back from there until the stores of its lanes,
+ * and all before them, have reached the cache. */
+static LoopOp *with_lane(LoopBuilder *builder, LoopOp *vector, LoopOp *lane, LoopOp *value) {
+    return loop_select(builder, loop_binary(builder, LOOP_EQUAL, loop_lanes(builder), lane), value,
+                       vector);
+}
+
 LaneLoop lane_loop_begin(Emitter *emitter, Machine result) {
     LoopBuilder *builder = &emitter->builder;
     LaneLoop loop = {emitter->lanes, NULL};
     if (result != MACHINE_VOID)
-        loop.results = spill(
+        loop.results = loop_variable(
             builder,
             loop_constant(builder, loop_vector_type(result == MACHINE_BOOL ? MACHINE_I32 : result),
-                          (Scalar){0}));
+                          (Scalar){0}),
+            "gathered");
     LoopOp *count =
         loop.outer.count ? loop.outer.count : loop_i64(builder, builder->function->target->lanes);
     bind_variable(emitter, loop.outer.lane,
@@ -87,14 +93,16 @@ LaneLoop lane_loop_begin(Emitter *emitter, Machine result) {
 LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result) {
     LoopBuilder *builder = &emitter->builder;
     if (result)
-        loop_store(builder, loop.results, emit_size(emitter, loop.outer.lane),
-                   to_stored(builder, result), NULL);
+        loop_assign(
+            builder, loop.results,
+            with_lane(builder, loop_read(builder, loop.results),
+                      loop_convert(builder, emit_size(emitter, loop.outer.lane), MACHINE_I32),
+                      to_stored(builder, result)));
     loop_close(builder);
     bind_variable(emitter, loop.outer.lane, NULL);
     emitter->lanes = loop.outer;
     if (!result) return NULL;
-    return from_stored(builder, loop_load_vector(builder, loop.results, loop_i64(builder, 0), NULL),
-                       result->type.machine);
+    return from_stored(builder, loop_read(builder, loop.results), result->type.machine);
 }
 
 LoopOp *emit_lane_of(Emitter *emitter, LoopOp *vector) {
@@ -142,8 +150,7 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
     return converts ? loaded : widen_half(builder, precision, loaded);
 }
 
-/* A vector can't be read back from the stack until the stores of its lanes, and all before them,
- * have reached the cache. That is worth this much code, except in what runs only once. */
+/* A loop over the lanes is worth unrolling for these, except in what runs only once. */
 static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
     return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
            size_slope(address, emitter->lanes.lane) &&
@@ -159,9 +166,8 @@ static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *
     LoopOp *vector = loop_splat(builder, loop_load(builder, pointer, index));
     for (int i = 1; i < builder->function->target->lanes; i++) {
         index = loop_binary(builder, LOOP_ADD, index, stride);
-        vector = loop_select(
-            builder, loop_binary(builder, LOOP_EQUAL, loop_lanes(builder), loop_i32(builder, i)),
-            loop_load(builder, pointer, index), vector);
+        vector =
+            with_lane(builder, vector, loop_i32(builder, i), loop_load(builder, pointer, index));
     }
     return vector;
 }
@@ -207,7 +213,6 @@ LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) 
 
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
     LoopBuilder *builder = &emitter->builder;
-
     const Size *address = storage_address(storage, index);
     if (storage->is_carry && value->type.machine == MACHINE_F32 &&
         !builder->function->target->can_flush_denormals)
