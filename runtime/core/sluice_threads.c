@@ -4,10 +4,12 @@
  * from the front, so that successive regions find their data in the same core's cache, and then
  * steals from the back of the others'. The caller waits for tasks, never for threads: the share of
  * a worker that is asleep or descheduled is simply stolen. A worker that is descheduled inside a
- * task does hold it up, so the caller keeps an account, and works alone while the others cost more
- * than they save. */
+ * task does hold it up, and one that takes the last free core leaves the caller to share a busy
+ * one. So the caller keeps an account, and works alone while the others cost more than they save.
+ */
 #ifndef _GNU_SOURCE
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity and             \
+                       RUSAGE_THREAD */
 #endif
 
 #include "sluice_threads.h"
@@ -21,6 +23,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +31,8 @@ enum {
     CACHE_LINE = 128, /* some processors fetch 64-byte lines in pairs */
     SPIN_NANOSECONDS = 100000,
     PAUSES_PER_CLOCK_READING = 64,
+    AUDIT_NANOSECONDS = 1000000,
+    FIRST_CREDIT_NANOSECONDS = 1000000,
     MOST_CREDIT_NANOSECONDS = 10000000,
     MOST_ALONE_PER_DEBT = 32
 };
@@ -51,6 +56,13 @@ typedef struct Member {
     struct Pool *pool;
 } Member;
 
+/* What the system has counted for a thread. */
+typedef struct Usage {
+    pthread_t thread;
+    int64_t taken_at, running; /* in nanoseconds */
+    long sleeps, preemptions;
+} Usage;
+
 typedef struct Pool {
     sluice_pool interface;
     atomic_int size;
@@ -60,6 +72,7 @@ typedef struct Pool {
     unsigned region;
     int64_t credit, alone_until; /* in nanoseconds */
     int alone_per_debt;
+    Usage usage;
     alignas(CACHE_LINE) atomic_int unfinished;
     Member members[]; /* the first is whichever thread calls `run` */
 } Pool;
@@ -76,10 +89,14 @@ typedef struct Spin {
     int64_t deadline;
 } Spin;
 
+static int64_t in_nanoseconds(struct timespec clock) {
+    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+}
+
 static int64_t nanoseconds(void) {
     struct timespec clock;
     clock_gettime(CLOCK_MONOTONIC, &clock);
-    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+    return in_nanoseconds(clock);
 }
 
 /* Pauses once. Returns false when the time for spinning is up. */
@@ -111,6 +128,7 @@ static int claim(Share *share, bool is_own) {
     }
 }
 
+/* Returns how many tasks it ran. */
 static int drain(Pool *pool, Share *share, bool is_own) {
     int finished = 0;
     for (int index; (index = claim(share, is_own)) >= 0; finished++)
@@ -123,12 +141,10 @@ static bool is_finished(Pool *pool) {
     return atomic_load_explicit(&pool->unfinished, memory_order_acquire) == 0;
 }
 
-/* Returns how many tasks it ran. */
-static int take_part(Pool *pool, int rank) {
-    int size = pool_size(pool), taken = drain(pool, &pool->members[rank].share, true);
+static void steal(Pool *pool, int rank) {
+    int size = pool_size(pool);
     for (int step = 1; step < size && !is_finished(pool); step++)
-        taken += drain(pool, &pool->members[(rank + step) % size].share, false);
-    return taken;
+        drain(pool, &pool->members[(rank + step) % size].share, false);
 }
 
 /* Workers */
@@ -166,7 +182,8 @@ static void *work(void *argument) {
     for (unsigned seen = 0;;) {
         seen = await_region(member, seen);
         if (atomic_load_explicit(&pool->is_stopping, memory_order_relaxed)) return NULL;
-        take_part(pool, (int)(member - pool->members));
+        drain(pool, &member->share, true);
+        steal(pool, (int)(member - pool->members));
     }
 }
 
@@ -200,6 +217,31 @@ static void await_tasks(Pool *pool) {
         if (!keep_spinning(&spin)) sched_yield();
 }
 
+static Usage read_usage(int64_t now) {
+    Usage usage = {pthread_self(), .taken_at = now};
+#ifdef RUSAGE_THREAD
+    struct rusage counted;
+    struct timespec clock;
+    if (getrusage(RUSAGE_THREAD, &counted) || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock))
+        return usage;
+    usage.running = in_nanoseconds(clock);
+    usage.sleeps = counted.ru_nvcsw;
+    usage.preemptions = counted.ru_nivcsw;
+#endif
+    return usage;
+}
+
+/* How long the caller has waited for a core since it last asked, if that can be told from sleep. */
+static int64_t time_preempted(Pool *pool, int64_t now) {
+    Usage before = pool->usage;
+    if (now - before.taken_at < AUDIT_NANOSECONDS) return 0;
+    Usage after = pool->usage = read_usage(now);
+    if (before.taken_at <= pool->alone_until || !pthread_equal(before.thread, after.thread) ||
+        after.sleeps != before.sleeps || after.preemptions == before.preemptions)
+        return 0;
+    return now - before.taken_at - (after.running - before.running);
+}
+
 /* One hiccup costs little. The pause doubles with each debt, until the credit is full again. */
 static void keep_account(Pool *pool, int64_t gain, int64_t now) {
     pool->credit += gain;
@@ -219,11 +261,15 @@ static void run_together(Pool *pool, int members, Task *task, void *argument, in
                          int64_t start) {
     deal(pool, members, task, argument, count);
     wake_sleepers(pool, members);
-    int taken = take_part(pool, 0);
-    int64_t worked = nanoseconds() - start;
+    int64_t dealt = nanoseconds();
+    int taken = drain(pool, &pool->members[0].share, true);
+    int64_t worked = nanoseconds() - dealt;
+    steal(pool, 0);
     await_tasks(pool);
     int64_t end = nanoseconds();
-    if (taken) keep_account(pool, worked / taken * count - (end - start), end);
+    int64_t gain = taken ? worked / taken * count - (end - start) : 0;
+    /* Twice, since that time also passed for work. */
+    keep_account(pool, gain - 2 * time_preempted(pool, end), end);
 }
 
 static void run(void *self, Task *task, void *argument, int count) {
@@ -282,7 +328,7 @@ const sluice_pool *sluice_threads_create(int count) {
     if (!pool) return NULL;
     *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run},
                    .size = 1,
-                   .credit = MOST_CREDIT_NANOSECONDS,
+                   .credit = FIRST_CREDIT_NANOSECONDS,
                    .alone_per_debt = 1};
     pool->members[0] = (Member){.pool = pool};
     start_workers(pool, count);
