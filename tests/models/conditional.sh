@@ -49,7 +49,7 @@ use std.activations (relu)
 use std.nn (Linear)
 dim N
 net = [Linear(4, 520), relu, Linear(520, 520), tanh]
-entry forward(x: f32[N, 4]) -> (y) { y = net(x)[0, :20] }
+entry forward(x: f32[N, 4]) -> (y) { y = net(x)[0] }
 END
 sluice explain wide.slc | grep -q 'rectifiers: a single row' || fail "the zeros aren't skipped"
 prints "$(sluice run wide.slc --random-weights -i x.csv --disable rectifiers -o y=-)" \
