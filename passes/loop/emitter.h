@@ -135,6 +135,10 @@ void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *
 void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed);
 
 /* sums.c */
+/* If a sum rounds, a total takes this many terms before it is added to a grand total, which keeps
+ * the error of a long sum near that of a short one. */
+enum { TERMS_PER_BLOCK = 256 };
+bool sum_rounds(const Op *op);
 LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector);
 /* `total` combined with the term at `summed`. */
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,

@@ -103,29 +103,70 @@ static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps
     emitter->lanes.count = NULL;
 }
 
+/* A block of a sum, inside a loop for each axis that is cut. */
+typedef struct Terms {
+    Index first, end;
+    VECTOR(Counter) loops;
+} Terms;
+
+/* The widths of weights stay whole, which costs little accuracy and spares their tiles a loop. */
+static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
+    enum { LONGEST_UNCUT = 1 << 16 };
+    const Size *zero = size_constant(emitter->sizes, 0), *one = size_constant(emitter->sizes, 1);
+    Terms terms = {.first.rank = extents->rank, .end.rank = extents->rank};
+    for (int axis = 0; axis < extents->rank; axis++) {
+        const Size *extent = extents->extents[axis];
+        terms.first.at[axis] = zero;
+        terms.end.at[axis] = extent;
+        if (!may_cut || extent->range.most <= LONGEST_UNCUT) continue;
+        Counter block = count_from(emitter, "block", zero, size_max(extent, one), TERMS_PER_BLOCK);
+        PUSH(emitter->builder.arena, terms.loops, block);
+        terms.first.at[axis] = block.value;
+        terms.end.at[axis] = size_min(size_offset(block.value, TERMS_PER_BLOCK), extent);
+    }
+    return terms;
+}
+
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
-                          const Shape *extents, bool waits) {
+                          const Terms *block, bool waits) {
     /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
     enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
     Counter counters[MAX_RANK] = {0};
-    Index summed = {.rank = extents->rank};
-    for (int axis = 0; axis < extents->rank; axis++) {
-        counters[axis] = count_to(emitter, "k", extents->extents[axis]);
+    Index summed = {.rank = block->first.rank};
+    for (int axis = 0; axis < summed.rank; axis++) {
+        counters[axis] = count_from(emitter, "k", block->first.at[axis], block->end.at[axis], 1);
         summed.at[axis] = counters[axis].value;
     }
-    LoopOp *innermost = counters[extents->rank - 1].loop;
+    LoopOp *innermost = counters[summed.rank - 1].loop;
     bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
     if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
     const Size *term = summed.at[summed.rank - 1];
     if (is_wide && (waits || summed.rank == 1)) emitter->term = term;
     if (is_wide && waits)
         emitter->later_term = size_min(size_offset(term, TERMS_AHEAD),
-                                       size_offset(extents->extents[summed.rank - 1], -1));
+                                       size_offset(block->end.at[summed.rank - 1], -1));
     add_terms(emitter, op, sums, totals, &summed);
     prefetch_next_panels(emitter);
     emitter->term = emitter->later_term = NULL;
-    for (int axis = extents->rank - 1; axis >= 0; axis--)
+    for (int axis = summed.rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
+}
+
+static void add_earlier_blocks(Emitter *emitter, const Terms *terms, Accumulators sums,
+                               LoopOps totals, LoopOp *corner) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *zero = size_constant(emitter->sizes, 0), *before = zero;
+    EACH (i, terms->loops)
+        before = size_add(before, terms->loops.items[i].value);
+    loop_if(builder, emit_less(emitter, zero, before));
+    EACH (i, sums) {
+        LoopOp *total = loop_read(builder, totals.items[i]),
+               *place = emit_size(emitter, sums.items[i].place);
+        LoopOp *earlier = total->type.is_vector ? loop_load_vector(builder, corner, place, NULL)
+                                                : loop_load(builder, corner, place);
+        loop_assign(builder, totals.items[i], loop_binary(builder, LOOP_ADD, earlier, total));
+    }
+    loop_close(builder);
 }
 
 static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators sums) {
@@ -143,22 +184,27 @@ static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators s
 static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, Accumulators sums,
                       const Shape *extents, LoopOp *corner) {
     LoopBuilder *builder = &emitter->builder;
+    bool is_sparse = share_a_support(emitter, op, sums);
+    Terms terms = begin_terms(emitter, extents, sum_rounds(op) && !is_sparse);
     LoopOps totals = {0};
     EACH (i, sums)
         PUSH(builder->arena, totals,
              loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
-    if (share_a_support(emitter, op, sums)) {
+    if (is_sparse) {
         SupportCounter term = count_support(emitter, op, &sums.items[0].index);
         add_terms(emitter, op, sums, totals, &(Index){1, {term.value}});
         count_support_end(emitter, term);
     } else {
         bool waits =
             op->kind == OP_REDUCE || (schedule->has_far_weights && schedule->tile_rows == 1);
-        add_all_terms(emitter, op, sums, totals, extents, waits);
+        add_all_terms(emitter, op, sums, totals, &terms, waits);
     }
+    if (terms.loops.count) add_earlier_blocks(emitter, &terms, sums, totals, corner);
     EACH (i, sums)
         loop_store(builder, corner, emit_size(emitter, sums.items[i].place),
                    loop_read(builder, totals.items[i]), NULL);
+    for (int i = terms.loops.count - 1; i >= 0; i--)
+        count_end(emitter, terms.loops.items[i]);
 }
 
 static void call_sums(const Products *products, const Op *op, Accumulators sums, Shape extents,

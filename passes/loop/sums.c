@@ -5,10 +5,6 @@
 #include "passes/loop/arithmetic.h"
 #include "passes/loop/emitter.h"
 
-/* A total takes this many terms before it is added to a grand total, which keeps the rounding error
- * of a long sum near that of a short one. */
-enum { TERMS_PER_BLOCK = 1024 };
-
 typedef struct Summing {
     Emitter *emitter;
     const Op *op;
@@ -21,6 +17,10 @@ typedef struct Summing {
 
 static ScalarOp combiner_of(const Op *op) {
     return op->kind == OP_REDUCE ? op->attributes.scalar : SCALAR_ADD;
+}
+
+bool sum_rounds(const Op *op) {
+    return op_result(op)->type.element == ELEMENT_F32 && combiner_of(op) == SCALAR_ADD;
 }
 
 static LoopOp *combine(Emitter *emitter, const Op *op, LoopOp *left, LoopOp *right) {
@@ -105,8 +105,7 @@ static LoopOp *sum_over_steps(Summing *summing, int axis, const Size *steps, Loo
             total = sum_at(summing, axis, size_constant(emitter->sizes, step), total);
         return total;
     }
-    bool rounds = total->type.machine == MACHINE_F32 && combiner_of(summing->op) == SCALAR_ADD;
-    if (!rounds || steps->range.most <= TERMS_PER_BLOCK)
+    if (!sum_rounds(summing->op) || steps->range.most <= TERMS_PER_BLOCK)
         return sum_over_range(summing, axis, zero, steps, total);
     LoopOp *grand_total = loop_variable(&emitter->builder, total, "total");
     Counter block = count_from(emitter, "block", zero, steps, TERMS_PER_BLOCK);
