@@ -139,6 +139,27 @@ static LLVMValueRef compare(Translator *translator, LoopKind kind, LoopType type
     return llvm->BuildICmp(translator->builder, predicate, left, right, "");
 }
 
+/* x86 has these very operations. Written as a select, LLVM would merge one with a test for NaN
+ * around it, into a chain three times as long. */
+static LLVMValueRef extreme(Translator *translator, const LoopOp *op, LLVMValueRef left,
+                            LLVMValueRef right) {
+    enum { CURRENT_ROUNDING = 4 };
+    static const char *const names[ISA_COUNT][2] = {
+        [ISA_SSE2] = {"llvm.x86.sse.min.ps", "llvm.x86.sse.max.ps"},
+        [ISA_AVX2] = {"llvm.x86.avx.min.ps.256", "llvm.x86.avx.max.ps.256"},
+        [ISA_AVX512] = {"llvm.x86.avx512.min.ps.512", "llvm.x86.avx512.max.ps.512"}};
+    InstructionSet set = translator->function->target->instruction_set;
+    const char *name = names[set][op->kind == LOOP_MAX];
+    if (!name || !op->type.is_vector || op->type.machine != MACHINE_F32)
+        return translator->llvm->BuildSelect(translator->builder,
+                                             compare(translator, op->kind, op->type, left, right),
+                                             left, right, "");
+    LLVMValueRef arguments[] = {left, right,
+                                constant_integer(translator, MACHINE_I32, CURRENT_ROUNDING)};
+    return build_intrinsic(translator, name, translate_type(translator, op->type), arguments,
+                           set == ISA_AVX512 ? 3 : 2);
+}
+
 static LLVMValueRef convert(Translator *translator, LLVMValueRef value, LoopType from,
                             LoopType to) {
     const Llvm *llvm = translator->llvm;
@@ -171,8 +192,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
                                overload_name(translator, loop_info(op->kind)->name, op->type), type,
                                values, op->operands.count);
     case LOOP_MIN:
-    case LOOP_MAX:
-        return llvm->BuildSelect(builder, compare(translator, op->kind, from, a, b), a, b, "");
+    case LOOP_MAX: return extreme(translator, op, a, b);
     case LOOP_EQUAL:
     case LOOP_NOT_EQUAL:
     case LOOP_LESS:
