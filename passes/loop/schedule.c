@@ -305,6 +305,38 @@ static void choose_tiling(Schedule *schedule) {
     schedule->sums_whole_row = sums_whole_row(schedule);
 }
 
+static double stride_along(const Kernel *kernel, const Reference *reference, int axis) {
+    const Size *counter = kernel->point.at[axis];
+    const Size *stride = size_is_variable(counter) ? size_slope(reference->address, counter) : NULL;
+    return stride ? fabs(size_estimate(stride, TYPICAL_DIMENSION)) : 0;
+}
+
+/* Whether all that has both axes lies in memory with the second one outside. */
+static bool lie_reversed(const Kernel *kernel, int first, int second) {
+    bool is_found = false;
+    EACH (i, kernel->references) {
+        double outer = stride_along(kernel, &kernel->references.items[i], first),
+               inner = stride_along(kernel, &kernel->references.items[i], second);
+        if (!outer || !inner) continue;
+        if (outer >= inner) return false;
+        is_found = true;
+    }
+    return is_found;
+}
+
+/* Work that left a loop has time as its first axis, though its tensors mostly have the batch. */
+static void order_rows_as_stored(Schedule *schedule) {
+    Axes *rows = &schedule->row_axes;
+    if (schedule->kernel->time_axis != NO_AXIS) return;
+    for (int i = 1; i < rows->count; i++)
+        for (int j = i; j && lie_reversed(schedule->kernel, rows->items[j - 1], rows->items[j]);
+             j--) {
+            signed char outer = rows->items[j];
+            rows->items[j] = rows->items[j - 1];
+            rows->items[j - 1] = outer;
+        }
+}
+
 static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
     const Kernel *kernel = schedule->kernel;
     if (kernel->has_row_sums || is_folding(kernel, sum->op) ||
@@ -374,6 +406,7 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
     Schedule schedule;
     if (schedule_transposition(kernel, target, &schedule)) return schedule;
     schedule = choose_columns(kernel, target, sizes);
+    order_rows_as_stored(&schedule);
     EACH (i, kernel->sums)
         if (suits_a_tile(&schedule, &kernel->sums.items[i]) &&
             schedule.products.count < MOST_PRODUCTS)
