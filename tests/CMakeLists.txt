@@ -2,6 +2,15 @@
 # that those make. CI leaves them out of its run under the sanitizers.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
+# Every test has a time limit, so that one that hangs can't hold up the rest or fill the disk. This
+# wraps CMake's own command, for this folder and those below it. A test may still set another limit.
+set(SLUICE_TEST_TIMEOUT 900 CACHE STRING "The seconds after which a test is stopped, and fails")
+function(add_test)
+  cmake_parse_arguments(PARSE_ARGV 0 test "" NAME "")
+  _add_test(NAME ${test_NAME} ${test_UNPARSED_ARGUMENTS})
+  set_tests_properties(${test_NAME} PROPERTIES TIMEOUT ${SLUICE_TEST_TIMEOUT})
+endfunction()
+
 # sluice_unit_test(NAME LIBRARIES...) builds and runs the cmocka program unit/NAME.c.
 function(sluice_unit_test name)
   string(REPLACE "/" "_" target "test_${name}")

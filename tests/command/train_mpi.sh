@@ -5,7 +5,9 @@ source "$(dirname "$0")/common.sh"
 
 command -v mpicc >/dev/null && [[ $(mpirun --version 2>&1) == *'Open MPI'* ]] || exit 77
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-launch=(mpirun --oversubscribe --bind-to none --mca pml ob1 --mca btl 'self,vader' --mca osc sm
+# An OpenCL driver that mpirun loads through hwloc, such as PoCL, would keep SIGUSR1 for itself.
+export HWLOC_COMPONENTS=-opencl
+launch=(mpirun --timeout 120 --oversubscribe --bind-to none --mca pml ob1 --mca btl 'self,vader' --mca osc sm
   --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 --mca orte_tmpdir_base "$scratch"
   --mca odls_base_sigkill_timeout 0)
 write_learner_model
@@ -38,8 +40,9 @@ quietly "${launch[@]}" -n 1 "${run[@]}" --dim N=8 -o moved.safetensors
 unpack moved
 agree moved.front.csv two.front.csv
 
-# mpirun passes SIGUSR1 on.
-"${launch[@]}" -n 2 ./trainer --steps 2000000000 -o endless.safetensors >/dev/null 2>"$scratch/stderr" &
+# mpirun passes SIGUSR1 on. If it doesn't, the job ends at its time limit, with another message.
+"${launch[@]}" -n 2 ./trainer --steps 2000000000 --time-limit 30 -o endless.safetensors \
+  >/dev/null 2>"$scratch/stderr" &
 until [[ -e endless.safetensors ]]; do
   kill -0 $! || fail "the job ended: $(cat "$scratch/stderr")"
   sleep 0.05
