@@ -55,11 +55,18 @@ bool array_from_stored(Array *array, const Parameter *parameter, const void *mem
 }
 
 void array_write_stored(const Array *array, const Parameter *parameter, void *memory) {
-    HostType type = stored_type(parameter);
-    if (!host_type_is_half(type)) {
-        array_write_native(array, memory);
-        return;
+    int64_t count = array_count(array);
+    switch (parameter->precision) {
+    case PRECISION_I8:
+        for (int64_t i = 0; i < count; i++)
+            ((int8_t *)memory)[i] = (int8_t)array->data[i].real;
+        break;
+    case PRECISION_F16:
+    case PRECISION_BF16:
+        for (int64_t i = 0; i < count; i++)
+            ((uint16_t *)memory)[i] =
+                narrowed_bits((float)array->data[i].real, stored_type(parameter));
+        break;
+    default: array_write_native(array, memory);
     }
-    for (int64_t i = 0, count = array_count(array); i < count; i++)
-        ((uint16_t *)memory)[i] = narrowed_bits((float)array->data[i].real, type);
 }

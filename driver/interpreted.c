@@ -22,8 +22,9 @@ static bool load_weights(void *self, const void *const *tensors, Error *error) {
         if (!array_from_stored(slot_of(interpreted, parameter), parameter, tensors[i], error))
             return false;
     }
-    return interpret_prepare(interpreted->module, interpreted->parameters, &interpreted->options,
-                             error);
+    InterpretOptions options = interpreted->options;
+    options.rounds |= interpreted->rounds_weights;
+    return interpret_prepare(interpreted->module, interpreted->parameters, &options, error);
 }
 
 static bool begin(void *self, const Job *job, const int64_t *largest, Error *error) {

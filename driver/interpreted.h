@@ -6,11 +6,14 @@
 #include "ir/interpret.h"
 #include "runtime/host/runner.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 typedef struct Interpreted {
     const Module *module;
     Parameters table; /* what `load_weights` is given */
     InterpretOptions options;
+    /* Prepares the weights in float32, as compiled code does. In float64, a weight that lies half
+     * way between two of its quantised levels could go to the other one. */
+    bool rounds_weights;
 
     Array *parameters; /* by position in the module's table, the prepared ones included */
     const ModelEntry *entry;

@@ -21,7 +21,8 @@ static Parameters parameter_table(const Interface *interface) {
 static bool pack_weights(Product *product, const WeightSources *sources, TensorStore *store,
                          Error *error) {
     const Interface *interface = product->loops->interface;
-    Interpreted interpreted = {.module = interface->module, .table = parameter_table(interface)};
+    Interpreted interpreted = {
+        .module = interface->module, .table = parameter_table(interface), .rounds_weights = true};
     Engine engine = interpreted_engine(&interpreted);
     char *packed = NULL;
     const void **tensors = bind_weights(store, product->model, sources, &product->note, error);

@@ -80,7 +80,8 @@ static bool start_interpreted(Program *program, Module *module, Model *model,
     program->interpreted =
         (Interpreted){.module = module,
                       .table = parameters_read(module),
-                      .options = {.call_external = externals_call, .context = &program->externals}};
+                      .options = {.call_external = externals_call, .context = &program->externals},
+                      .rounds_weights = passes->quantizes};
     describe_calls(model, module, program->interpreted.table);
     program->engine = interpreted_engine(&program->interpreted);
     return true;

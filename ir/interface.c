@@ -76,6 +76,11 @@ static void create_fixed_records(Arena *arena, Interface *interface) {
     interface->pool = pool;
 }
 
+Machine parameter_machine(const Parameter *parameter) {
+    if (parameter->precision == PRECISION_I8) return MACHINE_U8;
+    return parameter->precision ? MACHINE_U16 : machine_storing(parameter->type.element);
+}
+
 static void lay_out_weights(Module *module, Interface *interface) {
     const Function *prepare = module_find_function(module, NULL, ROLE_PREPARE);
     if (!prepare) return;

@@ -61,17 +61,20 @@ static void print_real(Text *out, Unit *unit, float value) {
     text_append_bytes(out, first, (size_t)(next - first));
 }
 
-static void print_element(Text *out, Unit *unit, Element element, const unsigned char *bytes) {
+static void print_element(Text *out, Unit *unit, const Parameter *parameter,
+                          const unsigned char *bytes) {
     union {
         float f32;
+        uint16_t u16;
         int32_t i32;
         int64_t i64;
     } value = {.i64 = 0};
-    memcpy(&value, bytes, (size_t)element_bytes(element));
-    switch (element) {
-    case ELEMENT_F32: print_real(out, unit, value.f32); break;
-    case ELEMENT_I32: text_format(out, "%" PRId32, value.i32); break;
-    case ELEMENT_I64: text_append(out, spell_integer(unit->arena, value.i64)); break;
+    memcpy(&value, bytes, (size_t)parameter_element_bytes(parameter));
+    switch (parameter_machine(parameter)) {
+    case MACHINE_F32: print_real(out, unit, value.f32); break;
+    case MACHINE_U16: text_format(out, "%d", value.u16); break;
+    case MACHINE_I32: text_format(out, "%" PRId32, value.i32); break;
+    case MACHINE_I64: text_append(out, spell_integer(unit->arena, value.i64)); break;
     default: text_format(out, "%d", *bytes);
     }
 }
@@ -80,7 +83,7 @@ static void print_element(Text *out, Unit *unit, Element element, const unsigned
 static int64_t padded_count(const Interface *interface, int index) {
     const PackedWeight *weight = &interface->weights.items[index];
     int64_t end = index + 1 < interface->weights.count ? weight[1].offset : interface->packed_size;
-    return (end - weight->offset) / element_bytes(weight->parameter->type.element);
+    return (end - weight->offset) / parameter_element_bytes(weight->parameter);
 }
 
 /* A member for each weight, so that each is read as the type that it was declared with. */
@@ -90,7 +93,7 @@ static void print_members(Text *out, Unit *unit) {
         const Parameter *parameter = interface->weights.items[i].parameter;
         if (!padded_count(interface, i)) continue;
         text_format(out, "    %s part_%d[%" PRId64 "]; /* %s: %s */\n",
-                    spell_type(unit->arena, loop_type(machine_storing(parameter->type.element))), i,
+                    spell_type(unit->arena, loop_type(parameter_machine(parameter))), i,
                     padded_count(interface, i), spell_comment(unit->arena, parameter->name),
                     spell_comment(unit->arena, type_string(unit->arena, &parameter->type)));
     }
@@ -107,11 +110,11 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
     text_append(out, interface->packed_size ? " = {\n" : " = {0");
     EACH (i, interface->weights) {
         const PackedWeight *weight = &interface->weights.items[i];
-        Element element = weight->parameter->type.element;
+        int width = parameter_element_bytes(weight->parameter);
         int64_t count = padded_count(interface, i);
         for (int64_t j = 0; j < count; j++) {
             text_append(out, !j ? "    {" : j % ELEMENTS_PER_LINE ? ", " : ",\n     ");
-            print_element(out, unit, element, bytes + weight->offset + j * element_bytes(element));
+            print_element(out, unit, weight->parameter, bytes + weight->offset + j * width);
         }
         if (count) text_append(out, "},\n");
     }

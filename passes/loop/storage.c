@@ -1,12 +1,14 @@
 #include "passes/loop/storage.h"
 
+#include "ir/interface.h"
+
 Precision buffer_precision(const Buffer *buffer) {
     return buffer->parameter ? buffer->parameter->precision : PRECISION_F32;
 }
 
 Machine buffer_machine(const Buffer *buffer) {
-    if (buffer_precision(buffer) == PRECISION_I8) return MACHINE_U8;
-    return buffer_precision(buffer) ? MACHINE_U16 : machine_storing(buffer->element);
+    return buffer->parameter ? parameter_machine(buffer->parameter)
+                             : machine_storing(buffer->element);
 }
 
 Storage storage_dense(Buffer *buffer, const Shape *shape) {
