@@ -118,9 +118,10 @@ static Number apply_to_fractions(ScalarOp op, Number x, Number y, Number unknown
         return make_fraction(multiply(x.size, y.size), x.denominator * y.denominator, unknown);
     const Size *left = size_scale(x.size, y.denominator),
                *right = size_scale(y.size, x.denominator);
-    if (op == SCALAR_DIVIDE) {
-        bool is_positive = size_is_constant(right) && size_value(right) > 0;
-        return is_positive ? make_fraction(left, size_value(right), unknown) : unknown;
+    if (op == SCALAR_DIVIDE || op == SCALAR_FLOOR_DIVIDE) {
+        if (!size_is_constant(right) || size_value(right) <= 0) return unknown;
+        return op == SCALAR_DIVIDE ? make_fraction(left, size_value(right), unknown)
+                                   : make_fraction(size_floordiv(left, right), 1, unknown);
     }
     const Size *size = op == SCALAR_MODULO ? NULL : apply_to_sizes(op, ELEMENT_F32, left, right);
     if (size && scalar_is_comparison(op)) return number_of_size(size);

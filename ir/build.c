@@ -20,7 +20,17 @@ static Value *build_leaf(Builder *builder, OpKind kind, Attributes attributes, T
     return build_folded(builder, &(Op){.kind = kind, .attributes = attributes}, type);
 }
 
+static const Scalar *rounded_data(Builder *builder, const Type *type, const Scalar *data) {
+    int64_t count = size_value(shape_count(sizes_of(builder), &type->shape));
+    Scalar *rounded = NEW_ARRAY(builder->module->arena, Scalar, count + 1);
+    for (int64_t i = 0; i < count; i++)
+        rounded[i] = scalar_round(type->element, data[i]);
+    return rounded;
+}
+
 Value *build_constant(Builder *builder, Type type, const Scalar *data) {
+    if (builder->rounds_constants && type.element == ELEMENT_F32)
+        data = rounded_data(builder, &type, data);
     return build_leaf(builder, OP_CONSTANT, (Attributes){.data = data}, type);
 }
 

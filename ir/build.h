@@ -10,6 +10,9 @@ typedef struct Builder {
     Module *module;
     Span span; /* given to new operations */
     struct BuildScope *scope;
+    /* A front end sets this, so that a model's constants, and each step of its arithmetic on them,
+     * are rounded to f32 as its data would be. A pass folds as the interpreter computes. */
+    bool rounds_constants;
 } Builder;
 
 /* Starts a block: a function's body, or a region inside the block that is open. */

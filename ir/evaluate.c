@@ -80,9 +80,7 @@ static void evaluate_elementwise(const Op *op, const Array *const *operands, Arr
         Scalar arguments[3] = {0};
         EACH (j, op->operands)
             arguments[j] = operands[j]->data[i];
-        result->data[i] = scalar == SCALAR_CONVERT
-                              ? scalar_convert(element, result->element, arguments[0])
-                              : scalar_evaluate(scalar, element, arguments);
+        result->data[i] = scalar_apply(scalar, element, result->element, arguments);
     }
 }
 

@@ -12,11 +12,9 @@ static Value *fold_constants(Builder *builder, const Op *op, const Type *type) {
     Scalar scalars[3];
     EACH (i, op->operands)
         if (!value_is_splat(op_operand(op, i), &scalars[i])) return NULL;
-    Element element = LAST(op->operands)->type.element;
-    ScalarOp scalar = op->attributes.scalar;
     return build_splat(builder, *type,
-                       scalar == SCALAR_CONVERT ? scalar_convert(element, type->element, scalars[0])
-                                                : scalar_evaluate(scalar, element, scalars));
+                       scalar_apply(op->attributes.scalar, LAST(op->operands)->type.element,
+                                    type->element, scalars));
 }
 
 static Value *fold_sum(Builder *builder, bool subtract, Value *x, Value *y) {

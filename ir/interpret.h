@@ -20,7 +20,7 @@ typedef struct InterpretOptions {
     ExternalCaller *call_external; /* without it, an external call is an error */
     void *context;
     WorkCounts *counts; /* may be NULL */
-    /* Rounds each operation's result to float32, to show how much a program magnifies rounding. */
+    /* Rounds each operation's result to float32, as compiled code does. */
     bool rounds;
 } InterpretOptions;
 

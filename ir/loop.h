@@ -122,8 +122,9 @@ typedef enum LoopKind {
     LOOP_CALL_FIELD, /* (pointer to `record`, arguments): the function in field `number` */
     LOOP_RETURN,     /* ([value]), last in its block */
     LOOP_BREAK,      /* leaves the innermost loop; last in its block */
-    /* Saves the floating-point environment as an I64, then rounds to nearest, masks traps and
-     * flushes denormal operands and results to zero. Only if the target can. */
+    /* Saves the floating-point environment as an I64, then rounds to nearest and masks traps. It
+     * flushes denormal operands and results to zero, unless the module `keeps_denormals`. Only if
+     * the target can. */
     LOOP_ENTER_FLUSH,
     LOOP_LEAVE_FLUSH, /* (what was saved): restores it, exception flags included */
     LOOP_KIND_COUNT
@@ -194,6 +195,7 @@ typedef struct LoopModule {
     VECTOR(LoopFunction *) functions; /* each before its callers */
     Map functions_by_name;
     VECTOR(ProfileSite) sites;
+    bool keeps_denormals; /* the model has a denormal constant, and so means to compute with it */
     const char *clash; /* a name that both an external function and a generated one have, or NULL */
 } LoopModule;
 

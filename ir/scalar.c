@@ -61,6 +61,10 @@ double scalar_to_double(Element element, Scalar value) {
     return element == ELEMENT_F32 ? value.real : (double)value.integer;
 }
 
+Scalar scalar_round(Element element, Scalar value) {
+    return element == ELEMENT_F32 ? (Scalar){.real = (float)value.real} : value;
+}
+
 static Scalar wrap(Element element, uint64_t bits) {
     if (element == ELEMENT_BOOL) return (Scalar){.integer = (int64_t)(bits & 1)};
     return (Scalar){.integer = element == ELEMENT_I32 ? (int32_t)(uint32_t)bits : (int64_t)bits};
@@ -75,6 +79,14 @@ Scalar scalar_convert(Element from, Element to, Scalar value) {
 static double real_modulo(double x, double y) {
     double remainder = fmod(x, y);
     return remainder != 0 && (remainder < 0) != (y < 0) ? remainder + y : remainder;
+}
+
+/* floor(x / y) won't do, since the division may round up to a whole number. A remainder equals the
+ * divisor only where x is negative and too small to register beside it. */
+static double real_quotient(double x, double y) {
+    double remainder = real_modulo(x, y);
+    if (remainder == y) return -1;
+    return isnan(remainder) ? x / y : nearbyint((x - remainder) / y);
 }
 
 static double evaluate_real(ScalarOp op, double x, double y) {
@@ -98,6 +110,7 @@ static double evaluate_real(ScalarOp op, double x, double y) {
     case SCALAR_MULTIPLY: return x * y;
     case SCALAR_DIVIDE: return x / y;
     case SCALAR_MODULO: return real_modulo(x, y);
+    case SCALAR_FLOOR_DIVIDE: return real_quotient(x, y);
     case SCALAR_POWER: return pow(x, y);
     case SCALAR_MIN: return isnan(x) || x < y ? x : y;
     default: assert(op == SCALAR_MAX); return isnan(x) || x > y ? x : y;
@@ -149,4 +162,20 @@ Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands) {
     if (scalar_is_comparison(op)) return (Scalar){.integer = compare(op, element, x, y)};
     if (element == ELEMENT_F32) return (Scalar){.real = evaluate_real(op, x.real, y.real)};
     return wrap(element, evaluate_integer(op, 8 * element_bytes(element), x.integer, y.integer));
+}
+
+bool scalar_is_stepped(ScalarOp op, Element result) {
+    return op == SCALAR_FLOOR || op == SCALAR_ROUND || op == SCALAR_FLOOR_DIVIDE ||
+           result != ELEMENT_F32;
+}
+
+Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands) {
+    Scalar rounded[2];
+    if (operand == ELEMENT_F32 && scalar_is_stepped(op, result)) {
+        for (int i = 0; i < scalar_info(op)->arity; i++)
+            rounded[i] = scalar_round(operand, operands[i]);
+        operands = rounded;
+    }
+    return op == SCALAR_CONVERT ? scalar_convert(operand, result, operands[0])
+                                : scalar_evaluate(op, operand, operands);
 }

@@ -10,7 +10,8 @@ typedef enum Element { ELEMENT_F32, ELEMENT_I32, ELEMENT_I64, ELEMENT_BOOL, ELEM
 const char *element_name(Element element);
 int element_bytes(Element element);
 
-/* An f32 is held in `real`, unrounded. The others are held in `integer`; a bool is 0 or 1. */
+/* An f32 is held in `real`, which may have more digits. The others are held in `integer`; a bool is
+ * 0 or 1. */
 typedef union Scalar {
     double real;
     int64_t integer;
@@ -28,6 +29,7 @@ enum {
 /* Every operation is total:
  * - Integers wrap. Their `divide` rounds down, and `modulo` has the divisor's sign, for floats too.
  *   An integer divided by zero is 0, and is its own remainder.
+ * - `floor_divide` is the whole quotient that goes with a float's `modulo`.
  * - `min` and `max` give NaN if either side is. `round` takes ties to even.
  * - Shifts take their count modulo the width, and `shift_right` brings in zeros.
  * - `convert` to an integer truncates and saturates a float, takes NaN to 0 and wraps an i64; to a
@@ -57,6 +59,7 @@ enum {
     X(MULTIPLY,      "multiply",     2, TAKES_NUMBER,  1) \
     X(DIVIDE,        "divide",       2, TAKES_NUMBER,  6) \
     X(MODULO,        "modulo",       2, TAKES_NUMBER, 12) \
+    X(FLOOR_DIVIDE,  "floor_divide", 2, TAKES_FLOAT,  28) \
     X(POWER,         "power",        2, TAKES_FLOAT,  50) \
     X(MIN,           "min",          2, TAKES_NUMBER,  2) \
     X(MAX,           "max",          2, TAKES_NUMBER,  2) \
@@ -97,8 +100,17 @@ Scalar scalar_identity(ScalarOp combiner, Element element);
 
 Scalar scalar_from_double(Element element, double value);
 double scalar_to_double(Element element, Scalar value);
+/* The nearest value that a tensor of this type can hold. */
+Scalar scalar_round(Element element, Scalar value);
 Scalar scalar_convert(Element from, Element to, Scalar value);
 /* Any operation but `convert`, in float64. `element` is the type of the last operand. */
 Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands);
+
+/* Whether the result moves in jumps as a float operand changes, as a comparison's or floor's does.
+ */
+bool scalar_is_stepped(ScalarOp op, Element result);
+/* An operation on the elements of tensors. It computes in float64, but a stepped operation sees its
+ * operands rounded to f32, so that it falls on the same side of a step as compiled code. */
+Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands);
 
 #endif

@@ -128,6 +128,11 @@ Op *value_computed_by(const Value *value, ScalarOp scalar) {
     return op && op->attributes.scalar == scalar ? op : NULL;
 }
 
+Scalar op_apply(const Op *op, const Scalar *operands) {
+    return scalar_apply(op->attributes.scalar, LAST(op->operands)->type.element,
+                        op_result(op)->type.element, operands);
+}
+
 bool repeats_along(const Value *value, int axis) {
     return value_defined_by(value, OP_BROADCAST) &&
            axes_find(&value->op->attributes.axes, axis) < 0;

@@ -372,6 +372,8 @@ bool op_binds_variable(const Op *op);
 Op *value_defined_by(const Value *value, OpKind kind);
 /* Likewise, if it is elementwise, with this function. */
 Op *value_computed_by(const Value *value, ScalarOp scalar);
+/* What an elementwise operation gives for one element of each operand. */
+Scalar op_apply(const Op *op, const Scalar *operands);
 /* Whether the value only repeats along the axis. */
 bool repeats_along(const Value *value, int axis);
 /* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */

@@ -22,14 +22,7 @@ static double apply(const Row *row) {
         Scalar operands[3] = {0}, *result = value_at(row, op_result(op));
         EACH (j, op->operands)
             operands[j] = *value_at(row, op_operand(op, j));
-        if (op->kind == OP_CONSTANT)
-            *result = op->attributes.data[0];
-        else if (op->attributes.scalar == SCALAR_CONVERT)
-            *result = scalar_convert(op_operand(op, 0)->type.element, op_result(op)->type.element,
-                                     operands[0]);
-        else
-            *result =
-                scalar_evaluate(op->attributes.scalar, LAST(op->operands)->type.element, operands);
+        *result = op->kind == OP_CONSTANT ? op->attributes.data[0] : op_apply(op, operands);
     }
     return value_at(row, row->function->results.items[0])->real;
 }

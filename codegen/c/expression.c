@@ -408,7 +408,8 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
     case LOOP_CALL_FIELD: return call_function(printer, op);
     default:
         assert(op->kind == LOOP_ENTER_FLUSH);
-        return compose(printer, PRECEDENCE_PRIMARY, "%s()",
-                       unit_helper(printer->unit, "enter_flush"));
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%d)",
+                       unit_helper(printer->unit, "enter_flush"),
+                       !printer->unit->module->keeps_denormals);
     }
 }

@@ -135,9 +135,9 @@ static const Helper x86[] = {
         "\\\n    (__builtin_cpu_supports(\"avx512f\") && __builtin_cpu_supports(\"avx512dq\") && \\\n"
         "     __builtin_cpu_supports(\"avx512bw\") && __builtin_cpu_supports(\"avx512vl\"))"),
     DEFINITION("enter_flush", "",
-        "/* Rounds to nearest, masks traps and flushes denormals. Returns the caller's MXCSR. */\n"
-        "static inline int64_t $$(void) {\n"
-        "    uint32_t saved, mode = 0x9fc0;\n"
+        "/* Rounds to nearest, masks traps and may flush denormals. Returns the caller's MXCSR. */\n"
+        "static inline int64_t $$(int flushes) {\n"
+        "    uint32_t saved, mode = flushes ? 0x9fc0 : 0x1f80;\n"
         "    __asm__ volatile(\"stmxcsr %0\" : \"=m\"(saved) : : \"memory\");\n"
         "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"
         "    return saved;\n"
@@ -224,9 +224,9 @@ static const Helper x86[] = {
 
 static const Helper neon[] = {
     DEFINITION("enter_flush", "",
-        "/* Rounds to nearest, masks traps and flushes denormals. Returns FPSR and FPCR. */\n"
-        "static inline int64_t $$(void) {\n"
-        "    uint64_t control, status, mode = 1 << 24;\n"
+        "/* Rounds to nearest, masks traps and may flush denormals. Returns FPSR and FPCR. */\n"
+        "static inline int64_t $$(int flushes) {\n"
+        "    uint64_t control, status, mode = flushes ? 1 << 24 : 0;\n"
         "    __asm__ volatile(\"mrs %0, fpcr\\n\\tmrs %1, fpsr\" : \"=r\"(control), \"=r\"(status));\n"
         "    __asm__ volatile(\"msr fpcr, %0\" : : \"r\"(mode) : \"memory\");\n"
         "    return (int64_t)(status << 32 | (uint32_t)control);\n"

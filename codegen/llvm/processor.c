@@ -2,7 +2,7 @@
 #include "codegen/llvm/translator.h"
 
 /* Round to nearest, no traps, and denormals flushed. */
-enum { FLUSHING_MXCSR = 0x9fc0, FLUSHING_FPCR = 1 << 24 };
+enum { DEFAULT_MXCSR = 0x1f80, FLUSHING_MXCSR = 0x9fc0, DEFAULT_FPCR = 0, FLUSHING_FPCR = 1 << 24 };
 
 /* The word of __cpu_model, which libgcc and compiler-rt fill in at start, and its bits. */
 enum { FEATURE_WORD = 3 };
@@ -87,7 +87,10 @@ LLVMValueRef translate_processor(Translator *translator, const LoopOp *op) {
     LLVMValueRef saved = NULL, mode;
     if (op->kind == LOOP_ENTER_FLUSH) {
         saved = is_arm ? read_arm_mode(translator) : read_x86_mode(translator);
-        mode = constant_integer(translator, MACHINE_I64, is_arm ? FLUSHING_FPCR : FLUSHING_MXCSR);
+        int keeping = is_arm ? DEFAULT_FPCR : DEFAULT_MXCSR;
+        int flushing = is_arm ? FLUSHING_FPCR : FLUSHING_MXCSR;
+        mode = constant_integer(translator, MACHINE_I64,
+                                translator->source->keeps_denormals ? keeping : flushing);
     } else {
         mode = translate_operand(translator, op, 0);
     }

@@ -11,6 +11,7 @@ Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendO
     e->options = options;
     e->module = e->builder.module = module_create(arena);
     e->inspector.module = e->module;
+    e->builder.rounds_constants = true;
     e->imports = (CImports){.builder = &e->builder, .bailout = &e->bailout};
     if (setjmp(e->bailout.target)) return NULL;
     add_file(e, source);

@@ -86,9 +86,8 @@ static const Object *divide_truly(Elaborator *e, const Object *left, const Objec
 }
 
 static const Object *divide_down(Elaborator *e, const Object *left, const Object *right) {
-    const Object *quotient = apply_binary(e, SCALAR_DIVIDE, left, right, "`//`");
-    if (common_element(e, OBJECTS(quotient), "`//`") != ELEMENT_F32) return quotient;
-    return apply_unary(e, SCALAR_FLOOR, quotient, "`//`");
+    bool is_float = common_element(e, OBJECTS(left, right), "`//`") == ELEMENT_F32;
+    return apply_binary(e, is_float ? SCALAR_FLOOR_DIVIDE : SCALAR_DIVIDE, left, right, "`//`");
 }
 
 static ScalarOp scalar_of_operator(TokenKind op) {

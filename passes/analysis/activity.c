@@ -30,9 +30,9 @@ static void connect_pairs(Dependence *graph, Values from, Values to, int count) 
 }
 
 static bool is_locally_constant(const Op *op) {
-    ScalarOp scalar = op->attributes.scalar;
     return op->kind == OP_STOP_GRADIENT ||
-           (op->kind == OP_ELEMENTWISE && (scalar == SCALAR_FLOOR || scalar == SCALAR_ROUND));
+           (op->kind == OP_ELEMENTWISE &&
+            scalar_is_stepped(op->attributes.scalar, op_result(op)->type.element));
 }
 
 static void connect_block(Dependence *graph, const Block *block);

@@ -86,10 +86,7 @@ static Below of_constants(const Map *below, const Op *op, const Op *threshold) {
     }
     EACH (i, op->operands)
         if (!constant_under(below, threshold, op_operand(op, i), &values[i])) return (Below){0};
-    Element element = LAST(op->operands)->type.element;
-    if (scalar == SCALAR_CONVERT)
-        return constant(threshold, scalar_convert(element, op_result(op)->type.element, values[0]));
-    return constant(threshold, scalar_evaluate(scalar, element, values));
+    return constant(threshold, op_apply(op, values));
 }
 
 static Below of_elementwise(const Map *below, const Op *op) {

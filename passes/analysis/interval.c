@@ -52,6 +52,7 @@ static Interval of_elementwise(const Op *op, int depth) {
         return y.least > 0 ? product(x, (Interval){1 / y.most, 1 / y.least}) : unbounded;
     case SCALAR_SELECT: return (Interval){fmin(x.least, y.least), fmax(x.most, y.most)};
     case SCALAR_MODULO:
+    case SCALAR_FLOOR_DIVIDE:
     case SCALAR_POWER: return unbounded;
     default: return ends(scalar, x, y);
     }

@@ -148,7 +148,7 @@ static bool evaluate_outside(const Masks *masks, const Op *op, const Mask *mask,
         *result = scalars[i];
         if (known[i] && absorbs(op, i, scalars[i])) return true;
     }
-    Element from = LAST(op->operands)->type.element, to = op_result(op)->type.element;
+    Element to = op_result(op)->type.element;
     if (op->attributes.scalar == SCALAR_SELECT) {
         int chosen = known[0] && scalars[0].integer ? 1 : 2;
         *result = scalars[chosen];
@@ -156,9 +156,7 @@ static bool evaluate_outside(const Masks *masks, const Op *op, const Mask *mask,
                (known[0] || (known[1] && scalars_equal(to, scalars[1], scalars[2])));
     }
     if (!all_known) return false;
-    *result = op->attributes.scalar == SCALAR_CONVERT
-                  ? scalar_convert(from, to, scalars[0])
-                  : scalar_evaluate(op->attributes.scalar, from, scalars);
+    *result = op_apply(op, scalars);
     return !isnan(scalar_to_double(to, *result));
 }
 

@@ -156,7 +156,7 @@ static Slices zero_in_elementwise(const Zeros *zeros, const Op *op) {
         common = intersect(zeros->arena, &common, &own, shape);
         has_tensors = true;
     }
-    Scalar result = scalar_evaluate(scalar, LAST(op->operands)->type.element, scalars);
+    Scalar result = op_apply(op, scalars);
     bool keeps_zero = has_tensors && !(scalar == SCALAR_SELECT && scalars[0].integer) &&
                       scalar_to_double(op_result(op)->type.element, result) == 0;
     return keeps_zero ? common : (Slices){0};

@@ -97,7 +97,8 @@ static Array *evaluate_candidates(const Search *search, const PassOptions *optio
     bool ok =
         (!search->parameters.count || options->read_weights(options->weights_context, module,
                                                             &search->parameters, parameters)) &&
-        interpret(module, &function, &(Bindings){0}, parameters, NULL, results, NULL, &ignored);
+        interpret(module, &function, &(Bindings){0}, parameters, NULL, results,
+                  &(InterpretOptions){.rounds = true}, &ignored);
     arrays_free(parameters, module->parameters.count);
     return ok ? results : NULL;
 }

@@ -91,6 +91,15 @@ static LoopOp *lower_integer_modulo(LoopBuilder *builder, LoopOp *x, LoopOp *y) 
     return minus(builder, x, times(builder, lower_integer_divide(builder, x, y), y));
 }
 
+/* This follows real_quotient in ir/scalar.c. */
+static LoopOp *lower_floor_divide(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
+    LoopOp *remainder = call_elementary(builder, SCALAR_MODULO, (LoopOp *[]){x, y});
+    LoopOp *multiple =
+        loop_select(builder, is_nan(builder, remainder), x, minus(builder, x, remainder));
+    LoopOp *quotient = round_to_even(builder, lower_float_divide(builder, multiple, y));
+    return replace_where(builder, loop_binary(builder, LOOP_EQUAL, remainder, y), -1, quotient);
+}
+
 static LoopOp *lower_power(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
     double exponent = float_constant(y);
     if (exponent == -1) return loop_binary(builder, LOOP_DIVIDE, loop_f32(builder, 1), x);
@@ -169,6 +178,7 @@ static LoopOp *lower_binary(LoopBuilder *builder, ScalarOp op, LoopOp *x, LoopOp
     case SCALAR_MODULO:
         if (is_float(x)) return call_elementary(builder, op, (LoopOp *[]){x, y});
         return lower_integer_modulo(builder, x, y);
+    case SCALAR_FLOOR_DIVIDE: return lower_floor_divide(builder, x, y);
     case SCALAR_POWER: return lower_power(builder, x, y);
     case SCALAR_MIN: return lower_extreme(builder, LOOP_MIN, x, y);
     case SCALAR_MAX: return lower_extreme(builder, LOOP_MAX, x, y);

@@ -43,6 +43,8 @@ LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x);
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign);
 /* To the nearest integer, with ties to even. */
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x);
+/* The largest of an integer vector's lanes. A scalar is returned as it is. */
+LoopOp *largest_lane(LoopBuilder *builder, LoopOp *value);
 
 /* coefficients[0] + coefficients[1] x + ..., by Horner's rule. */
 LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const double *coefficients, int count);

@@ -28,6 +28,8 @@
 
 #include "passes/loop/kernel.h"
 
+#include <math.h>
+
 const Target *baseline_target(const Lowering *lowering) {
     return lowering->loops->platform.targets[lowering->loops->platform.count - 1];
 }
@@ -36,10 +38,25 @@ const char *private_name(const Lowering *lowering, const char *symbol, const cha
     return string_format(lowering->module->arena, "%s_%s_", symbol, suffix);
 }
 
+/* A denormal that is written out, as in log(x + 1e-45), would count as zero in flushing mode. */
+static bool has_denormal_constant(const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (has_denormal_constant(op->regions[region])) return true;
+        if (op->kind == OP_CONSTANT && op_result(op)->type.element == ELEMENT_F32 &&
+            op_data_count(op) == 1 && fpclassify((float)op->attributes.data->real) == FP_SUBNORMAL)
+            return true;
+    }
+    return false;
+}
+
 LoopModule *lower_module(Module *module, Platform platform, const char *prefix) {
     Lowering lowering = {module, NEW(module->arena, LoopModule),
                          .interface = interface_create(module, prefix)};
     *lowering.loops = (LoopModule){module->arena, platform, .interface = lowering.interface};
+    EACH (i, module->functions)
+        lowering.loops->keeps_denormals |= has_denormal_constant(module->functions.items[i]->body);
     export_shared(&lowering);
     EACH (i, lowering.interface->entries)
         export_entry(&lowering, lowering.interface->entries.items[i]);

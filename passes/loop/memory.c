@@ -215,7 +215,7 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     LoopBuilder *builder = &emitter->builder;
     const Size *address = storage_address(storage, index);
     if (storage->is_carry && value->type.machine == MACHINE_F32 &&
-        !builder->function->target->can_flush_denormals)
+        (!builder->function->target->can_flush_denormals || builder->module->keeps_denormals))
         value = lower_flush_denormal(builder, value);
     Precision precision = buffer_precision(storage->buffer);
     if (precision) value = narrow_to_half(builder, precision, value);

@@ -53,6 +53,10 @@ Value *step_discontinuous(Generator *generator, Value *x) {
     x = exact_like(generator, x);
     if (chance(generator, 33))
         return with_number(generator, SCALAR_MODULO, x, chance(generator, 50) ? 0.5 : -1);
+    if (chance(generator, 25)) {
+        Value *steps = with_number(generator, SCALAR_FLOOR_DIVIDE, x, 0.1);
+        return exact_if(generator, true, scaled(generator, steps, 0.125));
+    }
     ScalarOp op = chance(generator, 50) ? SCALAR_FLOOR : SCALAR_ROUND;
     Value *whole = unary(generator, op, scaled(generator, x, 2));
     return exact_if(generator, true, scaled(generator, whole, 0.5));

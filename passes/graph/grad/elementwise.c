@@ -64,11 +64,9 @@ static Value *of_divide(const Point *at) {
     return unary(at, SCALAR_NEGATE, binary(at, SCALAR_MULTIPLY, quotient, at->result));
 }
 
-/* The quotient is the one that the remainder was taken with, even where x / y rounds past it. */
 static Value *of_modulo(const Point *at) {
     if (!at->operand) return at->g;
-    Value *multiple = binary(at, SCALAR_SUBTRACT, at->result, at->x);
-    return g_times(at, unary(at, SCALAR_ROUND, binary(at, SCALAR_DIVIDE, multiple, at->y)));
+    return g_times(at, unary(at, SCALAR_NEGATE, binary(at, SCALAR_FLOOR_DIVIDE, at->x, at->y)));
 }
 
 static Value *of_power(const Point *at) {

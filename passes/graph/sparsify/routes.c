@@ -84,6 +84,7 @@ bool tolerates_zero(const Op *op, const Value *operand) {
     if (op->kind != OP_ELEMENTWISE) return op->kind != OP_EXTERNAL && op->kind != OP_THRESHOLD;
     switch (op->attributes.scalar) {
     case SCALAR_DIVIDE:
+    case SCALAR_FLOOR_DIVIDE:
     case SCALAR_MODULO: return operand != op_operand(op, 1);
     case SCALAR_SQRT:
     case SCALAR_EXP:

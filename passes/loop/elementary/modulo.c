@@ -39,17 +39,6 @@ static LoopOp *shifted_remainder(LoopBuilder *builder, LoopOp *value, LoopOp *sh
     return loop_select(builder, overshot, plus(builder, rest, divisor), rest);
 }
 
-static LoopOp *largest_lane(LoopBuilder *builder, LoopOp *value) {
-    if (!value->type.is_vector) return value;
-    for (int distance = 1; distance < builder->function->target->lanes; distance *= 2) {
-        LoopOp swap = {LOOP_SWAP_LANES, value->type, .operands = LOOP_OPS(value),
-                       .number = distance};
-        value = loop_binary(builder, LOOP_MAX, value, loop_emit(builder, swap));
-    }
-    LoopOp first = {LOOP_FIRST_LANE, loop_type(value->type.machine), .operands = LOOP_OPS(value)};
-    return loop_emit(builder, first);
-}
-
 /* |x| mod |y|, for finite |x| >= |y| > 0. It takes one round for each 23 bits of the quotient. */
 static LoopOp *long_division(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
     Unpacked top = unpack(builder, x), bottom = unpack(builder, y);

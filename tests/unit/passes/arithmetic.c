@@ -182,7 +182,8 @@ static void operations_match_the_interpreter(void **state) {
     Arena arena = {0};
     Kernels kernels = {0};
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++) {
-        bool is_approximated = (op >= SCALAR_EXP && op <= SCALAR_COS) || op == SCALAR_POWER;
+        bool is_approximated = (op >= SCALAR_EXP && op <= SCALAR_COS) || op == SCALAR_POWER ||
+                               op == SCALAR_FLOOR_DIVIDE;
         for (Element element = 0; !is_approximated && element < ELEMENT_COUNT; element++)
             if (scalar_info(op)->takes & 1U << element) add_kernels(&arena, &kernels, op, element);
     }

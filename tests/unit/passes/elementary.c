@@ -14,8 +14,6 @@ enum { DEFAULT_STRIDE = 4099, BATCH = 256 * KERNEL_LANES };
 
 /* Results below this may be zero. */
 #define UNDERFLOW_LIMIT 0x1p-125
-/* Up to here sin and cos are accurate. */
-#define LARGEST_ANGLE 0x1p22
 /* Near their zeros, errors are in the ulps of a result of this size. */
 #define TRIGONOMETRIC_FLOOR 0x1p-16
 
@@ -77,7 +75,6 @@ static float as_seen_by(const Target *target, float x) {
 static double error_in_ulps(ScalarOp op, float x, double expected, float actual) {
     if (isnan(expected) || isnan(actual)) return identical((float)expected, actual) ? 0 : INFINITY;
     bool is_trigonometric = op == SCALAR_SIN || op == SCALAR_COS;
-    if (is_trigonometric && fabsf(x) > LARGEST_ANGLE) return 0;
     if (expected == 0) return identical((float)expected, actual) ? 0 : INFINITY;
     if (fabs(expected) < UNDERFLOW_LIMIT && actual == 0) return 0;
     if (isinf((float)expected)) return (float)expected == actual ? 0 : INFINITY;
