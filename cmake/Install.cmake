@@ -12,7 +12,7 @@ install(FILES LICENSE DESTINATION share/doc/sluice)
 install(FILES README.md DESTINATION share/doc/sluice OPTIONAL)
 
 # The notices of the libraries that are linked in, where Debian's packages supplied them.
-foreach(package libffi-dev libjansson-dev libonnx-dev libpcre2-dev libprotobuf-c-dev libutf8proc-dev zlib1g-dev)
+foreach(package libffi-dev libjansson-dev libonnx-dev libprotobuf-c-dev libutf8proc-dev zlib1g-dev)
   get_filename_component(notice "/usr/share/doc/${package}/copyright" REALPATH)
   install(FILES "${notice}" DESTINATION share/doc/sluice/third-party RENAME ${package} OPTIONAL)
 endforeach()

@@ -4,9 +4,10 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
-set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${PCRE2_ARCHIVE}" "${UTF8PROC_ARCHIVE}")
+set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${UTF8PROC_ARCHIVE}")
+# Only Oniguruma's header is needed to build: its library is loaded when a tokenizer has a pattern.
+find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
@@ -17,12 +18,15 @@ file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
 add_library(sluice_core STATIC ${core_sources})
 target_link_libraries(sluice_core PUBLIC sluice_settings sluice_sanitizers Threads::Threads)
 add_library(sluice_host STATIC ${host_sources})
-target_link_libraries(sluice_host PUBLIC sluice_core sluice_support ${SLUICE_HOST_ARCHIVES} m)
+target_link_libraries(sluice_host PUBLIC sluice_core sluice_support ${SLUICE_HOST_ARCHIVES} m ${CMAKE_DL_LIBS})
+target_include_directories(sluice_host SYSTEM PRIVATE "${ONIGURUMA_INCLUDE_DIR}")
 
 # For users' executables: one archive, never sanitized, of which --gc-sections keeps what is used.
 # It goes before SLUICE_HOST_ARCHIVES on the linker's command line.
 add_library(sluice_runtime STATIC ${core_sources} ${host_sources} ${support_sources})
-target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m)
+target_link_libraries(sluice_runtime PUBLIC sluice_settings Threads::Threads ${SLUICE_HOST_ARCHIVES} m
+  ${CMAKE_DL_LIBS})
+target_include_directories(sluice_runtime SYSTEM PRIVATE "${ONIGURUMA_INCLUDE_DIR}")
 target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections
   -Os -fno-asynchronous-unwind-tables)
 # The loops over whole tensors are worth their size.

@@ -4,7 +4,7 @@
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
 jobs=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
-build_packages=(build-essential cmake libcmocka-dev libjansson-dev libpcre2-dev libutf8proc-dev zlib1g-dev
+build_packages=(build-essential cmake libcmocka-dev libjansson-dev libonig-dev libutf8proc-dev zlib1g-dev
     libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # Installed where the distribution has them. Sluice builds without.
 optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)

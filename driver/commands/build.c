@@ -40,7 +40,7 @@ static const char *write_main(const Build *build) {
 }
 
 static bool link_executable(const Build *build) {
-    static const char *const archives[] = {"sluice_runtime", "jansson", "z", "pcre2-8", "utf8proc"};
+    static const char *const archives[] = {"sluice_runtime", "jansson", "z", "utf8proc"};
     Arena *arena = build->error->arena;
     const char *headers = find_home_folder(arena, build->options->program, HOME_HEADERS);
     const char *folder = find_home_folder(arena, build->options->program, HOME_ARCHIVES);
@@ -61,7 +61,7 @@ static bool link_executable(const Build *build) {
     if (!links_append(&command, links_of(build->options), build->error)) return false;
     for (int i = 0; i < COUNT_OF(archives); i++)
         PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
-    APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm");
+    APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm", "-ldl");
     return run_tool(command, build->error);
 }
 

@@ -1,5 +1,5 @@
 /* Linked ahead of the runtime's archive, in an executable that has no use for a tokenizer. The real
- * one then stays out, and with it 900 kB of PCRE2 and of Unicode's tables. */
+ * one then stays out, and with it 300 kB of Unicode's tables. */
 #include "runtime/host/text/tokenizer.h"
 
 static const Tokenizer *refuse(Error *error) {

@@ -1,6 +1,6 @@
 /* Each stage cuts its text into parts, and hands those that aren't tokens yet to the next:
  * added tokens, the normaliser, more added tokens, each split, and last the merges. */
-#include "runtime/host/text/vocabulary.h"
+#include "runtime/host/text/pattern.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,8 @@ enum { LONGEST_TEXT = 1 << 27 };
 typedef struct Encoding {
     const Tokenizer *tokenizer;
     Arena scratch;
-    pcre2_match_data *match;
+    Pattern **patterns; /* of each split, or NULL */
+    Cuts *cuts;         /* of the word that each split has in hand */
     Tokens *tokens;
     Error *error;
 } Encoding;
@@ -40,6 +41,18 @@ static Bytes with_leading_space(Arena *arena, Bytes word) {
     return (Bytes){text.data, text.length};
 }
 
+static bool find_cuts(Encoding *encoding, Bytes word, int stage) {
+    Cuts *cuts = &encoding->cuts[stage];
+    cuts->count = 0;
+    if (encoding->patterns[stage])
+        return pattern_find_cuts(encoding->patterns[stage], word, &encoding->scratch, cuts,
+                                 encoding->error);
+    PartEnd *rule = encoding->tokenizer->splits.items[stage].rule;
+    for (size_t at = 0; rule && at < word.length; at = LAST(*cuts))
+        PUSH(&encoding->scratch, *cuts, rule(word, at));
+    return true;
+}
+
 static bool split_word(Encoding *encoding, Bytes word, int stage) {
     const Tokenizer *tokenizer = encoding->tokenizer;
     if (!word.length) return true;
@@ -47,22 +60,14 @@ static bool split_word(Encoding *encoding, Bytes word, int stage) {
         merge_word(tokenizer, word, encoding->error->arena, encoding->tokens);
         return true;
     }
-    Split split = tokenizer->splits.items[stage];
-    if (split.adds_space) word = with_leading_space(&encoding->scratch, word);
+    if (tokenizer->splits.items[stage].adds_space)
+        word = with_leading_space(&encoding->scratch, word);
+    if (!find_cuts(encoding, word, stage)) return false;
     size_t done = 0;
-    while (split.pattern) {
-        int status = pcre2_match(split.pattern, (PCRE2_SPTR)word.data, word.length, done,
-                                 PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, encoding->match, NULL);
-        if (status == PCRE2_ERROR_NOMATCH) break;
-        if (status < 0)
-            return fail_as(encoding->error, FAULT_INPUT,
-                           "the tokenizer's pattern backtracks too much on this text");
-        const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(encoding->match);
-        size_t start = ends[0], end = ends[1];
-        if (!split_word(encoding, part_of(word, done, start), stage + 1) ||
-            !split_word(encoding, part_of(word, start, end), stage + 1))
-            return false;
-        done = end;
+    EACH (i, encoding->cuts[stage]) {
+        size_t cut = encoding->cuts[stage].items[i];
+        if (!split_word(encoding, part_of(word, done, cut), stage + 1)) return false;
+        done = cut;
     }
     return split_word(encoding, part_of(word, done, word.length), stage + 1);
 }
@@ -111,14 +116,11 @@ static bool check_text(const Source *text, Error *error) {
         return fail_as(error, FAULT_INPUT, "%s is longer than %d MiB", text->path,
                        LONGEST_TEXT >> 20);
     for (size_t at = 0; at < text->length;) {
-        utf8proc_int32_t character;
-        utf8proc_ssize_t length =
-            utf8proc_iterate((const utf8proc_uint8_t *)text->text + at,
-                             (utf8proc_ssize_t)(text->length - at), &character);
-        if (length < 0)
+        size_t length = character_at((Bytes){text->text, text->length}, at).length;
+        if (!length)
             return fail_as(error, FAULT_INPUT, "%s is not UTF-8, from byte %zu on", text->path,
                            at + 1);
-        at += (size_t)length;
+        at += length;
     }
     return true;
 }
@@ -128,17 +130,29 @@ static void append_tokens(Arena *arena, Tokens *tokens, Tokens more) {
         PUSH(arena, *tokens, more.items[i]);
 }
 
+static bool prepare_splits(Encoding *encoding) {
+    const Tokenizer *tokenizer = encoding->tokenizer;
+    encoding->cuts = NEW_ARRAY(&encoding->scratch, Cuts, tokenizer->splits.count + 1);
+    encoding->patterns = NEW_ARRAY(&encoding->scratch, Pattern *, tokenizer->splits.count + 1);
+    EACH (i, tokenizer->splits) {
+        const char *expression = tokenizer->splits.items[i].pattern;
+        if (!expression) continue;
+        encoding->patterns[i] = pattern_compile(expression, tokenizer->path, encoding->error);
+        if (!encoding->patterns[i]) return false;
+    }
+    return true;
+}
+
 bool tokenizer_encode(const Tokenizer *tokenizer, const Source *text, Tokens *tokens,
                       Error *error) {
     if (!check_text(text, error)) return false;
-    Encoding encoding = {tokenizer, .match = pcre2_match_data_create(1, NULL), .tokens = tokens,
-                         .error = error};
-    if (!encoding.match) return fail_as(error, FAULT_INTERNAL, "out of memory");
+    Encoding encoding = {tokenizer, .tokens = tokens, .error = error};
     append_tokens(error->arena, tokens, tokenizer->leading);
-    bool ok = take_added(&encoding, tokenizer->before_normalizing,
-                         (Bytes){text->text, text->length}, normalize);
+    bool ok = prepare_splits(&encoding) && take_added(&encoding, tokenizer->before_normalizing,
+                                                      (Bytes){text->text, text->length}, normalize);
     append_tokens(error->arena, tokens, tokenizer->trailing);
-    pcre2_match_data_free(encoding.match);
+    EACH (i, tokenizer->splits)
+        pattern_release(encoding.patterns[i]);
     arena_release(&encoding.scratch);
     return ok;
 }

@@ -2,6 +2,8 @@
  *
  *   tokenizer_file.c   reads the description, and refuses whatever it can't follow
  *   encode.c           text to words: added tokens, the normaliser, the splits
+ *   words.c            the splits that a file only names
+ *   pattern.c          the splits that it gives a regular expression for
  *   merge.c            a word to tokens
  *   decode.c           tokens to text */
 #ifndef SLUICE_RUNTIME_HOST_TEXT_TOKENIZER_H

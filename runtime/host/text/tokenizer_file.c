@@ -1,15 +1,11 @@
 /* Reads tokenizer.json. Anything that would change the tokens, and isn't done here, is refused. */
 #include "runtime/host/json.h"
-#include "runtime/host/text/vocabulary.h"
+#include "runtime/host/text/pattern.h"
 
 #include <string.h>
 #include <utf8proc.h>
 
 enum { TOKEN_LIMIT = 1 << 22, STAND_IN_COUNT = 324 };
-
-/* The split that a ByteLevel step stands for. */
-static const char WORD_PATTERN[] =
-    "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
 
 typedef struct Reader {
     Arena *arena;
@@ -195,44 +191,16 @@ static bool read_normalizer(Reader *reader, const json_t *step) {
     return has_type(step, "NFC") || refuse(reader, "normalizer", string_at(step, "type"));
 }
 
-/* The patterns are written for Oniguruma, whose \s is Unicode's White_Space. PCRE2's own also takes
- * U+180E, and it knows that property from version 10.40 on. */
-static const char *translate_pattern(Arena *arena, const char *pattern) {
-    Text text = {.arena = arena};
-    while (*pattern) {
-        size_t length = *pattern == '\\' && pattern[1] ? 2 : 1;
-        if (PCRE2_MINOR >= 40 && length == 2 && strchr("sS", pattern[1]))
-            text_append(&text, pattern[1] == 's' ? "\\p{White_Space}" : "\\P{White_Space}");
-        else
-            text_append_bytes(&text, pattern, length);
-        pattern += length;
-    }
-    return text_string(&text);
-}
-
-static void *allocate_for_pattern(size_t size, void *arena) {
-    return arena_allocate(arena, size);
-}
-
-static void leave_to_arena(void *memory, void *arena) {
-    (void)memory, (void)arena;
-}
-
-static bool add_split(const Reader *reader, const char *pattern, bool adds_space) {
-    Split split = {.adds_space = adds_space};
-    if (pattern) {
-        int cause;
-        PCRE2_SIZE offset;
-        pcre2_compile_context *context = pcre2_compile_context_create(
-            pcre2_general_context_create(allocate_for_pattern, leave_to_arena, reader->arena));
-        split.pattern = pcre2_compile(
-            (PCRE2_SPTR)translate_pattern(reader->arena, pattern), PCRE2_ZERO_TERMINATED,
-            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &cause, &offset,
-            context);
-        if (!split.pattern) return refuse(reader, "pattern", pattern);
-    }
+static bool add_split(const Reader *reader, Split split) {
     PUSH(reader->arena, reader->tokenizer->splits, split);
     return true;
+}
+
+/* It is compiled here only to find its faults early. */
+static bool add_pattern(const Reader *reader, const char *expression) {
+    Pattern *pattern = pattern_compile(expression, reader->path, reader->error);
+    pattern_release(pattern);
+    return pattern && add_split(reader, (Split){.pattern = copy_of(reader, expression).data});
 }
 
 static bool read_split(const Reader *reader, const json_t *step) {
@@ -241,20 +209,22 @@ static bool read_split(const Reader *reader, const json_t *step) {
     if (!*pattern) return refuse(reader, "Split pattern", "String");
     if (flag_at(step, "invert", false)) return refuse(reader, "Split option", "invert");
     if (!string_equal(behavior, "Isolated")) return refuse(reader, "Split behavior", behavior);
-    return add_split(reader, pattern, false);
+    return add_pattern(reader, pattern);
 }
 
 static bool read_pre_tokenizer(Reader *reader, const json_t *step) {
     const char *type = string_at(step, "type");
     if (reader->is_byte_level) return refuse(reader, "step after ByteLevel", type);
     if (string_equal(type, "Split")) return read_split(reader, step);
-    if (string_equal(type, "Digits"))
-        return add_split(reader, flag_at(step, "individual_digits", false) ? "\\p{N}" : "\\p{N}+",
-                         false);
+    if (string_equal(type, "Digits")) {
+        bool are_apart = flag_at(step, "individual_digits", false);
+        return add_split(reader, (Split){.rule = are_apart ? end_of_digit : end_of_digits});
+    }
     if (!string_equal(type, "ByteLevel")) return refuse(reader, "pre-tokenizer", type);
     reader->is_byte_level = true;
-    return add_split(reader, flag_at(step, "use_regex", true) ? WORD_PATTERN : NULL,
-                     flag_at(step, "add_prefix_space", true));
+    return add_split(reader,
+                     (Split){.adds_space = flag_at(step, "add_prefix_space", true),
+                             .rule = flag_at(step, "use_regex", true) ? end_of_word : NULL});
 }
 
 static bool read_template(const Reader *reader, const json_t *step) {
@@ -313,6 +283,7 @@ static bool read_tokenizer(Reader *reader, const json_t *root) {
 
 const Tokenizer *tokenizer_parse(Arena *arena, const Source *json, Error *error) {
     Reader reader = {arena, json->path, NEW(arena, Tokenizer), .error = error};
+    reader.tokenizer->path = json->path;
     find_stand_ins(&reader);
     json_t *root = json_parse_object(json, error);
     bool ok = root && read_tokenizer(&reader, root);

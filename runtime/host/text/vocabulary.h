@@ -5,9 +5,6 @@
 #include "runtime/host/text/tokenizer.h"
 #include "support/map.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 enum { BYTE_COUNT = 256, NO_TOKEN = -1 };
 
 typedef struct Bytes {
@@ -30,13 +27,22 @@ typedef struct AddedToken {
 } AddedToken;
 typedef VECTOR(AddedToken) AddedTokens;
 
-/* Cuts each word at both ends of every match. */
+/* The places at which a text is cut, in rising order. */
+typedef VECTOR(size_t) Cuts;
+
+/* Where the part of valid UTF-8 ends that begins at `start`. */
+typedef size_t PartEnd(Bytes text, size_t start);
+PartEnd end_of_word, end_of_digit, end_of_digits;
+
+/* Cuts each word by a rule or by a pattern, if it has either. */
 typedef struct Split {
-    bool adds_space;     /* first, in front of a word that has none */
-    pcre2_code *pattern; /* or NULL */
+    bool adds_space; /* first, in front of a word that has none */
+    PartEnd *rule;
+    const char *pattern;
 } Split;
 
 struct Tokenizer {
+    const char *path; /* of its file, for messages */
     AddedTokens before_normalizing, after_normalizing;
     bool composes; /* normalises to NFC */
     VECTOR(Split) splits;
@@ -48,6 +54,20 @@ struct Tokenizer {
 
     VECTOR(Bytes) spellings; /* by token */
 };
+
+typedef enum CharacterKind {
+    CHARACTER_OTHER,
+    CHARACTER_LETTER,
+    CHARACTER_NUMBER,
+    CHARACTER_SPACE
+} CharacterKind;
+
+typedef struct Character {
+    CharacterKind kind;
+    size_t length; /* in bytes; 0 if they aren't UTF-8 */
+} Character;
+
+Character character_at(Bytes text, size_t at);
 
 /* The NFC form of valid UTF-8. */
 Bytes compose(Arena *arena, Bytes text);

@@ -1,5 +1,5 @@
 /* Byte-level BPE, on tokenizers that are written here. */
-#include "runtime/host/text/tokenizer.h"
+#include "runtime/host/text/pattern.h"
 #include "tests/common/random.h"
 #include "tests/unit/runtime/scratch.h"
 
@@ -7,8 +7,6 @@
 
 #define BYTE_LEVEL "{'type': 'ByteLevel', 'add_prefix_space': false}"
 #define REPLACEMENT "\xef\xbf\xbd"
-
-enum { BYTE_COUNT = 256 };
 
 /* Apostrophes stand for quotes. */
 static json_t *parse(Scratch *scratch, const char *text) {
@@ -215,6 +213,68 @@ static void sequences_of_splits(void **state) {
                 " |a| 1");
 }
 
+/* The space that ByteLevel puts before each part shows the cuts. */
+static void assert_pattern_cuts(Scratch *scratch, const char *pattern, const char *expected) {
+    Text text = {.arena = &scratch->arena};
+    for (const char *next = expected; *next; next++)
+        if (*next != '|') text_append_bytes(&text, next, 1);
+    const char *changes =
+        string_format(&scratch->arena,
+                      "'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': ["
+                      "{'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '%s'}},"
+                      "{'type': 'ByteLevel', 'add_prefix_space': true, 'use_regex': false}]}",
+                      pattern);
+    const Tokenizer *tokenizer = make(scratch, "[]", changes);
+    char *cut = (char *)pieces(scratch, tokenizer, encode(scratch, tokenizer, text.data), "");
+    for (char *space = cut; (space = strchr(space, ' '));)
+        *space = '|';
+    assert_string_equal(cut + 1, expected);
+}
+
+/* The expected parts are those of `tokenizers` 0.23. */
+static void patterns_are_onigurumas(void **state) {
+    static const char *const CASES[][2] = {
+        {"\\\\p{N}{1,3}+", "1234567"},
+        {"\\\\A\\\\p{Nd}{1,2}(?=\\\\p{Nd}{3}+\\\\z)", "1|234567"},
+        {"\\\\p{Han}+", "你好|。|再见"},
+        {"[\\\\p{L}&&[^\\\\p{Han}]]+", "ab|你好|c"},
+        {"\\\\w+", "नमस्ते|!"},
+        {"\\\\h+", "c0ffee|s"},
+        {"x{,2}", "xx|x|é|a"},
+        {"(?=(\\\\d{3})+(?!\\\\d))", "1|234|567"},
+        {"|ab", "a|b|é|a|b"},
+        {"\\\\b", "ab|,.|é"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++)
+        assert_pattern_cuts(*state, CASES[i][0], CASES[i][1]);
+}
+
+static void named_splits_match_their_patterns(void **state) {
+    static const char *const PARTS[] = {"a", " ",  " ",  "\n", "\t",       "é",        "你",
+                                        "7", "½",  "'",  "'s", "'ll",      "!",        "🙂",
+                                        "t", "re", "\r", "\v", "\xc2\xa0", "\xc2\x85", "\x1c"};
+    static const char *const PATTERNS[] = {
+        "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+",
+        "\\p{N}", "\\p{N}+"};
+    PartEnd *const rules[] = {end_of_word, end_of_digit, end_of_digits};
+    Scratch *scratch = *state;
+    Random random = {3};
+    for (int trial = 0; trial < 900; trial++) {
+        Text text = {.arena = &scratch->arena};
+        for (int i = 0; i <= trial % 11; i++)
+            text_append(&text, PARTS[random_below(&random, COUNT_OF(PARTS))]);
+        Bytes bytes = {text.data, text.length};
+        Cuts cuts = {0};
+        Pattern *pattern = pattern_compile(PATTERNS[trial % 3], "t.json", &scratch->error);
+        assert_ok(scratch, pattern);
+        assert_true(pattern_find_cuts(pattern, bytes, &scratch->arena, &cuts, &scratch->error));
+        pattern_release(pattern);
+        if (!cuts.count || LAST(cuts) < text.length) PUSH(&scratch->arena, cuts, text.length);
+        EACH (i, cuts)
+            assert_int_equal(rules[trial % 3](bytes, i ? cuts.items[i - 1] : 0), cuts.items[i]);
+    }
+}
+
 static void options_of_the_model(void **state) {
     const char *merges = "['b c', 'a b', 'ab c']";
     assert_cuts(*state, make(*state, merges, ""), "abc", "a|bc");
@@ -266,6 +326,8 @@ int main(void) {
         SCRATCH_TEST(characters_are_printed_whole),
         SCRATCH_TEST(added_tokens_and_the_normaliser),
         SCRATCH_TEST(sequences_of_splits),
+        SCRATCH_TEST(patterns_are_onigurumas),
+        SCRATCH_TEST(named_splits_match_their_patterns),
         SCRATCH_TEST(options_of_the_model),
         SCRATCH_TEST(the_rest_is_refused_by_name),
     };
