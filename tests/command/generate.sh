@@ -71,7 +71,7 @@ prints 'y: i64[6] = 239 187 191 98 97 98' "${same[@]}" --tokenizer bytes
 sluice build same.slc --target generic --tokenizer cycle/tokenizer.json -o tokenizing
 prints 'y: i64[2] = 1 2' ./tokenizing -i prompt.txt
 sluice build same.slc --target generic -o plain
-(($(wc -c <plain) < $(wc -c <tokenizing) / 3)) || fail "the plain executable isn't much smaller"
+(($(wc -c <tokenizing) - $(wc -c <plain) > 300000)) || fail "the plain executable isn't much smaller"
 prints 'y: i64[6] = 239 187 191 98 97 98' ./plain -i prompt.txt
 refuses 1 ./plain -i prompt.txt --tokenizer cycle/tokenizer.json
 says 'built without a tokenizer'

@@ -43,6 +43,18 @@ static const char *describe(const Pattern *pattern, int status, OnigErrorInfo *c
     return (const char *)text;
 }
 
+/* In the Oniguruma that `tokenizers` has, the class `punct` includes symbols. Before 6.9.9 it
+ * didn't, so it is spelled out. */
+static const char *spell_out_punct(Arena *arena, const char *expression) {
+    static const char *const CLASSES[][2] = {{"[:punct:]", "[\\p{P}\\p{S}]"},
+                                             {"[:^punct:]", "[^\\p{P}\\p{S}]"}};
+    for (int i = 0; i < COUNT_OF(CLASSES); i++)
+        for (const char *found; (found = strstr(expression, CLASSES[i][0]));)
+            expression = string_format(arena, "%.*s%s%s", (int)(found - expression), expression,
+                                       CLASSES[i][1], found + strlen(CLASSES[i][0]));
+    return expression;
+}
+
 Pattern *pattern_compile(const char *expression, const char *path, Error *error) {
     Pattern *pattern = NEW(error->arena, Pattern);
     if (!load_library(pattern)) {
@@ -53,11 +65,12 @@ Pattern *pattern_compile(const char *expression, const char *path, Error *error)
         return NULL;
     }
     OnigEncoding encoding = pattern->OnigEncodingUTF8;
-    const OnigUChar *start = (const OnigUChar *)expression;
+    const char *spelled = spell_out_punct(error->arena, expression);
+    const OnigUChar *start = (const OnigUChar *)spelled;
     OnigErrorInfo cause = {0};
     pattern->onig_initialize(&encoding, 1);
     int status =
-        pattern->onig_new(&pattern->regex, start, start + strlen(expression), ONIG_OPTION_NONE,
+        pattern->onig_new(&pattern->regex, start, start + strlen(spelled), ONIG_OPTION_NONE,
                           encoding, pattern->OnigSyntaxOniguruma, &cause);
     if (status != ONIG_NORMAL) {
         fail_as(error, FAULT_INPUT, "%s has the pattern `%s`, which isn't valid: %s", path,

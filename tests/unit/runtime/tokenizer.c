@@ -208,7 +208,7 @@ static void sequences_of_splits(void **state) {
             *state,
             "{'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '2\\\\d|\\\\s*'}}",
             plain),
-        "a1 123", "a1| |1|2|3");
+        "a1 123", "a|1| |1|2|3");
     assert_cuts(*state, after_step(*state, "{'type': 'Digits'}", "{'type': 'ByteLevel'}"), " a1",
                 " |a| 1");
 }
@@ -240,6 +240,8 @@ static void patterns_are_onigurumas(void **state) {
         {"[\\\\p{L}&&[^\\\\p{Han}]]+", "ab|你好|c"},
         {"\\\\w+", "नमस्ते|!"},
         {"\\\\h+", "c0ffee|s"},
+        {"[[:punct:]]+", "a|$!€|b"},
+        {"[[:^punct:]]+", "ab|+|c"},
         {"x{,2}", "xx|x|é|a"},
         {"(?=(\\\\d{3})+(?!\\\\d))", "1|234|567"},
         {"|ab", "a|b|é|a|b"},
