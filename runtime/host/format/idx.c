@@ -31,6 +31,14 @@ static uInt transfer_size(size_t size) {
     return size < LARGEST_TRANSFER ? (uInt)size : LARGEST_TRANSFER;
 }
 
+/* A gzip file may be several members, one after another, with zeros as padding after each. */
+static bool start_next_member(Input *input) {
+    z_stream *stream = &input->stream;
+    while (stream->next_in < input->end && !*stream->next_in)
+        stream->next_in++;
+    return stream->next_in < input->end && inflateReset(stream) == Z_OK;
+}
+
 static bool take_inflated(Input *input, unsigned char *bytes, size_t size) {
     z_stream *stream = &input->stream;
     if (!stream->state && inflateInit2(stream, GZIP_WINDOW) != Z_OK) return false;
@@ -41,6 +49,7 @@ static bool take_inflated(Input *input, unsigned char *bytes, size_t size) {
         stream->avail_in = transfer_size((size_t)(input->end - stream->next_in));
         stream->avail_out = transfer_size((size_t)(bytes + size - stream->next_out));
         status = inflate(stream, Z_NO_FLUSH);
+        if (status == Z_STREAM_END && start_next_member(input)) status = Z_OK;
     }
     input->next = stream->next_in;
     input->has_ended |= status == Z_STREAM_END;

@@ -1,9 +1,9 @@
 /* safetensors: a 64-bit length, a JSON header of that length, then the tensors' bytes. */
 #include "runtime/host/format/format.h"
+#include "runtime/host/json.h"
 #include "support/path.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -133,23 +133,40 @@ static bool read_header(Reading *reading, json_t *header, size_t data_start) {
     return place_tensors(reading, extents, count, data_start);
 }
 
-static json_t *parse_json(Reading *reading, size_t offset, size_t size, const char *part) {
+/* JSON may hold a NUL, which C's strings can't, so it is read as the replacement character. */
+static const char *replace_nuls(Arena *arena, const unsigned char *bytes, size_t size) {
+    static const char NUL[] = "\\u0000", REPLACEMENT[] = "\\ufffd";
+    char *text = memcpy(arena_allocate(arena, size + 1), bytes, size);
+    for (char *escape = text; (escape = strchr(escape, '\\')) && escape[1]; escape += 2)
+        if (!strncmp(escape, NUL, sizeof NUL - 1))
+            memcpy(escape, REPLACEMENT, sizeof REPLACEMENT - 1);
+    return text;
+}
+
+static json_t *parse_header(Reading *reading, size_t size) {
+    const char *text = replace_nuls(reading->store->arena, reading->bytes + LENGTH_SIZE, size);
     json_error_t cause;
-    json_t *json =
-        json_loadb((const char *)reading->bytes + offset, size, JSON_REJECT_DUPLICATES, &cause);
-    if (!json) reading_fail(reading, "the %s is not valid JSON: %s", part, cause.text);
+    json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &cause);
+    if (!json) reading_fail(reading, "the header is not valid JSON: %s", cause.text);
     return json;
+}
+
+static bool may_start_object(const Reading *reading, size_t offset) {
+    while (offset < reading->size && reading->bytes[offset] &&
+           strchr(" \t\r\n", reading->bytes[offset]))
+        offset++;
+    return reading_may_have(reading, offset, "{");
 }
 
 bool safetensors_read(Reading *reading) {
     if (!reading_require(reading, 0, LENGTH_SIZE, "its header's length")) return false;
     uint64_t length = load_little_endian(reading->bytes, LENGTH_SIZE);
-    if (length > UINT32_MAX || !reading_may_have(reading, LENGTH_SIZE, "{"))
+    if (length > UINT32_MAX || !may_start_object(reading, LENGTH_SIZE))
         return reading_fail(reading, "this is not a safetensors file");
     if (length > HEADER_LIMIT)
         return reading_fail(reading, "its header is longer than %d bytes", HEADER_LIMIT);
     if (!reading_require(reading, LENGTH_SIZE, length, "its header")) return false;
-    json_t *header = parse_json(reading, LENGTH_SIZE, length, "header");
+    json_t *header = parse_header(reading, length);
     bool ok = header && read_header(reading, header, LENGTH_SIZE + length);
     json_decref(header);
     return ok;
@@ -185,7 +202,8 @@ static bool read_weight_map(Reading *index, const char *index_path, json_t *weig
 }
 
 bool safetensors_read_shards(Reading *index, const char *index_path) {
-    json_t *json = parse_json(index, 0, index->size, "index");
+    Source source = {index->path, (const char *)index->bytes, index->size, false};
+    json_t *json = json_parse_object(&source, index->error);
     bool ok = json && read_weight_map(index, index_path, json_object_get(json, "weight_map"));
     json_decref(json);
     return ok;

@@ -25,6 +25,20 @@ static void wide_elements_are_big_endian(void **state) {
     assert_tensor(*state, read_first(*state, "a.idx"), "[1] 1.5");
 }
 
+static void gzip_may_have_several_members_and_padding(void **state) {
+    for (unsigned cut = 0; cut < sizeof BYTES; cut++) {
+        const unsigned sizes[] = {cut, sizeof BYTES - 1 - cut};
+        for (int i = 0; i < 2; i++) {
+            gzFile file = gzopen("parts.gz", i ? "ab" : "wb");
+            assert_int_equal(gzwrite(file, BYTES + (i ? cut : 0), sizes[i]), sizes[i]);
+            assert_int_equal(gzclose(file), Z_OK);
+        }
+        Text padded = get_file(*state, "parts.gz");
+        put_file(*state, "parts.gz", padded.data, padded.length + cut % 2);
+        assert_tensor(*state, read_first(*state, "parts.gz"), "[2, 3] 0 1 2 3 4 255");
+    }
+}
+
 static void damage_is_reported(void **state) {
     assert_survives_damage(*state, "a.idx",
                            (Text){.data = (char *)BYTES, .length = sizeof BYTES - 1});
@@ -41,6 +55,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_file_is_known_by_its_first_bytes),
         SCRATCH_TEST(wide_elements_are_big_endian),
+        SCRATCH_TEST(gzip_may_have_several_members_and_padding),
         SCRATCH_TEST(damage_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,6 +43,16 @@ static void recorded_ties_are_followed(void **state) {
     assert_string_equal(tensor_file_metadata(&scratch->file, "format"), "pt");
 }
 
+static void the_header_may_be_any_json(void **state) {
+    Scratch *scratch = *state;
+    const char *header = " \n{'__metadata__':{'a\\u0000':'b','tie':'w\\u0000','path':'\\\\u0000'},"
+                         "'w':{'dtype':'F32','shape':[4],'data_offsets':[0,16]}}";
+    assert_ok(scratch, try_sample(scratch, header, VALUES, sizeof VALUES));
+    assert_tensor(scratch, tensor_file_find(&scratch->file, "w"), "[4] 1 -2 0.5 4");
+    assert_null(tensor_file_find(&scratch->file, "tie"));
+    assert_string_equal(tensor_file_metadata(&scratch->file, "path"), "\\u0000");
+}
+
 static void offsets_reach_past_four_gigabytes(void **state) {
     Scratch *scratch = *state;
     Text text = sample(scratch,
@@ -118,6 +128,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(data_is_read_at_any_alignment),
         SCRATCH_TEST(recorded_ties_are_followed),
+        SCRATCH_TEST(the_header_may_be_any_json),
         SCRATCH_TEST(offsets_reach_past_four_gigabytes),
         SCRATCH_TEST(a_truncated_download_is_reported_as_such),
         SCRATCH_TEST(an_unknown_type_is_refused_only_when_used),
