@@ -6,7 +6,8 @@
 
 void source_skip_byte_order_mark(Source *source) {
     static const char mark[] = "\xef\xbb\xbf";
-    size_t length = strncmp(source->text, mark, strlen(mark)) ? 0 : strlen(mark);
+    size_t length = strlen(mark);
+    if (source->length < length || memcmp(source->text, mark, length) != 0) return;
     source->text += length;
     source->length -= length;
 }

@@ -1,8 +1,10 @@
 #include "runtime/host/json.h"
 
+#include "runtime/host/encoding.h"
+
 json_t *json_parse_object(const Source *source, Error *error) {
     Source body = *source;
-    source_skip_byte_order_mark(&body);
+    if (!source_decode(&body, error)) return NULL;
     json_error_t cause;
     json_t *json = json_loadb(body.text, body.length, JSON_REJECT_DUPLICATES, &cause);
     if (json_is_object(json)) return json;

@@ -2,6 +2,7 @@
  * a second reads the numbers. Whatever could be read in two ways is an error that names its line.
  */
 #include "runtime/host/element.h"
+#include "runtime/host/encoding.h"
 #include "runtime/host/format/csv_layout.h"
 
 #include <stdlib.h>
@@ -21,36 +22,15 @@ typedef struct Table {
     size_t row_count;
     Witness needs_point, needs_comma, either_with_point, either_with_comma;
     char decimal_mark;
+    long blank_line;     /* the first one between two rows, or 0 */
+    bool has_close_rows; /* two rows have no blank line between them */
+    bool has_noted_gap;
 } Table;
 
-/* The encoding */
-
-/* Excel's "Unicode text". Characters outside the basic plane, which no number has, come out as
- * their two surrogates. */
-static bool decode_utf16(Reading *reading, bool is_big_endian, RowScanner *text) {
-    if (reading->size % 2) return reading_fail(reading, "the file is truncated within a character");
-    char *next = store_allocate(reading->store, reading->size / 2 * 3, reading->error);
-    if (!next) return false;
-    text->next = next;
-    for (size_t i = 2; i < reading->size; i += 2) {
-        int code = reading->bytes[i + !is_big_endian] << 8 | reading->bytes[i + is_big_endian];
-        int following = (code >= 0x80) + (code >= 0x800);
-        *next++ = (char)(code >> 6 * following | (following == 2 ? 0xe0 : following ? 0xc0 : 0));
-        while (following--)
-            *next++ = (char)(0x80 | (code >> 6 * following & 0x3f));
-    }
-    text->end = next;
-    return true;
-}
-
 static bool decode(Reading *reading, RowScanner *text) {
-    const char *bytes = (const char *)reading->bytes;
-    *text = (RowScanner){bytes, bytes + reading->size, 1, ','};
-    if (reading_has(reading, 0, "\xef\xbb\xbf")) text->next += 3;
-    bool is_big_endian = reading_has(reading, 0, "\xfe\xff");
-    if ((is_big_endian || reading_has(reading, 0, "\xff\xfe")) &&
-        !decode_utf16(reading, is_big_endian, text))
-        return false;
+    Source source = {reading->path, (const char *)reading->bytes, reading->size, false};
+    if (!source_decode(&source, reading->error)) return false;
+    *text = (RowScanner){source.text, source.text + source.length, 1, ','};
     if (text->end > text->next && text->end[-1] == '\x1a') text->end--; /* DOS's end of file */
     return !memchr(text->next, 0, (size_t)(text->end - text->next)) ||
            reading_fail(reading, "this is not a text file; save it as CSV in UTF-8");
@@ -121,21 +101,25 @@ static bool choose_named_columns(Table *table, const char *names) {
     }
 }
 
-/* pandas and R write row numbers in a first column that has no name. */
+/* Numbers that only say which row this is. pandas and R write row numbers in a first column that
+ * has no name, and spreadsheets may write a date as a count of days. */
 static bool is_row_index(const Table *table, int column) {
-    return column == 0 && table->layout.header_count && !column_name(table, 0).length;
+    Cell name = column_name(table, column);
+    if (cell_is(name, "date") || cell_is(name, "datetime"))
+        return table->layout.kinds[column] == CELL_NUMBER && table->layout.width > 1;
+    return column == 0 && table->layout.header_count &&
+           (!name.length || cell_is(name, "Unnamed: 0"));
 }
 
-/* Dates that are written as numbers can't be told from a channel. */
-static void note_numeric_dates(const Table *table) {
-    static const char *const NAMES[] = {"date", "time", "datetime", "timestamp"};
+/* A model may well take the time as a channel. */
+static void note_numeric_times(const Table *table) {
     EACH (channel, table->channels) {
         int column = table->channels.items[channel];
-        for (int i = 0; i < COUNT_OF(NAMES); i++)
-            if (cell_is(column_name(table, column), NAMES[i]))
-                reading_note(table->reading,
-                             "column %s was read as a channel; choose others as in %s:NAME,NAME",
-                             column_label(table, column), table->reading->path);
+        Cell name = column_name(table, column);
+        if (cell_is(name, "time") || cell_is(name, "timestamp"))
+            reading_note(table->reading,
+                         "column %s was read as a channel; choose others as in %s:NAME,NAME",
+                         column_label(table, column), table->reading->path);
     }
 }
 
@@ -153,7 +137,7 @@ static bool choose_numeric_columns(Table *table) {
     if (count)
         reading_note(table->reading, "left out the dates or labels in column%s %s",
                      count > 1 ? "s" : "", text_string(&left_out));
-    note_numeric_dates(table);
+    note_numeric_times(table);
     return table->channels.count || reading_fail(table->reading, "no column holds numbers");
 }
 
@@ -246,16 +230,57 @@ static bool is_footer(const Table *table, RowScanner scanner) {
     return true;
 }
 
+static bool fail_at_gap(const Table *table, long line) {
+    return reading_fail(table->reading,
+                        "line %ld is empty, which may be a row of missing values; fill it in, or "
+                        "remove it",
+                        line);
+}
+
+/* Spreadsheets and pandas write a row of missing values as bare delimiters. Such a row would still
+ * have its date or label, so in a table that has those it only separates groups. */
+static bool check_empty_row(Table *table, long line) {
+    if (!line) return true;
+    for (int column = 0; column < table->layout.width; column++) {
+        CellKind kind = table->layout.kinds[column];
+        if (kind != CELL_DATE && kind != CELL_WORD && !is_row_index(table, column)) continue;
+        if (!table->has_noted_gap)
+            reading_note(table->reading, "left out empty rows, the first in line %ld", line);
+        table->has_noted_gap = true;
+        return true;
+    }
+    return fail_at_gap(table, line);
+}
+
+static bool check_gap(Table *table, const Row *row) {
+    if (row->blanks_above && !table->blank_line)
+        table->blank_line = row->start.line - row->blanks_above;
+    table->has_close_rows |= row->blanks_above != 1;
+    return check_empty_row(table, row->empty_above);
+}
+
+/* In one column a missing value is a blank line, unless the whole file is double-spaced. */
+static bool check_blank_lines(const Table *table) {
+    bool is_double_spaced = !table->has_close_rows && table->row_count > 2;
+    return table->layout.width > 1 || !table->blank_line || is_double_spaced ||
+           fail_at_gap(table, table->blank_line);
+}
+
 static bool check_rows(Table *table) {
-    RowScanner scanner = table->layout.data;
-    for (Row row = {0}; next_row(table, &scanner, &row); table->row_count++) {
+    RowScanner scanner = table->layout.first.start;
+    if (table->layout.header_count && !check_empty_row(table, table->layout.first.empty_above))
+        return false;
+    Row row = {0};
+    for (; next_row(table, &scanner, &row); table->row_count++) {
         if (row.width == 1 && is_footer(table, row.start)) {
             reading_note(table->reading, "left out the text from line %ld on", row.start.line);
-            break;
+            return true;
         }
-        if (!check_row(table, &row)) return false;
+        if ((table->row_count && !check_gap(table, &row)) || !check_row(table, &row)) return false;
     }
-    return true;
+    if (row.empty_above)
+        reading_note(table->reading, "left out the empty rows from line %ld on", row.empty_above);
+    return check_blank_lines(table);
 }
 
 /* With nothing else to go by, 1.234 has a decimal point, except between semicolons: those come from
@@ -270,7 +295,7 @@ static bool settle_decimal_mark(Table *table) {
                             cell_quoted(table->arena, comma.cell));
     table->decimal_mark = comma.line ? ',' : '.';
     Witness doubt = table->either_with_comma;
-    if (!doubt.line && table->layout.data.delimiter == ';') doubt = table->either_with_point;
+    if (!doubt.line && table->layout.first.start.delimiter == ';') doubt = table->either_with_point;
     if (point.line || comma.line || !doubt.line) return true;
     return reading_fail(table->reading,
                         "line %ld: %s may have a decimal mark or a thousands separator; add a 0 "
@@ -282,7 +307,7 @@ static bool settle_decimal_mark(Table *table) {
 
 /* Fills `data` with elements of the type; as integers, it gives up at the first that isn't one. */
 static bool read_numbers(const Table *table, HostType type, void *data) {
-    RowScanner scanner = table->layout.data;
+    RowScanner scanner = table->layout.first.start;
     Row row = {0};
     for (size_t i = 0, next = 0; i < table->row_count; i++) {
         next_row(table, &scanner, &row);

@@ -11,6 +11,9 @@ enum { LONGEST_QUOTATION = 40, LARGEST_EXPONENT = 99999 };
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NARROW_NO_BREAK_SPACE "\xe2\x80\xaf"
 #define TYPOGRAPHIC_APOSTROPHE "\xe2\x80\x99"
+/* The digits of East Asian keyboards are these two bytes, and a third that counts from there. */
+#define FULL_WIDTH_LEAD "\xef\xbc"
+enum { FULL_WIDTH_ZERO = 0x90 };
 
 static int lower_case(char byte) {
     return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
@@ -204,7 +207,10 @@ static bool starts_like_number(Cell cell) {
                                           NULL};
     while (take_any(&cell, SYMBOLS)) {
     }
-    return starts_with_digit(cell);
+    bool is_full_width = take(&cell, FULL_WIDTH_LEAD) && cell.length &&
+                         (unsigned char)*cell.text >= FULL_WIDTH_ZERO &&
+                         (unsigned char)*cell.text <= FULL_WIDTH_ZERO + 9;
+    return is_full_width || starts_with_digit(cell);
 }
 
 CellKind cell_kind(Cell cell) {

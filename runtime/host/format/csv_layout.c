@@ -1,5 +1,7 @@
 #include "runtime/host/format/csv_layout.h"
 
+#include "runtime/host/format/csv_names.h"
+
 enum { SAMPLE_ROWS = 200, SAMPLE_BYTES = 1 << 18, FEWEST_SAMPLE_ROWS = 8 };
 
 typedef VECTOR(Row) Rows;
@@ -122,17 +124,6 @@ static bool looks_like_data(const Row *row, const CsvLayout *layout) {
     return true;
 }
 
-/* Whether the cells from `first` on are 0, 1, 2, ..., as pandas names columns that have no names.
- */
-static bool counts_from_zero(const Row *row, int first) {
-    for (int column = first; column < row->width; column++) {
-        char name[16];
-        snprintf(name, sizeof name, "%d", column - first);
-        if (!cell_is(row->cells.items[column], name)) return false;
-    }
-    return row->width > first;
-}
-
 static bool is_text(const Row *row) {
     return row->is_comment || (count_cells(row, CELL_WORD) > 0 && !has_numbers(row));
 }
@@ -148,9 +139,7 @@ static int first_data_row(const Rows *rows, const CsvLayout *layout) {
     for (int i = 0; i < first; i++)
         if (has_numbers(&rows->items[i]) && cell_kind(row_cell(&rows->items[i], 0)) <= CELL_DATE)
             return i;
-    const Row *row = &rows->items[first];
-    bool is_header = !row_cell(row, 0).length && counts_from_zero(row, 1);
-    return is_header && first + 1 < rows->count ? first + 1 : first;
+    return first;
 }
 
 /* The header */
@@ -210,13 +199,55 @@ static bool check_no_short_header(Reading *reading, const Rows *rows, int first,
                         above->start.line, above->width, rows->items[first].start.line, width);
 }
 
-static void note_counting_row(Reading *reading, const Rows *rows, int first) {
-    const Row *row = &rows->items[first];
-    if (row->width < 2 || !counts_from_zero(row, 0) || first + 1 == rows->count) return;
-    Cell below = rows->items[first + 1].whole;
-    if (memchr(below.text, '.', below.length))
-        reading_note(reading, "line %ld was read as data; remove it if it only numbers the columns",
+static bool has_number_among_words(Cell cell) {
+    for (size_t start = 0, end = 0; end <= cell.length; end++) {
+        if (end < cell.length && cell.text[end] != ' ') continue;
+        if (cell_kind((Cell){cell.text + start, end - start}) == CELL_NUMBER) return true;
+        start = end + 1;
+    }
+    return false;
+}
+
+/* A second line of names may hold units, but "about 5" is more likely a value. */
+static bool check_units(Reading *reading, const CsvLayout *layout) {
+    const Row *last = &layout->headers[layout->header_count - 1];
+    bool is_doubtful = !reading->columns && !last->is_comment;
+    for (int column = 0; column < last->width; column++)
+        is_doubtful &= has_number_among_words(last->cells.items[column]);
+    if (is_doubtful)
+        return reading_fail(reading,
+                            "line %ld (%s) may be data or part of the header; correct it, or "
+                            "choose the columns by name",
+                            last->start.line, cell_quoted(reading->store->arena, last->whole));
+    reading_note(reading, "lines %ld to %ld were read as the header", layout->headers->start.line,
+                 last->start.line);
+    return true;
+}
+
+/* Moves on by a row if the first one of numbers names the columns. */
+static bool settle_first_row(Reading *reading, const Rows *rows, int *first, CsvLayout *layout) {
+    const Row *row = &rows->items[*first];
+    switch (judge_first_row(row, rows->count - *first, layout, reading->columns)) {
+    case ROW_IS_DATA: return true;
+    case ROW_IS_LIKELY_DATA:
+        reading_note(reading, "line %ld was read as data; remove it if it only names the columns",
                      row->start.line);
+        return true;
+    case ROW_IS_AMBIGUOUS:
+        return reading_fail(
+            reading,
+            "line %ld (%s) may be data or the columns' names; remove it if it is names, and "
+            "otherwise %s",
+            row->start.line, cell_quoted(reading->store->arena, row->whole),
+            layout->header_count ? "choose the columns by name" : "put a line of names above it");
+    case ROW_IS_NAMES: break;
+    }
+    if (!reading->columns && row_cell(row, 0).length)
+        reading_note(reading, "line %ld was read as the columns' names", row->start.line);
+    layout->headers = row;
+    layout->header_count = 1;
+    ++*first;
+    return true;
 }
 
 static bool fail_without_numbers(Reading *reading, const Rows *rows) {
@@ -235,15 +266,13 @@ bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout) {
     if (!rows.count || !layout->width) return fail_without_numbers(reading, &rows);
     layout->kinds = usual_kinds(arena, &rows, 0, layout->width);
     int first = first_data_row(&rows, layout);
-    layout->data = rows.items[first].start;
     find_header(&rows, first, layout);
+    int below = first + 1 < rows.count ? first + 1 : first;
+    layout->kinds = usual_kinds(arena, &rows, below, layout->width);
+    if (!settle_first_row(reading, &rows, &first, layout)) return false;
+    layout->first = rows.items[first];
     layout->kinds = usual_kinds(arena, &rows, first, layout->width);
-    if (layout->header_count > 1)
-        reading_note(reading, "lines %ld to %ld were read as the header",
-                     layout->headers->start.line,
-                     layout->headers[layout->header_count - 1].start.line);
-    if (layout->header_count) return true;
-    note_counting_row(reading, &rows, first);
+    if (layout->header_count) return layout->header_count == 1 || check_units(reading, layout);
     return is_declared || (check_not_one_column(reading, &rows, first) &&
                            check_no_short_header(reading, &rows, first, layout->width));
 }

@@ -7,7 +7,7 @@
 #include "runtime/host/format/format.h"
 
 typedef struct CsvLayout {
-    RowScanner data; /* at the first row of data */
+    Row first; /* the first row of data */
     int width;
     const CellKind *kinds; /* of each column */
     const Row *headers;    /* the names, then perhaps units */

@@ -68,15 +68,24 @@ static void scan_line(Arena *arena, RowScanner *scanner, Row *row) {
         if (LAST(row->cells).length) row->width = row->cells.count;
     } while (take_delimiter(scanner));
     row->whole = cell_trim((Cell){row->start.next, (size_t)(scanner->next - row->start.next)});
+    /* Python's csv module ends lines so on Windows, unless it is told otherwise. */
+    if (scanner->end - scanner->next >= 3 && !memcmp(scanner->next, "\r\r\n", 3)) scanner->next++;
     if (at(scanner, '\r')) advance(scanner);
     if (at(scanner, '\n')) advance(scanner);
 }
 
 bool row_scan(Arena *arena, RowScanner *scanner, Row *row) {
+    row->blanks_above = 0;
+    row->empty_above = 0;
     while (scanner->next < scanner->end) {
         scan_line(arena, scanner, row);
         /* A lone "" is how a missing value is written in a file of one column. */
         if (row->width || cell_is(row->whole, "\"\"")) return true;
+        if (row->is_comment) continue;
+        if (row->cells.count == 1)
+            row->blanks_above++;
+        else if (!row->empty_above)
+            row->empty_above = row->start.line;
     }
     return false;
 }

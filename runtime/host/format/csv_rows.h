@@ -19,6 +19,8 @@ typedef struct Row {
     int width;       /* without the empty cells at the end */
     bool is_comment; /* starts with "# ", which the first cell leaves out */
     bool has_open_quote;
+    int blanks_above; /* how many lines without cells or delimiters were skipped to reach it */
+    long empty_above; /* the first of the skipped lines that holds delimiters, or 0 */
 } Row;
 
 /* Skips rows that have nothing in them, and returns false at the end. Reuses the row's cells. */

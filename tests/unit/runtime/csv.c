@@ -29,6 +29,14 @@ static const char *const SPELLINGS[] = {
     "a,city,10m wind\nm,,m/s\n1.5,Oslo,-2\n1234.25,\"Lima, Peru\",0\n",
     ",a,b\n0,1.5,-2\n1,1234.25,0\n",
     ",0,1\n0,1.5,-2\n1,1234.25,0\n",
+    "region,2020,2021\nnorth,1.5,-2\nsouth,1234.25,0\n",
+    "Sales;;\nLand;2021;2020\nNord;1,5;-2\nOst;1234,25;0\n",
+    "date,1990,2015\n2024-01-31,1.5,-2\n2024-02-01,1234.25,0\n",
+    ",2020,2021\n0,1.5,-2\n1,1234.25,0\n",
+    "Date,a,b\n45292,1.5,-2\n45293,1234.25,0\n",
+    "Unnamed: 0,a,b\n0,1.5,-2\n1,1234.25,0\n",
+    "city,a,b\nOslo,1.5,-2\n,,\nLima,1234.25,0\n",
+    "a,b\n1.5,-2\n1234.25,0\n,\n,\n",
     "a,b,\n1.5,-2,\n1234.25,false,\n",
 };
 
@@ -41,6 +49,15 @@ static void utf16_is_decoded(void **state) {
     static const uint16_t TEXT[] = {0xfeff, 0xb0, '\t', 0x20ac, '\n', '1', '\t', 0x2212, '2', '\n'};
     put_file(*state, "a.csv", TEXT, sizeof TEXT);
     assert_tensor(*state, read_first(*state, "a.csv:\xe2\x82\xac,\xc2\xb0"), "[1, 2] -2 1");
+    static const uint16_t PAIR[] = {0xfeff, 'a', '\t', 0xd83d, 0xde42, '\n', '1', '\t', '2'};
+    put_file(*state, "a.csv", PAIR, sizeof PAIR);
+    assert_tensor(*state, read_first(*state, "a.csv:🙂"), "[1, 1] 2");
+    put_file(*state, "a.csv", PAIR, 4 * sizeof *PAIR);
+    assert_fails(*state, try_read(*state, "a.csv"), "truncated or damaged from byte 7");
+    put_file(*state, "a.csv", "\376\377\0007\0\n", 6);
+    assert_tensor(*state, read_first(*state, "a.csv"), "[1, 1] 7");
+    put_file(*state, "a.csv", (uint32_t[]){0xfeff, '8'}, 8);
+    assert_tensor(*state, read_first(*state, "a.csv"), "[1, 1] 8");
 }
 
 static void what_could_be_misread_is_an_error_that_names_its_line(void **state) {
@@ -66,6 +83,18 @@ static void what_could_be_misread_is_an_error_that_names_its_line(void **state) 
         {"1,05\n2,25\n", "line 1: '1,05' may be one number or several"},
         {"a,b\n1,2\n3,\"4\n5,6\n", "line 3: a quote is never closed"},
         {"a\n1e999\n", "line 2, column 'a': '1e999' is too large"},
+        {"a,b\n1,2\n,\n3,4\n", "line 3 is empty, which may be a row of missing values"},
+        {"a\tb\n\t\n1\t2\n", "line 2 is empty"},
+        {"1;2\r\n\"\";\"\"\r\n3;4\r\n", "line 2 is empty"},
+        {"a\n1\n2\n\n3\n", "line 4 is empty"},
+        {"2020,2021\n5,7\n", "line 1 ('2020,2021') may be data or the columns' names"},
+        {"2020\n0.5\n1.5\n", "line 1 ('2020') may be data"},
+        {"0,1,2\n0.5,0.25,1.0\n", "line 1 ('0,1,2') may be data"},
+        {"north,2000,2010\nsouth,3500,4100\n", "line 1 ('north,2000,2010') may be data"},
+        {"sample,400,410,420\nx,0.5,0.1,0.2\n", "line 1 ('sample,400,410,420') may be data"},
+        {"what,gdp,gdp\nyear,2020,2021\nx,1,2\n", "line 2 ('year,2020,2021') may be data"},
+        {"a\nabout 1\n2\n3\n", "line 2 ('about 1') may be data or part of the header"},
+        {"a\n１\n2\n3\n", "line 2, column 'a': '１' is not a number"},
         {"a,b\n", "no plain numbers"},
         {"\n", "the file is empty"},
     };
@@ -78,6 +107,22 @@ static void what_could_be_misread_is_an_error_that_names_its_line(void **state) 
 static void a_declared_delimiter_settles_the_doubt(void **state) {
     assert_tensor(*state, read_csv(*state, "sep=;\nprice\n1,5\n2,25\n"), "[2, 1] 1.5 2.25");
     assert_tensor(*state, read_csv(*state, "sep=,\nprice\n1,5\n2,25\n"), "[2, 2] 1 5 2 25");
+}
+
+static void numbers_that_are_data_stay_data(void **state) {
+    static const char *const CASES[][2] = {
+        {"2020,2021\n2022,2023\n", "[2, 2] 2020 2021 2022 2023"},
+        {"2020,5\n2021,6.5\n", "[2, 2] 2020 5 2021 6.5"},
+        {"a,b\n2020,2021\n0.5,1.5\n", "[2, 2] 2020 2021 0.5 1.5"},
+        {"1,2,3\n4.5,5.5,7\n", "[2, 3] 1 2 3 4.5 5.5 7"},
+        {"x,3,1\ny,0.5,2\n", "[2, 2] 3 1 0.5 2"},
+        {"1\n\n2\n\n3\n\n", "[3, 1] 1 2 3"},
+        {"1\r\r\n2\r\r\n", "[2, 1] 1 2"},
+    };
+    for (int i = 0; i < COUNT_OF(CASES); i++)
+        assert_tensor(*state, read_csv(*state, CASES[i][0]), CASES[i][1]);
+    put_text(*state, "a.csv", "2020,2021\n5,7\n");
+    assert_tensor(*state, read_first(*state, "a.csv:2021,2020"), "[1, 2] 7 5");
 }
 
 static void rows_far_below_the_start_are_checked_too(void **state) {
@@ -94,8 +139,8 @@ static void rows_far_below_the_start_are_checked_too(void **state) {
 static void guesses_are_noted(void **state) {
     static const char *const CASES[][2] = {
         {"day,a\n2024-01-01,1\n", "left out the dates or labels in column 'day'"},
-        {"date,a\n45292,1\n", "column 'date' was read as a channel"},
-        {"a\nabout 1\n2\n3\n", "lines 1 to 2 were read as the header"},
+        {"time,a\n0.5,1\n", "column 'time' was read as a channel"},
+        {"a\nm/s\n2\n3\n", "lines 1 to 2 were read as the header"},
         {"0,1\n0.5,0.25\n", "line 1 was read as data"},
         {"a,b\n1,2\nDraft\n", "left out the text from line 3 on"},
     };
@@ -148,6 +193,7 @@ int main(void) {
         SCRATCH_TEST(utf16_is_decoded),
         SCRATCH_TEST(what_could_be_misread_is_an_error_that_names_its_line),
         SCRATCH_TEST(a_declared_delimiter_settles_the_doubt),
+        SCRATCH_TEST(numbers_that_are_data_stay_data),
         SCRATCH_TEST(rows_far_below_the_start_are_checked_too),
         SCRATCH_TEST(guesses_are_noted),
         SCRATCH_TEST(columns_are_chosen_by_name_or_number),
