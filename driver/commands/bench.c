@@ -141,9 +141,10 @@ static bool choose_sizes(Bench *bench, Error *error) {
     /* A stream no longer than a push would time the clock, and a state that is always fresh. */
     if (bench->chunk && dimensions[entry->streamed] <= bench->chunk)
         dimensions[entry->streamed] = UNKNOWN_SIZE;
-    const Request *request = &bench->options->request;
-    if (request->inputs.count) {
-        bench->job.arguments = bind_inputs(bench->job.store, entry, request, dimensions, error);
+    Request request = bench->options->request;
+    request.draws_cotangents = true;
+    if (request.inputs.count) {
+        bench->job.arguments = bind_inputs(bench->job.store, entry, &request, dimensions, error);
         if (!bench->job.arguments) return false;
     }
     DefaultSizes defaults = {larger(DEFAULT_LENGTH, DEFAULT_PUSHES * bench->chunk), 1};

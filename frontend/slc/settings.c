@@ -86,6 +86,14 @@ void check_constant(Elaborator *e, const Object *value, const char *what) {
         reject_kind(e, what, "a number, a bool or a string", value);
 }
 
+/* It may be written as 16000 or as 16e3. A fraction means something else, such as a probability. */
+static void take_sample_rate(Elaborator *e, const Object *value) {
+    if (value->kind == OBJECT_INTEGER) e->module->sample_rate = size_value(value->size);
+    if (value->kind == OBJECT_REAL && value->real > 1 && value->real <= INT32_MAX &&
+        value->real == (double)(int64_t)value->real)
+        e->module->sample_rate = (int64_t)value->real;
+}
+
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     const Object *value = evaluate(e, scope, statement->value);
     check_constant(e, value, "a constant");
@@ -98,8 +106,7 @@ void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
         if (string_equal(e->options->defines.items[i].name, statement->name))
             chosen = &e->options->defines.items[i];
     if (chosen) value = read_define(e, chosen, value, NULL);
-    if (string_equal(statement->name, "sample_rate") && value->kind == OBJECT_INTEGER)
-        e->module->sample_rate = size_value(value->size);
+    if (string_equal(statement->name, "sample_rate")) take_sample_rate(e, value);
     if (!strings_contain(e->constant_names, statement->name))
         PUSH(e->arena, e->constant_names, statement->name);
     declare(e, scope, statement->name, value, ORIGIN_DECLARED);

@@ -1,6 +1,8 @@
 /* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
  */
+#include "runtime/host/random.h"
 #include "runtime/host/request.h"
+#include "runtime/host/sample_rate.h"
 #include "runtime/host/text/lexicon.h"
 
 #include <inttypes.h>
@@ -10,18 +12,20 @@
 typedef struct Input {
     const HostTensor *tensor; /* as its file has it; NULL until one is found */
     const char *path;
-    bool is_table; /* time by channels, whatever the argument's rank */
-    bool is_zero;  /* a cotangent that isn't given */
+    bool is_table;  /* time by channels, whatever the argument's rank */
+    bool is_absent; /* a cotangent that isn't given */
 } Input;
 
 typedef struct Binder {
     TensorStore *store;
     const ModelEntry *entry;
-    const WeightSources *sources;
+    const Request *request;
     Input *inputs;
     HostTensor *arguments;
     int64_t *dimensions;
-    const char **origins; /* the argument that gave each dimension */
+    const char **origins;  /* the argument that gave each dimension */
+    const char *idle_file; /* one that gives no argument, or NULL */
+    SampleRate rate;
     Error *error;
 } Binder;
 
@@ -49,7 +53,8 @@ static bool read_named(Binder *binder, Assignment given) {
         return fail_as(binder->error, FAULT_USAGE, "`%s` has no argument `%s`; it has %s",
                        entry->name, given.name, argument_names(binder));
     TensorFile file = {0};
-    if (!input_file_read(binder->store, given.value, binder->sources, &file, binder->error))
+    if (!input_file_read(binder->store, given.value, &binder->request->weights, &file,
+                         binder->error))
         return false;
     const HostTensor *tensor =
         file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
@@ -62,7 +67,8 @@ static bool read_named(Binder *binder, Assignment given) {
 static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
     const ModelEntry *entry = binder->entry;
     TensorFile file = {0};
-    if (!input_file_read(binder->store, path, binder->sources, &file, binder->error)) return false;
+    if (!input_file_read(binder->store, path, &binder->request->weights, &file, binder->error))
+        return false;
     if (!format_has_names(file.format)) {
         bool has_one = entry->argument_count == 1 ||
                        (entry->argument_count > 1 && is_cotangent_name(entry->arguments[1].name));
@@ -71,10 +77,13 @@ static bool read_unnamed(Binder *binder, const char *path, const bool *is_named)
                        "say which argument %s is, as -i NAME=FILE; `%s` has %s", file.path,
                        entry->name, argument_names(binder));
     }
+    bool is_used = !entry->argument_count && !file.tensors.count;
     for (int i = 0; i < entry->argument_count; i++) {
         const HostTensor *tensor = tensor_file_find(&file, entry->arguments[i].name);
         if (tensor && !is_named[i] && !assign(binder, i, &file, tensor)) return false;
+        is_used |= tensor != NULL;
     }
+    if (!is_used) binder->idle_file = file.path;
     return true;
 }
 
@@ -98,12 +107,14 @@ static bool read_files(Binder *binder, Strings inputs) {
     return true;
 }
 
-static bool take_cotangents(Binder *binder, GivenCotangents cotangents) {
-    for (int i = 0; cotangents.count && i < binder->entry->argument_count; i++) {
+static bool take_cotangents(Binder *binder) {
+    GivenCotangents cotangents = binder->request->cotangents;
+    if (!cotangents.count && !binder->request->draws_cotangents) return true;
+    for (int i = 0; i < binder->entry->argument_count; i++) {
         const char *name = binder->entry->arguments[i].name;
         const GivenCotangent *given = find_cotangent(cotangents, name);
         if (given && !assign(binder, i, given->file, given->tensor)) return false;
-        binder->inputs[i].is_zero = is_cotangent_name(name) && !binder->inputs[i].tensor;
+        binder->inputs[i].is_absent = is_cotangent_name(name) && !binder->inputs[i].tensor;
     }
     return true;
 }
@@ -185,7 +196,7 @@ static bool orient_column(Binder *binder, int index) {
 static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
     const Input *input = &binder->inputs[index];
-    if (input->is_zero) return true;
+    if (input->is_absent) return true;
 
     if (!input->tensor)
         return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
@@ -231,7 +242,7 @@ static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, i
 static bool infer_one(Binder *binder, bool any) {
     for (int i = 0; i < binder->entry->argument_count; i++) {
         const ModelTensor *argument = &binder->entry->arguments[i];
-        for (int axis = 0; !binder->inputs[i].is_zero && axis < argument->rank; axis++) {
+        for (int axis = 0; !binder->inputs[i].is_absent && axis < argument->rank; axis++) {
             const Formula *extent = &argument->shape[axis];
             int unknown = only_unknown(binder, extent);
             if (unknown < 0 || (!any && extent->kind != FORMULA_DIMENSION)) continue;
@@ -255,9 +266,12 @@ static bool infer_dimensions(Binder *binder) {
     return true;
 }
 
-static bool fill_with_zeros(Binder *binder, int index) {
+static bool make_cotangent(Binder *binder, int index) {
     HostTensor *tensor = &binder->arguments[index];
     *tensor = model_tensor_at(&binder->entry->arguments[index], binder->dimensions);
+    if (binder->request->draws_cotangents)
+        return tensor_draw(binder->store, tensor, DRAW_NORMAL, (double[]){0, 1},
+                           binder->request->weights.seed, binder->error);
     void *data = tensor_allocate(binder->store, tensor, binder->error);
     size_t size = 0;
     if (data && tensor_byte_size(tensor, &size)) memset(data, 0, size);
@@ -265,31 +279,31 @@ static bool fill_with_zeros(Binder *binder, int index) {
 }
 
 static bool finish_argument(Binder *binder, int index) {
-    if (binder->inputs[index].is_zero) return fill_with_zeros(binder, index);
+    if (binder->inputs[index].is_absent) return make_cotangent(binder, index);
     const ModelTensor *argument = &binder->entry->arguments[index];
     HostTensor *tensor = &binder->arguments[index];
     for (int axis = 0; axis < argument->rank; axis++)
         if (formula_evaluate(&argument->shape[axis], binder->dimensions) != tensor->shape[axis])
             return report_mismatch(binder, index);
-    int64_t rate = binder->entry->sample_rate;
-    if (rate && tensor->sample_rate && tensor->sample_rate != rate)
-        return fail_as(binder->error, FAULT_INPUT,
-                       "%s has %d samples a second, but the model's `sample_rate` is %" PRId64,
-                       binder->inputs[index].path, tensor->sample_rate, rate);
+    if (!sample_rate_agree(&binder->rate, tensor, binder->error)) return false;
     tensor->name = argument->name;
     return tensor_convert(binder->store, tensor, argument->type, tensor, binder->error);
 }
 
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
                         int64_t *dimensions, Error *error) {
-    Binder binder = {.store = store, .entry = entry, .sources = &request->weights, .error = error};
+    Binder binder = {.store = store, .entry = entry, .request = request, .error = error};
     binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);
     binder.arguments = NEW_ARRAY(store->arena, HostTensor, entry->argument_count + 1);
     binder.dimensions = dimensions;
+    binder.rate.hertz = entry->sample_rate;
     binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
-    bool ok = read_files(&binder, request->inputs) && take_cotangents(&binder, request->cotangents);
+    bool ok = read_files(&binder, request->inputs) && take_cotangents(&binder);
     for (int i = 0; ok && i < entry->argument_count; i++)
         ok = fit_argument(&binder, i, request->inputs.count > 0);
+    if (ok && binder.idle_file)
+        ok = fail_as(error, FAULT_INPUT, "%s has no tensor for an argument of `%s`",
+                     binder.idle_file, entry->name);
     ok = ok && infer_dimensions(&binder);
     for (int i = 0; ok && i < entry->argument_count; i++)
         ok = finish_argument(&binder, i);

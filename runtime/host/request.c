@@ -60,9 +60,9 @@ bool check_stream_request(const ModelEntry *entry, const Request *request, Error
                    request->stream);
 }
 
-/* A result that is written as sound has the rate of the sound that came in. */
+/* A result that is written as sound has the model's rate, or that of the sound that came in. */
 static void pass_on_sample_rate(const Job *job, HostTensor *results) {
-    int rate = 0;
+    int rate = (int)job->entry->sample_rate;
     for (int i = 0; !rate && i < job->entry->argument_count; i++)
         rate = job->arguments[i].sample_rate;
     for (int i = 0; i < job->entry->result_count; i++)

@@ -37,6 +37,7 @@ typedef struct Request {
 
     Strings cotangent_files;    /* FILE or NAME=FILE */
     GivenCotangents cotangents; /* once they are read */
+    bool draws_cotangents;      /* those that aren't given are random, instead of zeros */
 } Request;
 
 /* Like assignment_split, but the name of one of these tensors may hold a `/`. */
@@ -59,6 +60,8 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
 /* The type that each parameter's file holds it in; its own type if that can't be told yet, since
  * only a safetensors file on disk is cheap to read twice. NULL after an error. */
 HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error);
+/* Whether one of the checkpoints on disk holds both tensors, with different values. */
+bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other);
 /* Binds the weights and hands them to the engine, which keeps embedded ones if none are given. */
 bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
                   const char **note, Error *error);

@@ -56,7 +56,13 @@ agree got_dx.csv dx.csv
 agree got_dw.csv dw.csv
 agree got_y.csv y.csv
 
-# So has emitted C.
+# With inputs from files, `bench` and `check` still draw the cotangents.
+quietly sluice bench filter.slc --vjp -i signal.csv --seconds 0.001
+holds "$scratch/stdout" 'forward_vjp at B = 1, T = 23'
+quietly sluice check filter.slc -i signal.csv --backend interp
+holds "$scratch/stdout" 'gradients: interpreted, against differences'
+
+# Emitted C has the gradient too.
 sluice emit scaled.slc -w weights.safetensors --vjp -o scaled
 cat >main.c <<'C'
 #include "scaled.h"

@@ -212,7 +212,8 @@ bool wav_write(const Writing *writing) {
         return writing_fail(writing, "samples must be floats, but %s is %s",
                             tensor_label(arena, tensor), host_type_name(tensor->type));
     if (tensor->sample_rate <= 0)
-        return writing_fail(writing, "the sample rate is unknown, as no input is a WAV file");
+        return writing_fail(writing, "the sample rate is unknown, as no input is a WAV file and "
+                                     "the model has no `sample_rate`");
     if (!channels || channels > UINT16_MAX / sizeof(float) ||
         frames * channels > (UINT32_MAX - WRITTEN_HEADER_SIZE) / sizeof(float))
         return writing_fail(writing, "a WAV file can't hold the shape %s; use .npy",

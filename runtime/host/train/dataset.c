@@ -10,12 +10,25 @@
 enum { NO_OFFSET = -1 };
 
 bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
-                     const WeightSources *sources, Error *error) {
+                     const WeightSources *sources, SampleRate *rate, Error *error) {
     EACH (i, inputs) {
         Assignment given = assignment_split(store->arena, inputs.items[i]);
         DataFile data = {.argument = given.name};
         if (!input_file_read(store, given.value, sources, &data.file, error)) return false;
+        EACH (j, data.file.tensors)
+            if (!sample_rate_agree(rate, data.file.tensors.items[j], error)) return false;
         PUSH(store->arena, *files, data);
+    }
+    return true;
+}
+
+bool data_files_report(const DataFiles *files, Error *error) {
+    EACH (i, *files) {
+        const TensorFile *file = &files->items[i].file;
+        if (!files->items[i].is_used)
+            return fail_as(error, FAULT_USAGE, "no argument takes its data from %s", file->path);
+        EACH (j, file->notes)
+            print_note(file->notes.items[j]);
     }
     return true;
 }
@@ -23,7 +36,7 @@ bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
 /* What is known of a column while it is matched. */
 typedef struct Match {
     const ModelTensor *argument;
-    const DataFile *source;
+    DataFile *source;
     const HostTensor *tensor;
     Window *window;
 } Match;
@@ -48,7 +61,7 @@ static int precedence(const DataFile *data) {
 static bool search_files(Match *match, const DataFiles *files, Error *error) {
     const char *name = match->argument->name;
     EACH (i, *files) {
-        const DataFile *data = &files->items[i];
+        DataFile *data = &files->items[i];
         const HostTensor *tensor = offer(data, name);
         if (!tensor && data->argument && string_equal(data->argument, name))
             return fail_as(error, FAULT_INPUT, "%s has no tensor `%s`", data->file.path, name);
@@ -69,6 +82,7 @@ static bool find_source(Match *match, const DataFiles *files, Error *error) {
                 name, match->argument->type_text, name);
         return false;
     }
+    match->source->is_used = true;
     return match->tensor->rank || fail_as(error, FAULT_INPUT, "%s is one number, and has no rows",
                                           tensor_label(error->arena, match->tensor));
 }

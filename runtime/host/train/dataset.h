@@ -4,18 +4,22 @@
 #ifndef SLUICE_RUNTIME_HOST_TRAIN_DATASET_H
 #define SLUICE_RUNTIME_HOST_TRAIN_DATASET_H
 
+#include "runtime/host/sample_rate.h"
 #include "runtime/host/train/batch.h"
 
 typedef struct DataFile {
     const char *argument; /* the one that it was given for, or NULL */
     TensorFile file;
+    bool is_used; /* by some dataset */
 } DataFile;
 
 typedef VECTOR(DataFile) DataFiles;
 
-/* `inputs` are FILE or NAME=FILE. */
+/* `inputs` are FILE or NAME=FILE. All sound must agree with `rate`. */
 bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
-                     const WeightSources *sources, Error *error);
+                     const WeightSources *sources, SampleRate *rate, Error *error);
+/* Once the datasets are made: refuses a file that gave nothing, and prints the others' notes. */
+bool data_files_report(const DataFiles *files, Error *error);
 
 /* Where one column's values come from. */
 typedef struct Window {

@@ -105,20 +105,22 @@ bool feeds_create(Feed *training, Feed *validation, Machine *machine, const Mode
                   const TrainSettings *settings, Error *error) {
     Setup setup = {machine, model, settings, error};
     DataFiles files = {0}, others = {0};
+    SampleRate rate = {.hertz = model->entries->sample_rate};
+    const WeightSources *weights = &settings->weights;
     if (!check_flags(&setup) ||
-        !data_files_read(&files, machine->store, settings->inputs, &settings->weights, error) ||
-        !data_files_read(&others, machine->store, settings->validation_inputs, &settings->weights,
+        !data_files_read(&files, machine->store, settings->inputs, weights, &rate, error) ||
+        !data_files_read(&others, machine->store, settings->validation_inputs, weights, &rate,
                          error) ||
         !create(training, &setup, "gradient", &files))
         return false;
-    EACH (i, files)
-        EACH (j, files.items[i].file.notes)
-            print_note(files.items[i].file.notes.items[j]);
     double fraction = settings->validation_fraction;
-    if (files.count && !others.count && fraction == 0) return count_examples(training, error);
+    if (files.count && !others.count && fraction == 0)
+        return data_files_report(&files, error) && count_examples(training, error);
 
     validation->is_validation = true;
-    if (!create(validation, &setup, "evaluate", others.count ? &others : &files)) return false;
+    if (!create(validation, &setup, "evaluate", others.count ? &others : &files) ||
+        !data_files_report(&files, error) || !data_files_report(&others, error))
+        return false;
     if (fraction > 0) {
         training->dataset.end -= llround(fraction * (double)training->dataset.end);
         validation->dataset.begin = training->dataset.end;
