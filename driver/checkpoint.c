@@ -2,9 +2,14 @@
 
 #include "driver/describe.h"
 
+static bool weights_differ(const void *sources, const char *name, const char *other) {
+    return stored_weights_differ(sources, name, other);
+}
+
 bool take_config(const WeightSources *sources, Config *config, FrontendOptions *frontend,
                  Error *error) {
     if (!config_read(config_find(error->arena, sources), config, error)) return false;
+    frontend->stored = (StoredWeights){weights_differ, sources};
     frontend->config_path = config->path;
     EACH (i, config->settings) {
         MetadataEntry setting = config->settings.items[i];

@@ -5,7 +5,7 @@
 #include "frontend/frontend.h"
 #include "runtime/host/config.h"
 
-/* Reads the sources' config, if they have one, and offers its settings to the front end. */
+/* Reads the sources' config, if they have one, and offers it and the weights to the front end. */
 bool take_config(const WeightSources *sources, Config *config, FrontendOptions *frontend,
                  Error *error);
 /* Afterwards: whether the model honours them all. */

@@ -168,6 +168,27 @@ static ModelSetting *describe_settings(const Module *module) {
     return settings;
 }
 
+/* A parameter that these entries don't read may be stored all the same. */
+static void describe_claims(Model *model, const Module *module, Parameters read) {
+    Arena *arena = module->arena;
+    VECTOR(ModelClaim) claims = {0};
+    EACH (i, module->claims)
+        PUSH(arena, claims,
+             (ModelClaim){module->claims.items[i].pattern, module->claims.items[i].is_claimed});
+    Map is_read = {0};
+    EACH (i, read)
+        map_set_pointer(arena, &is_read, read.items[i], module);
+    for (int i = 0; claims.count && i < module->parameters.count; i++) {
+        const Parameter *parameter = module->parameters.items[i];
+        if (map_get_pointer(&is_read, parameter)) continue;
+        PUSH(arena, claims, (ModelClaim){parameter->name, false});
+        EACH (j, parameter->aliases)
+            PUSH(arena, claims, (ModelClaim){parameter->aliases.items[j], false});
+    }
+    model->claim_count = claims.count;
+    model->claims = claims.items;
+}
+
 void describe_calls(Model *model, const Module *module, Parameters parameters) {
     Arena *arena = module->arena;
     ModelEntry *entries = NEW_ARRAY(arena, ModelEntry, model->entry_count);
@@ -184,8 +205,13 @@ void describe_calls(Model *model, const Module *module, Parameters parameters) {
     ModelParameter *described = NEW_ARRAY(arena, ModelParameter, parameters.count);
     EACH (i, parameters)
         described[i] = describe_parameter(arena, parameters.items[i]);
-    *model = (Model){model->entry_count, parameters.count,       entries,
-                     described,          module->settings.count, describe_settings(module)};
+    *model = (Model){model->entry_count,
+                     parameters.count,
+                     entries,
+                     described,
+                     .setting_count = module->settings.count,
+                     .settings = describe_settings(module)};
+    describe_claims(model, module, parameters);
 }
 
 Parameters parameters_read(const Module *module) {

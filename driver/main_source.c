@@ -138,6 +138,14 @@ static void emit_setting(Text *out, const void *item) {
     text_append(out, "}, ");
 }
 
+static void emit_claim(Text *out, const void *item) {
+    const ModelClaim *claim = item;
+    text_append(out, "\n{");
+    emit_string(out, &claim->pattern);
+    emit_integer(out, claim->is_claimed);
+    text_append(out, "}, ");
+}
+
 static void emit_function(Text *out, bool exists, const char *stem, const char *suffix) {
     if (exists)
         text_format(out, "\n(AnyFunction *)%s%s, ", stem, suffix);
@@ -179,6 +187,8 @@ static void emit_model(Text *out, const char *name, const Model *model) {
     EMIT_LIST(out, ModelParameter, model->parameters, model->parameter_count, emit_parameter);
     emit_integer(out, model->setting_count);
     EMIT_LIST(out, ModelSetting, model->settings, model->setting_count, emit_setting);
+    emit_integer(out, model->claim_count);
+    EMIT_LIST(out, ModelClaim, model->claims, model->claim_count, emit_claim);
     text_append(out, "};\n\n");
 }
 

@@ -64,7 +64,7 @@ static void stream_generator(const Model *model, const ModelEntry *generator, Pa
 static bool prepare_for_text(const Options *options, Product *product, PassOptions *passes,
                              Error *error) {
     Lexicon *lexicon = &product->lexicon;
-    if (!lexicon_find(&options->request.weights, lexicon, error)) return false;
+    if (!lexicon_find(&options->request.weights, product->model, lexicon, error)) return false;
     const ModelEntry *generator = find_generator(product->model, error->arena);
     product->tokenizes = generator || lexicon->tokenizer.text;
     if (!generator) return true;

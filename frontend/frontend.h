@@ -28,6 +28,13 @@ typedef struct Survey {
 typedef bool StreamDeriver(Module *module, Function *whole, const Size *dimension,
                            const Function **forms, Error *error);
 
+/* Lets a model ask what its checkpoint holds. Zeroed, it stands for no checkpoint. */
+typedef struct StoredWeights {
+    /* Whether both tensors are stored, with different values. */
+    bool (*differ)(const void *sources, const char *name, const char *other);
+    const void *sources;
+} StoredWeights;
+
 /* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
 typedef struct FrontendOptions {
     Defines defines;          /* override constants */
@@ -35,6 +42,7 @@ typedef struct FrontendOptions {
     /* A checkpoint's settings, which `defines` override. Module.settings tells which were taken. */
     Defines config;
     const char *config_path; /* NULL if there is no config */
+    StoredWeights stored;
     /* `use` looks beside the importing file, then in these folders, then in `library_path`. */
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */

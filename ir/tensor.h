@@ -308,6 +308,12 @@ typedef struct SettingUse {
     const char *absent; /* what a config without such a setting means */
 } SettingUse;
 
+/* Whether the stored tensors whose names fit a shell pattern must all be parameters. */
+typedef struct WeightClaim {
+    const char *pattern;
+    bool is_claimed;
+} WeightClaim;
+
 typedef struct Module {
     Arena *arena;
     Sizes sizes;
@@ -318,6 +324,7 @@ typedef struct Module {
     Map kernels;        /* once lowered: for an operation, something that stands for its kernel */
     Names source_paths; /* every file that was read to make it */
     VECTOR(SettingUse) settings;
+    VECTOR(WeightClaim) claims; /* the last that fits a name counts */
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
     Block *assumptions;
     int64_t sample_rate; /* the model's constant of that name, or 0 */

@@ -19,9 +19,12 @@ static bool generate(const Options *given, Error *error) {
     if (!get_pass_options(&options, "native", &passes, error)) return false;
     Module *module = load_module(&options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
     if (!module) return false;
-    const ModelEntry *entry = describe_entries(module)->entries;
+    Model *model = describe_entries(module);
+    describe_calls(model, module, (Parameters){0});
+    const ModelEntry *entry = model->entries;
     Generation generation;
-    if (!generation_plan(&generation, entry, &options.generating, &options.request.weights, error))
+    if (!generation_plan(&generation, model, entry, &options.generating, &options.request.weights,
+                         error))
         return false;
     if (!generation.max_tokens) return generation_run(&generation, NULL, entry, error);
 

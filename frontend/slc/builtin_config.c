@@ -1,5 +1,5 @@
-/* What a model takes from a checkpoint's config. Each use is recorded in the module, so that the
- * driver, and later an executable, can refuse a config that asks for anything else. */
+/* What a model takes from a checkpoint. Each use is recorded in the module, so that the
+ * driver, and later an executable, can refuse a checkpoint that asks for anything else. */
 #include "frontend/slc/builtin.h"
 
 #include "support/real.h"
@@ -62,8 +62,59 @@ static const Object *builtin_ignore_config(Elaborator *e, const Builtin *builtin
     return make_none();
 }
 
+static const Object *builtin_config_default(Elaborator *e, const Builtin *builtin,
+                                            const Object *const *arguments) {
+    (void)builtin;
+    check_constant(e, arguments[1], "`absent`");
+    record_use(e, (SettingUse){expect_string(e, arguments[0], "`name`"),
+                               .absent = setting_text(e, arguments[1])});
+    return make_none();
+}
+
+static const Object *builtin_is_overridden(Elaborator *e, const Builtin *builtin,
+                                           const Object *const *arguments) {
+    (void)builtin;
+    const char *name = expect_string(e, arguments[0], "`name`");
+    bool is_overridden = find_define(e->options->defines, name) != NULL;
+    EACH (i, e->settings)
+        is_overridden |= string_equal(e->settings.items[i].name, name);
+    return make_bool(is_overridden);
+}
+
+static void record_claim(Elaborator *e, WeightClaim claim) {
+    EACH (i, e->module->claims) {
+        WeightClaim known = e->module->claims.items[i];
+        if (known.is_claimed == claim.is_claimed && string_equal(known.pattern, claim.pattern))
+            return;
+    }
+    PUSH(e->arena, e->module->claims, claim);
+}
+
+static const Object *builtin_claim_weights(Elaborator *e, const Builtin *builtin,
+                                           const Object *const *arguments) {
+    Objects names = expect_list(e, arguments[0], "`names`");
+    EACH (i, names)
+        record_claim(e,
+                     (WeightClaim){expect_string(e, names.items[i], "a name"), builtin->variant});
+    return make_none();
+}
+
+static const Object *builtin_weights_differ(Elaborator *e, const Builtin *builtin,
+                                            const Object *const *arguments) {
+    (void)builtin;
+    StoredWeights stored = e->options->stored;
+    const char *name = expect_string(e, arguments[0], "`name`"),
+               *other = expect_string(e, arguments[1], "`other`");
+    return make_bool(stored.differ && stored.differ(stored.sources, name, other));
+}
+
 const Builtin config_builtins[] = {
     {"config_value", "name default absent?", builtin_config_value, 0},
+    {"config_default", "name absent", builtin_config_default, 0},
     {"ignore_config", "names", builtin_ignore_config, 0},
+    {"is_overridden", "name", builtin_is_overridden, 0},
+    {"claim_weights", "names", builtin_claim_weights, true},
+    {"ignore_weights", "names", builtin_claim_weights, false},
+    {"weights_differ", "name other", builtin_weights_differ, 0},
     {0},
 };

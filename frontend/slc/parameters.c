@@ -5,12 +5,15 @@
  * `x as "a.b"` replaces the part of the path since the nearest enclosing module or file. */
 #include "frontend/slc/elaborator.h"
 
+#include "support/path.h"
+
 #include <string.h>
 
 typedef struct Namer {
     Elaborator *e;
     Map owners;        /* the parameter that has each name */
     Map already_named; /* by an earlier file, and so left alone by this one */
+    const char *stem;  /* this file's name, without its folder and its suffix */
 } Namer;
 
 const Object *declare_parameter(Elaborator *e, Parameter parameter) {
@@ -53,6 +56,10 @@ static void add_name(Namer *namer, Parameter *parameter, const char *name) {
     Elaborator *e = namer->e;
     const Parameter *owner = map_get_string(&namer->owners, name);
     if (owner == parameter || map_get_pointer(&namer->already_named, parameter)) return;
+    if (owner && map_get_pointer(&namer->already_named, owner)) {
+        add_name(namer, parameter, string_format(e->arena, "%s.%s", namer->stem, name));
+        return;
+    }
     if (owner) bail_out(&e->bailout, parameter->span, "two parameters are named `%s`", name);
     if (!*name) bail_out(&e->bailout, parameter->span, "this parameter's name is empty");
     map_set_string(e->arena, &namer->owners, name, parameter);
@@ -102,6 +109,8 @@ void name_parameters(Elaborator *e) {
     Namer namer = {.e = e};
     Module *module = e->module;
     EACH (i, e->files) {
+        const char *path = e->files.items[i]->source->path;
+        namer.stem = path_without_suffix(e->arena, path_name(path), ".slc");
         name_fields(&namer, e->files.items[i]->scope, "");
         EACH (j, module->parameters)
             if (module->parameters.items[j]->name)

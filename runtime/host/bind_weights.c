@@ -2,8 +2,10 @@
 #include "runtime/host/config.h"
 #include "runtime/host/random.h"
 #include "runtime/host/request.h"
+#include "runtime/host/sample_rate.h"
 #include "runtime/host/tensor_file.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,6 +16,7 @@ typedef struct Binder {
     VECTOR(TensorFile) files;
     Map used;        /* the files' tensors that some parameter claims */
     Strings missing; /* parameters, with their types */
+    SampleRate rate;
     Error *error;
 } Binder;
 
@@ -73,7 +76,9 @@ static bool take(Binder *binder, const TensorFile *file, const HostTensor *found
                        "the weight `%s` has the shape %s in %s, but the model needs %s",
                        found->name, tensor_shape_text(arena, found), file->path,
                        tensor_shape_text(arena, parameter));
-    if (!check_precision(binder, parameter, found->type, file->path)) return false;
+    if (!check_precision(binder, parameter, found->type, file->path) ||
+        !sample_rate_agree(&binder->rate, found, binder->error))
+        return false;
     HostTensor converted;
     size_t size = 0;
     if (!tensor_convert(binder->store, found, parameter->type, &converted, binder->error))
@@ -129,15 +134,22 @@ static bool is_optimizer_state(const TensorFile *file, const HostTensor *tensor)
            !strncmp(tensor->name, OPTIMIZER_PREFIX, strlen(OPTIMIZER_PREFIX));
 }
 
-/* NULL if there are none. */
-static const char *unused_tensors(const Binder *binder) {
+static bool is_claimed(const Model *model, const char *name) {
+    for (int i = model->claim_count - 1; i >= 0; i--)
+        if (!fnmatch(model->claims[i].pattern, name, 0)) return model->claims[i].is_claimed;
+    return false;
+}
+
+/* With a `claimant`, only those that it claims. NULL if there are none. */
+static const char *unused_tensors(const Binder *binder, const Model *claimant) {
     Arena *arena = binder->store->arena;
     Strings names = {0};
     EACH (i, binder->files)
         EACH (j, binder->files.items[i].tensors) {
             const HostTensor *tensor = binder->files.items[i].tensors.items[j];
             if (!map_get_pointer(&binder->used, tensor) &&
-                !is_optimizer_state(&binder->files.items[i], tensor))
+                !is_optimizer_state(&binder->files.items[i], tensor) &&
+                (!claimant || is_claimed(claimant, tensor->name)))
                 PUSH(arena, names, string_format(arena, "`%s`", tensor->name));
         }
     return names.count ? first_few(arena, names) : NULL;
@@ -146,7 +158,7 @@ static const char *unused_tensors(const Binder *binder) {
 /* The unused tensors are named too, since the cause is often a prefix or another spelling. */
 static void report_missing(const Binder *binder) {
     Arena *arena = binder->store->arena;
-    const char *missing = first_few(arena, binder->missing), *unused = unused_tensors(binder);
+    const char *missing = first_few(arena, binder->missing), *unused = unused_tensors(binder, NULL);
     if (!binder->files.count) {
         fail_as(binder->error, FAULT_INPUT,
                 "the model needs weights, from -w FILE or --random-weights: %s", missing);
@@ -160,10 +172,20 @@ static void report_missing(const Binder *binder) {
             unused ? string_format(arena, "; unused there: %s", unused) : "");
 }
 
+static bool check_claims(const Binder *binder, const Model *model) {
+    const char *dropped = unused_tensors(binder, model);
+    return !dropped ||
+           fail_as(binder->error, FAULT_INPUT,
+                   "the checkpoint has weights that the model has no place for, and its results "
+                   "would be wrong without them: %s",
+                   dropped);
+}
+
 const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
                           const char **note, Error *error) {
     Arena *arena = store->arena;
     Binder binder = {.store = store, .error = error};
+    if (model->entry_count) binder.rate.hertz = model->entries->sample_rate;
     Config config;
     if (!config_read(config_find(arena, sources), &config, error) ||
         !config_check(&config, model, error))
@@ -192,7 +214,8 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         report_missing(&binder);
         return NULL;
     }
-    const char *unused = unused_tensors(&binder);
+    if (!check_claims(&binder, model)) return NULL;
+    const char *unused = unused_tensors(&binder, NULL);
     if (note && unused) *note = string_format(arena, "unused weights: %s", unused);
     return tensors;
 }
@@ -234,4 +257,36 @@ HostType *find_stored_types(const Model *model, const WeightSources *sources, Er
         types[i] = stored_type(&binder, &model->parameters[i]);
     store_release(&store);
     return types;
+}
+
+static bool same_values(TensorStore *store, const HostTensor *left, const HostTensor *right,
+                        Error *error) {
+    HostType type = left->type == right->type ? left->type : HOST_F32;
+    HostTensor first, second;
+    size_t size = 0;
+    return same_shape(left, right) && tensor_convert(store, left, type, &first, error) &&
+           tensor_convert(store, right, type, &second, error) && tensor_byte_size(&first, &size) &&
+           (!size || !memcmp(first.data, second.data, size));
+}
+
+/* A fault in a file is left for bind_weights to report. */
+bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other) {
+    Arena arena = {0};
+    Error ignored = {.arena = &arena};
+    TensorStore store = {.arena = &arena};
+    Binder binder = {.store = &store, .error = &ignored};
+    bool differ = false;
+    EACH (i, sources->files) {
+        const char *path = sources->files.items[i];
+        struct stat status;
+        if (stat(path, &status) || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
+            !read_checkpoint(&binder, path))
+            continue;
+        const HostTensor *left = tensor_file_find(&LAST(binder.files), name),
+                         *right = tensor_file_find(&LAST(binder.files), other);
+        differ |= left && right && left != right && !same_values(&store, left, right, &ignored);
+    }
+    store_release(&store);
+    arena_release(&arena);
+    return differ;
 }

@@ -48,7 +48,9 @@ static void flatten(Arena *arena, const char *name, json_t *value, Config *confi
         json_array_foreach(value, index, item) {
             flatten(arena, string_format(arena, "%s.%zu", name, index), item, config);
         }
-    } else if (!json_is_null(value)) {
+    } else if (json_is_null(value)) {
+        PUSH(arena, config->nulls, name);
+    } else {
         PUSH(arena, config->settings, (MetadataEntry){name, scalar_text(arena, value)});
     }
 }

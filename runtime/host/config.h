@@ -4,10 +4,11 @@
 
 #include "runtime/host/request.h"
 
-/* A nested setting has a dotted name, as in `eos_token_id.0`. One that is null is left out. */
+/* A nested setting has a dotted name, as in `eos_token_id.0`. One that is null has no value. */
 typedef struct Config {
     const char *path; /* NULL if there is no config */
     VECTOR(MetadataEntry) settings;
+    Strings nulls;
 } Config;
 
 /* The file of this name in the last of the sources' folders that has one; or NULL. */

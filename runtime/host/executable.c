@@ -110,7 +110,8 @@ static void generate(const Engine *engine, const Model *model, const Settings *s
     const char *note = NULL;
     Generation generation;
     if (!entry ||
-        !generation_plan(&generation, entry, &settings->generating, &request->weights, error) ||
+        !generation_plan(&generation, model, entry, &settings->generating, &request->weights,
+                         error) ||
         !load_weights(engine, model, &request->weights, &note, error))
         return;
     print_note(note);

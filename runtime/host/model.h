@@ -92,12 +92,21 @@ typedef struct ModelSetting {
     const char *absent; /* what a config without such a setting means */
 } ModelSetting;
 
+/* A stored tensor that no parameter takes is an error if the last pattern that it fits claims it.
+ */
+typedef struct ModelClaim {
+    const char *pattern;
+    bool is_claimed;
+} ModelClaim;
+
 typedef struct Model {
     int entry_count, parameter_count;
     const ModelEntry *entries;
     const ModelParameter *parameters; /* those that the entries read, in the order of `prepare` */
     int setting_count;
     const ModelSetting *settings;
+    int claim_count;
+    const ModelClaim *claims;
 } Model;
 
 /* The entry of this name; without a name, `forward` or the only one. NULL after an error. */

@@ -38,7 +38,7 @@ typedef struct Generation {
 } Generation;
 
 /* Finds the mistakes that need no compiled model.  */
-bool generation_plan(Generation *generation, const ModelEntry *entry,
+bool generation_plan(Generation *generation, const Model *model, const ModelEntry *entry,
                      const GenerateSettings *settings, const WeightSources *weights, Error *error);
 /* Prints the tokens as they come. The engine has its weights; it isn't used if no token is wanted.
  */

@@ -1,6 +1,7 @@
 /* The flags of generation, and the form of an entry that can take them. */
 #include "runtime/host/text/generate.h"
 
+#include "runtime/host/encoding.h"
 #include "support/real.h"
 
 #include <float.h>
@@ -112,17 +113,16 @@ static bool read_prompt(const GenerateSettings *settings, Source *prompt, Error 
     *prompt = (Source){.path = string_equal(settings->prompt_file, "-") ? "standard input"
                                                                         : settings->prompt_file};
     prompt->text = file_read_text(error->arena, settings->prompt_file, &prompt->length, error);
-    if (prompt->text) source_skip_byte_order_mark(prompt);
-    return prompt->text != NULL;
+    return prompt->text && source_decode(prompt, error);
 }
 
-bool generation_plan(Generation *generation, const ModelEntry *entry,
+bool generation_plan(Generation *generation, const Model *model, const ModelEntry *entry,
                      const GenerateSettings *settings, const WeightSources *weights, Error *error) {
     *generation = (Generation){settings, .key = weights->seed};
     Source prompt;
     Lexicon lexicon;
     if (generated_dimension(entry, error) < 0 || !read_numbers(generation, entry, error) ||
-        !read_prompt(settings, &prompt, error) || !lexicon_find(weights, &lexicon, error))
+        !read_prompt(settings, &prompt, error) || !lexicon_find(weights, model, &lexicon, error))
         return false;
     if (!settings->never_stops) generation->ends = lexicon.ends;
     generation->tokenizer = lexicon_open(&lexicon, error);

@@ -2,20 +2,35 @@
 #include "runtime/host/text/lexicon.h"
 
 #include "runtime/host/config.h"
+#include "runtime/host/encoding.h"
 #include "support/path.h"
 
 #include <fnmatch.h>
 
 #define TOKENIZER_FILE "tokenizer.json"
+#define END_SETTING "eos_token_id"
 #define PLAIN_BYTES "bytes"
 
-static bool read_ends(const char *path, Tokens *ends, Error *error) {
+/* A config that doesn't mention the setting means what the model says. */
+static void add_default_end(const Model *model, Config *config, Arena *arena) {
+    if (!model || !config->path || strings_contain(config->nulls, END_SETTING)) return;
+    EACH (i, config->settings)
+        if (!fnmatch(END_SETTING "*", config->settings.items[i].key, 0)) return;
+    for (int i = 0; i < model->setting_count; i++) {
+        ModelSetting setting = model->settings[i];
+        if (setting.absent && string_equal(setting.pattern, END_SETTING))
+            PUSH(arena, config->settings, (MetadataEntry){END_SETTING, setting.absent});
+    }
+}
+
+static bool read_ends(const char *path, const Model *model, Tokens *ends, Error *error) {
     Config config;
     if (!config_read(path, &config, error)) return false;
+    add_default_end(model, &config, error->arena);
     EACH (i, config.settings) {
         MetadataEntry setting = config.settings.items[i];
         int64_t token = 0;
-        if (!string_equal(setting.key, "eos_token_id") && fnmatch("eos_token_id.*", setting.key, 0))
+        if (!string_equal(setting.key, END_SETTING) && fnmatch(END_SETTING ".*", setting.key, 0))
             continue;
         if (!parse_integer(setting.value, 0, INT64_MAX, "", &token,
                            &(Error){.arena = error->arena}))
@@ -27,12 +42,13 @@ static bool read_ends(const char *path, Tokens *ends, Error *error) {
 }
 
 /* Leaves `ends` as they are if no config names any. */
-static bool find_ends(const WeightSources *sources, Tokens *ends, Error *error) {
-    const char *paths[] = {find_beside_weights(error->arena, sources, "generation_config.json"),
-                           config_find(error->arena, sources)};
+static bool find_ends(const WeightSources *sources, const Model *model, Tokens *ends,
+                      Error *error) {
+    const char *preferred = find_beside_weights(error->arena, sources, "generation_config.json");
     Tokens found = {0};
-    for (int i = 0; i < COUNT_OF(paths) && !found.count; i++)
-        if (!read_ends(paths[i], &found, error)) return false;
+    if (!read_ends(preferred, NULL, &found, error) ||
+        (!found.count && !read_ends(config_find(error->arena, sources), model, &found, error)))
+        return false;
     if (found.count) *ends = found;
     return true;
 }
@@ -47,16 +63,17 @@ static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *err
     if (inside) source->path = inside;
     source->text = file_read_text(error->arena, source->path, &source->length, error);
     given = string_format(error->arena, "%s.", path_folder(error->arena, source->path));
-    return source->text && find_ends(&beside, &lexicon->ends, error);
+    return source->text && find_ends(&beside, NULL, &lexicon->ends, error);
 }
 
-bool lexicon_find(const WeightSources *sources, Lexicon *lexicon, Error *error) {
+bool lexicon_find(const WeightSources *sources, const Model *model, Lexicon *lexicon,
+                  Error *error) {
     const char *path = sources->tokenizer
                            ? sources->tokenizer
                            : find_beside_weights(error->arena, sources, TOKENIZER_FILE);
     *lexicon = sources->built_in ? *sources->built_in : (Lexicon){0};
     return (!path || read_given_tokenizer(path, lexicon, error)) &&
-           find_ends(sources, &lexicon->ends, error);
+           find_ends(sources, model, &lexicon->ends, error);
 }
 
 const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error) {
@@ -72,13 +89,13 @@ bool input_file_read(TensorStore *store, const char *argument, const WeightSourc
                      TensorFile *file, Error *error) {
     Lexicon lexicon = {0};
     if (!tensor_file_read(store, argument, file, error) ||
-        (file->format == FORMAT_TEXT && !lexicon_find(sources, &lexicon, error)))
+        (file->format == FORMAT_TEXT && !lexicon_find(sources, NULL, &lexicon, error)))
         return false;
     if (!lexicon.tokenizer.text) return true;
     HostTensor *tensor = file->tensors.items[0];
     Source text = {.path = file->path, .length = (size_t)tensor->shape[0]};
     text.text = string_copy(error->arena, tensor->data, text.length);
-    source_skip_byte_order_mark(&text);
+    if (!source_decode(&text, error)) return false;
     const Tokenizer *tokenizer = lexicon_open(&lexicon, error);
     Tokens tokens = {0};
     if (!tokenizer || !tokenizer_encode(tokenizer, &text, &tokens, error)) return false;

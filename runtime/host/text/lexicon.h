@@ -11,8 +11,9 @@ typedef struct Lexicon {
     Tokens ends;      /* the tokens that end a text */
 } Lexicon;
 
-/* From --tokenizer, or a folder of weights, or else the built-in one. */
-bool lexicon_find(const WeightSources *sources, Lexicon *lexicon, Error *error);
+/* From --tokenizer, or a folder of weights, or else the built-in one. The model, which may be
+ * NULL, says which token ends a text if a config doesn't. */
+bool lexicon_find(const WeightSources *sources, const Model *model, Lexicon *lexicon, Error *error);
 /* NULL after an error. */
 const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
 
