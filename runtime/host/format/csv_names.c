@@ -9,7 +9,7 @@ enum { FIRST_YEAR = 1800, LAST_YEAR = 2200, LONGEST_STEP_IN_YEARS = 10 };
 typedef struct Series {
     int count, fractions; /* the numbers, and those of them that are written with a fraction */
     double first, last, step;
-    bool is_sorted, is_even, are_years;
+    bool is_sorted, is_even, is_in_years;
 } Series;
 
 static void extend(Series *series, double value) {
@@ -20,14 +20,14 @@ static void extend(Series *series, double value) {
         series->is_sorted &= step * series->step > 0;
         series->is_even &= series->is_sorted && fabs(step / series->step - 1) < 1e-6;
     }
-    series->are_years &= !series->fractions && value >= FIRST_YEAR && value <= LAST_YEAR;
+    series->is_in_years &= value >= FIRST_YEAR && value <= LAST_YEAR;
     series->last = value;
     series->count++;
 }
 
 /* Takes the numbers that stand under those of `top`. */
 static Series series_of(const Row *row, const Row *top) {
-    Series series = {.is_sorted = true, .is_even = true, .are_years = true};
+    Series series = {.is_sorted = true, .is_even = true, .is_in_years = true};
     for (int column = 0; column < top->width; column++) {
         Cell cell = row_cell(row, column);
         Decimal number;
@@ -47,7 +47,7 @@ typedef struct Contrast {
     Series top;
     bool has_text;            /* it has a cell that isn't a number */
     bool has_corner;          /* its first cell is empty, or a word above numbers or dates */
-    bool is_only_years;       /* no other row holds just years */
+    bool is_only_years;       /* it holds years, and no other row stays in their range */
     bool is_only_even;        /* no other row goes in even steps */
     bool is_only_whole;       /* every other row has a fraction */
     bool all_others_are_real; /* they have a fraction in every number */
@@ -60,14 +60,14 @@ static Contrast contrast_of(const Row *rows, int count, const CsvLayout *layout)
                          .has_text = top.count < rows->width,
                          .has_corner = !row_cell(rows, 0).length ||
                                        (corner == CELL_WORD && layout->kinds[0] <= CELL_DATE),
-                         .is_only_years = top.are_years && top.is_sorted,
+                         .is_only_years = top.is_in_years && !top.fractions && top.is_sorted,
                          .is_only_even = top.is_even && top.count > 2,
                          .is_only_whole = !top.fractions,
                          .all_others_are_real = !top.fractions};
     for (int i = 1; i < count; i++) {
         Series other = series_of(&rows[i], rows);
         if (rows[i].is_comment || !other.count) continue;
-        contrast.is_only_years &= !other.are_years;
+        contrast.is_only_years &= !other.is_in_years;
         contrast.is_only_even &= !other.is_even;
         contrast.is_only_whole &= other.fractions > 0;
         contrast.all_others_are_real &= other.fractions == other.count;

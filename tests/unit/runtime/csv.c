@@ -112,6 +112,7 @@ static void a_declared_delimiter_settles_the_doubt(void **state) {
 static void numbers_that_are_data_stay_data(void **state) {
     static const char *const CASES[][2] = {
         {"2020,2021\n2022,2023\n", "[2, 2] 2020 2021 2022 2023"},
+        {"2000\n1999.5\n", "[2, 1] 2000 1999.5"},
         {"2020,5\n2021,6.5\n", "[2, 2] 2020 5 2021 6.5"},
         {"a,b\n2020,2021\n0.5,1.5\n", "[2, 2] 2020 2021 0.5 1.5"},
         {"1,2,3\n4.5,5.5,7\n", "[2, 3] 1 2 3 4.5 5.5 7"},
