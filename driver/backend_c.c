@@ -2,12 +2,24 @@
 #include "codegen/c.h"
 #include "driver/backend.h"
 #include "driver/backend_split.h"
+#include "driver/product.h"
 #include "driver/toolchain.h"
 
 #include <dlfcn.h>
 
 #define SOURCE_NAME "model.c"
 #define HEADER_NAME "model.h"
+
+static bool write_weights(const Interface *interface, const void *weights, const char *folder,
+                          Error *error) {
+    const char *path = string_format(error->arena, "%s/" SOURCE_NAME WEIGHTS_FILE_SUFFIX, folder);
+    Error cause = {.arena = error->arena};
+    Outputs outputs = {.arena = error->arena};
+    bool ok = stage_weights(&outputs, path, interface, weights, &cause) &&
+              outputs_commit(&outputs, &cause);
+    outputs_discard(&outputs);
+    return ok || fail_as(error, FAULT_INTERNAL, "%s", cause.message);
+}
 
 /* Gives the source's path, or NULL. Weights stay out of the text wherever the target allows. */
 static const char *write_sources(const LoopModule *loops, const void *weights, const char *folder,
@@ -16,9 +28,7 @@ static const char *write_sources(const LoopModule *loops, const void *weights, c
     Text header = {.arena = error->arena}, source = {.arena = error->arena};
     emit_header(&header, loops->interface, weights != NULL);
     emit_c(&source, loops, HEADER_NAME, (EmbeddedWeights){weights, is_separate});
-    if (is_separate && !scratch_write(folder, SOURCE_NAME WEIGHTS_FILE_SUFFIX, weights,
-                                      (size_t)loops->interface->packed_size, error))
-        return NULL;
+    if (is_separate && !write_weights(loops->interface, weights, folder, error)) return NULL;
     if (!scratch_write(folder, HEADER_NAME, header.data, header.length, error)) return NULL;
     return scratch_write(folder, SOURCE_NAME, source.data, source.length, error);
 }

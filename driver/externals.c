@@ -2,6 +2,7 @@
 #include "driver/externals.h"
 
 #include "driver/toolchain.h"
+#include "support/overwrite.h"
 #include "support/path.h"
 
 #include <dlfcn.h>
@@ -49,6 +50,25 @@ static bool check_items(Links links, Error *error) {
             return fail_as(error, FAULT_INPUT, "can't read %s: %s", item, strerror(errno));
     }
     return true;
+}
+
+static void note_libraries(Links links, const char *name, Arena *job) {
+    static const char *const extensions[] = {"a", "so", "dylib"};
+    EACH (i, links.items) {
+        const char *item = links.items.items[i];
+        for (int j = 0; is_flag(item) && item[1] == 'L' && j < COUNT_OF(extensions); j++)
+            note_file_read(job, string_format(job, "%s/lib%s.%s", item + 2, name, extensions[j]));
+    }
+}
+
+void links_note_read(Links links, Arena *job) {
+    EACH (i, links.items) {
+        const char *item = links.items.items[i];
+        if (!is_flag(item))
+            note_file_read(job, item);
+        else if (item[1] == 'l')
+            note_libraries(links, item + 2, job);
+    }
 }
 
 static void append_compiler_flags(Arena *arena, Strings *command, Links links) {

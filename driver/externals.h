@@ -30,6 +30,9 @@ typedef struct Externals {
 bool externals_load(Externals *externals, const Module *module, Links links, Error *error);
 void externals_release(Externals *externals, Arena *arena);
 
+/* Keeps the job from writing over the files that the toolchain will read for it. */
+void links_note_read(Links links, Arena *job);
+
 /* Adds the items to a command that links. */
 bool links_append(Strings *command, Links links, Error *error);
 /* Adds the items to a command that archives, compiling any source into the folder. */

@@ -130,6 +130,9 @@ Module *load_module(const Options *options, unsigned flags, Error *error) {
     if (flags & LOAD_ONE_ENTRY && !keep_default_entry(module, error)) return NULL;
     EACH (i, options->data_paths)
         PUSH(error->arena, module->source_paths, options->data_paths.items[i]);
+    EACH (i, module->source_paths) /* libclang reads the headers of C by itself */
+        note_file_read(error->arena, module->source_paths.items[i]);
+    links_note_read(links_of(options), error->arena);
     if (options->derives_vjp &&
         !differentiate_entries(module, &options->request, flags & LOAD_BESIDE_VJP, error))
         return NULL;

@@ -63,8 +63,8 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return FAULT_USAGE;
     }
-    begin_command();
     Arena arena = {0};
+    begin_command(&arena);
     Error error = {.arena = &arena};
     dispatch(argv[0], argv[1], (Strings){(const char **)argv + 2, argc - 2, 0}, &error);
     int status = finish_command("sluice", &error);

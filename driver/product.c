@@ -111,6 +111,15 @@ bool stage_bytes(Outputs *outputs, const char *path, const void *bytes, size_t s
     return file != NULL;
 }
 
+bool stage_weights(Outputs *outputs, const char *path, const Interface *interface,
+                   const void *weights, Error *error) {
+    FILE *file = outputs_open(outputs, path, error);
+    if (!file) return false;
+    fwrite(weights, 1, (size_t)interface->packed_size, file);
+    fputs(WEIGHTS_FILE_MARK, file);
+    return true;
+}
+
 bool stage_header(Outputs *outputs, const char *path, const Product *product, Error *error) {
     Text header = {.arena = error->arena};
     emit_header(&header, product->loops->interface, product->weights != NULL);

@@ -24,6 +24,9 @@ bool make_product(const Options *options, ProductKind kind, const char *prefix, 
                   Product *product, Error *error);
 
 bool stage_bytes(Outputs *outputs, const char *path, const void *bytes, size_t size, Error *error);
+/* The file of packed weights that a source includes. */
+bool stage_weights(Outputs *outputs, const char *path, const Interface *interface,
+                   const void *weights, Error *error);
 bool stage_header(Outputs *outputs, const char *path, const Product *product, Error *error);
 
 #endif

@@ -9,6 +9,9 @@ typedef struct Arena {
     struct ArenaChunk *chunks;
     char *next;
     size_t left, total;
+    /* The files that the arena's job has read, which it must not write over (support/overwrite.h).
+     */
+    const struct FileRead *files_read;
 } Arena;
 
 /* Zeroed memory. The compiler's own structures are small, so running out ends the process; tensor

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_READ_SIZE = 1 << 16, TEMPORARY_NAME_ATTEMPTS = 1000, LINKS_FOLLOWED = 40 };
+enum { FIRST_READ_SIZE = 1 << 16, TEMPORARY_NAME_ATTEMPTS = 1000 };
 
 static bool is_standard_stream(const char *path) {
     return string_equal(path, "-");
@@ -63,13 +63,14 @@ bool file_load(const char *path, FileContents *contents, Error *error) {
     bool is_standard = is_standard_stream(path);
     int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     int cause = descriptor < 0 ? errno : 0;
+    const char *name = is_standard ? "standard input" : path;
     if (descriptor >= 0) {
+        note_descriptor_read(error->arena, descriptor, name);
         if (!map_whole(descriptor, contents)) cause = read_to_end(descriptor, contents);
         if (!is_standard) close(descriptor);
     }
     if (contents->bytes) return true;
-    fail_as(error, FAULT_INPUT, "can't read %s: %s", is_standard ? "standard input" : path,
-            strerror(cause));
+    fail_as(error, FAULT_INPUT, "can't read %s: %s", name, strerror(cause));
     return false;
 }
 
@@ -96,30 +97,13 @@ typedef struct Output {
     const char *path;      /* as the user gave it */
     const char *target;    /* with links followed */
     const char *temporary; /* NULL when the target is written directly */
-    FILE *stream;          /* NULL when another program writes the file */
+    FILE *stream;          /* NULL once it is closed */
 } Output;
 
 static bool fail_to_write(const char *path, int cause, Error *error) {
     return fail_as(error, FAULT_INPUT, "can't write %s: %s",
                    is_standard_stream(path) ? "standard output" : path,
                    strerror(cause ? cause : EIO));
-}
-
-/* Unlike realpath, this reaches a file that doesn't exist yet. */
-static const char *follow_links(Arena *arena, const char *path) {
-    char link[4096];
-    for (int i = 0; i < LINKS_FOLLOWED; i++) {
-        ssize_t length = readlink(path, link, sizeof link);
-        if (length <= 0) break;
-        const char *folder = link[0] == '/' ? "" : path_folder(arena, path);
-        path = string_format(arena, "%s%.*s", folder, (int)length, link);
-    }
-    return path;
-}
-
-/* /dev/stdout is a regular file under `>`, but replacing it would lose what else goes there. */
-static bool is_standard_output(const char *path) {
-    return is_standard_stream(path) || string_equal(path, "/dev/stdout");
 }
 
 /* mkstemp would ignore the umask. Returns a descriptor, or -1 with errno set. */
@@ -141,7 +125,7 @@ static int open_output(Arena *arena, Output *output) {
     if (!exists && errno != ENOENT) return -1;
     if (exists && !S_ISREG(status.st_mode)) return open(output->path, O_WRONLY | O_CLOEXEC);
     if (exists && access(output->path, W_OK) != 0 && errno == EACCES) return -1;
-    output->target = follow_links(arena, output->path);
+    output->target = path_follow_links(arena, output->path);
     int descriptor = create_temporary(arena, output);
     if (descriptor >= 0 && exists) fchmod(descriptor, status.st_mode & 0777);
     return descriptor;
@@ -154,36 +138,16 @@ static Output *add_output(Outputs *outputs, const char *path) {
     return output;
 }
 
-/* Of two files renamed to one name, the first would be lost without a word. */
-static bool check_written_once(const Outputs *outputs, const Output *last, Error *error) {
-    for (int i = 0; last->temporary && i < outputs->files.count - 1; i++)
-        if (string_equal(outputs->files.items[i]->target, last->target))
-            return fail_as(error, FAULT_USAGE, "%s is named as an output twice", last->path);
-    return true;
-}
-
 FILE *outputs_open(Outputs *outputs, const char *path, Error *error) {
+    if (!claim_output(&outputs->claims, path, error)) return NULL;
     Output *output = add_output(outputs, path);
-    if (is_standard_output(path)) return output->stream = stdout;
+    if (path_is_standard_output(path)) return output->stream = stdout;
     int descriptor = open_output(outputs->arena, output);
     if (descriptor >= 0) output->stream = fdopen(descriptor, "wb");
-    if (output->stream) return check_written_once(outputs, output, error) ? output->stream : NULL;
+    if (output->stream) return output->stream;
     fail_to_write(path, errno, error);
     if (descriptor >= 0) close(descriptor);
     return NULL;
-}
-
-const char *outputs_reserve(Outputs *outputs, const char *path, Error *error) {
-    Output *output = add_output(outputs, path);
-    if (is_standard_output(path)) return "/dev/stdout";
-    int descriptor = open_output(outputs->arena, output);
-    if (descriptor < 0) {
-        fail_to_write(path, errno, error);
-        return NULL;
-    }
-    close(descriptor);
-    if (!check_written_once(outputs, output, error)) return NULL;
-    return output->temporary ? output->temporary : output->path;
 }
 
 /* After an earlier failed write, errno still holds its cause or the flush fails the same way. */
@@ -224,7 +188,7 @@ void outputs_discard(Outputs *outputs) {
         if (output->stream && output->stream != stdout) fclose(output->stream);
         if (output->temporary) unlink(output->temporary);
     }
-    outputs->files.count = 0;
+    outputs->files.count = outputs->claims.count = 0;
 }
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error) {

@@ -1,9 +1,11 @@
 /* Reading files whole, and writing them so that a failure leaves what was there. The path "-" is
- * standard input or output. Errors name the file. */
+ * standard input or output. Errors name the file. An output is refused if support/overwrite.h
+ * forbids it. */
 #ifndef SLUICE_SUPPORT_FILE_H
 #define SLUICE_SUPPORT_FILE_H
 
 #include "support/diagnostic.h"
+#include "support/overwrite.h"
 #include "support/vector.h"
 
 #include <stdio.h>
@@ -27,13 +29,12 @@ const char *file_read_text(Arena *arena, const char *path, size_t *length, Error
 typedef struct Outputs {
     Arena *arena;
     VECTOR(struct Output *) files;
+    Claims claims;
     bool is_durable; /* waits for the disk, so that even a power cut leaves the old or the new */
 } Outputs;
 
 /* A stream that `outputs` owns, or NULL. The commit finds failed writes: they need no checks. */
 FILE *outputs_open(Outputs *outputs, const char *path, Error *error);
-/* The path, or NULL, at which another program, such as a linker, should write the file. */
-const char *outputs_reserve(Outputs *outputs, const char *path, Error *error);
 /* Renames the files if every one was written in full, and otherwise removes them all. */
 bool outputs_commit(Outputs *outputs, Error *error);
 /* Does nothing after a commit. */

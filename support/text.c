@@ -82,6 +82,17 @@ bool string_ends_with(const char *string, const char *suffix) {
     return length >= suffix_length && strcmp(string + length - suffix_length, suffix) == 0;
 }
 
+bool bytes_start_with(const void *bytes, size_t size, const char *text) {
+    return size >= strlen(text) && !memcmp(bytes, text, strlen(text));
+}
+
+bool bytes_contain(const void *bytes, size_t size, const char *text) {
+    const char *next = bytes, *end = next + size;
+    for (; (next = memchr(next, *text, (size_t)(end - next))); next++)
+        if (bytes_start_with(next, (size_t)(end - next), text)) return true;
+    return false;
+}
+
 int strings_find(Strings strings, const char *string) {
     EACH (i, strings)
         if (string_equal(strings.items[i], string)) return i;

@@ -29,6 +29,9 @@ const char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 const char *string_copy(Arena *arena, const char *bytes, size_t length);
 bool string_equal(const char *left, const char *right);
 bool string_ends_with(const char *string, const char *suffix);
+/* The same kinds of question, for bytes that aren't terminated. */
+bool bytes_start_with(const void *bytes, size_t size, const char *text);
+bool bytes_contain(const void *bytes, size_t size, const char *text);
 
 static inline bool is_digit(char byte) {
     return byte >= '0' && byte <= '9';

@@ -10,6 +10,24 @@ function(_sluice_add_flag flag)
   set(flags "${flags}" PARENT_SCOPE)
 endfunction()
 
+# Sets the variable `result` to an absolute spelling of the path that CMake's lists and every build
+# tool can hold. A folder whose name they can't is reached through a link in `links`.
+function(_sluice_plain_path result path links)
+  cmake_path(ABSOLUTE_PATH path NORMALIZE)
+  if(path MATCHES "[][\n\r\t;:|=\\\"'`*?<>^&#$]" AND NOT CMAKE_HOST_WIN32)
+    set(name "")
+    if(NOT IS_DIRECTORY "${path}")
+      cmake_path(GET path FILENAME name)
+      cmake_path(GET path PARENT_PATH path)
+    endif()
+    string(MD5 link "${path}")
+    file(MAKE_DIRECTORY "${links}")
+    file(CREATE_LINK "${path}" "${links}/${link}" SYMBOLIC)
+    set(path "${links}/${link}/${name}")
+  endif()
+  set(${result} "${path}" PARENT_SCOPE)
+endfunction()
+
 function(sluice_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;PREFIX;STREAM;TARGET;BACKEND"
     "WEIGHTS;ENTRIES;DEFINES;DIMS;INCLUDE_DIRS;OPTIONS")
@@ -58,15 +76,15 @@ function(sluice_add_model target)
 
   # Relative paths are from the caller's source folder. The files that are named here are listed as
   # dependencies too, so that another rule may make them.
-  get_filename_component(model "${arg_MODEL}" ABSOLUTE)
+  _sluice_plain_path(model "${arg_MODEL}" "${folder}")
   set(inputs "${model}")
   foreach(path IN LISTS arg_INCLUDE_DIRS)
-    get_filename_component(path "${path}" ABSOLUTE)
+    _sluice_plain_path(path "${path}" "${folder}")
     list(APPEND flags --include "${path}")
   endforeach()
   foreach(weights IN LISTS arg_WEIGHTS)
     string(REGEX MATCH "^([^=/]+=)?(.*)$" weights "${weights}")
-    get_filename_component(path "${CMAKE_MATCH_2}" ABSOLUTE)
+    _sluice_plain_path(path "${CMAKE_MATCH_2}" "${folder}")
     list(APPEND flags --weights "${CMAKE_MATCH_1}${path}")
     if(NOT IS_DIRECTORY "${path}")
       list(APPEND inputs "${path}")
@@ -81,6 +99,7 @@ function(sluice_add_model target)
       "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/compiler_depend.internal")
   endif()
 
+  cmake_path(GET model FILENAME name)
   set(sluice "$<TARGET_FILE:Sluice::sluice>")
   add_custom_command(OUTPUT "${code}" "${stem}.h"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
@@ -89,7 +108,7 @@ function(sluice_add_model target)
     DEPENDS "${sluice}" ${inputs}
     DEPFILE "${stem}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-    COMMENT "Compiling the model ${arg_MODEL}"
+    COMMENT "Compiling the model ${name}"
     VERBATIM)
 
   add_library(${target} STATIC "${code}" "${stem}.h")

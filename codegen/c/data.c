@@ -122,9 +122,10 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
 }
 
 /* The symbol is hidden rather than local: link-time optimisation may move its one user to another
- * object file. */
-static void print_included_weights(Text *out, const Unit *unit, const char *name) {
-    int64_t size = unit->interface->packed_size;
+ * object file. The source's path may hold quotes or backslashes, so the preprocessor quotes it for
+ * the assembler, whose .irp then adds the suffix. */
+static void print_included_weights(Text *out, Unit *unit, const char *name) {
+    int64_t size = unit->interface->packed_size + (int64_t)strlen(WEIGHTS_FILE_MARK);
     text_format(out,
                 "\n/* The weights are in a file beside this one. */\n"
                 "__asm__(\n"
@@ -135,7 +136,9 @@ static void print_included_weights(Text *out, const Unit *unit, const char *name
                 "#endif\n"
                 "    \".balign %d\\n\"\n"
                 "    \"%s:\\n\"\n"
-                "    \".incbin \\\"\" __FILE__ \"" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+                "    \".irp source, \" %s(__FILE__) \"\\n\"\n"
+                "    \".incbin \\\"\\\\source\\\\()" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+                "    \".endr\\n\"\n"
                 "#if !defined(__clang__) /* its assembler can't tell the size yet */\n"
                 "    \".if . - %s - %" PRId64 "\\n\"\n"
                 "    \".error \\\"the weights file has the wrong size for this model\\\"\\n\"\n"
@@ -144,7 +147,8 @@ static void print_included_weights(Text *out, const Unit *unit, const char *name
                 "    \".popsection\");\n"
                 "extern const unsigned char %s[] __asm__(\"%s\")\n"
                 "    __attribute__((visibility(\"hidden\")));\n",
-                name, name, name, BUFFER_ALIGNMENT, name, name, size, name, name);
+                name, name, name, BUFFER_ALIGNMENT, name, unit_helper(unit, "quote_expanded"), name,
+                size, name, name);
 }
 
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights) {

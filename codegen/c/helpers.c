@@ -17,6 +17,8 @@
 #define MACRO(operation_, types_, parameters_, ...)                                                \
     { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
 #define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
+#define ASSEMBLY(operation, comment, signature, statements)                                        \
+    DEFINITION(operation, "", comment signature ";", .assembly = signature " {\n" statements "}")
 #define WHERE(condition_, alternative_) .condition = condition_, .alternative = alternative_
 
 // clang-format off
@@ -40,6 +42,8 @@ static const Helper strict[] = {
 
 /* With the vector extensions of GCC and Clang. */
 static const Helper extended[] = {
+    MACRO("quote", "", "(x)", "#x"),
+    MACRO("quote_expanded", "", "(x)", "$quote(x)"),
     /* Without no_builtin, Clang turns loops into calls of memset and memcpy. */
     MACRO("exported", "", "", "", WHERE(CLANG, "__attribute__((no_builtin))")),
     MACRO("kernel", "", "", "__attribute__((noipa))",
@@ -134,19 +138,17 @@ static const Helper x86[] = {
     MACRO("supports_avx512", "", "()",
         "\\\n    (__builtin_cpu_supports(\"avx512f\") && __builtin_cpu_supports(\"avx512dq\") && \\\n"
         "     __builtin_cpu_supports(\"avx512bw\") && __builtin_cpu_supports(\"avx512vl\"))"),
-    DEFINITION("enter_flush", "",
-        "/* Rounds to nearest, masks traps and may flush denormals. Returns the caller's MXCSR. */\n"
-        "static inline int64_t $$(int flushes) {\n"
+    ASSEMBLY("enter_flush",
+        "/* Rounds to nearest, masks traps and may flush denormals. Returns the caller's MXCSR. */\n",
+        "static inline int64_t $$(int flushes)",
         "    uint32_t saved, mode = flushes ? 0x9fc0 : 0x1f80;\n"
         "    __asm__ volatile(\"stmxcsr %0\" : \"=m\"(saved) : : \"memory\");\n"
         "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"
-        "    return saved;\n"
-        "}"),
-    DEFINITION("leave_flush", "",
-        "static inline void $$(int64_t saved) {\n"
+        "    return saved;\n"),
+    ASSEMBLY("leave_flush", "",
+        "static inline void $$(int64_t saved)",
         "    uint32_t mode = (uint32_t)saved;\n"
-        "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"
-        "}"),
+        "    __asm__ volatile(\"ldmxcsr %0\" : : \"m\"(mode) : \"memory\");\n"),
 
     X86_EXTREME("min"),
     X86_EXTREME("max"),
@@ -223,19 +225,17 @@ static const Helper x86[] = {
     {0}};
 
 static const Helper neon[] = {
-    DEFINITION("enter_flush", "",
-        "/* Rounds to nearest, masks traps and may flush denormals. Returns FPSR and FPCR. */\n"
-        "static inline int64_t $$(int flushes) {\n"
+    ASSEMBLY("enter_flush",
+        "/* Rounds to nearest, masks traps and may flush denormals. Returns FPSR and FPCR. */\n",
+        "static inline int64_t $$(int flushes)",
         "    uint64_t control, status, mode = flushes ? 1 << 24 : 0;\n"
         "    __asm__ volatile(\"mrs %0, fpcr\\n\\tmrs %1, fpsr\" : \"=r\"(control), \"=r\"(status));\n"
         "    __asm__ volatile(\"msr fpcr, %0\" : : \"r\"(mode) : \"memory\");\n"
-        "    return (int64_t)(status << 32 | (uint32_t)control);\n"
-        "}"),
-    DEFINITION("leave_flush", "",
-        "static inline void $$(int64_t saved) {\n"
+        "    return (int64_t)(status << 32 | (uint32_t)control);\n"),
+    ASSEMBLY("leave_flush", "",
+        "static inline void $$(int64_t saved)",
         "    uint64_t control = (uint32_t)saved, status = (uint64_t)saved >> 32;\n"
-        "    __asm__ volatile(\"msr fpcr, %0\\n\\tmsr fpsr, %1\" : : \"r\"(control), \"r\"(status) : \"memory\");\n"
-        "}"),
+        "    __asm__ volatile(\"msr fpcr, %0\\n\\tmsr fpsr, %1\" : : \"r\"(control), \"r\"(status) : \"memory\");\n"),
     MACRO("fma", "f32x4", "(a, b, c)", "(($f32x4)vfmaq_f32(c, a, b))"),
     MACRO("sqrt", "f32x4", "(x)", "(($f32x4)vsqrtq_f32(x))"),
     MACRO("select", "f32x4", "(c, a, b)", "(($f32x4)vbslq_f32((uint32x4_t)(c), a, b))"),

@@ -13,6 +13,8 @@ typedef struct Helper {
     const char *parameters; /* of a macro; NULL if `body` is a whole definition */
     const char *body;
     const char *condition, *alternative; /* for the preprocessor, and the body where it holds */
+    /* A function with inline assembly is only declared by its body, and defined by this. */
+    const char *assembly;
 } Helper;
 
 /* The helper for a platform whose widest instruction set is given. */

@@ -14,6 +14,7 @@ typedef struct Unit {
     Map taken;             /* every name at file scope */
     Map helper_names;      /* of the helpers that are in `helpers` */
     Text helpers;          /* the definitions that the code has needed so far */
+    Text assembly;         /* the definitions of those that hold inline assembly */
     Map tasks;             /* functions whose address is taken */
     bool needs_math_header;
 } Unit;
@@ -28,6 +29,7 @@ const char *unit_claim_name(Unit *unit, const char *stem);
 const char *unit_helper(Unit *unit, const char *name);
 /* The checks, pragmas and includes that open the file, then the helpers that were used. */
 void print_prelude(Text *out, const Unit *unit, const char *header_name);
+void print_assembly_helpers(Text *out, const Unit *unit);
 void print_parameter_table(Text *out, Unit *unit);
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights);
 void print_function(Text *out, Unit *unit, const LoopFunction *function);

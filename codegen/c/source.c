@@ -44,8 +44,12 @@ static void reserve_names(Unit *unit) {
 
 void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights) {
     Arena arena = {0};
-    Unit unit = {&arena, module, module->interface, module->platform.targets[0]->instruction_set,
-                 .helpers = {.arena = &arena}};
+    Unit unit = {&arena,
+                 module,
+                 module->interface,
+                 module->platform.targets[0]->instruction_set,
+                 .helpers = {.arena = &arena},
+                 .assembly = {.arena = &arena}};
     reserve_names(&unit);
     Map needed = find_needed_functions(&unit);
 
@@ -63,5 +67,6 @@ void emit_c(Text *out, const LoopModule *module, const char *header_name, Embedd
 
     print_prelude(out, &unit, header_name);
     text_append_bytes(out, rest.data, rest.length);
+    print_assembly_helpers(out, &unit);
     arena_release(&arena);
 }

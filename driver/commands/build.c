@@ -4,6 +4,7 @@
 #include "driver/home.h"
 #include "driver/main_source.h"
 #include "driver/native_pack.h"
+#include "driver/own_files.h"
 #include "driver/toolchain.h"
 #include "runtime/host/appended.h"
 #include "support/path.h"
@@ -59,8 +60,10 @@ static bool link_executable(const Build *build) {
     if (uses_mpi)
         PUSH(arena, command, string_format(arena, "%s/runtime/host/train/mpi.c", headers));
     if (!links_append(&command, links_of(build->options), build->error)) return false;
-    for (int i = 0; i < COUNT_OF(archives); i++)
+    for (int i = 0; i < COUNT_OF(archives); i++) {
         PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
+        note_file_read(arena, LAST(command));
+    }
     APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm", "-ldl");
     return run_tool(command, build->error);
 }
@@ -138,6 +141,13 @@ static bool check_architecture(const Platform *platform, Error *error) {
                    platform->name);
 }
 
+/* An executable has no header. */
+static bool check_files(const char *output, const char *header, Error *error) {
+    Claims claims = {0};
+    return claim_output(&claims, output, error) &&
+           (!header || claim_unnamed_output(&claims, header, is_emitted_c, error));
+}
+
 static bool build_in_folder(Build *build, const Backend *backend, TensorStore *store,
                             Outputs *outputs) {
     const Options *options = build->options;
@@ -152,7 +162,11 @@ static bool build_in_folder(Build *build, const Backend *backend, TensorStore *s
                       product, error))
         return false;
     if (!is_library && !check_architecture(&product->loops->platform, error)) return false;
-    if (!check_externals(build)) return false;
+    const char *header = is_library
+                             ? string_format(error->arena, "%s%s.h",
+                                             path_folder(error->arena, options->output), name)
+                             : NULL;
+    if (!check_files(options->output, header, error) || !check_externals(build)) return false;
     build->result = string_format(error->arena, "%s/" RESULT_NAME, build->folder);
     build->object = backend->compile(product->loops, product->weights, build->folder, error);
     if (!build->object) return false;
@@ -162,8 +176,6 @@ static bool build_in_folder(Build *build, const Backend *backend, TensorStore *s
         if (!build->appended) return false;
     }
     if (!is_library) return link_executable(build) && stage_result(build, outputs);
-    const char *header =
-        string_format(error->arena, "%s%s.h", path_folder(error->arena, options->output), name);
     return link_library(build) && stage_result(build, outputs) &&
            stage_header(outputs, header, product, error);
 }

@@ -2,6 +2,7 @@
 #include "codegen/c.h"
 #include "codegen/llvm.h"
 #include "driver/depfile.h"
+#include "driver/own_files.h"
 #include "driver/product.h"
 #include "support/path.h"
 
@@ -19,37 +20,79 @@ static const Form forms[] = {
 /* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
 enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
 
-static bool stage_c(Outputs *outputs, const char *path, const char *header, const Product *product,
-                    bool inlines, Error *error) {
-    Arena *arena = error->arena;
-    size_t size = product->weights ? (size_t)product->loops->interface->packed_size : 0;
-    bool is_generic = product->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
-    if (is_generic && size > GENERIC_SPELLED_LIMIT)
+/* The paths of the outputs. */
+typedef struct Files {
+    const char *code, *header;
+    const char *weights; /* NULL unless they have a file of their own */
+} Files;
+
+static bool is_generic(const Product *product) {
+    return product->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
+}
+
+static size_t embedded_size(const Product *product) {
+    return product->weights ? (size_t)product->loops->interface->packed_size : 0;
+}
+
+static Files name_files(const Options *options, const Form *form, const char *stem,
+                        const Product *product, Arena *arena) {
+    Files files = {string_format(arena, "%s%s", stem, form->suffix),
+                   string_format(arena, "%s.h", stem), NULL};
+    if (!form->through_llvm && !is_generic(product) && !options->inlines_weights &&
+        embedded_size(product) > SPELLED_LIMIT)
+        files.weights = string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, files.code);
+    return files;
+}
+
+/* -o names the code only if it has the extension too. */
+static bool check_files(const Options *options, const Form *form, Files files, Error *error) {
+    Claims claims = {0};
+    Recogniser *recognise = form->through_llvm ? is_emitted_code : is_emitted_c;
+    return (string_equal(options->output, files.code)
+                ? claim_output(&claims, files.code, error)
+                : claim_unnamed_output(&claims, files.code, recognise, error)) &&
+           claim_unnamed_output(&claims, files.header, is_emitted_c, error) &&
+           (!files.weights ||
+            claim_unnamed_output(&claims, files.weights, is_emitted_weights, error)) &&
+           (!options->depfile || claim_output(&claims, options->depfile, error));
+}
+
+static bool stage_c(Outputs *outputs, Files files, const Product *product, Error *error) {
+    if (is_generic(product) && embedded_size(product) > GENERIC_SPELLED_LIMIT)
         return fail_as(
             error, FAULT_INPUT,
             "--target generic embeds at most %d MiB of weights, and these take %zu bytes; "
             "emit without them, and pass them to the prepare function",
-            GENERIC_SPELLED_LIMIT >> 20, size);
-    EmbeddedWeights weights = {product->weights, !is_generic && !inlines && size > SPELLED_LIMIT};
-    Text source = {.arena = arena};
-    emit_c(&source, product->loops, path_name(header), weights);
-    return stage_bytes(outputs, path, source.data, source.length, error) &&
-           (!weights.in_separate_file ||
-            stage_bytes(outputs, string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, path),
-                        weights.bytes, size, error));
+            GENERIC_SPELLED_LIMIT >> 20, embedded_size(product));
+    EmbeddedWeights weights = {product->weights, files.weights != NULL};
+    Text source = {.arena = error->arena};
+    emit_c(&source, product->loops, path_name(files.header), weights);
+    return stage_bytes(outputs, files.code, source.data, source.length, error) &&
+           (!files.weights ||
+            stage_weights(outputs, files.weights, product->loops->interface, weights.bytes, error));
 }
 
-static bool stage_files(Outputs *outputs, const Options *options, const Form *form,
-                        const char *stem, const Product *product, Error *error) {
-    const char *path = string_format(error->arena, "%s%s", stem, form->suffix);
-    const char *header = string_format(error->arena, "%s.h", stem);
-    if (!stage_header(outputs, header, product, error)) return false;
-    if (!form->through_llvm)
-        return stage_c(outputs, path, header, product, options->inlines_weights, error);
+static bool stage_code(Outputs *outputs, const Options *options, const Form *form, Files files,
+                       const Product *product, Error *error) {
+    if (!form->through_llvm) return stage_c(outputs, files, product, error);
     Text code = {.arena = error->arena};
     LlvmOptions llvm = {options->triple, options->cpu, product->weights};
     return form->through_llvm(&code, product->loops, llvm, error) &&
-           stage_bytes(outputs, path, code.data, code.length, error);
+           stage_bytes(outputs, files.code, code.data, code.length, error);
+}
+
+static bool write_files(const Options *options, const Form *form, const char *stem,
+                        const Product *product, const TensorStore *store, Error *error) {
+    Files files = name_files(options, form, stem, product, error->arena);
+    Outputs outputs = {.arena = error->arena};
+    bool ok = check_files(options, form, files, error) &&
+              stage_header(&outputs, files.header, product, error) &&
+              stage_code(&outputs, options, form, files, product, error) &&
+              (!options->depfile ||
+               stage_depfile(&outputs, options->depfile, files.code, product, store, error)) &&
+              outputs_commit(&outputs, error);
+    outputs_discard(&outputs);
+    return ok;
 }
 
 static const Form *choose_form(const Options *options, Error *error) {
@@ -93,17 +136,11 @@ static bool emit(const Options *given, Error *error) {
     if (options.triple && !options.target) options.target = target_of_triple(options.triple);
 
     TensorStore store = {.arena = arena};
-    Outputs outputs = {.arena = arena};
     Product product;
     const char *prefix = options.prefix ? options.prefix : path_name(stem);
     bool ok = make_product(&options, PRODUCT_LIBRARY, prefix, &store, &product, error) &&
-              stage_files(&outputs, &options, form, stem, &product, error) &&
-              (!options.depfile || stage_depfile(&outputs, options.depfile,
-                                                 string_format(arena, "%s%s", stem, form->suffix),
-                                                 &product, &store, error)) &&
-              outputs_commit(&outputs, error);
+              write_files(&options, form, stem, &product, &store, error);
     if (ok) print_note(product.note);
-    outputs_discard(&outputs);
     store_release(&store);
     return ok;
 }

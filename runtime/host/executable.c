@@ -144,7 +144,7 @@ int executable_main(const Executable *executable, int argc, char **argv) {
                                     ? generate_flags(&settings.generating)
                                     : (FlagGroup){0},
                                 {"Flags", flags, COUNT_OF(flags), &settings}};
-    begin_command();
+    begin_command(&arena);
     CommandLine line = {0};
     Strings words = {(const char **)argv + 1, argc - 1, 0};
     if (flags_parse(groups, COUNT_OF(groups), words, &line, &error)) {

@@ -1,6 +1,8 @@
 /* The parser of command lines, and the layout of their help. */
 #include "runtime/host/flags.h"
 
+#include "support/overwrite.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -118,7 +120,8 @@ static void do_nothing(int number) {
     (void)number;
 }
 
-void begin_command(void) {
+void begin_command(Arena *job) {
+    note_file_read(job, "/proc/self/exe");
     /* Unlike SIG_IGN, a handler isn't passed on to the programs that this one starts. */
     struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);

@@ -57,7 +57,7 @@ bool parse_integer(const char *text, int64_t least, int64_t most, const char *wh
 
 /* Makes a closed pipe, or a limit on the size of files, an error of the write that meets it. Their
  * signals would end the program before it has removed its temporary files. */
-void begin_command(void);
+void begin_command(Arena *job);
 /* Reports the error, or a failure to write to standard output, and gives the exit status. */
 int finish_command(const char *program, Error *error);
 

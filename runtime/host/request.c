@@ -96,6 +96,7 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
                .chunks = &chunk,
                .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&
+              check_outputs(entry, request->outputs, error) &&
               run_and_deliver(engine, &job, request, error);
     if (ok) print_note(note);
     store_release(&store);

@@ -82,7 +82,8 @@ const GivenCotangent *find_cotangent(GivenCotangents cotangents, const char *arg
 const char *cotangent_name(Arena *arena, const char *result);
 bool is_cotangent_name(const char *argument);
 
-/* Finds mistakes in a list of outputs before any work is done. */
+/* Finds mistakes in a list of outputs before any work is done. One of them is to name a file that
+ * has been read, so this is asked again once all have been. */
 bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error);
 /* Writes every file or none. */
 bool write_results(const ModelEntry *entry, const HostTensor *results, Strings outputs,

@@ -20,12 +20,16 @@ static bool check_output(const ModelEntry *entry, Assignment given, Error *error
 }
 
 bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error) {
-    EACH (i, outputs)
-        if (!check_output(entry,
-                          split_for_tensors(error->arena, outputs.items[i], entry->results,
-                                            entry->result_count),
-                          error))
-            return false;
+    Claims claims = {0};
+    Strings files = {0}; /* results that are sent to the same file share it */
+    EACH (i, outputs) {
+        Assignment given =
+            split_for_tensors(error->arena, outputs.items[i], entry->results, entry->result_count);
+        if (!check_output(entry, given, error)) return false;
+        if (strings_contain(files, given.value)) continue;
+        if (!tensor_file_claim(&claims, given.value, error)) return false;
+        PUSH(error->arena, files, given.value);
+    }
     return true;
 }
 

@@ -192,6 +192,10 @@ bool tensor_file_output_format(const char *argument, FileFormat *format, Error *
     return ok;
 }
 
+bool tensor_file_claim(Claims *claims, const char *argument, Error *error) {
+    return claim_output(claims, take_format_prefix(argument).path, error);
+}
+
 static bool check_writable(const Writing *writing, FileFormat format) {
     const TensorFile *file = writing->file;
     if (!format_has_names(format) && file->tensors.count != 1)

@@ -57,5 +57,7 @@ bool tensor_file_stage(Outputs *outputs, const char *argument, const TensorFile 
                        Error *error);
 /* One file, staged and committed. */
 bool tensor_file_write(const char *argument, const TensorFile *file, Error *error);
+/* claim_output, for the file that an output's argument names. */
+bool tensor_file_claim(Claims *claims, const char *argument, Error *error);
 
 #endif

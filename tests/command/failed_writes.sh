@@ -10,7 +10,7 @@ entry forward(x: f32[T]) -> (y: f32[T, 300], total: f32) { return x[:, none] * s
 entry loss(x: f32[T]) -> (loss: f32) { loss = mean(x) * mean(scale) }
 MODEL
 table 40 1 >x.csv
-for file in total.npy y.npy out.c out.h out; do echo precious >$file; done
+for file in total.npy y.npy out; do echo precious >$file; done
 sluice build model.slc -e forward --random-weights --target generic -o program
 
 # A limit of 1 KiB on the size of files stands for a disk that fills part of the way through.
@@ -41,6 +41,7 @@ for output in to_a_full_disk to_a_closed_pipe; do
   done
 done
 
+sluice emit model.slc --target generic -o out
 refuses 1 on_a_small_disk sluice emit model.slc -o out
 says "can't write out."
 refuses 3 on_a_small_disk sluice build model.slc -o out

@@ -10,7 +10,7 @@ mv installed "$prefix"
 [[ -f $prefix/share/doc/sluice/docs/cmake.md ]] || fail "the manual isn't installed"
 
 configure() {
-  out="$PWD build"
+  out="${PWD//$/} build" # CMake itself breaks on a `$` there.
   "$cmake" -S . -B "$out" -G "$1" -DCMAKE_PREFIX_PATH="$prefix" >"$scratch/log" 2>&1 ||
     fail "$(cat "$scratch/log")"
 }
@@ -130,6 +130,32 @@ check_options() {
   cd ..
 }
 
+# The model, its import and its weights lie in a folder whose name means something to CMake, Make,
+# Ninja or the shell. So does the project, as far as CMake itself allows.
+check_awkward_folder() {
+  local folder=$PWD/$1$' a"b\\c:d;e#f$g=h|i\nj*'
+  mkdir -p "$folder/include" "$1 \$project"
+  echo 'fn shifted(x) = x' >"$folder/include/shift.slc"
+  echo $'use shift (shifted)\ngain = param([])\nentry forward(x: f32) -> (y) { y = shifted(gain * x) }' \
+    >"$folder/model.slc"
+  echo 2 >"$folder/gain.csv"
+  cd "$1 \$project"
+  cat >CMakeLists.txt <<'CMAKE'
+cmake_minimum_required(VERSION 3.20)
+project(Awkward C)
+find_package(Sluice REQUIRED)
+sluice_add_model(model MODEL "$ENV{FOLDER}/model.slc" WEIGHTS "gain=$ENV{FOLDER}/gain.csv"
+  INCLUDE_DIRS "$ENV{FOLDER}/include" TARGET generic)
+CMAKE
+  FOLDER=$folder configure "$1"
+  remakes model.slc
+  for file in model.slc gain.csv include/shift.slc; do
+    touch "$folder/$file"
+    remakes model.slc
+  done
+  cd ..
+}
+
 models=()
 for _ in $compiled_backends; do models+=(model.slc); done
 generators=()
@@ -138,4 +164,5 @@ if command -v ninja >/dev/null; then generators+=(Ninja); fi
 for generator in "${generators[@]}"; do
   check_example "$generator"
   check_options "$generator"
+  check_awkward_folder "$generator"
 done

@@ -80,6 +80,8 @@ external data.bin
 prints $'1.5\n-4' interpret inside/model.onnx -i x.csv -o -
 sluice emit inside/model.onnx -o model --target generic --depfile model.d
 holds model.d inside/data.bin
+refuses 2 interpret inside/model.onnx -i x.csv -o csv:inside/data.bin
+says 'this command reads it'
 holds model.h model_embedded_weights
 for location in ../outside.bin "$PWD/outside.bin" link.bin; do
   external "$location"
@@ -103,3 +105,18 @@ echo 3 >three.csv
 prints $'12\n15' interpret names.onnx -i 'x*/"{y}=x.csv' -w a.b=three.csv -w a_b=three.csv -o 0/out:0=-
 sluice emit names.onnx --target generic -o names
 "$CC" -std=c99 -Wall -Werror -fsyntax-only names.c
+
+# `import` replaces only what it wrote itself, as it left it.
+{ input x float 2 && node Relu x y && outputs y; } | model again.onnx
+for _ in 1 2; do sluice import again.onnx -o again >/dev/null; done
+for file in again/again.*; do
+  cp "$file" kept
+  if [[ $file == *.slc ]]; then echo '# My change' >>"$file"; else checkpoint "$file" 'mine=[1]:[1.0]'; fi
+  refuses 1 sluice import again.onnx -o again
+  says "$file exists and won't be overwritten"
+  mv kept "$file"
+done
+# Release 0.1.0 wrote neither the last line nor any metadata.
+sed -i '$d' again/again.slc
+checkpoint again/again.safetensors 'old=[1]:[1.0]'
+sluice import again.onnx -o again >/dev/null

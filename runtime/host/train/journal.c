@@ -1,6 +1,8 @@
 /* Writes the metrics CSV, and reads it back for a resumed run's curves. */
 #include "runtime/host/train/journal.h"
 
+#include "support/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -83,7 +85,7 @@ static bool lock(const Journal *journal, Error *error) {
 bool journal_open(Journal *journal, const char *path, const Stepper *stepper, Error *error) {
     const char *header = header_text(error->arena, stepper);
     struct stat status;
-    bool is_standard = string_equal(path, "-") || string_equal(path, "/dev/stdout");
+    bool is_standard = path_is_standard_output(path);
     bool is_file = !is_standard && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
     journal->path = path;
     journal->stream = is_standard ? stdout : fopen(path, is_file ? "a+" : "w");

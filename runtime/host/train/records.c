@@ -2,11 +2,11 @@
 #include "runtime/host/train/records.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
-/* Opening them all at once also finds two that have one name. */
-static bool check_writable(const TrainSettings *settings, Error *error) {
+/* Opening them all at once also finds one that the run reads, and two that are one file. */
+bool records_check_writable(const Records *records, Error *error) {
+    const TrainSettings *settings = records->settings;
     const char *paths[] = {settings->checkpoint, settings->best, settings->exported,
                            settings->metrics, settings->plot};
     Outputs outputs = {.arena = error->arena};
@@ -19,19 +19,23 @@ static bool check_writable(const TrainSettings *settings, Error *error) {
     return !error->fault;
 }
 
-static bool check_replaceable(const char *path, const char *opening, const char *flag,
+static bool is_journal(const char *path, const unsigned char *bytes, size_t size, Arena *arena) {
+    (void)path, (void)arena;
+    return bytes_start_with(bytes, size, JOURNAL_OPENING);
+}
+
+static bool is_plot(const char *path, const unsigned char *bytes, size_t size, Arena *arena) {
+    (void)path, (void)arena;
+    return bytes_start_with(bytes, size, PLOT_OPENING);
+}
+
+static bool check_replaceable(const char *path, Recogniser *recognise, const char *flag,
                               Error *error) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) return true;
-    FileContents contents;
-    if (!file_load(path, &contents, error)) return false;
-    size_t length = strlen(opening);
-    bool is_ours = contents.size >= length && !memcmp(contents.bytes, opening, length);
-    file_unload(&contents);
-    return is_ours || fail_as(error, FAULT_INPUT,
-                              "%s exists and won't be overwritten, since no training run wrote it; "
-                              "choose another file with %s",
-                              path, flag);
+    return file_is_replaceable(path, recognise) ||
+           fail_as(error, FAULT_INPUT,
+                   "%s exists and won't be overwritten, since no training run wrote it; "
+                   "choose another file with %s",
+                   path, flag);
 }
 
 static bool check_weights(const Records *records, const char *path, Error *error) {
@@ -39,17 +43,16 @@ static bool check_weights(const Records *records, const char *path, Error *error
                                                  records->settings->allows_changes, error);
 }
 
-bool records_resume(Records *records, State *state, Error *error) {
+static bool resume(Records *records, State *state, Error *error) {
     const TrainSettings *settings = records->settings;
-    if (!check_writable(settings, error) ||
-        !checkpoint_resume(settings->checkpoint, state, records->identity, settings->allows_changes,
+    if (!checkpoint_resume(settings->checkpoint, state, records->identity, settings->allows_changes,
                            error))
         return false;
     records->saved_step = state->position.step;
     return check_weights(records, settings->best, error) &&
            check_weights(records, settings->exported, error) &&
-           check_replaceable(settings->metrics, JOURNAL_OPENING, "--metrics", error) &&
-           check_replaceable(settings->plot, PLOT_OPENING, "--plot", error);
+           check_replaceable(settings->metrics, is_journal, "--metrics", error) &&
+           check_replaceable(settings->plot, is_plot, "--plot", error);
 }
 
 /* A run saves many times, so each time has an arena of its own. */
@@ -57,6 +60,13 @@ static bool finish_scratch(Error *scratch, Error *error) {
     bool ok = !scratch->fault || fail_as(error, scratch->fault, "%s", scratch->message);
     arena_release(scratch->arena);
     return ok;
+}
+
+/* The run's own files are read as a job apart, since they are there to be replaced. */
+bool records_resume(Records *records, State *state, Error *error) {
+    Error scratch = {.arena = &(Arena){0}};
+    resume(records, state, &scratch);
+    return finish_scratch(&scratch, error);
 }
 
 static bool write_state(const Records *records, const char *path, Contents contents,

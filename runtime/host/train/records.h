@@ -13,9 +13,10 @@ typedef struct Records {
     int64_t saved_step; /* of the checkpoint on the disk, or 0 */
 } Records;
 
-/* Checks that every file can be written and holds nothing else, and resumes the state if there is a
- * checkpoint. Changes nothing on the disk. */
+/* Checks that no file holds anything else, and resumes the state if there is a checkpoint. */
 bool records_resume(Records *records, State *state, Error *error);
+/* For when the run has read all its inputs. Neither of these changes anything on the disk. */
+bool records_check_writable(const Records *records, Error *error);
 
 /* The metrics, the checkpoint and the plot. */
 bool records_save(Records *records, const State *state, Error *error);

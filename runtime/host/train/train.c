@@ -51,6 +51,7 @@ static bool load_state(Run *run, const Trainable *trainable) {
     return records_resume(&run->records, run->state, run->error) &&
            (run->state->position.step ||
             state_initialise(run->state, trainable->weights, &settings->weights, run->error)) &&
+           records_check_writable(&run->records, run->error) &&
            journal_open(&run->records.journal, settings->metrics, &run->stepper, run->error);
 }
 

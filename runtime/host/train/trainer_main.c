@@ -103,7 +103,7 @@ int trainer_main_in_team(const Trainable *trainable, const ModelFunctions *funct
     Settings settings = {0};
     const FlagGroup groups[] = {settings_flags(&settings.training),
                                 {"Model", flags, COUNT_OF(flags), &settings}};
-    begin_command();
+    begin_command(&arena);
     CommandLine line = {0};
     Strings words = {(const char **)argv + 1, argc - 1, 0};
     if (flags_parse(groups, COUNT_OF(groups), words, &line, &error) && !line.wants_help)
