@@ -14,6 +14,7 @@
 
 #include "sluice_threads.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -22,7 +23,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,6 +70,7 @@ typedef struct Pool {
     sluice_pool interface;
     atomic_int size;
     atomic_bool is_stopping;
+    pid_t process; /* the one that has the workers */
     alignas(CACHE_LINE) atomic_bool is_busy;
     atomic_int sleepers;
     unsigned region;
@@ -286,16 +290,100 @@ static void run(void *self, Task *task, void *argument, int count) {
         task(argument, index);
 }
 
-/* Starting and stopping */
+/* Counting CPUs */
 
-static int usable_cpus(void) {
-#ifdef CPU_COUNT
-    cpu_set_t mask;
-    if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
-#endif
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (int)online : 1;
+enum { MOST_PATH_BYTES = 4096, MOST_CPUS = 8192 };
+
+static int least_of(int left, int right) {
+    return left < right ? left : right;
 }
+
+/* Reads up to two numbers from a file. One that isn't there, or is a word, becomes 0. */
+static void read_numbers(const char *folder, const char *name, long long numbers[2]) {
+    char path[MOST_PATH_BYTES], line[64] = "", *rest = NULL;
+    bool fits = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path;
+    FILE *file = fits ? fopen(path, "re") : NULL;
+    if (file && !fgets(line, sizeof line, file)) *line = '\0';
+    if (file) fclose(file);
+    numbers[0] = strtoll(line, &rest, 10);
+    numbers[1] = strtoll(rest, NULL, 10);
+}
+
+/* The CPUs' worth of time that one control group allows, rounded up; INT_MAX if it sets no limit.
+ */
+static int quota_in_folder(const char *folder) {
+    long long limit[2], period[2];
+    read_numbers(folder, "cpu.max", limit);
+    if (limit[0] <= 0) { /* The first version of control groups has two files. */
+        read_numbers(folder, "cpu.cfs_quota_us", limit);
+        read_numbers(folder, "cpu.cfs_period_us", period);
+        limit[1] = period[0];
+    }
+    if (limit[0] <= 0 || limit[1] <= 0 || limit[0] / limit[1] >= INT_MAX) return INT_MAX;
+    return (int)((limit[0] - 1) / limit[1] + 1);
+}
+
+/* A group is also limited by those above it. A container may have only its own part of the tree
+ * mounted, so the group's path loses its leading folders until it names one that is there. */
+static int quota_of_group(const char *root, const char *mount, const char *group) {
+    char folder[MOST_PATH_BYTES];
+    for (;; group += 1 + strcspn(group + 1, "/")) {
+        snprintf(folder, sizeof folder, "%s%s%s", root, mount, group);
+        if (!*group || access(folder, F_OK) == 0) break;
+    }
+    int least = quota_in_folder(folder);
+    for (char *slash; (slash = strrchr(folder + strlen(root) + strlen(mount), '/'));) {
+        *slash = '\0';
+        least = least_of(least, quota_in_folder(folder));
+    }
+    return least;
+}
+
+/* The line is ID:CONTROLLERS:PATH, with no controllers in the second version of control groups. */
+static int quota_of_line(const char *root, char *line) {
+    char *controllers = strchr(line, ':'),
+         *group = controllers ? strchr(controllers + 1, ':') : NULL;
+    if (!group) return INT_MAX;
+    *controllers = *group = ',';
+    group[strcspn(group, "\n")] = '\0';
+    if (group == controllers + 1)
+        return least_of(quota_of_group(root, "", group + 1),
+                        quota_of_group(root, "/unified", group + 1));
+    const char *cpu = strstr(controllers, ",cpu,");
+    if (!cpu || cpu > group) return INT_MAX;
+    return least_of(quota_of_group(root, "/cpu", group + 1),
+                    quota_of_group(root, "/cpu,cpuacct", group + 1));
+}
+
+/* The tightest quota of the control groups in the file `membership`, whose trees lie under `root`.
+ */
+static int quota_in_cpus(const char *membership, const char *root) {
+    FILE *file = fopen(membership, "re");
+    if (!file) return INT_MAX;
+    int least = INT_MAX;
+    for (char line[MOST_PATH_BYTES]; fgets(line, sizeof line, file);)
+        least = least_of(least, quota_of_line(root, line));
+    fclose(file);
+    return least;
+}
+
+static int allowed_cpus(int online) {
+#ifdef CPU_COUNT_S
+    cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof mask, mask) == 0) return CPU_COUNT_S(sizeof mask, mask);
+#endif
+    return online;
+}
+
+int sluice_threads_usable_cpus(int processes) {
+    int online = (int)sysconf(_SC_NPROCESSORS_ONLN), cpus = allowed_cpus(online);
+    if (processes < 1) processes = 1;
+    if (cpus >= online) cpus /= processes;
+    cpus = least_of(cpus, quota_in_cpus("/proc/self/cgroup", "/sys/fs/cgroup") / processes);
+    return cpus > 1 ? cpus : 1;
+}
+
+/* Starting and stopping */
 
 static bool start_worker(Member *member) {
     if (sem_init(&member->alarm, 0, 0) != 0) return false;
@@ -322,12 +410,13 @@ static void start_workers(Pool *pool, int count) {
 }
 
 const sluice_pool *sluice_threads_create(int count) {
-    if (count == 0) count = usable_cpus();
+    if (count == 0) count = sluice_threads_usable_cpus(1);
     if (count < 0 || (size_t)count > (SIZE_MAX - sizeof(Pool)) / sizeof(Member)) return NULL;
     Pool *pool = aligned_alloc(CACHE_LINE, sizeof(Pool) + (size_t)count * sizeof(Member));
     if (!pool) return NULL;
     *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run},
                    .size = 1,
+                   .process = getpid(),
                    .credit = FIRST_CREDIT_NANOSECONDS,
                    .alone_per_debt = 1};
     pool->members[0] = (Member){.pool = pool};
@@ -335,9 +424,7 @@ const sluice_pool *sluice_threads_create(int count) {
     return &pool->interface;
 }
 
-void sluice_threads_destroy(const sluice_pool *handle) {
-    if (!handle) return;
-    Pool *pool = handle->self;
+static void stop_workers(Pool *pool) {
     int size = pool_size(pool);
     atomic_store(&pool->is_stopping, true);
     deal(pool, size, NULL, NULL, 0);
@@ -346,5 +433,12 @@ void sluice_threads_destroy(const sluice_pool *handle) {
         pthread_join(pool->members[rank].thread, NULL);
         sem_destroy(&pool->members[rank].alarm);
     }
+}
+
+/* The child of a fork has no workers. Its calls steal all their shares, as from ones that sleep. */
+void sluice_threads_destroy(const sluice_pool *handle) {
+    if (!handle) return;
+    Pool *pool = handle->self;
+    if (pool->process == getpid()) stop_workers(pool);
     free(pool);
 }

@@ -7,8 +7,6 @@
 #include "runtime/host/train/interrupt.h"
 #include "support/path.h"
 
-#include <unistd.h>
-
 typedef struct Settings {
     TrainSettings training;
     int64_t threads;
@@ -64,21 +62,13 @@ static bool merge_dimensions(const Trainable *trainable, Strings *given, Error *
     return true;
 }
 
-/* Ranks that their launcher hasn't given CPUs of their own share the machine's. */
-static const sluice_pool *create_pool(int threads, const Team *team) {
-    const sluice_pool *pool = sluice_threads_create(threads);
-    if (threads || !pool || team->neighbours == 1) return pool;
-    int available = pool->thread_count(pool->self);
-    if (available < sysconf(_SC_NPROCESSORS_ONLN)) return pool;
-    sluice_threads_destroy(pool);
-    return sluice_threads_create(available > team->neighbours ? available / team->neighbours : 1);
-}
-
 static void run(const Trainable *trainable, const ModelFunctions *functions, const Team *team,
                 const Settings *settings, Error *error) {
     TensorStore store = {.arena = error->arena};
     Compiled compiled = {.model = trainable->model, .functions = functions, .store = &store};
-    compiled.context.pool = create_pool((int)settings->threads, team);
+    int threads = (int)settings->threads;
+    compiled.context.pool =
+        sluice_threads_create(threads ? threads : sluice_threads_usable_cpus(team->neighbours));
     Engine engine = compiled_engine(&compiled);
     train(trainable, &engine, &settings->training, team, error);
     sluice_threads_destroy(compiled.context.pool);

@@ -4,10 +4,12 @@
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -133,9 +135,33 @@ static void concurrent_and_nested_callers_share_a_pool(void **state) {
     sluice_threads_destroy(pool);
 }
 
+/* The workers may be spinning or asleep when the fork leaves them behind. */
+static void the_child_of_a_fork_uses_and_destroys_a_pool(void **state) {
+    (void)state;
+    const sluice_pool *pool = sluice_threads_create(8);
+    for (int is_asleep = 0; is_asleep < 2; is_asleep++) {
+        assert_true(runs_each_task_once(pool, MOST_TASKS));
+        if (is_asleep) let_workers_fall_asleep();
+        pid_t child = fork();
+        if (child == 0) {
+            signal(SIGSEGV, SIG_DFL); /* cmocka's handler would go on to the other tests */
+            alarm(60);
+            bool ok = runs_each_task_once(pool, 1000);
+            sluice_threads_destroy(pool);
+            _exit(!ok);
+        }
+        int status = -1;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+    }
+    assert_true(runs_each_task_once(pool, 1000));
+    sluice_threads_destroy(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_task_runs_once_in_back_to_back_regions),
+        cmocka_unit_test(the_child_of_a_fork_uses_and_destroys_a_pool),
         cmocka_unit_test(zero_threads_means_the_usable_cpus),
         cmocka_unit_test(sleeping_workers_wake_and_start_on_their_own_shares),
         cmocka_unit_test(the_share_of_a_stalled_thread_is_stolen),
