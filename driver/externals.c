@@ -155,9 +155,15 @@ static bool load_blas(Error *error) {
 #else
     const char *name = "libopenblas.so.0";
 #endif
-    return dlopen(name, RTLD_NOW | RTLD_GLOBAL) ||
-           fail_as(error, FAULT_INTERNAL, "--blas needs OpenBLAS (Debian's libopenblas-dev): %s",
-                   dlerror());
+    void *library = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
+    void *address = library ? dlsym(library, "openblas_set_num_threads") : NULL;
+    if (!address)
+        return fail_as(error, FAULT_INTERNAL,
+                       "--blas needs OpenBLAS (Debian's libopenblas-dev): %s", dlerror());
+    void (*set_threads)(int);
+    memcpy(&set_threads, &address, sizeof set_threads);
+    set_threads(1); /* so that the pool's threads share the products */
+    return true;
 }
 
 bool externals_load(Externals *externals, const Module *module, Links links, Error *error) {

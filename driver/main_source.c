@@ -234,5 +234,9 @@ void emit_main(Text *out, const Product *product, const char *header_name, bool 
     const char *start = !is_trainer ? "executable_main(&executable"
                         : uses_mpi  ? "mpi_trainer_main(&trainable, &functions"
                                     : "trainer_main(&trainable, &functions";
-    text_format(out, "int main(int argc, char **argv) {\n    return %s, argc, argv);\n}\n", start);
+    text_append(out, "int main(int argc, char **argv) {\n");
+    if (product->loops->platform.has_blas) /* so that the pool's threads share the products */
+        text_append(out,
+                    "    void openblas_set_num_threads(int);\n    openblas_set_num_threads(1);\n");
+    text_format(out, "    return %s, argc, argv);\n}\n", start);
 }

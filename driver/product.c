@@ -7,6 +7,7 @@
 #include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/trainable.h"
+#include "passes/loop/fingerprint.h"
 
 #include <string.h>
 
@@ -15,6 +16,19 @@ enum { MOST_LINKED_WEIGHTS = 1 << 24 };
 
 static Parameters parameter_table(const Interface *interface) {
     return (Parameters){interface->parameters.items, interface->parameters.count, 0};
+}
+
+static void write_packed(char *packed, const Interface *interface, const Interpreted *interpreted,
+                         const void *const *tensors) {
+    memset(packed, 0, (size_t)interface->packed_size);
+    EACH (i, interface->weights) {
+        PackedWeight weight = interface->weights.items[i];
+        array_write_stored(interpreted_parameter(interpreted, weight.parameter), weight.parameter,
+                           packed + weight.offset);
+    }
+    if (!interface->fingerprint_offset) return;
+    int64_t fingerprint = weights_fingerprint(interface, tensors);
+    memcpy(packed + interface->fingerprint_offset, &fingerprint, sizeof fingerprint);
 }
 
 /* The interpreter evaluates the prepare function, so this works for any target. */
@@ -28,14 +42,7 @@ static bool pack_weights(Product *product, const WeightSources *sources, TensorS
     const void **tensors = bind_weights(store, product->model, sources, &product->note, error);
     if (tensors && engine.load_weights(engine.self, tensors, error))
         packed = store_allocate(store, (size_t)interface->packed_size, error);
-    if (packed) {
-        memset(packed, 0, (size_t)interface->packed_size);
-        EACH (i, interface->weights) {
-            PackedWeight weight = interface->weights.items[i];
-            array_write_stored(interpreted_parameter(&interpreted, weight.parameter),
-                               weight.parameter, packed + weight.offset);
-        }
-    }
+    if (packed) write_packed(packed, interface, &interpreted, tensors);
     interpreted_release(&interpreted);
     product->weights = packed;
     return packed != NULL;

@@ -133,8 +133,17 @@ static Call create_call(Arena *arena, const Entry *entry, const Function *functi
     return call;
 }
 
-/* The hash covers what the push computes, so a state of another model is refused even when its
- * layout happens to be the same. */
+/* The hash covers all the code that a state's contents depend on or serve, so a state of another
+ * model is refused even when its layout happens to be the same. */
+static int64_t hash_stream(Module *module, const Entry *entry) {
+    Text text = {.arena = module->arena};
+    const Function *prepare = module_find_function(module, NULL, ROLE_PREPARE);
+    if (prepare) function_print(&text, module, prepare);
+    for (Role role = ROLE_RESET; role < ROLE_COUNT; role++)
+        if (entry->calls[role].function) function_print(&text, module, entry->calls[role].function);
+    return (int64_t)(hash_bytes(text.data, text.length) >> 1 | 1);
+}
+
 static void lay_out_state(Module *module, Entry *entry) {
     const Function *push = entry->calls[ROLE_PUSH].function;
     const Size *alignment = size_constant(&module->sizes, BUFFER_ALIGNMENT);
@@ -146,9 +155,16 @@ static void lay_out_state(Module *module, Entry *entry) {
         end = size_add(end, size_multiply(size_ceildiv(bytes, alignment), alignment));
     }
     entry->state_size = end;
-    Text text = {.arena = module->arena};
-    function_print(&text, module, push);
-    entry->state_hash = (int64_t)(hash_bytes(text.data, text.length) >> 1 | 1);
+    entry->state_hash = hash_stream(module, entry);
+}
+
+static void lay_out_fingerprint(Interface *interface) {
+    bool streams = false;
+    EACH (i, interface->entries)
+        streams |= entry_streams(interface->entries.items[i]);
+    if (!streams || !interface->parameters.count || !interface->packed_size) return;
+    interface->fingerprint_offset = interface->packed_size;
+    interface->packed_size += BUFFER_ALIGNMENT;
 }
 
 /* An entry's symbols are its own name with a suffix, and must differ from all others. */
@@ -219,6 +235,7 @@ Interface *interface_create(Module *module, const char *prefix) {
         const char *symbol = claim_symbol(arena, &taken, prefix, function->name);
         PUSH(arena, interface->entries, create_entry(module, function, symbol));
     }
+    lay_out_fingerprint(interface);
     return interface;
 }
 

@@ -58,7 +58,7 @@ typedef struct Entry {
     const Size *stream_workspace_size;
     const Size *state_size;
     SizeList state_offsets;
-    int64_t state_hash;
+    int64_t state_hash; /* of the code; a state holds it mixed with the weights' fingerprint */
 } Entry;
 
 typedef struct PackedWeight {
@@ -75,7 +75,9 @@ typedef struct Interface {
     VECTOR(const Parameter *) parameters; /* the table: what prepare reads, in declaration order */
     VECTOR(PackedWeight) weights;         /* prepare's results, in order */
     int64_t packed_size;                  /* they need BUFFER_ALIGNMENT more, to align the start */
-    int64_t prepare_workspace_size;       /* the lowering fills it in */
+    /* Where a hash of the table's tensors follows them, or 0. Only streams need one. */
+    int64_t fingerprint_offset;
+    int64_t prepare_workspace_size; /* the lowering fills it in */
 
     VECTOR(Entry *) entries;
 } Interface;

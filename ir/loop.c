@@ -36,6 +36,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_ADVANCE] = {"advance", .is_pure = true},
         [LOOP_SIZE_OF] = {"size_of", .is_pure = true},
         [LOOP_SUPPORTS] = {"supports", .is_pure = true},
+        [LOOP_SUPPORTS_HALVES] = {"supports_halves", .is_pure = true},
         [LOOP_LOAD] = {.name = "load"},
         [LOOP_STORE] = {"store", .has_effects = true},
         [LOOP_PREFETCH] = {"prefetch", .has_effects = true},

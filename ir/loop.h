@@ -89,14 +89,15 @@ typedef enum LoopKind {
     /* By value, between number types or from a pointer to SIZE. A float that becomes an integer
      * fits, and is truncated; an integer that doesn't fit wraps. Never to or from BOOL. */
     LOOP_CONVERT,
-    LOOP_BITCAST,    /* between F32 and I32 */
-    LOOP_SPLAT,      /* (scalar) in every lane */
-    LOOP_SWAP_LANES, /* (vector): lane i is the operand's lane i ^ `number` */
-    LOOP_FIRST_LANE, /* (vector) */
-    LOOP_OFFSET,     /* (any pointer, bytes), as a pointer of this operation's type */
-    LOOP_ADVANCE,    /* (pointer, elements) */
-    LOOP_SIZE_OF,    /* `record`, as a SIZE */
-    LOOP_SUPPORTS,   /* BOOL: whether the processor has the InstructionSet `number` */
+    LOOP_BITCAST,         /* between F32 and I32 */
+    LOOP_SPLAT,           /* (scalar) in every lane */
+    LOOP_SWAP_LANES,      /* (vector): lane i is the operand's lane i ^ `number` */
+    LOOP_FIRST_LANE,      /* (vector) */
+    LOOP_OFFSET,          /* (any pointer, bytes), as a pointer of this operation's type */
+    LOOP_ADVANCE,         /* (pointer, elements) */
+    LOOP_SIZE_OF,         /* `record`, as a SIZE */
+    LOOP_SUPPORTS,        /* BOOL: whether the processor has the InstructionSet `number` */
+    LOOP_SUPPORTS_HALVES, /* BOOL: whether an x86 processor has F16C, to load vectors of F16 */
 
     /* Memory, aligned to its element only. A vector of F32 or I32 is consecutive elements. With a
      * count, from 1 to the lanes, only that many are touched and the rest load as zero. A whole

@@ -127,6 +127,7 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
         return type.machine == MACHINE_POINTER && first.machine == MACHINE_POINTER &&
                operands_are(op, 1, 2, loop_type(MACHINE_I64));
     case LOOP_SIZE_OF: return op->record && is_scalar(type, MACHINE_SIZE);
+    case LOOP_SUPPORTS_HALVES: return is_scalar(type, MACHINE_BOOL);
     case LOOP_SUPPORTS:
         return is_scalar(type, MACHINE_BOOL) && op->number >= 0 && op->number < ISA_COUNT;
     default: return false;

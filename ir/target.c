@@ -1,5 +1,9 @@
 #include "ir/target.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 const Target *target_for(InstructionSet instruction_set) {
     static const Target table[ISA_COUNT] = {
         {"generic", ISA_GENERIC, 1, 16, 256 << 10, false, false, false},
@@ -11,13 +15,20 @@ const Target *target_for(InstructionSet instruction_set) {
     return &table[instruction_set];
 }
 
+#if defined(__x86_64__)
+#define AND_SUPPORTS(name, bit) &&__builtin_cpu_supports(name)
+
+static bool has_f16c(void) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
+}
+#endif
+
 bool target_runs_here(const Target *target) {
     switch (target->instruction_set) {
 #if defined(__x86_64__)
-    case ISA_AVX512:
-        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-    case ISA_AVX2: return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case ISA_AVX512: return target_runs_here(target_for(ISA_AVX2)) AVX512_FEATURES(AND_SUPPORTS);
+    case ISA_AVX2: return has_f16c() AVX2_FEATURES(AND_SUPPORTS);
     case ISA_SSE2:
 #elif defined(__aarch64__)
     case ISA_NEON:

@@ -82,7 +82,9 @@ static void print_element(Text *out, Unit *unit, const Parameter *parameter,
 /* How many elements lie between this weight and the next, padding included. */
 static int64_t padded_count(const Interface *interface, int index) {
     const PackedWeight *weight = &interface->weights.items[index];
-    int64_t end = index + 1 < interface->weights.count ? weight[1].offset : interface->packed_size;
+    int64_t end = index + 1 < interface->weights.count ? weight[1].offset
+                  : interface->fingerprint_offset      ? interface->fingerprint_offset
+                                                       : interface->packed_size;
     return (end - weight->offset) / parameter_element_bytes(weight->parameter);
 }
 
@@ -97,6 +99,7 @@ static void print_members(Text *out, Unit *unit) {
                     padded_count(interface, i), spell_comment(unit->arena, parameter->name),
                     spell_comment(unit->arena, type_string(unit->arena, &parameter->type)));
     }
+    if (interface->fingerprint_offset) text_append(out, "    int64_t fingerprint;\n");
     if (!interface->packed_size) text_append(out, "    int64_t unused;\n");
 }
 
@@ -117,6 +120,11 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
             print_element(out, unit, weight->parameter, bytes + weight->offset + j * width);
         }
         if (count) text_append(out, "},\n");
+    }
+    if (interface->fingerprint_offset) {
+        int64_t fingerprint;
+        memcpy(&fingerprint, bytes + interface->fingerprint_offset, sizeof fingerprint);
+        text_format(out, "    %s,\n", spell_integer(unit->arena, fingerprint));
     }
     text_append(out, "};\n");
 }

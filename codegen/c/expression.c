@@ -401,6 +401,9 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
                      value_of(printer, op->operands.items[1]), PRECEDENCE_SUM);
     case LOOP_SIZE_OF: return compose(printer, PRECEDENCE_UNARY, "sizeof(%s)", op->record->name);
     case LOOP_SUPPORTS: return supports(printer, (InstructionSet)op->number);
+    case LOOP_SUPPORTS_HALVES:
+        return compose(printer, PRECEDENCE_PRIMARY, "%s()",
+                       unit_helper(printer->unit, "supports_f16c"));
     case LOOP_LOAD: return load(printer, op);
     case LOOP_GET_FIELD: return literal(c_field(printer, op), false);
     case LOOP_READ: return value_of(printer, first);

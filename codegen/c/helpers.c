@@ -122,6 +122,7 @@ static const Helper extended[] = {
     MACRO(operation, "i32x16", "(a, b)", \
         "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, -1)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
+#define AND_SUPPORTS(name, bit) " \\\n    && __builtin_cpu_supports(\"" name "\")"
 #define CLANG_WIDEN WHERE(CLANG, WIDEN)
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
@@ -133,11 +134,21 @@ static const Helper x86[] = {
     MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
         WHERE(CLANG, "\\\n    __attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\"), "
                      "min_vector_width(512)))")),
-    MACRO("supports_avx2", "", "()",
-        "(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\"))"),
-    MACRO("supports_avx512", "", "()",
-        "\\\n    (__builtin_cpu_supports(\"avx512f\") && __builtin_cpu_supports(\"avx512dq\") && \\\n"
-        "     __builtin_cpu_supports(\"avx512bw\") && __builtin_cpu_supports(\"avx512vl\"))"),
+    MACRO("supports_avx2", "", "()", "(true" AVX2_FEATURES(AND_SUPPORTS) ")"),
+    MACRO("supports_avx512", "", "()", "($supports_avx2()" AVX512_FEATURES(AND_SUPPORTS) ")"),
+    ASSEMBLY("supports_f16c",
+        "/* Older compilers can't ask for F16C, and older runtimes don't note it. Those leave it to\n"
+        " * cpuid, which is slow. */\n",
+        "static inline bool $$(void)",
+        "#if !defined(__clang__) && __GNUC__ >= 11\n"
+        "    return __builtin_cpu_supports(\"f16c\");\n"
+        "#else\n"
+        "    extern const unsigned $$_noted __asm__($quote_expanded(__USER_LABEL_PREFIX__) \"__cpu_features2\");\n"
+        "    unsigned a = 1, b, c, d;\n"
+        "    if ($$_noted >> 17 & 1) return true;\n"
+        "    __asm__ volatile(\"cpuid\" : \"+a\"(a), \"=b\"(b), \"=c\"(c), \"=d\"(d));\n"
+        "    return c >> 29 & 1;\n"
+        "#endif\n"),
     ASSEMBLY("enter_flush",
         "/* Rounds to nearest, masks traps and may flush denormals. Returns the caller's MXCSR. */\n",
         "static inline int64_t $$(int flushes)",

@@ -39,7 +39,8 @@ bool library_load(Llvm *llvm, Error *error) {
 }
 
 void library_register_targets(const Llvm *llvm, Arena *arena) {
-    static const char *const parts[] = {"TargetInfo", "Target", "TargetMC", "AsmPrinter"};
+    static const char *const parts[] = {"TargetInfo", "Target", "TargetMC", "AsmPrinter",
+                                        "AsmParser"};
     static const char *const targets[] = {
 #define LLVM_TARGET(name) #name,
 #include <llvm/Config/Targets.def>

@@ -42,7 +42,8 @@
     X(SetAlignment) X(SetGlobalConstant) X(SetInitializer) X(SetLinkage) X(SetMetadata) \
     X(SetModuleDataLayout) X(SetTarget) X(SetUnnamedAddress) X(SetValueName2) X(StructCreateNamed) \
     X(StructSetBody) X(TargetMachineEmitToMemoryBuffer) X(TemporaryMDNode) X(TypeOf) \
-    X(ValueAsMetadata) X(VectorType) X(VerifyModule) X(VoidTypeInContext) X(HalfTypeInContext)
+    X(ValueAsMetadata) X(VectorType) X(VerifyModule) X(VoidTypeInContext) X(HalfTypeInContext) \
+    X(GetInlineAsm)
 // clang-format on
 
 typedef struct Llvm {

@@ -4,37 +4,54 @@
 /* Round to nearest, no traps, and denormals flushed. */
 enum { DEFAULT_MXCSR = 0x1f80, FLUSHING_MXCSR = 0x9fc0, DEFAULT_FPCR = 0, FLUSHING_FPCR = 1 << 24 };
 
-/* The word of __cpu_model, which libgcc and compiler-rt fill in at start, and its bits. */
+/* The word of __cpu_model that has the features, which libgcc and compiler-rt fill in at start. */
 enum { FEATURE_WORD = 3 };
-enum {
-    HAS_AVX2 = 1 << 10,
-    HAS_FMA = 1 << 14,
-    HAS_AVX512F = 1 << 15,
-    HAS_AVX512VL = 1 << 20,
-    HAS_AVX512BW = 1 << 21,
-    HAS_AVX512DQ = 1 << 22
-};
+#define OR_BIT(name, bit) | 1 << (bit)
+
+static LLVMValueRef runtime_global(Translator *translator, const char *name, LLVMTypeRef type) {
+    LLVMValueRef global = translator->llvm->GetNamedGlobal(translator->module, name);
+    return global ? global : translator->llvm->AddGlobal(translator->module, type, name);
+}
 
 static LLVMValueRef supports(Translator *translator, InstructionSet set) {
-    static const int features[ISA_COUNT] = {[ISA_AVX2] = HAS_AVX2 | HAS_FMA,
-                                            [ISA_AVX512] = HAS_AVX512F | HAS_AVX512VL |
-                                                           HAS_AVX512BW | HAS_AVX512DQ};
+    static const int features[ISA_COUNT] = {[ISA_AVX2] = 0 AVX2_FEATURES(OR_BIT),
+                                            [ISA_AVX512] =
+                                                0 AVX2_FEATURES(OR_BIT) AVX512_FEATURES(OR_BIT)};
     if (!features[set]) return constant_integer(translator, MACHINE_BOOL, true);
     if (translator->runs_here)
         return constant_integer(translator, MACHINE_BOOL, target_runs_here(target_for(set)));
     const Llvm *llvm = translator->llvm;
     LLVMBuilderRef builder = translator->builder;
     LLVMTypeRef word = translator->types[MACHINE_I32];
-    LLVMValueRef model = llvm->GetNamedGlobal(translator->module, "__cpu_model");
-    if (!model)
-        model = llvm->AddGlobal(translator->module, llvm->ArrayType2(word, FEATURE_WORD + 1),
-                                "__cpu_model");
+    LLVMValueRef model =
+        runtime_global(translator, "__cpu_model", llvm->ArrayType2(word, FEATURE_WORD + 1));
     LLVMValueRef index = constant_integer(translator, MACHINE_I32, FEATURE_WORD);
     LLVMValueRef address = llvm->BuildInBoundsGEP2(builder, word, model, &index, 1, "");
     LLVMValueRef wanted = constant_integer(translator, MACHINE_I32, features[set]);
     LLVMValueRef present = llvm->BuildBinOp(
         builder, LLVMAnd, llvm->BuildLoad2(builder, word, address, ""), wanted, "");
     return llvm->BuildICmp(builder, LLVMIntEQ, present, wanted, "");
+}
+
+/* F16C is bit 17 of __cpu_features2, but older runtimes don't note it. So if that is clear, the
+ * answer comes from cpuid, which is slow. */
+static LLVMValueRef supports_halves(Translator *translator) {
+    static const char code[] =
+        "btl $$17, $1; jc 1f; movl $$1, %eax; cpuid; btl $$29, %ecx; 1: sbbl $0, $0";
+    static const char constraints[] = "={ax},r,~{bx},~{cx},~{dx},~{flags}";
+    if (translator->runs_here) /* There, `supports` has asked already. */
+        return constant_integer(translator, MACHINE_BOOL, true);
+    const Llvm *llvm = translator->llvm;
+    LLVMTypeRef word = translator->types[MACHINE_I32],
+                type = llvm->FunctionType(word, &word, 1, false);
+    LLVMValueRef noted = llvm->BuildLoad2(translator->builder, word,
+                                          runtime_global(translator, "__cpu_features2", word), "");
+    LLVMValueRef assembly =
+        llvm->GetInlineAsm(type, code, sizeof code - 1, constraints, sizeof constraints - 1, true,
+                           false, LLVMInlineAsmDialectATT, false);
+    LLVMValueRef mask = llvm->BuildCall2(translator->builder, type, assembly, &noted, 1, "");
+    return llvm->BuildICmp(translator->builder, LLVMIntNE, mask,
+                           constant_integer(translator, MACHINE_I32, 0), "");
 }
 
 static void call_procedure(Translator *translator, const char *name, LLVMValueRef argument) {
@@ -83,6 +100,7 @@ static void write_arm_mode(Translator *translator, LLVMValueRef mode) {
 
 LLVMValueRef translate_processor(Translator *translator, const LoopOp *op) {
     if (op->kind == LOOP_SUPPORTS) return supports(translator, (InstructionSet)op->number);
+    if (op->kind == LOOP_SUPPORTS_HALVES) return supports_halves(translator);
     bool is_arm = translator->function->target->instruction_set == ISA_NEON;
     LLVMValueRef saved = NULL, mode;
     if (op->kind == LOOP_ENTER_FLUSH) {

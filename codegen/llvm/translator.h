@@ -56,7 +56,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op);
 /* Loads, stores, fields, locals and variables. */
 LLVMValueRef translate_access(Translator *translator, const LoopOp *op);
 LLVMValueRef field_address(Translator *translator, const LoopOp *op);
-/* LOOP_SUPPORTS, and the two ends of the flushing mode. */
+/* LOOP_SUPPORTS, LOOP_SUPPORTS_HALVES, and the two ends of the flushing mode. */
 LLVMValueRef translate_processor(Translator *translator, const LoopOp *op);
 
 LLVMValueRef constant_integer(const Translator *translator, Machine machine, int64_t value);

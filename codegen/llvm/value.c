@@ -216,6 +216,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
                               llvm->ABISizeOfType(llvm->GetModuleDataLayout(translator->module),
                                                   translate_record(translator, op->record)),
                               false);
+    case LOOP_SUPPORTS_HALVES:
     case LOOP_SUPPORTS: return translate_processor(translator, op);
     default: return arithmetic(translator, op, a, b);
     }

@@ -1,5 +1,6 @@
 /* The functions of the generated header. Each saves the floating-point environment, checks what it
  * was given, and calls the body for the widest target that the processor has. */
+#include "passes/loop/fingerprint.h"
 #include "passes/loop/kernel.h"
 
 /* No call's memory is larger. It leaves room for any sum of sizes in 64 bits. */
@@ -180,11 +181,14 @@ static LoopOp *check_context(Export *export, const Plan *plan) {
     return align_up(export, workspace);
 }
 
+static void check_weights(Export *export) {
+    if (export->lowering->interface->packed_size) require_pointer(export, export->weights);
+}
+
 /* A tensor without elements may be null. */
 static void check_tensors(Export *export, const Plan *plan) {
     LoopBuilder *builder = export->builder;
     const Record *record = export->entry->calls[plan->function->role].args;
-    if (export->lowering->interface->packed_size) require_pointer(export, export->weights);
     if (record->fields.count) require_pointer(export, export->args);
     EACH (i, plan->buffers) {
         const Buffer *buffer = plan->buffers.items[i];
@@ -197,6 +201,23 @@ static void check_tensors(Export *export, const Plan *plan) {
                             emit_less(&export->emitter, constant(export, 0), buffer->count));
         refuse_if(export, is_missing, STATUS_BAD_ARGUMENT);
     }
+}
+
+static bool has_f16_weights(const Interface *interface) {
+    EACH (i, interface->weights)
+        if (interface->weights.items[i].parameter->precision == PRECISION_F16) return true;
+    return false;
+}
+
+/* Whether the processor has everything that the target's code uses. */
+static LoopOp *can_run(Export *export, const Target *target) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *has_set = loop_emit(builder, (LoopOp){LOOP_SUPPORTS, loop_type(MACHINE_BOOL),
+                                                  .number = target->instruction_set});
+    if (!target->has_halves || !has_f16_weights(export->lowering->interface)) return has_set;
+    return loop_binary(
+        builder, LOOP_AND, has_set,
+        loop_emit(builder, (LoopOp){LOOP_SUPPORTS_HALVES, .type = loop_type(MACHINE_BOOL)}));
 }
 
 static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp *position) {
@@ -216,9 +237,7 @@ static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp
     int baseline = platform->count - 1, first = is_light(plan) ? baseline : 0;
     for (int i = first; i <= baseline; i++) {
         const Target *target = platform->targets[i];
-        if (i < baseline)
-            loop_if(builder, loop_emit(builder, (LoopOp){LOOP_SUPPORTS, loop_type(MACHINE_BOOL),
-                                                         .number = target->instruction_set}));
+        if (i < baseline) loop_if(builder, can_run(export, target));
         const LoopFunction *body = lower_body(export->lowering, plan, export->entry, target);
         loop_assign(builder, status,
                     loop_call(builder, body, (LoopOps){arguments, COUNT_OF(arguments), 0}));
@@ -257,6 +276,7 @@ static void export_whole(Lowering *lowering, const Entry *entry, const Plan *pla
     check_dimensions(&export, NULL);
     check_overflow(&export, footprint(plan));
     check_requirements(&export, plan->function);
+    check_weights(&export);
     check_tensors(&export, plan);
     run_body(&export, plan, check_context(&export, plan), NULL);
     succeed(&export);
@@ -297,13 +317,31 @@ static LoopOp *state_header(Export *export) {
                        loop_pointer_type(MACHINE_I64, false));
 }
 
+static LoopOp *fingerprint_pointer(Export *export, bool is_const) {
+    return loop_offset(export->builder, export->weights,
+                       loop_i64(export->builder, export->lowering->interface->fingerprint_offset),
+                       loop_pointer_type(MACHINE_I64, is_const));
+}
+
+/* What marks a state as made by this code from these weights. It is never zero. */
+static LoopOp *emit_stamp(Export *export) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *code = loop_i64(builder, export->entry->state_hash);
+    if (!export->lowering->interface->fingerprint_offset) return code;
+    LoopOp *weights = loop_load(builder, fingerprint_pointer(export, true), loop_i64(builder, 0));
+    return loop_binary(builder, LOOP_OR, loop_binary(builder, LOOP_XOR, code, weights),
+                       loop_i64(builder, 1));
+}
+
 /* What word `index` of the state's header must hold, or NULL if the state doesn't depend on it. */
-static const Size *header_word(const Export *export, int index) {
-    if (index == STATE_HASH) return constant(export, export->entry->state_hash);
+static LoopOp *header_word(Export *export, int index) {
+    if (index == STATE_HASH) return emit_stamp(export);
     if (index == STATE_POSITION) return NULL;
-    if (index == STATE_CAPACITY) return export->entry->calls[ROLE_PUSH].function->capacity;
+    if (index == STATE_CAPACITY) return export->capacity;
     const Size *dimension = export->entry->dimensions.items[index - STATE_DIMENSIONS];
-    return size_mentions(export->entry->state_size, dimension) ? dimension : NULL;
+    return size_mentions(export->entry->state_size, dimension)
+               ? emit_size(&export->emitter, dimension)
+               : NULL;
 }
 
 /* Returns the position. A stream that has ended holds its complement, and only a query takes it. */
@@ -311,12 +349,10 @@ static LoopOp *check_state(Export *export, const Function *function) {
     LoopBuilder *builder = export->builder;
     LoopOp *header = state_header(export);
     for (int i = 0; i < STATE_DIMENSIONS + export->entry->dimensions.count; i++) {
-        if (!header_word(export, i)) continue;
+        LoopOp *wanted = header_word(export, i);
+        if (!wanted) continue;
         LoopOp *word = loop_load(builder, header, loop_i64(builder, i));
-        refuse_if(export,
-                  loop_binary(builder, LOOP_NOT_EQUAL, word,
-                              emit_size(&export->emitter, header_word(export, i))),
-                  STATUS_BAD_STATE);
+        refuse_if(export, loop_binary(builder, LOOP_NOT_EQUAL, word, wanted), STATUS_BAD_STATE);
     }
     LoopOp *position = loop_load(builder, header, loop_i64(builder, STATE_POSITION));
     if (function->role == ROLE_QUERY)
@@ -332,9 +368,9 @@ static LoopOp *check_state(Export *export, const Function *function) {
 static void write_header(Export *export) {
     LoopBuilder *builder = export->builder;
     for (int i = 0; i < STATE_DIMENSIONS + export->entry->dimensions.count; i++) {
-        const Size *word = header_word(export, i);
+        LoopOp *word = header_word(export, i);
         loop_store(builder, state_header(export), loop_i64(builder, i),
-                   emit_size(&export->emitter, word ? word : constant(export, 0)), NULL);
+                   word ? word : loop_i64(builder, 0), NULL);
     }
 }
 
@@ -394,6 +430,7 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
     const Function *function = plan->function;
     check_dimensions(&export, role == ROLE_PUSH ? NULL : function->along);
     check_state_memory(&export, plan, role == ROLE_RESET ? last : NULL);
+    check_weights(&export);
     LoopOp *position =
         role == ROLE_RESET ? loop_i64(export.builder, 0) : check_state(&export, function);
     if (role == ROLE_RESET_ROW) {
@@ -473,6 +510,9 @@ static void export_prepare(Lowering *lowering) {
             require_pointer(&export, loop_load(builder, export.args, loop_i64(builder, i)));
     export.weights = align_up(&export, memory);
     run_body(&export, plan, check_context(&export, plan), NULL);
+    if (interface->fingerprint_offset)
+        loop_store(builder, fingerprint_pointer(&export, false), loop_i64(builder, 0),
+                   emit_weights_fingerprint(lowering, builder, export.args), NULL);
     loop_store(builder, answer, loop_i64(builder, 0),
                loop_offset(builder, export.weights, loop_i64(builder, 0), interface->weights_type),
                NULL);

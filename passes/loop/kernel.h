@@ -59,8 +59,8 @@ void emit_transposition(Emitter *emitter, const Schedule *schedule,
 
 /* library.c: the kernel's library product, on a range of rows. */
 void emit_library_product(Emitter *emitter, const Size *first_row, const Size *end_row);
-/* Sets the library's number of threads, and returns what it was. */
-LoopOp *swap_library_threads(LoopBuilder *builder, LoopOp *count);
+/* The pool, or a null one if the library has threads of its own. */
+LoopOp *pool_beside_library(LoopBuilder *builder, LoopOp *pool);
 
 /* launch.c: runs the kernel, on the threads of `pool` if there is enough work. In a loop or a push,
  * where a single row is common and latency counts, that gets a function of its own. */

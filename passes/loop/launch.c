@@ -81,10 +81,8 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
         emit_scheduled(lowering, caller, &single, pool);
         loop_else(builder);
     }
-    LoopOp *threads =
-        kernel->library_product ? swap_library_threads(builder, loop_i32(builder, 1)) : NULL;
+    if (pool && kernel->library_product) pool = pool_beside_library(builder, pool);
     emit_scheduled(lowering, caller, &schedule, pool);
-    if (threads) swap_library_threads(builder, threads);
     if (has_single) loop_close(builder);
     if (may_be_empty) loop_close(builder);
 }

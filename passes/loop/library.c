@@ -1,7 +1,8 @@
 /* Products that OpenBLAS computes.
  *
- * The library is held to one thread, and the pool's threads each call it on blocks of rows, so the
- * two never compete for cores. The blocks are the same for any number of threads. */
+ * The library's number of threads belongs to the whole process, so generated code only reads it. If
+ * it is one, the pool's threads each call the library on blocks of rows. Otherwise the caller does
+ * all the blocks, so the two never compete for cores. The blocks are the same either way. */
 #include "passes/loop/kernel.h"
 
 /* From cblas.h. */
@@ -52,8 +53,8 @@ void emit_library_product(Emitter *emitter, const Size *first_row, const Size *e
     count_end(emitter, block);
 }
 
-LoopOp *swap_library_threads(LoopBuilder *builder, LoopOp *count) {
-    LoopOp *before = call_library(builder, "openblas_get_num_threads", MACHINE_I32, (LoopOps){0});
-    call_library(builder, "openblas_set_num_threads", MACHINE_VOID, LOOP_OPS(count));
-    return before;
+LoopOp *pool_beside_library(LoopBuilder *builder, LoopOp *pool) {
+    LoopOp *threads = call_library(builder, "openblas_get_num_threads", MACHINE_I32, (LoopOps){0});
+    return loop_select(builder, loop_binary(builder, LOOP_EQUAL, threads, loop_i32(builder, 1)),
+                       pool, loop_constant(builder, pool->type, (Scalar){0}));
 }

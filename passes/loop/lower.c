@@ -23,6 +23,7 @@
  *     threshold.c         the search for a threshold
  *     checks.c            the steps that can fail
  *     library.c           products that OpenBLAS computes
+ *     fingerprint.c       a hash of the weights, for the state of a stream
  *     exports.c           the functions of the header */
 #include "passes/loop/lower.h"
 
