@@ -227,9 +227,10 @@ static const char *operator_table(Run *run, Error *error) {
             tally_of(run, importer.operators.items[i]->definition->name);
     qsort(run->tallies, (size_t)run->tally_count, sizeof(Tally), compare_tallies);
     Text table = {.arena = error->arena};
-    text_format(&table, "Of the %d node tests of ONNX 1.12, %d pass and %d are refused.\n\n",
-                run->counts[PASSED] + run->counts[REFUSED], run->counts[PASSED],
-                run->counts[REFUSED]);
+    text_format(
+        &table,
+        "Of the %d node tests of ONNX 1.12 that still hold, %d pass and %d are refused.\n\n",
+        run->counts[PASSED] + run->counts[REFUSED], run->counts[PASSED], run->counts[REFUSED]);
     text_append(&table, "| these operators | |\n| --- | --- |\n");
     for (Row row = 0; row < ROW_COUNT; row++) {
         text_format(&table, "| %s |", titles[row]);
@@ -255,8 +256,14 @@ static bool check_page(Run *run) {
     return is_current;
 }
 
+/* Two tests of ONNX 1.12 align the corners of a result whose length is a fraction. ONNX's reference
+ * has since been corrected, and resize.sh has the values that it and ONNX Runtime give. */
+static bool is_outdated(const char *name) {
+    return strstr(name, "resize_downsample_scales_") && string_ends_with(name, "_align_corners");
+}
+
 static int is_test(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
+    return entry->d_name[0] != '.' && !is_outdated(entry->d_name);
 }
 
 int main(int argc, char **argv) {
