@@ -192,14 +192,19 @@ static void emit_model(Text *out, const char *name, const Model *model) {
     text_append(out, "};\n\n");
 }
 
+static void emit_strings(Text *out, Strings strings) {
+    text_append(out, "{(const char *[]){");
+    EACH (i, strings)
+        emit_string(out, &strings.items[i]);
+    text_format(out, "NULL}, %d, 0}", strings.count);
+}
+
 static void emit_trainable(Text *out, const Trainable *trainable) {
     emit_model(out, "weights", trainable->weights);
-    text_append(out, "static const char *dimensions[] = {");
-    EACH (i, trainable->dimensions)
-        emit_string(out, &trainable->dimensions.items[i]);
-    text_append(out, "NULL};\nstatic const Trainable trainable = {&description, &weights, ");
+    text_append(out, "static const Trainable trainable = {&description, &weights, ");
     emit_string(out, &trainable->fingerprint);
-    text_format(out, "{dimensions, %d, 0}};\n\n", trainable->dimensions.count);
+    emit_strings(out, trainable->dimensions);
+    text_append(out, "};\n\n");
 }
 
 static void emit_lexicon(Text *out, const Lexicon *lexicon) {
@@ -218,6 +223,8 @@ static void emit_executable(Text *out, const Product *product) {
     text_append(out, "static const Executable executable = {&description, &functions, ");
     emit_integer(out, product->appends_weights ? product->loops->interface->packed_size : 0);
     emit_lexicon(out, &product->lexicon);
+    text_append(out, ", ");
+    emit_strings(out, product->defaulted_inputs);
     text_append(out, "};\n\n");
 }
 

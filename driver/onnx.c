@@ -44,17 +44,38 @@ static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
     return file;
 }
 
-/* The tensor that -i gives an input, or NULL. A pipe is left alone, since it is read only once. */
+/* A pipe is left alone, since it is read only once. Errors are reported when the file is used. */
+static bool peek(TensorStore *store, const char *path, TensorFile *file) {
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode) &&
+           tensor_file_read(store, path, file, &(Error){.arena = store->arena});
+}
+
+/* The names of the tensors in a list of FILE or NAME=FILE. */
+static Names given_names(TensorStore *store, Strings files) {
+    Names names = {0};
+    EACH (i, files) {
+        const char *text = files.items[i], *equals = strchr(text, '=');
+        TensorFile file = {0};
+        if (equals)
+            PUSH(store->arena, names, string_copy(store->arena, text, (size_t)(equals - text)));
+        if (!peek(store, text, &file) || !format_has_names(file.format)) continue;
+        EACH (j, file.tensors) {
+            const char *name = file.tensors.items[j]->name;
+            PUSH(store->arena, names, string_copy(store->arena, name, strlen(name)));
+        }
+    }
+    return names;
+}
+
+/* The tensor that -i gives an input, or NULL. */
 static const HostTensor *find_given(TensorStore *store, Strings inputs, const char *name) {
     const HostTensor *found = NULL;
     EACH (i, inputs) {
         Assignment given = assignment_split(store->arena, inputs.items[i]);
-        Error ignored = {.arena = store->arena};
         TensorFile file = {0};
-        struct stat status;
         if ((given.name ? !string_equal(given.name, name) : found != NULL) ||
-            stat(given.value, &status) || !S_ISREG(status.st_mode) ||
-            !tensor_file_read(store, given.value, &file, &ignored))
+            !peek(store, given.value, &file))
             continue;
         bool is_only = file.tensors.count == 1 && (given.name || !format_has_names(file.format));
         found = is_only ? file.tensors.items[0] : tensor_file_find(&file, name);
@@ -147,15 +168,36 @@ static void narrow_to_inputs(TensorStore *store, const Options *options, OnnxOpt
         *import = narrow;
 }
 
-/* A model that can't be compiled for all inputs may still be for those of -i. */
+/* Whether -i gives any of the inputs that the import left as their defaults. */
+static bool give_defaulted(TensorStore *store, Strings inputs, const OnnxImport *import,
+                           OnnxOptions *onnx) {
+    Names given = import->defaulted_inputs.count ? given_names(store, inputs) : (Names){0};
+    int before = onnx->given_inputs.count;
+    EACH (i, given)
+        EACH (j, import->defaulted_inputs)
+            if (string_equal(given.items[i], import->defaulted_inputs.items[j]))
+                PUSH(store->arena, onnx->given_inputs, given.items[i]);
+    return onnx->given_inputs.count > before;
+}
+
+/* Whether -i calls for another import. A model that can't be compiled for all inputs may still be
+ * for those. */
+static bool learn_from_inputs(TensorStore *store, Strings *inputs, const OnnxImport *import,
+                              bool has_failed, OnnxOptions *onnx) {
+    if (give_defaulted(store, *inputs, import, onnx)) return true;
+    if (!has_failed) return false;
+    return import->deciding_input ? give_value(store, inputs, import->deciding_input, onnx)
+                                  : give_sizes(store, *inputs, import, onnx);
+}
+
 static bool import_for_inputs(Options *options, OnnxOptions *onnx, OnnxImport *import,
                               Error *error) {
     TensorStore store = {.arena = error->arena};
-    Strings *inputs = &options->request.inputs;
-    while (!onnx_import(&options->model, onnx, import, error) &&
-           (import->deciding_input ? give_value(&store, inputs, import->deciding_input, onnx)
-                                   : give_sizes(&store, *inputs, import, onnx)))
+    onnx->given_weights = given_names(&store, options->request.weights.files);
+    do {
         *error = (Error){.arena = error->arena};
+        onnx_import(&options->model, onnx, import, error);
+    } while (learn_from_inputs(&store, &options->request.inputs, import, error->fault, onnx));
     if (!error->fault) narrow_to_inputs(&store, options, *onnx, import);
     store_release(&store);
     return !error->fault;
@@ -181,6 +223,8 @@ bool translate_if_onnx(const Command *command, Options *options, Error *error) {
     options->model = import.source;
     options->request.weights.own = own_weights(error->arena, &import);
     options->data_paths = (Strings){import.data_paths.items, import.data_paths.count, 0};
+    options->request.defaulted_inputs =
+        (Strings){import.defaulted_inputs.items, import.defaulted_inputs.count, 0};
     options->defines.count = 0;
     options->dimensions.count -= fixed.count;
     return true;

@@ -99,7 +99,9 @@ bool make_product(const Options *options, ProductKind kind, const char *prefix, 
     if (!module) return false;
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");
-    *product = (Product){.model = model, .trainable = trainable};
+    *product = (Product){.model = model,
+                         .defaulted_inputs = options->request.defaulted_inputs,
+                         .trainable = trainable};
     if (kind == PRODUCT_EXECUTABLE && !prepare_for_text(options, product, &passes, error))
         return false;
     if (!run_graph_passes(module, &passes, error)) return false;

@@ -9,12 +9,13 @@
 typedef struct Product {
     const Model *model;
     LoopModule *loops;
-    const void *weights;  /* packed; NULL unless the options gave weights to embed */
-    bool appends_weights; /* to an executable, instead; the caller packs them */
-    Lexicon lexicon;      /* an executable's; zeroed if it has none */
-    bool tokenizes;       /* it has one, or may be given one with a prompt */
-    const char *note;     /* for the user, or NULL */
-    Trainable trainable;  /* zeroed, unless the options ask for a trainer */
+    const void *weights;      /* packed; NULL unless the options gave weights to embed */
+    bool appends_weights;     /* to an executable, instead; the caller packs them */
+    Lexicon lexicon;          /* an executable's; zeroed if it has none */
+    bool tokenizes;           /* it has one, or may be given one with a prompt */
+    Strings defaulted_inputs; /* as in a Request */
+    const char *note;         /* for the user, or NULL */
+    Trainable trainable;      /* zeroed, unless the options ask for a trainer */
 } Product;
 
 typedef enum ProductKind { PRODUCT_LIBRARY, PRODUCT_EXECUTABLE } ProductKind;

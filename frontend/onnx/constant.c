@@ -57,6 +57,19 @@ bool data_type_is_exact(int data_type) {
     return describe(data_type).is_exact;
 }
 
+int narrow_type_of(int data_type) {
+    DataType type = describe(data_type);
+    return type.bytes && type.bytes < element_bytes(type.element) ? data_type : 0;
+}
+
+int data_type_bits(int data_type) {
+    return 8 * describe(data_type).bytes;
+}
+
+bool data_type_is_signed(int data_type) {
+    return describe(data_type).is_signed;
+}
+
 static const char *external_field(const Onnx__TensorProto *proto, const char *key) {
     for (size_t i = 0; i < proto->n_external_data; i++)
         if (proto->external_data[i]->key && string_equal(proto->external_data[i]->key, key))

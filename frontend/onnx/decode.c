@@ -98,3 +98,31 @@ void *decode_message(Importer *importer, const ProtobufCMessageDescriptor *descr
     if (!message) refuse(importer, "this is not %s, or is damaged", what);
     return message;
 }
+
+static void *decode_unknown_field(Importer *importer, const ProtobufCMessageUnknownField *field,
+                                  const ProtobufCMessageDescriptor *type) {
+    Bytes bytes = {field->data, field->data + field->len};
+    uint64_t length;
+    read_varint(&bytes, &length);
+    return decode_message(importer, type, bytes.next, (size_t)(bytes.end - bytes.next),
+                          "an ONNX model");
+}
+
+Messages repeated_field(Importer *importer, const ProtobufCMessage *message, unsigned number,
+                        const ProtobufCMessageDescriptor *type) {
+    Messages found = {0};
+    const ProtobufCFieldDescriptor *known =
+        protobuf_c_message_descriptor_get_field(message->descriptor, number);
+    if (known) {
+        const char *start = (const char *)message;
+        found.count = (int)*(const size_t *)(start + known->quantifier_offset);
+        found.items = *(const void **const *)(start + known->offset);
+        return found;
+    }
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        const ProtobufCMessageUnknownField *field = &message->unknown_fields[i];
+        if (field->tag == number && field->wire_type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+            PUSH(importer->arena, found, decode_unknown_field(importer, field, type));
+    }
+    return found;
+}

@@ -7,7 +7,7 @@
 
 enum { CALL_DEPTH_LIMIT = 64, NODE_LIMIT = 1000 * 1000 };
 
-/* A field that is newer than Debian's onnx.proto. */
+/* FunctionProto's `attribute_proto`, which onnx.proto has had since ONNX 1.14. */
 enum { FUNCTION_DEFAULTS_FIELD = 11 };
 
 typedef struct Namespace {
@@ -105,7 +105,8 @@ static Node *declare_node(Importer *importer, Namespace *names, const Onnx__Node
         PUSH(arena, node->outputs, declare_wire(importer, names, proto->output[i]));
         if (LAST(node->outputs)) LAST(node->outputs)->producer = node;
     }
-    while (node->outputs.count && !LAST(node->outputs))
+    /* A Split makes as many parts as it lists, whether or not they have names. */
+    while (node->outputs.count && !LAST(node->outputs) && !node_is(node, "Split"))
         node->outputs.count--;
     if (importer->wires.count > NODE_LIMIT || importer->nodes.count > NODE_LIMIT)
         refuse(importer, "the model has more than %d nodes", NODE_LIMIT);
@@ -147,17 +148,10 @@ static const Onnx__FunctionProto *find_function(Importer *importer, const Node *
 
 /* They come after the caller's attributes, which are found first. */
 static void add_defaults(Importer *importer, const Onnx__FunctionProto *function, Node *call) {
-    for (unsigned i = 0; i < function->base.n_unknown_fields; i++) {
-        const ProtobufCMessageUnknownField *field = &function->base.unknown_fields[i];
-        if (field->tag != FUNCTION_DEFAULTS_FIELD ||
-            field->wire_type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
-            continue;
-        size_t prefix = 1;
-        while (prefix < field->len && field->data[prefix - 1] >= 128)
-            prefix++;
-        const Onnx__AttributeProto *value =
-            decode_message(importer, &onnx__attribute_proto__descriptor, field->data + prefix,
-                           field->len - prefix, "an ONNX model");
+    Messages defaults = repeated_field(importer, &function->base, FUNCTION_DEFAULTS_FIELD,
+                                       &onnx__attribute_proto__descriptor);
+    EACH (i, defaults) {
+        const Onnx__AttributeProto *value = defaults.items[i];
         PUSH(importer->arena, call->attributes,
              (Attribute){.name = printable(importer, value->name), .value = value});
     }
@@ -210,7 +204,10 @@ static void read_node(Importer *importer, const Namespace *names, Node *node,
         read_attribute(importer, names, node, proto->attribute[i]);
     const Onnx__FunctionProto *function = find_function(importer, node);
     Wire *only = node->outputs.count == 1 ? node->outputs.items[0] : NULL;
-    if (only && node_is(node, "Constant")) only->constant = read_constant_node(importer, node);
+    if (only && node_is(node, "Constant")) {
+        only->constant = read_constant_node(importer, node);
+        only->narrow_type = stated_narrow_type(node);
+    }
     if (function)
         inline_call(importer, names, node, function);
     else if (!only || !only->constant)
@@ -226,19 +223,23 @@ static void read_nodes(Importer *importer, Namespace *names, Onnx__NodeProto **p
         read_node(importer, names, nodes.items[i], protos[i]);
 }
 
-/* An input that has an initializer is that constant. */
+/* An input that has an initializer is that constant, unless the user overrides the model's own. */
 static void declare_sources(Importer *importer, Namespace *names, const Onnx__GraphProto *proto) {
     if (proto->n_sparse_initializer) refuse(importer, "sparse initializers aren't supported");
     for (size_t i = 0; i < proto->n_initializer; i++) {
         Wire *wire = declare_wire(importer, names, proto->initializer[i]->name);
-        if (wire) wire->constant = read_constant(importer, proto->initializer[i], wire->name);
+        if (!wire) continue;
+        wire->constant = read_constant(importer, proto->initializer[i], wire->name);
+        wire->narrow_type = narrow_type_of(proto->initializer[i]->data_type);
     }
     for (size_t i = 0; i < proto->n_input; i++) {
         const char *name = proto->input[i]->name;
         if (!name || !*name) refuse(importer, "an input has no name");
-        const Wire *earlier = map_get_string(&names->wires, name);
-        if (earlier && earlier->constant) continue;
-        Wire *wire = declare_wire(importer, names, name);
+        Wire *wire = map_get_string(&names->wires, name);
+        if (!wire || !wire->constant)
+            wire = declare_wire(importer, names, name);
+        else if (names->graph->parent || !override_default(importer, wire))
+            continue;
         wire->type = proto->input[i]->type;
         PUSH(importer->arena, names->graph->inputs, wire);
     }

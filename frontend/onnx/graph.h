@@ -23,6 +23,9 @@ typedef struct Wire {
     struct Wire *alias;         /* an earlier wire that it equals, and that its readers read */
     const OnnxTensor *constant; /* becomes a weight, unless it has a literal */
     const Contents *literal;    /* written in its place */
+    struct Wire *initial;       /* of an input whose default is overridden: that default */
+    int narrow_type;            /* its data type, if it is held in a wider element; else 0 */
+    bool is_discerned; /* it is converted or compared before any arithmetic is done on it */
     int readers;
 
     /* Of the text that is being written. */
@@ -84,6 +87,10 @@ _Noreturn void refuse(Importer *importer, const char *format, ...) PRINTF_LIKE(2
 /* `what` is the kind of thing that the bytes should be, as in "an ONNX model". */
 void *decode_message(Importer *importer, const ProtobufCMessageDescriptor *descriptor,
                      const uint8_t *bytes, size_t size, const char *what);
+typedef VECTOR(const void *) Messages;
+/* The messages of a repeated field, whether or not the onnx.proto of this build has that field. */
+Messages repeated_field(Importer *importer, const ProtobufCMessage *message, unsigned number,
+                        const ProtobufCMessageDescriptor *type);
 /* A name from the file, which may be NULL, without its control characters. */
 const char *printable(Importer *importer, const char *name);
 
@@ -92,6 +99,10 @@ const char *data_type_name(int data_type);
 /* The element type that a tensor of this type is computed in, or ELEMENT_COUNT. */
 Element element_of_data_type(int data_type);
 bool data_type_is_exact(int data_type);
+/* The data type, if it has fewer bits than the element that it is computed in; else 0. */
+int narrow_type_of(int data_type);
+int data_type_bits(int data_type);
+bool data_type_is_signed(int data_type);
 const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *proto,
                                 const char *name);
 /* The value of a Constant node, or NULL if it is of a kind that isn't supported. */
@@ -106,6 +117,24 @@ const Attribute *node_attribute(const Node *node, const char *name);
 /* As in "node `/rnn/GRU` (GRU, opset 20)". */
 const char *node_label(Importer *importer, const Node *node);
 Wire *node_input(const Node *node, int position);
+
+/* defaults.c */
+/* What the pattern's `*` stands for in the name: "" if it has none, or NULL if they don't match. */
+const char *match_name(Arena *arena, const char *pattern, const char *name);
+/* Makes an input of a constant that is an input's default, if the options ask for that. */
+bool override_default(Importer *importer, Wire *wire);
+
+/* Whether the options replace this initializer of floats, so that its value must stay out of the
+ * text. */
+bool is_replaced(const Importer *importer, const Wire *wire);
+
+/* narrow.c */
+/* The narrow type that the node's attributes give its result, or 0. */
+int stated_narrow_type(const Node *node);
+/* Follows the narrow types from the constants and the casts to every wire that has one. */
+void spread_narrow_types(const Graph *graph);
+/* Whether the node's result has a narrow type, but may have a value that the type can't hold. */
+bool leaves_narrow_type(const Node *node);
 
 /* order.c */
 void order_graphs(Importer *importer);

@@ -30,7 +30,7 @@ static void choose_literals(Importer *importer) {
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
         const OnnxTensor *constant = wire->constant;
-        if (!constant) continue;
+        if (!constant || (constant->count && is_replaced(importer, wire))) continue;
         if (wire->producer || constant->element != ELEMENT_F32 || !constant->rank ||
             !constant->count)
             make_literal(importer, wire);
@@ -122,6 +122,7 @@ static void translate(Importer *importer) {
     read_graph(importer);
     load_operators(importer);
     check_operators(importer);
+    spread_narrow_types(importer->graph);
     choose_literals(importer);
     prepare_control(importer);
     Signature signature = read_signature(importer);

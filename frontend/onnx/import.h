@@ -4,8 +4,10 @@
  *     decode.c      the file's bytes to its messages
  *     constant.c    tensors, with their external data
  *     graph.c       names to wires; local functions are inlined
+ *     defaults.c    which initializers the options override
  *     order.c       nodes into an order that can run
  *     operators.c   what the library offers, and the list of what it doesn't
+ *     narrow.c      which wires have a type that is held in a wider one
  *     loops.c       what each carry of a Loop is for, and whether its steps can be counted
  *     signature.c   the entry: dimensions, inputs that are given, state that is fed back
  *     write.c       the text, with control.c for If, Loop and Scan, and literal.c for constants
@@ -20,7 +22,9 @@ typedef struct OnnxOptions {
     Defines defines;          /* the elements of an input, or the size of a dimension */
     Defines dimensions;       /* sizes only */
     Defines states;           /* an input, and the output that is its next value */
-    bool shows_state;         /* the first state stays an argument, and the last a result */
+    Names given_inputs;       /* these are inputs even if they have a default */
+    Names given_weights; /* initializers of floats with these names are weights, however simple */
+    bool shows_state;    /* the first state stays an argument, and the last a result */
     const char *streamed_dimension;
 } OnnxOptions;
 
@@ -41,7 +45,8 @@ typedef struct OnnxAxis {
 typedef struct OnnxImport {
     Source source; /* with the model's path */
     VECTOR(OnnxTensor) weights;
-    Names data_paths; /* the external files that were read */
+    Names data_paths;       /* the external files that were read */
+    Names defaulted_inputs; /* those that were left as their defaults */
     /* After an error: an input whose value decides a shape, if that is the cause. */
     const char *deciding_input;
     VECTOR(OnnxAxis) open_axes; /* set unless the error came before any shape was tried */

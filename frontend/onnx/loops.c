@@ -148,7 +148,7 @@ static bool is_number(const Wire *wire, Element element, int64_t number) {
 
 /* x, if the wire is x + 1; else NULL. */
 static Wire *predecessor(const Wire *wire) {
-    const Node *sum = wire->producer;
+    const Node *sum = wire->narrow_type ? NULL : wire->producer; /* A narrow sum may wrap. */
     for (int side = 0; side < 2 && node_is(sum, "Add"); side++)
         if (is_number(sum->inputs.items[side], ELEMENT_I64, 1)) return sum->inputs.items[!side];
     return NULL;

@@ -7,9 +7,9 @@
 
 #include <ctype.h>
 
-static const char *const library_files[] = {"common",     "elementwise", "shapes",      "indexing",
-                                            "reductions", "layers",      "convolution", "recurrent",
-                                            "attention",  "signal",      "sequences"};
+static const char *const library_files[] = {"common",    "numbers",    "elementwise", "shapes",
+                                            "indexing",  "reductions", "layers",      "convolution",
+                                            "recurrent", "attention",  "signal",      "sequences"};
 
 static const struct {
     const char *type, *symbol;

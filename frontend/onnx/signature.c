@@ -12,10 +12,10 @@
 /* Besides the keywords: words with a meaning in some places, and the functions that the text calls.
  */
 static const char *const words[] = {
-    "along",  "as",    "const",       "dim",  "entry", "final",  "forward", "from",
-    "module", "over",  "reverse",     "use",  "with",  "arange", "bool",    "buffer",
-    "f32",    "full",  "i32",         "i64",  "inf",   "max",    "min",     "nan",
-    "ones",   "param", "sample_rate", "tril", "where", "zeros"};
+    "along",  "as",    "const",        "dim",         "entry", "final",  "forward", "from",
+    "module", "over",  "reverse",      "use",         "with",  "arange", "bool",    "buffer",
+    "f32",    "full",  "i32",          "i64",         "inf",   "max",    "min",     "nan",
+    "ones",   "param", "broadcast_to", "sample_rate", "tril",  "where",  "zeros"};
 
 typedef struct Reader {
     Importer *importer;
@@ -219,25 +219,14 @@ static void apply_define(Importer *importer, Signature *signature, Define define
     }
 }
 
-/* What the pattern's `*` stands for in the name: "" if it has none, or NULL if they don't match. */
-static const char *match(Arena *arena, const char *pattern, const char *name) {
-    const char *star = strchr(pattern, '*');
-    if (!star) return string_equal(pattern, name) ? "" : NULL;
-    size_t before = (size_t)(star - pattern), fixed = strlen(pattern) - 1;
-    if (strlen(name) < fixed || strncmp(name, pattern, before) != 0 ||
-        !string_ends_with(name, star + 1))
-        return NULL;
-    return string_copy(arena, name + before, strlen(name) - fixed);
-}
-
 static int tie_matches(Importer *importer, Signature *signature, const char *from, const char *to) {
     int count = 0;
     EACH (i, signature->inputs) {
         Input *input = &signature->inputs.items[i];
-        const char *part = match(importer->arena, from, input->wire->name);
+        const char *part = match_name(importer->arena, from, input->wire->name);
         for (int j = 0; part && j < signature->outputs.count; j++) {
             Output *output = &signature->outputs.items[j];
-            if (!string_equal(part, match(importer->arena, to, output->name))) continue;
+            if (!string_equal(part, match_name(importer->arena, to, output->name))) continue;
             if (input->next && input->next != output)
                 refuse(importer, "--state ties two outputs to `%s`", input->wire->name);
             input->next = output;

@@ -135,16 +135,32 @@ static const char *call_text(Writer *writer, const Node *node) {
                          join_texts(arena, arguments));
 }
 
+static const char *infix_text(Writer *writer, const Node *node) {
+    const Wire *left = node_input(node, 0), *right = node_input(node, 1);
+    return string_format(writer->arena, "%s %s %s", infix_operand(writer, left, right),
+                         infix_symbol(node), infix_operand(writer, right, left));
+}
+
+/* The expression, brought back to the values that a narrow type has. */
+static const char *narrowed_text(Writer *writer, const char *text, int type) {
+    Arena *arena = writer->arena;
+    if (element_of_data_type(type) == ELEMENT_F32) {
+        const char *function = string_format(arena, "round_to_%s", data_type_name(type));
+        return string_format(arena, "%s(%s)", library_name(writer, function), text);
+    }
+    return string_format(arena, "%s(%s, bits=%d, is_signed=%s)",
+                         library_name(writer, "wrap_integers"), text, data_type_bits(type),
+                         data_type_is_signed(type) ? "true" : "false");
+}
+
 static void write_node(Writer *writer, const Node *node) {
     Names targets = {0};
     EACH (i, node->outputs)
         PUSH(writer->arena, targets, target_text(node->outputs.items[i]));
-    const char *symbol = infix_symbol(node);
-    const Wire *left = node_input(node, 0), *right = node_input(node, 1);
-    write_line(writer, node, "%s = %s", join_texts(writer->arena, targets),
-               symbol ? string_format(writer->arena, "%s %s %s", infix_operand(writer, left, right),
-                                      symbol, infix_operand(writer, right, left))
-                      : call_text(writer, node));
+    const char *text = infix_symbol(node) ? infix_text(writer, node) : call_text(writer, node);
+    if (leaves_narrow_type(node))
+        text = narrowed_text(writer, text, node->outputs.items[0]->narrow_type);
+    write_line(writer, node, "%s = %s", join_texts(writer->arena, targets), text);
 }
 
 void write_nodes(Writer *writer, const Graph *graph) {
@@ -165,7 +181,7 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     Arena *arena = writer->arena;
     OnnxTensor weight = *wire->constant;
     const char *triangle = triangle_text(arena, &weight), *shape = shape_text(arena, &weight);
-    if (triangle) {
+    if (triangle && !is_replaced(writer->importer, wire)) {
         write_line(writer, NULL, "%s = %s", wire->variable, triangle);
         return;
     }
@@ -225,6 +241,18 @@ static void add_argument(Writer *writer, EntryText *entry, const Input *input, c
                        *extents ? "]" : ""));
 }
 
+/* State that is hidden starts as its input's default, or else as zeros. */
+static const char *hidden_start(Writer *writer, const Input *input) {
+    Wire *initial = input->wire->initial;
+    if (!initial)
+        return string_format(writer->arena, "zeros([%s], %s)", extents_text(writer->arena, input),
+                             element_name(input->element));
+    need_wire(initial);
+    initial->variable = new_variable(writer, string_format(writer->arena, "%s_0", initial->name));
+    return string_format(writer->arena, "broadcast_to(%s, [%s])", wire_text(writer, initial),
+                         extents_text(writer->arena, input));
+}
+
 /* Under --state, an integer or bool scalar is a setting, which holds for all the steps. */
 static void add_input(Writer *writer, EntryText *entry, const Input *input) {
     Arena *arena = writer->arena;
@@ -239,10 +267,10 @@ static void add_input(Writer *writer, EntryText *entry, const Input *input) {
         PUSH(arena, entry->steps.sequences,
              string_format(arena, "%s in %s along 0", wire->variable, outer));
     } else {
-        const char *start = string_format(arena, "zeros([%s], %s)", extents_text(arena, input),
-                                          element_name(input->element));
-        if (writer->importer->options->shows_state) {
-            add_argument(writer, entry, input, start = outer, NULL);
+        bool is_shown = writer->importer->options->shows_state;
+        const char *start = is_shown ? outer : hidden_start(writer, input);
+        if (is_shown) {
+            add_argument(writer, entry, input, outer, NULL);
             wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
         }
         PUSH(arena, entry->steps.carries, string_format(arena, "%s = %s", wire->variable, start));

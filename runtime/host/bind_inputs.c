@@ -63,6 +63,23 @@ static bool read_named(Binder *binder, Assignment given) {
     return assign(binder, argument, &file, tensor);
 }
 
+/* A file may hold more than the arguments, but not an input that can no longer change. One that is
+ * also a checkpoint gives such a tensor as a weight. */
+static bool check_defaulted(const Binder *binder, const char *path, const TensorFile *file) {
+    const Request *request = binder->request;
+    EACH (i, request->weights.files)
+        if (string_equal(request->weights.files.items[i], path)) return true;
+    EACH (i, request->defaulted_inputs) {
+        const char *name = request->defaulted_inputs.items[i];
+        if (tensor_file_find(file, name))
+            return fail_as(binder->error, FAULT_INPUT,
+                           "%s gives the input `%s`, but the model is compiled with that input's "
+                           "default; compile it with -D %s=...",
+                           file->path, name, name);
+    }
+    return true;
+}
+
 /* What was given by name stands, so that one tensor of a file can be replaced. */
 static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
     const ModelEntry *entry = binder->entry;
@@ -84,7 +101,7 @@ static bool read_unnamed(Binder *binder, const char *path, const bool *is_named)
         is_used |= tensor != NULL;
     }
     if (!is_used) binder->idle_file = file.path;
-    return true;
+    return check_defaulted(binder, path, &file);
 }
 
 static bool read_files(Binder *binder, Strings inputs) {

@@ -139,7 +139,8 @@ int executable_main(const Executable *executable, int argc, char **argv) {
     Error error = {.arena = &arena};
     const char *path = argc ? argv[0] : "model", *program = path_name(path);
 
-    Settings settings = {.request.weights.built_in = &executable->lexicon};
+    Settings settings = {.request.weights.built_in = &executable->lexicon,
+                         .request.defaulted_inputs = executable->defaulted_inputs};
     const FlagGroup groups[] = {can_generate(executable->model, &arena)
                                     ? generate_flags(&settings.generating)
                                     : (FlagGroup){0},

@@ -8,8 +8,9 @@
 typedef struct Executable {
     const Model *model;
     const ModelFunctions *functions;
-    size_t appended_size; /* of the weights at the end of its file, or 0 */
-    Lexicon lexicon;      /* zeroed if none is built in */
+    size_t appended_size;     /* of the weights at the end of its file, or 0 */
+    Lexicon lexicon;          /* zeroed if none is built in */
+    Strings defaulted_inputs; /* as in a Request */
 } Executable;
 
 /* Returns the exit status. */

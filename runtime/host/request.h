@@ -28,7 +28,8 @@ typedef struct GivenCotangent {
 typedef VECTOR(GivenCotangent) GivenCotangents;
 
 typedef struct Request {
-    Strings inputs, outputs; /* FILE or NAME=FILE */
+    Strings inputs, outputs;  /* FILE or NAME=FILE */
+    Strings defaulted_inputs; /* of an ONNX model: those that are compiled in as their defaults */
     WeightSources weights;
     const char *stream; /* the dimension, or NULL */
     int64_t chunk;      /* 0 if not given */

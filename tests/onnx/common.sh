@@ -9,7 +9,7 @@ model() {
     "${PROTOC:-protoc-c}" --encode=onnx.ModelProto "-I${ONNX_PROTO_FOLDER:-/usr/include/onnx}" onnx.proto >"$1"
 }
 
-declare -A data_types=([float]=1 [uint8]=2 [int32]=6 [int64]=7 [bool]=9 [float16]=10)
+declare -A data_types=([float]=1 [uint8]=2 [int8]=3 [uint16]=4 [int16]=5 [int32]=6 [int64]=7 [bool]=9 [float16]=10)
 
 # input NAME TYPE EXTENT...: an extent is a number, a name or ?.
 input() {
@@ -43,7 +43,14 @@ weight() {
 
 # integers NAME EXTENTS VALUES
 integers() {
-  echo "initializer { name: \"$1\" data_type: 7 dims: [$2] int64_data: [$3] }"
+  constant "$1" int64 "$2" "$3"
+}
+
+# constant NAME TYPE EXTENTS VALUES
+constant() {
+  local field=int32
+  [[ $2 != float && $2 != int64 ]] || field=$2
+  echo "initializer { name: \"$1\" data_type: ${data_types[$2]} dims: [$3] ${field}_data: [$4] }"
 }
 
 # node OPERATOR INPUTS OUTPUTS [NAME=VALUE...]: a value is 3, 0.5, [1,2], ["a"], {graph} or a word.
@@ -69,6 +76,16 @@ node() {
 
 interpret() {
   sluice run --backend interp "$@"
+}
+
+# computes ELEMENTS FLAGS...: graph.onnx gives exactly these as y, interpreted and compiled.
+computes() {
+  local wanted=$1 backend got
+  shift
+  for backend in interp c; do
+    got=$(sluice run graph.onnx --backend "$backend" "$@" -o y=- | tr ',' '\n' | paste -sd ' ')
+    [[ $got == "$wanted" ]] || fail "the $backend back end gives $got, not $wanted"
+  done
 }
 
 # means MODEL RESULT FLAGS...: the model gives what the source on standard input does. That gets the

@@ -7,7 +7,7 @@ table 7 2 >x.csv
 
 # number NAME TYPE VALUE: a scalar.
 number() {
-  echo "initializer { name: \"$1\" data_type: ${data_types[$2]} $2_data: $3 }"
+  constant "$1" "$2" '' "$3"
 }
 
 # A Keras cell as tf2onnx leaves it: the limit is a carry, and is compared as a float.
@@ -83,6 +83,28 @@ dim T
 entry forward(x: f32[T, 2]) -> (y) { y = softmax(where(causal_mask(T), x @ x.T, -inf)) @ x }
 MODEL
 streams masked.onnx y -i x.csv --backend interp
+
+# A model of halves converts its mask, and its weights after a softmax in float32.
+{
+  input x float T 2
+  number unit float -65504 && number next int64 1
+  node Shape x length end=1
+  node Concat length,length square axis=0
+  node Expand unit,square low
+  node Trilu low,next wide_mask
+  node Cast wide_mask mask to=10
+  node Cast x half to=10
+  node Gemm half,half,mask scores transB=1
+  node Cast scores wide to=1
+  node Softmax wide wide_weights
+  node Cast wide_weights weights to=10
+  node MatMul weights,half mixed
+  node Cast mixed y to=1
+  outputs y
+} | model halves.onnx
+printf '%s\n' 0.5,1 -0.25,2 1.5,-1 0.75,0 -1,0.125 >halves.csv
+interpret halves.onnx -i halves.csv -o y=wanted.csv
+streams halves.onnx y -i halves.csv --backend interp
 
 # A cumulative norm counts its elements by a Range of floats.
 {

@@ -1,0 +1,104 @@
+/* Integers of 8 and 16 bits are held in i32, and floats of 16 bits in f32. This tells which wires
+ * have such a type, so that the text can wrap their sums and round what is converted to them. */
+#include "frontend/onnx/graph.h"
+
+#include <string.h>
+
+/* Operators whose results have a type that doesn't follow from their inputs'. */
+static const char own_types[] = " ArgMax ArgMin Cast DequantizeLinear Equal Greater GreaterOrEqual "
+                                "IsInf IsNaN Less LessOrEqual SequenceLength Shape Size ";
+
+/* Operators whose results only hold elements of their inputs, or zeros. */
+static const char rearranging[] =
+    " Clip Concat ConcatFromSequence DepthToSpace Expand Flatten Gather GatherElements GatherND "
+    "Max "
+    "MaxPool Min OneHot Pad Relu Reshape ReverseSequence SequenceAt SequenceConstruct "
+    "SequenceErase "
+    "SequenceInsert Slice SpaceToDepth Split SplitToSequence Squeeze Tile TopK Transpose Trilu "
+    "Unsqueeze Where ";
+
+/* Operators that convert or compare, or otherwise make much of a float's last bits. */
+static const char discerning[] =
+    " ArgMax ArgMin Cast CastLike Ceil Equal Floor Greater GreaterOrEqual "
+    "IsInf Less LessOrEqual Loop Round Scan Sign TopK ";
+
+/* The list has a space on both sides of each name. */
+static bool is_among(const Node *node, const char *list) {
+    size_t length = strlen(node->type);
+    for (const char *space = list; space[1]; space = strchr(space + 1, ' '))
+        if (!strncmp(space + 1, node->type, length) && space[length + 1] == ' ') return true;
+    return false;
+}
+
+static int type_at(Wires wires, int position) {
+    return position < wires.count && wires.items[position] ? wires.items[position]->narrow_type : 0;
+}
+
+static void set_type_at(Wires wires, int position, int type) {
+    if (position < wires.count && wires.items[position]) wires.items[position]->narrow_type = type;
+}
+
+int stated_narrow_type(const Node *node) {
+    EACH (i, node->attributes) {
+        const Attribute *attribute = &node->attributes.items[i];
+        if (attribute->value->t) return narrow_type_of(attribute->value->t->data_type);
+        if (names_data_type(attribute)) return narrow_type_of((int)attribute->value->i);
+    }
+    return 0;
+}
+
+static int result_type(const Node *node) {
+    if (stated_narrow_type(node) || is_among(node, own_types)) return stated_narrow_type(node);
+    if (node_is(node, "OneHot")) return type_at(node->inputs, 2);
+    return type_at(node->inputs, is_among(node, " CastLike SequenceInsert Where ") ? 1 : 0);
+}
+
+static void mark_all(Wires wires) {
+    EACH (i, wires)
+        if (wires.items[i]) wires.items[i]->is_discerned = true;
+}
+
+/* Goes backwards from the outputs and the discerning operators, through those that rearrange. */
+static void mark_discerned(const Graph *graph) {
+    mark_all(graph->outputs);
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        const Node *node = graph->nodes.items[i];
+        bool passes_on = false;
+        EACH (j, node->outputs)
+            passes_on |= node->outputs.items[j] && node->outputs.items[j]->is_discerned;
+        if (is_among(node, discerning) || (passes_on && is_among(node, rearranging)))
+            mark_all(node->inputs);
+    }
+}
+
+/* A Loop's body gives its condition before the node's outputs. */
+static void spread_through(const Node *node, const Graph *graph) {
+    EACH (i, graph->inputs)
+        set_type_at(graph->inputs, i, type_at(node->inputs, i));
+    spread_narrow_types(graph);
+    EACH (i, node->outputs)
+        set_type_at(node->outputs, i, type_at(graph->outputs, i + node_is(node, "Loop")));
+}
+
+void spread_narrow_types(const Graph *graph) {
+    EACH (i, graph->nodes) {
+        const Node *node = graph->nodes.items[i];
+        int typed = node_is(node, "Split") ? node->outputs.count : 1;
+        for (int j = 0; j < typed; j++)
+            set_type_at(node->outputs, j, result_type(node));
+        EACH (j, node->attributes)
+            if (node->attributes.items[j].graph)
+                spread_through(node, node->attributes.items[j].graph);
+    }
+    mark_discerned(graph);
+}
+
+/* Arithmetic on narrow floats keeps f32's precision, so a conversion that only feeds arithmetic
+ * needn't round. That leaves attention in halves as plain to the passes as attention in floats. */
+bool leaves_narrow_type(const Node *node) {
+    int type = type_at(node->outputs, 0);
+    if (!type || node->outputs.count != 1) return false;
+    if (element_of_data_type(type) != ELEMENT_F32) return !is_among(node, rearranging);
+    return is_among(node, " Cast CastLike ") && type != type_at(node->inputs, 0) &&
+           node->outputs.items[0]->is_discerned;
+}
