@@ -8,7 +8,8 @@
 typedef struct EmbeddedWeights {
     const void *bytes; /* NULL if there are none to embed */
     /* Rather than spelling them out, the source has the assembler include a file that is named
-     * like the source itself, with WEIGHTS_FILE_SUFFIX added. The caller writes that file. */
+     * like the source itself, with WEIGHTS_FILE_SUFFIX added. The caller writes that file: the
+     * bytes, and then WEIGHTS_FILE_MARK. */
     bool in_separate_file;
 } EmbeddedWeights;
 

@@ -5,13 +5,18 @@
 #include "support/file.h"
 #include "tests/unit/codegen/self_check.h"
 
+static bool write_weights(SelfCheck check, Error *error) {
+    Text file = {.arena = error->arena};
+    text_append_bytes(&file, check.weights.bytes, (size_t)check.module->interface->packed_size);
+    text_append(&file, WEIGHTS_FILE_MARK);
+    return file_write("probe.c" WEIGHTS_FILE_SUFFIX, file.data, file.length, error);
+}
+
 static bool write_c(SelfCheck check, Error *error) {
     Text source = {.arena = error->arena};
     emit_c(&source, check.module, "probe.h", check.weights);
     return file_write("probe.c", source.data, source.length, error) &&
-           (!check.weights.in_separate_file ||
-            file_write("probe.c" WEIGHTS_FILE_SUFFIX, check.weights.bytes,
-                       (size_t)check.module->interface->packed_size, error));
+           (!check.weights.in_separate_file || write_weights(check, error));
 }
 
 static bool write_code(SelfCheck check, const char *form, Error *error) {

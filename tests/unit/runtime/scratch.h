@@ -76,10 +76,17 @@ static inline void put_text(Scratch *scratch, const char *path, const char *text
     put_file(scratch, path, text, strlen(text));
 }
 
+/* A test writes over what it has read, which one job may not do. So each read is a job of its own.
+ */
+static inline void end_job(Scratch *scratch) {
+    scratch->arena.files_read = NULL;
+}
+
 static inline Text get_file(Scratch *scratch, const char *path) {
     Text text = {.arena = &scratch->arena};
     text.data = (char *)file_read_text(text.arena, path, &text.length, &scratch->error);
     assert_ok(scratch, text.data);
+    end_job(scratch);
     return text;
 }
 
@@ -88,7 +95,9 @@ static inline void append_integer(Text *text, uint64_t value, size_t size) {
 }
 
 static inline bool try_read(Scratch *scratch, const char *argument) {
-    return tensor_file_read(&scratch->store, argument, &scratch->file, &scratch->error);
+    bool ok = tensor_file_read(&scratch->store, argument, &scratch->file, &scratch->error);
+    end_job(scratch);
+    return ok;
 }
 
 static inline const HostTensor *read_first(Scratch *scratch, const char *argument) {
