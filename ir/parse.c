@@ -467,11 +467,14 @@ static bool accept_mark(IrLexer *lexer) {
     return true;
 }
 
-/* module = "sluice-ir" (variable | definition | parameter | function)* */
+/* module = "sluice-ir" ("sample_rate" integer)?
+ *          (variable | definition | parameter | function)* */
 static void parse_module(Parser *parser) {
     IrLexer *lexer = parser->lexer;
     Module *module = parser->module;
     if (!accept_mark(lexer)) ir_fail_expected(lexer, "'" IR_TEXT_MARK "'");
+    if (ir_accept(lexer, "sample_rate"))
+        module->sample_rate = ir_read_integer(lexer, INT64_MIN, INT64_MAX);
     while (lexer->token.kind != IR_TOKEN_END) {
         if (ir_accept(lexer, "dim"))
             PUSH(parser->arena, module->dimensions, parse_variable(parser, 0, DIMENSION_LIMIT));

@@ -378,6 +378,7 @@ void module_print_with(Text *out, const Module *module, PrintOptions options) {
 
     printer.out = out;
     text_append(out, IR_TEXT_MARK "\n");
+    if (module->sample_rate) text_format(out, "sample_rate %" PRId64 "\n", module->sample_rate);
     EACH (i, printer.variable_order)
         print_variable(&printer, i < module->dimensions.count ? "dim" : "variable",
                        printer.variable_order.items[i]);

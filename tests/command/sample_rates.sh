@@ -30,6 +30,8 @@ wrong_for_model ./built "${good[@]}" -w gain=8000.wav
 for command in run check bench; do
   wrong_for_model sluice $command gain.slc "${mixed[@]}" --random-weights
 done
+sluice dump gain.slc -e forward >gain.ir
+wrong_for_model sluice run gain.ir "${mixed[@]}" --random-weights
 wrong_for_model sluice run gain.slc "${good[@]}" --random-weights --vjp 8000.wav
 wrong_for_model sluice train gain.slc -i 8000.wav --dim T=4 "${training[@]}"
 wrong_for_model ./trainer "${mixed[@]}" "${training[@]}"
