@@ -220,6 +220,7 @@ bool translate_if_onnx(const Command *command, Options *options, Error *error) {
         !split_all(options->states, "--state takes INPUT=OUTPUT", &onnx.states, error) ||
         !import_for_inputs(options, &onnx, &import, error))
         return false;
+    options->untranslated = arena_copy(error->arena, options, sizeof *options);
     options->model = import.source;
     options->request.weights.own = own_weights(error->arena, &import);
     options->data_paths = (Strings){import.data_paths.items, import.data_paths.count, 0};

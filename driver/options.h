@@ -14,9 +14,10 @@ typedef struct Options {
     Source model;        /* read once, since it may be a pipe */
     Strings entries, defines, dimensions, include_paths, enabled, disabled;
     const char *target, *backend;
-    Strings states;     /* of an ONNX model */
-    bool shows_state;   /* likewise */
-    Strings data_paths; /* the files that it has external data in */
+    Strings states;                     /* of an ONNX model */
+    bool shows_state;                   /* likewise */
+    Strings data_paths;                 /* the files that it has external data in */
+    const struct Options *untranslated; /* the options before an ONNX model became source text */
     const char *quantization;
     bool uses_blas, derives_vjp;
     Request request;

@@ -4,17 +4,37 @@
 #include "driver/describe.h"
 #include "driver/load.h"
 #include "driver/training.h"
-#include "ir/print.h"
 #include "runtime/host/train/batch.h"
+#include "support/digest.h"
 
 #include <inttypes.h>
 
-/* Comments, paths and --dim leave it as it is. */
-static const char *fingerprint(const Module *module) {
-    Text text = {.arena = module->arena};
-    EACH (i, module->functions)
-        function_print(&text, module, module->functions.items[i]);
-    return string_format(module->arena, "%016" PRIx64, hash_bytes(text.data, text.length));
+/* Names the way in which the hash is made. Whoever changes that must change this too, so that the
+ * checkpoints from before aren't taken for those of another model. */
+#define HASH_SCHEME "source1"
+
+/* The strings' order doesn't count. */
+static uint64_t digest_set(Strings strings) {
+    uint64_t sum = 0;
+    EACH (i, strings)
+        sum += digest_string(EMPTY_DIGEST, strings.items[i]);
+    return sum;
+}
+
+/* The text that an ONNX file is translated to is the compiler's work, so the file itself counts. */
+static uint64_t digest_onnx(const Options *given) {
+    return digest_bytes(EMPTY_DIGEST, given->model.text, given->model.length) +
+           digest_set(given->defines) + digest_set(given->states);
+}
+
+/* Covers the model, the choice of its loss, and which of its tensors aren't trained. */
+static const char *fingerprint(const Options *options, const Module *module, ParameterTable table) {
+    uint64_t digest = options->untranslated ? digest_onnx(options->untranslated) : module->digest;
+    Strings untrained = {0};
+    EACH (i, table)
+        if (table.items[i]->is_buffer) PUSH(module->arena, untrained, table.items[i]->name);
+    digest = digest_string(digest, loss_entry_name(options)) + digest_set(untrained);
+    return string_format(module->arena, HASH_SCHEME ":%016" PRIx64, digest);
 }
 
 /* The batch's size stays open, since a generator makes one example at a time and the last batch of
@@ -40,8 +60,9 @@ Module *load_trainable(const Options *options, Trainable *trainable, Error *erro
     EACH (i, table)
         PUSH(error->arena, parameters, table.items[i]);
     describe_calls(weights, module, parameters);
-    *trainable = (Trainable){
-        .weights = weights, .fingerprint = fingerprint(module), .dimensions = options->dimensions};
+    *trainable = (Trainable){.weights = weights,
+                             .fingerprint = fingerprint(options, module, table),
+                             .dimensions = options->dimensions};
 
     Options fixing = *options;
     fixing.dimensions = dimensions_to_fix(module, options->dimensions, error);

@@ -61,9 +61,13 @@ static bool derive_entries(Module *module, const char *loss_name, Error *error) 
     return true;
 }
 
+const char *loss_entry_name(const Options *options) {
+    return options->entries.count ? options->entries.items[0] : "loss";
+}
+
 Module *load_training_module(const Options *options, unsigned flags, ParameterTable *parameters,
                              Error *error) {
-    const char *loss = options->entries.count ? options->entries.items[0] : "loss";
+    const char *loss = loss_entry_name(options);
     if (options->entries.count > 1) {
         fail_as(error, FAULT_USAGE, "training takes one loss, but -e is given %d times",
                 options->entries.count);

@@ -22,8 +22,10 @@
 /* The model's parameters. Buffers, and those that --freeze matches, have `is_buffer` set. */
 typedef VECTOR(Parameter *) ParameterTable;
 
-/* The loss is the entry that -e names, or `loss`. `flags` are load_module's. NULL after an error.
- */
+/* The entry that -e names, or `loss`. */
+const char *loss_entry_name(const Options *options);
+
+/* `flags` are load_module's. NULL after an error. */
 Module *load_training_module(const Options *options, unsigned flags, ParameterTable *parameters,
                              Error *error);
 

@@ -323,6 +323,7 @@ typedef struct Module {
     VECTOR(Remark) remarks;
     Map kernels;        /* once lowered: for an operation, something that stands for its kernel */
     Names source_paths; /* every file that was read to make it */
+    uint64_t digest;    /* for training: a hash of the user's own code and constants */
     VECTOR(SettingUse) settings;
     VECTOR(WeightClaim) claims; /* the last that fits a name counts */
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */

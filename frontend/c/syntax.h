@@ -83,9 +83,11 @@ static inline const CNode *c_child(const CNode *node, int index) {
     return index < node->children.count ? node->children.items[index] : NULL;
 }
 
+typedef VECTOR(const Source *) CSources;
+
 typedef struct CFile {
     VECTOR(const CFunction *) functions; /* with those of its headers */
-    Names paths;                         /* its own, and those of its headers but the system's */
+    CSources sources;                    /* its own, and those of its headers but the system's */
 } CFile;
 
 /* NULL after an error. This is where libclang is loaded; a build without it says so. */

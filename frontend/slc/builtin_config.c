@@ -6,7 +6,7 @@
 
 #include <fnmatch.h>
 
-static const char *setting_text(Elaborator *e, const Object *value) {
+const char *setting_text(Elaborator *e, const Object *value) {
     if (value->kind == OBJECT_STRING) return value->text;
     if (value->kind != OBJECT_REAL) return object_text(e->arena, value);
     Text text = {.arena = e->arena};
@@ -40,6 +40,7 @@ const Object *configured_value(Elaborator *e, const char *pattern, const Object 
     }
     const Define *given = find_define(options->config, pattern);
     if (given) value = read_define(e, given, fallback, options->config_path);
+    note_override(e, given ? given->name : pattern, value, fallback);
     record_use(e, (SettingUse){pattern, setting_text(e, value), setting_text(e, absent)});
     return value;
 }

@@ -49,7 +49,9 @@ typedef struct Elaborator {
     VECTOR(File *) files; /* the model's own is first */
     const Scope *prelude; /* the parent of each file's scope */
     CImports imports;
+    CSources c_sources; /* the imported C files, and their headers but the system's */
     Names constant_names;
+    Names overrides;         /* NAME=VALUE, for each default that -D or a config changed */
     Map setting_uses;        /* those that the module has */
     Settings settings;       /* for the file that is running */
     int parameters_declared; /* in this run */
@@ -98,6 +100,10 @@ const char *suggest_among(Elaborator *e, const char *name, Names candidates);
 void collect_names(Elaborator *e, const Scope *scope, Names *names);
 /* As in "a, b and c". */
 const char *join_names(Elaborator *e, Names names);
+
+/* digest.c */
+void note_override(Elaborator *e, const char *name, const Object *value, const Object *fallback);
+uint64_t digest_model(Elaborator *e);
 
 /* evaluate.c */
 const Object *evaluate(Elaborator *e, const Scope *scope, const Expression *expression);
@@ -225,6 +231,8 @@ const Object *evaluate_conditional(Elaborator *e, const Scope *scope, const Expr
 /* Runs the prelude and the model's top level, in the block that is open. */
 const Scope *run_model_file(Elaborator *e);
 const Scope *run_library_file(Elaborator *e, const char *name);
+/* As in "std/nn.slc", for the real path of a file of the standard library or the zoo; or NULL. */
+const char *path_in_library(Elaborator *e, const char *identity);
 File *add_file(Elaborator *e, const Source *source);
 void execute_use(Elaborator *e, Scope *scope, const Import *import);
 const Object *exported_object(Elaborator *e, const Scope *file, const char *name);
@@ -248,6 +256,7 @@ Bindings fixed_dimensions(Elaborator *e);
 /* builtin_config.c. The config's setting; `absent` if it has none; `fallback` without a config. */
 const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
                                const Object *absent);
+const char *setting_text(Elaborator *e, const Object *value);
 
 /* parameters.c */
 const Object *declare_parameter(Elaborator *e, Parameter parameter);

@@ -34,11 +34,19 @@ static const char *path_in(Elaborator *e, const char *folder, const char *path) 
                          path);
 }
 
-static bool is_in_library(Elaborator *e, const char *identity) {
-    if (!e->options->library_path) return false;
-    const char *folder =
-        path_in(e, real_path(e->arena, path_in(e, e->options->library_path, LIBRARY_FOLDER)), "");
-    return !strncmp(identity, folder, strlen(folder));
+/* What follows the folder in a real path, or NULL if the file lies elsewhere. */
+static const char *path_below(Elaborator *e, const char *folder, const char *identity) {
+    const char *start = path_in(e, real_path(e->arena, folder), "");
+    return strncmp(identity, start, strlen(start)) ? NULL : identity + strlen(start);
+}
+
+static bool is_in_standard_library(Elaborator *e, const char *identity) {
+    const char *library = e->options->library_path;
+    return library && path_below(e, path_in(e, library, LIBRARY_FOLDER), identity);
+}
+
+const char *path_in_library(Elaborator *e, const char *identity) {
+    return e->options->library_path ? path_below(e, e->options->library_path, identity) : NULL;
 }
 
 static File *load_file(Elaborator *e, const char *path) {
@@ -49,7 +57,7 @@ static File *load_file(Elaborator *e, const char *path) {
     Error error = {.arena = e->arena};
     source->path = path;
     source->text = file_read_text(e->arena, path, &source->length, &error);
-    source->is_library = is_in_library(e, identity);
+    source->is_library = is_in_standard_library(e, identity);
     if (!source->text) reject(e, "%s", error.message);
     return add_file(e, source);
 }

@@ -81,9 +81,12 @@ const Scope *import_c_file(Elaborator *e, const Source *source) {
         bail_out(&e->bailout, error.span.source ? error.span : e->builder.span, "%s",
                  error.message);
     }
-    EACH (i, file->paths)
-        if (!strings_contain(e->module->source_paths, file->paths.items[i]))
-            PUSH(e->arena, e->module->source_paths, file->paths.items[i]);
+    EACH (i, file->sources) {
+        const Source *read = file->sources.items[i];
+        PUSH(e->arena, e->c_sources, read);
+        if (!strings_contain(e->module->source_paths, read->path))
+            PUSH(e->arena, e->module->source_paths, read->path);
+    }
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     scope->is_file = true;
     EACH (i, file->functions) {

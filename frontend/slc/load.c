@@ -16,6 +16,7 @@ Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendO
     if (setjmp(e->bailout.target)) return NULL;
     add_file(e, source);
     elaborate_entries(e);
+    if (options->is_training) e->module->digest = digest_model(e);
     return e->module;
 }
 

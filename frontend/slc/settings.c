@@ -105,7 +105,11 @@ void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     EACH (i, e->options->defines)
         if (string_equal(e->options->defines.items[i].name, statement->name))
             chosen = &e->options->defines.items[i];
-    if (chosen) value = read_define(e, chosen, value, NULL);
+    if (chosen) {
+        const Object *fallback = value;
+        value = read_define(e, chosen, fallback, NULL);
+        note_override(e, statement->name, value, fallback);
+    }
     if (string_equal(statement->name, "sample_rate")) take_sample_rate(e, value);
     if (!strings_contain(e->constant_names, statement->name))
         PUSH(e->arena, e->constant_names, statement->name);

@@ -69,3 +69,17 @@ holds dump.txt '= scan '
 sluice emit model.slc -I 'a b' -I deep -o out --depfile out.d
 holds out.d out.c: /model.slc '/a\ b/digits.c' /deep/base.h /std/prelude.slc
 ! grep -E 'stddef|stdint' out.d || fail "system headers are listed"
+
+# A checkpoint is tied to the code of an imported file and its headers, but not to their comments.
+cat >fit.slc <<'MODEL'
+use "digits.c" as c
+w = param([], 1)
+entry loss() -> (loss: f32) { loss = c.scale(w, w) }
+MODEL
+train=(sluice train fit.slc -I 'a b' -I deep --backend interp --steps 1 -o fit.safetensors)
+quietly "${train[@]}"
+sed -i 's|x \* factor;|x*factor; /* a "remark */ // and another\n|' 'a b/digits.c'
+quietly "${train[@]}"
+sed -i s/10/11/ deep/base.h
+refuses 1 "${train[@]}"
+says 'other code or constants'

@@ -32,7 +32,7 @@ static void note_inclusion(CXFile file, CXSourceLocation *stack, unsigned depth,
     (void)stack, (void)depth;
     Reader *reader = data;
     const Source *source = read_source(reader, file);
-    if (!source->is_library) PUSH(reader->arena, reader->file->paths, source->path);
+    if (!source->is_library) PUSH(reader->arena, reader->file->sources, source);
 }
 
 /* A system header's bodies, such as the thousands of vector intrinsics, are read only if called. */

@@ -87,6 +87,11 @@ static bool open_checkpoint(TensorStore *store, const char *path, Contents conte
                    path);
 }
 
+/* A hash is SCHEME:DIGITS. One that was made in another way says nothing about the model. */
+static bool is_other_model(const char *stored, const char *own) {
+    return !strncmp(stored, own, strcspn(own, ":") + 1) && !string_equal(stored, own);
+}
+
 static bool check_identity(const TensorFile *file, Identity identity, bool allows_changes,
                            Error *error) {
     const char *seed = metadata(file, "sluice.seed");
@@ -95,7 +100,8 @@ static bool check_identity(const TensorFile *file, Identity identity, bool allow
                        "%s is from a run with --seed %s, not %" PRId64
                        "; a new run needs another file",
                        file->path, seed, identity.seed);
-    return allows_changes || string_equal(metadata(file, "sluice.model"), identity.fingerprint) ||
+    return allows_changes ||
+           !is_other_model(metadata(file, "sluice.model"), identity.fingerprint) ||
            fail_as(error, FAULT_INPUT,
                    "%s is from a model with other code or constants; choose another file, or pass "
                    "--allow-changes",

@@ -18,7 +18,7 @@
 typedef struct Trainable {
     const Model *model;      /* the entries of driver/training.h */
     const Model *weights;    /* has just the table of parameters */
-    const char *fingerprint; /* changes with what the entries compute */
+    const char *fingerprint; /* a hash of the user's code and constants, as SCHEME:DIGITS */
     Strings dimensions;      /* NAME=SIZE, as they were given to the compiler */
 } Trainable;
 
