@@ -8,7 +8,7 @@ static bool weights_differ(const void *sources, const char *name, const char *ot
 
 bool take_config(const WeightSources *sources, Config *config, FrontendOptions *frontend,
                  Error *error) {
-    if (!config_read(config_find(error->arena, sources), config, error)) return false;
+    if (!config_load(sources, config, error)) return false;
     frontend->stored = (StoredWeights){weights_differ, sources};
     frontend->config_path = config->path;
     EACH (i, config->settings) {
@@ -19,6 +19,8 @@ bool take_config(const WeightSources *sources, Config *config, FrontendOptions *
 }
 
 bool check_config(Module *module, const Config *config, Error *error) {
+    if (config->penalty_path && !string_equal(config->penalty_path, config->path))
+        PUSH(module->arena, module->source_paths, config->penalty_path);
     if (!config->path) return true;
     PUSH(module->arena, module->source_paths, config->path);
     Model model = {0};

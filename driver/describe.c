@@ -113,6 +113,15 @@ static ModelEntry describe_entry(const Module *module, const Function *function)
     };
 }
 
+static ModelSetting *describe_settings(const Module *module) {
+    ModelSetting *settings = NEW_ARRAY(module->arena, ModelSetting, module->settings.count);
+    EACH (i, module->settings) {
+        SettingUse use = module->settings.items[i];
+        settings[i] = (ModelSetting){use.pattern, use.value, use.absent};
+    }
+    return settings;
+}
+
 Model *describe_entries(const Module *module) {
     VECTOR(ModelEntry) entries = {0};
     EACH (i, module->functions)
@@ -120,6 +129,8 @@ Model *describe_entries(const Module *module) {
             PUSH(module->arena, entries, describe_entry(module, module->functions.items[i]));
     Model *model = NEW(module->arena, Model);
     *model = (Model){.entry_count = entries.count, .entries = entries.items};
+    model->setting_count = module->settings.count;
+    model->settings = describe_settings(module);
     return model;
 }
 
@@ -157,15 +168,6 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
                             parameter->aliases.items,
                             distributions[parameter->initializer],
                             {parameter->initial[0], parameter->initial[1]}};
-}
-
-static ModelSetting *describe_settings(const Module *module) {
-    ModelSetting *settings = NEW_ARRAY(module->arena, ModelSetting, module->settings.count);
-    EACH (i, module->settings) {
-        SettingUse use = module->settings.items[i];
-        settings[i] = (ModelSetting){use.pattern, use.value, use.absent};
-    }
-    return settings;
 }
 
 /* A parameter that these entries don't read may be stored all the same. */

@@ -8,7 +8,7 @@
 
 typedef VECTOR(const Parameter *) Parameters;
 
-/* Before the passes: signatures, dimensions and requirements. */
+/* Before the passes: signatures, dimensions, requirements and settings. */
 Model *describe_entries(const Module *module);
 /* After them: each entry's calls, the weights and their config. */
 void describe_calls(Model *model, const Module *module, Parameters parameters);

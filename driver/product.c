@@ -75,6 +75,7 @@ static bool prepare_for_text(const Options *options, Product *product, PassOptio
     const ModelEntry *generator = find_generator(product->model, error->arena);
     product->tokenizes = generator || lexicon->tokenizer.text;
     if (!generator) return true;
+    if (!generation_check_config(&options->request.weights, product->model, error)) return false;
     stream_generator(product->model, generator, passes, error);
     return !lexicon->tokenizer.path || lexicon_open(lexicon, error);
 }

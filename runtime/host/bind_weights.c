@@ -187,9 +187,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
     Binder binder = {.store = store, .error = error};
     if (model->entry_count) binder.rate.hertz = model->entries->sample_rate;
     Config config;
-    if (!config_read(config_find(arena, sources), &config, error) ||
-        !config_check(&config, model, error))
-        return NULL;
+    if (!config_load(sources, &config, error) || !config_check(&config, model, error)) return NULL;
     if (sources->own) {
         PUSH(arena, binder.files, *sources->own);
         EACH (i, sources->own->tensors) /* The user can do nothing about an unused one. */

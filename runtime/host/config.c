@@ -2,11 +2,14 @@
 #include "runtime/host/config.h"
 
 #include "runtime/host/json.h"
+#include "support/path.h"
 #include "support/real.h"
 
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
+
+#define CONFIG_FILE "config.json"
 
 const char *find_beside_weights(Arena *arena, const WeightSources *sources, const char *name) {
     for (int i = sources->files.count - 1; i >= 0; i--) {
@@ -18,8 +21,32 @@ const char *find_beside_weights(Arena *arena, const WeightSources *sources, cons
     return NULL;
 }
 
+/* Whether a file has one of the names that Hugging Face gives to a folder's weights. */
+static bool is_folders_weights(const char *path) {
+    const char *name = path_name(path);
+    return string_equal(name, "model.safetensors") ||
+           string_equal(name, "model.safetensors.index.json") ||
+           !fnmatch("model-*-of-*.safetensors", name, 0);
+}
+
+static const char *find_in_checkpoint(Arena *arena, const WeightSources *sources,
+                                      const char *name) {
+    WeightSources folders = {0};
+    EACH (i, sources->files) {
+        const char *path = sources->files.items[i];
+        if (is_folders_weights(path)) path = path_folder(arena, path);
+        PUSH(arena, folders.files, *path ? path : ".");
+    }
+    return find_beside_weights(arena, &folders, name);
+}
+
 const char *config_find(Arena *arena, const WeightSources *sources) {
-    return sources->config ? sources->config : find_beside_weights(arena, sources, "config.json");
+    return sources->config ? sources->config : find_in_checkpoint(arena, sources, CONFIG_FILE);
+}
+
+const char *generation_config_find(Arena *arena, const WeightSources *sources) {
+    const char *path = find_in_checkpoint(arena, sources, "generation_config.json");
+    return path ? path : config_find(arena, sources);
 }
 
 static const char *scalar_text(Arena *arena, const json_t *value) {
@@ -67,6 +94,30 @@ bool config_read(const char *path, Config *config, Error *error) {
     return true;
 }
 
+static void take_penalty(Arena *arena, const Config *generation, Config *config) {
+    int kept = 0;
+    EACH (i, config->settings)
+        if (!string_equal(config->settings.items[i].key, PENALTY_SETTING))
+            config->settings.items[kept++] = config->settings.items[i];
+    config->settings.count = kept;
+    EACH (i, generation->settings) {
+        if (!string_equal(generation->settings.items[i].key, PENALTY_SETTING)) continue;
+        PUSH(arena, config->settings, generation->settings.items[i]);
+        config->penalty_path = generation->path;
+    }
+}
+
+bool config_load(const WeightSources *sources, Config *config, Error *error) {
+    Arena *arena = error->arena;
+    Config generation;
+    if (!config_read(config_find(arena, sources), config, error) ||
+        !config_read(generation_config_find(arena, sources), &generation, error))
+        return false;
+    config->is_implied = !sources->config && !find_beside_weights(arena, sources, CONFIG_FILE);
+    take_penalty(arena, &generation, config);
+    return true;
+}
+
 static bool same_value(Arena *arena, const char *left, const char *right) {
     double left_number, right_number;
     return string_equal(left, right) ||
@@ -74,7 +125,8 @@ static bool same_value(Arena *arena, const char *left, const char *right) {
             real_parse(arena, right, strlen(right), &right_number) && left_number == right_number);
 }
 
-static bool check_value(const Config *config, const ModelSetting *wanted, Error *error) {
+bool config_check_value(const Config *config, const ModelSetting *wanted, Error *error) {
+    if (!wanted->value) return true;
     bool is_present = false;
     EACH (i, config->settings) {
         MetadataEntry given = config->settings.items[i];
@@ -100,12 +152,15 @@ static bool is_known(const Model *model, const char *name) {
 bool config_check(const Config *config, const Model *model, Error *error) {
     if (!config->path) return true;
     for (int i = 0; i < model->setting_count; i++)
-        if (model->settings[i].value && !check_value(config, &model->settings[i], error))
+        if (!string_equal(model->settings[i].pattern, PENALTY_SETTING) &&
+            !config_check_value(config, &model->settings[i], error))
             return false;
+    /* A model that isn't written for configs may still borrow a published file of weights. */
+    if (config->is_implied && !is_known(model, "model_type")) return true;
     Strings unknown = {0};
     EACH (i, config->settings) {
         const char *name = config->settings.items[i].key;
-        if (!is_known(model, name))
+        if (!is_known(model, name) && !string_equal(name, PENALTY_SETTING))
             PUSH(error->arena, unknown, string_format(error->arena, "`%s`", name));
     }
     return !unknown.count ||

@@ -21,7 +21,15 @@ run=(sluice run model.slc --backend interp -w toy)
 config '"scale": 3, "activation": "ramp", "mlp_dropout": 0.1, "window": null, "eos_token_id": [1, 2]'
 prints 'y: f32[2] = 3 6' "${run[@]}"
 prints 'y: f32[2] = 5 10' "${run[@]}" -D scale=5
-prints 'y: f32[2] = 2 4' sluice run model.slc --backend interp -w toy/model.safetensors -D width=2
+by_file=(sluice run model.slc --backend interp -w toy/model.safetensors)
+prints 'y: f32[2] = 3 6' "${by_file[@]}"
+(cd toy && prints 'y: f32[2] = 3 6' sluice run ../model.slc --backend interp -w model.safetensors)
+cp toy/model.safetensors toy/alone.safetensors
+prints 'y: f32[2] = 2 4' sluice run model.slc --backend interp -w toy/alone.safetensors -D width=2
+# A model that isn't written for configs can borrow the file, and takes the constants that it has.
+grep -v accept_config model.slc >borrower.slc
+prints 'y: f32[2] = 3 6' sluice run borrower.slc --backend interp -w toy/model.safetensors
+refuses 1 sluice run borrower.slc --backend interp -w toy
 sluice emit model.slc -w toy -o emitted --depfile emitted.d
 holds emitted.d toy/config.json
 config '"rotary": {"scale": 0.5}'
@@ -34,6 +42,8 @@ prints 'y: f32[2] = 4 8' "${run[@]}" --config other.json
 refused() {
   config "$1"
   refuses 1 "${run[@]}"
+  says "${@:2}"
+  refuses 1 "${by_file[@]}"
   says "${@:2}"
 }
 refused '"activation": "gelu"' "sets \`activation\` to gelu, but this model only has relu"
@@ -52,6 +62,8 @@ config '"scale": 3.0, "mlp_dropout": 0.5'
 prints 'y: f32[2] = 3 6' ./built -w toy
 config '"scale": 4'
 refuses 1 ./built -w toy
+says "sets \`scale\` to 4, but the model is compiled for 3"
+refuses 1 ./built -w toy/model.safetensors
 says "sets \`scale\` to 4, but the model is compiled for 3"
 config
 refuses 1 ./built -w toy

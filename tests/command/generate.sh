@@ -106,3 +106,51 @@ prints bcd ./large --prompt a -n 3
 truncate -s -1 large
 refuses 1 ./large --prompt a
 says 'the weights at the end of ./large are gone'
+
+# A setting under which transformers would give other tokens is refused, unless it has no effect.
+echo '{"num_beams": 1, "min_length": 1, "repetition_penalty": 1.0, "suppress_tokens": [],
+  "token_healing": false, "forced_eos_token_id": null, "top_p": 0.5}' >cycle/generation_config.json
+prints ' é!' "${command[@]}" --prompt bab
+for setting in repetition_penalty:1.2 no_repeat_ngram_size:2 'suppress_tokens:[3]' min_length:9 \
+  num_beams:4 'bad_words_ids:[[3, 4]]' forced_eos_token_id:0; do
+  echo "{\"${setting%:*}\": ${setting#*:}}" >cycle/generation_config.json
+  refuses 1 "${command[@]}" --prompt bab
+  says "\`${setting%:*}\`" cycle/generation_config.json
+done
+refuses 1 ./built -w cycle --prompt bab
+says forced_eos_token_id
+refuses 1 sluice build cycle.slc -w cycle/model.safetensors -o refused
+says forced_eos_token_id
+rm cycle/generation_config.json
+echo '{"model_type": "cycle", "vocab_size": 8, "num_beams": 4}' >cycle/config.json
+refuses 1 "${command[@]}" --prompt bab
+says '`num_beams` in cycle/config.json'
+
+# These logits never change, so only the penalty moves on from the token 0. With a penalty of 2 and
+# the prompt "0 1", they go from 8 7 6 5 to 4 3.5 6 5. Shifted by -13, they go to -10 -12 -7 -8.
+cat >steady.slc <<'MODEL'
+use std.generation (generate_tokens)
+const repetition_penalty = 1.0
+const shift = 0.0
+dim P, N, T
+entry generate(prompt: i64[P]) -> (tokens: i64[N]) {
+  body = stream(fn(text: i64[1, T]) = f32(text)[..., none], T)
+  head = fn(features) = 8 - f32(arange(4)) + shift + 0 * features
+  tokens = generate_tokens(0, body, head, prompt, N, 0.0, 0, repetition_penalty)
+}
+MODEL
+mkdir steady
+checkpoint steady/model.safetensors 'unused=[1]:[0.0]'
+echo '{"repetition_penalty": 2}' >steady/generation_config.json
+printf '\0\1' >start.txt
+steady=(--tokenizer bytes --prompt-file start.txt -n 4 --ids)
+for backend in $backends; do
+  prints '2 3 0 0' sluice generate steady.slc -w steady "${steady[@]}" --backend "$backend"
+done
+prints '2 3 0 0' sluice generate steady.slc -w steady "${steady[@]}" --backend interp -D shift=-13
+prints '0 0 0 0' sluice generate steady.slc -w steady "${steady[@]}" --backend interp -D repetition_penalty=1
+sluice build steady.slc -w steady --target native -o penalized
+prints '2 3 0 0' ./penalized "${steady[@]}"
+echo '{"repetition_penalty": 3}' >steady/generation_config.json
+refuses 1 ./penalized -w steady "${steady[@]}"
+says 'sets `repetition_penalty` to 3, but the model is compiled for 2'

@@ -103,6 +103,9 @@ generate=(sluice generate "$root/models/recurrent/mamba.slc" -w folder --random-
 small='"vocab_size": 3, "hidden_size": 4, "num_hidden_layers": 1'
 echo "{$small}" >folder/config.json
 prints 1 "${generate[@]}"
+sluice build "$root/models/recurrent/mamba.slc" -e generate -w folder --random-weights --tokenizer bytes \
+  --target generic -o writer
+prints 1 ./writer --prompt $'\x01' -n 2 --echo --ids
 echo "{$small, \"eos_token_id\": null}" | iconv -t UTF-16 >folder/config.json
 prints '1 0 0' "${generate[@]}"
 

@@ -28,6 +28,9 @@ bool asks_to_generate(const GenerateSettings *settings);
 /* The position of N among the entry's dimensions; or -1, after an error, if it doesn't generate. */
 int generated_dimension(const ModelEntry *entry, Error *error);
 
+/* Refuses the settings of a checkpoint under which greedy decoding would give other tokens. */
+bool generation_check_config(const WeightSources *sources, const Model *model, Error *error);
+
 /* A run that is ready to start. */
 typedef struct Generation {
     const GenerateSettings *settings;

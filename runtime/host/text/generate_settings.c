@@ -122,7 +122,8 @@ bool generation_plan(Generation *generation, const Model *model, const ModelEntr
     Source prompt;
     Lexicon lexicon;
     if (generated_dimension(entry, error) < 0 || !read_numbers(generation, entry, error) ||
-        !read_prompt(settings, &prompt, error) || !lexicon_find(weights, model, &lexicon, error))
+        !generation_check_config(weights, model, error) || !read_prompt(settings, &prompt, error) ||
+        !lexicon_find(weights, model, &lexicon, error))
         return false;
     if (!settings->never_stops) generation->ends = lexicon.ends;
     generation->tokenizer = lexicon_open(&lexicon, error);

@@ -44,7 +44,7 @@ static bool read_ends(const char *path, const Model *model, Tokens *ends, Error 
 /* Leaves `ends` as they are if no config names any. */
 static bool find_ends(const WeightSources *sources, const Model *model, Tokens *ends,
                       Error *error) {
-    const char *preferred = find_beside_weights(error->arena, sources, "generation_config.json");
+    const char *preferred = generation_config_find(error->arena, sources);
     Tokens found = {0};
     if (!read_ends(preferred, NULL, &found, error) ||
         (!found.count && !read_ends(config_find(error->arena, sources), model, &found, error)))
