@@ -110,7 +110,29 @@ static const Size *round_down(Number x) {
     return size_floordiv(x.size, size_constant(x.size->owner, x.denominator));
 }
 
+/* The part of a fraction's denominator that an f32 can't hold exactly. */
+static int64_t odd_part(Number x) {
+    int64_t odd = x.denominator;
+    while (odd % 2 == 0)
+        odd /= 2;
+    return odd;
+}
+
+static bool may_cancel(Number rounded, Number factor) {
+    int64_t odd = odd_part(rounded);
+    return odd > 1 && (!size_is_constant(factor.size) ||
+                       common_divisor(odd, llabs(size_value(factor.size))) > 1);
+}
+
+/* Whether rounded operands may come to a whole number. As f32 they may then fall just short of it,
+ * as 1 / 41 * 41 does. */
+static bool may_miss_whole(ScalarOp op, Number x, Number y) {
+    if (op == SCALAR_MULTIPLY) return may_cancel(x, y) || may_cancel(y, x);
+    return (op == SCALAR_ADD || op == SCALAR_SUBTRACT) && odd_part(x) > 1 && odd_part(y) > 1;
+}
+
 static Number apply_to_fractions(ScalarOp op, Number x, Number y, Number unknown) {
+    if (may_miss_whole(op, x, y)) return unknown;
     if (op == SCALAR_FLOOR) return make_fraction(round_down(x), 1, unknown);
     if (op == SCALAR_NEGATE || op == SCALAR_ABS)
         return make_fraction(apply_to_sizes(op, ELEMENT_F32, x.size, NULL), x.denominator, unknown);

@@ -91,6 +91,7 @@ static Text identify(Module *module, const Op *op, const Type *type) {
                              a->step,
                              a->dilation,
                              a->skips_zeros,
+                             a->is_compensated,
                              a->start ? a->start->id : -1,
                              a->length ? a->length->id : -1,
                              (intptr_t)a->parameter,

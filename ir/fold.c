@@ -54,10 +54,19 @@ static Value *fold_identities(Builder *builder, const Op *op, const Type *type) 
     }
 }
 
+/* A softmax keeps its shape even if its scores only repeat, so that the passes still know it. */
+static bool shifts_by_own_reduction(const Op *op) {
+    if (op->attributes.scalar != SCALAR_SUBTRACT) return false;
+    const Value *shift = beneath_views(op_operand(op, 1));
+    if (value_defined_by(shift, OP_STOP_GRADIENT)) shift = beneath_views(op_operand(shift->op, 0));
+    return value_defined_by(shift, OP_REDUCE) && op_operand(shift->op, 0) == op_operand(op, 0);
+}
+
 /* When no operand varies along some axis, computes once and repeats the result. */
 static Value *fold_broadcast_operands(Builder *builder, const Op *op, const Type *type) {
     EACH (i, op->operands)
         if (!value_defined_by(op_operand(op, i), OP_BROADCAST)) return NULL;
+    if (shifts_by_own_reduction(op)) return NULL;
     Axes varying = {0};
     Shape shape = {0};
     for (int axis = 0; axis < type->shape.rank; axis++) {

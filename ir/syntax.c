@@ -19,6 +19,7 @@ const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_EXTERNAL, FORM_EXTERNAL, "call", offsetof(Attributes, external)},
     {HAS_TEXT, FORM_TEXT, "text", offsetof(Attributes, text)},
     {HAS_SKIPS_ZEROS, FORM_FLAG, "skips_zeros", offsetof(Attributes, skips_zeros)},
+    {HAS_COMPENSATED, FORM_FLAG, "compensated", offsetof(Attributes, is_compensated)},
 };
 
 const char *op_name(const Op *op) {

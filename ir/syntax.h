@@ -25,7 +25,7 @@ typedef struct AttributeInfo {
     size_t offset; /* in Attributes */
 } AttributeInfo;
 
-enum { ATTRIBUTE_COUNT = 17 };
+enum { ATTRIBUTE_COUNT = 18 };
 extern const AttributeInfo attribute_table[ATTRIBUTE_COUNT];
 
 static inline const void *attribute_field(const Op *op, const AttributeInfo *attribute) {

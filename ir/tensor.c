@@ -9,7 +9,7 @@ const OpInfo *op_info(OpKind kind) {
         [OP_PARAMETER] = {"parameter", 0, 0, HAS_PARAMETER, false},
         [OP_SIZE] = {"size", 0, 0, HAS_START, false},
         [OP_IOTA] = {"iota", 0, 0, HAS_START, false},
-        [OP_ELEMENTWISE] = {"elementwise", VARIADIC, 0, HAS_SCALAR, false},
+        [OP_ELEMENTWISE] = {"elementwise", VARIADIC, 0, HAS_SCALAR | HAS_COMPENSATED, false},
         [OP_EXTERNAL] = {"external", VARIADIC, 0, HAS_EXTERNAL, false},
         [OP_CONTRACT] = {"contract", 2, 0, HAS_LEFT | HAS_RIGHT | HAS_AXES | HAS_SKIPS_ZEROS,
                          false},
@@ -24,14 +24,15 @@ const OpInfo *op_info(OpKind kind) {
         [OP_CONCAT] = {"concat", VARIADIC, 0, HAS_AXIS, false},
         [OP_STORE] = {"store", 1, 0, 0, false},
         [OP_GATHER] = {"gather", 2, 0, HAS_AXIS | HAS_COUNT, false},
-        [OP_SCATTER] = {"scatter", 3, 0, HAS_SCALAR | HAS_AXIS | HAS_COUNT, false},
+        [OP_SCATTER] = {"scatter", 3, 0, HAS_SCALAR | HAS_AXIS | HAS_COUNT | HAS_COMPENSATED,
+                        false},
         [OP_UPDATE] = {"update", 2, 0, HAS_SCALAR | HAS_AXIS | HAS_START, false},
         [OP_APPEND] = {"append", 2, 0, HAS_AXIS | HAS_START, false},
         [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
-        [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA, false},
+        [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA | HAS_COMPENSATED, false},
         [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
         [OP_IF] = {"if", 1, 2, 0, false},
         [OP_WHILE] = {"while", VARIADIC, 1, LOOP, false},
@@ -115,6 +116,13 @@ bool op_has_plain_carries(const Op *op) {
     return op->kind == OP_RECUR || op->kind == OP_TILE || op->kind == OP_WHILE;
 }
 
+bool op_can_fail(const Op *op) {
+    for (int region = 0; region < op_info(op->kind)->region_count; region++)
+        EACH (i, op->regions[region]->ops)
+            if (op_can_fail(op->regions[region]->ops.items[i])) return true;
+    return op->kind == OP_CHECK_INDEX || op->kind == OP_ENSURE;
+}
+
 bool op_binds_variable(const Op *op) {
     return op->kind == OP_TILE || op->kind == OP_BIND;
 }
@@ -126,6 +134,17 @@ Op *value_defined_by(const Value *value, OpKind kind) {
 Op *value_computed_by(const Value *value, ScalarOp scalar) {
     Op *op = value_defined_by(value, OP_ELEMENTWISE);
     return op && op->attributes.scalar == scalar ? op : NULL;
+}
+
+const Value *beneath_views(const Value *value) {
+    while (value->op && op_info(value->op->kind)->is_view)
+        value = op_operand(value->op, 0);
+    return value;
+}
+
+const Value *loop_input(const Op *loop, const Value *value) {
+    int position = values_find(loop->regions[0]->arguments, value);
+    return position >= loop->attributes.count ? op_operand(loop, position) : value;
 }
 
 Scalar op_apply(const Op *op, const Scalar *operands) {

@@ -52,12 +52,14 @@ typedef struct Block {
 /* The attributes that each kind uses are in `backquotes`. "The result type" marks an extent or
  * element type that can't be inferred from the operands. */
 typedef enum OpKind {
-    OP_CONSTANT,    /* `data`, row-major, of a static shape; mostly a scalar that is broadcast */
-    OP_PARAMETER,   /* `parameter`, from the module's table */
-    OP_SIZE,        /* `start`, as an i64 scalar */
-    OP_IOTA,        /* the i64 vector `start`, `start` + 1, ... */
-    OP_ELEMENTWISE, /* `scalar`, on operands of one shape */
-    OP_EXTERNAL,    /* the C function `external` on each element, of operands of one shape */
+    OP_CONSTANT,  /* `data`, row-major, of a static shape; mostly a scalar that is broadcast */
+    OP_PARAMETER, /* `parameter`, from the module's table */
+    OP_SIZE,      /* `start`, as an i64 scalar */
+    OP_IOTA,      /* the i64 vector `start`, `start` + 1, ... */
+    /* `scalar`, on operands of one shape. An addition that `is_compensated` adds a rounding error.
+     */
+    OP_ELEMENTWISE,
+    OP_EXTERNAL, /* the C function `external` on each element, of operands of one shape */
     /* The sum of products of two operands, whose axes carry the labels `left` and `right`, over the
      * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
      * two lists. With `skips_zeros`, a term whose left factor is zero is left out. */
@@ -88,7 +90,8 @@ typedef enum OpKind {
     OP_GATHER,
     /* (base, indices, updates): the base, with each update merged by `scalar` into
      * the element that a gather with the same `axis` and `count` would read for it. The updates are
-     * applied in row-major order. */
+     * applied in row-major order. If it `is_compensated`, a sum's rounding errors don't build up.
+     */
     OP_SCATTER,
     /* (base, piece): the base, with the piece merged by `scalar` into it from `start` on along
      * `axis`. It works in place if nothing else reads the base. */
@@ -110,7 +113,8 @@ typedef enum OpKind {
     OP_RECUR,
     /* A recur whose region is an associative operator on `count`-tuples, with the identity `data`
      * (a scalar for each part). It has `count` sequences, its region gives only the next carries,
-     * and these are its outputs too. */
+     * and these are its outputs too. If it `is_compensated`, it adds: its two parts are a total and
+     * that total's rounding error, and the second sequence is zero. */
     OP_SCAN,
     /* A loop over pieces of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
      * ... below `length`. The region slices what it needs from the values outside.
@@ -191,7 +195,7 @@ typedef struct Attributes {
     Axes axes, left, right;
     const Size *start, *length, *piece;
     int64_t step, dilation;
-    bool reverse, skips_zeros;
+    bool reverse, skips_zeros, is_compensated;
     const Scalar *data;
     const Parameter *parameter;
     const External *external;
@@ -225,7 +229,8 @@ typedef enum AttributeSet {
     HAS_PARAMETER = 1 << 13,
     HAS_EXTERNAL = 1 << 14,
     HAS_TEXT = 1 << 15,
-    HAS_SKIPS_ZEROS = 1 << 16
+    HAS_SKIPS_ZEROS = 1 << 16,
+    HAS_COMPENSATED = 1 << 17
 } AttributeSet;
 
 enum { VARIADIC = -1 };
@@ -374,12 +379,18 @@ bool op_is_control(const Op *op);
 /* A recur, a tile or a while: a loop whose carries are independent of one another, unlike a scan's.
  */
 bool op_has_plain_carries(const Op *op);
+/* Whether it, or anything in its regions, is a check that can fail the call. */
+bool op_can_fail(const Op *op);
 /* Whether its `start` is a variable that it binds. */
 bool op_binds_variable(const Op *op);
 /* The defining operation, if it is of this kind; else NULL. */
 Op *value_defined_by(const Value *value, OpKind kind);
 /* Likewise, if it is elementwise, with this function. */
 Op *value_computed_by(const Value *value, ScalarOp scalar);
+/* The value that this one is a view of, through any number of views. */
+const Value *beneath_views(const Value *value);
+/* The sequence that a loop's body takes this step of; any other value is returned as it is. */
+const Value *loop_input(const Op *loop, const Value *value);
 /* What an elementwise operation gives for one element of each operand. */
 Scalar op_apply(const Op *op, const Scalar *operands);
 /* Whether the value only repeats along the axis. */

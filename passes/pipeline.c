@@ -34,6 +34,8 @@ static const Pass passes[] = {
     {{"turn-states", "puts the axis of a state that is summed away outside the lanes", false},
      turn_states,
      NULL},
+    /* Before stream, so that the errors join the state. */
+    {{"compensate", "keeps long running totals from drifting", false}, compensate, NULL},
     /* Before the schedules, which obscure what is causal. */
     {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
     /* After stream, so that a tree can join the state. */
@@ -44,6 +46,8 @@ static const Pass passes[] = {
     {{"sparsify", "does the work behind a gate only where it is open", false}, sparsify, NULL},
     /* After stream, since a push doesn't know which position is the last. */
     {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
+    /* After sparsify, which would take a row's first element for a branch of its own. */
+    {{"center", "takes a row's mean relative to its first element", false}, center_rows, NULL},
     {{"rotate", "starts a backward step with its product", false}, rotate_steps, NULL},
     /* After hoist and sparsify, which part products that share an input but not a schedule. */
     {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
@@ -55,6 +59,7 @@ static const Pass passes[] = {
     /* After tile, which bounds the memory that the chunks take. */
     {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
     {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
+    {{"short-sums", "leaves compensation out for short sequences", false}, split_short_sums, NULL},
     /* Late, since the passes that rebuild a product would lose its mark. */
     {{"support", "reads only the values that a sparse mapping weighs", false}, read_supports, NULL},
     {{"quantize", "rounds large weights to 8 bits, for --quantize", false}, quantize, NULL},

@@ -76,11 +76,26 @@ static bool is_control(const Node *node) {
     return node_is(node, "If") || node_is(node, "Loop") || node_is(node, "Scan");
 }
 
+/* An index that the data gives may be out of range, which matters only if the loop takes a step. */
+static bool checks_an_index(const Node *node) {
+    static const char *const lookups[] = {
+        "Gather",          "GatherElements", "GatherND",   "Scatter",
+        "ScatterElements", "ScatterND",      "SequenceAt", "Slice"};
+    bool is_lookup = false, is_known = true;
+    for (int i = 0; i < COUNT_OF(lookups); i++)
+        is_lookup |= node_is(node, lookups[i]);
+    for (int i = 1; i < node->inputs.count; i++) {
+        const Wire *input = node->inputs.items[i];
+        is_known &= !input || input->constant || input->literal;
+    }
+    return is_lookup && !is_known;
+}
+
 static void hoist_invariants(Importer *importer, Graph *graph, Graph *body) {
     int kept = 0;
     EACH (i, body->nodes) {
         Node *node = body->nodes.items[i];
-        bool stays = is_control(node);
+        bool stays = is_control(node) || checks_an_index(node);
         EACH (j, node->inputs)
             stays |= !is_invariant(node->inputs.items[j], body);
         if (stays) {

@@ -10,5 +10,6 @@ typedef struct Interval {
 
 /* Holds, up to rounding, for every element that isn't NaN. */
 Interval interval_of(const Value *value);
+bool may_be_zero(const Value *value);
 
 #endif

@@ -27,9 +27,9 @@ static const Fill *find_fill(Fills fills, const Mask *mask) {
     return NULL;
 }
 
-static void add_fill(Masks *masks, Fills *fills, Mask mask, Scalar scalar) {
-    if (mask.gate && fills->count < MOST_MASKS && !find_fill(*fills, &mask))
-        PUSH(masks->arena, *fills, (Fill){mask, scalar});
+static void add_fill(Masks *masks, Fills *fills, Fill fill) {
+    if (fill.mask.gate && fills->count < MOST_MASKS && !find_fill(*fills, &fill.mask))
+        PUSH(masks->arena, *fills, fill);
 }
 
 Fills fills_of(const Masks *masks, const Value *value) {
@@ -111,11 +111,11 @@ static Mask mask_of_piece(Masks *masks, Mask mask, const Value *piece, int axis,
 
 /* Fills. */
 
-static bool is_constant_outside(const Masks *masks, const Value *value, const Mask *mask,
-                                Scalar *scalar) {
-    const Fill *fill = find_fill(fills_of(masks, value), mask);
-    if (fill) *scalar = fill->scalar;
-    return fill || value_is_splat(value, scalar);
+/* The value's fill outside this mask. It has no gate if the value isn't constant there. */
+static Fill fill_outside(const Masks *masks, const Value *value, const Mask *mask) {
+    const Fill *found = find_fill(fills_of(masks, value), mask);
+    Fill splat = {.mask = *mask};
+    return found ? *found : value_is_splat(value, &splat.scalar) ? splat : (Fill){0};
 }
 
 bool scalars_equal(Element element, Scalar left, Scalar right) {
@@ -137,27 +137,52 @@ static bool absorbs(const Op *op, int operand, Scalar scalar) {
     }
 }
 
+static bool is_nan(const Value *value, Scalar scalar) {
+    return value->type.element == ELEMENT_F32 && isnan(scalar.real);
+}
+
+static Fill select_fill(const Op *op, const Fill *operands) {
+    if (operands[0].mask.gate) return operands[operands[0].scalar.integer ? 1 : 2];
+    Fill both = operands[1];
+    both.may_be_nan |= operands[2].may_be_nan;
+    return operands[2].mask.gate &&
+                   scalars_equal(op_result(op)->type.element, both.scalar, operands[2].scalar)
+               ? both
+               : (Fill){0};
+}
+
+/* Each operand that may be NaN is tried as one, and must give the same result or NaN. */
+static Fill apply_to_fills(const Op *op, const Fill *operands) {
+    const Value *value = op_result(op);
+    Fill result = {.mask = operands[0].mask};
+    for (int nans = 0; nans < 1 << op->operands.count; nans++) {
+        Scalar scalars[2];
+        EACH (i, op->operands)
+            scalars[i] = nans >> i & operands[i].may_be_nan ? (Scalar){.real = NAN} : operands[i].scalar;
+        Scalar scalar = op_apply(op, scalars);
+        if (!nans) result.scalar = scalar;
+        if (nans && is_nan(value, scalar))
+            result.may_be_nan = true;
+        else if (!scalars_equal(value->type.element, scalar, result.scalar))
+            return (Fill){0};
+    }
+    return result;
+}
+
 /* An elementwise result outside the mask, if it is constant whatever the operand `ignored` is. */
-static bool evaluate_outside(const Masks *masks, const Op *op, const Mask *mask, int ignored,
-                             Scalar *result) {
-    Scalar scalars[3] = {0};
-    bool known[3] = {0}, all_known = true;
+static Fill evaluate_outside(const Masks *masks, const Op *op, const Mask *mask, int ignored) {
+    Fill operands[3] = {0};
+    bool all_known = true;
     EACH (i, op->operands) {
-        known[i] = i != ignored && is_constant_outside(masks, op_operand(op, i), mask, &scalars[i]);
-        all_known &= known[i];
-        *result = scalars[i];
-        if (known[i] && absorbs(op, i, scalars[i])) return true;
+        if (i != ignored) operands[i] = fill_outside(masks, op_operand(op, i), mask);
+        all_known &= operands[i].mask.gate != NULL;
     }
-    Element to = op_result(op)->type.element;
-    if (op->attributes.scalar == SCALAR_SELECT) {
-        int chosen = known[0] && scalars[0].integer ? 1 : 2;
-        *result = scalars[chosen];
-        return known[chosen] &&
-               (known[0] || (known[1] && scalars_equal(to, scalars[1], scalars[2])));
-    }
-    if (!all_known) return false;
-    *result = op_apply(op, scalars);
-    return !isnan(scalar_to_double(to, *result));
+    if (op->attributes.scalar == SCALAR_SELECT) return select_fill(op, operands);
+    if (all_known) return apply_to_fills(op, operands);
+    EACH (i, op->operands)
+        if (operands[i].mask.gate && absorbs(op, i, operands[i].scalar))
+            return (Fill){*mask, operands[i].scalar, op_result(op)->type.element == ELEMENT_F32};
+    return (Fill){0};
 }
 
 /* The two axes along which the value is true only at equal positions, if it has such. */
@@ -195,7 +220,7 @@ static void add_diagonal_fills(Masks *masks, const Op *op, int operand, Fills *f
             if (side >= 0) mirrored.places.items[axis] = pair.items[!side];
         }
         if (masks_include(idle_of(masks, op_result(op)), &mirrored))
-            add_fill(masks, fills, others.items[i].mask, others.items[i].scalar);
+            add_fill(masks, fills, others.items[i]);
     }
 }
 
@@ -207,12 +232,12 @@ static bool is_neutral(const Op *op, Scalar scalar) {
            scalars_equal(element, scalar, scalar_identity(combiner, element));
 }
 
-static bool fills_every_piece(const Masks *masks, const Op *concat, const Fill *fill) {
+static bool fills_every_piece(const Masks *masks, const Op *concat, Fill *fill) {
     EACH (i, concat->operands) {
-        Scalar scalar;
-        if (!is_constant_outside(masks, op_operand(concat, i), &fill->mask, &scalar) ||
-            !scalars_equal(op_result(concat)->type.element, scalar, fill->scalar))
+        Fill piece = fill_outside(masks, op_operand(concat, i), &fill->mask);
+        if (!piece.mask.gate || !scalars_equal(op_result(concat)->type.element, piece.scalar, fill->scalar))
             return false;
+        fill->may_be_nan |= piece.may_be_nan;
     }
     return true;
 }
@@ -228,9 +253,13 @@ static Fill pass_fill_on(Masks *masks, const Op *op, int operand, Fill fill) {
     bool holds = fill.mask.gate != NULL;
     switch (op->kind) {
     case OP_ELEMENTWISE:
-        holds = evaluate_outside(masks, op, &fill.mask, NO_OPERAND, &fill.scalar);
+        fill = evaluate_outside(masks, op, &fill.mask, NO_OPERAND);
+        holds = fill.mask.gate != NULL;
         break;
     case OP_CONTRACT:
+        holds &= is_neutral(op, fill.scalar);
+        fill.may_be_nan = op_result(op)->type.element == ELEMENT_F32;
+        break;
     case OP_REDUCE: holds &= is_neutral(op, fill.scalar); break;
     case OP_CONCAT: holds = holds && fills_every_piece(masks, op, &fill); break;
     case OP_GATHER: holds &= !operand; break;
@@ -240,7 +269,8 @@ static Fill pass_fill_on(Masks *masks, const Op *op, int operand, Fill fill) {
         break;
     default: holds &= op_info(op->kind)->is_view;
     }
-    return holds ? (Fill){out_of_domain(masks, fill.mask, &result), fill.scalar} : (Fill){0};
+    fill.mask = holds ? out_of_domain(masks, fill.mask, &result) : (Mask){0};
+    return fill;
 }
 
 static bool is_gate(Masks *masks, const Value *value) {
@@ -263,10 +293,10 @@ static void add_own_fills(Masks *masks, Value *value, Fills *fills) {
         else
             gate.positions[axis] = POSITION_FREE;
     }
-    add_fill(masks, fills, (Mask){intern_gate(masks, &gate), places}, (Scalar){0});
+    add_fill(masks, fills, (Fill){.mask = {intern_gate(masks, &gate), places}});
     if (value->type.element != ELEMENT_BOOL) return;
     gate.is_negated = true;
-    add_fill(masks, fills, (Mask){intern_gate(masks, &gate), places}, (Scalar){.integer = 1});
+    add_fill(masks, fills, (Fill){{intern_gate(masks, &gate), places}, .scalar.integer = 1});
 }
 
 /* Of a value from outside the block, only the views are looked through. */
@@ -283,22 +313,19 @@ static void find_fills(Masks *masks, Value *value, bool is_own) {
         if (op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_OR)
             add_diagonal_fills(masks, op, i, fills);
         Fills inner = fills_of(masks, op_operand(op, i));
-        EACH (j, inner) {
-            Fill fill = pass_fill_on(masks, op, i, inner.items[j]);
-            add_fill(masks, fills, fill.mask, fill.scalar);
-        }
+        EACH (j, inner)
+            add_fill(masks, fills, pass_fill_on(masks, op, i, inner.items[j]));
     }
 }
 
 /* Idleness. */
 
 static bool is_ignored_outside(const Masks *masks, const Op *op, int operand, const Mask *mask) {
-    Scalar scalar;
-    if (op->attributes.scalar == SCALAR_SELECT && operand &&
-        is_constant_outside(masks, op_operand(op, 0), mask, &scalar) &&
-        operand != (scalar.integer ? 1 : 2))
+    Fill first = fill_outside(masks, op_operand(op, 0), mask);
+    if (op->attributes.scalar == SCALAR_SELECT && operand && first.mask.gate &&
+        operand != (first.scalar.integer ? 1 : 2))
         return true;
-    return evaluate_outside(masks, op, mask, operand, &scalar);
+    return evaluate_outside(masks, op, mask, operand).mask.gate != NULL;
 }
 
 /* Outside these, an operand's terms add nothing to the operation's sum. */

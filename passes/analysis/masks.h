@@ -3,8 +3,9 @@
  *     g = softmax(where(m, s, -inf))         outside m, g is filled with 0
  *     y = g[:, 3, none] * f(x)               outside m[:, 3], so is y, and f(x) is idle
  *
- * Fills go forwards, and idleness backwards. Both take zero times anything to be zero, and minus
- * infinity plus anything to be minus infinity. */
+ * Fills go forwards, and idleness backwards. Zero times an unknown number is taken to be zero, and
+ * minus infinity plus one to be minus infinity. Either may really be NaN, which the fill records, so
+ * that nothing is concluded about an operation that can tell, such as `isnan`. */
 #ifndef SLUICE_PASSES_ANALYSIS_MASKS_H
 #define SLUICE_PASSES_ANALYSIS_MASKS_H
 
@@ -31,6 +32,7 @@ typedef VECTOR(Mask) MaskList;
 typedef struct Fill {
     Mask mask;
     Scalar scalar;
+    bool may_be_nan; /* in place of the scalar */
 } Fill;
 typedef VECTOR(Fill) Fills;
 

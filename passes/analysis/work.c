@@ -57,10 +57,14 @@ double size_estimate(const Size *size, int64_t typical) {
     return (double)size_evaluate(size, &bindings);
 }
 
+typedef struct Piece {
+    const Size *start, *length;
+} Piece;
+
 static const Size *replace_piece(const Atom *atom, const void *context) {
-    const Attributes *tile = context;
-    return atom->kind == ATOM_BOUNDED && size_mentions(atom->left, tile->start) ? tile->length
-                                                                                : NULL;
+    const Piece *piece = context;
+    return atom->kind == ATOM_BOUNDED && size_mentions(atom->left, piece->start) ? piece->length
+                                                                                 : NULL;
 }
 
 typedef struct Count {
@@ -104,6 +108,21 @@ static const Size *if_flops(Module *module, const Op *op, const Size *repeats) {
     return size_add(otherwise, divide(open, share.all));
 }
 
+static const Size *flops_in_piece(const Size *flops, const Attributes *tile, const Size *length) {
+    return size_replace_atoms(flops, replace_piece, &(Piece){tile->start, length});
+}
+
+/* Work that grows faster than a piece does is counted piece by piece. */
+static const Size *tile_flops(Module *module, const Op *op, const Size *repeats) {
+    const Attributes *tile = &op->attributes;
+    const Size *flops = repeated_flops(module, op->regions[0], repeats), *few[3];
+    for (int length = 0; length < COUNT_OF(few); length++)
+        few[length] = flops_in_piece(flops, tile, size_constant(&module->sizes, length));
+    if (size_add(few[0], few[2]) == size_scale(few[1], 2))
+        return flops_in_piece(flops, tile, tile->length);
+    return divide(size_multiply(flops_in_piece(flops, tile, tile->piece), tile->length), tile->piece);
+}
+
 static const Size *control_flops(Module *module, const Op *op, const Size *repeats) {
     const Block *region = op->regions[0];
     switch (op->kind) {
@@ -111,9 +130,7 @@ static const Size *control_flops(Module *module, const Op *op, const Size *repea
     case OP_WHILE:
     case OP_SCAN:
         return repeated_flops(module, region, size_multiply(repeats, op->attributes.length));
-    case OP_TILE:
-        return size_replace_atoms(repeated_flops(module, region, repeats), replace_piece,
-                                  &op->attributes);
+    case OP_TILE: return tile_flops(module, op, repeats);
     case OP_BIND: return bind_flops(module, op, repeats);
     case OP_IF: return if_flops(module, op, repeats);
     default: return repeated_flops(module, region, repeats);

@@ -1,5 +1,7 @@
 #include "passes/analysis/zeros.h"
 
+#include "passes/analysis/interval.h"
+
 #include <string.h>
 
 static const Slices everything = {.is_everything = true};
@@ -140,11 +142,47 @@ static bool is_sum(const Op *op) {
            (op->kind == OP_REDUCE && op->attributes.scalar == SCALAR_ADD);
 }
 
+/* The operand that makes this result infinite or NaN by being zero, or NULL. */
+static const Value *pole_of(const Op *op) {
+    ScalarOp scalar = op->attributes.scalar;
+    if (scalar == SCALAR_DIVIDE || scalar == SCALAR_MODULO || scalar == SCALAR_FLOOR_DIVIDE)
+        return op_operand(op, 1);
+    return scalar == SCALAR_LOG || scalar == SCALAR_POWER ? op_operand(op, 0) : NULL;
+}
+
+/* Whether a factor can be infinite although the data is finite. One that belongs to the closed
+ * slices goes with them, unless closing them is what makes it infinite. */
+static bool may_have_pole(const Zeros *zeros, const Value *factor, bool is_shared, int depth) {
+    const Op *op = value_defined_by(beneath_views(factor), OP_ELEMENTWISE);
+    if (!op || !depth) return false;
+    const Value *pole = pole_of(op);
+    if (pole && (is_shared ? may_be_zero(pole) : map_get_pointer(&zeros->zero, pole) != NULL))
+        return true;
+    EACH (i, op->operands)
+        if (may_have_pole(zeros, op_operand(op, i), is_shared, depth - 1)) return true;
+    return false;
+}
+
+static Slices zero_in_product(const Zeros *zeros, const Op *op) {
+    enum { DEEPEST_FACTOR = 6 };
+    Slices all = {0};
+    for (int side = 0; side < 2; side++) {
+        Slices own = zero_in(zeros, op_operand(op, side));
+        const Value *factor = op_operand(op, !side);
+        bool is_shared = false;
+        for (int axis = 0; axis < value_rank(factor); axis++)
+            is_shared |= own.along[axis] && repeats_along(factor, axis);
+        if (!may_have_pole(zeros, factor, is_shared, DEEPEST_FACTOR))
+            all = unite(zeros->arena, all, &own, &factor->type.shape);
+    }
+    return all;
+}
+
 static Slices zero_in_elementwise(const Zeros *zeros, const Op *op) {
     const Shape *shape = &op_result(op)->type.shape;
     ScalarOp scalar = op->attributes.scalar;
-    if (scalar == SCALAR_MULTIPLY || scalar == SCALAR_AND) return zero_in_sum(zeros, op);
-    if (scalar == SCALAR_DIVIDE || scalar == SCALAR_CONVERT)
+    if (scalar == SCALAR_MULTIPLY || scalar == SCALAR_AND) return zero_in_product(zeros, op);
+    if ((scalar == SCALAR_DIVIDE && !may_be_zero(op_operand(op, 1))) || scalar == SCALAR_CONVERT)
         return zero_in(zeros, op_operand(op, 0));
     Scalar scalars[3] = {0};
     Slices common = everything;

@@ -73,16 +73,19 @@ static Value *build_batched(Batcher *batcher, const Op *op) {
                       shape_insert(op_result(op)->type.shape, 0, batcher->length));
 }
 
-void batch_op(Batcher *batcher, const Op *op) {
-    if (!set_has_any(&batcher->batches, op->operands)) {
-        rewrite_op(batcher->rewriter, op);
-        return;
-    }
+void batch_for_each_step(Batcher *batcher, const Op *op) {
     Builder *builder = batcher->rewriter->builder;
     Span outer = builder->span;
     builder->span = op->span;
     batch_set(batcher, op_result(op), build_batched(batcher, op));
     builder->span = outer;
+}
+
+void batch_op(Batcher *batcher, const Op *op) {
+    if (set_has_any(&batcher->batches, op->operands))
+        batch_for_each_step(batcher, op);
+    else
+        rewrite_op(batcher->rewriter, op);
 }
 
 Values batch_block(Batcher *batcher, const Block *block, Values arguments) {

@@ -16,6 +16,8 @@ void batch_set(Batcher *batcher, const Value *old, Value *batch);
 Value *batch_of(Batcher *batcher, Value *old);
 /* An operation with no batch among its operands is rewritten as usual. */
 void batch_op(Batcher *batcher, const Op *op);
+/* The same, even if no operand differs from step to step. */
+void batch_for_each_step(Batcher *batcher, const Op *op);
 /* The batches of a block's results, given those of its arguments. */
 Values batch_block(Batcher *batcher, const Block *block, Values arguments);
 

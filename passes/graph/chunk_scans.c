@@ -9,7 +9,8 @@
  *
  * The choice rests on sizes alone, never on the number of threads, so results don't either. A scan
  * whose gates may exceed 1 is left alone: a chunk's product of them can overflow where the sweep's
- * values don't, and would turn a zero state into NaN. */
+ * values don't, and would turn a zero state into NaN. The product can also underflow, and then an
+ * infinite state has to outlast it. */
 #include "passes/analysis/interval.h"
 #include "passes/analysis/uses.h"
 #include "passes/analysis/work.h"
@@ -41,6 +42,12 @@ typedef struct Chunking {
 
 static const Size *lane_count(Module *module, const Op *scan) {
     return shape_count(&module->sizes, &op_operand(scan, 0)->type.shape);
+}
+
+/* The part that starts from one is what the operator multiplies up. */
+static bool is_affine(const Op *scan) {
+    return op_operand(scan, 0)->type.element == ELEMENT_F32 && scan->attributes.count == 2 &&
+           scan->attributes.data[0].real == 1;
 }
 
 static bool only_feeds(const Uses *uses, const Op *op, const Map *consumers) {
@@ -75,17 +82,18 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
     return cost / fmax(elements, 1);
 }
 
-/* The part that starts from one is what the operator multiplies up. */
-static bool can_overflow(const Op *scan) {
-    bool multiplies = false;
-    EACH (i, scan->regions[0]->ops) {
-        const Op *op = scan->regions[0]->ops.items[i];
-        multiplies |= op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_MULTIPLY;
-    }
-    if (!multiplies || op_operand(scan, 0)->type.element != ELEMENT_F32) return false;
-    if (scan->attributes.count != 2 || scan->attributes.data[0].real != 1) return true;
+/* Whether a chunk's combined gates are sure to be finite, and to say only how much of the state is
+ * left. In an operator that selects, a product that underflowed would drop the state. */
+static bool has_safe_gates(const Op *scan) {
+    if (op_operand(scan, 0)->type.element != ELEMENT_F32 || scan->attributes.count == 1 ||
+        scan->attributes.is_compensated)
+        return true;
+    if (scan->attributes.count != 2) return false;
+    EACH (i, scan->regions[0]->ops)
+        if (value_computed_by(op_result(scan->regions[0]->ops.items[i]), SCALAR_SELECT)) return false;
     Interval gates = interval_of(op_operand(scan, 2));
-    return gates.least < -1 || gates.most > 1;
+    return is_affine(scan) ? gates.least >= -1 && gates.most <= 1
+                           : isfinite(gates.least) && isfinite(gates.most);
 }
 
 static bool may_be_chunked(Module *module, const Schedules *schedules, const Op *scan) {
@@ -100,7 +108,7 @@ static bool may_be_chunked(Module *module, const Schedules *schedules, const Op 
         if (!size_is_constant(extent) && !size_is_variable(extent)) return false;
     }
     const Size *lanes = lane_count(module, scan);
-    return !can_overflow(scan) && lanes->count == 1 &&
+    return has_safe_gates(scan) && lanes->count == 1 &&
            lanes->terms[0].coefficient <= schedules->lanes &&
            value_rank(op_operand(scan, 0)) + 2 <= MAX_RANK &&
            size_ceiling(scan->attributes.length)->range.most >= FEWEST_CHUNKED_STEPS;
@@ -142,13 +150,32 @@ static Values combine(const Chunking *chunking, Values left, Values right) {
     return rewritten_all(&reshaper, region->results);
 }
 
-/* A forward scan by the same operator. */
-static Values build_scan(const Chunking *chunking, Values first, Values elements) {
+/* The operator, for a right side that stands for many steps. An infinite state keeps its size, as
+ * it does in the sweep, and dividing gives it the sign of the gates even if they came to zero. */
+static Values combine_chunks(const Chunking *chunking, Values left, Values right) {
+    Builder *builder = chunking->builder;
+    if (!is_affine(chunking->scan)) return combine(chunking, left, right);
+    Value *state = left.items[1], *gates = right.items[0];
+    Value *is_infinite =
+        build_with_number(builder, SCALAR_EQUAL, build_unary(builder, SCALAR_ABS, state), INFINITY);
+    Value *kept = interval_of(op_operand(chunking->scan, 2)).least >= 0
+                      ? state
+                      : build_binary(builder, SCALAR_DIVIDE, state, gates);
+    Values parts = combine(chunking, left, right);
+    parts.items[1] = build_select(builder, is_infinite,
+                                  build_binary(builder, SCALAR_ADD, kept, right.items[1]), parts.items[1]);
+    return parts;
+}
+
+typedef Values Operator(const Chunking *chunking, Values left, Values right);
+
+/* A forward scan. */
+static Values build_scan(const Chunking *chunking, Operator *apply, Values first, Values elements) {
     Builder *builder = chunking->builder;
     block_begin(builder);
     Values left = block_arguments_like(builder, first),
            right = block_arguments_like(builder, first);
-    Block *region = block_end(builder, combine(chunking, left, right));
+    Block *region = block_end(builder, apply(chunking, left, right));
     Attributes attributes = {.count = first.count,
                              .length = value_extent(elements.items[0], 0),
                              .data = chunking->scan->attributes.data};
@@ -241,7 +268,7 @@ static Values scan_chunks(const Chunking *chunking, Values sequences) {
         PUSH(arena, first,
              build_splat(chunking->builder, type, chunking->scan->attributes.data[i]));
     }
-    Values results = build_scan(chunking, first, elements);
+    Values results = build_scan(chunking, combine, first, elements);
     EACH (i, results)
         PUSH(arena, laid_out, lay_out(chunking, results.items[i], i >= sequences.count));
     return laid_out;
@@ -257,7 +284,7 @@ static Values finish_chunks(const Chunking *chunking, Values starts, Values loca
         starts.items[i] = join_chunks(chunking, starts.items[i]);
         local.items[i] = join_chunks(chunking, local.items[i]);
     }
-    Values outputs = combine(chunking, starts, local);
+    Values outputs = combine_chunks(chunking, starts, local);
     for (int i = 0; chunking->across_lanes && i < outputs.count; i++)
         outputs.items[i] = join_chunks(chunking, build_store(builder, outputs.items[i]));
     return outputs;
@@ -272,7 +299,7 @@ static Block *chunked_branch(const Chunking *chunking) {
     Values chunked = scan_chunks(chunking, values_part(operands, scan->count, operands.count));
     for (int i = 0; i < scan->count; i++)
         PUSH(arena, first, drop_batch(builder, operands.items[i], 0));
-    Values ends = build_scan(chunking, first, values_part(chunked, 0, scan->count));
+    Values ends = build_scan(chunking, combine_chunks, first, values_part(chunked, 0, scan->count));
     EACH (i, first) {
         Value *before =
             build_carries_before(builder, ends.items[scan->count + i], first.items[i], false);

@@ -7,7 +7,10 @@
  *
  * What doesn't depend on a carry moves in front of the loop, and what no carry depends on moves
  * behind it. A loop with nothing left disappears. What is as large as a wide state stays, with the
- * sums that read it, since it would have to be kept for every step. */
+ * sums that read it, since it would have to be kept for every step.
+ *
+ * A check on data must pass if there is no step, so it is made for each step even if none changes
+ * it. */
 #include "passes/analysis/wide_state.h"
 #include "passes/graph/batch.h"
 #include "passes/graph/passes.h"
@@ -37,6 +40,19 @@ static bool sums_wide_value(const Hoisting *hoisting, const Op *op, double wide_
     return false;
 }
 
+static bool is_made_of_weights(const Value *value, int depth) {
+    if (!value->op || value->op->regions[0] || !depth) return false;
+    EACH (i, value->op->operands)
+        if (!is_made_of_weights(op_operand(value->op, i), depth - 1)) return false;
+    return true;
+}
+
+static bool needs_a_step(const Hoisting *hoisting, const Op *op) {
+    enum { DEEPEST_INDEX = 8 };
+    return hoisting->loop->attributes.length->range.least < 1 && op_can_fail(op) &&
+           !is_made_of_weights(op_result(op), DEEPEST_INDEX);
+}
+
 static void classify(Hoisting *hoisting) {
     Arena *arena = hoisting->arena;
     const Block *body = hoisting->body;
@@ -47,7 +63,7 @@ static void classify(Hoisting *hoisting) {
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
         Values inputs = op_inputs(arena, op);
-        if (!set_has_any(&hoisting->stepwise, inputs)) continue;
+        if (!set_has_any(&hoisting->stepwise, inputs) && !needs_a_step(hoisting, op)) continue;
         set_add_all(arena, &hoisting->stepwise, op->results);
         if (set_has_any(&hoisting->carried, inputs) || !can_batch(op) ||
             is_as_wide(op_result(op), wide_state))
@@ -125,8 +141,9 @@ static void move_out(Hoisting *hoisting, bool behind) {
         if (set_has_any(&hoisting->carried, op->results) != behind ||
             set_has_any(&hoisting->staying, op->results))
             continue;
-        batch_op(&hoisting->batcher, op);
-        if (op->kind == OP_CONTRACT && set_has(&hoisting->stepwise, op_result(op)))
+        bool is_stepwise = set_has(&hoisting->stepwise, op_result(op));
+        (is_stepwise ? batch_for_each_step : batch_op)(&hoisting->batcher, op);
+        if (op->kind == OP_CONTRACT && is_stepwise)
             module_remark(hoisting->rewriter->builder->module, "hoist", hoisting->rewriter->context,
                           op->span, "moved %s the loop, as one product for many steps",
                           behind ? "behind" : "in front of");

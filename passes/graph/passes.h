@@ -12,6 +12,8 @@ void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
+void compensate(Module *module, Function *function, const PassOptions *options);
+void center_rows(Module *module, Function *function, const PassOptions *options);
 void split_rows(Module *module, Function *function, const PassOptions *options);
 void turn_states(Module *module, Function *function, const PassOptions *options);
 void merge_weights(Module *module, Function *function, const PassOptions *options);
@@ -25,6 +27,7 @@ void rotate_steps(Module *module, Function *function, const PassOptions *options
 void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
+void split_short_sums(Module *module, Function *function, const PassOptions *options);
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);

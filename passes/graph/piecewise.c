@@ -2,6 +2,7 @@
 
 #include "passes/analysis/softmax.h"
 #include "passes/analysis/uses.h"
+#include "passes/graph/compensation.h"
 #include "passes/graph/cutter.h"
 
 static void add_slot(StateLayout *layout, Value *owner) {
@@ -26,6 +27,17 @@ static bool is_running_sum(const Flows *flows, const Op *op) {
            flow_of(flows, op_result(op))->kind == FLOW_SUMMARY;
 }
 
+/* A total of floats has a second slot, for its rounding error. */
+static bool is_compensated(const Op *sum) {
+    return op_result(sum)->type.element == ELEMENT_F32 &&
+           (sum->kind == OP_CONTRACT || sum->attributes.scalar == SCALAR_ADD);
+}
+
+static void add_sum_slots(StateLayout *layout, const Op *sum) {
+    add_slot(layout, op_result(sum));
+    if (is_compensated(sum)) PUSH(layout->flows->module->arena, layout->owners, op_result(sum));
+}
+
 static void add_history_slots(StateLayout *layout, Values values) {
     EACH (i, values)
         if (flow_of(layout->flows, values.items[i])->history) add_slot(layout, values.items[i]);
@@ -38,7 +50,7 @@ StateLayout state_layout_find(const Flows *flows) {
     add_history_slots(&layout, body->arguments);
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
-        if (is_running_sum(flows, op)) add_slot(&layout, op_result(op));
+        if (is_running_sum(flows, op)) add_sum_slots(&layout, op);
         for (int carry = 0; is_loop_along(flows, op) && carry < op->attributes.count; carry++)
             if (set_has(&live, op->regions[0]->arguments.items[carry]) ||
                 set_has(&live, op->results.items[carry]))
@@ -351,13 +363,24 @@ static void run_sum(Phase *phase, const Op *op) {
     const Type *type = &op_result(op)->type;
     ScalarOp combiner = op->kind == OP_REDUCE ? op->attributes.scalar : SCALAR_ADD;
     Value **sum = slot_of(phase->layout, phase->state, op_result(op));
-    if (!*sum) *sum = build_splat(builder, *type, scalar_identity(combiner, type->element));
+    if (!*sum) {
+        *sum = build_splat(builder, *type, scalar_identity(combiner, type->element));
+        if (is_compensated(op)) sum[1] = *sum;
+    }
     Pace pace = pace_of_op(flows, op);
     const Size *count = phase_gain(phase, pace, first_sequence(flows, op));
     if (size_is(count, 0)) return;
     Value *part = build_like(
         builder, op, fetch_operands(phase, op, phase_start(phase, pace), count), type->shape);
-    *sum = build_binary(builder, combiner, rescale_if_weighted(phase, op, *sum), part);
+    if (!is_compensated(op)) {
+        *sum = build_binary(builder, combiner, *sum, part);
+        return;
+    }
+    Value *total = rescale_if_weighted(phase, op, sum[0]);
+    CompensatedSum kept = {total, rescale_if_weighted(phase, op, sum[1])};
+    kept = build_compensated_add(builder, kept, part);
+    sum[0] = kept.total;
+    sum[1] = kept.error;
 }
 
 static void run_loop(Phase *phase, const Op *op) {
@@ -465,7 +488,8 @@ void rewrite_summaries(Rewriter *rewriter, const StateLayout *layout, Values sta
     const Flows *flows = layout->flows;
     EACH (i, layout->owners)
         if (flow_of(flows, layout->owners.items[i])->kind == FLOW_SUMMARY)
-            rewrite_set(rewriter, layout->owners.items[i], state.items[i]);
+            rewrite_set(rewriter, layout->owners.items[i],
+                        *slot_of(layout, state, layout->owners.items[i]));
     EACH (i, flows->function->body->ops) {
         Op op = *flows->function->body->ops.items[i];
         if (flow_of(flows, op_result(&op))->kind != FLOW_SUMMARY || is_loop_along(flows, &op) ||

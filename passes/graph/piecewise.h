@@ -7,11 +7,12 @@
 #include "passes/analysis/flow.h"
 
 /* What passes from piece to piece: the last positions of a sequence whose readers lag behind it,
- * a summary so far (a loop's carry, or a running sum), and last the caches. */
+ * a summary so far (a loop's carry, or a running sum and its rounding error), and last the caches.
+ */
 typedef struct StateLayout {
     const Flows *flows;
     Values owners;
-    Map slots; /* each owner's place in the list, caches aside */
+    Map slots; /* each owner's first place in the list, caches aside */
 } StateLayout;
 
 StateLayout state_layout_find(const Flows *flows);

@@ -6,11 +6,17 @@
  *
  * The step is evaluated symbolically, with each value a linear form a * h + b, so its spelling
  * doesn't matter. Coupled carries make `a` a small matrix, and the same steps serve any semiring. A
- * group of carries is taken out at a time, which may leave the next group linear. */
+ * group of carries is taken out at a time, which may leave the next group linear.
+ *
+ * Multiplying out isn't always exact: g * (h + x) is infinite for an infinite g, where g * h + g *
+ * x may be NaN. A step in which a carry cancels, as in a compensated sum, is there for its
+ * rounding. Such a group is taken out as well, but keeps its step as it is written. */
+#include "passes/analysis/interval.h"
 #include "passes/analysis/linear.h"
 #include "passes/analysis/uses.h"
 #include "passes/graph/passes.h"
 
+#include <math.h>
 #include <string.h>
 
 /* A coefficient for each carry of the group, then the constant term. NULL stands for zero. */
@@ -25,8 +31,9 @@ typedef struct Scanning {
     int count; /* of carries */
     Type type; /* of each */
     Map forms;
-    bool selects;     /* the step can drop the carry, which must then go even if it is NaN */
-    bool accumulates; /* the only coefficient is one, so the constant terms are all there is */
+    bool selects;        /* the step can drop the carry, which must then go even if it is NaN */
+    const char *inexact; /* why the linear form can't stand for the step, if it can't */
+    bool accumulates;    /* the only coefficient is one, so the constant terms are all there is */
 } Scanning;
 
 typedef struct ScanPass {
@@ -53,6 +60,51 @@ static Form form_of(const Scanning *scanning, Value *old) {
 static void set_form(Scanning *scanning, const Value *old, Form form) {
     Arena *arena = scanning->builder->module->arena;
     map_set_pointer(arena, &scanning->forms, old, arena_copy(arena, &form, sizeof form));
+}
+
+static bool are_opposite(const Value *x, const Value *y) {
+    Scalar constant;
+    if (value_is_splat(x, &constant))
+        return constant.real != 0 && value_is_number(y, -constant.real);
+    return (value_computed_by(x, SCALAR_NEGATE) && op_operand(x->op, 0) == y) ||
+           (value_computed_by(y, SCALAR_NEGATE) && op_operand(y->op, 0) == x);
+}
+
+static bool cancels_carry(const Scanning *scanning, const Op *op) {
+    ScalarOp scalar = op->attributes.scalar;
+    if (scanning->group->semiring->plus != SCALAR_ADD ||
+        (scalar != SCALAR_ADD && scalar != SCALAR_SUBTRACT))
+        return false;
+    Form left = form_of(scanning, op_operand(op, 0)), right = form_of(scanning, op_operand(op, 1));
+    for (int term = 0; term < scanning->count; term++) {
+        const Value *x = left.terms[term], *y = right.terms[term];
+        if (x && y && (scalar == SCALAR_SUBTRACT ? x == y : are_opposite(x, y))) return true;
+    }
+    return false;
+}
+
+/* Whether the operation scales several terms by a factor that may be infinite. */
+static bool distributes_infinity(const Scanning *scanning, const Op *op) {
+    const CarryGroup *group = scanning->group;
+    ScalarOp scalar = op->attributes.scalar;
+    if (scalar == SCALAR_SELECT || scalar == SCALAR_NEGATE || scalar == group->semiring->plus ||
+        (scalar == SCALAR_SUBTRACT && group->semiring->plus == SCALAR_ADD))
+        return false;
+    int side = !set_has(&group->dependent, op_operand(op, 0)), term_count = 0;
+    Form scaled = form_of(scanning, op_operand(op, side));
+    for (int term = 0; term <= scanning->count; term++)
+        term_count += scaled.terms[term] != NULL;
+    const Value *factor = loop_input(group->loop, op_operand(op, !side));
+    Interval range = interval_of(factor);
+    return term_count > 1 && (scalar == SCALAR_DIVIDE ? may_be_zero(factor) : isinf(range.least) || isinf(range.most));
+}
+
+static void check_exactness(Scanning *scanning, const Op *op) {
+    if (scanning->type.element != ELEMENT_F32) return;
+    if (cancels_carry(scanning, op))
+        scanning->inexact = "cancels, which leaves its rounding error";
+    else if (!scanning->inexact && distributes_infinity(scanning, op))
+        scanning->inexact = "is part of a sum whose factor may be infinite";
 }
 
 /* One term of the form of a linear operation. */
@@ -94,6 +146,7 @@ static void evaluate_step(Scanning *scanning, const Block *body) {
         }
         Form form = {0};
         scanning->builder->span = op->span;
+        check_exactness(scanning, op);
         for (int term = 0; term <= scanning->count; term++)
             form.terms[term] = combine_terms(scanning, op, term);
         set_form(scanning, op_result(op), form);
@@ -113,8 +166,10 @@ static Values build_elements(Scanning *scanning, Values sequences) {
     Values terms = {0};
     EACH (i, scanning->group->carries) {
         Form form = form_of(scanning, body->results.items[scanning->group->carries.items[i]]);
-        for (int term = 0; term <= scanning->count; term++)
+        for (int term = 0; term <= scanning->count; term++) {
+            scanning->selects |= term < scanning->count && !form.terms[term];
             PUSH(builder->module->arena, terms, or_zero(scanning, form.terms[term]));
+        }
     }
     scanning->accumulates =
         terms.count == 2 &&
@@ -167,12 +222,11 @@ static int part_of(const Scanning *scanning, int index) {
     return scanning->accumulates ? 0 : index * (scanning->count + 1) + scanning->count;
 }
 
-static Values build_scan(Scanning *scanning, Values operands) {
+/* This and build_as_written give the last value of each carry, and then all the values of each. */
+static Values build_scan(const Scanning *scanning, Values operands, Values elements) {
     Arena *arena = scanning->builder->module->arena;
     const CarryGroup *group = scanning->group;
     Attributes attributes = group->loop->attributes;
-    Values elements =
-        build_elements(scanning, values_part(operands, attributes.count, operands.count));
     Scalar *identity = NEW_ARRAY(arena, Scalar, elements.count);
     Values parts = {NEW_ARRAY(arena, Value *, elements.count), elements.count, 0};
     EACH (part, elements) {
@@ -188,7 +242,33 @@ static Values build_scan(Scanning *scanning, Values operands) {
     attributes.data = identity;
     Block *combine = build_operator(scanning, parts);
     values_append(arena, &parts, elements);
-    return build_loop(scanning->builder, OP_SCAN, attributes, parts, combine);
+    Values all = build_loop(scanning->builder, OP_SCAN, attributes, parts, combine), carries = {0};
+    for (int half = 0; half < all.count; half += elements.count)
+        EACH (i, group->carries)
+            PUSH(arena, carries, all.items[half + part_of(scanning, i)]);
+    return carries;
+}
+
+static Values build_as_written(const Scanning *scanning, Values operands) {
+    Arena *arena = scanning->builder->module->arena;
+    const CarryGroup *group = scanning->group;
+    const Block *body = group->loop->regions[0];
+    Attributes attributes = group->loop->attributes;
+    Block own = {0};
+    Values own_operands = {0};
+    EACH (i, body->arguments) {
+        if (!set_has(&group->feeding, body->arguments.items[i])) continue;
+        PUSH(arena, own.arguments, body->arguments.items[i]);
+        PUSH(arena, own_operands, operands.items[i]);
+        if (i < attributes.count) PUSH(arena, own.results, body->results.items[i]);
+    }
+    EACH (i, body->ops)
+        if (set_has_any(&group->feeding, body->ops.items[i]->results))
+            PUSH(arena, own.ops, body->ops.items[i]);
+    values_append(arena, &own.results, own.results);
+    attributes.count = scanning->count;
+    return build_loop(scanning->builder, OP_RECUR, attributes, own_operands,
+                      rewrite_block(scanning->rewriter, &own));
 }
 
 /* The loop without the group, whose values it now reads as sequences. */
@@ -213,10 +293,9 @@ static void rebuild_rest(const Scanning *scanning, Values operands, Values scann
     }
     EACH (i, scanning->group->carries) {
         int carry = scanning->group->carries.items[i];
-        Value *after = scanned.items[scanned.count / 2 + part_of(scanning, i)];
+        Value *after = scanned.items[scanning->count + i];
         Value *next = body->results.items[carry];
-        rewrite_set(scanning->rewriter, loop->results.items[carry],
-                    scanned.items[part_of(scanning, i)]);
+        rewrite_set(scanning->rewriter, loop->results.items[carry], scanned.items[i]);
         PUSH(arena, rest.arguments, body->arguments.items[carry]);
         PUSH(arena, rest_operands,
              build_carries_before(builder, after, operands.items[carry], attributes.reverse));
@@ -257,26 +336,43 @@ static void remark_obstacle(Module *module, const Function *function, const Carr
                   carry_name(group), group->reason, quote_term(module->arena, span));
 }
 
+/* Returns whether it took the group out of its loop. */
+static bool take_out_group(Rewriter *rewriter, const CarryGroup *group) {
+    const ScanPass *pass = rewriter->context;
+    Module *module = rewriter->builder->module;
+    const Op *loop = group->loop;
+    Scanning scanning = {rewriter, rewriter->builder, group, group->carries.count,
+                         .type = op_operand(loop, group->carries.items[0])->type};
+    Values operands = rewritten_all(rewriter, loop->operands);
+    Values elements =
+        build_elements(&scanning, values_part(operands, loop->attributes.count, operands.count));
+    if (!scanning.inexact) {
+        rebuild_rest(&scanning, operands, build_scan(&scanning, operands, elements));
+        module_remark(module, "scan", pass->function, loop->span,
+                      "became a scan: the step is %s in `%s`", group->semiring->name,
+                      carry_name(group));
+        return true;
+    }
+    module_remark(module, "scan", pass->function, loop->span,
+                  "is swept as written: the step is %s in `%s`, but that %s", group->semiring->name,
+                  carry_name(group), scanning.inexact);
+    if (scanning.count == loop->attributes.count) return false;
+    rebuild_rest(&scanning, operands, build_as_written(&scanning, operands));
+    return true;
+}
+
 static bool scan_op(Rewriter *rewriter, const Op *op) {
     if (op->kind != OP_RECUR) return false;
     ScanPass *pass = rewriter->context;
     Module *module = rewriter->builder->module;
     CarryGroups groups = carry_groups_find(module->arena, op);
     EACH (i, groups) {
-        const CarryGroup *group = &groups.items[i];
-        if (!group->semiring) {
-            remark_obstacle(module, pass->function, group);
-            continue;
+        if (!groups.items[i].semiring) {
+            remark_obstacle(module, pass->function, &groups.items[i]);
+        } else if (take_out_group(rewriter, &groups.items[i])) {
+            pass->changed = true;
+            return true;
         }
-        Scanning scanning = {rewriter, rewriter->builder, group, group->carries.count,
-                             .type = op_operand(op, group->carries.items[0])->type};
-        Values operands = rewritten_all(rewriter, op->operands);
-        rebuild_rest(&scanning, operands, build_scan(&scanning, operands));
-        module_remark(module, "scan", pass->function, op->span,
-                      "became a scan: the step is %s in `%s`", group->semiring->name,
-                      carry_name(group));
-        pass->changed = true;
-        return true;
     }
     return false;
 }

@@ -13,6 +13,7 @@
  *     sparsify/routes.c     which gates to follow, and the operations that go with each
  *     sparsify/sections.c   what can be computed together on the open positions
  *     sparsify/review.c     whether that pays, and is safe
+ *     sparsify/guards.c     which closed rows hold a NaN, and so are opened
  *     sparsify/families.c   which sections are alike, and which sums they add to
  *     sparsify/emit.c       the loop, the gathers and the scatters */
 #include "passes/graph/passes.h"

@@ -13,6 +13,7 @@ static void sweep(Rewriter *rewriter, const Op *scan) {
     Attributes attributes = scan->attributes;
     int count = attributes.count;
     attributes.data = NULL;
+    attributes.is_compensated = false;
     Block body = *scan->regions[0];
     body.results = values_part(body.results, 0, count);
     values_append(arena, &body.results, scan->regions[0]->results);

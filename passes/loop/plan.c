@@ -212,7 +212,7 @@ void plan_block(Planner *planner, const Block *block) {
     }
 }
 
-static const Value *beneath_views(const Value *value) {
+static const Value *beneath_forwarding(const Value *value) {
     while (value->op && op_forwards(value->op))
         value = op_operand(value->op, 0);
     return value;
@@ -244,7 +244,7 @@ static void plan_next_state(Planner *planner) {
                            ? home_for(planner->plan, NULL, before.items[slot])->storage
                            : state_storage(planner, source, slot);
         if (goes_straight_to_state(planner->plan, before, after, slot)) continue;
-        if (values_find(before, beneath_views(source)) >= 0) {
+        if (values_find(before, beneath_forwarding(source)) >= 0) {
             detours[slot] = new_scratch(planner, &source->type, "state");
             source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
             set_home(planner, source, (Home){.storage = detours[slot]});

@@ -4,15 +4,22 @@
  *     for each index, in order:
  *       table[index, :] += updates[.., :]    a vector at a time
  *
- * One thread does it all, so the sums don't depend on how many there are. */
-
+ * One thread does it all, so the sums don't depend on how many there are. A compensated scatter
+ * keeps each element's rounding error in a second table, as passes/graph/compensation.h describes.
+ * A first round over the indices clears just the errors that will be used. */
 #include "passes/loop/emitter.h"
+#include "passes/loop/formula.h"
 #include "passes/loop/planner.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 void plan_scatter(Planner *planner, const Op *op) {
     Storage table = settle_anywhere(planner, op_result(op));
-    add_step(planner, STEP_SCATTER, op)->storage = table;
+    Step *step = add_step(planner, STEP_SCATTER, op);
+    step->storage = table;
+    if (op->attributes.is_compensated)
+        step->scratch = new_scratch(planner, &op_result(op)->type, "errors");
     demand_memory(planner, op_operand(op, 1));
     demand_memory(planner, op_operand(op, 2));
     demand_base(planner, op, op_operand(op, 0), table);
@@ -21,7 +28,8 @@ void plan_scatter(Planner *planner, const Op *op) {
 typedef struct Scattering {
     Emitter *emitter;
     const Op *op;
-    const Storage *table;
+    const Storage *table, *errors;
+    bool clears_errors;   /* in place of making the updates */
     Index at;             /* among the updates */
     int first_trailing;   /* of their axes, the first behind those of the indices */
     const Size *position; /* that the index there holds */
@@ -40,11 +48,32 @@ static const Size *read_position(const Scattering *scattering) {
     return name_value(emitter, position, (Range){0, larger(last->range.most, 0)});
 }
 
+static void emit_compensated_add(const Scattering *scattering, const Index *index, LoopOp *term) {
+    Emitter *emitter = scattering->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    term = plus(builder, term, emit_load(emitter, scattering->errors, index));
+    LoopOp *before = emit_load(emitter, scattering->table, index);
+    LoopOp *total = plus(builder, before, term);
+    LoopOp *error = plus(builder, minus(builder, before, total), term);
+    LoopOp *is_finite = with_constant(builder, LOOP_LESS, magnitude_of(builder, total), INFINITY);
+    emit_store(emitter, scattering->table, index, total);
+    emit_store(emitter, scattering->errors, index,
+               loop_select(builder, is_finite, error, loop_f32(builder, 0)));
+}
+
 static void emit_update(const Scattering *scattering) {
+    Emitter *emitter = scattering->emitter;
     const Op *op = scattering->op;
     Index in_table = table_index(op, &scattering->at, scattering->position);
-    emit_merged_store(scattering->emitter, scattering->table, &in_table, op->attributes.scalar,
-                      emit_element(scattering->emitter, op_operand(op, 2), &scattering->at));
+    if (scattering->clears_errors) {
+        emit_store(emitter, scattering->errors, &in_table, loop_f32(&emitter->builder, 0));
+        return;
+    }
+    LoopOp *update = emit_element(emitter, op_operand(op, 2), &scattering->at);
+    if (op->attributes.is_compensated)
+        emit_compensated_add(scattering, &in_table, update);
+    else
+        emit_merged_store(emitter, scattering->table, &in_table, op->attributes.scalar, update);
 }
 
 /* The whole vectors of the last axis. Returns how many elements those are. */
@@ -90,13 +119,17 @@ void emit_scatter(Emitter *emitter, const Step *step) {
     Scattering scattering = {emitter,
                              op,
                              &step->storage,
-                             {.rank = value_rank(op_operand(op, 2))},
+                             &step->scratch,
+                             .at = {.rank = value_rank(op_operand(op, 2))},
                              .first_trailing =
                                  scatter->axis + value_rank(op_operand(op, 1)) - scatter->count};
     const Size *extent = value_extent(op_result(op), scatter->axis);
     bool may_be_empty = extent->range.least < 1;
     if (may_be_empty)
         loop_if(&emitter->builder, emit_less(emitter, size_constant(emitter->sizes, 0), extent));
+    scattering.clears_errors = scatter->is_compensated;
+    if (scattering.clears_errors) emit_from_axis(&scattering, 0);
+    scattering.clears_errors = false;
     emit_from_axis(&scattering, 0);
     if (may_be_empty) loop_close(&emitter->builder);
 }

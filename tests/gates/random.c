@@ -21,6 +21,11 @@ static const char *const gates[] = {
     "g = within_capacity(top_mask(s, 1), 2) * s",
     "g = top_mask(s, 2, axis=1) * s",
     "g = (s[..., :1] > 0) * top_mask(s, 1) * s",
+    "g = relu(s - 0.3); g = g / sum(g, -1, keepdims=true); g = where(isnan(g), 0.25, g)",
+    "g = relu(s - 0.3); g = g * (1 / sum(g, -1, keepdims=true)); g = where(g == g, g, 0.25)",
+    "g = softmax(where(s > 0.3, s, -inf)); g = where(isfinite(g), g, 0.1)",
+    "g = relu(s) / relu(s); g = where(isnan(g), 0.5, s)",
+    "g = top_mask(s, 2) * relu(s) * (s[..., 1:2] > 0)",
     "g = broadcast_to(top_softmax(s[:1, :1], 2), s.shape)"};
 
 static const char *const experts[] = {
@@ -49,6 +54,14 @@ static const char *const uses[] = {
     "y = g[..., :1] * f[0](g[..., 1:2] * f[1](x)) + g[..., :1] * f[2](x)",
     "y = x; for e in range(E) { y = y + g[..., e, none] * f[e](y) }",
     "y = where(sum(g) > 1, f[0](x), x)",
+    "y = x; for e in range(3) { y = where(router(y)[..., e, none] > 0, y + f[e](y), y) }",
+    "h = where(g[..., :1] > 0, f[0](x), x); y = where(router(h)[..., :1] > 0, f[1](h), x)",
+    "y = mixture(f, stop_gradient(g / sum(g, -1, keepdims=true)), x); y = where(isnan(y), x, y)",
+    "t = stop_gradient(sum(relu(g), -1, keepdims=true))\n"
+    "y = relu(g)[..., :1] * f[0](x) / t; y = where(isnan(y), x, y)",
+    "h = relu(x * z); h = stop_gradient(h / sum(h, -1, keepdims=true)); y = f[0](where(isnan(h), "
+    "1, h))",
+    "h = stop_gradient(x * z * (1 / (x * z))); y = f[0](where(isnan(h), 2, h))",
     "m = g[..., 0] > 0; h = split_heads(f[0](x), 2)\n"
     "y = m[..., none] * f[1](join_heads(attention(h, h, h, m[:, none, none] or eye(T, bool))))",
     "y = recur x_t in x along 1, g_t in g along 1 from h = zeros([B, D]) {\n"

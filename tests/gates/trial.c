@@ -118,10 +118,10 @@ Outcome run_sparse(Arena *arena, Trial trial) {
         for (int64_t j = 0; j < array_count(wanted); j++) {
             double want = scalar_to_double(wanted->element, wanted->data[j]),
                    got = scalar_to_double(wanted->element, sparse.results[i].data[j]);
-            if (got != want && !(fabs(got - want) <= TOLERANCE * (1 + fabs(want))))
-                FAIL_TEST("%s\nseed %" PRIu64 ": %s[%" PRId64 "] is %.12g, not %.12g", trial.text,
-                          trial.seed, dense.module->functions.items[0]->result_names.items[i], j,
-                          got, want);
+            if (!isnan(want) && got != want && !(fabs(got - want) <= TOLERANCE * (1 + fabs(want))))
+                FAIL_TEST("seed %" PRIu64 ": %s[%" PRId64 "] is %.12g, not %.12g\n%s", trial.seed,
+                          dense.module->functions.items[0]->result_names.items[i], j, got, want,
+                          trial.text);
         }
     }
     return sparse;

@@ -22,7 +22,7 @@ typedef struct Outcome {
 } Outcome;
 
 Outcome run_dense(Arena *arena, Trial trial);
-/* Fails the test unless the results are those of the dense form. */
+/* Fails the test unless the results are those of the dense form, where that has no NaN. */
 Outcome run_sparse(Arena *arena, Trial trial);
 /* The same without the comparison. */
 Outcome run_passes(Arena *arena, Trial trial);

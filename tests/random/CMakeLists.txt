@@ -1,6 +1,6 @@
 # Seeded random programs. trial.h says how to choose the seeds.
 add_library(random_programs STATIC
-  elementwise.c generate.c generator.c gradient.c layers.c loops.c control.c trial.c views.c)
+  elementwise.c gates.c generate.c generator.c gradient.c layers.c loops.c control.c trial.c views.c)
 target_link_libraries(random_programs PUBLIC sluice_passes ${CMOCKA_LIBRARY})
 
 function(sluice_random_test name)

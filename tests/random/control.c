@@ -56,7 +56,9 @@ Value *step_append(Generator *generator, Value *x) {
 }
 
 Value *step_ensure(Generator *generator, Value *x) {
-    return build_ensure(generator->builder, x, binary(generator, SCALAR_EQUAL, x, x), "it is NaN");
+    if (x->type.element == ELEMENT_BOOL) return NULL;
+    Value *holds = unary(generator, SCALAR_NOT, binary(generator, SCALAR_LESS, x, x));
+    return build_ensure(generator->builder, x, holds, "it is less than itself");
 }
 
 /* Of the squares, whose derivative has no jumps. */

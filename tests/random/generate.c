@@ -53,6 +53,8 @@ static const StepInfo steps[] = {
     STEP(append, 1),
     STEP(ensure, 1),
     STEP(threshold, 3),
+    STEP(gated, 6),
+    STEP(fallback, 2),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {

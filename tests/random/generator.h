@@ -35,6 +35,8 @@ Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_
     step_store, step_gather, step_scatter, step_sort;
 /* In loops.c */
 Step step_recur, step_scan, step_tile, step_if;
+/* In gates.c */
+Step step_gated, step_fallback;
 /* In control.c */
 Step step_while, step_update, step_append, step_ensure, step_threshold;
 

@@ -124,8 +124,8 @@ static bool matches_differences(Subject *subject, void *context) {
     if (!text_round_trips(subject, probe.gradient.module) ||
         !program_expand(&probe.gradient, subject->error))
         return false;
-    /* The large trial is left to test_compiled.c. */
-    for (int i = 1; i < TRIAL_COUNT; i++) {
+    /* The large trials are left to test_compiled.c. */
+    for (int i = 1; i < FINITE_TRIAL_COUNT; i++) {
         probe.trial = subject->trial = &subject->trials[i];
         const char *fault = find_fault(&probe);
         for (int attempt = 1; fault && attempt < ATTEMPTS; attempt++)

@@ -40,6 +40,17 @@ static Array random_array(Arena *arena, Random *random, Array shape, double limi
     return array;
 }
 
+/* A few of one kind, so that most results stay finite, and many zeros. */
+static void add_special_values(Random *random, Array *array) {
+    static const double specials[] = {NAN, INFINITY, -INFINITY};
+    int count = array->element == ELEMENT_F32 ? (int)array_count(array) : 0;
+    int zero_percent = random_chance(random, 50) ? 30 : 0;
+    for (int i = 0; i < count; i++)
+        if (random_chance(random, zero_percent)) array->data[i].real = 0;
+    for (int left = count ? random_between(random, 0, 3) : 0; left; left--)
+        array->data[random_below(random, count)].real = RANDOM_ITEM(random, specials);
+}
+
 Array parameter_array(const Subject *subject, const Parameter *parameter) {
     Random random = {subject->program.options.seed ^
                      hash_bytes(parameter->name, strlen(parameter->name))};
@@ -86,6 +97,11 @@ Array *subject_interpret(Subject *subject, const Module *module, const Function 
     return results;
 }
 
+/* Where the interpreter has a NaN, a pass may have spared it. */
+static bool real_agrees(double actual, double expected, double error) {
+    return isnan(expected) || actual == expected || fabs(actual - expected) <= error;
+}
+
 static bool array_agrees(Subject *subject, const char *name, const Array *actual,
                          const Array *expected, double tolerance) {
     const char *type = array_type_string(subject->arena, expected);
@@ -95,12 +111,15 @@ static bool array_agrees(Subject *subject, const char *name, const Array *actual
     bool is_float = expected->element == ELEMENT_F32;
     int64_t count = array_count(expected);
     double scale = 1;
-    for (int64_t i = 0; is_float && i < count; i++)
-        scale = fmax(scale, fabs(expected->data[i].real));
-    if (!isfinite(scale)) return fail(subject->error, (Span){0}, "%s isn't finite", name);
+    for (int64_t i = 0; is_float && i < count; i++) {
+        if (isfinite(expected->data[i].real))
+            scale = fmax(scale, fabs(expected->data[i].real));
+        else if (subject->trial < subject->trials + FINITE_TRIAL_COUNT)
+            return fail(subject->error, (Span){0}, "%s isn't finite", name);
+    }
     for (int64_t i = 0; i < count; i++) {
         Scalar got = actual->data[i], wanted = expected->data[i];
-        if (is_float ? fabs(got.real - wanted.real) <= tolerance * scale
+        if (is_float ? real_agrees(got.real, wanted.real, tolerance * scale)
                      : got.integer == wanted.integer)
             continue;
         return fail(subject->error, (Span){0},
@@ -166,6 +185,8 @@ static void choose_sizes(Subject *subject) {
     trials[1].time = random_between(random, 1, (int)smaller(program->most_time, 20));
     trials[2].batch = random_between(random, 0, 2);
     trials[2].time = random_between(random, 0, trials[2].batch ? 1 : 3);
+    trials[3].batch = random_chance(random, 50) ? 1 : trials[0].batch;
+    trials[3].time = trials[0].time;
 }
 
 static bool prepare_trials(Subject *subject) {
@@ -182,6 +203,8 @@ static bool prepare_trials(Subject *subject) {
             trial->arguments[i] =
                 random_array(subject->arena, subject->random,
                              array_of_type(&arguments.items[i]->type, &bindings), 1.5);
+        for (int i = 0; trial == subject->trials + FINITE_TRIAL_COUNT && i < arguments.count; i++)
+            add_special_values(subject->random, &trial->arguments[i]);
         trial->expected = subject_interpret(subject, module, subject->entry, bindings, parameters,
                                             trial->arguments, (InterpretOptions){0});
         if (!trial->expected) return false;

@@ -17,7 +17,9 @@
 #define FLOAT64_TOLERANCE 1e-10
 #define FLOAT32_TOLERANCE 3e-5
 
-enum { TRIAL_COUNT = 3 };
+/* The trials are a large one, a ragged one, one with sizes of 0 or 1, and last a large one with
+ * NaN, infinities and zeros among its arguments. */
+enum { FINITE_TRIAL_COUNT = 3, TRIAL_COUNT = 4 };
 
 /* One run of a program, and what the interpreter gave before any pass. */
 typedef struct Trial {
@@ -30,12 +32,12 @@ typedef struct Subject {
     Arena *arena;
     Error *error;
     Random *random;
-    RandomProgram program;     /* which no pass has touched */
-    const Function *entry;     /* its only one */
-    Trial trials[TRIAL_COUNT]; /* a large one, a ragged one, and one with sizes of 0 or 1 */
-    const char *doing;         /* for the report */
-    const Trial *trial;        /* for the report, or NULL */
-    int order;                 /* how often the program has been differentiated */
+    RandomProgram program; /* which no pass has touched */
+    const Function *entry; /* its only one */
+    Trial trials[TRIAL_COUNT];
+    const char *doing;  /* for the report */
+    const Trial *trial; /* for the report, or NULL */
+    int order;          /* how often the program has been differentiated */
 } Subject;
 
 /* Returns false with an error. */

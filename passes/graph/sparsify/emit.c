@@ -292,13 +292,28 @@ static Values build_open_rows(const Emission *emission, Value *open) {
     return both;
 }
 
+/* `open` has a flag for each row, or is a single one if the gate has no rows. */
+static Value *open_guarded_rows(const Emission *emission, Value *open, const Guard *guard) {
+    Builder *builder = emission->builder;
+    const Node *node = guard->input;
+    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->roles,
+                             &node->value->type.shape);
+    value = build_reshape(builder, value, row_axes(emission->route, node).count ? open->type.shape : (Shape){0});
+    value = build_binary(builder, guard->use, build_number(builder, value, 0), value);
+    Value *is_nan = build_binary(builder, SCALAR_NOT_EQUAL, value, value);
+    return build_binary(builder, SCALAR_OR, open, build_broadcast_to(builder, is_nan, open->type.shape));
+}
+
 static Values build_step(Emission *emission, Values sums) {
     Builder *builder = emission->builder;
-    Value *open = map_get_pointer(&emission->sources, emission->route);
     const Size *length = all_rows(emission);
-    if (!emission->route->rows.count)
-        return build_branch(emission, build_reshape(builder, open, (Shape){0}), sums);
-    Values rows = build_open_rows(emission, build_reshape(builder, open, (Shape){1, {length}}));
+    bool has_rows = emission->route->rows.count > 0;
+    Value *open = build_reshape(builder, map_get_pointer(&emission->sources, emission->route),
+                                has_rows ? (Shape){1, {length}} : (Shape){0});
+    EACH (i, emission->section->guards)
+        open = open_guarded_rows(emission, open, &emission->section->guards.items[i]);
+    if (!has_rows) return build_branch(emission, open, sums);
+    Values rows = build_open_rows(emission, open);
     Bind bind = bind_begin(builder, rows.items[1], length, "open");
     emission->rows = build_slice(builder, rows.items[0], 0, constant(emission, 0), bind.size, 1);
     return with_share(bind_end(builder, bind, build_results(emission, sums, true)),

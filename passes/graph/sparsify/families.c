@@ -111,6 +111,11 @@ static Text describe_section(Arena *arena, const Section *section) {
         append_word(&key, exit->fill.integer);
         append_word(&key, (intptr_t)exit->total);
     }
+    EACH (i, section->guards) {
+        const Guard *guard = &section->guards.items[i];
+        append_word(&key, (Node **)map_get_pointer(&numbers, guard->input) - section->nodes.items);
+        append_word(&key, guard->use);
+    }
     return key;
 }
 

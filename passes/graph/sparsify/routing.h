@@ -63,6 +63,12 @@ typedef struct Exit {
     Total *total; /* that it is a term of, if any */
 } Exit;
 
+/* An input with one number for each row. A row is opened if `use`, on zero and that number, is NaN. */
+typedef struct Guard {
+    const Node *input;
+    ScalarOp use;
+} Guard;
+
 typedef struct Section Section;
 typedef VECTOR(Section *) Sections;
 
@@ -73,6 +79,7 @@ struct Section {
     int time;
     Nodes nodes; /* operands first */
     VECTOR(Exit) exits;
+    VECTOR(Guard) guards;
     Sections *family; /* those that differ from it only in their inputs, and itself */
 };
 
@@ -125,6 +132,9 @@ bool review_sections(Routing *routing);
 Share share_of(const Gate *gate);
 /* As a number, with a guess for a gate that has no limit. */
 double expected_share(const Gate *gate);
+
+/* guards.c */
+void find_guards(Routing *routing);
 
 /* families.c */
 void find_totals(Routing *routing);

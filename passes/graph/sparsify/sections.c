@@ -12,6 +12,7 @@
 
 /* Multiply-adds that take as long as filling, scattering and gathering one element. */
 enum { COST_OF_KEEPING = 16 };
+enum { DEEPEST_NORMALIZER = 8 };
 
 static bool is_exit(const Routing *routing, const Value *value) {
     const Member *member = member_of(routing, value);
@@ -19,9 +20,7 @@ static bool is_exit(const Routing *routing, const Value *value) {
 }
 
 static bool is_view_of_gate(const Routing *routing, const Route *route, Node *node) {
-    const Value *source = node->value;
-    while (source->op && op_info(source->op->kind)->is_view)
-        source = op_operand(source->op, 0);
+    const Value *source = beneath_views(node->value);
     if (source != route->gate->value || source->type.element != ELEMENT_BOOL) return false;
     for (int axis = 0; axis < value_rank(source); axis++)
         if (route->gate->positions[axis] == POSITION_ANY) return false;
@@ -50,8 +49,24 @@ static bool is_masked(const Routing *routing, const Route *route, const Node *no
     return false;
 }
 
+/* Whether it comes from the gate by way of tensors no larger than that, as the gate's total does.
+ */
+static bool is_made_of_gate(const Routing *routing, const Value *gate, const Value *value,
+                            int depth) {
+    Sizes *sizes = &routing->module->sizes;
+    if (value == gate) return true;
+    if (!depth || !value->op || member_of(routing, value) ||
+        !size_at_most(shape_count(sizes, &value->type.shape),
+                      shape_count(sizes, &gate->type.shape)))
+        return false;
+    EACH (i, value->op->operands)
+        if (is_made_of_gate(routing, gate, op_operand(value->op, i), depth - 1)) return true;
+    return false;
+}
+
 /* Whether a value that leads to the members is better computed on the open positions than gathered.
  * One position of an axis stays an input, so that a family can tell that it walks along that axis.
+ * So does a row's number that is made of the gate, so that a guard can test it.
  */
 static bool is_better_computed(const Routing *routing, const Route *route, const Node *node) {
     const Op *op = node->value->op;
@@ -65,6 +80,10 @@ static bool is_better_computed(const Routing *routing, const Route *route, const
     if (op_info(op->kind)->is_view) return true;
     if (origin_of(routing->masks.origins, node->value) == ORIGIN_POSITIONS)
         return roles_row_count(&node->roles, route) > 0;
+    if (!outgrows_gate(node->value, &node->roles, route) &&
+        node->value->type.element == ELEMENT_F32 &&
+        is_made_of_gate(routing, route->gate->value, node->value, DEEPEST_NORMALIZER))
+        return false;
     return set_has(&routing->own_ops, op) && is_masked(routing, route, node);
 }
 
@@ -121,11 +140,13 @@ static Node *exit_node(Routing *routing, Value *value) {
 
 static int time_of_value(Routing *routing, Value *value);
 
-static int time_of_node(Routing *routing, Node *node) {
+/* No node comes before its gate does. */
+static int time_of_node(Routing *routing, Node *node, int gate_time) {
     if (node->time >= 0) return node->time;
-    int64_t time = node->kind == NODE_INPUT ? time_of_value(routing, node->value) : 0;
+    int64_t time = gate_time;
+    if (node->kind == NODE_INPUT) time = larger(time, time_of_value(routing, node->value));
     EACH (i, node->operands)
-        time = larger(time, time_of_node(routing, node->operands.items[i]));
+        time = larger(time, time_of_node(routing, node->operands.items[i], gate_time));
     return node->time = (int)time;
 }
 
@@ -137,7 +158,7 @@ static int time_of_exit(Routing *routing, Value *value) {
     route->is_being_timed = true;
     int gate_time = time_of_value(routing, route->gate->value);
     route->is_being_timed = false;
-    return (int)larger(gate_time, time_of_node(routing, exit_node(routing, value)));
+    return time_of_node(routing, exit_node(routing, value), gate_time);
 }
 
 static int time_of_value(Routing *routing, Value *value) {
@@ -284,6 +305,7 @@ void plan_sections(Routing *routing) {
         find_members(routing);
         find_sections(routing);
     } while (review_sections(routing));
+    find_guards(routing);
     find_totals(routing);
     find_families(routing);
 }
