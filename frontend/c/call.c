@@ -168,7 +168,9 @@ Element c_type_element(CType type) {
 }
 
 Value *c_call(CImports *imports, const CFunction *function, Shape shape, Values arguments) {
-    Builder *builder = imports->builder;
+    /* C's types say which constants are rounded, and a double isn't. */
+    Builder unrounded = *imports->builder, *builder = &unrounded;
+    unrounded.rounds_constants = false;
     Translator t = {imports, builder, builder->module->arena, .shape = shape};
     CValue *given = NEW_ARRAY(t.arena, CValue, arguments.count);
     EACH (i, arguments)

@@ -112,6 +112,17 @@ static const Size *flops_in_piece(const Size *flops, const Attributes *tile, con
     return size_replace_atoms(flops, replace_piece, &(Piece){tile->start, length});
 }
 
+/* Each coefficient is rounded down, which keeps a count easy to read. */
+static const Size *divide_roughly(const Size *size, int64_t divisor) {
+    const Size *quotient = size_constant(size->owner, 0);
+    EACH (i, *size) {
+        Term term = size->terms[i];
+        term.coefficient /= divisor;
+        if (term.coefficient) quotient = size_add(quotient, size_of_term(size->owner, term));
+    }
+    return quotient;
+}
+
 /* Work that grows faster than a piece does is counted piece by piece. */
 static const Size *tile_flops(Module *module, const Op *op, const Size *repeats) {
     const Attributes *tile = &op->attributes;
@@ -120,7 +131,10 @@ static const Size *tile_flops(Module *module, const Op *op, const Size *repeats)
         few[length] = flops_in_piece(flops, tile, size_constant(&module->sizes, length));
     if (size_add(few[0], few[2]) == size_scale(few[1], 2))
         return flops_in_piece(flops, tile, tile->length);
-    return divide(size_multiply(flops_in_piece(flops, tile, tile->piece), tile->length), tile->piece);
+    const Size *full = flops_in_piece(flops, tile, tile->piece);
+    if (!size_is_constant(tile->piece))
+        return divide(size_multiply(full, tile->length), tile->piece);
+    return size_multiply(divide_roughly(full, size_value(tile->piece)), tile->length);
 }
 
 static const Size *control_flops(Module *module, const Op *op, const Size *repeats) {

@@ -39,7 +39,7 @@ use std.sparse (entmax, fusedmax, oscarmax, sparsemax, sparsemax_loss, tsallis_e
 # No small step towards any of many other points of the simplex gains anything.
 fn is_best(p, objective) {
   others = sparsemax(random.normal(i64(2), [200, ...p.shape]))
-  return all(objective(lerp(p, others, 1e-3)) <= objective(p) + 1e-12)
+  return all(objective(lerp(p, others, 2 ** -10)) <= objective(p) + 1e-12)
 }
 
 entry forward() -> (verdicts) {

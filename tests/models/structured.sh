@@ -79,7 +79,7 @@ entry forward() -> (verdicts) {
     near(lgamma(f32([0.5, 1, 2, 11])), f32([log(pi) / 2, 0, 0, log(3628800)]), 1e-7),
     near(lgamma(t + 1) - lgamma(t), log(abs(t)), 1e-7), near(digamma(t + 1) - digamma(t), 1 / t, 1e-7),
     near(trigamma(f32(1)), pi ** 2 / 6, 1e-7), near(erfc(t), 1 - erf(t), 1e-7),
-    near(log_ndtr(f32(-100)), -5000 - log(100 * sqrt(2 * pi)) + log(1 - 1e-4 + 3e-8), 1e-9)]))
+    near(log_ndtr(0 * t - 100) + 5000, log(1 - 1e-4 + 3e-8) - log(100 * sqrt(2 * pi)), 5e-7)]))
 }
 
 entry smooth(x: f32[9, 4], y: f32[9], z: f32[2, 3, 3], w: f32[3, 3]) -> (coefficients, intercept, paths, paired, root, special) {
