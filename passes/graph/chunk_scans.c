@@ -90,7 +90,8 @@ static bool has_safe_gates(const Op *scan) {
         return true;
     if (scan->attributes.count != 2) return false;
     EACH (i, scan->regions[0]->ops)
-        if (value_computed_by(op_result(scan->regions[0]->ops.items[i]), SCALAR_SELECT)) return false;
+        if (value_computed_by(op_result(scan->regions[0]->ops.items[i]), SCALAR_SELECT))
+            return false;
     Interval gates = interval_of(op_operand(scan, 2));
     return is_affine(scan) ? gates.least >= -1 && gates.most <= 1
                            : isfinite(gates.least) && isfinite(gates.most);
@@ -150,20 +151,24 @@ static Values combine(const Chunking *chunking, Values left, Values right) {
     return rewritten_all(&reshaper, region->results);
 }
 
+static Value *build_is_infinite(Builder *builder, Value *value) {
+    return build_with_number(builder, SCALAR_EQUAL, build_unary(builder, SCALAR_ABS, value),
+                             INFINITY);
+}
+
 /* The operator, for a right side that stands for many steps. An infinite state keeps its size, as
  * it does in the sweep, and dividing gives it the sign of the gates even if they came to zero. */
 static Values combine_chunks(const Chunking *chunking, Values left, Values right) {
     Builder *builder = chunking->builder;
     if (!is_affine(chunking->scan)) return combine(chunking, left, right);
     Value *state = left.items[1], *gates = right.items[0];
-    Value *is_infinite =
-        build_with_number(builder, SCALAR_EQUAL, build_unary(builder, SCALAR_ABS, state), INFINITY);
     Value *kept = interval_of(op_operand(chunking->scan, 2)).least >= 0
                       ? state
                       : build_binary(builder, SCALAR_DIVIDE, state, gates);
     Values parts = combine(chunking, left, right);
-    parts.items[1] = build_select(builder, is_infinite,
-                                  build_binary(builder, SCALAR_ADD, kept, right.items[1]), parts.items[1]);
+    parts.items[1] =
+        build_select(builder, build_is_infinite(builder, state),
+                     build_binary(builder, SCALAR_ADD, kept, right.items[1]), parts.items[1]);
     return parts;
 }
 
@@ -276,18 +281,35 @@ static Values scan_chunks(const Chunking *chunking, Values sequences) {
 
 /* With the lanes across chunks, the chunks are joined after the arithmetic, so that the lanes are
  * taken apart only once. */
-static Values finish_chunks(const Chunking *chunking, Values starts, Values local) {
+static Block *finish_chunks(const Chunking *chunking, Operator *apply, Values all_starts,
+                            Values all_local) {
     Builder *builder = chunking->builder;
+    Values starts = {0}, local = {0};
+    values_append(builder->module->arena, &starts, all_starts);
+    values_append(builder->module->arena, &local, all_local);
+    block_begin(builder);
     EACH (i, starts) {
         starts.items[i] = build_repeat(builder, starts.items[i], 1, chunking->steps);
         if (chunking->across_lanes) continue;
         starts.items[i] = join_chunks(chunking, starts.items[i]);
         local.items[i] = join_chunks(chunking, local.items[i]);
     }
-    Values outputs = combine_chunks(chunking, starts, local);
+    Values outputs = apply(chunking, starts, local);
     for (int i = 0; chunking->across_lanes && i < outputs.count; i++)
         outputs.items[i] = join_chunks(chunking, build_store(builder, outputs.items[i]));
-    return outputs;
+    return block_end(builder, outputs);
+}
+
+/* Few sequences have an infinite state, and the others needn't test each element for one. */
+static Values build_second_pass(const Chunking *chunking, Values starts, Values local) {
+    Builder *builder = chunking->builder;
+    Block *plain = finish_chunks(chunking, combine, starts, local);
+    if (!is_affine(chunking->scan))
+        return rewrite_inline(&(Rewriter){.builder = builder}, plain, (Values){0});
+    Value *is_infinite = build_is_infinite(builder, starts.items[1]);
+    Value *any =
+        build_reduce(builder, SCALAR_OR, is_infinite, axes_range(0, value_rank(is_infinite)));
+    return build_if(builder, any, finish_chunks(chunking, combine_chunks, starts, local), plain);
 }
 
 static Block *chunked_branch(const Chunking *chunking) {
@@ -306,7 +328,7 @@ static Block *chunked_branch(const Chunking *chunking) {
         PUSH(arena, starts, chunking->across_lanes ? lay_out(chunking, before, 0) : before);
     }
     Values outputs =
-        finish_chunks(chunking, starts, values_part(chunked, scan->count, chunked.count));
+        build_second_pass(chunking, starts, values_part(chunked, scan->count, chunked.count));
     EACH (i, outputs)
         PUSH(arena, results,
              build_pick(builder, outputs.items[i], 0, size_offset(scan->length, -1)));
