@@ -2,7 +2,7 @@
 #ifndef SLUICE_CODEGEN_C_H
 #define SLUICE_CODEGEN_C_H
 
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 
 /* Weights that are compiled in: the `packed_size` bytes that prepare would give. */
 typedef struct EmbeddedWeights {

@@ -5,7 +5,7 @@
 #ifndef SLUICE_CODEGEN_LLVM_H
 #define SLUICE_CODEGEN_LLVM_H
 
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 
 /* Whether it was built in, and its library loads. */
 bool llvm_is_available(void);

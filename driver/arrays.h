@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_ARRAYS_H
 #define SLUICE_DRIVER_ARRAYS_H
 
-#include "ir/array.h"
+#include "ir/interpret/array.h"
 #include "runtime/host/tensor.h"
 
 HostType host_type_of(Element element);

@@ -3,7 +3,7 @@
 #define SLUICE_DRIVER_BACKEND_H
 
 #include "driver/externals.h"
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 
 /* The interpreter has a name and nothing else. */
 typedef struct Backend {

@@ -8,7 +8,7 @@
  * Neither side is pruned here, since a back end leaves out what no exported function reaches. */
 #include "driver/backend_split.h"
 
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 
 static void mark_callees(Arena *arena, Map *callees, const LoopOps *block) {
     EACH (i, *block) {

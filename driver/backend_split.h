@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_BACKEND_SPLIT_H
 #define SLUICE_DRIVER_BACKEND_SPLIT_H
 
-#include "ir/loop.h"
+#include "ir/loop/loop.h"
 
 /* Moves the code for one of the wider targets into a new module, which exports the functions by
  * which other targets' code enters it. `module` keeps only their declarations. A private function

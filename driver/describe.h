@@ -3,7 +3,7 @@
 #ifndef SLUICE_DRIVER_DESCRIBE_H
 #define SLUICE_DRIVER_DESCRIBE_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "runtime/host/model.h"
 
 typedef VECTOR(const Parameter *) Parameters;

@@ -1,6 +1,6 @@
 #include "driver/differentiate.h"
 
-#include "passes/vjp.h"
+#include "passes/autodiff/vjp.h"
 
 bool has_float_result(const Function *function) {
     EACH (i, function->body->results)

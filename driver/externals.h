@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_EXTERNALS_H
 #define SLUICE_DRIVER_EXTERNALS_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "runtime/host/flags.h"
 
 /* An item is a .c, .o or .a file, a shared library, -lNAME or -LFOLDER. */

@@ -2,8 +2,8 @@
 
 #include "driver/describe.h"
 #include "driver/load.h"
-#include "passes/analysis/active_weights.h"
 #include "passes/analysis/work.h"
+#include "passes/weights/active_weights.h"
 
 #include <inttypes.h>
 

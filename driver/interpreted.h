@@ -3,7 +3,7 @@
 #define SLUICE_DRIVER_INTERPRETED_H
 
 #include "driver/describe.h"
-#include "ir/interpret.h"
+#include "ir/interpret/interpret.h"
 #include "runtime/host/runner.h"
 
 /* Set the first four fields and zero the rest. */

@@ -6,7 +6,7 @@
 #include "driver/differentiate.h"
 #include "driver/home.h"
 #include "frontend/frontend.h"
-#include "ir/parse.h"
+#include "ir/tensor/parse.h"
 
 static Names as_names(Strings strings) {
     return (Names){strings.items, strings.count, 0};

@@ -7,7 +7,7 @@
 #include "driver/known_weights.h"
 #include "driver/load.h"
 #include "driver/trainable.h"
-#include "passes/loop/fingerprint.h"
+#include "passes/cpu/lower/fingerprint.h"
 
 #include <string.h>
 

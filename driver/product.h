@@ -3,7 +3,7 @@
 #define SLUICE_DRIVER_PRODUCT_H
 
 #include "driver/options.h"
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 #include "runtime/host/train/train.h"
 
 typedef struct Product {

@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_PROFILE_H
 #define SLUICE_DRIVER_PROFILE_H
 
-#include "ir/loop.h"
+#include "ir/loop/loop.h"
 #include "runtime/core/sluice_pool.h"
 
 typedef struct Profile {

@@ -1,7 +1,7 @@
 /* This file is compiled with contraction, so that its multiply-adds are fused. */
 #include "driver/roofline.h"
 
-#include "ir/target.h"
+#include "ir/target/target.h"
 #include "support/clock.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_SAMPLE_H
 #define SLUICE_DRIVER_SAMPLE_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "runtime/host/model.h"
 
 /* Whether the entry's dimension number `index` looks like time. Those that a loop or a window runs

@@ -4,7 +4,7 @@
 #define SLUICE_DRIVER_TRAINABLE_H
 
 #include "driver/options.h"
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 #include "runtime/host/train/train.h"
 
 /* Sets all of `trainable` but its model, which the caller has once the module is compiled. Gives

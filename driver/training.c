@@ -2,8 +2,8 @@
 #include "driver/training.h"
 
 #include "driver/load.h"
-#include "ir/parse.h"
-#include "passes/training.h"
+#include "ir/tensor/parse.h"
+#include "passes/autodiff/training.h"
 
 static const Parameter *first_parameter_read(const Block *block) {
     EACH (i, block->ops) {

@@ -17,7 +17,7 @@
 #define SLUICE_DRIVER_TRAINING_H
 
 #include "driver/options.h"
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 /* The model's parameters. Buffers, and those that --freeze matches, have `is_buffer` set. */
 typedef VECTOR(Parameter *) ParameterTable;

@@ -3,7 +3,7 @@
 #ifndef SLUICE_FRONTEND_CONTENTS_H
 #define SLUICE_FRONTEND_CONTENTS_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 enum { CONTENTS_LIMIT = 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef SLUICE_FRONTEND_FRONTEND_H
 #define SLUICE_FRONTEND_FRONTEND_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 /* NAME=VALUE, as on the command line. */
 typedef struct Define {

@@ -1,8 +1,8 @@
 #include "passes/pipeline.h"
 
-#include "ir/verify.h"
-#include "passes/graph/passes.h"
-#include "passes/loop/lower.h"
+#include "ir/tensor/verify.h"
+#include "passes/cpu/lower/lower.h"
+#include "passes/passes.h"
 
 typedef struct Pass {
     PassInfo info;

@@ -2,8 +2,8 @@
 #ifndef SLUICE_PASSES_PIPELINE_H
 #define SLUICE_PASSES_PIPELINE_H
 
-#include "ir/array.h"
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
+#include "ir/interpret/array.h"
 
 /* Called after each pass. `loops` is NULL until the lowering has run. */
 typedef void PassObserver(void *context, const char *pass, const Module *module,

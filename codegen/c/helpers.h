@@ -3,7 +3,7 @@
 #ifndef SLUICE_CODEGEN_C_HELPERS_H
 #define SLUICE_CODEGEN_C_HELPERS_H
 
-#include "ir/target.h"
+#include "ir/target/target.h"
 
 /* In the texts, `$name` is another helper and `$$` this one. {type}, {element} and {lanes} are like
  * f32x8, float and 8; {each:text} repeats the text for each lane, with `#` for its number. */

@@ -2,7 +2,7 @@
 #ifndef SLUICE_CODEGEN_C_SPELLING_H
 #define SLUICE_CODEGEN_C_SPELLING_H
 
-#include "ir/loop.h"
+#include "ir/loop/loop.h"
 
 enum { LINE_WIDTH = 100 };
 

@@ -1,8 +1,8 @@
 /* sluice dump: the IR as loaded, or on its way through the passes. */
 #include "driver/known_weights.h"
 #include "driver/load.h"
-#include "ir/dot.h"
-#include "ir/print.h"
+#include "ir/tensor/dot.h"
+#include "ir/tensor/print.h"
 
 typedef struct Dump {
     const Options *options;

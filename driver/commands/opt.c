@@ -1,7 +1,7 @@
 /* sluice opt: chosen graph passes, from text to text. */
 #include "driver/known_weights.h"
 #include "driver/load.h"
-#include "ir/print.h"
+#include "ir/tensor/print.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #define SLUICE_FRONTEND_C_ARITHMETIC_H
 
 #include "frontend/c/syntax.h"
-#include "ir/build.h"
+#include "ir/tensor/build.h"
 
 typedef struct CValue {
     CType type;

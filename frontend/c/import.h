@@ -11,7 +11,7 @@
 
 #include "frontend/bailout.h"
 #include "frontend/c/syntax.h"
-#include "ir/build.h"
+#include "ir/tensor/build.h"
 
 typedef struct CImports {
     Builder *builder; /* its span is the call's */

@@ -3,7 +3,7 @@
 #ifndef SLUICE_FRONTEND_C_SYNTAX_H
 #define SLUICE_FRONTEND_C_SYNTAX_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 typedef enum CTypeKind { C_OTHER, C_VOID, C_BOOL, C_SIGNED, C_UNSIGNED, C_REAL } CTypeKind;
 

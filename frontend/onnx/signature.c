@@ -2,7 +2,7 @@
  * and the outputs that are fed back as state. */
 #include "frontend/onnx/writer.h"
 
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 #include "support/real.h"
 
 #include <errno.h>

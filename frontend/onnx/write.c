@@ -11,7 +11,7 @@
  */
 #include "frontend/onnx/writer.h"
 
-#include "ir/interface.h"
+#include "ir/interface/interface.h"
 #include "support/path.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 /* Built-in functions by which the data decides a length, a place, a failure or a threshold. */
 #include "frontend/slc/builtin.h"
-#include "ir/rewrite.h"
+#include "ir/tensor/rewrite.h"
 
 static Value *expect_of_kind(Elaborator *e, const Object *object, unsigned elements,
                              const char *what, const char *wanted) {

@@ -2,7 +2,7 @@
  * pass expands. Wherever they take a tensor they also take nested lists, and keep their structure.
  */
 #include "frontend/slc/builtin.h"
-#include "ir/rewrite.h"
+#include "ir/tensor/rewrite.h"
 
 #include <stdlib.h>
 

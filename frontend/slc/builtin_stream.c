@@ -4,7 +4,7 @@
  * state's shapes must be known. Each call then inlines a form. The state is a list: the position,
  * and the forms' tensors. */
 #include "frontend/slc/builtin.h"
-#include "ir/rewrite.h"
+#include "ir/tensor/rewrite.h"
 
 typedef struct Stream {
     const Function *whole, *forms[ROLE_COUNT];

@@ -12,7 +12,7 @@
 #include "frontend/contents.h"
 #include "frontend/frontend.h"
 #include "frontend/slc/object.h"
-#include "ir/build.h"
+#include "ir/tensor/build.h"
 
 typedef struct File {
     const Source *source;

@@ -4,7 +4,7 @@
 #define SLUICE_FRONTEND_SLC_OBJECT_H
 
 #include "frontend/slc/syntax.h"
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 typedef struct Object Object;
 typedef struct Scope Scope;

@@ -1,6 +1,6 @@
 #include "passes/analysis/axes.h"
 
-#include "passes/analysis/index.h"
+#include "ir/tensor/index.h"
 #include "passes/analysis/work.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_AXES_H
 #define SLUICE_PASSES_ANALYSIS_AXES_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 enum {
     AXIS_ABSENT = -1,

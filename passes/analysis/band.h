@@ -2,8 +2,8 @@
 #ifndef SLUICE_PASSES_ANALYSIS_BAND_H
 #define SLUICE_PASSES_ANALYSIS_BAND_H
 
+#include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
-#include "passes/analysis/index.h"
 
 /* lower <= column - row <= upper, where NULL is no bound. */
 typedef struct Band {

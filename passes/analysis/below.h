@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_BELOW_H
 #define SLUICE_PASSES_ANALYSIS_BELOW_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 /* Of a value with the shape of the threshold's scores. */
 typedef struct Below {

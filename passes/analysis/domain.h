@@ -6,7 +6,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_DOMAIN_H
 #define SLUICE_PASSES_ANALYSIS_DOMAIN_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 enum { NO_PLACE = -1, MOST_PLACES = 2 * MAX_RANK };
 

@@ -48,7 +48,8 @@ static Interval of_elementwise(const Op *op, int depth) {
     case SCALAR_ABS: return (Interval){0, fmax(-x.least, x.most)};
     case SCALAR_SUBTRACT: return ends(SCALAR_ADD, x, (Interval){-y.most, -y.least});
     case SCALAR_MULTIPLY:
-        return op_operand(op, 0) == op_operand(op, 1) ? (Interval){0, product(x, x).most} : product(x, y);
+        return op_operand(op, 0) == op_operand(op, 1) ? (Interval){0, product(x, x).most}
+                                                      : product(x, y);
     case SCALAR_DIVIDE:
         return y.least > 0 ? product(x, (Interval){1 / y.most, 1 / y.least}) : unbounded;
     case SCALAR_SELECT: return (Interval){fmin(x.least, y.least), fmax(x.most, y.most)};
@@ -67,7 +68,8 @@ static Interval within(const Value *value, int depth) {
     if (value_is_splat(value, &constant) && !isnan(constant.real))
         return (Interval){constant.real, constant.real};
     if (op_info(op->kind)->is_view) return within(op_operand(op, 0), depth);
-    if (op->kind == OP_REDUCE && op->attributes.scalar == SCALAR_ADD && within(op_operand(op, 0), depth - 1).least >= 0)
+    if (op->kind == OP_REDUCE && op->attributes.scalar == SCALAR_ADD &&
+        within(op_operand(op, 0), depth - 1).least >= 0)
         return (Interval){0, INFINITY};
     return op->kind == OP_ELEMENTWISE ? of_elementwise(op, depth - 1) : unbounded;
 }

@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_INTERVAL_H
 #define SLUICE_PASSES_ANALYSIS_INTERVAL_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 typedef struct Interval {
     double least, most;

@@ -1,7 +1,7 @@
 #include "passes/analysis/softmax.h"
 
+#include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
-#include "passes/analysis/index.h"
 
 #include <float.h>
 

@@ -3,7 +3,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_SOFTMAX_H
 #define SLUICE_PASSES_ANALYSIS_SOFTMAX_H
 
-#include "ir/build.h"
+#include "ir/tensor/build.h"
 
 /* weights = exp(scores - the greatest of them along `axis`) */
 typedef struct Softmax {

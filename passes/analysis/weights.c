@@ -1,7 +1,7 @@
 #include "passes/analysis/weights.h"
 
+#include "ir/tensor/uses.h"
 #include "passes/analysis/interval.h"
-#include "passes/analysis/uses.h"
 
 /* Whether the size mentions no variable but these. */
 static bool is_static(const Size *size, SizeList bound) {
@@ -55,15 +55,20 @@ static void find_step_weights(Arena *arena, WeightValues *values, const Op *loop
 }
 
 /* A check in a region that may never run has to wait until it does. */
-static void find_in_block(Arena *arena, WeightValues *values, const Block *block, bool always_runs) {
+static void find_in_block(Arena *arena, WeightValues *values, const Block *block,
+                          bool always_runs) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         if (values->counts_steps && op->kind == OP_RECUR) find_step_weights(arena, values, op);
         int region_count = op_is_control(op) ? op_info(op->kind)->region_count : 0;
         for (int region = 0; region < region_count; region++)
-            find_in_block(arena, values, op->regions[region], always_runs && op->kind == OP_RECUR && op->attributes.length->range.least > 0);
+            find_in_block(arena, values, op->regions[region],
+                          always_runs && op->kind == OP_RECUR &&
+                              op->attributes.length->range.least > 0);
         Values inputs = op_inputs(arena, op);
-        if (!are_fixed(values, inputs) || !is_timeless(arena, op, (SizeList){0}) || (!always_runs && op_can_fail(op))) continue;
+        if (!are_fixed(values, inputs) || !is_timeless(arena, op, (SizeList){0}) ||
+            (!always_runs && op_can_fail(op)))
+            continue;
         set_add_all(arena, &values->fixed, op->results);
         if (op->kind == OP_PARAMETER || (op->kind == OP_CONSTANT && op_data_count(op) > 1) ||
             set_has_any(&values->weights, inputs))

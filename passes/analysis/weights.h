@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_WEIGHTS_H
 #define SLUICE_PASSES_ANALYSIS_WEIGHTS_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 typedef struct WeightValues {
     Map fixed;   /* depend on no argument and no run-time dimension */

@@ -3,7 +3,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_WIDE_STATE_H
 #define SLUICE_PASSES_ANALYSIS_WIDE_STATE_H
 
-#include "passes/analysis/uses.h"
+#include "ir/tensor/uses.h"
 
 double estimate_elements(const Value *value);
 /* Of a recur's state, or 0 if that isn't wide. */

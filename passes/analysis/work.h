@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_WORK_H
 #define SLUICE_PASSES_ANALYSIS_WORK_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 /* Floating-point operations over the run-time dimensions: two for a multiply-add, and one for any
  * other operation on an element. An `if` counts as its second branch, and a bound as reached, but

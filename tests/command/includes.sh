@@ -16,10 +16,10 @@ check() {
   return $status
 }
 
-check passes/graph '"support/text.h"'
+check passes/normal '"support/text.h"'
 check runtime/host '"runtime/core/sluice_pool.h"'
 check support '<sys/stat.h>'
-for forbidden in 'support "ir/size.h"' 'passes/loop "codegen/c.h"' 'runtime/host "ir/size.h"' \
+for forbidden in 'support "ir/types/size.h"' 'passes/cpu "codegen/c.h"' 'runtime/host "ir/types/size.h"' \
   'runtime/core "support/text.h"' 'ir <driver/path.h>' 'ir "../driver/path.h"' 'unlisted <math.h>'; do
   if check "${forbidden% *}" "${forbidden#* }"; then fail "this passed: $forbidden"; fi
   says "${forbidden% *}/file.c:1: "

@@ -4,8 +4,8 @@
 
 #include "tests/common/test.h"
 
-#include "ir/parse.h"
-#include "ir/print.h"
+#include "ir/tensor/parse.h"
+#include "ir/tensor/print.h"
 
 static inline const Source *source_of(Arena *arena, const char *text) {
     return arena_copy(arena, &(Source){"test.ir", text, strlen(text), false}, sizeof(Source));

@@ -2,7 +2,7 @@
 #include "tests/common/scalar_kernels.h"
 
 #include "codegen/c.h"
-#include "passes/loop/arithmetic.h"
+#include "passes/math/arithmetic.h"
 #include "support/file.h"
 #include "tests/common/test.h"
 

@@ -2,9 +2,9 @@
 
 #include "frontend/frontend.h"
 #include "frontend/onnx/import.h"
-#include "ir/parse.h"
-#include "ir/print.h"
-#include "ir/verify.h"
+#include "ir/tensor/parse.h"
+#include "ir/tensor/print.h"
+#include "ir/tensor/verify.h"
 #include "runtime/host/format/format.h"
 #include "runtime/host/text/tokenizer.h"
 

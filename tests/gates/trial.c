@@ -1,8 +1,8 @@
 #include "tests/common/test.h"
 
 #include "frontend/frontend.h"
+#include "passes/autodiff/vjp.h"
 #include "passes/pipeline.h"
-#include "passes/vjp.h"
 #include "tests/common/random.h"
 #include "tests/gates/trial.h"
 

@@ -2,7 +2,7 @@
 #ifndef SLUICE_TESTS_GATES_TRIAL_H
 #define SLUICE_TESTS_GATES_TRIAL_H
 
-#include "ir/interpret.h"
+#include "ir/interpret/interpret.h"
 
 /* Weights and float inputs are drawn from their names and the seed. A parameter whose name starts
  * with `closed` is zero at about half of its positions. */

@@ -11,10 +11,10 @@
  * one. The elements of each argument count up from 0, and those of each parameter that starts at
  * random from 1. */
 #include "frontend/frontend.h"
-#include "ir/interpret.h"
-#include "ir/verify.h"
+#include "ir/interpret/interpret.h"
+#include "ir/tensor/verify.h"
+#include "passes/autodiff/training.h"
 #include "passes/pipeline.h"
-#include "passes/training.h"
 #include "support/file.h"
 
 #include <math.h>

@@ -6,7 +6,7 @@
  * given as a constant. PAGE must hold the table of operators that the run prints. */
 #include "driver/program.h"
 #include "frontend/onnx/graph.h"
-#include "ir/verify.h"
+#include "ir/tensor/verify.h"
 #include "support/real.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #include "tests/common/test.h"
 
 #include "frontend/frontend.h"
-#include "ir/interpret.h"
+#include "ir/interpret/interpret.h"
 #include "passes/pipeline.h"
 
 enum { LENGTH = 60 };

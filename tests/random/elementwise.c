@@ -1,7 +1,7 @@
 /* Steps that work on each element alone. */
 #include "tests/random/generator.h"
 
-#include "ir/rewrite.h"
+#include "ir/tensor/rewrite.h"
 
 #include <math.h>
 

@@ -6,7 +6,7 @@
 #ifndef SLUICE_TESTS_RANDOM_GENERATE_H
 #define SLUICE_TESTS_RANDOM_GENERATE_H
 
-#include "ir/tensor.h"
+#include "ir/tensor/tensor.h"
 
 typedef struct ProgramOptions {
     uint64_t seed;

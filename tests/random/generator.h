@@ -3,7 +3,7 @@
 #ifndef SLUICE_TESTS_RANDOM_GENERATOR_H
 #define SLUICE_TESTS_RANDOM_GENERATOR_H
 
-#include "ir/build.h"
+#include "ir/tensor/build.h"
 #include "tests/common/random.h"
 #include "tests/random/generate.h"
 

@@ -1,8 +1,8 @@
 /* Random programs' gradients, as random programs of their own. */
 #include "tests/random/trial.h"
 
+#include "passes/autodiff/vjp.h"
 #include "passes/pipeline.h"
-#include "passes/vjp.h"
 
 /* Plain names, so that a gradient can be differentiated in turn. */
 static void rename_all(Arena *arena, Names *names, char letter) {

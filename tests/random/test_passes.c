@@ -2,7 +2,7 @@
 #include "tests/common/ir_text.h"
 #include "tests/random/trial.h"
 
-#include "ir/evaluate.h"
+#include "ir/interpret/evaluate.h"
 #include "passes/pipeline.h"
 #include "support/integer.h"
 

@@ -3,7 +3,7 @@
 
 #include "tests/common/ir_text.h"
 
-#include "ir/verify.h"
+#include "ir/tensor/verify.h"
 #include "support/integer.h"
 
 #include <inttypes.h>

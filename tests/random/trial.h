@@ -8,8 +8,8 @@
 #ifndef SLUICE_TESTS_RANDOM_TRIAL_H
 #define SLUICE_TESTS_RANDOM_TRIAL_H
 
-#include "ir/interpret.h"
-#include "ir/target.h"
+#include "ir/interpret/interpret.h"
+#include "ir/target/target.h"
 #include "tests/common/random.h"
 #include "tests/random/generate.h"
 

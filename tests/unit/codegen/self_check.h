@@ -4,7 +4,7 @@
 #define SLUICE_TESTS_UNIT_CODEGEN_SELF_CHECK_H
 
 #include "codegen/c.h"
-#include "ir/loop_build.h"
+#include "ir/loop/build.h"
 
 /* The prefix is `probe`. `const char *probe_check(const probe_weights *)` returns "" or the name of
  * the first check that failed. */

@@ -3,7 +3,7 @@
 #include "tests/common/test.h"
 
 #include "frontend/frontend.h"
-#include "ir/verify.h"
+#include "ir/tensor/verify.h"
 #include "passes/pipeline.h"
 #include "support/file.h"
 

@@ -1,7 +1,7 @@
-/* The interpreter against results worked out from the definitions in ir/tensor.h. */
+/* The interpreter against results worked out from the definitions in ir/tensor/tensor.h. */
 #include "tests/common/ir_text.h"
 
-#include "ir/interpret.h"
+#include "ir/interpret/interpret.h"
 
 static const char *describe(Arena *arena, const Array *array) {
     Text text = {.arena = arena};

@@ -1,5 +1,5 @@
 /* The loop IR's text, which decides what kernels are shared, and its verifier. */
-#include "ir/loop_build.h"
+#include "ir/loop/build.h"
 #include "tests/common/test.h"
 
 typedef struct Sample {

@@ -2,8 +2,8 @@
 #include "tests/common/ir_text.h"
 #include "tests/common/random.h"
 
-#include "ir/build.h"
-#include "ir/dot.h"
+#include "ir/tensor/build.h"
+#include "ir/tensor/dot.h"
 #include "support/file.h"
 
 static const char *everything(Arena *arena) {

@@ -1,7 +1,7 @@
 /* The verifier refuses each kind of broken module, and names the rule. */
 #include "tests/common/ir_text.h"
 
-#include "ir/verify.h"
+#include "ir/tensor/verify.h"
 
 static const char *function_with(Arena *arena, const char *ops) {
     return string_format(arena,

@@ -1,0 +1,99 @@
+/* Allocation and conversion of the interpreter's tensors. */
+#include "ir/interpret/array.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* More than any machine holds, and so few that arithmetic on positions can't overflow. */
+#define MAX_ELEMENTS ((int64_t)1 << 36)
+
+Array array_of_type(const Type *type, const Bindings *bindings) {
+    Array array = {.element = type->element, .rank = type->shape.rank};
+    for (int i = 0; i < array.rank; i++)
+        array.shape[i] = size_evaluate(type->shape.extents[i], bindings);
+    return array;
+}
+
+int64_t array_count(const Array *array) {
+    int64_t count = 1;
+    for (int i = 0; i < array->rank; i++)
+        if (__builtin_mul_overflow(count, array->shape[i], &count)) count = INT64_MAX;
+    return count;
+}
+
+bool array_allocate(Array *array, Error *error) {
+    array->data = NULL;
+    bool is_negative = false;
+    for (int i = 0; i < array->rank; i++)
+        is_negative = is_negative || array->shape[i] < 0;
+    int64_t count = array_count(array);
+    if (!is_negative && count <= MAX_ELEMENTS && (uint64_t)count <= SIZE_MAX)
+        array->data = calloc(count ? (size_t)count : 1, sizeof(Scalar));
+    if (array->data) return true;
+    fail(error, (Span){0},
+         is_negative ? "%s has a negative extent" : "there is not enough memory for %s",
+         array_type_string(error->arena, array));
+    return false;
+}
+
+bool array_copy(Array *copy, const Array *array, Error *error) {
+    *copy = *array;
+    if (!array_allocate(copy, error)) return false;
+    memcpy(copy->data, array->data, (size_t)array_count(array) * sizeof(Scalar));
+    return true;
+}
+
+void array_free(Array *array) {
+    free(array->data);
+    array->data = NULL;
+}
+
+void arrays_free(Array *arrays, int count) {
+    for (int i = 0; i < count; i++)
+        array_free(&arrays[i]);
+}
+
+const char *array_type_string(Arena *arena, const Array *array) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s[", element_name(array->element));
+    for (int i = 0; i < array->rank; i++)
+        text_format(&text, "%s%" PRId64, i ? ", " : "", array->shape[i]);
+    text_append(&text, "]");
+    return text_string(&text);
+}
+
+static Scalar read_native(Element element, const unsigned char *memory, int64_t index) {
+    float real;
+    int32_t narrow;
+    int64_t wide;
+    switch (element) {
+    case ELEMENT_F32: memcpy(&real, memory + index * 4, sizeof real); return (Scalar){.real = real};
+    case ELEMENT_I32:
+        memcpy(&narrow, memory + index * 4, sizeof narrow);
+        return (Scalar){.integer = narrow};
+    case ELEMENT_I64:
+        memcpy(&wide, memory + index * 8, sizeof wide);
+        return (Scalar){.integer = wide};
+    default: return (Scalar){.integer = memory[index] != 0};
+    }
+}
+
+static void write_native(Element element, unsigned char *memory, int64_t index, Scalar value) {
+    switch (element) {
+    case ELEMENT_F32: memcpy(memory + index * 4, &(float){(float)value.real}, 4); break;
+    case ELEMENT_I32: memcpy(memory + index * 4, &(int32_t){(int32_t)value.integer}, 4); break;
+    case ELEMENT_I64: memcpy(memory + index * 8, &value.integer, 8); break;
+    default: memory[index] = value.integer != 0;
+    }
+}
+
+void array_read_native(Array *array, const void *memory) {
+    for (int64_t i = 0, count = array_count(array); i < count; i++)
+        array->data[i] = read_native(array->element, memory, i);
+}
+
+void array_write_native(const Array *array, void *memory) {
+    for (int64_t i = 0, count = array_count(array); i < count; i++)
+        write_native(array->element, memory, i, array->data[i]);
+}

@@ -1,0 +1,56 @@
+/* Memory, and where in it a tensor lies. */
+#ifndef SLUICE_IR_KERNEL_STORAGE_H
+#define SLUICE_IR_KERNEL_STORAGE_H
+
+#include "ir/loop/loop.h"
+#include "ir/tensor/index.h"
+
+typedef enum BufferKind {
+    BUFFER_TENSOR,    /* field `number` of the call's arguments */
+    BUFFER_STATE,     /* slot `number` */
+    BUFFER_WEIGHT,    /* `parameter`, in the packed weights */
+    BUFFER_PARAMETER, /* `parameter`, as prepare is given it */
+    BUFFER_SCRATCH    /* in the workspace */
+} BufferKind;
+
+typedef struct Buffer {
+    BufferKind kind;
+    Element element;
+    const Size *count;
+    const char *name;
+    int number;
+    const Parameter *parameter;
+
+    /* Scratch only. */
+    int depth;                 /* how many regions enclose the block that it belongs to */
+    int first_step, last_step; /* when it is in use */
+    const Size *offset;        /* in bytes */
+} Buffer;
+
+typedef struct Storage {
+    Buffer *buffer; /* NULL for none */
+    const Size *offset;
+    const Size *strides[MAX_RANK]; /* both in elements */
+    bool is_carry;                 /* a value that decays here must reach zero */
+    bool is_overwritten; /* soon after, so the value's other readers must look elsewhere */
+    const Value *spared; /* a value whose readers all come before that */
+} Storage;
+
+Precision buffer_precision(const Buffer *buffer);
+/* How its elements lie in memory. */
+Machine buffer_machine(const Buffer *buffer);
+
+Storage storage_dense(Buffer *buffer, const Shape *shape);
+bool storage_is_dense(const Storage *storage, const Shape *shape);
+bool storage_equal(const Storage *left, const Storage *right, int rank);
+bool storage_mentions(const Storage *storage, int rank, const Size *variable);
+const Size *storage_address(const Storage *storage, const Index *index);
+/* The part that begins at `start` along `axis`. */
+Storage storage_from(Storage storage, int axis, const Size *start);
+/* One step of a sequence. */
+Storage storage_step(Storage storage, const Size *step);
+/* Where to write a view's operand so that the view lands in `storage`; no buffer if strides can't
+ * express it. */
+Storage storage_beneath(const Storage *storage, const Op *view);
+
+#endif

@@ -1,0 +1,24 @@
+/* Copies loop IR through a builder, which shares and places the copies as it does new code. */
+#ifndef SLUICE_IR_LOOP_COPY_H
+#define SLUICE_IR_LOOP_COPY_H
+
+#include "ir/loop/build.h"
+
+typedef struct LoopCopier LoopCopier;
+struct LoopCopier {
+    LoopBuilder *builder;
+    /* What stands for an operand that has no copy yet. NULL keeps the operand itself. */
+    LoopOp *(*import)(LoopCopier *copier, LoopOp *value);
+    void *context;
+    bool inlines; /* calls of inline functions */
+    Map copies;
+};
+
+LoopOp *loop_copy_of(LoopCopier *copier, LoopOp *value);
+void loop_copy_is(LoopCopier *copier, const LoopOp *value, LoopOp *copy);
+/* With its blocks. */
+LoopOp *loop_copy(LoopCopier *copier, const LoopOp *op);
+/* Opens a loop like this one, over another range. */
+LoopOp *loop_copy_begin(LoopCopier *copier, const LoopOp *loop, LoopOp *first, LoopOp *end);
+
+#endif

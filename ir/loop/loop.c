@@ -1,0 +1,94 @@
+#include "ir/loop/loop.h"
+
+const LoopInfo *loop_info(LoopKind kind) {
+    static const LoopInfo table[LOOP_KIND_COUNT] = {
+        [LOOP_CONSTANT] = {"constant", .is_pure = true},
+        [LOOP_LANES] = {"lanes", .is_pure = true},
+        [LOOP_STRING] = {"string", .is_pure = true},
+        [LOOP_ADDRESS] = {"address", .is_pure = true},
+        [LOOP_ARGUMENT] = {.name = "argument"},
+        [LOOP_ADD] = {"add", .is_pure = true},
+        [LOOP_SUBTRACT] = {"subtract", .is_pure = true},
+        [LOOP_MULTIPLY] = {"multiply", .is_pure = true},
+        [LOOP_DIVIDE] = {"divide", .is_pure = true},
+        [LOOP_NEGATE] = {"negate", .is_pure = true},
+        [LOOP_SQRT] = {"sqrt", .is_pure = true},
+        [LOOP_FMA] = {"fma", .is_pure = true},
+        [LOOP_MIN] = {"min", .is_pure = true},
+        [LOOP_MAX] = {"max", .is_pure = true},
+        [LOOP_AND] = {"and", .is_pure = true},
+        [LOOP_OR] = {"or", .is_pure = true},
+        [LOOP_XOR] = {"xor", .is_pure = true},
+        [LOOP_SHIFT_LEFT] = {"shift_left", .is_pure = true},
+        [LOOP_SHIFT_RIGHT] = {"shift_right", .is_pure = true},
+        [LOOP_SHIFT_SIGNED] = {"shift_signed", .is_pure = true},
+        [LOOP_EQUAL] = {"equal", .is_pure = true},
+        [LOOP_NOT_EQUAL] = {"not_equal", .is_pure = true},
+        [LOOP_LESS] = {"less", .is_pure = true},
+        [LOOP_LESS_EQUAL] = {"less_equal", .is_pure = true},
+        [LOOP_SELECT] = {"select", .is_pure = true},
+        [LOOP_CONVERT] = {"convert", .is_pure = true},
+        [LOOP_BITCAST] = {"bitcast", .is_pure = true},
+        [LOOP_SPLAT] = {"splat", .is_pure = true},
+        [LOOP_SWAP_LANES] = {"swap_lanes", .is_pure = true},
+        [LOOP_FIRST_LANE] = {"first_lane", .is_pure = true},
+        [LOOP_OFFSET] = {"offset", .is_pure = true},
+        [LOOP_ADVANCE] = {"advance", .is_pure = true},
+        [LOOP_SIZE_OF] = {"size_of", .is_pure = true},
+        [LOOP_SUPPORTS] = {"supports", .is_pure = true},
+        [LOOP_SUPPORTS_HALVES] = {"supports_halves", .is_pure = true},
+        [LOOP_LOAD] = {.name = "load"},
+        [LOOP_STORE] = {"store", .has_effects = true},
+        [LOOP_PREFETCH] = {"prefetch", .has_effects = true},
+        [LOOP_LOCAL] = {.name = "local"},
+        [LOOP_GET_FIELD] = {.name = "get_field"},
+        [LOOP_SET_FIELD] = {"set_field", .has_effects = true},
+        [LOOP_VARIABLE] = {.name = "variable"},
+        [LOOP_READ] = {.name = "read"},
+        [LOOP_ASSIGN] = {"assign", .has_effects = true},
+        [LOOP_FOR] = {"for", .has_effects = true},
+        [LOOP_IF] = {"if", .has_effects = true},
+        [LOOP_CALL] = {"call", .has_effects = true},
+        [LOOP_CALL_FIELD] = {"call_field", .has_effects = true},
+        [LOOP_RETURN] = {"return", .has_effects = true},
+        [LOOP_BREAK] = {"break", .has_effects = true},
+        [LOOP_ENTER_FLUSH] = {"enter_flush", .has_effects = true},
+        [LOOP_LEAVE_FLUSH] = {"leave_flush", .has_effects = true},
+    };
+    return &table[kind];
+}
+
+LoopType loop_type(Machine machine) {
+    return (LoopType){.machine = machine};
+}
+
+LoopType loop_vector_type(Machine machine) {
+    return (LoopType){machine, .is_vector = true};
+}
+
+LoopType loop_pointer_type(Machine pointee, bool is_const) {
+    return (LoopType){MACHINE_POINTER, .pointee = pointee, .is_const = is_const};
+}
+
+LoopType loop_named_pointer_type(const char *spelling, bool is_const) {
+    return (LoopType){MACHINE_POINTER, .is_const = is_const, .spelling = spelling};
+}
+
+bool loop_type_equal(LoopType left, LoopType right) {
+    return left.machine == right.machine && left.is_vector == right.is_vector;
+}
+
+Machine machine_of(Element element) {
+    static const Machine machines[] = {MACHINE_F32, MACHINE_I32, MACHINE_I64, MACHINE_BOOL};
+    return machines[element];
+}
+
+Machine machine_storing(Element element) {
+    return element == ELEMENT_BOOL ? MACHINE_U8 : machine_of(element);
+}
+
+const char *machine_name(Machine machine) {
+    static const char *const names[MACHINE_COUNT] = {"void", "bool", "u8",  "u16", "i32",
+                                                     "i64",  "size", "f32", "f64", "pointer"};
+    return names[machine];
+}

@@ -1,0 +1,71 @@
+#include "ir/target/target.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+const Target *target_for(InstructionSet instruction_set) {
+    static const Target table[ISA_COUNT] = {
+        {"generic", ISA_GENERIC, 1, 16, 256 << 10, false, false, false},
+        {"sse2", ISA_SSE2, 4, 16, 256 << 10, false, true, false},
+        {"avx2", ISA_AVX2, 8, 16, 512 << 10, true, true, true},
+        {"avx512", ISA_AVX512, 16, 32, 1024 << 10, true, true, true},
+        {"neon", ISA_NEON, 4, 32, 512 << 10, true, true, false},
+    };
+    return &table[instruction_set];
+}
+
+#if defined(__x86_64__)
+#define AND_SUPPORTS(name, bit) &&__builtin_cpu_supports(name)
+
+static bool has_f16c(void) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
+}
+#endif
+
+bool target_runs_here(const Target *target) {
+    switch (target->instruction_set) {
+#if defined(__x86_64__)
+    case ISA_AVX512: return target_runs_here(target_for(ISA_AVX2)) AVX512_FEATURES(AND_SUPPORTS);
+    case ISA_AVX2: return has_f16c() AVX2_FEATURES(AND_SUPPORTS);
+    case ISA_SSE2:
+#elif defined(__aarch64__)
+    case ISA_NEON:
+#endif
+    case ISA_GENERIC: return true;
+    default: return false;
+    }
+}
+
+static const char *native_name(void) {
+    int widest = ISA_COUNT - 1;
+    while (!target_runs_here(target_for((InstructionSet)widest)))
+        widest--;
+    return target_for((InstructionSet)widest)->name;
+}
+
+bool platform_from_name(const char *name, Platform *platform, Error *error) {
+    if (string_equal(name, "portable"))
+        name = target_runs_here(target_for(ISA_SSE2)) ? "x86-64" : "native";
+    if (string_equal(name, "native")) name = native_name();
+    if (string_equal(name, "aarch64")) name = "neon";
+    if (string_equal(name, "x86-64")) {
+        *platform = (Platform){"x86-64",
+                               3,
+                               {target_for(ISA_AVX512), target_for(ISA_AVX2), target_for(ISA_SSE2)},
+                               .panel = 16};
+        return true;
+    }
+    for (int set = 0; set < ISA_COUNT; set++) {
+        const Target *target = target_for((InstructionSet)set);
+        if (!string_equal(name, target->name)) continue;
+        /* A panel is a cache line, except where memory is scarce. */
+        *platform = (Platform){target->name, 1, {target}, .panel = set == ISA_GENERIC ? 4 : 16};
+        return true;
+    }
+    return fail_as(error, FAULT_USAGE,
+                   "unknown target `%s`; the targets are native, portable, x86-64, sse2, avx2, "
+                   "avx512, aarch64, neon and generic",
+                   name);
+}

@@ -1,0 +1,49 @@
+/* Index maps: which element of an operand an element of the result reads. This is all that views
+ * are to the lowering. */
+#ifndef SLUICE_IR_TENSOR_INDEX_H
+#define SLUICE_IR_TENSOR_INDEX_H
+
+#include "ir/tensor/tensor.h"
+
+typedef struct Index {
+    int rank;
+    const Size *at[MAX_RANK];
+} Index;
+
+/* A new variable below `extent`, or zero if that is its only value. */
+const Size *counter_below(const Size *extent, const char *name);
+Index index_of_counters(const Shape *shape);
+
+/* `summed` has a position for each extent of summed_shape(op), and may be NULL if there are none.
+ * A gather's table has no such map. A scatter is read like the gather that gives its updates. */
+Index operand_index(const Op *op, int operand, const Index *index, const Index *summed);
+/* The index into a gather's table, given the position that its indices hold there. */
+Index table_index(const Op *gather, const Index *index, const Size *position);
+/* Whether several of the result's elements read the same one of the operand. */
+bool operand_is_reread(const Op *op, int operand);
+/* Like a view, it only passes its operand's elements on. */
+bool op_forwards(const Op *op);
+/* How many of its operands, from the first, an element of the result is made from. */
+int operands_read(const Op *op);
+
+/* The element with the same row-major position in another shape. */
+Index index_reshape(const Index *index, const Shape *from, const Shape *to, Sizes *sizes);
+Index index_unflatten(const Size *position, const Shape *shape);
+Index index_prepend(const Size *first, const Index *index);
+Index index_rest(const Index *index);
+/* Each of `variables` replaced by the position in the same place of `positions`. */
+const Size *size_at(const Size *size, const Index *variables, const Index *positions);
+Index index_at(const Index *index, const Index *variables, const Index *positions);
+
+bool index_equal(const Index *left, const Index *right);
+bool index_mentions(const Index *index, const Size *variable);
+
+/* Bytes that identify an element of a value, for maps. */
+typedef struct ElementKey {
+    size_t size;
+    const void *words[2 + MAX_RANK];
+} ElementKey;
+
+ElementKey element_key(const Value *value, const Index *index, const void *qualifier);
+
+#endif

@@ -1,0 +1,14 @@
+/* Reads the text that print.h writes. */
+#ifndef SLUICE_IR_TENSOR_PARSE_H
+#define SLUICE_IR_TENSOR_PARSE_H
+
+#include "ir/tensor/tensor.h"
+
+/* Whether the source is IR text, rather than a model. Comments may come before its mark. */
+bool is_ir_text(const Source *source);
+
+/* The module exactly as written, with nothing folded or shared, and verified; NULL after an error.
+ * Its spans point into `source`, which must outlive it. */
+Module *module_parse(Arena *arena, const Source *source, Error *error);
+
+#endif

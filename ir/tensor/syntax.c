@@ -1,0 +1,53 @@
+/* The names and forms of attributes in IR text. */
+#include "ir/tensor/syntax.h"
+
+const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
+    {HAS_SCALAR, FORM_SCALAR_OP, "by", offsetof(Attributes, scalar)},
+    {HAS_AXIS, FORM_INT, "axis", offsetof(Attributes, axis)},
+    {HAS_COUNT, FORM_INT, "count", offsetof(Attributes, count)},
+    {HAS_LEFT, FORM_AXES, "left", offsetof(Attributes, left)},
+    {HAS_RIGHT, FORM_AXES, "right", offsetof(Attributes, right)},
+    {HAS_AXES, FORM_AXES, "axes", offsetof(Attributes, axes)},
+    {HAS_START, FORM_SIZE, "start", offsetof(Attributes, start)},
+    {HAS_LENGTH, FORM_SIZE, "length", offsetof(Attributes, length)},
+    {HAS_PIECE, FORM_SIZE, "piece", offsetof(Attributes, piece)},
+    {HAS_STEP, FORM_STRIDE, "step", offsetof(Attributes, step)},
+    {HAS_DILATION, FORM_STRIDE, "dilation", offsetof(Attributes, dilation)},
+    {HAS_REVERSE, FORM_FLAG, "reverse", offsetof(Attributes, reverse)},
+    {HAS_DATA, FORM_DATA, "data", offsetof(Attributes, data)},
+    {HAS_PARAMETER, FORM_PARAMETER, "name", offsetof(Attributes, parameter)},
+    {HAS_EXTERNAL, FORM_EXTERNAL, "call", offsetof(Attributes, external)},
+    {HAS_TEXT, FORM_TEXT, "text", offsetof(Attributes, text)},
+    {HAS_SKIPS_ZEROS, FORM_FLAG, "skips_zeros", offsetof(Attributes, skips_zeros)},
+    {HAS_COMPENSATED, FORM_FLAG, "compensated", offsetof(Attributes, is_compensated)},
+};
+
+const char *op_name(const Op *op) {
+    if (op->kind == OP_ELEMENTWISE) return scalar_info(op->attributes.scalar)->name;
+    return op_info(op->kind)->name;
+}
+
+unsigned op_written_attributes(const Op *op) {
+    return op->kind == OP_ELEMENTWISE ? 0 : op_info(op->kind)->attributes;
+}
+
+const char *word_between_regions(const Op *op) {
+    return op->kind == OP_IF ? "else" : "backward";
+}
+
+Element op_data_element(const Op *op, int64_t index) {
+    return op->results.items[op->kind == OP_SCAN ? index : 0]->type.element;
+}
+
+const char *initializer_name(Initializer initializer) {
+    static const char *const names[INITIALIZER_COUNT] = {"constant", "uniform", "normal"};
+    return names[initializer];
+}
+
+bool starts_word(char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte == '_';
+}
+
+bool continues_word(char byte) {
+    return starts_word(byte) || (byte >= '0' && byte <= '9') || byte == '.';
+}

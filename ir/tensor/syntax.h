@@ -1,0 +1,51 @@
+/* What the printer, the parser and the verifier agree on about IR text. */
+#ifndef SLUICE_IR_TENSOR_SYNTAX_H
+#define SLUICE_IR_TENSOR_SYNTAX_H
+
+#include "ir/tensor/tensor.h"
+
+/* How an attribute is held and written. */
+typedef enum AttributeForm {
+    FORM_SCALAR_OP, /* ScalarOp */
+    FORM_INT,       /* int; left out when 0 */
+    FORM_STRIDE,    /* int64_t; left out when 1 */
+    FORM_FLAG,      /* bool; left out when false */
+    FORM_AXES,      /* Axes */
+    FORM_SIZE,      /* const Size * */
+    FORM_DATA,      /* const Scalar * */
+    FORM_PARAMETER, /* const Parameter * */
+    FORM_EXTERNAL,  /* const External * */
+    FORM_TEXT       /* const char * */
+} AttributeForm;
+
+typedef struct AttributeInfo {
+    AttributeSet bit;
+    AttributeForm form;
+    const char *name;
+    size_t offset; /* in Attributes */
+} AttributeInfo;
+
+enum { ATTRIBUTE_COUNT = 18 };
+extern const AttributeInfo attribute_table[ATTRIBUTE_COUNT];
+
+static inline const void *attribute_field(const Op *op, const AttributeInfo *attribute) {
+    return (const char *)&op->attributes + attribute->offset;
+}
+
+/* Its kind's name, or for an elementwise operation its scalar's. */
+const char *op_name(const Op *op);
+/* The attributes that are written after that name. */
+unsigned op_written_attributes(const Op *op);
+/* What is written before its second region. */
+const char *word_between_regions(const Op *op);
+/* The type of scalar `index` of the `data` attribute. */
+Element op_data_element(const Op *op, int64_t index);
+
+enum { INITIALIZER_COUNT = INITIAL_NORMAL + 1 };
+const char *initializer_name(Initializer initializer);
+
+/* Names that are words are written bare, and the others in quotes. */
+bool starts_word(char byte);
+bool continues_word(char byte);
+
+#endif

@@ -1,0 +1,439 @@
+/* The tensor IR: pure operations on whole tensors, in SSA form with regions.
+ *
+ * Operations never change once built. A pass builds a new body (see rewrite.h), and the builder
+ * (build.h) shares equal operations as it goes. A region may use any value defined before its
+ * operation. */
+#ifndef SLUICE_IR_TENSOR_TENSOR_H
+#define SLUICE_IR_TENSOR_TENSOR_H
+
+#include "ir/types/scalar.h"
+#include "ir/types/size.h"
+#include "support/diagnostic.h"
+
+enum { MAX_RANK = 12 };
+
+typedef struct Shape {
+    int rank;
+    const Size *extents[MAX_RANK];
+} Shape;
+
+typedef struct Type {
+    Element element;
+    Shape shape;
+} Type;
+
+/* A short list of axis numbers, or of a contraction's labels. */
+typedef struct Axes {
+    int count;
+    signed char items[MAX_RANK];
+} Axes;
+
+typedef struct Op Op;
+
+typedef struct Value {
+    Type type;
+    int id;           /* unique in the module, and less than its value_count */
+    Op *op;           /* NULL for a block's argument */
+    int position;     /* among the results or arguments */
+    const char *name; /* the model's name for it, if any: only a hint for readers */
+} Value;
+typedef VECTOR(Value *) Values;
+
+/* A list that lives to the end of the enclosing block, and is copied if it grows. */
+#define VALUES(...)                                                                                \
+    ((Values){(Value *[]){__VA_ARGS__}, sizeof((Value *[]){__VA_ARGS__}) / sizeof(Value *), 0})
+
+typedef struct Block {
+    Values arguments;
+    VECTOR(Op *) ops;
+    Values results;
+} Block;
+
+/* The attributes that each kind uses are in `backquotes`. "The result type" marks an extent or
+ * element type that can't be inferred from the operands. */
+typedef enum OpKind {
+    OP_CONSTANT,  /* `data`, row-major, of a static shape; mostly a scalar that is broadcast */
+    OP_PARAMETER, /* `parameter`, from the module's table */
+    OP_SIZE,      /* `start`, as an i64 scalar */
+    OP_IOTA,      /* the i64 vector `start`, `start` + 1, ... */
+    /* `scalar`, on operands of one shape. An addition that `is_compensated` adds a rounding error.
+     */
+    OP_ELEMENTWISE,
+    OP_EXTERNAL, /* the C function `external` on each element, of operands of one shape */
+    /* The sum of products of two operands, whose axes carry the labels `left` and `right`, over the
+     * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
+     * two lists. With `skips_zeros`, a term whose left factor is zero is left out. */
+    OP_CONTRACT,
+    OP_REDUCE, /* the combiner `scalar` over the ascending `axes`, which go */
+    /* (scores, parameters of their shape...): along the one of `axes`, which goes, a t for which
+     * f(score - t) adds up to 1 over the scores above t. The greatest score stands for t if it
+     * isn't finite. f starts from zero and never falls. region: (x, each parameter) -> (f(x), its
+     * slope), on scalars, using nothing from outside */
+    OP_THRESHOLD,
+
+    /* Views: each element of the result is one of the operand's. */
+    OP_RESHAPE,   /* to the result type, row-major */
+    OP_TRANSPOSE, /* result axis i is operand axis `axes`[i] */
+    OP_BROADCAST, /* operand axis i is result axis `axes`[i], ascending and of the same extent */
+    OP_SLICE,     /* along `axis`, result i is operand `start` + i * `step`; step may be negative */
+    OP_EXTEND,    /* along `axis`, result i is operand min(i, extent - 1); it has one if needed */
+    /* Along `axis`, result (i, k) is operand i * `step` + k * `dilation`. The axis of k, which is
+     * static, follows `axis`. A convolution is a contraction with a window, and pooling a
+     * reduction of one. */
+    OP_WINDOW,
+
+    OP_CONCAT, /* along `axis`; padding is a concatenation with constants */
+    OP_STORE,  /* its operand, held in memory in row-major order: how a pass chooses a layout */
+    /* (table, indices): the table's `axis` is replaced by the axes of the indices, less their first
+     * `count`, which are paired with the table's first `count` axes; count <= axis. An index is
+     * clamped into the axis, which isn't empty if there is any index. */
+    OP_GATHER,
+    /* (base, indices, updates): the base, with each update merged by `scalar` into
+     * the element that a gather with the same `axis` and `count` would read for it. The updates are
+     * applied in row-major order. If it `is_compensated`, a sum's rounding errors don't build up.
+     */
+    OP_SCATTER,
+    /* (base, piece): the base, with the piece merged by `scalar` into it from `start` on along
+     * `axis`. It works in place if nothing else reads the base. */
+    OP_UPDATE,
+    /* An update that replaces elements which no earlier reader has relied on, as those past the end
+     * of a cache. It can go straight into a stream's state, although the call may yet fail. */
+    OP_APPEND,
+    /* The i64 positions that put the operand in ascending order along `axis`: of equal elements the
+     * lowest position first, and NaN last. */
+    OP_SORT,
+    OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
+    /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
+    OP_ENSURE,
+
+    /* A loop of `length` steps along the first axis, last step first if `reverse`.
+     *   operands: `count` initial carries, then sequences
+     *   region:   (carries, one step of each sequence) -> (next carries, outputs)
+     *   results:  the last carries, then each output stacked by step */
+    OP_RECUR,
+    /* A recur whose region is an associative operator on `count`-tuples, with the identity `data`
+     * (a scalar for each part). It has `count` sequences, its region gives only the next carries,
+     * and these are its outputs too. If it `is_compensated`, it adds: its two parts are a total and
+     * that total's rounding error, and the second sequence is zero. */
+    OP_SCAN,
+    /* A loop over pieces of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
+     * ... below `length`. The region slices what it needs from the values outside.
+     *   operands: `count` initial carries
+     *   region:   (carries) -> (next carries, outputs)
+     *   results:  the last carries, then output i concatenated along `axes`[i] */
+    OP_TILE,
+    OP_IF, /* a bool scalar chooses between two regions without arguments */
+    /* A loop of at most `length` steps, which ends once its first carry, a bool scalar, is false.
+     *   operands: `count` initial carries
+     *   region:   (carries) -> (next carries)
+     *   results:  the last carries */
+    OP_WHILE,
+    /* The results of a region without arguments, in which the variable `start` is the i64 scalar
+     * operand, clamped to 0..`length`. This is how data decides a loop's length or a slice's place,
+     * though never an allocation: extents have it as bounded(start, length). */
+    OP_BIND,
+
+    /* The grad pass runs first, and leaves none of these. */
+    OP_STOP_GRADIENT, /* its operand, as a constant under differentiation */
+    /* The results of its first region, whose derivative in the operands the second one replaces.
+     *   first:  (operands) -> (results)
+     *   second: (operands, results, the results' cotangents) -> (the operands' cotangents) */
+    OP_CUSTOM_GRADIENT,
+    /* A function's values and its vector-Jacobian product. A cotangent that is a splat of zero, or
+     * isn't a float, takes no part.
+     *   operands: the region's arguments, then a cotangent for each of its results
+     *   results:  the region's results, then a cotangent for each of its arguments */
+    OP_GRAD,
+    OP_KIND_COUNT
+} OpKind;
+
+/* A scalar C function that generated code calls and the user links. */
+typedef struct External {
+    const char *symbol;
+    int arity;
+    /* The result's C type, then each argument's: f float, d double, i int32_t, l int64_t, b bool.
+     * A double is an f32 on the IR's side. */
+    const char *signature;
+} External;
+
+typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
+
+/* How a parameter's floats lie in memory. They are f32 to every operation. */
+typedef enum Precision {
+    PRECISION_F32,
+    PRECISION_F16,
+    PRECISION_BF16,
+    PRECISION_I8,
+    PRECISION_COUNT
+} Precision;
+
+typedef struct Parameter {
+    const char *name;
+    VECTOR(const char *) aliases; /* other names that a checkpoint may hold it under */
+    Type type;                    /* static */
+    Precision precision;
+    Initializer initializer;
+    double initial[2]; /* the value; the two ends; or the mean and the deviation */
+    bool is_buffer;    /* stored with the weights, but not trained */
+    bool is_prepared;  /* in no checkpoint: a result, of the same name, of the prepare function */
+    Span span;
+} Parameter;
+
+const char *precision_name(Precision precision);
+/* The name of the type that it is stored in, and its size. */
+const char *parameter_storage_name(const Parameter *parameter);
+int parameter_element_bytes(const Parameter *parameter);
+
+/* How much of a gate is open on average: `open` positions in `all`. Zeroed if that isn't known. */
+typedef struct Share {
+    const Size *open, *all;
+} Share;
+
+typedef struct Attributes {
+    ScalarOp scalar;
+    int axis, count;
+    Axes axes, left, right;
+    const Size *start, *length, *piece;
+    int64_t step, dilation;
+    bool reverse, skips_zeros, is_compensated;
+    const Scalar *data;
+    const Parameter *parameter;
+    const External *external;
+    const char *text;
+    Share share; /* of the bind or the if behind a gate: only a hint for reports, and not printed */
+} Attributes;
+
+struct Op {
+    OpKind kind;
+    Attributes attributes;
+    Values operands, results;
+    Block *regions[2];
+    Span span;
+};
+
+/* One bit for each field of Attributes. */
+typedef enum AttributeSet {
+    HAS_SCALAR = 1 << 0,
+    HAS_AXIS = 1 << 1,
+    HAS_COUNT = 1 << 2,
+    HAS_LEFT = 1 << 3,
+    HAS_RIGHT = 1 << 4,
+    HAS_AXES = 1 << 5,
+    HAS_START = 1 << 6,
+    HAS_LENGTH = 1 << 7,
+    HAS_PIECE = 1 << 8,
+    HAS_STEP = 1 << 9,
+    HAS_DILATION = 1 << 10,
+    HAS_REVERSE = 1 << 11,
+    HAS_DATA = 1 << 12,
+    HAS_PARAMETER = 1 << 13,
+    HAS_EXTERNAL = 1 << 14,
+    HAS_TEXT = 1 << 15,
+    HAS_SKIPS_ZEROS = 1 << 16,
+    HAS_COMPENSATED = 1 << 17
+} AttributeSet;
+
+enum { VARIADIC = -1 };
+
+typedef struct OpInfo {
+    const char *name;
+    int operand_count; /* or VARIADIC */
+    int region_count;  /* an operation without regions has exactly one result */
+    unsigned attributes;
+    bool is_view;
+} OpInfo;
+
+const OpInfo *op_info(OpKind kind);
+
+typedef enum Role {
+    ROLE_WHOLE,   /* an entry as the user wrote it */
+    ROLE_PREPARE, /* no arguments; gives the prepared parameters */
+    /* The streaming form of the entry of the same name. State comes after the other arguments and
+     * results, in the same order everywhere. */
+    ROLE_RESET,     /* (inputs that the state needs) -> (state) */
+    ROLE_RESET_ROW, /* (the same inputs, state) -> (state); absent if rows can't restart alone */
+    ROLE_PUSH,      /* (pieces of the streamed inputs, state) -> (pieces of results, state) */
+    ROLE_FLUSH,     /* (state) -> (the delayed tails of those results, state) */
+    ROLE_QUERY,     /* (inputs that the other results need, state) -> (those results) */
+    ROLE_COUNT
+} Role;
+
+const char *role_name(Role role);
+
+/* A condition on the run-time dimensions, checked on entry: `margin` >= 0. */
+typedef struct Requirement {
+    const Size *margin;
+    const char *text; /* for the user, as in "T >= 3" */
+    Span span;
+} Requirement;
+
+typedef Strings Names;
+
+/* What a position of a stream's results reads, in positions of its input. */
+typedef struct ReceptiveField {
+    int64_t size;      /* through windows and delays; 0 if that isn't known */
+    int64_t warm_up;   /* how far that goes back, and so into the padding at the start */
+    bool is_recurrent; /* it reads all of the past too, through a loop's carries */
+} ReceptiveField;
+
+typedef struct Function {
+    const char *name;
+    Role role;
+    /* The run-time dimensions, in declaration order. A streaming form has those of its entry. */
+    SizeList dimensions;
+    VECTOR(Requirement) requirements;
+    Names argument_names, result_names;
+    Block *body;
+    Span span;
+    bool is_vjp; /* derived from another entry, and so not asked to stream */
+
+    /* Streaming forms only. */
+    const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
+    const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
+    const Size *capacity; /* a variable: the most positions in all; NULL if the state is fixed */
+    const Size *written;  /* push and flush: the length of the results' pieces */
+    /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
+    const Size *rows; /* reset_row: how many rows there are */
+    int state_count;
+    ReceptiveField field; /* push */
+} Function;
+
+/* Something that a pass did to a source line, or could not do. */
+typedef struct Remark {
+    const char *pass;
+    const char *function; /* its name */
+    Span span;
+    const char *text;
+} Remark;
+
+/* What a model made of the settings of a checkpoint's config whose names fit a shell pattern. */
+typedef struct SettingUse {
+    const char *pattern;
+    const char *value;  /* that it is compiled for; NULL if any will do */
+    const char *absent; /* what a config without such a setting means */
+} SettingUse;
+
+/* Whether the stored tensors whose names fit a shell pattern must all be parameters. */
+typedef struct WeightClaim {
+    const char *pattern;
+    bool is_claimed;
+} WeightClaim;
+
+typedef struct Module {
+    Arena *arena;
+    Sizes sizes;
+    SizeList dimensions; /* variables, whose ranges are the declared bounds */
+    VECTOR(Parameter *) parameters;
+    VECTOR(Function *) functions;
+    VECTOR(Remark) remarks;
+    Map kernels;        /* once lowered: for an operation, something that stands for its kernel */
+    Names source_paths; /* every file that was read to make it */
+    uint64_t digest;    /* for training: a hash of the user's own code and constants */
+    VECTOR(SettingUse) settings;
+    VECTOR(WeightClaim) claims; /* the last that fits a name counts */
+    /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
+    Block *assumptions;
+    int64_t sample_rate; /* the model's constant of that name, or 0 */
+    int value_count;
+    /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
+     * has none until the stream pass has run, and nothing is simplified by it. */
+    const Size *streamed;
+    int64_t longest_push;
+} Module;
+
+Module *module_create(Arena *arena);
+/* A NULL name matches any. */
+Function *module_find_function(const Module *module, const char *name, Role role);
+/* A remark that repeats an earlier one word for word, on the same line, is dropped. */
+void module_remark(Module *module, const char *pass, const Function *function, Span span,
+                   const char *format, ...) PRINTF_LIKE(5);
+
+/* How many of a function's arguments, and of its results, aren't state. */
+int function_input_count(const Function *function);
+int function_output_count(const Function *function);
+
+static inline Value *op_result(const Op *op) {
+    return op->results.items[0];
+}
+
+static inline Value *op_operand(const Op *op, int index) {
+    return op->operands.items[index];
+}
+
+static inline int value_rank(const Value *value) {
+    return value->type.shape.rank;
+}
+
+static inline const Size *value_extent(const Value *value, int axis) {
+    return value->type.shape.extents[axis];
+}
+
+/* The labels of a contraction's first or second operand. */
+static inline const Axes *operand_labels(const Op *contract, int side) {
+    return side ? &contract->attributes.right : &contract->attributes.left;
+}
+
+/* A loop or a branch, as opposed to an operation on elements, which a threshold is despite its
+ * region. */
+bool op_is_control(const Op *op);
+/* A recur, a tile or a while: a loop whose carries are independent of one another, unlike a scan's.
+ */
+bool op_has_plain_carries(const Op *op);
+/* Whether it, or anything in its regions, is a check that can fail the call. */
+bool op_can_fail(const Op *op);
+/* Whether its `start` is a variable that it binds. */
+bool op_binds_variable(const Op *op);
+/* The defining operation, if it is of this kind; else NULL. */
+Op *value_defined_by(const Value *value, OpKind kind);
+/* Likewise, if it is elementwise, with this function. */
+Op *value_computed_by(const Value *value, ScalarOp scalar);
+/* The value that this one is a view of, through any number of views. */
+const Value *beneath_views(const Value *value);
+/* The sequence that a loop's body takes this step of; any other value is returned as it is. */
+const Value *loop_input(const Op *loop, const Value *value);
+/* What an elementwise operation gives for one element of each operand. */
+Scalar op_apply(const Op *op, const Scalar *operands);
+/* Whether the value only repeats along the axis. */
+bool repeats_along(const Value *value, int axis);
+/* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */
+bool value_is_splat(const Value *value, Scalar *scalar);
+/* Whether it is the splat of this number. */
+bool value_is_number(const Value *value, double number);
+/* The number of scalars in the `data` attribute. */
+int64_t op_data_count(const Op *op);
+/* The operands, then the values from outside that its regions use, each of those once. */
+Values op_inputs(Arena *arena, const Op *op);
+/* The values from outside that a region uses, each once. */
+Values block_captures(Arena *arena, const Block *block);
+/* Adds each parameter that a block or its regions read to the keys of the map. */
+void block_find_parameters(Arena *arena, const Block *block, Map *read);
+
+/* Items `first` up to `end` of a list, sharing its memory. */
+Values values_part(Values values, int first, int end);
+void values_append(Arena *arena, Values *values, Values more);
+int values_find(Values values, const Value *value);
+
+bool shape_equal(const Shape *left, const Shape *right);
+bool type_equal(const Type *left, const Type *right);
+bool shape_is_static(const Shape *shape);
+bool shape_mentions(const Shape *shape, const Size *variable);
+const Size *shape_count(Sizes *sizes, const Shape *shape);
+const Size *type_bytes(Sizes *sizes, const Type *type);
+Shape shape_insert(Shape shape, int axis, const Size *extent);
+Shape shape_remove(Shape shape, int axis);
+Shape shape_with(Shape shape, int axis, const Size *extent);
+/* As in `[B, T, 64]` and `f32[B, T, 64]`. */
+const char *shape_string(Arena *arena, const Shape *shape);
+const char *type_string(Arena *arena, const Type *type);
+
+/* first, first + 1, ..., in all `count`. */
+Axes axes_range(int first, int count);
+/* Where `item` is in the list, or -1. */
+int axes_find(const Axes *axes, int item);
+bool axes_equal(const Axes *left, const Axes *right);
+void axes_push(Axes *axes, int item);
+Axes axes_remove(Axes axes, int place);
+/* The permutation that undoes this one. */
+Axes axes_invert(const Axes *permutation);
+
+#endif

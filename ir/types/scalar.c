@@ -1,0 +1,181 @@
+#include "ir/types/scalar.h"
+
+#include "support/integer.h"
+
+#include <assert.h>
+#include <math.h>
+
+const char *element_name(Element element) {
+    static const char *const names[] = {"f32", "i32", "i64", "bool"};
+    return names[element];
+}
+
+int element_bytes(Element element) {
+    static const int bytes[] = {4, 4, 8, 1};
+    return bytes[element];
+}
+
+const ScalarInfo *scalar_info(ScalarOp op) {
+    static const ScalarInfo table[] = {
+#define X(enumerator, name, arity, takes, cost) {name, arity, takes, cost},
+        SCALAR_OPS(X)
+#undef X
+    };
+    return &table[op];
+}
+
+bool scalar_is_comparison(ScalarOp op) {
+    return op >= SCALAR_EQUAL && op <= SCALAR_LESS_EQUAL;
+}
+
+bool scalar_is_combiner(ScalarOp op) {
+    return op == SCALAR_ADD || op == SCALAR_MULTIPLY || op == SCALAR_MIN || op == SCALAR_MAX ||
+           op == SCALAR_AND || op == SCALAR_OR;
+}
+
+bool scalar_is_commutative(ScalarOp op) {
+    return scalar_is_combiner(op) || op == SCALAR_XOR || op == SCALAR_EQUAL ||
+           op == SCALAR_NOT_EQUAL;
+}
+
+Scalar scalar_identity(ScalarOp combiner, Element element) {
+    switch (combiner) {
+    case SCALAR_MULTIPLY: return scalar_from_double(element, 1);
+    case SCALAR_MIN: return scalar_from_double(element, INFINITY);
+    case SCALAR_MAX: return scalar_from_double(element, -INFINITY);
+    case SCALAR_AND: return scalar_from_double(element, -1);
+    default: return scalar_from_double(element, 0);
+    }
+}
+
+Scalar scalar_from_double(Element element, double value) {
+    if (element == ELEMENT_F32) return (Scalar){.real = value};
+    if (element == ELEMENT_BOOL) return (Scalar){.integer = value != 0};
+    int64_t most = element == ELEMENT_I32 ? INT32_MAX : INT64_MAX;
+    if (value >= (double)most) return (Scalar){.integer = most};
+    if (value <= (double)(-most - 1)) return (Scalar){.integer = -most - 1};
+    return (Scalar){.integer = isnan(value) ? 0 : (int64_t)value};
+}
+
+double scalar_to_double(Element element, Scalar value) {
+    return element == ELEMENT_F32 ? value.real : (double)value.integer;
+}
+
+Scalar scalar_round(Element element, Scalar value) {
+    return element == ELEMENT_F32 ? (Scalar){.real = (float)value.real} : value;
+}
+
+static Scalar wrap(Element element, uint64_t bits) {
+    if (element == ELEMENT_BOOL) return (Scalar){.integer = (int64_t)(bits & 1)};
+    return (Scalar){.integer = element == ELEMENT_I32 ? (int32_t)(uint32_t)bits : (int64_t)bits};
+}
+
+Scalar scalar_convert(Element from, Element to, Scalar value) {
+    if (from == ELEMENT_F32 || to == ELEMENT_F32 || to == ELEMENT_BOOL)
+        return scalar_from_double(to, scalar_to_double(from, value));
+    return wrap(to, (uint64_t)value.integer);
+}
+
+static double real_modulo(double x, double y) {
+    double remainder = fmod(x, y);
+    return remainder != 0 && (remainder < 0) != (y < 0) ? remainder + y : remainder;
+}
+
+/* floor(x / y) won't do, since the division may round up to a whole number. A remainder equals the
+ * divisor only where x is negative and too small to register beside it. */
+static double real_quotient(double x, double y) {
+    double remainder = real_modulo(x, y);
+    if (remainder == y) return -1;
+    return isnan(remainder) ? x / y : nearbyint((x - remainder) / y);
+}
+
+static double evaluate_real(ScalarOp op, double x, double y) {
+    switch (op) {
+    case SCALAR_NEGATE: return -x;
+    case SCALAR_ABS: return fabs(x);
+    case SCALAR_FLOOR: return floor(x);
+    case SCALAR_ROUND: return nearbyint(x);
+    case SCALAR_SQRT: return sqrt(x);
+    case SCALAR_EXP: return exp(x);
+    case SCALAR_EXPM1: return expm1(x);
+    case SCALAR_LOG: return log(x);
+    case SCALAR_LOG1P: return log1p(x);
+    case SCALAR_TANH: return tanh(x);
+    case SCALAR_SIGMOID: return 1 / (1 + exp(-x));
+    case SCALAR_ERF: return erf(x);
+    case SCALAR_SIN: return sin(x);
+    case SCALAR_COS: return cos(x);
+    case SCALAR_ADD: return x + y;
+    case SCALAR_SUBTRACT: return x - y;
+    case SCALAR_MULTIPLY: return x * y;
+    case SCALAR_DIVIDE: return x / y;
+    case SCALAR_MODULO: return real_modulo(x, y);
+    case SCALAR_FLOOR_DIVIDE: return real_quotient(x, y);
+    case SCALAR_POWER: return pow(x, y);
+    case SCALAR_MIN: return isnan(x) || x < y ? x : y;
+    default: assert(op == SCALAR_MAX); return isnan(x) || x > y ? x : y;
+    }
+}
+
+static uint64_t integer_quotient(int64_t x, int64_t y) {
+    if (y == -1) return -(uint64_t)x;
+    return y ? (uint64_t)floor_divide(x, y) : 0;
+}
+
+static uint64_t evaluate_integer(ScalarOp op, int width, int64_t signed_x, int64_t signed_y) {
+    uint64_t x = (uint64_t)signed_x, y = (uint64_t)signed_y;
+    switch (op) {
+    case SCALAR_NEGATE: return -x;
+    case SCALAR_ABS: return signed_x < 0 ? -x : x;
+    case SCALAR_NOT: return ~x;
+    case SCALAR_ADD: return x + y;
+    case SCALAR_SUBTRACT: return x - y;
+    case SCALAR_MULTIPLY: return x * y;
+    case SCALAR_DIVIDE: return integer_quotient(signed_x, signed_y);
+    case SCALAR_MODULO: return x - y * integer_quotient(signed_x, signed_y);
+    case SCALAR_MIN: return signed_x < signed_y ? x : y;
+    case SCALAR_MAX: return signed_x > signed_y ? x : y;
+    case SCALAR_AND: return x & y;
+    case SCALAR_OR: return x | y;
+    case SCALAR_XOR: return x ^ y;
+    case SCALAR_SHIFT_LEFT: return x << y % (unsigned)width;
+    default:
+        assert(op == SCALAR_SHIFT_RIGHT);
+        return (x & UINT64_MAX >> (64 - width)) >> y % (unsigned)width;
+    }
+}
+
+static bool compare(ScalarOp op, Element element, Scalar x, Scalar y) {
+    bool less = element == ELEMENT_F32 ? x.real < y.real : x.integer < y.integer;
+    bool equal = element == ELEMENT_F32 ? x.real == y.real : x.integer == y.integer;
+    switch (op) {
+    case SCALAR_EQUAL: return equal;
+    case SCALAR_NOT_EQUAL: return !equal;
+    case SCALAR_LESS: return less;
+    default: return less || equal;
+    }
+}
+
+Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands) {
+    if (op == SCALAR_SELECT) return operands[operands[0].integer ? 1 : 2];
+    Scalar x = operands[0], y = operands[scalar_info(op)->arity - 1];
+    if (scalar_is_comparison(op)) return (Scalar){.integer = compare(op, element, x, y)};
+    if (element == ELEMENT_F32) return (Scalar){.real = evaluate_real(op, x.real, y.real)};
+    return wrap(element, evaluate_integer(op, 8 * element_bytes(element), x.integer, y.integer));
+}
+
+bool scalar_is_stepped(ScalarOp op, Element result) {
+    return op == SCALAR_FLOOR || op == SCALAR_ROUND || op == SCALAR_FLOOR_DIVIDE ||
+           result != ELEMENT_F32;
+}
+
+Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands) {
+    Scalar rounded[2];
+    if (operand == ELEMENT_F32 && scalar_is_stepped(op, result)) {
+        for (int i = 0; i < scalar_info(op)->arity; i++)
+            rounded[i] = scalar_round(operand, operands[i]);
+        operands = rounded;
+    }
+    return op == SCALAR_CONVERT ? scalar_convert(operand, result, operands[0])
+                                : scalar_evaluate(op, operand, operands);
+}

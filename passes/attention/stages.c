@@ -1,0 +1,192 @@
+#include "passes/attention/stages.h"
+
+#include "ir/tensor/uses.h"
+#include "passes/analysis/domain.h"
+#include "passes/analysis/weights.h"
+#include "passes/analysis/work.h"
+#include "support/integer.h"
+
+enum { MOST_SUMS = 8 };
+
+typedef struct Search {
+    Arena *arena;
+    int64_t shortest;
+    WeightValues weights;
+    Map whole;        /* pairs that something needs all at once */
+    Map cuts, levels; /* by value */
+    Map stages;       /* by sum */
+} Search;
+
+typedef VECTOR(Stage *) Stages;
+
+static bool is_long(const Search *search, const Size *extent) {
+    return size_ceiling(extent)->range.most >= search->shortest;
+}
+
+/* The last long axis of a product that only this operand gives it. */
+static int own_axis(const Search *search, const Op *product, int side) {
+    const Axes *other = side ? &product->attributes.left : &product->attributes.right;
+    for (int axis = value_rank(op_result(product)) - 1; axis >= 0; axis--)
+        if (axes_find(other, product->attributes.axes.items[axis]) < 0 &&
+            is_long(search, value_extent(op_result(product), axis)))
+            return axis;
+    return AXIS_ABSENT;
+}
+
+/* Pairs begin at a short product of two long tensors, or where one dimension meets itself. */
+static Cut first_cut(const Search *search, const Op *op) {
+    const Value *value = op_result(op);
+    int rows = AXIS_ABSENT, columns = AXIS_ABSENT;
+    Shape summed = summed_shape(op);
+    if (op->kind == OP_CONTRACT && shape_is_static(&summed) &&
+        !is_fixed(&search->weights, op_operand(op, 0)) &&
+        !is_fixed(&search->weights, op_operand(op, 1))) {
+        int first = own_axis(search, op, 0), second = own_axis(search, op, 1);
+        rows = (int)smaller(first, second);
+        columns = (int)larger(first, second);
+    }
+    bool is_arithmetic = op->kind == OP_ELEMENTWISE && value->type.element == ELEMENT_F32;
+    for (int axis = 0; is_arithmetic && axis < value_rank(value); axis++)
+        for (int earlier = 0; earlier < axis; earlier++) {
+            const Size *extent = value_extent(value, axis);
+            if (extent != value_extent(value, earlier) || size_is_constant(extent) ||
+                !is_long(search, extent))
+                continue;
+            rows = earlier;
+            columns = axis;
+        }
+    if (rows < 0 || set_has(&search->whole, value))
+        return (Cut){{AXIS_ABSENT, AXIS_ABSENT, AXIS_ABSENT}};
+    bool is_layer = size_is_constant(value_extent(value, rows)) !=
+                    size_is_constant(value_extent(value, columns));
+    bool has_batch = rows > 0 && !size_is(value_extent(value, 0), 1);
+    return (Cut){{has_batch ? 0 : AXIS_ABSENT, is_layer ? AXIS_ABSENT : rows, columns}};
+}
+
+static void keep_whole(Search *search, const Value *value) {
+    if (!set_has(&search->cuts, value) || set_has(&search->whole, value)) return;
+    set_add(search->arena, &search->whole, value);
+    EACH (i, value->op->operands)
+        keep_whole(search, op_operand(value->op, i));
+}
+
+static int level_of(const Search *search, const Value *value) {
+    const int *level = map_get_pointer(&search->levels, value);
+    return level ? *level : 0;
+}
+
+static bool cuts_every_operand(const Op *op, Cut domain) {
+    EACH (i, op->operands)
+        if (!cut_of_operand(op, i, domain, &(Cut){0})) return false;
+    return true;
+}
+
+/* From the first operand that has a cut. The batch is given up if it gets mixed. */
+static bool find_domain(const Search *search, const Op *op, Cut *domain) {
+    EACH (i, op->operands) {
+        const Cut *known = map_get_pointer(&search->cuts, op_operand(op, i));
+        if (!known) continue;
+        Cut cut = *known;
+        if (cut_of_domain(op, i, cut, domain) && cuts_every_operand(op, *domain)) return true;
+        cut.axes[CUT_BATCH] = AXIS_ABSENT;
+        return cut_of_domain(op, i, cut, domain) && cuts_every_operand(op, *domain);
+    }
+    return false;
+}
+
+static const Size *cut_extent(const Op *op, int axis) {
+    return axis < 0 ? NULL : domain_extent(op, axis);
+}
+
+static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int level) {
+    Stage wanted = {.level = level};
+    for (int i = 0; i < CUT_COUNT; i++)
+        wanted.extents[i] = cut_extent(sum->op, sum->domain.axes[i]);
+    EACH (i, *stages) {
+        Stage *stage = stages->items[i];
+        bool fits = stage->level == level && stage->sums.count < MOST_SUMS / 2;
+        for (int j = 0; j < CUT_COUNT; j++)
+            fits &= stage->extents[j] == wanted.extents[j];
+        if (fits) return stage;
+    }
+    PUSH(search->arena, *stages, arena_copy(search->arena, &wanted, sizeof wanted));
+    return LAST(*stages);
+}
+
+/* The stage of the maximum, if the sum can go along with it. */
+static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
+    int side = softmax_side(sum->op, &sum->softmax);
+    Stage *stage = side < 0 ? NULL : map_get_pointer(&search->stages, sum->softmax.maximum);
+    Cut cut;
+    if (!stage || stage->sums.count == MOST_SUMS ||
+        !cut_of_operand(sum->op, side, sum->domain, &cut) ||
+        cut.axes[CUT_COLUMNS] != sum->softmax.axis ||
+        stage->extents[CUT_BATCH] != cut_extent(sum->op, sum->domain.axes[CUT_BATCH]) ||
+        (sum->op->kind == OP_CONTRACT &&
+         level_of(search, op_operand(sum->op, !side)) >= stage->level))
+        return NULL;
+    sum->online_side = side;
+    return stage;
+}
+
+/* Returns its level. */
+static int add_sum(Search *search, Stages *stages, const Op *op, Cut domain, int level) {
+    PairSum sum = {op, domain, .online_side = -1};
+    Stage *stage = stage_of_maximum(search, &sum);
+    if (!stage) stage = stage_for(search, stages, &sum, level + 1);
+    PUSH(search->arena, stage->sums, sum);
+    map_set_pointer(search->arena, &search->stages, op, stage);
+    return stage->level;
+}
+
+/* A threshold needs whole rows. */
+static bool can_be_summed(const Op *op, Cut domain) {
+    Cut result = cut_of_result(op, domain);
+    return op->kind != OP_THRESHOLD || result.axes[CUT_ROWS] >= 0;
+}
+
+static void search_block(Search *search, const Block *block);
+
+static void search_op(Search *search, Stages *stages, const Op *op) {
+    Values inputs = op_inputs(search->arena, op);
+    int level = 0;
+    EACH (i, inputs)
+        level = (int)larger(level, level_of(search, inputs.items[i]));
+    Cut domain;
+    bool is_cut = find_domain(search, op, &domain) && can_be_summed(op, domain);
+    if (!is_cut) {
+        EACH (i, inputs)
+            keep_whole(search, inputs.items[i]);
+        domain = first_cut(search, op);
+        is_cut = cut_is_pair(domain);
+    }
+    Cut result = is_cut ? cut_of_result(op, domain) : domain;
+    if (is_cut && cut_is_pair(result))
+        map_set_pointer(search->arena, &search->cuts, op_result(op),
+                        arena_copy(search->arena, &result, sizeof result));
+    else if (is_cut)
+        level = add_sum(search, stages, op, domain, level);
+    EACH (i, op->results)
+        map_set_pointer(search->arena, &search->levels, op->results.items[i],
+                        arena_copy(search->arena, &level, sizeof level));
+    for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count; region++)
+        search_block(search, op->regions[region]);
+}
+
+static void search_block(Search *search, const Block *block) {
+    Stages stages = {0};
+    EACH (i, block->ops)
+        search_op(search, &stages, block->ops.items[i]);
+    EACH (i, block->results)
+        keep_whole(search, block->results.items[i]);
+}
+
+Map stages_find(Arena *arena, const Block *block, int64_t shortest) {
+    Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
+    for (;;) {
+        size_t whole_before = search.whole.count;
+        search.cuts = search.levels = search.stages = (Map){0};
+        search_block(&search, block);
+        if (search.whole.count == whole_before) return search.stages;
+    }
+}

@@ -1,0 +1,92 @@
+/* Nests a loop with a wide state, so that its gradient keeps the state only once in a while.
+ *
+ *     y = recur x_t in x { ... }      ->      y = recur part in x, as [T / 32, 32] {
+ *                                               recur x_t in part { ... }
+ *                                             }
+ *
+ * The reversed outer loop runs the inner one again, and then keeps just its 32 states. */
+#include "passes/analysis/wide_state.h"
+#include "passes/autodiff/reverse.h"
+
+enum { STRETCH = 32, FEWEST_ELEMENTS = 1 << 12 };
+
+static const Size *constant(Builder *builder, int64_t value) {
+    return size_constant(&builder->module->sizes, value);
+}
+
+static Value *pad_to(Builder *builder, Value *sequence, const Size *length) {
+    return build_pad(builder, sequence, 0, constant(builder, 0),
+                     size_subtract(length, value_extent(sequence, 0)), (Scalar){0});
+}
+
+/* The last stretch may be short. */
+static Block *build_stretch(Rewriter *rewriter, const Op *loop, Values operands) {
+    Builder *builder = rewriter->builder;
+    Attributes attributes = loop->attributes;
+    Values arguments = {0};
+    block_begin(builder);
+    EACH (i, operands) {
+        Type type = operands.items[i]->type;
+        if (i >= attributes.count) type.shape = shape_remove(type.shape, 0);
+        PUSH(builder->module->arena, arguments, block_argument(builder, type, NULL));
+    }
+    Bind steps = bind_begin(builder, arguments.items[--arguments.count], constant(builder, STRETCH),
+                            "steps");
+    for (int i = attributes.count; i < arguments.count; i++)
+        arguments.items[i] =
+            build_slice(builder, arguments.items[i], 0, constant(builder, 0), steps.size, 1);
+    attributes.length = steps.size;
+    Values results = {0};
+    values_append(builder->module->arena, &results,
+                  build_loop(builder, OP_RECUR, attributes, arguments,
+                             rewrite_block(rewriter, loop->regions[0])));
+    for (int i = attributes.count; i < results.count; i++)
+        results.items[i] = pad_to(builder, results.items[i], steps.most);
+    return block_end(builder, bind_end(builder, steps, results));
+}
+
+static Value *build_steps_left(Builder *builder, const Size *length, const Size *stretches) {
+    Value *numbers = build_iota(builder, constant(builder, 0), stretches);
+    Value *taken = build_with_number(builder, SCALAR_MULTIPLY, numbers, STRETCH);
+    return build_binary(builder, SCALAR_SUBTRACT,
+                        build_broadcast_to(builder, build_size(builder, length), taken->type.shape),
+                        taken);
+}
+
+static bool has_room_for_an_axis(const Op *loop) {
+    EACH (i, loop->operands)
+        if (value_rank(op_operand(loop, i)) >= MAX_RANK - 1) return false;
+    EACH (i, loop->results)
+        if (value_rank(loop->results.items[i]) >= MAX_RANK - 1) return false;
+    return true;
+}
+
+bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
+    if (loop->kind != OP_RECUR || loop->attributes.length->range.most <= (int64_t)2 * STRETCH ||
+        wide_state_elements(loop) < FEWEST_ELEMENTS || !has_room_for_an_axis(loop))
+        return false;
+    Builder *builder = rewriter->builder;
+    Attributes outer = loop->attributes;
+    const Size *length = outer.length, *stretch = constant(builder, STRETCH);
+    outer.length = size_ceildiv(length, stretch);
+    const Size *padded = size_multiply(outer.length, stretch);
+    Values operands = rewritten_all(rewriter, loop->operands);
+    for (int i = outer.count; i < operands.count; i++) {
+        Shape shape =
+            shape_insert(shape_with(operands.items[i]->type.shape, 0, stretch), 0, outer.length);
+        operands.items[i] =
+            build_reshape(builder, pad_to(builder, operands.items[i], padded), shape);
+    }
+    PUSH(builder->module->arena, operands, build_steps_left(builder, length, outer.length));
+    Values results =
+        build_loop(builder, OP_RECUR, outer, operands, build_stretch(rewriter, loop, operands));
+    EACH (i, results) {
+        Value *result = results.items[i], *old = loop->results.items[i];
+        if (i >= outer.count)
+            result = build_slice(
+                builder, build_reshape(builder, result, shape_with(old->type.shape, 0, padded)), 0,
+                constant(builder, 0), length, 1);
+        rewrite_set(rewriter, old, result);
+    }
+    return true;
+}

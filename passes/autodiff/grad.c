@@ -1,0 +1,83 @@
+/* grad: replaces each `grad` by its function and then the function's operations in reverse, each
+ * turned into its transposed derivative.
+ *
+ *     h = recur a_t, b_t from h0 {         h, as before
+ *       next a_t * h + b_t           ->    d_a, d_b = recur a_t, before_t, d_h_t reverse from r {
+ *     }                                      g = r + d_h_t
+ *                                            yield g * before_t, g
+ *                                            next a_t * g
+ *                                          }
+ *
+ * What comes out is ordinary IR. The loop on the right is linear in its carry whatever the one on
+ * the left was, so `scan` makes a reversed scan of it wherever lanes don't mix. Inner gradients go
+ * first, and so can be differentiated again; custom gradients and stop_gradient are erased last.
+ *
+ *     grad/prepare_loops.c   puts loops in the form that the others expect
+ *     grad/checkpoints.c     nests a loop whose state is too wide to keep for each step
+ *     grad/cotangents.c      walks a block backwards, and sums what each value is given
+ *     grad/elementwise.c     the table of scalar derivatives
+ *     grad/rules.c           the table for the other operations without regions
+ *     grad/regions.c         loops, branches and custom gradients */
+#include "passes/autodiff/activity.h"
+#include "passes/autodiff/reverse.h"
+#include "passes/passes.h"
+
+static Values differentiate(Builder *builder, const Block *function, Values operands,
+                            Error *error) {
+    Arena *arena = builder->module->arena;
+    Values seeds = values_part(operands, function->arguments.count, operands.count), outputs = {0};
+    EACH (i, seeds)
+        if (!value_is_number(seeds.items[i], 0)) PUSH(arena, outputs, function->results.items[i]);
+    Reversal reversal = {{.builder = builder}, active_values(arena, function, outputs), error};
+    Frame frame = {&reversal, .builder = builder};
+    Values results = rewrite_inline(&reversal.primal, function, operands);
+    EACH (i, seeds)
+        contribute(&frame, function->results.items[i], whole(seeds.items[i], NULL));
+    pull_back_block(&frame, function);
+    EACH (i, function->arguments)
+        PUSH(arena, results, total_or_zero(&frame, function->arguments.items[i]));
+    return results;
+}
+
+static bool expand_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_GRAD) return false;
+    const Block *function =
+        prepare_loops(rewriter->builder, rewrite_block(rewriter, op->regions[0]));
+    rewrite_set_all(rewriter, op->results,
+                    differentiate(rewriter->builder, function,
+                                  rewritten_all(rewriter, op->operands), rewriter->context));
+    return true;
+}
+
+static bool erase_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_STOP_GRADIENT && op->kind != OP_CUSTOM_GRADIENT) return false;
+    Values values = rewritten_all(rewriter, op->operands);
+    if (op->kind == OP_CUSTOM_GRADIENT) values = rewrite_inline(rewriter, op->regions[0], values);
+    rewrite_set_all(rewriter, op->results, values);
+    return true;
+}
+
+static bool contains(const Block *block, OpKind kind) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        if (op->kind == kind) return true;
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (contains(op->regions[region], kind)) return true;
+    }
+    return false;
+}
+
+bool expand_gradients(Module *module, const PassOptions *options, Error *error) {
+    EACH (i, module->functions) {
+        Function *function = module->functions.items[i];
+        bool differentiates = contains(function->body, OP_GRAD);
+        if (differentiates) rewrite_function(module, function, expand_op, error);
+        if (error->fault) return false;
+        if (contains(function->body, OP_STOP_GRADIENT) ||
+            contains(function->body, OP_CUSTOM_GRADIENT))
+            rewrite_function(module, function, erase_op, NULL);
+        /* Loops have saved every carry, needed or not. */
+        if (differentiates) simplify(module, function, options);
+    }
+    return true;
+}

@@ -1,0 +1,99 @@
+/* What the files of the grad pass share. "Old" values are those of the function that is being
+ * differentiated; everything else here is in the block that is being built. */
+#ifndef SLUICE_PASSES_AUTODIFF_REVERSE_H
+#define SLUICE_PASSES_AUTODIFF_REVERSE_H
+
+#include "ir/tensor/rewrite.h"
+#include "ir/tensor/uses.h"
+
+/* Where the guard is false, a select has dropped the value. The cotangent is zero there, and stays
+ * zero through what follows even if a derivative is NaN: that of where(x > 0, sqrt(x), 0) is 0 at
+ * x = -1. A guard that no derivative needs is dead code. */
+typedef struct Cotangent {
+    Value *value; /* NULL for zero */
+    Value *guard; /* NULL for true */
+} Cotangent;
+
+/* What one use of a value adds to its cotangent: to all of it, or from `start` on along `axis`. */
+typedef struct Contribution {
+    Cotangent cotangent;
+    int axis;
+    const Size *start; /* NULL for all */
+} Contribution;
+typedef VECTOR(Contribution) Contributions;
+
+typedef struct Reversal {
+    Rewriter primal; /* gives each old value as it was last computed */
+    Map active;      /* the old values that need a cotangent */
+    Error *error;
+} Reversal;
+
+/* One block's walk backwards. */
+typedef struct Frame {
+    Reversal *reversal;
+    Builder *builder;
+    Map contributions; /* by old value */
+    Map invariants;    /* in a loop's body, the old values that are the same at every step */
+} Frame;
+
+static inline Contribution whole(Value *value, Value *guard) {
+    return (Contribution){.cotangent = {value, guard}};
+}
+
+static inline bool is_active(const Frame *frame, const Value *old) {
+    return set_has(&frame->reversal->active, old);
+}
+
+static inline Value *primal(const Frame *frame, Value *old) {
+    return rewritten(&frame->reversal->primal, old);
+}
+
+/* prepare_loops.c. In the copy, a scan is a recur, as is a while that needs a derivative; a recur
+ * computes nothing that is the same at every step; and its outputs include its next carries, if
+ * their rank allows. */
+Block *prepare_loops(Builder *builder, const Block *block);
+/* What a step had better keep for its gradient than compute again. The outputs include these too.
+ */
+Values worth_keeping(Arena *arena, const Block *body, int carries);
+
+/* checkpoints.c: a rule for the rewriter. */
+bool nest_if_wide(Rewriter *rewriter, const Op *loop);
+
+/* cotangents.c */
+/* Does nothing for a value that isn't active, or a contribution that is known to be zero. */
+void contribute(Frame *frame, const Value *old, Contribution contribution);
+Contributions contributions_to(const Frame *frame, const Value *old);
+Cotangent total(Frame *frame, const Value *old);
+Value *total_or_zero(Frame *frame, const Value *old);
+/* Whether it is such a scatter. */
+bool adds_into_zeros(const Value *value);
+/* From the contributions to the block's results, to those to its arguments and to what it uses from
+ * outside. The block's values must have been computed. */
+void pull_back_block(Frame *frame, const Block *block);
+
+/* `value` where both conditions hold, and zero elsewhere. Either may be NULL. */
+Cotangent guarded(Builder *builder, Value *value, Value *condition, Value *other_condition);
+/* The cotangent, which needn't be zero where its guard is false. */
+Value *unguarded(Cotangent cotangent);
+/* A guard as ones and zeros, which can be moved and summed like a cotangent; and back. */
+Value *indicator_of(Builder *builder, Value *guard);
+Value *guard_of(Builder *builder, Value *indicator);
+
+/* An operation without regions, with the values that it was computed on and gave. */
+typedef struct Site {
+    Frame *frame;
+    Builder *builder;
+    const Op *op;
+    Values operands;
+    Value *result;
+    Cotangent cotangent; /* of the result */
+} Site;
+
+/* elementwise.c and rules.c: what one operand is given. */
+Contribution pull_back_elementwise(const Site *site, int operand);
+Contribution pull_back_operand(const Site *site, int operand);
+
+/* regions.c */
+void pull_back_regions(Frame *frame, const Op *op);
+
+#endif

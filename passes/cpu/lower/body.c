@@ -1,0 +1,225 @@
+/* A plan's steps as one function for a target: kernel calls, inside the loops and branches that
+ * aren't the kernels' own. */
+#include "passes/cpu/lower/kernel.h"
+#include "passes/math/formula.h"
+
+typedef struct Body {
+    Lowering *lowering;
+    const Entry *entry; /* NULL for prepare */
+    Emitter emitter;
+    LoopOp *const *arguments;
+    LoopOp *pool;
+} Body;
+
+LoopOp *emit_status(Emitter *emitter, Status status) {
+    return loop_constant(&emitter->builder, emitter->builder.module->interface->status_type,
+                         (Scalar){.integer = status});
+}
+
+void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims) {
+    EACH (i, entry->dimensions)
+        bind_variable(emitter, entry->dimensions.items[i],
+                      loop_get_field(&emitter->builder, dims, entry->dims, i));
+}
+
+static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
+    Emitter *emitter = &body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    const Interface *interface = body->lowering->interface;
+    Role role = emitter->plan->function->role;
+    LoopType type = loop_pointer_type(buffer_machine(buffer), buffer->kind == BUFFER_PARAMETER);
+    int place = 0;
+    switch (buffer->kind) {
+    case BUFFER_TENSOR:
+        return loop_get_field(builder, body->arguments[BODY_ARGS], body->entry->calls[role].args,
+                              buffer->number);
+    case BUFFER_STATE:
+        return loop_offset(builder, body->arguments[BODY_STATE],
+                           emit_size(emitter, body->entry->state_offsets.items[buffer->number]),
+                           type);
+    case BUFFER_WEIGHT:
+        while (interface->weights.items[place].parameter != buffer->parameter)
+            place++;
+        type.is_const = role != ROLE_PREPARE;
+        return loop_offset(builder, body->arguments[BODY_WEIGHTS],
+                           loop_i64(builder, interface->weights.items[place].offset), type);
+    case BUFFER_PARAMETER:
+        while (interface->parameters.items[place] != buffer->parameter)
+            place++;
+        return loop_offset(builder,
+                           loop_load(builder, body->arguments[BODY_ARGS], loop_i64(builder, place)),
+                           loop_i64(builder, 0), type);
+    default:
+        return buffer->offset ? loop_offset(builder, body->arguments[BODY_WORKSPACE],
+                                            emit_size(emitter, buffer->offset), type)
+                              : NULL;
+    }
+}
+
+static void emit_bind(Emitter *emitter, const Op *op) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *count = emit_element(emitter, op_operand(op, 0), &(Index){0});
+    count = loop_binary(builder, LOOP_MIN, count, emit_size(emitter, op->attributes.length));
+    bind_variable(emitter, op->attributes.start,
+                  loop_binary(builder, LOOP_MAX, count, loop_i64(builder, 0)));
+}
+
+static void emit_table(Emitter *emitter, const Step *step) {
+    const Type *type = &op_result(step->op)->type;
+    for (int64_t i = 0; i < op_data_count(step->op); i++) {
+        Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
+        emit_store(emitter, &step->storage, &index,
+                   loop_constant(&emitter->builder, loop_type(machine_of(type->element)),
+                                 step->op->attributes.data[i]));
+    }
+}
+
+static void emit_steps(Body *body, Steps steps, bool is_stepwise);
+
+static void emit_loop(Body *body, const Step *step, bool is_stepwise) {
+    Emitter *emitter = &body->emitter;
+    bool is_tile = step->op->kind == OP_TILE;
+    LoopOp *loop = loop_for(&emitter->builder, is_tile ? "piece" : "step",
+                            loop_i64(&emitter->builder, 0), emit_size(emitter, step->trips), 1);
+    bind_variable(emitter, step->counter, loop->counter);
+    if (is_tile)
+        bind_variable(emitter, step->op->attributes.start,
+                      emit_size(emitter, size_multiply(step->counter, step->op->attributes.piece)));
+    emit_steps(body, step->bodies[0], is_stepwise || !is_tile);
+    loop_close(&emitter->builder);
+}
+
+static void emit_while(Body *body, const Step *step) {
+    Emitter *emitter = &body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *zero = loop_i64(builder, 0), *taken = loop_variable(builder, zero, "taken");
+    LoopOp *counter = loop_for(builder, "step", zero, emit_size(emitter, step->trips), 1)->counter;
+    bind_variable(emitter, step->counter, counter);
+    LoopOp *goes_on = emit_load(emitter, &step->storage, &(Index){0});
+    loop_break_if(builder, with_constant(builder, LOOP_XOR, goes_on, 1));
+    emit_steps(body, step->bodies[0], true);
+    loop_assign(builder, taken, loop_binary(builder, LOOP_ADD, counter, loop_i64(builder, 1)));
+    loop_close(builder);
+    bind_variable(emitter, step->taken, loop_read(builder, taken));
+}
+
+static void emit_branch(Body *body, const Step *step, bool is_stepwise) {
+    loop_if(&body->emitter.builder,
+            emit_element(&body->emitter, op_operand(step->op, 0), &(Index){0}));
+    emit_steps(body, step->bodies[0], is_stepwise);
+    loop_else(&body->emitter.builder);
+    emit_steps(body, step->bodies[1], is_stepwise);
+    loop_close(&body->emitter.builder);
+}
+
+static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        switch (step->kind) {
+        case STEP_KERNEL:
+            emit_launch(body->lowering, &body->emitter, step->kernel, body->pool, is_stepwise);
+            break;
+        case STEP_TABLE: emit_table(&body->emitter, step); break;
+        case STEP_CHECK: emit_check(&body->emitter, step->op, body->arguments[BODY_CONTEXT]); break;
+        case STEP_BIND: emit_bind(&body->emitter, step->op); break;
+        case STEP_SCATTER: emit_scatter(&body->emitter, step); break;
+        case STEP_SORT: emit_sort(&body->emitter, step); break;
+        case STEP_LOOP:
+            if (step->op->kind == OP_WHILE)
+                emit_while(body, step);
+            else
+                emit_loop(body, step, is_stepwise);
+            break;
+        case STEP_IF: emit_branch(body, step, is_stepwise); break;
+        }
+        bool works =
+            step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
+        if (works && body->pool && body->lowering->loops->platform.is_profiled)
+            emit_profile_mark(body->lowering, &body->emitter, step, body->pool);
+    }
+}
+
+static void declare_arguments(Body *body) {
+    LoopBuilder *builder = &body->emitter.builder;
+    const Interface *interface = body->lowering->interface;
+    LoopType memory = loop_pointer_type(MACHINE_VOID, false),
+             reading = loop_pointer_type(MACHINE_VOID, true);
+    loop_argument(builder, body->entry ? interface->weights_type : memory, "weights");
+    loop_argument(builder, reading, "dims");
+    loop_argument(builder, body->entry ? reading : loop_pointer_type(MACHINE_POINTER, true),
+                  "args");
+    loop_argument(builder, memory, "workspace");
+    loop_argument(builder, reading, "context");
+    loop_argument(builder, memory, "state");
+    loop_argument(builder, loop_type(MACHINE_I64), "position");
+    loop_argument(builder, loop_type(MACHINE_I64), "capacity");
+    body->arguments = builder->function->arguments.items;
+}
+
+static bool multiplies(Steps steps) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        if ((step->kernel && step->kernel->product_count) || multiplies(step->bodies[0]) ||
+            multiplies(step->bodies[1]))
+            return true;
+    }
+    return false;
+}
+
+bool is_light(const Plan *plan) {
+    Role role = plan->function->role;
+    return role == ROLE_PREPARE || !plan->steps.count ||
+           ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(plan->steps));
+}
+
+/* The steps, or only those that run once for each position. */
+static int count_steps(Steps steps, bool counts) {
+    int count = counts ? steps.count : 0;
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        bool is_stepwise = step->kind == STEP_LOOP && step->op->kind != OP_TILE;
+        for (int body = 0; body < 2; body++)
+            count += count_steps(step->bodies[body], counts || is_stepwise);
+    }
+    return count;
+}
+
+/* A call for each position is cheap only beside a kernel that reads many weights. */
+static bool is_glue(const Lowering *lowering, const Plan *plan) {
+    enum { FEWEST_STEPS = 100, FEWEST_BYTES_PER_STEP = 1 << 15 };
+    int64_t stepwise = count_steps(plan->steps, plan->function->role == ROLE_PUSH);
+    return count_steps(plan->steps, true) >= FEWEST_STEPS &&
+           stepwise * FEWEST_BYTES_PER_STEP <= lowering->interface->packed_size;
+}
+
+const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
+                               const Target *target) {
+    Arena *arena = lowering->module->arena;
+    const Interface *interface = lowering->interface;
+    const Function *function = plan->function;
+    const char *symbol = entry ? entry->calls[function->role].symbol
+                               : string_format(arena, "%s_prepare", interface->prefix);
+    LoopBuilder builder =
+        loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
+                            LINKAGE_PRIVATE, interface->status_type);
+    builder.function->is_glue = is_glue(lowering, plan);
+    Body body = {lowering, entry,
+                 .emitter = {builder, &lowering->module->sizes, .plan = plan,
+                             .locals = &lowering->body_locals}};
+    declare_arguments(&body);
+    if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
+    if (function->position)
+        bind_variable(&body.emitter, function->position, body.arguments[BODY_POSITION]);
+    if (function->capacity)
+        bind_variable(&body.emitter, function->capacity, body.arguments[BODY_CAPACITY]);
+    if (!is_light(plan))
+        body.pool = loop_get_field(&body.emitter.builder, body.arguments[BODY_CONTEXT],
+                                   interface->context, CONTEXT_POOL);
+    EACH (i, plan->buffers)
+        map_set_pointer(arena, &body.emitter.pointers, plan->buffers.items[i],
+                        locate_buffer(&body, plan->buffers.items[i]));
+    emit_steps(&body, plan->steps, function->role == ROLE_PUSH);
+    loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
+    outline_loops(lowering, &body.emitter.builder);
+    return loop_module_add(lowering->loops, loop_function_end(&body.emitter.builder));
+}

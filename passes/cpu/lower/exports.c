@@ -1,0 +1,543 @@
+/* The functions of the generated header. Each saves the floating-point environment, checks what it
+ * was given, and calls the body for the widest target that the processor has. */
+#include "passes/cpu/lower/fingerprint.h"
+#include "passes/cpu/lower/kernel.h"
+
+/* No call's memory is larger. It leaves room for any sum of sizes in 64 bits. */
+#define MOST_BYTES 0x1p47
+
+/* An exported function under construction. Arguments that it doesn't have are NULL. */
+typedef struct Export {
+    Lowering *lowering;
+    const Entry *entry;
+    const char *symbol;
+    Emitter emitter;
+    LoopBuilder *builder;
+    LoopOp *weights, *dims, *args, *context, *state, *state_size, *capacity;
+} Export;
+
+static Arena *arena_of(const Export *export) {
+    return export->lowering->module->arena;
+}
+
+static const Size *constant(const Export *export, int64_t value) {
+    return size_constant(export->emitter.sizes, value);
+}
+
+static void begin_export(Export *export, Lowering *lowering, const Entry *entry, const char *stem,
+                         const char *suffix) {
+    const char *symbol = string_format(lowering->module->arena, "%s%s", stem, suffix);
+    LoopBuilder builder = loop_function_begin(lowering->loops, baseline_target(lowering),
+                                              private_name(lowering, symbol, "checked"),
+                                              LINKAGE_PRIVATE, lowering->interface->status_type);
+    *export = (Export){lowering,
+                       entry,
+                       symbol,
+                       {builder, .sizes = &lowering->module->sizes},
+                       .builder = &export->emitter.builder};
+}
+
+static void end_export(Export *export) {
+    LoopModule *loops = export->lowering->loops;
+    const LoopFunction *checked = loop_module_add(loops, loop_function_end(export->builder));
+    LoopBuilder builder = loop_function_begin(loops, checked->target, export->symbol,
+                                              LINKAGE_EXPORTED, checked->result);
+    EACH (i, checked->arguments)
+        loop_argument(&builder, checked->arguments.items[i]->type,
+                      checked->arguments.items[i]->name);
+    loop_return(&builder, call_flushing(&builder, checked, builder.function->arguments));
+    loop_module_add(loops, loop_function_end(&builder));
+}
+
+static LoopOp *take_record(Export *export, const Record *record, const char *name) {
+    const char *spelling = string_format(arena_of(export), "const %s *", record->name);
+    return loop_argument(export->builder, loop_named_pointer_type(spelling, true), name);
+}
+
+static void refuse_if(Export *export, LoopOp *condition, Status status) {
+    loop_if(export->builder, condition);
+    loop_return(export->builder, emit_status(&export->emitter, status));
+    loop_close(export->builder);
+}
+
+static void refuse_unless_at_most(Export *export, const Size *left, const Size *right,
+                                  Status status) {
+    if (!size_at_most(left, right))
+        refuse_if(export, emit_less(&export->emitter, right, left), status);
+}
+
+static LoopOp *compare_with(Export *export, LoopKind kind, LoopOp *value, int64_t number) {
+    return loop_binary(export->builder, kind, value,
+                       loop_constant(export->builder, value->type, (Scalar){.integer = number}));
+}
+
+static LoopOp *is_outside(Export *export, LoopOp *value, Range range) {
+    LoopOp *is_above =
+        loop_binary(export->builder, LOOP_LESS, loop_i64(export->builder, range.most), value);
+    return loop_binary(export->builder, LOOP_OR,
+                       compare_with(export, LOOP_LESS, value, range.least), is_above);
+}
+
+static void require_pointer(Export *export, LoopOp *pointer) {
+    refuse_if(export, compare_with(export, LOOP_EQUAL, pointer, 0), STATUS_BAD_ARGUMENT);
+}
+
+/* `ignored` is a dimension whose field the call doesn't read, or NULL. */
+static void check_dimensions(Export *export, const Size *ignored) {
+    const Entry *entry = export->entry;
+    if (entry->dimensions.count) require_pointer(export, export->dims);
+    bind_dimensions(&export->emitter, entry, export->dims);
+    EACH (i, entry->dimensions) {
+        const Size *dimension = entry->dimensions.items[i];
+        if (dimension == ignored) continue;
+        refuse_if(export,
+                  is_outside(export, emit_size(&export->emitter, dimension), dimension->range),
+                  STATUS_BAD_DIMENSION);
+    }
+}
+
+static void check_requirements(Export *export, const Function *function) {
+    EACH (i, function->requirements)
+        refuse_unless_at_most(export, constant(export, 0), function->requirements.items[i].margin,
+                              STATUS_BAD_DIMENSION);
+}
+
+static void check_overflow(Export *export, const Size *bytes) {
+    if ((double)bytes->range.most <= MOST_BYTES) return;
+    LoopOp *fits =
+        loop_binary(export->builder, LOOP_LESS_EQUAL, emit_size_roughly(&export->emitter, bytes),
+                    loop_f32(export->builder, MOST_BYTES));
+    refuse_if(export, compare_with(export, LOOP_EQUAL, fits, false), STATUS_OVERFLOW);
+}
+
+static LoopOp *emit_size_t(Export *export, const Size *bytes) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *wide = emit_size(&export->emitter, bytes),
+           *narrow = loop_convert(builder, wide, MACHINE_SIZE);
+    if (bytes->range.most > INT32_MAX)
+        refuse_if(
+            export,
+            loop_binary(builder, LOOP_NOT_EQUAL, loop_convert(builder, narrow, MACHINE_I64), wide),
+            STATUS_OVERFLOW);
+    return narrow;
+}
+
+static void require_bytes(Export *export, LoopOp *memory, LoopOp *size, const Size *bytes) {
+    refuse_if(export, loop_binary(export->builder, LOOP_LESS, size, emit_size_t(export, bytes)),
+              STATUS_SHORT_BUFFER);
+    require_pointer(export, memory);
+}
+
+static LoopOp *misalignment(Export *export, LoopOp *pointer, int64_t alignment) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *address =
+        loop_convert(builder, loop_convert(builder, pointer, MACHINE_SIZE), MACHINE_I64);
+    return loop_binary(builder, LOOP_AND, address, loop_i64(builder, alignment - 1));
+}
+
+static LoopOp *align_up(Export *export, LoopOp *pointer) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *gap = loop_binary(builder, LOOP_SUBTRACT, loop_i64(builder, BUFFER_ALIGNMENT),
+                              misalignment(export, pointer, BUFFER_ALIGNMENT));
+    gap = loop_binary(builder, LOOP_AND, gap, loop_i64(builder, BUFFER_ALIGNMENT - 1));
+    return loop_offset(builder, pointer, gap, loop_pointer_type(MACHINE_VOID, false));
+}
+
+/* With room to align its start. */
+static const Size *workspace_bytes(const Plan *plan) {
+    return size_is(plan->workspace_size, 0) ? plan->workspace_size
+                                            : size_offset(plan->workspace_size, BUFFER_ALIGNMENT);
+}
+
+/* Everything that a call reads and writes. */
+static const Size *footprint(const Plan *plan) {
+    const Size *bytes = plan->workspace_size;
+    EACH (i, plan->buffers) {
+        const Buffer *buffer = plan->buffers.items[i];
+        if (buffer->kind == BUFFER_TENSOR || buffer->kind == BUFFER_STATE)
+            bytes = size_add(
+                bytes, size_scale(size_ceiling(buffer->count), element_bytes(buffer->element)));
+    }
+    return bytes;
+}
+
+/* Returns the aligned workspace. */
+static LoopOp *check_context(Export *export, const Plan *plan) {
+    LoopBuilder *builder = export->builder;
+    const Record *record = export->lowering->interface->context;
+    require_pointer(export, export->context);
+    LoopOp *known_size =
+        loop_emit(builder, (LoopOp){LOOP_SIZE_OF, loop_type(MACHINE_SIZE), .record = record});
+    refuse_if(export,
+              loop_binary(builder, LOOP_LESS,
+                          loop_get_field(builder, export->context, record, CONTEXT_SIZE),
+                          known_size),
+              STATUS_BAD_ARGUMENT);
+    LoopOp *workspace = loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE);
+    if (size_is(plan->workspace_size, 0)) return workspace;
+    require_bytes(export, workspace,
+                  loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE),
+                  workspace_bytes(plan));
+    return align_up(export, workspace);
+}
+
+static void check_weights(Export *export) {
+    if (export->lowering->interface->packed_size) require_pointer(export, export->weights);
+}
+
+/* A tensor without elements may be null. */
+static void check_tensors(Export *export, const Plan *plan) {
+    LoopBuilder *builder = export->builder;
+    const Record *record = export->entry->calls[plan->function->role].args;
+    if (record->fields.count) require_pointer(export, export->args);
+    EACH (i, plan->buffers) {
+        const Buffer *buffer = plan->buffers.items[i];
+        if (buffer->kind != BUFFER_TENSOR || size_is(buffer->count, 0)) continue;
+        LoopOp *pointer = loop_get_field(builder, export->args, record, buffer->number);
+        LoopOp *is_missing = compare_with(export, LOOP_EQUAL, pointer, 0);
+        if (buffer->count->range.least < 1)
+            is_missing =
+                loop_binary(builder, LOOP_AND, is_missing,
+                            emit_less(&export->emitter, constant(export, 0), buffer->count));
+        refuse_if(export, is_missing, STATUS_BAD_ARGUMENT);
+    }
+}
+
+static bool has_f16_weights(const Interface *interface) {
+    EACH (i, interface->weights)
+        if (interface->weights.items[i].parameter->precision == PRECISION_F16) return true;
+    return false;
+}
+
+/* Whether the processor has everything that the target's code uses. */
+static LoopOp *can_run(Export *export, const Target *target) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *has_set = loop_emit(builder, (LoopOp){LOOP_SUPPORTS, loop_type(MACHINE_BOOL),
+                                                  .number = target->instruction_set});
+    if (!target->has_halves || !has_f16_weights(export->lowering->interface)) return has_set;
+    return loop_binary(
+        builder, LOOP_AND, has_set,
+        loop_emit(builder, (LoopOp){LOOP_SUPPORTS_HALVES, .type = loop_type(MACHINE_BOOL)}));
+}
+
+static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp *position) {
+    LoopBuilder *builder = export->builder;
+    const Platform *platform = &export->lowering->loops->platform;
+    LoopOp *null = loop_constant(builder, loop_pointer_type(MACHINE_VOID, false), (Scalar){0});
+    LoopOp *arguments[] = {export->weights,
+                           export->dims ? export->dims : null,
+                           export->args,
+                           workspace,
+                           export->context,
+                           export->state ? export->state : null,
+                           position ? position : loop_i64(builder, 0),
+                           export->capacity ? export->capacity : loop_i64(builder, 0)};
+    LoopOp *status = loop_variable(builder, emit_status(&export->emitter, STATUS_OK), "status");
+
+    int baseline = platform->count - 1, first = is_light(plan) ? baseline : 0;
+    for (int i = first; i <= baseline; i++) {
+        const Target *target = platform->targets[i];
+        if (i < baseline) loop_if(builder, can_run(export, target));
+        const LoopFunction *body = lower_body(export->lowering, plan, export->entry, target);
+        loop_assign(builder, status,
+                    loop_call(builder, body, (LoopOps){arguments, COUNT_OF(arguments), 0}));
+        builder->function->is_glue = body->is_glue;
+        if (i < baseline) loop_else(builder);
+    }
+    for (int i = first; i < baseline; i++)
+        loop_close(builder);
+    LoopOp *outcome = loop_read(builder, status);
+    loop_if(builder, compare_with(export, LOOP_NOT_EQUAL, outcome, STATUS_OK));
+    loop_return(builder, outcome);
+    loop_close(builder);
+}
+
+static void succeed(Export *export) {
+    loop_return(export->builder, emit_status(&export->emitter, STATUS_OK));
+    end_export(export);
+}
+
+static void begin_call(Export *export, Lowering *lowering, const Entry *entry, Role role) {
+    const Call *call = &entry->calls[role];
+    begin_export(export, lowering, entry, call->symbol, "");
+    export->weights = loop_argument(export->builder, lowering->interface->weights_type, "weights");
+    export->dims = take_record(export, entry->dims, "dims");
+    export->args = take_record(export, call->args, "args");
+    export->context = take_record(export, lowering->interface->context, "context");
+    if (role == ROLE_WHOLE) return;
+    export->state = loop_argument(export->builder,
+                                  loop_pointer_type(MACHINE_VOID, role == ROLE_QUERY), "state");
+    export->state_size = loop_argument(export->builder, loop_type(MACHINE_SIZE), "state_size");
+}
+
+static void export_whole(Lowering *lowering, const Entry *entry, const Plan *plan) {
+    Export export;
+    begin_call(&export, lowering, entry, ROLE_WHOLE);
+    check_dimensions(&export, NULL);
+    check_overflow(&export, footprint(plan));
+    check_requirements(&export, plan->function);
+    check_weights(&export);
+    check_tensors(&export, plan);
+    run_body(&export, plan, check_context(&export, plan), NULL);
+    succeed(&export);
+}
+
+/* A state of fixed size ignores its capacity. */
+static void bind_capacity(Export *export, LoopOp *given, Status refusal) {
+    const Size *capacity = export->entry->calls[ROLE_PUSH].function->capacity;
+    if (!capacity) return;
+    refuse_if(export, is_outside(export, given, capacity->range), refusal);
+    bind_variable(&export->emitter, capacity, given);
+    export->capacity = given;
+}
+
+/* `limit` is what must fit in memory for the answer to be of use. */
+static void export_size(Lowering *lowering, const Entry *entry, const char *suffix,
+                        const Size *bytes, const Size *limit) {
+    bool is_state = string_equal(suffix, "_state_size"),
+         is_whole = string_equal(suffix, "_workspace_size");
+    Export export;
+    begin_export(&export, lowering, entry, entry->symbol, suffix);
+    export.dims = take_record(&export, entry->dims, "dims");
+    if (!is_whole)
+        bind_capacity(&export, loop_argument(export.builder, loop_type(MACHINE_I64), "capacity"),
+                      STATUS_BAD_DIMENSION);
+    LoopOp *answer = loop_argument(export.builder, loop_pointer_type(MACHINE_SIZE, false), "size");
+    require_pointer(&export, answer);
+    check_dimensions(&export, is_state ? entry->calls[ROLE_PUSH].function->along : NULL);
+    check_overflow(&export, limit);
+    if (is_whole) check_requirements(&export, entry->calls[ROLE_WHOLE].function);
+    loop_store(export.builder, answer, loop_i64(export.builder, 0), emit_size_t(&export, bytes),
+               NULL);
+    succeed(&export);
+}
+
+static LoopOp *state_header(Export *export) {
+    return loop_offset(export->builder, export->state, loop_i64(export->builder, 0),
+                       loop_pointer_type(MACHINE_I64, false));
+}
+
+static LoopOp *fingerprint_pointer(Export *export, bool is_const) {
+    return loop_offset(export->builder, export->weights,
+                       loop_i64(export->builder, export->lowering->interface->fingerprint_offset),
+                       loop_pointer_type(MACHINE_I64, is_const));
+}
+
+/* What marks a state as made by this code from these weights. It is never zero. */
+static LoopOp *emit_stamp(Export *export) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *code = loop_i64(builder, export->entry->state_hash);
+    if (!export->lowering->interface->fingerprint_offset) return code;
+    LoopOp *weights = loop_load(builder, fingerprint_pointer(export, true), loop_i64(builder, 0));
+    return loop_binary(builder, LOOP_OR, loop_binary(builder, LOOP_XOR, code, weights),
+                       loop_i64(builder, 1));
+}
+
+/* What word `index` of the state's header must hold, or NULL if the state doesn't depend on it. */
+static LoopOp *header_word(Export *export, int index) {
+    if (index == STATE_HASH) return emit_stamp(export);
+    if (index == STATE_POSITION) return NULL;
+    if (index == STATE_CAPACITY) return export->capacity;
+    const Size *dimension = export->entry->dimensions.items[index - STATE_DIMENSIONS];
+    return size_mentions(export->entry->state_size, dimension)
+               ? emit_size(&export->emitter, dimension)
+               : NULL;
+}
+
+/* Returns the position. A stream that has ended holds its complement, and only a query takes it. */
+static LoopOp *check_state(Export *export, const Function *function) {
+    LoopBuilder *builder = export->builder;
+    LoopOp *header = state_header(export);
+    for (int i = 0; i < STATE_DIMENSIONS + export->entry->dimensions.count; i++) {
+        LoopOp *wanted = header_word(export, i);
+        if (!wanted) continue;
+        LoopOp *word = loop_load(builder, header, loop_i64(builder, i));
+        refuse_if(export, loop_binary(builder, LOOP_NOT_EQUAL, word, wanted), STATUS_BAD_STATE);
+    }
+    LoopOp *position = loop_load(builder, header, loop_i64(builder, STATE_POSITION));
+    if (function->role == ROLE_QUERY)
+        position = loop_binary(builder, LOOP_MAX, position,
+                               loop_binary(builder, LOOP_XOR, position, loop_i64(builder, -1)));
+    refuse_if(
+        export,
+        is_outside(export, position, export->entry->calls[ROLE_PUSH].function->position->range),
+        STATUS_BAD_STATE);
+    return position;
+}
+
+static void write_header(Export *export) {
+    LoopBuilder *builder = export->builder;
+    for (int i = 0; i < STATE_DIMENSIONS + export->entry->dimensions.count; i++) {
+        LoopOp *word = header_word(export, i);
+        loop_store(builder, state_header(export), loop_i64(builder, i),
+                   word ? word : loop_i64(builder, 0), NULL);
+    }
+}
+
+static void advance(Export *export, const Function *function, LoopOp *written) {
+    LoopBuilder *builder = export->builder;
+    const Size *next = function->role == ROLE_PUSH
+                           ? size_add(function->position, function->along)
+                           : size_offset(size_scale(function->position, -1), -1);
+    loop_store(builder, state_header(export), loop_i64(builder, STATE_POSITION),
+               emit_size(&export->emitter, next), NULL);
+    loop_if(builder, compare_with(export, LOOP_NOT_EQUAL, written, 0));
+    loop_store(
+        builder, written, loop_i64(builder, 0),
+        emit_size(&export->emitter, function->written ? function->written : constant(export, 0)),
+        NULL);
+    loop_close(builder);
+}
+
+static LoopOp *take_last_argument(Export *export, Role role) {
+    if (role == ROLE_QUERY) return NULL;
+    if (role == ROLE_PUSH || role == ROLE_FLUSH)
+        return loop_argument(export->builder, loop_pointer_type(MACHINE_I64, false), "written");
+    return loop_argument(export->builder, loop_type(MACHINE_I64),
+                         role == ROLE_RESET ? "capacity" : "row");
+}
+
+/* The header comes first, since the capacity in it decides the size of the rest. */
+static void check_state_memory(Export *export, const Plan *plan, LoopOp *asked_capacity) {
+    LoopBuilder *builder = export->builder;
+    refuse_if(export,
+              compare_with(export, LOOP_NOT_EQUAL,
+                           misalignment(export, export->state, sizeof(int64_t)), 0),
+              STATUS_BAD_ARGUMENT);
+    if (asked_capacity) {
+        bind_capacity(export, asked_capacity, STATUS_BAD_DIMENSION);
+    } else if (plan->function->capacity) {
+        require_bytes(export, export->state, export->state_size,
+                      constant(export, BUFFER_ALIGNMENT));
+        bind_capacity(export,
+                      loop_load(builder, state_header(export), loop_i64(builder, STATE_CAPACITY)),
+                      STATUS_BAD_STATE);
+    }
+    check_overflow(export, footprint(plan));
+    require_bytes(export, export->state, export->state_size, export->entry->state_size);
+}
+
+static void export_stream_call(Lowering *lowering, const Entry *entry, Role role,
+                               const Plan *plan) {
+    Export export;
+    begin_call(&export, lowering, entry, role);
+    LoopOp *last = take_last_argument(&export, role);
+    if (!plan) {
+        loop_return(export.builder, emit_status(&export.emitter, STATUS_UNSUPPORTED));
+        end_export(&export);
+        return;
+    }
+    const Function *function = plan->function;
+    check_dimensions(&export, role == ROLE_PUSH ? NULL : function->along);
+    check_state_memory(&export, plan, role == ROLE_RESET ? last : NULL);
+    check_weights(&export);
+    LoopOp *position =
+        role == ROLE_RESET ? loop_i64(export.builder, 0) : check_state(&export, function);
+    if (role == ROLE_RESET_ROW) {
+        position = last;
+        LoopOp *is_past = loop_binary(export.builder, LOOP_LESS_EQUAL,
+                                      emit_size(&export.emitter, function->rows), last);
+        refuse_if(&export,
+                  loop_binary(export.builder, LOOP_OR, compare_with(&export, LOOP_LESS, last, 0),
+                              is_past),
+                  STATUS_BAD_INDEX);
+    }
+    bind_variable(&export.emitter, function->position, position);
+    if (role == ROLE_PUSH && function->capacity)
+        refuse_unless_at_most(&export, size_add(function->position, function->along),
+                              function->capacity, STATUS_FULL);
+    check_requirements(&export, function);
+    check_tensors(&export, plan);
+    LoopOp *workspace = check_context(&export, plan), *zero = loop_i64(export.builder, 0);
+    /* A reset that fails half way leaves no stream. */
+    if (role == ROLE_RESET)
+        loop_store(export.builder, state_header(&export), loop_i64(export.builder, STATE_HASH),
+                   zero, NULL);
+    run_body(&export, plan, workspace, position);
+    if (role == ROLE_RESET) write_header(&export);
+    if (role == ROLE_PUSH || role == ROLE_FLUSH) advance(&export, function, last);
+    succeed(&export);
+}
+
+void export_entry(Lowering *lowering, Entry *entry) {
+    const Plan *plans[ROLE_COUNT] = {0};
+    for (Role role = 0; role < ROLE_COUNT; role++)
+        if (entry->calls[role].function)
+            plans[role] = plan_function(lowering->module, entry->calls[role].function,
+                                        lowering->loops->platform.has_blas);
+    if (plans[ROLE_WHOLE]) {
+        entry->workspace_size = workspace_bytes(plans[ROLE_WHOLE]);
+        export_size(lowering, entry, "_workspace_size", entry->workspace_size,
+                    footprint(plans[ROLE_WHOLE]));
+        export_whole(lowering, entry, plans[ROLE_WHOLE]);
+    }
+    if (!entry_streams(entry)) return;
+    entry->stream_workspace_size = size_constant(&lowering->module->sizes, 0);
+    for (Role role = ROLE_RESET; role < ROLE_COUNT; role++) {
+        if (plans[role])
+            entry->stream_workspace_size =
+                size_max(entry->stream_workspace_size, workspace_bytes(plans[role]));
+        export_stream_call(lowering, entry, role, plans[role]);
+    }
+    export_size(lowering, entry, "_stream_workspace_size", entry->stream_workspace_size,
+                size_add(entry->stream_workspace_size, footprint(plans[ROLE_PUSH])));
+    export_size(lowering, entry, "_state_size", entry->state_size, entry->state_size);
+}
+
+static void export_prepare(Lowering *lowering) {
+    Interface *interface = lowering->interface;
+    const Plan *plan = plan_function(
+        lowering->module, module_find_function(lowering->module, NULL, ROLE_PREPARE), false);
+    interface->prepare_workspace_size = size_value(workspace_bytes(plan));
+    Export export;
+    begin_export(&export, lowering, NULL, interface->prefix, "_prepare");
+    LoopBuilder *builder = export.builder;
+    LoopType answer_type = loop_pointer_type(MACHINE_POINTER, false);
+    answer_type.spelling =
+        string_format(arena_of(&export), "%s*", interface->weights_type.spelling);
+    export.args = loop_argument(builder, loop_pointer_type(MACHINE_POINTER, true), "tensors");
+    LoopOp *memory = loop_argument(builder, loop_pointer_type(MACHINE_VOID, false), "memory");
+    LoopOp *memory_size = loop_argument(builder, loop_type(MACHINE_SIZE), "memory_size");
+    export.context = take_record(&export, interface->context, "context");
+    LoopOp *answer = loop_argument(builder, answer_type, "weights");
+    require_pointer(&export, answer);
+    require_bytes(&export, memory, memory_size,
+                  constant(&export, interface->packed_size + BUFFER_ALIGNMENT));
+    if (interface->parameters.count) require_pointer(&export, export.args);
+    EACH (i, interface->parameters)
+        if (!size_is(shape_count(export.emitter.sizes, &interface->parameters.items[i]->type.shape),
+                     0))
+            require_pointer(&export, loop_load(builder, export.args, loop_i64(builder, i)));
+    export.weights = align_up(&export, memory);
+    run_body(&export, plan, check_context(&export, plan), NULL);
+    if (interface->fingerprint_offset)
+        loop_store(builder, fingerprint_pointer(&export, false), loop_i64(builder, 0),
+                   emit_weights_fingerprint(lowering, builder, export.args), NULL);
+    loop_store(builder, answer, loop_i64(builder, 0),
+               loop_offset(builder, export.weights, loop_i64(builder, 0), interface->weights_type),
+               NULL);
+    succeed(&export);
+}
+
+static void export_status_text(Lowering *lowering) {
+    const Interface *interface = lowering->interface;
+    LoopBuilder builder = loop_function_begin(
+        lowering->loops, baseline_target(lowering),
+        string_format(lowering->module->arena, "%s_status_text", interface->prefix),
+        LINKAGE_EXPORTED, loop_named_pointer_type("const char *", true));
+    LoopOp *status = loop_argument(&builder, interface->status_type, "status");
+    for (Status known = 0; known < STATUS_COUNT; known++) {
+        loop_if(&builder,
+                loop_binary(&builder, LOOP_EQUAL, status,
+                            loop_constant(&builder, status->type, (Scalar){.integer = known})));
+        loop_return(&builder, loop_string(&builder, status_text(known)));
+        loop_close(&builder);
+    }
+    loop_return(&builder, loop_string(&builder, "unknown status"));
+    loop_module_add(lowering->loops, loop_function_end(&builder));
+}
+
+void export_shared(Lowering *lowering) {
+    export_status_text(lowering);
+    export_prepare(lowering);
+}

@@ -1,0 +1,13 @@
+/* A hash of a model's weights, which ties a stream's state to them. It is worked out once, when the
+ * weights are packed, so a push only reads it. */
+#ifndef SLUICE_PASSES_CPU_LOWER_FINGERPRINT_H
+#define SLUICE_PASSES_CPU_LOWER_FINGERPRINT_H
+
+#include "passes/cpu/lower/kernel.h"
+
+/* Of one tensor for each row of the interface's table. This is for weights that are embedded. */
+int64_t weights_fingerprint(const Interface *interface, const void *const *tensors);
+/* Code that gives the same number, for the prepare function. */
+LoopOp *emit_weights_fingerprint(Lowering *lowering, LoopBuilder *builder, LoopOp *tensors);
+
+#endif

@@ -1,0 +1,415 @@
+/* A kernel's loop nest.
+ *
+ *     for each block of rows                      (these three only if there are products)
+ *       for each tile of columns
+ *         for each tile of rows: sum its products in registers
+ *           for each row, in order
+ *             for each vector: step the sweeps, then evaluate and store the outputs
+ *
+ * The two inner loops stay loops, and read the products back from a few cache lines of the stack,
+ * so the elementwise work is written once however large the tile is. */
+#include "passes/cpu/lower/kernel.h"
+
+typedef struct Nest {
+    Lowering *lowering;
+    Emitter emitter;
+    const Schedule *schedule;
+    const Size *range[KERNEL_RANGE_COUNT];
+    const Size *lane; /* zero without vectors */
+    const Size *run;  /* that rows are counted in, if the schedule has runs */
+} Nest;
+
+static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, Index index) {
+    const Op *loop = sweep->loop;
+    const Block *body = loop->regions[0];
+    int carries = loop->attributes.count;
+    Index lane = index_rest(&index);
+    EACH (i, body->arguments)
+        remember(emitter, body->arguments.items[i], &lane,
+                 i < carries ? emit_load(emitter, &sweep->carries[i], &lane)
+                             : emit_element(emitter, op_operand(loop, i), &index));
+    EACH (i, body->results) {
+        LoopOp *next = emit_element(emitter, body->results.items[i], &lane);
+        if (i >= carries) {
+            remember(emitter, loop->results.items[i], &index, next);
+            continue;
+        }
+        Storage carry = sweep->carries[i];
+        carry.is_carry = true;
+        emit_store(emitter, &carry, &lane, next);
+    }
+}
+
+void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed) {
+    const Kernel *kernel = emitter->kernel;
+    for (int i = kernel ? kernel->sweeps.count - 1 : -1; i >= 0; i--) {
+        const Sweep *sweep = &kernel->sweeps.items[i];
+        if (!sweep->fold || sweep->fold->sum != sum) continue;
+        Index index = index_at(&sweep->index, &kernel->point, &emitter->point);
+        emit_sweep_step(emitter, sweep, index_at(&index, &sweep->fold->summed, summed));
+    }
+}
+
+/* Evaluates, ahead of a fold's loop, the parts of a value that are the same for all its terms. */
+static void evaluate_before_fold(Emitter *emitter, const Fold *fold, const Value *value,
+                                 Index index, int depth) {
+    const Op *op = value->op;
+    if (!index_mentions(&index, fold->summed.at[0])) {
+        emit_element(emitter, value, &index);
+    } else if (op && depth && (op->kind == OP_ELEMENTWISE || op_forwards(op)) &&
+               !home_for(emitter->plan, emitter->kernel, value)) {
+        for (int i = 0; i < operands_read(op); i++)
+            evaluate_before_fold(emitter, fold, op_operand(op, i),
+                                 operand_index(op, i, &index, NULL), depth - 1);
+    }
+}
+
+static void prepare_folded_sweep(Emitter *emitter, const Sweep *sweep) {
+    enum { DEEPEST_INPUT = 8 };
+    Index index = index_at(&sweep->index, &emitter->kernel->point, &emitter->point);
+    for (int i = sweep->loop->attributes.count; i < sweep->loop->operands.count; i++)
+        evaluate_before_fold(emitter, sweep->fold, op_operand(sweep->loop, i), index,
+                             DEEPEST_INPUT);
+}
+
+/* A fold is evaluated here, and only recalled later, so that its sweeps step exactly once. */
+static void step_sweeps(Emitter *emitter, const Index *point) {
+    const Kernel *kernel = emitter->kernel;
+    emitter->point = *point;
+    for (int i = kernel->sweeps.count - 1; i >= 0; i--) {
+        const Sweep *sweep = &kernel->sweeps.items[i];
+        Index index =
+            index_at(sweep->fold ? &sweep->fold->index : &sweep->index, &kernel->point, point);
+        if (sweep->fold) prepare_folded_sweep(emitter, sweep);
+        if (!sweep->fold)
+            emit_sweep_step(emitter, sweep, index);
+        else if (!i || kernel->sweeps.items[i - 1].fold != sweep->fold)
+            emit_element(emitter, op_result(sweep->fold->sum), &index);
+    }
+}
+
+/* What a recurrence's steps all use is in the cache already. */
+static void prefetch_streams(Emitter *emitter, const Index *point) {
+    const Kernel *kernel = emitter->kernel;
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        bool is_carried = kernel->step && !size_mentions(reference->address, kernel->step);
+        if (reference->is_streamed && !is_carried)
+            emit_prefetch(emitter, reference->buffer,
+                          size_at(reference->address, &kernel->point, point));
+    }
+}
+
+/* A fold's many terms push its next loads too far ahead for the processor to start them early. */
+static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector) {
+    enum { STEPS_AHEAD = 2 };
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    if (!nest->run || !kernel->sweeps.count || !kernel->sweeps.items[0].fold ||
+        schedule->lanes <= 4)
+        return;
+    step = size_min(size_offset(step, STEPS_AHEAD), size_offset(schedule->run, -1));
+    Index point =
+        schedule_point_in_run(schedule, nest->run, step, size_scale(vector, schedule->lanes));
+    prefetch_streams(&nest->emitter, &point);
+}
+
+static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Size *vector) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Kernel *kernel = schedule->kernel;
+    const Size *column = size_add(size_scale(vector, schedule->lanes), nest->lane);
+    Index point = schedule_point_in_run(schedule, nest->run, row, column);
+    EACH (i, schedule->products) {
+        const Sum *sum = &schedule->products.items[i];
+        Index index = index_at(&sum->index, &kernel->point, &point);
+        ElementKey key = element_key(op_result(sum->op), &index, NULL);
+        const Size *place = tile_place(schedule, i, size_subtract(row, tile->row),
+                                       size_subtract(vector, tile->vector));
+        map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size,
+                size_add(place, nest->lane));
+    }
+    prefetch_later_step(nest, row, vector);
+    step_sweeps(emitter, &point);
+    for (int i = kernel->outputs.count - 1; i >= 0; i--) {
+        const Output *output = &kernel->outputs.items[i];
+        Index index = index_at(&output->index, &kernel->point, &point);
+        emit_merged_store(emitter, &output->storage, &index,
+                          output->update ? output->update->attributes.scalar : SCALAR_REPLACE,
+                          emit_element(emitter, output->value, &index));
+    }
+}
+
+/* The vectors from `first` to `end` of one row; `end` may lie past the row's own. */
+static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *first,
+                     const Size *end) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *lanes = size_constant(emitter->sizes, schedule->lanes);
+    const Size *whole = size_floordiv(schedule->columns, lanes),
+               *left = size_modulo(schedule->columns, lanes);
+    /* What a sweep gives belongs to its step, even where that is the same for a whole row. */
+    emitter->row_scope = schedule->kernel->sweeps.count ? NULL : emitter->builder.scope;
+    if (!size_is(whole, 0)) {
+        Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
+        emit_vector(nest, tile, row, vector.value);
+        count_end(emitter, vector);
+        if (!tile || schedule->sums_whole_row)
+            cut_long_chain(&emitter->builder, vector, whole->range.most);
+    }
+    if (!size_is(left, 0)) {
+        bool is_certain = size_is_constant(left) && size_at_most(size_offset(whole, 1), end);
+        if (!is_certain)
+            loop_if(&emitter->builder,
+                    emit_less(emitter, whole, size_min(end, schedule_vectors(schedule))));
+        emitter->lanes.count = emit_size(emitter, left);
+        emit_vector(nest, tile, row, whole);
+        emitter->lanes.count = NULL;
+        if (!is_certain) loop_close(&emitter->builder);
+    }
+    emitter->row_scope = NULL;
+}
+
+static void emit_whole_row(Nest *nest, const Size *row) {
+    int width = nest->schedule->tile_vectors;
+    emit_row(nest, NULL, row, size_scale(nest->range[KERNEL_FIRST_TILE], width),
+             size_scale(nest->range[KERNEL_END_TILE], width));
+}
+
+static void emit_plain_nest(Nest *nest) {
+    Counter row = count_from(&nest->emitter, "row", nest->range[KERNEL_FIRST_ROW],
+                             nest->range[KERNEL_END_ROW], 1);
+    emit_whole_row(nest, row.value);
+    count_end(&nest->emitter, row);
+}
+
+static void emit_nest_of_runs(Nest *nest) {
+    Emitter *emitter = &nest->emitter;
+    const Size *length = nest->schedule->run;
+    Counter run = count_from(emitter, "run", size_floordiv(nest->range[KERNEL_FIRST_ROW], length),
+                             size_floordiv(nest->range[KERNEL_END_ROW], length), 1);
+    Counter step = count_to(emitter, "step", length);
+    nest->run = run.value;
+    emit_whole_row(nest, step.value);
+    count_end(emitter, step);
+    count_end(emitter, run);
+}
+
+/* A tile touches a few lines in each of several rows, a pattern that processors don't foresee. */
+static void emit_prefetches(Nest *nest, const Tile *tile) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *end =
+        size_min(size_offset(tile->vector, schedule->tile_vectors), schedule_vectors(schedule));
+    Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
+    Counter vector =
+        count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
+    Index point = schedule_point_in_run(schedule, tile->run, row.value,
+                                        size_scale(vector.value, schedule->lanes));
+    prefetch_streams(emitter, &point);
+    count_end(emitter, vector);
+    count_end(emitter, row);
+}
+
+static Lookahead share_of_next_columns(Nest *nest, const Size *rows_done, const Size *rows) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *height = size_constant(emitter->sizes, schedule->tile_rows),
+               *all = size_constant(emitter->sizes, LOOKAHEAD_PARTS);
+    const Size *count = size_min(size_ceildiv(all, size_ceildiv(rows, height)), all);
+    count = name_value(emitter, emit_size(emitter, count), (Range){1, LOOKAHEAD_PARTS});
+    const Size *first =
+        size_min(size_multiply(size_floordiv(rows_done, height), count), size_subtract(all, count));
+    return (Lookahead){
+        name_value(emitter, emit_size(emitter, first), (Range){0, LOOKAHEAD_PARTS - 1}), count,
+        .columns = schedule->tile_vectors * schedule->lanes};
+}
+
+/* Every other step of a recurrence goes through the tiles backwards. It then starts with the
+ * weights that were read last, which are still in a cache that is too small for them all. */
+static const Size *tile_in_turn(Nest *nest, Counter counter) {
+    Emitter *emitter = &nest->emitter;
+    const Size *step = emitter->kernel->step;
+    if (!step || !counter.loop) return counter.value;
+    const Size *last =
+        size_offset(size_add(nest->range[KERNEL_FIRST_TILE], nest->range[KERNEL_END_TILE]), -1);
+    LoopOp *is_odd = emit_less(emitter, size_constant(emitter->sizes, 0),
+                               size_modulo(step, size_constant(emitter->sizes, 2)));
+    LoopOp *mirrored = emit_size(emitter, size_subtract(last, counter.value));
+    return name_value(emitter,
+                      loop_select(&emitter->builder, is_odd, mirrored, counter.loop->counter),
+                      counter.value->range);
+}
+
+static void emit_summed_rows(Nest *nest, const Size *first_row, const Size *end_row) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *first = nest->range[KERNEL_FIRST_TILE], *end = nest->range[KERNEL_END_TILE];
+    int width = schedule->tile_vectors;
+    Counter row = count_from(emitter, "row", first_row, end_row, 1);
+    Counter columns = count_from(emitter, "tile", first, end, 1);
+    Tile tile = {row.value, size_constant(emitter->sizes, 1),
+                 size_scale(tile_in_turn(nest, columns), width), nest->lane, nest->run};
+    emit_products(nest->lowering, emitter, schedule, &tile);
+    count_end(emitter, columns);
+    tile.vector = size_constant(emitter->sizes, 0);
+    emit_row(nest, &tile, row.value, size_scale(first, width), size_scale(end, width));
+    count_end(emitter, row);
+}
+
+static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    if (schedule->sums_whole_row) {
+        emit_summed_rows(nest, first_row, end_row);
+        return;
+    }
+    const Size *height = size_constant(emitter->sizes, schedule->tile_rows);
+    Counter block = count_from(emitter, "block", first_row, end_row, schedule->block_rows);
+    const Size *block_end = size_min(size_offset(block.value, schedule->block_rows), end_row);
+    Counter columns = count_from(emitter, "tile", nest->range[KERNEL_FIRST_TILE],
+                                 nest->range[KERNEL_END_TILE], 1);
+    const Size *vector = size_scale(tile_in_turn(nest, columns), schedule->tile_vectors);
+    Counter top = count_from(emitter, "top", block.value, block_end, schedule->tile_rows);
+    Tile tile = {top.value,
+                 schedule->tile_rows == 1 ? height
+                                          : size_min(size_subtract(block_end, top.value), height),
+                 vector, nest->lane, nest->run};
+    if (schedule->prefetches) emit_prefetches(nest, &tile);
+    if (schedule->looks_ahead)
+        emitter->lookahead = share_of_next_columns(nest, size_subtract(top.value, block.value),
+                                                   size_subtract(block_end, block.value));
+    emit_products(nest->lowering, emitter, schedule, &tile);
+    Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
+    emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));
+    count_end(emitter, row);
+    cut_long_chain(&emitter->builder, row, (int64_t)schedule->tile_rows * schedule->tile_vectors);
+    count_end(emitter, top);
+    count_end(emitter, columns);
+    count_end(emitter, block);
+}
+
+static const Size *name_row(Nest *nest, const Size *row) {
+    return name_value(&nest->emitter, emit_size(&nest->emitter, row),
+                      (Range){0, nest->schedule->run->range.most});
+}
+
+/* A task may begin and end inside a run. */
+static void emit_tiled_nest(Nest *nest) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    const Size *zero = size_constant(emitter->sizes, 0),
+               *height = size_constant(emitter->sizes, schedule->tile_rows);
+    const Size *first = nest->range[KERNEL_FIRST_ROW], *end = nest->range[KERNEL_END_ROW],
+               *length = schedule->run;
+    int64_t sums = size_value(tile_place(schedule, 0, height, zero));
+    emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
+    if (!length) {
+        emit_tiles(nest, first, end);
+        return;
+    }
+    Counter run =
+        count_from(emitter, "run", size_floordiv(first, length), size_ceildiv(end, length), 1);
+    const Size *before = size_multiply(run.value, length);
+    bool is_whole = size_is(length, 1) || (size_is(first, 0) && end == schedule->rows);
+    nest->run = run.value;
+    if (is_whole)
+        emit_tiles(nest, zero, length);
+    else
+        emit_tiles(nest, name_row(nest, size_max(size_subtract(first, before), zero)),
+                   name_row(nest, size_min(size_subtract(end, before), length)));
+    count_end(emitter, run);
+}
+
+static void emit_nest(Nest *nest) {
+    const Kernel *kernel = nest->schedule->kernel;
+    if (kernel->library_product)
+        emit_library_product(&nest->emitter, nest->range[KERNEL_FIRST_ROW],
+                             nest->range[KERNEL_END_ROW]);
+    else if (nest->schedule->products.count)
+        emit_tiled_nest(nest);
+    else if (nest->schedule->transposes)
+        emit_transposition(&nest->emitter, nest->schedule, nest->range);
+    else if (nest->schedule->run)
+        emit_nest_of_runs(nest);
+    else
+        emit_plain_nest(nest);
+}
+
+/* A side of the domain that can't be divided has its range written in, which spares its loop. */
+static void declare_range(Nest *nest, int first, const Size *extent, const char *const names[2],
+                          bool takes_range) {
+    Emitter *emitter = &nest->emitter;
+    nest->range[first] = size_constant(emitter->sizes, 0);
+    nest->range[first + 1] = extent;
+    for (int end = 0; end < 2 && takes_range; end++) {
+        LoopOp *argument = loop_argument(&emitter->builder, loop_type(MACHINE_I64), names[end]);
+        if (!size_is(extent, 1))
+            nest->range[first + end] =
+                name_value(emitter, argument, (Range){0, extent->range.most});
+    }
+}
+
+static void describe(LoopFunction *function, const Kernel *kernel, Arena *arena) {
+    enum { MOST_LINES = 12 };
+    Map seen = {0};
+    for (int i = kernel->ops.count - 1; i >= 0 && function->comments.count < MOST_LINES; i--) {
+        Span span = span_in_user_code(kernel->ops.items[i]->span);
+        const int64_t key[] = {(intptr_t)span.source, span.line};
+        if (!span.source || map_get(&seen, key, sizeof key)) continue;
+        map_set(arena, &seen, key, sizeof key, kernel);
+        const char *text = span_line_text(arena, span);
+        while (*text == ' ' || *text == '\t')
+            text++;
+        PUSH(arena, function->comments,
+             string_format(arena, "%s: %s", span_place(arena, span), text));
+    }
+}
+
+Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const Plan *plan,
+                              const Schedule *schedule, Map *locals) {
+    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "shared",
+                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
+    builder.function->pointers_are_distinct = true;
+    builder.arena = scratch;
+    return (Emitter){builder, &lowering->module->sizes, plan, schedule->kernel, .locals = locals};
+}
+
+KernelFunction shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind) {
+    Arena *arena = lowering->module->arena;
+    LoopFunction *function = loop_function_end(&emitter->builder);
+    Text code = {.arena = emitter->builder.arena};
+    loop_function_print(&code, function, false);
+    const LoopFunction *equal = map_get(&lowering->kernels, code.data, code.length);
+    if (equal) {
+        arena_release(code.arena);
+        return (KernelFunction){equal, emitter->imports};
+    }
+    function->name = string_format(arena, "%s_%s_%s%d", lowering->interface->prefix,
+                                   function->target->name, kind, ++lowering->kernel_count);
+    map_set(arena, &lowering->kernels, code.data, code.length, function);
+    arena_adopt(arena, code.arena);
+    return (KernelFunction){loop_module_add(lowering->loops, function), emitter->imports};
+}
+
+KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
+                            bool takes_range) {
+    Arena scratch = {0};
+    Nest nest = {
+        lowering,
+        shared_function_begin(lowering, &scratch, plan, schedule, &lowering->kernel_locals),
+        schedule, .lane = size_constant(&lowering->module->sizes, 0)};
+    /* So that stacking many weights of one shape takes one kernel. */
+    nest.emitter.imports_constants = plan->function->role == ROLE_PREPARE;
+    if (schedule->lanes > 1)
+        nest.emitter.lanes.lane = nest.lane =
+            local_variable(&nest.emitter, (Range){0, schedule->lanes - 1});
+    declare_range(&nest, KERNEL_FIRST_ROW, schedule->rows, (const char *[]){"first_row", "end_row"},
+                  takes_range);
+    declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
+                  (const char *[]){"first_tile", "end_tile"}, takes_range);
+    emit_nest(&nest);
+    describe(nest.emitter.builder.function, schedule->kernel, &scratch);
+    return shared_function_end(lowering, &nest.emitter,
+                               schedule->kernel->ops.count ? "kernel" : "copy");
+}

@@ -1,0 +1,88 @@
+/* Runs a kernel: by a plain call, or on the pool's threads if there is enough work. */
+#include "passes/cpu/lower/kernel.h"
+
+/* The rows that must stay together. */
+static const Size *row_unit(const Schedule *schedule) {
+    const Kernel *kernel = schedule->kernel;
+    if (schedule->run && !schedule->products.count) return schedule->run;
+    if (axes_find(&schedule->row_axes, kernel->time_axis) >= 0)
+        return kernel->domain.extents[kernel->time_axis];
+    return size_constant(schedule->rows->owner, schedule->tile_rows);
+}
+
+/* Copies of carries and state are many, and too light for the threads to repay their code. */
+static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
+    enum { MOST_SMALL_ELEMENTS = 1 << 14 };
+    const Size *count = shape_count(caller->sizes, &kernel->domain);
+    return !kernel->ops.count && count->terms[0].degree <= 1 && size_ceiling(count) == count &&
+           count->terms[0].coefficient <= MOST_SMALL_ELEMENTS;
+}
+
+/* In multiply-adds, of which a processor starts about half as many as of mixed instructions. With
+ * few rows, a product waits for its weights instead. */
+static const Size *estimate_work(const Schedule *schedule) {
+    enum { ROWS_TO_HIDE_WEIGHTS = 3 };
+    const Size *rows = schedule->rows;
+    if (schedule->products.count)
+        rows = size_max(rows, size_constant(rows->owner, ROWS_TO_HIDE_WEIGHTS));
+    const Size *cost = schedule->kernel->cost;
+    if (!schedule->products.count && size_is_constant(cost))
+        cost = size_constant(rows->owner, (size_value(cost) + 1) / 2);
+    return size_multiply(size_multiply(rows, schedule_vectors(schedule)), cost);
+}
+
+static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *schedule,
+                           LoopOp *pool) {
+    const Size *tiles = schedule_tiles(schedule);
+    const Size *across = schedule->kernel->has_row_sums ? size_constant(caller->sizes, 1) : tiles;
+    const Size *work = estimate_work(schedule);
+    bool is_divisible = !size_is(across, 1) ||
+                        (schedule->rows != row_unit(schedule) && !size_is(schedule->rows, 1));
+    bool may_share = pool && is_divisible && work->range.most >= LEAST_SHARED_WORK &&
+                     !is_small_copy(caller, schedule->kernel);
+    KernelFunction kernel = lower_kernel(lowering, caller->plan, schedule, may_share);
+    if (!may_share) {
+        call_with_imports(caller, kernel.function, (LoopOps){0}, kernel.imports);
+        return;
+    }
+    const Size *grid[] = {work, schedule->rows, row_unit(schedule), tiles, across};
+    LoopOps arguments = LOOP_OPS(pool);
+    for (int i = 0; i < COUNT_OF(grid); i++)
+        PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
+    const LoopFunction *launcher =
+        launcher_of(lowering, kernel.function, schedule, caller->builder.function->is_glue);
+    call_with_imports(caller, launcher, arguments, kernel.imports);
+}
+
+/* Outside a step, one row is likely only where the rows are a batch, and matters only where it
+ * waits for its weights. */
+static bool repays_single_row(const Schedule *schedule, bool is_stepwise) {
+    const Size *height = schedule_height(schedule);
+    if (!schedule->products.count || height->range.least > 1 || height->range.most <= 1)
+        return false;
+    return is_stepwise || (schedule->has_far_weights && size_is_variable(height));
+}
+
+void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
+                 bool is_stepwise) {
+    LoopBuilder *builder = &caller->builder;
+    if (shape_count(caller->sizes, &kernel->domain)->range.most <= 0) return;
+    Schedule schedule = schedule_kernel(kernel, builder->function->target, caller->sizes);
+    /* What is computed once for a row has nothing to read if the row is empty. */
+    bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
+    const Size *height = schedule_height(&schedule);
+    bool has_single = repays_single_row(&schedule, is_stepwise);
+    if (may_be_empty)
+        loop_if(builder, emit_less(caller, size_constant(caller->sizes, 0), schedule.columns));
+    if (has_single) {
+        loop_if(builder,
+                loop_binary(builder, LOOP_EQUAL, emit_size(caller, height), loop_i64(builder, 1)));
+        Schedule single = schedule_single_row(&schedule);
+        emit_scheduled(lowering, caller, &single, pool);
+        loop_else(builder);
+    }
+    if (pool && kernel->library_product) pool = pool_beside_library(builder, pool);
+    emit_scheduled(lowering, caller, &schedule, pool);
+    if (has_single) loop_close(builder);
+    if (may_be_empty) loop_close(builder);
+}

@@ -1,0 +1,65 @@
+/* lower: the one way from tensors to loops, for every target and both back ends.
+ *
+ *     z = sigmoid(contract x, W)             kernel(first_row, end_row, x, W, h, y):
+ *     y = recur z_t in z from h     ->         for rows by 6:
+ *                                                for k: sum[6][4] += x[row, k] * W[k, :]
+ *                                                for each row: y[row] = h = step(h, sigmoid(sum))
+ *
+ *     plan.c, fuse.c      which values share a kernel, and where the others are stored
+ *     sweeps.c            recurrences inside kernels
+ *     control.c           loops and branches, and where their carries lie
+ *     in_place.c          updates without a copy
+ *     repeat.c            which are computed again instead
+ *     layout.c            the order of their axes
+ *     workspace.c         one workspace for those, by lifetime
+ *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
+ *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
+ *     prefetch.c          what a sum asks for ahead of time
+ *     chains.c            long chains of arithmetic, cut into stages
+ *     transpose.c         copies that turn a matrix over
+ *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
+ *     outline.c           a long body's loops, as functions that its layers share
+ *     scatter.c, sort.c   the steps whose order depends on data
+ *     threshold.c         the search for a threshold
+ *     checks.c            the steps that can fail
+ *     library.c           products that OpenBLAS computes
+ *     fingerprint.c       a hash of the weights, for the state of a stream
+ *     exports.c           the functions of the header */
+#include "passes/cpu/lower/lower.h"
+
+#include "passes/cpu/lower/kernel.h"
+
+#include <math.h>
+
+const Target *baseline_target(const Lowering *lowering) {
+    return lowering->loops->platform.targets[lowering->loops->platform.count - 1];
+}
+
+const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix) {
+    return string_format(lowering->module->arena, "%s_%s_", symbol, suffix);
+}
+
+/* A denormal that is written out, as in log(x + 1e-45), would count as zero in flushing mode. */
+static bool has_denormal_constant(const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (has_denormal_constant(op->regions[region])) return true;
+        if (op->kind == OP_CONSTANT && op_result(op)->type.element == ELEMENT_F32 &&
+            op_data_count(op) == 1 && fpclassify((float)op->attributes.data->real) == FP_SUBNORMAL)
+            return true;
+    }
+    return false;
+}
+
+LoopModule *lower_module(Module *module, Platform platform, const char *prefix) {
+    Lowering lowering = {module, NEW(module->arena, LoopModule),
+                         .interface = interface_create(module, prefix)};
+    *lowering.loops = (LoopModule){module->arena, platform, .interface = lowering.interface};
+    EACH (i, module->functions)
+        lowering.loops->keeps_denormals |= has_denormal_constant(module->functions.items[i]->body);
+    export_shared(&lowering);
+    EACH (i, lowering.interface->entries)
+        export_entry(&lowering, lowering.interface->entries.items[i]);
+    return lowering.loops;
+}

@@ -1,0 +1,252 @@
+/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, as a mask's
+ * bytes are read; anything else moves a lane at a time. */
+#include "passes/cpu/lower/emitter.h"
+#include "passes/math/arithmetic.h"
+#include "passes/math/halves.h"
+
+bool kernel_writes(const Kernel *kernel, const Buffer *buffer) {
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].storage.buffer == buffer) return true;
+    EACH (i, kernel->sweeps)
+        for (int carry = 0; carry < kernel->sweeps.items[i].loop->attributes.count; carry++)
+            if (kernel->sweeps.items[i].carries[carry].buffer == buffer) return true;
+    return false;
+}
+
+static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size *offset) {
+    EACH (i, emitter->imports)
+        if (emitter->imports.items[i].buffer == buffer && emitter->imports.items[i].size == offset)
+            return emitter->imports.items[i].argument;
+    LoopType type =
+        loop_pointer_type(buffer_machine(buffer), !kernel_writes(emitter->kernel, buffer));
+    LoopOp *argument = loop_argument(&emitter->builder, type, buffer->name);
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, argument, NULL});
+    return argument;
+}
+
+LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address) {
+    if (!emitter->kernel) return map_get_pointer(&emitter->pointers, buffer);
+    const Size *offset = outer_part(emitter, *address);
+    if (!emitter->imports_constants) offset = size_offset(offset, -size_constant_term(offset));
+    *address = size_subtract(*address, offset);
+    return import_pointer(emitter, buffer, offset);
+}
+
+static LoopOp *emit_import(Emitter *caller, const Import *import) {
+    if (!import->buffer) return emit_size(caller, import->size);
+    const Size *offset = import->size;
+    LoopOp *pointer = pointer_for(caller, import->buffer, &offset);
+    return loop_advance(&caller->builder, pointer, emit_size(caller, offset));
+}
+
+void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
+                       Imports imports) {
+    EACH (i, imports)
+        PUSH(caller->builder.arena, arguments, emit_import(caller, &imports.items[i]));
+    loop_call(&caller->builder, function, arguments);
+}
+
+/* A condition as a number that memory can hold. */
+static LoopOp *to_stored(LoopBuilder *builder, LoopOp *value) {
+    if (value->type.machine != MACHINE_BOOL) return value;
+    return loop_select(builder, value, loop_i32(builder, 1), loop_i32(builder, 0));
+}
+
+static LoopOp *from_stored(LoopBuilder *builder, LoopOp *value, Machine machine) {
+    if (machine != MACHINE_BOOL) return value;
+    return loop_binary(builder, LOOP_NOT_EQUAL, loop_convert(builder, value, MACHINE_I32),
+                       loop_i32(builder, 0));
+}
+
+static LoopOp *spill(LoopBuilder *builder, LoopOp *vector) {
+    vector = to_stored(builder, vector);
+    LoopOp *lanes =
+        loop_local_array(builder, vector->type.machine, builder->function->target->lanes, "lanes");
+    loop_store(builder, lanes, loop_i64(builder, 0), vector, NULL);
+    return lanes;
+}
+
+/* Not by way of the stack: a vector can't be read back from there until the stores of its lanes,
+ * and all before them, have reached the cache. */
+static LoopOp *with_lane(LoopBuilder *builder, LoopOp *vector, LoopOp *lane, LoopOp *value) {
+    return loop_select(builder, loop_binary(builder, LOOP_EQUAL, loop_lanes(builder), lane), value,
+                       vector);
+}
+
+LaneLoop lane_loop_begin(Emitter *emitter, Machine result) {
+    LoopBuilder *builder = &emitter->builder;
+    LaneLoop loop = {emitter->lanes, NULL};
+    if (result != MACHINE_VOID)
+        loop.results = loop_variable(
+            builder,
+            loop_constant(builder, loop_vector_type(result == MACHINE_BOOL ? MACHINE_I32 : result),
+                          (Scalar){0}),
+            "gathered");
+    LoopOp *count =
+        loop.outer.count ? loop.outer.count : loop_i64(builder, builder->function->target->lanes);
+    bind_variable(emitter, loop.outer.lane,
+                  loop_for(builder, "lane", loop_i64(builder, 0), count, 1)->counter);
+    emitter->lanes = (Lanes){.unrolled = loop.outer.lane};
+    return loop;
+}
+
+LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result) {
+    LoopBuilder *builder = &emitter->builder;
+    if (result)
+        loop_assign(
+            builder, loop.results,
+            with_lane(builder, loop_read(builder, loop.results),
+                      loop_convert(builder, emit_size(emitter, loop.outer.lane), MACHINE_I32),
+                      to_stored(builder, result)));
+    loop_close(builder);
+    bind_variable(emitter, loop.outer.lane, NULL);
+    emitter->lanes = loop.outer;
+    if (!result) return NULL;
+    return from_stored(builder, loop_read(builder, loop.results), result->type.machine);
+}
+
+LoopOp *emit_lane_of(Emitter *emitter, LoopOp *vector) {
+    LoopBuilder *builder = &emitter->builder;
+    if (!vector->type.is_vector) return vector;
+    LoopOp *lanes = spill(builder, vector);
+    return from_stored(builder,
+                       loop_load(builder, lanes, emit_size(emitter, emitter->lanes.unrolled)),
+                       vector->type.machine);
+}
+
+static bool varies(const Emitter *emitter, const Size *address) {
+    return emitter->lanes.lane && size_mentions(address, emitter->lanes.lane);
+}
+
+/* The first lane's address, if the others follow it; else NULL. */
+static const Size *first_of_run(const Emitter *emitter, const Size *address) {
+    const Size *start = size_subtract(address, emitter->lanes.lane);
+    return varies(emitter, start) ? NULL : start;
+}
+
+/* The same, if the elements are as wide as a lane. */
+static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
+    return element_bytes(element) == element_bytes(ELEMENT_F32) ? first_of_run(emitter, address)
+                                                                : NULL;
+}
+
+LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
+    if (!varies(emitter, address))
+        return loop_load(&emitter->builder, array, emit_size(emitter, address));
+    return loop_load_vector(&emitter->builder, array,
+                            emit_size(emitter, size_subtract(address, emitter->lanes.lane)), NULL);
+}
+
+static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *pointer,
+                           LoopOp *index, bool is_vector) {
+    if (!is_vector)
+        return widen_half(builder, precision,
+                          loop_convert(builder, loop_load(builder, pointer, index), MACHINE_I32));
+    bool converts = precision == PRECISION_F16 && builder->function->target->has_halves;
+    LoopOp *loaded = loop_emit(
+        builder,
+        (LoopOp){LOOP_LOAD, loop_vector_type(converts ? MACHINE_F32 : MACHINE_I32),
+                 .operands = LOOP_OPS(pointer, index), .is_invariant = pointer->type.is_const});
+    return converts ? loaded : widen_half(builder, precision, loaded);
+}
+
+/* A loop over the lanes is worth unrolling for these, except in what runs only once. */
+static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
+    return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
+           size_slope(address, emitter->lanes.lane) &&
+           emitter->plan->function->role != ROLE_PREPARE;
+}
+
+static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *lane = emitter->lanes.lane;
+    const Size *start = size_substitute(address, lane, size_constant(emitter->sizes, 0));
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    LoopOp *stride = emit_size(emitter, size_slope(address, lane));
+    LoopOp *vector = loop_splat(builder, loop_load(builder, pointer, index));
+    for (int i = 1; i < builder->function->target->lanes; i++) {
+        index = loop_binary(builder, LOOP_ADD, index, stride);
+        vector =
+            with_lane(builder, vector, loop_i32(builder, i), loop_load(builder, pointer, index));
+    }
+    return vector;
+}
+
+static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    LoopOp *bytes = loop_emit(&emitter->builder, (LoopOp){LOOP_LOAD, loop_vector_type(MACHINE_I32),
+                                                          .operands = LOOP_OPS(pointer, index),
+                                                          .is_invariant = pointer->type.is_const});
+    return from_stored(&emitter->builder, bytes, MACHINE_BOOL);
+}
+
+static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopBuilder *builder = &emitter->builder;
+    Machine machine = machine_of(buffer->element);
+    const Size *start =
+        varies(emitter, address) ? start_of_run(emitter, address, buffer->element) : address;
+    /* Unused lanes may hold anything, so padded weights need no mask. */
+    bool is_padded =
+        buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
+    LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
+    if (!start && !count && machine == MACHINE_BOOL && first_of_run(emitter, address))
+        return load_mask(emitter, buffer, first_of_run(emitter, address));
+    if (!start && is_blended(emitter, buffer, address))
+        return load_blended(emitter, buffer, address);
+    if (!start || (count && buffer_precision(buffer))) {
+        LaneLoop loop = lane_loop_begin(emitter, machine);
+        return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
+    }
+    if (varies(emitter, address) && emitter->term) look_ahead_of_load(emitter, buffer, start);
+    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
+    if (buffer_precision(buffer))
+        return load_halves(builder, buffer_precision(buffer), pointer, index,
+                           varies(emitter, address));
+    if (!varies(emitter, address))
+        return from_stored(builder, loop_load(builder, pointer, index), machine);
+    return loop_load_vector(builder, pointer, index, count);
+}
+
+LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) {
+    return load_at(emitter, storage->buffer, storage_address(storage, index));
+}
+
+void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *address = storage_address(storage, index);
+    if (storage->is_carry && value->type.machine == MACHINE_F32 &&
+        (!builder->function->target->can_flush_denormals || builder->module->keeps_denormals))
+        value = lower_flush_denormal(builder, value);
+    Precision precision = buffer_precision(storage->buffer);
+    if (precision) value = narrow_to_half(builder, precision, value);
+    const Size *start = emitter->lanes.lane && !precision
+                            ? start_of_run(emitter, address, storage->buffer->element)
+                            : NULL;
+    if (start) {
+        LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
+        loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
+                   emitter->lanes.count);
+        return;
+    }
+    value = to_stored(builder, value);
+    bool by_lanes = emitter->lanes.lane != NULL;
+    LaneLoop loop = {0};
+    if (by_lanes) {
+        LoopOp *lanes = spill(builder, loop_splat(builder, value));
+        loop = lane_loop_begin(emitter, MACHINE_VOID);
+        value = loop_load(builder, lanes, emit_size(emitter, emitter->lanes.unrolled));
+    }
+    LoopOp *pointer = pointer_for(emitter, storage->buffer, &address);
+    loop_store(builder, pointer, emit_size(emitter, address),
+               loop_convert(builder, value, pointer->type.pointee), NULL);
+    if (by_lanes) lane_loop_end(emitter, loop, NULL);
+}
+
+void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
+                       LoopOp *value) {
+    if (merge != SCALAR_REPLACE) {
+        LoopOp *operands[] = {emit_load(emitter, storage, index), value};
+        value = lower_scalar(&emitter->builder, merge, operands, storage->buffer->element);
+    }
+    emit_store(emitter, storage, index, value);
+}

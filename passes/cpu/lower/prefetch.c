@@ -1,0 +1,58 @@
+/* Asks for what a sum will read later, where the processor wouldn't foresee it. */
+#include "passes/cpu/lower/emitter.h"
+#include "passes/cpu/lower/schedule.h"
+#include "support/integer.h"
+
+void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopOp *pointer = pointer_for(emitter, buffer, &address), *index = emit_size(emitter, address);
+    loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
+}
+
+/* Processors run too little ahead of a walk down a column of a wide matrix, or of a tile of narrow
+ * weights, which has fewer lines in flight than one of floats. */
+static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    enum { SHORTEST_STRIDE = 128 };
+    const Size *stride = emitter->later_term ? size_slope(address, emitter->term) : NULL;
+    if (!stride || !size_is_constant(stride)) return;
+    bool is_narrow = buffer_precision(buffer) != PRECISION_F32;
+    int64_t line = is_narrow ? size_value(stride) : CACHE_LINE_FLOATS;
+    if (line < CACHE_LINE_FLOATS || size_constant_term(address) % line ||
+        (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
+        return;
+    emit_prefetch(emitter, buffer,
+                  size_add(address, size_multiply(stride, size_subtract(emitter->later_term,
+                                                                        emitter->term))));
+}
+
+/* A packed operand's panels follow one another, and have a cache line for each term. */
+static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    Lookahead *ahead = &emitter->lookahead;
+    const Size *term = emitter->term, *stride = size_slope(address, term);
+    if (!ahead->count || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_SCRATCH)) return;
+    int64_t line = CACHE_LINE_FLOATS;
+    if (buffer->parameter)
+        line *= element_bytes(ELEMENT_F32) / parameter_element_bytes(buffer->parameter);
+    if (!stride || !size_is(stride, line) || size_constant_term(address) % line) return;
+    const Size *part = size_scale(ahead->length, line / LOOKAHEAD_PARTS);
+    const Size *next =
+        size_add(size_subtract(address, size_multiply(stride, term)),
+                 size_scale(ahead->length, ceil_divide(ahead->columns, line) * line));
+    const Size *start = size_min(size_add(next, size_multiply(ahead->first, part)),
+                                 size_subtract(buffer->count, size_multiply(ahead->count, part)));
+    const Size *pace = size_scale(ahead->count, line / LOOKAHEAD_PARTS);
+    PUSH(emitter->builder.arena, ahead->wanted,
+         (Import){size_add(start, size_multiply(pace, term)), .buffer = buffer});
+}
+
+void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    prefetch_later_term(emitter, buffer, address);
+    plan_next_panel(emitter, buffer, address);
+}
+
+/* Between a term's loads, these would keep compilers from folding them into its multiply-adds. */
+void prefetch_next_panels(Emitter *emitter) {
+    Imports *wanted = &emitter->lookahead.wanted;
+    EACH (i, *wanted)
+        emit_prefetch(emitter, wanted->items[i].buffer, wanted->items[i].size);
+    *wanted = (Imports){0};
+}

@@ -1,0 +1,324 @@
+/* The register tile: a few rows by a few vectors of a long sum, each in a register of its own.
+ *
+ *     for k:  for each row r and vector v:  sum[r][v] += x[r, k] * W[k, v]
+ *
+ * Nothing here knows which operand is which. Each term is simply evaluated, and loads that several
+ * terms have in common are shared. Every element is summed in the same order whatever the tile's
+ * shape, so a row's result doesn't depend on its neighbours, the batch size or the threads.
+ *
+ * A long sum is a function of its own, which takes its length and a pointer for each row and
+ * vector. Nothing else about the product is left in it, so a whole model needs only a few. */
+#include "passes/analysis/work.h"
+#include "passes/cpu/lower/kernel.h"
+
+/* A sum that is shorter, and has fewer multiply-adds in all, would feel the call. */
+enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024, TYPICAL_DIMENSION = 128 };
+
+/* A tile being computed. */
+typedef struct Products {
+    Lowering *lowering;
+    Emitter *emitter;
+    const Schedule *schedule;
+    const Tile *tile;
+} Products;
+
+/* A part of a tile whose shape is known here; offsets are from the tile's corner. */
+typedef struct Patch {
+    const Size *row_offset, *vector_offset;
+    int rows, vectors;
+    const Size *last_count; /* the lanes of its last vector, if not all */
+    const Size *vector;     /* its first, in the domain */
+} Patch;
+
+/* One sum of a patch. */
+typedef struct Accumulator {
+    Index index;
+    const Size *count; /* of its lanes, if not all */
+    const Size *place; /* from the patch's corner */
+} Accumulator;
+typedef VECTOR(Accumulator) Accumulators;
+
+const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector) {
+    int64_t tiles = schedule->sums_whole_row ? size_value(schedule_tiles(schedule)) : 1;
+    const Size *runs_before = size_offset(size_scale(row, schedule->products.count), product);
+    return size_scale(size_add(size_scale(runs_before, tiles * schedule->tile_vectors), vector),
+                      schedule->lanes);
+}
+
+static Accumulator accumulator_at(const Products *products, const Patch *patch, int product,
+                                  int row, int vector) {
+    const Schedule *schedule = products->schedule;
+    Sizes *sizes = products->emitter->sizes;
+    const Size *column = size_add(size_scale(size_offset(patch->vector, vector), schedule->lanes),
+                                  products->tile->lane);
+    Index point = schedule_point_in_run(
+        schedule, products->tile->run,
+        size_offset(size_add(products->tile->row, patch->row_offset), row), column);
+    return (Accumulator){
+        index_at(&schedule->products.items[product].index, &schedule->kernel->point, &point),
+        vector == patch->vectors - 1 ? patch->last_count : NULL,
+        tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector))};
+}
+
+typedef VECTOR(int) Gates;
+
+/* Takes the products that are summed together with the first, out of those that are left. */
+static Gates take_gates(const Products *products, int first, bool *is_taken) {
+    const Schedule *schedule = products->schedule;
+    Gates gates = {0};
+    for (int i = first; i < schedule->products.count && gates.count < schedule->tile_gates; i++) {
+        if (schedule->products.items[i].op != schedule->products.items[first].op) continue;
+        PUSH(products->emitter->builder.arena, gates, i);
+        is_taken[i] = true;
+    }
+    return gates;
+}
+
+/* The operands along the shorter side stay in registers while those along the longer pass through.
+ */
+static Accumulators list_accumulators(const Products *products, const Patch *patch, Gates gates) {
+    Arena *arena = products->emitter->builder.arena;
+
+    int width = gates.count * patch->vectors;
+    Accumulators accumulators = {0};
+    for (int i = 0; i < width * patch->rows; i++) {
+        int row = width <= patch->rows ? i / width : i % patch->rows;
+        int column = width <= patch->rows ? i % width : i / patch->rows;
+        PUSH(arena, accumulators,
+             accumulator_at(products, patch, gates.items[column / patch->vectors], row,
+                            column % patch->vectors));
+    }
+    return accumulators;
+}
+
+static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
+                      const Index *summed) {
+    LoopBuilder *builder = &emitter->builder;
+    EACH (i, sums) {
+        emitter->lanes.count = sums.items[i].count ? emit_size(emitter, sums.items[i].count) : NULL;
+        loop_assign(builder, totals.items[i],
+                    sum_step(emitter, op, &sums.items[i].index, summed,
+                             loop_read(builder, totals.items[i])));
+    }
+    emitter->lanes.count = NULL;
+}
+
+/* A block of a sum, inside a loop for each axis that is cut. */
+typedef struct Terms {
+    Index first, end;
+    VECTOR(Counter) loops;
+} Terms;
+
+/* The widths of weights stay whole, which costs little accuracy and spares their tiles a loop. */
+static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
+    enum { LONGEST_UNCUT = 1 << 16 };
+    const Size *zero = size_constant(emitter->sizes, 0), *one = size_constant(emitter->sizes, 1);
+    Terms terms = {.first.rank = extents->rank, .end.rank = extents->rank};
+    for (int axis = 0; axis < extents->rank; axis++) {
+        const Size *extent = extents->extents[axis];
+        terms.first.at[axis] = zero;
+        terms.end.at[axis] = extent;
+        if (!may_cut || extent->range.most <= LONGEST_UNCUT) continue;
+        Counter block = count_from(emitter, "block", zero, size_max(extent, one), TERMS_PER_BLOCK);
+        PUSH(emitter->builder.arena, terms.loops, block);
+        terms.first.at[axis] = block.value;
+        terms.end.at[axis] = size_min(size_offset(block.value, TERMS_PER_BLOCK), extent);
+    }
+    return terms;
+}
+
+static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
+                          const Terms *block, bool waits) {
+    /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
+    enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
+    Counter counters[MAX_RANK] = {0};
+    Index summed = {.rank = block->first.rank};
+    for (int axis = 0; axis < summed.rank; axis++) {
+        counters[axis] = count_from(emitter, "k", block->first.at[axis], block->end.at[axis], 1);
+        summed.at[axis] = counters[axis].value;
+    }
+    LoopOp *innermost = counters[summed.rank - 1].loop;
+    bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
+    if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
+    const Size *term = summed.at[summed.rank - 1];
+    if (is_wide && (waits || summed.rank == 1)) emitter->term = term;
+    if (is_wide && waits)
+        emitter->later_term = size_min(size_offset(term, TERMS_AHEAD),
+                                       size_offset(block->end.at[summed.rank - 1], -1));
+    add_terms(emitter, op, sums, totals, &summed);
+    prefetch_next_panels(emitter);
+    emitter->term = emitter->later_term = NULL;
+    for (int axis = summed.rank - 1; axis >= 0; axis--)
+        count_end(emitter, counters[axis]);
+}
+
+static void add_earlier_blocks(Emitter *emitter, const Terms *terms, Accumulators sums,
+                               LoopOps totals, LoopOp *corner) {
+    LoopBuilder *builder = &emitter->builder;
+    const Size *zero = size_constant(emitter->sizes, 0), *before = zero;
+    EACH (i, terms->loops)
+        before = size_add(before, terms->loops.items[i].value);
+    loop_if(builder, emit_less(emitter, zero, before));
+    EACH (i, sums) {
+        LoopOp *total = loop_read(builder, totals.items[i]),
+               *place = emit_size(emitter, sums.items[i].place);
+        LoopOp *earlier = total->type.is_vector ? loop_load_vector(builder, corner, place, NULL)
+                                                : loop_load(builder, corner, place);
+        loop_assign(builder, totals.items[i], loop_binary(builder, LOOP_ADD, earlier, total));
+    }
+    loop_close(builder);
+}
+
+static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators sums) {
+    if (!can_count_support(emitter, op, &sums.items[0].index)) return false;
+    const Index term = {1, {size_constant(emitter->sizes, 0)}};
+    Index first = operand_index(op, 0, &sums.items[0].index, &term);
+    EACH (i, sums) {
+        Index weight = operand_index(op, 0, &sums.items[i].index, &term);
+        if (!index_equal(&weight, &first)) return false;
+    }
+    return true;
+}
+
+/* Sums over `extents`, and stores the totals from `corner` on. */
+static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, Accumulators sums,
+                      const Shape *extents, LoopOp *corner) {
+    LoopBuilder *builder = &emitter->builder;
+    bool is_sparse = share_a_support(emitter, op, sums);
+    Terms terms = begin_terms(emitter, extents, sum_rounds(op) && !is_sparse);
+    LoopOps totals = {0};
+    EACH (i, sums)
+        PUSH(builder->arena, totals,
+             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
+    if (is_sparse) {
+        SupportCounter term = count_support(emitter, op, &sums.items[0].index);
+        add_terms(emitter, op, sums, totals, &(Index){1, {term.value}});
+        count_support_end(emitter, term);
+    } else {
+        bool waits =
+            op->kind == OP_REDUCE || (schedule->has_far_weights && schedule->tile_rows == 1);
+        add_all_terms(emitter, op, sums, totals, &terms, waits);
+    }
+    if (terms.loops.count) add_earlier_blocks(emitter, &terms, sums, totals, corner);
+    EACH (i, sums)
+        loop_store(builder, corner, emit_size(emitter, sums.items[i].place),
+                   loop_read(builder, totals.items[i]), NULL);
+    for (int i = terms.loops.count - 1; i >= 0; i--)
+        count_end(emitter, terms.loops.items[i]);
+}
+
+static void call_sums(const Products *products, const Op *op, Accumulators sums, Shape extents,
+                      LoopOp *corner) {
+    Emitter *caller = products->emitter;
+    Arena scratch = {0};
+    Emitter callee = shared_function_begin(products->lowering, &scratch, caller->plan,
+                                           products->schedule, &products->lowering->product_locals);
+    callee.imports_constants = true;
+    callee.lanes.lane = caller->lanes.lane;
+    callee.lookahead = caller->lookahead;
+    LoopOps arguments = LOOP_OPS(corner);
+    LoopOp *totals = loop_argument(&callee.builder, corner->type, "sums");
+    for (int axis = 0; axis < extents.rank; axis++) {
+        PUSH(caller->builder.arena, arguments, emit_size(caller, extents.extents[axis]));
+        LoopOp *length = loop_argument(&callee.builder, loop_type(MACHINE_I64), "length");
+        extents.extents[axis] =
+            name_value(&callee, length, (Range){0, extents.extents[axis]->range.most});
+    }
+    emit_sums(&callee, products->schedule, op, sums, &extents, totals);
+    KernelFunction function = shared_function_end(products->lowering, &callee, "tile");
+    call_with_imports(caller, function.function, arguments, function.imports);
+}
+
+static void emit_patch(const Products *products, const Patch *patch) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    const Size *place = tile_place(schedule, 0, patch->row_offset,
+                                   schedule->sums_whole_row ? patch->vector : patch->vector_offset);
+    LoopOp *corner = loop_advance(&emitter->builder, emitter->tile, emit_size(emitter, place));
+    bool *is_taken = NEW_ARRAY(emitter->builder.arena, bool, schedule->products.count);
+    EACH (i, schedule->products) {
+        const Op *op = schedule->products.items[i].op;
+        if (is_taken[i]) continue;
+        Shape extents = summed_shape(op);
+        emitter->lookahead.length = extents.extents[extents.rank - 1];
+        Accumulators sums = list_accumulators(products, patch, take_gates(products, i, is_taken));
+        bool is_usual = patch->rows == schedule->tile_rows;
+        double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
+        if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
+            call_sums(products, op, sums, extents, corner);
+        else
+            emit_sums(emitter, schedule, op, sums, &extents, corner);
+    }
+}
+
+/* A tile of full height at once; a shorter one two rows at a time, and then one. */
+static void emit_rows(const Products *products, Patch patch) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    const Tile *tile = products->tile;
+    LoopBuilder *builder = &emitter->builder;
+    Sizes *sizes = emitter->sizes;
+    const Size *zero = size_constant(sizes, 0), *two = size_constant(sizes, 2);
+    const Size *height = size_constant(sizes, schedule->tile_rows);
+    bool may_be_short = tile->rows != height;
+    if (may_be_short) loop_if(builder, emit_less(emitter, size_offset(height, -1), tile->rows));
+    patch.row_offset = zero;
+    patch.rows = schedule->tile_rows;
+    emit_patch(products, &patch);
+    if (!may_be_short) return;
+    loop_else(builder);
+    const Size *paired = size_scale(size_floordiv(tile->rows, two), 2);
+    if (schedule->tile_rows > 2) {
+        Counter pair = count_from(emitter, "pair", zero, paired, 2);
+        patch.row_offset = pair.value;
+        patch.rows = 2;
+        emit_patch(products, &patch);
+        count_end(emitter, pair);
+    }
+    loop_if(builder, emit_less(emitter, paired, tile->rows));
+    patch.row_offset = paired;
+    patch.rows = 1;
+    emit_patch(products, &patch);
+    loop_close(builder);
+    loop_close(builder);
+}
+
+/* The columns past the last whole tile: one patch if their number is known, else a vector at a
+ * time. */
+static void emit_last_columns(const Products *products, const Size *vector) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    const Size *lanes = size_constant(emitter->sizes, schedule->lanes),
+               *zero = size_constant(emitter->sizes, 0);
+    const Size *columns = size_subtract(schedule->columns, size_multiply(vector, lanes));
+    const Size *vectors = size_ceildiv(columns, lanes), *last_count = size_modulo(columns, lanes);
+    if (size_is_constant(columns)) {
+        emit_rows(products, (Patch){zero, zero, 0, (int)size_value(vectors),
+                                    size_is(last_count, 0) ? NULL : last_count, vector});
+        return;
+    }
+    Counter each = count_to(emitter, "vector", vectors);
+    last_count = size_min(size_subtract(columns, size_multiply(each.value, lanes)), lanes);
+    emit_rows(products, (Patch){zero, each.value, 0, 1, schedule->lanes > 1 ? last_count : NULL,
+                                size_add(vector, each.value)});
+    count_end(emitter, each);
+}
+
+void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedule,
+                   const Tile *tile) {
+    const Products *products = &(Products){lowering, emitter, schedule, tile};
+    LoopBuilder *builder = &emitter->builder;
+    const Size *zero = size_constant(emitter->sizes, 0);
+    const Size *width =
+        size_constant(emitter->sizes, (int64_t)schedule->lanes * schedule->tile_vectors);
+    const Size *in_whole_tiles =
+        size_scale(size_floordiv(schedule->columns, width), schedule->tile_vectors);
+    bool has_whole = !size_is(in_whole_tiles, 0),
+         has_rest = !size_is(size_modulo(schedule->columns, width), 0);
+    if (has_whole && has_rest) loop_if(builder, emit_less(emitter, tile->vector, in_whole_tiles));
+    if (has_whole)
+        emit_rows(products, (Patch){zero, zero, 0, schedule->tile_vectors, NULL, tile->vector});
+    if (has_whole && has_rest) loop_else(builder);
+    if (has_rest) emit_last_columns(products, in_whole_tiles);
+    if (has_whole && has_rest) loop_close(builder);
+}

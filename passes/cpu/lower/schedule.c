@@ -1,0 +1,435 @@
+#include "passes/cpu/lower/schedule.h"
+
+#include "passes/analysis/work.h"
+#include "support/integer.h"
+
+#include <math.h>
+
+enum { TYPICAL_DIMENSION = 64, NEAR_BYTES = 16 << 10 };
+/* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
+ * units. */
+enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8 };
+enum { MOST_BLOCK_ROWS = 192, FAR_BLOCK_ROWS = 132, SHORTEST_HIDING_SUM = 64 };
+/* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
+enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
+
+static Shape shape_of_axes(const Kernel *kernel, const Axes *axes) {
+    Shape shape = {.rank = axes->count};
+    EACH (i, *axes)
+        shape.extents[i] = kernel->domain.extents[axes->items[i]];
+    return shape;
+}
+
+static void spread(const Schedule *schedule, const Axes *axes, const Size *position, Index *point) {
+    Shape shape = shape_of_axes(schedule->kernel, axes);
+    Index positions = index_unflatten(position, &shape);
+    EACH (i, *axes)
+        point->at[axes->items[i]] = positions.at[i];
+}
+
+static Index point_at(const Schedule *schedule, const Axes *row_axes, const Size *row,
+                      const Size *column) {
+    Index point = {.rank = schedule->kernel->domain.rank};
+    for (int axis = 0; axis < point.rank; axis++)
+        point.at[axis] = size_constant(row->owner, 0);
+    spread(schedule, &schedule->column_axes, column, &point);
+    spread(schedule, row_axes, row, &point);
+    return point;
+}
+
+static Index at_step(const Kernel *kernel, Index point, const Size *step) {
+    const Size *last = size_offset(kernel->domain.extents[kernel->time_axis], -1);
+    point.at[kernel->time_axis] = kernel->runs_backwards ? size_subtract(last, step) : step;
+    return point;
+}
+
+Index schedule_point(const Schedule *schedule, const Size *row, const Size *column) {
+    const Kernel *kernel = schedule->kernel;
+    Index point = point_at(schedule, &schedule->row_axes, row, column);
+    bool has_time = axes_find(&schedule->row_axes, kernel->time_axis) >= 0;
+    return has_time ? at_step(kernel, point, point.at[kernel->time_axis]) : point;
+}
+
+Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
+                            const Size *column) {
+    if (!run) return schedule_point(schedule, step, column);
+    Axes outer = schedule->row_axes, inner = {0};
+    for (int i = outer.count = schedule->outer_axes; i < schedule->row_axes.count; i++)
+        axes_push(&inner, schedule->row_axes.items[i]);
+    Index point = point_at(schedule, &outer, run, column);
+    spread(schedule, &inner, step, &point);
+    return schedule->kernel->sweeps.count ? at_step(schedule->kernel, point, step) : point;
+}
+
+const Size *schedule_height(const Schedule *schedule) {
+    return schedule->run ? schedule->run : schedule->rows;
+}
+
+const Size *schedule_vectors(const Schedule *schedule) {
+    return size_ceildiv(schedule->columns,
+                        size_constant(schedule->columns->owner, schedule->lanes));
+}
+
+const Size *schedule_tiles(const Schedule *schedule) {
+    return size_ceildiv(schedule_vectors(schedule),
+                        size_constant(schedule->columns->owner, schedule->tile_vectors));
+}
+
+static Schedule with_columns(Schedule schedule, Axes columns, int lanes, Sizes *sizes) {
+    const Kernel *kernel = schedule.kernel;
+    schedule.column_axes = columns;
+    schedule.lanes = lanes;
+    for (int axis = 0; axis < kernel->domain.rank; axis++)
+        if (axis != kernel->time_axis && axes_find(&columns, axis) < 0)
+            axes_push(&schedule.row_axes, axis);
+    if (kernel->time_axis != NO_AXIS) axes_push(&schedule.row_axes, kernel->time_axis);
+    Shape row_shape = shape_of_axes(kernel, &schedule.row_axes),
+          column_shape = shape_of_axes(kernel, &columns);
+    schedule.rows = shape_count(sizes, &row_shape);
+    schedule.columns = shape_count(sizes, &column_shape);
+    return schedule;
+}
+
+static double reference_cost(const Reference *reference, const Size *address, const Size *lane,
+                             int lanes) {
+    const Size *stride = size_slope(address, lane);
+    bool has_vectors = element_bytes(reference->buffer->element) == element_bytes(ELEMENT_F32);
+    bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
+    return reference->frequency * (is_direct ? 1 : LANE_MOVE_COST * lanes);
+}
+
+/* Instructions for each point, with the lanes along the columns. */
+static double vector_cost(const Schedule *schedule, Sizes *sizes) {
+    const Kernel *kernel = schedule->kernel;
+    const Size *lane = size_variable(sizes, "lane", (Range){0, schedule->lanes - 1});
+    const Size *vector = size_variable(sizes, "vector", (Range){0, DIMENSION_LIMIT});
+    Index point = kernel->point;
+    spread(schedule, &schedule->column_axes, size_add(size_scale(vector, schedule->lanes), lane),
+           &point);
+    double cost = size_estimate(kernel->cost, TYPICAL_DIMENSION);
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (reference->summed && kernel->has_row_sums) continue;
+        const Size *address = size_at(reference->address, &kernel->point, &point);
+        cost += reference_cost(reference, address, lane, schedule->lanes);
+        /* Columns that are several axes, apart in memory, take a division for each vector. */
+        if (schedule->column_axes.count > 1 && !size_slope(address, vector)) cost += DIVISION_COST;
+    }
+    EACH (i, kernel->positions)
+        if (!size_slope(size_at(kernel->positions.items[i], &kernel->point, &point), lane))
+            cost += (LANE_MOVE_COST + DIVISION_COST) * schedule->lanes;
+    double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
+    /* Each row also costs its addresses and its loop. */
+    return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
+}
+
+/* The same for one point at a time, whose sums then have the lanes along them. */
+static double scalar_cost(const Kernel *kernel, const Target *target) {
+    double cost = fmax(size_estimate(kernel->cost, TYPICAL_DIMENSION) - kernel->summed_cost, 0) +
+                  kernel->summed_cost / target->lanes + LANE_SUM_COST * kernel->sums.count;
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        bool is_summed =
+            reference->summed && size_is_variable(reference->summed) && kernel->sums.count;
+        cost += is_summed ? reference_cost(reference, reference->address, reference->summed,
+                                           target->lanes) /
+                                target->lanes
+                          : reference->frequency;
+    }
+    return cost;
+}
+
+static bool has_vector_outputs(const Kernel *kernel) {
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].value->type.element == ELEMENT_I64) return false;
+    EACH (i, kernel->sweeps) {
+        const Block *body = kernel->sweeps.items[i].loop->regions[0];
+        EACH (j, body->arguments)
+            if (body->arguments.items[j]->type.element == ELEMENT_I64) return false;
+        EACH (j, body->results)
+            if (body->results.items[j]->type.element == ELEMENT_I64) return false;
+    }
+    return true;
+}
+
+static bool may_be_columns(const Kernel *kernel, const Axes *axes) {
+    if (kernel->column_axis != NO_AXIS)
+        return axes->count == 1 && axes->items[0] == kernel->column_axis;
+    return axes_find(axes, kernel->time_axis) < 0 && (axes->count == 1 || !kernel->sums.count);
+}
+
+static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    const Schedule blank = {kernel, .target = target};
+    int rank = kernel->domain.rank,
+        last = kernel->column_axis != NO_AXIS ? kernel->column_axis : rank - 1;
+    Schedule best =
+        with_columns(blank, axes_range(last, last >= 0 && last != kernel->time_axis), 1, sizes);
+    if (target->lanes == 1 || !has_vector_outputs(kernel)) return best;
+    double best_cost = scalar_cost(kernel, target);
+    for (int first = rank - 1; first >= 0; first--) {
+        /* An axis alone, and together with all that follow it. */
+        const Axes choices[] = {axes_range(first, 1), axes_range(first, rank - first)};
+        for (int i = 0; i < 1 + (first < rank - 1); i++) {
+            if (!may_be_columns(kernel, &choices[i])) continue;
+            Schedule candidate = with_columns(blank, choices[i], target->lanes, sizes);
+            double cost = vector_cost(&candidate, sizes);
+            if (cost >= best_cost) continue;
+            best = candidate;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+/* Of the longest sum, for one row or one column. */
+static double summed_bytes(const Schedule *schedule) {
+    double bytes = 0;
+    EACH (i, schedule->products) {
+        Shape summed = summed_shape(schedule->products.items[i].op);
+        const Size *length = shape_count(schedule->rows->owner, &summed);
+        bytes = fmax(bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
+    }
+    return bytes;
+}
+
+/* Of all the columns. */
+static double weight_bytes(const Schedule *schedule) {
+    return summed_bytes(schedule) * size_estimate(schedule->columns, TYPICAL_DIMENSION) *
+           schedule->products.count;
+}
+
+/* The most sums that one pass over an operand feeds: its gates. */
+static int most_gates(const Schedule *schedule) {
+    int most = 0;
+    EACH (i, schedule->products) {
+        int gates = 0;
+        EACH (j, schedule->products)
+            gates += schedule->products.items[j].op == schedule->products.items[i].op;
+        most = (int)larger(most, gates);
+    }
+    return most;
+}
+
+/* The share of the vectors that lie in whole tiles counts in full, and the rest at half speed. */
+static double fullness(const Schedule *schedule, int tile_vectors) {
+    const Size *vectors = schedule_vectors(schedule);
+    if (!size_is_constant(vectors) || !size_value(vectors)) return 1;
+    return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
+}
+
+/* A short sum hides nothing. */
+static bool hides_prefetches(const Schedule *schedule, int rows) {
+    return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
+           schedule->lanes > 4 && rows > 1;
+}
+
+static bool looks_ahead(const Schedule *schedule, int rows) {
+    return hides_prefetches(schedule, rows) && !schedule->kernel->step &&
+           2 * weight_bytes(schedule) > schedule->target->cache_bytes;
+}
+
+/* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
+ * tile's shorter side, and one or two more: around a prefetch, compilers load an operand early. */
+static double tile_merit(const Schedule *schedule, int rows, int vectors, int gates) {
+    const Target *target = schedule->target;
+    int width = vectors * gates,
+        spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
+    if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
+    /* What is left of a cache line has to be fetched again, for reading and for writing. */
+    bool splits_lines = vectors * schedule->lanes % CACHE_LINE_FLOATS &&
+                        vectors < schedule_vectors(schedule)->range.most;
+    /* Once the first cache can't hold a tile's columns, each vector of them is fetched anew. */
+    bool is_near = summed_bytes(schedule) * width * schedule->lanes <= NEAR_BYTES;
+    double busy = fmin((double)(rows * width) / SUMS_IN_FLIGHT, 1);
+    return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) * busy *
+           fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
+}
+
+/* Odd heights fit no piece of time, and a step's rows are a batch, often a power of two. */
+static bool is_good_height(const Schedule *schedule, int rows) {
+    return schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
+}
+
+static void choose_tile(Schedule *schedule) {
+    int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
+    /* Each row has a support of its own. */
+    EACH (i, schedule->products)
+        if (schedule->products.items[i].op->attributes.skips_zeros) most_rows = 1;
+    double best = 0;
+    schedule->tile_rows = schedule->tile_vectors = schedule->tile_gates = 1;
+    for (int gates = most_gates(schedule); gates; gates--) {
+        if (most_gates(schedule) % gates) continue;
+        int64_t most_vectors =
+            smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
+        for (int vectors = 1; vectors <= most_vectors; vectors++)
+            for (int rows = 1; rows <= most_rows; rows++) {
+                if (!is_good_height(schedule, rows) && rows < most_rows) continue;
+                double merit = tile_merit(schedule, rows, vectors, gates);
+                if (merit <= best) continue;
+                best = merit;
+                schedule->tile_rows = rows;
+                schedule->tile_vectors = vectors;
+                schedule->tile_gates = gates;
+            }
+    }
+}
+
+/* A block's rows of the other operand stay in a quarter of the cache, unless passing over the
+ * weights less often gains more. */
+static void choose_block(Schedule *schedule) {
+    double row_bytes = summed_bytes(schedule);
+    schedule->has_far_weights = weight_bytes(schedule) > schedule->target->cache_bytes;
+    double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
+    if (schedule->has_far_weights) rows = fmax(rows, FAR_BLOCK_ROWS);
+    schedule->prefetches = hides_prefetches(schedule, schedule->tile_rows);
+    schedule->looks_ahead = looks_ahead(schedule, schedule->tile_rows);
+    schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
+}
+
+/* One row of a tile has too few vectors to hide the latency of their activations. But weights from
+ * beyond the first cache arrive during that wait. */
+static bool sums_whole_row(const Schedule *schedule) {
+    enum { MOST_SUMS = 512 };
+    const Size *tiles = schedule_tiles(schedule);
+    return schedule->lanes > 1 && size_is(schedule_height(schedule), 1) &&
+           size_is_constant(tiles) && size_value(tiles) > 1 &&
+           weight_bytes(schedule) <= 2 * NEAR_BYTES &&
+           size_value(tiles) * schedule->tile_vectors * schedule->lanes *
+                   schedule->products.count <=
+               MOST_SUMS;
+}
+
+static void choose_tiling(Schedule *schedule) {
+    choose_tile(schedule);
+    choose_block(schedule);
+    schedule->sums_whole_row = sums_whole_row(schedule);
+}
+
+static double stride_along(const Kernel *kernel, const Reference *reference, int axis) {
+    const Size *counter = kernel->point.at[axis];
+    const Size *stride = size_is_variable(counter) ? size_slope(reference->address, counter) : NULL;
+    return stride ? fabs(size_estimate(stride, TYPICAL_DIMENSION)) : 0;
+}
+
+/* Whether all that has both axes lies in memory with the second one outside. */
+static bool lie_reversed(const Kernel *kernel, int first, int second) {
+    bool is_found = false;
+    EACH (i, kernel->references) {
+        double outer = stride_along(kernel, &kernel->references.items[i], first),
+               inner = stride_along(kernel, &kernel->references.items[i], second);
+        if (!outer || !inner) continue;
+        if (outer >= inner) return false;
+        is_found = true;
+    }
+    return is_found;
+}
+
+/* Work that left a loop has time as its first axis, though its tensors mostly have the batch. */
+static void order_rows_as_stored(Schedule *schedule) {
+    Axes *rows = &schedule->row_axes;
+    if (schedule->kernel->time_axis != NO_AXIS) return;
+    for (int i = 1; i < rows->count; i++)
+        for (int j = i; j && lie_reversed(schedule->kernel, rows->items[j - 1], rows->items[j]);
+             j--) {
+            signed char outer = rows->items[j];
+            rows->items[j] = rows->items[j - 1];
+            rows->items[j - 1] = outer;
+        }
+}
+
+static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
+    const Kernel *kernel = schedule->kernel;
+    if (kernel->has_row_sums || is_folding(kernel, sum->op) ||
+        schedule->lanes != schedule->target->lanes || !schedule->column_axes.count)
+        return false;
+    const Size *column = kernel->point.at[schedule->column_axes.items[0]];
+    return op_result(sum->op)->type.element == ELEMENT_F32 && sum->op->kind != OP_THRESHOLD &&
+           index_mentions(&sum->index, column);
+}
+
+/* Threads can't share a run, so one that isn't time must be short. */
+static const Size *choose_run(const Schedule *schedule) {
+    enum { LONGEST_RUN = 512 };
+    if (!schedule->row_axes.count) return NULL;
+    const Size *last = schedule->kernel->domain.extents[LAST(schedule->row_axes)];
+    bool is_short = size_is_constant(last) && size_value(last) > 1 &&
+                    size_value(last) <= LONGEST_RUN && last != schedule->rows;
+    return schedule->kernel->sweeps.count || is_short ? last : NULL;
+}
+
+/* The row axes along which the operand in the lanes changes, as a head's keys do. */
+static Axes batch_axes(const Schedule *schedule) {
+    const Kernel *kernel = schedule->kernel;
+    const Size *column = kernel->point.at[schedule->column_axes.items[0]];
+    Axes fewest = schedule->row_axes;
+    EACH (i, kernel->references) {
+        const Reference *reference = &kernel->references.items[i];
+        if (!reference->summed || !size_mentions(reference->address, column) ||
+            !size_mentions(reference->address, reference->summed))
+            continue;
+        Axes axes = {0};
+        EACH (j, schedule->row_axes) {
+            const Size *counter = kernel->point.at[schedule->row_axes.items[j]];
+            if (size_is_variable(counter) && size_mentions(reference->address, counter))
+                axes_push(&axes, schedule->row_axes.items[j]);
+        }
+        if (axes.count < fewest.count) fewest = axes;
+    }
+    return fewest;
+}
+
+static void run_by_batch(Schedule *schedule) {
+    Axes order = batch_axes(schedule), inner = {0};
+    if (!order.count || schedule->kernel->sweeps.count) return;
+    schedule->outer_axes = order.count;
+    EACH (i, schedule->row_axes)
+        if (axes_find(&order, schedule->row_axes.items[i]) < 0)
+            axes_push(&inner, schedule->row_axes.items[i]);
+    EACH (i, inner)
+        axes_push(&order, inner.items[i]);
+    Shape shape = shape_of_axes(schedule->kernel, &inner);
+    schedule->row_axes = order;
+    schedule->run = shape_count(schedule->rows->owner, &shape);
+}
+
+static Schedule schedule_library(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    Schedule schedule =
+        with_columns((Schedule){kernel, .target = target}, axes_range(1, 1), target->lanes, sizes);
+    schedule.tile_rows = LIBRARY_BLOCK_ROWS;
+    schedule.tile_vectors = (int)size_value(schedule_vectors(&schedule));
+    return schedule;
+}
+
+Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    enum { MOST_PRODUCTS = 12 };
+    if (kernel->library_product) return schedule_library(kernel, target, sizes);
+    Schedule schedule;
+    if (schedule_transposition(kernel, target, &schedule)) return schedule;
+    schedule = choose_columns(kernel, target, sizes);
+    order_rows_as_stored(&schedule);
+    EACH (i, kernel->sums)
+        if (suits_a_tile(&schedule, &kernel->sums.items[i]) &&
+            schedule.products.count < MOST_PRODUCTS)
+            PUSH(sizes->arena, schedule.products, kernel->sums.items[i]);
+    schedule.tile_rows = 1;
+    schedule.tile_vectors = CACHE_LINE_FLOATS / schedule.lanes;
+    if (schedule.products.count) {
+        run_by_batch(&schedule);
+        choose_tiling(&schedule);
+    } else {
+        schedule.run = choose_run(&schedule);
+        schedule.outer_axes = schedule.run ? schedule.row_axes.count - 1 : 0;
+    }
+    return schedule;
+}
+
+Schedule schedule_single_row(const Schedule *general) {
+    Schedule schedule = *general;
+    Sizes *sizes = general->rows->owner;
+    schedule.row_axes.count = schedule.outer_axes;
+    Shape outer = shape_of_axes(schedule.kernel, &schedule.row_axes);
+    schedule.rows = shape_count(sizes, &outer);
+    if (schedule.run) schedule.run = size_constant(sizes, 1);
+    if (schedule.products.count) choose_tiling(&schedule);
+    return schedule;
+}

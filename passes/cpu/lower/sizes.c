@@ -1,0 +1,212 @@
+/* Sizes as integer code, and loops over them. */
+#include "passes/cpu/lower/emitter.h"
+#include "support/integer.h"
+
+#include <assert.h>
+
+void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value) {
+    map_set_pointer(emitter->builder.arena, &emitter->variables, variable, value);
+}
+
+const Size *local_variable(Emitter *emitter, Range range) {
+    const int64_t key[] = {emitter->local_count++, range.least, range.most};
+    const Size *variable = map_get(emitter->locals, key, sizeof key);
+    if (!variable) {
+        variable = size_variable(emitter->sizes, "i", range);
+        map_set(emitter->sizes->arena, emitter->locals, key, sizeof key, variable);
+    }
+    return variable;
+}
+
+const Size *name_value(Emitter *emitter, LoopOp *value, Range range) {
+    const Size *variable = local_variable(emitter, range);
+    bind_variable(emitter, variable, value);
+    return variable;
+}
+
+static int atom_depth(const Emitter *emitter, const Atom *atom) {
+    if (atom->kind != ATOM_VARIABLE)
+        return (int)larger(size_depth(emitter, atom->left), size_depth(emitter, atom->right));
+    const LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
+    return value ? value->depth : -1;
+}
+
+static int term_depth(const Emitter *emitter, const Term *term) {
+    int depth = -1;
+    for (int i = 0; i < term->degree; i++)
+        depth = (int)larger(depth, atom_depth(emitter, term->factors[i]));
+    return depth;
+}
+
+int size_depth(const Emitter *emitter, const Size *size) {
+    int depth = -1;
+    EACH (i, *size)
+        depth = (int)larger(depth, term_depth(emitter, &size->terms[i]));
+    return depth;
+}
+
+const Size *outer_part(const Emitter *emitter, const Size *size) {
+    const Size *part = size_constant(emitter->sizes, 0);
+    EACH (i, *size)
+        if (term_depth(emitter, &size->terms[i]) < 0)
+            part = size_add(part, size_of_term(emitter->sizes, size->terms[i]));
+    return part;
+}
+
+static const Size *import_size(Emitter *emitter, const Size *size) {
+    if (size_is_constant(size)) return size;
+    EACH (i, emitter->imports)
+        if (emitter->imports.items[i].size == size && !emitter->imports.items[i].buffer)
+            return emitter->imports.items[i].variable;
+    const char *name = size_is_variable(size) ? size_atom(size)->name : "n";
+    LoopOp *argument = loop_argument(&emitter->builder, loop_type(MACHINE_I64), name);
+    const Size *variable = name_value(emitter, argument, size->range);
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){size, NULL, argument, variable});
+    return variable;
+}
+
+/* The product of the term's factors that are the caller's, or else of those that aren't. */
+static const Size *factors_of(const Emitter *emitter, const Term *term, bool outer) {
+    const Size *product = size_constant(emitter->sizes, outer ? term->coefficient : 1);
+    for (int i = 0; i < term->degree; i++)
+        if ((atom_depth(emitter, term->factors[i]) < 0) == outer)
+            product = size_multiply(product, term->factors[i]->size);
+    return product;
+}
+
+static bool has_outer_factor(const Emitter *emitter, const Size *size) {
+    EACH (i, *size)
+        for (int j = 0; j < size->terms[i].degree; j++)
+            if (atom_depth(emitter, size->terms[i].factors[j]) < 0) return true;
+    return false;
+}
+
+/* Gathers the terms by their local factors, and imports each coefficient whole. */
+static const Size *localize(Emitter *emitter, const Size *size) {
+    const Size *sum = size_constant(emitter->sizes, 0);
+    while (size->count) {
+        const Size *local = factors_of(emitter, size->terms, false),
+                   *coefficient = size_constant(emitter->sizes, 0);
+        EACH (i, *size)
+            if (factors_of(emitter, &size->terms[i], false) == local)
+                coefficient = size_add(coefficient, factors_of(emitter, &size->terms[i], true));
+        size = size_subtract(size, size_multiply(coefficient, local));
+        sum = size_add(sum, size_multiply(import_size(emitter, coefficient), local));
+    }
+    return sum;
+}
+
+static LoopOp *emit_floordiv(Emitter *emitter, const Atom *atom) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *dividend = emit_size(emitter, atom->left), *divisor = emit_size(emitter, atom->right);
+    int64_t constant = size_is_constant(atom->right) ? size_value(atom->right) : 0;
+    if (constant > 0 && !(constant & (constant - 1)))
+        return loop_binary(builder, LOOP_SHIFT_SIGNED, dividend,
+                           loop_i64(builder, __builtin_ctzll((uint64_t)constant)));
+    if (atom->right->range.least < 1)
+        divisor = loop_binary(builder, LOOP_MAX, divisor, loop_i64(builder, 1));
+    LoopOp *quotient = loop_binary(builder, LOOP_DIVIDE, dividend, divisor);
+    if (atom->left->range.least >= 0) return quotient;
+    LoopOp *excess = loop_binary(builder, LOOP_SUBTRACT, dividend,
+                                 loop_binary(builder, LOOP_MULTIPLY, quotient, divisor));
+    return loop_binary(builder, LOOP_ADD, quotient,
+                       loop_binary(builder, LOOP_SHIFT_SIGNED, excess, loop_i64(builder, 63)));
+}
+
+static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
+
+    if (atom->kind == ATOM_VARIABLE) {
+        LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
+        assert(value);
+        return value;
+    }
+    if (atom->kind == ATOM_BOUNDED) return emit_size(emitter, atom->left);
+    if (atom->kind == ATOM_CEIL_LOG) return emit_size(emitter, size_expand_log(atom));
+    if (atom->kind == ATOM_FLOORDIV) return emit_floordiv(emitter, atom);
+    LoopOp *left = emit_size(emitter, atom->left), *right = emit_size(emitter, atom->right);
+    return loop_binary(&emitter->builder, atom->kind == ATOM_MIN ? LOOP_MIN : LOOP_MAX, left,
+                       right);
+}
+
+/* Outer factors are multiplied first, so that their product leaves the loop. */
+static LoopOp *emit_term(Emitter *emitter, const Term *term, int64_t coefficient) {
+    LoopOp *product = loop_i64(&emitter->builder, coefficient);
+    for (int depth = 0, last = term_depth(emitter, term); depth <= last; depth++)
+        for (int i = 0; i < term->degree; i++)
+            if (atom_depth(emitter, term->factors[i]) == depth)
+                product = loop_binary(&emitter->builder, LOOP_MULTIPLY,
+                                      emit_atom(emitter, term->factors[i]), product);
+    return product;
+}
+
+static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
+    bool subtracts =
+        term->coefficient < 0 && term->coefficient != INT64_MIN && !loop_is_integer(sum, 0);
+    LoopOp *product = emit_term(emitter, term, subtracts ? -term->coefficient : term->coefficient);
+    return loop_binary(&emitter->builder, subtracts ? LOOP_SUBTRACT : LOOP_ADD, sum, product);
+}
+
+/* Outer terms are added first too, and the constant last, where an addressing mode can take it. */
+LoopOp *emit_size(Emitter *emitter, const Size *size) {
+    if (emitter->kernel && has_outer_factor(emitter, size)) size = localize(emitter, size);
+    LoopOp *sum = loop_i64(&emitter->builder, 0);
+    for (int depth = 0, last = size_depth(emitter, size); depth <= last; depth++)
+        EACH (i, *size)
+            if (size->terms[i].degree && term_depth(emitter, &size->terms[i]) == depth)
+                sum = add_term(emitter, sum, &size->terms[i]);
+    if (size->count && !size->terms[size->count - 1].degree)
+        sum = add_term(emitter, sum, &size->terms[size->count - 1]);
+    return sum;
+}
+
+static LoopOp *emit_atom_roughly(Emitter *emitter, const Atom *atom) {
+    LoopBuilder *builder = &emitter->builder;
+    if (atom->kind == ATOM_VARIABLE)
+        return loop_convert(builder, emit_atom(emitter, atom), MACHINE_F32);
+    if (atom->kind == ATOM_CEIL_LOG) return emit_size_roughly(emitter, size_expand_log(atom));
+    LoopOp *left = emit_size_roughly(emitter, atom->left),
+           *right = emit_size_roughly(emitter, atom->right);
+    if (atom->kind != ATOM_FLOORDIV)
+        return loop_binary(builder, atom->kind == ATOM_MAX ? LOOP_MAX : LOOP_MIN, left, right);
+    if (atom->right->range.least < 1)
+        right = loop_binary(builder, LOOP_MAX, right, loop_f32(builder, 1));
+    return loop_binary(builder, LOOP_DIVIDE, left, right);
+}
+
+LoopOp *emit_size_roughly(Emitter *emitter, const Size *size) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *sum = NULL;
+    EACH (i, *size) {
+        LoopOp *product = loop_f32(builder, (double)size->terms[i].coefficient);
+        for (int j = 0; j < size->terms[i].degree; j++)
+            product = loop_binary(builder, LOOP_MULTIPLY, product,
+                                  emit_atom_roughly(emitter, size->terms[i].factors[j]));
+        sum = sum ? loop_binary(builder, LOOP_ADD, sum, product) : product;
+    }
+    return sum ? sum : loop_f32(builder, 0);
+}
+
+LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right) {
+    LoopOp *first = emit_size(emitter, left), *second = emit_size(emitter, right);
+    return loop_binary(&emitter->builder, LOOP_LESS, first, second);
+}
+
+Counter count_from(Emitter *emitter, const char *name, const Size *first, const Size *end,
+                   int64_t step) {
+    const Size *length = size_subtract(end, first);
+    if (length->range.least > 0 && length->range.most <= step) return (Counter){first, NULL};
+    LoopOp *from = emit_size(emitter, first), *to = emit_size(emitter, end);
+    LoopOp *loop = loop_for(&emitter->builder, name, from, to, step);
+    int64_t least = larger(first->range.least, 0);
+    return (Counter){
+        name_value(emitter, loop->counter, (Range){least, larger(end->range.most - 1, least)}),
+        loop};
+}
+
+Counter count_to(Emitter *emitter, const char *name, const Size *end) {
+    return count_from(emitter, name, size_constant(emitter->sizes, 0), end, 1);
+}
+
+void count_end(Emitter *emitter, Counter counter) {
+    if (counter.loop) loop_close(&emitter->builder);
+}

@@ -1,0 +1,148 @@
+/* pack: lays out a product's operand in the order that the register tile reads it.
+ *
+ *     y = contract x[m, k], W[n, k]      ->      P = store W as [n / 16, k, n % 16]
+ *                                                y = contract x[m, k], (a view of P as [n, k])
+ *
+ * The result's last axis runs along the vector lanes. The operand that has it is cut into panels of
+ * a cache line's columns, so that the sum over k reads consecutive lines. The layout is ordinary
+ * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
+#include "passes/analysis/weights.h"
+#include "passes/analysis/work.h"
+#include "passes/cpu/matrix.h"
+#include "passes/passes.h"
+
+/* Narrower results are dot products, with the lanes along the sum instead. */
+enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8, TYPICAL_DIMENSION = 64 };
+
+typedef struct Packing {
+    WeightValues weights;
+    const Platform *platform;
+} Packing;
+
+/* The operand's axes with those that are summed over behind the others, and `column` last. */
+static Axes reading_order(const Axes *labels, const Axes *result, int column, int *first_summed) {
+    Axes order = {0};
+    EACH (axis, *labels)
+        if (axis != column && axes_find(result, labels->items[axis]) >= 0) axes_push(&order, axis);
+    *first_summed = order.count;
+    EACH (axis, *labels)
+        if (axes_find(result, labels->items[axis]) < 0) axes_push(&order, axis);
+    axes_push(&order, column);
+    return order;
+}
+
+/* How many times the product reads each element of the operand with these labels. */
+static double reuse(const Op *op, const Axes *labels) {
+    double count = 1;
+    EACH (axis, op->attributes.axes)
+        if (axes_find(labels, op->attributes.axes.items[axis]) < 0)
+            count *= size_estimate(value_extent(op_result(op), axis), TYPICAL_DIMENSION);
+    return count;
+}
+
+static bool is_last_in_memory(const Value *value, int axis) {
+    const Op *op = value->op;
+    if (op && op->kind == OP_TRANSPOSE)
+        return is_last_in_memory(op_operand(op, 0), op->attributes.axes.items[axis]);
+    if (op && op->kind == OP_SLICE && op->attributes.step == 1)
+        return is_last_in_memory(op_operand(op, 0), axis);
+    return axis == value_rank(value) - 1;
+}
+
+/* A narrow weight has more columns in a cache line. */
+static int panel_for(const Packing *packing, const Value *operand) {
+    Parameter stored = {.type = operand->type};
+    if (is_weight(&packing->weights, operand))
+        stored.precision = precision_of(&packing->weights, operand);
+    return packing->platform->panel * element_bytes(ELEMENT_F32) / parameter_element_bytes(&stored);
+}
+
+static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
+    const Packing *packing = rewriter->context;
+    Builder *builder = rewriter->builder;
+    Value *operand = rewritten(rewriter, op_operand(op, side));
+    int label = LAST(op->attributes.axes), column = axes_find(labels, label);
+    if (column < 0 || value_rank(operand) == MAX_RANK ||
+        size_estimate(value_extent(operand, column), TYPICAL_DIMENSION) < FEWEST_COLUMNS)
+        return operand;
+    bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
+    bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
+                  !is_last_in_memory(operand, column);
+    if (!is_weight(&packing->weights, op_operand(op, side)) && !repays) return operand;
+    int first_summed = 0;
+    Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;
+    EACH (axis, order)
+        labels->items[axis] = old.items[order.items[axis]];
+    operand = build_transpose(builder, operand, order);
+    /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
+    return is_shared ? build_store(builder, operand)
+                     : store_in_panels(builder, operand, first_summed,
+                                       panel_for(packing, op_operand(op, side)));
+}
+
+/* The result's last axis, unless both operands end in another: then they are in order as they are.
+ */
+static int lane_axis(const Op *op) {
+    const Attributes *labels = &op->attributes;
+    int shared = LAST(labels->left) == LAST(labels->right)
+                     ? axes_find(&labels->axes, LAST(labels->left))
+                     : -1;
+    return shared >= 0 ? shared : labels->axes.count - 1;
+}
+
+static bool pack_op(Rewriter *rewriter, const Op *op) {
+    const Packing *packing = rewriter->context;
+    if (packing->platform->has_blas && is_library_product(op)) return false;
+    /* A sum that skips rows wants each of them in one piece. */
+    if (op->attributes.skips_zeros) return false;
+    if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
+        op_result(op)->type.element != ELEMENT_F32)
+        return false;
+    Op turned = *op;
+    Axes labels[] = {op->attributes.left, op->attributes.right};
+    int axis = lane_axis(op), last = op->attributes.axes.count - 1;
+    turned.attributes.axes.items[axis] = op->attributes.axes.items[last];
+    turned.attributes.axes.items[last] = op->attributes.axes.items[axis];
+    Value *left = pack_operand(rewriter, &turned, 0, &labels[0]);
+    Value *right = pack_operand(rewriter, &turned, 1, &labels[1]);
+    Value *product = build_contract(rewriter->builder, left, labels[0], right, labels[1],
+                                    turned.attributes.axes);
+    Axes back = axes_range(0, last + 1);
+    back.items[axis] = (signed char)last;
+    back.items[last] = (signed char)axis;
+    rewrite_set(rewriter, op_result(op), build_transpose(rewriter->builder, product, back));
+    return true;
+}
+
+/* A sum over one element, such as a sound's only channel, would be the tile's innermost loop. */
+static bool drop_unit_sums(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros) return false;
+    Value *operands[] = {rewritten(rewriter, op_operand(op, 0)),
+                         rewritten(rewriter, op_operand(op, 1))};
+    Axes labels[] = {op->attributes.left, op->attributes.right};
+    int sums = summed_shape(op).rank;
+    for (int axis = labels[0].count - 1; axis >= 0 && sums > 1; axis--) {
+        int label = labels[0].items[axis];
+        if (axes_find(&op->attributes.axes, label) >= 0 ||
+            !size_is(value_extent(operands[0], axis), 1))
+            continue;
+        for (int side = 0; side < 2; side++) {
+            int own = axes_find(&labels[side], label);
+            operands[side] = build_reshape(rewriter->builder, operands[side],
+                                           shape_remove(operands[side]->type.shape, own));
+            labels[side] = axes_remove(labels[side], own);
+        }
+        sums--;
+    }
+    rewrite_set(rewriter, op_result(op),
+                build_contract(rewriter->builder, operands[0], labels[0], operands[1], labels[1],
+                               op->attributes.axes));
+    return true;
+}
+
+void pack(Module *module, Function *function, const PassOptions *options) {
+    rewrite_function(module, function, drop_unit_sums, NULL);
+    Packing packing = {weight_values_by_step(module->arena, function->body), &options->platform};
+    rewrite_function(module, function, pack_op, &packing);
+    lift_step_weights(module, function);
+}

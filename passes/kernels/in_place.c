@@ -1,0 +1,99 @@
+/* Operations that change a tensor where it lies.
+ *
+ *     a = exp(x)                         exp(x) is written where b will be
+ *     s = sum(a)                  ->     s is finished
+ *     b = update(a, piece)               the piece is written over its part
+ *
+ * A tensor that is still needed afterwards is copied first. A chain of such operations from a
+ * loop's carry to its next value, or from a stream's state to the next, needs no second copy. */
+#include "passes/kernels/planner.h"
+
+/* Values are numbered in the order that they are computed. */
+static int first_id(const Op *op) {
+    return op->regions[0] ? op->regions[0]->arguments.items[0]->id : op_result(op)->id;
+}
+
+/* Collects the readers of the value and of its views, if all but `spared` come before `op`. */
+static bool find_earlier_readers(const Plan *plan, const Value *value, const Op *op, int spared,
+                                 Users *readers) {
+    Users users = users_of(&plan->uses, value);
+    EACH (i, users) {
+        const Op *user = users.items[i];
+        if (user == op && spared--) continue;
+        if (!user || op_result(user)->id >= first_id(op)) return false;
+        if (!op_forwards(user))
+            PUSH(plan->module->arena, *readers, user);
+        else if (!find_earlier_readers(plan, op_result(user), op, 0, readers))
+            return false;
+    }
+    return true;
+}
+
+static bool dies_at(const Plan *plan, const Value *value, const Op *op, Users *readers) {
+    return !(value->op && op_forwards(value->op)) &&
+           find_earlier_readers(plan, value, op, 1, readers);
+}
+
+void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage) {
+    Users readers = {0};
+    bool dies = op->kind != OP_APPEND && dies_at(planner->plan, base, op, &readers);
+    for (int i = 0; dies && i < readers.count; i++)
+        if (set_has(&planner->own_ops, readers.items[i]))
+            EACH (j, readers.items[i]->results)
+                demand_memory(planner, readers.items[i]->results.items[j]);
+    storage.is_overwritten = true;
+    storage.spared = dies || op->kind == OP_APPEND ? base : NULL;
+    demand_at(planner, base, storage);
+}
+
+void plan_update(Planner *planner, const Op *op) {
+    Storage storage = settle_anywhere(planner, op_result(op));
+    Kernel *kernel = add_copy(planner, op_operand(op, 1),
+                              storage_from(storage, op->attributes.axis, op->attributes.start));
+    if (op->kind == OP_UPDATE && op->attributes.scalar != SCALAR_REPLACE)
+        kernel->outputs.items[0].update = op;
+    demand_base(planner, op, op_operand(op, 0), storage);
+}
+
+/* A region's result that it takes from outside may be read again there. */
+static bool dies_at_end(const Plan *plan, const Op *bind, const Value *result) {
+    return values_find(block_captures(plan->module->arena, bind->regions[0]), result) < 0 ||
+           users_of(&plan->uses, result).count == 1;
+}
+
+/* The value whose memory this one can take over, or NULL. */
+static const Value *predecessor(const Plan *plan, const Value *value, bool only_appending) {
+    const Op *op = value->op;
+    if (!op) return NULL;
+    if (op->kind == OP_APPEND) return op_operand(op, 0);
+    if (op->kind == OP_BIND) {
+        const Value *inner = op->regions[0]->results.items[value->position];
+        return only_appending || dies_at_end(plan, op, inner) ? inner : NULL;
+    }
+    if (op_has_plain_carries(op)) {
+        const Block *body = op->regions[0];
+        if (value->position >= op->attributes.count || can_sweep(op) ||
+            origin_in_place(plan, body->results.items[value->position], only_appending) !=
+                body->arguments.items[value->position])
+            return NULL;
+    } else if (only_appending || (op->kind != OP_UPDATE && op->kind != OP_SCATTER)) {
+        return NULL;
+    }
+    const Value *base = op_operand(op, value->position);
+    return only_appending || dies_at(plan, base, op, &(Users){0}) ? base : NULL;
+}
+
+const Value *origin_in_place(const Plan *plan, const Value *value, bool only_appending) {
+    for (const Value *earlier = value; earlier; earlier = predecessor(plan, value, only_appending))
+        value = earlier;
+    return value;
+}
+
+bool is_carried_in_place(const Plan *plan, const Block *body, int carry) {
+    const Value *argument = body->arguments.items[carry], *next = body->results.items[carry];
+    if (origin_in_place(plan, next, false) == argument) return true;
+    /* A running total: each element is read once, by the operation that replaces it. */
+    Users users = users_of(&plan->uses, argument);
+    return users.count == 1 && users.items[0] == value_defined_by(next, OP_ELEMENTWISE) &&
+           users.items[0] && users_of(&plan->uses, next).count == 1;
+}

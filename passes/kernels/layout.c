@@ -1,0 +1,89 @@
+/* The order of a scratch buffer's axes: row-major, unless its writer would have to go across that.
+ *
+ *     y = transpose(x @ W)          has the shape [B, C, T], and lies as [B, T, C] */
+#include "passes/analysis/work.h"
+#include "passes/cpu/lower/schedule.h"
+#include "passes/kernels/planner.h"
+
+/* The axis along which a product beneath the value has its lanes, or NO_AXIS if there is none. */
+static int written_axis(const Value *value, int depth) {
+    const Op *op = value->op;
+    if (!op || !depth || !value_rank(value)) return NO_AXIS;
+    if (op->kind == OP_CONTRACT) return is_long_sum(op) ? value_rank(value) - 1 : NO_AXIS;
+    if (op->kind == OP_TRANSPOSE) {
+        int axis = written_axis(op_operand(op, 0), depth - 1);
+        return axis == NO_AXIS ? NO_AXIS : axes_find(&op->attributes.axes, axis);
+    }
+    if (op->kind != OP_ELEMENTWISE && op->kind != OP_CONCAT && op->kind != OP_SLICE) return NO_AXIS;
+    int axis = NO_AXIS;
+    for (int i = op->operands.count - 1; i >= 0 && axis == NO_AXIS; i--)
+        axis = written_axis(op_operand(op, i), depth - 1);
+    return axis;
+}
+
+/* Such a reader goes over each element many times, so it decides. */
+static bool is_summed_in_lanes(const Demand *demand) {
+    EACH (i, demand->accesses) {
+        const Access *access = &demand->accesses.items[i];
+        const Kernel *kernel = access->kernel;
+        if (access->is_in_sum && kernel->column_axis != NO_AXIS &&
+            size_mentions(access->index.at[access->index.rank - 1],
+                          kernel->point.at[kernel->column_axis]))
+            return true;
+    }
+    return false;
+}
+
+static Storage with_axis_last(Storage storage, const Shape *shape, int last) {
+    const Size *stride = shape->extents[last];
+    storage.strides[last] = size_constant(stride->owner, 1);
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        if (axis == last) continue;
+        storage.strides[axis] = stride;
+        stride = size_multiply(stride, shape->extents[axis]);
+    }
+    return storage;
+}
+
+/* The lanes of a step lie side by side. */
+static Storage with_time_outside(Storage storage, const Shape *shape) {
+    int time = shape->rank - 1;
+    Shape step = shape_remove(*shape, time);
+    storage = storage_dense(storage.buffer, &step);
+    storage.strides[time] = shape_count(storage.offset->owner, &step);
+    return storage;
+}
+
+/* Each run of a sweep lies in one piece. */
+static Storage with_time_inside(Storage storage, const Shape *shape) {
+    storage.strides[0] = shape->extents[shape->rank - 1];
+    for (int axis = 1; axis < shape->rank - 1; axis++)
+        storage.strides[axis] = size_multiply(storage.strides[axis], shape->extents[0]);
+    return storage;
+}
+
+/* A fold walks down a column of its state. If the rows were a multiple of many cache lines, all of
+ * that would compete for the same few places in the cache. */
+Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
+    enum { CROWDED_ROW = 256, FEWEST_ROWS = 16 };
+    const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
+    if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
+        size_value(*row) % CROWDED_ROW == 0)
+        *row = size_offset(*row, CACHE_LINE_FLOATS);
+    return new_scratch(planner, &type, name);
+}
+
+Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
+    enum { DEEPEST_PRODUCT = 8 };
+    if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
+    Storage storage = new_scratch(planner, &value->type, value->name);
+    const Shape *shape = &value->type.shape;
+    if (layout == LAYOUT_TIME_FIRST && shape->rank >= 3 &&
+        shape->extents[shape->rank - 1]->range.most >= CACHE_LINE_FLOATS / 2)
+        return with_time_inside(storage, shape);
+    const Demand *demand = demand_of(planner, value);
+    if (shape->rank < 2 || demand->needs_memory || is_summed_in_lanes(demand)) return storage;
+    if (layout == LAYOUT_TIME_LAST) return with_time_outside(storage, shape);
+    int axis = layout == LAYOUT_ANY ? written_axis(value, DEEPEST_PRODUCT) : NO_AXIS;
+    return axis == NO_AXIS ? storage : with_axis_last(storage, shape, axis);
+}

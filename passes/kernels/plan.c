@@ -1,0 +1,311 @@
+/* Walks a function's blocks, and plans the places of arguments, results and state.
+ *
+ * A value is written straight to where it is wanted. A concatenation only tells its operands where
+ * to go, and so do a loop for its outputs and a function for its results. */
+#include "passes/analysis/wide_state.h"
+#include "passes/analysis/work.h"
+#include "passes/cpu/lower/schedule.h"
+#include "passes/kernels/planner.h"
+
+const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value) {
+    const Home *home = map_get_pointer(&plan->homes, value);
+    return home && kernel && home->producer == kernel ? NULL : home;
+}
+
+void set_home(Planner *planner, const Value *value, Home home) {
+    map_set_pointer(planner->arena, &planner->plan->homes, value,
+                    arena_copy(planner->arena, &home, sizeof home));
+}
+
+Demand *demand_of(Planner *planner, const Value *value) {
+    Demand *demand = map_get_pointer(&planner->demands, value);
+    if (!demand) {
+        demand = NEW(planner->arena, Demand);
+        map_set_pointer(planner->arena, &planner->demands, value, demand);
+    }
+    return demand;
+}
+
+void demand_memory(Planner *planner, const Value *value) {
+    Demand *demand = demand_of(planner, value);
+    demand->needs_memory = true;
+    demand->deadline = planner->kernel_count;
+}
+
+void demand_at(Planner *planner, const Value *value, Storage destination) {
+    if (!set_has(&planner->own_ops, value->op)) {
+        const Home *home = home_for(planner->plan, NULL, value);
+        if (!home || !storage_equal(&home->storage, &destination, value_rank(value)))
+            add_copy(planner, value, destination);
+        return;
+    }
+    Demand *demand = demand_of(planner, value);
+    PUSH(planner->arena, demand->destinations, destination);
+    demand->deadline = planner->kernel_count;
+}
+
+Step *add_step(Planner *planner, StepKind kind, const Op *op) {
+    Step *step = NEW(planner->arena, Step);
+    *step = (Step){kind, .op = op};
+    PUSH(planner->arena, *planner->steps, step);
+    return step;
+}
+
+static Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
+    Buffer *buffer = arena_copy(planner->arena, &pattern, sizeof pattern);
+    buffer->element = type->element;
+    buffer->count = shape_count(&planner->plan->module->sizes, &type->shape);
+    buffer->depth = planner->depth;
+    PUSH(planner->arena, planner->plan->buffers, buffer);
+    return storage_dense(buffer, &type->shape);
+}
+
+Storage new_scratch(Planner *planner, const Type *type, const char *name) {
+    return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
+}
+
+/* A loop may read a value from memory many times, and mostly along its last axis. */
+static bool is_turned_over(const Storage *storage, const Value *value) {
+    int last = value_rank(value) - 1;
+    return last > 0 && value_extent(value, last)->range.most >= CACHE_LINE_FLOATS &&
+           !size_is(storage->strides[last], 1);
+}
+
+Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
+    Demand *demand = demand_of(planner, value);
+    bool has_readers =
+        demand->needs_memory || demand->accesses.count || demand->destinations.count > 1;
+    EACH (i, demand->destinations) {
+        Storage storage = demand->destinations.items[i];
+        if (storage.is_overwritten && storage.spared != value && has_readers) continue;
+        if ((demand->needs_memory || layout == LAYOUT_CARRY) && is_turned_over(&storage, value))
+            continue;
+        if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
+        demand->destinations.items[i] = LAST(demand->destinations);
+        demand->destinations.count--;
+        return storage;
+    }
+    return new_scratch_for(planner, value, layout);
+}
+
+void settle(Planner *planner, const Value *value, Storage storage) {
+    set_home(planner, value, (Home){.storage = storage});
+    const Demand *demand = demand_of(planner, value);
+    EACH (i, demand->destinations)
+        add_copy(planner, value, demand->destinations.items[i]);
+}
+
+Storage settle_anywhere(Planner *planner, const Value *value) {
+    Storage storage = claim_storage(planner, value, LAYOUT_ANY);
+    settle(planner, value, storage);
+    return storage;
+}
+
+static void place_parts(Planner *planner, const Op *concat, Storage storage) {
+    int axis = concat->attributes.axis;
+    EACH (i, concat->operands) {
+        demand_at(planner, op_operand(concat, i), storage);
+        storage = storage_from(storage, axis, value_extent(op_operand(concat, i), axis));
+    }
+}
+
+static bool has_elementwise_parts(const Planner *planner, const Op *concat) {
+    EACH (i, concat->operands) {
+        const Op *part = value_defined_by(op_operand(concat, i), OP_ELEMENTWISE);
+        if (!part || !set_has(&planner->own_ops, part)) return false;
+    }
+    return true;
+}
+
+/* A kernel that computes the parts can write them to several places, which spares a copy. */
+static void plan_concat(Planner *planner, const Op *op) {
+    Storage storage = claim_storage(planner, op_result(op), LAYOUT_ANY);
+    Demand *demand = demand_of(planner, op_result(op));
+    while (demand->destinations.count && !LAST(demand->destinations).is_overwritten &&
+           has_elementwise_parts(planner, op))
+        place_parts(planner, op, demand->destinations.items[--demand->destinations.count]);
+    settle(planner, op_result(op), storage);
+    place_parts(planner, op, storage);
+}
+
+static void plan_store(Planner *planner, const Op *op) {
+    const Value *source = op_operand(op, 0);
+    if (value_defined_by(source, OP_RESHAPE)) source = op_operand(source->op, 0);
+    const Home *argument = home_for(planner->plan, NULL, source);
+    if (argument && argument->storage.buffer && argument->storage.buffer->kind == BUFFER_TENSOR &&
+        !source->op) {
+        settle(planner, op_result(op),
+               storage_dense(argument->storage.buffer, &op_result(op)->type.shape));
+        return;
+    }
+    Storage storage = claim_storage(planner, op_result(op), LAYOUT_DENSE);
+    settle(planner, op_result(op), storage);
+    demand_at(planner, op_operand(op, 0), storage);
+}
+
+void enter_block(Planner *planner, const Block *block, Steps *steps) {
+    planner->steps = steps;
+    planner->own_ops = (Map){0};
+    EACH (i, block->ops)
+        set_add(planner->arena, &planner->own_ops, block->ops.items[i]);
+}
+
+static void plan_parameter(Planner *planner, const Op *op) {
+    const Parameter *parameter = op->attributes.parameter;
+    Buffer buffer = {parameter->is_prepared ? BUFFER_WEIGHT : BUFFER_PARAMETER,
+                     .name = parameter->name, .parameter = parameter};
+    settle(planner, op_result(op), new_buffer(planner, buffer, &parameter->type));
+}
+
+static void plan_op(Planner *planner, const Op *op) {
+    if (op_forwards(op)) fuse_view(planner, op);
+    if (op->kind == OP_CHECK_INDEX || op->kind == OP_ENSURE) {
+        add_step(planner, STEP_CHECK, op);
+        demand_memory(planner, LAST(op->operands));
+    } else if (op->kind == OP_CONSTANT && op_data_count(op) > 1) {
+        Storage storage = settle_anywhere(planner, op_result(op));
+        add_step(planner, STEP_TABLE, op)->storage = storage;
+    } else if (op->kind == OP_PARAMETER) {
+        plan_parameter(planner, op);
+    } else if (op->kind == OP_CONCAT) {
+        plan_concat(planner, op);
+    } else if (planner->plan->has_blas && is_library_product(op)) {
+        add_library_kernel(planner, op);
+    } else if (op->kind == OP_STORE) {
+        plan_store(planner, op);
+    } else if (op->kind == OP_SCATTER) {
+        plan_scatter(planner, op);
+    } else if (op->kind == OP_SORT) {
+        plan_sort(planner, op);
+    } else if (op->kind == OP_IF) {
+        plan_if(planner, op);
+    } else if (op->kind == OP_BIND) {
+        plan_bind(planner, op);
+    } else if (op->kind == OP_UPDATE || op->kind == OP_APPEND) {
+        plan_update(planner, op);
+    } else if (op_is_control(op)) {
+        (can_sweep(op) ? fuse_sweep : plan_loop)(planner, op);
+    } else if (!op_forwards(op)) {
+        fuse_computation(planner, op);
+    }
+}
+
+void plan_ops(Planner *planner, const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        const Op *sum = op->kind == OP_RECUR && can_sweep(op)
+                            ? only_reading_sum(&planner->plan->uses, op)
+                            : NULL;
+        if (sum) set_add(planner->arena, &planner->folding, sum);
+    }
+    for (int i = block->ops.count - 1; i >= 0; i--)
+        plan_op(planner, block->ops.items[i]);
+}
+
+void plan_block(Planner *planner, const Block *block) {
+    plan_ops(planner, block);
+    Step **steps = planner->steps->items;
+    for (int first = 0, last = planner->steps->count - 1; first < last; first++, last--) {
+        Step *step = steps[first];
+        steps[first] = steps[last];
+        steps[last] = step;
+    }
+}
+
+static const Value *beneath_forwarding(const Value *value) {
+    while (value->op && op_forwards(value->op))
+        value = op_operand(value->op, 0);
+    return value;
+}
+
+static Storage state_storage(Planner *planner, const Value *value, int slot) {
+    return new_buffer(planner, (Buffer){BUFFER_STATE, .name = "state", .number = slot},
+                      &value->type);
+}
+
+static bool goes_straight_to_state(const Plan *plan, Values before, Values after, int slot) {
+    const Value *origin = origin_in_place(plan, after.items[slot], true);
+    return plan->function->role == ROLE_RESET || origin == before.items[slot];
+}
+
+/* The state is written last of all, so that nothing reads it half changed, and so that a call that
+ * fails leaves it as it was. Only what is appended goes straight there, and what a reset makes. */
+static void plan_next_state(Planner *planner) {
+    const Function *function = planner->plan->function;
+    Values before = values_part(function->body->arguments, function_input_count(function),
+                                function->body->arguments.count);
+    Values after = values_part(function->body->results, function_output_count(function),
+                               function->body->results.count);
+    Storage *detours = NEW_ARRAY(planner->arena, Storage, after.count);
+    Storage *states = NEW_ARRAY(planner->arena, Storage, after.count);
+    EACH (slot, after) {
+        const Value *source = after.items[slot];
+        states[slot] = slot < before.count
+                           ? home_for(planner->plan, NULL, before.items[slot])->storage
+                           : state_storage(planner, source, slot);
+        if (goes_straight_to_state(planner->plan, before, after, slot)) continue;
+        if (values_find(before, beneath_forwarding(source)) >= 0) {
+            detours[slot] = new_scratch(planner, &source->type, "state");
+            source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
+            set_home(planner, source, (Home){.storage = detours[slot]});
+        }
+        add_copy(planner, source, states[slot])->is_closed = true;
+        demand_memory(planner, source);
+    }
+    EACH (slot, after) {
+        if (detours[slot].buffer)
+            demand_at(planner, after.items[slot], detours[slot]);
+        else if (goes_straight_to_state(planner->plan, before, after, slot))
+            demand_at(planner, after.items[slot], states[slot]);
+    }
+}
+
+static const Parameter *prepared_parameter(const Module *module, const char *name) {
+    int index = module->parameters.count - 1;
+    while (!string_equal(module->parameters.items[index]->name, name))
+        index--;
+    return module->parameters.items[index];
+}
+
+static void plan_signature(Planner *planner) {
+    const Function *function = planner->plan->function;
+    int inputs = function_input_count(function);
+    EACH (i, function->body->arguments) {
+        const Value *argument = function->body->arguments.items[i];
+        Buffer tensor = {BUFFER_TENSOR, .name = function->argument_names.items[i], .number = i};
+        set_home(planner, argument,
+                 (Home){.storage = i < inputs ? new_buffer(planner, tensor, &argument->type)
+                                              : state_storage(planner, argument, i - inputs)});
+    }
+    plan_next_state(planner);
+    for (int i = 0; i < function_output_count(function); i++) {
+        const Value *result = function->body->results.items[i];
+        Buffer buffer = {BUFFER_TENSOR, .name = function->result_names.items[i],
+                         .number = inputs + i};
+        if (function->role == ROLE_PREPARE) {
+            buffer.kind = BUFFER_WEIGHT;
+            buffer.parameter = prepared_parameter(planner->plan->module, buffer.name);
+        }
+        demand_at(planner, result, new_buffer(planner, buffer, &result->type));
+    }
+}
+
+static void survey_steps(const Plan *plan, Steps steps) {
+    EACH (i, steps) {
+        if (steps.items[i]->kernel) survey_kernel(plan, steps.items[i]->kernel);
+        survey_steps(plan, steps.items[i]->bodies[0]);
+        survey_steps(plan, steps.items[i]->bodies[1]);
+    }
+}
+
+Plan *plan_function(Module *module, const Function *function, bool has_blas) {
+    Plan *plan = NEW(module->arena, Plan);
+    *plan = (Plan){module, function, has_blas, .uses = uses_find(module->arena, function->body)};
+    Planner planner = {plan, .arena = module->arena};
+    enter_block(&planner, function->body, &plan->steps);
+    plan_signature(&planner);
+    plan_block(&planner, function->body);
+    survey_steps(plan, plan->steps);
+    plan_workspace(plan);
+    return plan;
+}

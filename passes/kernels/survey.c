@@ -1,0 +1,165 @@
+/* Lists what a finished kernel reads, writes and sums, for the schedule, the workspace and
+ * `explain`. */
+#include "passes/analysis/work.h"
+#include "passes/kernels/plan.h"
+
+/* A vector from beyond the first cache takes about as long as eight instructions. */
+enum { REFERENCE_COST = 8, FEWEST_LANES = 16, TYPICAL_DIMENSION = 64 };
+
+typedef struct Survey {
+    const Plan *plan;
+    Kernel *kernel;
+    Map seen;
+} Survey;
+
+/* The sums that enclose an element. */
+typedef struct Nesting {
+    const Size *summed, *trips;
+    bool is_looked_up; /* in a gather's table */
+    bool is_folded;    /* the only sum is a sweep's fold */
+} Nesting;
+
+static void add_reference(Survey *survey, const Storage *storage, const Index *index,
+                          Nesting nesting) {
+    Kernel *kernel = survey->kernel;
+    const Size *address = storage_address(storage, index);
+    bool is_per_term =
+        nesting.summed && (!nesting.is_folded || size_mentions(address, nesting.summed));
+    bool is_streamed = !is_per_term && !nesting.is_looked_up;
+    for (int axis = 0; axis < kernel->point.rank; axis++)
+        is_streamed &=
+            size_is(kernel->point.at[axis], 0) || size_mentions(address, kernel->point.at[axis]);
+    PUSH(survey->plan->module->arena, kernel->references,
+         (Reference){storage->buffer, address, nesting.summed,
+                     size_estimate(nesting.trips, TYPICAL_DIMENSION), is_streamed});
+    if (!nesting.summed) kernel->cost = size_offset(kernel->cost, REFERENCE_COST);
+}
+
+static bool is_per_row(const Kernel *kernel, const Index *index) {
+    return kernel->has_row_sums && !index_mentions(index, kernel->point.at[kernel->column_axis]);
+}
+
+static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting);
+
+static void visit_operands(Survey *survey, const Op *op, const Index *index, Nesting nesting) {
+    Module *module = survey->plan->module;
+    Kernel *kernel = survey->kernel;
+    Shape extents = summed_shape(op);
+    Index summed = index_of_counters(&extents);
+    if (is_long_sum(op) && !nesting.summed) PUSH(module->arena, kernel->sums, (Sum){op, *index});
+    if (is_long_sum(op) && is_per_row(kernel, index)) {
+        /* Its length is shared out over the row's columns. */
+        nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1),
+                            .is_looked_up = nesting.is_looked_up};
+        kernel->cost = size_offset(kernel->cost, 1);
+    } else {
+        const Size *cost = size_multiply(nesting.trips, element_cost(module, op));
+        kernel->cost = size_add(kernel->cost, cost);
+        if (is_long_sum(op) || size_estimate(nesting.trips, TYPICAL_DIMENSION) >= FEWEST_LANES)
+            kernel->summed_cost += size_estimate(cost, TYPICAL_DIMENSION);
+        if (extents.rank)
+            nesting = (Nesting){summed.at[summed.rank - 1],
+                                size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),
+                                .is_looked_up = nesting.is_looked_up};
+    }
+    for (int i = 0; i < operands_read(op); i++) {
+        Index inner = operand_index(op, i, index, &summed);
+        Nesting around = nesting;
+        if (op->kind == OP_GATHER && i == 0) {
+            /* Not knowing the position, pretend that it moves with the indices. */
+            const Size *position = size_constant(&module->sizes, 0);
+            for (int axis = 0; axis < inner.rank; axis++)
+                position = size_add(position, size_multiply(inner.at[axis], inner.at[axis]));
+            inner = table_index(op, index, position);
+            around.is_looked_up = true;
+        }
+        visit(survey, op_operand(op, i), &inner, around);
+    }
+}
+
+static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting) {
+    ElementKey key = element_key(value, index, NULL);
+    if (map_get(&survey->seen, key.words, key.size)) return;
+    map_set(survey->plan->module->arena, &survey->seen, key.words, key.size, value);
+    const Home *home = home_for(survey->plan, survey->kernel, value);
+    if (home && home->sequence) {
+        Index longer = index_prepend(home->step, index);
+        visit(survey, home->sequence, &longer, nesting);
+    } else if (home) {
+        add_reference(survey, &home->storage, index, nesting);
+    } else if (value_defined_by(value, OP_IOTA)) {
+        PUSH(survey->plan->module->arena, survey->kernel->positions, index->at[0]);
+    } else if (value->op && value->op->kind != OP_RECUR) {
+        visit_operands(survey, value->op, index, nesting);
+    }
+}
+
+static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
+    const Op *loop = sweep->loop;
+    if (sweep->fold)
+        outside = (Nesting){sweep->fold->summed.at[0],
+                            .trips = summed_shape(sweep->fold->sum).extents[0], .is_folded = true};
+    Index lane = index_rest(&sweep->index);
+    EACH (i, loop->operands) {
+        if (i < loop->attributes.count)
+            add_reference(survey, &sweep->carries[i], &lane, outside);
+        else
+            visit(survey, op_operand(loop, i), &sweep->index, outside);
+    }
+    EACH (i, loop->regions[0]->results)
+        visit(survey, loop->regions[0]->results.items[i], &lane, outside);
+}
+
+static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
+    if (kernel->ops.count < 2 || plan->function->role == ROLE_PREPARE) return;
+    Map seen = {0};
+    int products = 0, sums = 0, others = 0;
+    const Op *anchor = kernel->ops.items[0];
+    EACH (i, kernel->ops) {
+        const Op *op = kernel->ops.items[i];
+        if (set_has(&seen, op)) continue;
+        set_add(plan->module->arena, &seen, op);
+        products += op->kind == OP_CONTRACT;
+        sums += op->kind == OP_REDUCE || op->kind == OP_THRESHOLD;
+        others += op->kind != OP_CONTRACT && op->kind != OP_REDUCE && !op->regions[0];
+        if (op->kind == OP_CONTRACT) anchor = op;
+    }
+    const struct {
+        int count;
+        const char *noun;
+    } parts[] = {{products, "product"},
+                 {sums, "reduction"},
+                 {others, "elementwise operation"},
+                 {kernel->sweeps.count, "sweep"}};
+    Text text = {.arena = plan->module->arena};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].count)
+            text_format(&text, "%s%d %s%s", text.length ? ", " : "", parts[i].count, parts[i].noun,
+                        parts[i].count == 1 ? "" : "s");
+    if (seen.count > 1)
+        module_remark(plan->module, "lower", plan->function, anchor->span,
+                      "fused into one kernel: %s", text_string(&text));
+}
+
+void survey_kernel(const Plan *plan, Kernel *kernel) {
+    Sizes *sizes = &plan->module->sizes;
+    Survey survey = {plan, .kernel = kernel};
+    Nesting outside = {.trips = size_constant(sizes, 1)};
+    kernel->cost = size_constant(sizes, 0);
+    EACH (i, kernel->sweeps)
+        visit_sweep(&survey, &kernel->sweeps.items[i], outside);
+    EACH (i, kernel->outputs) {
+        const Output *output = &kernel->outputs.items[i];
+        add_reference(&survey, &output->storage, &output->index, outside);
+        visit(&survey, output->value, &output->index, outside);
+    }
+    EACH (i, kernel->ops)
+        map_set_pointer(plan->module->arena, &plan->module->kernels, kernel->ops.items[i], kernel);
+    remark_on_kernel(plan, kernel);
+}
+
+Buffer *buffer_beneath(const Plan *plan, const Value *value) {
+    const Home *home = home_for(plan, NULL, value);
+    if (home) return home->sequence ? buffer_beneath(plan, home->sequence) : home->storage.buffer;
+    return op_forwards(value->op) ? buffer_beneath(plan, op_operand(value->op, 0)) : NULL;
+}

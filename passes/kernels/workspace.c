@@ -1,0 +1,119 @@
+/* Places the scratch buffers in one workspace. Buffers that are never in use together share a slot,
+ * which is as large as the largest of them; sizes are symbolic, so slots are all that can be known
+ * not to overlap. */
+#include "passes/analysis/work.h"
+#include "passes/kernels/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* When the steps that enclose the current one run, outermost first. */
+typedef struct Timeline {
+    Plan *plan;
+    int now;
+    VECTOR(Range) spans;
+} Timeline;
+
+typedef struct Slot {
+    const Size *bytes;
+    int last_step;
+    VECTOR(Buffer *) buffers;
+} Slot;
+typedef VECTOR(Slot) Slots;
+
+static int count_steps(const Step *step) {
+    int count = 1;
+    for (int body = 0; body < 2; body++)
+        EACH (i, step->bodies[body])
+            count += count_steps(step->bodies[body].items[i]);
+    return count;
+}
+
+/* A buffer from outside a loop is in use for the whole of it. */
+static void touch(const Timeline *timeline, Buffer *buffer) {
+    if (!buffer || buffer->kind != BUFFER_SCRATCH) return;
+    Range span = timeline->spans.items[buffer->depth];
+    if (!buffer->first_step) buffer->first_step = (int)span.least;
+    buffer->last_step = (int)span.most;
+}
+
+static void find_lifetimes(Timeline *timeline, Steps steps) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        timeline->now++;
+        PUSH(timeline->plan->module->arena, timeline->spans,
+             (Range){timeline->now, timeline->now + count_steps(step) - 1});
+        if (step->kernel)
+            EACH (j, step->kernel->references)
+                touch(timeline, step->kernel->references.items[j].buffer);
+        /* A scatter finds its base in its own storage. */
+        if (step->op && step->kind != STEP_LOOP)
+            for (int j = step->kind == STEP_SCATTER; j < step->op->operands.count; j++)
+                touch(timeline, buffer_beneath(timeline->plan, op_operand(step->op, j)));
+        touch(timeline, step->storage.buffer);
+        touch(timeline, step->scratch.buffer);
+        find_lifetimes(timeline, step->bodies[0]);
+        find_lifetimes(timeline, step->bodies[1]);
+        timeline->spans.count--;
+    }
+}
+
+static int by_first_step(const void *left_buffer, const void *right_buffer) {
+    const Buffer *left = *(Buffer *const *)left_buffer, *right = *(Buffer *const *)right_buffer;
+    return left->first_step != right->first_step ? left->first_step - right->first_step
+                                                 : left->number - right->number;
+}
+
+/* The free slot that is nearest in size, so that a small buffer doesn't tie up a large slot. One
+ * whose size can't be compared is left for a buffer that suits it. */
+static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
+    enum { TYPICAL_DIMENSION = 64 };
+    Slot *best = NULL;
+    double wanted = size_estimate(bytes, TYPICAL_DIMENSION), least_gap = INFINITY;
+    EACH (i, slots) {
+        Slot *slot = &slots.items[i];
+        if (slot->last_step >= buffer->first_step) continue;
+        if (slot->bytes == bytes) return slot;
+        if (!size_at_most(bytes, slot->bytes) && !size_at_most(slot->bytes, bytes)) continue;
+        double gap = fabs(size_estimate(slot->bytes, TYPICAL_DIMENSION) - wanted);
+        if (gap > wanted || gap >= least_gap) continue;
+        best = slot;
+        least_gap = gap;
+    }
+    return best;
+}
+
+static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
+    const Size *line = size_constant(buffer->count->owner, BUFFER_ALIGNMENT);
+    const Size *bytes = size_scale(size_ceiling(buffer->count), element_bytes(buffer->element));
+    bytes = size_multiply(size_ceildiv(bytes, line), line);
+    Slot *slot = find_slot(*slots, buffer, bytes);
+    if (!slot) {
+        PUSH(arena, *slots, (Slot){.bytes = bytes});
+        slot = &LAST(*slots);
+    }
+    slot->bytes = size_max(slot->bytes, bytes);
+    slot->last_step = buffer->last_step;
+    PUSH(arena, slot->buffers, buffer);
+}
+
+void plan_workspace(Plan *plan) {
+    Arena *arena = plan->module->arena;
+    find_lifetimes(&(Timeline){.plan = plan}, plan->steps);
+    VECTOR(Buffer *) scratch = {0};
+    EACH (i, plan->buffers) {
+        if (!plan->buffers.items[i]->first_step) continue;
+        plan->buffers.items[i]->number = i;
+        PUSH(arena, scratch, plan->buffers.items[i]);
+    }
+    if (scratch.count) qsort(scratch.items, (size_t)scratch.count, sizeof(Buffer *), by_first_step);
+    Slots slots = {0};
+    EACH (i, scratch)
+        add_to_slot(arena, &slots, scratch.items[i]);
+    plan->workspace_size = size_constant(&plan->module->sizes, 0);
+    EACH (i, slots) {
+        EACH (j, slots.items[i].buffers)
+            slots.items[i].buffers.items[j]->offset = plan->workspace_size;
+        plan->workspace_size = size_add(plan->workspace_size, slots.items[i].bytes);
+    }
+}

@@ -1,9 +1,0 @@
-/* lower: from the tensor IR, after the graph passes, to the loop IR. */
-#ifndef SLUICE_PASSES_LOOP_LOWER_H
-#define SLUICE_PASSES_LOOP_LOWER_H
-
-#include "ir/interface.h"
-
-LoopModule *lower_module(Module *module, Platform platform, const char *prefix);
-
-#endif

@@ -1,0 +1,78 @@
+/* The small steps that numerical formulas share. */
+#include "passes/math/formula.h"
+
+LoopOp *constant_like(LoopBuilder *builder, const LoopOp *model, double value) {
+    Machine machine = model->type.machine;
+    if (machine == MACHINE_F32) return loop_f32(builder, value);
+    return loop_constant(builder, loop_type(machine), (Scalar){.integer = (int64_t)value});
+}
+
+LoopOp *with_constant(LoopBuilder *builder, LoopKind kind, LoopOp *left, double right) {
+    LoopOp *constant = constant_like(builder, left, right);
+    if (kind == LOOP_ADD || kind == LOOP_SUBTRACT || kind == LOOP_MULTIPLY)
+        return loop_wrapping(builder, kind, left, constant);
+    return loop_binary(builder, kind, left, constant);
+}
+
+LoopOp *scale_and_add(LoopBuilder *builder, LoopOp *x, double factor, LoopOp *addend) {
+    return loop_multiply_add(builder, x, loop_f32(builder, factor), addend);
+}
+
+LoopOp *replace_where(LoopBuilder *builder, LoopOp *condition, double value, LoopOp *x) {
+    return loop_select(builder, condition, constant_like(builder, x, value), x);
+}
+
+/* LOOP_MIN and LOOP_MAX give their second operand when either is NaN. */
+LoopOp *at_least(LoopBuilder *builder, LoopOp *x, double least) {
+    return loop_binary(builder, LOOP_MAX, constant_like(builder, x, least), x);
+}
+
+LoopOp *at_most(LoopBuilder *builder, LoopOp *x, double most) {
+    return loop_binary(builder, LOOP_MIN, constant_like(builder, x, most), x);
+}
+
+LoopOp *clamp_between(LoopBuilder *builder, LoopOp *x, double least, double most) {
+    return at_most(builder, at_least(builder, x, least), most);
+}
+
+LoopOp *is_nan(LoopBuilder *builder, LoopOp *x) {
+    return loop_binary(builder, LOOP_NOT_EQUAL, x, x);
+}
+
+LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x) {
+    LoopOp *bits = with_constant(builder, LOOP_AND, loop_bitcast(builder, x), INT32_MAX);
+    return loop_bitcast(builder, bits);
+}
+
+LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign) {
+    LoopOp *top_bit = with_constant(builder, LOOP_AND, sign, INT32_MIN);
+    return loop_bitcast(builder, loop_binary(builder, LOOP_XOR, loop_bitcast(builder, x), top_bit));
+}
+
+LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
+    const double all_integers = 0x1p23; /* from here on, an f32 has no fraction */
+    LoopOp *size = magnitude_of(builder, x);
+    LoopOp *shifted = with_constant(builder, LOOP_ADD, size, all_integers);
+    LoopOp *rounded = with_constant(builder, LOOP_SUBTRACT, shifted, all_integers);
+    LoopOp *with_sign = flip_sign(builder, rounded, loop_bitcast(builder, x));
+    LoopOp *has_fraction = with_constant(builder, LOOP_LESS, size, all_integers);
+    return loop_select(builder, has_fraction, with_sign, x);
+}
+
+LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const double *coefficients, int count) {
+    LoopOp *sum = loop_f32(builder, coefficients[count - 1]);
+    for (int i = count - 2; i >= 0; i--)
+        sum = loop_multiply_add(builder, sum, x, loop_f32(builder, coefficients[i]));
+    return sum;
+}
+
+LoopOp *largest_lane(LoopBuilder *builder, LoopOp *value) {
+    if (!value->type.is_vector) return value;
+    for (int distance = 1; distance < builder->function->target->lanes; distance *= 2) {
+        LoopOp swap = {LOOP_SWAP_LANES, value->type, .operands = LOOP_OPS(value),
+                       .number = distance};
+        value = loop_binary(builder, LOOP_MAX, value, loop_emit(builder, swap));
+    }
+    LoopOp first = {LOOP_FIRST_LANE, loop_type(value->type.machine), .operands = LOOP_OPS(value)};
+    return loop_emit(builder, first);
+}

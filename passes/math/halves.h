@@ -1,0 +1,13 @@
+/* Floats that are stored in 16 bits or as a signed byte, as an I32 scalar or vector of those bits.
+ */
+#ifndef SLUICE_PASSES_MATH_HALVES_H
+#define SLUICE_PASSES_MATH_HALVES_H
+
+#include "ir/loop/build.h"
+#include "ir/tensor/tensor.h"
+
+LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits);
+/* Of a value that the precision holds exactly. */
+LoopOp *narrow_to_half(LoopBuilder *builder, Precision precision, LoopOp *value);
+
+#endif

@@ -1,0 +1,55 @@
+/* The graph passes. Each file opens with an example; pipeline.c has their order. */
+#ifndef SLUICE_PASSES_PASSES_H
+#define SLUICE_PASSES_PASSES_H
+
+#include "ir/tensor/rewrite.h"
+#include "passes/pipeline.h"
+
+/* These work on one function, and can't fail. */
+void delay_normalizers(Module *module, Function *function, const PassOptions *options);
+void sum_prefixes(Module *module, Function *function, const PassOptions *options);
+void simplify(Module *module, Function *function, const PassOptions *options);
+void follow_counters(Module *module, Function *function, const PassOptions *options);
+void hoist(Module *module, Function *function, const PassOptions *options);
+void find_scans(Module *module, Function *function, const PassOptions *options);
+void compensate(Module *module, Function *function, const PassOptions *options);
+void center_rows(Module *module, Function *function, const PassOptions *options);
+void split_rows(Module *module, Function *function, const PassOptions *options);
+void turn_states(Module *module, Function *function, const PassOptions *options);
+void merge_weights(Module *module, Function *function, const PassOptions *options);
+void sparsify(Module *module, Function *function, const PassOptions *options);
+void fuse_gates(Module *module, Function *function, const PassOptions *options);
+void search_trees(Module *module, Function *function, const PassOptions *options);
+void tile_attention(Module *module, Function *function, const PassOptions *options);
+void tile_time(Module *module, Function *function, const PassOptions *options);
+void narrow_to_slices(Module *module, Function *function, const PassOptions *options);
+void rotate_steps(Module *module, Function *function, const PassOptions *options);
+void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options);
+void chunk_scans(Module *module, Function *function, const PassOptions *options);
+void sweep_scans(Module *module, Function *function, const PassOptions *options);
+void split_short_sums(Module *module, Function *function, const PassOptions *options);
+void read_supports(Module *module, Function *function, const PassOptions *options);
+void use_blas(Module *module, Function *function, const PassOptions *options);
+void block_sums(Module *module, Function *function, const PassOptions *options);
+void quantize(Module *module, Function *function, const PassOptions *options);
+void skip_rectified_zeros(Module *module, Function *function, const PassOptions *options);
+void pack(Module *module, Function *function, const PassOptions *options);
+
+/* The last part of `pack`. */
+void lift_step_weights(Module *module, Function *function);
+
+/* The first part of `stream`. It leaves the entry as it is. */
+const Function *without_finite_masks(Module *module, const Function *entry, const Size *dimension);
+
+/* Reads the weights of all the functions' gates at once. */
+bool prune(Module *module, const PassOptions *options, Error *error);
+
+/* Fails on what has no derivative. */
+bool expand_gradients(Module *module, const PassOptions *options, Error *error);
+
+/* These add functions to the module. */
+bool derive_streams(Module *module, const PassOptions *options, Error *error);
+bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error);
+bool split_prepare(Module *module, const PassOptions *options, Error *error);
+
+#endif

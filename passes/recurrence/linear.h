@@ -1,0 +1,32 @@
+/* Decides, by algebra, whether a loop's step is linear in some of its carries. */
+#ifndef SLUICE_PASSES_RECURRENCE_LINEAR_H
+#define SLUICE_PASSES_RECURRENCE_LINEAR_H
+
+#include "ir/tensor/tensor.h"
+
+/* A step of n coupled carries takes n * n coefficients. */
+enum { MOST_COUPLED_CARRIES = 4 };
+
+typedef struct Semiring {
+    const char *name;
+    ScalarOp plus, times;
+    unsigned elements;
+} Semiring;
+
+/* Carries whose next values depend on one another, and on no other carry. */
+typedef struct CarryGroup {
+    const Op *loop;
+    VECTOR(int) carries;
+    Map dependent;            /* the values that depend on them */
+    Map feeding;              /* the values that their next values depend on */
+    const Semiring *semiring; /* in which each next value is a linear form; NULL if there is none */
+    const Op *obstacle; /* without one: the first term that isn't linear, if one is to blame */
+    const char *reason; /* without one: what happens to the carry there */
+} CarryGroup;
+typedef VECTOR(CarryGroup) CarryGroups;
+
+CarryGroups carry_groups_find(Arena *arena, const Op *loop);
+/* The set of a loop body's values that depend on this carry, in the same step or a later one. */
+Map values_fed_by(Arena *arena, const Op *loop, int carry);
+
+#endif

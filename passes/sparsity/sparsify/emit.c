@@ -1,0 +1,488 @@
+/* Writes a family of sections as IR:
+ *
+ *     totals, stacks = recur open_e in gate, W_e in weights from totals {
+ *       rows, count = the positions of open_e, by a running count
+ *       bind n = count {
+ *         the nodes, on gather(input, rows[:n])
+ *         scatter each exit into its total, or into its fill
+ *       }
+ *     }
+ *
+ * The loop is over the family's sections or over one section's groups, and is left out if there are
+ * neither. A gate without rows has an `if` for its `bind`. */
+#include "passes/sparsity/sparsify/routing.h"
+
+#include <string.h>
+
+typedef struct Emission {
+    Rewriter *rewriter;
+    Builder *builder;
+    Arena *arena;
+    Sections family;
+    const Section *section; /* the first, whose nodes stand for those of all */
+    const Route *route;
+    Values sequences; /* of the loop */
+    Map sources;      /* by input node, or by route for the gate: its value in one step */
+    VECTOR(Total *) totals;
+    Map values;  /* by node */
+    Value *rows; /* the open ones */
+} Emission;
+
+static const Size *constant(const Emission *emission, int64_t value) {
+    return size_constant(&emission->builder->module->sizes, value);
+}
+
+/* Shapes. In a step the group's axis is gone, and the axes of rows are one, where the last was. */
+
+static bool is_kept(const Route *route, const Roles *roles, int axis) {
+    return roles->of[axis] == WHOLE || (route->rows.count && roles->of[axis] == LAST(route->rows));
+}
+
+static int kept_before(const Route *route, const Roles *roles, int axis) {
+    int count = 0;
+    for (int other = 0; other < axis; other++)
+        count += is_kept(route, roles, other);
+    return count;
+}
+
+static Shape shape_in_step(const Route *route, const Roles *roles, const Shape *whole,
+                           const Size *rows) {
+    Shape shape = {0};
+    for (int axis = 0; axis < whole->rank; axis++)
+        if (is_kept(route, roles, axis))
+            shape.extents[shape.rank++] = roles->of[axis] == WHOLE ? whole->extents[axis] : rows;
+    return shape;
+}
+
+static const Size *all_rows(const Emission *emission) {
+    const Size *count = constant(emission, 1);
+    EACH (i, emission->route->rows)
+        count = size_multiply(
+            count, value_extent(emission->route->gate->value, emission->route->rows.items[i]));
+    return count;
+}
+
+/* The axes but for the group's, with those of the rows side by side. */
+static Axes joining_order(const Route *route, const Roles *roles, int rank) {
+    int group = roles_find(roles, route->group);
+    Axes order = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        if (!is_kept(route, roles, axis)) continue;
+        for (int i = 0; roles->of[axis] != WHOLE && i < route->rows.count - 1; i++)
+            axes_push(&order, roles_find(roles, route->rows.items[i]));
+        axes_push(&order, axis);
+    }
+    EACH (i, order)
+        if (group != WHOLE && order.items[i] > group) order.items[i]--;
+    return order;
+}
+
+/* `value` is one group of a tensor of the shape `whole`. */
+static Value *join_rows(const Emission *emission, Value *value, const Roles *roles,
+                        const Shape *whole) {
+    Value *turned = build_transpose(emission->builder, value,
+                                    joining_order(emission->route, roles, whole->rank));
+    return build_reshape(emission->builder, turned,
+                         shape_in_step(emission->route, roles, whole, all_rows(emission)));
+}
+
+static Value *part_rows(const Emission *emission, Value *value, const Roles *roles,
+                        const Shape *whole) {
+    int group = roles_find(roles, emission->route->group);
+    Shape parted = group == WHOLE ? *whole : shape_remove(*whole, group), turned = parted;
+    Axes order = joining_order(emission->route, roles, whole->rank);
+    EACH (i, order)
+        turned.extents[i] = parted.extents[order.items[i]];
+    return build_transpose(emission->builder, build_reshape(emission->builder, value, turned),
+                           axes_invert(&order));
+}
+
+/* Of the value in a step, the axes that are rows. */
+static Axes row_axes(const Route *route, const Node *node) {
+    Axes axes = {0};
+    for (int axis = 0; axis < value_rank(node->value); axis++)
+        if (node->roles.of[axis] != WHOLE && is_kept(route, &node->roles, axis))
+            axes_push(&axes, kept_before(route, &node->roles, axis));
+    return axes;
+}
+
+/* The nodes. */
+
+/* The items at the places that `holder` keeps, as the axes that they are in `target`, if given. */
+static Axes renumber(const Route *route, const Axes *items, const Roles *holder,
+                     const Roles *target) {
+    Axes kept = {0};
+    EACH (i, *items)
+        if (holder ? is_kept(route, holder, i) : is_kept(route, target, items->items[i]))
+            axes_push(&kept,
+                      target ? kept_before(route, target, items->items[i]) : items->items[i]);
+    return kept;
+}
+
+static Attributes attributes_in_step(const Route *route, const Node *node) {
+    const Op *op = node->value->op;
+    const Roles *first = &node->operands.items[0]->roles;
+    Attributes attributes = op->attributes;
+    attributes.axis = kept_before(route, first, attributes.axis);
+    attributes.count = kept_before(route, first, attributes.count);
+    if (op->kind == OP_CONTRACT) {
+        attributes.left = renumber(route, &attributes.left, first, NULL);
+        attributes.right = renumber(route, &attributes.right, &LAST(node->operands)->roles, NULL);
+        attributes.axes = renumber(route, &attributes.axes, &node->roles, NULL);
+    } else {
+        attributes.axes = renumber(route, &attributes.axes, NULL,
+                                   op->kind == OP_BROADCAST ? &node->roles : first);
+    }
+    return attributes;
+}
+
+static Value *build_input(const Emission *emission, const Node *node) {
+    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->roles,
+                             &node->value->type.shape);
+    Axes rows = row_axes(emission->route, node);
+    EACH (i, rows)
+        value = build_gather(emission->builder, value, emission->rows, rows.items[i], 0);
+    return value;
+}
+
+static Value *build_node(const Emission *emission, const Node *node) {
+    if (node->kind == NODE_INPUT) return build_input(emission, node);
+    Shape shape = shape_in_step(emission->route, &node->roles, &node->value->type.shape,
+                                emission->rows ? value_extent(emission->rows, 0) : NULL);
+    if (node->kind == NODE_GATE)
+        return build_splat(emission->builder, (Type){ELEMENT_BOOL, shape}, node->open);
+    Op op = *node->value->op;
+    op.attributes = attributes_in_step(emission->route, node);
+    Values operands = {0};
+    EACH (i, node->operands)
+        PUSH(emission->arena, operands,
+             map_get_pointer(&emission->values, node->operands.items[i]));
+    Builder builder = *emission->builder;
+    builder.span = op.span;
+    return build_like(&builder, &op, operands, shape);
+}
+
+/* The exits. */
+
+static Value *build_fill(const Emission *emission, const Exit *exit) {
+    const Type *type = &exit->node->value->type;
+    Shape shape =
+        shape_in_step(emission->route, &exit->node->roles, &type->shape, all_rows(emission));
+    return build_splat(emission->builder, (Type){type->element, shape}, exit->fill);
+}
+
+/* The first of the exits that add to the same places of a total stands for them all. */
+static Value *build_terms(const Emission *emission, const Exit *exit) {
+    Value *value = map_get_pointer(&emission->values, exit->node);
+    EACH (i, emission->section->exits) {
+        const Exit *other = &emission->section->exits.items[i];
+        if (other == exit || !exit->total || other->total != exit->total ||
+            memcmp(&other->node->roles, &exit->node->roles, sizeof(Roles)) != 0)
+            continue;
+        if (other < exit) return NULL;
+        value = build_binary(emission->builder, SCALAR_ADD, value,
+                             map_get_pointer(&emission->values, other->node));
+    }
+    return value;
+}
+
+/* The exit's rows in their places: added to `sum`, or else among its fill. */
+static Value *build_exit(const Emission *emission, const Exit *exit, Value *sum) {
+    Builder *builder = emission->builder;
+    Value *value = build_terms(emission, exit);
+    if (!value) return sum;
+    Axes rows = row_axes(emission->route, exit->node);
+    if (!rows.count) return sum ? build_binary(builder, SCALAR_ADD, sum, value) : value;
+    EACH (i, rows) {
+        Type type = {value->type.element,
+                     shape_with(value->type.shape, rows.items[i], all_rows(emission))};
+        bool adds = sum && i == rows.count - 1;
+        value = build_scatter_by(builder, adds ? SCALAR_ADD : SCALAR_REPLACE,
+                                 adds ? sum : build_splat(builder, type, exit->fill),
+                                 emission->rows, value, rows.items[i], 0);
+    }
+    return value;
+}
+
+static int total_number(const Emission *emission, const Total *total) {
+    int number = 0;
+    while (number < emission->totals.count && emission->totals.items[number] != total)
+        number++;
+    return number;
+}
+
+/* The first exit that adds to it, in whose layout a total goes through the loop. */
+static const Node *leader_of(const Emission *emission, const Total *total) {
+    const Exit *exit = emission->section->exits.items;
+    while (exit->total != total)
+        exit++;
+    return exit->node;
+}
+
+static Value *change_layout(const Emission *emission, Value *sum, const Node *from,
+                            const Node *to) {
+    const Shape *whole = &from->value->type.shape;
+    return from == to ? sum
+                      : join_rows(emission, part_rows(emission, sum, &from->roles, whole),
+                                  &to->roles, whole);
+}
+
+/* The totals, and then the other exits. */
+static Values build_results(Emission *emission, Values sums, bool is_open) {
+    Values results = {0};
+    values_append(emission->arena, &results, sums);
+    for (int i = 0; is_open && i < emission->section->nodes.count; i++) {
+        const Node *node = emission->section->nodes.items[i];
+        Value *value = build_node(emission, node);
+        if (!value->name) value->name = node->value->name;
+        map_set_pointer(emission->arena, &emission->values, node, value);
+    }
+    EACH (i, emission->section->exits) {
+        const Exit *exit = &emission->section->exits.items[i];
+        if (!exit->total) {
+            Value *value = is_open ? build_exit(emission, exit, NULL) : build_fill(emission, exit);
+            PUSH(emission->arena, results, value);
+        } else if (is_open) {
+            const Node *leader = leader_of(emission, exit->total);
+            Value **sum = &results.items[total_number(emission, exit->total)];
+            *sum = build_exit(emission, exit, change_layout(emission, *sum, leader, exit->node));
+            *sum = change_layout(emission, *sum, exit->node, leader);
+        }
+    }
+    return results;
+}
+
+/* One step. */
+
+/* A gate without a limit may be all open. */
+static Share known_share(const Emission *emission) {
+    Share share = share_of(emission->route->gate);
+    return share.open ? share : (Share){constant(emission, 1), constant(emission, 1)};
+}
+
+static Values build_branch(Emission *emission, Value *open, Values sums) {
+    Block *branches[2];
+    for (int i = 0; i < 2; i++) {
+        block_begin(emission->builder);
+        branches[i] = block_end(emission->builder, build_results(emission, sums, i == 0));
+    }
+    return with_share(build_if(emission->builder, open, branches[0], branches[1]),
+                      known_share(emission));
+}
+
+/* The positions that are open, in order, and their count. The others all go to one spare place. */
+static Values build_open_rows(const Emission *emission, Value *open) {
+    Builder *builder = emission->builder;
+    const Size *length = value_extent(open, 0);
+    Value *zero = build_splat(builder, (Type){.element = ELEMENT_I64}, (Scalar){0});
+    block_begin(builder);
+    Value *count = block_argument(builder, zero->type, "count");
+    Value *is_open = block_argument(builder, (Type){.element = ELEMENT_BOOL}, "is_open");
+    Value *next =
+        build_binary(builder, SCALAR_ADD, count, build_convert(builder, is_open, ELEMENT_I64));
+    Value *place = build_select(builder, is_open, count, build_size(builder, length));
+    Values counted = build_loop(builder, OP_RECUR, (Attributes){.count = 1, .length = length},
+                                VALUES(zero, open), block_end(builder, VALUES(next, place)));
+    Value *rows = build_scatter_by(
+        builder, SCALAR_REPLACE, build_repeat(builder, zero, 0, size_offset(length, 1)),
+        counted.items[1], build_iota(builder, constant(emission, 0), length), 0, 0);
+    rows->name = "rows";
+    Values both = {0};
+    values_append(emission->arena, &both, VALUES(rows, counted.items[0]));
+    return both;
+}
+
+/* `open` has a flag for each row, or is a single one if the gate has no rows. */
+static Value *open_guarded_rows(const Emission *emission, Value *open, const Guard *guard) {
+    Builder *builder = emission->builder;
+    const Node *node = guard->input;
+    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->roles,
+                             &node->value->type.shape);
+    value = build_reshape(builder, value,
+                          row_axes(emission->route, node).count ? open->type.shape : (Shape){0});
+    value = build_binary(builder, guard->use, build_number(builder, value, 0), value);
+    Value *is_nan = build_binary(builder, SCALAR_NOT_EQUAL, value, value);
+    return build_binary(builder, SCALAR_OR, open,
+                        build_broadcast_to(builder, is_nan, open->type.shape));
+}
+
+static Values build_step(Emission *emission, Values sums) {
+    Builder *builder = emission->builder;
+    const Size *length = all_rows(emission);
+    bool has_rows = emission->route->rows.count > 0;
+    Value *open = build_reshape(builder, map_get_pointer(&emission->sources, emission->route),
+                                has_rows ? (Shape){1, {length}} : (Shape){0});
+    EACH (i, emission->section->guards)
+        open = open_guarded_rows(emission, open, &emission->section->guards.items[i]);
+    if (!has_rows) return build_branch(emission, open, sums);
+    Values rows = build_open_rows(emission, open);
+    Bind bind = bind_begin(builder, rows.items[1], length, "open");
+    emission->rows = build_slice(builder, rows.items[0], 0, constant(emission, 0), bind.size, 1);
+    return with_share(bind_end(builder, bind, build_results(emission, sums, true)),
+                      known_share(emission));
+}
+
+/* The loop. */
+
+/* True where the gate is open. Its settled axes have a length of 1. */
+static Value *build_open(const Emission *emission, const Gate *gate) {
+    Builder *builder = emission->builder;
+    Value *open = build_convert(builder, rewritten(emission->rewriter, gate->value), ELEMENT_BOOL);
+    const Size *one = constant(emission, 1);
+    if (gate->is_negated) open = build_unary(builder, SCALAR_NOT, open);
+    for (int axis = 0; axis < value_rank(open); axis++)
+        if (gate->positions[axis] == POSITION_ANY)
+            open = build_repeat(
+                builder, build_reduce(builder, SCALAR_OR, open, axes_range(axis, 1)), axis, one);
+    for (int axis = 0; axis < value_rank(open); axis++)
+        if (gate->positions[axis] >= 0)
+            open =
+                build_slice(builder, open, axis, constant(emission, gate->positions[axis]), one, 1);
+    return open;
+}
+
+static const Op *slice_beneath(const Value *value) {
+    return value_defined_by(value_defined_by(value, OP_RESHAPE) ? op_operand(value->op, 0) : value,
+                            OP_SLICE);
+}
+
+/* Neighbouring positions of one tensor need no copy. */
+static Value *view_as_stack(Builder *builder, Values items) {
+    const Op *first = slice_beneath(items.items[0]);
+    if (!first || !size_is(value_extent(op_result(first), first->attributes.axis), 1)) return NULL;
+    int axis = first->attributes.axis;
+    EACH (i, items) {
+        const Op *slice = slice_beneath(items.items[i]);
+        if (!slice || op_operand(slice, 0) != op_operand(first, 0) ||
+            slice->attributes.axis != axis ||
+            !type_equal(&op_result(slice)->type, &op_result(first)->type) ||
+            slice->attributes.start != size_offset(first->attributes.start, i))
+            return NULL;
+    }
+    const Size *count = size_constant(&builder->module->sizes, items.count);
+    Value *all =
+        build_slice(builder, op_operand(first, 0), axis, first->attributes.start, count, 1);
+    return build_reshape(builder, build_move_axis(builder, all, axis, 0),
+                         shape_insert(items.items[0]->type.shape, 0, count));
+}
+
+static Value *build_stack(const Emission *emission, Values items) {
+    Value *view = view_as_stack(emission->builder, items);
+    if (view) return view;
+    EACH (i, items)
+        items.items[i] = build_repeat(emission->builder, items.items[i], 0, constant(emission, 1));
+    return build_concat(emission->builder, items, 0);
+}
+
+/* Makes a sequence of what differs from step to step, and returns whether it did. */
+static bool add_source(Emission *emission, const void *key, Values items, int group_axis) {
+    bool differs = false;
+    EACH (i, items)
+        differs |= items.items[i] != items.items[0];
+    map_set_pointer(emission->arena, &emission->sources, key, items.items[0]);
+    if (!differs && group_axis == WHOLE) return false;
+    Value *sequence = differs ? build_stack(emission, items)
+                              : build_move_axis(emission->builder, items.items[0], group_axis, 0);
+    PUSH(emission->arena, emission->sequences, sequence);
+    return true;
+}
+
+typedef VECTOR(const void *) Keys;
+
+/* Returns the keys of the sources that became sequences. */
+static Keys add_sources(Emission *emission) {
+    Arena *arena = emission->arena;
+    Keys keys = {0};
+    Values gates = {0};
+    EACH (i, emission->family)
+        PUSH(arena, gates, build_open(emission, emission->family.items[i]->route->gate));
+    if (add_source(emission, emission->route, gates, emission->route->group))
+        PUSH(arena, keys, emission->route);
+    EACH (number, emission->section->nodes) {
+        const Node *node = emission->section->nodes.items[number];
+        if (node->kind != NODE_INPUT) continue;
+        Values items = {0};
+        EACH (i, emission->family)
+            PUSH(arena, items,
+                 rewritten(emission->rewriter,
+                           emission->family.items[i]->nodes.items[number]->value));
+        if (add_source(emission, node, items, roles_find(&node->roles, emission->route->group)))
+            PUSH(arena, keys, node);
+    }
+    return keys;
+}
+
+static Values start_totals(Emission *emission) {
+    Values sums = {0};
+    EACH (i, emission->section->exits) {
+        const Exit *exit = &emission->section->exits.items[i];
+        if (!exit->total || total_number(emission, exit->total) < emission->totals.count) continue;
+        PUSH(emission->arena, emission->totals, exit->total);
+        Value *sum = exit->total->running;
+        sum = sum ? join_rows(emission, sum, &exit->node->roles, &sum->type.shape)
+                  : build_fill(emission, exit);
+        PUSH(emission->arena, sums, sum);
+    }
+    return sums;
+}
+
+static Values part_outputs(const Emission *emission, Values results) {
+    Values parted = values_part(results, 0, emission->totals.count);
+    EACH (i, emission->section->exits) {
+        const Node *node = emission->section->exits.items[i].node;
+        if (emission->section->exits.items[i].total) continue;
+        Value *value = part_rows(emission, results.items[parted.count], &node->roles,
+                                 &node->value->type.shape);
+        PUSH(emission->arena, parted, value);
+    }
+    return parted;
+}
+
+static Values build_steps(Emission *emission, Values sums, Keys keys) {
+    Builder *builder = emission->builder;
+    const Route *route = emission->route;
+    if (route->group == WHOLE && emission->family.count == 1)
+        return part_outputs(emission, build_step(emission, sums));
+    block_begin(builder);
+    Values carries = block_arguments_like(builder, sums);
+    EACH (i, keys) {
+        const Value *sequence = emission->sequences.items[i];
+        Type step = {sequence->type.element, shape_remove(sequence->type.shape, 0)};
+        map_set_pointer(emission->arena, &emission->sources, keys.items[i],
+                        block_argument(builder, step, sequence->name));
+    }
+    Block *body = block_end(builder, part_outputs(emission, build_step(emission, carries)));
+    const Size *length = route->group == WHOLE ? constant(emission, emission->family.count)
+                                               : value_extent(route->gate->value, route->group);
+    values_append(emission->arena, &sums, emission->sequences);
+    return build_loop(builder, OP_RECUR, (Attributes){.count = carries.count, .length = length},
+                      sums, body);
+}
+
+static void set_exit(const Emission *emission, int number, Value *output) {
+    Builder *builder = emission->builder;
+    EACH (i, emission->family) {
+        const Node *node = emission->family.items[i]->exits.items[number].node;
+        int group = roles_find(&node->roles, emission->route->group);
+        Value *value = output;
+        if (group != WHOLE) value = build_move_axis(builder, output, 0, group);
+        if (emission->family.count > 1)
+            value = build_pick(builder, output, 0, constant(emission, i));
+        rewrite_set(emission->rewriter, node->value, value);
+    }
+}
+
+void emit_family(Rewriter *rewriter, Sections family) {
+    Emission emission = {rewriter, rewriter->builder, rewriter->builder->module->arena,
+                         family,   family.items[0],   .route = family.items[0]->route};
+    Keys keys = add_sources(&emission);
+    Values results = build_steps(&emission, start_totals(&emission), keys);
+    EACH (i, emission.totals) {
+        const Node *leader = leader_of(&emission, emission.totals.items[i]);
+        emission.totals.items[i]->running =
+            part_rows(&emission, results.items[i], &leader->roles, &leader->value->type.shape);
+    }
+    int next = emission.totals.count;
+    EACH (i, emission.section->exits)
+        if (!emission.section->exits.items[i].total) set_exit(&emission, i, results.items[next++]);
+}

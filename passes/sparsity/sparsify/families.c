@@ -1,0 +1,149 @@
+/* Finds the sums that sections can add into, and the sections that can share one loop. */
+#include "passes/sparsity/sparsify/routing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The addition that is the value's only reader, if there is one. */
+static Value *only_sum(const Routing *routing, const Value *value) {
+    const Users *readers = map_get_pointer(&routing->readers, value);
+    const Op *op = readers->count == 1 ? readers->items[0] : NULL;
+    return op && op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_ADD ? op_result(op)
+                                                                                   : NULL;
+}
+
+static Total *total_above(Routing *routing, Value *value) {
+    Value *root = value;
+    Total *total = NULL;
+    while (!total && only_sum(routing, root)) {
+        root = only_sum(routing, root);
+        total = map_get_pointer(&routing->totals_by_sum, root);
+    }
+    if (!total) {
+        total = NEW(routing->arena, Total);
+        total->root = root;
+    }
+    for (Value *sum = value; sum && !set_has(&routing->totals_by_sum, sum);
+         sum = only_sum(routing, sum))
+        map_set_pointer(routing->arena, &routing->totals_by_sum, sum, total);
+    return total;
+}
+
+static bool is_term(const Routing *routing, const Route *route, const Exit *exit) {
+    const Node *node = exit->node;
+    if (sums_over_group(member_of(routing, node->value), node->value->op)) return true;
+    return route->group == WHOLE && scalar_to_double(node->value->type.element, exit->fill) == 0 &&
+           only_sum(routing, node->value);
+}
+
+void find_totals(Routing *routing) {
+    EACH (i, routing->sections) {
+        Section *section = routing->sections.items[i];
+        EACH (j, section->exits) {
+            Exit *exit = &section->exits.items[j];
+            if (is_term(routing, section->route, exit))
+                exit->total = total_above(routing, exit->node->value);
+        }
+    }
+}
+
+static void append_word(Text *key, intptr_t word) {
+    text_append_bytes(key, &word, sizeof word);
+}
+
+static void append_axes(Text *key, const Axes *axes) {
+    append_word(key, axes->count);
+    text_append_bytes(key, axes->items, (size_t)axes->count);
+}
+
+static void append_type(Text *key, const Type *type) {
+    append_word(key, type->element);
+    append_word(key, type->shape.rank);
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        append_word(key, type->shape.extents[axis]->id);
+}
+
+static void append_op(Text *key, const Op *op) {
+    const Attributes *a = &op->attributes;
+    const intptr_t words[] = {op->kind,
+                              a->scalar,
+                              a->axis,
+                              a->count,
+                              a->step,
+                              a->dilation,
+                              (intptr_t)a->start,
+                              (intptr_t)a->external,
+                              (intptr_t)op->regions[0]};
+    text_append_bytes(key, words, sizeof words);
+    append_axes(key, &a->axes);
+    append_axes(key, &a->left);
+    append_axes(key, &a->right);
+}
+
+static void append_gate(Text *key, const Gate *gate) {
+    append_type(key, &gate->value->type);
+    for (int axis = 0; axis < value_rank(gate->value); axis++)
+        append_word(key, gate->positions[axis] < 0 ? gate->positions[axis] : 0);
+}
+
+/* Bytes that are equal when two sections differ only in their inputs. */
+static Text describe_section(Arena *arena, const Section *section) {
+    Text key = {.arena = arena};
+    Map numbers = {0};
+    append_word(&key, section->time);
+    append_word(&key, section->route->group == WHOLE ? 0 : (intptr_t)section);
+    append_gate(&key, section->route->gate);
+    EACH (i, section->nodes) {
+        const Node *node = section->nodes.items[i];
+        map_set_pointer(arena, &numbers, node, &section->nodes.items[i]);
+        append_word(&key, node->kind);
+        append_word(&key, node->kind == NODE_GATE ? node->open.integer : node->operands.count);
+        append_type(&key, &node->value->type);
+        text_append_bytes(&key, &node->roles, sizeof node->roles);
+        if (node->kind == NODE_OPERATION) append_op(&key, node->value->op);
+        EACH (j, node->operands)
+            append_word(&key, (Node **)map_get_pointer(&numbers, node->operands.items[j]) -
+                                  section->nodes.items);
+    }
+    EACH (i, section->exits) {
+        const Exit *exit = &section->exits.items[i];
+        append_word(&key, (Node **)map_get_pointer(&numbers, exit->node) - section->nodes.items);
+        append_word(&key, exit->fill.integer);
+        append_word(&key, (intptr_t)exit->total);
+    }
+    EACH (i, section->guards) {
+        const Guard *guard = &section->guards.items[i];
+        append_word(&key, (Node **)map_get_pointer(&numbers, guard->input) - section->nodes.items);
+        append_word(&key, guard->use);
+    }
+    return key;
+}
+
+static int by_gate(const void *left_item, const void *right_item) {
+    const Gate *left = (*(Section *const *)left_item)->route->gate,
+               *right = (*(Section *const *)right_item)->route->gate;
+    if (left->value != right->value) return left->value->id - right->value->id;
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        if (left->positions[axis] != right->positions[axis])
+            return left->positions[axis] < right->positions[axis] ? -1 : 1;
+    return (int)(left->is_negated - right->is_negated);
+}
+
+void find_families(Routing *routing) {
+    Map families = {0};
+    EACH (i, routing->sections) {
+        Section *section = routing->sections.items[i];
+        Text key = describe_section(routing->arena, section);
+        section->family = map_get(&families, key.data, key.length);
+        if (!section->family) {
+            section->family = NEW(routing->arena, Sections);
+            map_set(routing->arena, &families, key.data, key.length, section->family);
+        }
+        PUSH(routing->arena, *section->family, section);
+    }
+    EACH (i, routing->sections) {
+        Sections *family = routing->sections.items[i]->family;
+        if (family->items[0] == routing->sections.items[i])
+            qsort(family->items, (size_t)family->count, sizeof *family->items, by_gate);
+    }
+}

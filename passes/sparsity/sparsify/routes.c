@@ -1,0 +1,293 @@
+/* Chooses the gates to follow, and the operations that go with each. */
+#include "passes/analysis/work.h"
+#include "passes/sparsity/sparsify/routing.h"
+
+#include <string.h>
+
+static Roles whole_roles(void) {
+    Roles roles;
+    memset(roles.of, WHOLE, sizeof roles.of);
+    return roles;
+}
+
+Roles roles_at(const Roles *domain, const Axes *places) {
+    Roles roles = whole_roles();
+    EACH (axis, *places)
+        if (places->items[axis] != NO_PLACE) roles.of[axis] = domain->of[places->items[axis]];
+    return roles;
+}
+
+Roles roles_of_result(const Roles *domain, const Op *op) {
+    Axes places = axes_range(0, value_rank(op_result(op)));
+    return roles_at(domain, &places);
+}
+
+static int count_role(const Roles *roles, int role) {
+    int count = 0;
+    for (int place = 0; place < MOST_PLACES; place++)
+        count += roles->of[place] == role;
+    return count;
+}
+
+int roles_find(const Roles *roles, int role) {
+    for (int place = 0; place < MOST_PLACES && role != WHOLE; place++)
+        if (roles->of[place] == role) return place;
+    return WHOLE;
+}
+
+int roles_row_count(const Roles *roles, const Route *route) {
+    return route->rows.count ? count_role(roles, route->rows.items[0]) : 0;
+}
+
+bool roles_follow(const Roles *roles, const Route *route, const Mask *mask) {
+    if (mask->gate != route->gate) return false;
+    EACH (axis, mask->places)
+        if (mask->places.items[axis] != NO_PLACE && roles->of[mask->places.items[axis]] != axis)
+            return false;
+    return true;
+}
+
+/* Several axes of rows become one, and so must come together, once. */
+static bool keeps_rows_together(const Roles *roles, const Route *route) {
+    int count = roles_row_count(roles, route);
+    EACH (i, route->rows)
+        if (count_role(roles, route->rows.items[i]) != count) return false;
+    return (count <= 1 || route->rows.count == 1) &&
+           (route->group == WHOLE || count_role(roles, route->group) <= 1);
+}
+
+bool roles_suit(const Roles *roles, const Route *route, const Op *op) {
+    for (int place = 0; place < value_rank(op_result(op)); place++)
+        if (roles->of[place] != WHOLE && !domain_is_separable(op, place)) return false;
+    EACH (i, op->operands) {
+        Axes places = domain_places(op, i);
+        Roles inner = roles_at(roles, &places);
+        if (!keeps_rows_together(&inner, route)) return false;
+    }
+    Roles result = roles_of_result(roles, op);
+    bool adds_groups = op->kind != OP_REDUCE || op->attributes.scalar == SCALAR_ADD ||
+                       roles_find(roles, route->group) < value_rank(op_result(op));
+    return adds_groups && keeps_rows_together(roles, route) && keeps_rows_together(&result, route);
+}
+
+bool sums_over_group(const Member *member, const Op *op) {
+    return roles_find(&member->roles, member->route->group) >= value_rank(op_result(op));
+}
+
+bool outgrows_gate(const Value *value, const Roles *roles, const Route *route) {
+    for (int axis = 0; axis < value_rank(value); axis++)
+        if (roles->of[axis] == WHOLE && !size_is(value_extent(value, axis), 1)) return true;
+    return roles_row_count(roles, route) > 1;
+}
+
+bool tolerates_zero(const Op *op, const Value *operand) {
+    if (op->kind != OP_ELEMENTWISE) return op->kind != OP_EXTERNAL && op->kind != OP_THRESHOLD;
+    switch (op->attributes.scalar) {
+    case SCALAR_DIVIDE:
+    case SCALAR_FLOOR_DIVIDE:
+    case SCALAR_MODULO: return operand != op_operand(op, 1);
+    case SCALAR_SQRT:
+    case SCALAR_EXP:
+    case SCALAR_EXPM1:
+    case SCALAR_LOG:
+    case SCALAR_LOG1P:
+    case SCALAR_POWER: return false;
+    default: return true;
+    }
+}
+
+const Member *member_of(const Routing *routing, const Value *value) {
+    return map_get_pointer(&routing->members, value->op);
+}
+
+/* Each open position must bring a whole matrix's work, or gathering costs as much as it saves. */
+static bool is_anchor(const Op *op, const Mask *mask) {
+    if (op->kind != OP_CONTRACT || !summed_shape(op).rank) return false;
+    int unmasked = 0;
+    for (int place = 0; place < domain_rank(op); place++)
+        unmasked += !size_is(domain_extent(op, place), 1) && axes_find(&mask->places, place) < 0;
+    return unmasked >= 2;
+}
+
+static bool lay_mask(Roles *roles, const Mask *mask) {
+    EACH (axis, mask->places) {
+        int place = mask->places.items[axis];
+        if (place == NO_PLACE) continue;
+        if (roles->of[place] != WHOLE && roles->of[place] != axis) return false;
+        roles->of[place] = (signed char)axis;
+    }
+    return true;
+}
+
+static Route route_with_group(const Gate *gate, int group) {
+    Route route = {gate, .group = group};
+    for (int axis = 0; axis < value_rank(gate->value); axis++)
+        if (gate->positions[axis] == POSITION_FREE && axis != group) axes_push(&route.rows, axis);
+    return route;
+}
+
+/* Weights aren't gathered, and a step of the loop over groups multiplies by a matrix. */
+static bool fits_route(const Routing *routing, const Route *route, const Op *op, const Mask *mask) {
+    Roles roles = whole_roles();
+    if (!lay_mask(&roles, mask) || !roles_suit(&roles, route, op)) return false;
+    bool has_matrix = route->rows.count || route->group == WHOLE;
+    EACH (i, op->operands) {
+        const Value *operand = op_operand(op, i);
+        Axes places = domain_places(op, i);
+        Roles own = roles_at(&roles, &places);
+        if (is_weight(routing->weights, operand) && roles_row_count(&own, route)) return false;
+        int long_axes = 0;
+        EACH (axis, places)
+            long_axes += own.of[axis] == WHOLE && !size_is(value_extent(operand, axis), 1);
+        has_matrix |= roles_find(&own, route->group) != WHOLE && long_axes >= 2;
+    }
+    return has_matrix;
+}
+
+typedef struct Anchor {
+    const Op *op;
+    Mask mask;
+} Anchor;
+typedef VECTOR(Anchor) Anchors;
+
+static int64_t most_groups(const Route *route) {
+    return route->group == WHOLE ? 0 : value_extent(route->gate->value, route->group)->range.most;
+}
+
+/* The group that suits the most products, and of those the one with the fewest steps. */
+static void add_route(Routing *routing, Anchors anchors) {
+    const Gate *gate = anchors.items[0].mask.gate;
+    Route best = {0};
+    int best_count = 0;
+    for (int group = WHOLE; group < value_rank(gate->value); group++) {
+        if (group != WHOLE && gate->positions[group] != POSITION_FREE) continue;
+        Route route = route_with_group(gate, group);
+        int count = 0;
+        EACH (i, anchors)
+            count += fits_route(routing, &route, anchors.items[i].op, &anchors.items[i].mask);
+        if (!count || count < best_count ||
+            (count == best_count && most_groups(&route) >= most_groups(&best)))
+            continue;
+        best = route;
+        best_count = count;
+    }
+    if (!best_count) return;
+    best.span = anchors.items[0].op->span;
+    PUSH(routing->arena, routing->routes, arena_copy(routing->arena, &best, sizeof best));
+    map_set_pointer(routing->arena, &routing->route_of_gate, gate, LAST(routing->routes));
+}
+
+void find_routes(Routing *routing) {
+    Map by_gate = {0};
+    VECTOR(Anchors *) all = {0};
+    EACH (i, routing->block->ops) {
+        const Op *op = routing->block->ops.items[i];
+        if (op->kind != OP_CONTRACT || is_fixed(routing->weights, op_result(op))) continue;
+        MaskList masks = masks_of_op(&routing->masks, op);
+        EACH (j, masks) {
+            if (!is_anchor(op, &masks.items[j])) continue;
+            Anchors *anchors = map_get_pointer(&by_gate, masks.items[j].gate);
+            if (!anchors) {
+                anchors = NEW(routing->arena, Anchors);
+                map_set_pointer(routing->arena, &by_gate, masks.items[j].gate, anchors);
+                PUSH(routing->arena, all, anchors);
+            }
+            PUSH(routing->arena, *anchors, (Anchor){op, masks.items[j]});
+        }
+    }
+    EACH (i, all)
+        add_route(routing, *all.items[i]);
+}
+
+/* The operation on this route, under as many of its masks as fit together. */
+static Member join_route(Route *route, const Op *op, MaskList masks) {
+    Member member = {.roles = whole_roles()};
+    EACH (i, masks) {
+        Roles narrower = member.roles;
+        if (masks.items[i].gate == route->gate && lay_mask(&narrower, &masks.items[i]) &&
+            roles_suit(&narrower, route, op))
+            member = (Member){route, narrower, .is_exit = false};
+    }
+    return member;
+}
+
+/* A gate that was made later, or has more axes, is the narrower. */
+static bool is_narrower(Routing *routing, const Gate *gate, const Gate *other) {
+    Origins *origins = routing->masks.origins;
+    const int keys[][2] = {
+        {(int)origin_of(origins, gate->value), (int)origin_of(origins, other->value)},
+        {value_rank(gate->value), value_rank(other->value)},
+        {gate->value->id, other->value->id}};
+    for (int i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i][0] != keys[i][1]) return keys[i][0] > keys[i][1];
+    return false;
+}
+
+static Member join_as_anchor(Routing *routing, const Op *op, MaskList masks) {
+    Member best = {0};
+    EACH (i, masks) {
+        Route *route = map_get_pointer(&routing->route_of_gate, masks.items[i].gate);
+        if (!route || route->refusal || !is_anchor(op, &masks.items[i]) ||
+            !fits_route(routing, route, op, &masks.items[i]) ||
+            (best.route && !is_narrower(routing, route->gate, best.route->gate)))
+            continue;
+        Member member = join_route(route, op, masks);
+        if (member.route) best = member;
+    }
+    best.is_exit = true;
+    return best;
+}
+
+static bool is_addition(const Op *op) {
+    return op && op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_ADD;
+}
+
+/* Its terms go into the total one by one, like those of the branches that come later in the sum. */
+static bool starts_longer_sum(const Routing *routing, const Op *op) {
+    Users users = users_of(&routing->uses, op_result(op));
+    return is_addition(op) && users.count == 1 && is_addition(users.items[0]) &&
+           !masks_of_op(&routing->masks, users.items[0]).count;
+}
+
+/* Work on no more elements than the gate has is left whole if it can be: it often leads back into
+ * the router, through a sum over all the groups. */
+static Member follow_operands(const Routing *routing, const Op *op, MaskList masks) {
+    Member member = {0};
+    EACH (i, op->operands) {
+        const Value *operand = op_operand(op, i);
+        const Member *before = member_of(routing, operand);
+        if (!before || sums_over_group(before, operand->op)) continue;
+        if (!member.route) member = join_route(before->route, op, masks);
+        if (member.route != before->route || op_info(op->kind)->is_view) continue;
+        Roles roles = roles_of_result(&before->roles, operand->op);
+        member.is_exit |=
+            outgrows_gate(operand, &roles, member.route) || !tolerates_zero(op, operand);
+    }
+    member.is_exit = member.is_exit && !starts_longer_sum(routing, op);
+    return member;
+}
+
+/* A gate that narrows another takes over from it. One of another shape is left for a later round,
+ * inside the first one's section. */
+static Member choose_member(Routing *routing, const Op *op) {
+    MaskList masks = masks_of_op(&routing->masks, op);
+    Member follower = follow_operands(routing, op, masks),
+           anchor = join_as_anchor(routing, op, masks);
+    if (!anchor.route) return follower;
+    if (!follower.route || shape_equal(&anchor.route->gate->value->type.shape,
+                                       &follower.route->gate->value->type.shape))
+        return anchor;
+    follower.is_exit = true;
+    return follower;
+}
+
+void find_members(Routing *routing) {
+    EACH (i, routing->block->ops) {
+        const Op *op = routing->block->ops.items[i];
+        if (!has_domain(op) || is_fixed(routing->weights, op_result(op))) continue;
+        Member member = choose_member(routing, op);
+        if (member.route)
+            map_set_pointer(routing->arena, &routing->members, op,
+                            arena_copy(routing->arena, &member, sizeof member));
+    }
+}

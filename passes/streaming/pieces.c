@@ -1,0 +1,141 @@
+/* tile: runs a causal entry as a stream of pieces that fit the cache.
+ *
+ *     p = x @ W                              y = tile t, by 96, from h = h0 {
+ *     y = recur p_t in p from h0      ->       p = x[t : t + 96] @ W
+ *                                              y, h = recur p_t in p from h
+ *                                            }
+ *
+ * Every producer and consumer of the loop then finds its input in the cache, and the workspace
+ * stops growing with the sequence. Entries with a delay are left alone. */
+#include "passes/passes.h"
+#include "passes/streaming/piecewise.h"
+#include "support/integer.h"
+
+/* Fewer rows wouldn't repay reading the weights again. A piece is a multiple of every register
+ * tile's height. */
+enum { FEWEST_ROWS = 384, PIECE_MULTIPLE = 24 };
+
+static const Op *first_loop(const Function *function) {
+    EACH (i, function->body->ops) {
+        const Op *op = function->body->ops.items[i];
+        if ((op->kind == OP_RECUR || op->kind == OP_SCAN) &&
+            !size_is_constant(op->attributes.length))
+            return op;
+    }
+    return NULL;
+}
+
+static bool is_never_late(const Flows *flows, const Value *value) {
+    const Flow *flow = flow_of(flows, value);
+    if (flow->kind != FLOW_SEQUENCE) return true;
+    const Size *extent = value_extent(value, flow->axis),
+               *paced = pace_size(flow->pace, flows->dimension);
+    return pace_equal(flow->pace, flow->complete) &&
+           (paced == extent || paced == size_max(extent, size_constant(extent->owner, 0)));
+}
+
+static bool needs_no_flush(const Flows *flows) {
+    const Block *body = flows->function->body;
+    EACH (i, body->ops)
+        EACH (j, body->ops.items[i]->results)
+            if (!is_never_late(flows, body->ops.items[i]->results.items[j])) return false;
+    const Value *result = flows->first_streamed_result;
+    return body->results.count <= MAX_RANK &&
+           (!result || value_extent(result, flow_of(flows, result)->axis) == flows->dimension);
+}
+
+/* As many positions as make the widest sequence fill half the cache. */
+static const Size *choose_piece(const Flows *flows, const Target *target) {
+    Sizes *sizes = &flows->module->sizes;
+    const Size *batch = size_constant(sizes, 1);
+    int64_t row_bytes = 1;
+    EACH (i, flows->function->body->ops) {
+        const Op *op = flows->function->body->ops.items[i];
+        const Value *value = LAST(op->results);
+        if (op_info(op->kind)->is_view || flow_of(flows, value)->kind != FLOW_SEQUENCE) continue;
+        Type position = {value->type.element,
+                         shape_remove(value->type.shape, flow_of(flows, value)->axis)};
+        const Size *bytes = type_bytes(sizes, &position);
+        if (bytes->count != 1 || bytes->terms[0].coefficient <= row_bytes) continue;
+        row_bytes = bytes->terms[0].coefficient;
+        batch = size_divide_exactly(bytes, size_constant(sizes, row_bytes));
+    }
+    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / PIECE_MULTIPLE;
+    const Size *piece =
+        size_max(size_floordiv(size_constant(sizes, groups), batch), size_constant(sizes, 1));
+    return size_scale(piece, PIECE_MULTIPLE);
+}
+
+/* Returns the last state, then the results that are sequences. */
+static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Values state,
+                              const Size *piece) {
+    const Flows *flows = layout->flows;
+    const Block *whole = flows->function->body;
+    Builder *builder = rewriter->builder;
+    Attributes loop = tile_attributes(flows->dimension, piece, "tile");
+    const Size *start = loop.start, *pushed = tile_taken(&loop);
+    loop.count = state.count;
+    Span span = builder->span;
+    block_begin(builder);
+    Phase phase = {layout, rewriter, ROLE_PUSH,
+                   start,  pushed,   .state = block_arguments_like(builder, state)};
+    EACH (i, whole->arguments) {
+        Value *argument = whole->arguments.items[i];
+        const Flow *flow = flow_of(flows, argument);
+        if (flow->kind == FLOW_SEQUENCE)
+            rewrite_set(
+                rewriter, argument,
+                build_slice(builder, rewritten(rewriter, argument), flow->axis, start, pushed, 1));
+    }
+    phase_run(&phase);
+    Values yields = values_part(phase.state, 0, state.count);
+    EACH (i, whole->results) {
+        const Flow *flow = flow_of(flows, whole->results.items[i]);
+        if (flow->kind != FLOW_SEQUENCE) continue;
+        PUSH(flows->module->arena, yields, phase_result(&phase, whole->results.items[i]));
+        axes_push(&loop.axes, flow->axis);
+    }
+    builder->span = span;
+    return build_loop(builder, OP_TILE, loop, state, block_end(builder, yields));
+}
+
+static Block *build_tiled(const Flows *flows, const Size *piece, Span span) {
+    const Block *whole = flows->function->body;
+    StateLayout layout = state_layout_find(flows);
+    Builder builder = {flows->module, .span = span};
+    Rewriter rewriter = {.builder = &builder};
+    block_begin(&builder);
+    Values arguments = block_arguments_like(&builder, whole->arguments);
+    rewrite_set_all(&rewriter, whole->arguments, arguments);
+    rewrite_fixed_values(&rewriter, flows);
+    Phase reset = {&layout, &rewriter, ROLE_RESET, .position = flows->dimension};
+    phase_run(&reset);
+    rewrite_set_all(&rewriter, whole->arguments, arguments);
+    builder.span = span;
+    Values tiled = build_tile_loop(&rewriter, &layout, reset.state, piece);
+    rewrite_summaries(&rewriter, &layout, tiled, flows->dimension);
+    Values results = rewritten_all(&rewriter, whole->results);
+    int next = reset.state.count;
+    EACH (i, results)
+        if (flow_of(flows, whole->results.items[i])->kind == FLOW_SEQUENCE)
+            results.items[i] = tiled.items[next++];
+    return block_end(&builder, results);
+}
+
+void tile_time(Module *module, Function *function, const PassOptions *options) {
+    const Op *loop = function->role == ROLE_WHOLE ? first_loop(function) : NULL;
+    if (!loop) return;
+    SizeList dimensions = {0};
+    size_collect_variables(loop->attributes.length, &dimensions);
+    Flows flows;
+    Error refusal = {.arena = module->arena};
+    if (!flows_find(&flows, module, function, dimensions.items[0], &refusal) ||
+        !needs_no_flush(&flows) || flows.cached.count)
+        return;
+    const Size *piece = choose_piece(&flows, options->platform.targets[0]);
+    if (size_at_most(flows.dimension, piece)) return;
+    module_remark(module, "tile", function, function->span,
+                  "runs %s positions at a time, so its workspace doesn't grow with %s",
+                  size_string(piece), size_string(flows.dimension));
+    function->body = build_tiled(&flows, piece, loop->span);
+}

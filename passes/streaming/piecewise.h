@@ -1,0 +1,48 @@
+/* Runs an entry on one piece of its sequences at a time, over an explicit state. The stream pass
+ * makes functions of the phases, and the tile pass a loop. */
+#ifndef SLUICE_PASSES_STREAMING_PIECEWISE_H
+#define SLUICE_PASSES_STREAMING_PIECEWISE_H
+
+#include "ir/tensor/rewrite.h"
+#include "passes/streaming/flow.h"
+
+/* What passes from piece to piece: the last positions of a sequence whose readers lag behind it,
+ * a summary so far (a loop's carry, or a running sum and its rounding error), and last the caches.
+ */
+typedef struct StateLayout {
+    const Flows *flows;
+    Values owners;
+    Map slots; /* each owner's first place in the list, caches aside */
+} StateLayout;
+
+StateLayout state_layout_find(const Flows *flows);
+int first_cache_slot(const StateLayout *layout);
+
+typedef struct Phase {
+    const StateLayout *layout;
+    /* Has the fixed values and the pieces of the arguments to begin with, and the other sequences'
+     * pieces afterwards. */
+    Rewriter *rewriter;
+    Role role;            /* reset: what precedes the input; push; flush: what follows it */
+    const Size *position; /* the input's positions before this phase */
+    const Size *pushed;   /* and in it */
+    Values state;         /* replaced as the phase runs */
+    const Size *capacity; /* of the caches, in positions of the input */
+    Values before;        /* the state as the phase found it */
+    Map windows;          /* each sequence's history and piece, joined */
+} Phase;
+
+/* The reset starts without a state, and makes one. */
+void phase_run(Phase *phase);
+/* How many positions a sequence of this pace and length gains in this phase. */
+const Size *phase_gain(const Phase *phase, Pace pace, const Value *sequence);
+/* The piece of a result, at the pace that all the results share. */
+Value *phase_result(Phase *phase, Value *result);
+
+/* Rewrites what is known before the first position. */
+void rewrite_fixed_values(Rewriter *rewriter, const Flows *flows);
+/* Rewrites the summaries, from the state after `length` positions. */
+void rewrite_summaries(Rewriter *rewriter, const StateLayout *layout, Values state,
+                       const Size *length);
+
+#endif

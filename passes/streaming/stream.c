@@ -1,0 +1,383 @@
+/* stream: derives the calls that run an entry as its input arrives.
+ *
+ *     forward(x, h0) {                     reset(h0)        = (zeros(3), h0)
+ *       c = conv(pad(x, 3), w)             push(x, past, h) = (recur conv(past ++ x, w) from h,
+ *       y, last = recur c from h0    ->                        last 3 of past ++ x, its last h)
+ *     }                                    flush(past, h)   = nothing is delayed
+ *                                          query(past, h)   = h
+ *
+ * analysis/flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
+ * builds the phases. This file gives them signatures, and adds to the state those fixed values that
+ * come from the inputs, since only the reset is given them. */
+#include "ir/tensor/uses.h"
+#include "passes/passes.h"
+#include "passes/streaming/piecewise.h"
+#include "passes/streaming/receptive_field.h"
+
+#include <inttypes.h>
+
+/* A stream outlasts DIMENSION_LIMIT: this is nine years at a million positions a second. */
+#define LAST_POSITION (INT64_C(1) << 48)
+
+typedef struct Streaming {
+    Module *module;
+    const Function *entry;
+    Flows flows;
+    StateLayout layout;
+    Values saved;       /* the fixed values in the state, behind the layout's slots */
+    Values first_state; /* the reset's results, for their types */
+    const Size *position, *capacity;
+} Streaming;
+
+/* A streaming form under construction. */
+typedef struct Form {
+    Function *function;
+    Builder builder;
+    Rewriter rewriter;
+    Values results;
+} Form;
+
+static void find_saved(Streaming *streaming) {
+    const Flows *flows = &streaming->flows;
+    EACH (i, streaming->entry->body->ops) {
+        const Op *op = streaming->entry->body->ops.items[i];
+        bool is_loop = op->regions[0] && op->attributes.length &&
+                       size_mentions(op->attributes.length, flows->dimension);
+        FlowKind kind = flow_of(flows, op_result(op))->kind;
+        if (!is_loop && !first_sequence(flows, op) && kind != FLOW_SEQUENCE && kind != FLOW_INNER)
+            continue;
+        Values inputs = op_inputs(streaming->module->arena, op);
+        for (int j = is_loop ? op->attributes.count : 0; j < inputs.count; j++) {
+            const Flow *flow = flow_of(flows, inputs.items[j]);
+            if (flow->kind == FLOW_FIXED && flow->reads_inputs &&
+                values_find(streaming->saved, inputs.items[j]) < 0)
+                PUSH(streaming->module->arena, streaming->saved, inputs.items[j]);
+        }
+    }
+}
+
+/* A condition on the length is checked by the calls that can tell: a limit by each push, and
+ * anything else once the length is known. */
+static void add_requirement(const Streaming *streaming, Function *function,
+                            Requirement requirement) {
+    const Size *dimension = streaming->flows.dimension;
+    if (size_mentions(requirement.margin, dimension)) {
+        const Size *slope = size_slope(requirement.margin, dimension);
+        bool is_limit = slope && slope->range.most < 0;
+        bool is_end = function->role == ROLE_FLUSH || function->role == ROLE_QUERY;
+        if (is_limit ? function->role != ROLE_PUSH : !is_end) return;
+        const Size *length =
+            is_limit ? size_add(streaming->position, dimension) : streaming->position;
+        requirement.margin = size_substitute(requirement.margin, dimension, length);
+    }
+    PUSH(streaming->module->arena, function->requirements, requirement);
+}
+
+/* IR that was dumped with a bound on the dimension may rely on it for a table's length, as learned
+ * positions do. The table then has to limit the whole stream. */
+static void require_tables_to_last(const Streaming *streaming, Function *function) {
+    EACH (i, streaming->entry->body->ops) {
+        const Op *op = streaming->entry->body->ops.items[i];
+        if (op->kind != OP_SLICE || first_sequence(&streaming->flows, op)) continue;
+        const Attributes *slice = &op->attributes;
+        const Size *extent = value_extent(op_operand(op, 0), slice->axis);
+        const Size *steps = size_offset(value_extent(op_result(op), slice->axis), -1);
+        const Size *last = size_add(slice->start, size_scale(steps, slice->step));
+        if (!size_mentions(last, streaming->flows.dimension)) continue;
+        const char *text = string_format(streaming->module->arena, "%s < %s", size_string(last),
+                                         size_string(extent));
+        add_requirement(
+            streaming, function,
+            (Requirement){size_offset(size_subtract(extent, last), -1), text, op->span});
+    }
+}
+
+static void begin_form(const Streaming *streaming, Form *form, Role role) {
+    const Function *entry = streaming->entry;
+    Function *function = NEW(streaming->module->arena, Function);
+    *function = (Function){entry->name,
+                           role,
+                           entry->dimensions,
+                           .span = entry->span,
+                           .along = streaming->flows.dimension,
+                           .position = streaming->position,
+                           .capacity = streaming->capacity,
+                           .state_count = streaming->layout.owners.count + streaming->saved.count};
+    EACH (i, entry->requirements)
+        add_requirement(streaming, function, entry->requirements.items[i]);
+    require_tables_to_last(streaming, function);
+    *form = (Form){function,
+                   {streaming->module, .span = entry->span},
+                   .rewriter = {.builder = &form->builder}};
+    block_begin(&form->builder);
+}
+
+static void take_inputs(const Streaming *streaming, Form *form, FlowKind kind) {
+    const Function *entry = streaming->entry;
+    EACH (i, entry->body->arguments) {
+        const Value *argument = entry->body->arguments.items[i];
+        if (flow_of(&streaming->flows, argument)->kind != kind) continue;
+        rewrite_set(&form->rewriter, argument,
+                    block_argument(&form->builder, argument->type, argument->name));
+        PUSH(streaming->module->arena, form->function->argument_names,
+             entry->argument_names.items[i]);
+    }
+}
+
+static const char *state_name(const Streaming *streaming, int slot) {
+    return string_format(streaming->module->arena, "state.%d", slot);
+}
+
+static Values take_state(const Streaming *streaming, Form *form) {
+    EACH (i, streaming->first_state)
+        PUSH(streaming->module->arena, form->function->argument_names, state_name(streaming, i));
+    return block_arguments_like(&form->builder, streaming->first_state);
+}
+
+static void give(const Streaming *streaming, Form *form, const char *name, Value *value) {
+    PUSH(streaming->module->arena, form->function->result_names, name);
+    PUSH(streaming->module->arena, form->results, value);
+}
+
+static void give_state(const Streaming *streaming, Form *form, Values state) {
+    EACH (i, state)
+        give(streaming, form, state_name(streaming, i), state.items[i]);
+}
+
+static void drop_unused_inputs(Module *module, Function *function) {
+    Map live = live_values(module->arena, function->body, true);
+    Values *arguments = &function->body->arguments;
+    int inputs = function_input_count(function), kept = 0;
+    EACH (i, *arguments) {
+        if (i < inputs && !set_has(&live, arguments->items[i])) continue;
+        function->argument_names.items[kept] = function->argument_names.items[i];
+        arguments->items[i]->position = kept;
+        arguments->items[kept++] = arguments->items[i];
+    }
+    arguments->count = function->argument_names.count = kept;
+}
+
+static Function *end_form(const Streaming *streaming, Form *form) {
+    Function *function = form->function;
+    function->body = block_end(&form->builder, form->results);
+    if (function->role == ROLE_RESET || function->role == ROLE_QUERY) {
+        simplify(streaming->module, function, NULL);
+        drop_unused_inputs(streaming->module, function);
+    }
+    PUSH(streaming->module->arena, streaming->module->functions, function);
+    return function;
+}
+
+static const Function *derive_reset(Streaming *streaming) {
+    Form form;
+    begin_form(streaming, &form, ROLE_RESET);
+    take_inputs(streaming, &form, FLOW_FIXED);
+    rewrite_fixed_values(&form.rewriter, &streaming->flows);
+    Phase phase = {&streaming->layout, &form.rewriter, ROLE_RESET, .position = streaming->position,
+                   .capacity = streaming->capacity};
+    phase_run(&phase);
+    values_append(streaming->module->arena, &phase.state,
+                  rewritten_all(&form.rewriter, streaming->saved));
+    streaming->first_state = phase.state;
+    give_state(streaming, &form, phase.state);
+    return end_form(streaming, &form);
+}
+
+static Function *derive_step(const Streaming *streaming, Role role) {
+    const Flows *flows = &streaming->flows;
+    Form form;
+    begin_form(streaming, &form, role);
+    if (role == ROLE_PUSH) take_inputs(streaming, &form, FLOW_SEQUENCE);
+    Values state = take_state(streaming, &form);
+    Values saved = values_part(state, streaming->layout.owners.count, state.count);
+    /* The fixed values that read inputs are rebuilt too, and die when the saved ones replace them.
+     */
+    rewrite_fixed_values(&form.rewriter, flows);
+    rewrite_set_all(&form.rewriter, streaming->saved, saved);
+    Phase phase = {&streaming->layout,
+                   &form.rewriter,
+                   role,
+                   streaming->position,
+                   flows->dimension,
+                   .state = state,
+                   .capacity = streaming->capacity};
+    phase_run(&phase);
+    EACH (i, streaming->entry->body->results) {
+        Value *result = streaming->entry->body->results.items[i];
+        if (flow_of(flows, result)->kind != FLOW_SEQUENCE) continue;
+        give(streaming, &form, streaming->entry->result_names.items[i],
+             phase_result(&phase, result));
+        form.function->written = phase_gain(&phase, flows->result_pace, result);
+    }
+    values_append(streaming->module->arena, &phase.state, saved);
+    give_state(streaming, &form, phase.state);
+    return end_form(streaming, &form);
+}
+
+static const Function *derive_query(const Streaming *streaming) {
+    Form form;
+    begin_form(streaming, &form, ROLE_QUERY);
+    take_inputs(streaming, &form, FLOW_FIXED);
+    Values state = take_state(streaming, &form);
+    rewrite_fixed_values(&form.rewriter, &streaming->flows);
+    rewrite_summaries(&form.rewriter, &streaming->layout, state, streaming->position);
+    EACH (i, streaming->entry->body->results) {
+        Value *result = streaming->entry->body->results.items[i];
+        if (flow_of(&streaming->flows, result)->kind != FLOW_SEQUENCE)
+            give(streaming, &form, streaming->entry->result_names.items[i],
+                 rewritten(&form.rewriter, result));
+    }
+    return end_form(streaming, &form);
+}
+
+/* The batch is the first axis of the first streamed input, if that is another dimension. */
+static const Size *batch_extent(const Streaming *streaming) {
+    EACH (i, streaming->entry->body->arguments) {
+        const Value *argument = streaming->entry->body->arguments.items[i];
+        const Flow *flow = flow_of(&streaming->flows, argument);
+        if (flow->kind == FLOW_SEQUENCE) return flow->axis ? value_extent(argument, 0) : NULL;
+    }
+    return NULL;
+}
+
+/* The only axis of that extent, or -1. */
+static int batch_axis(const Value *value, const Size *rows) {
+    int found = -1;
+    for (int axis = 0; axis < value_rank(value); axis++) {
+        if (value_extent(value, axis) != rows) continue;
+        if (found >= 0) return -1;
+        found = axis;
+    }
+    return found;
+}
+
+static bool depends_on_position(const Function *function) {
+    bool depends = function->written && size_mentions(function->written, function->position);
+    EACH (i, function->requirements)
+        depends |= function->role == ROLE_PUSH &&
+                   size_mentions(function->requirements.items[i].margin, function->position);
+    EACH (i, function->body->ops) {
+        const Op *op = function->body->ops.items[i];
+        depends |= op->attributes.start && size_mentions(op->attributes.start, function->position);
+        EACH (j, op->results)
+            depends |= shape_mentions(&op->results.items[j]->type.shape, function->position);
+    }
+    return depends;
+}
+
+static void derive_reset_row(const Streaming *streaming, const Function *reset, const Size *rows) {
+    EACH (i, streaming->first_state)
+        if (batch_axis(streaming->first_state.items[i], rows) < 0) return;
+    Form form;
+    begin_form(streaming, &form, ROLE_RESET_ROW);
+    Builder *builder = &form.builder;
+    Sizes *sizes = &streaming->module->sizes;
+    form.function->rows = rows;
+    form.function->position = size_variable(sizes, "row", (Range){0, DIMENSION_LIMIT});
+    EACH (i, reset->argument_names)
+        PUSH(streaming->module->arena, form.function->argument_names,
+             reset->argument_names.items[i]);
+    Values inputs = block_arguments_like(builder, reset->body->arguments),
+           state = take_state(streaming, &form);
+    Values fresh = rewrite_inline(&form.rewriter, reset->body, inputs);
+    Value *numbers = build_iota(builder, size_constant(sizes, 0), rows);
+    Value *row = build_broadcast_to(builder, build_size(builder, form.function->position),
+                                    numbers->type.shape);
+    Value *is_chosen = build_binary(builder, SCALAR_EQUAL, numbers, row);
+    EACH (i, state) {
+        Value *mask = build_broadcast(builder, is_chosen, state.items[i]->type.shape,
+                                      axes_range(batch_axis(state.items[i], rows), 1));
+        state.items[i] = build_select(builder, mask, fresh.items[i], state.items[i]);
+    }
+    give_state(streaming, &form, state);
+    end_form(streaming, &form);
+}
+
+static void remark_on_state(const Streaming *streaming) {
+    Module *module = streaming->module;
+    const Flows *flows = &streaming->flows;
+    EACH (i, streaming->layout.owners) {
+        const Value *owner = streaming->layout.owners.items[i];
+        Span span = owner->op ? owner->op->span : streaming->entry->span;
+        const char *type = type_string(module->arena, &streaming->first_state.items[i]->type);
+        int64_t history = flow_of(flows, owner)->history;
+        if (i >= first_cache_slot(&streaming->layout))
+            module_remark(module, "stream", streaming->entry, span,
+                          "keeps every position in a cache: %s", type);
+        else if (history)
+            module_remark(module, "stream", streaming->entry, span,
+                          "keeps its last %" PRId64 " position%s in the state: %s", history,
+                          history == 1 ? "" : "s", type);
+        else
+            module_remark(module, "stream", streaming->entry, span, "keeps its %s in the state: %s",
+                          owner->op->regions[0] ? "carry" : "running total", type);
+    }
+    const Value *result = flows->first_streamed_result;
+    int64_t delay =
+        result ? pace_lead(flow_of(flows, result)->complete, flows->result_pace, 1, 1, 0) : 0;
+    module_remark(module, "stream", streaming->entry, streaming->entry->span,
+                  "streams along %s, with a delay of %" PRId64 " position%s",
+                  size_string(flows->dimension), delay, delay == 1 ? "" : "s");
+}
+
+bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error) {
+    entry = without_finite_masks(module, entry, dimension);
+    Streaming streaming = {module, .entry = entry};
+    if (!flows_find(&streaming.flows, module, entry, dimension, error)) return false;
+    streaming.layout = state_layout_find(&streaming.flows);
+    if (streaming.flows.cached.count)
+        streaming.capacity = size_variable(&module->sizes, "capacity", (Range){0, DIMENSION_LIMIT});
+    streaming.position =
+        size_variable(&module->sizes, "position",
+                      (Range){0, streaming.capacity ? DIMENSION_LIMIT : LAST_POSITION});
+    find_saved(&streaming);
+    const Function *reset = derive_reset(&streaming);
+    Function *push = derive_step(&streaming, ROLE_PUSH);
+    push->field = receptive_field_of(&streaming.flows);
+    const Function *flush = derive_step(&streaming, ROLE_FLUSH);
+    const Function *query = derive_query(&streaming);
+    /* The rows share one position, so a row can restart only if nothing reads that. */
+    const Size *rows = batch_extent(&streaming);
+    if (rows && !depends_on_position(push) && !depends_on_position(flush) &&
+        !depends_on_position(query))
+        derive_reset_row(&streaming, reset, rows);
+    remark_on_state(&streaming);
+    const char *reach = receptive_field_text(module->arena, push->field);
+    if (reach) module_remark(module, "stream", entry, entry->span, "%s", reach);
+    return true;
+}
+
+static const Size *dimension_named(const Function *function, const char *name) {
+    EACH (i, function->dimensions)
+        if (string_equal(size_string(function->dimensions.items[i]), name))
+            return function->dimensions.items[i];
+    return NULL;
+}
+
+bool derive_streams(Module *module, const PassOptions *options, Error *error) {
+    if (!options->stream_dimension || module_find_function(module, NULL, ROLE_PUSH)) return true;
+    int count = module->functions.count, kept = 0;
+    for (int i = 0; i < count; i++) {
+        const Function *entry = module->functions.items[i];
+        const Size *dimension = dimension_named(entry, options->stream_dimension);
+        if (dimension && !entry->is_vjp && !derive_stream(module, entry, dimension, error))
+            return false;
+    }
+    if (module->functions.count == count)
+        return fail(error, (Span){0}, "no entry has a run-time dimension `%s` to stream along",
+                    options->stream_dimension);
+    EACH (i, module->functions) {
+        Function *function = module->functions.items[i];
+        bool is_replaced = i < count && options->streams_only &&
+                           dimension_named(function, options->stream_dimension);
+        if (!is_replaced) module->functions.items[kept++] = function;
+    }
+    module->functions.count = kept;
+    if (module->streamed && module->longest_push < DIMENSION_LIMIT) {
+        const Size *bounded = size_variable(&module->sizes, options->stream_dimension,
+                                            (Range){0, module->longest_push});
+        module_replace_dimension(module, module->streamed, bounded);
+        module->streamed = bounded;
+    }
+    return true;
+}
