@@ -27,9 +27,8 @@ typedef struct Costs {
     bool skips_work;
 } Costs;
 
-static void count_weights(void *context, const char *pass, const Module *module,
-                          const LoopModule *loops) {
-    (void)loops;
+static void count_weights(void *context, const char *pass, Snapshot snapshot) {
+    const Module *module = snapshot.module;
     Costs *costs = context;
     if (string_equal(pass, "sweep-scans"))
         costs->weights = active_weights(

@@ -1,7 +1,9 @@
+/* The order of the passes: a common list that every device gets, and then the CPU's own. */
 #include "passes/pipeline.h"
 
 #include "ir/tensor/verify.h"
 #include "passes/cpu/lower/lower.h"
+#include "passes/kernels/kernels.h"
 #include "passes/passes.h"
 
 typedef struct Pass {
@@ -10,83 +12,84 @@ typedef struct Pass {
     bool (*on_module)(Module *module, const PassOptions *options, Error *error);
 } Pass;
 
-static const Pass passes[] = {
+// clang-format off
+#define OPTIONAL(name, summary) {name, summary, .is_required = false}
+#define REQUIRED(name, summary) {name, summary, .is_required = true}
+
+/* The algebra. None of these knows a device. */
+static const Pass common_passes[] = {
     /* These two give the gradient a cheaper function to start from. */
-    {{"softmax", "divides a weighted sum, rather than each weight", false},
-     delay_normalizers,
-     NULL},
-    {{"prefixes", "turns a sum over growing prefixes into a recurrence", false},
-     sum_prefixes,
-     NULL},
-    /* Early, so that gradients gain from all the others, and those meet none of its operations. */
-    {{"grad", "turns each gradient into ordinary operations", true}, NULL, expand_gradients},
-    {{"simplify", "folds constants, shares equal work and drops dead work", false}, simplify, NULL},
-    {{"prune", "removes what a gate closes for good, given the weights", false}, NULL, prune},
-    {{"merge-weights", "folds a low-rank change into the weight that it adapts", false},
-     merge_weights,
-     NULL},
-    {{"hoist", "moves out of a loop what its carries don't need", false}, hoist, NULL},
-    {{"counters", "turns lookups at evenly spaced positions into views", false},
-     follow_counters,
-     NULL},
-    {{"scan", "turns linear recurrences into scans", false}, find_scans, NULL},
-    {{"split-rows", "undoes a merge of batch and time", false}, split_rows, NULL},
-    {{"turn-states", "puts the axis of a state that is summed away outside the lanes", false},
-     turn_states,
-     NULL},
-    /* Before stream, so that the errors join the state. */
-    {{"compensate", "keeps long running totals from drifting", false}, compensate, NULL},
-    /* Before the schedules, which obscure what is causal. */
-    {{"stream", "derives reset, push, flush and query, for --stream", true}, NULL, derive_streams},
-    /* After stream, so that a tree can join the state. */
-    {{"tree", "scores only the keys that can matter, for --enable tree", false},
-     search_trees,
-     NULL},
-    /* After stream, so that a push routes its own positions. */
-    {{"sparsify", "does the work behind a gate only where it is open", false}, sparsify, NULL},
-    /* After stream, since a push doesn't know which position is the last. */
-    {{"slices", "computes only the positions that are read", false}, narrow_to_slices, NULL},
-    /* After sparsify, which would take a row's first element for a branch of its own. */
-    {{"center", "takes a row's mean relative to its first element", false}, center_rows, NULL},
-    {{"rotate", "starts a backward step with its product", false}, rotate_steps, NULL},
-    /* After hoist and sparsify, which part products that share an input but not a schedule. */
-    {{"fuse-gates", "makes one product of those that share an input", false}, fuse_gates, NULL},
-    {{"attention", "sums over pairs of positions in tiles", false}, tile_attention, NULL},
-    {{"tile", "runs a causal entry in pieces that fit the cache", false}, tile_time, NULL},
-    {{"matrix-scans", "runs a matrix state as products over chunks", false},
-     chunk_matrix_scans,
-     NULL},
-    /* After tile, which bounds the memory that the chunks take. */
-    {{"chunk-scans", "spreads narrow scans over lanes and threads", false}, chunk_scans, NULL},
-    {{"sweep-scans", "runs each scan as a loop through time", true}, sweep_scans, NULL},
-    {{"short-sums", "leaves compensation out for short sequences", false}, split_short_sums, NULL},
-    /* Late, since the passes that rebuild a product would lose its mark. */
-    {{"support", "reads only the values that a sparse mapping weighs", false}, read_supports, NULL},
-    {{"quantize", "rounds large weights to 8 bits, for --quantize", false}, quantize, NULL},
-    {{"blas", "hands large products to OpenBLAS, for --blas", false}, use_blas, NULL},
-    {{"block-sums", "cuts a long sum of products into blocks that fit the cache", false},
-     block_sums,
-     NULL},
-    {{"pack", "lays out operands for the register tiles", false}, pack, NULL},
-    {{"rectifiers", "lets one row skip the zeros of a rectifier", false},
-     skip_rectified_zeros,
-     NULL},
-    /* Last, so that it takes in the packing. */
-    {{"prepare", "computes once what depends on the weights alone", true}, NULL, split_prepare},
-    {{"lower", "fuses, tiles, vectorises, threads and plans memory", true}, NULL, NULL},
+    {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},
+    {OPTIONAL("prefixes", "turns a sum over growing prefixes into a recurrence"), .on_function = sum_prefixes},
+    /* Gradients come early, so that they gain from all the others, which never meet a `grad`. */
+    {REQUIRED("grad", "turns each gradient into ordinary operations"), .on_module = expand_gradients},
+    {OPTIONAL("simplify", "folds constants, shares equal work and drops dead work"), .on_function = simplify},
+    {OPTIONAL("prune", "removes what a gate closes for good, given the weights"), .on_module = prune},
+    {OPTIONAL("merge-weights", "folds a low-rank change into the weight that it adapts"), .on_function = merge_weights},
+    {OPTIONAL("hoist", "moves out of a loop what its carries don't need"), .on_function = hoist},
+    {OPTIONAL("counters", "turns lookups at evenly spaced positions into views"), .on_function = follow_counters},
+    {OPTIONAL("scan", "turns linear recurrences into scans"), .on_function = find_scans},
+    {OPTIONAL("split-rows", "undoes a merge of batch and time"), .on_function = split_rows},
+    {OPTIONAL("turn-states", "puts the axis of a state that is summed away outside the lanes"), .on_function = turn_states},
+    /* This comes before stream, so that the rounding errors join the state. */
+    {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
+    /* This comes before the schedules, which obscure what is causal. */
+    {REQUIRED("stream", "derives reset, push, flush and query, for --stream"), .on_module = derive_streams},
+    /* The next three follow stream: a tree can join the state, a push routes its own positions, and
+     * a push doesn't know which position is the last. */
+    {OPTIONAL("tree", "scores only the keys that can matter, for --enable tree"), .on_function = search_trees},
+    {OPTIONAL("sparsify", "does the work behind a gate only where it is open"), .on_function = sparsify},
+    {OPTIONAL("slices", "computes only the positions that are read"), .on_function = narrow_to_slices},
+    /* This follows sparsify, which would take a row's first element for a branch of its own. */
+    {OPTIONAL("center", "takes a row's mean relative to its first element"), .on_function = center_rows},
+    {OPTIONAL("rotate", "starts a backward step with its product"), .on_function = rotate_steps},
+    /* This follows hoist and sparsify, which part products that share an input but not a schedule. */
+    {OPTIONAL("fuse-gates", "makes one product of those that share an input"), .on_function = fuse_gates},
+    {OPTIONAL("attention", "sums over pairs of positions in tiles"), .on_function = tile_attention},
 };
 
-enum { GRAPH_PASS_COUNT = COUNT_OF(passes) - 1 };
+/* What suits the tensor IR to a CPU's caches, vector lanes and threads. */
+static const Pass cpu_passes[] = {
+    {OPTIONAL("tile", "runs a causal entry in pieces that fit the cache"), .on_function = tile_time},
+    {OPTIONAL("matrix-scans", "runs a matrix state as products over chunks"), .on_function = chunk_matrix_scans},
+    /* This follows tile, which bounds the memory that the chunks take. */
+    {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans},
+    {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},
+    {OPTIONAL("short-sums", "leaves compensation out for short sequences"), .on_function = split_short_sums},
+    /* This is late, since the passes that rebuild a product would lose its mark. */
+    {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports},
+    {OPTIONAL("quantize", "rounds large weights to 8 bits, for --quantize"), .on_function = quantize},
+    {OPTIONAL("blas", "hands large products to OpenBLAS, for --blas"), .on_function = use_blas},
+    {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums},
+    {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack},
+    {OPTIONAL("rectifiers", "lets one row skip the zeros of a rectifier"), .on_function = skip_rectified_zeros},
+    /* This is last, so that it takes in the packing. */
+    {REQUIRED("prepare", "computes once what depends on the weights alone"), .on_module = split_prepare},
+};
+
+/* These two leave the tensor IR, and are run by run_lowering. */
+static const Pass fusion = {.info = REQUIRED("fuse", "fuses operations into kernels, and plans their memory")};
+static const Pass lowering = {.info = REQUIRED("lower", "tiles, vectorises and threads each kernel")};
+// clang-format on
+
+enum { GRAPH_PASS_COUNT = COUNT_OF(common_passes) + COUNT_OF(cpu_passes) };
+
+/* All the passes in order, and NULL past the end. */
+static const Pass *pass_at(int index) {
+    if (index < COUNT_OF(common_passes)) return &common_passes[index];
+    if (index < GRAPH_PASS_COUNT) return &cpu_passes[index - COUNT_OF(common_passes)];
+    return index == GRAPH_PASS_COUNT ? &fusion : index == GRAPH_PASS_COUNT + 1 ? &lowering : NULL;
+}
 
 const PassInfo *pass_info(int index) {
-    return index < COUNT_OF(passes) ? &passes[index].info : NULL;
+    return pass_at(index) ? &pass_at(index)->info : NULL;
 }
 
 static const Pass *find_pass(const char *name, Error *error) {
     Text known = {.arena = error->arena};
-    for (int i = 0; i < COUNT_OF(passes); i++) {
-        if (string_equal(passes[i].info.name, name)) return &passes[i];
-        text_format(&known, "%s%s", i ? ", " : "", passes[i].info.name);
+    for (int i = 0; pass_at(i); i++) {
+        if (string_equal(pass_at(i)->info.name, name)) return pass_at(i);
+        text_format(&known, "%s%s", i ? ", " : "", pass_at(i)->info.name);
     }
     fail_as(error, FAULT_USAGE, "unknown pass `%s`; the passes are %s", name, text_string(&known));
     return NULL;
@@ -120,6 +123,10 @@ static bool check_sizes(const Module *module, Error *error) {
            fail(error, (Span){0}, "the model's sizes are too large for 64-bit arithmetic");
 }
 
+static void observe(const PassOptions *options, const Pass *pass, Snapshot snapshot) {
+    if (options->observer) options->observer(options->observer_context, pass->info.name, snapshot);
+}
+
 static bool run_pass(const Pass *pass, Module *module, const PassOptions *options, bool verify,
                      Error *error) {
     if (pass->on_module && !pass->on_module(module, options, error)) return false;
@@ -127,8 +134,7 @@ static bool run_pass(const Pass *pass, Module *module, const PassOptions *option
         EACH (i, module->functions)
             pass->on_function(module, module->functions.items[i], options);
     if (!check_sizes(module, error)) return false;
-    if (options->observer)
-        options->observer(options->observer_context, pass->info.name, module, NULL);
+    observe(options, pass, (Snapshot){.module = module});
     Error fault = {.arena = error->arena};
     return !verify || module_verify(module, &fault) || blame(pass, &fault, error);
 }
@@ -139,7 +145,7 @@ bool run_graph_passes(Module *module, const PassOptions *options, Error *error) 
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
     for (int i = 0; i < GRAPH_PASS_COUNT; i++) {
         bool verify = options->verify || i == GRAPH_PASS_COUNT - 1;
-        if (is_chosen(options, &passes[i]) && !run_pass(&passes[i], module, options, verify, error))
+        if (is_chosen(options, pass_at(i)) && !run_pass(pass_at(i), module, options, verify, error))
             return false;
     }
     return true;
@@ -150,7 +156,7 @@ bool run_named_passes(Module *module, Names names, const PassOptions *options, E
     EACH (i, names) {
         const Pass *pass = find_pass(names.items[i], error);
         if (!pass) return false;
-        if (pass == &passes[GRAPH_PASS_COUNT])
+        if (pass == &fusion || pass == &lowering)
             return fail_as(error, FAULT_USAGE,
                            "`%s` leaves the tensor IR; see it with `dump --after`",
                            pass->info.name);
@@ -166,7 +172,7 @@ bool stream_function(Module *module, Function *whole, const Size *dimension, con
     module->functions.count = 1;
     module->functions.capacity = 0;
     bool ok = true;
-    for (const Pass *pass = passes; ok && pass->on_module != derive_streams; pass++)
+    for (const Pass *pass = common_passes; ok && pass->on_module != derive_streams; pass++)
         ok = run_pass(pass, module, &(PassOptions){0}, false, error);
     ok = ok && derive_stream(module, whole, dimension, error);
     for (Role role = 0; role < ROLE_COUNT; role++)
@@ -175,9 +181,18 @@ bool stream_function(Module *module, Function *whole, const Size *dimension, con
     return ok;
 }
 
+static KernelModule *run_fusion(Module *module, const PassOptions *options, Error *error) {
+    KernelModule *kernels = fuse_module(module, &options->platform);
+    if (!check_sizes(module, error)) return NULL;
+    observe(options, &fusion, (Snapshot){module, .kernels = kernels});
+    Error fault = {.arena = error->arena};
+    return kernel_module_verify(kernels, &fault) || blame(&fusion, &fault, error) ? kernels : NULL;
+}
+
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error) {
-    const Pass *pass = &passes[GRAPH_PASS_COUNT];
-    LoopModule *loops = lower_module(module, options->platform, options->prefix);
+    const KernelModule *kernels = run_fusion(module, options, error);
+    if (!kernels) return NULL;
+    LoopModule *loops = lower_module(kernels, options->platform, options->prefix);
     if (!check_sizes(module, error)) return NULL;
     if (loops->clash) {
         fail_as(error, FAULT_INPUT,
@@ -186,8 +201,7 @@ LoopModule *run_lowering(Module *module, const PassOptions *options, Error *erro
                 loops->clash);
         return NULL;
     }
-    if (options->observer)
-        options->observer(options->observer_context, pass->info.name, module, loops);
+    observe(options, &lowering, (Snapshot){module, kernels, loops});
     Error fault = {.arena = error->arena};
-    return loop_module_verify(loops, &fault) || blame(pass, &fault, error) ? loops : NULL;
+    return loop_module_verify(loops, &fault) || blame(&lowering, &fault, error) ? loops : NULL;
 }

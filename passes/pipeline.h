@@ -4,10 +4,17 @@
 
 #include "ir/interface/interface.h"
 #include "ir/interpret/array.h"
+#include "ir/kernel/kernel.h"
 
-/* Called after each pass. `loops` is NULL until the lowering has run. */
-typedef void PassObserver(void *context, const char *pass, const Module *module,
-                          const LoopModule *loops);
+/* The model on its way through the passes. The later forms are NULL until a pass has made them. */
+typedef struct Snapshot {
+    const Module *module;
+    const KernelModule *kernels;
+    const LoopModule *loops;
+} Snapshot;
+
+/* Called after each pass. */
+typedef void PassObserver(void *context, const char *pass, Snapshot snapshot);
 
 /* Fills in the `wanted` parameters, by their positions in the module's table, if it can. */
 typedef bool WeightReader(const void *context, const Module *module, const Map *wanted,
@@ -44,7 +51,7 @@ bool run_named_passes(Module *module, Names names, const PassOptions *options, E
 /* Fills in, by role, the streaming forms of a function that isn't one of the module's own. */
 bool stream_function(Module *module, Function *whole, const Size *dimension, const Function **forms,
                      Error *error);
-/* After the graph passes. The result's `interface` has its workspace sizes. */
+/* Fuses and lowers, after the graph passes. The result's `interface` has its workspace sizes. */
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error);
 
 #endif

@@ -280,9 +280,9 @@ static const char *print_attributes(FunctionPrinter *printer) {
     const LoopFunction *function = printer->function;
     if (function->linkage != LINKAGE_EXTERNAL && !unit_is_generic(printer->unit)) {
         InstructionSet set = function->target->instruction_set;
-        text_append(
-            printer->out,
-            unit_helper(printer->unit, function->is_glue ? "glue" : roles[function->linkage]));
+        text_append(printer->out,
+                    unit_helper(printer->unit,
+                                function->is_dispatcher ? "glue" : roles[function->linkage]));
         if (set == ISA_AVX2 || set == ISA_AVX512) {
             const char *name = string_format(printer->arena, "for_%s", function->target->name);
             text_format(printer->out, " %s", unit_helper(printer->unit, name));

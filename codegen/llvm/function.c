@@ -273,7 +273,8 @@ static LLVMValueRef declare(Translator *translator, const LoopFunction *function
         add_attribute(translator, value, LLVMAttributeFunctionIndex,
                       function->linkage == LINKAGE_INLINE ? "alwaysinline" : "noinline");
     }
-    if (function->is_glue) add_attribute(translator, value, LLVMAttributeFunctionIndex, "optnone");
+    if (function->is_dispatcher)
+        add_attribute(translator, value, LLVMAttributeFunctionIndex, "optnone");
     add_attribute(translator, value, LLVMAttributeReturnIndex, extension_of(function->result));
     EACH (i, function->arguments) {
         LoopType argument = function->arguments.items[i]->type;

@@ -10,23 +10,25 @@ typedef struct Dump {
     const char *last; /* the latest text that was printed, or kept for --after */
 } Dump;
 
-static const char *render(const Dump *dump, const Module *module, const LoopModule *loops) {
-    Text text = {.arena = module->arena};
+static const char *render(const Dump *dump, Snapshot snapshot) {
+    Text text = {.arena = snapshot.module->arena};
     if (dump->is_dot)
-        module_print_dot(&text, module);
-    else if (loops)
-        loop_module_print(&text, loops);
+        module_print_dot(&text, snapshot.module);
+    else if (snapshot.loops)
+        loop_module_print(&text, snapshot.loops);
+    else if (snapshot.kernels)
+        kernel_module_print(&text, snapshot.kernels, true);
     else
-        module_print_with(&text, module, (PrintOptions){dump->options->shows_source_lines});
+        module_print_with(&text, snapshot.module,
+                          (PrintOptions){dump->options->shows_source_lines});
     return text_string(&text);
 }
 
-static void observe(void *context, const char *pass, const Module *module,
-                    const LoopModule *loops) {
+static void observe(void *context, const char *pass, Snapshot snapshot) {
     Dump *dump = context;
     const char *after = dump->options->after;
     if (after && !string_equal(pass, after)) return;
-    const char *text = render(dump, module, loops);
+    const char *text = render(dump, snapshot);
     if (!after && !string_equal(text, dump->last)) printf("\n# after %s\n%s", pass, text);
     dump->last = text;
 }
@@ -67,7 +69,7 @@ static bool run_dump(const Options *options, Error *error) {
     passes.observer_context = &dump;
     if (options->after) return dump_after(&dump, module, &passes, error);
 
-    dump.last = render(&dump, module, NULL);
+    dump.last = render(&dump, (Snapshot){.module = module});
     printf("%s%s", options->dumps_all ? "# as loaded\n" : "", dump.last);
     if (!options->dumps_all) return true;
     return run_graph_passes(module, &passes, error) && run_lowering(module, &passes, error);

@@ -174,7 +174,7 @@ struct LoopFunction {
     LoopType result;
     LoopOps arguments;
     bool pointers_are_distinct; /* what is written through one argument, no other reaches */
-    bool is_glue; /* mostly calls others, so optimising it would cost much and gain nothing */
+    bool is_dispatcher; /* mostly calls others, so optimising it would cost much and gain nothing */
     LoopOps body;
     int op_count;
     VECTOR(const char *) comments; /* lines of any text, on where it came from */

@@ -13,6 +13,8 @@ typedef enum InstructionSet {
     ISA_COUNT
 } InstructionSet;
 
+enum { CACHE_LINE_FLOATS = 16 };
+
 typedef struct Target {
     const char *name;
     InstructionSet instruction_set;

@@ -110,7 +110,7 @@ static const void **find_kernels(Drawing *drawing, const Block *block) {
         map_set_pointer(drawing->scratch, &readers, block->results.items[i], block);
     for (int i = block->ops.count - 1; i >= 0; i--) {
         const Op *op = block->ops.items[i];
-        const void *kernel = map_get_pointer(&drawing->module->kernels, op);
+        const void *kernel = map_get_pointer(&drawing->module->kernel_of_op, op);
         if (!kernel && op_info(op->kind)->is_view)
             kernel = map_get_pointer(&readers, op_result(op));
         kernels[i] = kernel == block ? NULL : kernel;

@@ -136,6 +136,25 @@ Op *value_computed_by(const Value *value, ScalarOp scalar) {
     return op && op->attributes.scalar == scalar ? op : NULL;
 }
 
+Shape summed_shape(const Op *op) {
+    Shape shape = {0};
+    const Attributes *attributes = &op->attributes;
+    if (op->kind == OP_REDUCE || op->kind == OP_THRESHOLD)
+        EACH (i, attributes->axes)
+            shape.extents[shape.rank++] =
+                value_extent(op_operand(op, 0), attributes->axes.items[i]);
+    if (op->kind == OP_CONTRACT)
+        EACH (i, attributes->left)
+            if (axes_find(&attributes->axes, attributes->left.items[i]) < 0)
+                shape.extents[shape.rank++] = value_extent(op_operand(op, 0), i);
+    return shape;
+}
+
+Value *loop_yield(const Op *loop, int result) {
+    Values yields = loop->regions[0]->results;
+    return yields.items[result % yields.count];
+}
+
 const Value *beneath_views(const Value *value) {
     while (value->op && op_info(value->op->kind)->is_view)
         value = op_operand(value->op, 0);

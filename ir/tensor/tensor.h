@@ -326,7 +326,7 @@ typedef struct Module {
     VECTOR(Parameter *) parameters;
     VECTOR(Function *) functions;
     VECTOR(Remark) remarks;
-    Map kernels;        /* once lowered: for an operation, something that stands for its kernel */
+    Map kernel_of_op;   /* once fused, for drawings */
     Names source_paths; /* every file that was read to make it */
     uint64_t digest;    /* for training: a hash of the user's own code and constants */
     VECTOR(SettingUse) settings;
@@ -387,6 +387,10 @@ bool op_binds_variable(const Op *op);
 Op *value_defined_by(const Value *value, OpKind kind);
 /* Likewise, if it is elementwise, with this function. */
 Op *value_computed_by(const Value *value, ScalarOp scalar);
+/* The extents that a contraction or a reduction sums over; none for another operation. */
+Shape summed_shape(const Op *op);
+/* The value of a loop's body that goes into this result. A scan's outputs are its carries. */
+Value *loop_yield(const Op *loop, int result);
 /* The value that this one is a view of, through any number of views. */
 const Value *beneath_views(const Value *value);
 /* The sequence that a loop's body takes this step of; any other value is returned as it is. */

@@ -4,20 +4,6 @@
 
 enum { EXTERNAL_CALL_COST = 200, THRESHOLD_COST = 32 };
 
-Shape summed_shape(const Op *op) {
-    Shape shape = {0};
-    const Attributes *attributes = &op->attributes;
-    if (op->kind == OP_REDUCE || op->kind == OP_THRESHOLD)
-        EACH (i, attributes->axes)
-            shape.extents[shape.rank++] =
-                value_extent(op_operand(op, 0), attributes->axes.items[i]);
-    if (op->kind == OP_CONTRACT)
-        EACH (i, attributes->left)
-            if (axes_find(&attributes->axes, attributes->left.items[i]) < 0)
-                shape.extents[shape.rank++] = value_extent(op_operand(op, 0), i);
-    return shape;
-}
-
 bool is_library_product(const Op *op) {
     if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
     const Attributes *labels = &op->attributes;

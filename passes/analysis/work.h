@@ -9,8 +9,6 @@
  * work behind a gate by the share that is open. */
 const Size *block_flops(Module *module, const Block *block);
 
-/* The extents that a contraction or a reduction sums over; none for another operation. */
-Shape summed_shape(const Op *op);
 /* Whether it is a plain product of two dense matrices, as the blas pass leaves them. */
 bool is_library_product(const Op *op);
 /* Instructions for one element of the result, roughly, of an operation without regions. */

@@ -1,14 +1,16 @@
 /* Plans the loops and branches that aren't a kernel's own. */
 #include "passes/kernels/planner.h"
 
-static void plan_region(Planner *planner, const Block *block, const Storage *destinations,
+static void plan_region(Planner *planner, const Op *op, int region, const Storage *destinations,
                         Steps *steps) {
+    const Block *block = op->regions[region];
     Steps *outer_steps = planner->steps;
     Map outer_ops = planner->own_ops;
     planner->depth++;
     enter_block(planner, block, steps);
-    EACH (i, block->results)
-        demand_at(planner, block->results.items[i], destinations[i]);
+    EACH (i, op->results)
+        demand_at(planner, op->kind == OP_IF ? block->results.items[i] : loop_yield(op, i),
+                  destinations[i]);
     plan_block(planner, block);
     planner->depth--;
     planner->steps = outer_steps;
@@ -28,7 +30,7 @@ void plan_if(Planner *planner, const Op *op) {
         destinations[i] = settle_anywhere(planner, op->results.items[i]);
     Step *step = add_step(planner, STEP_IF, op);
     for (int branch = 0; branch < 2; branch++)
-        plan_region(planner, op->regions[branch], destinations, &step->bodies[branch]);
+        plan_region(planner, op, branch, destinations, &step->bodies[branch]);
     demand_inputs(planner, op, 0);
 }
 
@@ -73,9 +75,9 @@ static Storage carry_at(Storage pair, const Size *step) {
 /* The two copies along a first axis, which for a carry that is updated in place has a stride of 0.
  */
 static Storage place_carry(Planner *planner, const Op *loop, int carry) {
-    Sizes *sizes = &planner->plan->module->sizes;
+    Sizes *sizes = &planner->kernels->module->sizes;
     const Value *result = loop->results.items[carry];
-    if (!is_carried_in_place(planner->plan, loop->regions[0], carry)) {
+    if (!is_carried_in_place(planner->kernels, loop->regions[0], carry)) {
         Type pair = {result->type.element,
                      shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
         return new_carry_scratch(planner, pair, loop->regions[0]->arguments.items[carry]->name);
@@ -93,7 +95,7 @@ static void start_carry(Planner *planner, const Op *loop, int carry, Storage pai
     const Block *body = loop->regions[0];
     first.is_overwritten = true;
     first.spared = NULL;
-    if (origin_in_place(planner->plan, body->results.items[carry], false) ==
+    if (origin_in_place(planner->kernels, body->results.items[carry], false) ==
         body->arguments.items[carry])
         demand_base(planner, loop, start, first);
     else
@@ -113,7 +115,8 @@ static Step count_steps_of(Sizes *sizes, const Op *op) {
 void plan_loop(Planner *planner, const Op *op) {
     const Attributes *loop = &op->attributes;
     const Block *body = op->regions[0];
-    Step counted = count_steps_of(&planner->plan->module->sizes, op);
+    bool is_recurrence = op->kind == OP_RECUR || op->kind == OP_SCAN;
+    Step counted = count_steps_of(&planner->kernels->module->sizes, op);
     const Size *counter = counted.counter;
     const Size *time =
         loop->reverse ? size_subtract(size_offset(counted.trips, -1), counter) : counter;
@@ -131,19 +134,20 @@ void plan_loop(Planner *planner, const Op *op) {
         }
         pairs[i] = place_carry(planner, op, i);
         settle(planner, result, carry_at(pairs[i], counted.taken));
-        set_home(planner, body->arguments.items[i], (Home){.storage = carry_at(pairs[i], counter)});
+        set_placement(planner, body->arguments.items[i],
+                      (Placement){.storage = carry_at(pairs[i], counter)});
         destinations[i] = carry_at(pairs[i], size_offset(counter, 1));
-        destinations[i].is_carry = op->kind == OP_RECUR;
+        destinations[i].is_carry = is_recurrence;
     }
     for (int i = loop->count; i < op->operands.count; i++)
-        set_home(planner, body->arguments.items[i],
-                 (Home){.sequence = op_operand(op, i), .step = time});
+        set_placement(planner, body->arguments.items[i],
+                      (Placement){.sequence = op_operand(op, i), .step = time});
     if (op->kind == OP_WHILE) counted.storage = carry_at(pairs[0], counter);
     Step *step = add_step(planner, STEP_LOOP, op);
     *step = counted;
     const Size *outer_step = planner->step;
-    if (op->kind == OP_RECUR) planner->step = counter;
-    plan_region(planner, body, destinations, &step->bodies[0]);
+    if (is_recurrence) planner->step = counter;
+    plan_region(planner, op, 0, destinations, &step->bodies[0]);
     planner->step = outer_step;
     demand_inputs(planner, op, loop->count);
     for (int i = 0; i < loop->count; i++)

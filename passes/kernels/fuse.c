@@ -12,13 +12,6 @@
 
 /* These keep a kernel's code, its stack and its streams of memory in proportion. */
 enum { MOST_PRODUCTS = 8, MOST_OUTPUTS = 8, MOST_ACCESSES = 16 };
-enum { LONGEST_SHORT_SUM = 4 };
-
-bool is_long_sum(const Op *op) {
-    Shape summed = summed_shape(op);
-    if (!summed.rank) return false;
-    return shape_count(summed.extents[0]->owner, &summed)->range.most > LONGEST_SHORT_SUM;
-}
 
 void add_access(Planner *planner, const Value *value, Access access) {
     Demand *demand = demand_of(planner, value);
@@ -27,7 +20,7 @@ void add_access(Planner *planner, const Value *value, Access access) {
         if (known->kernel != access.kernel || !index_equal(&known->index, &access.index)) continue;
         known->is_repeated |= access.is_repeated;
         known->is_in_sum |= access.is_in_sum;
-        if (known->fold != access.fold) known->fold = NULL;
+        if (known->readout != access.readout) known->readout = NULL;
         return;
     }
     if (demand->accesses.count < MOST_ACCESSES)
@@ -41,22 +34,23 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
     if (!op_forwards(op)) PUSH(planner->arena, access->kernel->ops, op);
     Shape extents = summed_shape(op);
     Index summed = index_of_counters(&extents);
-    const Fold *fold = extents.rank ? NULL : access->fold;
-    if (extents.rank && !access->is_in_sum && set_has(&planner->folding, op))
-        fold = arena_copy(planner->arena, &(Fold){op, access->index, summed}, sizeof(Fold));
+    const Readout *readout = extents.rank ? NULL : access->readout;
+    if (extents.rank && !access->is_in_sum && set_has(&planner->readouts, op))
+        readout =
+            arena_copy(planner->arena, &(Readout){op, access->index, summed}, sizeof(Readout));
     if (op->kind == OP_GATHER) demand_memory(planner, op_operand(op, 0));
     for (int i = op->kind == OP_GATHER; i < operands_read(op); i++)
         add_access(planner, op_operand(op, i),
                    (Access){access->kernel, operand_index(op, i, &access->index, &summed),
                             access->is_repeated || operand_is_reread(op, i),
-                            access->is_in_sum || extents.rank, fold});
+                            access->is_in_sum || extents.rank, readout});
 }
 
 Kernel *add_kernel(Planner *planner, const Shape *domain) {
     Kernel *kernel = NEW(planner->arena, Kernel);
     *kernel = (Kernel){++planner->kernel_count,   *domain,
                        index_of_counters(domain), .time_axis = NO_AXIS,
-                       .column_axis = NO_AXIS,    .step = planner->step};
+                       .inner_axis = NO_AXIS,     .step = planner->step};
     add_step(planner, STEP_KERNEL, NULL)->kernel = kernel;
     return kernel;
 }
@@ -92,7 +86,7 @@ bool is_point_for_point(const Access *access, const Shape *shape, int except) {
 
 static bool may_take_columns(const Kernel *kernel, int axis) {
     return axis != NO_AXIS && axis != kernel->time_axis &&
-           (kernel->column_axis == NO_AXIS || kernel->column_axis == axis);
+           (kernel->inner_axis == NO_AXIS || kernel->inner_axis == axis);
 }
 
 /* One element for each row of the domain, as a norm has. */
@@ -133,11 +127,11 @@ static bool fits_access(const Planner *planner, const Op *op, const Access *acce
     if (kernel->is_closed || kernel->ops.count >= MOST_OPS || crosses_a_sum(kernel, op))
         return false;
     bool is_at_each_point = is_point_for_point(access, &op_result(op)->type.shape, NO_AXIS);
-    if (set_has(&planner->folding, op) &&
+    if (set_has(&planner->readouts, op) &&
         (!is_at_each_point || access->is_in_sum || kernel->has_row_sums || kernel->sweeps.count))
         return false;
-    /* What is the same for all of a fold's terms leaves their loop. */
-    if (access->fold && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
+    /* What is the same for all of a readout's terms leaves their loop. */
+    if (access->readout && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
     if (access->is_repeated || (access->is_in_sum && sums_down_columns(op))) return false;
@@ -154,11 +148,11 @@ static void evaluate_at(Planner *planner, const Op *op, Access access) {
     if (is_per_row(&access, op_result(op))) {
         if (is_long_sum(op)) {
             kernel->has_row_sums = true;
-            kernel->column_axis = kernel->domain.rank - 1;
+            kernel->inner_axis = kernel->domain.rank - 1;
         }
         access.is_repeated = !is_long_sum(op);
     } else if (wants_columns(op)) {
-        kernel->column_axis = axis_counted_by(kernel, access.index.at[access.index.rank - 1]);
+        kernel->inner_axis = axis_counted_by(kernel, access.index.at[access.index.rank - 1]);
         kernel->product_count += is_long_sum(op);
     }
     pass_access_on(planner, op, &access);
@@ -257,7 +251,7 @@ void add_outputs(Planner *planner, const Value *value, const Access *access) {
         is_read_elsewhere |= demand->accesses.items[i].kernel != access->kernel;
     if (is_read_elsewhere) {
         Storage storage = claim_storage(planner, value, layout_written_by(access));
-        set_home(planner, value, (Home){storage, .producer = access->kernel});
+        set_placement(planner, value, (Placement){storage, .producer = access->kernel});
         PUSH(planner->arena, demand->destinations, storage);
     }
     EACH (i, demand->destinations)
@@ -270,7 +264,7 @@ static void store_computation(Planner *planner, const Op *op) {
     Access access;
     bool joins =
         find_reader_to_join(planner, op->results, &access) ||
-        (!set_has(&planner->folding, op) && find_neighbour_to_join(planner, value, &access));
+        (!set_has(&planner->readouts, op) && find_neighbour_to_join(planner, value, &access));
     access.is_repeated = false;
     if (!joins || !fits_access(planner, op, &access)) {
         Kernel *kernel = add_kernel(planner, &value->type.shape);
@@ -317,7 +311,7 @@ void add_library_kernel(Planner *planner, const Op *op) {
     Kernel *kernel = add_kernel(planner, &value->type.shape);
     kernel->library_product = op;
     kernel->is_closed = true;
-    set_home(planner, value, (Home){storage, .producer = kernel});
+    set_placement(planner, value, (Placement){storage, .producer = kernel});
     PUSH(planner->arena, kernel->outputs, (Output){value, kernel->point, .storage = storage});
     PUSH(planner->arena, kernel->ops, op);
     EACH (i, op->operands)

@@ -14,29 +14,30 @@ static int first_id(const Op *op) {
 }
 
 /* Collects the readers of the value and of its views, if all but `spared` come before `op`. */
-static bool find_earlier_readers(const Plan *plan, const Value *value, const Op *op, int spared,
-                                 Users *readers) {
-    Users users = users_of(&plan->uses, value);
+static bool find_earlier_readers(const KernelFunction *kernels, const Value *value, const Op *op,
+                                 int spared, Users *readers) {
+    Users users = users_of(&kernels->uses, value);
     EACH (i, users) {
         const Op *user = users.items[i];
         if (user == op && spared--) continue;
         if (!user || op_result(user)->id >= first_id(op)) return false;
         if (!op_forwards(user))
-            PUSH(plan->module->arena, *readers, user);
-        else if (!find_earlier_readers(plan, op_result(user), op, 0, readers))
+            PUSH(kernels->module->arena, *readers, user);
+        else if (!find_earlier_readers(kernels, op_result(user), op, 0, readers))
             return false;
     }
     return true;
 }
 
-static bool dies_at(const Plan *plan, const Value *value, const Op *op, Users *readers) {
+static bool dies_at(const KernelFunction *kernels, const Value *value, const Op *op,
+                    Users *readers) {
     return !(value->op && op_forwards(value->op)) &&
-           find_earlier_readers(plan, value, op, 1, readers);
+           find_earlier_readers(kernels, value, op, 1, readers);
 }
 
 void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage) {
     Users readers = {0};
-    bool dies = op->kind != OP_APPEND && dies_at(planner->plan, base, op, &readers);
+    bool dies = op->kind != OP_APPEND && dies_at(planner->kernels, base, op, &readers);
     for (int i = 0; dies && i < readers.count; i++)
         if (set_has(&planner->own_ops, readers.items[i]))
             EACH (j, readers.items[i]->results)
@@ -56,44 +57,47 @@ void plan_update(Planner *planner, const Op *op) {
 }
 
 /* A region's result that it takes from outside may be read again there. */
-static bool dies_at_end(const Plan *plan, const Op *bind, const Value *result) {
-    return values_find(block_captures(plan->module->arena, bind->regions[0]), result) < 0 ||
-           users_of(&plan->uses, result).count == 1;
+static bool dies_at_end(const KernelFunction *kernels, const Op *bind, const Value *result) {
+    return values_find(block_captures(kernels->module->arena, bind->regions[0]), result) < 0 ||
+           users_of(&kernels->uses, result).count == 1;
 }
 
 /* The value whose memory this one can take over, or NULL. */
-static const Value *predecessor(const Plan *plan, const Value *value, bool only_appending) {
+static const Value *predecessor(const KernelFunction *kernels, const Value *value,
+                                bool only_appending) {
     const Op *op = value->op;
     if (!op) return NULL;
     if (op->kind == OP_APPEND) return op_operand(op, 0);
     if (op->kind == OP_BIND) {
         const Value *inner = op->regions[0]->results.items[value->position];
-        return only_appending || dies_at_end(plan, op, inner) ? inner : NULL;
+        return only_appending || dies_at_end(kernels, op, inner) ? inner : NULL;
     }
     if (op_has_plain_carries(op)) {
         const Block *body = op->regions[0];
         if (value->position >= op->attributes.count || can_sweep(op) ||
-            origin_in_place(plan, body->results.items[value->position], only_appending) !=
+            origin_in_place(kernels, body->results.items[value->position], only_appending) !=
                 body->arguments.items[value->position])
             return NULL;
     } else if (only_appending || (op->kind != OP_UPDATE && op->kind != OP_SCATTER)) {
         return NULL;
     }
     const Value *base = op_operand(op, value->position);
-    return only_appending || dies_at(plan, base, op, &(Users){0}) ? base : NULL;
+    return only_appending || dies_at(kernels, base, op, &(Users){0}) ? base : NULL;
 }
 
-const Value *origin_in_place(const Plan *plan, const Value *value, bool only_appending) {
-    for (const Value *earlier = value; earlier; earlier = predecessor(plan, value, only_appending))
+const Value *origin_in_place(const KernelFunction *kernels, const Value *value,
+                             bool only_appending) {
+    for (const Value *earlier = value; earlier;
+         earlier = predecessor(kernels, value, only_appending))
         value = earlier;
     return value;
 }
 
-bool is_carried_in_place(const Plan *plan, const Block *body, int carry) {
+bool is_carried_in_place(const KernelFunction *kernels, const Block *body, int carry) {
     const Value *argument = body->arguments.items[carry], *next = body->results.items[carry];
-    if (origin_in_place(plan, next, false) == argument) return true;
+    if (origin_in_place(kernels, next, false) == argument) return true;
     /* A running total: each element is read once, by the operation that replaces it. */
-    Users users = users_of(&plan->uses, argument);
+    Users users = users_of(&kernels->uses, argument);
     return users.count == 1 && users.items[0] == value_defined_by(next, OP_ELEMENTWISE) &&
-           users.items[0] && users_of(&plan->uses, next).count == 1;
+           users.items[0] && users_of(&kernels->uses, next).count == 1;
 }

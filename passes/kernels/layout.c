@@ -2,7 +2,6 @@
  *
  *     y = transpose(x @ W)          has the shape [B, C, T], and lies as [B, T, C] */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/schedule.h"
 #include "passes/kernels/planner.h"
 
 /* The axis along which a product beneath the value has its lanes, or NO_AXIS if there is none. */
@@ -26,9 +25,9 @@ static bool is_summed_in_lanes(const Demand *demand) {
     EACH (i, demand->accesses) {
         const Access *access = &demand->accesses.items[i];
         const Kernel *kernel = access->kernel;
-        if (access->is_in_sum && kernel->column_axis != NO_AXIS &&
+        if (access->is_in_sum && kernel->inner_axis != NO_AXIS &&
             size_mentions(access->index.at[access->index.rank - 1],
-                          kernel->point.at[kernel->column_axis]))
+                          kernel->point.at[kernel->inner_axis]))
             return true;
     }
     return false;
@@ -62,8 +61,8 @@ static Storage with_time_inside(Storage storage, const Shape *shape) {
     return storage;
 }
 
-/* A fold walks down a column of its state. If the rows were a multiple of many cache lines, all of
- * that would compete for the same few places in the cache. */
+/* A readout walks down a column of its state. If the rows were a multiple of many cache lines, all
+ * of that would compete for the same few places in the cache. */
 Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
     enum { CROWDED_ROW = 256, FEWEST_ROWS = 16 };
     const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];

@@ -4,17 +4,11 @@
  * to go, and so do a loop for its outputs and a function for its results. */
 #include "passes/analysis/wide_state.h"
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/schedule.h"
 #include "passes/kernels/planner.h"
 
-const Home *home_for(const Plan *plan, const Kernel *kernel, const Value *value) {
-    const Home *home = map_get_pointer(&plan->homes, value);
-    return home && kernel && home->producer == kernel ? NULL : home;
-}
-
-void set_home(Planner *planner, const Value *value, Home home) {
-    map_set_pointer(planner->arena, &planner->plan->homes, value,
-                    arena_copy(planner->arena, &home, sizeof home));
+void set_placement(Planner *planner, const Value *value, Placement placement) {
+    map_set_pointer(planner->arena, &planner->kernels->placements, value,
+                    arena_copy(planner->arena, &placement, sizeof placement));
 }
 
 Demand *demand_of(Planner *planner, const Value *value) {
@@ -34,8 +28,8 @@ void demand_memory(Planner *planner, const Value *value) {
 
 void demand_at(Planner *planner, const Value *value, Storage destination) {
     if (!set_has(&planner->own_ops, value->op)) {
-        const Home *home = home_for(planner->plan, NULL, value);
-        if (!home || !storage_equal(&home->storage, &destination, value_rank(value)))
+        const Placement *placement = placement_of(planner->kernels, NULL, value);
+        if (!placement || !storage_equal(&placement->storage, &destination, value_rank(value)))
             add_copy(planner, value, destination);
         return;
     }
@@ -54,9 +48,9 @@ Step *add_step(Planner *planner, StepKind kind, const Op *op) {
 static Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
     Buffer *buffer = arena_copy(planner->arena, &pattern, sizeof pattern);
     buffer->element = type->element;
-    buffer->count = shape_count(&planner->plan->module->sizes, &type->shape);
+    buffer->count = shape_count(&planner->kernels->module->sizes, &type->shape);
     buffer->depth = planner->depth;
-    PUSH(planner->arena, planner->plan->buffers, buffer);
+    PUSH(planner->arena, planner->kernels->buffers, buffer);
     return storage_dense(buffer, &type->shape);
 }
 
@@ -89,7 +83,7 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
 }
 
 void settle(Planner *planner, const Value *value, Storage storage) {
-    set_home(planner, value, (Home){.storage = storage});
+    set_placement(planner, value, (Placement){.storage = storage});
     const Demand *demand = demand_of(planner, value);
     EACH (i, demand->destinations)
         add_copy(planner, value, demand->destinations.items[i]);
@@ -131,7 +125,7 @@ static void plan_concat(Planner *planner, const Op *op) {
 static void plan_store(Planner *planner, const Op *op) {
     const Value *source = op_operand(op, 0);
     if (value_defined_by(source, OP_RESHAPE)) source = op_operand(source->op, 0);
-    const Home *argument = home_for(planner->plan, NULL, source);
+    const Placement *argument = placement_of(planner->kernels, NULL, source);
     if (argument && argument->storage.buffer && argument->storage.buffer->kind == BUFFER_TENSOR &&
         !source->op) {
         settle(planner, op_result(op),
@@ -169,7 +163,8 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_parameter(planner, op);
     } else if (op->kind == OP_CONCAT) {
         plan_concat(planner, op);
-    } else if (planner->plan->has_blas && is_library_product(op)) {
+    } else if (planner->platform->has_blas && planner->kernels->function->role != ROLE_PREPARE &&
+               is_library_product(op)) {
         add_library_kernel(planner, op);
     } else if (op->kind == OP_STORE) {
         plan_store(planner, op);
@@ -193,10 +188,10 @@ static void plan_op(Planner *planner, const Op *op) {
 void plan_ops(Planner *planner, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
-        const Op *sum = op->kind == OP_RECUR && can_sweep(op)
-                            ? only_reading_sum(&planner->plan->uses, op)
+        const Op *sum = op_is_control(op) && can_sweep(op)
+                            ? only_reading_sum(&planner->kernels->uses, op)
                             : NULL;
-        if (sum) set_add(planner->arena, &planner->folding, sum);
+        if (sum) set_add(planner->arena, &planner->readouts, sum);
     }
     for (int i = block->ops.count - 1; i >= 0; i--)
         plan_op(planner, block->ops.items[i]);
@@ -223,15 +218,16 @@ static Storage state_storage(Planner *planner, const Value *value, int slot) {
                       &value->type);
 }
 
-static bool goes_straight_to_state(const Plan *plan, Values before, Values after, int slot) {
-    const Value *origin = origin_in_place(plan, after.items[slot], true);
-    return plan->function->role == ROLE_RESET || origin == before.items[slot];
+static bool goes_straight_to_state(const KernelFunction *kernels, Values before, Values after,
+                                   int slot) {
+    const Value *origin = origin_in_place(kernels, after.items[slot], true);
+    return kernels->function->role == ROLE_RESET || origin == before.items[slot];
 }
 
 /* The state is written last of all, so that nothing reads it half changed, and so that a call that
  * fails leaves it as it was. Only what is appended goes straight there, and what a reset makes. */
 static void plan_next_state(Planner *planner) {
-    const Function *function = planner->plan->function;
+    const Function *function = planner->kernels->function;
     Values before = values_part(function->body->arguments, function_input_count(function),
                                 function->body->arguments.count);
     Values after = values_part(function->body->results, function_output_count(function),
@@ -241,13 +237,13 @@ static void plan_next_state(Planner *planner) {
     EACH (slot, after) {
         const Value *source = after.items[slot];
         states[slot] = slot < before.count
-                           ? home_for(planner->plan, NULL, before.items[slot])->storage
+                           ? placement_of(planner->kernels, NULL, before.items[slot])->storage
                            : state_storage(planner, source, slot);
-        if (goes_straight_to_state(planner->plan, before, after, slot)) continue;
+        if (goes_straight_to_state(planner->kernels, before, after, slot)) continue;
         if (values_find(before, beneath_forwarding(source)) >= 0) {
             detours[slot] = new_scratch(planner, &source->type, "state");
             source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
-            set_home(planner, source, (Home){.storage = detours[slot]});
+            set_placement(planner, source, (Placement){.storage = detours[slot]});
         }
         add_copy(planner, source, states[slot])->is_closed = true;
         demand_memory(planner, source);
@@ -255,7 +251,7 @@ static void plan_next_state(Planner *planner) {
     EACH (slot, after) {
         if (detours[slot].buffer)
             demand_at(planner, after.items[slot], detours[slot]);
-        else if (goes_straight_to_state(planner->plan, before, after, slot))
+        else if (goes_straight_to_state(planner->kernels, before, after, slot))
             demand_at(planner, after.items[slot], states[slot]);
     }
 }
@@ -268,14 +264,15 @@ static const Parameter *prepared_parameter(const Module *module, const char *nam
 }
 
 static void plan_signature(Planner *planner) {
-    const Function *function = planner->plan->function;
+    const Function *function = planner->kernels->function;
     int inputs = function_input_count(function);
     EACH (i, function->body->arguments) {
         const Value *argument = function->body->arguments.items[i];
         Buffer tensor = {BUFFER_TENSOR, .name = function->argument_names.items[i], .number = i};
-        set_home(planner, argument,
-                 (Home){.storage = i < inputs ? new_buffer(planner, tensor, &argument->type)
-                                              : state_storage(planner, argument, i - inputs)});
+        set_placement(planner, argument,
+                      (Placement){.storage = i < inputs
+                                                 ? new_buffer(planner, tensor, &argument->type)
+                                                 : state_storage(planner, argument, i - inputs)});
     }
     plan_next_state(planner);
     for (int i = 0; i < function_output_count(function); i++) {
@@ -284,28 +281,38 @@ static void plan_signature(Planner *planner) {
                          .number = inputs + i};
         if (function->role == ROLE_PREPARE) {
             buffer.kind = BUFFER_WEIGHT;
-            buffer.parameter = prepared_parameter(planner->plan->module, buffer.name);
+            buffer.parameter = prepared_parameter(planner->kernels->module, buffer.name);
         }
         demand_at(planner, result, new_buffer(planner, buffer, &result->type));
     }
 }
 
-static void survey_steps(const Plan *plan, Steps steps) {
+static void collect_all_accesses(const KernelFunction *kernels, Steps steps) {
     EACH (i, steps) {
-        if (steps.items[i]->kernel) survey_kernel(plan, steps.items[i]->kernel);
-        survey_steps(plan, steps.items[i]->bodies[0]);
-        survey_steps(plan, steps.items[i]->bodies[1]);
+        if (steps.items[i]->kernel) collect_accesses(kernels, steps.items[i]->kernel);
+        collect_all_accesses(kernels, steps.items[i]->bodies[0]);
+        collect_all_accesses(kernels, steps.items[i]->bodies[1]);
     }
 }
 
-Plan *plan_function(Module *module, const Function *function, bool has_blas) {
-    Plan *plan = NEW(module->arena, Plan);
-    *plan = (Plan){module, function, has_blas, .uses = uses_find(module->arena, function->body)};
-    Planner planner = {plan, .arena = module->arena};
-    enter_block(&planner, function->body, &plan->steps);
+static KernelFunction *plan_function(Module *module, const Function *function,
+                                     const Platform *platform) {
+    KernelFunction *kernels = NEW(module->arena, KernelFunction);
+    *kernels = (KernelFunction){module, function, .uses = uses_find(module->arena, function->body)};
+    Planner planner = {kernels, platform, .arena = module->arena};
+    enter_block(&planner, function->body, &kernels->steps);
     plan_signature(&planner);
     plan_block(&planner, function->body);
-    survey_steps(plan, plan->steps);
-    plan_workspace(plan);
-    return plan;
+    collect_all_accesses(kernels, kernels->steps);
+    plan_workspace(kernels);
+    return kernels;
+}
+
+KernelModule *fuse_module(Module *module, const Platform *platform) {
+    KernelModule *kernels = NEW(module->arena, KernelModule);
+    kernels->module = module;
+    EACH (i, module->functions)
+        PUSH(module->arena, kernels->functions,
+             plan_function(module, module->functions.items[i], platform));
+    return kernels;
 }

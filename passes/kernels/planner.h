@@ -6,14 +6,14 @@
 #define SLUICE_PASSES_KERNELS_PLANNER_H
 
 #include "passes/analysis/axes.h"
-#include "passes/kernels/plan.h"
+#include "passes/kernels/kernels.h"
 
 typedef struct Access {
     Kernel *kernel;
     Index index;
     bool is_repeated; /* the kernel reads some element more than once */
     bool is_in_sum;
-    const Fold *fold; /* that sum, unless it is inside another */
+    const Readout *readout; /* that sum, unless it is inside another */
 } Access;
 
 typedef struct Demand {
@@ -24,10 +24,11 @@ typedef struct Demand {
 } Demand;
 
 typedef struct Planner {
-    Plan *plan;
+    KernelFunction *kernels;
+    const Platform *platform;
     Arena *arena;
     Map demands;
-    Map folding; /* the sums that are all that reads some sweep */
+    Map readouts; /* the sums that are all that reads some sweep */
     int kernel_count;
     /* Of the block being planned. */
     Steps *steps; /* last first */
@@ -43,7 +44,7 @@ void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
-void set_home(Planner *planner, const Value *value, Home home);
+void set_placement(Planner *planner, const Value *value, Placement placement);
 /* One of the value's destinations that can serve all its readers, which is then no longer listed as
  * one; or new scratch. */
 typedef enum Layout {
@@ -55,7 +56,7 @@ typedef enum Layout {
     LAYOUT_TIME_LAST
 } Layout;
 Storage claim_storage(Planner *planner, const Value *value, Layout layout);
-/* Gives the value this home, and copies it to its destinations. */
+/* Gives the value this placement, and copies it to its destinations. */
 void settle(Planner *planner, const Value *value, Storage storage);
 
 Storage settle_anywhere(Planner *planner, const Value *value);
@@ -78,8 +79,9 @@ void plan_bind(Planner *planner, const Op *op);
 void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage);
 void plan_update(Planner *planner, const Op *op);
 /* The first of the values that can take over one another's memory, up to this one. */
-const Value *origin_in_place(const Plan *plan, const Value *value, bool only_appending);
-bool is_carried_in_place(const Plan *plan, const Block *body, int carry);
+const Value *origin_in_place(const KernelFunction *kernels, const Value *value,
+                             bool only_appending);
+bool is_carried_in_place(const KernelFunction *kernels, const Block *body, int carry);
 
 /* repeat.c. Elementwise work on sources that will be in memory anyway. A gradient then keeps an
  * activation's input, and none of the steps inside it. */
@@ -100,7 +102,8 @@ bool is_point_for_point(const Access *access, const Shape *shape, int except);
 /* The first of the kernels that read the values, if it can produce them as well: it must read all
  * at one index, point for point, and run before everything else that needs them. */
 bool find_reader_to_join(Planner *planner, Values values, Access *found);
-/* Has the kernel write the value to its destinations, and to a home if anything else reads it. */
+/* Has the kernel write the value to its destinations, and to a placement if anything else reads it.
+ */
 void add_outputs(Planner *planner, const Value *value, const Access *access);
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
 void fuse_view(Planner *planner, const Op *op);
@@ -111,8 +114,12 @@ void add_library_kernel(Planner *planner, const Op *op);
 bool can_sweep(const Op *loop);
 void fuse_sweep(Planner *planner, const Op *loop);
 
-/* scatter.c and sort.c: steps that aren't kernels, since their order depends on data. */
+/* ordered.c */
 void plan_scatter(Planner *planner, const Op *op);
 void plan_sort(Planner *planner, const Op *op);
+
+/* accesses.c and workspace.c, for a function whose steps are all planned. */
+void collect_accesses(const KernelFunction *kernels, Kernel *kernel);
+void plan_workspace(KernelFunction *kernels);
 
 #endif

@@ -5,10 +5,10 @@
 enum { MOST_REPEATED_COST = 48, MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
 
 /* The elementwise work behind a value, back to the tensors that it starts from. */
-typedef struct Cone {
+typedef struct Expression {
     Values sources, members;
     int cost;
-} Cone;
+} Expression;
 
 /* A product is never repeated, so the first step after one, which is fused with it, is a source. */
 static bool can_be_member(const Value *value) {
@@ -22,33 +22,34 @@ static bool can_be_member(const Value *value) {
     return true;
 }
 
-static void grow_cone(Planner *planner, Cone *cone, Value *value) {
-    if (cone->cost > MOST_REPEATED_COST || value_defined_by(value, OP_BROADCAST) ||
-        is_generated(value) || values_find(cone->members, value) >= 0 ||
-        values_find(cone->sources, value) >= 0)
+static void grow_expression(Planner *planner, Expression *expression, Value *value) {
+    if (expression->cost > MOST_REPEATED_COST || value_defined_by(value, OP_BROADCAST) ||
+        is_generated(value) || values_find(expression->members, value) >= 0 ||
+        values_find(expression->sources, value) >= 0)
         return;
     const Demand *demand = demand_of(planner, value);
     if (!can_be_member(value) || demand->needs_memory || demand->destinations.count ||
         !set_has(&planner->own_ops, value->op)) {
-        PUSH(planner->arena, cone->sources, value);
+        PUSH(planner->arena, expression->sources, value);
         return;
     }
-    PUSH(planner->arena, cone->members, value);
-    cone->cost += scalar_info(value->op->attributes.scalar)->cost;
+    PUSH(planner->arena, expression->members, value);
+    expression->cost += scalar_info(value->op->attributes.scalar)->cost;
     EACH (i, value->op->operands)
-        grow_cone(planner, cone, op_operand(value->op, i));
+        grow_expression(planner, expression, op_operand(value->op, i));
 }
 
 bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
     const Demand *demand = demand_of(planner, op_result(op));
     EACH (i, demand->accesses)
         if (demand->accesses.items[i].is_in_sum) return false;
-    Cone cone = {0};
-    grow_cone(planner, &cone, op_result(op));
-    EACH (i, cone.sources)
-        if (users_of(&planner->plan->uses, cone.sources.items[i]).count == 1) return false;
-    return cone.members.count && cone.cost <= MOST_REPEATED_COST &&
-           cone.sources.count <= MOST_REPEATED_SOURCES && demand->accesses.count <= MOST_REPEATS;
+    Expression expression = {0};
+    grow_expression(planner, &expression, op_result(op));
+    EACH (i, expression.sources)
+        if (users_of(&planner->kernels->uses, expression.sources.items[i]).count == 1) return false;
+    return expression.members.count && expression.cost <= MOST_REPEATED_COST &&
+           expression.sources.count <= MOST_REPEATED_SOURCES &&
+           demand->accesses.count <= MOST_REPEATS;
 }
 
 bool is_repeated_by_rows(Planner *planner, const Op *op) {
@@ -60,7 +61,8 @@ bool is_repeated_by_rows(Planner *planner, const Op *op) {
             kernel->is_closed)
             return false;
     }
-    Cone cone = {0};
-    grow_cone(planner, &cone, op_result(op));
-    return cone.members.count && cone.cost <= MOST_COST && cone.sources.count == 1;
+    Expression expression = {0};
+    grow_expression(planner, &expression, op_result(op));
+    return expression.members.count && expression.cost <= MOST_COST &&
+           expression.sources.count == 1;
 }

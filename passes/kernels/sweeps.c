@@ -11,7 +11,8 @@
 bool can_sweep(const Op *loop) {
     const Block *body = loop->regions[0];
     const Shape *shape = &body->results.items[0]->type.shape;
-    if (loop->kind != OP_RECUR || body->ops.count > MOST_OPS || shape->rank == MAX_RANK)
+    if ((loop->kind != OP_RECUR && loop->kind != OP_SCAN) || body->ops.count > MOST_OPS ||
+        shape->rank == MAX_RANK)
         return false;
     EACH (i, body->arguments)
         if (!shape_equal(&body->arguments.items[i]->type.shape, shape)) return false;
@@ -30,30 +31,25 @@ bool can_sweep(const Op *loop) {
     return true;
 }
 
-bool is_folding(const Kernel *kernel, const Op *sum) {
-    EACH (i, kernel->sweeps)
-        if (kernel->sweeps.items[i].fold && kernel->sweeps.items[i].fold->sum == sum) return true;
-    return false;
-}
-
-/* The one access to all of the outputs, if each of their elements is one term of a fold. */
-static bool find_fold_to_join(Planner *planner, Values outputs, Access *found) {
+/* The one access to all of the outputs, if each of their elements is one term of a readout. */
+static bool find_readout_to_join(Planner *planner, Values outputs, Access *found) {
     *found = (Access){0};
     EACH (i, outputs) {
         const Demand *demand = demand_of(planner, outputs.items[i]);
         if (demand->needs_memory || demand->destinations.count || demand->accesses.count != 1)
             return false;
         const Access *access = demand->accesses.items;
-        if (!access->fold || access->is_repeated ||
-            (i && (access->fold != found->fold || !index_equal(&access->index, &found->index))))
+        if (!access->readout || access->is_repeated ||
+            (i &&
+             (access->readout != found->readout || !index_equal(&access->index, &found->index))))
             return false;
         *found = *access;
     }
     if (!outputs.count || found->kernel->domain.rank == MAX_RANK) return false;
     Kernel wider = *found->kernel;
     wider.domain =
-        shape_insert(wider.domain, wider.domain.rank, summed_shape(found->fold->sum).extents[0]);
-    wider.point.at[wider.point.rank++] = found->fold->summed.at[0];
+        shape_insert(wider.domain, wider.domain.rank, summed_shape(found->readout->sum).extents[0]);
+    wider.point.at[wider.point.rank++] = found->readout->summed.at[0];
     return is_point_for_point(&(Access){&wider, .index = found->index},
                               &outputs.items[0]->type.shape, NO_AXIS);
 }
@@ -62,7 +58,7 @@ static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *ac
     int carries = loop->attributes.count;
     Values outputs = values_part(loop->results, carries, loop->results.count);
     if (!find_reader_to_join(planner, outputs, access) &&
-        !find_fold_to_join(planner, outputs, access))
+        !find_readout_to_join(planner, outputs, access))
         return false;
     const Kernel *kernel = access->kernel;
     for (int i = 0; i < carries; i++) {
@@ -72,10 +68,10 @@ static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *ac
             if (last->accesses.items[j].kernel->number >= kernel->number) return false;
     }
     int axis = axis_counted_by(kernel, access->index.at[0]);
-    if (axis == NO_AXIS || axis == kernel->column_axis || kernel->has_row_sums || kernel->is_closed)
+    if (axis == NO_AXIS || axis == kernel->inner_axis || kernel->has_row_sums || kernel->is_closed)
         return false;
-    /* A fold's sweeps step together, so no other can come between them. */
-    if (access->fold && kernel->sweeps.count && LAST(kernel->sweeps).fold != access->fold)
+    /* A readout's sweeps step together, so no other can come between them. */
+    if (access->readout && kernel->sweeps.count && LAST(kernel->sweeps).readout != access->readout)
         return false;
     return !kernel->sweeps.count ||
            (kernel->time_axis == axis && kernel->runs_backwards == loop->attributes.reverse);
@@ -100,16 +96,16 @@ void fuse_sweep(Planner *planner, const Op *loop) {
     }
     Kernel *kernel = access.kernel;
     kernel->runs_backwards = loop->attributes.reverse;
-    PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages, access.fold});
+    PUSH(planner->arena, kernel->sweeps, (Sweep){loop, access.index, storages, access.readout});
     PUSH(planner->arena, kernel->ops, loop);
     for (int i = carries; i < loop->results.count; i++)
         add_outputs(planner, loop->results.items[i], &access);
     Values inputs = op_inputs(planner->arena, loop);
     for (int i = carries; i < inputs.count; i++) {
         if (i < loop->operands.count)
-            add_access(
-                planner, inputs.items[i],
-                (Access){kernel, access.index, .is_in_sum = access.fold, .fold = access.fold});
+            add_access(planner, inputs.items[i],
+                       (Access){kernel, access.index, .is_in_sum = access.readout,
+                                .readout = access.readout});
         else
             demand_memory(planner, inputs.items[i]);
     }

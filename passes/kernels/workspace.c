@@ -1,15 +1,16 @@
 /* Places the scratch buffers in one workspace. Buffers that are never in use together share a slot,
  * which is as large as the largest of them; sizes are symbolic, so slots are all that can be known
  * not to overlap. */
+#include "ir/interface/interface.h"
 #include "passes/analysis/work.h"
-#include "passes/kernels/plan.h"
+#include "passes/kernels/planner.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 /* When the steps that enclose the current one run, outermost first. */
 typedef struct Timeline {
-    Plan *plan;
+    KernelFunction *kernels;
     int now;
     VECTOR(Range) spans;
 } Timeline;
@@ -41,7 +42,7 @@ static void find_lifetimes(Timeline *timeline, Steps steps) {
     EACH (i, steps) {
         const Step *step = steps.items[i];
         timeline->now++;
-        PUSH(timeline->plan->module->arena, timeline->spans,
+        PUSH(timeline->kernels->module->arena, timeline->spans,
              (Range){timeline->now, timeline->now + count_steps(step) - 1});
         if (step->kernel)
             EACH (j, step->kernel->references)
@@ -49,7 +50,7 @@ static void find_lifetimes(Timeline *timeline, Steps steps) {
         /* A scatter finds its base in its own storage. */
         if (step->op && step->kind != STEP_LOOP)
             for (int j = step->kind == STEP_SCATTER; j < step->op->operands.count; j++)
-                touch(timeline, buffer_beneath(timeline->plan, op_operand(step->op, j)));
+                touch(timeline, buffer_beneath(timeline->kernels, op_operand(step->op, j)));
         touch(timeline, step->storage.buffer);
         touch(timeline, step->scratch.buffer);
         find_lifetimes(timeline, step->bodies[0]);
@@ -97,23 +98,23 @@ static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
     PUSH(arena, slot->buffers, buffer);
 }
 
-void plan_workspace(Plan *plan) {
-    Arena *arena = plan->module->arena;
-    find_lifetimes(&(Timeline){.plan = plan}, plan->steps);
+void plan_workspace(KernelFunction *kernels) {
+    Arena *arena = kernels->module->arena;
+    find_lifetimes(&(Timeline){.kernels = kernels}, kernels->steps);
     VECTOR(Buffer *) scratch = {0};
-    EACH (i, plan->buffers) {
-        if (!plan->buffers.items[i]->first_step) continue;
-        plan->buffers.items[i]->number = i;
-        PUSH(arena, scratch, plan->buffers.items[i]);
+    EACH (i, kernels->buffers) {
+        if (!kernels->buffers.items[i]->first_step) continue;
+        kernels->buffers.items[i]->number = i;
+        PUSH(arena, scratch, kernels->buffers.items[i]);
     }
     if (scratch.count) qsort(scratch.items, (size_t)scratch.count, sizeof(Buffer *), by_first_step);
     Slots slots = {0};
     EACH (i, scratch)
         add_to_slot(arena, &slots, scratch.items[i]);
-    plan->workspace_size = size_constant(&plan->module->sizes, 0);
+    kernels->workspace_size = size_constant(&kernels->module->sizes, 0);
     EACH (i, slots) {
         EACH (j, slots.items[i].buffers)
-            slots.items[i].buffers.items[j]->offset = plan->workspace_size;
-        plan->workspace_size = size_add(plan->workspace_size, slots.items[i].bytes);
+            slots.items[i].buffers.items[j]->offset = kernels->workspace_size;
+        kernels->workspace_size = size_add(kernels->workspace_size, slots.items[i].bytes);
     }
 }

@@ -9,7 +9,7 @@
  * It knows no mixture. Any mask will do that makes a product's result zero or unused, so the same
  * rules find a gradient's sparsity, a block's selected tokens and a loop's unfinished rows.
  *
- *     analysis/masks.c      outside which masks each value is constant, or idle
+ *     masks.c               outside which masks each value is constant, or idle
  *     sparsify/routes.c     which gates to follow, and the operations that go with each
  *     sparsify/sections.c   what can be computed together on the open positions
  *     sparsify/review.c     whether that pays, and is safe

@@ -6,7 +6,7 @@
  *     }                                    flush(past, h)   = nothing is delayed
  *                                          query(past, h)   = h
  *
- * analysis/flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
+ * flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
  * builds the phases. This file gives them signatures, and adds to the state those fixed values that
  * come from the inputs, since only the reset is given them. */
 #include "ir/tensor/uses.h"

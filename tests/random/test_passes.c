@@ -151,9 +151,8 @@ static bool check_streamed(Run *run) {
     return parameters != NULL;
 }
 
-static void check_after_pass(void *context, const char *pass, const Module *module,
-                             const LoopModule *loops) {
-    (void)loops;
+static void check_after_pass(void *context, const char *pass, Snapshot snapshot) {
+    const Module *module = snapshot.module;
     Run *run = context;
     const char *text = text_of(module);
     if (run->subject->error->fault || string_equal(text, run->text)) return;

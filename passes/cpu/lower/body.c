@@ -1,6 +1,6 @@
-/* A plan's steps as one function for a target: kernel calls, inside the loops and branches that
- * aren't the kernels' own. */
-#include "passes/cpu/lower/kernel.h"
+/* The steps of the kernel IR, as one function for a target: kernel calls, inside the loops and
+ * branches that aren't the kernels' own. */
+#include "passes/cpu/lower/lowering.h"
 #include "passes/math/formula.h"
 
 typedef struct Body {
@@ -26,7 +26,7 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     Emitter *emitter = &body->emitter;
     LoopBuilder *builder = &emitter->builder;
     const Interface *interface = body->lowering->interface;
-    Role role = emitter->plan->function->role;
+    Role role = emitter->kernels->function->role;
     LoopType type = loop_pointer_type(buffer_machine(buffer), buffer->kind == BUFFER_PARAMETER);
     int place = 0;
     switch (buffer->kind) {
@@ -166,10 +166,10 @@ static bool multiplies(Steps steps) {
     return false;
 }
 
-bool is_light(const Plan *plan) {
-    Role role = plan->function->role;
-    return role == ROLE_PREPARE || !plan->steps.count ||
-           ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(plan->steps));
+bool is_light(const KernelFunction *kernels) {
+    Role role = kernels->function->role;
+    return role == ROLE_PREPARE || !kernels->steps.count ||
+           ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(kernels->steps));
 }
 
 /* The steps, or only those that run once for each position. */
@@ -185,26 +185,26 @@ static int count_steps(Steps steps, bool counts) {
 }
 
 /* A call for each position is cheap only beside a kernel that reads many weights. */
-static bool is_glue(const Lowering *lowering, const Plan *plan) {
+static bool is_dispatcher(const Lowering *lowering, const KernelFunction *kernels) {
     enum { FEWEST_STEPS = 100, FEWEST_BYTES_PER_STEP = 1 << 15 };
-    int64_t stepwise = count_steps(plan->steps, plan->function->role == ROLE_PUSH);
-    return count_steps(plan->steps, true) >= FEWEST_STEPS &&
+    int64_t stepwise = count_steps(kernels->steps, kernels->function->role == ROLE_PUSH);
+    return count_steps(kernels->steps, true) >= FEWEST_STEPS &&
            stepwise * FEWEST_BYTES_PER_STEP <= lowering->interface->packed_size;
 }
 
-const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
-                               const Target *target) {
+const LoopFunction *lower_body(Lowering *lowering, const KernelFunction *kernels,
+                               const Entry *entry, const Target *target) {
     Arena *arena = lowering->module->arena;
     const Interface *interface = lowering->interface;
-    const Function *function = plan->function;
+    const Function *function = kernels->function;
     const char *symbol = entry ? entry->calls[function->role].symbol
                                : string_format(arena, "%s_prepare", interface->prefix);
     LoopBuilder builder =
         loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
                             LINKAGE_PRIVATE, interface->status_type);
-    builder.function->is_glue = is_glue(lowering, plan);
+    builder.function->is_dispatcher = is_dispatcher(lowering, kernels);
     Body body = {lowering, entry,
-                 .emitter = {builder, &lowering->module->sizes, .plan = plan,
+                 .emitter = {builder, &lowering->module->sizes, .kernels = kernels,
                              .locals = &lowering->body_locals}};
     declare_arguments(&body);
     if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
@@ -212,13 +212,13 @@ const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry
         bind_variable(&body.emitter, function->position, body.arguments[BODY_POSITION]);
     if (function->capacity)
         bind_variable(&body.emitter, function->capacity, body.arguments[BODY_CAPACITY]);
-    if (!is_light(plan))
+    if (!is_light(kernels))
         body.pool = loop_get_field(&body.emitter.builder, body.arguments[BODY_CONTEXT],
                                    interface->context, CONTEXT_POOL);
-    EACH (i, plan->buffers)
-        map_set_pointer(arena, &body.emitter.pointers, plan->buffers.items[i],
-                        locate_buffer(&body, plan->buffers.items[i]));
-    emit_steps(&body, plan->steps, function->role == ROLE_PUSH);
+    EACH (i, kernels->buffers)
+        map_set_pointer(arena, &body.emitter.pointers, kernels->buffers.items[i],
+                        locate_buffer(&body, kernels->buffers.items[i]));
+    emit_steps(&body, kernels->steps, function->role == ROLE_PUSH);
     loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
     outline_loops(lowering, &body.emitter.builder);
     return loop_module_add(lowering->loops, loop_function_end(&body.emitter.builder));

@@ -1,5 +1,5 @@
 /* The steps that can make a call fail: an index out of range, and a false condition. */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 typedef struct Failure {
     Status status;

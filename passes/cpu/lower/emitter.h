@@ -2,8 +2,9 @@
 #ifndef SLUICE_PASSES_CPU_LOWER_EMITTER_H
 #define SLUICE_PASSES_CPU_LOWER_EMITTER_H
 
+#include "ir/interface/interface.h"
+#include "ir/kernel/kernel.h"
 #include "ir/loop/build.h"
-#include "passes/kernels/plan.h"
 
 /* Something that a kernel takes from its caller: a size, or a buffer from that offset on. The more
  * that is left to the caller, the more kernels turn out equal. */
@@ -37,7 +38,7 @@ typedef struct Lookahead {
 typedef struct Emitter {
     LoopBuilder builder;
     Sizes *sizes;
-    const Plan *plan;
+    const KernelFunction *kernels;
     const Kernel *kernel; /* NULL outside kernels, where nothing can be imported */
     Map variables;        /* of sizes, to their values */
     Map pointers;         /* of buffers, outside kernels */
@@ -131,8 +132,8 @@ LoopOp *emit_element(Emitter *emitter, const Value *value, const Index *index);
 const Op *fusible_product(const Emitter *emitter, const Value *value);
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element);
 
-/* kernel.c: before a term of a sum. */
-void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed);
+/* nest.c: before a term of a sum. */
+void step_readout_sweeps(Emitter *emitter, const Op *sum, const Index *summed);
 
 /* sums.c */
 /* If a sum rounds, a total takes this many terms before it is added to a grand total, which keeps

@@ -144,8 +144,9 @@ static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index
 const Op *fusible_product(const Emitter *emitter, const Value *value) {
     const Op *op = value_defined_by(value, OP_ELEMENTWISE);
     bool fuses = op && op->attributes.scalar == SCALAR_MULTIPLY &&
-                 value->type.element == ELEMENT_F32 && !home_for(emitter->plan, NULL, value) &&
-                 users_of(&emitter->plan->uses, value).count == 1;
+                 value->type.element == ELEMENT_F32 &&
+                 !placement_of(emitter->kernels, NULL, value) &&
+                 users_of(&emitter->kernels->uses, value).count == 1;
     return fuses ? op : NULL;
 }
 
@@ -224,11 +225,11 @@ static LoopOp *evaluate_gather(Emitter *emitter, const Op *op, const Index *inde
 }
 
 static LoopOp *compute(Emitter *emitter, const Value *value, const Index *index) {
-    const Home *home = home_for(emitter->plan, emitter->kernel, value);
-    if (home && !home->sequence) return emit_load(emitter, &home->storage, index);
-    if (home) {
-        Index longer = index_prepend(home->step, index);
-        return emit_element(emitter, home->sequence, &longer);
+    const Placement *placement = placement_of(emitter->kernels, emitter->kernel, value);
+    if (placement && !placement->sequence) return emit_load(emitter, &placement->storage, index);
+    if (placement) {
+        Index longer = index_prepend(placement->step, index);
+        return emit_element(emitter, placement->sequence, &longer);
     }
     ElementKey key = element_key(value, index, NULL);
     const Size *place = map_get(&emitter->tiled, key.words, key.size);

@@ -1,7 +1,7 @@
 /* The functions of the generated header. Each saves the floating-point environment, checks what it
  * was given, and calls the body for the widest target that the processor has. */
 #include "passes/cpu/lower/fingerprint.h"
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* No call's memory is larger. It leaves room for any sum of sizes in 64 bits. */
 #define MOST_BYTES 0x1p47
@@ -144,16 +144,17 @@ static LoopOp *align_up(Export *export, LoopOp *pointer) {
 }
 
 /* With room to align its start. */
-static const Size *workspace_bytes(const Plan *plan) {
-    return size_is(plan->workspace_size, 0) ? plan->workspace_size
-                                            : size_offset(plan->workspace_size, BUFFER_ALIGNMENT);
+static const Size *workspace_bytes(const KernelFunction *kernels) {
+    return size_is(kernels->workspace_size, 0)
+               ? kernels->workspace_size
+               : size_offset(kernels->workspace_size, BUFFER_ALIGNMENT);
 }
 
 /* Everything that a call reads and writes. */
-static const Size *footprint(const Plan *plan) {
-    const Size *bytes = plan->workspace_size;
-    EACH (i, plan->buffers) {
-        const Buffer *buffer = plan->buffers.items[i];
+static const Size *footprint(const KernelFunction *kernels) {
+    const Size *bytes = kernels->workspace_size;
+    EACH (i, kernels->buffers) {
+        const Buffer *buffer = kernels->buffers.items[i];
         if (buffer->kind == BUFFER_TENSOR || buffer->kind == BUFFER_STATE)
             bytes = size_add(
                 bytes, size_scale(size_ceiling(buffer->count), element_bytes(buffer->element)));
@@ -162,7 +163,7 @@ static const Size *footprint(const Plan *plan) {
 }
 
 /* Returns the aligned workspace. */
-static LoopOp *check_context(Export *export, const Plan *plan) {
+static LoopOp *check_context(Export *export, const KernelFunction *kernels) {
     LoopBuilder *builder = export->builder;
     const Record *record = export->lowering->interface->context;
     require_pointer(export, export->context);
@@ -174,10 +175,10 @@ static LoopOp *check_context(Export *export, const Plan *plan) {
                           known_size),
               STATUS_BAD_ARGUMENT);
     LoopOp *workspace = loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE);
-    if (size_is(plan->workspace_size, 0)) return workspace;
+    if (size_is(kernels->workspace_size, 0)) return workspace;
     require_bytes(export, workspace,
                   loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE),
-                  workspace_bytes(plan));
+                  workspace_bytes(kernels));
     return align_up(export, workspace);
 }
 
@@ -186,12 +187,12 @@ static void check_weights(Export *export) {
 }
 
 /* A tensor without elements may be null. */
-static void check_tensors(Export *export, const Plan *plan) {
+static void check_tensors(Export *export, const KernelFunction *kernels) {
     LoopBuilder *builder = export->builder;
-    const Record *record = export->entry->calls[plan->function->role].args;
+    const Record *record = export->entry->calls[kernels->function->role].args;
     if (record->fields.count) require_pointer(export, export->args);
-    EACH (i, plan->buffers) {
-        const Buffer *buffer = plan->buffers.items[i];
+    EACH (i, kernels->buffers) {
+        const Buffer *buffer = kernels->buffers.items[i];
         if (buffer->kind != BUFFER_TENSOR || size_is(buffer->count, 0)) continue;
         LoopOp *pointer = loop_get_field(builder, export->args, record, buffer->number);
         LoopOp *is_missing = compare_with(export, LOOP_EQUAL, pointer, 0);
@@ -220,7 +221,8 @@ static LoopOp *can_run(Export *export, const Target *target) {
         loop_emit(builder, (LoopOp){LOOP_SUPPORTS_HALVES, .type = loop_type(MACHINE_BOOL)}));
 }
 
-static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp *position) {
+static void run_body(Export *export, const KernelFunction *kernels, LoopOp *workspace,
+                     LoopOp *position) {
     LoopBuilder *builder = export->builder;
     const Platform *platform = &export->lowering->loops->platform;
     LoopOp *null = loop_constant(builder, loop_pointer_type(MACHINE_VOID, false), (Scalar){0});
@@ -234,14 +236,14 @@ static void run_body(Export *export, const Plan *plan, LoopOp *workspace, LoopOp
                            export->capacity ? export->capacity : loop_i64(builder, 0)};
     LoopOp *status = loop_variable(builder, emit_status(&export->emitter, STATUS_OK), "status");
 
-    int baseline = platform->count - 1, first = is_light(plan) ? baseline : 0;
+    int baseline = platform->count - 1, first = is_light(kernels) ? baseline : 0;
     for (int i = first; i <= baseline; i++) {
         const Target *target = platform->targets[i];
         if (i < baseline) loop_if(builder, can_run(export, target));
-        const LoopFunction *body = lower_body(export->lowering, plan, export->entry, target);
+        const LoopFunction *body = lower_body(export->lowering, kernels, export->entry, target);
         loop_assign(builder, status,
                     loop_call(builder, body, (LoopOps){arguments, COUNT_OF(arguments), 0}));
-        builder->function->is_glue = body->is_glue;
+        builder->function->is_dispatcher = body->is_dispatcher;
         if (i < baseline) loop_else(builder);
     }
     for (int i = first; i < baseline; i++)
@@ -270,15 +272,15 @@ static void begin_call(Export *export, Lowering *lowering, const Entry *entry, R
     export->state_size = loop_argument(export->builder, loop_type(MACHINE_SIZE), "state_size");
 }
 
-static void export_whole(Lowering *lowering, const Entry *entry, const Plan *plan) {
+static void export_whole(Lowering *lowering, const Entry *entry, const KernelFunction *kernels) {
     Export export;
     begin_call(&export, lowering, entry, ROLE_WHOLE);
     check_dimensions(&export, NULL);
-    check_overflow(&export, footprint(plan));
-    check_requirements(&export, plan->function);
+    check_overflow(&export, footprint(kernels));
+    check_requirements(&export, kernels->function);
     check_weights(&export);
-    check_tensors(&export, plan);
-    run_body(&export, plan, check_context(&export, plan), NULL);
+    check_tensors(&export, kernels);
+    run_body(&export, kernels, check_context(&export, kernels), NULL);
     succeed(&export);
 }
 
@@ -398,7 +400,8 @@ static LoopOp *take_last_argument(Export *export, Role role) {
 }
 
 /* The header comes first, since the capacity in it decides the size of the rest. */
-static void check_state_memory(Export *export, const Plan *plan, LoopOp *asked_capacity) {
+static void check_state_memory(Export *export, const KernelFunction *kernels,
+                               LoopOp *asked_capacity) {
     LoopBuilder *builder = export->builder;
     refuse_if(export,
               compare_with(export, LOOP_NOT_EQUAL,
@@ -406,30 +409,30 @@ static void check_state_memory(Export *export, const Plan *plan, LoopOp *asked_c
               STATUS_BAD_ARGUMENT);
     if (asked_capacity) {
         bind_capacity(export, asked_capacity, STATUS_BAD_DIMENSION);
-    } else if (plan->function->capacity) {
+    } else if (kernels->function->capacity) {
         require_bytes(export, export->state, export->state_size,
                       constant(export, BUFFER_ALIGNMENT));
         bind_capacity(export,
                       loop_load(builder, state_header(export), loop_i64(builder, STATE_CAPACITY)),
                       STATUS_BAD_STATE);
     }
-    check_overflow(export, footprint(plan));
+    check_overflow(export, footprint(kernels));
     require_bytes(export, export->state, export->state_size, export->entry->state_size);
 }
 
 static void export_stream_call(Lowering *lowering, const Entry *entry, Role role,
-                               const Plan *plan) {
+                               const KernelFunction *kernels) {
     Export export;
     begin_call(&export, lowering, entry, role);
     LoopOp *last = take_last_argument(&export, role);
-    if (!plan) {
+    if (!kernels) {
         loop_return(export.builder, emit_status(&export.emitter, STATUS_UNSUPPORTED));
         end_export(&export);
         return;
     }
-    const Function *function = plan->function;
+    const Function *function = kernels->function;
     check_dimensions(&export, role == ROLE_PUSH ? NULL : function->along);
-    check_state_memory(&export, plan, role == ROLE_RESET ? last : NULL);
+    check_state_memory(&export, kernels, role == ROLE_RESET ? last : NULL);
     check_weights(&export);
     LoopOp *position =
         role == ROLE_RESET ? loop_i64(export.builder, 0) : check_state(&export, function);
@@ -447,48 +450,46 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
         refuse_unless_at_most(&export, size_add(function->position, function->along),
                               function->capacity, STATUS_FULL);
     check_requirements(&export, function);
-    check_tensors(&export, plan);
-    LoopOp *workspace = check_context(&export, plan), *zero = loop_i64(export.builder, 0);
+    check_tensors(&export, kernels);
+    LoopOp *workspace = check_context(&export, kernels), *zero = loop_i64(export.builder, 0);
     /* A reset that fails half way leaves no stream. */
     if (role == ROLE_RESET)
         loop_store(export.builder, state_header(&export), loop_i64(export.builder, STATE_HASH),
                    zero, NULL);
-    run_body(&export, plan, workspace, position);
+    run_body(&export, kernels, workspace, position);
     if (role == ROLE_RESET) write_header(&export);
     if (role == ROLE_PUSH || role == ROLE_FLUSH) advance(&export, function, last);
     succeed(&export);
 }
 
 void export_entry(Lowering *lowering, Entry *entry) {
-    const Plan *plans[ROLE_COUNT] = {0};
+    const KernelFunction *calls[ROLE_COUNT];
     for (Role role = 0; role < ROLE_COUNT; role++)
-        if (entry->calls[role].function)
-            plans[role] = plan_function(lowering->module, entry->calls[role].function,
-                                        lowering->loops->platform.has_blas);
-    if (plans[ROLE_WHOLE]) {
-        entry->workspace_size = workspace_bytes(plans[ROLE_WHOLE]);
+        calls[role] = kernels_of(lowering->kernels, entry->calls[role].function);
+    if (calls[ROLE_WHOLE]) {
+        entry->workspace_size = workspace_bytes(calls[ROLE_WHOLE]);
         export_size(lowering, entry, "_workspace_size", entry->workspace_size,
-                    footprint(plans[ROLE_WHOLE]));
-        export_whole(lowering, entry, plans[ROLE_WHOLE]);
+                    footprint(calls[ROLE_WHOLE]));
+        export_whole(lowering, entry, calls[ROLE_WHOLE]);
     }
     if (!entry_streams(entry)) return;
     entry->stream_workspace_size = size_constant(&lowering->module->sizes, 0);
     for (Role role = ROLE_RESET; role < ROLE_COUNT; role++) {
-        if (plans[role])
+        if (calls[role])
             entry->stream_workspace_size =
-                size_max(entry->stream_workspace_size, workspace_bytes(plans[role]));
-        export_stream_call(lowering, entry, role, plans[role]);
+                size_max(entry->stream_workspace_size, workspace_bytes(calls[role]));
+        export_stream_call(lowering, entry, role, calls[role]);
     }
     export_size(lowering, entry, "_stream_workspace_size", entry->stream_workspace_size,
-                size_add(entry->stream_workspace_size, footprint(plans[ROLE_PUSH])));
+                size_add(entry->stream_workspace_size, footprint(calls[ROLE_PUSH])));
     export_size(lowering, entry, "_state_size", entry->state_size, entry->state_size);
 }
 
 static void export_prepare(Lowering *lowering) {
     Interface *interface = lowering->interface;
-    const Plan *plan = plan_function(
-        lowering->module, module_find_function(lowering->module, NULL, ROLE_PREPARE), false);
-    interface->prepare_workspace_size = size_value(workspace_bytes(plan));
+    const KernelFunction *kernels =
+        kernels_of(lowering->kernels, module_find_function(lowering->module, NULL, ROLE_PREPARE));
+    interface->prepare_workspace_size = size_value(workspace_bytes(kernels));
     Export export;
     begin_export(&export, lowering, NULL, interface->prefix, "_prepare");
     LoopBuilder *builder = export.builder;
@@ -509,7 +510,7 @@ static void export_prepare(Lowering *lowering) {
                      0))
             require_pointer(&export, loop_load(builder, export.args, loop_i64(builder, i)));
     export.weights = align_up(&export, memory);
-    run_body(&export, plan, check_context(&export, plan), NULL);
+    run_body(&export, kernels, check_context(&export, kernels), NULL);
     if (interface->fingerprint_offset)
         loop_store(builder, fingerprint_pointer(&export, false), loop_i64(builder, 0),
                    emit_weights_fingerprint(lowering, builder, export.args), NULL);

@@ -3,7 +3,7 @@
 #ifndef SLUICE_PASSES_CPU_LOWER_FINGERPRINT_H
 #define SLUICE_PASSES_CPU_LOWER_FINGERPRINT_H
 
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* Of one tensor for each row of the interface's table. This is for weights that are embedded. */
 int64_t weights_fingerprint(const Interface *interface, const void *const *tensors);

@@ -1,5 +1,5 @@
 /* Runs a kernel: by a plain call, or on the pool's threads if there is enough work. */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* The rows that must stay together. */
 static const Size *row_unit(const Schedule *schedule) {
@@ -40,7 +40,7 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
                         (schedule->rows != row_unit(schedule) && !size_is(schedule->rows, 1));
     bool may_share = pool && is_divisible && work->range.most >= LEAST_SHARED_WORK &&
                      !is_small_copy(caller, schedule->kernel);
-    KernelFunction kernel = lower_kernel(lowering, caller->plan, schedule, may_share);
+    LoweredKernel kernel = lower_kernel(lowering, caller->kernels, schedule, may_share);
     if (!may_share) {
         call_with_imports(caller, kernel.function, (LoopOps){0}, kernel.imports);
         return;
@@ -50,7 +50,7 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     for (int i = 0; i < COUNT_OF(grid); i++)
         PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
     const LoopFunction *launcher =
-        launcher_of(lowering, kernel.function, schedule, caller->builder.function->is_glue);
+        launcher_of(lowering, kernel.function, schedule, caller->builder.function->is_dispatcher);
     call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 
@@ -60,7 +60,7 @@ static bool repays_single_row(const Schedule *schedule, bool is_stepwise) {
     const Size *height = schedule_height(schedule);
     if (!schedule->products.count || height->range.least > 1 || height->range.most <= 1)
         return false;
-    return is_stepwise || (schedule->has_far_weights && size_is_variable(height));
+    return is_stepwise || (schedule->weights_exceed_cache && size_is_variable(height));
 }
 
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,

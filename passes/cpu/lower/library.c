@@ -3,7 +3,7 @@
  * The library's number of threads belongs to the whole process, so generated code only reads it. If
  * it is one, the pool's threads each call the library on blocks of rows. Otherwise the caller does
  * all the blocks, so the two never compete for cores. The blocks are the same either way. */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* From cblas.h. */
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111 };
@@ -27,7 +27,7 @@ static LoopOp *emit_int(Emitter *emitter, const Size *size) {
 
 /* Each matrix is dense. */
 static LoopOp *row_pointer(Emitter *emitter, const Value *matrix, const Size *row) {
-    const Storage *storage = &home_for(emitter->plan, NULL, matrix)->storage;
+    const Storage *storage = &placement_of(emitter->kernels, NULL, matrix)->storage;
     const Size *address = size_add(storage->offset, size_multiply(row, value_extent(matrix, 1)));
     LoopOp *pointer = pointer_for(emitter, storage->buffer, &address);
     return loop_advance(&emitter->builder, pointer, emit_size(emitter, address));

@@ -1,19 +1,13 @@
-/* lower: the one way from tensors to loops, for every target and both back ends.
+/* lower: the way from the kernel IR to the loop IR, for every CPU target and both back ends.
  *
- *     z = sigmoid(contract x, W)             kernel(first_row, end_row, x, W, h, y):
- *     y = recur z_t in z from h     ->         for rows by 6:
- *                                                for k: sum[6][4] += x[row, k] * W[k, :]
- *                                                for each row: y[row] = h = step(h, sigmoid(sum))
+ *     kernel b, t, c:                              kernel(first_row, end_row, x, W, h, y):
+ *       z = sigmoid(sum of x[b, t, k] * W[k, c])  ->   for rows by 6:
+ *       y[b, t, c] = h[b, c] = step(h[b, c], z)          for k: sum[6][4] += x[row, k] * W[k, :]
+ *                                                      for each row: y[row] = h = step(h,
+ * sigmoid(sum))
  *
- *     plan.c, fuse.c      which values share a kernel, and where the others are stored
- *     sweeps.c            recurrences inside kernels
- *     control.c           loops and branches, and where their carries lie
- *     in_place.c          updates without a copy
- *     repeat.c            which are computed again instead
- *     layout.c            the order of their axes
- *     workspace.c         one workspace for those, by lifetime
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
- *     kernel.c            the loop nest, around products.c and evaluate.c; equal kernels are shared
+ *     nest.c              the loop nest, around products.c and evaluate.c; equal kernels are shared
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
  *     transpose.c         copies that turn a matrix over
@@ -27,7 +21,7 @@
  *     exports.c           the functions of the header */
 #include "passes/cpu/lower/lower.h"
 
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 #include <math.h>
 
@@ -52,8 +46,9 @@ static bool has_denormal_constant(const Block *block) {
     return false;
 }
 
-LoopModule *lower_module(Module *module, Platform platform, const char *prefix) {
-    Lowering lowering = {module, NEW(module->arena, LoopModule),
+LoopModule *lower_module(const KernelModule *kernels, Platform platform, const char *prefix) {
+    Module *module = kernels->module;
+    Lowering lowering = {module, kernels, NEW(module->arena, LoopModule),
                          .interface = interface_create(module, prefix)};
     *lowering.loops = (LoopModule){module->arena, platform, .interface = lowering.interface};
     EACH (i, module->functions)

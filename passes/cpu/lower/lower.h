@@ -3,7 +3,8 @@
 #define SLUICE_PASSES_CPU_LOWER_LOWER_H
 
 #include "ir/interface/interface.h"
+#include "ir/kernel/kernel.h"
 
-LoopModule *lower_module(Module *module, Platform platform, const char *prefix);
+LoopModule *lower_module(const KernelModule *kernels, Platform platform, const char *prefix);
 
 #endif

@@ -154,7 +154,7 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
 static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
     return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
            size_slope(address, emitter->lanes.lane) &&
-           emitter->plan->function->role != ROLE_PREPARE;
+           emitter->kernels->function->role != ROLE_PREPARE;
 }
 
 static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *address) {

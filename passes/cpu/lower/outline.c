@@ -4,7 +4,7 @@
  *     for piece { kernel1(k0, n); kernel2(v0, n) }            loop3(k0, n, v0)
  *     for piece { kernel1(k1, n); kernel2(v1, n) }     ->     loop3(k1, n, v1) */
 #include "ir/loop/copy.h"
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* In operations. A longer loop holds whole layers, so the loops inside it are the ones to share. */
 enum { SHORTEST_BODY = 1000, SHORTEST_LOOP = 32, LONGEST_LOOP = 600 };
@@ -78,8 +78,8 @@ static void outline_in(Lowering *lowering, const LoopBuilder *body, LoopOps bloc
 
 void outline_loops(Lowering *lowering, const LoopBuilder *body) {
     LoopFunction *function = body->function;
-    if (function->op_count >= SHORTEST_BODY || function->is_glue)
+    if (function->op_count >= SHORTEST_BODY || function->is_dispatcher)
         outline_in(lowering, body, function->body);
     EACH (i, function->body)
-        function->is_glue &= !computes(function->body.items[i], false);
+        function->is_dispatcher &= !computes(function->body.items[i], false);
 }

@@ -9,7 +9,7 @@
  * A long sum is a function of its own, which takes its length and a pointer for each row and
  * vector. Nothing else about the product is left in it, so a whole model needs only a few. */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* A sum that is shorter, and has fewer multiply-adds in all, would feel the call. */
 enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024, TYPICAL_DIMENSION = 128 };
@@ -196,7 +196,7 @@ static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, 
         count_support_end(emitter, term);
     } else {
         bool waits =
-            op->kind == OP_REDUCE || (schedule->has_far_weights && schedule->tile_rows == 1);
+            op->kind == OP_REDUCE || (schedule->weights_exceed_cache && schedule->tile_rows == 1);
         add_all_terms(emitter, op, sums, totals, &terms, waits);
     }
     if (terms.loops.count) add_earlier_blocks(emitter, &terms, sums, totals, corner);
@@ -211,7 +211,7 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
                       LoopOp *corner) {
     Emitter *caller = products->emitter;
     Arena scratch = {0};
-    Emitter callee = shared_function_begin(products->lowering, &scratch, caller->plan,
+    Emitter callee = shared_function_begin(products->lowering, &scratch, caller->kernels,
                                            products->schedule, &products->lowering->product_locals);
     callee.imports_constants = true;
     callee.lanes.lane = caller->lanes.lane;
@@ -225,7 +225,7 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
             name_value(&callee, length, (Range){0, extents.extents[axis]->range.most});
     }
     emit_sums(&callee, products->schedule, op, sums, &extents, totals);
-    KernelFunction function = shared_function_end(products->lowering, &callee, "tile");
+    LoweredKernel function = shared_function_end(products->lowering, &callee, "tile");
     call_with_imports(caller, function.function, arguments, function.imports);
 }
 

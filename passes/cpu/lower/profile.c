@@ -1,7 +1,7 @@
 /* For `bench --profile`: the end of each step is reported to the pool, as ir/loop/loop.h's
  * ProfileSite says. */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 static const Size *count_flops(const Kernel *kernel, Sizes *sizes) {
     const Size *terms = size_constant(sizes, 0);

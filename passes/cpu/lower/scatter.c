@@ -8,22 +8,10 @@
  * keeps each element's rounding error in a second table, as passes/accuracy/compensation.h
  * describes. A first round over the indices clears just the errors that will be used. */
 #include "passes/cpu/lower/emitter.h"
-#include "passes/kernels/planner.h"
 #include "passes/math/formula.h"
 #include "support/integer.h"
 
 #include <math.h>
-
-void plan_scatter(Planner *planner, const Op *op) {
-    Storage table = settle_anywhere(planner, op_result(op));
-    Step *step = add_step(planner, STEP_SCATTER, op);
-    step->storage = table;
-    if (op->attributes.is_compensated)
-        step->scratch = new_scratch(planner, &op_result(op)->type, "errors");
-    demand_memory(planner, op_operand(op, 1));
-    demand_memory(planner, op_operand(op, 2));
-    demand_base(planner, op, op_operand(op, 0), table);
-}
 
 typedef struct Scattering {
     Emitter *emitter;

@@ -9,7 +9,7 @@ enum { TYPICAL_DIMENSION = 64, NEAR_BYTES = 16 << 10 };
 /* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
  * units. */
 enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8 };
-enum { MOST_BLOCK_ROWS = 192, FAR_BLOCK_ROWS = 132, SHORTEST_HIDING_SUM = 64 };
+enum { MOST_BLOCK_ROWS = 192, UNCACHED_BLOCK_ROWS = 132, SHORTEST_HIDING_SUM = 64 };
 /* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
 enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
 
@@ -153,15 +153,15 @@ static bool has_vector_outputs(const Kernel *kernel) {
 }
 
 static bool may_be_columns(const Kernel *kernel, const Axes *axes) {
-    if (kernel->column_axis != NO_AXIS)
-        return axes->count == 1 && axes->items[0] == kernel->column_axis;
+    if (kernel->inner_axis != NO_AXIS)
+        return axes->count == 1 && axes->items[0] == kernel->inner_axis;
     return axes_find(axes, kernel->time_axis) < 0 && (axes->count == 1 || !kernel->sums.count);
 }
 
 static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes *sizes) {
     const Schedule blank = {kernel, .target = target};
     int rank = kernel->domain.rank,
-        last = kernel->column_axis != NO_AXIS ? kernel->column_axis : rank - 1;
+        last = kernel->inner_axis != NO_AXIS ? kernel->inner_axis : rank - 1;
     Schedule best =
         with_columns(blank, axes_range(last, last >= 0 && last != kernel->time_axis), 1, sizes);
     if (target->lanes == 1 || !has_vector_outputs(kernel)) return best;
@@ -278,9 +278,9 @@ static void choose_tile(Schedule *schedule) {
  * weights less often gains more. */
 static void choose_block(Schedule *schedule) {
     double row_bytes = summed_bytes(schedule);
-    schedule->has_far_weights = weight_bytes(schedule) > schedule->target->cache_bytes;
+    schedule->weights_exceed_cache = weight_bytes(schedule) > schedule->target->cache_bytes;
     double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
-    if (schedule->has_far_weights) rows = fmax(rows, FAR_BLOCK_ROWS);
+    if (schedule->weights_exceed_cache) rows = fmax(rows, UNCACHED_BLOCK_ROWS);
     schedule->prefetches = hides_prefetches(schedule, schedule->tile_rows);
     schedule->looks_ahead = looks_ahead(schedule, schedule->tile_rows);
     schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
@@ -339,7 +339,7 @@ static void order_rows_as_stored(Schedule *schedule) {
 
 static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
     const Kernel *kernel = schedule->kernel;
-    if (kernel->has_row_sums || is_folding(kernel, sum->op) ||
+    if (kernel->has_row_sums || is_readout(kernel, sum->op) ||
         schedule->lanes != schedule->target->lanes || !schedule->column_axes.count)
         return false;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];

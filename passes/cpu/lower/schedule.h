@@ -6,12 +6,11 @@
 #ifndef SLUICE_PASSES_CPU_LOWER_SCHEDULE_H
 #define SLUICE_PASSES_CPU_LOWER_SCHEDULE_H
 
-#include "passes/kernels/plan.h"
+#include "ir/kernel/kernel.h"
 
 /* A library packs the other matrix anew for each block, so the blocks are tall. */
 enum { LIBRARY_BLOCK_ROWS = 192 };
 
-enum { CACHE_LINE_FLOATS = 16 };
 typedef struct Schedule {
     const Kernel *kernel;
     const Target *target;
@@ -27,13 +26,14 @@ typedef struct Schedule {
 
     VECTOR(Sum) products; /* computed a register tile at a time */
     int tile_rows, tile_vectors;
-    int tile_gates;       /* of one product, that are summed at once */
-    int block_rows;       /* that pass by one tile's weights before the next are read */
-    bool sums_whole_row;  /* all its tiles, before any of the elementwise work */
-    bool prefetches;      /* what a tile's elementwise work reads and writes, while its sums run */
-    bool looks_ahead;     /* to the next tile's columns, while its sums run */
-    bool has_far_weights; /* too many to stay in the cache, so that each pass over them costs */
-    bool transposes;      /* a copy that moves squares of lanes by lanes */
+    int tile_gates;      /* of one product, that are summed at once */
+    int block_rows;      /* that pass by one tile's weights before the next are read */
+    bool sums_whole_row; /* all its tiles, before any of the elementwise work */
+    bool prefetches;     /* what a tile's elementwise work reads and writes, while its sums run */
+    bool looks_ahead;    /* to the next tile's columns, while its sums run */
+    bool
+        weights_exceed_cache; /* too many to stay in the cache, so that each pass over them costs */
+    bool transposes;          /* a copy that moves squares of lanes by lanes */
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);

@@ -6,20 +6,8 @@
  *       merge each two runs of that width into the other half of the scratch
  */
 #include "passes/cpu/lower/emitter.h"
-#include "passes/kernels/planner.h"
 #include "passes/math/arithmetic.h"
 #include "support/integer.h"
-
-void plan_sort(Planner *planner, const Op *op) {
-    Storage storage = claim_storage(planner, op_result(op), LAYOUT_ANY);
-    settle(planner, op_result(op), storage);
-    Step *step = add_step(planner, STEP_SORT, op);
-    const Size *length = value_extent(op_result(op), op->attributes.axis);
-    step->storage = storage;
-    step->scratch =
-        new_scratch(planner, &(Type){ELEMENT_I64, {1, {size_scale(length, 2)}}}, "positions");
-    demand_memory(planner, op_operand(op, 0));
-}
 
 typedef struct Sorting {
     Emitter *emitter;

@@ -38,7 +38,7 @@ LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector) {
 static LoopOp *add_product(Emitter *emitter, const Op *op, Index index, LoopOp *total) {
     const Value *term = op_operand(op, 0);
     while (value_defined_by(term, OP_TRANSPOSE) &&
-           users_of(&emitter->plan->uses, term).count == 1) {
+           users_of(&emitter->kernels->uses, term).count == 1) {
         index = operand_index(term->op, 0, &index, NULL);
         term = op_operand(term->op, 0);
     }
@@ -52,7 +52,7 @@ static LoopOp *add_product(Emitter *emitter, const Op *op, Index index, LoopOp *
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total) {
     LoopOp *factors[2] = {0};
-    step_folded_sweeps(emitter, op, summed);
+    step_readout_sweeps(emitter, op, summed);
     LoopOp *fused = op->kind == OP_REDUCE
                         ? add_product(emitter, op, operand_index(op, 0, index, summed), total)
                         : NULL;

@@ -2,11 +2,11 @@
  *
  * A launch cuts the rows and column tiles into a grid of tasks. The cut depends on the number of
  * threads, but no point's arithmetic depends on the cut, and a sweep's time is never cut. */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 /* Spare tasks let the other threads make up for one that is late. With fewer rows to a task, the
  * columns are cut instead, so that each thread reads only its own part of the weights. */
-enum { TASKS_PER_THREAD = 4, FEWEST_TASK_ROWS = 48, FAR_TASK_ROWS = 192 };
+enum { TASKS_PER_THREAD = 4, FEWEST_TASK_ROWS = 48, UNCACHED_TASK_ROWS = 192 };
 
 /* A grid is an array of these. The launch is given the first four, with the most tasks across that
  * the kernel allows. */
@@ -127,13 +127,13 @@ static const Record *declare_job(Lowering *lowering, const LoopFunction *kernel)
 }
 
 static const LoopFunction *define_task(Lowering *lowering, const LoopFunction *kernel,
-                                       const Record *record, bool is_glue) {
+                                       const Record *record, bool is_dispatcher) {
     Arena *arena = lowering->module->arena;
     const LoopFunction *share = share_function(lowering);
     LoopBuilder function = begin_private(lowering, private_name(lowering, kernel->name, "task"),
                                          MACHINE_VOID),
                 *builder = &function;
-    builder->function->is_glue = is_glue;
+    builder->function->is_dispatcher = is_dispatcher;
     LoopOp *job = loop_argument(builder, loop_pointer_type(MACHINE_VOID, false), "job");
     LoopOp *task = loop_argument(builder, loop_type(MACHINE_I32), "task");
     LoopOp *range = loop_local_array(builder, MACHINE_I64, KERNEL_RANGE_COUNT, "range");
@@ -149,15 +149,15 @@ static const LoopFunction *define_task(Lowering *lowering, const LoopFunction *k
 }
 
 const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
-                                const Schedule *schedule, bool is_glue) {
+                                const Schedule *schedule, bool is_dispatcher) {
     static const char *const names[GRID_DOWN] = {"rows", "row_unit", "tiles", "most_across"};
     const char *name = private_name(lowering, kernel->name, "launch");
     if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
     const Record *record = declare_job(lowering, kernel);
     const LoopFunction *cut = cut_function(lowering),
-                       *task = define_task(lowering, kernel, record, is_glue);
+                       *task = define_task(lowering, kernel, record, is_dispatcher);
     LoopBuilder function = begin_private(lowering, name, MACHINE_VOID), *builder = &function;
-    builder->function->is_glue = is_glue;
+    builder->function->is_dispatcher = is_dispatcher;
     LoopOp *pool = take_pool(lowering, builder),
            *work = loop_argument(builder, loop_type(MACHINE_I64), "work");
     LoopOp *words[GRID_DOWN], *zero = loop_i64(builder, 0);
@@ -186,7 +186,7 @@ const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
                        i == JOB_GRID ? grid : whole.items[KERNEL_RANGE_COUNT + i - JOB_IMPORTS]);
     LoopOp *address = loop_emit(
         builder, (LoopOp){LOOP_ADDRESS, loop_pointer_type(MACHINE_VOID, false), .function = task});
-    int fewest_rows = schedule->has_far_weights ? FAR_TASK_ROWS : FEWEST_TASK_ROWS;
+    int fewest_rows = schedule->weights_exceed_cache ? UNCACHED_TASK_ROWS : FEWEST_TASK_ROWS;
     LoopOp *count = loop_call(builder, cut, LOOP_OPS(pool, grid, loop_i64(builder, fewest_rows)));
     call_pool(lowering, builder, pool, POOL_RUN, MACHINE_VOID, LOOP_OPS(address, job, count));
     loop_close(builder);

@@ -137,7 +137,7 @@ static void prefetch_next_row(const Search *search, const Pass *pass, const Size
     const Kernel *kernel = emitter->kernel;
     const Shape *shape = &op_operand(search->op, 0)->type.shape;
     if (!kernel || !kernel->has_row_sums || search->seeds || pass->streams == 1 ||
-        shape->rank < 2 || search->op->attributes.axes.items[0] != kernel->column_axis ||
+        shape->rank < 2 || search->op->attributes.axes.items[0] != kernel->inner_axis ||
         !shape_equal(shape, &kernel->domain))
         return;
     Index point = operand_index(search->op, 0, search->index, &(Index){1, {position}});

@@ -4,7 +4,7 @@
  *     for row, vector:                          for rows and columns, by the lanes:
  *       for lane: v[lane] = x[.., row]    ->      v[j] = x[column + j, row : row + lanes]
  *       y[row, vector] = v                        y[row + i, vector] = transposed(v)[i] */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 enum { MOST_LANES = 16 };
 

@@ -1,15 +1,17 @@
 /* Kernels as functions, and the calls that run them. */
-#ifndef SLUICE_PASSES_CPU_LOWER_KERNEL_H
-#define SLUICE_PASSES_CPU_LOWER_KERNEL_H
+#ifndef SLUICE_PASSES_CPU_LOWER_LOWERING_H
+#define SLUICE_PASSES_CPU_LOWER_LOWERING_H
 
+#include "ir/interface/interface.h"
 #include "passes/cpu/lower/emitter.h"
 #include "passes/cpu/lower/schedule.h"
 
 typedef struct Lowering {
     Module *module;
+    const KernelModule *kernels;
     LoopModule *loops;
     Interface *interface;
-    Map kernels; /* by their code, so that equal ones are one function */
+    Map by_code; /* the kernels' functions, so that equal ones are one function */
     int kernel_count;
     /* Stocks of variables. A function's must differ from those of its callers. */
     Map body_locals, kernel_locals, product_locals;
@@ -23,20 +25,20 @@ const char *private_name(const Lowering *lowering, const char *symbol, const cha
 /* A kernel does a range of rows and of column tiles. Its imports follow these arguments. */
 enum { KERNEL_FIRST_ROW, KERNEL_END_ROW, KERNEL_FIRST_TILE, KERNEL_END_TILE, KERNEL_RANGE_COUNT };
 
-typedef struct KernelFunction {
+typedef struct LoweredKernel {
     const LoopFunction *function;
     Imports imports;
-} KernelFunction;
+} LoweredKernel;
 
 /* A function that may turn out equal to an earlier one, and so is built in an arena of its own. */
-Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const Plan *plan,
+Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
                               const Schedule *schedule, Map *locals);
 /* `kind` goes into the name, if it is new. */
-KernelFunction shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind);
+LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind);
 
 /* A kernel that is too small to share takes no range, and does all its work. */
-KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
-                            bool takes_range);
+LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
+                           const Schedule *schedule, bool takes_range);
 
 /* A rectangle of the domain's rows and vectors. */
 typedef struct Tile {
@@ -74,14 +76,14 @@ enum { LEAST_SHARED_WORK = 16000 };
  * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and
  * then the kernel's imports. */
 const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
-                                const Schedule *schedule, bool is_glue);
+                                const Schedule *schedule, bool is_dispatcher);
 /* The pool's `self` goes in front of the arguments. */
 LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
                   Machine result, LoopOps arguments);
 /* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
 LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
 
-/* body.c: the function that runs a plan on a target. It returns a status. */
+/* body.c: the function that runs a function of the kernel IR on a target. It returns a status. */
 enum {
     BODY_WEIGHTS,
     BODY_DIMS,
@@ -92,11 +94,11 @@ enum {
     BODY_POSITION,
     BODY_CAPACITY
 };
-const LoopFunction *lower_body(Lowering *lowering, const Plan *plan, const Entry *entry,
-                               const Target *target);
+const LoopFunction *lower_body(Lowering *lowering, const KernelFunction *kernels,
+                               const Entry *entry, const Target *target);
 /* Whether it is run too seldom, or does too little, to repay the code for threads and wide vectors.
  */
-bool is_light(const Plan *plan);
+bool is_light(const KernelFunction *kernels);
 /* Binds each of the entry's dimensions to its field. */
 void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
 LoopOp *emit_status(Emitter *emitter, Status status);

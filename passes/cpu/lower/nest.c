@@ -8,7 +8,7 @@
  *
  * The two inner loops stay loops, and read the products back from a few cache lines of the stack,
  * so the elementwise work is written once however large the tile is. */
-#include "passes/cpu/lower/kernel.h"
+#include "passes/cpu/lower/lowering.h"
 
 typedef struct Nest {
     Lowering *lowering;
@@ -28,8 +28,8 @@ static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, Index index) {
         remember(emitter, body->arguments.items[i], &lane,
                  i < carries ? emit_load(emitter, &sweep->carries[i], &lane)
                              : emit_element(emitter, op_operand(loop, i), &index));
-    EACH (i, body->results) {
-        LoopOp *next = emit_element(emitter, body->results.items[i], &lane);
+    EACH (i, loop->results) {
+        LoopOp *next = emit_element(emitter, loop_yield(loop, i), &lane);
         if (i >= carries) {
             remember(emitter, loop->results.items[i], &index, next);
             continue;
@@ -40,51 +40,52 @@ static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, Index index) {
     }
 }
 
-void step_folded_sweeps(Emitter *emitter, const Op *sum, const Index *summed) {
+void step_readout_sweeps(Emitter *emitter, const Op *sum, const Index *summed) {
     const Kernel *kernel = emitter->kernel;
     for (int i = kernel ? kernel->sweeps.count - 1 : -1; i >= 0; i--) {
         const Sweep *sweep = &kernel->sweeps.items[i];
-        if (!sweep->fold || sweep->fold->sum != sum) continue;
+        if (!sweep->readout || sweep->readout->sum != sum) continue;
         Index index = index_at(&sweep->index, &kernel->point, &emitter->point);
-        emit_sweep_step(emitter, sweep, index_at(&index, &sweep->fold->summed, summed));
+        emit_sweep_step(emitter, sweep, index_at(&index, &sweep->readout->summed, summed));
     }
 }
 
-/* Evaluates, ahead of a fold's loop, the parts of a value that are the same for all its terms. */
-static void evaluate_before_fold(Emitter *emitter, const Fold *fold, const Value *value,
-                                 Index index, int depth) {
+/* Evaluates, ahead of a readout's loop, the parts of a value that are the same for all its terms.
+ */
+static void evaluate_before_readout(Emitter *emitter, const Readout *readout, const Value *value,
+                                    Index index, int depth) {
     const Op *op = value->op;
-    if (!index_mentions(&index, fold->summed.at[0])) {
+    if (!index_mentions(&index, readout->summed.at[0])) {
         emit_element(emitter, value, &index);
     } else if (op && depth && (op->kind == OP_ELEMENTWISE || op_forwards(op)) &&
-               !home_for(emitter->plan, emitter->kernel, value)) {
+               !placement_of(emitter->kernels, emitter->kernel, value)) {
         for (int i = 0; i < operands_read(op); i++)
-            evaluate_before_fold(emitter, fold, op_operand(op, i),
-                                 operand_index(op, i, &index, NULL), depth - 1);
+            evaluate_before_readout(emitter, readout, op_operand(op, i),
+                                    operand_index(op, i, &index, NULL), depth - 1);
     }
 }
 
-static void prepare_folded_sweep(Emitter *emitter, const Sweep *sweep) {
+static void prepare_readout_sweep(Emitter *emitter, const Sweep *sweep) {
     enum { DEEPEST_INPUT = 8 };
     Index index = index_at(&sweep->index, &emitter->kernel->point, &emitter->point);
     for (int i = sweep->loop->attributes.count; i < sweep->loop->operands.count; i++)
-        evaluate_before_fold(emitter, sweep->fold, op_operand(sweep->loop, i), index,
-                             DEEPEST_INPUT);
+        evaluate_before_readout(emitter, sweep->readout, op_operand(sweep->loop, i), index,
+                                DEEPEST_INPUT);
 }
 
-/* A fold is evaluated here, and only recalled later, so that its sweeps step exactly once. */
+/* A readout is evaluated here, and only recalled later, so that its sweeps step exactly once. */
 static void step_sweeps(Emitter *emitter, const Index *point) {
     const Kernel *kernel = emitter->kernel;
     emitter->point = *point;
     for (int i = kernel->sweeps.count - 1; i >= 0; i--) {
         const Sweep *sweep = &kernel->sweeps.items[i];
-        Index index =
-            index_at(sweep->fold ? &sweep->fold->index : &sweep->index, &kernel->point, point);
-        if (sweep->fold) prepare_folded_sweep(emitter, sweep);
-        if (!sweep->fold)
+        Index index = index_at(sweep->readout ? &sweep->readout->index : &sweep->index,
+                               &kernel->point, point);
+        if (sweep->readout) prepare_readout_sweep(emitter, sweep);
+        if (!sweep->readout)
             emit_sweep_step(emitter, sweep, index);
-        else if (!i || kernel->sweeps.items[i - 1].fold != sweep->fold)
-            emit_element(emitter, op_result(sweep->fold->sum), &index);
+        else if (!i || kernel->sweeps.items[i - 1].readout != sweep->readout)
+            emit_element(emitter, op_result(sweep->readout->sum), &index);
     }
 }
 
@@ -100,12 +101,13 @@ static void prefetch_streams(Emitter *emitter, const Index *point) {
     }
 }
 
-/* A fold's many terms push its next loads too far ahead for the processor to start them early. */
+/* A readout's many terms push its next loads too far ahead for the processor to start them early.
+ */
 static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector) {
     enum { STEPS_AHEAD = 2 };
     const Schedule *schedule = nest->schedule;
     const Kernel *kernel = schedule->kernel;
-    if (!nest->run || !kernel->sweeps.count || !kernel->sweeps.items[0].fold ||
+    if (!nest->run || !kernel->sweeps.count || !kernel->sweeps.items[0].readout ||
         schedule->lanes <= 4)
         return;
     step = size_min(size_offset(step, STEPS_AHEAD), size_offset(schedule->run, -1));
@@ -366,41 +368,42 @@ static void describe(LoopFunction *function, const Kernel *kernel, Arena *arena)
     }
 }
 
-Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const Plan *plan,
+Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
                               const Schedule *schedule, Map *locals) {
     LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "shared",
                                               LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
     builder.function->pointers_are_distinct = true;
     builder.arena = scratch;
-    return (Emitter){builder, &lowering->module->sizes, plan, schedule->kernel, .locals = locals};
+    return (Emitter){builder, &lowering->module->sizes, kernels, schedule->kernel,
+                     .locals = locals};
 }
 
-KernelFunction shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind) {
+LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind) {
     Arena *arena = lowering->module->arena;
     LoopFunction *function = loop_function_end(&emitter->builder);
     Text code = {.arena = emitter->builder.arena};
     loop_function_print(&code, function, false);
-    const LoopFunction *equal = map_get(&lowering->kernels, code.data, code.length);
+    const LoopFunction *equal = map_get(&lowering->by_code, code.data, code.length);
     if (equal) {
         arena_release(code.arena);
-        return (KernelFunction){equal, emitter->imports};
+        return (LoweredKernel){equal, emitter->imports};
     }
     function->name = string_format(arena, "%s_%s_%s%d", lowering->interface->prefix,
                                    function->target->name, kind, ++lowering->kernel_count);
-    map_set(arena, &lowering->kernels, code.data, code.length, function);
+    map_set(arena, &lowering->by_code, code.data, code.length, function);
     arena_adopt(arena, code.arena);
-    return (KernelFunction){loop_module_add(lowering->loops, function), emitter->imports};
+    return (LoweredKernel){loop_module_add(lowering->loops, function), emitter->imports};
 }
 
-KernelFunction lower_kernel(Lowering *lowering, const Plan *plan, const Schedule *schedule,
-                            bool takes_range) {
+LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
+                           const Schedule *schedule, bool takes_range) {
     Arena scratch = {0};
     Nest nest = {
         lowering,
-        shared_function_begin(lowering, &scratch, plan, schedule, &lowering->kernel_locals),
+        shared_function_begin(lowering, &scratch, kernels, schedule, &lowering->kernel_locals),
         schedule, .lane = size_constant(&lowering->module->sizes, 0)};
     /* So that stacking many weights of one shape takes one kernel. */
-    nest.emitter.imports_constants = plan->function->role == ROLE_PREPARE;
+    nest.emitter.imports_constants = kernels->function->role == ROLE_PREPARE;
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =
             local_variable(&nest.emitter, (Range){0, schedule->lanes - 1});

@@ -1,49 +1,52 @@
 /* Lists what a finished kernel reads, writes and sums, for the schedule, the workspace and
  * `explain`. */
 #include "passes/analysis/work.h"
-#include "passes/kernels/plan.h"
+#include "passes/kernels/planner.h"
 
 /* A vector from beyond the first cache takes about as long as eight instructions. */
 enum { REFERENCE_COST = 8, FEWEST_LANES = 16, TYPICAL_DIMENSION = 64 };
 
-typedef struct Survey {
-    const Plan *plan;
+typedef struct Collector {
+    const KernelFunction *kernels;
     Kernel *kernel;
     Map seen;
-} Survey;
+} Collector;
 
 /* The sums that enclose an element. */
 typedef struct Nesting {
     const Size *summed, *trips;
-    bool is_looked_up; /* in a gather's table */
-    bool is_folded;    /* the only sum is a sweep's fold */
+    bool is_write;
+    bool is_looked_up;  /* in a gather's table */
+    bool is_in_readout; /* the only sum is a sweep's readout */
 } Nesting;
 
-static void add_reference(Survey *survey, const Storage *storage, const Index *index,
+static void add_reference(Collector *collector, const Storage *storage, const Index *index,
                           Nesting nesting) {
-    Kernel *kernel = survey->kernel;
+    Kernel *kernel = collector->kernel;
     const Size *address = storage_address(storage, index);
     bool is_per_term =
-        nesting.summed && (!nesting.is_folded || size_mentions(address, nesting.summed));
+        nesting.summed && (!nesting.is_in_readout || size_mentions(address, nesting.summed));
     bool is_streamed = !is_per_term && !nesting.is_looked_up;
     for (int axis = 0; axis < kernel->point.rank; axis++)
         is_streamed &=
             size_is(kernel->point.at[axis], 0) || size_mentions(address, kernel->point.at[axis]);
-    PUSH(survey->plan->module->arena, kernel->references,
+    PUSH(collector->kernels->module->arena, kernel->references,
          (Reference){storage->buffer, address, nesting.summed,
-                     size_estimate(nesting.trips, TYPICAL_DIMENSION), is_streamed});
+                     size_estimate(nesting.trips, TYPICAL_DIMENSION), is_streamed,
+                     nesting.is_write});
     if (!nesting.summed) kernel->cost = size_offset(kernel->cost, REFERENCE_COST);
 }
 
 static bool is_per_row(const Kernel *kernel, const Index *index) {
-    return kernel->has_row_sums && !index_mentions(index, kernel->point.at[kernel->column_axis]);
+    return kernel->has_row_sums && !index_mentions(index, kernel->point.at[kernel->inner_axis]);
 }
 
-static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting);
+static void visit(Collector *collector, const Value *value, const Index *index, Nesting nesting);
 
-static void visit_operands(Survey *survey, const Op *op, const Index *index, Nesting nesting) {
-    Module *module = survey->plan->module;
-    Kernel *kernel = survey->kernel;
+static void visit_operands(Collector *collector, const Op *op, const Index *index,
+                           Nesting nesting) {
+    Module *module = collector->kernels->module;
+    Kernel *kernel = collector->kernel;
     Shape extents = summed_shape(op);
     Index summed = index_of_counters(&extents);
     if (is_long_sum(op) && !nesting.summed) PUSH(module->arena, kernel->sums, (Sum){op, *index});
@@ -73,52 +76,53 @@ static void visit_operands(Survey *survey, const Op *op, const Index *index, Nes
             inner = table_index(op, index, position);
             around.is_looked_up = true;
         }
-        visit(survey, op_operand(op, i), &inner, around);
+        visit(collector, op_operand(op, i), &inner, around);
     }
 }
 
-static void visit(Survey *survey, const Value *value, const Index *index, Nesting nesting) {
+static void visit(Collector *collector, const Value *value, const Index *index, Nesting nesting) {
     ElementKey key = element_key(value, index, NULL);
-    if (map_get(&survey->seen, key.words, key.size)) return;
-    map_set(survey->plan->module->arena, &survey->seen, key.words, key.size, value);
-    const Home *home = home_for(survey->plan, survey->kernel, value);
-    if (home && home->sequence) {
-        Index longer = index_prepend(home->step, index);
-        visit(survey, home->sequence, &longer, nesting);
-    } else if (home) {
-        add_reference(survey, &home->storage, index, nesting);
+    if (map_get(&collector->seen, key.words, key.size)) return;
+    map_set(collector->kernels->module->arena, &collector->seen, key.words, key.size, value);
+    const Placement *placement = placement_of(collector->kernels, collector->kernel, value);
+    if (placement && placement->sequence) {
+        Index longer = index_prepend(placement->step, index);
+        visit(collector, placement->sequence, &longer, nesting);
+    } else if (placement) {
+        add_reference(collector, &placement->storage, index, nesting);
     } else if (value_defined_by(value, OP_IOTA)) {
-        PUSH(survey->plan->module->arena, survey->kernel->positions, index->at[0]);
-    } else if (value->op && value->op->kind != OP_RECUR) {
-        visit_operands(survey, value->op, index, nesting);
+        PUSH(collector->kernels->module->arena, collector->kernel->positions, index->at[0]);
+    } else if (value->op && !op_is_control(value->op)) {
+        visit_operands(collector, value->op, index, nesting);
     }
 }
 
-static void visit_sweep(Survey *survey, const Sweep *sweep, Nesting outside) {
+static void visit_sweep(Collector *collector, const Sweep *sweep, Nesting outside) {
     const Op *loop = sweep->loop;
-    if (sweep->fold)
-        outside = (Nesting){sweep->fold->summed.at[0],
-                            .trips = summed_shape(sweep->fold->sum).extents[0], .is_folded = true};
+    if (sweep->readout)
+        outside =
+            (Nesting){sweep->readout->summed.at[0],
+                      .trips = summed_shape(sweep->readout->sum).extents[0], .is_in_readout = true};
     Index lane = index_rest(&sweep->index);
     EACH (i, loop->operands) {
         if (i < loop->attributes.count)
-            add_reference(survey, &sweep->carries[i], &lane, outside);
+            add_reference(collector, &sweep->carries[i], &lane, outside);
         else
-            visit(survey, op_operand(loop, i), &sweep->index, outside);
+            visit(collector, op_operand(loop, i), &sweep->index, outside);
     }
     EACH (i, loop->regions[0]->results)
-        visit(survey, loop->regions[0]->results.items[i], &lane, outside);
+        visit(collector, loop->regions[0]->results.items[i], &lane, outside);
 }
 
-static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
-    if (kernel->ops.count < 2 || plan->function->role == ROLE_PREPARE) return;
+static void remark_on_kernel(const KernelFunction *kernels, const Kernel *kernel) {
+    if (kernel->ops.count < 2 || kernels->function->role == ROLE_PREPARE) return;
     Map seen = {0};
     int products = 0, sums = 0, others = 0;
     const Op *anchor = kernel->ops.items[0];
     EACH (i, kernel->ops) {
         const Op *op = kernel->ops.items[i];
         if (set_has(&seen, op)) continue;
-        set_add(plan->module->arena, &seen, op);
+        set_add(kernels->module->arena, &seen, op);
         products += op->kind == OP_CONTRACT;
         sums += op->kind == OP_REDUCE || op->kind == OP_THRESHOLD;
         others += op->kind != OP_CONTRACT && op->kind != OP_REDUCE && !op->regions[0];
@@ -131,35 +135,31 @@ static void remark_on_kernel(const Plan *plan, const Kernel *kernel) {
                  {sums, "reduction"},
                  {others, "elementwise operation"},
                  {kernel->sweeps.count, "sweep"}};
-    Text text = {.arena = plan->module->arena};
+    Text text = {.arena = kernels->module->arena};
     for (int i = 0; i < COUNT_OF(parts); i++)
         if (parts[i].count)
             text_format(&text, "%s%d %s%s", text.length ? ", " : "", parts[i].count, parts[i].noun,
                         parts[i].count == 1 ? "" : "s");
     if (seen.count > 1)
-        module_remark(plan->module, "lower", plan->function, anchor->span,
+        module_remark(kernels->module, "fuse", kernels->function, anchor->span,
                       "fused into one kernel: %s", text_string(&text));
 }
 
-void survey_kernel(const Plan *plan, Kernel *kernel) {
-    Sizes *sizes = &plan->module->sizes;
-    Survey survey = {plan, .kernel = kernel};
+void collect_accesses(const KernelFunction *kernels, Kernel *kernel) {
+    Sizes *sizes = &kernels->module->sizes;
+    Collector collector = {kernels, .kernel = kernel};
     Nesting outside = {.trips = size_constant(sizes, 1)};
     kernel->cost = size_constant(sizes, 0);
     EACH (i, kernel->sweeps)
-        visit_sweep(&survey, &kernel->sweeps.items[i], outside);
+        visit_sweep(&collector, &kernel->sweeps.items[i], outside);
     EACH (i, kernel->outputs) {
         const Output *output = &kernel->outputs.items[i];
-        add_reference(&survey, &output->storage, &output->index, outside);
-        visit(&survey, output->value, &output->index, outside);
+        add_reference(&collector, &output->storage, &output->index,
+                      (Nesting){.trips = outside.trips, .is_write = true});
+        visit(&collector, output->value, &output->index, outside);
     }
     EACH (i, kernel->ops)
-        map_set_pointer(plan->module->arena, &plan->module->kernels, kernel->ops.items[i], kernel);
-    remark_on_kernel(plan, kernel);
-}
-
-Buffer *buffer_beneath(const Plan *plan, const Value *value) {
-    const Home *home = home_for(plan, NULL, value);
-    if (home) return home->sequence ? buffer_beneath(plan, home->sequence) : home->storage.buffer;
-    return op_forwards(value->op) ? buffer_beneath(plan, op_operand(value->op, 0)) : NULL;
+        map_set_pointer(kernels->module->arena, &kernels->module->kernel_of_op,
+                        kernel->ops.items[i], kernel);
+    remark_on_kernel(kernels, kernel);
 }

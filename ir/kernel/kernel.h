@@ -1,0 +1,144 @@
+/* The kernel IR: a function of the tensor IR, cut into fused kernels that read and write buffers.
+ *
+ * A kernel evaluates tensor values at each point of its domain. A value with a placement is read
+ * from memory, and any other is computed where it is needed. Nothing here chooses vector lanes,
+ * register tiles or threads, so one function serves every target of a platform. */
+#ifndef SLUICE_IR_KERNEL_KERNEL_H
+#define SLUICE_IR_KERNEL_KERNEL_H
+
+#include "ir/kernel/storage.h"
+#include "ir/tensor/uses.h"
+
+enum { NO_AXIS = -1 };
+
+/* An element of a value that the kernel writes at each point of its domain. */
+typedef struct Output {
+    const Value *value;
+    Index index;
+    Storage storage;
+    const Op *update; /* the operation that merges it with what is there, or NULL */
+} Output;
+
+/* A sum that is the only reader of a recurrence's states, as q @ S is. */
+typedef struct Readout {
+    const Op *sum;
+    Index index, summed; /* the element that is summed, and the counters of its terms */
+} Readout;
+
+/* A recur or a scan whose elements don't mix. It runs inside a kernel, with time as one more axis
+ * of the domain. */
+typedef struct Sweep {
+    const Op *loop;
+    Index index; /* of its outputs */
+    Storage *carries;
+    /* If set, the sweep steps inside this sum, an element for each term, and stores no states. */
+    const Readout *readout;
+} Sweep;
+
+/* One read or write of memory in a kernel. */
+typedef struct Reference {
+    Buffer *buffer;
+    const Size *address;
+    const Size *summed; /* the innermost counter of the sums around it, if any */
+    double frequency;   /* how often it happens at each point of the domain */
+    bool is_streamed;   /* a new element at each point, at an address that no data decides */
+    bool is_write;
+} Reference;
+
+/* A long sum that is evaluated once at each point of the domain. */
+typedef struct Sum {
+    const Op *op;
+    Index index;
+} Sum;
+
+typedef struct Kernel {
+    int number; /* kernels are planned backwards, so a higher number runs earlier */
+    Shape domain;
+    Index point; /* a counter for each axis of the domain */
+    VECTOR(Output) outputs;
+    VECTOR(Sweep) sweeps;   /* the later ones come first */
+    VECTOR(const Op *) ops; /* all that were fused into it, views aside */
+    int time_axis;          /* the axis along which the sweeps run, or NO_AXIS */
+    bool runs_backwards;
+    /* The axis along which its products' operands, or the rows that it sums, lie in order; or
+     * NO_AXIS. */
+    int inner_axis;
+    int product_count;         /* how many of its sums are long contractions */
+    bool has_row_sums;         /* it has sums that are the same all along the inner axis */
+    bool is_closed;            /* no further work may join it */
+    const Size *step;          /* the counter of the recurrence that it is a step of, if any */
+    const Op *library_product; /* set if calling BLAS for this is all that the kernel does */
+
+    /* These follow from the fields above, and are filled in once fusion is done. */
+    VECTOR(Reference) references;
+    SizeList positions; /* the indices that it computes with, as a mask does */
+    VECTOR(Sum) sums;
+    const Size *cost;   /* in instructions, at each point */
+    double summed_cost; /* roughly, the part of that which is in long sums */
+} Kernel;
+
+typedef enum StepKind {
+    STEP_KERNEL,
+    STEP_TABLE,   /* writes the constant `op` to `storage` */
+    STEP_CHECK,   /* makes the check_index or ensure `op` */
+    STEP_SCATTER, /* applies the scatter `op` to `storage`, which holds its base */
+    STEP_SORT,    /* does the sort `op` into `storage`, by way of `scratch` */
+    /* Runs the loop `op`, whose `counter` counts the `trips`. A while has its condition in
+       `storage`. */
+    STEP_LOOP,
+    STEP_BIND, /* gives the variable of the bind `op` its value */
+    STEP_IF    /* runs one branch of the if `op` */
+} StepKind;
+
+typedef struct Step Step;
+typedef VECTOR(Step *) Steps;
+
+struct Step {
+    StepKind kind;
+    const Op *op;
+    Kernel *kernel;
+    Storage storage, scratch;
+    const Size *counter, *trips;
+    const Size *taken; /* the trips, or for a while a variable that is known afterwards */
+    Steps bodies[2];
+};
+
+/* Where a value that isn't computed in place is read from. */
+typedef struct Placement {
+    Storage storage;
+    const Kernel *producer; /* the kernel that has the value at hand, and doesn't read it back */
+    /* A loop's step of a sequence has no storage of its own, and is read from that sequence. */
+    const Value *sequence;
+    const Size *step;
+} Placement;
+
+typedef struct KernelFunction {
+    Module *module;
+    const Function *function;
+    Uses uses;
+    Map placements; /* by value */
+    Steps steps;
+    VECTOR(Buffer *) buffers;
+    const Size *workspace_size; /* in bytes, from an aligned start */
+} KernelFunction;
+
+typedef struct KernelModule {
+    Module *module;
+    VECTOR(KernelFunction *) functions; /* one for each of the module's */
+} KernelModule;
+
+const KernelFunction *kernels_of(const KernelModule *kernels, const Function *function);
+/* NULL if the value is computed in place. `kernel` is the reader, or NULL for any other. */
+const Placement *placement_of(const KernelFunction *kernels, const Kernel *kernel,
+                              const Value *value);
+/* The buffer beneath the views of a value that is in memory, or NULL. */
+Buffer *buffer_beneath(const KernelFunction *kernels, const Value *value);
+/* Whether the operation sums too many terms to write them all out. */
+bool is_long_sum(const Op *op);
+bool is_readout(const Kernel *kernel, const Op *sum);
+
+/* Without `with_names`, functions that differ only in the model's names print alike. */
+void kernel_module_print(Text *out, const KernelModule *kernels, bool with_names);
+bool kernel_module_verify(const KernelModule *kernels, Error *error);
+
+#endif
