@@ -17,12 +17,12 @@ typedef struct Equality {
 /* A trial run of text that was translated from a graph, to learn what the graph leaves unsaid. It
  * differs from a real run in two ways. Extents that have to agree are taken to, and noted. And a
  * loop's carries and the results of an `if` are never broadcast. */
-typedef struct Survey {
+typedef struct TrialRun {
     VECTOR(Equality) equalities;
     Map assigned;
     Map contents; /* of each small, known tensor that is assigned once, by its variable's name */
     const char *deciding_argument; /* after an error: one whose value would have been needed */
-} Survey;
+} TrialRun;
 
 /* The stream pass, for the language's `stream`: it fills in the streaming forms, by role. */
 typedef bool StreamDeriver(Module *module, Function *whole, const Size *dimension,
@@ -53,7 +53,7 @@ typedef struct FrontendOptions {
      * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */
     bool is_training;
     Names frozen;
-    Survey *survey; /* or NULL */
+    TrialRun *trial; /* or NULL */
     StreamDeriver *derive_stream;
 } FrontendOptions;
 

@@ -44,15 +44,15 @@ static const Pass common_passes[] = {
     {OPTIONAL("center", "takes a row's mean relative to its first element"), .on_function = center_rows},
     {OPTIONAL("rotate", "starts a backward step with its product"), .on_function = rotate_steps},
     /* This follows hoist and sparsify, which part products that share an input but not a schedule. */
-    {OPTIONAL("fuse-gates", "makes one product of those that share an input"), .on_function = fuse_gates},
+    {OPTIONAL("fuse-projections", "makes one product of those that share an input"), .on_function = fuse_projections},
     {OPTIONAL("attention", "sums over pairs of positions in tiles"), .on_function = tile_attention},
 };
 
 /* What suits the tensor IR to a CPU's caches, vector lanes and threads. */
 static const Pass cpu_passes[] = {
-    {OPTIONAL("tile", "runs a causal entry in pieces that fit the cache"), .on_function = tile_time},
+    {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time},
     {OPTIONAL("matrix-scans", "runs a matrix state as products over chunks"), .on_function = chunk_matrix_scans},
-    /* This follows tile, which bounds the memory that the chunks take. */
+    /* This follows chunk-time, which bounds the memory that the chunks take. */
     {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans},
     {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},
     {OPTIONAL("short-sums", "leaves compensation out for short sequences"), .on_function = split_short_sums},

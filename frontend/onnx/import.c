@@ -1,4 +1,4 @@
-/* Translates a model more than once. A survey of the first text shows which dimensions are the
+/* Translates a model more than once. A trial run of the first text shows which dimensions are the
  * same, and what the arithmetic on shapes comes to; the last text just says so:
  *
  *     dim a, b                                        dim a
@@ -53,24 +53,23 @@ static Node *node_at(const Writer *writer, Span span) {
     return (Node *)writer->lines.items[line];
 }
 
-static const char *deciding_input(const Signature *signature, const Survey *survey) {
+static const char *deciding_input(const Signature *signature, const TrialRun *trial) {
     EACH (i, signature->inputs) {
         const Wire *wire = signature->inputs.items[i].wire;
         if (!signature->inputs.items[i].next &&
-            string_equal(wire->variable, survey->deciding_argument))
+            string_equal(wire->variable, trial->deciding_argument))
             return wire->name;
     }
     return NULL;
 }
 
-static _Noreturn void report(const Writer *writer, const Survey *survey, const Error *error) {
+static _Noreturn void report(const Writer *writer, const TrialRun *trial, const Error *error) {
     Importer *importer = writer->importer;
     Text message = {.arena = importer->arena};
     const Node *node = node_at(writer, error->span);
     if (node) text_format(&message, "%s: ", node_label(importer, node));
     text_append(&message, error->message);
-    const char *input = importer->import->deciding_input =
-        deciding_input(writer->signature, survey);
+    const char *input = importer->import->deciding_input = deciding_input(writer->signature, trial);
     if (input)
         text_format(&message, "; -D %s=... gives that input's value", input);
     else if (strstr(error->message, "run-time") && writer->signature->dimensions.count)
@@ -94,26 +93,26 @@ static bool opens_loop(const Writer *writer, const Error *error) {
 
 /* Whether the text is settled, but for its literals. Each other round removes a dimension, or opens
  * a loop. */
-static bool survey_model(Importer *importer, Signature *signature) {
+static bool run_trial(Importer *importer, Signature *signature) {
     signature->equalities.count = 0;
     Writer writer = write_model(importer, signature);
-    Survey survey = {0};
-    FrontendOptions options = {.library_path = importer->options->library_path, .survey = &survey};
+    TrialRun trial = {0};
+    FrontendOptions options = {.library_path = importer->options->library_path, .trial = &trial};
     Error error = {.arena = importer->arena};
     const Module *module =
         frontend_compile_slc(importer->arena, &importer->import->source, &options, &error);
     bool has_changed = false;
-    EACH (i, survey.equalities)
-        has_changed |= learn_equality(importer, signature, survey.equalities.items[i]);
+    EACH (i, trial.equalities)
+        has_changed |= learn_equality(importer, signature, trial.equalities.items[i]);
     if (has_changed || (error.fault && opens_loop(&writer, &error)) ||
         fix_hidden_dimensions(importer, signature))
         return false;
-    if (error.fault) report(&writer, &survey, &error);
+    if (error.fault) report(&writer, &trial, &error);
     importer->import->outline = module->functions.items[0];
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
         if (wire->is_needed && wire->producer && !wire->constant)
-            wire->literal = map_get_string(&survey.contents, wire->variable);
+            wire->literal = map_get_string(&trial.contents, wire->variable);
     }
     return true;
 }
@@ -127,7 +126,7 @@ static void translate(Importer *importer) {
     prepare_control(importer);
     Signature signature = read_signature(importer);
     list_open_axes(importer, &signature);
-    while (!survey_model(importer, &signature))
+    while (!run_trial(importer, &signature))
         continue;
     write_model(importer, &signature);
 }

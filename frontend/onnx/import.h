@@ -50,7 +50,8 @@ typedef struct OnnxImport {
     /* After an error: an input whose value decides a shape, if that is the cause. */
     const char *deciding_input;
     VECTOR(OnnxAxis) open_axes; /* set unless the error came before any shape was tried */
-    const Function *outline;    /* the entry as it was surveyed, for what it requires of them */
+    const Function
+        *outline; /* the entry as it was in the trial run, for what it requires of them */
 } OnnxImport;
 
 /* `file` holds the model's bytes. All that this gives lives in the error's arena. */

@@ -1,4 +1,4 @@
-/* From tensors back to compile-time numbers, for the model and for a survey of it. */
+/* From tensors back to compile-time numbers, for the model and for a trial run of it. */
 #include "frontend/slc/builtin.h"
 
 /* NULL unless a compile-time value can say it. */
@@ -14,7 +14,7 @@ static const Object *number_object(Elaborator *e, Element element, Number number
 static _Noreturn void reject_unknown(Elaborator *e, const char *what, const Contents *contents) {
     const Value *obstacle = contents_obstacle(contents);
     const char *argument = obstacle && !obstacle->op ? obstacle->name : NULL;
-    if (e->options->survey) e->options->survey->deciding_argument = argument;
+    if (e->options->trial) e->options->trial->deciding_argument = argument;
     reject(e, "%s must be known at compile time, but depends on %s", what,
            argument   ? string_format(e->arena, "`%s`", argument)
            : obstacle ? "data"
@@ -62,20 +62,20 @@ static bool is_worth_noting(const Type *type) {
     return count >= 0 && count <= (type->element == ELEMENT_F32 ? 1 : 2 * MAX_RANK);
 }
 
-bool is_surveying(const Elaborator *e) {
-    return e->options->survey && e->builder.span.source == e->files.items[0]->source;
+bool is_in_trial_run(const Elaborator *e) {
+    return e->options->trial && e->builder.span.source == e->files.items[0]->source;
 }
 
-void survey_assignment(Elaborator *e, const char *name, const Object *object) {
-    Survey *survey = e->options->survey;
-    if (!is_surveying(e) || !e->is_in_entry) return;
-    bool is_first = !map_get_string(&survey->assigned, name);
-    map_set_string(e->arena, &survey->assigned, name, name);
+void note_trial_assignment(Elaborator *e, const char *name, const Object *object) {
+    TrialRun *trial = e->options->trial;
+    if (!is_in_trial_run(e) || !e->is_in_entry) return;
+    bool is_first = !map_get_string(&trial->assigned, name);
+    map_set_string(e->arena, &trial->assigned, name, name);
     const Contents *contents =
         is_first && object->kind == OBJECT_TENSOR && is_worth_noting(&object->value->type)
             ? contents_of(&e->inspector, object->value)
             : NULL;
     for (int i = 0; contents && i < contents->count; i++)
         if (!number_object(e, contents->type.element, contents->items[i])) contents = NULL;
-    map_set_string(e->arena, &survey->contents, name, contents);
+    map_set_string(e->arena, &trial->contents, name, contents);
 }

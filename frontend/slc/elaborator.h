@@ -148,7 +148,7 @@ Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type);
  * false if it can never hold. */
 bool assume_at_most(Elaborator *e, const Size *left, const Size *right);
 bool known_equal(Elaborator *e, const Size *left, const Size *right);
-/* The same, for extents that have to be equal: a survey assumes that they are. */
+/* The same, for extents that have to be equal: a trial run assumes that they are. */
 bool extents_agree(Elaborator *e, const Size *left, const Size *right);
 void execute_require(Elaborator *e, const Scope *scope, const Statement *statement);
 
@@ -264,9 +264,9 @@ const Object *respell(Elaborator *e, const Object *object, const Object *spellin
 void name_parameters(Elaborator *e);
 
 /* builtin_known.c */
-/* Whether this is a survey, and now in the model's own text. */
-bool is_surveying(const Elaborator *e);
-void survey_assignment(Elaborator *e, const char *name, const Object *object);
+/* Whether this is a trial run, and now in the model's own text. */
+bool is_in_trial_run(const Elaborator *e);
+void note_trial_assignment(Elaborator *e, const char *name, const Object *object);
 
 /* builtin_record.c. Of two fields with one name, the last counts. */
 const Object *make_record(Elaborator *e, Names names, Objects values);

@@ -24,7 +24,7 @@ static void offer_name(const Elaborator *e, const Object *object, const char *na
 static void assign_name(Elaborator *e, Scope *scope, const char *name, const Object *object) {
     if (string_equal(name, "_")) return;
     offer_name(e, object, name);
-    survey_assignment(e, name, object);
+    note_trial_assignment(e, name, object);
     declare(e, scope, name, object, ORIGIN_ASSIGNED);
 }
 

@@ -67,10 +67,10 @@ static bool assume_zero(Elaborator *e, const Size *difference, const char *text)
 
 bool extents_agree(Elaborator *e, const Size *left, const Size *right) {
     if (known_equal(e, left, right)) return true;
-    Survey *survey = e->options->survey;
-    if (!survey || !assume_zero(e, size_subtract(left, right), relation_text(e, left, "==", right)))
+    TrialRun *trial = e->options->trial;
+    if (!trial || !assume_zero(e, size_subtract(left, right), relation_text(e, left, "==", right)))
         return false;
-    PUSH(e->arena, survey->equalities, (Equality){left, right});
+    PUSH(e->arena, trial->equalities, (Equality){left, right});
     return known_equal(e, left, right);
 }
 

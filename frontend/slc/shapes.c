@@ -116,7 +116,8 @@ bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other) {
 }
 
 bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other) {
-    return is_surveying(e) ? shapes_known_equal(e, shape, other) : broadcast_with(e, shape, other);
+    return is_in_trial_run(e) ? shapes_known_equal(e, shape, other)
+                              : broadcast_with(e, shape, other);
 }
 
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to) {

@@ -20,30 +20,30 @@ bool is_generated(const Value *value);
 
 /* A value that relates positions to positions, as attention's scores do, is too large to keep. It
  * is computed again, in pieces, by each sum that reads it. These are the axes to cut it along. */
-enum { CUT_BATCH, CUT_ROWS, CUT_COLUMNS, CUT_COUNT };
-typedef struct Cut {
-    int axes[CUT_COUNT]; /* of a value, or of a domain */
-} Cut;
+enum { TILING_BATCH, TILING_ROWS, TILING_COLUMNS, TILING_AXES };
+typedef struct Tiling {
+    int axes[TILING_AXES]; /* of a value, or of a domain */
+} Tiling;
 
-bool cut_is_pair(Cut cut);
+bool tiling_is_pairwise(Tiling tiling);
 /* Both are false if an axis is mixed. */
-bool cut_of_domain(const Op *op, int operand, Cut cut, Cut *domain);
-bool cut_of_operand(const Op *op, int operand, Cut domain, Cut *cut);
-Cut cut_of_result(const Op *op, Cut domain);
+bool tiling_of_domain(const Op *op, int operand, Tiling tiling, Tiling *domain);
+bool tiling_of_operand(const Op *op, int operand, Tiling domain, Tiling *tiling);
+Tiling tiling_of_result(const Op *op, Tiling domain);
 /* Whether its pieces are computed from pieces of its operands, rather than read from the whole. */
-bool is_recomputed(const Value *value, Cut cut);
+bool is_recomputed(const Value *value, Tiling tiling);
 
 /* Where that recomputation starts. */
 typedef struct Leaf {
     Value *value;
-    Cut cut;
+    Tiling tiling;
     bool wants_columns_last; /* a product has its lanes along them */
 } Leaf;
 typedef VECTOR(Leaf) Leaves;
 
 /* Whether the operation is a product with its lanes along this operand's columns. */
-bool reads_along_columns(const Op *op, Cut operand, Cut domain);
+bool reads_along_columns(const Op *op, Tiling operand, Tiling domain);
 /* Adds those behind one operand that the list lacks. False if that operand can't be cut. */
-bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Cut domain);
+bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Tiling domain);
 
 #endif

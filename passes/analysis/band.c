@@ -181,25 +181,25 @@ static const Size *unless_varying(const Size *bound, const Index *index) {
     return bound;
 }
 
-Band band_of_value(const Value *value, Cut cut, double filler) {
-    if (!cut_is_pair(cut)) return (Band){0};
+Band band_of_value(const Value *value, Tiling tiling, double filler) {
+    if (!tiling_is_pairwise(tiling)) return (Band){0};
     Index index = index_of_counters(&value->type.shape);
-    Plane plane = {index.at[cut.axes[CUT_ROWS]], index.at[cut.axes[CUT_COLUMNS]]};
+    Plane plane = {index.at[tiling.axes[TILING_ROWS]], index.at[tiling.axes[TILING_COLUMNS]]};
     Band band = band_at(plane, value, &index, filler, DEEPEST_MASK);
     if (band.is_empty) return (Band){0};
     return (Band){unless_varying(band.lower, &index), unless_varying(band.upper, &index), false};
 }
 
-Band band_of_sum(const Op *sum, Cut domain) {
+Band band_of_sum(const Op *sum, Tiling domain) {
     Element element = op_operand(sum, 0)->type.element;
     double filler = sum->kind == OP_THRESHOLD ? -INFINITY : 0;
     if (sum->kind == OP_REDUCE)
         filler = scalar_to_double(element, scalar_identity(sum->attributes.scalar, element));
     Band band = {0};
     for (int i = 0; i <= (sum->kind == OP_CONTRACT); i++) {
-        Cut cut;
-        if (cut_of_operand(sum, i, domain, &cut))
-            band = band_within(band, band_of_value(op_operand(sum, i), cut, filler));
+        Tiling tiling;
+        if (tiling_of_operand(sum, i, domain, &tiling))
+            band = band_within(band, band_of_value(op_operand(sum, i), tiling, filler));
     }
     return band;
 }

@@ -16,9 +16,9 @@ const Size *position_of(const Value *value, const Index *index);
 
 /* Outside it, the value is the filler, or is further from zero than a float filler beyond 1. What a
  * mask hides is taken to be small next to such a filler. */
-Band band_of_value(const Value *value, Cut cut, double filler);
+Band band_of_value(const Value *value, Tiling tiling, double filler);
 /* Outside it, the terms of a reduction, contraction or threshold change nothing. */
-Band band_of_sum(const Op *sum, Cut domain);
+Band band_of_sum(const Op *sum, Tiling domain);
 Band band_around(Band first, Band second);
 
 #endif

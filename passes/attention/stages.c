@@ -12,9 +12,9 @@ typedef struct Search {
     Arena *arena;
     int64_t shortest;
     WeightValues weights;
-    Map whole;        /* pairs that something needs all at once */
-    Map cuts, levels; /* by value */
-    Map stages;       /* by sum */
+    Map whole;           /* pairs that something needs all at once */
+    Map tilings, levels; /* by value */
+    Map stages;          /* by sum */
 } Search;
 
 typedef VECTOR(Stage *) Stages;
@@ -34,7 +34,7 @@ static int own_axis(const Search *search, const Op *product, int side) {
 }
 
 /* Pairs begin at a short product of two long tensors, or where one dimension meets itself. */
-static Cut first_cut(const Search *search, const Op *op) {
+static Tiling first_tiling(const Search *search, const Op *op) {
     const Value *value = op_result(op);
     int rows = AXIS_ABSENT, columns = AXIS_ABSENT;
     Shape summed = summed_shape(op);
@@ -56,15 +56,15 @@ static Cut first_cut(const Search *search, const Op *op) {
             columns = axis;
         }
     if (rows < 0 || set_has(&search->whole, value))
-        return (Cut){{AXIS_ABSENT, AXIS_ABSENT, AXIS_ABSENT}};
+        return (Tiling){{AXIS_ABSENT, AXIS_ABSENT, AXIS_ABSENT}};
     bool is_layer = size_is_constant(value_extent(value, rows)) !=
                     size_is_constant(value_extent(value, columns));
     bool has_batch = rows > 0 && !size_is(value_extent(value, 0), 1);
-    return (Cut){{has_batch ? 0 : AXIS_ABSENT, is_layer ? AXIS_ABSENT : rows, columns}};
+    return (Tiling){{has_batch ? 0 : AXIS_ABSENT, is_layer ? AXIS_ABSENT : rows, columns}};
 }
 
 static void keep_whole(Search *search, const Value *value) {
-    if (!set_has(&search->cuts, value) || set_has(&search->whole, value)) return;
+    if (!set_has(&search->tilings, value) || set_has(&search->whole, value)) return;
     set_add(search->arena, &search->whole, value);
     EACH (i, value->op->operands)
         keep_whole(search, op_operand(value->op, i));
@@ -75,37 +75,38 @@ static int level_of(const Search *search, const Value *value) {
     return level ? *level : 0;
 }
 
-static bool cuts_every_operand(const Op *op, Cut domain) {
+static bool tiles_every_operand(const Op *op, Tiling domain) {
     EACH (i, op->operands)
-        if (!cut_of_operand(op, i, domain, &(Cut){0})) return false;
+        if (!tiling_of_operand(op, i, domain, &(Tiling){0})) return false;
     return true;
 }
 
 /* From the first operand that has a cut. The batch is given up if it gets mixed. */
-static bool find_domain(const Search *search, const Op *op, Cut *domain) {
+static bool find_domain(const Search *search, const Op *op, Tiling *domain) {
     EACH (i, op->operands) {
-        const Cut *known = map_get_pointer(&search->cuts, op_operand(op, i));
+        const Tiling *known = map_get_pointer(&search->tilings, op_operand(op, i));
         if (!known) continue;
-        Cut cut = *known;
-        if (cut_of_domain(op, i, cut, domain) && cuts_every_operand(op, *domain)) return true;
-        cut.axes[CUT_BATCH] = AXIS_ABSENT;
-        return cut_of_domain(op, i, cut, domain) && cuts_every_operand(op, *domain);
+        Tiling tiling = *known;
+        if (tiling_of_domain(op, i, tiling, domain) && tiles_every_operand(op, *domain))
+            return true;
+        tiling.axes[TILING_BATCH] = AXIS_ABSENT;
+        return tiling_of_domain(op, i, tiling, domain) && tiles_every_operand(op, *domain);
     }
     return false;
 }
 
-static const Size *cut_extent(const Op *op, int axis) {
+static const Size *tiled_extent(const Op *op, int axis) {
     return axis < 0 ? NULL : domain_extent(op, axis);
 }
 
 static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int level) {
     Stage wanted = {.level = level};
-    for (int i = 0; i < CUT_COUNT; i++)
-        wanted.extents[i] = cut_extent(sum->op, sum->domain.axes[i]);
+    for (int i = 0; i < TILING_AXES; i++)
+        wanted.extents[i] = tiled_extent(sum->op, sum->domain.axes[i]);
     EACH (i, *stages) {
         Stage *stage = stages->items[i];
         bool fits = stage->level == level && stage->sums.count < MOST_SUMS / 2;
-        for (int j = 0; j < CUT_COUNT; j++)
+        for (int j = 0; j < TILING_AXES; j++)
             fits &= stage->extents[j] == wanted.extents[j];
         if (fits) return stage;
     }
@@ -117,11 +118,11 @@ static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int 
 static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
     int side = softmax_side(sum->op, &sum->softmax);
     Stage *stage = side < 0 ? NULL : map_get_pointer(&search->stages, sum->softmax.maximum);
-    Cut cut;
+    Tiling tiling;
     if (!stage || stage->sums.count == MOST_SUMS ||
-        !cut_of_operand(sum->op, side, sum->domain, &cut) ||
-        cut.axes[CUT_COLUMNS] != sum->softmax.axis ||
-        stage->extents[CUT_BATCH] != cut_extent(sum->op, sum->domain.axes[CUT_BATCH]) ||
+        !tiling_of_operand(sum->op, side, sum->domain, &tiling) ||
+        tiling.axes[TILING_COLUMNS] != sum->softmax.axis ||
+        stage->extents[TILING_BATCH] != tiled_extent(sum->op, sum->domain.axes[TILING_BATCH]) ||
         (sum->op->kind == OP_CONTRACT &&
          level_of(search, op_operand(sum->op, !side)) >= stage->level))
         return NULL;
@@ -130,7 +131,7 @@ static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
 }
 
 /* Returns its level. */
-static int add_sum(Search *search, Stages *stages, const Op *op, Cut domain, int level) {
+static int add_sum(Search *search, Stages *stages, const Op *op, Tiling domain, int level) {
     PairSum sum = {op, domain, .online_side = -1};
     Stage *stage = stage_of_maximum(search, &sum);
     if (!stage) stage = stage_for(search, stages, &sum, level + 1);
@@ -140,9 +141,9 @@ static int add_sum(Search *search, Stages *stages, const Op *op, Cut domain, int
 }
 
 /* A threshold needs whole rows. */
-static bool can_be_summed(const Op *op, Cut domain) {
-    Cut result = cut_of_result(op, domain);
-    return op->kind != OP_THRESHOLD || result.axes[CUT_ROWS] >= 0;
+static bool can_be_summed(const Op *op, Tiling domain) {
+    Tiling result = tiling_of_result(op, domain);
+    return op->kind != OP_THRESHOLD || result.axes[TILING_ROWS] >= 0;
 }
 
 static void search_block(Search *search, const Block *block);
@@ -152,19 +153,19 @@ static void search_op(Search *search, Stages *stages, const Op *op) {
     int level = 0;
     EACH (i, inputs)
         level = (int)larger(level, level_of(search, inputs.items[i]));
-    Cut domain;
-    bool is_cut = find_domain(search, op, &domain) && can_be_summed(op, domain);
-    if (!is_cut) {
+    Tiling domain;
+    bool is_tiled = find_domain(search, op, &domain) && can_be_summed(op, domain);
+    if (!is_tiled) {
         EACH (i, inputs)
             keep_whole(search, inputs.items[i]);
-        domain = first_cut(search, op);
-        is_cut = cut_is_pair(domain);
+        domain = first_tiling(search, op);
+        is_tiled = tiling_is_pairwise(domain);
     }
-    Cut result = is_cut ? cut_of_result(op, domain) : domain;
-    if (is_cut && cut_is_pair(result))
-        map_set_pointer(search->arena, &search->cuts, op_result(op),
+    Tiling result = is_tiled ? tiling_of_result(op, domain) : domain;
+    if (is_tiled && tiling_is_pairwise(result))
+        map_set_pointer(search->arena, &search->tilings, op_result(op),
                         arena_copy(search->arena, &result, sizeof result));
-    else if (is_cut)
+    else if (is_tiled)
         level = add_sum(search, stages, op, domain, level);
     EACH (i, op->results)
         map_set_pointer(search->arena, &search->levels, op->results.items[i],
@@ -185,7 +186,7 @@ Map stages_find(Arena *arena, const Block *block, int64_t shortest) {
     Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
     for (;;) {
         size_t whole_before = search.whole.count;
-        search.cuts = search.levels = search.stages = (Map){0};
+        search.tilings = search.levels = search.stages = (Map){0};
         search_block(&search, block);
         if (search.whole.count == whole_before) return search.stages;
     }

@@ -8,14 +8,14 @@
 /* A reduction, contraction or threshold that leaves no more than one of the two axes. */
 typedef struct PairSum {
     const Op *op;
-    Cut domain;
+    Tiling domain;
     int online_side; /* of a softmax's weights, whose maximum is in the same stage; or -1 */
     Softmax softmax;
 } PairSum;
 
 /* Sums over the same rows and columns, of which none needs another to be finished. */
 typedef struct Stage {
-    const Size *extents[CUT_COUNT];
+    const Size *extents[TILING_AXES];
     int level; /* how many stages come before it, along the longest path */
     VECTOR(PairSum) sums;
 } Stage;

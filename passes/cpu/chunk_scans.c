@@ -8,7 +8,7 @@
  *                                     h      = starts combined with local
  *
  * The choice rests on sizes alone, never on the number of threads, so results don't either. A scan
- * whose gates may exceed 1 is left alone: a chunk's product of them can overflow where the sweep's
+ * whose decays may exceed 1 is left alone: a chunk's product of them can overflow where the sweep's
  * values don't, and would turn a zero state into NaN. The product can also underflow, and then an
  * infinite state has to outlast it. */
 #include "ir/tensor/uses.h"
@@ -82,9 +82,9 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
     return cost / fmax(elements, 1);
 }
 
-/* Whether a chunk's combined gates are sure to be finite, and to say only how much of the state is
+/* Whether a chunk's combined decays are sure to be finite, and to say only how much of the state is
  * left. In an operator that selects, a product that underflowed would drop the state. */
-static bool has_safe_gates(const Op *scan) {
+static bool has_safe_decays(const Op *scan) {
     if (op_operand(scan, 0)->type.element != ELEMENT_F32 || scan->attributes.count == 1 ||
         scan->attributes.is_compensated)
         return true;
@@ -92,9 +92,9 @@ static bool has_safe_gates(const Op *scan) {
     EACH (i, scan->regions[0]->ops)
         if (value_computed_by(op_result(scan->regions[0]->ops.items[i]), SCALAR_SELECT))
             return false;
-    Interval gates = interval_of(op_operand(scan, 2));
-    return is_affine(scan) ? gates.least >= -1 && gates.most <= 1
-                           : isfinite(gates.least) && isfinite(gates.most);
+    Interval decays = interval_of(op_operand(scan, 2));
+    return is_affine(scan) ? decays.least >= -1 && decays.most <= 1
+                           : isfinite(decays.least) && isfinite(decays.most);
 }
 
 static bool may_be_chunked(Module *module, const Schedules *schedules, const Op *scan) {
@@ -109,17 +109,18 @@ static bool may_be_chunked(Module *module, const Schedules *schedules, const Op 
         if (!size_is_constant(extent) && !size_is_variable(extent)) return false;
     }
     const Size *lanes = lane_count(module, scan);
-    return has_safe_gates(scan) && lanes->count == 1 &&
+    return has_safe_decays(scan) && lanes->count == 1 &&
            lanes->terms[0].coefficient <= schedules->lanes &&
            value_rank(op_operand(scan, 0)) + 2 <= MAX_RANK &&
            size_ceiling(scan->attributes.length)->range.most >= FEWEST_CHUNKED_STEPS;
 }
 
-static void survey(Module *module, Schedules *schedules, const Uses *uses, const Block *block) {
+static void choose_schedules(Module *module, Schedules *schedules, const Uses *uses,
+                             const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
-            survey(module, schedules, uses, op->regions[region]);
+            choose_schedules(module, schedules, uses, op->regions[region]);
         if (op->kind != OP_SCAN || !may_be_chunked(module, schedules, op)) continue;
         Block *producers = NEW(module->arena, Block);
         if (find_producers(module, uses, block, i, producers) < CHEAPEST_CHUNKED_STEP) continue;
@@ -157,14 +158,14 @@ static Value *build_is_infinite(Builder *builder, Value *value) {
 }
 
 /* The operator, for a right side that stands for many steps. An infinite state keeps its size, as
- * it does in the sweep, and dividing gives it the sign of the gates even if they came to zero. */
+ * it does in the sweep, and dividing gives it the sign of the decays even if they came to zero. */
 static Values combine_chunks(const Chunking *chunking, Values left, Values right) {
     Builder *builder = chunking->builder;
     if (!is_affine(chunking->scan)) return combine(chunking, left, right);
-    Value *state = left.items[1], *gates = right.items[0];
+    Value *state = left.items[1], *decays = right.items[0];
     Value *kept = interval_of(op_operand(chunking->scan, 2)).least >= 0
                       ? state
-                      : build_binary(builder, SCALAR_DIVIDE, state, gates);
+                      : build_binary(builder, SCALAR_DIVIDE, state, decays);
     Values parts = combine(chunking, left, right);
     parts.items[1] =
         build_select(builder, build_is_infinite(builder, state),
@@ -382,6 +383,6 @@ void chunk_scans(Module *module, Function *function, const PassOptions *options)
     if (function->role != ROLE_WHOLE || options->platform.targets[0]->lanes == 1) return;
     Schedules schedules = {function, .lanes = 2 * options->platform.panel};
     Uses uses = uses_find(module->arena, function->body);
-    survey(module, &schedules, &uses, function->body);
+    choose_schedules(module, &schedules, &uses, function->body);
     rewrite_function(module, function, chunk_op, &schedules);
 }

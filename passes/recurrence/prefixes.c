@@ -29,10 +29,10 @@ typedef struct Maxima {
 } Maxima;
 
 /* A comparison of positions, if it is the same for all columns up to the row. */
-static Value *build_decided(Builder *builder, const Value *mask, Cut cut, Type type) {
+static Value *build_decided(Builder *builder, const Value *mask, Tiling tiling, Type type) {
 
     for (int truth = 0; truth < 2; truth++) {
-        const Size *lower = band_of_value(mask, cut, truth).lower;
+        const Size *lower = band_of_value(mask, tiling, truth).lower;
         if (lower && lower->range.least > 0)
             return build_splat(builder, type, (Scalar){.integer = truth});
     }
@@ -40,21 +40,21 @@ static Value *build_decided(Builder *builder, const Value *mask, Cut cut, Type t
 }
 
 /* The value with a single row, if on and below the diagonal all its rows are alike; else NULL. */
-static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Cut cut, int depth) {
+static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Tiling tiling, int depth) {
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
     const Op *op = value->op;
-    if (cut.axes[CUT_ROWS] == AXIS_ABSENT) return rewritten(rewriter, value);
-    const int key[] = {value->id, cut.axes[CUT_ROWS], cut.axes[CUT_COLUMNS]};
+    if (tiling.axes[TILING_ROWS] == AXIS_ABSENT) return rewritten(rewriter, value);
+    const int key[] = {value->id, tiling.axes[TILING_ROWS], tiling.axes[TILING_COLUMNS]};
     Value *row = map_get(rows, key, sizeof key);
     if (row || !op || !op->operands.count || !depth) return row;
-    Type type = {value->type.element, shape_with(value->type.shape, cut.axes[CUT_ROWS],
+    Type type = {value->type.element, shape_with(value->type.shape, tiling.axes[TILING_ROWS],
                                                  size_constant(&builder->module->sizes, 1))};
-    row = type.element == ELEMENT_BOOL ? build_decided(builder, value, cut, type) : NULL;
+    row = type.element == ELEMENT_BOOL ? build_decided(builder, value, tiling, type) : NULL;
     Values operands = {0};
     for (int i = 0; !row && i < op->operands.count; i++) {
-        Cut inner;
-        Value *operand = cut_of_operand(op, i, cut, &inner)
+        Tiling inner;
+        Value *operand = tiling_of_operand(op, i, tiling, &inner)
                              ? build_inside(rewriter, rows, op_operand(op, i), inner, depth - 1)
                              : NULL;
         if (!operand) return NULL;
@@ -67,14 +67,14 @@ static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Cut cut,
 
 /* Each row's last term of the operand, if the sum is over prefixes along `rows` of its result. */
 static Value *build_terms(Rewriter *rewriter, const Op *sum, int side, int rows) {
-    Cut domain = {{AXIS_ABSENT, rows, value_rank(op_result(sum))}}, cut;
-    if (!cut_of_operand(sum, side, domain, &cut) || !cut_is_pair(cut)) return NULL;
-    int row = cut.axes[CUT_ROWS], column = cut.axes[CUT_COLUMNS];
+    Tiling domain = {{AXIS_ABSENT, rows, value_rank(op_result(sum))}}, tiling;
+    if (!tiling_of_operand(sum, side, domain, &tiling) || !tiling_is_pairwise(tiling)) return NULL;
+    int row = tiling.axes[TILING_ROWS], column = tiling.axes[TILING_COLUMNS];
     Value *operand = op_operand(sum, side);
     if (value_extent(operand, row) != value_extent(operand, column)) return NULL;
     Band band = band_of_sum(sum, domain);
     if (!band.upper || !size_is(band.upper, 0)) return NULL;
-    Value *inside = build_inside(rewriter, &(Map){0}, operand, cut, DEEPEST_TERM);
+    Value *inside = build_inside(rewriter, &(Map){0}, operand, tiling, DEEPEST_TERM);
     if (!inside) return NULL;
     inside = build_reshape(rewriter->builder, inside, shape_remove(operand->type.shape, row));
     return build_move_axis(rewriter->builder, inside, column - (column > row),

@@ -11,10 +11,10 @@
  *
  *     masks.c               outside which masks each value is constant, or idle
  *     sparsify/routes.c     which gates to follow, and the operations that go with each
- *     sparsify/sections.c   what can be computed together on the open positions
+ *     sparsify/gated_regions.c   what can be computed together on the open positions
  *     sparsify/review.c     whether that pays, and is safe
  *     sparsify/guards.c     which closed rows hold a NaN, and so are opened
- *     sparsify/families.c   which sections are alike, and which sums they add to
+ *     sparsify/families.c   which gated regions are alike, and which sums they add to
  *     sparsify/emit.c       the loop, the gathers and the scatters */
 #include "passes/passes.h"
 #include "passes/sparsity/sparsify/routing.h"
@@ -27,11 +27,11 @@ typedef struct Sparsifier {
     const Function *function;
     Origins origins;
     WeightValues weights;
-    Map routings; /* by operation, for the blocks that have sections */
+    Map routings; /* by operation, for the blocks that have gated regions */
     Map done;     /* operations and families */
 } Sparsifier;
 
-static void remark_on_family(const Sparsifier *sparsifier, Sections family) {
+static void remark_on_family(const Sparsifier *sparsifier, GatedRegions family) {
     const Route *route = family.items[0]->route;
     const char *steps = "";
     if (family.count > 1)
@@ -48,32 +48,32 @@ static void remark_on_family(const Sparsifier *sparsifier, Sections family) {
 
 static void demand(Rewriter *rewriter, const Routing *routing, Value *value);
 
-static void demand_family(Rewriter *rewriter, const Routing *routing, const Sections *family) {
+static void demand_family(Rewriter *rewriter, const Routing *routing, const GatedRegions *family) {
     Sparsifier *sparsifier = rewriter->context;
     if (set_has(&sparsifier->done, family)) return;
     set_add(routing->arena, &sparsifier->done, family);
     EACH (i, *family) {
-        const Section *section = family->items[i];
-        demand(rewriter, routing, section->route->gate->value);
-        EACH (j, section->nodes)
-            if (section->nodes.items[j]->kind == NODE_INPUT)
-                demand(rewriter, routing, section->nodes.items[j]->value);
+        const GatedRegion *region = family->items[i];
+        demand(rewriter, routing, region->route->gate->value);
+        EACH (j, region->nodes)
+            if (region->nodes.items[j]->kind == NODE_INPUT)
+                demand(rewriter, routing, region->nodes.items[j]->value);
     }
     rewriter->builder->span = family->items[0]->route->span;
     emit_family(rewriter, *family);
     remark_on_family(sparsifier, *family);
 }
 
-/* The sum of a total's terms that come from no section, once the others are in it. */
+/* The sum of a total's terms that come from no gated region, once the others are in it. */
 static Value *other_terms(Rewriter *rewriter, const Routing *routing, const Total *total,
                           Value *sum) {
     if (map_get_pointer(&routing->totals_by_sum, sum) != total) {
         demand(rewriter, routing, sum);
         return rewritten(rewriter, sum);
     }
-    const Section *section = map_get_pointer(&routing->sections_by_exit, sum);
-    if (section) {
-        demand_family(rewriter, routing, section->family);
+    const GatedRegion *region = map_get_pointer(&routing->regions_by_exit, sum);
+    if (region) {
+        demand_family(rewriter, routing, region->family);
         return NULL;
     }
     Value *left = other_terms(rewriter, routing, total, op_operand(sum->op, 0));
@@ -92,15 +92,15 @@ static void demand(Rewriter *rewriter, const Routing *routing, Value *value) {
     if (!set_has(&routing->own_ops, op) || set_has(&sparsifier->done, op)) return;
     set_add(routing->arena, &sparsifier->done, op);
     const Total *total = map_get_pointer(&routing->totals_by_sum, value);
-    const Section *section = map_get_pointer(&routing->sections_by_exit, value);
+    const GatedRegion *region = map_get_pointer(&routing->regions_by_exit, value);
     if (total && total->root == value) {
         Value *others = other_terms(rewriter, routing, total, value);
         builder->span = op->span;
         rewrite_set(rewriter, value,
                     others ? build_binary(builder, SCALAR_ADD, others, total->running)
                            : total->running);
-    } else if (section) {
-        demand_family(rewriter, routing, section->family);
+    } else if (region) {
+        demand_family(rewriter, routing, region->family);
     } else if (!total) {
         Values inputs = op_inputs(routing->arena, op);
         EACH (i, inputs)
@@ -139,9 +139,9 @@ static void plan_block(Sparsifier *sparsifier, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         origin_of(&sparsifier->origins, op_result(op));
-        for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count;
-             region++)
-            plan_block(sparsifier, op->regions[region]);
+        for (int nested = 0; op_is_control(op) && nested < op_info(op->kind)->region_count;
+             nested++)
+            plan_block(sparsifier, op->regions[nested]);
     }
     if (!has_products(block)) return;
     Routing *routing = NEW(arena, Routing);
@@ -152,9 +152,9 @@ static void plan_block(Sparsifier *sparsifier, const Block *block) {
     routing->uses = uses_find(arena, block);
     EACH (i, block->ops)
         set_add(arena, &routing->own_ops, block->ops.items[i]);
-    plan_sections(routing);
+    plan_gated_regions(routing);
     remark_on_refusals(sparsifier, routing);
-    for (int i = 0; routing->sections.count && i < block->ops.count; i++)
+    for (int i = 0; routing->regions.count && i < block->ops.count; i++)
         map_set_pointer(arena, &sparsifier->routings, block->ops.items[i], routing);
 }
 

@@ -11,10 +11,10 @@
 /* A shorter row is mostly support, and narrower values cost less to read than to skip. */
 enum { FEWEST_WEIGHTS = 32, NARROWEST = 8 };
 
-typedef struct Supporting {
+typedef struct SupportPass {
     const Function *function;
     Map below;
-} Supporting;
+} SupportPass;
 
 /* The weights are summed along their rows, and the other operand's rows lie along the result's. */
 static bool weighs_rows(const Op *op, const Axes *weights, const Axes *values) {
@@ -27,13 +27,12 @@ static bool weighs_rows(const Op *op, const Axes *weights, const Axes *values) {
 }
 
 static bool support_op(Rewriter *rewriter, const Op *op) {
-    const Supporting *supporting = rewriter->context;
+    const SupportPass *pass = rewriter->context;
     if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
     const Axes labels[] = {op->attributes.left, op->attributes.right};
     for (int side = 0; side < 2; side++) {
         Value *weights = op_operand(op, side), *values = op_operand(op, !side);
-        if (!zeroed_by(&supporting->below, weights) ||
-            !weighs_rows(op, &labels[side], &labels[!side]))
+        if (!zeroed_by(&pass->below, weights) || !weighs_rows(op, &labels[side], &labels[!side]))
             continue;
         Op pattern = {OP_CONTRACT,
                       {.left = labels[side],
@@ -43,7 +42,7 @@ static bool support_op(Rewriter *rewriter, const Op *op) {
                       .operands = rewritten_all(rewriter, VALUES(weights, values))};
         rewrite_set(rewriter, op_result(op),
                     build_folded(rewriter->builder, &pattern, op_result(op)->type));
-        module_remark(rewriter->builder->module, "support", supporting->function, op->span,
+        module_remark(rewriter->builder->module, "support", pass->function, op->span,
                       "reads only the rows whose weights pass the threshold");
         return true;
     }
@@ -52,6 +51,6 @@ static bool support_op(Rewriter *rewriter, const Op *op) {
 
 void read_supports(Module *module, Function *function, const PassOptions *options) {
     (void)options;
-    Supporting supporting = {function, below_thresholds_find(module->arena, function->body)};
-    if (supporting.below.count) rewrite_function(module, function, support_op, &supporting);
+    SupportPass pass = {function, below_thresholds_find(module->arena, function->body)};
+    if (pass.below.count) rewrite_function(module, function, support_op, &pass);
 }

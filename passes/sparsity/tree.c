@@ -8,10 +8,10 @@
  * The tree has a level of cells over the keys. It is built by the prepare function if the keys are
  * weights, by the reset if a stream keeps them, and otherwise by a call that has enough queries.
  *
- *     tree/cone.c      which operations need only the high scores
+ *     tree/threshold_slice.c      which operations need only the high scores
  *     tree/build.c     the cells and their bounds
  *     tree/search.c    the keys that a query has to score
- *     tree/listed.c    the cone on those alone */
+ *     tree/listed.c    the threshold slice on those alone */
 #include "passes/sparsity/tree/tree.h"
 #include "passes/analysis/below.h"
 #include "passes/analysis/weights.h"
@@ -32,16 +32,16 @@ typedef struct KeySet {
     Values tree;
 } KeySet;
 
-typedef struct Planting {
+typedef struct TreePass {
     Module *module;
     Function *function;
-    Survey survey;
+    SliceAnalysis analysis;
     WeightValues weights;
     Map outermost; /* the values of the function's own block */
     VECTOR(KeySet *) key_sets;
-    Map key_set_of; /* by cone */
+    Map key_set_of; /* by threshold slice */
     bool has_gates;
-} Planting;
+} TreePass;
 
 /* The slot of the state that holds the value, if no push changes that; else -1. */
 static int unchanging_slot(const Function *function, const Value *value) {
@@ -51,84 +51,85 @@ static int unchanging_slot(const Function *function, const Value *value) {
                                                                                           : -1;
 }
 
-static Lifetime lifetime_of(const Planting *planting, const Value *keys) {
-    const Function *function = planting->function;
-    if (is_weight(&planting->weights, keys)) return LIFETIME_WEIGHTS;
+static Lifetime lifetime_of(const TreePass *pass, const Value *keys) {
+    const Function *function = pass->function;
+    if (is_weight(&pass->weights, keys)) return LIFETIME_WEIGHTS;
     if (unchanging_slot(function, keys) >= 0 &&
-        !module_find_function(planting->module, function->name, ROLE_RESET_ROW))
+        !module_find_function(pass->module, function->name, ROLE_RESET_ROW))
         return LIFETIME_STREAM;
-    bool is_known = set_has(&planting->outermost, keys) && function->role == ROLE_WHOLE;
+    bool is_known = set_has(&pass->outermost, keys) && function->role == ROLE_WHOLE;
     return is_known ? LIFETIME_CALL : LIFETIME_NONE;
 }
 
-static const Size *count_queries(const Planting *planting, const Cone *cone) {
-    Sizes *sizes = &planting->module->sizes;
-    const Value *scores = op_result(cone->product);
+static const Size *count_queries(const TreePass *pass, const ThresholdSlice *slice) {
+    Sizes *sizes = &pass->module->sizes;
+    const Value *scores = op_result(slice->product);
     Shape rows = shape_remove(scores->type.shape, last_axis(scores));
     const Size *count = shape_count(sizes, &rows);
     SizeList variables = {0};
-    EACH (i, planting->function->dimensions)
-        size_collect_variables(planting->function->dimensions.items[i], &variables);
+    EACH (i, pass->function->dimensions)
+        size_collect_variables(pass->function->dimensions.items[i], &variables);
     int dimensions = variables.count;
     size_collect_variables(count, &variables);
     return variables.count == dimensions ? count : size_constant(sizes, 1);
 }
 
-static KeySet *key_set_for(Planting *planting, KeySet wanted) {
-    EACH (i, planting->key_sets) {
-        KeySet *set = planting->key_sets.items[i];
+static KeySet *key_set_for(TreePass *pass, KeySet wanted) {
+    EACH (i, pass->key_sets) {
+        KeySet *set = pass->key_sets.items[i];
         if (set->keys != wanted.keys || set->axis != wanted.axis) continue;
         set->queries = size_add(set->queries, wanted.queries);
         return set;
     }
-    PUSH(planting->module->arena, planting->key_sets,
-         arena_copy(planting->module->arena, &wanted, sizeof wanted));
-    return LAST(planting->key_sets);
+    PUSH(pass->module->arena, pass->key_sets,
+         arena_copy(pass->module->arena, &wanted, sizeof wanted));
+    return LAST(pass->key_sets);
 }
 
-static void consider(Planting *planting, const Cone *cone) {
+static void consider(TreePass *pass, const ThresholdSlice *slice) {
     static const char *const builders[] = {
         [LIFETIME_CALL] = "each call builds, if it has several queries for each cell; keep the "
                           "keys in weights or in a stream to build it once",
         [LIFETIME_STREAM] = "the reset builds",
         [LIFETIME_WEIGHTS] = "is built once, with the weights"};
-    Module *module = planting->module;
-    const Op *product = cone->product;
-    Value *keys = op_operand(product, cone->key_side);
+    Module *module = pass->module;
+    const Op *product = slice->product;
+    Value *keys = op_operand(product, slice->key_side);
     KeySet wanted = {
-        keys, axes_find(operand_labels(product, cone->key_side), LAST(product->attributes.axes)),
-        lifetime_of(planting, keys), .queries = count_queries(planting, cone)};
+        keys, axes_find(operand_labels(product, slice->key_side), LAST(product->attributes.axes)),
+        lifetime_of(pass, keys), .queries = count_queries(pass, slice)};
     const char *objection = NULL;
     if (!wanted.lifetime) objection = "the keys change from one search to the next";
     if (value_extent(keys, wanted.axis)->range.most < FEWEST_KEYS)
         objection = "there are too few keys";
-    if (cone->obstacle)
+    if (slice->obstacle)
         objection =
             string_format(module->arena, "the low scores matter too, at %s",
-                          span_place(module->arena, span_in_user_code(cone->obstacle->span)));
-    planting->has_gates = true;
+                          span_place(module->arena, span_in_user_code(slice->obstacle->span)));
+    pass->has_gates = true;
     if (objection) {
-        module_remark(module, "tree", planting->function, product->span, "scores every key: %s",
+        module_remark(module, "tree", pass->function, product->span, "scores every key: %s",
                       objection);
         return;
     }
-    module_remark(module, "tree", planting->function, product->span,
+    module_remark(module, "tree", pass->function, product->span,
                   "scores only the keys that can %s, found with a tree that %s",
-                  cone->gate->kind == OP_THRESHOLD ? "pass the threshold" : "be among the top",
+                  slice->selection->kind == OP_THRESHOLD ? "pass the threshold"
+                                                         : "be among the top",
                   builders[wanted.lifetime]);
-    map_set_pointer(module->arena, &planting->key_set_of, cone, key_set_for(planting, wanted));
-    EACH (i, cone->ops)
-        map_set_pointer(module->arena, &planting->survey.cones, cone->ops.items[i], cone);
+    map_set_pointer(module->arena, &pass->key_set_of, slice, key_set_for(pass, wanted));
+    EACH (i, slice->ops)
+        map_set_pointer(module->arena, &pass->analysis.slices, slice->ops.items[i], slice);
 }
 
-static void find_cones(Planting *planting, const Block *block) {
+static void find_slices(TreePass *pass, const Block *block) {
     for (int i = block->ops.count - 1; i >= 0; i--) {
         const Op *op = block->ops.items[i];
         for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count;
              region++)
-            find_cones(planting, op->regions[region]);
-        const Cone *cone = cone_find(&planting->survey, block, i);
-        if (cone) consider(planting, cone);
+            find_slices(pass, op->regions[region]);
+        const ThresholdSlice *slice = threshold_slice_find(&pass->analysis, block, i);
+        if (slice) consider(pass, slice);
     }
 }
 
@@ -149,81 +150,81 @@ static Values plant(Builder *builder, const KeySet *set, Value *keys) {
                       build_has_tree(builder, set));
 }
 
-static Block *build_dense(Rewriter *outer, const Cone *cone) {
-    Rewriter copier = cone_rewriter(cone, outer);
+static Block *build_dense(Rewriter *outer, const ThresholdSlice *slice) {
+    Rewriter copier = slice_rewriter(slice, outer);
     block_begin(outer->builder);
-    EACH (i, cone->ops)
-        rewrite_op(&copier, cone->ops.items[i]);
-    return block_end(outer->builder, rewritten_all(&copier, cone->results));
+    EACH (i, slice->ops)
+        rewrite_op(&copier, slice->ops.items[i]);
+    return block_end(outer->builder, rewritten_all(&copier, slice->results));
 }
 
 /* The result's other axes in its order, then the features. */
-static Value *build_queries(Rewriter *outer, const Cone *cone) {
-    const Axes *labels = operand_labels(cone->product, !cone->key_side),
-               *result = &cone->product->attributes.axes;
+static Value *build_queries(Rewriter *outer, const ThresholdSlice *slice) {
+    const Axes *labels = operand_labels(slice->product, !slice->key_side),
+               *result = &slice->product->attributes.axes;
     Axes order = {0};
     for (int axis = 0; axis < result->count - 1; axis++)
         axes_push(&order, axes_find(labels, result->items[axis]));
     EACH (axis, *labels)
         if (axes_find(&order, axis) < 0) axes_push(&order, axis);
     return build_transpose(outer->builder,
-                           rewritten(outer, op_operand(cone->product, !cone->key_side)), order);
+                           rewritten(outer, op_operand(slice->product, !slice->key_side)), order);
 }
 
-static Values build_search(Rewriter *outer, const Cone *cone, const KeySet *set) {
-    const Planting *planting = outer->context;
+static Values build_search(Rewriter *outer, const ThresholdSlice *slice, const KeySet *set) {
+    const TreePass *pass = outer->context;
     Builder *builder = outer->builder;
-    Search search = {outer, cone, build_queries(outer, cone),
+    Search search = {outer, slice, build_queries(outer, slice),
                      build_move_axis(builder, rewritten(outer, set->keys), set->axis, 0),
                      .tree = set->tree};
     const Size *most = size_floordiv(value_extent(search.keys, 0),
-                                     size_constant(&planting->module->sizes, KEYS_PER_LISTED));
+                                     size_constant(&pass->module->sizes, KEYS_PER_LISTED));
     most = size_min(most, size_constant(most->owner, MOST_LISTED));
     Value *count = search_prune(&search);
     Value *are_few = build_binary(builder, SCALAR_LESS_EQUAL, count, build_size(builder, most));
     block_begin(builder);
     Bind bind = bind_begin(builder, count, most, "listed");
-    Values results = build_from_listed(&planting->survey, &search, search_list(&search, bind.size));
+    Values results = build_from_listed(&pass->analysis, &search, search_list(&search, bind.size));
     Block *sparse = block_end(builder, bind_end(builder, bind, results));
-    return build_if(builder, are_few, sparse, build_dense(outer, cone));
+    return build_if(builder, are_few, sparse, build_dense(outer, slice));
 }
 
-static void rewrite_cone(Rewriter *rewriter, const Cone *cone) {
-    const Planting *planting = rewriter->context;
+static void rewrite_slice(Rewriter *rewriter, const ThresholdSlice *slice) {
+    const TreePass *pass = rewriter->context;
     Builder *builder = rewriter->builder;
-    const KeySet *set = map_get_pointer(&planting->key_set_of, cone);
-    /* What the cone reads has to exist outside the branches. */
-    cone_rewriter(cone, rewriter);
-    builder->span = cone->product->span;
+    const KeySet *set = map_get_pointer(&pass->key_set_of, slice);
+    /* What the threshold slice reads has to exist outside the branches. */
+    slice_rewriter(slice, rewriter);
+    builder->span = slice->product->span;
     Value *has_tree = build_has_tree(builder, set);
     if (has_tree) block_begin(builder);
-    Values results = build_search(rewriter, cone, set);
+    Values results = build_search(rewriter, slice, set);
     if (has_tree) {
         Block *searched = block_end(builder, results);
-        results = build_if(builder, has_tree, searched, build_dense(rewriter, cone));
+        results = build_if(builder, has_tree, searched, build_dense(rewriter, slice));
     }
-    rewrite_set_all(rewriter, cone->results, results);
+    rewrite_set_all(rewriter, slice->results, results);
 }
 
 static void plant_for(Rewriter *rewriter, Values values) {
-    const Planting *planting = rewriter->context;
-    EACH (i, planting->key_sets) {
-        KeySet *set = planting->key_sets.items[i];
+    const TreePass *pass = rewriter->context;
+    EACH (i, pass->key_sets) {
+        KeySet *set = pass->key_sets.items[i];
         if (set->lifetime != LIFETIME_STREAM && values_find(values, set->keys) >= 0)
             set->tree = plant(rewriter->builder, set, rewritten(rewriter, set->keys));
     }
 }
 
 static bool tree_op(Rewriter *rewriter, const Op *op) {
-    const Planting *planting = rewriter->context;
-    const Cone *cone = map_get_pointer(&planting->survey.cones, op);
-    const Value *first = cone ? cone->results.items[0] : op_result(op);
+    const TreePass *pass = rewriter->context;
+    const ThresholdSlice *slice = map_get_pointer(&pass->analysis.slices, op);
+    const Value *first = slice ? slice->results.items[0] : op_result(op);
     if (map_get_pointer(&rewriter->replacements, first)) return true;
-    if (cone)
-        rewrite_cone(rewriter, cone);
+    if (slice)
+        rewrite_slice(rewriter, slice);
     else
         rewrite_copy(rewriter, op);
-    plant_for(rewriter, cone ? cone->results : op->results);
+    plant_for(rewriter, slice ? slice->results : op->results);
     return true;
 }
 
@@ -236,13 +237,13 @@ static void name_slots(Module *module, Function *form, int count) {
 }
 
 /* Adds the tree to the state of the stream's other forms, and returns the reset's. */
-static Values keep_in_state(const Planting *planting, const KeySet *set) {
+static Values keep_in_state(const TreePass *pass, const KeySet *set) {
     static const Role roles[] = {ROLE_RESET, ROLE_FLUSH, ROLE_QUERY};
-    Module *module = planting->module;
-    int slot = unchanging_slot(planting->function, set->keys);
+    Module *module = pass->module;
+    int slot = unchanging_slot(pass->function, set->keys);
     Values first = {0};
     for (int i = 0; i < COUNT_OF(roles); i++) {
-        Function *form = module_find_function(module, planting->function->name, roles[i]);
+        Function *form = module_find_function(module, pass->function->name, roles[i]);
         Builder builder = {module, .span = form->span};
         block_begin(&builder);
         Values results = rewrite_inline(&(Rewriter){.builder = &builder}, form->body,
@@ -256,20 +257,20 @@ static Values keep_in_state(const Planting *planting, const KeySet *set) {
     return first;
 }
 
-static void rewrite_with_trees(Planting *planting) {
-    Module *module = planting->module;
-    Function *function = planting->function;
+static void rewrite_with_trees(TreePass *pass) {
+    Module *module = pass->module;
+    Function *function = pass->function;
     Builder builder = {module, .span = function->span};
-    Rewriter rewriter = {&builder, tree_op, .context = planting};
+    Rewriter rewriter = {&builder, tree_op, .context = pass};
     block_begin(&builder);
     rewrite_set_all(&rewriter, function->body->arguments,
                     block_arguments_like(&builder, function->body->arguments));
     plant_for(&rewriter, function->body->arguments);
     Values added = {0};
-    EACH (i, planting->key_sets) {
-        KeySet *set = planting->key_sets.items[i];
+    EACH (i, pass->key_sets) {
+        KeySet *set = pass->key_sets.items[i];
         if (set->lifetime != LIFETIME_STREAM) continue;
-        set->tree = block_arguments_like(&builder, keep_in_state(planting, set));
+        set->tree = block_arguments_like(&builder, keep_in_state(pass, set));
         values_append(module->arena, &added, set->tree);
     }
     EACH (i, function->body->ops)
@@ -284,18 +285,17 @@ void search_trees(Module *module, Function *function, const PassOptions *options
     (void)options;
     Arena *arena = module->arena;
     const Block *body = function->body;
-    Planting planting = {
-        module,
-        function,
-        {arena, uses_find(arena, body), .below = below_thresholds_find(arena, body)},
-        .weights = weight_values_find(arena, body)};
-    set_add_all(arena, &planting.outermost, body->arguments);
+    TreePass pass = {module,
+                     function,
+                     {arena, uses_find(arena, body), .below = below_thresholds_find(arena, body)},
+                     .weights = weight_values_find(arena, body)};
+    set_add_all(arena, &pass.outermost, body->arguments);
     EACH (i, body->ops)
-        set_add_all(arena, &planting.outermost, body->ops.items[i]->results);
-    find_cones(&planting, body);
-    if (!planting.has_gates && (function->role == ROLE_WHOLE || function->role == ROLE_PUSH))
+        set_add_all(arena, &pass.outermost, body->ops.items[i]->results);
+    find_slices(&pass, body);
+    if (!pass.has_gates && (function->role == ROLE_WHOLE || function->role == ROLE_PUSH))
         module_remark(module, "tree", function, function->span,
                       "no product with one matrix of keys leads to a threshold or a top k, through "
                       "scaling and shifting alone");
-    if (planting.key_sets.count) rewrite_with_trees(&planting);
+    if (pass.key_sets.count) rewrite_with_trees(&pass);
 }

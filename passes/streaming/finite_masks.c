@@ -14,30 +14,30 @@
 #define HIGHEST_FILLER (-1e4)
 
 /* Where scores that relate positions to positions are cut. */
-static Cut cut_of_scores(const Softmax *softmax, const Size *dimension) {
-    Cut cut = {{AXIS_ABSENT, AXIS_ABSENT, softmax->axis}};
+static Tiling tiling_of_scores(const Softmax *softmax, const Size *dimension) {
+    Tiling tiling = {{AXIS_ABSENT, AXIS_ABSENT, softmax->axis}};
     const Size *columns = value_extent(softmax->scores, softmax->axis);
     for (int axis = 0; axis < value_rank(softmax->scores); axis++)
         if (axis != softmax->axis && value_extent(softmax->scores, axis) == columns &&
             size_mentions(columns, dimension))
-            cut.axes[CUT_ROWS] = axis;
-    return cut;
+            tiling.axes[TILING_ROWS] = axis;
+    return tiling;
 }
 
 typedef struct Mask {
-    Cut cut;
+    Tiling tiling;
     Band band;
 } Mask;
 
 /* Each row has to keep its own position, or its softmax would be over nothing. */
 static bool find_finite_mask(const Softmax *softmax, const Size *dimension, Mask *mask) {
-    mask->cut = cut_of_scores(softmax, dimension);
+    mask->tiling = tiling_of_scores(softmax, dimension);
     Band *band = &mask->band;
-    *band = band_of_value(softmax->scores, mask->cut, HIGHEST_FILLER);
+    *band = band_of_value(softmax->scores, mask->tiling, HIGHEST_FILLER);
     if (band->lower && (!size_is_constant(band->lower) || size_value(band->lower) > 0))
         band->lower = NULL;
     return band->upper && size_is_constant(band->upper) && size_value(band->upper) >= 0 &&
-           !band_of_value(softmax->scores, mask->cut, -INFINITY).upper;
+           !band_of_value(softmax->scores, mask->tiling, -INFINITY).upper;
 }
 
 static Value *build_positions(Builder *builder, Shape shape, int axis, const Size *start) {
@@ -47,8 +47,8 @@ static Value *build_positions(Builder *builder, Shape shape, int axis, const Siz
 
 static Value *build_masked(Builder *builder, Value *scores, const Mask *mask) {
     Shape shape = scores->type.shape;
-    int rows = mask->cut.axes[CUT_ROWS];
-    Value *columns = build_positions(builder, shape, mask->cut.axes[CUT_COLUMNS],
+    int rows = mask->tiling.axes[TILING_ROWS];
+    Value *columns = build_positions(builder, shape, mask->tiling.axes[TILING_COLUMNS],
                                      size_constant(&builder->module->sizes, 0));
     Value *is_seen = build_binary(builder, SCALAR_LESS_EQUAL, columns,
                                   build_positions(builder, shape, rows, mask->band.upper));

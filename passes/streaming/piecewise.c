@@ -3,10 +3,10 @@
 #include "ir/tensor/uses.h"
 #include "passes/accuracy/compensation.h"
 #include "passes/analysis/softmax.h"
-#include "passes/attention/cutter.h"
+#include "passes/attention/score_tiler.h"
 
 static void add_slot(StateLayout *layout, Value *owner) {
-    Arena *arena = layout->flows->module->arena;
+    Arena *arena = layout->analysis->module->arena;
     map_set_pointer(arena, &layout->slots, owner,
                     arena_copy(arena, &layout->owners.count, sizeof(int)));
     PUSH(arena, layout->owners, owner);
@@ -17,14 +17,14 @@ static Value **slot_of(const StateLayout *layout, Values state, const Value *own
     return slot ? &state.items[*slot] : NULL;
 }
 
-static bool is_loop_along(const Flows *flows, const Op *op) {
+static bool is_loop_along(const StreamAnalysis *analysis, const Op *op) {
     return (op->kind == OP_RECUR || op->kind == OP_SCAN) &&
-           size_mentions(op->attributes.length, flows->dimension);
+           size_mentions(op->attributes.length, analysis->dimension);
 }
 
-static bool is_running_sum(const Flows *flows, const Op *op) {
-    return (op->kind == OP_REDUCE || op->kind == OP_CONTRACT) && first_sequence(flows, op) &&
-           flow_of(flows, op_result(op))->kind == FLOW_SUMMARY;
+static bool is_running_sum(const StreamAnalysis *analysis, const Op *op) {
+    return (op->kind == OP_REDUCE || op->kind == OP_CONTRACT) && first_sequence(analysis, op) &&
+           stream_info(analysis, op_result(op))->kind == STREAM_SUMMARY;
 }
 
 /* A total of floats has a second slot, for its rounding error. */
@@ -35,35 +35,36 @@ static bool is_compensated(const Op *sum) {
 
 static void add_sum_slots(StateLayout *layout, const Op *sum) {
     add_slot(layout, op_result(sum));
-    if (is_compensated(sum)) PUSH(layout->flows->module->arena, layout->owners, op_result(sum));
+    if (is_compensated(sum)) PUSH(layout->analysis->module->arena, layout->owners, op_result(sum));
 }
 
 static void add_history_slots(StateLayout *layout, Values values) {
     EACH (i, values)
-        if (flow_of(layout->flows, values.items[i])->history) add_slot(layout, values.items[i]);
+        if (stream_info(layout->analysis, values.items[i])->history)
+            add_slot(layout, values.items[i]);
 }
 
-StateLayout state_layout_find(const Flows *flows) {
-    const Block *body = flows->function->body;
-    StateLayout layout = {.flows = flows};
-    Map live = live_values(flows->module->arena, body, false);
+StateLayout state_layout_find(const StreamAnalysis *analysis) {
+    const Block *body = analysis->function->body;
+    StateLayout layout = {.analysis = analysis};
+    Map live = live_values(analysis->module->arena, body, false);
     add_history_slots(&layout, body->arguments);
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
-        if (is_running_sum(flows, op)) add_sum_slots(&layout, op);
-        for (int carry = 0; is_loop_along(flows, op) && carry < op->attributes.count; carry++)
+        if (is_running_sum(analysis, op)) add_sum_slots(&layout, op);
+        for (int carry = 0; is_loop_along(analysis, op) && carry < op->attributes.count; carry++)
             if (set_has(&live, op->regions[0]->arguments.items[carry]) ||
                 set_has(&live, op->results.items[carry]))
                 add_slot(&layout, op->results.items[carry]);
         add_history_slots(&layout, op->results);
     }
-    EACH (i, flows->cached)
-        PUSH(flows->module->arena, layout.owners, flows->cached.items[i].value);
+    EACH (i, analysis->cached)
+        PUSH(analysis->module->arena, layout.owners, analysis->cached.items[i].value);
     return layout;
 }
 
 int first_cache_slot(const StateLayout *layout) {
-    return layout->owners.count - layout->flows->cached.count;
+    return layout->owners.count - layout->analysis->cached.count;
 }
 
 static Sizes *sizes_of(const Phase *phase) {
@@ -74,45 +75,48 @@ static const Size *constant(const Phase *phase, int64_t value) {
     return size_constant(sizes_of(phase), value);
 }
 
-static const Flow *flow_in(const Phase *phase, const Value *value) {
-    return flow_of(phase->layout->flows, value);
+static const StreamInfo *info_in(const Phase *phase, const Value *value) {
+    return stream_info(phase->layout->analysis, value);
 }
 
-/* Where a sequence of this pace stands when the phase begins. */
-static const Size *phase_start(const Phase *phase, Pace pace) {
-    return phase->role == ROLE_RESET ? constant(phase, 0) : pace_size(pace, phase->position);
+/* Where a sequence of this timing stands when the phase begins. */
+static const Size *phase_start(const Phase *phase, Timing timing) {
+    return phase->role == ROLE_RESET ? constant(phase, 0) : timing_size(timing, phase->position);
 }
 
-static const Size *gain_to_length(const Phase *phase, Pace pace, const Size *length) {
-    if (phase->role == ROLE_RESET) return constant(phase, pace.base);
-    const Size *start = phase_start(phase, pace), *gain = NULL, *most = NULL;
+static const Size *gain_to_length(const Phase *phase, Timing timing, const Size *length) {
+    if (phase->role == ROLE_RESET) return constant(phase, timing.base);
+    const Size *start = phase_start(phase, timing), *gain = NULL, *most = NULL;
     if (phase->role == ROLE_PUSH) {
-        gain = size_subtract(pace_size(pace, size_add(phase->position, phase->pushed)), start);
-        if (pace.divisor == 1 && pace.offset == pace.base)
-            return size_scale(phase->pushed, pace.scale);
-        most = size_ceildiv(size_scale(phase->pushed, pace.scale), constant(phase, pace.divisor));
+        gain = size_subtract(timing_size(timing, size_add(phase->position, phase->pushed)), start);
+        if (timing.divisor == 1 && timing.offset == timing.base)
+            return size_scale(phase->pushed, timing.scale);
+        most =
+            size_ceildiv(size_scale(phase->pushed, timing.scale), constant(phase, timing.divisor));
     } else {
-        const Size *end = size_substitute(length, phase->layout->flows->dimension, phase->position);
+        const Size *end =
+            size_substitute(length, phase->layout->analysis->dimension, phase->position);
         gain = size_max(size_subtract(end, start), constant(phase, 0));
-        most = constant(phase, pace_shortfall(pace, length, phase->layout->flows->dimension));
+        most =
+            constant(phase, timing_shortfall(timing, length, phase->layout->analysis->dimension));
     }
     return size_is(most, 0) ? most : size_bounded(gain, most);
 }
 
-const Size *phase_gain(const Phase *phase, Pace pace, const Value *sequence) {
-    const Flow *flow = flow_in(phase, sequence);
-    return gain_to_length(phase, pace, value_extent(sequence, flow->axis));
+const Size *phase_gain(const Phase *phase, Timing timing, const Value *sequence) {
+    const StreamInfo *info = info_in(phase, sequence);
+    return gain_to_length(phase, timing, value_extent(sequence, info->axis));
 }
 
 static Value *build_zeros(const Phase *phase, const Value *sequence, const Size *length) {
     Type type = sequence->type;
-    type.shape.extents[flow_in(phase, sequence)->axis] = length;
+    type.shape.extents[info_in(phase, sequence)->axis] = length;
     return build_splat(phase->rewriter->builder, type, (Scalar){0});
 }
 
 /* The sequence's place among the cached ones, or -1. */
 static int cache_number(const Phase *phase, const Value *sequence) {
-    const Leaves *cached = &phase->layout->flows->cached;
+    const Leaves *cached = &phase->layout->analysis->cached;
     EACH (i, *cached)
         if (cached->items[i].value == sequence) return i;
     return -1;
@@ -120,9 +124,9 @@ static int cache_number(const Phase *phase, const Value *sequence) {
 
 static Value *build_empty_cache(const Phase *phase, const Leaf *leaf) {
 
-    const Size *extent = value_extent(leaf->value, leaf->cut.axes[CUT_COLUMNS]);
+    const Size *extent = value_extent(leaf->value, leaf->tiling.axes[TILING_COLUMNS]);
     const Size *room =
-        size_max(size_substitute(extent, phase->layout->flows->dimension, phase->capacity),
+        size_max(size_substitute(extent, phase->layout->analysis->dimension, phase->capacity),
                  constant(phase, 0));
     if (leaf->wants_columns_last) room = room_for_columns(room);
     return build_transpose(phase->rewriter->builder, build_zeros(phase, leaf->value, room),
@@ -131,17 +135,17 @@ static Value *build_empty_cache(const Phase *phase, const Leaf *leaf) {
 
 static void append_to_cache(Phase *phase, int number, Value *piece) {
     Builder *builder = phase->rewriter->builder;
-    const Leaf *leaf = &phase->layout->flows->cached.items[number];
+    const Leaf *leaf = &phase->layout->analysis->cached.items[number];
     Value **cache = &phase->state.items[first_cache_slot(phase->layout) + number];
     Axes order = leaf_layout(leaf);
     *cache = build_append(builder, *cache ? *cache : build_empty_cache(phase, leaf),
                           build_transpose(builder, piece, order),
-                          axes_find(&order, leaf->cut.axes[CUT_COLUMNS]),
-                          phase_start(phase, flow_in(phase, leaf->value)->pace));
+                          axes_find(&order, leaf->tiling.axes[TILING_COLUMNS]),
+                          phase_start(phase, info_in(phase, leaf->value)->timing));
 }
 
 static Value *read_cache(const Phase *phase, int number) {
-    Axes order = leaf_layout(&phase->layout->flows->cached.items[number]);
+    Axes order = leaf_layout(&phase->layout->analysis->cached.items[number]);
     return build_transpose(phase->rewriter->builder,
                            phase->state.items[first_cache_slot(phase->layout) + number],
                            axes_invert(&order));
@@ -150,18 +154,18 @@ static Value *read_cache(const Phase *phase, int number) {
 /* Records a sequence's piece, and moves its history on. */
 static void set_piece(Phase *phase, Value *sequence, Value *piece) {
     Builder *builder = phase->rewriter->builder;
-    const Flow *flow = flow_in(phase, sequence);
+    const StreamInfo *info = info_in(phase, sequence);
     rewrite_set(phase->rewriter, sequence, piece);
     if (cache_number(phase, sequence) >= 0)
         append_to_cache(phase, cache_number(phase, sequence), piece);
 
     Value **history = slot_of(phase->layout, phase->state, sequence), *window = piece;
     if (history) {
-        const Size *length = constant(phase, flow->history);
+        const Size *length = constant(phase, info->history);
         window = build_concat_pair(
-            builder, *history ? *history : build_zeros(phase, sequence, length), piece, flow->axis);
+            builder, *history ? *history : build_zeros(phase, sequence, length), piece, info->axis);
         *history =
-            build_slice(builder, window, flow->axis, value_extent(piece, flow->axis), length, 1);
+            build_slice(builder, window, info->axis, value_extent(piece, info->axis), length, 1);
     }
     map_set_pointer(builder->module->arena, &phase->windows, sequence, window);
 }
@@ -169,11 +173,11 @@ static void set_piece(Phase *phase, Value *sequence, Value *piece) {
 /* `count` positions of a sequence, `step` apart from position `first` on. Without a count, all. */
 static Value *fetch(const Phase *phase, const Value *sequence, const Size *first, const Size *count,
                     int64_t step) {
-    const Flow *flow = flow_in(phase, sequence);
+    const StreamInfo *info = info_in(phase, sequence);
     Value *window = map_get_pointer(&phase->windows, sequence);
-    const Size *extent = value_extent(window, flow->axis);
+    const Size *extent = value_extent(window, info->axis);
     const Size *start =
-        size_offset(size_subtract(first, phase_start(phase, flow->pace)), flow->history);
+        size_offset(size_subtract(first, phase_start(phase, info->timing)), info->history);
     if (!count) {
         /* A stride may have skipped past what has arrived. */
         start = size_min(start, extent);
@@ -181,12 +185,12 @@ static Value *fetch(const Phase *phase, const Value *sequence, const Size *first
         if (size_mentions(size_ceiling(count), phase->position))
             count = size_bounded(count, extent);
     }
-    return build_slice(phase->rewriter->builder, window, flow->axis, start, count, step);
+    return build_slice(phase->rewriter->builder, window, info->axis, start, count, step);
 }
 
 Value *phase_result(Phase *phase, Value *result) {
-    Pace pace = phase->layout->flows->result_pace;
-    return fetch(phase, result, phase_start(phase, pace), phase_gain(phase, pace, result), 1);
+    Timing timing = phase->layout->analysis->result_timing;
+    return fetch(phase, result, phase_start(phase, timing), phase_gain(phase, timing, result), 1);
 }
 
 /* The operands, with the same stretch of each sequence. */
@@ -194,7 +198,7 @@ static Values fetch_operands(const Phase *phase, const Op *op, const Size *first
                              const Size *count) {
     Values operands = rewritten_all(phase->rewriter, op->operands);
     EACH (i, operands)
-        if (flow_in(phase, op_operand(op, i))->kind == FLOW_SEQUENCE)
+        if (info_in(phase, op_operand(op, i))->kind == STREAM_SEQUENCE)
             operands.items[i] = fetch(phase, op_operand(op, i), first, count, 1);
     return operands;
 }
@@ -212,7 +216,7 @@ static Value *run_padding(const Phase *phase, const Op *op, const Size *count) {
     int axis = op->attributes.axis, place = padded_part(op);
     Values parts = rewritten_all(phase->rewriter, op->operands);
     bool fills =
-        phase->role == ROLE_FLUSH && flow_in(phase, LAST(op->operands))->kind == FLOW_INNER;
+        phase->role == ROLE_FLUSH && info_in(phase, LAST(op->operands))->kind == STREAM_INNER;
     if (fills) LAST(parts) = build_filling(phase, LAST(op->operands)->op, axis, count);
     parts = values_part(parts, phase->role == ROLE_RESET ? 0 : place,
                         phase->role == ROLE_FLUSH ? parts.count : place + 1);
@@ -223,34 +227,36 @@ static Value *run_padding(const Phase *phase, const Op *op, const Size *count) {
 /* A size, for each of the positions. Only the flush meets one that depends on the length. */
 static Value *build_size_like(const Phase *phase, const Size *size, const Value *positions) {
     Builder *builder = phase->rewriter->builder;
-    size = size_substitute(size, phase->layout->flows->dimension, phase->position);
+    size = size_substitute(size, phase->layout->analysis->dimension, phase->position);
     return build_broadcast_to(builder, build_size(builder, size), positions->type.shape);
 }
 
 /* Each position looks up the one that it copies, in the sequence's history and piece. */
-static Value *run_echoes(const Phase *phase, const Op *op, const Size *first, const Size *count) {
+static Value *run_reflections(const Phase *phase, const Op *op, const Size *first,
+                              const Size *count) {
     Builder *builder = phase->rewriter->builder;
     int axis = op->attributes.axis, place = padded_part(op);
     const Value *sequence = op_operand(op, place);
     Value *positions = build_iota(builder, first, count), *sources = NULL;
     const Size *start = constant(phase, 0);
     for (int i = 0; i < (phase->role == ROLE_FLUSH ? op->operands.count : place + 1); i++) {
-        Echo echo;
-        find_echo(op, i, &echo);
+        Reflection reflection;
+        find_reflection(op, i, &reflection);
         Value *own = build_binary(
             builder, SCALAR_ADD,
             build_binary(builder, SCALAR_MULTIPLY, positions,
-                         build_number(builder, positions, (double)echo.step)),
-            build_size_like(phase, size_subtract(echo.first, size_scale(start, echo.step)),
+                         build_number(builder, positions, (double)reflection.step)),
+            build_size_like(phase,
+                            size_subtract(reflection.first, size_scale(start, reflection.step)),
                             positions));
         Value *is_before =
             build_binary(builder, SCALAR_LESS, positions, build_size_like(phase, start, positions));
         sources = sources ? build_select(builder, is_before, sources, own) : own;
         start = size_add(start, value_extent(op_operand(op, i), axis));
     }
-    const Flow *flow = flow_in(phase, sequence);
+    const StreamInfo *info = info_in(phase, sequence);
     Value *oldest = build_size_like(
-        phase, size_offset(phase_start(phase, flow->pace), -flow->history), positions);
+        phase, size_offset(phase_start(phase, info->timing), -info->history), positions);
     return build_gather(builder, map_get_pointer(&phase->windows, sequence),
                         build_binary(builder, SCALAR_SUBTRACT, sources, oldest), axis, 0);
 }
@@ -264,27 +270,28 @@ static Value *run_spreading(const Phase *phase, const Op *op, const Size *first,
     const Size *factor = constant(phase, spread);
     Value *whole_runs = fetch(phase, operand, size_floordiv(first, factor), NULL, 1);
     const Size *length =
-        size_scale(value_extent(whole_runs, flow_in(phase, operand)->axis), spread);
-    int axis = flow_in(phase, result)->axis;
+        size_scale(value_extent(whole_runs, info_in(phase, operand)->axis), spread);
+    int axis = info_in(phase, result)->axis;
     Value *spread_out =
         build_reshape(builder, whole_runs, shape_with(result->type.shape, axis, length));
     return build_slice(builder, spread_out, axis, size_modulo(first, factor), count, 1);
 }
 
-static Value *fetch_leaf(const Phase *phase, const Cutter *cutter, const LookBack *look,
+static Value *fetch_leaf(const Phase *phase, const ScoreTiler *tiler, const LookBack *look,
                          const Leaf *leaf) {
-    int cut = leaf->cut.axes[CUT_ROWS] >= 0 ? CUT_ROWS : CUT_COLUMNS;
-    if (leaf->cut.axes[cut] < 0) return rewritten(phase->rewriter, leaf->value);
-    if (cut == CUT_COLUMNS && look->reach < 0)
-        return cutter_slice(cutter, read_cache(phase, cache_number(phase, leaf->value)), leaf->cut);
-    return fetch(phase, leaf->value, cutter->starts[cut], cutter->lengths[cut], 1);
+    int tiling = leaf->tiling.axes[TILING_ROWS] >= 0 ? TILING_ROWS : TILING_COLUMNS;
+    if (leaf->tiling.axes[tiling] < 0) return rewritten(phase->rewriter, leaf->value);
+    if (tiling == TILING_COLUMNS && look->reach < 0)
+        return tiler_slice(tiler, read_cache(phase, cache_number(phase, leaf->value)),
+                           leaf->tiling);
+    return fetch(phase, leaf->value, tiler->starts[tiling], tiler->lengths[tiling], 1);
 }
 
 /* The new positions are the rows, and the columns go up to the last that those see. */
 static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
                             const Size *count) {
-    const Flow *flow = flow_in(phase, op_result(op));
-    const LookBack *look = flow->look_back;
+    const StreamInfo *info = info_in(phase, op_result(op));
+    const LookBack *look = info->look_back;
     const Size *start = constant(phase, 0), *most = size_offset(count, look->reach + look->ahead),
                *end = size_add(first, count);
     if (look->ahead)
@@ -294,16 +301,16 @@ static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
     if (look->reach >= 0)
         start = size_max(size_offset(first, -look->reach), start);
     else
-        most = size_substitute(value_extent(op_result(op), flow->axis),
-                               phase->layout->flows->dimension, phase->capacity);
+        most = size_substitute(value_extent(op_result(op), info->axis),
+                               phase->layout->analysis->dimension, phase->capacity);
     const Size *columns = size_bounded(size_subtract(end, start), most);
-    Cutter cutter = {
+    ScoreTiler tiler = {
         phase->rewriter->builder, {NULL, first, start}, .lengths = {NULL, count, columns}};
     EACH (i, look->leaves) {
         const Leaf *leaf = &look->leaves.items[i];
-        cutter_set_leaf(&cutter, leaf, fetch_leaf(phase, &cutter, look, leaf));
+        tiler_set_leaf(&tiler, leaf, fetch_leaf(phase, &tiler, look, leaf));
     }
-    return cutter_op(&cutter, op, look->domain);
+    return tiler_op(&tiler, op, look->domain);
 }
 
 static Value *run_weights(const Phase *phase, const Op *op, const Size *first, const Size *count) {
@@ -315,16 +322,16 @@ static Value *run_weights(const Phase *phase, const Op *op, const Size *first, c
 }
 
 static Value *run_sequence(const Phase *phase, const Op *op) {
-    const Flows *flows = phase->layout->flows;
+    const StreamAnalysis *analysis = phase->layout->analysis;
     Builder *builder = phase->rewriter->builder;
-    const Value *result = op_result(op), *sequence = first_sequence(flows, op);
-    const Flow *flow = flow_of(flows, result);
-    const Size *first = phase_start(phase, flow->pace),
-               *count = phase_gain(phase, flow->pace, result);
-    Shape shape = shape_with(result->type.shape, flow->axis, count);
+    const Value *result = op_result(op), *sequence = first_sequence(analysis, op);
+    const StreamInfo *info = stream_info(analysis, result);
+    const Size *first = phase_start(phase, info->timing),
+               *count = phase_gain(phase, info->timing, result);
+    Shape shape = shape_with(result->type.shape, info->axis, count);
     if (size_is(count, 0)) return build_zeros(phase, result, count);
-    if (flow->look_back) return run_look_back(phase, op, first, count);
-    if (flow->is_running_weight) return run_weights(phase, op, first, count);
+    if (info->look_back) return run_look_back(phase, op, first, count);
+    if (info->is_running_weight) return run_weights(phase, op, first, count);
 
     if (!sequence) {
         Op moved = *op;
@@ -334,10 +341,10 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
                          size_scale(first, op->kind == OP_SLICE ? op->attributes.step : 1));
         return build_like(builder, &moved, rewritten_all(phase->rewriter, op->operands), shape);
     }
-    bool is_along = op->attributes.axis == flow_of(flows, sequence)->axis;
-    if (flow->has_echoes) return run_echoes(phase, op, first, count);
-    if (is_padding(flows, op)) return run_padding(phase, op, count);
-    Reading reading = reading_of(flows, op);
+    bool is_along = op->attributes.axis == stream_info(analysis, sequence)->axis;
+    if (info->is_reflect_padded) return run_reflections(phase, op, first, count);
+    if (is_padding(analysis, op)) return run_padding(phase, op, count);
+    Reading reading = reading_of(analysis, op);
     if (reading.spread > 1) return run_spreading(phase, op, first, count, reading.spread);
     first = size_offset(size_scale(first, reading.step), reading.start);
     if (op->kind == OP_SLICE && is_along) return fetch(phase, sequence, first, count, reading.step);
@@ -349,7 +356,7 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
 static Value *rescale_if_weighted(const Phase *phase, const Op *op, Value *total) {
     Softmax softmax;
     if (phase->role == ROLE_RESET || softmax_side(op, &softmax) < 0 ||
-        !flow_in(phase, softmax.weights)->is_running_weight)
+        !info_in(phase, softmax.weights)->is_running_weight)
         return total;
     const Value *maximum = op_result(softmax.maximum);
     return build_rescaled(phase->rewriter->builder, op, total,
@@ -358,7 +365,7 @@ static Value *rescale_if_weighted(const Phase *phase, const Op *op, Value *total
 }
 
 static void run_sum(Phase *phase, const Op *op) {
-    const Flows *flows = phase->layout->flows;
+    const StreamAnalysis *analysis = phase->layout->analysis;
     Builder *builder = phase->rewriter->builder;
     const Type *type = &op_result(op)->type;
     ScalarOp combiner = op->kind == OP_REDUCE ? op->attributes.scalar : SCALAR_ADD;
@@ -367,11 +374,11 @@ static void run_sum(Phase *phase, const Op *op) {
         *sum = build_splat(builder, *type, scalar_identity(combiner, type->element));
         if (is_compensated(op)) sum[1] = *sum;
     }
-    Pace pace = pace_of_op(flows, op);
-    const Size *count = phase_gain(phase, pace, first_sequence(flows, op));
+    Timing timing = timing_of_op(analysis, op);
+    const Size *count = phase_gain(phase, timing, first_sequence(analysis, op));
     if (size_is(count, 0)) return;
     Value *part = build_like(
-        builder, op, fetch_operands(phase, op, phase_start(phase, pace), count), type->shape);
+        builder, op, fetch_operands(phase, op, phase_start(phase, timing), count), type->shape);
     if (!is_compensated(op)) {
         *sum = build_binary(builder, combiner, *sum, part);
         return;
@@ -385,9 +392,9 @@ static void run_sum(Phase *phase, const Op *op) {
 
 static void run_loop(Phase *phase, const Op *op) {
     Attributes loop = op->attributes;
-    const Flow *flow = flow_in(phase, op_result(op));
-    loop.length = gain_to_length(phase, flow->pace, loop.length);
-    Values results = fetch_operands(phase, op, phase_start(phase, flow->pace), loop.length);
+    const StreamInfo *info = info_in(phase, op_result(op));
+    loop.length = gain_to_length(phase, info->timing, loop.length);
+    Values results = fetch_operands(phase, op, phase_start(phase, info->timing), loop.length);
     for (int i = 0; i < loop.count; i++) {
         Value **carry = slot_of(phase->layout, phase->state, op->results.items[i]);
         if (carry && *carry) results.items[i] = *carry;
@@ -410,17 +417,17 @@ static void run_loop(Phase *phase, const Op *op) {
 
 /* The same branch or loop, with the piece's length in place of the dimension. */
 static void run_by_position(Phase *phase, const Op *op) {
-    const Flow *flow = flow_in(phase, op_result(op));
-    const Size *first = phase_start(phase, flow->pace),
-               *count = phase_gain(phase, flow->pace, op_result(op));
+    const StreamInfo *info = info_in(phase, op_result(op));
+    const Size *first = phase_start(phase, info->timing),
+               *count = phase_gain(phase, info->timing, op_result(op));
     Builder *builder = phase->rewriter->builder;
-    Rewriter piece = {builder, .variable = phase->layout->flows->dimension, .substitute = count};
+    Rewriter piece = {builder, .variable = phase->layout->analysis->dimension, .substitute = count};
     bool runs = !size_is(count, 0);
     Values inputs = op_inputs(builder->module->arena, op);
     for (int i = 0; runs && i < inputs.count; i++) {
         Value *input = inputs.items[i];
         rewrite_set(&piece, input,
-                    flow_in(phase, input)->kind == FLOW_SEQUENCE
+                    info_in(phase, input)->kind == STREAM_SEQUENCE
                         ? fetch(phase, input, first, count, 1)
                         : rewritten(phase->rewriter, input));
     }
@@ -432,9 +439,9 @@ static void run_by_position(Phase *phase, const Op *op) {
 }
 
 void phase_run(Phase *phase) {
-    const Flows *flows = phase->layout->flows;
-    const Block *body = flows->function->body;
-    Arena *arena = flows->module->arena;
+    const StreamAnalysis *analysis = phase->layout->analysis;
+    const Block *body = analysis->function->body;
+    Arena *arena = analysis->module->arena;
     Values state = {0};
     EACH (i, phase->layout->owners)
         PUSH(arena, state, phase->role == ROLE_RESET ? NULL : phase->state.items[i]);
@@ -442,7 +449,7 @@ void phase_run(Phase *phase) {
     phase->state = state;
     EACH (i, body->arguments) {
         Value *argument = body->arguments.items[i];
-        if (flow_of(flows, argument)->kind != FLOW_SEQUENCE) continue;
+        if (stream_info(analysis, argument)->kind != STREAM_SEQUENCE) continue;
         set_piece(phase, argument,
                   phase->role == ROLE_PUSH ? rewritten(phase->rewriter, argument)
                                            : build_zeros(phase, argument, constant(phase, 0)));
@@ -450,23 +457,23 @@ void phase_run(Phase *phase) {
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
         phase->rewriter->builder->span = op->span;
-        if (is_loop_along(flows, op))
+        if (is_loop_along(analysis, op))
             run_loop(phase, op);
-        else if (is_running_sum(flows, op))
+        else if (is_running_sum(analysis, op))
             run_sum(phase, op);
-        else if (flow_of(flows, op_result(op))->kind != FLOW_SEQUENCE)
+        else if (stream_info(analysis, op_result(op))->kind != STREAM_SEQUENCE)
             continue;
-        else if (works_by_position(flows, op))
+        else if (works_by_position(analysis, op))
             run_by_position(phase, op);
         else
             set_piece(phase, op_result(op), run_sequence(phase, op));
     }
 }
 
-void rewrite_fixed_values(Rewriter *rewriter, const Flows *flows) {
-    EACH (i, flows->function->body->ops) {
-        const Op *op = flows->function->body->ops.items[i];
-        if (flow_of(flows, op_result(op))->kind == FLOW_FIXED) rewrite_op(rewriter, op);
+void rewrite_fixed_values(Rewriter *rewriter, const StreamAnalysis *analysis) {
+    EACH (i, analysis->function->body->ops) {
+        const Op *op = analysis->function->body->ops.items[i];
+        if (stream_info(analysis, op_result(op))->kind == STREAM_FIXED) rewrite_op(rewriter, op);
     }
 }
 
@@ -485,25 +492,26 @@ static Value *slice_history(Builder *builder, const StateLayout *layout, Values 
 
 void rewrite_summaries(Rewriter *rewriter, const StateLayout *layout, Values state,
                        const Size *length) {
-    const Flows *flows = layout->flows;
+    const StreamAnalysis *analysis = layout->analysis;
     EACH (i, layout->owners)
-        if (flow_of(flows, layout->owners.items[i])->kind == FLOW_SUMMARY)
+        if (stream_info(analysis, layout->owners.items[i])->kind == STREAM_SUMMARY)
             rewrite_set(rewriter, layout->owners.items[i],
                         *slot_of(layout, state, layout->owners.items[i]));
-    EACH (i, flows->function->body->ops) {
-        Op op = *flows->function->body->ops.items[i];
-        if (flow_of(flows, op_result(&op))->kind != FLOW_SUMMARY || is_loop_along(flows, &op) ||
-            is_running_sum(flows, &op))
+    EACH (i, analysis->function->body->ops) {
+        Op op = *analysis->function->body->ops.items[i];
+        if (stream_info(analysis, op_result(&op))->kind != STREAM_SUMMARY ||
+            is_loop_along(analysis, &op) || is_running_sum(analysis, &op))
             continue;
-        if (first_sequence(flows, &op)) {
+        if (first_sequence(analysis, &op)) {
             rewrite_set(rewriter, op_result(&op),
                         slice_history(rewriter->builder, layout, state, &op));
             continue;
         }
         if (op.attributes.start)
-            op.attributes.start = size_substitute(op.attributes.start, flows->dimension, length);
+            op.attributes.start = size_substitute(op.attributes.start, analysis->dimension, length);
         if (op.attributes.length)
-            op.attributes.length = size_substitute(op.attributes.length, flows->dimension, length);
+            op.attributes.length =
+                size_substitute(op.attributes.length, analysis->dimension, length);
         rewrite_op(rewriter, &op);
     }
 }

@@ -1,21 +1,21 @@
 /* Runs an entry on one piece of its sequences at a time, over an explicit state. The stream pass
- * makes functions of the phases, and the tile pass a loop. */
+ * makes functions of the phases, and the chunk-time pass a loop. */
 #ifndef SLUICE_PASSES_STREAMING_PIECEWISE_H
 #define SLUICE_PASSES_STREAMING_PIECEWISE_H
 
 #include "ir/tensor/rewrite.h"
-#include "passes/streaming/flow.h"
+#include "passes/streaming/analysis.h"
 
 /* What passes from piece to piece: the last positions of a sequence whose readers lag behind it,
  * a summary so far (a loop's carry, or a running sum and its rounding error), and last the caches.
  */
 typedef struct StateLayout {
-    const Flows *flows;
+    const StreamAnalysis *analysis;
     Values owners;
     Map slots; /* each owner's first place in the list, caches aside */
 } StateLayout;
 
-StateLayout state_layout_find(const Flows *flows);
+StateLayout state_layout_find(const StreamAnalysis *analysis);
 int first_cache_slot(const StateLayout *layout);
 
 typedef struct Phase {
@@ -34,13 +34,13 @@ typedef struct Phase {
 
 /* The reset starts without a state, and makes one. */
 void phase_run(Phase *phase);
-/* How many positions a sequence of this pace and length gains in this phase. */
-const Size *phase_gain(const Phase *phase, Pace pace, const Value *sequence);
-/* The piece of a result, at the pace that all the results share. */
+/* How many positions a sequence of this timing and length gains in this phase. */
+const Size *phase_gain(const Phase *phase, Timing timing, const Value *sequence);
+/* The piece of a result, at the timing that all the results share. */
 Value *phase_result(Phase *phase, Value *result);
 
 /* Rewrites what is known before the first position. */
-void rewrite_fixed_values(Rewriter *rewriter, const Flows *flows);
+void rewrite_fixed_values(Rewriter *rewriter, const StreamAnalysis *analysis);
 /* Rewrites the summaries, from the state after `length` positions. */
 void rewrite_summaries(Rewriter *rewriter, const StateLayout *layout, Values state,
                        const Size *length);

@@ -9,8 +9,8 @@ typedef struct Window {
     bool is_recurrent;
 } Window;
 
-static double spacing(const Flow *flow) {
-    return (double)flow->complete.divisor / (double)flow->complete.scale;
+static double spacing(const StreamInfo *info) {
+    return (double)info->complete.divisor / (double)info->complete.scale;
 }
 
 static void widen(Window **window, Window other, Arena *arena) {
@@ -20,10 +20,10 @@ static void widen(Window **window, Window other, Arena *arena) {
 }
 
 /* How an operation reads one of its operands, which comes after `padding` positions of a concat. */
-static Reading reading_with_padding(const Flows *flows, const Op *op, int operand) {
-    Reading reading = reading_of(flows, op);
+static Reading reading_with_padding(const StreamAnalysis *analysis, const Op *op, int operand) {
+    Reading reading = reading_of(analysis, op);
     if (op->kind != OP_CONCAT ||
-        op->attributes.axis != flow_of(flows, op_operand(op, operand))->axis)
+        op->attributes.axis != stream_info(analysis, op_operand(op, operand))->axis)
         return reading;
     for (int i = 0; i < operand; i++) {
         const Size *extent = value_extent(op_operand(op, i), op->attributes.axis);
@@ -33,44 +33,44 @@ static Reading reading_with_padding(const Flows *flows, const Op *op, int operan
 }
 
 /* NULL if the operation reads nothing that comes from the input. */
-static Window *window_of_op(const Flows *flows, const Map *windows, const Op *op) {
+static Window *window_of_op(const StreamAnalysis *analysis, const Map *windows, const Op *op) {
     Window *window = NULL;
     EACH (i, op->operands) {
         const Window *own = map_get_pointer(windows, op_operand(op, i));
         if (!own) continue;
-        Reading reading = reading_with_padding(flows, op, i);
-        double apart = spacing(flow_of(flows, op_operand(op, i)));
+        Reading reading = reading_with_padding(analysis, op, i);
+        double apart = spacing(stream_info(analysis, op_operand(op, i)));
         double phase = reading.spread > 1 ? 1 - 1 / (double)reading.spread : 0;
         bool carries = (op->kind == OP_RECUR || op->kind == OP_SCAN) && op->attributes.count &&
-                       size_mentions(op->attributes.length, flows->dimension);
+                       size_mentions(op->attributes.length, analysis->dimension);
         widen(&window,
               (Window){own->first + ((double)reading.start - phase) * apart,
                        own->last + (double)(reading.start + reading.reach) * apart,
                        own->is_recurrent || carries},
-              flows->module->arena);
+              analysis->module->arena);
     }
     return window;
 }
 
-static bool is_sequence(const Flows *flows, const Value *value) {
-    const Flow *flow = flow_of(flows, value);
-    return flow && flow->kind == FLOW_SEQUENCE;
+static bool is_sequence(const StreamAnalysis *analysis, const Value *value) {
+    const StreamInfo *info = stream_info(analysis, value);
+    return info && info->kind == STREAM_SEQUENCE;
 }
 
-ReceptiveField receptive_field_of(const Flows *flows) {
-    Arena *arena = flows->module->arena;
-    const Block *body = flows->function->body;
+ReceptiveField receptive_field_of(const StreamAnalysis *analysis) {
+    Arena *arena = analysis->module->arena;
+    const Block *body = analysis->function->body;
     Map windows = {0};
     EACH (i, body->arguments)
-        if (is_sequence(flows, body->arguments.items[i]))
+        if (is_sequence(analysis, body->arguments.items[i]))
             map_set_pointer(arena, &windows, body->arguments.items[i], NEW(arena, Window));
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
         EACH (j, op->results) {
             const Value *result = op->results.items[j];
-            if (!is_sequence(flows, result)) continue;
-            if (flow_of(flows, result)->look_back) return (ReceptiveField){0};
-            map_set_pointer(arena, &windows, result, window_of_op(flows, &windows, op));
+            if (!is_sequence(analysis, result)) continue;
+            if (stream_info(analysis, result)->look_back) return (ReceptiveField){0};
+            map_set_pointer(arena, &windows, result, window_of_op(analysis, &windows, op));
         }
     }
     Window *all = NULL;

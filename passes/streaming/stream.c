@@ -6,7 +6,7 @@
  *     }                                    flush(past, h)   = nothing is delayed
  *                                          query(past, h)   = h
  *
- * flow.c finds each value's pace and history, or the line that can't stream; piecewise.c
+ * analysis.c finds each value's timing and history, or the line that can't stream; piecewise.c
  * builds the phases. This file gives them signatures, and adds to the state those fixed values that
  * come from the inputs, since only the reset is given them. */
 #include "ir/tensor/uses.h"
@@ -22,7 +22,7 @@
 typedef struct Streaming {
     Module *module;
     const Function *entry;
-    Flows flows;
+    StreamAnalysis analysis;
     StateLayout layout;
     Values saved;       /* the fixed values in the state, behind the layout's slots */
     Values first_state; /* the reset's results, for their types */
@@ -38,18 +38,19 @@ typedef struct Form {
 } Form;
 
 static void find_saved(Streaming *streaming) {
-    const Flows *flows = &streaming->flows;
+    const StreamAnalysis *analysis = &streaming->analysis;
     EACH (i, streaming->entry->body->ops) {
         const Op *op = streaming->entry->body->ops.items[i];
         bool is_loop = op->regions[0] && op->attributes.length &&
-                       size_mentions(op->attributes.length, flows->dimension);
-        FlowKind kind = flow_of(flows, op_result(op))->kind;
-        if (!is_loop && !first_sequence(flows, op) && kind != FLOW_SEQUENCE && kind != FLOW_INNER)
+                       size_mentions(op->attributes.length, analysis->dimension);
+        StreamKind kind = stream_info(analysis, op_result(op))->kind;
+        if (!is_loop && !first_sequence(analysis, op) && kind != STREAM_SEQUENCE &&
+            kind != STREAM_INNER)
             continue;
         Values inputs = op_inputs(streaming->module->arena, op);
         for (int j = is_loop ? op->attributes.count : 0; j < inputs.count; j++) {
-            const Flow *flow = flow_of(flows, inputs.items[j]);
-            if (flow->kind == FLOW_FIXED && flow->reads_inputs &&
+            const StreamInfo *info = stream_info(analysis, inputs.items[j]);
+            if (info->kind == STREAM_FIXED && info->reads_inputs &&
                 values_find(streaming->saved, inputs.items[j]) < 0)
                 PUSH(streaming->module->arena, streaming->saved, inputs.items[j]);
         }
@@ -60,7 +61,7 @@ static void find_saved(Streaming *streaming) {
  * anything else once the length is known. */
 static void add_requirement(const Streaming *streaming, Function *function,
                             Requirement requirement) {
-    const Size *dimension = streaming->flows.dimension;
+    const Size *dimension = streaming->analysis.dimension;
     if (size_mentions(requirement.margin, dimension)) {
         const Size *slope = size_slope(requirement.margin, dimension);
         bool is_limit = slope && slope->range.most < 0;
@@ -78,12 +79,12 @@ static void add_requirement(const Streaming *streaming, Function *function,
 static void require_tables_to_last(const Streaming *streaming, Function *function) {
     EACH (i, streaming->entry->body->ops) {
         const Op *op = streaming->entry->body->ops.items[i];
-        if (op->kind != OP_SLICE || first_sequence(&streaming->flows, op)) continue;
+        if (op->kind != OP_SLICE || first_sequence(&streaming->analysis, op)) continue;
         const Attributes *slice = &op->attributes;
         const Size *extent = value_extent(op_operand(op, 0), slice->axis);
         const Size *steps = size_offset(value_extent(op_result(op), slice->axis), -1);
         const Size *last = size_add(slice->start, size_scale(steps, slice->step));
-        if (!size_mentions(last, streaming->flows.dimension)) continue;
+        if (!size_mentions(last, streaming->analysis.dimension)) continue;
         const char *text = string_format(streaming->module->arena, "%s < %s", size_string(last),
                                          size_string(extent));
         add_requirement(
@@ -99,7 +100,7 @@ static void begin_form(const Streaming *streaming, Form *form, Role role) {
                            role,
                            entry->dimensions,
                            .span = entry->span,
-                           .along = streaming->flows.dimension,
+                           .along = streaming->analysis.dimension,
                            .position = streaming->position,
                            .capacity = streaming->capacity,
                            .state_count = streaming->layout.owners.count + streaming->saved.count};
@@ -112,11 +113,11 @@ static void begin_form(const Streaming *streaming, Form *form, Role role) {
     block_begin(&form->builder);
 }
 
-static void take_inputs(const Streaming *streaming, Form *form, FlowKind kind) {
+static void take_inputs(const Streaming *streaming, Form *form, StreamKind kind) {
     const Function *entry = streaming->entry;
     EACH (i, entry->body->arguments) {
         const Value *argument = entry->body->arguments.items[i];
-        if (flow_of(&streaming->flows, argument)->kind != kind) continue;
+        if (stream_info(&streaming->analysis, argument)->kind != kind) continue;
         rewrite_set(&form->rewriter, argument,
                     block_argument(&form->builder, argument->type, argument->name));
         PUSH(streaming->module->arena, form->function->argument_names,
@@ -171,8 +172,8 @@ static Function *end_form(const Streaming *streaming, Form *form) {
 static const Function *derive_reset(Streaming *streaming) {
     Form form;
     begin_form(streaming, &form, ROLE_RESET);
-    take_inputs(streaming, &form, FLOW_FIXED);
-    rewrite_fixed_values(&form.rewriter, &streaming->flows);
+    take_inputs(streaming, &form, STREAM_FIXED);
+    rewrite_fixed_values(&form.rewriter, &streaming->analysis);
     Phase phase = {&streaming->layout, &form.rewriter, ROLE_RESET, .position = streaming->position,
                    .capacity = streaming->capacity};
     phase_run(&phase);
@@ -184,30 +185,30 @@ static const Function *derive_reset(Streaming *streaming) {
 }
 
 static Function *derive_step(const Streaming *streaming, Role role) {
-    const Flows *flows = &streaming->flows;
+    const StreamAnalysis *analysis = &streaming->analysis;
     Form form;
     begin_form(streaming, &form, role);
-    if (role == ROLE_PUSH) take_inputs(streaming, &form, FLOW_SEQUENCE);
+    if (role == ROLE_PUSH) take_inputs(streaming, &form, STREAM_SEQUENCE);
     Values state = take_state(streaming, &form);
     Values saved = values_part(state, streaming->layout.owners.count, state.count);
     /* The fixed values that read inputs are rebuilt too, and die when the saved ones replace them.
      */
-    rewrite_fixed_values(&form.rewriter, flows);
+    rewrite_fixed_values(&form.rewriter, analysis);
     rewrite_set_all(&form.rewriter, streaming->saved, saved);
     Phase phase = {&streaming->layout,
                    &form.rewriter,
                    role,
                    streaming->position,
-                   flows->dimension,
+                   analysis->dimension,
                    .state = state,
                    .capacity = streaming->capacity};
     phase_run(&phase);
     EACH (i, streaming->entry->body->results) {
         Value *result = streaming->entry->body->results.items[i];
-        if (flow_of(flows, result)->kind != FLOW_SEQUENCE) continue;
+        if (stream_info(analysis, result)->kind != STREAM_SEQUENCE) continue;
         give(streaming, &form, streaming->entry->result_names.items[i],
              phase_result(&phase, result));
-        form.function->written = phase_gain(&phase, flows->result_pace, result);
+        form.function->written = phase_gain(&phase, analysis->result_timing, result);
     }
     values_append(streaming->module->arena, &phase.state, saved);
     give_state(streaming, &form, phase.state);
@@ -217,13 +218,13 @@ static Function *derive_step(const Streaming *streaming, Role role) {
 static const Function *derive_query(const Streaming *streaming) {
     Form form;
     begin_form(streaming, &form, ROLE_QUERY);
-    take_inputs(streaming, &form, FLOW_FIXED);
+    take_inputs(streaming, &form, STREAM_FIXED);
     Values state = take_state(streaming, &form);
-    rewrite_fixed_values(&form.rewriter, &streaming->flows);
+    rewrite_fixed_values(&form.rewriter, &streaming->analysis);
     rewrite_summaries(&form.rewriter, &streaming->layout, state, streaming->position);
     EACH (i, streaming->entry->body->results) {
         Value *result = streaming->entry->body->results.items[i];
-        if (flow_of(&streaming->flows, result)->kind != FLOW_SEQUENCE)
+        if (stream_info(&streaming->analysis, result)->kind != STREAM_SEQUENCE)
             give(streaming, &form, streaming->entry->result_names.items[i],
                  rewritten(&form.rewriter, result));
     }
@@ -234,8 +235,8 @@ static const Function *derive_query(const Streaming *streaming) {
 static const Size *batch_extent(const Streaming *streaming) {
     EACH (i, streaming->entry->body->arguments) {
         const Value *argument = streaming->entry->body->arguments.items[i];
-        const Flow *flow = flow_of(&streaming->flows, argument);
-        if (flow->kind == FLOW_SEQUENCE) return flow->axis ? value_extent(argument, 0) : NULL;
+        const StreamInfo *info = stream_info(&streaming->analysis, argument);
+        if (info->kind == STREAM_SEQUENCE) return info->axis ? value_extent(argument, 0) : NULL;
     }
     return NULL;
 }
@@ -295,12 +296,12 @@ static void derive_reset_row(const Streaming *streaming, const Function *reset, 
 
 static void remark_on_state(const Streaming *streaming) {
     Module *module = streaming->module;
-    const Flows *flows = &streaming->flows;
+    const StreamAnalysis *analysis = &streaming->analysis;
     EACH (i, streaming->layout.owners) {
         const Value *owner = streaming->layout.owners.items[i];
         Span span = owner->op ? owner->op->span : streaming->entry->span;
         const char *type = type_string(module->arena, &streaming->first_state.items[i]->type);
-        int64_t history = flow_of(flows, owner)->history;
+        int64_t history = stream_info(analysis, owner)->history;
         if (i >= first_cache_slot(&streaming->layout))
             module_remark(module, "stream", streaming->entry, span,
                           "keeps every position in a cache: %s", type);
@@ -312,20 +313,21 @@ static void remark_on_state(const Streaming *streaming) {
             module_remark(module, "stream", streaming->entry, span, "keeps its %s in the state: %s",
                           owner->op->regions[0] ? "carry" : "running total", type);
     }
-    const Value *result = flows->first_streamed_result;
-    int64_t delay =
-        result ? pace_lead(flow_of(flows, result)->complete, flows->result_pace, 1, 1, 0) : 0;
+    const Value *result = analysis->first_streamed_result;
+    int64_t delay = result ? timing_lead(stream_info(analysis, result)->complete,
+                                         analysis->result_timing, 1, 1, 0)
+                           : 0;
     module_remark(module, "stream", streaming->entry, streaming->entry->span,
                   "streams along %s, with a delay of %" PRId64 " position%s",
-                  size_string(flows->dimension), delay, delay == 1 ? "" : "s");
+                  size_string(analysis->dimension), delay, delay == 1 ? "" : "s");
 }
 
 bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error) {
     entry = without_finite_masks(module, entry, dimension);
     Streaming streaming = {module, .entry = entry};
-    if (!flows_find(&streaming.flows, module, entry, dimension, error)) return false;
-    streaming.layout = state_layout_find(&streaming.flows);
-    if (streaming.flows.cached.count)
+    if (!analyse_stream(&streaming.analysis, module, entry, dimension, error)) return false;
+    streaming.layout = state_layout_find(&streaming.analysis);
+    if (streaming.analysis.cached.count)
         streaming.capacity = size_variable(&module->sizes, "capacity", (Range){0, DIMENSION_LIMIT});
     streaming.position =
         size_variable(&module->sizes, "position",
@@ -333,7 +335,7 @@ bool derive_stream(Module *module, const Function *entry, const Size *dimension,
     find_saved(&streaming);
     const Function *reset = derive_reset(&streaming);
     Function *push = derive_step(&streaming, ROLE_PUSH);
-    push->field = receptive_field_of(&streaming.flows);
+    push->field = receptive_field_of(&streaming.analysis);
     const Function *flush = derive_step(&streaming, ROLE_FLUSH);
     const Function *query = derive_query(&streaming);
     /* The rows share one position, so a row can restart only if nothing reads that. */

@@ -27,8 +27,8 @@ for form in $forms; do
 done
 
 # In one piece, the narrow scan is long enough to be cut into chunks.
-sluice explain model.slc --disable tile >explained.txt
+sluice explain model.slc --disable chunk-time >explained.txt
 holds explained.txt 'runs as chunks'
-compile c model model.slc --random-weights --disable tile
+compile c model model.slc --random-weights --disable chunk-time
 link_program any_thread_count model.o sluice_threads.o
 ./any_thread_count

@@ -62,7 +62,7 @@ static Counting compile(Arena *arena, const char *text) {
     Source source = {.path = "model.slc", .text = text, .length = strlen(text)};
     Module *module =
         frontend_compile_slc(arena, &source, &(FrontendOptions){.library_path = "models"}, &error);
-    const char *passes[] = {"simplify", "hoist", "scan", "fuse-gates", "stream"};
+    const char *passes[] = {"simplify", "hoist", "scan", "fuse-projections", "stream"};
     PassOptions options = {.stream_dimension = "T"};
     if (!module || !platform_from_name("generic", &options.platform, &error) ||
         !run_named_passes(module, (Names){passes, COUNT_OF(passes), 0}, &options, &error))

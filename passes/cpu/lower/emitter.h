@@ -150,7 +150,8 @@ LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, Loop
 /* threshold.c */
 LoopOp *evaluate_threshold_search(Emitter *emitter, const Op *op, const Index *index);
 
-/* support.c: a loop over the terms that a contraction with `skips_zeros` has for this element. */
+/* sparse_sums.c: a loop over the terms that a contraction with `skips_zeros` has for this element.
+ */
 typedef struct SupportCounter {
     const Size *value;
     Counter word;

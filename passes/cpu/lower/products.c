@@ -60,32 +60,34 @@ static Accumulator accumulator_at(const Products *products, const Patch *patch, 
         tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector))};
 }
 
-typedef VECTOR(int) Gates;
+typedef VECTOR(int) Projections;
 
 /* Takes the products that are summed together with the first, out of those that are left. */
-static Gates take_gates(const Products *products, int first, bool *is_taken) {
+static Projections take_projections(const Products *products, int first, bool *is_taken) {
     const Schedule *schedule = products->schedule;
-    Gates gates = {0};
-    for (int i = first; i < schedule->products.count && gates.count < schedule->tile_gates; i++) {
+    Projections projections = {0};
+    for (int i = first;
+         i < schedule->products.count && projections.count < schedule->tile_projections; i++) {
         if (schedule->products.items[i].op != schedule->products.items[first].op) continue;
-        PUSH(products->emitter->builder.arena, gates, i);
+        PUSH(products->emitter->builder.arena, projections, i);
         is_taken[i] = true;
     }
-    return gates;
+    return projections;
 }
 
 /* The operands along the shorter side stay in registers while those along the longer pass through.
  */
-static Accumulators list_accumulators(const Products *products, const Patch *patch, Gates gates) {
+static Accumulators list_accumulators(const Products *products, const Patch *patch,
+                                      Projections projections) {
     Arena *arena = products->emitter->builder.arena;
 
-    int width = gates.count * patch->vectors;
+    int width = projections.count * patch->vectors;
     Accumulators accumulators = {0};
     for (int i = 0; i < width * patch->rows; i++) {
         int row = width <= patch->rows ? i / width : i % patch->rows;
         int column = width <= patch->rows ? i % width : i / patch->rows;
         PUSH(arena, accumulators,
-             accumulator_at(products, patch, gates.items[column / patch->vectors], row,
+             accumulator_at(products, patch, projections.items[column / patch->vectors], row,
                             column % patch->vectors));
     }
     return accumulators;
@@ -241,7 +243,8 @@ static void emit_patch(const Products *products, const Patch *patch) {
         if (is_taken[i]) continue;
         Shape extents = summed_shape(op);
         emitter->lookahead.length = extents.extents[extents.rank - 1];
-        Accumulators sums = list_accumulators(products, patch, take_gates(products, i, is_taken));
+        Accumulators sums =
+            list_accumulators(products, patch, take_projections(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;
         double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
         if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)

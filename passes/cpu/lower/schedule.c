@@ -198,14 +198,14 @@ static double weight_bytes(const Schedule *schedule) {
            schedule->products.count;
 }
 
-/* The most sums that one pass over an operand feeds: its gates. */
-static int most_gates(const Schedule *schedule) {
+/* The most sums that one pass over an operand feeds: its projections. */
+static int most_projections(const Schedule *schedule) {
     int most = 0;
     EACH (i, schedule->products) {
-        int gates = 0;
+        int projections = 0;
         EACH (j, schedule->products)
-            gates += schedule->products.items[j].op == schedule->products.items[i].op;
-        most = (int)larger(most, gates);
+            projections += schedule->products.items[j].op == schedule->products.items[i].op;
+        most = (int)larger(most, projections);
     }
     return most;
 }
@@ -230,9 +230,9 @@ static bool looks_ahead(const Schedule *schedule, int rows) {
 
 /* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
  * tile's shorter side, and one or two more: around a prefetch, compilers load an operand early. */
-static double tile_merit(const Schedule *schedule, int rows, int vectors, int gates) {
+static double tile_merit(const Schedule *schedule, int rows, int vectors, int projections) {
     const Target *target = schedule->target;
-    int width = vectors * gates,
+    int width = vectors * projections,
         spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
     if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
     /* What is left of a cache line has to be fetched again, for reading and for writing. */
@@ -256,20 +256,20 @@ static void choose_tile(Schedule *schedule) {
     EACH (i, schedule->products)
         if (schedule->products.items[i].op->attributes.skips_zeros) most_rows = 1;
     double best = 0;
-    schedule->tile_rows = schedule->tile_vectors = schedule->tile_gates = 1;
-    for (int gates = most_gates(schedule); gates; gates--) {
-        if (most_gates(schedule) % gates) continue;
-        int64_t most_vectors =
-            smaller(schedule_vectors(schedule)->range.most, ceil_divide(SUMS_IN_FLIGHT, gates));
+    schedule->tile_rows = schedule->tile_vectors = schedule->tile_projections = 1;
+    for (int projections = most_projections(schedule); projections; projections--) {
+        if (most_projections(schedule) % projections) continue;
+        int64_t most_vectors = smaller(schedule_vectors(schedule)->range.most,
+                                       ceil_divide(SUMS_IN_FLIGHT, projections));
         for (int vectors = 1; vectors <= most_vectors; vectors++)
             for (int rows = 1; rows <= most_rows; rows++) {
                 if (!is_good_height(schedule, rows) && rows < most_rows) continue;
-                double merit = tile_merit(schedule, rows, vectors, gates);
+                double merit = tile_merit(schedule, rows, vectors, projections);
                 if (merit <= best) continue;
                 best = merit;
                 schedule->tile_rows = rows;
                 schedule->tile_vectors = vectors;
-                schedule->tile_gates = gates;
+                schedule->tile_projections = projections;
             }
     }
 }

@@ -26,11 +26,11 @@ typedef struct Schedule {
 
     VECTOR(Sum) products; /* computed a register tile at a time */
     int tile_rows, tile_vectors;
-    int tile_gates;      /* of one product, that are summed at once */
-    int block_rows;      /* that pass by one tile's weights before the next are read */
-    bool sums_whole_row; /* all its tiles, before any of the elementwise work */
-    bool prefetches;     /* what a tile's elementwise work reads and writes, while its sums run */
-    bool looks_ahead;    /* to the next tile's columns, while its sums run */
+    int tile_projections; /* of one product, that are summed at once */
+    int block_rows;       /* that pass by one tile's weights before the next are read */
+    bool sums_whole_row;  /* all its tiles, before any of the elementwise work */
+    bool prefetches;      /* what a tile's elementwise work reads and writes, while its sums run */
+    bool looks_ahead;     /* to the next tile's columns, while its sums run */
     bool
         weights_exceed_cache; /* too many to stay in the cache, so that each pass over them costs */
     bool transposes;          /* a copy that moves squares of lanes by lanes */

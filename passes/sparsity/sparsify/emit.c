@@ -1,4 +1,4 @@
-/* Writes a family of sections as IR:
+/* Writes a family of gated regions as IR:
  *
  *     totals, stacks = recur open_e in gate, W_e in weights from totals {
  *       rows, count = the positions of open_e, by a running count
@@ -8,8 +8,8 @@
  *       }
  *     }
  *
- * The loop is over the family's sections or over one section's groups, and is left out if there are
- * neither. A gate without rows has an `if` for its `bind`. */
+ * The loop is over the family's gated regions or over one gated region's groups, and is left out if
+ * there are neither. A gate without rows has an `if` for its `bind`. */
 #include "passes/sparsity/sparsify/routing.h"
 
 #include <string.h>
@@ -18,8 +18,8 @@ typedef struct Emission {
     Rewriter *rewriter;
     Builder *builder;
     Arena *arena;
-    Sections family;
-    const Section *section; /* the first, whose nodes stand for those of all */
+    GatedRegions family;
+    const GatedRegion *region; /* the first, whose nodes stand for those of all */
     const Route *route;
     Values sequences; /* of the loop */
     Map sources;      /* by input node, or by route for the gate: its value in one step */
@@ -34,23 +34,25 @@ static const Size *constant(const Emission *emission, int64_t value) {
 
 /* Shapes. In a step the group's axis is gone, and the axes of rows are one, where the last was. */
 
-static bool is_kept(const Route *route, const Roles *roles, int axis) {
-    return roles->of[axis] == WHOLE || (route->rows.count && roles->of[axis] == LAST(route->rows));
+static bool is_kept(const Route *route, const GateAxes *gate_axes, int axis) {
+    return gate_axes->of[axis] == WHOLE ||
+           (route->rows.count && gate_axes->of[axis] == LAST(route->rows));
 }
 
-static int kept_before(const Route *route, const Roles *roles, int axis) {
+static int kept_before(const Route *route, const GateAxes *gate_axes, int axis) {
     int count = 0;
     for (int other = 0; other < axis; other++)
-        count += is_kept(route, roles, other);
+        count += is_kept(route, gate_axes, other);
     return count;
 }
 
-static Shape shape_in_step(const Route *route, const Roles *roles, const Shape *whole,
+static Shape shape_in_step(const Route *route, const GateAxes *gate_axes, const Shape *whole,
                            const Size *rows) {
     Shape shape = {0};
     for (int axis = 0; axis < whole->rank; axis++)
-        if (is_kept(route, roles, axis))
-            shape.extents[shape.rank++] = roles->of[axis] == WHOLE ? whole->extents[axis] : rows;
+        if (is_kept(route, gate_axes, axis))
+            shape.extents[shape.rank++] =
+                gate_axes->of[axis] == WHOLE ? whole->extents[axis] : rows;
     return shape;
 }
 
@@ -63,13 +65,13 @@ static const Size *all_rows(const Emission *emission) {
 }
 
 /* The axes but for the group's, with those of the rows side by side. */
-static Axes joining_order(const Route *route, const Roles *roles, int rank) {
-    int group = roles_find(roles, route->group);
+static Axes joining_order(const Route *route, const GateAxes *gate_axes, int rank) {
+    int group = gate_axes_find(gate_axes, route->group);
     Axes order = {0};
     for (int axis = 0; axis < rank; axis++) {
-        if (!is_kept(route, roles, axis)) continue;
-        for (int i = 0; roles->of[axis] != WHOLE && i < route->rows.count - 1; i++)
-            axes_push(&order, roles_find(roles, route->rows.items[i]));
+        if (!is_kept(route, gate_axes, axis)) continue;
+        for (int i = 0; gate_axes->of[axis] != WHOLE && i < route->rows.count - 1; i++)
+            axes_push(&order, gate_axes_find(gate_axes, route->rows.items[i]));
         axes_push(&order, axis);
     }
     EACH (i, order)
@@ -78,19 +80,19 @@ static Axes joining_order(const Route *route, const Roles *roles, int rank) {
 }
 
 /* `value` is one group of a tensor of the shape `whole`. */
-static Value *join_rows(const Emission *emission, Value *value, const Roles *roles,
+static Value *join_rows(const Emission *emission, Value *value, const GateAxes *gate_axes,
                         const Shape *whole) {
     Value *turned = build_transpose(emission->builder, value,
-                                    joining_order(emission->route, roles, whole->rank));
+                                    joining_order(emission->route, gate_axes, whole->rank));
     return build_reshape(emission->builder, turned,
-                         shape_in_step(emission->route, roles, whole, all_rows(emission)));
+                         shape_in_step(emission->route, gate_axes, whole, all_rows(emission)));
 }
 
-static Value *part_rows(const Emission *emission, Value *value, const Roles *roles,
+static Value *part_rows(const Emission *emission, Value *value, const GateAxes *gate_axes,
                         const Shape *whole) {
-    int group = roles_find(roles, emission->route->group);
+    int group = gate_axes_find(gate_axes, emission->route->group);
     Shape parted = group == WHOLE ? *whole : shape_remove(*whole, group), turned = parted;
-    Axes order = joining_order(emission->route, roles, whole->rank);
+    Axes order = joining_order(emission->route, gate_axes, whole->rank);
     EACH (i, order)
         turned.extents[i] = parted.extents[order.items[i]];
     return build_transpose(emission->builder, build_reshape(emission->builder, value, turned),
@@ -101,16 +103,16 @@ static Value *part_rows(const Emission *emission, Value *value, const Roles *rol
 static Axes row_axes(const Route *route, const Node *node) {
     Axes axes = {0};
     for (int axis = 0; axis < value_rank(node->value); axis++)
-        if (node->roles.of[axis] != WHOLE && is_kept(route, &node->roles, axis))
-            axes_push(&axes, kept_before(route, &node->roles, axis));
+        if (node->gate_axes.of[axis] != WHOLE && is_kept(route, &node->gate_axes, axis))
+            axes_push(&axes, kept_before(route, &node->gate_axes, axis));
     return axes;
 }
 
 /* The nodes. */
 
 /* The items at the places that `holder` keeps, as the axes that they are in `target`, if given. */
-static Axes renumber(const Route *route, const Axes *items, const Roles *holder,
-                     const Roles *target) {
+static Axes renumber(const Route *route, const Axes *items, const GateAxes *holder,
+                     const GateAxes *target) {
     Axes kept = {0};
     EACH (i, *items)
         if (holder ? is_kept(route, holder, i) : is_kept(route, target, items->items[i]))
@@ -121,23 +123,24 @@ static Axes renumber(const Route *route, const Axes *items, const Roles *holder,
 
 static Attributes attributes_in_step(const Route *route, const Node *node) {
     const Op *op = node->value->op;
-    const Roles *first = &node->operands.items[0]->roles;
+    const GateAxes *first = &node->operands.items[0]->gate_axes;
     Attributes attributes = op->attributes;
     attributes.axis = kept_before(route, first, attributes.axis);
     attributes.count = kept_before(route, first, attributes.count);
     if (op->kind == OP_CONTRACT) {
         attributes.left = renumber(route, &attributes.left, first, NULL);
-        attributes.right = renumber(route, &attributes.right, &LAST(node->operands)->roles, NULL);
-        attributes.axes = renumber(route, &attributes.axes, &node->roles, NULL);
+        attributes.right =
+            renumber(route, &attributes.right, &LAST(node->operands)->gate_axes, NULL);
+        attributes.axes = renumber(route, &attributes.axes, &node->gate_axes, NULL);
     } else {
         attributes.axes = renumber(route, &attributes.axes, NULL,
-                                   op->kind == OP_BROADCAST ? &node->roles : first);
+                                   op->kind == OP_BROADCAST ? &node->gate_axes : first);
     }
     return attributes;
 }
 
 static Value *build_input(const Emission *emission, const Node *node) {
-    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->roles,
+    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->gate_axes,
                              &node->value->type.shape);
     Axes rows = row_axes(emission->route, node);
     EACH (i, rows)
@@ -147,7 +150,7 @@ static Value *build_input(const Emission *emission, const Node *node) {
 
 static Value *build_node(const Emission *emission, const Node *node) {
     if (node->kind == NODE_INPUT) return build_input(emission, node);
-    Shape shape = shape_in_step(emission->route, &node->roles, &node->value->type.shape,
+    Shape shape = shape_in_step(emission->route, &node->gate_axes, &node->value->type.shape,
                                 emission->rows ? value_extent(emission->rows, 0) : NULL);
     if (node->kind == NODE_GATE)
         return build_splat(emission->builder, (Type){ELEMENT_BOOL, shape}, node->open);
@@ -167,17 +170,17 @@ static Value *build_node(const Emission *emission, const Node *node) {
 static Value *build_fill(const Emission *emission, const Exit *exit) {
     const Type *type = &exit->node->value->type;
     Shape shape =
-        shape_in_step(emission->route, &exit->node->roles, &type->shape, all_rows(emission));
+        shape_in_step(emission->route, &exit->node->gate_axes, &type->shape, all_rows(emission));
     return build_splat(emission->builder, (Type){type->element, shape}, exit->fill);
 }
 
 /* The first of the exits that add to the same places of a total stands for them all. */
 static Value *build_terms(const Emission *emission, const Exit *exit) {
     Value *value = map_get_pointer(&emission->values, exit->node);
-    EACH (i, emission->section->exits) {
-        const Exit *other = &emission->section->exits.items[i];
+    EACH (i, emission->region->exits) {
+        const Exit *other = &emission->region->exits.items[i];
         if (other == exit || !exit->total || other->total != exit->total ||
-            memcmp(&other->node->roles, &exit->node->roles, sizeof(Roles)) != 0)
+            memcmp(&other->node->gate_axes, &exit->node->gate_axes, sizeof(GateAxes)) != 0)
             continue;
         if (other < exit) return NULL;
         value = build_binary(emission->builder, SCALAR_ADD, value,
@@ -213,7 +216,7 @@ static int total_number(const Emission *emission, const Total *total) {
 
 /* The first exit that adds to it, in whose layout a total goes through the loop. */
 static const Node *leader_of(const Emission *emission, const Total *total) {
-    const Exit *exit = emission->section->exits.items;
+    const Exit *exit = emission->region->exits.items;
     while (exit->total != total)
         exit++;
     return exit->node;
@@ -223,22 +226,22 @@ static Value *change_layout(const Emission *emission, Value *sum, const Node *fr
                             const Node *to) {
     const Shape *whole = &from->value->type.shape;
     return from == to ? sum
-                      : join_rows(emission, part_rows(emission, sum, &from->roles, whole),
-                                  &to->roles, whole);
+                      : join_rows(emission, part_rows(emission, sum, &from->gate_axes, whole),
+                                  &to->gate_axes, whole);
 }
 
 /* The totals, and then the other exits. */
 static Values build_results(Emission *emission, Values sums, bool is_open) {
     Values results = {0};
     values_append(emission->arena, &results, sums);
-    for (int i = 0; is_open && i < emission->section->nodes.count; i++) {
-        const Node *node = emission->section->nodes.items[i];
+    for (int i = 0; is_open && i < emission->region->nodes.count; i++) {
+        const Node *node = emission->region->nodes.items[i];
         Value *value = build_node(emission, node);
         if (!value->name) value->name = node->value->name;
         map_set_pointer(emission->arena, &emission->values, node, value);
     }
-    EACH (i, emission->section->exits) {
-        const Exit *exit = &emission->section->exits.items[i];
+    EACH (i, emission->region->exits) {
+        const Exit *exit = &emission->region->exits.items[i];
         if (!exit->total) {
             Value *value = is_open ? build_exit(emission, exit, NULL) : build_fill(emission, exit);
             PUSH(emission->arena, results, value);
@@ -296,7 +299,7 @@ static Values build_open_rows(const Emission *emission, Value *open) {
 static Value *open_guarded_rows(const Emission *emission, Value *open, const Guard *guard) {
     Builder *builder = emission->builder;
     const Node *node = guard->input;
-    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->roles,
+    Value *value = join_rows(emission, map_get_pointer(&emission->sources, node), &node->gate_axes,
                              &node->value->type.shape);
     value = build_reshape(builder, value,
                           row_axes(emission->route, node).count ? open->type.shape : (Shape){0});
@@ -312,8 +315,8 @@ static Values build_step(Emission *emission, Values sums) {
     bool has_rows = emission->route->rows.count > 0;
     Value *open = build_reshape(builder, map_get_pointer(&emission->sources, emission->route),
                                 has_rows ? (Shape){1, {length}} : (Shape){0});
-    EACH (i, emission->section->guards)
-        open = open_guarded_rows(emission, open, &emission->section->guards.items[i]);
+    EACH (i, emission->region->guards)
+        open = open_guarded_rows(emission, open, &emission->region->guards.items[i]);
     if (!has_rows) return build_branch(emission, open, sums);
     Values rows = build_open_rows(emission, open);
     Bind bind = bind_begin(builder, rows.items[1], length, "open");
@@ -398,15 +401,16 @@ static Keys add_sources(Emission *emission) {
         PUSH(arena, gates, build_open(emission, emission->family.items[i]->route->gate));
     if (add_source(emission, emission->route, gates, emission->route->group))
         PUSH(arena, keys, emission->route);
-    EACH (number, emission->section->nodes) {
-        const Node *node = emission->section->nodes.items[number];
+    EACH (number, emission->region->nodes) {
+        const Node *node = emission->region->nodes.items[number];
         if (node->kind != NODE_INPUT) continue;
         Values items = {0};
         EACH (i, emission->family)
             PUSH(arena, items,
                  rewritten(emission->rewriter,
                            emission->family.items[i]->nodes.items[number]->value));
-        if (add_source(emission, node, items, roles_find(&node->roles, emission->route->group)))
+        if (add_source(emission, node, items,
+                       gate_axes_find(&node->gate_axes, emission->route->group)))
             PUSH(arena, keys, node);
     }
     return keys;
@@ -414,12 +418,12 @@ static Keys add_sources(Emission *emission) {
 
 static Values start_totals(Emission *emission) {
     Values sums = {0};
-    EACH (i, emission->section->exits) {
-        const Exit *exit = &emission->section->exits.items[i];
+    EACH (i, emission->region->exits) {
+        const Exit *exit = &emission->region->exits.items[i];
         if (!exit->total || total_number(emission, exit->total) < emission->totals.count) continue;
         PUSH(emission->arena, emission->totals, exit->total);
         Value *sum = exit->total->running;
-        sum = sum ? join_rows(emission, sum, &exit->node->roles, &sum->type.shape)
+        sum = sum ? join_rows(emission, sum, &exit->node->gate_axes, &sum->type.shape)
                   : build_fill(emission, exit);
         PUSH(emission->arena, sums, sum);
     }
@@ -428,10 +432,10 @@ static Values start_totals(Emission *emission) {
 
 static Values part_outputs(const Emission *emission, Values results) {
     Values parted = values_part(results, 0, emission->totals.count);
-    EACH (i, emission->section->exits) {
-        const Node *node = emission->section->exits.items[i].node;
-        if (emission->section->exits.items[i].total) continue;
-        Value *value = part_rows(emission, results.items[parted.count], &node->roles,
+    EACH (i, emission->region->exits) {
+        const Node *node = emission->region->exits.items[i].node;
+        if (emission->region->exits.items[i].total) continue;
+        Value *value = part_rows(emission, results.items[parted.count], &node->gate_axes,
                                  &node->value->type.shape);
         PUSH(emission->arena, parted, value);
     }
@@ -463,7 +467,7 @@ static void set_exit(const Emission *emission, int number, Value *output) {
     Builder *builder = emission->builder;
     EACH (i, emission->family) {
         const Node *node = emission->family.items[i]->exits.items[number].node;
-        int group = roles_find(&node->roles, emission->route->group);
+        int group = gate_axes_find(&node->gate_axes, emission->route->group);
         Value *value = output;
         if (group != WHOLE) value = build_move_axis(builder, output, 0, group);
         if (emission->family.count > 1)
@@ -472,7 +476,7 @@ static void set_exit(const Emission *emission, int number, Value *output) {
     }
 }
 
-void emit_family(Rewriter *rewriter, Sections family) {
+void emit_family(Rewriter *rewriter, GatedRegions family) {
     Emission emission = {rewriter, rewriter->builder, rewriter->builder->module->arena,
                          family,   family.items[0],   .route = family.items[0]->route};
     Keys keys = add_sources(&emission);
@@ -480,9 +484,9 @@ void emit_family(Rewriter *rewriter, Sections family) {
     EACH (i, emission.totals) {
         const Node *leader = leader_of(&emission, emission.totals.items[i]);
         emission.totals.items[i]->running =
-            part_rows(&emission, results.items[i], &leader->roles, &leader->value->type.shape);
+            part_rows(&emission, results.items[i], &leader->gate_axes, &leader->value->type.shape);
     }
     int next = emission.totals.count;
-    EACH (i, emission.section->exits)
-        if (!emission.section->exits.items[i].total) set_exit(&emission, i, results.items[next++]);
+    EACH (i, emission.region->exits)
+        if (!emission.region->exits.items[i].total) set_exit(&emission, i, results.items[next++]);
 }

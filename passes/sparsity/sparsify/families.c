@@ -1,4 +1,4 @@
-/* Finds the sums that sections can add into, and the sections that can share one loop. */
+/* Finds the sums that gated regions can add into, and the gated regions that can share one loop. */
 #include "passes/sparsity/sparsify/routing.h"
 
 #include <stdlib.h>
@@ -37,11 +37,11 @@ static bool is_term(const Routing *routing, const Route *route, const Exit *exit
 }
 
 void find_totals(Routing *routing) {
-    EACH (i, routing->sections) {
-        Section *section = routing->sections.items[i];
-        EACH (j, section->exits) {
-            Exit *exit = &section->exits.items[j];
-            if (is_term(routing, section->route, exit))
+    EACH (i, routing->regions) {
+        GatedRegion *region = routing->regions.items[i];
+        EACH (j, region->exits) {
+            Exit *exit = &region->exits.items[j];
+            if (is_term(routing, region->route, exit))
                 exit->total = total_above(routing, exit->node->value);
         }
     }
@@ -86,42 +86,42 @@ static void append_gate(Text *key, const Gate *gate) {
         append_word(key, gate->positions[axis] < 0 ? gate->positions[axis] : 0);
 }
 
-/* Bytes that are equal when two sections differ only in their inputs. */
-static Text describe_section(Arena *arena, const Section *section) {
+/* Bytes that are equal when two gated regions differ only in their inputs. */
+static Text describe_region(Arena *arena, const GatedRegion *region) {
     Text key = {.arena = arena};
     Map numbers = {0};
-    append_word(&key, section->time);
-    append_word(&key, section->route->group == WHOLE ? 0 : (intptr_t)section);
-    append_gate(&key, section->route->gate);
-    EACH (i, section->nodes) {
-        const Node *node = section->nodes.items[i];
-        map_set_pointer(arena, &numbers, node, &section->nodes.items[i]);
+    append_word(&key, region->time);
+    append_word(&key, region->route->group == WHOLE ? 0 : (intptr_t)region);
+    append_gate(&key, region->route->gate);
+    EACH (i, region->nodes) {
+        const Node *node = region->nodes.items[i];
+        map_set_pointer(arena, &numbers, node, &region->nodes.items[i]);
         append_word(&key, node->kind);
         append_word(&key, node->kind == NODE_GATE ? node->open.integer : node->operands.count);
         append_type(&key, &node->value->type);
-        text_append_bytes(&key, &node->roles, sizeof node->roles);
+        text_append_bytes(&key, &node->gate_axes, sizeof node->gate_axes);
         if (node->kind == NODE_OPERATION) append_op(&key, node->value->op);
         EACH (j, node->operands)
             append_word(&key, (Node **)map_get_pointer(&numbers, node->operands.items[j]) -
-                                  section->nodes.items);
+                                  region->nodes.items);
     }
-    EACH (i, section->exits) {
-        const Exit *exit = &section->exits.items[i];
-        append_word(&key, (Node **)map_get_pointer(&numbers, exit->node) - section->nodes.items);
+    EACH (i, region->exits) {
+        const Exit *exit = &region->exits.items[i];
+        append_word(&key, (Node **)map_get_pointer(&numbers, exit->node) - region->nodes.items);
         append_word(&key, exit->fill.integer);
         append_word(&key, (intptr_t)exit->total);
     }
-    EACH (i, section->guards) {
-        const Guard *guard = &section->guards.items[i];
-        append_word(&key, (Node **)map_get_pointer(&numbers, guard->input) - section->nodes.items);
+    EACH (i, region->guards) {
+        const Guard *guard = &region->guards.items[i];
+        append_word(&key, (Node **)map_get_pointer(&numbers, guard->input) - region->nodes.items);
         append_word(&key, guard->use);
     }
     return key;
 }
 
 static int by_gate(const void *left_item, const void *right_item) {
-    const Gate *left = (*(Section *const *)left_item)->route->gate,
-               *right = (*(Section *const *)right_item)->route->gate;
+    const Gate *left = (*(GatedRegion *const *)left_item)->route->gate,
+               *right = (*(GatedRegion *const *)right_item)->route->gate;
     if (left->value != right->value) return left->value->id - right->value->id;
     for (int axis = 0; axis < MAX_RANK; axis++)
         if (left->positions[axis] != right->positions[axis])
@@ -131,19 +131,19 @@ static int by_gate(const void *left_item, const void *right_item) {
 
 void find_families(Routing *routing) {
     Map families = {0};
-    EACH (i, routing->sections) {
-        Section *section = routing->sections.items[i];
-        Text key = describe_section(routing->arena, section);
-        section->family = map_get(&families, key.data, key.length);
-        if (!section->family) {
-            section->family = NEW(routing->arena, Sections);
-            map_set(routing->arena, &families, key.data, key.length, section->family);
+    EACH (i, routing->regions) {
+        GatedRegion *region = routing->regions.items[i];
+        Text key = describe_region(routing->arena, region);
+        region->family = map_get(&families, key.data, key.length);
+        if (!region->family) {
+            region->family = NEW(routing->arena, GatedRegions);
+            map_set(routing->arena, &families, key.data, key.length, region->family);
         }
-        PUSH(routing->arena, *section->family, section);
+        PUSH(routing->arena, *region->family, region);
     }
-    EACH (i, routing->sections) {
-        Sections *family = routing->sections.items[i]->family;
-        if (family->items[0] == routing->sections.items[i])
+    EACH (i, routing->regions) {
+        GatedRegions *family = routing->regions.items[i]->family;
+        if (family->items[0] == routing->regions.items[i])
             qsort(family->items, (size_t)family->count, sizeof *family->items, by_gate);
     }
 }

@@ -50,15 +50,16 @@ static double group_count(const Route *route) {
 
 static double moves_of(const Routing *routing, const Route *route, const Node *node) {
     double count = count_of(routing->module, node->value->type.shape);
-    return roles_find(&node->roles, route->group) == WHOLE ? count * group_count(route) : count;
+    return gate_axes_find(&node->gate_axes, route->group) == WHOLE ? count * group_count(route)
+                                                                   : count;
 }
 
 static void weigh_input(const Routing *routing, const Route *route, const Node *node,
                         Balance *balance) {
     const Shape *shape = &node->value->type.shape;
-    if (!roles_row_count(&node->roles, route)) {
+    if (!gate_axes_row_count(&node->gate_axes, route)) {
         balance->masks_only_keys |=
-            roles_find(&node->roles, route->group) != WHOLE && !shape_is_static(shape);
+            gate_axes_find(&node->gate_axes, route->group) != WHOLE && !shape_is_static(shape);
         return;
     }
     bool is_like_weight =
@@ -67,22 +68,22 @@ static void weigh_input(const Routing *routing, const Route *route, const Node *
     balance->moved += moves_of(routing, route, node) * (is_like_weight ? WEIGHT_MOVE_COST : 1);
 }
 
-static void weigh_section(const Routing *routing, const Section *section, Balance *balance) {
-    EACH (i, section->nodes) {
-        const Node *node = section->nodes.items[i];
+static void weigh_region(const Routing *routing, const GatedRegion *region, Balance *balance) {
+    EACH (i, region->nodes) {
+        const Node *node = region->nodes.items[i];
         const Op *op = node->value->op;
-        if (node->kind == NODE_INPUT) weigh_input(routing, section->route, node, balance);
+        if (node->kind == NODE_INPUT) weigh_input(routing, region->route, node, balance);
         if (node->kind != NODE_OPERATION || op->kind != OP_CONTRACT) continue;
         *(set_has(&balance->products, op) ? &balance->repeated_work : &balance->work) +=
             count_of(routing->module, op_result(op)->type.shape) *
             count_of(routing->module, summed_shape(op));
         set_add(routing->arena, &balance->products, op);
     }
-    EACH (i, section->exits) {
-        const Node *node = section->exits.items[i].node;
-        if (roles_row_count(&node->roles, section->route) ||
+    EACH (i, region->exits) {
+        const Node *node = region->exits.items[i].node;
+        if (gate_axes_row_count(&node->gate_axes, region->route) ||
             sums_over_group(member_of(routing, node->value), node->value->op))
-            balance->moved += moves_of(routing, section->route, node);
+            balance->moved += moves_of(routing, region->route, node);
     }
 }
 
@@ -108,8 +109,8 @@ static bool is_idle_behind(const Routing *routing, const Value *value, const Gat
     return false;
 }
 
-/* An idle position leaves its section as a zero. That must not become a NaN on its way to the gate,
- * which may only multiply it. */
+/* An idle position leaves its gated region as a zero. That must not become a NaN on its way to the
+ * gate, which may only multiply it. */
 static bool stays_finite(const Routing *routing, const Route *route, const Value *value,
                          Map *seen) {
     if (set_has(seen, value) || !is_idle_behind(routing, value, route->gate)) return true;
@@ -141,39 +142,39 @@ static bool is_blanked(const Routing *routing, const Route *route, const Node *n
     EACH (i, fills)
         PUSH(routing->arena, filled, fills.items[i].mask);
     EACH (i, idle)
-        if (roles_follow(&node->roles, route, &idle.items[i]) &&
+        if (gate_axes_follow(&node->gate_axes, route, &idle.items[i]) &&
             !masks_include(filled, &idle.items[i]))
             return true;
     return false;
 }
 
-static bool is_safe(const Routing *routing, const Section *section) {
+static bool is_safe(const Routing *routing, const GatedRegion *region) {
     Map seen = {0};
-    EACH (i, section->exits) {
-        const Node *node = section->exits.items[i].node;
-        if (is_blanked(routing, section->route, node) &&
+    EACH (i, region->exits) {
+        const Node *node = region->exits.items[i].node;
+        if (is_blanked(routing, region->route, node) &&
             !(has_only_zero_fills(routing, node->value) &&
-              stays_finite(routing, section->route, node->value, &seen)))
+              stays_finite(routing, region->route, node->value, &seen)))
             return false;
     }
     return true;
 }
 
-bool review_sections(Routing *routing) {
+bool review_gated_regions(Routing *routing) {
     Map balances = {0};
     EACH (i, routing->routes)
         map_set_pointer(routing->arena, &balances, routing->routes.items[i],
                         NEW(routing->arena, Balance));
-    EACH (i, routing->sections) {
-        const Section *section = routing->sections.items[i];
-        weigh_section(routing, section, map_get_pointer(&balances, section->route));
+    EACH (i, routing->regions) {
+        const GatedRegion *region = routing->regions.items[i];
+        weigh_region(routing, region, map_get_pointer(&balances, region->route));
     }
     bool refuses = false;
-    EACH (i, routing->sections) {
-        Route *route = routing->sections.items[i]->route;
+    EACH (i, routing->regions) {
+        Route *route = routing->regions.items[i]->route;
         if (!pays(routing, route, map_get_pointer(&balances, route)))
             route->refusal = "gathering its open positions would cost more than it saves";
-        else if (!is_safe(routing, routing->sections.items[i]))
+        else if (!is_safe(routing, routing->regions.items[i]))
             route->refusal = "its result meets other work before it meets the gate";
         refuses |= route->refusal != NULL;
     }

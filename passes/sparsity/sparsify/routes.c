@@ -4,80 +4,81 @@
 
 #include <string.h>
 
-static Roles whole_roles(void) {
-    Roles roles;
-    memset(roles.of, WHOLE, sizeof roles.of);
-    return roles;
+static GateAxes whole_gate_axes(void) {
+    GateAxes gate_axes;
+    memset(gate_axes.of, WHOLE, sizeof gate_axes.of);
+    return gate_axes;
 }
 
-Roles roles_at(const Roles *domain, const Axes *places) {
-    Roles roles = whole_roles();
+GateAxes gate_axes_at(const GateAxes *domain, const Axes *places) {
+    GateAxes gate_axes = whole_gate_axes();
     EACH (axis, *places)
-        if (places->items[axis] != NO_PLACE) roles.of[axis] = domain->of[places->items[axis]];
-    return roles;
+        if (places->items[axis] != NO_PLACE) gate_axes.of[axis] = domain->of[places->items[axis]];
+    return gate_axes;
 }
 
-Roles roles_of_result(const Roles *domain, const Op *op) {
+GateAxes gate_axes_of_result(const GateAxes *domain, const Op *op) {
     Axes places = axes_range(0, value_rank(op_result(op)));
-    return roles_at(domain, &places);
+    return gate_axes_at(domain, &places);
 }
 
-static int count_role(const Roles *roles, int role) {
+static int count_gate_axis(const GateAxes *gate_axes, int gate_axis) {
     int count = 0;
     for (int place = 0; place < MOST_PLACES; place++)
-        count += roles->of[place] == role;
+        count += gate_axes->of[place] == gate_axis;
     return count;
 }
 
-int roles_find(const Roles *roles, int role) {
-    for (int place = 0; place < MOST_PLACES && role != WHOLE; place++)
-        if (roles->of[place] == role) return place;
+int gate_axes_find(const GateAxes *gate_axes, int gate_axis) {
+    for (int place = 0; place < MOST_PLACES && gate_axis != WHOLE; place++)
+        if (gate_axes->of[place] == gate_axis) return place;
     return WHOLE;
 }
 
-int roles_row_count(const Roles *roles, const Route *route) {
-    return route->rows.count ? count_role(roles, route->rows.items[0]) : 0;
+int gate_axes_row_count(const GateAxes *gate_axes, const Route *route) {
+    return route->rows.count ? count_gate_axis(gate_axes, route->rows.items[0]) : 0;
 }
 
-bool roles_follow(const Roles *roles, const Route *route, const Mask *mask) {
+bool gate_axes_follow(const GateAxes *gate_axes, const Route *route, const Mask *mask) {
     if (mask->gate != route->gate) return false;
     EACH (axis, mask->places)
-        if (mask->places.items[axis] != NO_PLACE && roles->of[mask->places.items[axis]] != axis)
+        if (mask->places.items[axis] != NO_PLACE && gate_axes->of[mask->places.items[axis]] != axis)
             return false;
     return true;
 }
 
 /* Several axes of rows become one, and so must come together, once. */
-static bool keeps_rows_together(const Roles *roles, const Route *route) {
-    int count = roles_row_count(roles, route);
+static bool keeps_rows_together(const GateAxes *gate_axes, const Route *route) {
+    int count = gate_axes_row_count(gate_axes, route);
     EACH (i, route->rows)
-        if (count_role(roles, route->rows.items[i]) != count) return false;
+        if (count_gate_axis(gate_axes, route->rows.items[i]) != count) return false;
     return (count <= 1 || route->rows.count == 1) &&
-           (route->group == WHOLE || count_role(roles, route->group) <= 1);
+           (route->group == WHOLE || count_gate_axis(gate_axes, route->group) <= 1);
 }
 
-bool roles_suit(const Roles *roles, const Route *route, const Op *op) {
+bool gate_axes_suit(const GateAxes *gate_axes, const Route *route, const Op *op) {
     for (int place = 0; place < value_rank(op_result(op)); place++)
-        if (roles->of[place] != WHOLE && !domain_is_separable(op, place)) return false;
+        if (gate_axes->of[place] != WHOLE && !domain_is_separable(op, place)) return false;
     EACH (i, op->operands) {
         Axes places = domain_places(op, i);
-        Roles inner = roles_at(roles, &places);
+        GateAxes inner = gate_axes_at(gate_axes, &places);
         if (!keeps_rows_together(&inner, route)) return false;
     }
-    Roles result = roles_of_result(roles, op);
+    GateAxes result = gate_axes_of_result(gate_axes, op);
     bool adds_groups = op->kind != OP_REDUCE || op->attributes.scalar == SCALAR_ADD ||
-                       roles_find(roles, route->group) < value_rank(op_result(op));
-    return adds_groups && keeps_rows_together(roles, route) && keeps_rows_together(&result, route);
+                       gate_axes_find(gate_axes, route->group) < value_rank(op_result(op));
+    return adds_groups && keeps_rows_together(gate_axes, route) &&
+           keeps_rows_together(&result, route);
 }
 
 bool sums_over_group(const Member *member, const Op *op) {
-    return roles_find(&member->roles, member->route->group) >= value_rank(op_result(op));
+    return gate_axes_find(&member->gate_axes, member->route->group) >= value_rank(op_result(op));
 }
 
-bool outgrows_gate(const Value *value, const Roles *roles, const Route *route) {
+bool outgrows_gate(const Value *value, const GateAxes *gate_axes, const Route *route) {
     for (int axis = 0; axis < value_rank(value); axis++)
-        if (roles->of[axis] == WHOLE && !size_is(value_extent(value, axis), 1)) return true;
-    return roles_row_count(roles, route) > 1;
+        if (gate_axes->of[axis] == WHOLE && !size_is(value_extent(value, axis), 1)) return true;
+    return gate_axes_row_count(gate_axes, route) > 1;
 }
 
 bool tolerates_zero(const Op *op, const Value *operand) {
@@ -109,12 +110,12 @@ static bool is_anchor(const Op *op, const Mask *mask) {
     return unmasked >= 2;
 }
 
-static bool lay_mask(Roles *roles, const Mask *mask) {
+static bool lay_mask(GateAxes *gate_axes, const Mask *mask) {
     EACH (axis, mask->places) {
         int place = mask->places.items[axis];
         if (place == NO_PLACE) continue;
-        if (roles->of[place] != WHOLE && roles->of[place] != axis) return false;
-        roles->of[place] = (signed char)axis;
+        if (gate_axes->of[place] != WHOLE && gate_axes->of[place] != axis) return false;
+        gate_axes->of[place] = (signed char)axis;
     }
     return true;
 }
@@ -128,18 +129,18 @@ static Route route_with_group(const Gate *gate, int group) {
 
 /* Weights aren't gathered, and a step of the loop over groups multiplies by a matrix. */
 static bool fits_route(const Routing *routing, const Route *route, const Op *op, const Mask *mask) {
-    Roles roles = whole_roles();
-    if (!lay_mask(&roles, mask) || !roles_suit(&roles, route, op)) return false;
+    GateAxes gate_axes = whole_gate_axes();
+    if (!lay_mask(&gate_axes, mask) || !gate_axes_suit(&gate_axes, route, op)) return false;
     bool has_matrix = route->rows.count || route->group == WHOLE;
     EACH (i, op->operands) {
         const Value *operand = op_operand(op, i);
         Axes places = domain_places(op, i);
-        Roles own = roles_at(&roles, &places);
-        if (is_weight(routing->weights, operand) && roles_row_count(&own, route)) return false;
+        GateAxes own = gate_axes_at(&gate_axes, &places);
+        if (is_weight(routing->weights, operand) && gate_axes_row_count(&own, route)) return false;
         int long_axes = 0;
         EACH (axis, places)
             long_axes += own.of[axis] == WHOLE && !size_is(value_extent(operand, axis), 1);
-        has_matrix |= roles_find(&own, route->group) != WHOLE && long_axes >= 2;
+        has_matrix |= gate_axes_find(&own, route->group) != WHOLE && long_axes >= 2;
     }
     return has_matrix;
 }
@@ -201,11 +202,11 @@ void find_routes(Routing *routing) {
 
 /* The operation on this route, under as many of its masks as fit together. */
 static Member join_route(Route *route, const Op *op, MaskList masks) {
-    Member member = {.roles = whole_roles()};
+    Member member = {.gate_axes = whole_gate_axes()};
     EACH (i, masks) {
-        Roles narrower = member.roles;
+        GateAxes narrower = member.gate_axes;
         if (masks.items[i].gate == route->gate && lay_mask(&narrower, &masks.items[i]) &&
-            roles_suit(&narrower, route, op))
+            gate_axes_suit(&narrower, route, op))
             member = (Member){route, narrower, .is_exit = false};
     }
     return member;
@@ -259,16 +260,16 @@ static Member follow_operands(const Routing *routing, const Op *op, MaskList mas
         if (!before || sums_over_group(before, operand->op)) continue;
         if (!member.route) member = join_route(before->route, op, masks);
         if (member.route != before->route || op_info(op->kind)->is_view) continue;
-        Roles roles = roles_of_result(&before->roles, operand->op);
+        GateAxes gate_axes = gate_axes_of_result(&before->gate_axes, operand->op);
         member.is_exit |=
-            outgrows_gate(operand, &roles, member.route) || !tolerates_zero(op, operand);
+            outgrows_gate(operand, &gate_axes, member.route) || !tolerates_zero(op, operand);
     }
     member.is_exit = member.is_exit && !starts_longer_sum(routing, op);
     return member;
 }
 
 /* A gate that narrows another takes over from it. One of another shape is left for a later round,
- * inside the first one's section. */
+ * inside the first one's gated region. */
 static Member choose_member(Routing *routing, const Op *op) {
     MaskList masks = masks_of_op(&routing->masks, op);
     Member follower = follow_operands(routing, op, masks),

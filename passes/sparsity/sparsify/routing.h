@@ -21,15 +21,15 @@ typedef struct Route {
 } Route;
 
 /* For each axis of a tensor, or place of a domain: the gate's axis that it follows, or WHOLE. */
-typedef struct Roles {
+typedef struct GateAxes {
     signed char of[MOST_PLACES];
-} Roles;
+} GateAxes;
 
 /* A product that a gate masks, or masked work that follows from one. */
 typedef struct Member {
     Route *route;
-    Roles roles;  /* of its domain */
-    bool is_exit; /* whoever needs it whole gets it from a section, and doesn't compute it */
+    GateAxes gate_axes; /* of its domain */
+    bool is_exit; /* whoever needs it whole gets it from a gated region, and doesn't compute it */
 } Member;
 
 typedef enum NodeKind {
@@ -42,16 +42,16 @@ typedef enum NodeKind {
 typedef struct Node {
     NodeKind kind;
     Value *value;
-    Roles roles;
+    GateAxes gate_axes;
     VECTOR(struct Node *) operands;
     Scalar open;
     int time;           /* negative until it is known */
-    struct Node *later; /* the same value, for a section at a later time */
+    struct Node *later; /* the same value, for a gated region at a later time */
     bool is_live;
 } Node;
 typedef VECTOR(Node *) Nodes;
 
-/* A sum that sections add their rows into, in place of a tree of additions. */
+/* A sum that gated regions add their rows into, in place of a tree of additions. */
 typedef struct Total {
     Value *root;
     Value *running; /* new IR: the sum so far */
@@ -70,18 +70,19 @@ typedef struct Guard {
     ScalarOp use;
 } Guard;
 
-typedef struct Section Section;
-typedef VECTOR(Section *) Sections;
+typedef struct GatedRegion GatedRegion;
+typedef VECTOR(GatedRegion *) GatedRegions;
 
-/* The work on one route that can be done in one go. Sections at one `time` don't need each other.
+/* The work on one route that can be done in one go. Gated regions at one `time` don't need each
+ * other.
  */
-struct Section {
+struct GatedRegion {
     Route *route;
     int time;
     Nodes nodes; /* operands first */
     VECTOR(Exit) exits;
     VECTOR(Guard) guards;
-    Sections *family; /* those that differ from it only in their inputs, and itself */
+    GatedRegions *family; /* those that differ from it only in their inputs, and itself */
 };
 
 /* One block's analysis, and then its plan. */
@@ -100,36 +101,36 @@ typedef struct Routing {
     Map members; /* by operation */
     Map nodes;   /* by route, value and roles */
     Map times;   /* by value: when it is there whole */
-    Map readers; /* by value that is needed whole: its Users, with NULL for a section */
-    Map sections_by_exit, totals_by_sum;
-    Sections sections;
+    Map readers; /* by value that is needed whole: its Users, with NULL for a gated region */
+    Map regions_by_exit, totals_by_sum;
+    GatedRegions regions;
 } Routing;
 
 /* routes.c */
 void find_routes(Routing *routing);
 void find_members(Routing *routing);
 const Member *member_of(const Routing *routing, const Value *value);
-Roles roles_at(const Roles *domain, const Axes *places);
+GateAxes gate_axes_at(const GateAxes *domain, const Axes *places);
 /* Of an operation's result, from that of its domain. */
-Roles roles_of_result(const Roles *domain, const Op *op);
+GateAxes gate_axes_of_result(const GateAxes *domain, const Op *op);
 /* The first axis with this role, or WHOLE; there is none for the role WHOLE. */
-int roles_find(const Roles *roles, int role);
+int gate_axes_find(const GateAxes *gate_axes, int gate_axis);
 /* How many times the rows occur in it, as queries and as keys do. */
-int roles_row_count(const Roles *roles, const Route *route);
-bool roles_follow(const Roles *roles, const Route *route, const Mask *mask);
+int gate_axes_row_count(const GateAxes *gate_axes, const Route *route);
+bool gate_axes_follow(const GateAxes *gate_axes, const Route *route, const Mask *mask);
 /* Whether the operation can be done with these roles in its domain. */
-bool roles_suit(const Roles *roles, const Route *route, const Op *op);
+bool gate_axes_suit(const GateAxes *gate_axes, const Route *route, const Op *op);
 bool sums_over_group(const Member *member, const Op *op);
 /* Whether the value has more elements than the gate has positions. */
-bool outgrows_gate(const Value *value, const Roles *roles, const Route *route);
+bool outgrows_gate(const Value *value, const GateAxes *gate_axes, const Route *route);
 /* Whether a zero in the place of an operand can't give a NaN or an infinity. */
 bool tolerates_zero(const Op *op, const Value *operand);
 
-/* sections.c. Leaves the plan that is good to emit. */
-void plan_sections(Routing *routing);
+/* gated_regions.c. Leaves the plan that is good to emit. */
+void plan_gated_regions(Routing *routing);
 
 /* review.c. Returns whether it refused a route. */
-bool review_sections(Routing *routing);
+bool review_gated_regions(Routing *routing);
 Share share_of(const Gate *gate);
 /* As a number, with a guess for a gate that has no limit. */
 double expected_share(const Gate *gate);
@@ -142,6 +143,6 @@ void find_totals(Routing *routing);
 void find_families(Routing *routing);
 
 /* emit.c. The inputs and gates of the family are already rewritten. */
-void emit_family(Rewriter *rewriter, Sections family);
+void emit_family(Rewriter *rewriter, GatedRegions family);
 
 #endif

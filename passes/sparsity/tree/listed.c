@@ -1,9 +1,9 @@
-/* A cone's operations again, with the listed keys in the place of all of them. */
+/* A threshold slice's operations again, with the listed keys in the place of all of them. */
 #include "passes/analysis/below.h"
 #include "passes/sparsity/tree/tree.h"
 
 typedef struct Listing {
-    const Survey *survey;
+    const SliceAnalysis *analysis;
     const Search *search;
     Builder *builder;
     Rewriter whole; /* for values as they stand */
@@ -15,11 +15,11 @@ typedef struct Listing {
 static Value *shortened(Listing *listing, Value *value) {
     Value *result = map_get_pointer(&listing->shortened, value);
     if (result) return result;
-    Arena *arena = listing->survey->arena;
-    const Cone *cone = listing->search->cone;
-    if (part_of(cone, value) <= PART_SUMMARY) {
+    Arena *arena = listing->analysis->arena;
+    const ThresholdSlice *slice = listing->search->slice;
+    if (part_of(slice, value) <= PART_SUMMARY) {
         result = build_listed(listing->builder, rewritten(&listing->whole, value), listing->listed);
-    } else if (value->op == cone->product) {
+    } else if (value->op == slice->product) {
         result = search_score(listing->search, listing->listed);
     } else {
         Values operands = {0};
@@ -37,7 +37,7 @@ static Value *build_sparse_sum(Listing *listing, const Op *op) {
     if (axes_equal(&labels->left, &labels->right))
         return build_contract(builder, shortened(listing, op_operand(op, 0)), labels->left,
                               shortened(listing, op_operand(op, 1)), labels->right, labels->axes);
-    int side = part_of(listing->search->cone, op_operand(op, 0)) != PART_CONSTANT;
+    int side = part_of(listing->search->slice, op_operand(op, 0)) != PART_CONSTANT;
     const Axes *own = side ? &labels->right : &labels->left,
                *other = side ? &labels->left : &labels->right;
     int axis = axes_find(other, LAST(*own));
@@ -60,7 +60,7 @@ static Value *build_sparse_sum(Listing *listing, const Op *op) {
 /* The list is in the keys' own order, so that a tie goes to the lowest. */
 static Value *build_top(Listing *listing, const Op *op) {
     Builder *builder = listing->builder;
-    Value *scores = shortened(listing, listing->search->cone->gated);
+    Value *scores = shortened(listing, listing->search->slice->ranked);
     int axis = last_axis(scores);
     Value *rising = build_sort(builder, build_reverse(builder, scores, axis), axis);
     Value *last = build_size(builder, size_offset(row_length(scores), -1));
@@ -87,30 +87,30 @@ static Value *build_summary(Listing *listing, const Op *op) {
 }
 
 static Value *build_result(Listing *listing, Value *value) {
-    if (part_of(listing->search->cone, value) != PART_CONSTANT)
+    if (part_of(listing->search->slice, value) != PART_CONSTANT)
         return rewritten(&listing->whole, value);
     Value *low = build_splat(listing->builder, value->type,
-                             below_threshold(&listing->survey->below, value)->constant);
+                             below_threshold(&listing->analysis->below, value)->constant);
     return build_scatter_by(listing->builder, SCALAR_REPLACE, low, listing->listed,
                             shortened(listing, value), last_axis(value), last_axis(value));
 }
 
-Values build_from_listed(const Survey *survey, const Search *search, Value *listed) {
+Values build_from_listed(const SliceAnalysis *analysis, const Search *search, Value *listed) {
     Builder *builder = search->outer->builder;
-    const Cone *cone = search->cone;
-    if (cone->gate->kind == OP_SLICE)
+    const ThresholdSlice *slice = search->slice;
+    if (slice->selection->kind == OP_SLICE)
         listed = take_in_rows(builder, listed, build_sort(builder, listed, last_axis(listed)));
-    Listing listing = {survey, search, builder, cone_rewriter(cone, search->outer),
+    Listing listing = {analysis, search, builder, slice_rewriter(slice, search->outer),
                        .listed = listed};
-    EACH (i, cone->ops) {
-        const Op *op = cone->ops.items[i];
-        Part part = part_of(cone, op_result(op));
+    EACH (i, slice->ops) {
+        const Op *op = slice->ops.items[i];
+        Part part = part_of(slice, op_result(op));
         if (part == PART_ROW) rewrite_op(&listing.whole, op);
         if (part == PART_SUMMARY)
             rewrite_set(&listing.whole, op_result(op), build_summary(&listing, op));
     }
     Values results = {0};
-    EACH (i, cone->results)
-        PUSH(survey->arena, results, build_result(&listing, cone->results.items[i]));
+    EACH (i, slice->results)
+        PUSH(analysis->arena, results, build_result(&listing, slice->results.items[i]));
     return results;
 }

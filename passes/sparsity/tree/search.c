@@ -76,12 +76,12 @@ static Value *one_per_row(const Search *search, Value *repeated) {
                            value->op->attributes.axes);
 }
 
-/* What each row's scores are multiplied by on their way to the gate. */
+/* What each row's scores are multiplied by on their way to the selection. */
 static Value *scale_of(const Search *search, const Value *like) {
     Builder *builder = search->outer->builder;
     Value *scale = build_number(builder, like, 1);
-    for (const Op *op = search->cone->gated->op; op != search->cone->product;) {
-        int side = scores_side(search->cone, op);
+    for (const Op *op = search->slice->ranked->op; op != search->slice->product;) {
+        int side = scores_side(search->slice, op);
         ScalarOp scalar = op->attributes.scalar;
         if (scalar == SCALAR_MULTIPLY || scalar == SCALAR_DIVIDE)
             scale =
@@ -93,17 +93,17 @@ static Value *scale_of(const Search *search, const Value *like) {
 
 static Value *threshold_floor(const Search *search, Value *seeds, Value *scores) {
     Builder *builder = search->outer->builder;
-    const Op *gate = search->cone->gate;
+    const Op *selection = search->slice->selection;
     Value *best = reduce_rows(builder, SCALAR_MAX, scores), *scale = scale_of(search, best);
     Values operands = VALUES(with_rows(builder, SCALAR_MULTIPLY,
                                        with_rows(builder, SCALAR_SUBTRACT, scores, best), scale));
-    for (int i = 1; i < gate->operands.count; i++)
+    for (int i = 1; i < selection->operands.count; i++)
         PUSH(builder->module->arena, operands,
-             build_listed(builder, rewrite_early(search->outer, op_operand(gate, i)), seeds));
+             build_listed(builder, rewrite_early(search->outer, op_operand(selection, i)), seeds));
     block_begin_closed(builder);
     Rewriter copier = {.builder = builder};
-    Values arguments = block_arguments_like(builder, gate->regions[0]->arguments);
-    Block *function = block_end(builder, rewrite_inline(&copier, gate->regions[0], arguments));
+    Values arguments = block_arguments_like(builder, selection->regions[0]->arguments);
+    Block *function = block_end(builder, rewrite_inline(&copier, selection->regions[0], arguments));
     Value *depth = build_with_number(
         builder, SCALAR_MULTIPLY, build_threshold(builder, operands, last_axis(scores), function),
         THRESHOLD_ALLOWANCE);
@@ -121,15 +121,16 @@ static Value *top_floor(Builder *builder, Value *scores, int64_t k) {
 /* No score below it matters. Where that can't be said, it is -inf or NaN. */
 static Value *find_floor(const Search *search, Value *central) {
     Builder *builder = search->outer->builder;
-    const Cone *cone = search->cone;
-    int64_t k =
-        cone->gate->kind == OP_THRESHOLD ? 0 : size_value(row_length(op_result(cone->gate)));
+    const ThresholdSlice *slice = search->slice;
+    int64_t k = slice->selection->kind == OP_THRESHOLD
+                    ? 0
+                    : size_value(row_length(op_result(slice->selection)));
     Value *seeds = list_seeds(search, central, FEWEST_SEED_CELLS + k / TOP_KEYS_PER_SEED_CELL);
     Value *scores = kept_where(builder, build_with_number(builder, SCALAR_NOT_EQUAL, seeds, -1),
                                search_score(search, seeds), -INFINITY);
     Value *floor = k ? top_floor(builder, scores, k) : threshold_floor(search, seeds, scores);
-    EACH (i, cone->factors) {
-        Value *factor = one_per_row(search, cone->factors.items[i]);
+    EACH (i, slice->factors) {
+        Value *factor = one_per_row(search, slice->factors.items[i]);
         Value *rises = build_binary(builder, SCALAR_LESS, build_number(builder, factor, 0), factor);
         floor = kept_where(builder, rises, floor, -INFINITY);
     }

@@ -7,43 +7,45 @@
 
 /* The work on a product's scores, whose last axis runs over the keys, up to the values that don't
  * depend on the low ones. */
-typedef struct Cone {
+typedef struct ThresholdSlice {
     const Op *product;
-    int key_side;   /* among its operands */
-    const Op *gate; /* a threshold, or the slice that takes the top k; NULL if there is none */
-    Value *gated;   /* the scores as the gate sees them: scaled, and shifted by row */
-    Values factors; /* of rows, which all have to be positive */
+    int key_side;        /* among its operands */
+    const Op *selection; /* a threshold, or the slice that takes the top k; NULL if there is none */
+    Value *ranked;       /* the scores as the selection sees them: scaled, and shifted by row */
+    Values factors;      /* of rows, which all have to be positive */
     VECTOR(const Op *) ops;
     Map parts; /* of their results */
     Values results;
     const Op *obstacle; /* where the low scores matter after all, if anywhere */
-} Cone;
+} ThresholdSlice;
 
 typedef enum Part {
     PART_NONE,
     PART_ROW,      /* computed from other such values, and as it stands */
-    PART_SUMMARY,  /* what the high scores alone decide: their maximum, the gate, a sparse sum */
+    PART_SUMMARY,  /* what the high scores alone decide: their maximum, the selection, a sparse sum
+                    */
     PART_SCORES,   /* rising with the product's scores, in a straight line */
     PART_CONSTANT, /* one for each key, and the same for all low scores */
     PART_KEYED,    /* one for each key */
     PART_MIXED     /* each element may come from any key */
 } Part;
 
-typedef struct Survey {
+typedef struct SliceAnalysis {
     Arena *arena;
     Uses uses;
     Map below;
-    Map cones; /* by each of their operations */
-} Survey;
+    Map slices; /* by each of their operations */
+} SliceAnalysis;
 
-/* cone.c. The cones of later products must be in the survey. */
-Cone *cone_find(const Survey *survey, const Block *block, int position);
-Part part_of(const Cone *cone, const Value *value);
+/* threshold_slice.c. The threshold slices of later products must be in the analysis. */
+ThresholdSlice *threshold_slice_find(const SliceAnalysis *analysis, const Block *block,
+                                     int position);
+Part part_of(const ThresholdSlice *slice, const Value *value);
 /* Of a step from scores to scores: which operand is those. */
-int scores_side(const Cone *cone, const Op *op);
-/* One that knows what stands for everything that the cone reads, some of it built ahead of its
- * turn. */
-Rewriter cone_rewriter(const Cone *cone, Rewriter *outer);
+int scores_side(const ThresholdSlice *slice, const Op *op);
+/* One that knows what stands for everything that the threshold slice reads, some of it built ahead
+ * of its turn. */
+Rewriter slice_rewriter(const ThresholdSlice *slice, Rewriter *outer);
 
 /* The keys in cells, each within a ball. `order` lists the keys cell by cell. */
 typedef enum TreePart {
@@ -63,8 +65,8 @@ Values build_tree(Builder *builder, Value *keys, Value *is_wanted);
 
 /* search.c */
 typedef struct Search {
-    Rewriter *outer; /* for what the cone reads */
-    const Cone *cone;
+    Rewriter *outer; /* for what the threshold slice reads */
+    const ThresholdSlice *slice;
     Value *queries, *keys; /* each with the features last */
     Values tree;
     Value *kept; /* for each row and cell, its size, or zero if it is pruned */
@@ -78,8 +80,8 @@ Value *search_score(const Search *search, Value *listed);
 /* A value of the scores' shape, at the listed keys. */
 Value *build_listed(Builder *builder, Value *value, Value *listed);
 
-/* listed.c: the cone's results, from the listed keys alone. */
-Values build_from_listed(const Survey *survey, const Search *search, Value *listed);
+/* listed.c: the threshold slice's results, from the listed keys alone. */
+Values build_from_listed(const SliceAnalysis *analysis, const Search *search, Value *listed);
 
 /* rows.c: shorthands for tensors whose last axis is the one that counts. */
 /* x against one value for each of its rows, or against one row. */

@@ -1,4 +1,4 @@
-/* tile: runs a causal entry as a stream of pieces that fit the cache.
+/* chunk-time: runs a causal entry as a stream of pieces that fit the cache.
  *
  *     p = x @ W                              y = tile t, by 96, from h = h0 {
  *     y = recur p_t in p from h0      ->       p = x[t : t + 96] @ W
@@ -25,36 +25,38 @@ static const Op *first_loop(const Function *function) {
     return NULL;
 }
 
-static bool is_never_late(const Flows *flows, const Value *value) {
-    const Flow *flow = flow_of(flows, value);
-    if (flow->kind != FLOW_SEQUENCE) return true;
-    const Size *extent = value_extent(value, flow->axis),
-               *paced = pace_size(flow->pace, flows->dimension);
-    return pace_equal(flow->pace, flow->complete) &&
+static bool is_never_late(const StreamAnalysis *analysis, const Value *value) {
+    const StreamInfo *info = stream_info(analysis, value);
+    if (info->kind != STREAM_SEQUENCE) return true;
+    const Size *extent = value_extent(value, info->axis),
+               *paced = timing_size(info->timing, analysis->dimension);
+    return timing_equal(info->timing, info->complete) &&
            (paced == extent || paced == size_max(extent, size_constant(extent->owner, 0)));
 }
 
-static bool needs_no_flush(const Flows *flows) {
-    const Block *body = flows->function->body;
+static bool needs_no_flush(const StreamAnalysis *analysis) {
+    const Block *body = analysis->function->body;
     EACH (i, body->ops)
         EACH (j, body->ops.items[i]->results)
-            if (!is_never_late(flows, body->ops.items[i]->results.items[j])) return false;
-    const Value *result = flows->first_streamed_result;
+            if (!is_never_late(analysis, body->ops.items[i]->results.items[j])) return false;
+    const Value *result = analysis->first_streamed_result;
     return body->results.count <= MAX_RANK &&
-           (!result || value_extent(result, flow_of(flows, result)->axis) == flows->dimension);
+           (!result ||
+            value_extent(result, stream_info(analysis, result)->axis) == analysis->dimension);
 }
 
 /* As many positions as make the widest sequence fill half the cache. */
-static const Size *choose_piece(const Flows *flows, const Target *target) {
-    Sizes *sizes = &flows->module->sizes;
+static const Size *choose_piece(const StreamAnalysis *analysis, const Target *target) {
+    Sizes *sizes = &analysis->module->sizes;
     const Size *batch = size_constant(sizes, 1);
     int64_t row_bytes = 1;
-    EACH (i, flows->function->body->ops) {
-        const Op *op = flows->function->body->ops.items[i];
+    EACH (i, analysis->function->body->ops) {
+        const Op *op = analysis->function->body->ops.items[i];
         const Value *value = LAST(op->results);
-        if (op_info(op->kind)->is_view || flow_of(flows, value)->kind != FLOW_SEQUENCE) continue;
+        if (op_info(op->kind)->is_view || stream_info(analysis, value)->kind != STREAM_SEQUENCE)
+            continue;
         Type position = {value->type.element,
-                         shape_remove(value->type.shape, flow_of(flows, value)->axis)};
+                         shape_remove(value->type.shape, stream_info(analysis, value)->axis)};
         const Size *bytes = type_bytes(sizes, &position);
         if (bytes->count != 1 || bytes->terms[0].coefficient <= row_bytes) continue;
         row_bytes = bytes->terms[0].coefficient;
@@ -69,10 +71,10 @@ static const Size *choose_piece(const Flows *flows, const Target *target) {
 /* Returns the last state, then the results that are sequences. */
 static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Values state,
                               const Size *piece) {
-    const Flows *flows = layout->flows;
-    const Block *whole = flows->function->body;
+    const StreamAnalysis *analysis = layout->analysis;
+    const Block *whole = analysis->function->body;
     Builder *builder = rewriter->builder;
-    Attributes loop = tile_attributes(flows->dimension, piece, "tile");
+    Attributes loop = tile_attributes(analysis->dimension, piece, "tile");
     const Size *start = loop.start, *pushed = tile_taken(&loop);
     loop.count = state.count;
     Span span = builder->span;
@@ -81,61 +83,61 @@ static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Val
                    start,  pushed,   .state = block_arguments_like(builder, state)};
     EACH (i, whole->arguments) {
         Value *argument = whole->arguments.items[i];
-        const Flow *flow = flow_of(flows, argument);
-        if (flow->kind == FLOW_SEQUENCE)
+        const StreamInfo *info = stream_info(analysis, argument);
+        if (info->kind == STREAM_SEQUENCE)
             rewrite_set(
                 rewriter, argument,
-                build_slice(builder, rewritten(rewriter, argument), flow->axis, start, pushed, 1));
+                build_slice(builder, rewritten(rewriter, argument), info->axis, start, pushed, 1));
     }
     phase_run(&phase);
     Values yields = values_part(phase.state, 0, state.count);
     EACH (i, whole->results) {
-        const Flow *flow = flow_of(flows, whole->results.items[i]);
-        if (flow->kind != FLOW_SEQUENCE) continue;
-        PUSH(flows->module->arena, yields, phase_result(&phase, whole->results.items[i]));
-        axes_push(&loop.axes, flow->axis);
+        const StreamInfo *info = stream_info(analysis, whole->results.items[i]);
+        if (info->kind != STREAM_SEQUENCE) continue;
+        PUSH(analysis->module->arena, yields, phase_result(&phase, whole->results.items[i]));
+        axes_push(&loop.axes, info->axis);
     }
     builder->span = span;
     return build_loop(builder, OP_TILE, loop, state, block_end(builder, yields));
 }
 
-static Block *build_tiled(const Flows *flows, const Size *piece, Span span) {
-    const Block *whole = flows->function->body;
-    StateLayout layout = state_layout_find(flows);
-    Builder builder = {flows->module, .span = span};
+static Block *build_tiled(const StreamAnalysis *analysis, const Size *piece, Span span) {
+    const Block *whole = analysis->function->body;
+    StateLayout layout = state_layout_find(analysis);
+    Builder builder = {analysis->module, .span = span};
     Rewriter rewriter = {.builder = &builder};
     block_begin(&builder);
     Values arguments = block_arguments_like(&builder, whole->arguments);
     rewrite_set_all(&rewriter, whole->arguments, arguments);
-    rewrite_fixed_values(&rewriter, flows);
-    Phase reset = {&layout, &rewriter, ROLE_RESET, .position = flows->dimension};
+    rewrite_fixed_values(&rewriter, analysis);
+    Phase reset = {&layout, &rewriter, ROLE_RESET, .position = analysis->dimension};
     phase_run(&reset);
     rewrite_set_all(&rewriter, whole->arguments, arguments);
     builder.span = span;
     Values tiled = build_tile_loop(&rewriter, &layout, reset.state, piece);
-    rewrite_summaries(&rewriter, &layout, tiled, flows->dimension);
+    rewrite_summaries(&rewriter, &layout, tiled, analysis->dimension);
     Values results = rewritten_all(&rewriter, whole->results);
     int next = reset.state.count;
     EACH (i, results)
-        if (flow_of(flows, whole->results.items[i])->kind == FLOW_SEQUENCE)
+        if (stream_info(analysis, whole->results.items[i])->kind == STREAM_SEQUENCE)
             results.items[i] = tiled.items[next++];
     return block_end(&builder, results);
 }
 
-void tile_time(Module *module, Function *function, const PassOptions *options) {
+void chunk_time(Module *module, Function *function, const PassOptions *options) {
     const Op *loop = function->role == ROLE_WHOLE ? first_loop(function) : NULL;
     if (!loop) return;
     SizeList dimensions = {0};
     size_collect_variables(loop->attributes.length, &dimensions);
-    Flows flows;
+    StreamAnalysis analysis;
     Error refusal = {.arena = module->arena};
-    if (!flows_find(&flows, module, function, dimensions.items[0], &refusal) ||
-        !needs_no_flush(&flows) || flows.cached.count)
+    if (!analyse_stream(&analysis, module, function, dimensions.items[0], &refusal) ||
+        !needs_no_flush(&analysis) || analysis.cached.count)
         return;
-    const Size *piece = choose_piece(&flows, options->platform.targets[0]);
-    if (size_at_most(flows.dimension, piece)) return;
-    module_remark(module, "tile", function, function->span,
+    const Size *piece = choose_piece(&analysis, options->platform.targets[0]);
+    if (size_at_most(analysis.dimension, piece)) return;
+    module_remark(module, "chunk-time", function, function->span,
                   "runs %s positions at a time, so its workspace doesn't grow with %s",
-                  size_string(piece), size_string(flows.dimension));
-    function->body = build_tiled(&flows, piece, loop->span);
+                  size_string(piece), size_string(analysis.dimension));
+    function->body = build_tiled(&analysis, piece, loop->span);
 }

@@ -1,9 +1,9 @@
-/* Gathers the members of each route into sections.
+/* Gathers the members of each route into gated regions.
  *
- * A section gives the members that something needs whole, and holds all the masked work that leads
- * to them. Where the way from one member to another leaves the route, as that from a result to its
- * cotangent does, the second is in a section at a later time. That computes the earlier members
- * again, but for long products: keeping one takes room for every row of every branch. */
+ * A gated region gives the members that something needs whole, and holds all the masked work that
+ * leads to them. Where the way from one member to another leaves the route, as that from a result
+ * to its cotangent does, the second is in a gated region at a later time. That computes the earlier
+ * members again, but for long products: keeping one takes room for every row of every branch. */
 #include "passes/analysis/work.h"
 #include "passes/sparsity/sparsify/routing.h"
 #include "support/integer.h"
@@ -27,25 +27,25 @@ static bool is_view_of_gate(const Routing *routing, const Route *route, Node *no
     Fills fills = fills_of(&routing->masks, node->value);
     node->open.integer = !route->gate->is_negated;
     EACH (i, fills)
-        if (roles_follow(&node->roles, route, &fills.items[i].mask)) return true;
+        if (gate_axes_follow(&node->gate_axes, route, &fills.items[i].mask)) return true;
     return false;
 }
 
 static bool continues_member(const Member *member, const Route *route, const Node *node) {
     if (!member || member->route != route || sums_over_group(member, node->value->op)) return false;
-    Roles roles = roles_of_result(&member->roles, node->value->op);
-    return !memcmp(&roles, &node->roles, sizeof roles) &&
-           (roles_row_count(&roles, route) || !route->rows.count);
+    GateAxes gate_axes = gate_axes_of_result(&member->gate_axes, node->value->op);
+    return !memcmp(&gate_axes, &node->gate_axes, sizeof gate_axes) &&
+           (gate_axes_row_count(&gate_axes, route) || !route->rows.count);
 }
 
 static bool is_masked(const Routing *routing, const Route *route, const Node *node) {
     MaskList idle = idle_of(&routing->masks, node->value);
     EACH (i, idle)
-        if (roles_follow(&node->roles, route, &idle.items[i])) return true;
+        if (gate_axes_follow(&node->gate_axes, route, &idle.items[i])) return true;
     Fills fills = fills_of(&routing->masks, node->value);
     EACH (i, fills)
-        if (roles_follow(&node->roles, route, &fills.items[i].mask))
-            return outgrows_gate(node->value, &node->roles, route);
+        if (gate_axes_follow(&node->gate_axes, route, &fills.items[i].mask))
+            return outgrows_gate(node->value, &node->gate_axes, route);
     return false;
 }
 
@@ -71,7 +71,7 @@ static bool is_made_of_gate(const Routing *routing, const Value *gate, const Val
 static bool is_better_computed(const Routing *routing, const Route *route, const Node *node) {
     const Op *op = node->value->op;
     if (!op || !has_domain(op) || node->value == route->gate->value ||
-        is_exit(routing, node->value) || !roles_suit(&node->roles, route, op))
+        is_exit(routing, node->value) || !gate_axes_suit(&node->gate_axes, route, op))
         return false;
     if (op->kind == OP_BROADCAST) return true;
     if (is_fixed(routing->weights, node->value)) return false;
@@ -79,48 +79,48 @@ static bool is_better_computed(const Routing *routing, const Route *route, const
         return false;
     if (op_info(op->kind)->is_view) return true;
     if (origin_of(routing->masks.origins, node->value) == ORIGIN_POSITIONS)
-        return roles_row_count(&node->roles, route) > 0;
-    if (!outgrows_gate(node->value, &node->roles, route) &&
+        return gate_axes_row_count(&node->gate_axes, route) > 0;
+    if (!outgrows_gate(node->value, &node->gate_axes, route) &&
         node->value->type.element == ELEMENT_F32 &&
         is_made_of_gate(routing, route->gate->value, node->value, DEEPEST_NORMALIZER))
         return false;
     return set_has(&routing->own_ops, op) && is_masked(routing, route, node);
 }
 
-static Node *node_for(Routing *routing, Route *route, Value *value, Roles roles);
+static Node *node_for(Routing *routing, Route *route, Value *value, GateAxes gate_axes);
 
-static void add_operands(Routing *routing, Route *route, Node *node, const Roles *domain) {
+static void add_operands(Routing *routing, Route *route, Node *node, const GateAxes *domain) {
     const Op *op = node->value->op;
     node->kind = NODE_OPERATION;
     EACH (i, op->operands) {
         Axes places = domain_places(op, i);
-        Node *operand = node_for(routing, route, op_operand(op, i), roles_at(domain, &places));
+        Node *operand = node_for(routing, route, op_operand(op, i), gate_axes_at(domain, &places));
         PUSH(routing->arena, node->operands, operand);
     }
 }
 
-static Node *new_node(Routing *routing, Value *value, Roles roles) {
+static Node *new_node(Routing *routing, Value *value, GateAxes gate_axes) {
     Node *node = NEW(routing->arena, Node);
-    *node = (Node){NODE_INPUT, value, roles, .time = -1};
+    *node = (Node){NODE_INPUT, value, gate_axes, .time = -1};
     return node;
 }
 
-static Node *node_for(Routing *routing, Route *route, Value *value, Roles roles) {
+static Node *node_for(Routing *routing, Route *route, Value *value, GateAxes gate_axes) {
     const struct {
         const void *route, *value;
-        Roles roles;
-    } key = {route, value, roles};
+        GateAxes gate_axes;
+    } key = {route, value, gate_axes};
     Node *node = map_get(&routing->nodes, &key, sizeof key);
     if (node) return node;
-    node = new_node(routing, value, roles);
+    node = new_node(routing, value, gate_axes);
     map_set(routing->arena, &routing->nodes, &key, sizeof key, node);
     const Member *member = member_of(routing, value);
     if (is_view_of_gate(routing, route, node))
         node->kind = NODE_GATE;
     else if (continues_member(member, route, node))
-        add_operands(routing, route, node, &member->roles);
+        add_operands(routing, route, node, &member->gate_axes);
     else if (is_better_computed(routing, route, node))
-        add_operands(routing, route, node, &roles);
+        add_operands(routing, route, node, &gate_axes);
     return node;
 }
 
@@ -129,11 +129,11 @@ static Node *exit_node(Routing *routing, Value *value) {
     Node *node = map_get_pointer(&routing->nodes, value);
     if (node) return node;
     const Member *member = member_of(routing, value);
-    node = new_node(routing, value, roles_of_result(&member->roles, value->op));
+    node = new_node(routing, value, gate_axes_of_result(&member->gate_axes, value->op));
     if (continues_member(member, member->route, node))
-        node = node_for(routing, member->route, value, node->roles);
+        node = node_for(routing, member->route, value, node->gate_axes);
     else
-        add_operands(routing, member->route, node, &member->roles);
+        add_operands(routing, member->route, node, &member->gate_axes);
     map_set_pointer(routing->arena, &routing->nodes, value, node);
     return node;
 }
@@ -193,7 +193,7 @@ static void add_reader(Routing *routing, Values *pending, Value *value, const Op
 static bool is_worth_keeping(const Routing *routing, const Route *route, const Node *node) {
     const Op *op = node->value->op;
     if (op->kind != OP_CONTRACT || !is_exit(routing, node->value) ||
-        roles_row_count(&node->roles, route) > 1)
+        gate_axes_row_count(&node->gate_axes, route) > 1)
         return false;
     Shape summed = summed_shape(op);
     double length = size_estimate(shape_count(&routing->module->sizes, &summed), TYPICAL_DIMENSION);
@@ -203,7 +203,7 @@ static bool is_worth_keeping(const Routing *routing, const Route *route, const N
 static Node *later_node(Routing *routing, const Route *route, Node *node) {
     if (node->kind != NODE_OPERATION) return node;
     if (node->later) return node->later;
-    Node *later = node->later = new_node(routing, node->value, node->roles);
+    Node *later = node->later = new_node(routing, node->value, node->gate_axes);
     later->later = later;
     if (is_worth_keeping(routing, route, node)) return later;
     later->kind = NODE_OPERATION;
@@ -249,62 +249,62 @@ static Scalar fill_of_exit(const Routing *routing, const Route *route, const Nod
     Fills fills = fills_of(&routing->masks, node->value);
     Scalar fill = {0};
     EACH (i, fills) {
-        if (!roles_follow(&node->roles, route, &fills.items[i].mask)) continue;
+        if (!gate_axes_follow(&node->gate_axes, route, &fills.items[i].mask)) continue;
         fill = fills.items[i].scalar;
         if (!masks_include(idle_of(&routing->masks, node->value), &fills.items[i].mask)) break;
     }
     return fill;
 }
 
-static void add_exit(Routing *routing, Map *sections, Value *value) {
+static void add_exit(Routing *routing, Map *regions, Value *value) {
     Route *route = member_of(routing, value)->route;
     const intptr_t key[] = {(intptr_t)route, time_of_value(routing, value) - 1};
-    Section *section = map_get(sections, key, sizeof key);
-    if (!section) {
-        section = NEW(routing->arena, Section);
-        *section = (Section){route, .time = (int)key[1]};
-        map_set(routing->arena, sections, key, sizeof key, section);
-        PUSH(routing->arena, routing->sections, section);
+    GatedRegion *region = map_get(regions, key, sizeof key);
+    if (!region) {
+        region = NEW(routing->arena, GatedRegion);
+        *region = (GatedRegion){route, .time = (int)key[1]};
+        map_set(routing->arena, regions, key, sizeof key, region);
+        PUSH(routing->arena, routing->regions, region);
     }
     Node *node = exit_node(routing, value);
-    PUSH(routing->arena, section->exits, (Exit){node, fill_of_exit(routing, route, node), NULL});
-    map_set_pointer(routing->arena, &routing->sections_by_exit, value, section);
+    PUSH(routing->arena, region->exits, (Exit){node, fill_of_exit(routing, route, node), NULL});
+    map_set_pointer(routing->arena, &routing->regions_by_exit, value, region);
 }
 
-static void list_nodes(Arena *arena, Section *section, Map *listed, Node *node) {
+static void list_nodes(Arena *arena, GatedRegion *region, Map *listed, Node *node) {
     if (set_has(listed, node)) return;
     set_add(arena, listed, node);
     EACH (i, node->operands)
-        list_nodes(arena, section, listed, node->operands.items[i]);
-    PUSH(arena, section->nodes, node);
+        list_nodes(arena, region, listed, node->operands.items[i]);
+    PUSH(arena, region->nodes, node);
 }
 
-static void find_sections(Routing *routing) {
+static void find_regions(Routing *routing) {
     const Block *block = routing->block;
     EACH (i, block->ops)
         time_of_value(routing, op_result(block->ops.items[i]));
     find_readers(routing);
-    Map sections = {0};
+    Map regions = {0};
     EACH (i, block->ops) {
         Value *value = op_result(block->ops.items[i]);
         if (is_exit(routing, value) && set_has(&routing->readers, value))
-            add_exit(routing, &sections, value);
+            add_exit(routing, &regions, value);
     }
-    EACH (i, routing->sections) {
-        Section *section = routing->sections.items[i];
+    EACH (i, routing->regions) {
+        GatedRegion *region = routing->regions.items[i];
         Map listed = {0};
-        EACH (j, section->exits)
-            list_nodes(routing->arena, section, &listed, section->exits.items[j].node);
+        EACH (j, region->exits)
+            list_nodes(routing->arena, region, &listed, region->exits.items[j].node);
     }
 }
 
-void plan_sections(Routing *routing) {
+void plan_gated_regions(Routing *routing) {
     const Routing blank = *routing;
     do {
         *routing = blank;
         find_members(routing);
-        find_sections(routing);
-    } while (review_sections(routing));
+        find_regions(routing);
+    } while (review_gated_regions(routing));
     find_guards(routing);
     find_totals(routing);
     find_families(routing);

@@ -1,47 +1,48 @@
-/* fuse-gates: makes one product of the products that share an input, with an axis for the gate.
+/* fuse-projections: makes one product of the products that share an input, with an axis for the
+ * projection.
  *
  *     z = x @ Wz                      g = x @ stack(Wz, Wc)          [.., 2, H]
  *     c = x @ Wc              ->      z, c = g[.., 0, :], g[.., 1, :]
  *
- * Gates that come packed end to end, as in (x @ W + b)[H : 2 * H], are first taken apart, so that
- * they reach the same form. In it, every gate of a channel has the same column, whatever H is, and
- * one register tile can hold them all. */
+ * Projections that come packed end to end, as in (x @ W + b)[H : 2 * H], are first taken apart, so
+ * that they reach the same form. In it, every projection of a channel has the same column, whatever
+ * H is, and one register tile can hold them all. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
 
-/* More gates than this don't fit a register tile. */
+/* More projections than this don't fit a register tile. */
 enum { MOST_GATES = 6, GATE_LABEL = 2 * MAX_RANK };
 
-typedef struct Gates {
+typedef struct Projections {
     Function *function;
     Uses uses;
     WeightValues weights;
     Map siblings; /* for each product, the list of those that it is fused with */
-} Gates;
+} Projections;
 
 /* Which operand of a product is a weight that alone gives the result its last axis, or -1. */
-static int weight_side(const Gates *gates, const Op *op) {
+static int weight_side(const Projections *projections, const Op *op) {
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count) return -1;
     int label = LAST(op->attributes.axes);
     int side = axes_find(&op->attributes.right, label) >= 0;
     bool is_alone = !side || axes_find(&op->attributes.left, label) < 0;
-    bool fits = is_alone && is_weight(&gates->weights, op_operand(op, side)) &&
-                !is_fixed(&gates->weights, op_operand(op, !side));
+    bool fits = is_alone && is_weight(&projections->weights, op_operand(op, side)) &&
+                !is_fixed(&projections->weights, op_operand(op, !side));
     return fits ? side : -1;
 }
 
 /* Whether a slice of the value along `axis` can become a slice of some product's weight. */
-static bool leads_to_weight(const Gates *gates, const Value *value, int axis) {
+static bool leads_to_weight(const Projections *projections, const Value *value, int axis) {
     const Op *op = value->op;
     if (!op) return false;
     if (op->kind == OP_CONTRACT)
-        return axis == value_rank(value) - 1 && weight_side(gates, op) >= 0;
+        return axis == value_rank(value) - 1 && weight_side(projections, op) >= 0;
     if (op->kind == OP_TRANSPOSE) axis = op->attributes.axes.items[axis];
     if (op->kind != OP_TRANSPOSE && op->kind != OP_ELEMENTWISE) return false;
     EACH (i, op->operands)
-        if (users_of(&gates->uses, op_operand(op, i)).count == 1 &&
-            leads_to_weight(gates, op_operand(op, i), axis))
+        if (users_of(&projections->uses, op_operand(op, i)).count == 1 &&
+            leads_to_weight(projections, op_operand(op, i), axis))
             return true;
     return false;
 }
@@ -57,8 +58,8 @@ static bool ends_before(const Op *slice, const Op *other) {
     return size_at_most(size_add(slice->attributes.start, length), other->attributes.start);
 }
 
-static bool is_only_cut_apart(const Gates *gates, const Value *value, int axis) {
-    Users users = users_of(&gates->uses, value);
+static bool is_only_cut_apart(const Projections *projections, const Value *value, int axis) {
+    Users users = users_of(&projections->uses, value);
     if (users.count > MOST_GATES) return false;
     EACH (i, users) {
         if (!is_static_slice(users.items[i], axis)) return false;
@@ -71,38 +72,39 @@ static bool is_only_cut_apart(const Gates *gates, const Value *value, int axis) 
 }
 
 static Value *build_part(Rewriter *rewriter, Value *old, int axis, const Op *slice, bool may_open) {
-    const Gates *gates = rewriter->context;
+    const Projections *projections = rewriter->context;
     Builder *builder = rewriter->builder;
     const Size *length = value_extent(op_result(slice), slice->attributes.axis);
-    if (!may_open || !leads_to_weight(gates, old, axis))
+    if (!may_open || !leads_to_weight(projections, old, axis))
         return build_slice(builder, rewritten(rewriter, old), axis, slice->attributes.start, length,
                            1);
     const Op *op = old->op;
     Values operands = rewritten_all(rewriter, op->operands);
-    int side = weight_side(gates, op);
+    int side = weight_side(projections, op);
     EACH (i, operands) {
         int inner = op->kind == OP_TRANSPOSE ? op->attributes.axes.items[axis] : axis;
         if (side >= 0 && i != side) continue;
         if (side >= 0) inner = axes_find(operand_labels(op, side), LAST(op->attributes.axes));
         Value *operand = op_operand(op, i);
-        operands.items[i] =
-            build_part(rewriter, operand, inner, slice, users_of(&gates->uses, operand).count == 1);
+        operands.items[i] = build_part(rewriter, operand, inner, slice,
+                                       users_of(&projections->uses, operand).count == 1);
     }
     builder->span = op->span;
     return build_like(builder, op, operands, shape_with(old->type.shape, axis, length));
 }
 
 static bool split_op(Rewriter *rewriter, const Op *op) {
-    const Gates *gates = rewriter->context;
+    const Projections *projections = rewriter->context;
     int axis = op->attributes.axis;
-    if (op->kind != OP_SLICE || !is_only_cut_apart(gates, op_operand(op, 0), axis)) return false;
+    if (op->kind != OP_SLICE || !is_only_cut_apart(projections, op_operand(op, 0), axis))
+        return false;
     rewrite_set(rewriter, op_result(op), build_part(rewriter, op_operand(op, 0), axis, op, true));
     return true;
 }
 
-static bool are_siblings(const Gates *gates, const Op *first, const Op *second) {
-    int side = weight_side(gates, first);
-    return side == weight_side(gates, second) &&
+static bool are_siblings(const Projections *projections, const Op *first, const Op *second) {
+    int side = weight_side(projections, first);
+    return side == weight_side(projections, second) &&
            op_operand(first, !side) == op_operand(second, !side) &&
            type_equal(&op_operand(first, side)->type, &op_operand(second, side)->type) &&
            axes_equal(&first->attributes.left, &second->attributes.left) &&
@@ -110,23 +112,24 @@ static bool are_siblings(const Gates *gates, const Op *first, const Op *second) 
            axes_equal(&first->attributes.axes, &second->attributes.axes);
 }
 
-static void find_siblings(Arena *arena, Gates *gates, const Block *block) {
+static void find_siblings(Arena *arena, Projections *projections, const Block *block) {
     Map latest = {0}; /* by shared input */
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
-            find_siblings(arena, gates, op->regions[region]);
-        int side = weight_side(gates, op);
+            find_siblings(arena, projections, op->regions[region]);
+        int side = weight_side(projections, op);
         if (side < 0 || value_rank(op_result(op)) == MAX_RANK ||
             value_rank(op_operand(op, side)) == MAX_RANK)
             continue;
         Users *family = map_get_pointer(&latest, op_operand(op, !side));
-        if (!family || family->count == MOST_GATES || !are_siblings(gates, family->items[0], op)) {
+        if (!family || family->count == MOST_GATES ||
+            !are_siblings(projections, family->items[0], op)) {
             family = NEW(arena, Users);
             map_set_pointer(arena, &latest, op_operand(op, !side), family);
         }
         PUSH(arena, *family, op);
-        map_set_pointer(arena, &gates->siblings, op, family);
+        map_set_pointer(arena, &projections->siblings, op, family);
     }
 }
 
@@ -151,8 +154,8 @@ static Value *build_fused(Rewriter *rewriter, Users family) {
 }
 
 static bool fuse_op(Rewriter *rewriter, const Op *op) {
-    const Gates *gates = rewriter->context;
-    const Users *family = map_get_pointer(&gates->siblings, op);
+    const Projections *projections = rewriter->context;
+    const Users *family = map_get_pointer(&projections->siblings, op);
     if (!family || family->count == 1) return false;
     if (op != family->items[0]) return true;
     Module *module = rewriter->builder->module;
@@ -161,22 +164,22 @@ static bool fuse_op(Rewriter *rewriter, const Op *op) {
         rewrite_set(rewriter, op_result(family->items[i]),
                     build_pick(rewriter->builder, fused, value_rank(fused) - 2,
                                size_constant(&module->sizes, i)));
-        module_remark(module, "fuse-gates", gates->function, family->items[i]->span,
+        module_remark(module, "fuse-projections", projections->function, family->items[i]->span,
                       "%d gates that read the same input became one product", family->count);
     }
     return true;
 }
 
-static Gates survey(Module *module, Function *function) {
-    return (Gates){function, uses_find(module->arena, function->body),
-                   .weights = weight_values_by_step(module->arena, function->body)};
+static Projections find_siblings_of_all(Module *module, Function *function) {
+    return (Projections){function, uses_find(module->arena, function->body),
+                         .weights = weight_values_by_step(module->arena, function->body)};
 }
 
-void fuse_gates(Module *module, Function *function, const PassOptions *options) {
+void fuse_projections(Module *module, Function *function, const PassOptions *options) {
     (void)options;
-    Gates gates = survey(module, function);
-    rewrite_function(module, function, split_op, &gates);
-    gates = survey(module, function);
-    find_siblings(module->arena, &gates, function->body);
-    rewrite_function(module, function, fuse_op, &gates);
+    Projections projections = find_siblings_of_all(module, function);
+    rewrite_function(module, function, split_op, &projections);
+    projections = find_siblings_of_all(module, function);
+    find_siblings(module->arena, &projections, function->body);
+    rewrite_function(module, function, fuse_op, &projections);
 }
