@@ -1,6 +1,7 @@
 /* The order of the passes: a common list that every device gets, and then the CPU's own. */
 #include "passes/pipeline.h"
 
+#include "ir/tensor/collect.h"
 #include "ir/tensor/verify.h"
 #include "passes/cpu/lower/lower.h"
 #include "passes/kernels/kernels.h"
@@ -127,44 +128,63 @@ static void observe(const PassOptions *options, const Pass *pass, Snapshot snaps
     if (options->observer) options->observer(options->observer_context, pass->info.name, snapshot);
 }
 
-static bool run_pass(const Pass *pass, Module *module, const PassOptions *options, bool verify,
-                     Error *error) {
+static bool apply_pass(const Pass *pass, Module *module, const PassOptions *options, Error *error) {
     if (pass->on_module && !pass->on_module(module, options, error)) return false;
     if (pass->on_function)
         EACH (i, module->functions)
             pass->on_function(module, module->functions.items[i], options);
-    if (!check_sizes(module, error)) return false;
+    return check_sizes(module, error);
+}
+
+/* The pass allocates in the collector's arena, and only what the module reaches outlives it. */
+static bool run_pass(const Pass *pass, Module *module, Collector *collector,
+                     const PassOptions *options, bool verify, Error *error) {
+    Arena *own = module->arena;
+    module->arena = &collector->arena;
+    bool ok = apply_pass(pass, module, options, error);
+    module->arena = own;
+    if (!ok) return false;
     observe(options, pass, (Snapshot){.module = module});
     Error fault = {.arena = error->arena};
-    return !verify || module_verify(module, &fault) || blame(pass, &fault, error);
+    if (verify && !module_verify(module, &fault)) return blame(pass, &fault, error);
+    collect_garbage(collector, module);
+    return true;
 }
 
 bool run_graph_passes(Module *module, const PassOptions *options, Error *error) {
     if (!check_choices(options, error)) return false;
     /* A dump from after the last of them has nothing left to gain. */
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
-    for (int i = 0; i < GRAPH_PASS_COUNT; i++) {
+    Collector collector = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < GRAPH_PASS_COUNT; i++) {
         bool verify = options->verify || i == GRAPH_PASS_COUNT - 1;
-        if (is_chosen(options, pass_at(i)) && !run_pass(pass_at(i), module, options, verify, error))
-            return false;
+        if (is_chosen(options, pass_at(i)))
+            ok = run_pass(pass_at(i), module, &collector, options, verify, error);
     }
-    return true;
+    arena_adopt(module->arena, &collector.arena);
+    return ok;
+}
+
+static const Pass *find_graph_pass(const char *name, Error *error) {
+    const Pass *pass = find_pass(name, error);
+    if (pass != &fusion && pass != &lowering) return pass;
+    fail_as(error, FAULT_USAGE, "`%s` leaves the tensor IR; see it with `dump --after`", name);
+    return NULL;
 }
 
 bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error) {
-    if (!expand_gradients(module, options, error)) return false;
-    EACH (i, names) {
-        const Pass *pass = find_pass(names.items[i], error);
-        if (!pass) return false;
-        if (pass == &fusion || pass == &lowering)
-            return fail_as(error, FAULT_USAGE,
-                           "`%s` leaves the tensor IR; see it with `dump --after`",
-                           pass->info.name);
-        if (!run_pass(pass, module, options, true, error)) return false;
+    Collector collector = {0};
+    bool ok = expand_gradients(module, options, error);
+    for (int i = 0; ok && i < names.count; i++) {
+        const Pass *pass = find_graph_pass(names.items[i], error);
+        ok = pass && run_pass(pass, module, &collector, options, true, error);
     }
-    return true;
+    arena_adopt(module->arena, &collector.arena);
+    return ok;
 }
 
+/* Nothing is collected here, since a front end is still building around the function. */
 bool stream_function(Module *module, Function *whole, const Size *dimension, const Function **forms,
                      Error *error) {
     Module outer = *module;
@@ -173,7 +193,7 @@ bool stream_function(Module *module, Function *whole, const Size *dimension, con
     module->functions.capacity = 0;
     bool ok = true;
     for (const Pass *pass = common_passes; ok && pass->on_module != derive_streams; pass++)
-        ok = run_pass(pass, module, &(PassOptions){0}, false, error);
+        ok = apply_pass(pass, module, &(PassOptions){0}, error);
     ok = ok && derive_stream(module, whole, dimension, error);
     for (Role role = 0; role < ROLE_COUNT; role++)
         forms[role] = module_find_function(module, NULL, role);

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* An arena that has come to hold a large chunk's worth goes on in those. */
-enum { CHUNK_SIZE = 1 << 16, LARGE_CHUNK_SIZE = 16 << 20, EXIT_INTERNAL_FAULT = 3 };
+enum { SMALLEST_CHUNK = 1 << 16, LARGEST_CHUNK = 16 << 20, EXIT_INTERNAL_FAULT = 3 };
 
 typedef struct ArenaChunk {
     struct ArenaChunk *previous;
+    size_t size;
     max_align_t data[];
 } ArenaChunk;
 
@@ -33,16 +33,26 @@ static char *add_chunk(Arena *arena, size_t size) {
     }
     ask_for_huge_pages(chunk, size);
     arena->total += size;
+    chunk->size = size;
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     return (char *)chunk->data;
 }
 
+/* Chunks grow with the arena, so that there are few of them and little of the last is unused. */
+static size_t next_chunk_size(const Arena *arena) {
+    size_t size = SMALLEST_CHUNK;
+    while (size < LARGEST_CHUNK && 2 * size < arena->total)
+        size *= 2;
+    return size;
+}
+
 void *arena_allocate(Arena *arena, size_t size) {
     size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (size > CHUNK_SIZE / 4) return add_chunk(arena, size);
     if (!arena->next || size > arena->left) {
-        arena->left = arena->total < LARGE_CHUNK_SIZE ? CHUNK_SIZE : LARGE_CHUNK_SIZE;
+        size_t chunk_size = next_chunk_size(arena);
+        if (size > chunk_size / 4) return add_chunk(arena, size);
+        arena->left = chunk_size;
         arena->next = add_chunk(arena, arena->left);
     }
     void *memory = arena->next;
@@ -56,7 +66,18 @@ void *arena_copy(Arena *arena, const void *data, size_t size) {
     return size ? memcpy(copy, data, size) : copy;
 }
 
+bool arena_holds(const Arena *arena, const void *pointer) {
+    for (const ArenaChunk *chunk = arena->chunks; chunk && pointer; chunk = chunk->previous)
+        if ((uintptr_t)pointer - (uintptr_t)chunk->data < chunk->size) return true;
+    return false;
+}
+
+size_t arena_used(const Arena *arena) {
+    return arena->total - arena->left;
+}
+
 void arena_adopt(Arena *arena, Arena *other) {
+    arena->total += other->total;
     while (other->chunks) {
         ArenaChunk *chunk = other->chunks;
         other->chunks = chunk->previous;

@@ -2,6 +2,7 @@
 #ifndef SLUICE_SUPPORT_ARENA_H
 #define SLUICE_SUPPORT_ARENA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A zeroed Arena is empty and ready. */
@@ -18,6 +19,10 @@ typedef struct Arena {
  * data, whose size the user decides, is allocated elsewhere and checked. */
 void *arena_allocate(Arena *arena, size_t size);
 void *arena_copy(Arena *arena, const void *data, size_t size);
+/* Whether the pointer is to memory that releasing the arena would free. */
+bool arena_holds(const Arena *arena, const void *pointer);
+/* The bytes that it has handed out, or can no longer hand out. */
+size_t arena_used(const Arena *arena);
 /* Moves all of `other`'s memory into `arena`. */
 void arena_adopt(Arena *arena, Arena *other);
 void arena_release(Arena *arena);

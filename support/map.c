@@ -10,7 +10,7 @@ typedef struct MapEntry {
     const void *value;
 } MapEntry;
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
+uint64_t hash_mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
     return hash ^ (hash >> 29);
 }
@@ -20,11 +20,11 @@ uint64_t hash_bytes(const void *data, size_t size) {
     uint64_t hash = size, word = 0;
     for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
         memcpy(&word, bytes, sizeof word);
-        hash = mix(hash, word);
+        hash = hash_mix(hash, word);
     }
     for (word = 0; size; size--)
         word = word << 8 | bytes[size - 1];
-    return mix(hash, word);
+    return hash_mix(hash, word);
 }
 
 /* Each step of the hash can be undone, so a key of one word or less is known by its hash and size.

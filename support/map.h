@@ -22,5 +22,7 @@ void *map_get_pointer(const Map *map, const void *key);
 void map_set_pointer(Arena *arena, Map *map, const void *key, const void *value);
 
 uint64_t hash_bytes(const void *data, size_t size);
+/* The hash with one more word in it. */
+uint64_t hash_mix(uint64_t hash, uint64_t word);
 
 #endif

@@ -6,7 +6,7 @@
 typedef struct BuildScope {
     struct BuildScope *outer;
     Block *block;
-    Map ops; /* by what they compute */
+    Map ops; /* by a hash of what they compute */
     bool is_closed;
 } BuildScope;
 
@@ -63,52 +63,60 @@ Block *block_end(Builder *builder, Values results) {
     return block;
 }
 
-static void append_word(Text *key, int64_t word) {
-    text_append_bytes(key, &word, sizeof word);
-}
-
-static void append_axes(Text *key, const Axes *axes) {
-    append_word(key, axes->count);
-    text_append_bytes(key, axes->items, (size_t)axes->count);
-}
-
 static size_t data_bytes(Module *module, const Op *pattern, const Type *type) {
     if (pattern->kind != OP_CONSTANT) return (size_t)op_data_count(pattern) * sizeof(Scalar);
     return (size_t)size_value(shape_count(&module->sizes, &type->shape)) * sizeof(Scalar);
 }
 
-/* Bytes that are equal exactly when two operations without regions compute the same. */
-static Text identify(Module *module, const Op *op, const Type *type) {
-    const Attributes *a = &op->attributes;
-    Text key = {.arena = module->arena};
-    const int64_t words[] = {op->kind,
-                             type->element,
-                             type->shape.rank,
-                             op->operands.count,
-                             a->scalar,
-                             a->axis,
-                             a->count,
-                             a->step,
-                             a->dilation,
-                             a->skips_zeros,
-                             a->is_compensated,
-                             a->start ? a->start->id : -1,
-                             a->length ? a->length->id : -1,
-                             (intptr_t)a->parameter,
-                             (intptr_t)a->external};
-    text_append_bytes(&key, words, sizeof words);
-    for (int axis = 0; axis < type->shape.rank; axis++)
-        append_word(&key, type->shape.extents[axis]->id);
-    bool swaps = op->kind == OP_ELEMENTWISE && scalar_is_commutative(a->scalar) &&
+/* The operands of a commutative operation count in the order of their ids. */
+static const Value *ordered_operand(const Op *op, int index) {
+    bool swaps = op->kind == OP_ELEMENTWISE && scalar_is_commutative(op->attributes.scalar) &&
                  op_operand(op, 1)->id < op_operand(op, 0)->id;
+    return op_operand(op, swaps ? 1 - index : index);
+}
+
+static bool attributes_equal(const Attributes *a, const Attributes *b) {
+    return a->scalar == b->scalar && a->axis == b->axis && a->count == b->count &&
+           a->step == b->step && a->dilation == b->dilation && a->skips_zeros == b->skips_zeros &&
+           a->is_compensated == b->is_compensated && a->start == b->start &&
+           a->length == b->length && a->parameter == b->parameter && a->external == b->external &&
+           axes_equal(&a->axes, &b->axes) && axes_equal(&a->left, &b->left) &&
+           axes_equal(&a->right, &b->right) && string_equal(a->text, b->text);
+}
+
+/* Whether an operation without regions computes what a pattern with this result type would. */
+static bool computes_the_same(Module *module, const Op *op, const Op *pattern, const Type *type) {
+    if (op->kind != pattern->kind || op->operands.count != pattern->operands.count ||
+        !type_equal(&op_result(op)->type, type) ||
+        !attributes_equal(&op->attributes, &pattern->attributes))
+        return false;
     EACH (i, op->operands)
-        append_word(&key, op_operand(op, swaps ? 1 - i : i)->id);
-    append_axes(&key, &a->axes);
-    append_axes(&key, &a->left);
-    append_axes(&key, &a->right);
-    text_append_bytes(&key, a->data, data_bytes(module, op, type));
-    if (a->text) text_append(&key, a->text);
-    return key;
+        if (ordered_operand(op, i) != ordered_operand(pattern, i)) return false;
+    size_t bytes = data_bytes(module, pattern, type);
+    return !bytes || memcmp(op->attributes.data, pattern->attributes.data, bytes) == 0;
+}
+
+/* It is equal for operations that compute the same, and covers what mostly tells others apart. */
+static uint64_t hash_op(Module *module, const Op *op, const Type *type) {
+    const Attributes *a = &op->attributes;
+    const uintptr_t words[] = {op->kind, a->scalar, (uintptr_t)a->start, (uintptr_t)a->parameter,
+                               hash_bytes(a->data, data_bytes(module, op, type))};
+    uint64_t hash = hash_bytes(words, sizeof words);
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        hash = hash_mix(hash, (uintptr_t)type->shape.extents[axis]);
+    EACH (i, op->operands)
+        hash = hash_mix(hash, (uintptr_t)ordered_operand(op, i));
+    return hash;
+}
+
+/* A scope keeps an operation under its hash, or under the next number that is free. This returns
+ * the equal operation, or else NULL with `key` moved on to that number. */
+static Op *find_equal(Module *module, const BuildScope *scope, const Op *pattern, const Type *type,
+                      uint64_t *key) {
+    for (;; ++*key) {
+        Op *op = map_get(&scope->ops, key, sizeof *key);
+        if (!op || computes_the_same(module, op, pattern, type)) return op;
+    }
 }
 
 static Op *append_op(Builder *builder, const Op *pattern, const Type *types, int count) {
@@ -129,13 +137,14 @@ static Op *append_op(Builder *builder, const Op *pattern, const Type *types, int
 Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int result_count) {
     if (op_info(pattern->kind)->region_count)
         return append_op(builder, pattern, result_types, result_count);
-    Text key = identify(builder->module, pattern, result_types);
-    for (const BuildScope *scope = builder->scope; scope; scope = scope->outer) {
-        Op *equal = map_get(&scope->ops, key.data, key.length);
-        if (equal) return equal;
-        if (scope->is_closed) break;
-    }
-    Op *op = append_op(builder, pattern, result_types, 1);
-    map_set(builder->module->arena, &builder->scope->ops, key.data, key.length, op);
+    Module *module = builder->module;
+    uint64_t hash = hash_op(module, pattern, result_types), key = hash;
+    const BuildScope *scope = builder->scope;
+    Op *op = find_equal(module, scope, pattern, result_types, &key);
+    while (!op && !scope->is_closed && (scope = scope->outer))
+        op = find_equal(module, scope, pattern, result_types, &(uint64_t){hash});
+    if (op) return op;
+    op = append_op(builder, pattern, result_types, 1);
+    map_set(module->arena, &builder->scope->ops, &key, sizeof key, op);
     return op;
 }

@@ -148,6 +148,7 @@ const Size *size_of_atom(Sizes *sizes, Atom pattern) {
 }
 
 const Size *size_variable(Sizes *sizes, const char *name, Range range) {
+    if (name) name = string_copy(sizes->arena, name, strlen(name));
     return size_of_atom(sizes, (Atom){.kind = ATOM_VARIABLE, .range = range, .name = name});
 }
 
