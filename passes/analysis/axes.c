@@ -1,163 +1,150 @@
 #include "passes/analysis/axes.h"
 
 #include "ir/tensor/index.h"
-#include "passes/analysis/work.h"
 
-#include <string.h>
-
-enum { CHEAP_COST = 2, DEEPEST_GENERATED = 6 };
-
-/* A counter for each axis of a domain, and the element of an operand that is read there. */
-typedef struct Point {
-    int rank;
-    const Size *extents[2 * MAX_RANK], *counters[2 * MAX_RANK];
-    Index read;
-} Point;
-
-static bool has_index_maps(const Op *op) {
-    return op_forwards(op) || op->kind == OP_ELEMENTWISE || op->kind == OP_EXTERNAL ||
-           op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_THRESHOLD ||
-           op->kind == OP_CONCAT || op->kind == OP_GATHER || op->kind == OP_STOP_GRADIENT;
-}
-
-static Point point_of(const Op *op, int operand) {
-    const Shape shapes[] = {op_result(op)->type.shape, summed_shape(op)};
-    const Index indices[] = {index_of_counters(&shapes[0]), index_of_counters(&shapes[1])};
-    bool is_table = op->kind == OP_GATHER && !operand;
-    Point point = {.read = is_table ? table_index(op, &indices[0],
-                                                  counter_below(value_extent(op_operand(op, 0),
-                                                                             op->attributes.axis),
-                                                                "looked_up"))
-                                    : operand_index(op, operand, &indices[0], &indices[1])};
-    for (int part = 0; part < 2; part++)
-        for (int axis = 0; axis < shapes[part].rank; axis++, point.rank++) {
-            point.extents[point.rank] = shapes[part].extents[axis];
-            point.counters[point.rank] = indices[part].at[axis];
-        }
-    return point;
-}
-
-static int axis_read_at(const Point *point, const Value *operand, int domain) {
-    int found = AXIS_ABSENT;
-    if (size_is(point->counters[domain], 0)) return AXIS_MIXED;
-    for (int axis = 0; axis < point->read.rank; axis++) {
-        if (!size_mentions(point->read.at[axis], point->counters[domain])) continue;
-        if (found != AXIS_ABSENT || point->read.at[axis] != point->counters[domain] ||
-            value_extent(operand, axis) != point->extents[domain])
-            return AXIS_MIXED;
-        found = axis;
+bool has_domain(const Op *op) {
+    switch (op->kind) {
+    case OP_ELEMENTWISE:
+    case OP_EXTERNAL:
+    case OP_CONTRACT:
+    case OP_REDUCE:
+    case OP_THRESHOLD:
+    case OP_CONCAT:
+    case OP_GATHER:
+    case OP_SCATTER:
+    case OP_SORT: return true;
+    default: return op_info(op->kind)->is_view;
     }
-    return found;
 }
 
-int operand_axis(const Op *op, int operand, int domain_axis) {
-    if (domain_axis < 0) return domain_axis;
-    if (!has_index_maps(op)) return AXIS_MIXED;
-    Point point = point_of(op, operand);
-    return axis_read_at(&point, op_operand(op, operand), domain_axis);
+int domain_rank(const Op *op) {
+    return value_rank(op_result(op)) + summed_shape(op).rank;
 }
 
-int domain_axis(const Op *op, int operand, int axis) {
+const Size *domain_extent(const Op *op, int iterator) {
+    int rank = value_rank(op_result(op));
+    return iterator < rank ? value_extent(op_result(op), iterator)
+                           : summed_shape(op).extents[iterator - rank];
+}
+
+/* For an operation whose index map only picks and permutes iterators. Such a map copies its
+ * arguments without reading them, so distinct addresses can stand for the iterators. */
+static Axes iterators_from_index_map(const Op *op, int operand) {
+    Size marks[MOST_ITERATORS];
+    Index kept = {.rank = value_rank(op_result(op))}, summed = {0};
+    for (int axis = 0; axis < MAX_RANK; axis++) {
+        kept.at[axis] = &marks[axis];
+        summed.at[axis] = &marks[kept.rank + axis];
+    }
+    bool is_table = op->kind == OP_GATHER && !operand;
+    Index read =
+        is_table ? table_index(op, &kept, NULL) : operand_index(op, operand, &kept, &summed);
+    Axes iterators = {0};
+    for (int axis = 0; axis < value_rank(op_operand(op, operand)); axis++)
+        axes_push(&iterators, read.at[axis] ? read.at[axis] - marks : NO_ITERATOR);
+    return iterators;
+}
+
+static const Size *count_before(const Shape *shape, int axis) {
+    Shape leading = *shape;
+    leading.rank = axis;
+    return shape_count(shape->extents[axis]->owner, &leading);
+}
+
+/* A reshape keeps an axis that has the same extent, and as many elements before it, in both
+ * shapes. */
+static int iterator_in_reshape(const Shape *from, int axis, const Shape *to) {
+    if (size_is(from->extents[axis], 1)) return NO_ITERATOR;
+    for (int iterator = 0; iterator < to->rank; iterator++)
+        if (to->extents[iterator] == from->extents[axis] &&
+            count_before(to, iterator) == count_before(from, axis))
+            return iterator;
+    return NO_ITERATOR;
+}
+
+/* For an operation that replaces `own` axes of its operand, from `first` on, by `others` axes. */
+static int iterator_around(int axis, int first, int own, int others) {
+    return axis < first ? axis : axis < first + own ? NO_ITERATOR : axis - own + others;
+}
+
+static int iterator_in_scatter(const Op *op, int operand, int axis) {
+    int paired = op->attributes.count, indexed = value_rank(op_operand(op, 1)) - paired;
+    if (operand == 1) return axis < paired ? axis : NO_ITERATOR;
+    return iterator_around(axis, op->attributes.axis, operand ? indexed : 1, 1);
+}
+
+/* For an operation that computes new positions along some axes, and keeps the other axes. */
+static int iterator_of_kept_axis(const Op *op, int operand, int axis) {
+    switch (op->kind) {
+    case OP_RESHAPE:
+        return iterator_in_reshape(&op_operand(op, 0)->type.shape, axis,
+                                   &op_result(op)->type.shape);
+    case OP_SCATTER: return iterator_in_scatter(op, operand, axis);
+    default: return iterator_around(axis, op->attributes.axis, 1, op->kind == OP_WINDOW ? 2 : 1);
+    }
+}
+
+static Axes followed_iterators(const Op *op, int operand) {
+    Axes iterators = {0};
+    switch (op->kind) {
+    case OP_ELEMENTWISE:
+    case OP_EXTERNAL:
+    case OP_CHECK_INDEX:
+    case OP_ENSURE:
+    case OP_STOP_GRADIENT: return axes_range(0, value_rank(op_operand(op, operand)));
+    case OP_CONTRACT:
+    case OP_REDUCE:
+    case OP_THRESHOLD:
+    case OP_TRANSPOSE:
+    case OP_BROADCAST:
+    case OP_GATHER: return iterators_from_index_map(op, operand);
+    default:
+        for (int axis = 0; axis < value_rank(op_operand(op, operand)); axis++)
+            axes_push(&iterators, iterator_of_kept_axis(op, operand, axis));
+        return iterators;
+    }
+}
+
+Axes operand_iterators(const Op *op, int operand) {
+    Axes iterators = followed_iterators(op, operand);
+    if (op->kind == OP_THRESHOLD) iterators.items[op->attributes.axes.items[0]] = NO_ITERATOR;
+    return iterators;
+}
+
+/* Whether an operand is constant along each iterator that none of its axes follows. */
+static bool repeats_operands(const Op *op) {
+    return op->kind == OP_BROADCAST || op->kind == OP_CONTRACT || op->kind == OP_GATHER;
+}
+
+bool domain_is_separable(const Op *op, int iterator) {
+    if (repeats_operands(op) || !op->operands.count) return true;
+    Axes iterators = operand_iterators(op, 0);
+    return axes_find(&iterators, iterator) >= 0;
+}
+
+/* Whether each element of the result reads its operands at fixed positions, or through a gather. */
+static bool has_index_maps(const Op *op) {
+    if (op->kind == OP_SCATTER || op->kind == OP_SORT) return false;
+    return has_domain(op) || op_forwards(op) || op->kind == OP_STOP_GRADIENT;
+}
+
+int iterator_of_axis(const Op *op, int operand, int axis) {
     if (axis < 0) return axis;
     if (!has_index_maps(op)) return AXIS_MIXED;
-    Point point = point_of(op, operand);
-    for (int domain = 0; domain < point.rank; domain++)
-        if (axis_read_at(&point, op_operand(op, operand), domain) == axis) return domain;
-    return AXIS_MIXED;
+    int iterator = (int)followed_iterators(op, operand).items[axis];
+    bool follows = iterator != NO_ITERATOR && !size_is(domain_extent(op, iterator), 1);
+    return follows ? iterator : AXIS_MIXED;
+}
+
+int operand_axis(const Op *op, int operand, int iterator) {
+    if (iterator < 0) return iterator;
+    if (!has_index_maps(op) || size_is(domain_extent(op, iterator), 1)) return AXIS_MIXED;
+    Axes iterators = followed_iterators(op, operand);
+    int axis = axes_find(&iterators, iterator);
+    return axis >= 0 ? axis : repeats_operands(op) ? AXIS_ABSENT : AXIS_MIXED;
 }
 
 int only_summed_axis(const Op *op, int operand) {
     if (summed_shape(op).rank != 1) return AXIS_ABSENT;
     return operand_axis(op, operand, value_rank(op_result(op)));
-}
-
-static bool is_generated_within(const Value *value, int depth) {
-    const Op *op = value->op;
-    if (!op || !depth) return false;
-    if (op->kind == OP_CONSTANT) return op_data_count(op) <= 1;
-    bool is_cheap =
-        op->kind == OP_ELEMENTWISE && scalar_info(op->attributes.scalar)->cost <= CHEAP_COST;
-    if (!is_cheap && !op_info(op->kind)->is_view) return op->kind == OP_IOTA || op->kind == OP_SIZE;
-    EACH (i, op->operands)
-        if (!is_generated_within(op_operand(op, i), depth - 1)) return false;
-    return true;
-}
-
-bool is_generated(const Value *value) {
-    return is_generated_within(value, DEEPEST_GENERATED);
-}
-
-bool tiling_is_pairwise(Tiling tiling) {
-    return tiling.axes[TILING_ROWS] >= 0 && tiling.axes[TILING_COLUMNS] >= 0;
-}
-
-static bool move_tiling(int (*move)(const Op *, int, int), const Op *op, int operand, Tiling from,
-                        Tiling *to) {
-    for (int i = 0; i < TILING_AXES; i++) {
-        to->axes[i] = move(op, operand, from.axes[i]);
-        if (to->axes[i] == AXIS_MIXED) return false;
-    }
-    return true;
-}
-
-bool tiling_of_domain(const Op *op, int operand, Tiling tiling, Tiling *domain) {
-    return move_tiling(domain_axis, op, operand, tiling, domain);
-}
-
-bool tiling_of_operand(const Op *op, int operand, Tiling domain, Tiling *tiling) {
-    return move_tiling(operand_axis, op, operand, domain, tiling);
-}
-
-Tiling tiling_of_result(const Op *op, Tiling domain) {
-    for (int i = 0; i < TILING_AXES; i++)
-        if (domain.axes[i] >= value_rank(op_result(op))) domain.axes[i] = AXIS_ABSENT;
-    return domain;
-}
-
-bool is_recomputed(const Value *value, Tiling tiling) {
-    const Op *op = value->op;
-    bool is_tiled = false;
-    for (int i = 0; i < TILING_AXES; i++)
-        is_tiled |= tiling.axes[i] >= 0;
-    if (!op || !is_tiled ||
-        !(tiling_is_pairwise(tiling) || op->kind == OP_BROADCAST || is_generated(value)))
-        return false;
-    EACH (i, op->operands)
-        if (!tiling_of_operand(op, i, tiling, &(Tiling){0})) return false;
-    return op->operands.count || op->kind == OP_IOTA;
-}
-
-bool reads_along_columns(const Op *op, Tiling operand, Tiling domain) {
-    return op->kind == OP_CONTRACT && !tiling_is_pairwise(operand) &&
-           operand.axes[TILING_COLUMNS] >= 0 &&
-           domain.axes[TILING_COLUMNS] == value_rank(op_result(op)) - 1;
-}
-
-static void visit(Arena *arena, Leaves *leaves, Map *seen, const Op *op, int operand,
-                  Tiling domain) {
-    Leaf leaf = {.value = op_operand(op, operand)};
-    tiling_of_operand(op, operand, domain, &leaf.tiling);
-    leaf.wants_columns_last = reads_along_columns(op, leaf.tiling, domain);
-    const int key[] = {leaf.value->id, leaf.wants_columns_last, leaf.tiling.axes[0],
-                       leaf.tiling.axes[1], leaf.tiling.axes[2]};
-    if (map_get(seen, key, sizeof key)) return;
-    map_set(arena, seen, key, sizeof key, op);
-    if (is_recomputed(leaf.value, leaf.tiling)) {
-        EACH (i, leaf.value->op->operands)
-            visit(arena, leaves, seen, leaf.value->op, i, leaf.tiling);
-        return;
-    }
-    EACH (i, *leaves)
-        if (leaves->items[i].value == leaf.value &&
-            leaves->items[i].wants_columns_last == leaf.wants_columns_last &&
-            !memcmp(&leaves->items[i].tiling, &leaf.tiling, sizeof leaf.tiling))
-            return;
-
-    PUSH(arena, *leaves, leaf);
-}
-
-bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Tiling domain) {
-    if (!tiling_of_operand(op, operand, domain, &(Tiling){0})) return false;
-    visit(arena, leaves, &(Map){0}, op, operand, domain);
-    return true;
 }

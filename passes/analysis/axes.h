@@ -1,49 +1,41 @@
-/* Follows an axis through an operation. An operation's domain is its result's axes, and then those
- * that it sums over. */
+/* How the axes of an operation's operands line up with those of its result.
+ *
+ * An operation's domain is the loop nest that computes it. It has one iterator for each axis of the
+ * result, and then one for each axis that is summed over:
+ *
+ *     y[i, j] = sum over k of a[i, k] * b[k, j]       iterators 0, 1 and 2 are i, j and k
+ *                                                     a's axes follow 0 and 2, and b's 2 and 1
+ *
+ * An axis follows an iterator if it is indexed by just that iterator, and has the same extent. */
 #ifndef SLUICE_PASSES_ANALYSIS_AXES_H
 #define SLUICE_PASSES_ANALYSIS_AXES_H
 
 #include "ir/tensor/tensor.h"
 
+enum { NO_ITERATOR = -1, MOST_ITERATORS = 2 * MAX_RANK };
+
+/* False for operations without operands, and for checks, loops and branches. */
+bool has_domain(const Op *op);
+int domain_rank(const Op *op);
+const Size *domain_extent(const Op *op, int iterator);
+/* For each axis of an operand, the iterator that it follows. An axis has NO_ITERATOR if it is
+ * sliced, joined or reordered, or if the operation needs all of it at once, as a threshold does. */
+Axes operand_iterators(const Op *op, int operand);
+/* Whether the operation can be done on any subset of this iterator's positions, given the same
+ * subset of its operands. */
+bool domain_is_separable(const Op *op, int iterator);
+
+/* The functions below follow a single axis, for passes that work on a range of its positions. They
+ * return a negative argument as it is, and take an axis of extent one to be mixed. */
 enum {
-    AXIS_ABSENT = -1,
-    AXIS_MIXED = -2 /* its positions aren't simply kept */
+    AXIS_ABSENT = -1, /* the operand is the same at every position of the iterator */
+    AXIS_MIXED = -2   /* positions don't correspond one to one */
 };
 
-int domain_axis(const Op *op, int operand, int axis);
-int operand_axis(const Op *op, int operand, int domain_axis);
+/* The iterator that an operand's axis follows, and the other way round. */
+int iterator_of_axis(const Op *op, int operand, int axis);
+int operand_axis(const Op *op, int operand, int iterator);
 /* The operand's axis that a reduction, contraction or threshold sums over, if there is just one. */
 int only_summed_axis(const Op *op, int operand);
-
-/* Positions, constants and a few cheap steps from them, such as a mask. */
-bool is_generated(const Value *value);
-
-/* A value that relates positions to positions, as attention's scores do, is too large to keep. It
- * is computed again, in pieces, by each sum that reads it. These are the axes to cut it along. */
-enum { TILING_BATCH, TILING_ROWS, TILING_COLUMNS, TILING_AXES };
-typedef struct Tiling {
-    int axes[TILING_AXES]; /* of a value, or of a domain */
-} Tiling;
-
-bool tiling_is_pairwise(Tiling tiling);
-/* Both are false if an axis is mixed. */
-bool tiling_of_domain(const Op *op, int operand, Tiling tiling, Tiling *domain);
-bool tiling_of_operand(const Op *op, int operand, Tiling domain, Tiling *tiling);
-Tiling tiling_of_result(const Op *op, Tiling domain);
-/* Whether its pieces are computed from pieces of its operands, rather than read from the whole. */
-bool is_recomputed(const Value *value, Tiling tiling);
-
-/* Where that recomputation starts. */
-typedef struct Leaf {
-    Value *value;
-    Tiling tiling;
-    bool wants_columns_last; /* a product has its lanes along them */
-} Leaf;
-typedef VECTOR(Leaf) Leaves;
-
-/* Whether the operation is a product with its lanes along this operand's columns. */
-bool reads_along_columns(const Op *op, Tiling operand, Tiling domain);
-/* Adds those behind one operand that the list lacks. False if that operand can't be cut. */
-bool add_leaves(Arena *arena, Leaves *leaves, const Op *op, int operand, Tiling domain);
 
 #endif

@@ -80,12 +80,12 @@ static bool is_positive(const Value *value) {
 static Band band_at(Plane plane, const Value *value, const Index *index, double filler, int depth);
 
 /* Whether the filler stands for all the numbers from it outwards. */
-static bool is_far(const Value *value, double filler) {
+static bool is_extreme(const Value *value, double filler) {
     return value->type.element == ELEMENT_F32 && fabs(filler) > 1;
 }
 
 static bool is_filler(const Value *value, double number, double filler) {
-    if (!is_far(value, filler)) return number == filler;
+    if (!is_extreme(value, filler)) return number == filler;
     return filler < 0 ? number <= filler : number >= filler;
 }
 
@@ -110,7 +110,7 @@ static Band band_of_scaling(Plane plane, const Op *op, const Index *index, doubl
 static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, double filler,
                                int depth) {
 #define OPERAND(i, filler) band_at(plane, op_operand(op, i), index, filler, depth - 1)
-    bool is_zero = filler == 0, is_outer = is_far(op_result(op), filler);
+    bool is_zero = filler == 0, is_outer = is_extreme(op_result(op), filler);
     bool is_mask = op_result(op)->type.element == ELEMENT_BOOL;
     switch (op->attributes.scalar) {
     case SCALAR_LESS:

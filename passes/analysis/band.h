@@ -3,7 +3,7 @@
 #define SLUICE_PASSES_ANALYSIS_BAND_H
 
 #include "ir/tensor/index.h"
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 
 /* lower <= column - row <= upper, where NULL is no bound. */
 typedef struct Band {

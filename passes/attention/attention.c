@@ -83,17 +83,19 @@ static Value *build_whole(const TileLoops *loops, const Leaf *leaf) {
     int last = order.count - 1;
     const Size *zero = constant(loops, 0),
                *count = value_extent(whole, leaf->tiling.axes[TILING_COLUMNS]);
-    Value *turned = build_pad(loops->builder, build_transpose(loops->builder, whole, order), last,
-                              zero, size_subtract(room_for_columns(count), count), (Scalar){0});
-    turned = build_slice(loops->builder, build_store(loops->builder, turned), last, zero, count, 1);
-    return build_transpose(loops->builder, turned, axes_invert(&order));
+    Value *transposed =
+        build_pad(loops->builder, build_transpose(loops->builder, whole, order), last, zero,
+                  size_subtract(room_for_columns(count), count), (Scalar){0});
+    transposed =
+        build_slice(loops->builder, build_store(loops->builder, transposed), last, zero, count, 1);
+    return build_transpose(loops->builder, transposed, axes_invert(&order));
 }
 
-static int place_of(const Stage *stage, const Op *op) {
-    int place = 0;
-    while (stage->sums.items[place].op != op)
-        place++;
-    return place;
+static int index_of_sum(const Stage *stage, const Op *op) {
+    int index = 0;
+    while (stage->sums.items[index].op != op)
+        index++;
+    return index;
 }
 
 /* Each sum's terms in the innermost tile, merged with its total so far if it has one. */
@@ -110,7 +112,7 @@ static Values build_innermost(TileLoops *loops, Values totals) {
         Value *total = totals.items[i];
         if (sum->online_side >= 0) {
             const Softmax *softmax = &sum->softmax;
-            int maximum = place_of(&loops->stage, softmax->maximum);
+            int maximum = index_of_sum(&loops->stage, softmax->maximum);
             Tiling tiling;
             tiling_of_operand(sum->op, sum->online_side, sum->domain, &tiling);
             Value *scores = tiler_value(&tiler, softmax->scores, tiling);
@@ -229,17 +231,17 @@ static Values build_tile_loop(TileLoops *loops, int level, Reach reach, Values o
         if (totals.items[i])
             totals.items[i] = block_argument(builder, firsts.items[loop.count++]->type, NULL);
     Values parts = build_tile(loops, level, totals);
-    int *places = NEW_ARRAY(loops->arena, int, parts.count);
+    int *indices = NEW_ARRAY(loops->arena, int, parts.count);
     for (int is_output = 0; is_output < 2; is_output++)
         EACH (i, parts) {
             if ((totals.items[i] == NULL) != is_output) continue;
             if (is_output) axes_push(&loop.axes, result_axis(&loops->stage.sums.items[i], level));
-            places[i] = yields.count;
+            indices[i] = yields.count;
             PUSH(loops->arena, yields, parts.items[i]);
         }
     Values results = build_loop(builder, OP_TILE, loop, firsts, block_end(builder, yields));
     EACH (i, parts)
-        parts.items[i] = results.items[places[i]];
+        parts.items[i] = results.items[indices[i]];
     return parts;
 }
 

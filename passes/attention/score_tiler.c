@@ -3,7 +3,7 @@
 typedef struct Key {
     int id;
     Tiling tiling;
-    int is_turned; /* a leaf may have a second piece, laid out for a product */
+    int is_transposed; /* a leaf may have a second piece, laid out for a product */
 } Key;
 
 void tiler_set(ScoreTiler *tiler, const Value *value, Tiling tiling, Value *piece) {
@@ -65,10 +65,10 @@ Value *tiler_op(ScoreTiler *tiler, const Op *op, Tiling domain) {
 /* The columns last or last but one, and the axis that was last beside them. */
 Axes leaf_layout(const Leaf *leaf) {
     int rank = value_rank(leaf->value), columns = leaf->tiling.axes[TILING_COLUMNS];
-    int place = leaf->wants_columns_last || columns == rank - 1 ? rank - 1 : rank - 2;
+    int position = leaf->wants_columns_last || columns == rank - 1 ? rank - 1 : rank - 2;
     Axes order = {0};
     for (int axis = 0; order.count < rank; axis++) {
-        if (order.count == place) axes_push(&order, columns);
+        if (order.count == position) axes_push(&order, columns);
         if (axis != columns && axis < rank) axes_push(&order, axis);
     }
     return order;

@@ -1,10 +1,10 @@
-/* Computes a piece of a sum over pairs of positions, from pieces of its leaves (analysis/axes.h).
+/* Computes a piece of a sum over pairs of positions, from pieces of its leaves (analysis/tiling.h).
  */
 #ifndef SLUICE_PASSES_ATTENTION_SCORE_TILER_H
 #define SLUICE_PASSES_ATTENTION_SCORE_TILER_H
 
 #include "ir/tensor/rewrite.h"
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 
 typedef struct ScoreTiler {
     Builder *builder;

@@ -1,7 +1,7 @@
 #include "passes/attention/stages.h"
 
 #include "ir/tensor/uses.h"
-#include "passes/analysis/domain.h"
+#include "passes/analysis/tiling.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
 #include "support/integer.h"

@@ -2,8 +2,8 @@
 #ifndef SLUICE_PASSES_ATTENTION_STAGES_H
 #define SLUICE_PASSES_ATTENTION_STAGES_H
 
-#include "passes/analysis/axes.h"
 #include "passes/analysis/softmax.h"
+#include "passes/analysis/tiling.h"
 
 /* A reduction, contraction or threshold that leaves no more than one of the two axes. */
 typedef struct PairSum {

@@ -20,7 +20,7 @@ static Value *pad_to(Builder *builder, Value *sequence, const Size *length) {
 }
 
 /* The last stretch may be short. */
-static Block *build_stretch(Rewriter *rewriter, const Op *loop, Values operands) {
+static Block *build_segment(Rewriter *rewriter, const Op *loop, Values operands) {
     Builder *builder = rewriter->builder;
     Attributes attributes = loop->attributes;
     Values arguments = {0};
@@ -45,8 +45,8 @@ static Block *build_stretch(Rewriter *rewriter, const Op *loop, Values operands)
     return block_end(builder, bind_end(builder, steps, results));
 }
 
-static Value *build_steps_left(Builder *builder, const Size *length, const Size *stretches) {
-    Value *numbers = build_iota(builder, constant(builder, 0), stretches);
+static Value *build_steps_left(Builder *builder, const Size *length, const Size *segments) {
+    Value *numbers = build_iota(builder, constant(builder, 0), segments);
     Value *taken = build_with_number(builder, SCALAR_MULTIPLY, numbers, STRETCH);
     return build_binary(builder, SCALAR_SUBTRACT,
                         build_broadcast_to(builder, build_size(builder, length), taken->type.shape),
@@ -67,19 +67,19 @@ bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
         return false;
     Builder *builder = rewriter->builder;
     Attributes outer = loop->attributes;
-    const Size *length = outer.length, *stretch = constant(builder, STRETCH);
-    outer.length = size_ceildiv(length, stretch);
-    const Size *padded = size_multiply(outer.length, stretch);
+    const Size *length = outer.length, *segment = constant(builder, STRETCH);
+    outer.length = size_ceildiv(length, segment);
+    const Size *padded = size_multiply(outer.length, segment);
     Values operands = rewritten_all(rewriter, loop->operands);
     for (int i = outer.count; i < operands.count; i++) {
         Shape shape =
-            shape_insert(shape_with(operands.items[i]->type.shape, 0, stretch), 0, outer.length);
+            shape_insert(shape_with(operands.items[i]->type.shape, 0, segment), 0, outer.length);
         operands.items[i] =
             build_reshape(builder, pad_to(builder, operands.items[i], padded), shape);
     }
     PUSH(builder->module->arena, operands, build_steps_left(builder, length, outer.length));
     Values results =
-        build_loop(builder, OP_RECUR, outer, operands, build_stretch(rewriter, loop, operands));
+        build_loop(builder, OP_RECUR, outer, operands, build_segment(rewriter, loop, operands));
     EACH (i, results) {
         Value *result = results.items[i], *old = loop->results.items[i];
         if (i >= outer.count)

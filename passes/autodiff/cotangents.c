@@ -70,7 +70,7 @@ static const Size *length_of(const Contribution *piece) {
 }
 
 /* Only a good guess where starts depend on dimensions; join_pieces proves what it relies on. */
-static int by_place(const void *left_piece, const void *right_piece) {
+static int by_position(const void *left_piece, const void *right_piece) {
     const Contribution *left = left_piece, *right = right_piece;
     const int64_t keys[][2] = {{left->axis, right->axis},
                                {left->start->range.most, right->start->range.most},
@@ -121,7 +121,7 @@ static Value *sum_values(Builder *builder, const Type *type, Contributions all) 
         else
             sum = add_to_sum(builder, sum, all.items[i].cotangent.value);
     }
-    if (pieces.count) qsort(pieces.items, (size_t)pieces.count, sizeof *pieces.items, by_place);
+    if (pieces.count) qsort(pieces.items, (size_t)pieces.count, sizeof *pieces.items, by_position);
     while (pieces.count)
         sum = add_to_sum(builder, sum, join_pieces(builder, type, &pieces));
     return sum;

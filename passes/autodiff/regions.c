@@ -123,12 +123,12 @@ static void pull_back_custom(Frame *frame, const Op *op) {
 /* Loops */
 
 /* A result of the reversed loop, or two, that make a contribution to something outside. */
-typedef struct Outflow {
+typedef struct LoopOutput {
     const Value *target;
     Contribution step; /* as the body has it */
     int position;      /* among the results */
     enum { AS_IS, WITH_GUARD, SUMMED, CONTRACTED, SCATTERED } form;
-} Outflow;
+} LoopOutput;
 
 typedef struct LoopReversal {
     Frame *outer;
@@ -137,7 +137,7 @@ typedef struct LoopReversal {
     Values operands, arguments, yields; /* of the reversed loop */
     VECTOR(int) carries;                /* the old ones that have a cotangent; its first carries */
     Values accumulated;                 /* old values from outside, whose sums are its others */
-    VECTOR(Outflow) outflows;
+    VECTOR(LoopOutput) loop_outputs;
     Block again; /* the old body, with the values that were kept as further arguments */
 } LoopReversal;
 
@@ -218,9 +218,9 @@ static void add_kept_values(LoopReversal *reversal) {
     }
 }
 
-static void add_outflow(LoopReversal *reversal, Outflow outflow, Values yields) {
-    outflow.position = reversal->yields.count;
-    PUSH(arena_of(reversal->outer), reversal->outflows, outflow);
+static void add_loop_output(LoopReversal *reversal, LoopOutput output, Values yields) {
+    output.position = reversal->yields.count;
+    PUSH(arena_of(reversal->outer), reversal->loop_outputs, output);
     values_append(arena_of(reversal->outer), &reversal->yields, yields);
 }
 
@@ -242,24 +242,25 @@ static void yield_capture(LoopReversal *reversal, const Value *capture) {
         Value *value = all.items[i].cotangent.value;
         Values operands = postponed_operands(value);
         if (operands.count)
-            add_outflow(reversal,
-                        (Outflow){capture, all.items[i],
-                                  .form = value->op->kind == OP_CONTRACT ? CONTRACTED : SCATTERED},
-                        operands);
+            add_loop_output(
+                reversal,
+                (LoopOutput){capture, all.items[i],
+                             .form = value->op->kind == OP_CONTRACT ? CONTRACTED : SCATTERED},
+                operands);
         else
             contribute(&rest, capture, all.items[i]);
     }
     Value *sum = total(&rest, capture).value;
     if (!sum) return;
     if (accumulator < 0) {
-        add_outflow(reversal, (Outflow){capture, .form = SUMMED}, VALUES(sum));
+        add_loop_output(reversal, (LoopOutput){capture, .form = SUMMED}, VALUES(sum));
         return;
     }
     int position = reversal->carries.count + accumulator;
     reversal->yields.items[position] =
         build_binary(rest.builder, SCALAR_ADD, reversal->arguments.items[position], sum);
-    PUSH(arena_of(&rest), reversal->outflows,
-         (Outflow){capture, .position = position, .form = AS_IS});
+    PUSH(arena_of(&rest), reversal->loop_outputs,
+         (LoopOutput){capture, .position = position, .form = AS_IS});
 }
 
 static void collect_yields(LoopReversal *reversal) {
@@ -269,7 +270,8 @@ static void collect_yields(LoopReversal *reversal) {
     EACH (i, reversal->carries) {
         int carry = reversal->carries.items[i];
         Value *before = total_or_zero(frame, steps.items[carry]);
-        add_outflow(reversal, (Outflow){op_operand(loop, carry), .form = AS_IS}, VALUES(before));
+        add_loop_output(reversal, (LoopOutput){op_operand(loop, carry), .form = AS_IS},
+                        VALUES(before));
     }
     EACH (i, reversal->accumulated)
         PUSH(arena_of(frame), reversal->yields,
@@ -277,11 +279,11 @@ static void collect_yields(LoopReversal *reversal) {
     for (int i = loop->attributes.count; i < steps.count; i++) {
         Cotangent step = total(frame, steps.items[i]);
         if (step.guard)
-            add_outflow(reversal, (Outflow){op_operand(loop, i), .form = WITH_GUARD},
-                        VALUES(step.value, step.guard));
+            add_loop_output(reversal, (LoopOutput){op_operand(loop, i), .form = WITH_GUARD},
+                            VALUES(step.value, step.guard));
         else if (step.value)
-            add_outflow(reversal, (Outflow){op_operand(loop, i), .form = AS_IS},
-                        VALUES(step.value));
+            add_loop_output(reversal, (LoopOutput){op_operand(loop, i), .form = AS_IS},
+                            VALUES(step.value));
     }
     EACH (i, captures)
         yield_capture(reversal, captures.items[i]);
@@ -318,17 +320,18 @@ static Axes with_time(const Axes *labels) {
     return longer;
 }
 
-static Contribution finish_outflow(Builder *builder, const Outflow *outflow, Value **results) {
-    if (outflow->form == AS_IS) return whole(results[0], NULL);
-    if (outflow->form == WITH_GUARD) return whole(results[0], results[1]);
-    if (outflow->form == SUMMED)
+static Contribution finish_loop_output(Builder *builder, const LoopOutput *output,
+                                       Value **results) {
+    if (output->form == AS_IS) return whole(results[0], NULL);
+    if (output->form == WITH_GUARD) return whole(results[0], results[1]);
+    if (output->form == SUMMED)
         return whole(build_reduce(builder, SCALAR_ADD, results[0], axes_range(0, 1)), NULL);
-    const Value *step = outflow->step.cotangent.value;
+    const Value *step = output->step.cotangent.value;
     const Attributes *postponed = &step->op->attributes;
-    Contribution sum = {.axis = outflow->step.axis, .start = outflow->step.start};
+    Contribution sum = {.axis = output->step.axis, .start = output->step.start};
     Span outer = builder->span;
     builder->span = step->op->span;
-    if (outflow->form == CONTRACTED) {
+    if (output->form == CONTRACTED) {
         sum.cotangent.value =
             build_contract(builder, results[0], with_time(&postponed->left), results[1],
                            with_time(&postponed->right), postponed->axes);
@@ -364,10 +367,10 @@ static void pull_back_recur(Frame *outer, const Op *loop) {
     Block *body = build_reversed_body(&reversal, attributes.count, outputs);
     if (!body->results.count) return;
     Values results = build_loop(outer->builder, OP_RECUR, attributes, reversal.operands, body);
-    EACH (i, reversal.outflows) {
-        const Outflow *outflow = &reversal.outflows.items[i];
-        contribute(outer, outflow->target,
-                   finish_outflow(outer->builder, outflow, results.items + outflow->position));
+    EACH (i, reversal.loop_outputs) {
+        const LoopOutput *output = &reversal.loop_outputs.items[i];
+        contribute(outer, output->target,
+                   finish_loop_output(outer->builder, output, results.items + output->position));
     }
 }
 

@@ -5,7 +5,7 @@
 #ifndef SLUICE_PASSES_KERNELS_PLANNER_H
 #define SLUICE_PASSES_KERNELS_PLANNER_H
 
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 #include "passes/kernels/kernels.h"
 
 typedef struct Access {

@@ -7,7 +7,7 @@
  * frames. A view costs nothing, and streams. The checks and divisions that surround such positions
  * are settled here too, which is what shows a mask made of them to be causal. */
 #include "ir/tensor/index.h"
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 #include "passes/passes.h"
 
 enum { SEARCH_DEPTH = 12, LONGEST_TABLE = 1 << 16 };

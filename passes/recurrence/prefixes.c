@@ -143,7 +143,7 @@ static Value *build_weighted_sum(Rewriter *rewriter, const Op *sum) {
         before = build_stop_gradient(builder, before);
         after = build_stop_gradient(builder, after);
     }
-    int rows = domain_axis(sum, side, maxima->axis + (maxima->axis >= softmax.axis));
+    int rows = iterator_of_axis(sum, side, maxima->axis + (maxima->axis >= softmax.axis));
     Value *terms = times_other(rewriter, sum, side, rows,
                                build_shifted_exponential(builder, maxima->scores, after));
     if (!terms) return NULL;

@@ -1,6 +1,6 @@
 #include "passes/sparsity/gates.h"
 
-#include "passes/analysis/domain.h"
+#include "passes/analysis/axes.h"
 
 #include <math.h>
 
@@ -55,8 +55,8 @@ static const Value *beneath(const Value *value, int *axis) {
     while (value->op && *axis >= 0 &&
            (op_info(value->op->kind)->is_view || value_computed_by(value, SCALAR_CONVERT))) {
         if (!domain_is_separable(value->op, *axis)) break;
-        Axes places = domain_places(value->op, 0);
-        *axis = axes_find(&places, *axis);
+        Axes iterators = operand_iterators(value->op, 0);
+        *axis = axes_find(&iterators, *axis);
         value = op_operand(value->op, 0);
     }
     return value;
@@ -126,11 +126,11 @@ static const Size *search_elementwise(const Op *op, int axis, int depth) {
 
 static const Size *search_sum(const Op *op, int axis, int depth) {
     EACH (i, op->operands) {
-        Axes places = domain_places(op, i);
-        const Size *most = search(op_operand(op, i), axes_find(&places, axis), depth);
+        Axes iterators = operand_iterators(op, i);
+        const Size *most = search(op_operand(op, i), axes_find(&iterators, axis), depth);
         if (!most) continue;
-        for (int place = value_rank(op_result(op)); place < domain_rank(op); place++)
-            most = size_multiply(most, domain_extent(op, place));
+        for (int iterator = value_rank(op_result(op)); iterator < domain_rank(op); iterator++)
+            most = size_multiply(most, domain_extent(op, iterator));
         return most;
     }
     return NULL;

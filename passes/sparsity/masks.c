@@ -1,6 +1,6 @@
 #include "passes/sparsity/masks.h"
 
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 
 #include <math.h>
 
@@ -8,7 +8,7 @@
 enum { MOST_MASKS = 8, NO_OPERAND = -1 };
 
 static bool mask_equal(const Mask *left, const Mask *right) {
-    return left->gate == right->gate && axes_equal(&left->places, &right->places);
+    return left->gate == right->gate && axes_equal(&left->iterators, &right->iterators);
 }
 
 bool masks_include(MaskList list, const Mask *mask) {
@@ -55,7 +55,7 @@ static Mask settle_axis(Masks *masks, Mask mask, int axis, int64_t position) {
     Gate gate = *mask.gate;
     gate.positions[axis] = position;
     mask.gate = intern_gate(masks, &gate);
-    mask.places.items[axis] = NO_PLACE;
+    mask.iterators.items[axis] = NO_ITERATOR;
     return mask;
 }
 
@@ -79,23 +79,23 @@ static Mask widen(Masks *masks, Mask mask, int axis) {
     return stays_sparse ? settle_axis(masks, mask, axis, POSITION_ANY) : (Mask){0};
 }
 
-static Mask into_domain(Mask mask, const Axes *places) {
-    EACH (axis, mask.places) {
-        signed char *place = &mask.places.items[axis];
-        if (*place == NO_PLACE) continue;
-        *place = places->items[*place];
-        if (*place == NO_PLACE) return (Mask){0};
+static Mask into_domain(Mask mask, const Axes *iterators) {
+    EACH (axis, mask.iterators) {
+        signed char *iterator = &mask.iterators.items[axis];
+        if (*iterator == NO_ITERATOR) continue;
+        *iterator = iterators->items[*iterator];
+        if (*iterator == NO_ITERATOR) return (Mask){0};
     }
     return mask;
 }
 
 /* Onto a tensor whose axes have these places. */
-static Mask out_of_domain(Masks *masks, Mask mask, const Axes *places) {
-    for (int axis = 0; axis < mask.places.count && mask.gate; axis++) {
-        signed char *place = &mask.places.items[axis];
-        if (*place == NO_PLACE) continue;
-        *place = (signed char)axes_find(places, *place);
-        if (*place == NO_PLACE) mask = widen(masks, mask, axis);
+static Mask out_of_domain(Masks *masks, Mask mask, const Axes *iterators) {
+    for (int axis = 0; axis < mask.iterators.count && mask.gate; axis++) {
+        signed char *iterator = &mask.iterators.items[axis];
+        if (*iterator == NO_ITERATOR) continue;
+        *iterator = (signed char)axes_find(iterators, *iterator);
+        if (*iterator == NO_ITERATOR) mask = widen(masks, mask, axis);
     }
     return mask;
 }
@@ -103,7 +103,7 @@ static Mask out_of_domain(Masks *masks, Mask mask, const Axes *places) {
 /* The mask over a piece that starts at `start` along an axis. */
 static Mask mask_of_piece(Masks *masks, Mask mask, const Value *piece, int axis,
                           const Size *start) {
-    int along = axes_find(&mask.places, axis);
+    int along = axes_find(&mask.iterators, axis);
     if (along < 0) return mask;
     bool is_one = size_is(value_extent(piece, axis), 1) && size_is_constant(start);
     return is_one ? settle_axis(masks, mask, along, size_value(start)) : (Mask){0};
@@ -191,10 +191,10 @@ static bool is_diagonal(const Value *value, Axes *pair) {
     const Op *op = value->op;
     if (op && op_info(op->kind)->is_view) {
         if (!is_diagonal(op_operand(op, 0), pair)) return false;
-        Axes places = domain_places(op, 0);
+        Axes iterators = operand_iterators(op, 0);
         EACH (i, *pair)
-            pair->items[i] = places.items[pair->items[i]];
-        return axes_find(pair, NO_PLACE) < 0;
+            pair->items[i] = iterators.items[pair->items[i]];
+        return axes_find(pair, NO_ITERATOR) < 0;
     }
     if (!is_match(value)) return false;
     const Op *left = value_defined_by(op_operand(op, 0), OP_BROADCAST),
@@ -216,9 +216,9 @@ static void add_diagonal_fills(Masks *masks, const Op *op, int operand, Fills *f
         if (others.items[i].scalar.integer) continue;
         masks->has_diagonals = true;
         Mask mirrored = others.items[i].mask;
-        EACH (axis, mirrored.places) {
-            int side = axes_find(&pair, mirrored.places.items[axis]);
-            if (side >= 0) mirrored.places.items[axis] = pair.items[!side];
+        EACH (axis, mirrored.iterators) {
+            int side = axes_find(&pair, mirrored.iterators.items[axis]);
+            if (side >= 0) mirrored.iterators.items[axis] = pair.items[!side];
         }
         if (masks_include(idle_of(masks, op_result(op)), &mirrored))
             add_fill(masks, fills, others.items[i]);
@@ -250,8 +250,9 @@ static Fill pass_fill_on(Masks *masks, const Op *op, int operand, Fill fill) {
     if (op->kind == OP_SLICE)
         fill.mask =
             mask_of_piece(masks, fill.mask, op_result(op), attributes->axis, attributes->start);
-    Axes places = domain_places(op, operand), result = axes_range(0, value_rank(op_result(op)));
-    fill.mask = into_domain(fill.mask, &places);
+    Axes iterators = operand_iterators(op, operand),
+         result = axes_range(0, value_rank(op_result(op)));
+    fill.mask = into_domain(fill.mask, &iterators);
     bool holds = fill.mask.gate != NULL;
     switch (op->kind) {
     case OP_ELEMENTWISE:
@@ -288,17 +289,17 @@ static bool is_gate(Masks *masks, const Value *value) {
 
 static void add_own_fills(Masks *masks, Value *value, Fills *fills) {
     Gate gate = {.value = value};
-    Axes places = axes_range(0, value_rank(value));
-    EACH (axis, places) {
+    Axes iterators = axes_range(0, value_rank(value));
+    EACH (axis, iterators) {
         if (size_is(value_extent(value, axis), 1))
-            places.items[axis] = NO_PLACE;
+            iterators.items[axis] = NO_ITERATOR;
         else
             gate.positions[axis] = POSITION_FREE;
     }
-    add_fill(masks, fills, (Fill){.mask = {intern_gate(masks, &gate), places}});
+    add_fill(masks, fills, (Fill){.mask = {intern_gate(masks, &gate), iterators}});
     if (value->type.element != ELEMENT_BOOL) return;
     gate.is_negated = true;
-    add_fill(masks, fills, (Fill){{intern_gate(masks, &gate), places}, .scalar.integer = 1});
+    add_fill(masks, fills, (Fill){{intern_gate(masks, &gate), iterators}, .scalar.integer = 1});
 }
 
 /* Of a value from outside the block, only the views are looked through. */
@@ -333,10 +334,10 @@ static bool is_ignored_outside(const Masks *masks, const Op *op, int operand, co
 /* Outside these, an operand's terms add nothing to the operation's sum. */
 static void add_neutral_masks(const Masks *masks, const Op *op, int operand, MaskList *list) {
     Fills fills = fills_of(masks, op_operand(op, operand));
-    Axes places = fills.count ? domain_places(op, operand) : (Axes){0};
+    Axes iterators = fills.count ? operand_iterators(op, operand) : (Axes){0};
     EACH (i, fills)
         if (is_neutral(op, fills.items[i].scalar))
-            list_add(masks->arena, list, into_domain(fills.items[i].mask, &places));
+            list_add(masks->arena, list, into_domain(fills.items[i].mask, &iterators));
 }
 
 static MaskList idle_in_domain(const Masks *masks, const Op *op, int operand) {
@@ -357,11 +358,11 @@ static MaskList idle_in_domain(const Masks *masks, const Op *op, int operand) {
 static MaskList idle_in_use(Masks *masks, const Op *op, int operand, const Size *start) {
     MaskList all = idle_in_domain(masks, op, operand), list = {0};
     const Value *value = op_operand(op, operand);
-    Axes places = all.count ? domain_places(op, operand) : (Axes){0};
+    Axes iterators = all.count ? operand_iterators(op, operand) : (Axes){0};
     for (int i = all.count - 1; i >= 0 && list.count < MOST_MASKS; i--) {
         Mask mask = all.items[i];
         if (start) mask = mask_of_piece(masks, mask, value, op->attributes.axis, start);
-        mask = out_of_domain(masks, mask, &places);
+        mask = out_of_domain(masks, mask, &iterators);
         if (mask.gate && mask.gate->value != value) list_add(masks->arena, &list, mask);
     }
     return list;
@@ -430,8 +431,8 @@ MaskList masks_of_op(const Masks *masks, const Op *op) {
         EACH (i, op->operands)
             add_neutral_masks(masks, op, i, &neutral);
     EACH (i, neutral)
-        EACH (axis, neutral.items[i].places)
-            if (neutral.items[i].places.items[axis] >= value_rank(op_result(op)))
+        EACH (axis, neutral.items[i].iterators)
+            if (neutral.items[i].iterators.items[axis] >= value_rank(op_result(op)))
                 list_add(masks->arena, &list, neutral.items[i]);
     return list;
 }

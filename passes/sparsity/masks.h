@@ -9,7 +9,7 @@
 #ifndef SLUICE_PASSES_SPARSITY_MASKS_H
 #define SLUICE_PASSES_SPARSITY_MASKS_H
 
-#include "passes/analysis/domain.h"
+#include "passes/analysis/axes.h"
 #include "passes/sparsity/gates.h"
 
 enum { POSITION_FREE = -1, POSITION_ANY = -2 };
@@ -25,7 +25,7 @@ typedef struct Gate {
 /* A gate laid over a tensor's axes, or over an operation's domain. */
 typedef struct Mask {
     const Gate *gate;
-    Axes places; /* of each of the gate's axes; NO_PLACE unless it is free */
+    Axes iterators; /* of each of the gate's axes; NO_ITERATOR unless it is free */
 } Mask;
 typedef VECTOR(Mask) MaskList;
 

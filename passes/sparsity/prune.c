@@ -26,35 +26,35 @@ static int64_t extent_of(const Value *value, int axis) {
 /* For each position that is `wanted`, where it is among those that aren't `dropped`. */
 static Scalar *locate(Arena *arena, int64_t length, const bool *dropped, const bool *unwanted,
                       int64_t *count) {
-    Scalar *places = NEW_ARRAY(arena, Scalar, length);
+    Scalar *positions = NEW_ARRAY(arena, Scalar, length);
     *count = 0;
     for (int64_t i = 0, kept = 0; i < length; i++) {
         bool is_there = !dropped || !dropped[i];
-        if (!unwanted || !unwanted[i]) places[(*count)++].integer = is_there ? kept : ABSENT;
+        if (!unwanted || !unwanted[i]) positions[(*count)++].integer = is_there ? kept : ABSENT;
         kept += is_there;
     }
-    return places;
+    return positions;
 }
 
-/* The positions at `places` along an axis. One that is absent is zero. */
-static Value *take_positions(Builder *builder, Value *value, int axis, Scalar *places,
+/* The positions at `positions` along an axis. One that is absent is zero. */
+static Value *take_positions(Builder *builder, Value *value, int axis, Scalar *positions,
                              int64_t count) {
     Sizes *sizes = &builder->module->sizes;
     bool is_range = true, has_absent = false;
     for (int64_t i = 0; i < count; i++) {
-        has_absent |= places[i].integer == ABSENT;
-        is_range &= places[i].integer == places[0].integer + i;
+        has_absent |= positions[i].integer == ABSENT;
+        is_range &= positions[i].integer == positions[0].integer + i;
     }
     if (is_range && !has_absent)
         return build_slice(builder, value, axis,
-                           size_constant(sizes, count ? places[0].integer : 0),
+                           size_constant(sizes, count ? positions[0].integer : 0),
                            size_constant(sizes, count), 1);
     for (int64_t i = 0; i < count; i++)
-        if (places[i].integer == ABSENT) places[i].integer = extent_of(value, axis);
+        if (positions[i].integer == ABSENT) positions[i].integer = extent_of(value, axis);
     value = build_pad(builder, value, axis, size_constant(sizes, 0),
                       size_constant(sizes, has_absent), (Scalar){0});
     Type type = {ELEMENT_I32, {1, {size_constant(sizes, count)}}};
-    return build_gather(builder, value, build_constant(builder, type, places), axis, 0);
+    return build_gather(builder, value, build_constant(builder, type, positions), axis, 0);
 }
 
 static Shape shape_without(Shape shape, const Slices *slices) {
@@ -72,9 +72,9 @@ static Value *exchange(Builder *builder, Value *value, const Shape *whole, const
     for (int axis = 0; axis < whole->rank; axis++) {
         if (dropped->along[axis] == unwanted->along[axis]) continue;
         int64_t count = 0;
-        Scalar *places = locate(builder->module->arena, size_value(whole->extents[axis]),
-                                dropped->along[axis], unwanted->along[axis], &count);
-        value = take_positions(builder, value, axis, places, count);
+        Scalar *positions = locate(builder->module->arena, size_value(whole->extents[axis]),
+                                   dropped->along[axis], unwanted->along[axis], &count);
+        value = take_positions(builder, value, axis, positions, count);
     }
     return value;
 }
@@ -122,12 +122,12 @@ static Value *build_remains(Rewriter *rewriter, const Op *op, const Slices *skip
 static void remark_on_product(Module *module, const Pruning *pruning, const Op *op,
                               const Slices *skipped) {
     Text text = {.arena = module->arena};
-    for (int place = 0; place < domain_rank(op); place++) {
-        if (!skipped->along[place]) continue;
-        int64_t length = size_value(domain_extent(op, place));
+    for (int iterator = 0; iterator < domain_rank(op); iterator++) {
+        if (!skipped->along[iterator]) continue;
+        int64_t length = size_value(domain_extent(op, iterator));
         text_format(&text, "%s%" PRId64 " of %" PRId64 " %s", text.length ? " and " : "keeps ",
-                    length - count_flags(skipped->along[place], length), length,
-                    place < value_rank(op_result(op)) ? "outputs" : "inputs");
+                    length - count_flags(skipped->along[iterator], length), length,
+                    iterator < value_rank(op_result(op)) ? "outputs" : "inputs");
     }
     module_remark(module, "prune", pruning->function, op->span, "%s",
                   skipped->is_everything ? "removed: its gate is zero" : text_string(&text));

@@ -40,7 +40,7 @@ typedef struct TreePass {
     Map outermost; /* the values of the function's own block */
     VECTOR(KeySet *) key_sets;
     Map key_set_of; /* by threshold slice */
-    bool has_gates;
+    bool has_selections;
 } TreePass;
 
 /* The slot of the state that holds the value, if no push changes that; else -1. */
@@ -106,7 +106,7 @@ static void consider(TreePass *pass, const ThresholdSlice *slice) {
         objection =
             string_format(module->arena, "the low scores matter too, at %s",
                           span_place(module->arena, span_in_user_code(slice->obstacle->span)));
-    pass->has_gates = true;
+    pass->has_selections = true;
     if (objection) {
         module_remark(module, "tree", pass->function, product->span, "scores every key: %s",
                       objection);
@@ -145,7 +145,7 @@ static Value *build_has_tree(Builder *builder, const KeySet *set) {
     return build_binary(builder, SCALAR_LESS_EQUAL, build_number(builder, value, 0), value);
 }
 
-static Values plant(Builder *builder, const KeySet *set, Value *keys) {
+static Values build_tree_of(Builder *builder, const KeySet *set, Value *keys) {
     return build_tree(builder, build_move_axis(builder, keys, set->axis, 0),
                       build_has_tree(builder, set));
 }
@@ -206,12 +206,12 @@ static void rewrite_slice(Rewriter *rewriter, const ThresholdSlice *slice) {
     rewrite_set_all(rewriter, slice->results, results);
 }
 
-static void plant_for(Rewriter *rewriter, Values values) {
+static void build_trees_for(Rewriter *rewriter, Values values) {
     const TreePass *pass = rewriter->context;
     EACH (i, pass->key_sets) {
         KeySet *set = pass->key_sets.items[i];
         if (set->lifetime != LIFETIME_STREAM && values_find(values, set->keys) >= 0)
-            set->tree = plant(rewriter->builder, set, rewritten(rewriter, set->keys));
+            set->tree = build_tree_of(rewriter->builder, set, rewritten(rewriter, set->keys));
     }
 }
 
@@ -224,7 +224,7 @@ static bool tree_op(Rewriter *rewriter, const Op *op) {
         rewrite_slice(rewriter, slice);
     else
         rewrite_copy(rewriter, op);
-    plant_for(rewriter, slice ? slice->results : op->results);
+    build_trees_for(rewriter, slice ? slice->results : op->results);
     return true;
 }
 
@@ -248,7 +248,7 @@ static Values keep_in_state(const TreePass *pass, const KeySet *set) {
         block_begin(&builder);
         Values results = rewrite_inline(&(Rewriter){.builder = &builder}, form->body,
                                         block_arguments_like(&builder, form->body->arguments));
-        if (form->role == ROLE_RESET) first = plant(&builder, set, results.items[slot]);
+        if (form->role == ROLE_RESET) first = build_tree_of(&builder, set, results.items[slot]);
         Values tree = form->role == ROLE_RESET ? first : block_arguments_like(&builder, first);
         if (form->role != ROLE_QUERY) values_append(module->arena, &results, tree);
         name_slots(module, form, tree.count);
@@ -265,7 +265,7 @@ static void rewrite_with_trees(TreePass *pass) {
     block_begin(&builder);
     rewrite_set_all(&rewriter, function->body->arguments,
                     block_arguments_like(&builder, function->body->arguments));
-    plant_for(&rewriter, function->body->arguments);
+    build_trees_for(&rewriter, function->body->arguments);
     Values added = {0};
     EACH (i, pass->key_sets) {
         KeySet *set = pass->key_sets.items[i];
@@ -293,7 +293,7 @@ void search_trees(Module *module, Function *function, const PassOptions *options
     EACH (i, body->ops)
         set_add_all(arena, &pass.outermost, body->ops.items[i]->results);
     find_slices(&pass, body);
-    if (!pass.has_gates && (function->role == ROLE_WHOLE || function->role == ROLE_PUSH))
+    if (!pass.has_selections && (function->role == ROLE_WHOLE || function->role == ROLE_PUSH))
         module_remark(module, "tree", function, function->span,
                       "no product with one matrix of keys leads to a threshold or a top k, through "
                       "scaling and shifting alone");

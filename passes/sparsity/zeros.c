@@ -19,8 +19,8 @@ static Slices slices_in(const Map *map, const void *key, Slices otherwise) {
 }
 
 bool slices_are_empty(const Slices *slices) {
-    for (int place = 0; place < MOST_PLACES; place++)
-        if (slices->along[place]) return false;
+    for (int iterator = 0; iterator < MOST_ITERATORS; iterator++)
+        if (slices->along[iterator]) return false;
     return !slices->is_everything;
 }
 
@@ -120,9 +120,10 @@ static Slices zero_in(const Zeros *zeros, const Value *value) {
 static Slices zero_in_domain(const Zeros *zeros, const Op *op, int operand) {
     Slices own = zero_in(zeros, op_operand(op, operand)),
            slices = {.is_everything = own.is_everything};
-    Axes places = domain_places(op, operand);
-    EACH (axis, places)
-        if (places.items[axis] != NO_PLACE) slices.along[places.items[axis]] = own.along[axis];
+    Axes iterators = operand_iterators(op, operand);
+    EACH (axis, iterators)
+        if (iterators.items[axis] != NO_ITERATOR)
+            slices.along[iterators.items[axis]] = own.along[axis];
     return slices;
 }
 
@@ -131,8 +132,9 @@ static Slices zero_in_sum(const Zeros *zeros, const Op *op) {
     EACH (i, op->operands) {
         Slices more = zero_in_domain(zeros, op, i);
         all.is_everything |= more.is_everything;
-        for (int place = 0; place < domain_rank(op); place++)
-            add_flags(zeros->arena, &all, place, more.along[place], domain_extent(op, place));
+        for (int iterator = 0; iterator < domain_rank(op); iterator++)
+            add_flags(zeros->arena, &all, iterator, more.along[iterator],
+                      domain_extent(op, iterator));
     }
     return all;
 }
@@ -222,8 +224,8 @@ static Slices zero_in_result(const Zeros *zeros, const Op *op) {
                               &op_result(op)->type.shape);
     if (!is_sum(op) && !op_info(op->kind)->is_view) return (Slices){0};
     slices = zero_in_sum(zeros, op);
-    for (int place = value_rank(op_result(op)); place < MOST_PLACES; place++)
-        slices.along[place] = NULL;
+    for (int iterator = value_rank(op_result(op)); iterator < MOST_ITERATORS; iterator++)
+        slices.along[iterator] = NULL;
     return slices;
 }
 
@@ -255,12 +257,12 @@ static Slices find_skipped(const Zeros *zeros, const Op *op) {
     Slices slices = unite(zeros->arena, slices_in(&zeros->unused, result, everything), &zero,
                           &result->type.shape);
     bool moves_positions = op->kind == OP_RESHAPE || op->kind == OP_CONCAT || is_static_slice(op);
-    for (int place = 0; place < value_rank(result); place++)
-        if (!moves_positions && !domain_is_separable(op, place)) slices.along[place] = NULL;
+    for (int iterator = 0; iterator < value_rank(result); iterator++)
+        if (!moves_positions && !domain_is_separable(op, iterator)) slices.along[iterator] = NULL;
     if (!is_sum(op)) return slices;
     zero = zero_in_sum(zeros, op);
-    for (int place = value_rank(result); place < MOST_PLACES; place++)
-        slices.along[place] = zero.along[place];
+    for (int iterator = value_rank(result); iterator < MOST_ITERATORS; iterator++)
+        slices.along[iterator] = zero.along[iterator];
     return slices;
 }
 
@@ -279,9 +281,10 @@ Slices unread_by(const Zeros *zeros, const Op *op, int operand) {
     if (slices_are_empty(&skipped)) return slices;
     if (op->kind == OP_RESHAPE)
         return reshape_slices(zeros->arena, &skipped, &op_result(op)->type.shape, shape);
-    Axes places = domain_places(op, operand);
-    EACH (axis, places)
-        if (places.items[axis] != NO_PLACE) slices.along[axis] = skipped.along[places.items[axis]];
+    Axes iterators = operand_iterators(op, operand);
+    EACH (axis, iterators)
+        if (iterators.items[axis] != NO_ITERATOR)
+            slices.along[axis] = skipped.along[iterators.items[axis]];
     int axis = op->attributes.axis;
     const bool *flags = skipped.along[axis];
     for (int i = 0; flags && op->kind == OP_CONCAT && i < operand; i++)

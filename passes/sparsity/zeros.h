@@ -3,13 +3,13 @@
 #ifndef SLUICE_PASSES_SPARSITY_ZEROS_H
 #define SLUICE_PASSES_SPARSITY_ZEROS_H
 
-#include "passes/analysis/domain.h"
+#include "passes/analysis/axes.h"
 #include "passes/analysis/weights.h"
 
 /* Some slices of a tensor, or of an operation's domain: a flag for each position of an axis, or
  * NULL for none of them. A zeroed set is empty. */
 typedef struct Slices {
-    const bool *along[MOST_PLACES];
+    const bool *along[MOST_ITERATORS];
     bool is_everything;
 } Slices;
 

@@ -3,7 +3,7 @@
 #define SLUICE_PASSES_STREAMING_ANALYSIS_H
 
 #include "ir/tensor/tensor.h"
-#include "passes/analysis/axes.h"
+#include "passes/analysis/tiling.h"
 #include "passes/streaming/timing.h"
 
 typedef enum StreamKind {

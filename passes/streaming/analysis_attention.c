@@ -28,7 +28,8 @@ static bool find_domain(const StreamAnalysis *analysis, const Op *op, Tiling *do
         side++;
     if (side == op->operands.count) return false;
     Axes axes = streamed_axes(analysis, op_operand(op, side));
-    int first = domain_axis(op, side, axes.items[0]), second = domain_axis(op, side, axes.items[1]);
+    int first = iterator_of_axis(op, side, axes.items[0]),
+        second = iterator_of_axis(op, side, axes.items[1]);
     *domain = (Tiling){{AXIS_ABSENT, first < rank ? first : second, first < rank ? second : first}};
     return axes.count == 2 && first >= 0 && second >= 0 && (first < rank) != (second < rank) &&
            value_extent(op_operand(op, side), axes.items[0]) ==

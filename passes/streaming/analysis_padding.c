@@ -20,20 +20,20 @@ bool find_reflection(const Op *concat, int part, Reflection *reflection) {
     const Value *value = op_operand(concat, part),
                 *sequence = op_operand(concat, padded_part(concat));
     /* A slice of a slice has been folded into one. */
-    const Op *tiling = value_defined_by(sequence, OP_SLICE);
-    const Value *untiled = tiling && tiling->attributes.axis == axis && tiling->attributes.step > 0
-                               ? op_operand(tiling, 0)
-                               : sequence;
+    const Op *slice = value_defined_by(sequence, OP_SLICE);
+    const Value *unsliced = slice && slice->attributes.axis == axis && slice->attributes.step > 0
+                                ? op_operand(slice, 0)
+                                : sequence;
     Index own = index_of_counters(&value->type.shape), read = own;
-    for (; value != sequence && value != untiled; value = op_operand(value->op, 0)) {
+    for (; value != sequence && value != unsliced; value = op_operand(value->op, 0)) {
         if (!value->op || !op_info(value->op->kind)->is_view) return false;
         read = operand_index(value->op, 0, &read, NULL);
     }
     const Size *counter = own.at[axis], *zero = size_scale(counter, 0);
     const Size *position = read.at[axis];
     if (value != sequence)
-        position = size_divide_exactly(size_subtract(position, tiling->attributes.start),
-                                       size_offset(zero, tiling->attributes.step));
+        position = size_divide_exactly(size_subtract(position, slice->attributes.start),
+                                       size_offset(zero, slice->attributes.step));
     if (!position) return false;
     const Size *step = counter == zero ? zero : size_slope(position, counter);
     read.at[axis] = counter;
@@ -51,20 +51,20 @@ typedef struct Reflections {
 } Reflections;
 
 static bool find_reflections(const Op *concat, Reflections *reflections) {
-    int place = padded_part(concat);
+    int padded = padded_part(concat);
     *reflections = (Reflections){0};
     EACH (i, concat->operands) {
         Reflection reflection;
-        if (i == place) continue;
+        if (i == padded) continue;
         if (!size_is_constant(length_of(concat, i)) || !find_reflection(concat, i, &reflection))
             return false;
-        const Size *from_end = size_subtract(reflection.first, length_of(concat, place));
-        if (!size_is_constant(i < place ? reflection.first : from_end)) return false;
+        const Size *from_end = size_subtract(reflection.first, length_of(concat, padded));
+        if (!size_is_constant(i < padded ? reflection.first : from_end)) return false;
         int64_t length = size_value(length_of(concat, i));
-        int64_t first = size_value(i < place ? reflection.first : from_end),
+        int64_t first = size_value(i < padded ? reflection.first : from_end),
                 last = first + reflection.step * (length - 1);
-        if (i < place ? smaller(first, last) < 0 : larger(first, last) >= 0) return false;
-        if (i > place) {
+        if (i < padded ? smaller(first, last) < 0 : larger(first, last) >= 0) return false;
+        if (i > padded) {
             reflections->depth = larger(reflections->depth, -smaller(first, last));
             continue;
         }
@@ -89,12 +89,12 @@ static bool is_filling(const StreamAnalysis *analysis, const Op *concat) {
 void find_padding(StreamAnalysis *analysis) {
     EACH (i, analysis->function->body->ops) {
         const Op *op = analysis->function->body->ops.items[i];
-        int place = op->kind == OP_CONCAT ? padded_part(op) : -1;
-        if (place < 0 || !size_mentions(length_of(op, place), analysis->dimension)) continue;
+        int padded = op->kind == OP_CONCAT ? padded_part(op) : -1;
+        if (padded < 0 || !size_mentions(length_of(op, padded), analysis->dimension)) continue;
         if (is_filling(analysis, op))
             set_stream_info(analysis, LAST(op->operands), (StreamInfo){.kind = STREAM_INNER});
         if (!find_reflections(op, &(Reflections){0})) continue;
-        const Value *sequence = op_operand(op, place);
+        const Value *sequence = op_operand(op, padded);
         EACH (j, op->operands)
             for (const Value *value = op_operand(op, j);
                  value != sequence &&
@@ -123,24 +123,24 @@ static bool analyse_reflections(const Inference *inference, const Op *op, Reflec
 bool analyse_padding(const Inference *inference, const Op *op) {
     const StreamAnalysis *analysis = inference->analysis;
     const Value *sequence = first_sequence(analysis, op);
-    int place = values_find(op->operands, sequence);
+    int padded = values_find(op->operands, sequence);
     StreamInfo info;
     Reflections reflections;
     if (!stream_info_of_type(inference, &op_result(op)->type, &info)) return false;
-    if (place == padded_part(op) && find_reflections(op, &reflections))
+    if (padded == padded_part(op) && find_reflections(op, &reflections))
         return analyse_reflections(inference, op, reflections, info);
     info.timing = stream_info(analysis, sequence)->timing;
     EACH (i, op->operands) {
         const Value *part = op_operand(op, i);
         bool fills = i == op->operands.count - 1 && is_filling(analysis, op) &&
                      timing_same_rate(info.timing, info.complete);
-        if (i == place) continue;
+        if (i == padded) continue;
         if (!fills && !size_is_constant(length_of(op, i)))
             return refuse_stream(inference,
                                  "this joins the sequence to something whose length isn't fixed");
         if (stream_info(analysis, fills ? op_operand(part->op, 0) : part)->kind != STREAM_FIXED)
             return refuse_stream(inference, "every position of this needs the whole sequence");
-        if (i > place) continue;
+        if (i > padded) continue;
         info.timing.base += size_value(length_of(op, i));
         info.timing.offset += size_value(length_of(op, i)) * info.timing.divisor;
     }

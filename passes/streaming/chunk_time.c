@@ -29,9 +29,9 @@ static bool is_never_late(const StreamAnalysis *analysis, const Value *value) {
     const StreamInfo *info = stream_info(analysis, value);
     if (info->kind != STREAM_SEQUENCE) return true;
     const Size *extent = value_extent(value, info->axis),
-               *paced = timing_size(info->timing, analysis->dimension);
+               *available = timing_size(info->timing, analysis->dimension);
     return timing_equal(info->timing, info->complete) &&
-           (paced == extent || paced == size_max(extent, size_constant(extent->owner, 0)));
+           (available == extent || available == size_max(extent, size_constant(extent->owner, 0)));
 }
 
 static bool needs_no_flush(const StreamAnalysis *analysis) {
@@ -46,7 +46,7 @@ static bool needs_no_flush(const StreamAnalysis *analysis) {
 }
 
 /* As many positions as make the widest sequence fill half the cache. */
-static const Size *choose_piece(const StreamAnalysis *analysis, const Target *target) {
+static const Size *choose_chunk(const StreamAnalysis *analysis, const Target *target) {
     Sizes *sizes = &analysis->module->sizes;
     const Size *batch = size_constant(sizes, 1);
     int64_t row_bytes = 1;
@@ -63,18 +63,18 @@ static const Size *choose_piece(const StreamAnalysis *analysis, const Target *ta
         batch = size_divide_exactly(bytes, size_constant(sizes, row_bytes));
     }
     int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / PIECE_MULTIPLE;
-    const Size *piece =
+    const Size *chunk =
         size_max(size_floordiv(size_constant(sizes, groups), batch), size_constant(sizes, 1));
-    return size_scale(piece, PIECE_MULTIPLE);
+    return size_scale(chunk, PIECE_MULTIPLE);
 }
 
 /* Returns the last state, then the results that are sequences. */
-static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Values state,
-                              const Size *piece) {
+static Values build_chunk_loop(Rewriter *rewriter, const StateLayout *layout, Values state,
+                               const Size *chunk) {
     const StreamAnalysis *analysis = layout->analysis;
     const Block *whole = analysis->function->body;
     Builder *builder = rewriter->builder;
-    Attributes loop = tile_attributes(analysis->dimension, piece, "tile");
+    Attributes loop = tile_attributes(analysis->dimension, chunk, "tile");
     const Size *start = loop.start, *pushed = tile_taken(&loop);
     loop.count = state.count;
     Span span = builder->span;
@@ -101,7 +101,7 @@ static Values build_tile_loop(Rewriter *rewriter, const StateLayout *layout, Val
     return build_loop(builder, OP_TILE, loop, state, block_end(builder, yields));
 }
 
-static Block *build_tiled(const StreamAnalysis *analysis, const Size *piece, Span span) {
+static Block *build_chunked(const StreamAnalysis *analysis, const Size *chunk, Span span) {
     const Block *whole = analysis->function->body;
     StateLayout layout = state_layout_find(analysis);
     Builder builder = {analysis->module, .span = span};
@@ -114,13 +114,13 @@ static Block *build_tiled(const StreamAnalysis *analysis, const Size *piece, Spa
     phase_run(&reset);
     rewrite_set_all(&rewriter, whole->arguments, arguments);
     builder.span = span;
-    Values tiled = build_tile_loop(&rewriter, &layout, reset.state, piece);
-    rewrite_summaries(&rewriter, &layout, tiled, analysis->dimension);
+    Values chunked = build_chunk_loop(&rewriter, &layout, reset.state, chunk);
+    rewrite_summaries(&rewriter, &layout, chunked, analysis->dimension);
     Values results = rewritten_all(&rewriter, whole->results);
     int next = reset.state.count;
     EACH (i, results)
         if (stream_info(analysis, whole->results.items[i])->kind == STREAM_SEQUENCE)
-            results.items[i] = tiled.items[next++];
+            results.items[i] = chunked.items[next++];
     return block_end(&builder, results);
 }
 
@@ -134,10 +134,10 @@ void chunk_time(Module *module, Function *function, const PassOptions *options) 
     if (!analyse_stream(&analysis, module, function, dimensions.items[0], &refusal) ||
         !needs_no_flush(&analysis) || analysis.cached.count)
         return;
-    const Size *piece = choose_piece(&analysis, options->platform.targets[0]);
-    if (size_at_most(analysis.dimension, piece)) return;
+    const Size *chunk = choose_chunk(&analysis, options->platform.targets[0]);
+    if (size_at_most(analysis.dimension, chunk)) return;
     module_remark(module, "chunk-time", function, function->span,
                   "runs %s positions at a time, so its workspace doesn't grow with %s",
-                  size_string(piece), size_string(analysis.dimension));
-    function->body = build_tiled(&analysis, piece, loop->span);
+                  size_string(chunk), size_string(analysis.dimension));
+    function->body = build_chunked(&analysis, chunk, loop->span);
 }

@@ -213,13 +213,13 @@ static Value *build_filling(const Phase *phase, const Op *broadcast, int axis, c
 
 static Value *run_padding(const Phase *phase, const Op *op, const Size *count) {
     Builder *builder = phase->rewriter->builder;
-    int axis = op->attributes.axis, place = padded_part(op);
+    int axis = op->attributes.axis, middle = padded_part(op);
     Values parts = rewritten_all(phase->rewriter, op->operands);
     bool fills =
         phase->role == ROLE_FLUSH && info_in(phase, LAST(op->operands))->kind == STREAM_INNER;
     if (fills) LAST(parts) = build_filling(phase, LAST(op->operands)->op, axis, count);
-    parts = values_part(parts, phase->role == ROLE_RESET ? 0 : place,
-                        phase->role == ROLE_FLUSH ? parts.count : place + 1);
+    parts = values_part(parts, phase->role == ROLE_RESET ? 0 : middle,
+                        phase->role == ROLE_FLUSH ? parts.count : middle + 1);
     Value *padded = build_concat(builder, parts, axis);
     return fills ? build_slice(builder, padded, axis, constant(phase, 0), count, 1) : padded;
 }
@@ -235,11 +235,11 @@ static Value *build_size_like(const Phase *phase, const Size *size, const Value 
 static Value *run_reflections(const Phase *phase, const Op *op, const Size *first,
                               const Size *count) {
     Builder *builder = phase->rewriter->builder;
-    int axis = op->attributes.axis, place = padded_part(op);
-    const Value *sequence = op_operand(op, place);
+    int axis = op->attributes.axis, middle = padded_part(op);
+    const Value *sequence = op_operand(op, middle);
     Value *positions = build_iota(builder, first, count), *sources = NULL;
     const Size *start = constant(phase, 0);
-    for (int i = 0; i < (phase->role == ROLE_FLUSH ? op->operands.count : place + 1); i++) {
+    for (int i = 0; i < (phase->role == ROLE_FLUSH ? op->operands.count : middle + 1); i++) {
         Reflection reflection;
         find_reflection(op, i, &reflection);
         Value *own = build_binary(
@@ -279,12 +279,12 @@ static Value *run_spreading(const Phase *phase, const Op *op, const Size *first,
 
 static Value *fetch_leaf(const Phase *phase, const ScoreTiler *tiler, const LookBack *look,
                          const Leaf *leaf) {
-    int tiling = leaf->tiling.axes[TILING_ROWS] >= 0 ? TILING_ROWS : TILING_COLUMNS;
-    if (leaf->tiling.axes[tiling] < 0) return rewritten(phase->rewriter, leaf->value);
-    if (tiling == TILING_COLUMNS && look->reach < 0)
+    int along = leaf->tiling.axes[TILING_ROWS] >= 0 ? TILING_ROWS : TILING_COLUMNS;
+    if (leaf->tiling.axes[along] < 0) return rewritten(phase->rewriter, leaf->value);
+    if (along == TILING_COLUMNS && look->reach < 0)
         return tiler_slice(tiler, read_cache(phase, cache_number(phase, leaf->value)),
                            leaf->tiling);
-    return fetch(phase, leaf->value, tiler->starts[tiling], tiler->lengths[tiling], 1);
+    return fetch(phase, leaf->value, tiler->starts[along], tiler->lengths[along], 1);
 }
 
 /* The new positions are the rows, and the columns go up to the last that those see. */

@@ -82,20 +82,20 @@ static Axes joining_order(const Route *route, const GateAxes *gate_axes, int ran
 /* `value` is one group of a tensor of the shape `whole`. */
 static Value *join_rows(const Emission *emission, Value *value, const GateAxes *gate_axes,
                         const Shape *whole) {
-    Value *turned = build_transpose(emission->builder, value,
-                                    joining_order(emission->route, gate_axes, whole->rank));
-    return build_reshape(emission->builder, turned,
+    Value *transposed = build_transpose(emission->builder, value,
+                                        joining_order(emission->route, gate_axes, whole->rank));
+    return build_reshape(emission->builder, transposed,
                          shape_in_step(emission->route, gate_axes, whole, all_rows(emission)));
 }
 
-static Value *part_rows(const Emission *emission, Value *value, const GateAxes *gate_axes,
-                        const Shape *whole) {
+static Value *split_rows_again(const Emission *emission, Value *value, const GateAxes *gate_axes,
+                               const Shape *whole) {
     int group = gate_axes_find(gate_axes, emission->route->group);
-    Shape parted = group == WHOLE ? *whole : shape_remove(*whole, group), turned = parted;
+    Shape split = group == WHOLE ? *whole : shape_remove(*whole, group), transposed = split;
     Axes order = joining_order(emission->route, gate_axes, whole->rank);
     EACH (i, order)
-        turned.extents[i] = parted.extents[order.items[i]];
-    return build_transpose(emission->builder, build_reshape(emission->builder, value, turned),
+        transposed.extents[i] = split.extents[order.items[i]];
+    return build_transpose(emission->builder, build_reshape(emission->builder, value, transposed),
                            axes_invert(&order));
 }
 
@@ -225,9 +225,10 @@ static const Node *leader_of(const Emission *emission, const Total *total) {
 static Value *change_layout(const Emission *emission, Value *sum, const Node *from,
                             const Node *to) {
     const Shape *whole = &from->value->type.shape;
-    return from == to ? sum
-                      : join_rows(emission, part_rows(emission, sum, &from->gate_axes, whole),
-                                  &to->gate_axes, whole);
+    return from == to
+               ? sum
+               : join_rows(emission, split_rows_again(emission, sum, &from->gate_axes, whole),
+                           &to->gate_axes, whole);
 }
 
 /* The totals, and then the other exits. */
@@ -283,9 +284,9 @@ static Values build_open_rows(const Emission *emission, Value *open) {
     Value *is_open = block_argument(builder, (Type){.element = ELEMENT_BOOL}, "is_open");
     Value *next =
         build_binary(builder, SCALAR_ADD, count, build_convert(builder, is_open, ELEMENT_I64));
-    Value *place = build_select(builder, is_open, count, build_size(builder, length));
+    Value *slot = build_select(builder, is_open, count, build_size(builder, length));
     Values counted = build_loop(builder, OP_RECUR, (Attributes){.count = 1, .length = length},
-                                VALUES(zero, open), block_end(builder, VALUES(next, place)));
+                                VALUES(zero, open), block_end(builder, VALUES(next, slot)));
     Value *rows = build_scatter_by(
         builder, SCALAR_REPLACE, build_repeat(builder, zero, 0, size_offset(length, 1)),
         counted.items[1], build_iota(builder, constant(emission, 0), length), 0, 0);
@@ -430,23 +431,23 @@ static Values start_totals(Emission *emission) {
     return sums;
 }
 
-static Values part_outputs(const Emission *emission, Values results) {
-    Values parted = values_part(results, 0, emission->totals.count);
+static Values split_outputs(const Emission *emission, Values results) {
+    Values split = values_part(results, 0, emission->totals.count);
     EACH (i, emission->region->exits) {
         const Node *node = emission->region->exits.items[i].node;
         if (emission->region->exits.items[i].total) continue;
-        Value *value = part_rows(emission, results.items[parted.count], &node->gate_axes,
-                                 &node->value->type.shape);
-        PUSH(emission->arena, parted, value);
+        Value *value = split_rows_again(emission, results.items[split.count], &node->gate_axes,
+                                        &node->value->type.shape);
+        PUSH(emission->arena, split, value);
     }
-    return parted;
+    return split;
 }
 
 static Values build_steps(Emission *emission, Values sums, Keys keys) {
     Builder *builder = emission->builder;
     const Route *route = emission->route;
     if (route->group == WHOLE && emission->family.count == 1)
-        return part_outputs(emission, build_step(emission, sums));
+        return split_outputs(emission, build_step(emission, sums));
     block_begin(builder);
     Values carries = block_arguments_like(builder, sums);
     EACH (i, keys) {
@@ -455,7 +456,7 @@ static Values build_steps(Emission *emission, Values sums, Keys keys) {
         map_set_pointer(emission->arena, &emission->sources, keys.items[i],
                         block_argument(builder, step, sequence->name));
     }
-    Block *body = block_end(builder, part_outputs(emission, build_step(emission, carries)));
+    Block *body = block_end(builder, split_outputs(emission, build_step(emission, carries)));
     const Size *length = route->group == WHOLE ? constant(emission, emission->family.count)
                                                : value_extent(route->gate->value, route->group);
     values_append(emission->arena, &sums, emission->sequences);
@@ -483,8 +484,8 @@ void emit_family(Rewriter *rewriter, GatedRegions family) {
     Values results = build_steps(&emission, start_totals(&emission), keys);
     EACH (i, emission.totals) {
         const Node *leader = leader_of(&emission, emission.totals.items[i]);
-        emission.totals.items[i]->running =
-            part_rows(&emission, results.items[i], &leader->gate_axes, &leader->value->type.shape);
+        emission.totals.items[i]->running = split_rows_again(
+            &emission, results.items[i], &leader->gate_axes, &leader->value->type.shape);
     }
     int next = emission.totals.count;
     EACH (i, emission.region->exits)

@@ -90,7 +90,7 @@ static void append_gate(Text *key, const Gate *gate) {
 static Text describe_region(Arena *arena, const GatedRegion *region) {
     Text key = {.arena = arena};
     Map numbers = {0};
-    append_word(&key, region->time);
+    append_word(&key, region->level);
     append_word(&key, region->route->group == WHOLE ? 0 : (intptr_t)region);
     append_gate(&key, region->route->gate);
     EACH (i, region->nodes) {

@@ -93,15 +93,16 @@ static void add_operands(Routing *routing, Route *route, Node *node, const GateA
     const Op *op = node->value->op;
     node->kind = NODE_OPERATION;
     EACH (i, op->operands) {
-        Axes places = domain_places(op, i);
-        Node *operand = node_for(routing, route, op_operand(op, i), gate_axes_at(domain, &places));
+        Axes iterators = operand_iterators(op, i);
+        Node *operand =
+            node_for(routing, route, op_operand(op, i), gate_axes_at(domain, &iterators));
         PUSH(routing->arena, node->operands, operand);
     }
 }
 
 static Node *new_node(Routing *routing, Value *value, GateAxes gate_axes) {
     Node *node = NEW(routing->arena, Node);
-    *node = (Node){NODE_INPUT, value, gate_axes, .time = -1};
+    *node = (Node){NODE_INPUT, value, gate_axes, .level = -1};
     return node;
 }
 
@@ -138,44 +139,44 @@ static Node *exit_node(Routing *routing, Value *value) {
     return node;
 }
 
-static int time_of_value(Routing *routing, Value *value);
+static int level_of_value(Routing *routing, Value *value);
 
 /* No node comes before its gate does. */
-static int time_of_node(Routing *routing, Node *node, int gate_time) {
-    if (node->time >= 0) return node->time;
-    int64_t time = gate_time;
-    if (node->kind == NODE_INPUT) time = larger(time, time_of_value(routing, node->value));
+static int level_of_node(Routing *routing, Node *node, int gate_level) {
+    if (node->level >= 0) return node->level;
+    int64_t level = gate_level;
+    if (node->kind == NODE_INPUT) level = larger(level, level_of_value(routing, node->value));
     EACH (i, node->operands)
-        time = larger(time, time_of_node(routing, node->operands.items[i], gate_time));
-    return node->time = (int)time;
+        level = larger(level, level_of_node(routing, node->operands.items[i], gate_level));
+    return node->level = (int)level;
 }
 
 /* In `f(x) > 0 and g(x) > 0`, each side is idle outside the other, but one has to go first. */
-static int time_of_exit(Routing *routing, Value *value) {
+static int level_of_exit(Routing *routing, Value *value) {
     Route *route = member_of(routing, value)->route;
-    if (route->is_being_timed) route->refusal = "its gate is needed to decide another";
+    if (route->is_being_visited) route->refusal = "its gate is needed to decide another";
     if (route->refusal) return 0;
-    route->is_being_timed = true;
-    int gate_time = time_of_value(routing, route->gate->value);
-    route->is_being_timed = false;
-    return time_of_node(routing, exit_node(routing, value), gate_time);
+    route->is_being_visited = true;
+    int gate_level = level_of_value(routing, route->gate->value);
+    route->is_being_visited = false;
+    return level_of_node(routing, exit_node(routing, value), gate_level);
 }
 
-static int time_of_value(Routing *routing, Value *value) {
+static int level_of_value(Routing *routing, Value *value) {
     if (!set_has(&routing->own_ops, value->op)) return 0;
-    const int64_t *known = map_get_pointer(&routing->times, value->op);
+    const int64_t *known = map_get_pointer(&routing->levels, value->op);
     if (known) return (int)*known;
-    int64_t time = 0;
+    int64_t level = 0;
     if (is_exit(routing, value)) {
-        time = time_of_exit(routing, value) + 1;
+        level = level_of_exit(routing, value) + 1;
     } else {
         Values inputs = op_inputs(routing->arena, value->op);
         EACH (i, inputs)
-            time = larger(time, time_of_value(routing, inputs.items[i]));
+            level = larger(level, level_of_value(routing, inputs.items[i]));
     }
-    map_set_pointer(routing->arena, &routing->times, value->op,
-                    arena_copy(routing->arena, &time, sizeof time));
-    return (int)time;
+    map_set_pointer(routing->arena, &routing->levels, value->op,
+                    arena_copy(routing->arena, &level, sizeof level));
+    return (int)level;
 }
 
 /* Liveness, from the block's results. `pending` holds the values that were just found needed. */
@@ -220,7 +221,7 @@ static void mark_node(Routing *routing, const Route *route, Values *pending, Nod
     if (node->kind == NODE_INPUT) add_reader(routing, pending, node->value, NULL);
     EACH (i, node->operands) {
         Node **operand = &node->operands.items[i];
-        if (node->later != node && (*operand)->time < node->time)
+        if (node->later != node && (*operand)->level < node->level)
             *operand = later_node(routing, route, *operand);
         mark_node(routing, route, pending, *operand);
     }
@@ -258,11 +259,11 @@ static Scalar fill_of_exit(const Routing *routing, const Route *route, const Nod
 
 static void add_exit(Routing *routing, Map *regions, Value *value) {
     Route *route = member_of(routing, value)->route;
-    const intptr_t key[] = {(intptr_t)route, time_of_value(routing, value) - 1};
+    const intptr_t key[] = {(intptr_t)route, level_of_value(routing, value) - 1};
     GatedRegion *region = map_get(regions, key, sizeof key);
     if (!region) {
         region = NEW(routing->arena, GatedRegion);
-        *region = (GatedRegion){route, .time = (int)key[1]};
+        *region = (GatedRegion){route, .level = (int)key[1]};
         map_set(routing->arena, regions, key, sizeof key, region);
         PUSH(routing->arena, routing->regions, region);
     }
@@ -282,7 +283,7 @@ static void list_nodes(Arena *arena, GatedRegion *region, Map *listed, Node *nod
 static void find_regions(Routing *routing) {
     const Block *block = routing->block;
     EACH (i, block->ops)
-        time_of_value(routing, op_result(block->ops.items[i]));
+        level_of_value(routing, op_result(block->ops.items[i]));
     find_readers(routing);
     Map regions = {0};
     EACH (i, block->ops) {

@@ -10,28 +10,29 @@ static GateAxes whole_gate_axes(void) {
     return gate_axes;
 }
 
-GateAxes gate_axes_at(const GateAxes *domain, const Axes *places) {
+GateAxes gate_axes_at(const GateAxes *domain, const Axes *iterators) {
     GateAxes gate_axes = whole_gate_axes();
-    EACH (axis, *places)
-        if (places->items[axis] != NO_PLACE) gate_axes.of[axis] = domain->of[places->items[axis]];
+    EACH (axis, *iterators)
+        if (iterators->items[axis] != NO_ITERATOR)
+            gate_axes.of[axis] = domain->of[iterators->items[axis]];
     return gate_axes;
 }
 
 GateAxes gate_axes_of_result(const GateAxes *domain, const Op *op) {
-    Axes places = axes_range(0, value_rank(op_result(op)));
-    return gate_axes_at(domain, &places);
+    Axes iterators = axes_range(0, value_rank(op_result(op)));
+    return gate_axes_at(domain, &iterators);
 }
 
 static int count_gate_axis(const GateAxes *gate_axes, int gate_axis) {
     int count = 0;
-    for (int place = 0; place < MOST_PLACES; place++)
-        count += gate_axes->of[place] == gate_axis;
+    for (int iterator = 0; iterator < MOST_ITERATORS; iterator++)
+        count += gate_axes->of[iterator] == gate_axis;
     return count;
 }
 
 int gate_axes_find(const GateAxes *gate_axes, int gate_axis) {
-    for (int place = 0; place < MOST_PLACES && gate_axis != WHOLE; place++)
-        if (gate_axes->of[place] == gate_axis) return place;
+    for (int iterator = 0; iterator < MOST_ITERATORS && gate_axis != WHOLE; iterator++)
+        if (gate_axes->of[iterator] == gate_axis) return iterator;
     return WHOLE;
 }
 
@@ -41,8 +42,9 @@ int gate_axes_row_count(const GateAxes *gate_axes, const Route *route) {
 
 bool gate_axes_follow(const GateAxes *gate_axes, const Route *route, const Mask *mask) {
     if (mask->gate != route->gate) return false;
-    EACH (axis, mask->places)
-        if (mask->places.items[axis] != NO_PLACE && gate_axes->of[mask->places.items[axis]] != axis)
+    EACH (axis, mask->iterators)
+        if (mask->iterators.items[axis] != NO_ITERATOR &&
+            gate_axes->of[mask->iterators.items[axis]] != axis)
             return false;
     return true;
 }
@@ -57,11 +59,11 @@ static bool keeps_rows_together(const GateAxes *gate_axes, const Route *route) {
 }
 
 bool gate_axes_suit(const GateAxes *gate_axes, const Route *route, const Op *op) {
-    for (int place = 0; place < value_rank(op_result(op)); place++)
-        if (gate_axes->of[place] != WHOLE && !domain_is_separable(op, place)) return false;
+    for (int iterator = 0; iterator < value_rank(op_result(op)); iterator++)
+        if (gate_axes->of[iterator] != WHOLE && !domain_is_separable(op, iterator)) return false;
     EACH (i, op->operands) {
-        Axes places = domain_places(op, i);
-        GateAxes inner = gate_axes_at(gate_axes, &places);
+        Axes iterators = operand_iterators(op, i);
+        GateAxes inner = gate_axes_at(gate_axes, &iterators);
         if (!keeps_rows_together(&inner, route)) return false;
     }
     GateAxes result = gate_axes_of_result(gate_axes, op);
@@ -105,17 +107,18 @@ const Member *member_of(const Routing *routing, const Value *value) {
 static bool is_anchor(const Op *op, const Mask *mask) {
     if (op->kind != OP_CONTRACT || !summed_shape(op).rank) return false;
     int unmasked = 0;
-    for (int place = 0; place < domain_rank(op); place++)
-        unmasked += !size_is(domain_extent(op, place), 1) && axes_find(&mask->places, place) < 0;
+    for (int iterator = 0; iterator < domain_rank(op); iterator++)
+        unmasked +=
+            !size_is(domain_extent(op, iterator), 1) && axes_find(&mask->iterators, iterator) < 0;
     return unmasked >= 2;
 }
 
 static bool lay_mask(GateAxes *gate_axes, const Mask *mask) {
-    EACH (axis, mask->places) {
-        int place = mask->places.items[axis];
-        if (place == NO_PLACE) continue;
-        if (gate_axes->of[place] != WHOLE && gate_axes->of[place] != axis) return false;
-        gate_axes->of[place] = (signed char)axis;
+    EACH (axis, mask->iterators) {
+        int iterator = mask->iterators.items[axis];
+        if (iterator == NO_ITERATOR) continue;
+        if (gate_axes->of[iterator] != WHOLE && gate_axes->of[iterator] != axis) return false;
+        gate_axes->of[iterator] = (signed char)axis;
     }
     return true;
 }
@@ -134,11 +137,11 @@ static bool fits_route(const Routing *routing, const Route *route, const Op *op,
     bool has_matrix = route->rows.count || route->group == WHOLE;
     EACH (i, op->operands) {
         const Value *operand = op_operand(op, i);
-        Axes places = domain_places(op, i);
-        GateAxes own = gate_axes_at(&gate_axes, &places);
+        Axes iterators = operand_iterators(op, i);
+        GateAxes own = gate_axes_at(&gate_axes, &iterators);
         if (is_weight(routing->weights, operand) && gate_axes_row_count(&own, route)) return false;
         int long_axes = 0;
-        EACH (axis, places)
+        EACH (axis, iterators)
             long_axes += own.of[axis] == WHOLE && !size_is(value_extent(operand, axis), 1);
         has_matrix |= gate_axes_find(&own, route->group) != WHOLE && long_axes >= 2;
     }

@@ -17,12 +17,12 @@ typedef struct Route {
     Axes rows;
     Span span;           /* of its first product */
     const char *refusal; /* why its work stays dense, if it does */
-    bool is_being_timed;
+    bool is_being_visited;
 } Route;
 
 /* For each axis of a tensor, or place of a domain: the gate's axis that it follows, or WHOLE. */
 typedef struct GateAxes {
-    signed char of[MOST_PLACES];
+    signed char of[MOST_ITERATORS];
 } GateAxes;
 
 /* A product that a gate masks, or masked work that follows from one. */
@@ -45,7 +45,7 @@ typedef struct Node {
     GateAxes gate_axes;
     VECTOR(struct Node *) operands;
     Scalar open;
-    int time;           /* negative until it is known */
+    int level;          /* negative until it is known */
     struct Node *later; /* the same value, for a gated region at a later time */
     bool is_live;
 } Node;
@@ -78,7 +78,7 @@ typedef VECTOR(GatedRegion *) GatedRegions;
  */
 struct GatedRegion {
     Route *route;
-    int time;
+    int level;
     Nodes nodes; /* operands first */
     VECTOR(Exit) exits;
     VECTOR(Guard) guards;
@@ -100,7 +100,7 @@ typedef struct Routing {
     /* These start again whenever a route is refused. */
     Map members; /* by operation */
     Map nodes;   /* by route, value and roles */
-    Map times;   /* by value: when it is there whole */
+    Map levels;  /* by value: when it is there whole */
     Map readers; /* by value that is needed whole: its Users, with NULL for a gated region */
     Map regions_by_exit, totals_by_sum;
     GatedRegions regions;
@@ -110,7 +110,7 @@ typedef struct Routing {
 void find_routes(Routing *routing);
 void find_members(Routing *routing);
 const Member *member_of(const Routing *routing, const Value *value);
-GateAxes gate_axes_at(const GateAxes *domain, const Axes *places);
+GateAxes gate_axes_at(const GateAxes *domain, const Axes *iterators);
 /* Of an operation's result, from that of its domain. */
 GateAxes gate_axes_of_result(const GateAxes *domain, const Op *op);
 /* The first axis with this role, or WHOLE; there is none for the role WHOLE. */

@@ -49,7 +49,7 @@ static Value *choose_pivots(Builder *builder, Value *keys, Value *distances, Val
         build_slice(builder, tickets, 0, size_constant(sizes, 0), size_scale(rivals, PIVOTS), 1);
     tickets = build_move_axis(builder,
                               build_reshape(builder, tickets, (Shape){2, {rivals, pivots}}), 0, 1);
-    Value *winners = place_of_best(builder, tickets, reduce_rows(builder, SCALAR_MAX, tickets));
+    Value *winners = position_of_best(builder, tickets, reduce_rows(builder, SCALAR_MAX, tickets));
     winners = build_binary(builder, SCALAR_ADD,
                            build_with_number(builder, SCALAR_MULTIPLY, winners, PIVOTS),
                            positions_like(builder, winners->type.shape));
@@ -73,7 +73,7 @@ static Values find_nearest(Builder *builder, Value *keys, Value *pivots) {
     Value *distances =
         build_move_axis(builder, with_rows(builder, SCALAR_ADD, products, offsets), 0, 1);
     Value *least = reduce_rows(builder, SCALAR_MIN, distances);
-    Block *body = block_end(builder, VALUES(place_of_best(builder, distances, least), least));
+    Block *body = block_end(builder, VALUES(position_of_best(builder, distances, least), least));
     Attributes loop = {.start = start, .length = count, .piece = piece, .axes = {2, {0, 0}}};
     return build_loop(builder, OP_TILE, loop, (Values){0}, body);
 }

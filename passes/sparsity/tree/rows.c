@@ -45,7 +45,7 @@ Value *positions_like(Builder *builder, Shape shape) {
     return build_broadcast_to(builder, build_convert(builder, positions, ELEMENT_I32), shape);
 }
 
-Value *place_of_best(Builder *builder, Value *x, Value *best) {
+Value *position_of_best(Builder *builder, Value *x, Value *best) {
     Value *last =
         build_convert(builder, build_size(builder, size_offset(row_length(x), -1)), ELEMENT_I32);
     Value *found = build_select(builder, with_rows(builder, SCALAR_EQUAL, x, best),

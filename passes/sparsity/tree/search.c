@@ -38,7 +38,7 @@ static Block *seed_step(const Search *search, Type type) {
     block_begin(builder);
     Value *left = block_argument(builder, type, "scores");
     Value *best = reduce_rows(builder, SCALAR_MAX, left),
-          *cell = place_of_best(builder, left, best);
+          *cell = position_of_best(builder, left, best);
     Value *size = kept_where(builder, build_with_number(builder, SCALAR_NOT_EQUAL, best, -INFINITY),
                              take(builder, search->tree.items[TREE_SIZES], cell), 0);
     Value *slots =

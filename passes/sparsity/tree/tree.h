@@ -97,7 +97,7 @@ Value *kept_where(Builder *builder, Value *condition, Value *x, double otherwise
 /* 0, 1, 2, ... in every row, as i32. */
 Value *positions_like(Builder *builder, Shape shape);
 /* The first position in each row that holds its `best`, or else the last. */
-Value *place_of_best(Builder *builder, Value *x, Value *best);
+Value *position_of_best(Builder *builder, Value *x, Value *best);
 Value *take(Builder *builder, Value *table, Value *indices);
 Value *take_in_rows(Builder *builder, Value *x, Value *indices);
 
