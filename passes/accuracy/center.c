@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-/* Whether the value is this size, as a float. */
+/* Whether the value is `count`, converted to a float. */
 static bool is_count(const Value *value, const Size *count) {
     if (size_is_constant(count)) return value_is_number(value, (double)size_value(count));
     while (value_defined_by(value, OP_BROADCAST) || value_computed_by(value, SCALAR_CONVERT))
@@ -34,7 +34,8 @@ static Axes kept_axes(const Op *sum) {
     return kept;
 }
 
-/* If each element of `mean` is the mean of that element's row of x, this gives the rows' sum. */
+/* Returns the sum of x's rows, if `mean` is each row's mean broadcast back over x. Otherwise
+ * NULL. */
 static const Op *sum_behind_mean(Sizes *sizes, const Value *x, const Value *mean) {
     Index whole = index_of_counters(&x->type.shape), index = whole;
     const Op *division = value_computed_by(skip_views(mean, &index), SCALAR_DIVIDE);

@@ -10,8 +10,8 @@
  * softmax's is. A carry that decays forgets its errors, and is left alone. So is one whose terms
  * depend on it, which includes a sum that the model compensates itself.
  *
- * A scatter that may add many updates to one element is only marked here, and the lowering keeps
- * its errors. */
+ * A scatter that may add many updates to one element is only marked here; the lowering compensates
+ * it. */
 #include "ir/tensor/uses.h"
 #include "passes/accuracy/compensation.h"
 #include "passes/passes.h"
@@ -21,8 +21,8 @@
 typedef struct Accumulator {
     const Op *loop;
     int carry;
-    Map feedback; /* the values that depend on it, in this step or through another carry */
-    Map path;     /* the values that are the total, on its way through the step */
+    Map feedback; /* the values that depend on the carry, directly or through another carry */
+    Map path;     /* the values that hold the total on its way through the step */
 } Accumulator;
 typedef VECTOR(Accumulator) Accumulators;
 
@@ -95,7 +95,8 @@ static Accumulators find_accumulators(Arena *arena, const Op *loop) {
     return accumulators;
 }
 
-/* `errors` has the error of each value on the path. Any other value has none. */
+/* A value together with its error. `errors` maps each value on the path to its error, and any other
+ * value's error is zero. */
 static CompensatedSum sum_of(Rewriter *rewriter, const Map *errors, Value *old) {
     Value *total = rewritten(rewriter, old), *error = map_get_pointer(errors, old);
     return (CompensatedSum){total, error ? error : build_number(rewriter->builder, total, 0)};
@@ -144,7 +145,7 @@ static Values spliced(Arena *arena, Values values, int count, Values more) {
     return all;
 }
 
-/* The errors are further carries, behind the loop's own. */
+/* Rebuilds the body with the errors as extra carries, after the loop's own. */
 static Block *rebuild_body(Rewriter *rewriter, const Op *loop, Accumulators accumulators) {
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
@@ -228,8 +229,8 @@ static bool compensate_loop(Rewriter *rewriter, const Op *loop) {
     return true;
 }
 
-/* Indices that are made of positions alone, as in the gradient of a window, collide only a few
- * times each. */
+/* Marks a scatter for compensation, unless its indices are plain positions, as in the gradient of a
+ * window: those collide only a few times each. */
 static bool compensate_scatter(Rewriter *rewriter, const Op *scatter) {
     const Value *indices = op_operand(scatter, 1);
     Shape updates = indices->type.shape;

@@ -44,7 +44,8 @@ static bool is_known_on_entry(const Function *function, const Size *size) {
     return variables.count == count;
 }
 
-/* The errors then have no reader, and simplify removes the carries that hold them. */
+/* Removes the compensation from a sum. The errors are then dead, and simplify removes their
+ * carries. */
 static bool drop_error(Rewriter *rewriter, const Op *op) {
     if (adds_error(op))
         rewrite_set(rewriter, op_result(op), rewritten(rewriter, op_operand(op, 0)));

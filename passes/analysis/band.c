@@ -53,7 +53,7 @@ Band band_around(Band first, Band second) {
                   first.upper && second.upper ? size_max(first.upper, second.upper) : NULL, false};
 }
 
-/* Where `margin` >= 0. */
+/* The band in which `margin` >= 0. */
 static Band band_of_margin(Plane plane, const Size *margin) {
     const Size *diagonal = size_subtract(plane.column, plane.row);
     const Size *upper = size_add(margin, diagonal), *lower = size_subtract(diagonal, margin);
@@ -79,7 +79,7 @@ static bool is_positive(const Value *value) {
 
 static Band band_at(Plane plane, const Value *value, const Index *index, double filler, int depth);
 
-/* Whether the filler stands for all the numbers from it outwards. */
+/* Whether the filler also stands for every number further from zero, as -1e9 does in a mask. */
 static bool is_extreme(const Value *value, double filler) {
     return value->type.element == ELEMENT_F32 && fabs(filler) > 1;
 }
@@ -89,7 +89,7 @@ static bool is_filler(const Value *value, double number, double filler) {
     return filler < 0 ? number <= filler : number >= filler;
 }
 
-/* Of a product or a quotient, for a far filler. */
+/* The band of a multiplication or a division, for an extreme filler. */
 static Band band_of_scaling(Plane plane, const Op *op, const Index *index, double filler,
                             int depth) {
     bool divides = op->attributes.scalar == SCALAR_DIVIDE;
@@ -117,7 +117,7 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
     case SCALAR_LESS_EQUAL:
         if (op_operand(op, 0)->type.element != ELEMENT_F32)
             return band_of_comparison(plane, op, index, !is_zero);
-        /* A hidden score is above no threshold. */
+        /* A masked score exceeds no threshold. */
         if (op->attributes.scalar == SCALAR_LESS)
             return is_zero ? OPERAND(1, -INFINITY) : (Band){0};
         return is_zero ? (Band){0} : OPERAND(0, -INFINITY);
@@ -174,7 +174,8 @@ static Band band_at(Plane plane, const Value *value, const Index *index, double 
     return band_at(plane, op_operand(op, 0), &inner, filler, depth);
 }
 
-/* A bound that varies along the value's other axes is no bound of the whole. */
+/* Drops a bound that varies along the value's other axes, since it doesn't hold for all of the
+ * value. */
 static const Size *unless_varying(const Size *bound, const Index *index) {
     for (int axis = 0; bound && axis < index->rank; axis++)
         if (size_is_variable(index->at[axis]) && size_mentions(bound, index->at[axis])) return NULL;

@@ -17,7 +17,8 @@ static const Size *count_of(Sizes *sizes, const Value *value) {
     return shape_count(sizes, &value->type.shape);
 }
 
-/* The threshold of `scores`, if `level` is that, put back along their rows. */
+/* The operation that computes the threshold of `scores`, if `level` is that threshold broadcast
+ * along their rows. Otherwise NULL. */
 static const Op *threshold_between(const Value *scores, const Value *level) {
     if (!value_defined_by(level, OP_BROADCAST)) return NULL;
     Sizes *sizes = value_extent(level, 0)->owner;
@@ -36,7 +37,7 @@ static Below constant(const Op *threshold, Scalar value) {
     return (Below){threshold, true, value};
 }
 
-/* An operation whose operand on the side `lower` is less than the other. */
+/* Analyses an operation whose operand number `lower` is known to be less than its other operand. */
 static Below of_ordered(const Op *op, const Op *threshold, int lower) {
     switch (op->attributes.scalar) {
     case SCALAR_LESS:

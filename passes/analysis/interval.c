@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Gates are shallow expressions; the limit keeps a shared one from being walked too often. */
+/* The expressions that matter are shallow. The limit keeps a shared subexpression from being walked
+ * too often. */
 enum { DEEPEST = 10 };
 
 static const Interval unbounded = {-INFINITY, INFINITY};
@@ -17,7 +18,7 @@ static Interval product(Interval x, Interval y) {
     return (Interval){fmin(fmin(a, b), fmin(c, d)), fmax(fmax(a, b), fmax(c, d))};
 }
 
-/* Of a function that never falls. */
+/* The interval of a function that is non-decreasing in its operands. */
 static Interval ends(ScalarOp op, Interval x, Interval y) {
     Interval result = {
         scalar_evaluate(op, ELEMENT_F32, (Scalar[]){{.real = x.least}, {.real = y.least}}).real,
@@ -27,7 +28,7 @@ static Interval ends(ScalarOp op, Interval x, Interval y) {
 
 static Interval within(const Value *value, int depth);
 
-/* x / (x + y), with neither below zero. */
+/* Whether the quotient is x / (x + y), with neither x nor y negative. */
 static bool is_share(const Op *quotient, int depth) {
     const Op *sum = value_computed_by(op_operand(quotient, 1), SCALAR_ADD);
     return sum && values_find(sum->operands, op_operand(quotient, 0)) >= 0 &&

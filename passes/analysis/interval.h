@@ -8,7 +8,7 @@ typedef struct Interval {
     double least, most;
 } Interval;
 
-/* Holds, up to rounding, for every element that isn't NaN. */
+/* The interval contains every element that isn't NaN, up to rounding. */
 Interval interval_of(const Value *value);
 bool may_be_zero(const Value *value);
 

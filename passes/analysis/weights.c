@@ -3,7 +3,7 @@
 #include "ir/tensor/uses.h"
 #include "passes/analysis/interval.h"
 
-/* Whether the size mentions no variable but these. */
+/* Whether the size mentions only the variables in `bound`. */
 static bool is_static(const Size *size, SizeList bound) {
     if (!size || size_is_constant(size)) return true;
     SizeList variables = {0};
@@ -14,13 +14,14 @@ static bool is_static(const Size *size, SizeList bound) {
     return variables.count == count;
 }
 
-/* Like the check of an index, this may fail in the prepare function. */
+/* Whether the operation checks a size. Such a check may move to the prepare function, as the check
+ * of an index does. */
 static bool checks_a_size(const Op *ensure) {
     return type_equal(&op_result(ensure)->type, &(Type){.element = ELEMENT_I64});
 }
 
-/* Whether it does the same in every call, given the same inputs, and reports nothing to the caller.
- */
+/* Whether the operation gives the same results in every call with the same operands, and reports
+ * nothing to the caller. */
 static bool is_timeless(Arena *arena, const Op *op, SizeList bound) {
     if (op->kind == OP_EXTERNAL || (op->kind == OP_ENSURE && !checks_a_size(op))) return false;
     const Attributes *sizes = &op->attributes;
@@ -54,7 +55,7 @@ static void find_step_weights(Arena *arena, WeightValues *values, const Op *loop
     }
 }
 
-/* A check in a region that may never run has to wait until it does. */
+/* A check inside a region that may never run is not fixed: it must only fail if the region runs. */
 static void find_in_block(Arena *arena, WeightValues *values, const Block *block,
                           bool always_runs) {
     EACH (i, block->ops) {
@@ -100,7 +101,7 @@ bool is_weight(const WeightValues *values, const Value *value) {
     return set_has(&values->weights, value);
 }
 
-/* A float made from an integer, itself made from a float within a byte's range. */
+/* Whether the value is a float in a byte's range, converted to an integer and back. */
 static bool is_byte(const Value *value) {
     for (int i = 0; i < 2; i++) {
         if (!value_computed_by(value, SCALAR_CONVERT) ||

@@ -69,7 +69,8 @@ static const Size *divide(const Size *dividend, const Size *divisor) {
 
 static const Size *repeated_flops(Module *module, const Block *block, const Size *repeats);
 
-/* Work that grows in step with the count is averaged, which keeps it exact over a loop's steps. */
+/* Work that is linear in the number of open rows is averaged, which keeps its sum over a loop's
+ * steps exact. */
 static const Size *bind_flops(Module *module, const Op *op, const Size *repeats) {
     const Attributes *bind = &op->attributes;
     const Size *flops = repeated_flops(module, op->regions[0], repeats);
@@ -109,7 +110,7 @@ static const Size *divide_roughly(const Size *size, int64_t divisor) {
     return quotient;
 }
 
-/* Work that grows faster than a piece does is counted piece by piece. */
+/* Work that is superlinear in a piece's length is counted piece by piece. */
 static const Size *tile_flops(Module *module, const Op *op, const Size *repeats) {
     const Attributes *tile = &op->attributes;
     const Size *flops = repeated_flops(module, op->regions[0], repeats), *few[3];

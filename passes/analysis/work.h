@@ -4,14 +4,16 @@
 
 #include "ir/tensor/tensor.h"
 
-/* Floating-point operations over the run-time dimensions: two for a multiply-add, and one for any
- * other operation on an element. An `if` counts as its second branch, and a bound as reached, but
- * work behind a gate by the share that is open. */
+/* Counts floating-point operations, as a function of the run-time dimensions: two for a
+ * multiply-add, and one for any other operation on an element. An `if` counts as its second branch,
+ * and a count that the data decides as its upper bound. Work behind a gate is scaled by the share
+ * that is open. */
 const Size *block_flops(Module *module, const Block *block);
 
-/* Whether it is a plain product of two dense matrices, as the blas pass leaves them. */
+/* Whether the operation is a plain product of two dense matrices, as the blas pass leaves them. */
 bool is_library_product(const Op *op);
-/* Instructions for one element of the result, roughly, of an operation without regions. */
+/* Roughly how many instructions one element of the result takes, for an operation without
+ * regions. */
 const Size *element_cost(Module *module, const Op *op);
 /* The size's value when every run-time dimension is `typical`, and every piece is full. */
 double size_estimate(const Size *size, int64_t typical);

@@ -1,12 +1,12 @@
-/* Dependence is a graph, with a cycle for each carry. What is active is reached in it both from the
- * arguments and, against the arrows, from the outputs. */
+/* The dependence graph, which has a cycle for each carry. A value is active if it is reachable both
+ * forwards from the arguments and backwards from the outputs. */
 #include "passes/autodiff/activity.h"
 
 #include "ir/tensor/uses.h"
 
 typedef struct Dependence {
     Arena *arena;
-    Map readers, sources; /* a list for each value */
+    Map readers, sources; /* each maps a value to a list of values */
 } Dependence;
 
 static void add_to_list(Arena *arena, Map *lists, const Value *key, Value *item) {
@@ -67,7 +67,8 @@ static void connect_block(Dependence *graph, const Block *block) {
         connect_op(graph, block->ops.items[i]);
 }
 
-/* `within` may be NULL. */
+/* The floats that are reachable from `starts`. Unless `within` is NULL, paths stay inside that
+ * set. */
 static Map reach(Arena *arena, const Map *arrows, Values starts, const Map *within) {
     Map reached = {0};
     Values pending = {0};

@@ -1,4 +1,4 @@
-/* Which values need a cotangent. */
+/* Activity analysis: finds the values that need a cotangent. */
 #ifndef SLUICE_PASSES_AUTODIFF_ACTIVITY_H
 #define SLUICE_PASSES_AUTODIFF_ACTIVITY_H
 

@@ -1,10 +1,12 @@
-/* Nests a loop with a wide state, so that its gradient keeps the state only once in a while.
+/* Gradient checkpointing: splits a loop with a wide state into segments, so that its gradient saves
+ * the state only once per segment.
  *
  *     y = recur x_t in x { ... }      ->      y = recur part in x, as [T / 32, 32] {
  *                                               recur x_t in part { ... }
  *                                             }
  *
- * The reversed outer loop runs the inner one again, and then keeps just its 32 states. */
+ * Each step of the reversed outer loop runs one segment again, and saves only that segment's
+ * states. */
 #include "passes/analysis/wide_state.h"
 #include "passes/autodiff/reverse.h"
 
@@ -19,7 +21,7 @@ static Value *pad_to(Builder *builder, Value *sequence, const Size *length) {
                      size_subtract(length, value_extent(sequence, 0)), (Scalar){0});
 }
 
-/* The last stretch may be short. */
+/* Builds the outer loop's body, which runs one segment. The last segment may be short. */
 static Block *build_segment(Rewriter *rewriter, const Op *loop, Values operands) {
     Builder *builder = rewriter->builder;
     Attributes attributes = loop->attributes;

@@ -1,8 +1,7 @@
-/* The walk backwards, and the sums of contributions. A value's cotangent is built when the walk
- * reaches its definition, with all of its uses known:
+/* Walks a block backwards, and sums the contributions to each value's cotangent. A value's
+ * cotangent is built when the walk reaches its definition, with all of its uses known:
  *
- *     a = x[0:4]   b = x[4:8]   c = x[10:12]      ->      d_x = concat(d_a, d_b, zeros(2), d_c)
- */
+ *     a = x[0:4]   b = x[4:8]   c = x[10:12]      ->      d_x = concat(d_a, d_b, zeros(2), d_c) */
 #include "passes/autodiff/reverse.h"
 
 #include <stdlib.h>
@@ -56,7 +55,7 @@ bool adds_into_zeros(const Value *value) {
            value_is_number(op_operand(scatter, 0), 0);
 }
 
-/* A scatter into zeros can as well go into the sum so far. */
+/* Adds a term to a sum. A term that scatters into zeros scatters straight into the sum instead. */
 static Value *add_to_sum(Builder *builder, Value *sum, Value *term) {
     if (!sum) return term;
     const Op *scatter = term->op;
@@ -69,7 +68,8 @@ static const Size *length_of(const Contribution *piece) {
     return value_extent(piece->cotangent.value, piece->axis);
 }
 
-/* Only a good guess where starts depend on dimensions; join_pieces proves what it relies on. */
+/* Orders pieces by position. The order is only a guess where starts depend on dimensions, so
+ * join_pieces proves what it relies on. */
 static int by_position(const void *left_piece, const void *right_piece) {
     const Contribution *left = left_piece, *right = right_piece;
     const int64_t keys[][2] = {{left->axis, right->axis},
@@ -88,7 +88,8 @@ static void add_gap(Builder *builder, Values *parts, Type type, int axis, const 
     PUSH(arena_of(builder), *parts, build_splat(builder, type, (Scalar){0}));
 }
 
-/* One concatenation of the first piece and those that can follow it. The rest stay in the list. */
+/* Concatenates the first piece with the later ones that don't overlap it, filling gaps with zeros.
+ * The other pieces stay in the list. */
 static Value *join_pieces(Builder *builder, const Type *type, Contributions *pieces) {
     int axis = pieces->items[0].axis, kept = 0;
     const Size *start = NULL, *end = size_constant(&builder->module->sizes, 0);
@@ -139,7 +140,8 @@ static Value *guard_of_pieces(Builder *builder, const Type *type, Contributions 
     return guard_of(builder, sum_values(builder, type, indicators));
 }
 
-/* True wherever some contribution's is. */
+/* The guard of a sum, which is true wherever any contribution's guard is. NULL means always
+ * true. */
 static Value *sum_guards(Builder *builder, const Type *type, Contributions all) {
     bool has_guards = false, has_pieces = false;
     EACH (i, all) {

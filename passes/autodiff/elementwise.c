@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-/* One operand of one operation. */
+/* The point at which a derivative is taken: an operation's values, and the operand to differentiate
+ * by. */
 typedef struct Point {
     Builder *builder;
     int operand;
@@ -134,7 +135,7 @@ static Value *of_cos(const Point *at) {
     return unary(at, SCALAR_NEGATE, g_times(at, unary(at, SCALAR_SIN, at->x)));
 }
 
-/* A tie gives each side half. */
+/* The derivative of min and max. A tie gives each operand half. */
 static Value *of_extreme(const Point *at) {
     Value *is_tie = binary(at, SCALAR_EQUAL, at->x, at->y);
     return build_select(at->builder, is_tie, g_times(at, number(at, 0.5)), at->g);
@@ -155,8 +156,9 @@ static Value *where_chosen(const Point *at) {
 }
 
 typedef struct Rule {
-    Value *(*cotangent)(const Point *at); /* of the operand; NULL if that is always zero */
-    Value *(*condition)(const Point *at); /* outside which it is zero, if there is one */
+    Value *(*cotangent)(const Point *at); /* the operand's cotangent; NULL if always zero */
+    /* Where the cotangent can be nonzero; NULL for anywhere. */
+    Value *(*condition)(const Point *at);
 } Rule;
 
 static const Rule rules[SCALAR_OP_COUNT] = {

@@ -8,16 +8,17 @@
  *                                            next a_t * g
  *                                          }
  *
- * What comes out is ordinary IR. The loop on the right is linear in its carry whatever the one on
- * the left was, so `scan` makes a reversed scan of it wherever lanes don't mix. Inner gradients go
- * first, and so can be differentiated again; custom gradients and stop_gradient are erased last.
+ * The result is ordinary IR. The loop on the right is linear in its carry even if the one on the
+ * left isn't, so the scan pass turns it into a reversed scan if its step is elementwise. Inner
+ * gradients are expanded first, and so can be differentiated again; custom gradients and
+ * stop_gradient are erased last.
  *
- *     grad/prepare_loops.c   puts loops in the form that the others expect
- *     grad/checkpoints.c     nests a loop whose state is too wide to keep for each step
- *     grad/cotangents.c      walks a block backwards, and sums what each value is given
- *     grad/elementwise.c     the table of scalar derivatives
- *     grad/rules.c           the table for the other operations without regions
- *     grad/regions.c         loops, branches and custom gradients */
+ *     prepare_loops.c   puts loops in the form that the others expect
+ *     checkpoints.c     nests a loop whose state is too wide to keep for each step
+ *     cotangents.c      walks a block backwards, and sums what each value is given
+ *     elementwise.c     the table of scalar derivatives
+ *     rules.c           the table for the other operations without regions
+ *     regions.c         loops, branches and custom gradients */
 #include "passes/autodiff/activity.h"
 #include "passes/autodiff/reverse.h"
 #include "passes/passes.h"
@@ -76,7 +77,7 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error) 
         if (contains(function->body, OP_STOP_GRADIENT) ||
             contains(function->body, OP_CUSTOM_GRADIENT))
             rewrite_function(module, function, erase_op, NULL);
-        /* Loops have saved every carry, needed or not. */
+        /* The loops save every carry, so this removes those that no derivative reads. */
         if (differentiates) simplify(module, function, options);
     }
     return true;

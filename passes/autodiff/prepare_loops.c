@@ -7,7 +7,8 @@
  *                                            }
  *
  * With exp(A) outside, its cotangent is summed over the steps first and pulled back once. Unlike
- * `hoist`, this leaves each step's work together, so that a select still guards all of it. */
+ * `hoist`, this leaves each step's work together, so that the guard from a select (see reverse.h)
+ * still covers all of it. */
 #include "passes/analysis/work.h"
 #include "passes/autodiff/activity.h"
 #include "passes/autodiff/reverse.h"
@@ -35,7 +36,7 @@ static bool is_scalar_op(const Op *op, ScalarOp first, ScalarOp second) {
            (op->attributes.scalar == first || op->attributes.scalar == second);
 }
 
-/* Into slices that together are no larger. */
+/* Whether the value's readers are all slices, which together are no larger than it. */
 static bool is_cut_up(const Value *value, Users readers) {
     Sizes *sizes = value_extent(value, 0)->owner;
     const Size *total = size_constant(sizes, 0);
@@ -46,8 +47,9 @@ static bool is_cut_up(const Value *value, Users readers) {
     return size_at_most(total, shape_count(sizes, &value->type.shape));
 }
 
-/* Follows a value for as long as no derivative reads it: through slices and sums, and into a gate
- * whose derivative needs only its result. Kept apart, the gates can still share a register tile. */
+/* Chooses what to save in place of a product. It follows the product through slices and sums, whose
+ * derivatives don't read it, and into a sigmoid or tanh, whose derivative needs only its result.
+ * Activations that are saved separately can still share a register tile. */
 static void keep_latest(Arena *arena, const Uses *uses, Value *value, Values *kept) {
     Users readers = readers_of(arena, uses, value);
     const Op *only = readers.count == 1 ? readers.items[0] : NULL;
@@ -62,8 +64,8 @@ static void keep_latest(Arena *arena, const Uses *uses, Value *value, Values *ke
     }
 }
 
-/* A product of the carry costs far more to compute again than to keep. One of the inputs alone
- * needs no keeping: once hoisted, it is the same product in both loops. */
+/* A product that reads the carry costs far more to recompute than to save. A product of the inputs
+ * alone needn't be saved: once hoisted, it is shared by the forward and the reversed loop. */
 Values worth_keeping(Arena *arena, const Block *body, int carries) {
     Uses uses = uses_find(arena, body);
     Map carried = {0};
@@ -136,7 +138,8 @@ static Value *count_steps(Rewriter *rewriter, const Op *loop) {
     return LAST(last);
 }
 
-/* Runs a while once to count its steps, and then as a recur of that many. */
+/* Rewrites a `while` to run once to count its steps, and then as a recur of that length.
+ * Checkpoints a recur if its state is wide. */
 static bool bound_op(Rewriter *rewriter, const Op *op) {
     if (!set_has_any(rewriter->context, op->results)) return false;
     if (op->kind != OP_WHILE) return nest_if_wide(rewriter, op);

@@ -1,11 +1,11 @@
 /* The transposed derivatives of loops, branches and custom gradients. Each computes its region
  * again, and walks it backwards in a frame of its own.
  *
- * A weight that a loop uses gets a contribution from every step. One that is a product or a scatter
- * isn't made in the loop at all: its operands are outputs, and time is one more axis to sum over.
+ * A weight that a loop uses gets a contribution from every step. A contribution that is a product
+ * or a scatter isn't computed in the loop: the loop outputs its operands, and time becomes one more
+ * axis to sum over.
  *
- *     recur { d_W += contract g[b, o], h[b, i] }    ->    d_W = contract g[t, b, o], h[t, b, i]
- */
+ *     recur { d_W += contract g[b, o], h[b, i] }    ->    d_W = contract g[t, b, o], h[t, b, i] */
 #include "passes/autodiff/reverse.h"
 
 /* No contraction has as many labels as this. */
@@ -37,7 +37,8 @@ static Cotangents totals_of_results(Frame *frame, const Op *op) {
     return totals;
 }
 
-/* `again` is what must be computed again of the region, from `arguments`. */
+/* Differentiates a region, given its results' cotangents. `again` is the part of the region to
+ * recompute from `arguments` first. */
 static void pull_back_from(Frame *frame, const Block *region, const Block *again, Values arguments,
                            Cotangents seeds) {
     rewrite_inline(&frame->reversal->primal, again, arguments);
@@ -51,7 +52,7 @@ static void pull_back_region(Frame *frame, const Block *region, Values arguments
     pull_back_from(frame, region, region, arguments, seeds);
 }
 
-/* Also of a bind, whose one region always runs. */
+/* Differentiates an `if`, or a bind, whose one region always runs. */
 static void pull_back_if(Frame *outer, const Op *op) {
     Values captures = active_captures(outer, op);
     if (!captures.count) return;
@@ -95,8 +96,8 @@ static Value *evident_guard(const Value *value) {
     return is_guarded ? op_operand(op, 0) : NULL;
 }
 
-/* What the first region uses from outside is differentiated as usual; its arguments aren't active.
- */
+/* The given derivative covers the operands. Values that the first region captures from outside are
+ * differentiated as usual. */
 static void pull_back_custom(Frame *frame, const Op *op) {
     Builder *builder = frame->builder;
     Rewriter *primals = &frame->reversal->primal;
@@ -122,11 +123,12 @@ static void pull_back_custom(Frame *frame, const Op *op) {
 
 /* Loops */
 
-/* A result of the reversed loop, or two, that make a contribution to something outside. */
+/* One or two results of the reversed loop, from which a contribution to a value outside it is
+ * built. */
 typedef struct LoopOutput {
     const Value *target;
-    Contribution step; /* as the body has it */
-    int position;      /* among the results */
+    Contribution step; /* the contribution of one step, inside the body */
+    int position;      /* of its first result, among the reversed loop's */
     enum { AS_IS, WITH_GUARD, SUMMED, CONTRACTED, SCATTERED } form;
 } LoopOutput;
 
@@ -135,18 +137,18 @@ typedef struct LoopReversal {
     Frame frame;
     const Op *loop;
     Values operands, arguments, yields; /* of the reversed loop */
-    VECTOR(int) carries;                /* the old ones that have a cotangent; its first carries */
-    Values accumulated;                 /* old values from outside, whose sums are its others */
+    VECTOR(int) carries;                /* the old carries with a cotangent, which come first */
+    Values accumulated; /* captured values, whose cotangents are the other carries */
     VECTOR(LoopOutput) loop_outputs;
-    Block again; /* the old body, with the values that were kept as further arguments */
+    Block again; /* the old body, with the saved values as extra arguments */
 } LoopReversal;
 
 static void add_operand(LoopReversal *reversal, Value *operand) {
     PUSH(arena_of(reversal->outer), reversal->operands, operand);
 }
 
-/* What an inner region gives a weight is as large as the weight, and too large to keep for every
- * step. */
+/* Finds the captured values whose cotangents are accumulated in a carry. A nested region's
+ * contribution to a weight is as large as the weight, and so too large to output at every step. */
 static Values find_accumulated(const Frame *frame, const Op *loop) {
     Arena *arena = arena_of(frame);
     Map in_regions = {0};
@@ -176,7 +178,8 @@ static void add_carries(LoopReversal *reversal) {
         add_operand(reversal, build_number(outer->builder, reversal->accumulated.items[i], 0));
 }
 
-/* A sequence for each of the old body's arguments. */
+/* Gives the reversed loop a sequence for each argument of the old body, with its value at every
+ * step. */
 static bool add_saved_steps(LoopReversal *reversal) {
     Frame *outer = reversal->outer;
     const Op *loop = reversal->loop;
@@ -289,7 +292,8 @@ static void collect_yields(LoopReversal *reversal) {
         yield_capture(reversal, captures.items[i]);
 }
 
-/* `outputs` has the cotangent of each of the old loop's results, where that is a sequence here. */
+/* `outputs` has a cotangent for each of the old loop's results. Those of its stacked outputs are
+ * sequences of the reversed loop. */
 static Block *build_reversed_body(LoopReversal *reversal, int carry_count, Cotangents outputs) {
     Frame *frame = &reversal->frame;
     const Block *body = reversal->loop->regions[0];

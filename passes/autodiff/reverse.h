@@ -6,9 +6,9 @@
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 
-/* Where the guard is false, a select has dropped the value. The cotangent is zero there, and stays
- * zero through what follows even if a derivative is NaN: that of where(x > 0, sqrt(x), 0) is 0 at
- * x = -1. A guard that no derivative needs is dead code. */
+/* A cotangent with its guard, a bool tensor that is false where a select has dropped the value. The
+ * cotangent is zero there, and stays zero through what follows even if a derivative is NaN: that of
+ * where(x > 0, sqrt(x), 0) is 0 at x = -1. A guard that no derivative needs is dead code. */
 typedef struct Cotangent {
     Value *value; /* NULL for zero */
     Value *guard; /* NULL for true */
@@ -28,7 +28,7 @@ typedef struct Reversal {
     Error *error;
 } Reversal;
 
-/* One block's walk backwards. */
+/* The state of the backward walk over one block. */
 typedef struct Frame {
     Reversal *reversal;
     Builder *builder;
@@ -52,11 +52,11 @@ static inline Value *primal(const Frame *frame, Value *old) {
  * computes nothing that is the same at every step; and its outputs include its next carries, if
  * their rank allows. */
 Block *prepare_loops(Builder *builder, const Block *block);
-/* What a step had better keep for its gradient than compute again. The outputs include these too.
- */
+/* The values of a loop's body that are cheaper to save for the gradient than to recompute.
+ * prepare_loops adds these to the loop's outputs too. */
 Values worth_keeping(Arena *arena, const Block *body, int carries);
 
-/* checkpoints.c: a rule for the rewriter. */
+/* checkpoints.c. A rewrite rule that splits a loop with a wide state into segments. */
 bool nest_if_wide(Rewriter *rewriter, const Op *loop);
 
 /* cotangents.c */
@@ -65,21 +65,24 @@ void contribute(Frame *frame, const Value *old, Contribution contribution);
 Contributions contributions_to(const Frame *frame, const Value *old);
 Cotangent total(Frame *frame, const Value *old);
 Value *total_or_zero(Frame *frame, const Value *old);
-/* Whether it is such a scatter. */
+/* Whether the value is a scatter that adds into zeros. */
 bool adds_into_zeros(const Value *value);
-/* From the contributions to the block's results, to those to its arguments and to what it uses from
- * outside. The block's values must have been computed. */
+/* Propagates the contributions to the block's results back to its arguments and to the values that
+ * it captures. The block's primal values must have been computed. */
 void pull_back_block(Frame *frame, const Block *block);
 
 /* `value` where both conditions hold, and zero elsewhere. Either may be NULL. */
 Cotangent guarded(Builder *builder, Value *value, Value *condition, Value *other_condition);
-/* The cotangent, which needn't be zero where its guard is false. */
+/* The cotangent's value without its guard applied, so it needn't be zero where the guard is
+ * false. */
 Value *unguarded(Cotangent cotangent);
-/* A guard as ones and zeros, which can be moved and summed like a cotangent; and back. */
+/* These convert a guard to ones and zeros, which can be moved and summed like a cotangent, and
+ * back. */
 Value *indicator_of(Builder *builder, Value *guard);
 Value *guard_of(Builder *builder, Value *indicator);
 
-/* An operation without regions, with the values that it was computed on and gave. */
+/* An operation without regions that is being differentiated, with its primal operands and
+ * result. */
 typedef struct Site {
     Frame *frame;
     Builder *builder;
@@ -89,7 +92,7 @@ typedef struct Site {
     Cotangent cotangent; /* of the result */
 } Site;
 
-/* elementwise.c and rules.c: what one operand is given. */
+/* elementwise.c and rules.c. These give the contribution to one operand's cotangent. */
 Contribution pull_back_elementwise(const Site *site, int operand);
 Contribution pull_back_operand(const Site *site, int operand);
 

@@ -11,7 +11,7 @@ static const Size *constant(const Site *site, int64_t value) {
     return size_constant(&site->builder->module->sizes, value);
 }
 
-/* Of the axes below `rank`, those that the list lacks. */
+/* The axes below `rank` that aren't in the list. */
 static Axes other_axes(const Axes *axes, int rank) {
     Axes others = {0};
     for (int axis = 0; axis < rank; axis++)
@@ -69,7 +69,8 @@ static Contribution of_merge(const Site *site) {
     return whole(NULL, NULL);
 }
 
-/* Of the updates to one element, only the last counts. */
+/* True for the last of a replacing scatter's updates to each element, which is the only one that
+ * counts. */
 static Value *is_last_update(const Site *site) {
     Builder *builder = site->builder;
     const Attributes *scatter = &site->op->attributes;
@@ -117,7 +118,8 @@ static Contribution of_update(const Site *site, int operand) {
     return whole(g, NULL);
 }
 
-/* A view along one axis is a gather, by the same view of that axis's positions. */
+/* Differentiates a view along one axis as a gather, whose indices are the same view of that axis's
+ * positions. */
 static Contribution of_any_view(const Site *site, int operand) {
     const Shape *from = operand_shape(site, operand), *to = &site->result->type.shape;
     int axis = site->op->attributes.axis;
@@ -146,8 +148,9 @@ static Contribution of_slice(const Site *site, int operand) {
     return (Contribution){{piece, NULL}, slice->axis, start};
 }
 
-/* If the cotangent is a product of one factor for each position and one for each tap, as in a
- * convolution by channel, the sum over the taps is a convolution with those reversed. Else NULL. */
+/* If the cotangent is one factor for each position times one for each tap, as in a depthwise
+ * convolution, returns the sum over the taps as a convolution with the taps reversed. Otherwise
+ * NULL. */
 static Value *convolve_backwards(const Site *site, int side) {
     Builder *builder = site->builder;
     const Attributes *window = &site->op->attributes;
@@ -176,8 +179,9 @@ static Value *convolve_backwards(const Site *site, int side) {
                           *other, axes_remove(*result, window->axis + 1));
 }
 
-/* With a step of 1, tap k's cotangents belong k * dilation further on. Rows that are written
- * `dilation` longer than they are read shift by just that, and then a sum over the taps remains. */
+/* With a step of 1, the cotangents of tap k must be shifted by k * dilation, and then summed over
+ * the taps. Padding each tap's row by `dilation`, and reading the rows back at their old length,
+ * makes just that shift. */
 static Contribution of_window(const Site *site, int operand) {
     Builder *builder = site->builder;
     const Attributes *window = &site->op->attributes;
@@ -208,7 +212,7 @@ static Value *spread(const Site *site, Value *value) {
                            other_axes(&site->op->attributes.axes, shape->rank));
 }
 
-/* For each element, the combination of its whole group. */
+/* Reduces the value as the operation does, and broadcasts the result back over the reduced axes. */
 static Value *over_group(const Site *site, ScalarOp combiner, Value *value) {
     return spread(site, build_reduce(site->builder, combiner, value, site->op->attributes.axes));
 }
@@ -217,8 +221,8 @@ static Value *sum_of_others(const Site *site, Value *value) {
     return build_binary(site->builder, SCALAR_SUBTRACT, over_group(site, SCALAR_ADD, value), value);
 }
 
-/* Never divides by zero. A single zero among the others stays a factor, for the sake of second
- * derivatives. */
+/* For each element, the product of the others in its reduction, without dividing by zero. A single
+ * zero among the others stays a factor, for the sake of second derivatives. */
 static Value *product_of_others(const Site *site, Value *x) {
     Builder *builder = site->builder;
     Value *zero = build_number(builder, x, 0), *one = build_number(builder, x, 1);
@@ -254,8 +258,8 @@ static Contribution of_reduce(const Site *site, int operand) {
     return (Contribution){.cotangent = guarded(builder, g, guard, is_extreme)};
 }
 
-/* The guard of a contraction's result as one of an operand, if it varies along no other axes than
- * the operand has, as a mask of padded rows does. */
+/* Moves the guard of a contraction's result to an operand, if it varies only along axes that the
+ * operand has, as a mask of padded rows does. Otherwise NULL. */
 static Value *guard_of_factor(const Site *site, int operand) {
     Value *guard = site->cotangent.guard;
     if (!guard) return NULL;
@@ -301,7 +305,7 @@ static Contribution of_external(const Site *site, int operand) {
 
 typedef struct Rule {
     Contribution (*pull_back)(const Site *site, int operand); /* NULL if that is always zero */
-    bool only_routes; /* it moves and adds cotangents, and so can do the same with their guards */
+    bool only_routes; /* it only moves and adds cotangents, and so can do the same to guards */
 } Rule;
 
 static const Rule rules[OP_KIND_COUNT] = {

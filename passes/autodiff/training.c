@@ -13,10 +13,10 @@ typedef struct Deriver {
     Builder builder;
     const Function *entry;
     Function *derived;
-    Map parameters;   /* the value that stands for each */
-    Values arguments; /* for the entry's own */
+    Map parameters;   /* the value that replaces each parameter */
+    Values arguments; /* the values that replace the entry's own arguments */
     Values results;
-    int loss; /* its position among the entry's results */
+    int loss; /* the loss's position among the entry's results */
     Error *error;
 } Deriver;
 

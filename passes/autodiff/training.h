@@ -1,5 +1,6 @@
-/* A loss entry, as the entries of a trainer: see driver/training.h. Both take the module's
- * parameters as arguments, aren't added to the module, and are NULL after an error. */
+/* Derives a trainer's gradient and evaluation entries from a loss entry: see driver/training.h.
+ * Both take the module's parameters as arguments, aren't added to the module, and are NULL after an
+ * error. */
 #ifndef SLUICE_PASSES_AUTODIFF_TRAINING_H
 #define SLUICE_PASSES_AUTODIFF_TRAINING_H
 

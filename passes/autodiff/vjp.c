@@ -31,7 +31,7 @@ static Values build_inputs(Builder *builder, const Function *entry, Values argum
     return inputs;
 }
 
-/* `names` gets that of each argument. */
+/* Builds the region to differentiate, and adds its arguments' names to `names`. */
 static Block *build_function(Builder *builder, const Function *entry, Names *names) {
     Module *module = builder->module;
     Map parameters = {0};
@@ -92,7 +92,8 @@ static Function *declare_vjp(Arena *arena, const Function *entry) {
     Function *vjp = arena_copy(arena, entry, sizeof *entry);
     vjp->name = string_format(arena, "%s_vjp", entry->name);
     vjp->is_vjp = true;
-    /* Without room, the lists are copied when they grow. */
+    /* With a capacity of zero, each list is copied when it grows, so the entry's own stays
+     * intact. */
     vjp->argument_names.capacity = vjp->result_names.capacity = vjp->requirements.capacity = 0;
     return vjp;
 }

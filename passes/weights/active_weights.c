@@ -9,7 +9,7 @@ typedef struct WeightCounter {
     const Bindings *bindings;
     WeightValues weights;
 
-    Map shares; /* by weight: the largest that it has been counted with */
+    Map shares; /* for each weight, the largest share that it has been counted with */
     double total;
 } WeightCounter;
 

@@ -1,12 +1,11 @@
-/* fuse-projections: makes one product of the products that share an input, with an axis for the
- * projection.
+/* fuse-projections: fuses the products of one input with several weights into one product.
  *
  *     z = x @ Wz                      g = x @ stack(Wz, Wc)          [.., 2, H]
  *     c = x @ Wc              ->      z, c = g[.., 0, :], g[.., 1, :]
  *
- * Projections that come packed end to end, as in (x @ W + b)[H : 2 * H], are first taken apart, so
- * that they reach the same form. In it, every projection of a channel has the same column, whatever
- * H is, and one register tile can hold them all. */
+ * Projections whose weights are concatenated, as in (x @ W + b)[H : 2 * H], are split first, so
+ * that they reach the same form. In that form, a channel has the same column in every projection,
+ * whatever H is, so one register tile can hold all of an LSTM unit's inputs. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"

@@ -3,8 +3,8 @@
  *
  *     y = x @ W + b + s * (x @ A) @ B        ->        y = x @ (W + s * A @ B) + b
  *
- * The new weight depends on the old ones alone, so `prepare` computes it. A map that something else
- * reads too is left alone, and so is one whose weight is stored in half the bytes. */
+ * The new weight depends on the old ones alone, so `prepare` computes it. A map whose result has
+ * another reader is left alone, and so is one whose weight is stored in half precision. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
@@ -51,7 +51,7 @@ static int matrix_side(const Merging *merging, const Value *value) {
     return -1;
 }
 
-/* The next value down a chain of scales and matrices, or NULL at its end. */
+/* The input of a scaling or a matrix product that has one reader, or NULL for any other value. */
 static Value *step_down(const Merging *merging, const Value *value) {
     if (!is_read_once(merging, value)) return NULL;
     int side = scale_side(merging, value);
@@ -66,7 +66,7 @@ static bool is_stored_narrow(const Value *weight) {
            weight->op->attributes.parameter->precision != PRECISION_F32;
 }
 
-/* A term of a sum, as a chain of maps from some input. */
+/* A term of a sum, as a chain of scalings and matrix products applied to some input. */
 typedef struct Chain {
     Value *term, *input;
     int matrices;
@@ -126,7 +126,8 @@ static bool joins(const Chain *chain, const Chain *base) {
     return chain->input == base->input && chain->matrices && !chain->is_narrow;
 }
 
-/* A plain layer that some other term can join. Without one, the merged matrix would cost more. */
+/* Finds a term of one matrix that another term can merge with. Without such a term, the merged
+ * matrix would cost more than the separate ones. */
 static const Chain *find_base(Chains chains) {
     EACH (i, chains)
         EACH (j, chains)

@@ -16,8 +16,8 @@ typedef struct Preparing {
     bool keeps_precision;
     Rewriter into_prepare;
     WeightValues weights;
-    Map parameters; /* by the prepare function's value */
-    Map values;     /* the other way */
+    Map parameters; /* the prepared parameter for each value of the prepare function */
+    Map values;     /* the inverse of `parameters` */
 } Preparing;
 
 static const char *source_name(Arena *arena, const WeightValues *weights, const Value *value) {
@@ -75,7 +75,8 @@ static void adopt_parameters(Module *module, Preparing *preparing, const Block *
     }
 }
 
-/* Each check is a result, so that it stays. */
+/* Adds the checks of what passes assumed about the weights. Each is a result, so that it isn't
+ * removed as dead code. */
 static void adopt_assumptions(Builder *builder, Function *prepare, Values *results) {
     Module *module = builder->module;
     Values checks =

@@ -12,7 +12,7 @@
 
 #include <float.h>
 
-/* Smaller weights stay in the cache anyway. */
+/* Smaller weights stay in the cache anyway, so quantising them gains nothing. */
 enum { FEWEST_ELEMENTS = 1 << 14, SHORTEST_SUM = 16 };
 
 typedef struct Quantizing {

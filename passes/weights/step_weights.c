@@ -1,10 +1,11 @@
-/* Work on the weights that a loop takes one step at a time, done for all steps in front of it.
+/* Part of the pack pass: hoists work on a loop's per-step weights out of the loop, batched over all
+ * steps.
  *
  *     recur W_e in W {                              P = store W as panels
  *       y = contract x, (store W_e as panels)  ->   recur P_e in P { y = contract x, P_e }
  *     }
  *
- * There it depends on the weights alone, and so moves into `prepare`. */
+ * Outside the loop, the work depends on the weights alone, and so moves into `prepare`. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
@@ -12,7 +13,7 @@
 
 typedef struct Lifting {
     WeightValues plain, stepwise;
-    Map lifted; /* operations */
+    Map lifted; /* the operations that were moved out of their loop */
 } Lifting;
 
 static bool can_lift(const Lifting *lifting, const Batcher *batcher, const Op *op) {
@@ -26,7 +27,8 @@ static bool can_lift(const Lifting *lifting, const Batcher *batcher, const Op *o
     return true;
 }
 
-/* Views stay in the loop. What is beneath them becomes a sequence. */
+/* Notes which hoisted values the loop still reads. Views stay in the loop, and their operands
+ * become its sequences. */
 static void note_reads(Arena *arena, const Batcher *batcher, Values values, Values *read) {
     EACH (i, values) {
         Value *value = values.items[i];
