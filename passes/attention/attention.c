@@ -9,8 +9,8 @@
  *                                               }
  *                                             }
  *
- * Nothing here is special to the forward pass. A gradient's sums come at a later stage, which
- * computes the scores again. Tiles that a mask hides are left out. */
+ * This is FlashAttention's schedule, for any sum over pairs. A gradient's sums form a later stage,
+ * which recomputes the scores. Score tiles that are wholly masked are skipped. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/band.h"
 #include "passes/attention/score_tiler.h"
@@ -29,13 +29,14 @@ typedef struct Attention {
     Map stages, done;
 } Attention;
 
+/* The state of building one stage's nest of loops over the batch, the rows and the columns. */
 typedef struct TileLoops {
     Rewriter *rewriter;
     Builder *builder;
     Arena *arena;
     Stage stage;
     Leaves leaves;
-    Values wholes; /* of the leaves */
+    Values wholes; /* each leaf's untiled tensor */
     Band band;
     ScoreTiler tiler;
 } TileLoops;
@@ -72,7 +73,8 @@ static void give_up_batch(Stage *stage) {
         stage->sums.items[i].domain.axes[TILING_BATCH] = AXIS_ABSENT;
 }
 
-/* Keys are turned once, and not for each tile of rows. A push has too few of those to repay it. */
+/* A leaf's untiled tensor. Keys are transposed once here, rather than for each tile of rows, except
+ * in a push, which has too few rows to repay that. */
 static Value *build_whole(const TileLoops *loops, const Leaf *leaf) {
     Value *whole = rewrite_early(loops->rewriter, leaf->value);
     const Attention *attention = loops->rewriter->context;
@@ -98,7 +100,8 @@ static int index_of_sum(const Stage *stage, const Op *op) {
     return index;
 }
 
-/* Each sum's terms in the innermost tile, merged with its total so far if it has one. */
+/* Computes each sum over one score tile, and merges it with the sum's running total, if it has
+ * one. */
 static Values build_innermost(TileLoops *loops, Values totals) {
     Builder *builder = loops->builder;
     ScoreTiler tiler = loops->tiler;
@@ -133,7 +136,7 @@ static Values build_innermost(TileLoops *loops, Values totals) {
     return parts;
 }
 
-/* The positions along one level that the open tiles reach. */
+/* The range of positions along one tiled axis that the mask doesn't hide entirely. */
 typedef struct Reach {
     const Size *first, *length;
 } Reach;
@@ -166,8 +169,8 @@ static int64_t count_heads(const Stage *stage) {
     return heads;
 }
 
-/* A few rows, as in a push, leave room for more columns, and short sequences for more of the batch.
- */
+/* The score tile's extent along one axis. Few rows, as in a push, leave room for more columns, and
+ * short sequences leave room for more of the batch. */
 static const Size *piece_of(const TileLoops *loops, int level) {
     const Size *const *extents = loops->stage.extents, *one = constant(loops, 1);
     const Attention *attention = loops->rewriter->context;
@@ -192,7 +195,7 @@ static Values nothing_for_each(const TileLoops *loops) {
 
 static Values build_level(TileLoops *loops, int level, Values totals);
 
-/* What one tile gives each sum: its next total, or its piece of the result. */
+/* Builds one loop's body. It gives each sum's next total, or its piece of the result. */
 static Values build_tile(TileLoops *loops, int level, Values totals) {
     if (level == TILING_COLUMNS) return build_innermost(loops, totals);
     if (level == TILING_ROWS) return build_level(loops, TILING_COLUMNS, totals);
@@ -210,8 +213,8 @@ static Value *build_identity(const TileLoops *loops, const PairSum *sum) {
     return build_splat(loops->builder, type, scalar_identity(combiner_of(sum), type.element));
 }
 
-/* The totals from the level outside are carried, with those of the sums that lack this level's
- * axis. The others' pieces are joined. */
+/* Builds the loop over one tiled axis. It carries the totals from the enclosing loop, and those of
+ * the sums over this axis. The other sums' pieces are concatenated. */
 static Values build_tile_loop(TileLoops *loops, int level, Reach reach, Values outer) {
     static const char *const names[TILING_AXES] = {"batch", "row", "column"};
     Builder *builder = loops->builder;
@@ -296,7 +299,7 @@ static void build_stage(Rewriter *rewriter, const Stage *stage) {
                   loops.band.upper || loops.band.lower ? ", skipping those that are masked" : "");
 }
 
-/* What a stage needed early isn't built again in its turn. */
+/* Skips the operations that a stage has already built ahead of their turn. */
 static bool tile_op(Rewriter *rewriter, const Op *op) {
     Attention *attention = rewriter->context;
     if (set_has(&attention->done, op)) return true;

@@ -3,15 +3,16 @@
  *     p = e / sum(e)                    ->      y = (e @ v) / sum(e)
  *     y = p @ v
  *
- * Both sums then need only one pass over the scores, in pieces or in a stream. This comes before
- * the gradient, which so needs only one pass too. */
+ * Both sums then need only one pass over the scores, whether tiled or streamed. This pass runs
+ * before the gradient is derived, so that the gradient needs only one pass too. */
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/softmax.h"
 #include "passes/passes.h"
 
-/* A few weights, such as a router's, are cheaper to divide than their sum is. */
+/* With few weights, as in a router, dividing the weights is cheaper than dividing their weighted
+ * sum. */
 enum { SHORTEST_SUM = 512 };
 
 static bool only_feeds_sums(const Uses *uses, const Value *weights, int axis) {
@@ -25,7 +26,7 @@ static bool only_feeds_sums(const Uses *uses, const Value *weights, int axis) {
     return true;
 }
 
-/* The sum that the operand is divided by, if that can wait. */
+/* The sum that normalises the weights, if the division can be delayed. Otherwise NULL. */
 static const Op *normalizer_of(const Uses *uses, const Value *weights) {
     const Op *division = value_computed_by(weights, SCALAR_DIVIDE);
     if (!division) return NULL;
@@ -40,7 +41,8 @@ static const Op *normalizer_of(const Uses *uses, const Value *weights) {
     return is_long && only_feeds_sums(uses, weights, softmax.axis) ? total : NULL;
 }
 
-/* A total is at least 1, unless it has no terms. Then the weighted sum is 0, and stays so. */
+/* One over a softmax's total. That total is at least 1, unless it has no terms; the weighted sum is
+ * then 0, and must stay 0. */
 static Value *build_reciprocal(Builder *builder, Value *total, const Size *terms) {
     Value *one = build_number(builder, total, 1);
     if (terms->range.least < 1) {
@@ -53,7 +55,7 @@ static Value *build_reciprocal(Builder *builder, Value *total, const Size *terms
     return build_binary(builder, SCALAR_DIVIDE, one, total);
 }
 
-/* Each of the positions that read the sum is one of its terms. */
+/* Whether the total is itself empty whenever its sum has no terms, as in self-attention. */
 static bool has_terms_if_read(const Value *total, const Size *terms) {
     for (int axis = 0; axis < value_rank(total); axis++)
         if (value_extent(total, axis) == terms) return true;

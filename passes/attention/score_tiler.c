@@ -62,7 +62,8 @@ Value *tiler_op(ScoreTiler *tiler, const Op *op, Tiling domain) {
     return piece;
 }
 
-/* The columns last or last but one, and the axis that was last beside them. */
+/* The columns go last if the product is vectorised along them, and otherwise just before the last
+ * axis. */
 Axes leaf_layout(const Leaf *leaf) {
     int rank = value_rank(leaf->value), columns = leaf->tiling.axes[TILING_COLUMNS];
     int position = leaf->wants_columns_last || columns == rank - 1 ? rank - 1 : rank - 2;
@@ -74,7 +75,8 @@ Axes leaf_layout(const Leaf *leaf) {
     return order;
 }
 
-/* An odd number of cache lines, so that a column's elements don't compete for one place there. */
+/* The extent is an odd number of cache lines, so that a column's elements fall into different cache
+ * sets. */
 const Size *room_for_columns(const Size *count) {
     enum { LINE = 16, TWO_LINES = 2 * LINE };
     return size_offset(

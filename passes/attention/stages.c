@@ -12,7 +12,7 @@ typedef struct Search {
     Arena *arena;
     int64_t shortest;
     WeightValues weights;
-    Map whole;           /* pairs that something needs all at once */
+    Map whole;           /* the pairwise values that some reader needs all at once */
     Map tilings, levels; /* by value */
     Map stages;          /* by sum */
 } Search;
@@ -23,7 +23,7 @@ static bool is_long(const Search *search, const Size *extent) {
     return size_ceiling(extent)->range.most >= search->shortest;
 }
 
-/* The last long axis of a product that only this operand gives it. */
+/* The last long axis of a product's result that comes from this operand alone. */
 static int own_axis(const Search *search, const Op *product, int side) {
     const Axes *other = side ? &product->attributes.left : &product->attributes.right;
     for (int axis = value_rank(op_result(product)) - 1; axis >= 0; axis--)
@@ -33,7 +33,8 @@ static int own_axis(const Search *search, const Op *product, int side) {
     return AXIS_ABSENT;
 }
 
-/* Pairs begin at a short product of two long tensors, or where one dimension meets itself. */
+/* The tiling of an operation that starts a pairwise value: a product of two long activations over a
+ * fixed-size axis, or arithmetic with the same run-time dimension on two axes. */
 static Tiling first_tiling(const Search *search, const Op *op) {
     const Value *value = op_result(op);
     int rows = AXIS_ABSENT, columns = AXIS_ABSENT;
@@ -81,7 +82,8 @@ static bool tiles_every_operand(const Op *op, Tiling domain) {
     return true;
 }
 
-/* From the first operand that has a cut. The batch is given up if it gets mixed. */
+/* Derives the domain's tiling from the first tiled operand. The batch is left untiled if the
+ * operation mixes it. */
 static bool find_domain(const Search *search, const Op *op, Tiling *domain) {
     EACH (i, op->operands) {
         const Tiling *known = map_get_pointer(&search->tilings, op_operand(op, i));
@@ -114,7 +116,8 @@ static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int 
     return LAST(*stages);
 }
 
-/* The stage of the maximum, if the sum can go along with it. */
+/* The stage of the softmax's maximum, if the sum can join that stage as an online softmax.
+ * Otherwise NULL. */
 static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
     int side = softmax_side(sum->op, &sum->softmax);
     Stage *stage = side < 0 ? NULL : map_get_pointer(&search->stages, sum->softmax.maximum);
@@ -130,7 +133,7 @@ static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
     return stage;
 }
 
-/* Returns its level. */
+/* Adds a sum to a stage, and returns the stage's level. */
 static int add_sum(Search *search, Stages *stages, const Op *op, Tiling domain, int level) {
     PairSum sum = {op, domain, .online_side = -1};
     Stage *stage = stage_of_maximum(search, &sum);
@@ -140,7 +143,7 @@ static int add_sum(Search *search, Stages *stages, const Op *op, Tiling domain, 
     return stage->level;
 }
 
-/* A threshold needs whole rows. */
+/* A threshold needs whole rows, so it can only run along the columns. */
 static bool can_be_summed(const Op *op, Tiling domain) {
     Tiling result = tiling_of_result(op, domain);
     return op->kind != OP_THRESHOLD || result.axes[TILING_ROWS] >= 0;

@@ -5,23 +5,25 @@
 #include "passes/analysis/softmax.h"
 #include "passes/analysis/tiling.h"
 
-/* A reduction, contraction or threshold that leaves no more than one of the two axes. */
+/* A reduction, contraction or threshold over a pairwise value that sums away its rows, its columns
+ * or both. */
 typedef struct PairSum {
     const Op *op;
     Tiling domain;
-    int online_side; /* of a softmax's weights, whose maximum is in the same stage; or -1 */
+    int online_side; /* the operand that is an online softmax's weights, or -1 */
     Softmax softmax;
 } PairSum;
 
-/* Sums over the same rows and columns, of which none needs another to be finished. */
+/* Sums over the same rows and columns that can share one pass, because none needs another's final
+ * result. */
 typedef struct Stage {
     const Size *extents[TILING_AXES];
-    int level; /* how many stages come before it, along the longest path */
+    int level; /* the length of the longest chain of stages that it depends on */
     VECTOR(PairSum) sums;
 } Stage;
 
-/* A Stage for each such operation, in the block and its regions, whose two axes can both be
- * `shortest` or longer. */
+/* Maps each such sum, in the block and its regions, to its Stage. A sum counts only if its rows and
+ * its columns can both number `shortest` or more. */
 Map stages_find(Arena *arena, const Block *block, int64_t shortest);
 
 #endif

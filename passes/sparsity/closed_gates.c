@@ -1,5 +1,5 @@
-/* A gate is a small tensor, known from the weights alone, that scales or selects whole slices of a
- * larger one. A weight that merely holds zeros is not one. */
+/* The gates that matter here are small tensors, known from the weights alone, that scale or select
+ * whole slices of a larger one. A weight that merely holds zeros is not a gate. */
 #include "passes/sparsity/closed_gates.h"
 
 #include "ir/interpret/interpret.h"
@@ -26,11 +26,11 @@ typedef struct Search {
     int function;
     WeightValues weights;
     Map seen;
-    Map parameters; /* that the candidates read */
+    Map parameters; /* the parameters that the candidates read */
     VECTOR(Candidate) candidates;
 } Search;
 
-/* Whether it is cheap to evaluate. Adds what it reads to `parameters`. */
+/* Whether the value is cheap to evaluate. Adds the parameters that it reads to `parameters`. */
 static bool is_small(Search *search, const Value *value, Map *visited, Values *parameters) {
     Arena *arena = search->module->arena;
     if (set_has(visited, value)) return true;
@@ -81,7 +81,8 @@ static void search_block(Search *search, const Block *block) {
     }
 }
 
-/* The caller frees the results. NULL if the weights can't be read: that is reported later. */
+/* Evaluates the candidate gates, in arrays that the caller frees. Returns NULL if the weights can't
+ * be read, which is reported later. */
 static Array *evaluate_candidates(const Search *search, const PassOptions *options) {
     Module *module = search->module;
     Builder builder = {.module = module};

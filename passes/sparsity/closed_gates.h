@@ -6,8 +6,8 @@
 #include "passes/sparsity/zeros.h"
 
 typedef struct ClosedGates {
-    Map *by_function; /* for each of the module's: the zero Slices of its gates, by value */
-    Block *check;     /* fails on weights that open any of them; NULL if no weights can */
+    Map *by_function; /* for each function, a map from its gates to their zero Slices */
+    Block *check;     /* fails if the weights open a closed gate; NULL if none can */
 } ClosedGates;
 
 ClosedGates closed_gates_find(Module *module, const PassOptions *options);

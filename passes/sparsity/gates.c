@@ -50,7 +50,8 @@ Origin origin_of(Origins *origins, const Value *value) {
     return origin;
 }
 
-/* Steps down through views and conversions. The axis becomes negative at a broadcast along it. */
+/* Looks through views and conversions, following `axis`. That becomes negative if the value is
+ * broadcast along it. */
 static const Value *beneath(const Value *value, int *axis) {
     while (value->op && *axis >= 0 &&
            (op_info(value->op->kind)->is_view || value_computed_by(value, SCALAR_CONVERT))) {
@@ -67,7 +68,7 @@ static bool is_uniform(const Value *value, int axis) {
     return axis < 0;
 }
 
-/* Positions, in any order. */
+/* Whether the value holds each position along the axis at most once, in any order. */
 static bool is_distinct(const Value *value, int axis) {
     const Op *op = beneath(value, &axis)->op;
     if (!op || axis < 0) return false;
@@ -85,7 +86,8 @@ static const Size *as_size(const Value *value, Sizes *sizes) {
     return value_defined_by(value, OP_SIZE) ? value->op->attributes.start : NULL;
 }
 
-/* k, if the value is the k-th of some elements that were gathered in order. */
+/* Returns k if the value is the k-th of some elements that were gathered in sorted order, as the
+ * cut-off of a top k is. Otherwise NULL. */
 static const Size *rank_of_bar(const Value *bar) {
     const Op *pick = NULL;
     for (; bar->op && op_info(bar->op->kind)->is_view; bar = op_operand(bar->op, 0))

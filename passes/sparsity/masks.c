@@ -50,7 +50,8 @@ static const Gate *intern_gate(Masks *masks, const Gate *pattern) {
     return gate;
 }
 
-/* The mask with one of its free axes settled. Here and below, one without a gate is a failure. */
+/* The mask with one of its free axes fixed at a position. Throughout this file, a mask without a
+ * gate means failure. */
 static Mask settle_axis(Masks *masks, Mask mask, int axis, int64_t position) {
     Gate gate = *mask.gate;
     gate.positions[axis] = position;
@@ -59,7 +60,7 @@ static Mask settle_axis(Masks *masks, Mask mask, int axis, int64_t position) {
     return mask;
 }
 
-/* Whether one side of a match lists the classes along this axis. */
+/* Whether one side of an integer equality enumerates the classes along this axis. */
 static bool counts_along(const Value *match, int axis) {
     EACH (i, match->op->operands) {
         const Value *side = op_operand(match->op, i);
@@ -70,8 +71,9 @@ static bool counts_along(const Value *match, int axis) {
     return false;
 }
 
-/* Widening along an axis is always true, but only leaves a sparse gate along the few choices of a
- * one-hot code. */
+/* Drops an axis from a mask, which is then open if any position along that axis is. This is always
+ * correct, but the mask only stays sparse if the axis lists a few one-hot choices, so it fails
+ * otherwise. */
 static Mask widen(Masks *masks, Mask mask, int axis) {
     const Value *gate = mask.gate->value;
     bool stays_sparse = is_match(gate) && !mask.gate->is_negated &&
@@ -89,7 +91,7 @@ static Mask into_domain(Mask mask, const Axes *iterators) {
     return mask;
 }
 
-/* Onto a tensor whose axes have these places. */
+/* Moves a mask from an operation's domain onto a tensor whose axes follow these iterators. */
 static Mask out_of_domain(Masks *masks, Mask mask, const Axes *iterators) {
     for (int axis = 0; axis < mask.iterators.count && mask.gate; axis++) {
         signed char *iterator = &mask.iterators.items[axis];
@@ -122,7 +124,7 @@ bool scalars_equal(Element element, Scalar left, Scalar right) {
     return element == ELEMENT_F32 ? left.real == right.real : left.integer == right.integer;
 }
 
-/* Whether this operand, at this value, is the result whatever the other one is. */
+/* Whether this value of the operand decides the result, whatever the other operand is. */
 static bool absorbs(const Op *op, int operand, Scalar scalar) {
     Element element = op_operand(op, operand)->type.element;
     double number = scalar_to_double(element, scalar);
@@ -151,7 +153,8 @@ static Fill select_fill(const Op *op, const Fill *operands) {
                : (Fill){0};
 }
 
-/* Each operand that may be NaN is tried as one, and must give the same result or NaN. */
+/* Evaluates the operation on its operands' fills. Each operand that may be NaN is also tried as
+ * NaN, and must then give the same result or NaN. */
 static Fill apply_to_fills(const Op *op, const Fill *operands) {
     const Value *value = op_result(op);
     Fill result = {.mask = operands[0].mask};
@@ -186,7 +189,7 @@ static Fill evaluate_outside(const Masks *masks, const Op *op, const Mask *mask,
     return (Fill){0};
 }
 
-/* The two axes along which the value is true only at equal positions, if it has such. */
+/* Whether the value is true only on the diagonal of two axes, which go into `pair`. */
 static bool is_diagonal(const Value *value, Axes *pair) {
     const Op *op = value->op;
     if (op && op_info(op->kind)->is_view) {
@@ -225,7 +228,7 @@ static void add_diagonal_fills(Masks *masks, const Op *op, int operand, Fills *f
     }
 }
 
-/* Whether a sum, or a scatter's merge, is unmoved by an operand of this value. */
+/* Whether the scalar is the identity of a sum, or of a scatter's merge. */
 static bool is_neutral(const Op *op, Scalar scalar) {
     Element element = op_result(op)->type.element;
     ScalarOp combiner = op->kind == OP_CONTRACT ? SCALAR_ADD : op->attributes.scalar;
@@ -302,7 +305,7 @@ static void add_own_fills(Masks *masks, Value *value, Fills *fills) {
     add_fill(masks, fills, (Fill){{intern_gate(masks, &gate), iterators}, .scalar.integer = 1});
 }
 
-/* Of a value from outside the block, only the views are looked through. */
+/* Finds a value's fills. For a value from outside the block, it only looks through views. */
 static void find_fills(Masks *masks, Value *value, bool is_own) {
     if (map_get_pointer(&masks->fills, value)) return;
     Fills *fills = NEW(masks->arena, Fills);
@@ -331,7 +334,7 @@ static bool is_ignored_outside(const Masks *masks, const Op *op, int operand, co
     return evaluate_outside(masks, op, mask, operand).mask.gate != NULL;
 }
 
-/* Outside these, an operand's terms add nothing to the operation's sum. */
+/* Adds the masks outside which an operand's terms add nothing to the operation's sum. */
 static void add_neutral_masks(const Masks *masks, const Op *op, int operand, MaskList *list) {
     Fills fills = fills_of(masks, op_operand(op, operand));
     Axes iterators = fills.count ? operand_iterators(op, operand) : (Axes){0};
@@ -354,7 +357,8 @@ static MaskList idle_in_domain(const Masks *masks, const Op *op, int operand) {
     return list;
 }
 
-/* `start` is where the operand lies in a concatenation. */
+/* The masks outside which this operation ignores its operand. In a concatenation, `start` is the
+ * operand's offset. */
 static MaskList idle_in_use(Masks *masks, const Op *op, int operand, const Size *start) {
     MaskList all = idle_in_domain(masks, op, operand), list = {0};
     const Value *value = op_operand(op, operand);

@@ -1,11 +1,12 @@
-/* What a block's gates say about its values. With m = top_mask(s, 2):
+/* Finds where a block's gates make each value a known constant (a fill), and where they make it
+ * idle (no result depends on it). With m = top_mask(s, 2):
  *
  *     g = softmax(where(m, s, -inf))         outside m, g is filled with 0
  *     y = g[:, 3, none] * f(x)               outside m[:, 3], so is y, and f(x) is idle
  *
- * Fills go forwards, and idleness backwards. Zero times an unknown number is taken to be zero, and
- * minus infinity plus one to be minus infinity. Either may really be NaN, which the fill records,
- * so that nothing is concluded about an operation that can tell, such as `isnan`. */
+ * Fills propagate forwards, and idleness backwards. Zero times an unknown number is taken to be
+ * zero, and minus infinity plus one to be minus infinity. Either may really be NaN, which the fill
+ * records, so that nothing is concluded about an operation that can tell, such as `isnan`. */
 #ifndef SLUICE_PASSES_SPARSITY_MASKS_H
 #define SLUICE_PASSES_SPARSITY_MASKS_H
 
@@ -14,8 +15,9 @@
 
 enum { POSITION_FREE = -1, POSITION_ANY = -2 };
 
-/* Open where a tensor isn't zero, or where it is. Along each axis it is taken at one position, or
- * left free, or open if any position is. Equal gates are the same pointer. */
+/* A gate is open where `value` is nonzero, or where it is zero if negated. Along each axis, it is
+ * taken at one position, or left free, or reduced so that it is open if any position is. Gates are
+ * interned, so equal gates are the same pointer. */
 typedef struct Gate {
     Value *value;
     int64_t is_negated;
@@ -25,14 +27,15 @@ typedef struct Gate {
 /* A gate laid over a tensor's axes, or over an operation's domain. */
 typedef struct Mask {
     const Gate *gate;
-    Axes iterators; /* of each of the gate's axes; NO_ITERATOR unless it is free */
+    Axes iterators; /* where each free axis of the gate lies; NO_ITERATOR for the others */
 } Mask;
 typedef VECTOR(Mask) MaskList;
 
+/* The constant that a value holds where a mask is closed. */
 typedef struct Fill {
     Mask mask;
     Scalar scalar;
-    bool may_be_nan; /* in place of the scalar */
+    bool may_be_nan; /* an element may be NaN instead of the scalar */
 } Fill;
 typedef VECTOR(Fill) Fills;
 
@@ -46,9 +49,9 @@ typedef struct Masks {
 Masks masks_find(Origins *origins, const Block *block);
 /* The masks outside which the value is a known constant. */
 Fills fills_of(const Masks *masks, const Value *value);
-/* The masks outside which no result depends on it. */
+/* The masks outside which no result depends on the value. */
 MaskList idle_of(const Masks *masks, const Value *value);
-/* The masks over its domain outside which an operation need not be done. */
+/* The masks over an operation's domain outside which it need not be computed. */
 MaskList masks_of_op(const Masks *masks, const Op *op);
 
 bool masks_include(MaskList list, const Mask *mask);

@@ -4,8 +4,8 @@
  *     y = h @ W1                         ->       y = h @ W1[[0, 3]]
  *     z = [0.7, 0, 0, 1]
  *
- * The weights are cut in `prepare`, so only what is left of them is packed or embedded. That also
- * checks that the gates are still closed, since a program may be given other weights later. */
+ * The prepare function prunes the weights, so only what is left of them is packed or embedded. It
+ * also checks that the gates are still closed, since a program may be given other weights later. */
 #include "passes/passes.h"
 #include "passes/sparsity/closed_gates.h"
 
@@ -16,14 +16,15 @@ enum { ABSENT = -1 };
 typedef struct Pruning {
     const Function *function;
     Zeros zeros;
-    Map remains; /* by old value that lost some slices: the rest of it */
+    Map remains; /* for each old value that lost slices, what remains of it */
 } Pruning;
 
 static int64_t extent_of(const Value *value, int axis) {
     return size_value(value_extent(value, axis));
 }
 
-/* For each position that is `wanted`, where it is among those that aren't `dropped`. */
+/* For each position that isn't `unwanted`, its index among those that aren't `dropped`, or
+ * ABSENT. */
 static Scalar *locate(Arena *arena, int64_t length, const bool *dropped, const bool *unwanted,
                       int64_t *count) {
     Scalar *positions = NEW_ARRAY(arena, Scalar, length);
@@ -36,7 +37,7 @@ static Scalar *locate(Arena *arena, int64_t length, const bool *dropped, const b
     return positions;
 }
 
-/* The positions at `positions` along an axis. One that is absent is zero. */
+/* Selects `positions` along an axis. An ABSENT position gives zeros. */
 static Value *take_positions(Builder *builder, Value *value, int axis, Scalar *positions,
                              int64_t count) {
     Sizes *sizes = &builder->module->sizes;
@@ -66,7 +67,8 @@ static Shape shape_without(Shape shape, const Slices *slices) {
     return shape;
 }
 
-/* A tensor of the shape `whole` without the slices `dropped`, as one without `unwanted`. */
+/* Given a tensor of the shape `whole` less the slices `dropped`, builds the tensor less the slices
+ * `unwanted` instead. */
 static Value *exchange(Builder *builder, Value *value, const Shape *whole, const Slices *dropped,
                        const Slices *unwanted) {
     for (int axis = 0; axis < whole->rank; axis++) {
@@ -87,7 +89,7 @@ static Value *operand_without(Rewriter *rewriter, Value *old, const Slices *unwa
                     &dropped, unwanted);
 }
 
-/* A reshape's operand may lose less than its result does. */
+/* A reshape's operand may lose fewer elements than its result does. */
 static Value *prune_reshape(Rewriter *rewriter, const Op *op, Value *operand,
                             const Slices *skipped) {
     Builder *builder = rewriter->builder;

@@ -3,9 +3,9 @@
  *     h = max(z, 0)                         y = if rows == 1 { tanh(contract h, W skips_zeros) }
  *     y = tanh(contract h, W)       ->          else { tanh(contract h, W) }
  *
- * One row's product waits for its weights, and so gains by each one that it doesn't read. Several
- * rows have their zeros in different places, and share the weights instead. Both forms read the
- * same packed weights, and add the terms that count in the same order. */
+ * A product of one row is bound by memory, so it gains from every weight that it doesn't read.
+ * Several rows have their zeros in different places, and share the weights instead. Both forms read
+ * the same packed weights, and add the terms that count in the same order. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
@@ -19,10 +19,11 @@ typedef struct Skipping {
     const Function *function;
     WeightValues weights;
     Uses uses;
-    Map products; /* by the last operation of the elementwise work that follows each */
+    Map products; /* each product, by the last elementwise operation that follows it */
 } Skipping;
 
-/* Whether about half of it is zero by its making, as after a rectifier or a gate on each unit. */
+/* Whether about half of the value is zero by construction, as after a rectifier or a gate on each
+ * unit. */
 static bool is_rectified(const Value *value) {
     const Op *op = value->op;
     if (op && op_info(op->kind)->is_view)

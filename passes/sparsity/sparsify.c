@@ -6,16 +6,17 @@
  *         g[:, 1] * relu(x @ W1) + ..                       g_e[rows] * relu(x[rows] @ W_e))
  *                                            }
  *
- * It knows no mixture. Any mask will do that makes a product's result zero or unused, so the same
- * rules find a gradient's sparsity, a block's selected tokens and a loop's unfinished rows.
+ * The pass doesn't look for mixtures of experts. It uses any mask that makes a product's result
+ * zero or unused, so the same rules find a gradient's sparsity, a block's selected tokens and a
+ * loop's unfinished rows.
  *
- *     masks.c               outside which masks each value is constant, or idle
- *     sparsify/routes.c     which gates to follow, and the operations that go with each
+ *     masks.c                    outside which masks each value is constant, or idle
+ *     sparsify/routes.c          which gates to follow, and the operations that go with each
  *     sparsify/gated_regions.c   what can be computed together on the open positions
- *     sparsify/review.c     whether that pays, and is safe
- *     sparsify/guards.c     which closed rows hold a NaN, and so are opened
- *     sparsify/families.c   which gated regions are alike, and which sums they add to
- *     sparsify/emit.c       the loop, the gathers and the scatters */
+ *     sparsify/review.c          whether that pays, and is safe
+ *     sparsify/guards.c          which closed rows hold a NaN, and so are opened
+ *     sparsify/families.c        which gated regions are alike, and which sums they add to
+ *     sparsify/emit.c            the loop, the gathers and the scatters */
 #include "passes/passes.h"
 #include "passes/sparsity/sparsify/routing.h"
 
@@ -28,7 +29,7 @@ typedef struct Sparsifier {
     Origins origins;
     WeightValues weights;
     Map routings; /* by operation, for the blocks that have gated regions */
-    Map done;     /* operations and families */
+    Map done;     /* the operations and families that are already rewritten */
 } Sparsifier;
 
 static void remark_on_family(const Sparsifier *sparsifier, GatedRegions family) {
@@ -64,7 +65,8 @@ static void demand_family(Rewriter *rewriter, const Routing *routing, const Gate
     remark_on_family(sparsifier, *family);
 }
 
-/* The sum of a total's terms that come from no gated region, once the others are in it. */
+/* Emits the gated regions that add into a total, and returns the sum of the total's other terms, or
+ * NULL if it has none. */
 static Value *other_terms(Rewriter *rewriter, const Routing *routing, const Total *total,
                           Value *sum) {
     if (map_get_pointer(&routing->totals_by_sum, sum) != total) {

@@ -1,4 +1,5 @@
-/* support: a sum weighted by a sparse mapping reads only the rows that have a weight.
+/* support: a sum weighted by a sparse mapping, such as sparsemax, reads only the rows in its
+ * support: those whose weight isn't zero.
  *
  *     p = max(s - threshold(s), 0)                p = max(s - threshold(s), 0)
  *     y = contract p[i, j], V[j, d]       ->      y = contract p[i, j], V[j, d] skips_zeros
@@ -8,7 +9,7 @@
 #include "passes/analysis/work.h"
 #include "passes/passes.h"
 
-/* A shorter row is mostly support, and narrower values cost less to read than to skip. */
+/* In a shorter row most weights are nonzero, and narrower values cost less to read than to skip. */
 enum { FEWEST_WEIGHTS = 32, NARROWEST = 8 };
 
 typedef struct SupportPass {
@@ -16,7 +17,8 @@ typedef struct SupportPass {
     Map below;
 } SupportPass;
 
-/* The weights are summed along their rows, and the other operand's rows lie along the result's. */
+/* Whether the product sums over the weights' last axis, and the other operand's last axis is the
+ * result's. */
 static bool weighs_rows(const Op *op, const Axes *weights, const Axes *values) {
     const Axes *result = &op->attributes.axes;
     Shape summed = summed_shape(op);

@@ -5,20 +5,22 @@
  *     y = contract p, V                     if they are few: the same, with K[few] and V[few]
  *                                           else: the same, as it was
  *
- * The tree has a level of cells over the keys. It is built by the prepare function if the keys are
- * weights, by the reset if a stream keeps them, and otherwise by a call that has enough queries.
+ * The tree is a ball tree with one level of cells over the keys. It is built by the prepare
+ * function if the keys are weights, by the reset if a stream keeps them, and otherwise by a call
+ * that has enough queries.
  *
- *     tree/threshold_slice.c      which operations need only the high scores
- *     tree/build.c     the cells and their bounds
- *     tree/search.c    the keys that a query has to score
- *     tree/listed.c    the threshold slice on those alone */
+ *     tree/threshold_slice.c   which operations need only the high scores
+ *     tree/build.c             the cells and their bounds
+ *     tree/search.c            the keys that a query has to score
+ *     tree/listed.c            those operations, on those keys alone */
 #include "passes/sparsity/tree/tree.h"
 #include "passes/analysis/below.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
 
-/* A listed key costs several times what one does in a product. Building costs about what a product
- * with a query for each cell does, so with this many more queries it is a small share of a call. */
+/* Scoring a listed key costs several times as much as scoring one in a dense product. Building the
+ * tree costs about as much as a product with one query for each cell, so a call needs several
+ * queries for each cell to repay it. */
 enum { KEYS_PER_LISTED = 8, QUERIES_PER_CELL = 4 };
 
 typedef enum Lifetime { LIFETIME_NONE, LIFETIME_CALL, LIFETIME_STREAM, LIFETIME_WEIGHTS } Lifetime;
@@ -26,9 +28,9 @@ typedef enum Lifetime { LIFETIME_NONE, LIFETIME_CALL, LIFETIME_STREAM, LIFETIME_
 /* A matrix of keys, and the tree that all searches of it share. */
 typedef struct KeySet {
     Value *keys;
-    int axis; /* along which they lie */
+    int axis; /* the axis that runs over the keys */
     Lifetime lifetime;
-    const Size *queries; /* in one call, at least */
+    const Size *queries; /* a lower bound on the queries in one call */
     Values tree;
 } KeySet;
 
@@ -158,7 +160,7 @@ static Block *build_dense(Rewriter *outer, const ThresholdSlice *slice) {
     return block_end(outer->builder, rewritten_all(&copier, slice->results));
 }
 
-/* The result's other axes in its order, then the features. */
+/* The queries, with their axes in the order of the scores' leading axes, and the features last. */
 static Value *build_queries(Rewriter *outer, const ThresholdSlice *slice) {
     const Axes *labels = operand_labels(slice->product, !slice->key_side),
                *result = &slice->product->attributes.axes;
@@ -236,7 +238,8 @@ static void name_slots(Module *module, Function *form, int count) {
     }
 }
 
-/* Adds the tree to the state of the stream's other forms, and returns the reset's. */
+/* Adds the tree to the state of the stream's reset, flush and query. Returns the tree that the
+ * reset builds. */
 static Values keep_in_state(const TreePass *pass, const KeySet *set) {
     static const Role roles[] = {ROLE_RESET, ROLE_FLUSH, ROLE_QUERY};
     Module *module = pass->module;

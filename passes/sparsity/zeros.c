@@ -62,8 +62,8 @@ static Slices intersect(Arena *arena, const Slices *left, const Slices *right, c
     return both;
 }
 
-/* If the axis `part` is one of those that the axis `whole` of the other shape splits into: how many
- * positions of that go by for each of its own. Otherwise 0. */
+/* If a reshape splits the axis `whole` into several, of which `part` is one, returns the stride of
+ * `part` within `whole`. Otherwise 0. */
 static int64_t stride_within(const Shape *parted, int part, const Shape *joined, int whole) {
     const Size *extent = parted->extents[part], *length = joined->extents[whole];
     if (!size_is_constant(extent) || !size_is_constant(length)) return 0;
@@ -111,7 +111,7 @@ static bool is_static_slice(const Op *op) {
            size_is_constant(value_extent(op_operand(op, 0), op->attributes.axis));
 }
 
-/* Zeros, forwards. */
+/* Zero slices propagate forwards. */
 
 static Slices zero_in(const Zeros *zeros, const Value *value) {
     return slices_in(&zeros->zero, value, (Slices){0});
@@ -152,8 +152,8 @@ static const Value *pole_of(const Op *op) {
     return scalar == SCALAR_LOG || scalar == SCALAR_POWER ? op_operand(op, 0) : NULL;
 }
 
-/* Whether a factor can be infinite although the data is finite. One that belongs to the closed
- * slices goes with them, unless closing them is what makes it infinite. */
+/* Whether a factor can be infinite although the data is finite. A factor that only the closed
+ * slices use is removed with them, unless closing them is what makes it infinite. */
 static bool may_have_pole(const Zeros *zeros, const Value *factor, bool is_shared, int depth) {
     const Op *op = value_defined_by(beneath_views(factor), OP_ELEMENTWISE);
     if (!op || !depth) return false;
@@ -245,7 +245,7 @@ static void find_zeros(Zeros *zeros, const Block *block) {
     }
 }
 
-/* What is unused, backwards. */
+/* Unused slices propagate backwards. */
 
 Slices skipped_in(const Zeros *zeros, const Op *op) {
     return slices_in(&zeros->skipped, op, (Slices){0});

@@ -17,11 +17,12 @@ typedef struct Zeros {
     Arena *arena;
     const WeightValues *weights;
     Map zero, unused; /* Slices by value; the caller puts the gates' into `zero` */
-    Map skipped;      /* Slices by operation, of its domain */
+    Map skipped;      /* Slices of each operation's domain */
 } Zeros;
 
 void zeros_find(Zeros *zeros, const Block *block);
-/* Where the operation need not be done. Nothing is skipped in work on the weights alone. */
+/* The slices of its domain in which the operation need not be computed. Nothing is skipped in work
+ * on the weights alone. */
 Slices skipped_in(const Zeros *zeros, const Op *op);
 /* The slices of an operand that the rest of the operation doesn't read. */
 Slices unread_by(const Zeros *zeros, const Op *op, int operand);

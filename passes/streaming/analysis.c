@@ -2,7 +2,8 @@
 
 #include "support/integer.h"
 
-/* No state keeps more positions of one value; a longer look back is no bounded stream. */
+/* The most positions of one value that a state keeps. A model that looks further back is
+ * refused. */
 enum { LONGEST_HISTORY = 1 << 22 };
 
 StreamInfo *stream_info(const StreamAnalysis *analysis, const Value *value) {
@@ -59,8 +60,8 @@ static const Size *count_behind(Sizes *sizes, Shape shape, int axis) {
     return shape_count(sizes, &shape);
 }
 
-/* A reshape that merges the axis with later ones, or splits them off. Its step is 0 for any other.
- */
+/* The reading of a reshape that merges the streamed axis with later axes, or splits those off it.
+ * The step is 0 for any other reshape. */
 static Reading reading_of_reshape(const StreamAnalysis *analysis, const Value *from,
                                   const Value *to) {
     Sizes *sizes = &analysis->module->sizes;
@@ -157,7 +158,8 @@ static bool stays_in_place(const StreamAnalysis *analysis, const Value *value) {
             (first_sequence(analysis, op) && !op_is_control(op)));
 }
 
-/* The region is analysed by itself, as if all that it reads had arrived. */
+/* Whether the region treats each position independently. It is analysed by itself, as if all that
+ * it reads had arrived. */
 static bool keeps_positions_apart(const Inference *outer, const Block *region) {
     StreamAnalysis analysis = {outer->analysis->module, outer->analysis->function,
                                .dimension = outer->analysis->dimension};
@@ -181,8 +183,8 @@ static bool keeps_positions_apart(const Inference *outer, const Block *region) {
     return true;
 }
 
-/* A loop over something else, or a branch, in which the positions never meet. It runs on each piece
- * as it would on the whole. */
+/* Analyses a branch, or a loop along another dimension, that treats each position independently. It
+ * runs on each piece as it would on the whole sequence. */
 static bool analyse_by_position(const Inference *inference, const Op *op) {
     StreamAnalysis *analysis = inference->analysis;
     Values inputs = op_inputs(analysis->module->arena, op);
@@ -323,7 +325,7 @@ static bool analyse_consumer(const Inference *inference, const Op *op, const Val
     return keep_operand_histories(inference, op, reading);
 }
 
-/* An operation that reads no sequence, but gives one. */
+/* Analyses an operation that gives a sequence without reading one, such as a broadcast. */
 static bool analyse_source(const Inference *inference, const Op *op, StreamInfo info) {
     bool is_regular = op->kind == OP_BROADCAST || op->kind == OP_IOTA ||
                       (op->kind == OP_SLICE && op->attributes.step > 0);

@@ -1,4 +1,5 @@
-/* How each value of an entry behaves along one dimension, and so whether the entry can stream. */
+/* The stream analysis: how each value of an entry behaves along the streamed dimension, and so
+ * whether the entry can stream. */
 #ifndef SLUICE_PASSES_STREAMING_ANALYSIS_H
 #define SLUICE_PASSES_STREAMING_ANALYSIS_H
 
@@ -10,30 +11,29 @@ typedef enum StreamKind {
     STREAM_FIXED,    /* known before the first position */
     STREAM_SEQUENCE, /* arrives position by position */
     STREAM_SUMMARY,  /* known only at the end */
-    STREAM_INNER     /* has no pieces of its own: what reads it computes it again */
+    STREAM_INNER     /* never stored: each reader recomputes what it needs */
 } StreamKind;
 
-/* A sum, for each position, over the pairs that it makes with those up to a little after it. */
+/* An attention-like sum in which each position reads earlier ones, and at most a few later ones. */
 typedef struct LookBack {
     Tiling domain;
     Leaves leaves;
-    int64_t reach;  /* how many earlier ones, or -1 for all */
-    int64_t ahead;  /* how many later ones, which it waits for */
-    Timing columns; /* at which they arrive */
+    int64_t reach;  /* how many earlier positions it reads, or -1 for all */
+    int64_t ahead;  /* how many later positions it reads, and so waits for */
+    Timing columns; /* the timing of the positions that it reads */
 } LookBack;
 
 typedef struct StreamInfo {
     StreamKind kind;
-    bool reads_inputs; /* if fixed */
-    /* A sequence's. */
+    bool reads_inputs; /* for a fixed value, whether it depends on the entry's arguments */
+    /* The rest apply to sequences. */
     int axis;
     Timing timing;
-    Timing complete;           /* the timing that its length would allow */
+    Timing complete;           /* its timing if it had no delay */
     int64_t history;           /* how many past positions its readers may still need */
-    const LookBack *look_back; /* if it is one */
-    bool is_reflect_padded;    /* it is a sequence padded with copies of its own ends */
-    bool
-        is_running_weight; /* of a softmax over the whole sequence, shifted by the maximum so far */
+    const LookBack *look_back; /* NULL unless it is such a sum */
+    bool is_reflect_padded;    /* it is padded with reflections or repeats of its own ends */
+    bool is_running_weight;    /* it is an online softmax's weights */
 } StreamInfo;
 
 /* Along the dimension, position i of an operation's result reads its operands from position
@@ -42,7 +42,8 @@ typedef struct Reading {
     int64_t start, step, spread, reach;
 } Reading;
 
-/* Position i of a part of a concatenation is position first + i * step of the sequence it pads. */
+/* A part of reflect or edge padding. Its position i copies position first + i * step of the
+ * sequence that it pads. */
 typedef struct Reflection {
     const Size *first;
     int64_t step;
@@ -64,13 +65,14 @@ bool analyse_stream(StreamAnalysis *analysis, Module *module, const Function *fu
 StreamInfo *stream_info(const StreamAnalysis *analysis, const Value *value);
 /* The first operand that is a sequence, or NULL. */
 Value *first_sequence(const StreamAnalysis *analysis, const Op *op);
-/* Of an operation that gives sequences: whether it is a branch, or a loop over something else. */
+/* Whether an operation that gives sequences is a branch, or a loop along some other dimension. */
 bool works_by_position(const StreamAnalysis *analysis, const Op *op);
 Reading reading_of(const StreamAnalysis *analysis, const Op *op);
-/* The timing at which an operation takes in its sequences, or else gives out its own. */
+/* The timing of an operation's result if that is a sequence, and otherwise of its slowest
+ * operand. */
 Timing timing_of_op(const StreamAnalysis *analysis, const Op *op);
 
-/* Whether it is a concatenation along the dimension. */
+/* Whether the operation is a concatenation along the streamed dimension. */
 bool is_padding(const StreamAnalysis *analysis, const Op *op);
 /* A concatenation's first operand whose length isn't constant, or -1. */
 int padded_part(const Op *concat);

@@ -1,6 +1,7 @@
-/* The two ways in which attention streams. Positions that ask about earlier ones keep those in a
- * cache, or a history if a mask limits how far they look. A question that is asked of the whole
- * sequence keeps a running maximum and running sums. */
+/* The two ways in which attention streams. If each position has a query, the stream keeps earlier
+ * keys and values: in a cache, or in a bounded history if a mask limits how far back queries look.
+ * If one query attends to the whole sequence, the stream keeps an online softmax's maximum and
+ * sums. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/band.h"
 #include "passes/streaming/inference.h"
@@ -21,7 +22,7 @@ bool is_pairwise(const StreamAnalysis *analysis, const Value *value) {
     return streamed_axes(analysis, value).count > 1;
 }
 
-/* The columns are the axis that it sums over. */
+/* Finds the tiling of a sum over a pairwise value. Its columns are the axis that is summed over. */
 static bool find_domain(const StreamAnalysis *analysis, const Op *op, Tiling *domain) {
     int side = 0, rank = value_rank(op_result(op));
     while (side < op->operands.count && !is_pairwise(analysis, op_operand(op, side)))
@@ -98,7 +99,8 @@ bool analyse_look_back(const Inference *inference, const Op *op) {
     return true;
 }
 
-/* The weights are shifted by the maximum so far, which only their sums can make up for. */
+/* Whether only sums read the softmax's weights. An online softmax shifts its weights by the maximum
+ * so far, which only a sum can correct by rescaling. */
 static bool is_only_summed(const Uses *uses, const Softmax *softmax) {
     Users users = users_of(uses, softmax->weights);
     EACH (i, users) {

@@ -1,6 +1,6 @@
-/* How a concatenation along the streamed dimension streams. Constant padding in front is there from
- * the start, and that behind comes with the flush. Padding that mirrors or repeats the sequence's
- * own ends has to wait for the positions that it copies. */
+/* How a concatenation along the streamed dimension streams. Constant padding before the sequence is
+ * there from the start, and padding after it comes with the flush. Reflect and edge padding have to
+ * wait for the positions that they copy. */
 #include "ir/tensor/index.h"
 #include "passes/streaming/inference.h"
 #include "support/integer.h"
@@ -45,9 +45,9 @@ bool find_reflection(const Op *concat, int part, Reflection *reflection) {
 
 /* Which positions the padding on both sides copies. */
 typedef struct Reflections {
-    int64_t before; /* the length of that in front */
-    int64_t lead;   /* the most by which one of its positions copies a later one */
-    int64_t depth;  /* how many of the last positions that behind needs */
+    int64_t before; /* the length of the padding before the sequence */
+    int64_t lead;   /* how far ahead of its own position that padding reads */
+    int64_t depth;  /* how many of the last positions the padding after it reads */
 } Reflections;
 
 static bool find_reflections(const Op *concat, Reflections *reflections) {
@@ -75,7 +75,8 @@ static bool find_reflections(const Op *concat, Reflections *reflections) {
     return true;
 }
 
-/* Padding that fills up the last stride, and so has a length that varies without growing. */
+/* Whether the concatenation ends in padding that completes the last stride, and so has a length
+ * that varies without growing. */
 static bool is_filling(const StreamAnalysis *analysis, const Op *concat) {
     int last = concat->operands.count - 1;
     const Op *broadcast = value_defined_by(op_operand(concat, last), OP_BROADCAST);

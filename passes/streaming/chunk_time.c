@@ -1,4 +1,4 @@
-/* chunk-time: runs a causal entry as a stream of pieces that fit the cache.
+/* chunk-time: runs a causal entry over chunks of time that fit the cache.
  *
  *     p = x @ W                              y = tile t, by 96, from h = h0 {
  *     y = recur p_t in p from h0      ->       p = x[t : t + 96] @ W
@@ -11,8 +11,8 @@
 #include "passes/streaming/piecewise.h"
 #include "support/integer.h"
 
-/* Fewer rows wouldn't repay reading the weights again. A piece is a multiple of every register
- * tile's height. */
+/* Fewer rows wouldn't repay reading the weights again for each chunk. A chunk is a multiple of
+ * every register tile's height. */
 enum { FEWEST_ROWS = 384, PIECE_MULTIPLE = 24 };
 
 static const Op *first_loop(const Function *function) {
@@ -45,7 +45,7 @@ static bool needs_no_flush(const StreamAnalysis *analysis) {
             value_extent(result, stream_info(analysis, result)->axis) == analysis->dimension);
 }
 
-/* As many positions as make the widest sequence fill half the cache. */
+/* A chunk has as many positions as make the widest sequence fill half the cache. */
 static const Size *choose_chunk(const StreamAnalysis *analysis, const Target *target) {
     Sizes *sizes = &analysis->module->sizes;
     const Size *batch = size_constant(sizes, 1);

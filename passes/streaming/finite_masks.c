@@ -2,9 +2,9 @@
  *
  *     softmax(s + where(later, -1e4, 0))      ->      softmax(where(later, -inf, s + ...))
  *
- * The two agree unless a hidden score, with its mask, comes within 100 of the greatest visible one.
- * No stream could follow the original there, since it lets a later position change an earlier
- * result. A whole run can, and so is left as it was written. */
+ * The two agree unless a masked score, with its mask added, comes within 100 of the greatest
+ * visible one. No stream could follow the original there, since it lets a later position change an
+ * earlier result. The whole-sequence form can, and so is left as it was written. */
 #include "passes/analysis/band.h"
 #include "passes/analysis/softmax.h"
 #include "passes/passes.h"
@@ -13,7 +13,7 @@
 
 #define HIGHEST_FILLER (-1e4)
 
-/* Where scores that relate positions to positions are cut. */
+/* The row and column axes of a softmax's scores, if both run along the streamed dimension. */
 static Tiling tiling_of_scores(const Softmax *softmax, const Size *dimension) {
     Tiling tiling = {{AXIS_ABSENT, AXIS_ABSENT, softmax->axis}};
     const Size *columns = value_extent(softmax->scores, softmax->axis);
@@ -29,7 +29,8 @@ typedef struct Mask {
     Band band;
 } Mask;
 
-/* Each row has to keep its own position, or its softmax would be over nothing. */
+/* Finds a causal mask of a finite number. It must leave each row its own position, or that row's
+ * softmax would be over nothing. */
 static bool find_finite_mask(const Softmax *softmax, const Size *dimension, Mask *mask) {
     mask->tiling = tiling_of_scores(softmax, dimension);
     Band *band = &mask->band;
@@ -60,7 +61,8 @@ static Value *build_masked(Builder *builder, Value *scores, const Mask *mask) {
     return build_select(builder, is_seen, scores, build_number(builder, scores, -INFINITY));
 }
 
-/* The context has a mask for the two operations of a softmax that read its scores. */
+/* The rewriter's context maps the two operations of a softmax that read its scores to their
+ * mask. */
 static bool mask_scores(Rewriter *rewriter, const Op *op) {
     const Mask *mask = map_get_pointer(rewriter->context, op);
     if (!mask) return false;

@@ -114,7 +114,7 @@ static Value *build_zeros(const Phase *phase, const Value *sequence, const Size 
     return build_splat(phase->rewriter->builder, type, (Scalar){0});
 }
 
-/* The sequence's place among the cached ones, or -1. */
+/* The sequence's index among the cached ones, or -1. */
 static int cache_number(const Phase *phase, const Value *sequence) {
     const Leaves *cached = &phase->layout->analysis->cached;
     EACH (i, *cached)
@@ -151,7 +151,7 @@ static Value *read_cache(const Phase *phase, int number) {
                            axes_invert(&order));
 }
 
-/* Records a sequence's piece, and moves its history on. */
+/* Records a sequence's piece, and advances its history. */
 static void set_piece(Phase *phase, Value *sequence, Value *piece) {
     Builder *builder = phase->rewriter->builder;
     const StreamInfo *info = info_in(phase, sequence);
@@ -170,7 +170,8 @@ static void set_piece(Phase *phase, Value *sequence, Value *piece) {
     map_set_pointer(builder->module->arena, &phase->windows, sequence, window);
 }
 
-/* `count` positions of a sequence, `step` apart from position `first` on. Without a count, all. */
+/* Reads `count` positions of a sequence, `step` apart from position `first` on. A NULL count reads
+ * all that have arrived. */
 static Value *fetch(const Phase *phase, const Value *sequence, const Size *first, const Size *count,
                     int64_t step) {
     const StreamInfo *info = info_in(phase, sequence);
@@ -193,7 +194,7 @@ Value *phase_result(Phase *phase, Value *result) {
     return fetch(phase, result, phase_start(phase, timing), phase_gain(phase, timing, result), 1);
 }
 
-/* The operands, with the same stretch of each sequence. */
+/* The operation's operands, with the same range of positions from each sequence. */
 static Values fetch_operands(const Phase *phase, const Op *op, const Size *first,
                              const Size *count) {
     Values operands = rewritten_all(phase->rewriter, op->operands);
@@ -203,7 +204,7 @@ static Values fetch_operands(const Phase *phase, const Op *op, const Size *first
     return operands;
 }
 
-/* Padding whose length depends on where the sequence ends, at the most that it can be. */
+/* Builds the padding that completes the last stride, at the greatest length that it can have. */
 static Value *build_filling(const Phase *phase, const Op *broadcast, int axis, const Size *count) {
     return build_broadcast(phase->rewriter->builder,
                            rewritten(phase->rewriter, op_operand(broadcast, 0)),
@@ -224,14 +225,16 @@ static Value *run_padding(const Phase *phase, const Op *op, const Size *count) {
     return fills ? build_slice(builder, padded, axis, constant(phase, 0), count, 1) : padded;
 }
 
-/* A size, for each of the positions. Only the flush meets one that depends on the length. */
+/* Broadcasts a size over `positions`. Only the flush meets a size that depends on the sequence's
+ * length. */
 static Value *build_size_like(const Phase *phase, const Size *size, const Value *positions) {
     Builder *builder = phase->rewriter->builder;
     size = size_substitute(size, phase->layout->analysis->dimension, phase->position);
     return build_broadcast_to(builder, build_size(builder, size), positions->type.shape);
 }
 
-/* Each position looks up the one that it copies, in the sequence's history and piece. */
+/* Builds reflect padding: each position gathers the one that it copies from the sequence's history
+ * and piece. */
 static Value *run_reflections(const Phase *phase, const Op *op, const Size *first,
                               const Size *count) {
     Builder *builder = phase->rewriter->builder;
@@ -261,8 +264,8 @@ static Value *run_reflections(const Phase *phase, const Op *op, const Size *firs
                         build_binary(builder, SCALAR_SUBTRACT, sources, oldest), axis, 0);
 }
 
-/* A reshape that makes `spread` positions of each one: a piece may begin or end inside such a run.
- */
+/* Builds a reshape that expands each position into `spread` positions. A piece may begin or end
+ * inside such a run. */
 static Value *run_spreading(const Phase *phase, const Op *op, const Size *first, const Size *count,
                             int64_t spread) {
     Builder *builder = phase->rewriter->builder;
@@ -287,7 +290,8 @@ static Value *fetch_leaf(const Phase *phase, const ScoreTiler *tiler, const Look
     return fetch(phase, leaf->value, tiler->starts[along], tiler->lengths[along], 1);
 }
 
-/* The new positions are the rows, and the columns go up to the last that those see. */
+/* Builds causal attention. The rows are the new positions, and the columns go up to the last
+ * position that those rows see. */
 static Value *run_look_back(const Phase *phase, const Op *op, const Size *first,
                             const Size *count) {
     const StreamInfo *info = info_in(phase, op_result(op));
@@ -352,7 +356,7 @@ static Value *run_sequence(const Phase *phase, const Op *op) {
     return build_like(builder, op, fetch_operands(phase, op, first, count), shape);
 }
 
-/* A sum of running weights follows their maximum. */
+/* Rescales a total to the new maximum, if it sums an online softmax's weights. */
 static Value *rescale_if_weighted(const Phase *phase, const Op *op, Value *total) {
     Softmax softmax;
     if (phase->role == ROLE_RESET || softmax_side(op, &softmax) < 0 ||
@@ -415,7 +419,7 @@ static void run_loop(Phase *phase, const Op *op) {
     }
 }
 
-/* The same branch or loop, with the piece's length in place of the dimension. */
+/* Copies a branch or a loop, with the piece's length in place of the streamed dimension. */
 static void run_by_position(Phase *phase, const Op *op) {
     const StreamInfo *info = info_in(phase, op_result(op));
     const Size *first = phase_start(phase, info->timing),

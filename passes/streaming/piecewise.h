@@ -6,33 +6,34 @@
 #include "ir/tensor/rewrite.h"
 #include "passes/streaming/analysis.h"
 
-/* What passes from piece to piece: the last positions of a sequence whose readers lag behind it,
- * a summary so far (a loop's carry, or a running sum and its rounding error), and last the caches.
- */
+/* The state that passes from piece to piece. It holds histories (the last positions of sequences
+ * that readers still need), summaries so far (a loop's carry, or a running sum and its rounding
+ * error), and last the caches. */
 typedef struct StateLayout {
     const StreamAnalysis *analysis;
     Values owners;
-    Map slots; /* each owner's first place in the list, caches aside */
+    Map slots; /* each owner's first slot in the state, except for caches */
 } StateLayout;
 
 StateLayout state_layout_find(const StreamAnalysis *analysis);
 int first_cache_slot(const StateLayout *layout);
 
+/* One run over the entry's operations, for a reset, a push or a flush. */
 typedef struct Phase {
     const StateLayout *layout;
-    /* Has the fixed values and the pieces of the arguments to begin with, and the other sequences'
-     * pieces afterwards. */
+    /* At first it maps the fixed values and the arguments' pieces. The phase adds the pieces of the
+     * other sequences. */
     Rewriter *rewriter;
     Role role;            /* reset: what precedes the input; push; flush: what follows it */
     const Size *position; /* the input's positions before this phase */
-    const Size *pushed;   /* and in it */
+    const Size *pushed;   /* the input's positions in this phase */
     Values state;         /* replaced as the phase runs */
     const Size *capacity; /* of the caches, in positions of the input */
     Values before;        /* the state as the phase found it */
     Map windows;          /* each sequence's history and piece, joined */
 } Phase;
 
-/* The reset starts without a state, and makes one. */
+/* Builds the phase's operations. The reset starts without a state, and makes one. */
 void phase_run(Phase *phase);
 /* How many positions a sequence of this timing and length gains in this phase. */
 const Size *phase_gain(const Phase *phase, Timing timing, const Value *sequence);

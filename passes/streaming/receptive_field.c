@@ -19,7 +19,8 @@ static void widen(Window **window, Window other, Arena *arena) {
                         (*window)->is_recurrent || other.is_recurrent};
 }
 
-/* How an operation reads one of its operands, which comes after `padding` positions of a concat. */
+/* How an operation reads one of its operands, allowing for the parts before it in a
+ * concatenation. */
 static Reading reading_with_padding(const StreamAnalysis *analysis, const Op *op, int operand) {
     Reading reading = reading_of(analysis, op);
     if (op->kind != OP_CONCAT ||
@@ -32,7 +33,7 @@ static Reading reading_with_padding(const StreamAnalysis *analysis, const Op *op
     return reading;
 }
 
-/* NULL if the operation reads nothing that comes from the input. */
+/* The input positions that the operation's result depends on, or NULL if it depends on none. */
 static Window *window_of_op(const StreamAnalysis *analysis, const Map *windows, const Op *op) {
     Window *window = NULL;
     EACH (i, op->operands) {

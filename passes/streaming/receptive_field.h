@@ -4,10 +4,9 @@
 
 #include "passes/streaming/analysis.h"
 
-/* Attention has none. */
+/* A model with attention has no finite receptive field, and gets a zeroed one. */
 ReceptiveField receptive_field_of(const StreamAnalysis *analysis);
-/* As in "has a receptive field of 15 positions"; NULL if there is nothing
- * to say. */
+/* A remark such as "has a receptive field of 15 positions", or NULL if there is nothing to say. */
 const char *receptive_field_text(Arena *arena, ReceptiveField field);
 
 #endif

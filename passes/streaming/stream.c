@@ -16,7 +16,8 @@
 
 #include <inttypes.h>
 
-/* A stream outlasts DIMENSION_LIMIT: this is nine years at a million positions a second. */
+/* A stream can run past DIMENSION_LIMIT. Its own limit is nine years at a million positions a
+ * second. */
 #define LAST_POSITION (INT64_C(1) << 48)
 
 typedef struct Streaming {
@@ -24,12 +25,12 @@ typedef struct Streaming {
     const Function *entry;
     StreamAnalysis analysis;
     StateLayout layout;
-    Values saved;       /* the fixed values in the state, behind the layout's slots */
+    Values saved;       /* the fixed values in the state, after the layout's slots */
     Values first_state; /* the reset's results, for their types */
     const Size *position, *capacity;
 } Streaming;
 
-/* A streaming form under construction. */
+/* One of the stream's functions, such as the push, while it is being built. */
 typedef struct Form {
     Function *function;
     Builder builder;
@@ -57,8 +58,8 @@ static void find_saved(Streaming *streaming) {
     }
 }
 
-/* A condition on the length is checked by the calls that can tell: a limit by each push, and
- * anything else once the length is known. */
+/* Adds a requirement to the calls that can check it. Each push checks an upper limit on the length,
+ * and the flush and the query check any other condition on it. */
 static void add_requirement(const Streaming *streaming, Function *function,
                             Requirement requirement) {
     const Size *dimension = streaming->analysis.dimension;
@@ -74,8 +75,8 @@ static void add_requirement(const Streaming *streaming, Function *function,
     PUSH(streaming->module->arena, function->requirements, requirement);
 }
 
-/* IR that was dumped with a bound on the dimension may rely on it for a table's length, as learned
- * positions do. The table then has to limit the whole stream. */
+/* Limits the whole stream's length to that of any table that it slices, such as learned positions.
+ * IR that was dumped with a bounded dimension may rely on the bound instead of stating this. */
 static void require_tables_to_last(const Streaming *streaming, Function *function) {
     EACH (i, streaming->entry->body->ops) {
         const Op *op = streaming->entry->body->ops.items[i];
@@ -241,7 +242,7 @@ static const Size *batch_extent(const Streaming *streaming) {
     return NULL;
 }
 
-/* The only axis of that extent, or -1. */
+/* The value's only axis of extent `rows`, or -1. */
 static int batch_axis(const Value *value, const Size *rows) {
     int found = -1;
     for (int axis = 0; axis < value_rank(value); axis++) {
@@ -338,7 +339,8 @@ bool derive_stream(Module *module, const Function *entry, const Size *dimension,
     push->field = receptive_field_of(&streaming.analysis);
     const Function *flush = derive_step(&streaming, ROLE_FLUSH);
     const Function *query = derive_query(&streaming);
-    /* The rows share one position, so a row can restart only if nothing reads that. */
+    /* The batch's rows share one position, so a single row can be reset only if nothing reads the
+     * position. */
     const Size *rows = batch_extent(&streaming);
     if (rows && !depends_on_position(push) && !depends_on_position(flush) &&
         !depends_on_position(query))

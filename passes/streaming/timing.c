@@ -31,7 +31,8 @@ static int64_t length_at(const Size *length, const Size *dimension, int64_t posi
     return size_evaluate(length, &(Bindings){&binding, 1, 0});
 }
 
-/* After how many positions the length's quotients repeat; 0 unless it is of the first degree. */
+/* The period with which the length's quotients repeat, or 0 unless the length is of the first
+ * degree. */
 static int64_t period_of(const Size *length) {
     int64_t period = 1;
     EACH (i, *length) {
@@ -87,12 +88,13 @@ Timing timing_after_reading(Timing timing, int64_t step, int64_t reach) {
 }
 
 Timing timing_after_spreading(Timing timing, int64_t factor) {
-    /* Positions arrive `factor` at a time; an even timing must keep behind each such jump. */
+    /* Positions arrive `factor` at a time, so a steady rate must lag enough never to run ahead of
+     * them. */
     int64_t offset = (timing.offset - timing.divisor + 1) * factor + timing.divisor - 1;
     return reduced((Timing){timing.base * factor, timing.scale * factor, offset, timing.divisor});
 }
 
-/* The first position at which the timing has left its base. */
+/* The knee of a timing: the first input position at which it starts to rise from its base. */
 static int64_t knee(Timing timing) {
     return larger(ceil_divide(timing.base * timing.divisor - timing.offset, timing.scale), 0);
 }

@@ -8,8 +8,8 @@
  *       }
  *     }
  *
- * The loop is over the family's gated regions or over one gated region's groups, and is left out if
- * there are neither. A gate without rows has an `if` for its `bind`. */
+ * The loop runs over the family's regions or over one region's groups, and is left out if there is
+ * only one step. A gate without rows gets an `if` instead of the `bind`. */
 #include "passes/sparsity/sparsify/routing.h"
 
 #include <string.h>
@@ -19,20 +19,21 @@ typedef struct Emission {
     Builder *builder;
     Arena *arena;
     GatedRegions family;
-    const GatedRegion *region; /* the first, whose nodes stand for those of all */
+    const GatedRegion *region; /* the family's first region, which stands for them all */
     const Route *route;
-    Values sequences; /* of the loop */
+    Values sequences; /* the loop's sequences */
     Map sources;      /* by input node, or by route for the gate: its value in one step */
     VECTOR(Total *) totals;
     Map values;  /* by node */
-    Value *rows; /* the open ones */
+    Value *rows; /* the indices of the open rows */
 } Emission;
 
 static const Size *constant(const Emission *emission, int64_t value) {
     return size_constant(&emission->builder->module->sizes, value);
 }
 
-/* Shapes. In a step the group's axis is gone, and the axes of rows are one, where the last was. */
+/* Shapes. Within a step, the group's axis is gone, and the row axes are merged into one, in the
+ * place of the last of them. */
 
 static bool is_kept(const Route *route, const GateAxes *gate_axes, int axis) {
     return gate_axes->of[axis] == WHOLE ||
@@ -64,7 +65,7 @@ static const Size *all_rows(const Emission *emission) {
     return count;
 }
 
-/* The axes but for the group's, with those of the rows side by side. */
+/* The order of axes that leaves out the group's axis, and puts the row axes side by side. */
 static Axes joining_order(const Route *route, const GateAxes *gate_axes, int rank) {
     int group = gate_axes_find(gate_axes, route->group);
     Axes order = {0};
@@ -79,7 +80,7 @@ static Axes joining_order(const Route *route, const GateAxes *gate_axes, int ran
     return order;
 }
 
-/* `value` is one group of a tensor of the shape `whole`. */
+/* Merges the row axes of `value`, which is one group of a tensor of the shape `whole`. */
 static Value *join_rows(const Emission *emission, Value *value, const GateAxes *gate_axes,
                         const Shape *whole) {
     Value *transposed = build_transpose(emission->builder, value,
@@ -99,7 +100,7 @@ static Value *split_rows_again(const Emission *emission, Value *value, const Gat
                            axes_invert(&order));
 }
 
-/* Of the value in a step, the axes that are rows. */
+/* The axes that are rows in the node's value, as it is within a step. */
 static Axes row_axes(const Route *route, const Node *node) {
     Axes axes = {0};
     for (int axis = 0; axis < value_rank(node->value); axis++)
@@ -110,7 +111,9 @@ static Axes row_axes(const Route *route, const Node *node) {
 
 /* The nodes. */
 
-/* The items at the places that `holder` keeps, as the axes that they are in `target`, if given. */
+/* Adapts a list of labels or axes to a step. With a `holder`, it keeps the items for the axes that
+ * the holder keeps. With a `target`, the items are axes of the target, and are renumbered to
+ * match. */
 static Axes renumber(const Route *route, const Axes *items, const GateAxes *holder,
                      const GateAxes *target) {
     Axes kept = {0};
@@ -174,7 +177,8 @@ static Value *build_fill(const Emission *emission, const Exit *exit) {
     return build_splat(emission->builder, (Type){type->element, shape}, exit->fill);
 }
 
-/* The first of the exits that add to the same places of a total stands for them all. */
+/* Sums the exits that add to the same elements of a total. Returns NULL for all but the first of
+ * them. */
 static Value *build_terms(const Emission *emission, const Exit *exit) {
     Value *value = map_get_pointer(&emission->values, exit->node);
     EACH (i, emission->region->exits) {
@@ -189,7 +193,8 @@ static Value *build_terms(const Emission *emission, const Exit *exit) {
     return value;
 }
 
-/* The exit's rows in their places: added to `sum`, or else among its fill. */
+/* Scatters an exit's rows: it adds them to `sum`, or else writes them into a tensor of the exit's
+ * fill. */
 static Value *build_exit(const Emission *emission, const Exit *exit, Value *sum) {
     Builder *builder = emission->builder;
     Value *value = build_terms(emission, exit);
@@ -214,7 +219,8 @@ static int total_number(const Emission *emission, const Total *total) {
     return number;
 }
 
-/* The first exit that adds to it, in whose layout a total goes through the loop. */
+/* The node of the first exit that adds to the total. The loop carries the total in that node's
+ * layout. */
 static const Node *leader_of(const Emission *emission, const Total *total) {
     const Exit *exit = emission->region->exits.items;
     while (exit->total != total)
@@ -231,7 +237,7 @@ static Value *change_layout(const Emission *emission, Value *sum, const Node *fr
                            &to->gate_axes, whole);
 }
 
-/* The totals, and then the other exits. */
+/* Builds a step's results: the totals, and then the other exits. */
 static Values build_results(Emission *emission, Values sums, bool is_open) {
     Values results = {0};
     values_append(emission->arena, &results, sums);
@@ -274,7 +280,8 @@ static Values build_branch(Emission *emission, Value *open, Values sums) {
                       known_share(emission));
 }
 
-/* The positions that are open, in order, and their count. The others all go to one spare place. */
+/* The indices of the open rows, in order, and their count. Closed rows are all scattered to one
+ * spare slot. */
 static Values build_open_rows(const Emission *emission, Value *open) {
     Builder *builder = emission->builder;
     const Size *length = value_extent(open, 0);
@@ -296,7 +303,8 @@ static Values build_open_rows(const Emission *emission, Value *open) {
     return both;
 }
 
-/* `open` has a flag for each row, or is a single one if the gate has no rows. */
+/* Opens the rows in which a guard finds a NaN. `open` has a flag for each row, or a single flag if
+ * the gate has no rows. */
 static Value *open_guarded_rows(const Emission *emission, Value *open, const Guard *guard) {
     Builder *builder = emission->builder;
     const Node *node = guard->input;
@@ -328,7 +336,7 @@ static Values build_step(Emission *emission, Values sums) {
 
 /* The loop. */
 
-/* True where the gate is open. Its settled axes have a length of 1. */
+/* True where the gate is open. Each axis that isn't free has an extent of 1. */
 static Value *build_open(const Emission *emission, const Gate *gate) {
     Builder *builder = emission->builder;
     Value *open = build_convert(builder, rewritten(emission->rewriter, gate->value), ELEMENT_BOOL);
@@ -350,7 +358,7 @@ static const Op *slice_beneath(const Value *value) {
                             OP_SLICE);
 }
 
-/* Neighbouring positions of one tensor need no copy. */
+/* Stacks the items as a view, if they are consecutive slices of one tensor. Otherwise NULL. */
 static Value *view_as_stack(Builder *builder, Values items) {
     const Op *first = slice_beneath(items.items[0]);
     if (!first || !size_is(value_extent(op_result(first), first->attributes.axis), 1)) return NULL;
@@ -378,7 +386,8 @@ static Value *build_stack(const Emission *emission, Values items) {
     return build_concat(emission->builder, items, 0);
 }
 
-/* Makes a sequence of what differs from step to step, and returns whether it did. */
+/* Makes an input a sequence of the loop if it differs from step to step, and returns whether it
+ * did. */
 static bool add_source(Emission *emission, const void *key, Values items, int group_axis) {
     bool differs = false;
     EACH (i, items)

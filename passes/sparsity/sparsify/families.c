@@ -1,4 +1,5 @@
-/* Finds the sums that gated regions can add into, and the gated regions that can share one loop. */
+/* Finds the sums that gated regions can add into, and the families of regions that can share one
+ * loop. */
 #include "passes/sparsity/sparsify/routing.h"
 
 #include <stdlib.h>
@@ -86,7 +87,7 @@ static void append_gate(Text *key, const Gate *gate) {
         append_word(key, gate->positions[axis] < 0 ? gate->positions[axis] : 0);
 }
 
-/* Bytes that are equal when two gated regions differ only in their inputs. */
+/* A key that is equal for two gated regions if they differ only in their inputs. */
 static Text describe_region(Arena *arena, const GatedRegion *region) {
     Text key = {.arena = arena};
     Map numbers = {0};

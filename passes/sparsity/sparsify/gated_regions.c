@@ -1,9 +1,10 @@
 /* Gathers the members of each route into gated regions.
  *
- * A gated region gives the members that something needs whole, and holds all the masked work that
- * leads to them. Where the way from one member to another leaves the route, as that from a result
- * to its cotangent does, the second is in a gated region at a later time. That computes the earlier
- * members again, but for long products: keeping one takes room for every row of every branch. */
+ * A region's exits are the members that something needs whole, and it holds all the masked work
+ * that leads to them. If the path from one member to another leaves the route, as the path from a
+ * result to its cotangent does, the second member goes in a region at a later level. That region
+ * recomputes the earlier members, since saving one takes room for every row of every branch. Only
+ * long products are saved. */
 #include "passes/analysis/work.h"
 #include "passes/sparsity/sparsify/routing.h"
 #include "support/integer.h"
@@ -49,8 +50,8 @@ static bool is_masked(const Routing *routing, const Route *route, const Node *no
     return false;
 }
 
-/* Whether it comes from the gate by way of tensors no larger than that, as the gate's total does.
- */
+/* Whether the value is computed from the gate through tensors no larger than the gate, as the
+ * gate's total is. */
 static bool is_made_of_gate(const Routing *routing, const Value *gate, const Value *value,
                             int depth) {
     Sizes *sizes = &routing->module->sizes;
@@ -65,9 +66,8 @@ static bool is_made_of_gate(const Routing *routing, const Value *gate, const Val
 }
 
 /* Whether a value that leads to the members is better computed on the open positions than gathered.
- * One position of an axis stays an input, so that a family can tell that it walks along that axis.
- * So does a row's number that is made of the gate, so that a guard can test it.
- */
+ * A slice of one position stays an input, so that a family can tell that it steps along that axis.
+ * So does a per-row number that is computed from the gate, so that a guard can test it. */
 static bool is_better_computed(const Routing *routing, const Route *route, const Node *node) {
     const Op *op = node->value->op;
     if (!op || !has_domain(op) || node->value == route->gate->value ||
@@ -125,7 +125,8 @@ static Node *node_for(Routing *routing, Route *route, Value *value, GateAxes gat
     return node;
 }
 
-/* The node that computes a member. It is its readers' too, unless they must wait for it whole. */
+/* The node that computes a member. Readers in the region share that node, unless they must wait for
+ * the whole value. */
 static Node *exit_node(Routing *routing, Value *value) {
     Node *node = map_get_pointer(&routing->nodes, value);
     if (node) return node;
@@ -141,7 +142,7 @@ static Node *exit_node(Routing *routing, Value *value) {
 
 static int level_of_value(Routing *routing, Value *value);
 
-/* No node comes before its gate does. */
+/* A node's level is never lower than its gate's. */
 static int level_of_node(Routing *routing, Node *node, int gate_level) {
     if (node->level >= 0) return node->level;
     int64_t level = gate_level;
@@ -151,7 +152,8 @@ static int level_of_node(Routing *routing, Node *node, int gate_level) {
     return node->level = (int)level;
 }
 
-/* In `f(x) > 0 and g(x) > 0`, each side is idle outside the other, but one has to go first. */
+/* Refuses a route whose gate depends on its own exits. In `f(x) > 0 and g(x) > 0`, each side is
+ * idle outside the other, but one has to be computed first. */
 static int level_of_exit(Routing *routing, Value *value) {
     Route *route = member_of(routing, value)->route;
     if (route->is_being_visited) route->refusal = "its gate is needed to decide another";
@@ -245,7 +247,8 @@ static void find_readers(Routing *routing) {
     }
 }
 
-/* A fill on positions that are idle as well is the weaker claim. */
+/* The constant for an exit's closed positions. A fill that something reads takes precedence over
+ * one at positions that are idle anyway. */
 static Scalar fill_of_exit(const Routing *routing, const Route *route, const Node *node) {
     Fills fills = fills_of(&routing->masks, node->value);
     Scalar fill = {0};

@@ -2,8 +2,8 @@
  *
  * A normalised gate g / sum(g) is taken to be zero wherever g is, but in a row with no open gate it
  * is NaN. No skipped work made that NaN, and the model may be about to test for it. So a gated
- * region looks at the numbers that it has one of for each row, and opens the rows where one is such
- * a NaN, or would make one of a zero. */
+ * region tests its inputs that have one number for each row, and opens the rows where that number
+ * is such a NaN, or would turn a zero into one. */
 #include "passes/sparsity/sparsify/routing.h"
 
 /* The fill that a node has on its route's closed rows, if any. */

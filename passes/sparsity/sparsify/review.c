@@ -4,8 +4,9 @@
 
 #include <math.h>
 
-/* Multiply-adds for each element that is gathered or scattered. A gate that is mostly closed repays
- * at once, one that is given is mostly open, and any other may be either. */
+/* The multiply-adds that a region needs for each element that it gathers or scatters. A top-k gate
+ * is mostly closed, and so pays at once. A gate that is an input is mostly open, and any other may
+ * be either. */
 enum { WORK_IF_SPARSE = 1, WORK_IF_DECIDED = 4, WORK_IF_GIVEN = 64 };
 /* Weights that come as arguments are packed again after a gather. A group costs a few calls. */
 enum { WEIGHT_MOVE_COST = 32, LEAST_GROUP_WORK = 4096, LONG_DIMENSION = 1 << 16 };
@@ -32,7 +33,7 @@ double expected_share(const Gate *gate) {
            fmax(size_estimate(share.all, LONG_DIMENSION), 1);
 }
 
-/* In elements, as if every gate were open. */
+/* A route's costs, in multiply-adds and in elements moved, as if every gate were open. */
 typedef struct Balance {
     double work, repeated_work, moved;
     bool masks_only_keys;
@@ -109,8 +110,8 @@ static bool is_idle_behind(const Routing *routing, const Value *value, const Gat
     return false;
 }
 
-/* An idle position leaves its gated region as a zero. That must not become a NaN on its way to the
- * gate, which may only multiply it. */
+/* An idle position leaves its gated region as a zero. This checks that the zero can't become a NaN
+ * on its way to the gate, since multiplying by a closed gate wouldn't remove a NaN. */
 static bool stays_finite(const Routing *routing, const Route *route, const Value *value,
                          Map *seen) {
     if (set_has(seen, value) || !is_idle_behind(routing, value, route->gate)) return true;
@@ -135,7 +136,7 @@ static bool has_only_zero_fills(const Routing *routing, const Value *value) {
     return true;
 }
 
-/* Whether some of its closed positions have no known value. */
+/* Whether some closed positions of the node are idle, but have no known fill. */
 static bool is_blanked(const Routing *routing, const Route *route, const Node *node) {
     MaskList idle = idle_of(&routing->masks, node->value), filled = {0};
     Fills fills = fills_of(&routing->masks, node->value);

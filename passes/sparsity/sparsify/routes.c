@@ -49,7 +49,8 @@ bool gate_axes_follow(const GateAxes *gate_axes, const Route *route, const Mask 
     return true;
 }
 
-/* Several axes of rows become one, and so must come together, once. */
+/* A route's row axes are merged into one, so a tensor must have all of them or none, and can only
+ * repeat a single one. */
 static bool keeps_rows_together(const GateAxes *gate_axes, const Route *route) {
     int count = gate_axes_row_count(gate_axes, route);
     EACH (i, route->rows)
@@ -103,7 +104,8 @@ const Member *member_of(const Routing *routing, const Value *value) {
     return map_get_pointer(&routing->members, value->op);
 }
 
-/* Each open position must bring a whole matrix's work, or gathering costs as much as it saves. */
+/* Whether the operation is an anchor: a masked product that justifies a route. Each open position
+ * must bring a whole matrix's work, or gathering costs as much as it saves. */
 static bool is_anchor(const Op *op, const Mask *mask) {
     if (op->kind != OP_CONTRACT || !summed_shape(op).rank) return false;
     int unmasked = 0;
@@ -130,7 +132,8 @@ static Route route_with_group(const Gate *gate, int group) {
     return route;
 }
 
-/* Weights aren't gathered, and a step of the loop over groups multiplies by a matrix. */
+/* Whether a product can follow the route. That must not gather rows of a weight, and each step of
+ * the loop over groups must multiply by a matrix. */
 static bool fits_route(const Routing *routing, const Route *route, const Op *op, const Mask *mask) {
     GateAxes gate_axes = whole_gate_axes();
     if (!lay_mask(&gate_axes, mask) || !gate_axes_suit(&gate_axes, route, op)) return false;
@@ -158,7 +161,8 @@ static int64_t most_groups(const Route *route) {
     return route->group == WHOLE ? 0 : value_extent(route->gate->value, route->group)->range.most;
 }
 
-/* The group that suits the most products, and of those the one with the fewest steps. */
+/* Adds a gate's route. Its group axis is the one that suits the most products, and of those the one
+ * with the fewest steps. */
 static void add_route(Routing *routing, Anchors anchors) {
     const Gate *gate = anchors.items[0].mask.gate;
     Route best = {0};
@@ -203,7 +207,7 @@ void find_routes(Routing *routing) {
         add_route(routing, *all.items[i]);
 }
 
-/* The operation on this route, under as many of its masks as fit together. */
+/* Makes the operation a member of the route, under as many of its masks as fit together. */
 static Member join_route(Route *route, const Op *op, MaskList masks) {
     Member member = {.gate_axes = whole_gate_axes()};
     EACH (i, masks) {
@@ -215,7 +219,8 @@ static Member join_route(Route *route, const Op *op, MaskList masks) {
     return member;
 }
 
-/* A gate that was made later, or has more axes, is the narrower. */
+/* Guesses which of two gates is open less often: the one that the data decides, then the one with
+ * more axes, then the later one. */
 static bool is_narrower(Routing *routing, const Gate *gate, const Gate *other) {
     Origins *origins = routing->masks.origins;
     const int keys[][2] = {
@@ -246,15 +251,16 @@ static bool is_addition(const Op *op) {
     return op && op->kind == OP_ELEMENTWISE && op->attributes.scalar == SCALAR_ADD;
 }
 
-/* Its terms go into the total one by one, like those of the branches that come later in the sum. */
+/* Whether this addition only feeds another, unmasked one. Its terms then go into the total one by
+ * one, as the later terms do. */
 static bool starts_longer_sum(const Routing *routing, const Op *op) {
     Users users = users_of(&routing->uses, op_result(op));
     return is_addition(op) && users.count == 1 && is_addition(users.items[0]) &&
            !masks_of_op(&routing->masks, users.items[0]).count;
 }
 
-/* Work on no more elements than the gate has is left whole if it can be: it often leads back into
- * the router, through a sum over all the groups. */
+/* Lets an operation join its operands' route. Work on no more elements than the gate has stays
+ * dense if it can: it often leads back into the router, through a sum over all the groups. */
 static Member follow_operands(const Routing *routing, const Op *op, MaskList masks) {
     Member member = {0};
     EACH (i, op->operands) {
@@ -271,8 +277,8 @@ static Member follow_operands(const Routing *routing, const Op *op, MaskList mas
     return member;
 }
 
-/* A gate that narrows another takes over from it. One of another shape is left for a later round,
- * inside the first one's gated region. */
+/* Chooses an operation's route. A narrower gate of the same shape takes over from the operands'
+ * gate. A gate of another shape is left for a later round, inside the first gate's region. */
 static Member choose_member(Routing *routing, const Op *op) {
     MaskList masks = masks_of_op(&routing->masks, op);
     Member follower = follow_operands(routing, op, masks),

@@ -9,18 +9,18 @@
 
 enum { WHOLE = -1, TYPICAL_DIMENSION = 64 };
 
-/* How the open positions of a gate are walked: one `group` after another, such as an expert or a
- * sequence, and within it all the open `rows` at once. Both are axes of the gate. */
+/* How the open positions of a gate are visited: one `group` after another, such as an expert or a
+ * sequence, and within a group all the open `rows` at once. Both are axes of the gate. */
 typedef struct Route {
     const Gate *gate;
-    int group; /* or WHOLE */
+    int group; /* WHOLE if there is no loop over groups */
     Axes rows;
     Span span;           /* of its first product */
     const char *refusal; /* why its work stays dense, if it does */
     bool is_being_visited;
 } Route;
 
-/* For each axis of a tensor, or place of a domain: the gate's axis that it follows, or WHOLE. */
+/* For each axis of a tensor, or iterator of a domain, the gate's axis that it follows, or WHOLE. */
 typedef struct GateAxes {
     signed char of[MOST_ITERATORS];
 } GateAxes;
@@ -29,7 +29,7 @@ typedef struct GateAxes {
 typedef struct Member {
     Route *route;
     GateAxes gate_axes; /* of its domain */
-    bool is_exit; /* whoever needs it whole gets it from a gated region, and doesn't compute it */
+    bool is_exit;       /* readers of its whole value get that from a gated region */
 } Member;
 
 typedef enum NodeKind {
@@ -38,15 +38,15 @@ typedef enum NodeKind {
     NODE_GATE       /* a view of the gate itself, which is `open` throughout */
 } NodeKind;
 
-/* A value on the open positions alone. */
+/* A value inside a gated region, computed only at the open positions. */
 typedef struct Node {
     NodeKind kind;
     Value *value;
     GateAxes gate_axes;
     VECTOR(struct Node *) operands;
     Scalar open;
-    int level;          /* negative until it is known */
-    struct Node *later; /* the same value, for a gated region at a later time */
+    int level;          /* the level of the first region that can compute it, or -1 */
+    struct Node *later; /* the same value, for a gated region at a later level */
     bool is_live;
 } Node;
 typedef VECTOR(Node *) Nodes;
@@ -57,14 +57,15 @@ typedef struct Total {
     Value *running; /* new IR: the sum so far */
 } Total;
 
+/* A value that leaves a gated region, scattered back to its whole shape. */
 typedef struct Exit {
     Node *node;
-    Scalar fill;  /* of the closed positions */
-    Total *total; /* that it is a term of, if any */
+    Scalar fill;  /* what the closed positions hold */
+    Total *total; /* the sum that it is a term of, if any */
 } Exit;
 
-/* An input with one number for each row. A row is opened if `use`, on zero and that number, is NaN.
- */
+/* An input with one number for each row. A closed row is computed after all if applying `use` to
+ * zero and that number gives NaN. */
 typedef struct Guard {
     const Node *input;
     ScalarOp use;
@@ -73,16 +74,16 @@ typedef struct Guard {
 typedef struct GatedRegion GatedRegion;
 typedef VECTOR(GatedRegion *) GatedRegions;
 
-/* The work on one route that can be done in one go. Gated regions at one `time` don't need each
- * other.
- */
+/* A gated region is the work on one route that is done between one gather of the open rows and one
+ * scatter. Regions of the same `level` don't depend on each other, and only read those of lower
+ * levels. */
 struct GatedRegion {
     Route *route;
     int level;
     Nodes nodes; /* operands first */
     VECTOR(Exit) exits;
     VECTOR(Guard) guards;
-    GatedRegions *family; /* those that differ from it only in their inputs, and itself */
+    GatedRegions *family; /* this region, and those that differ only in their inputs */
 };
 
 /* One block's analysis, and then its plan. */
@@ -97,10 +98,10 @@ typedef struct Routing {
     VECTOR(Route *) routes;
     Map route_of_gate;
 
-    /* These start again whenever a route is refused. */
+    /* These are recomputed whenever a route is refused. */
     Map members; /* by operation */
-    Map nodes;   /* by route, value and roles */
-    Map levels;  /* by value: when it is there whole */
+    Map nodes;   /* by route, value and gate axes */
+    Map levels;  /* by operation: the level at which its whole result is available */
     Map readers; /* by value that is needed whole: its Users, with NULL for a gated region */
     Map regions_by_exit, totals_by_sum;
     GatedRegions regions;
@@ -111,14 +112,15 @@ void find_routes(Routing *routing);
 void find_members(Routing *routing);
 const Member *member_of(const Routing *routing, const Value *value);
 GateAxes gate_axes_at(const GateAxes *domain, const Axes *iterators);
-/* Of an operation's result, from that of its domain. */
+/* The gate axes of an operation's result, given those of its domain. */
 GateAxes gate_axes_of_result(const GateAxes *domain, const Op *op);
-/* The first axis with this role, or WHOLE; there is none for the role WHOLE. */
+/* The first axis that follows `gate_axis`. Returns WHOLE if none does, or if `gate_axis` is
+ * WHOLE. */
 int gate_axes_find(const GateAxes *gate_axes, int gate_axis);
-/* How many times the rows occur in it, as queries and as keys do. */
+/* How many axes follow the route's rows. Attention's scores have two: the queries and the keys. */
 int gate_axes_row_count(const GateAxes *gate_axes, const Route *route);
 bool gate_axes_follow(const GateAxes *gate_axes, const Route *route, const Mask *mask);
-/* Whether the operation can be done with these roles in its domain. */
+/* Whether the operation can run on the open positions alone, given its domain's gate axes. */
 bool gate_axes_suit(const GateAxes *gate_axes, const Route *route, const Op *op);
 bool sums_over_group(const Member *member, const Op *op);
 /* Whether the value has more elements than the gate has positions. */
@@ -126,13 +128,13 @@ bool outgrows_gate(const Value *value, const GateAxes *gate_axes, const Route *r
 /* Whether a zero in the place of an operand can't give a NaN or an infinity. */
 bool tolerates_zero(const Op *op, const Value *operand);
 
-/* gated_regions.c. Leaves the plan that is good to emit. */
+/* gated_regions.c. Plans again until no route is refused, so the plan is ready to emit. */
 void plan_gated_regions(Routing *routing);
 
 /* review.c. Returns whether it refused a route. */
 bool review_gated_regions(Routing *routing);
 Share share_of(const Gate *gate);
-/* As a number, with a guess for a gate that has no limit. */
+/* The share of the gate that is open, as a number. It is a guess if nothing limits the gate. */
 double expected_share(const Gate *gate);
 
 /* guards.c */

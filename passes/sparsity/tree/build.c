@@ -38,7 +38,8 @@ static Value *draw_lots(Builder *builder, Shape shape, Value *round) {
                          ELEMENT_F32);
 }
 
-/* The winner among every 64th key. Without the lots, all would come from the farthest cluster. */
+/* Chooses each pivot from every 64th key, by its distance times a random factor. Without that
+ * factor, all pivots would come from the farthest cluster. */
 static Value *choose_pivots(Builder *builder, Value *keys, Value *distances, Value *round) {
     Sizes *sizes = &builder->module->sizes;
     const Size *pivots = size_constant(sizes, PIVOTS);
@@ -105,8 +106,9 @@ static Value *merge_by_cell(Builder *builder, ScalarOp merge, Value *cells, Valu
                             0);
 }
 
-/* A sum of n products is off by at most n * 2^-24 times its operands' lengths. This has room for
- * that in a key's score, in the floor, in a centre's score and in the lengths themselves. */
+/* The margin for rounding. A sum of n products is off by at most n * 2^-24 times its operands'
+ * norms. The margin covers that error in a key's score, in the floor, in a centre's score and in
+ * the norms themselves. */
 static Value *rounding_allowance(Builder *builder, Value *keys, Value *squares) {
     Value *terms = build_size(builder, size_offset(row_length(keys), 4));
     Value *share = build_with_number(builder, SCALAR_MULTIPLY,

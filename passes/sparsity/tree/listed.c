@@ -1,4 +1,4 @@
-/* A threshold slice's operations again, with the listed keys in the place of all of them. */
+/* Rebuilds a threshold slice's operations on the listed keys, in place of all the keys. */
 #include "passes/analysis/below.h"
 #include "passes/sparsity/tree/tree.h"
 
@@ -6,10 +6,10 @@ typedef struct Listing {
     const SliceAnalysis *analysis;
     const Search *search;
     Builder *builder;
-    Rewriter whole; /* for values as they stand */
+    Rewriter whole; /* for the values that keep their shape */
     Map shortened;
     Value *listed;
-    Value *top; /* the places in the list of the top k */
+    Value *top; /* the indices of the top k within the list */
 } Listing;
 
 static Value *shortened(Listing *listing, Value *value) {
@@ -47,8 +47,8 @@ static Value *build_sparse_sum(Listing *listing, const Op *op) {
             axes_push(&gathered, own->items[j]);
         axes_push(&gathered, other->items[i]);
     }
-    /* By a copy of the list: values that are the keys would share the scores' gather, and be
-     * stored. */
+    /* This gathers by a copy of the list. If the values are the keys, they would otherwise share
+     * the scores' gather, which would then have to be stored. */
     Value *values = build_gather(builder, rewritten(&listing->whole, op_operand(op, !side)),
                                  build_store(builder, listing->listed), axis, 0);
     Op pattern = {OP_CONTRACT,

@@ -11,7 +11,7 @@
 #include <math.h>
 
 enum { SEEDS_PER_CELL = 32, FEWEST_SEED_CELLS = 2, TOP_KEYS_PER_SEED_CELL = 8 };
-/* A threshold is found to a few digits less than f32 has. */
+/* A threshold is solved to a few digits less than an f32 holds, so the floor needs this margin. */
 #define THRESHOLD_ALLOWANCE 1.001
 
 static Value *each_row(Builder *builder, Value *row, const Value *like) {
@@ -24,7 +24,8 @@ Value *build_listed(Builder *builder, Value *value, Value *listed) {
                            value->op->attributes.axes);
 }
 
-/* Not a contraction, whose lanes would go across the keys, which lie apart in memory. */
+/* This avoids a contraction, which would be vectorised across the keys, and those lie apart in
+ * memory. */
 Value *search_score(const Search *search, Value *listed) {
     Builder *builder = search->outer->builder;
     Value *queries = build_repeat(builder, search->queries, last_axis(listed), row_length(listed));
@@ -32,7 +33,7 @@ Value *search_score(const Search *search, Value *listed) {
     return reduce_rows(builder, SCALAR_ADD, build_binary(builder, SCALAR_MULTIPLY, queries, keys));
 }
 
-/* The first keys of each row's best cell that is left, and -1 past its end. */
+/* One step of listing seeds: the first keys of each row's best remaining cell, padded with -1. */
 static Block *seed_step(const Search *search, Type type) {
     Builder *builder = search->outer->builder;
     block_begin(builder);
@@ -118,7 +119,8 @@ static Value *top_floor(Builder *builder, Value *scores, int64_t k) {
         build_pick(builder, order, last_axis(order), size_offset(row_length(order), -k)));
 }
 
-/* No score below it matters. Where that can't be said, it is -inf or NaN. */
+/* The floor, below which no score matters. Where there is no such bound, the floor is -inf or
+ * NaN. */
 static Value *find_floor(const Search *search, Value *central) {
     Builder *builder = search->outer->builder;
     const ThresholdSlice *slice = search->slice;
@@ -183,8 +185,9 @@ static Value *count_before(Builder *builder, Value *kept) {
         kept->type.shape);
 }
 
-/* A key's place in the tree's order is its slot in the list, plus the pruned keys before it. That
- * number never falls, so it is marked where each cell begins, and carried on from there. */
+/* A key's index in the tree's order is its slot in the list, plus the number of pruned keys before
+ * it. That number never falls, so it is written where each cell begins, and spread by a running
+ * maximum. */
 Value *search_list(const Search *search, const Size *count) {
     Builder *builder = search->outer->builder;
     Value *kept = search->kept;

@@ -95,8 +95,8 @@ static bool is_size(const Value *value, const Size *size) {
     return value_defined_by(value, OP_SIZE) && value->op->attributes.start == size;
 }
 
-/* The x of which this is the first k positions in falling order, which the IR has as
- * n - 1 - reverse(sort(reverse(x))). NULL if it isn't. */
+/* Returns x if the view takes the first k of x's positions in descending order, which the IR writes
+ * as n - 1 - reverse(sort(reverse(x))). Otherwise NULL. */
 static Value *ranked_by(const Op *view) {
     const Value *order = op_operand(view, 0);
     const Size *k = row_length(op_result(view));
@@ -173,8 +173,9 @@ static void grow(SliceWalk *walk, const Block *block, int position) {
     }
 }
 
-/* From the last operation to the first: leaves out what is better done outside, and lists the
- * results. Only a summary, or a constant with some exceptions, can be had from a few keys. */
+/* Walks the slice backwards, drops the operations that are better done outside it, and lists its
+ * results. Only a summary, or a value that is constant for the low scores, can be computed from a
+ * few keys. */
 static void trim(const SliceWalk *walk) {
     Arena *arena = walk->analysis->arena;
     ThresholdSlice *slice = walk->slice;

@@ -5,28 +5,28 @@
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 
-/* The work on a product's scores, whose last axis runs over the keys, up to the values that don't
- * depend on the low ones. */
+/* A threshold slice is the forward program slice of a product's scores, whose last axis runs over
+ * the keys. It ends at the values that don't depend on the low scores. */
 typedef struct ThresholdSlice {
     const Op *product;
-    int key_side;        /* among its operands */
-    const Op *selection; /* a threshold, or the slice that takes the top k; NULL if there is none */
+    int key_side;        /* which operand of the product is the keys */
+    const Op *selection; /* the threshold or top k that selects the high scores, or NULL */
     Value *ranked;       /* the scores as the selection sees them: scaled, and shifted by row */
-    Values factors;      /* of rows, which all have to be positive */
+    Values factors;      /* per-row factors of the scores, which must all be positive */
     VECTOR(const Op *) ops;
-    Map parts; /* of their results */
+    Map parts; /* the Part of each operation's result */
     Values results;
     const Op *obstacle; /* where the low scores matter after all, if anywhere */
 } ThresholdSlice;
 
+/* How a value in a threshold slice depends on the scores. */
 typedef enum Part {
     PART_NONE,
-    PART_ROW,      /* computed from other such values, and as it stands */
-    PART_SUMMARY,  /* what the high scores alone decide: their maximum, the selection, a sparse sum
-                    */
-    PART_SCORES,   /* rising with the product's scores, in a straight line */
-    PART_CONSTANT, /* one for each key, and the same for all low scores */
-    PART_KEYED,    /* one for each key */
+    PART_ROW,      /* computed from summaries alone, and so left as it is */
+    PART_SUMMARY,  /* decided by the high scores alone, such as their maximum */
+    PART_SCORES,   /* an increasing affine function of the product's scores */
+    PART_CONSTANT, /* one element for each key, equal for all low scores */
+    PART_KEYED,    /* one element for each key */
     PART_MIXED     /* each element may come from any key */
 } Part;
 
@@ -41,13 +41,14 @@ typedef struct SliceAnalysis {
 ThresholdSlice *threshold_slice_find(const SliceAnalysis *analysis, const Block *block,
                                      int position);
 Part part_of(const ThresholdSlice *slice, const Value *value);
-/* Of a step from scores to scores: which operand is those. */
+/* Which operand of an operation from scores to scores is the scores. */
 int scores_side(const ThresholdSlice *slice, const Op *op);
-/* One that knows what stands for everything that the threshold slice reads, some of it built ahead
- * of its turn. */
+/* A rewriter that maps every value that the threshold slice reads from outside. It builds some of
+ * them ahead of their turn. */
 Rewriter slice_rewriter(const ThresholdSlice *slice, Rewriter *outer);
 
-/* The keys in cells, each within a ball. `order` lists the keys cell by cell. */
+/* The tensors of a tree, which groups the keys into cells, each bounded by a ball. TREE_ORDER lists
+ * the keys cell by cell. */
 typedef enum TreePart {
     TREE_CENTERS,
     TREE_RADII,
@@ -56,7 +57,8 @@ typedef enum TreePart {
     TREE_ORDER,
     TREE_PARTS
 } TreePart;
-/* The cells come in whole groups. An f32 can count the keys of a list. */
+/* The number of cells is a multiple of CELLS_IN_GROUP. MOST_LISTED is the largest count that an f32
+ * holds exactly. */
 enum { FEWEST_KEYS = 256, CELLS_IN_GROUP = 64, MOST_LISTED = 1 << 24 };
 
 /* build.c. `keys` is [keys, features], and `is_wanted` is a bool scalar, or NULL for true. */
@@ -69,27 +71,28 @@ typedef struct Search {
     const ThresholdSlice *slice;
     Value *queries, *keys; /* each with the features last */
     Values tree;
-    Value *kept; /* for each row and cell, its size, or zero if it is pruned */
+    Value *kept; /* for each row and cell, the cell's size, or zero if it is pruned */
 } Search;
 
 /* Sets `kept`, and gives the most keys that any row has left. */
 Value *search_prune(Search *search);
-/* Those keys, `count` for each row. A row with fewer makes up the number with a pruned one. */
+/* The indices of the keys that are left, `count` for each row. A row with fewer is padded with a
+ * pruned key. */
 Value *search_list(const Search *search, const Size *count);
 Value *search_score(const Search *search, Value *listed);
-/* A value of the scores' shape, at the listed keys. */
+/* Gathers the listed keys' elements from a value of the scores' shape. */
 Value *build_listed(Builder *builder, Value *value, Value *listed);
 
 /* listed.c: the threshold slice's results, from the listed keys alone. */
 Values build_from_listed(const SliceAnalysis *analysis, const Search *search, Value *listed);
 
 /* rows.c: shorthands for tensors whose last axis is the one that counts. */
-/* x against one value for each of its rows, or against one row. */
+/* These apply `op` to x and one value for each of its rows, or to x and a single row. */
 Value *with_rows(Builder *builder, ScalarOp op, Value *x, Value *rows);
 Value *with_row(Builder *builder, ScalarOp op, Value *x, Value *row);
 Value *reduce_rows(Builder *builder, ScalarOp combiner, Value *x);
 Value *squared_lengths(Builder *builder, Value *x);
-/* Not too small, even if squares have underflowed. */
+/* A square root that errs upwards, even if the squares have underflowed. */
 Value *root_of(Builder *builder, Value *squares);
 Value *accumulate_rows(Builder *builder, ScalarOp combiner, Value *x);
 /* `x` where the condition holds, and else the number. */
