@@ -104,7 +104,7 @@ static Number gather_item(Inspector *inspector, const Op *op, int position) {
     return read_at(table, &from);
 }
 
-/* An index that may be out of range has to reach the check. */
+/* An index that may be out of range counts as unknown, so that its run-time check stays. */
 static Number checked_item(const Op *op, Number index) {
     if (index.obstacle) return index;
     const Size *length = op->attributes.length;

@@ -15,13 +15,14 @@ typedef struct Equality {
 } Equality;
 
 /* A trial run of text that was translated from a graph, to learn what the graph leaves unsaid. It
- * differs from a real run in two ways. Extents that have to agree are taken to, and noted. And a
- * loop's carries and the results of an `if` are never broadcast. */
+ * differs from a real run in two ways. Extents that have to agree are assumed equal, and recorded.
+ * And a loop's carries and the results of an `if` are never broadcast. */
 typedef struct TrialRun {
     VECTOR(Equality) equalities;
     Map assigned;
-    Map contents; /* of each small, known tensor that is assigned once, by its variable's name */
-    const char *deciding_argument; /* after an error: one whose value would have been needed */
+    Map contents; /* by variable name, for each small, known tensor that is assigned once */
+    /* After an error, an argument whose value was needed at compile time. */
+    const char *deciding_argument;
 } TrialRun;
 
 /* The stream pass, for the language's `stream`: it fills in the streaming forms, by role. */
@@ -35,7 +36,8 @@ typedef struct StoredWeights {
     const void *sources;
 } StoredWeights;
 
-/* A name that the model doesn't declare is an error. Of two for one name, the last counts. */
+/* In these options, a name that the model doesn't declare is an error. Of two values for one name,
+ * the last counts. */
 typedef struct FrontendOptions {
     Defines defines;          /* override constants */
     Defines fixed_dimensions; /* each of these dimensions becomes a constant size */
@@ -46,8 +48,9 @@ typedef struct FrontendOptions {
     /* `use` looks beside the importing file, then in these folders, then in `library_path`. */
     Names include_paths;
     const char *library_path; /* the folder that holds std/ */
-    Names entries;            /* those to compile; all if there are none */
-    /* This one's lower bound becomes a requirement, and its upper one Module.longest_push. */
+    Names entries;            /* the entries to compile; all of them if this is empty */
+    /* This dimension's lower bound becomes a requirement, and its upper bound becomes
+     * Module.longest_push. */
     const char *streamed_dimension;
     /* Adds the entries `evaluate` and `sample` if the model has them, and last of all the function
      * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */

@@ -28,7 +28,7 @@ static double magnitude(const Size *size) {
     return size->count > TERM_LIMIT ? INFINITY : total;
 }
 
-/* The same number with a size, which is NULL if none can say it. */
+/* The same number as a fraction of sizes. Its size is NULL if no size can express it. */
 static Number as_fraction(Sizes *sizes, Element element, Number number) {
     if (!is_constant(number)) return number;
     double value = scalar_to_double(element, number.scalar);
@@ -69,7 +69,7 @@ static const Size *differ(const Size *left, const Size *right) {
     return size_max(indicator(size_subtract(left, right)), indicator(size_subtract(right, left)));
 }
 
-/* NULL if the result is no size. */
+/* Returns NULL if the result can't be expressed as a size. */
 static const Size *apply_to_sizes(ScalarOp op, Element element, const Size *x, const Size *y) {
     bool is_bool = element == ELEMENT_BOOL;
     switch (op) {

@@ -151,7 +151,8 @@ static Value *add_one_if(Builder *builder, Value *value, Value *condition) {
                         build_convert(builder, condition, value->type.element));
 }
 
-/* The IR's quotient rounds down, so one that is negative and inexact is one too small. */
+/* C's signed division truncates. The IR's rounds down, so its quotient is one too small if it is
+ * negative and inexact. */
 static Value *divide_signed(Builder *builder, Value *x, Value *y) {
     Value *quotient = build_binary(builder, SCALAR_DIVIDE, x, y);
     Value *is_inexact =
@@ -160,7 +161,8 @@ static Value *divide_signed(Builder *builder, Value *x, Value *y) {
                       c_and(builder, is_negative(builder, quotient), is_inexact));
 }
 
-/* Half the dividend is never negative, and twice its quotient is at most one too small. */
+/* Unsigned division by way of signed division: half the dividend is never negative, and twice its
+ * quotient is at most one too small. */
 static Value *divide_unsigned(Builder *builder, Value *x, Value *y) {
     Value *half =
         build_binary(builder, SCALAR_DIVIDE, with_integer(builder, SCALAR_SHIFT_RIGHT, x, 1), y);

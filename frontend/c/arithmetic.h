@@ -18,8 +18,8 @@ typedef struct CValue {
 
 Element c_holder(CType type);
 CValue c_convert(Builder *builder, CValue operand, CType type);
-/* With the usual arithmetic conversions. Division truncates, `modulo` is `%`, and `shift_right`
- * keeps the sign. A comparison gives a bool. */
+/* Applies a binary operator after C's usual arithmetic conversions. Division truncates, `modulo` is
+ * `%`, and `shift_right` keeps the sign. A comparison gives a bool. */
 CValue c_binary(Builder *builder, ScalarOp op, CValue left, CValue right);
 
 /* These take bools and fold constants, on which the unrolling of loops depends. */

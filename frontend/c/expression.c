@@ -19,7 +19,7 @@ void c_declare(Translator *t, const CVariable *variable) {
     }
 }
 
-/* A variable, or an element of one. */
+/* An lvalue: a variable, or an element of an array. */
 typedef struct Place {
     const CVariable *variable;
     int index;

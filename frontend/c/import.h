@@ -19,11 +19,12 @@ typedef struct CImports {
     Map externals; /* by symbol, over all the files */
 } CImports;
 
-/* Stops at the declaration unless the function takes and returns numbers. */
+/* Fails, pointing at the declaration, unless the function takes and returns numbers. */
 void c_check_signature(CImports *imports, const CFunction *function);
-/* What a model sees of a type: the first of bool, i32, i64 and f32 that is made for its values. */
+/* The element type that a model sees for a C type: the first of bool, i32, i64 and f32 that suits
+ * its values. */
 Element c_type_element(CType type);
-/* The arguments have this shape, and the element types of the parameters. */
+/* Translates a call. The arguments must have this shape, and the parameters' element types. */
 Value *c_call(CImports *imports, const CFunction *function, Shape shape, Values arguments);
 
 #endif

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* As for the language's `**`. */
+/* The largest exponent that becomes repeated multiplication, as it does for the language's `**`. */
 enum { LARGEST_MULTIPLIED_EXPONENT = 16 };
 
 static Value *negate(Builder *b, Value *x) {
@@ -67,7 +67,8 @@ static Value *round_ties_outwards(Builder *b, Value *const *x) {
     return with_sign(b, build_select(b, is_nearer, down, up), x[0]);
 }
 
-/* Unlike the IR's, these ignore a NaN. With a constant on the right, one comparison is enough. */
+/* fmin and fmax, which ignore a NaN, unlike the IR's min and max. With a constant on the right, one
+ * comparison is enough. */
 static Value *extreme(Builder *b, Value *const *x, bool is_largest) {
     Scalar constant;
     int first = value_is_splat(x[0], &constant);
@@ -146,7 +147,7 @@ static Value *hyperbolic_sine(Builder *b, Value *const *x) {
     return with_sign(b, build_binary(b, SCALAR_MULTIPLY, half, magnitude(b, factor)), x[0]);
 }
 
-/* Without a formula, it is the operation itself. */
+/* A function of libm. If it has no formula, it is just the operation `op`. */
 typedef struct LibraryFunction {
     const char *name;
     int arity;

@@ -4,8 +4,9 @@
 
 #include "frontend/c/arithmetic.h"
 
-/* NULL unless the name, with or without `f` and `__builtin_`, and the arguments are of one of them.
- * The caller converts the result to the declared type. */
+/* Translates a call of such a function, whose name may have the suffix `f` or the prefix
+ * `__builtin_`. Returns NULL if the name or the arguments match none. The caller converts the
+ * result to the declared type. */
 Value *c_call_library(Builder *builder, const char *name, const CValue *arguments, int count);
 
 #endif

@@ -1,4 +1,4 @@
-/* Where the ways through a function part and meet. */
+/* Forks and merges the control-flow paths through a function. */
 #include "frontend/c/translator.h"
 
 static Value **copy_slots(Translator *t, Path path) {

@@ -1,4 +1,4 @@
-/* Statements, which move the frame's path along, or end it. */
+/* Translates statements, each of which extends the frame's current path or ends it. */
 #include "frontend/c/translator.h"
 
 enum { MOST_TRIPS = 4096 };
@@ -45,7 +45,7 @@ static void test(Translator *t, const CNode *node) {
     frame->path = c_fork(t, frame->path, condition);
 }
 
-/* Unrolls until no element can be left in the loop, which constants alone must show. */
+/* Unrolls a loop until constant folding shows that no element is left in it. */
 static void execute_loop(Translator *t, const CNode *node) {
     Frame *frame = t->frame;
     int first_break = frame->breaks.count, first_continue = frame->continues.count;
@@ -154,7 +154,8 @@ void c_execute(Translator *t, const CNode *node) {
     c_enter(t, node);
     execute_by_kind(t, node);
     c_leave(t);
-    /* Unless some have jumped out, all that came in and haven't returned come out. */
+    /* Unless some elements left by `break` or `continue`, every element that entered and hasn't
+     * returned is on the path again. */
     if (frame->path.is_taken && jumps == frame->breaks.count + frame->continues.count)
         frame->path.is_taken = is_taken;
 }

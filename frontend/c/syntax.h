@@ -23,8 +23,8 @@ typedef struct CVariable {
     bool is_array;
     int length;           /* 1 for a scalar */
     bool is_static;       /* it outlives a call */
-    int slot;             /* otherwise, its first among its function's */
-    bool has_initializer; /* then the elements past `initial` are zero */
+    int slot;             /* if it isn't static, its first slot in its function's frame */
+    bool has_initializer; /* if so, the elements past `initial` are zero */
     CNodes initial;
     const char *refusal; /* why it can't be used, or NULL */
 } CVariable;
@@ -86,11 +86,12 @@ static inline const CNode *c_child(const CNode *node, int index) {
 typedef VECTOR(const Source *) CSources;
 
 typedef struct CFile {
-    VECTOR(const CFunction *) functions; /* with those of its headers */
-    CSources sources;                    /* its own, and those of its headers but the system's */
+    VECTOR(const CFunction *) functions; /* the file's functions, and those of its headers */
+    CSources sources; /* the file's own text, and that of its non-system headers */
 } CFile;
 
-/* NULL after an error. This is where libclang is loaded; a build without it says so. */
+/* Reads a C file, or returns NULL after an error. This loads libclang, and a build without libclang
+ * reports an error here. */
 const CFile *c_read_file(Arena *arena, const Source *source, Names include_paths, Error *error);
 
 #endif

@@ -1,6 +1,6 @@
-/* The translator runs a C function once, for all the elements of its arguments together. Where
- * they may part ways it follows each way in turn, and where the ways meet again, each variable
- * becomes a choice between the values that it has on them.
+/* The translator runs a C function once, for all the elements of its arguments together. This is
+ * if-conversion: where the elements may branch differently, it follows each path in turn, and where
+ * the paths join, each variable becomes a select between its values on them.
  *
  * No function here returns after an error: see bailout.h. */
 #ifndef SLUICE_FRONTEND_C_TRANSLATOR_H
@@ -12,10 +12,10 @@
 /* For the limit on work: copying this many variables costs as much as visiting a node. */
 enum { SLOTS_IN_A_STEP = 32 };
 
-/* One way through a function, as far as it has got. */
+/* One control-flow path through a function, up to the current statement. */
 typedef struct Path {
-    /* Which elements come this way; NULL if none does. It may also hold for those that have
-     * returned, since an earlier `return` overrides a later one. */
+    /* The predicate of the elements that take this path, or NULL if none does. It may also hold for
+     * elements that have returned, since an earlier `return` overrides a later one. */
     Value *is_taken;
     Value **slots; /* the variables; NULL until assigned */
 } Path;
@@ -31,7 +31,7 @@ typedef struct Frame {
     const Span *site;
     const struct Frame *caller;
     Path path;
-    Paths breaks, continues; /* on their way to the end of a loop, a switch or a trip */
+    Paths breaks, continues; /* paths that wait for the end of a loop, a switch or an iteration */
     VECTOR(Exit) exits;
 } Frame;
 
@@ -53,14 +53,14 @@ void c_spend_steps(Translator *t, int64_t count);
 void c_enter(Translator *t, const CNode *node);
 void c_leave(Translator *t);
 Value *c_constant(Translator *t, CType type, Scalar value);
-/* Stops at a double constant that is about to meet data, and is no float. */
+/* Fails if a double constant that is about to be combined with data is out of a float's range. */
 void c_check_range(Translator *t, const CValue *operands, int count);
 CValue c_invoke(Translator *t, const CFunction *function, const CValue *arguments, int count);
 
 /* path.c */
-/* A copy, for those of its elements for which the condition holds. */
+/* A copy of the path, restricted to the elements for which the condition holds. */
 Path c_fork(Translator *t, Path path, Value *condition);
-/* `condition` holds on the first, and not on the second. */
+/* Merges two paths. `condition` must hold on the first, and not on the second. */
 Path c_merge(Translator *t, Value *condition, Path first, Path second);
 
 /* expression.c */

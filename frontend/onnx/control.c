@@ -102,8 +102,8 @@ static int64_t listed_integer(const Node *node, const char *name, int position) 
     return list && (size_t)position < list->value->n_ints ? list->value->ints[position] : 0;
 }
 
-/* The text, as the library's `function` moves and turns it, if the node's attributes ask for that.
- */
+/* Wraps the text in a call of the library's `function`, which moves and reverses a Scan's axis, if
+ * the node's attributes ask for that. */
 static const char *oriented(Writer *writer, const Node *node, const char *function, int position,
                             const char *text) {
     Arena *arena = writer->arena;
@@ -178,7 +178,7 @@ static const char *write_step_count(Writer *writer, const Node *node, const Loop
     return steps;
 }
 
-/* Each counter, as it is after `steps` steps. */
+/* Writes each counter's value after `steps` steps. */
 static void write_counters(Writer *writer, const Node *node, const LoopParts *loop, bool are_last,
                            const char *steps) {
     EACH (i, loop->carries) {

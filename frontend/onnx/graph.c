@@ -53,7 +53,7 @@ static const char *plain_domain(const char *domain) {
     return !domain || string_equal(domain, "ai.onnx") ? "" : domain;
 }
 
-/* 0 if the domain isn't imported. */
+/* The domain's opset version, or 0 if the domain isn't imported. */
 static int64_t find_opset(Onnx__OperatorSetIdProto **opsets, size_t count, const char *domain) {
     for (size_t i = 0; i < count; i++)
         if (string_equal(plain_domain(opsets[i]->domain), domain)) return opsets[i]->version;
@@ -146,7 +146,8 @@ static const Onnx__FunctionProto *find_function(Importer *importer, const Node *
     return found;
 }
 
-/* They come after the caller's attributes, which are found first. */
+/* Appends a function's default attributes to a call. The caller's own attributes come first, and so
+ * take precedence. */
 static void add_defaults(Importer *importer, const Onnx__FunctionProto *function, Node *call) {
     Messages defaults = repeated_field(importer, &function->base, FUNCTION_DEFAULTS_FIELD,
                                        &onnx__attribute_proto__descriptor);

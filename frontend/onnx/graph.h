@@ -14,7 +14,7 @@ enum { NEWEST_OPSET = 28 };
 typedef struct Graph Graph;
 typedef struct Node Node;
 
-/* What ONNX calls a value. */
+/* A wire is what ONNX calls a value: an edge of the graph. */
 typedef struct Wire {
     const char *name;
     const Onnx__TypeProto *type; /* as declared, for a graph's inputs and outputs */
@@ -22,13 +22,13 @@ typedef struct Wire {
     Node *producer;
     struct Wire *alias;         /* an earlier wire that it equals, and that its readers read */
     const OnnxTensor *constant; /* becomes a weight, unless it has a literal */
-    const Contents *literal;    /* written in its place */
-    struct Wire *initial;       /* of an input whose default is overridden: that default */
+    const Contents *literal;    /* if set, the text has this literal in the wire's place */
+    struct Wire *initial;       /* for an input whose default is overridden, that default */
     int narrow_type;            /* its data type, if it is held in a wider element; else 0 */
-    bool is_discerned; /* it is converted or compared before any arithmetic is done on it */
+    bool needs_rounding;        /* it is converted or compared before any arithmetic */
     int readers;
 
-    /* Of the text that is being written. */
+    /* These two belong to the text that is being written. */
     bool is_needed;
     const char *variable;
 } Wire;
@@ -40,7 +40,7 @@ typedef struct Attribute {
     Graph *graph;
 } Attribute;
 
-/* A function of the library. */
+/* The function of the library that implements an operator. */
 typedef struct Operator {
     const char *file; /* as in "shapes" */
     const Definition *definition;
@@ -52,7 +52,7 @@ struct Node {
     Wires inputs, outputs; /* NULL for one that is left out */
     VECTOR(Attribute) attributes;
     Wires captures; /* what its graphs read from the graph that it is in */
-    int mark;       /* for ordering */
+    int mark;       /* the node's state in the topological sort */
     bool is_open;   /* a Loop whose number of steps turned out to depend on data */
 };
 typedef VECTOR(Node *) Nodes;
@@ -75,7 +75,7 @@ typedef struct Importer {
     Map data_files;
 
     Graph *graph;
-    VECTOR(Graph *) graphs; /* each before those inside it */
+    VECTOR(Graph *) graphs; /* all the graphs, each before its subgraphs */
     Wires wires;
     Nodes nodes;
     VECTOR(Operator *) operators;
@@ -91,7 +91,7 @@ typedef VECTOR(const void *) Messages;
 /* The messages of a repeated field, whether or not the onnx.proto of this build has that field. */
 Messages repeated_field(Importer *importer, const ProtobufCMessage *message, unsigned number,
                         const ProtobufCMessageDescriptor *type);
-/* A name from the file, which may be NULL, without its control characters. */
+/* A name from the file, without its control characters. The name may be NULL. */
 const char *printable(Importer *importer, const char *name);
 
 /* constant.c */
@@ -114,14 +114,14 @@ const Contents *constant_contents(Importer *importer, const OnnxTensor *constant
 void read_graph(Importer *importer);
 bool node_is(const Node *node, const char *type);
 const Attribute *node_attribute(const Node *node, const char *name);
-/* As in "node `/rnn/GRU` (GRU, opset 20)". */
+/* Names a node for a message, as in "node `/rnn/GRU` (GRU, opset 20)". */
 const char *node_label(Importer *importer, const Node *node);
 Wire *node_input(const Node *node, int position);
 
 /* defaults.c */
 /* What the pattern's `*` stands for in the name: "" if it has none, or NULL if they don't match. */
 const char *match_name(Arena *arena, const char *pattern, const char *name);
-/* Makes an input of a constant that is an input's default, if the options ask for that. */
+/* Turns a constant that is an input's default back into an input, if the options ask for that. */
 bool override_default(Importer *importer, Wire *wire);
 
 /* Whether the options replace this initializer of floats, so that its value must stay out of the
@@ -153,7 +153,7 @@ typedef struct Carry {
     Wire *start, *current, *next, *last; /* the last may be NULL */
 } Carry;
 
-/* "Go on while `start` + step + `offset` < `limit`", where the start may be NULL for 0. */
+/* A loop condition of the form `start` + step + `offset` < `limit`. A NULL start stands for 0. */
 typedef struct Bound {
     Wire *start, *limit;
     int64_t offset;
@@ -180,7 +180,7 @@ void load_operators(Importer *importer);
 const Operator *find_operator(const Importer *importer, const char *name);
 /* The position of the function's argument of this name, or -1. */
 int find_formal(const Operator *function, const char *name);
-/* As in "+", if the node is written that way; else NULL. */
+/* The node's infix operator, such as "+", or NULL if it is written as a call. */
 const char *infix_symbol(const Node *node);
 /* Whether the attribute holds one of ONNX's data types. */
 bool names_data_type(const Attribute *attribute);

@@ -1,14 +1,15 @@
-/* Translates a model more than once. A trial run of the first text shows which dimensions are the
- * same, and what the arithmetic on shapes comes to; the last text just says so:
+/* Translates a model more than once. A trial run of the first text shows which dimensions are
+ * equal, and what the arithmetic on shapes evaluates to. The final text states those results
+ * directly:
  *
  *     dim a, b                                        dim a
  *     n = Gather(Shape(x), 0)                  ->
- *     z = Reshape(x + y, Concat(n, [-1]))             z = Reshape(x + y, [a, -1])          */
+ *     z = Reshape(x + y, Concat(n, [-1]))             z = Reshape(x + y, [a, -1]) */
 #include "frontend/onnx/writer.h"
 
 #include <string.h>
 
-/* Of a literal's elements: enough for the pads of any tensor. */
+/* The most elements in a literal, which is enough for the pads of any tensor. */
 enum { LITERAL_LIMIT = 2 * MAX_RANK };
 
 static void make_literal(Importer *importer, Wire *wire) {
@@ -79,7 +80,8 @@ static _Noreturn void report(const Writer *writer, const TrialRun *trial, const 
            line + strspn(line, " "));
 }
 
-/* A loop that only carries can do without knowing its number of steps. */
+/* If a Loop failed because its number of steps depends on data, marks it to be written as a
+ * `while`. That only works for a loop with nothing but plain carries. */
 static bool opens_loop(const Writer *writer, const Error *error) {
     Node *node = node_at(writer, error->span);
     if (!node_is(node, "Loop") || node->is_open || !strstr(error->message, "known at compile time"))
@@ -91,8 +93,8 @@ static bool opens_loop(const Writer *writer, const Error *error) {
     return node->is_open;
 }
 
-/* Whether the text is settled, but for its literals. Each other round removes a dimension, or opens
- * a loop. */
+/* Writes the text and tries it. Returns whether it is final, apart from its literals. Every other
+ * round removes a dimension or turns a Loop into a `while`, so the rounds end. */
 static bool run_trial(Importer *importer, Signature *signature) {
     signature->equalities.count = 0;
     Writer writer = write_model(importer, signature);

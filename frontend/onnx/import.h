@@ -11,7 +11,7 @@
  *     loops.c       what each carry of a Loop is for, and whether its steps can be counted
  *     signature.c   the entry: dimensions, inputs that are given, state that is fed back
  *     write.c       the text, with control.c for If, Loop and Scan, and literal.c for constants
- *     import.c      surveys the text, and writes it again with what that shows */
+ *     import.c      makes a trial run of the text, and writes it again with what that shows */
 #ifndef SLUICE_FRONTEND_ONNX_IMPORT_H
 #define SLUICE_FRONTEND_ONNX_IMPORT_H
 
@@ -43,18 +43,17 @@ typedef struct OnnxAxis {
 } OnnxAxis;
 
 typedef struct OnnxImport {
-    Source source; /* with the model's path */
+    Source source; /* the translated text, under the model's path */
     VECTOR(OnnxTensor) weights;
     Names data_paths;       /* the external files that were read */
-    Names defaulted_inputs; /* those that were left as their defaults */
+    Names defaulted_inputs; /* the inputs that were left as their defaults */
     /* After an error: an input whose value decides a shape, if that is the cause. */
     const char *deciding_input;
     VECTOR(OnnxAxis) open_axes; /* set unless the error came before any shape was tried */
-    const Function
-        *outline; /* the entry as it was in the trial run, for what it requires of them */
+    const Function *outline;    /* the trial run's entry, for its requirements on those axes */
 } OnnxImport;
 
-/* `file` holds the model's bytes. All that this gives lives in the error's arena. */
+/* `file` holds the model's bytes. Everything in the result is allocated in the error's arena. */
 bool onnx_import(const Source *file, const OnnxOptions *options, OnnxImport *import, Error *error);
 
 #endif

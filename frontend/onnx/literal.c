@@ -10,7 +10,8 @@
 
 #define ATTRIBUTE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
 
-/* Smaller ones are as likely to be weights that happen to look so. */
+/* The smallest constant to write as a triangular mask. A smaller one may as well be a weight that
+ * happens to look triangular. */
 enum { SMALLEST_TRIANGLE = 5 };
 
 static const char *integer_text(Arena *arena, int64_t integer) {
@@ -24,7 +25,7 @@ static const char *real_text(Arena *arena, double real) {
     return text_string(&text);
 }
 
-/* With no more digits than it takes to be the same f32. */
+/* Writes a float with the fewest digits that read back as the same f32. */
 static const char *short_real_text(Arena *arena, float real) {
     for (int digits = 1; digits < 9 && isfinite(real); digits++) {
         double shorter = strtod(string_format(arena, "%.*g", digits, (double)real), NULL);

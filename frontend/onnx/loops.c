@@ -1,12 +1,13 @@
-/* A Loop may stop at any step, and carries everything. Most only count, and those become `recur`:
+/* ONNX's Loop may stop at any step, and passes all its state as carries. Most Loops just count
+ * their steps, and those become `recur`:
  *
  *     Loop(limit, true, 0, n, h) {                      recur step in arange(min(limit, n))
  *       (_, _, i, n, h):                       ->           from h = h {
  *       give i + 1 < n, i + 1, n, f(h, i)                 next f(h, step)
- *     }                                                 }                                    */
+ *     }                                                 } */
 #include "frontend/onnx/graph.h"
 
-/* What precedes the carries. */
+/* How many of a Loop's inputs, and of its body's outputs, precede the carries. */
 enum { LOOP_INPUTS = 2, BODY_OUTPUTS = 1, TRACE_LIMIT = 8 };
 
 Graph *node_graph(const Node *node, const char *attribute) {
@@ -140,7 +141,8 @@ void prepare_control(Importer *importer) {
     resolve_aliases(importer);
 }
 
-/* What the wire holds the one value of, in another shape or integer type; else NULL. */
+/* If the wire only reshapes or casts another wire's single value, returns that wire. Otherwise
+ * NULL. */
 static Wire *rewrapped(const Wire *wire, Element cast) {
     const Node *node = wire->producer;
     if (node_is(node, "Squeeze") || node_is(node, "Unsqueeze") || node_is(node, "Reshape"))

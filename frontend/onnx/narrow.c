@@ -17,8 +17,9 @@ static const char rearranging[] =
     "SequenceInsert Slice SpaceToDepth Split SplitToSequence Squeeze Tile TopK Transpose Trilu "
     "Unsqueeze Where ";
 
-/* Operators that convert or compare, or otherwise make much of a float's last bits. */
-static const char discerning[] =
+/* Operators whose results can depend sharply on a float's last bits, such as conversions and
+ * comparisons. */
+static const char rounding_sensitive[] =
     " ArgMax ArgMin Cast CastLike Ceil Equal Floor Greater GreaterOrEqual "
     "IsInf Less LessOrEqual Loop Round Scan Sign TopK ";
 
@@ -55,18 +56,19 @@ static int result_type(const Node *node) {
 
 static void mark_all(Wires wires) {
     EACH (i, wires)
-        if (wires.items[i]) wires.items[i]->is_discerned = true;
+        if (wires.items[i]) wires.items[i]->needs_rounding = true;
 }
 
-/* Goes backwards from the outputs and the discerning operators, through those that rearrange. */
-static void mark_discerned(const Graph *graph) {
+/* Marks the wires whose rounding can be observed. It works backwards from the outputs and the
+ * sensitive operators, through the operators that only rearrange. */
+static void mark_needs_rounding(const Graph *graph) {
     mark_all(graph->outputs);
     for (int i = graph->nodes.count - 1; i >= 0; i--) {
         const Node *node = graph->nodes.items[i];
         bool passes_on = false;
         EACH (j, node->outputs)
-            passes_on |= node->outputs.items[j] && node->outputs.items[j]->is_discerned;
-        if (is_among(node, discerning) || (passes_on && is_among(node, rearranging)))
+            passes_on |= node->outputs.items[j] && node->outputs.items[j]->needs_rounding;
+        if (is_among(node, rounding_sensitive) || (passes_on && is_among(node, rearranging)))
             mark_all(node->inputs);
     }
 }
@@ -90,15 +92,16 @@ void spread_narrow_types(const Graph *graph) {
             if (node->attributes.items[j].graph)
                 spread_through(node, node->attributes.items[j].graph);
     }
-    mark_discerned(graph);
+    mark_needs_rounding(graph);
 }
 
 /* Arithmetic on narrow floats keeps f32's precision, so a conversion that only feeds arithmetic
- * needn't round. That leaves attention in halves as plain to the passes as attention in floats. */
+ * needn't round. The passes then recognise half-precision attention just as they do f32
+ * attention. */
 bool leaves_narrow_type(const Node *node) {
     int type = type_at(node->outputs, 0);
     if (!type || node->outputs.count != 1) return false;
     if (element_of_data_type(type) != ELEMENT_F32) return !is_among(node, rearranging);
     return is_among(node, " Cast CastLike ") && type != type_at(node->inputs, 0) &&
-           node->outputs.items[0]->is_discerned;
+           node->outputs.items[0]->needs_rounding;
 }

@@ -63,7 +63,8 @@ static bool is_plain(const Onnx__AttributeProto *value) {
            !value->n_sparse_tensors && !value->tp && !value->n_type_protos;
 }
 
-/* The narrow integers would have to wrap. */
+/* Whether operators can compute in this data type. Narrow integers can't, since their results would
+ * have to wrap. */
 static bool is_computed(int data_type) {
     return data_type_is_exact(data_type) || element_of_data_type(data_type) == ELEMENT_F32;
 }
@@ -81,7 +82,8 @@ static const char *control_objection(const Node *node) {
     return node_is(node, "Scan") && node->opset < 9 ? "its form with a batch axis" : NULL;
 }
 
-/* NULL if there is none, and empty if the operator itself is unknown. */
+/* Why the node can't be translated. Returns NULL if it can, and an empty text if the operator
+ * itself is unknown. */
 static const char *objection(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
     if (*node->domain || !isupper((unsigned char)*node->type)) return "";

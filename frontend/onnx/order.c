@@ -1,4 +1,4 @@
-/* Puts a graph's nodes in an order that can run, which is the file's own if that is one. */
+/* Sorts a graph's nodes topologically. The file's own order is kept if it is valid. */
 #include "frontend/onnx/graph.h"
 
 enum { UNSEEN, OPEN, PLACED };
@@ -15,7 +15,8 @@ static Wire *next_need(Visit *visit) {
                                          : node->captures.items[position - node->inputs.count];
 }
 
-/* With a stack of its own, since a chain of nodes may be as long as the graph. */
+/* A depth-first search with an explicit stack, since a chain of nodes may be as long as the
+ * graph. */
 static void place(Importer *importer, Graph *graph, Node *root) {
     VECTOR(Visit) stack = {0};
     root->mark = OPEN;

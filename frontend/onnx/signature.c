@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Besides the keywords: words with a meaning in some places, and the functions that the text calls.
- */
+/* The reserved names besides the keywords: contextual keywords, and the functions that the text
+ * calls. */
 static const char *const words[] = {
     "along",  "as",    "const",        "dim",         "entry", "final",  "forward", "from",
     "module", "over",  "reverse",      "use",         "with",  "arange", "bool",    "buffer",
@@ -183,7 +183,7 @@ static void give_input(Importer *importer, const Input *input, Define define) {
     input->wire->literal = literal;
 }
 
-/* 0 unless the text is one. */
+/* Reads a sample rate, or returns 0 if the text isn't one. */
 static int64_t read_rate(Arena *arena, const char *text) {
     double rate = 0;
     bool is_rate =
@@ -250,7 +250,8 @@ static void tie_state(Importer *importer, Signature *signature, Define tie) {
            join_texts(importer->arena, outputs));
 }
 
-/* First, so that it is the entry's first dimension as it is its arguments' first axis. */
+/* Adds the dimension that counts steps. It goes first among the entry's dimensions, because it is
+ * the arguments' first axis. */
 static void add_steps(Reader *reader) {
     Signature *signature = reader->signature;
     Dimension *steps =
@@ -296,7 +297,7 @@ static Dimension *open_dimension(const Signature *signature, const Size *size) {
     return dimension && dimension->size == NO_SIZE ? dimension : NULL;
 }
 
-/* Of two equal dimensions, the one that the user is likelier to name stays. */
+/* Ranks a dimension. Of two equal dimensions, the one that the user is likelier to name is kept. */
 static int standing(const Importer *importer, const Dimension *dimension) {
     if (string_equal(dimension->variable, importer->options->streamed_dimension)) return 2;
     return dimension->name != NULL;

@@ -1,4 +1,5 @@
-/* A line for each node that the outputs need, with the node's name as its comment.
+/* Writes the model's text: a line for each node that the outputs need, with the node's name as its
+ * comment.
  *
  *     use std.onnx.convolution (Conv)
  *     dim B, T
@@ -7,8 +8,7 @@
  *     entry forward(x: f32[B, 4, T]) -> (y) {
  *       y = Conv(x, conv_weight, pads=[2, 0])  # /conv/Conv
  *       return y
- *     }
- */
+ *     } */
 #include "frontend/onnx/writer.h"
 
 #include "ir/interface/interface.h"
@@ -107,7 +107,7 @@ static const char *argument_text(Writer *writer, Formals formals, int position, 
     return is_plain ? literal_text(writer->arena, wire->literal, true) : wire_text(writer, wire);
 }
 
-/* Unless it would only repeat the default. */
+/* Adds a keyword argument, unless its value is the default. */
 static void add_keyword(Arena *arena, const Operator *function, const char *name, const char *value,
                         Names *arguments) {
     int position = find_formal(function, name);
@@ -141,7 +141,7 @@ static const char *infix_text(Writer *writer, const Node *node) {
                          infix_symbol(node), infix_operand(writer, right, left));
 }
 
-/* The expression, brought back to the values that a narrow type has. */
+/* Wraps an expression so that its values are rounded, or wrapped around, to a narrow type. */
 static const char *narrowed_text(Writer *writer, const char *text, int type) {
     Arena *arena = writer->arena;
     if (element_of_data_type(type) == ELEMENT_F32) {
@@ -170,7 +170,7 @@ void write_nodes(Writer *writer, const Graph *graph) {
     }
 }
 
-/* As a declaration spells a variable that the outside knows by another name. */
+/* A variable's declaration, with `as` if the outside knows it by another name. */
 static const char *spelling(Writer *writer, const char *variable, const char *name) {
     return string_equal(variable, name) ? variable
                                         : string_format(writer->arena, "%s as %s", variable,

@@ -1,4 +1,4 @@
-/* The text that stands for a graph. */
+/* What the files that write a graph as text share. */
 #ifndef SLUICE_FRONTEND_ONNX_WRITER_H
 #define SLUICE_FRONTEND_ONNX_WRITER_H
 
@@ -10,7 +10,7 @@ enum { NO_SIZE = -1 };
 typedef struct Dimension {
     const char *name, *variable; /* the file's name for it may be NULL */
     int64_t size;                /* or NO_SIZE */
-    struct Dimension *same;      /* one that it turned out to equal */
+    struct Dimension *same;      /* a dimension that it turned out to equal */
 } Dimension;
 
 typedef struct Output {
@@ -23,14 +23,14 @@ typedef struct Input {
     Wire *wire;
     Element element;
     VECTOR(Dimension *) shape;
-    Output *next; /* if it is state */
+    Output *next; /* for an input that is state, the output that is its next value */
 } Input;
 
 typedef struct Signature {
-    VECTOR(Dimension *) dimensions; /* those that the file leaves open */
-    VECTOR(Input) inputs;           /* without those that are given */
+    VECTOR(Dimension *) dimensions; /* the dimensions that the file gives no size */
+    VECTOR(Input) inputs;           /* the inputs, less those that the user gives as constants */
     VECTOR(Output) outputs;
-    const Dimension *steps; /* if there is state */
+    const Dimension *steps; /* the number of steps, if there is state */
     int64_t sample_rate;    /* or 0 */
     Names reserved;         /* no variable may have these names */
     VECTOR(Equality) equalities;
@@ -44,25 +44,27 @@ typedef struct Writer {
     int depth;
     Map taken, used;            /* variables' names, and the library's functions */
     VECTOR(const Node *) lines; /* each line's node, or NULL */
-    int header_lines;           /* before those */
+    int header_lines;           /* how many lines of the text precede `lines` */
 } Writer;
 
 /* signature.c */
 Signature read_signature(Importer *importer);
-/* Whether that made one dimension another, or a constant. Otherwise it is kept as a requirement. */
+/* Applies an equality, and returns whether it merged two dimensions or fixed one. Otherwise the
+ * equality is kept as a requirement. */
 bool learn_equality(Importer *importer, Signature *signature, Equality equality);
-/* One that only the state has, and that equals no other, is a batch of 1. False if there is none.
- */
+/* Fixes at 1 a dimension that only the hidden state has and that equals no other, since that is a
+ * batch. Returns false if there is no such dimension. */
 bool fix_hidden_dimensions(const Importer *importer, Signature *signature);
 /* Sets the import's `open_axes`. */
 void list_open_axes(Importer *importer, const Signature *signature);
-/* As in `B, 4`. */
+/* An input's extents as text, such as `B, 4`. */
 const char *extents_text(Arena *arena, const Input *input);
 
 /* literal.c */
 const char *size_text(Arena *arena, const Size *size);
 const char *string_text(Arena *arena, const char *text);
-/* A tensor; or if `is_plain` and it has at most one axis, a number or a list of them. */
+/* A literal's text. It is a tensor, or a number or a list of numbers if `is_plain` and it has at
+ * most one axis. */
 const char *literal_text(Arena *arena, const Contents *literal, bool is_plain);
 const char *attribute_text(Importer *importer, const Attribute *attribute);
 /* An expression for a constant that has one value up to a diagonal and another beyond; or NULL. */
@@ -74,10 +76,10 @@ Writer write_model(Importer *importer, const Signature *signature);
 void write_line(Writer *writer, const Node *node, const char *format, ...) PRINTF_LIKE(3);
 void write_nodes(Writer *writer, const Graph *graph);
 void need_wire(Wire *wire);
-/* Goes backwards, from the wires that are needed already. */
+/* Marks the wires that the needed ones depend on, working backwards through the graph. */
 void need_inputs(Importer *importer, const Graph *graph);
 const char *new_variable(Writer *writer, const char *name);
-/* What reads the wire, and what assigns it. Both take NULL. */
+/* The text that reads a wire, and the text that assigns it. Both accept NULL. */
 const char *wire_text(Writer *writer, const Wire *wire);
 const char *target_text(const Wire *wire);
 /* The name of a function of the library, which the text will `use`. */

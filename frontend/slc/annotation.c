@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* The element type that accepts all. */
+/* The element type in an annotation that accepts any tensor. */
 #define ANY_ELEMENT "tensor"
 
 static bool is_wildcard(const Expression *extent) {
@@ -25,7 +25,8 @@ static bool is_open_spread(const Scope *scope, const Expression *extent) {
     return extent->kind == EXPRESSION_SPREAD && (!extent->left || is_unbound(scope, extent->left));
 }
 
-/* How many axes an item of a type other than an open spread stands for. */
+/* How many axes one item of a type covers. The item must not be an open spread, which is a `...`
+ * without a known list. */
 static int axes_covered(Elaborator *e, const Scope *scope, const Expression *extent) {
     if (extent->kind != EXPRESSION_SPREAD) return 1;
     return expect_list(e, evaluate(e, scope, extent->left), "what follows `...`").count;
@@ -100,7 +101,7 @@ static const char *extent_text(Elaborator *e, const Scope *scope, const Expressi
     return text_string(&text);
 }
 
-/* Shows the type with every extent that is known. */
+/* Reports a type mismatch, showing every extent of the expected type that is known. */
 static _Noreturn void reject_type(Elaborator *e, const Scope *scope, const Expression *type,
                                   const Object *object, const char *what) {
     Text extents = {.arena = e->arena};

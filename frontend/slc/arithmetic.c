@@ -1,13 +1,13 @@
-/* Elementwise operations. Constants give a constant, sizes give a size where one can say it, and
- * anything else is recorded as an operation on tensors. */
+/* Elementwise operations. Constants give a constant, sizes give a size if a size can express the
+ * result, and anything else is recorded as an operation on tensors. */
 #include "frontend/slc/elaborator.h"
 
 #include <math.h>
 
-/* Up to here, repeated multiplication is cheaper than `power` and as accurate. */
+/* Up to this exponent, repeated multiplication is cheaper than `power` and as accurate. */
 enum { LARGEST_MULTIPLIED_EXPONENT = 16 };
 
-/* The narrowest type, from `element` up, that the operation takes. */
+/* The narrowest element type that the operation accepts and that holds all its operands. */
 static Element operating_element(Elaborator *e, ScalarOp op, Objects operands, const char *what) {
     Element element = common_element(e, operands, what);
     unsigned takes = scalar_info(op)->takes;
@@ -45,7 +45,7 @@ static const Size *divide_sizes(Elaborator *e, const Size *dividend, const Size 
     return exact ? exact : size_floordiv(dividend, divisor);
 }
 
-/* NULL if the answer depends on the dimensions. */
+/* Compares two sizes at compile time. Returns NULL if the answer depends on the dimensions. */
 static const Object *compare_sizes(Elaborator *e, ScalarOp op, const Size *left,
                                    const Size *right) {
     bool is_less = size_at_most(size_offset(left, 1), right);
@@ -57,7 +57,7 @@ static const Object *compare_sizes(Elaborator *e, ScalarOp op, const Size *left,
     return is_equal || is_less || is_greater ? make_bool(is_equal == (op == SCALAR_EQUAL)) : NULL;
 }
 
-/* NULL if the result isn't a size. */
+/* Applies an operation to two sizes. Returns NULL if the result isn't a size. */
 static const Object *apply_to_sizes(Elaborator *e, ScalarOp op, const Size *left,
                                     const Size *right) {
     switch (op) {
@@ -106,7 +106,7 @@ const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const
     return make_tensor(e, build_binary(&e->builder, op, first, second));
 }
 
-/* By squaring; the exponent is at least 1. */
+/* Raises to a power by repeated squaring. The exponent must be at least 1. */
 static const Object *multiply_out(Elaborator *e, const Object *base, int64_t exponent) {
     if (exponent == 1 || e->module->sizes.overflowed) return base;
     const Object *half = multiply_out(e, base, exponent / 2);

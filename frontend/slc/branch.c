@@ -5,8 +5,8 @@
 typedef struct Branch {
     Scope *scope;
     Outcome outcome;
-    Block *block;   /* which gives every tensor that the branch leaves behind */
-    Objects chosen; /* what it gives for each result of the OP_IF */
+    Block *block;   /* its results are all the tensors that the branch leaves behind */
+    Objects chosen; /* the branch's value for each result of the OP_IF */
 } Branch;
 
 typedef struct Choice {
@@ -65,7 +65,8 @@ static const Object *merge_numeric(Elaborator *e, Choice *choice, const Object *
     return result;
 }
 
-/* What stands for either of two objects, or NULL if they are too unlike. */
+/* Merges the two branches' objects into one that stands for either. Returns NULL if their
+ * structures differ. */
 static const Object *merge(Elaborator *e, Choice *choice, const Object *first,
                            const Object *second) {
     if (first == second) return first;
@@ -89,7 +90,8 @@ static const char *disagreement(Elaborator *e, const Object *first, const Object
                          object_describe(e->arena, first), object_describe(e->arena, second));
 }
 
-/* A disagreement is an error only if the variable is read later. */
+/* Merges a variable's values from the two branches. If they can't be merged, that is an error only
+ * when the variable is read later. */
 static void merge_variable(Elaborator *e, Choice *choice, Scope *scope, const char *name) {
     const Object *first = scope_lookup(choice->branches[0].scope, name);
     const Object *second = scope_lookup(choice->branches[1].scope, name);

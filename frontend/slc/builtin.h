@@ -1,4 +1,5 @@
-/* The functions that the language can't say itself. The rest are in models/std/prelude.slc. */
+/* The built-in functions: those that can't be written in the language. The rest are in
+ * models/std/prelude.slc. */
 #ifndef SLUICE_FRONTEND_SLC_BUILTIN_H
 #define SLUICE_FRONTEND_SLC_BUILTIN_H
 
@@ -6,7 +7,8 @@
 
 typedef struct Builtin Builtin;
 
-/* `arguments` go by the signature. An optional one that is missing, or none, is NULL. */
+/* `arguments` are in the signature's order. An optional argument that is missing, or `none`, is
+ * NULL. */
 typedef const Object *BuiltinFunction(Elaborator *e, const Builtin *builtin,
                                       const Object *const *arguments);
 
@@ -14,7 +16,7 @@ struct Builtin {
     const char *name;
     const char *signature; /* as in "x axis? ...rest" */
     BuiltinFunction *run;  /* NULL for `record`, whose arguments may have any names */
-    int variant;           /* for a function that serves several names */
+    int variant;           /* tells apart the built-ins that share one `run` */
 };
 
 /* Each table ends with a zeroed row. */
@@ -24,7 +26,7 @@ extern const Builtin compile_time_builtins[], math_builtins[], tensor_builtins[]
 
 const Object *make_builtin(Elaborator *e, const Builtin *builtin);
 const Scope *builtin_scope(Elaborator *e);
-/* `f32(x)`, of a number, a tensor, or nested lists of them. */
+/* A cast such as `f32(x)`, where x is a number, a tensor, or nested lists of them. */
 Value *cast_object(Elaborator *e, const Object *object, Element element);
 
 #endif

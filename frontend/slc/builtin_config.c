@@ -14,14 +14,14 @@ const char *setting_text(Elaborator *e, const Object *value) {
     return text_string(&text);
 }
 
-/* The last one that the pattern matches, or NULL. */
+/* The last definition whose name matches the pattern, or NULL. */
 static const Define *find_define(Defines defines, const char *pattern) {
     for (int i = defines.count - 1; i >= 0; i--)
         if (!fnmatch(pattern, defines.items[i].name, 0)) return &defines.items[i];
     return NULL;
 }
 
-/* The top level runs once for each entry, and one record is enough. */
+/* Records the use of a setting once, although the top level runs again for each entry. */
 static void record_use(Elaborator *e, SettingUse use) {
     const char *key = string_format(e->arena, "%s\n%s\n%s", use.pattern, use.value ? use.value : "",
                                     use.absent ? use.absent : "");

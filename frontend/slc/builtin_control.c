@@ -1,4 +1,4 @@
-/* Built-in functions by which the data decides a length, a place, a failure or a threshold. */
+/* Built-in functions by which the data decides a length, a position, a failure or a threshold. */
 #include "frontend/slc/builtin.h"
 #include "ir/tensor/rewrite.h"
 
@@ -39,7 +39,8 @@ Bind begin_sized(Elaborator *e, const Object *count, const Size *most, const cha
     return bind_begin(builder, build_ensure(builder, value, holds, message), most, "n");
 }
 
-/* What was required of the size can't be checked on entry, but only once the size is known. */
+/* Turns the requirements on a data-dependent size into run-time checks, since they can't be checked
+ * on entry. */
 static Value *ensure_requirements(Elaborator *e, Bind bind) {
     Builder *builder = &e->builder;
     Value *count = bind.count;
@@ -95,8 +96,8 @@ static const Object *builtin_with_size(Elaborator *e, const Builtin *builtin,
     return with_tensors(e, result, end_sized(e, bind, tensors_in(e, result)));
 }
 
-/* Where a part of `length` elements begins along an axis. If the data says so, a region is opened
- * until end_part. */
+/* Where a part of `length` elements begins along an axis. If the start is a tensor, this opens a
+ * region, which end_part closes. */
 static Bind begin_part(Elaborator *e, const Value *whole, int axis, const Object *start,
                        const Size *length) {
     const Size *extent = value_extent(whole, axis);
@@ -157,7 +158,7 @@ static bool is_scalar_arithmetic(const Block *block) {
     return true;
 }
 
-/* The prelude's `threshold` gives it the slope, and the gradient. */
+/* The core of the prelude's `threshold`, which supplies the slope and defines the gradient. */
 static const Object *builtin_threshold(Elaborator *e, const Builtin *builtin,
                                        const Object *const *arguments) {
     (void)builtin;

@@ -25,7 +25,8 @@ static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
     return stretch(e, cotangent, value->type.shape);
 }
 
-/* Adds one for each tensor of `object`. A `none` is zero for all that lies beneath it. */
+/* Adds a cotangent for each tensor in `object`. A `none` stands for zeros for everything nested at
+ * its position. */
 static void match_cotangents(Elaborator *e, const Object *object, const Object *given,
                              Values *cotangents) {
     if (object->kind == OBJECT_TENSOR)
@@ -90,7 +91,7 @@ static const Object *builtin_custom_gradient(Elaborator *e, const Builtin *built
         e, result, build_custom_gradient(&e->builder, tensors_in(e, inputs), forward, backward));
 }
 
-/* In the order of their names, each once. */
+/* Collects the parameters in an object, each once, in the order of their names. */
 static void collect_parameters(Elaborator *e, const Object *object, Map *seen, Objects *found) {
     descend(e);
     if (is_parameter(object) && !map_get_pointer(seen, object->parameter)) {
@@ -162,9 +163,9 @@ static Block *bind_parameters(Elaborator *e, const Block *region, Values paramet
 
 /* What `grad` differentiates with respect to. */
 typedef struct Variables {
-    Objects leaves;    /* of its inputs, with numbers made tensors */
+    Objects leaves;    /* the leaves of grad's inputs, with numbers made tensors */
     Values tensors;    /* the floats among them that aren't parameters */
-    Values parameters; /* the others, and those of modules, each once */
+    Values parameters; /* the parameters among them, and those of modules, each once */
 } Variables;
 
 static bool is_plain_float(const Object *object) {
@@ -196,7 +197,8 @@ static const Object *call_on_variables(Elaborator *e, const Object *function, co
     return call_in_region(e, function, with_leaves(e, inputs, leaves)->items);
 }
 
-/* 1 for the first tensor, which must be a scalar. Any others are only along for the ride. */
+/* The default cotangents: 1 for the first result, which must be a scalar, and zeros for any
+ * auxiliary results. */
 static Values default_cotangents(Elaborator *e, const Object *result) {
     Objects leaves = leaves_of(e, result);
     const Object *first = leaves.count ? leaves.items[0] : result;

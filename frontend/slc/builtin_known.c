@@ -1,7 +1,8 @@
-/* From tensors back to compile-time numbers, for the model and for a trial run of it. */
+/* Turns tensors whose contents are known back into compile-time numbers, for the model and for a
+ * trial run (see frontend.h). */
 #include "frontend/slc/builtin.h"
 
-/* NULL unless a compile-time value can say it. */
+/* The number as a compile-time object, or NULL if no such object can express it. */
 static const Object *number_object(Elaborator *e, Element element, Number number) {
     bool is_integer = element == ELEMENT_I32 || element == ELEMENT_I64;
     if (number.obstacle || (number.size && !is_integer)) return NULL;

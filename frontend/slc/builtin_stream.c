@@ -8,13 +8,13 @@
 
 typedef struct Stream {
     const Function *whole, *forms[ROLE_COUNT];
-    const Object *result; /* of the function, for its structure */
+    const Object *result; /* the function's result, kept for its nested structure */
     const Size *capacity; /* or NULL */
 } Stream;
 
 /* A field of the record that `stream` gives. */
 typedef struct StreamCall {
-    Builtin builtin; /* first, so that it leads here */
+    Builtin builtin; /* first, so that a pointer to it also points to this record */
     const Stream *stream;
 } StreamCall;
 
@@ -33,7 +33,8 @@ static Objects declare_arguments(Elaborator *e, const Object *closure, Function 
     return arguments;
 }
 
-/* With its own copy of the weights and constants that it uses. */
+/* Copies a block so that it captures nothing: it gets its own copy of the weights and constants
+ * that it uses. */
 static Block *close_block(Elaborator *e, const Block *open) {
     Rewriter copier = {.builder = &e->builder};
     Values captures = block_captures(e->arena, open);
@@ -48,7 +49,8 @@ static Block *close_block(Elaborator *e, const Block *open) {
     return closed;
 }
 
-/* What the function requires of the dimension is the stream's business, and not the entry's. */
+/* Moves the requirements on the streamed dimension from the enclosing entry to the streamed
+ * function. */
 static void take_requirements(Elaborator *e, Facts before, Function *function, const Size *along) {
     Facts after = e->facts;
     e->facts = (Facts){.zeros = before.zeros};
@@ -86,13 +88,13 @@ static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, c
         reject(e, "this function keeps a cache, so its stream needs a `capacity`");
 }
 
-/* One use of a form: what its variables stand for. */
+/* One call of a streaming form, with the sizes that replace the form's variables. */
 typedef struct Inlining {
     const Function *form;
     const Size *variables[3], *substitutes[3];
 } Inlining;
 
-/* In order, since a later substitute may mention an earlier variable. */
+/* Substitutes the variables in order, since a later substitute may mention an earlier variable. */
 static const Size *substituted(const Inlining *inlining, const Size *size) {
     for (int i = 0; i < COUNT_OF(inlining->variables); i++)
         if (inlining->variables[i] && inlining->substitutes[i])
@@ -123,7 +125,8 @@ static Values inline_form(Elaborator *e, const Inlining *inlining, Values argume
     return rewrite_inline(&(Rewriter){.builder = &e->builder}, body, arguments);
 }
 
-/* Those that the form reads, out of the function's arguments with the dimension, or without it. */
+/* Picks the inputs that a form reads. A push is given the arguments that have the streamed
+ * dimension, and the other forms the rest. */
 static Values choose_inputs(Elaborator *e, const Stream *stream, Role role, Objects given) {
     const Function *whole = stream->whole, *form = stream->forms[role];
     Values inputs = {0};
@@ -178,7 +181,8 @@ static const Size *length_pushed(Elaborator *e, const Function *push, Values pie
     return length;
 }
 
-/* All of the function's results keep their structure. Some of them are a list, or a tensor. */
+/* Arranges a form's results. If they are all of the function's results, they keep its structure.
+ * Otherwise they are a flat list, or a single tensor. */
 static const Object *arrange_results(Elaborator *e, const Stream *stream, Values values) {
     if (values.count == stream->whole->body->results.count)
         return with_tensors(e, stream->result, values);

@@ -52,7 +52,7 @@ Value *cast_object(Elaborator *e, const Object *object, Element element) {
     return build_literal(e, &literal, element);
 }
 
-/* A step, a width or a dilation. */
+/* Reads a step, a width or a dilation, which defaults to 1. */
 static int64_t expect_positive(Elaborator *e, const Object *object, const char *what) {
     int64_t integer = object ? expect_integer(e, object, what) : 1;
     if (integer < 1 || integer > DIMENSION_LIMIT)
@@ -224,7 +224,8 @@ static const Object *builtin_index_merge(Elaborator *e, const Builtin *builtin,
                        merge_at(e, (ScalarOp)builtin->variant, table, indices, arguments[2], axis));
 }
 
-/* Falling order is the rising order of the reversed axis, reversed: ties then keep their order. */
+/* A descending sort is the ascending sort of the reversed axis, reversed, so that ties keep their
+ * order. */
 static const Object *builtin_argsort(Elaborator *e, const Builtin *builtin,
                                      const Object *const *arguments) {
     (void)builtin;

@@ -1,4 +1,5 @@
-/* Calls. A function's body is elaborated afresh for each, which inlines it and makes it generic. */
+/* Calls. A function's body is elaborated afresh for each call, which inlines it and makes it
+ * generic. */
 #include "frontend/slc/builtin.h"
 
 static void match_keyword(Elaborator *e, const char *callee, Formals formals, const char *keyword,

@@ -18,7 +18,7 @@ typedef struct Contraction {
     VECTOR(Labelled) operands;
     Axes result;
     const Size *extents[LABEL_COUNT];
-    int batch_rank; /* of the longest ellipsis */
+    int batch_rank; /* the number of axes in the longest ellipsis */
 } Contraction;
 
 static bool is_batch_label(int label) {
@@ -42,7 +42,7 @@ static void add_operand(Elaborator *e, Contraction *contraction, Value *value, A
             contraction->batch_rank = labels.items[i] + 1;
 }
 
-/* Gives each label its extent. Returns a label that has two, or -1. */
+/* Gives each label its extent. Returns a label that has two different extents, or -1. */
 static int settle_extents(Elaborator *e, Contraction *contraction) {
     EACH (i, contraction->operands) {
         const Labelled *operand = &contraction->operands.items[i];
@@ -73,7 +73,7 @@ static Labelled conform(Elaborator *e, const Contraction *contraction, Labelled 
     return (Labelled){build_reshape(&e->builder, operand.value, shape), labels};
 }
 
-/* Keeps the elements whose positions along two axes agree. That axis comes first. */
+/* Takes the diagonal of two axes. The diagonal becomes the first axis. */
 static Labelled take_diagonal(Elaborator *e, Labelled operand, int first, int second) {
     Axes order = {2, {(signed char)first, (signed char)second}};
     Axes labels = {1, {operand.labels.items[first]}};
@@ -115,7 +115,7 @@ static Labelled sum_own_labels(Elaborator *e, const Contraction *contraction, in
     return (Labelled){build_reduce(&e->builder, SCALAR_ADD, operand.value, summed), kept};
 }
 
-/* The labels that are left once `left` has met operand number `index`. */
+/* The labels that remain once `left` is contracted with operand number `index`. */
 static Axes surviving_labels(Elaborator *e, const Contraction *contraction, Axes left, int index) {
     if (index == contraction->operands.count - 1) return contraction->result;
     const Axes sides[] = {left, contraction->operands.items[index].labels};

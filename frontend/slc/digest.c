@@ -50,7 +50,8 @@ static uint64_t digest_c(uint64_t digest, const char *text) {
     return digest;
 }
 
-/* A library file that is imported is named by a `use`, so only the model's own needs its name. */
+/* Adds a file to the hash. A library file's text is never hashed. Its name is hashed only if it is
+ * the model's own file, since otherwise a `use` names it. */
 static uint64_t digest_file(Elaborator *e, uint64_t digest, const File *file) {
     const char *shipped = path_in_library(e, file->identity);
     if (shipped) return file == e->files.items[0] ? digest_string(digest, shipped) : digest;

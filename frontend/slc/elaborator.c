@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Far beyond any real model, and within a usual stack and memory. */
+/* These limits are far beyond any real model, and fit a usual stack and memory. */
 enum { DEPTH_LIMIT = 2000, STEP_LIMIT = 10 * 1000 * 1000, VALUE_LIMIT = 1000 * 1000 };
 
 void reject(Elaborator *e, const char *format, ...) {

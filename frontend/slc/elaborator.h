@@ -20,14 +20,14 @@ typedef struct File {
     Statements statements;
     const Scope *scope; /* once it has been run */
     bool is_running;
-    bool is_c; /* then it has no statements, and one scope serves every run */
+    bool is_c; /* a C file has no statements, and one scope serves every run */
 } File;
 
 /* What is taken to be true of the run-time dimensions. Both lists only grow, so assigning an
  * earlier copy forgets what was added since. */
 typedef struct Facts {
     VECTOR(Requirement) requirements;
-    SizeList zeros; /* the difference of each two sizes required to be equal */
+    SizeList zeros; /* for each two sizes that must be equal, their difference */
 } Facts;
 
 /* What `use ... with` gives a constant in place of its default. */
@@ -49,12 +49,12 @@ typedef struct Elaborator {
     VECTOR(File *) files; /* the model's own is first */
     const Scope *prelude; /* the parent of each file's scope */
     CImports imports;
-    CSources c_sources; /* the imported C files, and their headers but the system's */
+    CSources c_sources; /* the imported C files, and their non-system headers */
     Names constant_names;
     Names overrides;         /* NAME=VALUE, for each default that -D or a config changed */
-    Map setting_uses;        /* those that the module has */
+    Map setting_uses;        /* the uses of settings that the module has recorded */
     Settings settings;       /* for the file that is running */
-    int parameters_declared; /* in this run */
+    int parameters_declared; /* the count so far in this run of the top level */
     bool is_in_entry;
     Facts facts;
     Inspector inspector;
@@ -71,7 +71,8 @@ _Noreturn void reject(Elaborator *e, const char *format, ...) PRINTF_LIKE(2);
 _Noreturn void reject_kind(Elaborator *e, const char *what, const char *wanted, const Object *got);
 void point_at(Elaborator *e, Span span);
 void spend_steps(Elaborator *e, int64_t count);
-/* Everything that recurses as deep as the model says is between these two. */
+/* Any recursion whose depth the model controls goes between these two calls, which limit that
+ * depth. */
 void descend(Elaborator *e);
 void ascend(Elaborator *e);
 
@@ -98,7 +99,7 @@ Value *expect_tensor(Elaborator *e, const Object *object, const char *what);
 /* suggest.c. A suggestion is "; did you mean `x`?", or empty. */
 const char *suggest_among(Elaborator *e, const char *name, Names candidates);
 void collect_names(Elaborator *e, const Scope *scope, Names *names);
-/* As in "a, b and c". */
+/* Joins names into a text such as "a, b and c". */
 const char *join_names(Elaborator *e, Names names);
 
 /* digest.c */
@@ -120,7 +121,7 @@ typedef struct Outcome {
 
 /* The variable that `yield` assigns, which no model can name. */
 #define YIELDED "yield"
-/* Starts the variable of an entry that has the name of a constant. */
+/* The prefix for the variable of an entry that shares its name with a constant. */
 #define HIDDEN_ENTRY "entry "
 
 Outcome execute(Elaborator *e, Scope *scope, Statements statements);
@@ -134,7 +135,7 @@ typedef struct Arguments {
 } Arguments;
 
 const Object *call_object(Elaborator *e, const Object *callee, Arguments arguments);
-/* The named results, from a scope that holds the arguments. */
+/* Runs an entry's body in a scope that holds its arguments, and returns its named results. */
 Objects run_entry_body(Elaborator *e, const Scope *arguments, const Definition *entry);
 
 /* annotation.c */
@@ -148,7 +149,7 @@ Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type);
  * false if it can never hold. */
 bool assume_at_most(Elaborator *e, const Size *left, const Size *right);
 bool known_equal(Elaborator *e, const Size *left, const Size *right);
-/* The same, for extents that have to be equal: a trial run assumes that they are. */
+/* Like known_equal, for extents that have to be equal. A trial run assumes that they are. */
 bool extents_agree(Elaborator *e, const Size *left, const Size *right);
 void execute_require(Elaborator *e, const Scope *scope, const Statement *statement);
 
@@ -159,7 +160,7 @@ void check_rank(Elaborator *e, int rank);
 void check_shape(Elaborator *e, const Shape *shape);
 const Size *expect_extent(Elaborator *e, const Object *object, const char *what);
 Shape expect_shape(Elaborator *e, const Object *object);
-/* One of `rank` axes; negative ones count from the end. */
+/* Reads one of `rank` axes. A negative number counts from the end. */
 int expect_axis(Elaborator *e, const Object *object, int rank);
 /* An axis or a list of distinct axes, in the order given. */
 Axes expect_axes(Elaborator *e, const Object *object, int rank);
@@ -167,15 +168,15 @@ const Object *make_shape(Elaborator *e, const Shape *shape, int first, int end);
 bool shapes_known_equal(Elaborator *e, const Shape *left, const Shape *right);
 /* Widens `shape` by NumPy's rule, if the two fit. */
 bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other);
-/* The same for two shapes that one name may have, after an `if` or in a loop. */
+/* Like broadcast_with, for two shapes that one variable may have, after an `if` or in a loop. */
 bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other);
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to);
-/* The value must broadcast to the shape. */
+/* Broadcasts a value to a shape, which it must fit. */
 Value *stretch(Elaborator *e, Value *value, Shape shape);
 
 /* promotion.c */
 Element wider_element(Element left, Element right);
-/* The element type in which numbers and tensors meet. */
+/* The element type that numbers and tensors are promoted to together. */
 Element common_element(Elaborator *e, Objects operands, const char *what);
 Scalar constant_scalar(Elaborator *e, const Object *constant, Element element);
 Value *to_element(Elaborator *e, const Object *numeric, Element element);
@@ -185,7 +186,7 @@ Shape shape_of(const Object *numeric);
     ((Objects){(const Object *[]){__VA_ARGS__},                                                    \
                sizeof((const Object *[]){__VA_ARGS__}) / sizeof(const Object *), 0})
 
-/* trees.c. A leaf is what isn't a list, at any depth. */
+/* trees.c. The leaves of nested lists are their items, at any depth, that aren't lists. */
 Objects leaves_of(Elaborator *e, const Object *object);
 const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves);
 Values tensors_in(Elaborator *e, const Object *object);
@@ -231,7 +232,8 @@ const Object *evaluate_conditional(Elaborator *e, const Scope *scope, const Expr
 /* Runs the prelude and the model's top level, in the block that is open. */
 const Scope *run_model_file(Elaborator *e);
 const Scope *run_library_file(Elaborator *e, const char *name);
-/* As in "std/nn.slc", for the real path of a file of the standard library or the zoo; or NULL. */
+/* Given the real path of a file in the standard library or the zoo, returns a name such as
+ * "std/nn.slc". Otherwise NULL. */
 const char *path_in_library(Elaborator *e, const char *identity);
 File *add_file(Elaborator *e, const Source *source);
 void execute_use(Elaborator *e, Scope *scope, const Import *import);
@@ -243,7 +245,8 @@ const Scope *import_c_file(Elaborator *e, const Source *source);
 
 /* settings.c */
 void check_constant(Elaborator *e, const Object *value, const char *what);
-/* The default decides how the text is read. `file` is where it comes from, or NULL for -D. */
+/* Reads a constant's value from text, as the type of its default. `file` is where the text comes
+ * from, or NULL for -D. */
 const Object *read_define(Elaborator *e, const Define *define, const Object *fallback,
                           const char *file);
 void execute_const(Elaborator *e, Scope *scope, const Statement *statement);
@@ -253,7 +256,8 @@ void check_settings_taken(Elaborator *e, Settings settings, const Scope *file);
 void check_defines(Elaborator *e);
 Bindings fixed_dimensions(Elaborator *e);
 
-/* builtin_config.c. The config's setting; `absent` if it has none; `fallback` without a config. */
+/* builtin_config.c. Returns the config's setting, or `absent` if the config lacks it, or `fallback`
+ * if there is no config. */
 const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
                                const Object *absent);
 const char *setting_text(Elaborator *e, const Object *value);
@@ -264,7 +268,7 @@ const Object *respell(Elaborator *e, const Object *object, const Object *spellin
 void name_parameters(Elaborator *e);
 
 /* builtin_known.c */
-/* Whether this is a trial run, and now in the model's own text. */
+/* Whether this is a trial run, and is currently in the model's own file rather than the library. */
 bool is_in_trial_run(const Elaborator *e);
 void note_trial_assignment(Elaborator *e, const char *name, const Object *object);
 
@@ -272,7 +276,7 @@ void note_trial_assignment(Elaborator *e, const char *name, const Object *object
 const Object *make_record(Elaborator *e, Names names, Objects values);
 const Object *call_record(Elaborator *e, Arguments arguments);
 
-/* update.c. It ends the block in which the file has just been run. */
+/* update.c. This also ends the block in which the file has just been run. */
 Function *elaborate_update(Elaborator *e, const Scope *file);
 
 /* entry.c and specialize.c */

@@ -5,7 +5,7 @@ static bool is_entry(const Object *object) {
     return object->kind == OBJECT_CLOSURE && object->definition->kind == DEFINITION_ENTRY;
 }
 
-/* Those that the file defines, and those that it imports by name. */
+/* The names of the entries that the file defines, or imports by name. */
 static Names entry_names(Elaborator *e, const Scope *file) {
     Names names = {0};
     EACH (i, file->variables) {
@@ -125,7 +125,8 @@ static bool mentions_any(const Size *size, SizeList variables) {
     return false;
 }
 
-/* Shapes may have been matched through a chain of equalities, so all of it has to be checked. */
+/* Adds every variable that an equality links to these. Shapes may have been matched through a chain
+ * of equalities, so the whole chain has to be checked. */
 static void add_equated(const Elaborator *e, SizeList *variables) {
     for (int before = -1; before != variables->count;) {
         before = variables->count;
@@ -135,7 +136,8 @@ static void add_equated(const Elaborator *e, SizeList *variables) {
     }
 }
 
-/* Any other top-level requirement on a dimension that this entry lacks is another entry's. */
+/* Decides which dimensions and requirements an entry has. A top-level requirement on a dimension
+ * that this entry doesn't use is left to the entries that do. */
 static void settle_dimensions(Elaborator *e, Function *function, int top_level_requirements) {
     SizeList used = {0};
     collect_from_block(function->body, &used);

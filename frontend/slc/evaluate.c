@@ -1,4 +1,4 @@
-/* Expressions. */
+/* Evaluates expressions. */
 #include "frontend/slc/elaborator.h"
 
 #include <string.h>
@@ -177,7 +177,8 @@ static const Object *evaluate_by_kind(Elaborator *e, const Scope *scope, const E
     }
 }
 
-/* Leaves the span as it was, so that after its operands an operation still points at itself. */
+/* Restores the builder's span afterwards, so that an operation's errors still point at it once its
+ * operands are evaluated. */
 const Object *evaluate(Elaborator *e, const Scope *scope, const Expression *expression) {
     Span outer = e->builder.span;
     point_at(e, expression->span);

@@ -1,4 +1,4 @@
-/* Statements. The blocks of `if` and `for` assign in the scope that they are in. */
+/* Executes statements. The blocks of `if` and `for` assign in the enclosing scope. */
 #include "frontend/slc/elaborator.h"
 
 static void check_assignable(Elaborator *e, const Scope *scope, const char *name, Origin origin) {
@@ -13,7 +13,8 @@ void declare(Elaborator *e, Scope *scope, const char *name, const Object *object
     scope_assign(e->arena, scope, name, object)->origin = origin;
 }
 
-/* The library's own variables would tell the user nothing. */
+/* Names an IR value after its variable, unless the variable is the library's, which would tell the
+ * user nothing. */
 static void offer_name(const Elaborator *e, const Object *object, const char *name) {
     if (object->kind != OBJECT_TENSOR || object->value->name) return;
     Scalar scalar;
@@ -81,8 +82,8 @@ static void execute_yield(Elaborator *e, Scope *scope, const Statement *statemen
     scope_assign(e->arena, scope, YIELDED, evaluate(e, scope, statement->value));
 }
 
-/* An entry's name is for the outside, as a constant's is for -D, so the two may be spelled alike.
- */
+/* An entry may share its name with a constant, since callers name the one and -D names the
+ * other. */
 static void execute_definition(Elaborator *e, Scope *scope, const Definition *definition) {
     const char *name = definition->name;
     const Variable *earlier = scope_find(scope, name);

@@ -1,7 +1,7 @@
 /* What is known of the run-time dimensions, and the `require` statement that adds to it. */
 #include "frontend/slc/elaborator.h"
 
-/* "The atom may be replaced by this size." */
+/* An equality solved for one atom, which may therefore be replaced by `size`. */
 typedef struct Solution {
     const Atom *atom;
     const Size *size;
@@ -34,7 +34,7 @@ bool known_equal(Elaborator *e, const Size *left, const Size *right) {
     return left == right || size_is(simplify_by_facts(e, size_subtract(left, right)), 0);
 }
 
-/* Of `margin` >= 0. */
+/* Assumes that `margin` >= 0. Returns false if that can never hold. */
 static bool assume_margin(Elaborator *e, const Size *margin, const char *text) {
     if (size_is_constant(margin)) return size_value(margin) >= 0;
     if (size_at_most(constant_size(e, 0), margin)) return true;

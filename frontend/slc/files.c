@@ -34,7 +34,7 @@ static const char *path_in(Elaborator *e, const char *folder, const char *path) 
                          path);
 }
 
-/* What follows the folder in a real path, or NULL if the file lies elsewhere. */
+/* A real path relative to the folder, or NULL if the file lies elsewhere. */
 static const char *path_below(Elaborator *e, const char *folder, const char *identity) {
     const char *start = path_in(e, real_path(e->arena, folder), "");
     return strncmp(identity, start, strlen(start)) ? NULL : identity + strlen(start);

@@ -1,4 +1,4 @@
-/* A C file, as a file of the language: each of its functions is like a built-in one. */
+/* Imports a C file as if it were a file of the language, in which each C function is a built-in. */
 #include "frontend/slc/builtin.h"
 
 typedef struct Foreign {

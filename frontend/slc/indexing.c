@@ -80,7 +80,8 @@ static Subscripts evaluate_subscripts(Elaborator *e, const Scope *scope, Express
     return subscripts;
 }
 
-/* The sign has to be settled now: what is never positive counts from the end. */
+/* Resolves a negative position. Its sign must be decided at compile time, so a size that is never
+ * positive counts from the end. */
 static const Size *from_front(Elaborator *e, const Size *position, const Size *extent) {
     const Size *zero = constant_size(e, 0);
     bool is_from_end = size_at_most(position, zero) && !size_at_most(zero, position);

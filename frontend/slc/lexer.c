@@ -77,7 +77,8 @@ static void lex_line_break(Lexer *lexer) {
     lexer->position.column = 1;
 }
 
-/* The position stays, so that an error about the end of the line points before the comment. */
+/* Skips a comment without advancing the position, so that an error about the end of the line points
+ * before the comment. */
 static void lex_comment(Lexer *lexer) {
     while (lexer->next < lexer->end && *lexer->next != '\n')
         lexer->next++;

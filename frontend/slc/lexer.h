@@ -9,7 +9,7 @@
 
 /* The columns: enumerator, spelling, and whether a line that ends with it goes on. A symbol comes
  * before those that it starts with. Words such as `dim` and `over` aren't here: they are names,
- * which the parser knows by their place, so that models may use them too. */
+ * which the parser knows by their position, so that models may use them too. */
 // clang-format off
 #define FIXED_TOKENS(X) \
     X(AND, "and", true)          X(OR, "or", true)            X(NOT, "not", false) \
@@ -59,7 +59,7 @@ typedef VECTOR(Token) Tokens;
 /* The tokens of start..end, which begins at `position`. The last is TOKEN_END. Brackets balance. */
 Tokens slc_lex(Arena *arena, Bailout *bailout, Span position, const char *start, const char *end);
 
-/* Of a keyword or a symbol; NULL for the other kinds. */
+/* The text of a keyword or a symbol, or NULL for the other kinds of token. */
 const char *token_spelling(TokenKind kind);
 bool token_is_keyword(TokenKind kind);
 

@@ -1,4 +1,4 @@
-/* The entry points of the language's front end, where every error comes back to. */
+/* The entry points of the language's front end. Every error jumps back to here. */
 #include "frontend/slc/elaborator.h"
 
 #include "support/file.h"

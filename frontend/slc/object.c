@@ -1,4 +1,4 @@
-/* Objects in words. */
+/* Classifies objects, and describes them for messages and strings. */
 #include "frontend/slc/object.h"
 
 #include "frontend/slc/builtin.h"

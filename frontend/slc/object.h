@@ -45,7 +45,7 @@ struct Object {
         Element element;
         struct {
             Value *value;
-            Parameter *parameter; /* if this is one, as declared */
+            Parameter *parameter; /* set if the tensor is a parameter, just as it was declared */
         };
         struct {
             Initializer initializer;
@@ -63,9 +63,9 @@ struct Object {
     };
 };
 
-/* As in "the integer 3" or "a tensor f32[B, 4]". */
+/* Describes an object for a message, as in "the integer 3" or "a tensor f32[B, 4]". */
 const char *object_describe(Arena *arena, const Object *object);
-/* As a string shows it between braces. */
+/* The object's text when it is interpolated into a string. */
 const char *object_text(Arena *arena, const Object *object);
 bool object_is_number(const Object *object);   /* a bool, an integer or a real */
 bool object_is_constant(const Object *object); /* a number that is known now */
@@ -93,9 +93,9 @@ Variable *scope_assign(Arena *arena, Scope *scope, const char *name, const Objec
 /* These two look at the scope's own variables, and give NULL if there is no such one. */
 Variable *scope_find(const Scope *scope, const char *name);
 const Object *scope_get(const Scope *scope, const char *name);
-/* Looks in the parents too. From inside a function a name has the value that it had when the
- * function was defined. One that is assigned only afterwards counts if the file has no other of
- * that name; a function that is defined afterwards always does. */
+/* Looks a name up in the scope and its parents. Inside a function, a name has the value that it had
+ * when the function was defined. A variable that is assigned only afterwards is visible if the file
+ * has no other of that name, and a function that is defined afterwards is always visible. */
 const Object *scope_lookup(const Scope *scope, const char *name);
 
 #endif

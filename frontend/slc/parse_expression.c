@@ -25,7 +25,8 @@ static void parse_items(Parser *parser, Expression *node, Rule *item, TokenKind 
         PUSH(parser->arena, node->items, item(parser));
 }
 
-/* One item stands for itself; several, with commas between, are a list. */
+/* Parses items without brackets. A single item stands for itself, and several, separated by commas,
+ * are a list. */
 static const Expression *parse_bare_list(Parser *parser, Rule *item) {
     Span start = parser->token->span;
     const Expression *first = item(parser);
@@ -37,7 +38,7 @@ static const Expression *parse_bare_list(Parser *parser, Rule *item) {
     return finish(parser, list);
 }
 
-/* After "(": one item without a comma is only in parentheses. */
+/* Parses items in parentheses. A single item without a comma is not a list. */
 static const Expression *parse_parenthesized(Parser *parser, Rule *item) {
     Expression *list = take_node(parser, EXPRESSION_LIST);
     parse_items(parser, list, item, TOKEN_CLOSE_PAREN);

@@ -49,7 +49,8 @@ static Formal parse_formal(Parser *parser) {
     return formal;
 }
 
-/* A string can spell what isn't a name, such as a position in a list. */
+/* One part of a buffer's path. It may be a string, for a part that isn't a name, such as a position
+ * in a list. */
 static const char *parse_path_part(Parser *parser) {
     return parser_at(parser, TOKEN_STRING) ? parse_plain_string(parser, "a buffer's name")
                                            : parser_expect_name(parser);
@@ -341,11 +342,11 @@ static const Statement *parse_require(Parser *parser) {
 }
 
 /* result = ("return" | "next" | "yield") expressions */
-static const Statement *parse_result(Parser *parser, StatementKind kind, Enclosure home) {
-    if (parser->enclosure != home)
+static const Statement *parse_result(Parser *parser, StatementKind kind, Enclosure required) {
+    if (parser->enclosure != required)
         bail_out(parser->bailout, parser->token->span, "`%s` belongs in the body of a %s",
                  token_spelling(parser->token->kind),
-                 home == INSIDE_RECUR                ? "`recur`"
+                 required == INSIDE_RECUR            ? "`recur`"
                  : parser->enclosure == INSIDE_RECUR ? "function; a step ends with `next`"
                                                      : "function");
     Statement *statement = take_statement(parser, kind);

@@ -1,4 +1,4 @@
-/* The parser's steps over tokens. */
+/* The parser's helpers for looking at tokens and consuming them. */
 #include "frontend/slc/parser.h"
 
 #include <string.h>

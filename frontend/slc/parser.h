@@ -4,7 +4,8 @@
 
 #include "frontend/slc/syntax.h"
 
-/* What the statements being read belong to, which decides the ones allowed. */
+/* The construct that encloses the statements being read, which decides which statements are
+ * allowed. */
 typedef enum Enclosure { INSIDE_FILE, INSIDE_MODULE, INSIDE_FUNCTION, INSIDE_RECUR } Enclosure;
 
 typedef struct Parser {
@@ -15,7 +16,8 @@ typedef struct Parser {
     int depth;
 } Parser;
 
-/* parser.c. A "word" is a name that has a meaning at this place. */
+/* parser.c. A "word" is a contextual keyword: a name that has a meaning only at certain points of
+ * the grammar. */
 bool parser_at(const Parser *parser, TokenKind kind);
 bool parser_at_word(const Parser *parser, const char *word);
 bool parser_accept(Parser *parser, TokenKind kind);
@@ -26,7 +28,7 @@ const char *parser_expect_name(Parser *parser);
 bool parser_has_item(Parser *parser, TokenKind closer, int count_so_far);
 _Noreturn void parser_expected(Parser *parser, const char *what);
 void parser_descend(Parser *parser);
-/* From `start` through the last token read, or as much of that as is on the first line. */
+/* The span from `start` through the last token read, clipped to its first line. */
 Span parser_span_from(const Parser *parser, Span start);
 Expression *parser_node(Parser *parser, ExpressionKind kind, Span span);
 

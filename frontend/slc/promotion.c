@@ -1,5 +1,5 @@
-/* Element types in mixed arithmetic. Tensors meet in the later of bool, i32, i64 and f32. A number
- * has no width of its own, so that adding 1 to an i32 tensor leaves it one. */
+/* Type promotion. Tensors are promoted to the later of their types in the order bool, i32, i64,
+ * f32. A number has no width of its own, so an i32 tensor plus 1 is still i32. */
 #include "frontend/slc/elaborator.h"
 
 Element wider_element(Element left, Element right) {

@@ -13,10 +13,11 @@ typedef struct Loop {
     const Recur *recur;
     const Scope *scope;
     const Size *length;
-    int time_axis;                  /* where the first sequence has it */
-    const Object *sequence, *start; /* one item for each in the source, unless there is only one */
-    Values sequences, carries;      /* their tensors, as the IR takes them */
-    const Object *output;           /* what the last trial of the body yields */
+    int time_axis; /* the first sequence's time axis */
+    /* A list with an item for each clause, or the only clause's item. */
+    const Object *sequence, *start;
+    Values sequences, carries; /* their tensors, as the IR takes them */
+    const Object *output;      /* what the last trial of the body yields */
 } Loop;
 
 static void flatten(Elaborator *e, const Object *tree, const char *what, Objects *leaves) {
@@ -41,7 +42,7 @@ static Values tensors_of(Elaborator *e, const Object *tree, const char *what) {
     return values;
 }
 
-/* A tree like `pattern`, which has been flattened before, of the values from `*next` on. */
+/* Undoes flatten: builds nested lists like `pattern` from the values from `*next` on. */
 static const Object *rebuild(Elaborator *e, const Object *pattern, Values values, int *next) {
     if (pattern->kind != OBJECT_LIST) {
         assert(values.items && *next < values.count);
@@ -173,7 +174,7 @@ static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
     return type;
 }
 
-/* The IR's first carry, before these. */
+/* Puts a `while` loop's condition before its carries, since the IR takes it as the first carry. */
 static Values with_condition(Elaborator *e, const Loop *loop, Values carries) {
     Scope *scope = scope_create(e->arena, scope_now(loop->scope));
     assign_each(e, scope, loop->recur->carries, rebuild(e, loop->start, carries, &(int){0}));
@@ -211,7 +212,8 @@ static Block *end_step(Elaborator *e, Loop *loop, const Scope *scope, Objects ne
     return block_end(&e->builder, results);
 }
 
-/* The body; or NULL, if it widened a carry and has to be elaborated again. */
+/* Elaborates the loop's body. Returns NULL if that widened a carry, so that it has to be elaborated
+ * again. */
 static Block *try_step(Elaborator *e, Loop *loop) {
     Builder *builder = &e->builder;
     Facts facts = e->facts;
@@ -237,7 +239,8 @@ static Block *try_step(Elaborator *e, Loop *loop) {
     return NULL;
 }
 
-/* This ends, since a type can widen only so often. */
+/* Elaborates the body until no carry widens. This terminates, since a type can only widen a few
+ * times. */
 static Block *elaborate_step(Elaborator *e, Loop *loop, Span span) {
     Block *body = NULL;
     while (!body) {

@@ -86,7 +86,8 @@ void check_constant(Elaborator *e, const Object *value, const char *what) {
         reject_kind(e, what, "a number, a bool or a string", value);
 }
 
-/* It may be written as 16000 or as 16e3. A fraction means something else, such as a probability. */
+/* Takes the model's sample rate, which may be written as 16000 or as 16e3. A fraction is ignored,
+ * since it means something else, such as a probability. */
 static void take_sample_rate(Elaborator *e, const Object *value) {
     if (value->kind == OBJECT_INTEGER) e->module->sample_rate = size_value(value->size);
     if (value->kind == OBJECT_REAL && value->real > 1 && value->real <= INT32_MAX &&

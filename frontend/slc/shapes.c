@@ -3,11 +3,12 @@
 
 #include "support/integer.h"
 
-/* More than any machine holds. */
-/* Attention's scores may come near it, though they are never stored. */
+/* The most elements in a tensor. That is more than any machine holds, but attention's scores, which
+ * are never stored, may come near it. */
 #define ELEMENT_LIMIT 0x1p54
 
-/* In a size as it would be printed. Work on sizes is recursive, so they must stay readable. */
+/* The most atoms in a size, counted as it would be printed. Work on sizes is recursive, so they
+ * must stay small. */
 enum { ATOM_LIMIT = 1000 };
 
 static bool has_few_atoms(const Size *size, int *budget) {

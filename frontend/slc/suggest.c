@@ -12,7 +12,7 @@ static bool same_letter(char left, char right) {
     return tolower((unsigned char)left) == tolower((unsigned char)right);
 }
 
-/* Insertions, deletions, replacements and swaps of neighbours, whatever the case. */
+/* Counts insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static int64_t edit_distance(const char *left, const char *right) {
     int rows = (int)strlen(left), columns = (int)strlen(right);
     if (rows > LONGEST_COMPARED || columns > LONGEST_COMPARED) return INT64_MAX;

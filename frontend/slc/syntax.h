@@ -31,7 +31,7 @@ typedef enum ExpressionKind {
     EXPRESSION_FUNCTION,      /* `definition` */
     EXPRESSION_RECUR,         /* `recur` */
 
-    /* These are only items of others. */
+    /* The remaining kinds occur only as items of other expressions. */
     EXPRESSION_SPREAD,     /* ...`left`, or a bare ellipsis */
     EXPRESSION_KEYWORD,    /* `text` = `left` */
     EXPRESSION_SLICE,      /* `left`:`right`:`third`, each optional */

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-/* What isn't a list, at any depth. */
+/* Collects the items, at any depth, that aren't lists. */
 static void collect_leaves(Elaborator *e, const Object *object, Objects *leaves) {
     descend(e);
     if (object->kind == OBJECT_LIST)
@@ -20,7 +20,7 @@ Objects leaves_of(Elaborator *e, const Object *object) {
     return leaves;
 }
 
-/* The same lists around other leaves, which are taken from `*next` on. */
+/* Rebuilds the nested lists with other leaves, which are taken from `*next` on. */
 static const Object *refill(Elaborator *e, const Object *object, Objects leaves, int *next) {
     if (object->kind != OBJECT_LIST) {
         assert(leaves.items && *next < leaves.count);
@@ -52,7 +52,8 @@ const Object *with_tensors(Elaborator *e, const Object *object, Values values) {
     return with_leaves(e, object, leaves);
 }
 
-/* A function or a module could take a region's values out of it. */
+/* Calls a function inside a region. It may only return numbers, tensors and `none`, since a closure
+ * or a module could leak the region's values. */
 const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments) {
     const Object *result = call_object(e, function, (Arguments){.positional = arguments});
     Objects leaves = leaves_of(e, result);

@@ -8,10 +8,10 @@
 
 #include <fnmatch.h>
 
-/* A tensor that each parameter has. */
+/* One of the tensors in each parameter's record, such as its value, its gradient or a slot. */
 typedef struct Field {
-    const char *name;   /* in the record */
-    const char *prefix; /* of the argument */
+    const char *name;   /* its name in the record */
+    const char *prefix; /* the prefix of its argument's name */
     bool has_successor;
 } Field;
 
@@ -55,7 +55,8 @@ static void find_trained(Update *update) {
                                           : "the model has no `param`");
 }
 
-/* Where the file's top level last assigns it, or else its first statement. */
+/* The span of the last top-level assignment to `optimizer`, or else of the file's first
+ * statement. */
 static Span optimizer_span(const File *file) {
     Span span = file->statements.items[0]->span;
     EACH (i, file->statements) {

@@ -1,4 +1,4 @@
-/* libclang's strings, places and types, as Sluice's. */
+/* Converts libclang's strings, source locations and types to Sluice's. */
 #include "frontend/c/clang/reader.h"
 
 #include <string.h>

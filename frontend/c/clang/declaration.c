@@ -10,7 +10,8 @@ static CXCursor definition_of(Reader *reader, CXCursor declaration) {
     return reader->clang.Cursor_isNull(definition) ? declaration : definition;
 }
 
-/* A name isn't enough: blocks hide variables, and <tgmath.h> overloads functions. */
+/* Finds a declaration that has been read already. Its name isn't enough to go by: blocks hide
+ * variables, and <tgmath.h> overloads functions. */
 static void *recall(Reader *reader, const Map *map, const char *name, CXCursor cursor) {
     const Clang *clang = &reader->clang;
     CXCursor first = clang->getCanonicalCursor(cursor);

@@ -67,7 +67,7 @@ static void read_reference(Reader *reader, CNode *node, CXCursor cursor) {
     }
 }
 
-/* What is left without parentheses and implicit conversions. */
+/* Strips parentheses and implicit conversions from an expression. */
 static CXCursor strip(Reader *reader, CXCursor cursor) {
     while (cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr) {
         Cursors parts = cursor_children(reader, cursor);
@@ -196,7 +196,7 @@ static bool comes_before(Span left, Span right) {
     return left.line != right.line ? left.line < right.line : left.column < right.column;
 }
 
-/* The two semicolons of a `for`; false if a macro hides them. */
+/* Finds the two semicolons of a `for`. Returns false if a macro hides them. */
 static bool find_semicolons(Reader *reader, CXCursor loop, Span semicolons[2]) {
     const Clang *clang = &reader->clang;
     CXToken *tokens = NULL;
@@ -223,7 +223,7 @@ static void make_loop(Reader *reader, CNode *node, const CNode *const parts[4]) 
         add_child(reader, node, parts[i]);
 }
 
-/* libclang lists only the clauses that are there, so their places tell which they are. */
+/* libclang lists only the clauses that are there, so their positions tell which they are. */
 static void read_for(Reader *reader, CNode *node, CXCursor cursor, Cursors parts) {
     const CNode *clauses[4] = {0};
     Span semicolons[2] = {0};

@@ -39,7 +39,8 @@ CType read_type(Reader *reader, CXType type);
 
 /* declaration.c */
 const CVariable *read_variable(Reader *reader, CXCursor declaration);
-/* Its body waits for read_bodies, so that a long chain of calls takes no stack. */
+/* Reads a function's signature. Its body waits for read_bodies, so that a long chain of calls takes
+ * no stack. */
 const CFunction *read_function(Reader *reader, CXCursor declaration);
 void read_bodies(Reader *reader);
 
