@@ -19,8 +19,8 @@ Span span_in_user_code(Span span) {
 }
 
 const char *span_line_text(Arena *arena, Span span) {
-    const char *start = span.source ? span.source->text : NULL;
-    for (int line = 1; start && line < span.line; line++) {
+    const char *start = span.source ? span.source->text + span.line_start : NULL;
+    for (int line = 1; start && !span.line_start && line < span.line; line++) {
         start = strchr(start, '\n');
         if (start) start++;
     }

@@ -18,6 +18,7 @@ void source_skip_byte_order_mark(Source *source);
 typedef struct Span {
     const Source *source;
     int line, column, length;
+    int line_start; /* the line's offset in the text, which spares a search; or 0 if not known */
     const struct Span *caller; /* the call that this code was inlined into */
 } Span;
 

@@ -10,8 +10,8 @@
 
 static uint64_t digest_tokens(Elaborator *e, uint64_t digest, Source source) {
     source_skip_byte_order_mark(&source);
-    Tokens tokens =
-        slc_lex(e->arena, &e->bailout, (Span){0}, source.text, source.text + source.length);
+    Tokens tokens = slc_lex(e->arena, &e->bailout, (Span){.source = &source}, source.text,
+                            source.text + source.length);
     EACH (i, tokens) {
         Token token = tokens.items[i];
         if (token.kind != TOKEN_NEWLINE && token.kind != TOKEN_SEMICOLON)

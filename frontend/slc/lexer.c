@@ -74,6 +74,7 @@ static void lex_line_break(Lexer *lexer) {
     if (line_break_ends_statement(lexer)) emit(lexer, TOKEN_NEWLINE, 0);
     lexer->next++;
     lexer->position.line++;
+    lexer->position.line_start = (int)(lexer->next - lexer->position.source->text);
     lexer->position.column = 1;
 }
 

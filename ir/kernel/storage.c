@@ -82,7 +82,7 @@ static bool invert_view(const Op *view, const Index *index, Sizes *sizes, Index 
 
 Storage storage_beneath(const Storage *storage, const Op *view) {
     Sizes *sizes = storage->offset->owner;
-    Index index = index_of_counters(&op_operand(view, 0)->type.shape), shown;
+    Index index = index_of_probes(&op_operand(view, 0)->type.shape), shown;
     if (!invert_view(view, &index, sizes, &shown)) return (Storage){0};
     Storage beneath = *storage;
     beneath.offset = storage_address(storage, &shown);

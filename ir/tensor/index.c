@@ -2,9 +2,23 @@
 
 #include "support/integer.h"
 
+static Range range_below(const Size *extent) {
+    return (Range){0, larger(extent->range.most, 2) - 1};
+}
+
 const Size *counter_below(const Size *extent, const char *name) {
     if (size_is(extent, 1)) return size_constant(extent->owner, 0);
-    return size_variable(extent->owner, name, (Range){0, larger(extent->range.most, 2) - 1});
+    return size_variable(extent->owner, name, range_below(extent));
+}
+
+Index index_of_probes(const Shape *shape) {
+    Index index = {.rank = shape->rank};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const Size *extent = shape->extents[axis];
+        index.at[axis] = size_is(extent, 1) ? size_constant(extent->owner, 0)
+                                            : size_probe(extent->owner, axis, range_below(extent));
+    }
+    return index;
 }
 
 Index index_of_counters(const Shape *shape) {

@@ -13,6 +13,8 @@ typedef struct Index {
 /* A new variable below `extent`, or zero if that is its only value. */
 const Size *counter_below(const Size *extent, const char *name);
 Index index_of_counters(const Shape *shape);
+/* The same with probes (see size_probe), for an analysis whose answer won't mention them. */
+Index index_of_probes(const Shape *shape);
 
 /* `summed` has a position for each extent of summed_shape(op), and may be NULL if there are none.
  * A gather's table has no such map. A scatter is read like the gather that gives its updates. */

@@ -67,7 +67,7 @@ void ir_advance(IrLexer *lexer) {
         problem = "unexpected character";
     }
     Span span = {lexer->source, lexer->line, (int)(start - lexer->line_start) + 1,
-                 (int)(end - start), NULL};
+                 .length = (int)(end - start)};
     lexer->token = (IrToken){kind, start, span};
     lexer->next = end;
     if (problem) ir_fail(lexer, span, "%s", problem);

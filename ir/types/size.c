@@ -152,6 +152,15 @@ const Size *size_variable(Sizes *sizes, const char *name, Range range) {
     return size_of_atom(sizes, (Atom){.kind = ATOM_VARIABLE, .range = range, .name = name});
 }
 
+const Size *size_probe(Sizes *sizes, int number, Range range) {
+    const int64_t key[] = {number, range.least, range.most};
+    const Size *probe = map_get(&sizes->probes, key, sizeof key);
+    if (probe) return probe;
+    probe = size_variable(sizes, "probe", range);
+    map_set(sizes->arena, &sizes->probes, key, sizeof key, probe);
+    return probe;
+}
+
 static void draft_product(Sizes *sizes, Draft *draft, const Term *left, const Term *right) {
     sizes->overflowed |=
         __builtin_mul_overflow(left->coefficient, right->coefficient, &draft->coefficient);

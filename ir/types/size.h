@@ -56,7 +56,7 @@ enum { RECENT_COUNT = 1 << 12 };
 /* Owns sizes. Start one as `Sizes sizes = {.arena = arena};` and don't move it. */
 typedef struct Sizes {
     Arena *arena;
-    Map polynomials, atoms;
+    Map polynomials, atoms, probes;
     Recent *recent;
     int atom_count, size_count;
     bool overflowed; /* some coefficient left int64_t; whoever took it from the user reports it */
@@ -73,6 +73,9 @@ struct Size {
 const Size *size_constant(Sizes *sizes, int64_t value);
 /* A new variable, distinct from all others whatever its name. */
 const Size *size_variable(Sizes *sizes, const char *name, Range range);
+/* A variable for working out an answer that won't mention it. The same number and range always give
+ * the same one, whereas each new variable, and each size made of it, stays for good. */
+const Size *size_probe(Sizes *sizes, int number, Range range);
 /* An atom or a term as it stands, without simplification. */
 const Size *size_of_atom(Sizes *sizes, Atom pattern);
 const Size *size_of_term(Sizes *sizes, Term term);

@@ -37,7 +37,7 @@ static Axes kept_axes(const Op *sum) {
 /* Returns the sum of x's rows, if `mean` is each row's mean broadcast back over x. Otherwise
  * NULL. */
 static const Op *sum_behind_mean(Sizes *sizes, const Value *x, const Value *mean) {
-    Index whole = index_of_counters(&x->type.shape), index = whole;
+    Index whole = index_of_probes(&x->type.shape), index = whole;
     const Op *division = value_computed_by(skip_views(mean, &index), SCALAR_DIVIDE);
     if (!division) return NULL;
     const Op *sum = value_defined_by(skip_views(op_operand(division, 0), &index), OP_REDUCE);

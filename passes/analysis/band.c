@@ -184,7 +184,7 @@ static const Size *unless_varying(const Size *bound, const Index *index) {
 
 Band band_of_value(const Value *value, Tiling tiling, double filler) {
     if (!tiling_is_pairwise(tiling)) return (Band){0};
-    Index index = index_of_counters(&value->type.shape);
+    Index index = index_of_probes(&value->type.shape);
     Plane plane = {index.at[tiling.axes[TILING_ROWS]], index.at[tiling.axes[TILING_COLUMNS]]};
     Band band = band_at(plane, value, &index, filler, DEEPEST_MASK);
     if (band.is_empty) return (Band){0};

@@ -7,7 +7,7 @@
 
 const Op *spread_reduction(const Value *value, bool *is_stopped) {
     const Shape *shape = &value->type.shape;
-    Index whole = index_of_counters(shape), index = whole;
+    Index whole = index_of_probes(shape), index = whole;
     while (value->op &&
            (op_info(value->op->kind)->is_view || value->op->kind == OP_STOP_GRADIENT)) {
         *is_stopped |= value->op->kind == OP_STOP_GRADIENT;

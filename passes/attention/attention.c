@@ -311,8 +311,10 @@ static bool tile_op(Rewriter *rewriter, const Op *op) {
 
 void tile_attention(Module *module, Function *function, const PassOptions *options) {
     int64_t elements = options->platform.targets[0]->cache_bytes / CACHE_BYTES_PER_SCORE;
-    Attention attention = {
-        function, elements,
-        .stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements))};
+    Stages stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements));
+    EACH (i, stages.too_costly)
+        module_remark(module, "attention", function, stages.too_costly.items[i]->span,
+                      "stores all its pairs: tiles would repeat a long chain of work for each sum");
+    Attention attention = {function, elements, .stages = stages.by_sum};
     if (attention.stages.count) rewrite_function(module, function, tile_op, &attention);
 }

@@ -8,6 +8,11 @@
 
 enum { MOST_SUMS = 8 };
 
+/* Each stage computes its pairs again from their start, so along a chain of sums the code and the
+ * work would grow with the square of its length. These two keep that linear: a value counts as
+ * overused once so many stages have computed it, and a stage may compute only so many of those. */
+enum { MOST_RECOMPUTATIONS = 8, MOST_OVERUSED_VALUES = 16 };
+
 typedef struct Search {
     Arena *arena;
     int64_t shortest;
@@ -15,9 +20,14 @@ typedef struct Search {
     Map whole;           /* the pairwise values that some reader needs all at once */
     Map tilings, levels; /* by value */
     Map stages;          /* by sum */
+    VECTOR(const Stage *) in_order;
+    Map recomputations; /* by value */
 } Search;
 
-typedef VECTOR(Stage *) Stages;
+typedef struct Recomputations {
+    int count;
+    const Stage *last;
+} Recomputations;
 
 static bool is_long(const Search *search, const Size *extent) {
     return size_ceiling(extent)->range.most >= search->shortest;
@@ -101,19 +111,20 @@ static const Size *tiled_extent(const Op *op, int axis) {
     return axis < 0 ? NULL : domain_extent(op, axis);
 }
 
-static Stage *stage_for(Search *search, Stages *stages, const PairSum *sum, int level) {
+/* `latest` has the block's latest stage for each level and extents; the earlier ones are full. */
+static Stage *stage_for(Search *search, Map *latest, const PairSum *sum, int level) {
     Stage wanted = {.level = level};
-    for (int i = 0; i < TILING_AXES; i++)
+    intptr_t key[1 + TILING_AXES] = {level};
+    for (int i = 0; i < TILING_AXES; i++) {
         wanted.extents[i] = tiled_extent(sum->op, sum->domain.axes[i]);
-    EACH (i, *stages) {
-        Stage *stage = stages->items[i];
-        bool fits = stage->level == level && stage->sums.count < MOST_SUMS / 2;
-        for (int j = 0; j < TILING_AXES; j++)
-            fits &= stage->extents[j] == wanted.extents[j];
-        if (fits) return stage;
+        key[1 + i] = (intptr_t)wanted.extents[i];
     }
-    PUSH(search->arena, *stages, arena_copy(search->arena, &wanted, sizeof wanted));
-    return LAST(*stages);
+    Stage *stage = map_get(latest, key, sizeof key);
+    if (stage && stage->sums.count < MOST_SUMS / 2) return stage;
+    stage = arena_copy(search->arena, &wanted, sizeof wanted);
+    map_set(search->arena, latest, key, sizeof key, stage);
+    PUSH(search->arena, search->in_order, stage);
+    return stage;
 }
 
 /* The stage of the softmax's maximum, if the sum can join that stage as an online softmax.
@@ -134,10 +145,10 @@ static Stage *stage_of_maximum(const Search *search, PairSum *sum) {
 }
 
 /* Adds a sum to a stage, and returns the stage's level. */
-static int add_sum(Search *search, Stages *stages, const Op *op, Tiling domain, int level) {
+static int add_sum(Search *search, Map *latest, const Op *op, Tiling domain, int level) {
     PairSum sum = {op, domain, .online_side = -1};
     Stage *stage = stage_of_maximum(search, &sum);
-    if (!stage) stage = stage_for(search, stages, &sum, level + 1);
+    if (!stage) stage = stage_for(search, latest, &sum, level + 1);
     PUSH(search->arena, stage->sums, sum);
     map_set_pointer(search->arena, &search->stages, op, stage);
     return stage->level;
@@ -151,7 +162,7 @@ static bool can_be_summed(const Op *op, Tiling domain) {
 
 static void search_block(Search *search, const Block *block);
 
-static void search_op(Search *search, Stages *stages, const Op *op) {
+static void search_op(Search *search, Map *latest, const Op *op) {
     Values inputs = op_inputs(search->arena, op);
     int level = 0;
     EACH (i, inputs)
@@ -169,7 +180,7 @@ static void search_op(Search *search, Stages *stages, const Op *op) {
         map_set_pointer(search->arena, &search->tilings, op_result(op),
                         arena_copy(search->arena, &result, sizeof result));
     else if (is_tiled)
-        level = add_sum(search, stages, op, domain, level);
+        level = add_sum(search, latest, op, domain, level);
     EACH (i, op->results)
         map_set_pointer(search->arena, &search->levels, op->results.items[i],
                         arena_copy(search->arena, &level, sizeof level));
@@ -178,19 +189,62 @@ static void search_op(Search *search, Stages *stages, const Op *op) {
 }
 
 static void search_block(Search *search, const Block *block) {
-    Stages stages = {0};
+    Map latest = {0};
     EACH (i, block->ops)
-        search_op(search, &stages, block->ops.items[i]);
+        search_op(search, &latest, block->ops.items[i]);
     EACH (i, block->results)
         keep_whole(search, block->results.items[i]);
 }
 
-Map stages_find(Arena *arena, const Block *block, int64_t shortest) {
-    Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
-    for (;;) {
-        size_t whole_before = search.whole.count;
-        search.tilings = search.levels = search.stages = (Map){0};
-        search_block(&search, block);
-        if (search.whole.count == whole_before) return search.stages;
+/* Counts the pairs that a stage computes for an operation, and stops once the budget is spent. */
+static void count_recomputations(Search *search, const Stage *stage, const Op *op, Tiling domain,
+                                 int *budget) {
+    EACH (i, op->operands) {
+        const Value *value = op_operand(op, i);
+        Tiling tiling;
+        if (*budget < 0 || !tiling_of_operand(op, i, domain, &tiling) ||
+            !tiling_is_pairwise(tiling) || !is_recomputed(value, tiling))
+            continue;
+        Recomputations *known = map_get_pointer(&search->recomputations, value);
+        if (!known) {
+            known = NEW(search->arena, Recomputations);
+            map_set_pointer(search->arena, &search->recomputations, value, known);
+        }
+        if (known->last == stage) continue;
+        *known = (Recomputations){known->count + 1, stage};
+        *budget -= known->count > MOST_RECOMPUTATIONS;
+        count_recomputations(search, stage, value->op, tiling, budget);
     }
+}
+
+/* The pairs behind a stage that would repeat too much work are stored instead. */
+static void store_if_costly(Search *search, const Stage *stage, Stages *found) {
+    int budget = MOST_OVERUSED_VALUES;
+    EACH (i, stage->sums)
+        count_recomputations(search, stage, stage->sums.items[i].op, stage->sums.items[i].domain,
+                             &budget);
+    if (budget >= 0) return;
+    EACH (i, stage->sums) {
+        const Op *sum = stage->sums.items[i].op;
+        PUSH(search->arena, found->too_costly, sum);
+        EACH (j, sum->operands)
+            keep_whole(search, op_operand(sum, j));
+    }
+}
+
+Stages stages_find(Arena *arena, const Block *block, int64_t shortest) {
+    Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
+    Stages found = {0};
+    size_t whole_before = 0;
+    do {
+        whole_before = search.whole.count;
+        search.tilings = search.levels = search.stages = search.recomputations = (Map){0};
+        search.in_order.count = 0;
+        search_block(&search, block);
+        if (search.whole.count != whole_before) continue;
+        EACH (i, search.in_order)
+            store_if_costly(&search, search.in_order.items[i], &found);
+    } while (search.whole.count != whole_before);
+    found.by_sum = search.stages;
+    return found;
 }

@@ -22,8 +22,13 @@ typedef struct Stage {
     VECTOR(PairSum) sums;
 } Stage;
 
-/* Maps each such sum, in the block and its regions, to its Stage. A sum counts only if its rows and
+typedef struct Stages {
+    Map by_sum;
+    VECTOR(const Op *) too_costly; /* sums left untiled, since tiles would repeat too much work */
+} Stages;
+
+/* Finds the Stage of each such sum, in the block and its regions. A sum counts only if its rows and
  * its columns can both number `shortest` or more. */
-Map stages_find(Arena *arena, const Block *block, int64_t shortest);
+Stages stages_find(Arena *arena, const Block *block, int64_t shortest);
 
 #endif

@@ -256,11 +256,15 @@ static void plan_next_state(Planner *planner) {
     }
 }
 
-static const Parameter *prepared_parameter(const Module *module, const char *name) {
-    int index = module->parameters.count - 1;
-    while (!string_equal(module->parameters.items[index]->name, name))
-        index--;
-    return module->parameters.items[index];
+/* By name. */
+static Map prepared_parameters(const Module *module) {
+    Map prepared = {0};
+    EACH (i, module->parameters) {
+        const Parameter *parameter = module->parameters.items[i];
+        if (parameter->is_prepared)
+            map_set_string(module->arena, &prepared, parameter->name, parameter);
+    }
+    return prepared;
 }
 
 static void plan_signature(Planner *planner) {
@@ -275,13 +279,15 @@ static void plan_signature(Planner *planner) {
                                                  : state_storage(planner, argument, i - inputs)});
     }
     plan_next_state(planner);
+    Map prepared =
+        function->role == ROLE_PREPARE ? prepared_parameters(planner->kernels->module) : (Map){0};
     for (int i = 0; i < function_output_count(function); i++) {
         const Value *result = function->body->results.items[i];
         Buffer buffer = {BUFFER_TENSOR, .name = function->result_names.items[i],
                          .number = inputs + i};
         if (function->role == ROLE_PREPARE) {
             buffer.kind = BUFFER_WEIGHT;
-            buffer.parameter = prepared_parameter(planner->kernels->module, buffer.name);
+            buffer.parameter = map_get_string(&prepared, buffer.name);
         }
         demand_at(planner, result, new_buffer(planner, buffer, &result->type));
     }

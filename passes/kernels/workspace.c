@@ -17,6 +17,7 @@ typedef struct Timeline {
 
 typedef struct Slot {
     const Size *bytes;
+    double typical_bytes;
     int last_step;
     VECTOR(Buffer *) buffers;
 } Slot;
@@ -65,19 +66,23 @@ static int by_first_step(const void *left_buffer, const void *right_buffer) {
                                                  : left->number - right->number;
 }
 
+static double typical(const Size *bytes) {
+    enum { TYPICAL_DIMENSION = 64 };
+    return size_estimate(bytes, TYPICAL_DIMENSION);
+}
+
 /* The free slot that is nearest in size, so that a small buffer doesn't tie up a large slot. One
  * whose size can't be compared is left for a buffer that suits it. */
 static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
-    enum { TYPICAL_DIMENSION = 64 };
     Slot *best = NULL;
-    double wanted = size_estimate(bytes, TYPICAL_DIMENSION), least_gap = INFINITY;
+    double wanted = typical(bytes), least_gap = INFINITY;
     EACH (i, slots) {
         Slot *slot = &slots.items[i];
         if (slot->last_step >= buffer->first_step) continue;
         if (slot->bytes == bytes) return slot;
-        if (!size_at_most(bytes, slot->bytes) && !size_at_most(slot->bytes, bytes)) continue;
-        double gap = fabs(size_estimate(slot->bytes, TYPICAL_DIMENSION) - wanted);
+        double gap = fabs(slot->typical_bytes - wanted);
         if (gap > wanted || gap >= least_gap) continue;
+        if (!size_at_most(bytes, slot->bytes) && !size_at_most(slot->bytes, bytes)) continue;
         best = slot;
         least_gap = gap;
     }
@@ -94,6 +99,7 @@ static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
         slot = &LAST(*slots);
     }
     slot->bytes = size_max(slot->bytes, bytes);
+    slot->typical_bytes = typical(slot->bytes);
     slot->last_step = buffer->last_step;
     PUSH(arena, slot->buffers, buffer);
 }

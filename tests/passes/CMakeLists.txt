@@ -6,7 +6,8 @@ foreach(model ${models})
   set_tests_properties(passes/${name} PROPERTIES ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
 endforeach()
 
-add_executable(test_passes_stream_work stream_work.c)
-target_link_libraries(test_passes_stream_work PRIVATE ${CMOCKA_LIBRARY} sluice_frontend sluice_passes)
-add_test(NAME passes/stream_work COMMAND test_passes_stream_work
-  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+foreach(name growth stream_work)
+  add_executable(test_passes_${name} ${name}.c)
+  target_link_libraries(test_passes_${name} PRIVATE ${CMOCKA_LIBRARY} sluice_frontend sluice_passes)
+  add_test(NAME passes/${name} COMMAND test_passes_${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endforeach()

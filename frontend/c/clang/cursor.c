@@ -50,7 +50,8 @@ Span location_span(Reader *reader, CXSourceLocation location) {
     CXFile file = NULL;
     unsigned line = 0, column = 0;
     reader->clang.getExpansionLocation(location, &file, &line, &column, NULL);
-    return file ? (Span){read_source(reader, file), (int)line, (int)column, 1, NULL} : (Span){0};
+    return file ? (Span){read_source(reader, file), (int)line, (int)column, .length = 1}
+                : (Span){0};
 }
 
 Span cursor_span(Reader *reader, CXCursor cursor) {

@@ -177,10 +177,12 @@ static double place_links(Chain *chain) {
     return cycles;
 }
 
+/* Each try walks the whole chain, so a very long one is tried at evenly spaced links only. */
 static bool add_best_cut(Chain *chain) {
+    enum { MOST_TRIES = 512 };
     double best = place_links(chain) / LEAST_GAIN;
     int chosen = 0, *cut = &chain->cuts[chain->cut_count++];
-    EACH (i, chain->links) {
+    for (int i = 0; i < chain->links.count; i += 1 + chain->links.count / MOST_TRIES) {
         if (!latency_of(chain->links.items[i]->op)) continue;
         *cut = chain->links.items[i]->height;
         double cycles = place_links(chain);

@@ -101,8 +101,8 @@ static double reference_cost(const Reference *reference, const Size *address, co
 /* Instructions for each point, with the lanes along the columns. */
 static double vector_cost(const Schedule *schedule, Sizes *sizes) {
     const Kernel *kernel = schedule->kernel;
-    const Size *lane = size_variable(sizes, "lane", (Range){0, schedule->lanes - 1});
-    const Size *vector = size_variable(sizes, "vector", (Range){0, DIMENSION_LIMIT});
+    const Size *lane = size_probe(sizes, 0, (Range){0, schedule->lanes - 1});
+    const Size *vector = size_probe(sizes, 1, (Range){0, DIMENSION_LIMIT});
     Index point = kernel->point;
     spread(schedule, &schedule->column_axes, size_add(size_scale(vector, schedule->lanes), lane),
            &point);

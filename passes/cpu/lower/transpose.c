@@ -12,8 +12,8 @@ enum { MOST_LANES = 16 };
  * NO_AXIS. */
 static int consecutive_axis(const Kernel *kernel, const Reference *reference, int lanes) {
     Sizes *sizes = reference->address->owner;
-    const Size *lane = size_variable(sizes, "lane", (Range){0, lanes - 1});
-    const Size *vector = size_variable(sizes, "vector", (Range){0, DIMENSION_LIMIT});
+    const Size *lane = size_probe(sizes, 0, (Range){0, lanes - 1});
+    const Size *vector = size_probe(sizes, 1, (Range){0, DIMENSION_LIMIT});
     for (int axis = 0; axis < kernel->domain.rank; axis++) {
         if (kernel->domain.extents[axis]->range.most <= lanes / 2) continue;
         Index point = kernel->point;

@@ -22,6 +22,17 @@ static void allocations_are_zeroed_aligned_and_apart(void **state) {
     }
 }
 
+static void arenas_know_their_memory(void **state) {
+    Arena other = {0};
+    const char *small = arena_allocate(&other, 32), *large = arena_allocate(&other, 1 << 20);
+    assert_int_equal(arena_used(&other), 32 + (1 << 20));
+    assert_true(arena_holds(&other, small) && arena_holds(&other, large + (1 << 20) - 1));
+    assert_false(arena_holds(*state, small) || arena_holds(&other, &other));
+    arena_adopt(*state, &other);
+    assert_true(arena_holds(*state, small) && arena_holds(*state, large));
+    assert_false(arena_holds(&other, small));
+}
+
 static void vectors_keep_their_items(void **state) {
     VECTOR(int) numbers = {0};
     for (int i = 0; i < 10000; i++)
@@ -99,9 +110,9 @@ static void reals_are_short_and_exact(void **state) {
 static void errors_show_the_users_line(void **state) {
     Source model = {.path = "model.slc", .text = "first\n\ty = \303\251 + f(x)\r\n"};
     Source library = {.path = "std.slc", .text = "a @ b", .is_library = true};
-    Span call = {&model, 2, 11, 4, NULL};
+    Span call = {&model, 2, 11, .length = 4};
     Error error = {.arena = *state};
-    assert_false(fail(&error, (Span){&library, 1, 3, 1, &call}, "%d shapes differ", 2));
+    assert_false(fail(&error, (Span){&library, 1, 3, 1, .caller = &call}, "%d shapes differ", 2));
     fail_as(&error, FAULT_INTERNAL, "a later error is dropped");
     assert_int_equal(error.fault, FAULT_INPUT);
     assert_string_equal(error_render(&error), "model.slc:2:11: error: 2 shapes differ\n"
@@ -115,6 +126,7 @@ static void errors_show_the_users_line(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(allocations_are_zeroed_aligned_and_apart),
+        ARENA_TEST(arenas_know_their_memory),
         ARENA_TEST(vectors_keep_their_items),
         ARENA_TEST(maps_agree_with_a_table),
         ARENA_TEST(text_grows_and_quotes),
