@@ -16,9 +16,15 @@ if(SLUICE_FUZZ)
   target_compile_options(sluice_sanitizers INTERFACE -fsanitize=fuzzer-no-link)
 endif()
 
+# Makes these static libraries fit to be parts of libsluice, which exports none of their symbols.
+function(sluice_keep_private)
+  set_target_properties(${ARGN} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+endfunction()
+
 # sluice_component(FOLDER LIBRARIES...) builds the sources under FOLDER as sluice_FOLDER.
 function(sluice_component folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${folder}/*.c")
   add_library(sluice_${folder} STATIC ${sources})
   target_link_libraries(sluice_${folder} PUBLIC sluice_settings sluice_sanitizers ${ARGN})
+  sluice_keep_private(sluice_${folder})
 endfunction()

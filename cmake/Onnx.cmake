@@ -16,6 +16,7 @@ if(SLUICE_PROTOC_C AND SLUICE_PROTOBUF_C AND SLUICE_PROTOBUF_C_HEADERS AND SLUIC
     COMMAND "${SLUICE_PROTOC_C}" "--c_out=${generated}" "-I${proto_folder}" "${SLUICE_ONNX_PROTO}"
     DEPENDS "${SLUICE_ONNX_PROTO}" VERBATIM)
   add_library(onnx_messages STATIC "${generated}/onnx.pb-c.c")
+  sluice_keep_private(onnx_messages)
   set_target_properties(onnx_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_include_directories(onnx_messages SYSTEM PUBLIC "${generated}" "${SLUICE_PROTOBUF_C_HEADERS}")
   target_link_libraries(onnx_messages PUBLIC "${SLUICE_PROTOBUF_C}")

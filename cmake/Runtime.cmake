@@ -10,7 +10,8 @@ set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${UTF8PROC_ARCH
 find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
-file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/host/*.c")
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.c")
+list(REMOVE_ITEM host_sources ${core_sources})
 list(FILTER host_sources EXCLUDE REGEX "/(train/mpi|text/absent)\\.c$") # `sluice build` compiles these.
 file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
 
@@ -30,19 +31,19 @@ target_include_directories(sluice_runtime SYSTEM PRIVATE "${ONIGURUMA_INCLUDE_DI
 target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections
   -Os -fno-asynchronous-unwind-tables)
 # The loops over whole tensors are worth their size.
-set_source_files_properties(runtime/host/convert.c runtime/host/train/gradients.c
+set_source_files_properties(runtime/files/convert.c runtime/train/gradients.c
   PROPERTIES COMPILE_OPTIONS -O2)
-set_target_properties(sluice_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+sluice_keep_private(sluice_core sluice_host sluice_runtime)
 # clang-tidy would read these files once for each of their targets.
 set_target_properties(sluice_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Nothing links these. They give the files the project's warnings, and a place in compile_commands.json.
 if(BUILD_TESTING)
-  add_library(sluice_no_tokenizer OBJECT runtime/host/text/absent.c)
+  add_library(sluice_no_tokenizer OBJECT runtime/text/absent.c)
   target_link_libraries(sluice_no_tokenizer PRIVATE sluice_settings)
   find_package(MPI QUIET COMPONENTS C)
 endif()
 if(MPI_C_FOUND)
-  add_library(sluice_mpi OBJECT runtime/host/train/mpi.c)
+  add_library(sluice_mpi OBJECT runtime/train/mpi.c)
   target_link_libraries(sluice_mpi PRIVATE sluice_settings MPI::MPI_C)
 endif()

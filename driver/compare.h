@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_COMPARE_H
 #define SLUICE_DRIVER_COMPARE_H
 
-#include "runtime/host/tensor.h"
+#include "runtime/files/tensor.h"
 
 typedef struct Difference {
     /* The largest |got - wanted| / (|wanted| + the tensor's mean magnitude), so that an element

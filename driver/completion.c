@@ -2,8 +2,8 @@
  * offers nothing, bash completes the name of a file. */
 #include "driver/usage.h"
 
-#include "driver/backend.h"
-#include "passes/pipeline.h"
+#include "compiler/backend.h"
+#include "compiler/stages.h"
 
 static void print_choices(const Flag *flag) {
     if (string_equal(flag->value, "PASS") || string_equal(flag->name, "passes")) {
@@ -49,8 +49,8 @@ void print_bash_completion(void) {
     for (int i = 0; command_at(i); i++)
         printf(" %s", command_at(i)->name);
     fputs("'\n    local passes='", stdout);
-    for (int i = 0; pass_info(i); i++)
-        printf(" %s", pass_info(i)->name);
+    for (int i = 0; pass_name(i); i++)
+        printf(" %s", pass_name(i));
     puts("'\n"
          "    # Bash makes three words of --flag=value.\n"
          "    if [[ $previous == = ]]; then previous=${COMP_WORDS[COMP_CWORD - 2]}; fi\n"

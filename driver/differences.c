@@ -1,8 +1,8 @@
 #include "driver/differences.h"
 
-#include "driver/arrays.h"
-#include "runtime/host/random.h"
-#include "runtime/host/request.h"
+#include "compiler/arrays.h"
+#include "runtime/run/random.h"
+#include "runtime/run/request.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef SLUICE_DRIVER_DIFFERENCES_H
 #define SLUICE_DRIVER_DIFFERENCES_H
 
-#include "driver/interpreted.h"
+#include "compiler/interpreted.h"
 
 /* Of the results, weighted by their cotangents, along one direction through all the inputs. */
 typedef struct Slopes {

@@ -1,8 +1,8 @@
 /* The `sluice` command: finds the subcommand, parses its flags and reports how it went. */
-#include "driver/backend.h"
-#include "driver/onnx.h"
+#include "compiler/backend.h"
+#include "compiler/onnx.h"
 #include "driver/usage.h"
-#include "runtime/host/train/interrupt.h"
+#include "runtime/train/interrupt.h"
 
 static void print_version(void) {
     printf("sluice %s\nback ends:", SLUICE_VERSION);
@@ -11,8 +11,22 @@ static void print_version(void) {
     putchar('\n');
 }
 
-static bool start(const Command *command, const char *program, Strings words, Error *error) {
-    Options options = {.program = program};
+static bool read_model(const Command *command, const char *path, Options *options, Error *error) {
+    CompileOptions *compile = &options->compile;
+    Request *request = &options->request;
+    compile->source.path = path;
+    compile->source.text = file_read_text(error->arena, path, &compile->source.length, error);
+    if (!compile->source.text ||
+        !translate_if_onnx(compile, !command->tries_dimensions, &request->inputs, error))
+        return false;
+    request->weights = compile->weights;
+    request->stream = compile->stream;
+    request->defaulted_inputs = compile->defaulted_inputs;
+    return true;
+}
+
+static bool start(const Command *command, Strings words, Error *error) {
+    Options options = {.compile.relies_on_weights = command->relies_on_weights};
     CommandFlags flags = command_flags(command, &options);
     CommandLine line = {0};
     if (!flags_parse(flags.groups, COUNT_OF(flags.groups), words, &line, error)) return false;
@@ -26,14 +40,11 @@ static bool start(const Command *command, const char *program, Strings words, Er
     if (line.operands.count > 1)
         return fail_as(error, FAULT_USAGE, "`%s` takes one model, but `%s` follows `%s`",
                        command->name, line.operands.items[1], line.operands.items[0]);
-    Source *model = &options.model;
-    model->path = line.operands.items[0];
-    model->text = file_read_text(error->arena, model->path, &model->length, error);
-    return model->text && translate_if_onnx(command, &options, error) &&
+    return read_model(command, line.operands.items[0], &options, error) &&
            command->run(&options, error);
 }
 
-static void dispatch(const char *program, const char *name, Strings words, Error *error) {
+static void dispatch(const char *name, Strings words, Error *error) {
     const char *help[] = {"--help"};
     if (string_equal(name, "help") && words.count) {
         name = words.items[0];
@@ -41,7 +52,7 @@ static void dispatch(const char *program, const char *name, Strings words, Error
     }
     const Command *command = command_named(name);
     if (command) {
-        if (!start(command, program, words, error))
+        if (!start(command, words, error))
             fail_as(error, FAULT_INTERNAL, "`%s` failed without a reason", name);
     } else if (string_equal(name, "--version")) {
         print_version();
@@ -66,7 +77,7 @@ int main(int argc, char **argv) {
     Arena arena = {0};
     begin_command(&arena);
     Error error = {.arena = &arena};
-    dispatch(argv[0], argv[1], (Strings){(const char **)argv + 2, argc - 2, 0}, &error);
+    dispatch(argv[1], (Strings){(const char **)argv + 2, argc - 2, 0}, &error);
     int status = finish_command("sluice", &error);
     arena_release(&arena);
     interrupt_pass_on();

@@ -1,7 +1,7 @@
 /* sluice(1), in the man macros of roff. */
 #include "driver/usage.h"
 
-#include "passes/pipeline.h"
+#include "compiler/stages.h"
 
 #include <ctype.h>
 
@@ -106,9 +106,9 @@ void print_man_page(const char *version) {
         print_flags(&flags.groups[i]);
     }
     print_heading("Passes");
-    for (int i = 0; pass_info(i); i++) {
-        print_between(".TP\n.B ", pass_info(i)->name, "\n");
-        print_between("", pass_info(i)->summary, "\n");
+    for (int i = 0; pass_name(i); i++) {
+        print_between(".TP\n.B ", pass_name(i), "\n");
+        print_between("", pass_summary(i), "\n");
     }
     fputs(CLOSING, stdout);
 }

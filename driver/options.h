@@ -2,34 +2,17 @@
 #ifndef SLUICE_DRIVER_OPTIONS_H
 #define SLUICE_DRIVER_OPTIONS_H
 
-#include "driver/externals.h"
-#include "runtime/host/request.h"
-#include "runtime/host/request_flags.h"
-#include "runtime/host/text/generate.h"
-#include "runtime/host/train/settings.h"
+#include "compiler/artifact.h"
+#include "runtime/run/request_flags.h"
+#include "runtime/text/generate.h"
+#include "runtime/train/settings.h"
 
 /* A field that no flag set is zero, and each subcommand supplies its own default. */
 typedef struct Options {
-    const char *program; /* how this command was called */
-    Source model;        /* read once, since it may be a pipe */
-    Strings entries, defines, dimensions, include_paths, enabled, disabled;
-    const char *target, *backend;
-    Strings states;                     /* of an ONNX model */
-    bool shows_state;                   /* likewise */
-    Strings data_paths;                 /* the files that it has external data in */
-    const struct Options *untranslated; /* the options before an ONNX model became source text */
-    const char *quantization;
-    bool uses_blas, derives_vjp;
-    Request request;
-    Strings linked; /* run, check, bench and build */
-    Strings frozen; /* train and build: patterns of parameter names */
+    CompileOptions compile;
+    ArtifactOptions artifact; /* emit, build and import */
+    Request request;          /* It repeats the weights and the stream of `compile`. */
 
-    const char *output, *prefix;        /* emit and build */
-    const char *to, *triple, *cpu;      /* emit */
-    const char *depfile;                /* emit */
-    bool inlines_weights;               /* emit */
-    bool is_shared, is_static;          /* build */
-    bool is_trainer, uses_mpi;          /* build */
     TrainSettings training;             /* train */
     GenerateSettings generating;        /* generate */
     const char *after, *format;         /* dump */
@@ -37,12 +20,8 @@ typedef struct Options {
     const char *passes;                 /* opt */
     double tolerance;                   /* check */
     double seconds;                     /* bench */
-    bool json, profiles;                /* bench */
+    bool json;                          /* bench */
 } Options;
-
-static inline Links links_of(const Options *options) {
-    return (Links){options->linked, options->include_paths, options->uses_blas};
-}
 
 typedef struct Command {
     const char *name;
@@ -54,8 +33,9 @@ typedef struct Command {
     int flag_count;
     bool lists_passes;     /* in its help */
     bool trains;           /* takes the flags of TrainSettings too */
-    bool generates;        /* and those of GenerateSettings */
+    bool generates;        /* takes the flags of GenerateSettings too */
     bool tries_dimensions; /* its --dim gives sizes to try, and fixes none */
+    bool relies_on_weights; /* as in CompileOptions */
     bool (*run)(const Options *options, Error *error);
 } Command;
 
@@ -66,26 +46,26 @@ extern const Command run_command, build_command, emit_command, dump_command, opt
 
 /* Flags that several subcommands have. */
 #define STREAM_FLAG(help)                                                                          \
-    { FLAG_TEXT, 0, "stream", "DIM", OPTION(request.stream), help }
+    { FLAG_TEXT, 0, "stream", "DIM", OPTION(compile.stream), help }
 #define VJP_FLAG(help)                                                                             \
-    { FLAG_SWITCH, 0, "vjp", NULL, OPTION(derives_vjp), help }
+    { FLAG_SWITCH, 0, "vjp", NULL, OPTION(compile.derives_vjp), help }
 #define CHUNK_FLAG(help)                                                                           \
     { FLAG_COUNT, 0, "chunk", "N", OPTION(request.chunk), help }
 #define BACKEND_FLAG(help)                                                                         \
-    { FLAG_TEXT, 0, "backend", "NAME", OPTION(backend), help }
+    { FLAG_TEXT, 0, "backend", "NAME", OPTION(compile.backend), help }
 #define LINK_FLAG                                                                                  \
     {                                                                                              \
-        FLAG_LIST, 0, "link", "FILE|-lNAME", OPTION(linked),                                       \
+        FLAG_LIST, 0, "link", "FILE|-lNAME", OPTION(compile.linked),                               \
             "defines C functions that the model calls: .c, .o, .a or .so"                          \
     }
 #define FREEZE_FLAG                                                                                \
     {                                                                                              \
-        FLAG_LIST, 0, "freeze", "PATTERN", OPTION(frozen),                                         \
+        FLAG_LIST, 0, "freeze", "PATTERN", OPTION(compile.frozen),                                 \
             "parameters that stay as they are, such as 'encoder.*'"                                \
     }
 #define PREFIX_FLAG                                                                                \
     {                                                                                              \
-        FLAG_TEXT, 0, "prefix", "NAME", OPTION(prefix),                                            \
+        FLAG_TEXT, 0, "prefix", "NAME", OPTION(compile.prefix),                                    \
             "starts every name in the header (default: the output's name)"                         \
     }
 

@@ -26,8 +26,8 @@ typedef struct TrialRun {
 } TrialRun;
 
 /* The stream pass, for the language's `stream`: it fills in the streaming forms, by role. */
-typedef bool StreamDeriver(Module *module, Function *whole, const Size *dimension,
-                           const Function **forms, Error *error);
+typedef bool StreamDeriver(const void *context, Module *module, Function *whole,
+                           const Size *dimension, const Function **forms, Error *error);
 
 /* Lets a model ask what its checkpoint holds. Zeroed, it stands for no checkpoint. */
 typedef struct StoredWeights {
@@ -53,11 +53,13 @@ typedef struct FrontendOptions {
      * Module.longest_push. */
     const char *streamed_dimension;
     /* Adds the entries `evaluate` and `sample` if the model has them, and last of all the function
-     * `update` of driver/training.h. Parameters that a `frozen` pattern matches become buffers. */
+     * `update` of compiler/training.h. Parameters that a `frozen` pattern matches become buffers.
+     */
     bool is_training;
     Names frozen;
     TrialRun *trial; /* or NULL */
     StreamDeriver *derive_stream;
+    const void *stream_context;
 } FrontendOptions;
 
 /* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */

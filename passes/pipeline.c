@@ -185,19 +185,19 @@ bool run_named_passes(Module *module, Names names, const PassOptions *options, E
 }
 
 /* Nothing is collected here, since a front end is still building around the function. */
-bool stream_function(Module *module, Function *whole, const Size *dimension, const Function **forms,
-                     Error *error) {
-    Module outer = *module;
-    module->functions.items = &whole;
-    module->functions.count = 1;
-    module->functions.capacity = 0;
+bool stream_function(Module *module, Function *whole, const Size *dimension,
+                     const PassOptions *options, const Function **forms, Error *error) {
+    /* The other options apply later, to the entries that the forms are inlined into. */
+    PassOptions choices = {.enabled = options->enabled, .disabled = options->disabled};
+    PUSH(module->arena, module->functions, whole);
     bool ok = true;
     for (const Pass *pass = common_passes; ok && pass->on_module != derive_streams; pass++)
-        ok = apply_pass(pass, module, &(PassOptions){0}, error);
+        if (pass->info.is_required || is_chosen(&choices, pass))
+            ok = apply_pass(pass, module, &choices, error);
     ok = ok && derive_stream(module, whole, dimension, error);
     for (Role role = 0; role < ROLE_COUNT; role++)
         forms[role] = module_find_function(module, NULL, role);
-    module->functions = outer.functions;
+    module->functions.count = 0;
     return ok;
 }
 

@@ -48,9 +48,10 @@ bool run_graph_passes(Module *module, const PassOptions *options, Error *error);
 /* Just these graph passes, in this order, after `grad`, which the others and the interpreter need.
  */
 bool run_named_passes(Module *module, Names names, const PassOptions *options, Error *error);
-/* Fills in, by role, the streaming forms of a function that isn't one of the module's own. */
-bool stream_function(Module *module, Function *whole, const Size *dimension, const Function **forms,
-                     Error *error);
+/* Fills in, by role, the streaming forms of a function, in a module that has no functions yet and
+ * is left without any. */
+bool stream_function(Module *module, Function *whole, const Size *dimension,
+                     const PassOptions *options, const Function **forms, Error *error);
 /* Fuses and lowers, after the graph passes. The result's `interface` has its workspace sizes. */
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error);
 

@@ -34,7 +34,7 @@ target_compile_definitions(scalar_kernels PRIVATE SCRATCH_FOLDER="${CMAKE_CURREN
 sluice_unit_test(passes/arithmetic scalar_kernels)
 sluice_unit_test(passes/elementary scalar_kernels)
 set_tests_properties(unit/passes/arithmetic unit/passes/elementary PROPERTIES LABELS toolchain)
-sluice_unit_test(frontend/slc sluice_frontend sluice_passes)
+sluice_unit_test(frontend/slc sluice_compiler)
 add_subdirectory(language)
 add_subdirectory(unit/codegen)
 if(SLUICE_HAS_LLVM)

@@ -1,10 +1,10 @@
 /* sluice bench: the time of a compiled call, or of a push. */
-#include "driver/known_weights.h"
-#include "driver/load.h"
+#include "compiler/figures.h"
+#include "compiler/load.h"
+#include "compiler/program.h"
+#include "compiler/sample.h"
+#include "driver/options.h"
 #include "driver/profile.h"
-#include "driver/program.h"
-#include "driver/sample.h"
-#include "passes/analysis/work.h"
 #include "support/clock.h"
 #include "support/integer.h"
 
@@ -136,7 +136,7 @@ static void lay_out_pushes(Bench *bench, Arena *arena) {
 
 static bool choose_sizes(Bench *bench, Error *error) {
     const ModelEntry *entry = bench->job.entry;
-    int64_t *dimensions = parse_dimensions(entry, bench->options->dimensions, error);
+    int64_t *dimensions = parse_dimensions(entry, bench->options->compile.dimensions, error);
     if (!dimensions) return false;
     /* A stream no longer than a push would time the clock, and a state that is always fresh. */
     if (bench->chunk && dimensions[entry->streamed] <= bench->chunk)
@@ -253,31 +253,29 @@ static bool print_json(const Bench *bench, Error *error) {
     return true;
 }
 
+static bool check_flags(const Options *options, Error *error) {
+    if (options->compile.backend && string_equal(options->compile.backend, "interp"))
+        return fail_as(error, FAULT_USAGE, "bench times compiled code: --backend takes c or llvm");
+    return !options->compile.profiles || !options->json ||
+           fail_as(error, FAULT_USAGE, "--profile prints a table, and so doesn't go with --json");
+}
+
+static Program *compile_entry(Bench *bench, Error *error) {
+    CompileOptions options = bench->options->compile;
+    options.streams_only = true;
+    Module *counted = load_module(&options, LOAD_ONE_ENTRY, error);
+    bench->flops = counted ? count_useful_flops(counted, &options, error) : NULL;
+    if (!bench->flops) return NULL;
+    bench->original = *module_find_function(counted, NULL, ROLE_WHOLE);
+    Module *module = load_module(&options, LOAD_ONE_ENTRY, error);
+    return module ? program_create(module, &options, error) : NULL;
+}
+
 static bool run_bench(const Options *options, Error *error) {
     const Request *request = &options->request;
-    PassOptions passes;
-    if (options->backend && string_equal(options->backend, "interp"))
-        return fail_as(error, FAULT_USAGE, "bench times compiled code: --backend takes c or llvm");
-    if (!get_pass_options(options, "native", &passes, error)) return false;
-    if (options->profiles && options->json)
-        return fail_as(error, FAULT_USAGE,
-                       "--profile prints a table, and so doesn't go with --json");
-    offer_weights(&options->request.weights, &passes, error->arena);
-    passes.streams_only = true;
-    passes.platform.is_profiled = options->profiles;
-    /* The passes that change how much there is to do. The later ones only arrange it. */
-    const char *savings[] = {"softmax", "prefixes", "grad",  "simplify",
-                             "hoist",   "sparsify", "slices"};
-    Module *counted = load_module(options, LOAD_ONE_ENTRY, error);
-    if (!counted ||
-        !run_named_passes(counted, (Names){savings, COUNT_OF(savings), 0}, &passes, error))
-        return false;
-    Bench bench = {.options = options,
-                   .original = *module_find_function(counted, NULL, ROLE_WHOLE)};
-    bench.flops = block_flops(counted, bench.original.body);
-    Module *module = load_module(options, LOAD_ONE_ENTRY, error);
-    if (!module) return false;
-    bench.program = program_create(module, options->backend, links_of(options), &passes, error);
+    if (!check_flags(options, error)) return false;
+    Bench bench = {.options = options};
+    bench.program = compile_entry(&bench, error);
     if (!bench.program) return false;
 
     TensorStore store = {.arena = error->arena};
@@ -286,9 +284,9 @@ static bool run_bench(const Options *options, Error *error) {
                       .entry = bench.program->model->entries,
                       .chunks = &bench.chunk,
                       .chunk_count = bench.chunk > 0};
-    bench.threads = program_set_threads(bench.program, (int)request->threads);
+    bench.threads = program_set_threads(bench.program, (int)options->compile.threads);
     const sluice_pool **pool = &bench.program->compiled.context.pool;
-    if (options->profiles) {
+    if (options->compile.profiles) {
         bench.profile = profile_create(bench.program->loops, *pool);
         *pool = &bench.profile->pool;
     }
@@ -313,7 +311,8 @@ static const Flag flags[] = {
     CHUNK_FLAG("positions in each push (default 1)"),
     {FLAG_QUANTITY, 0, "seconds", "S", OPTION(seconds), "how long to measure for (default 1)"},
     {FLAG_SWITCH, 0, "json", NULL, OPTION(json), "print one JSON object"},
-    {FLAG_SWITCH, 0, "profile", NULL, OPTION(profiles), "also time each kernel, by source line"},
+    {FLAG_SWITCH, 0, "profile", NULL, OPTION(compile.profiles),
+     "also time each kernel, by source line"},
 };
 
 const Command bench_command = {
@@ -328,5 +327,6 @@ const Command bench_command = {
     .tries_dimensions = true,
     .flags = flags,
     .flag_count = COUNT_OF(flags),
+    .relies_on_weights = true,
     .run = run_bench,
 };

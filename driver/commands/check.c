@@ -1,28 +1,31 @@
 /* sluice check: compiled code against the interpreter, streams against the whole run, and gradients
  * against differences. */
+#include "compiler/differentiate.h"
+#include "compiler/load.h"
+#include "compiler/program.h"
+#include "compiler/sample.h"
+#include "compiler/stages.h"
 #include "driver/compare.h"
 #include "driver/differences.h"
-#include "driver/differentiate.h"
-#include "driver/load.h"
-#include "driver/program.h"
-#include "driver/sample.h"
+#include "driver/options.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* No multiple of a vector's width or of a tile's height, so that every remainder loop runs. */
+/* These sizes are no multiple of a vector's width or of a tile's height, so that every remainder
+ * loop runs. */
 static const DefaultSizes DEFAULT_SIZES = {.time = 37, .other = 3};
 static const double DEFAULT_TOLERANCE = 1e-4;
 
 typedef struct Check {
     const Options *options;
-    PassOptions passes;
+    CompileOptions compile;
     WeightSources weights;
     double tolerance;
     int comparisons, failures;
 
-    /* Of the entry in hand. */
+    /* These fields are for the entry in hand. */
     const char *name;
     int first_gradient; /* among the job's results, if it runs the entry's gradient; else 0 */
     Job job;
@@ -52,13 +55,13 @@ static void report(Check *check, const char *label, const HostTensor *got, const
 /* The entry, compiled afresh and given its weights; or NULL. */
 static Program *start(Check *check, const char *entry, const char *backend, const char *stream,
                       Error *error) {
-    PassOptions passes = check->passes;
-    passes.stream_dimension = stream;
-    Module *module = reload_entry(check->options, entry, stream, error);
-    Program *program =
-        module ? program_create(module, backend, links_of(check->options), &passes, error) : NULL;
+    CompileOptions options = check->compile;
+    options.backend = backend;
+    options.stream = stream;
+    Module *module = reload_entry(&options, entry, stream, error);
+    Program *program = module ? program_create(module, &options, error) : NULL;
     if (!program) return NULL;
-    program_set_threads(program, (int)check->options->request.threads);
+    program_set_threads(program, (int)check->options->compile.threads);
     if (load_weights(&program->engine, program->model, &check->weights, NULL, error))
         return program;
     program_destroy(program);
@@ -97,7 +100,7 @@ static bool check_stream(Check *check, int dimension) {
     const char *name = check->job.entry->dimensions[dimension].name;
     Error refusal = {.arena = check->error->arena};
     Program *program =
-        start(check, check->job.entry->name, check->options->backend, name, &refusal);
+        start(check, check->job.entry->name, check->options->compile.backend, name, &refusal);
     if (!program && !request->stream && refusal.fault == FAULT_INPUT) {
         printf("         it doesn't stream along %s; `sluice explain` says why\n", name);
         return true;
@@ -119,7 +122,7 @@ static bool check_stream(Check *check, int dimension) {
 }
 
 static bool check_threads(Check *check, Program *program) {
-    int threads = program_set_threads(program, (int)check->options->request.threads);
+    int threads = program_set_threads(program, (int)check->options->compile.threads);
     if (threads == 1) return true;
     program_set_threads(program, 1);
     const HostTensor *alone = run_on(check, program, NULL, 0);
@@ -136,10 +139,10 @@ static const HostTensor *interpret_entry(Check *check) {
     return results;
 }
 
-/* It is what was asked for, and so no failure. */
+/* The error that quantisation adds was asked for, and so is no failure. */
 static bool report_quantization(Check *check) {
     Check plain = *check;
-    plain.passes.quantizes = false;
+    plain.compile.quantization = NULL;
     const HostTensor *exact = interpret_entry(&plain);
     if (!exact) return false;
     Difference worst = compare_tensors(check->whole, exact, check->job.entry->result_count);
@@ -152,7 +155,7 @@ static bool check_whole(Check *check) {
     const char *entry = check->name;
     const HostTensor *wanted = interpret_entry(check);
     Program *program =
-        wanted ? start(check, entry, check->options->backend, NULL, check->error) : NULL;
+        wanted ? start(check, entry, check->options->compile.backend, NULL, check->error) : NULL;
     if (!program) return false;
     check->whole = run_on(check, program, NULL, 0);
     if (check->whole) {
@@ -207,19 +210,17 @@ static bool add_cotangents(Check *check, const Module *module) {
 
 /* A model that has no gradient isn't at fault. */
 static bool check_gradients(Check *check, const Function *function) {
-    Options options = *check->options;
-    options.derives_vjp = true;
+    Check own = *check;
+    own.compile.derives_vjp = true;
     Error refusal = {.arena = check->error->arena};
-    Module *module = reload_entry(&options, check->name, NULL, &refusal);
-    if (!module || !run_named_passes(module, (Names){0}, &check->passes, &refusal)) {
+    Module *module = reload_entry(&own.compile, check->name, NULL, &refusal);
+    if (!module || !apply_passes(module, (Strings){0}, &check->compile, &refusal)) {
         if (refusal.fault != FAULT_INPUT) *check->error = refusal;
         if (refusal.fault == FAULT_INPUT)
             printf("         it has no gradient: %s\n", refusal.message);
         return refusal.fault == FAULT_INPUT;
     }
     if (module->functions.items[0]->result_names.count == function->result_names.count) return true;
-    Check own = *check;
-    own.options = &options;
     bool ok = add_cotangents(&own, module) && check_whole(&own) &&
               check_differences(&own, overrides_gradients(function->body));
     check->comparisons = own.comparisons;
@@ -230,7 +231,7 @@ static bool check_gradients(Check *check, const Function *function) {
 static bool choose_inputs(Check *check, const Function *function) {
     const Options *options = check->options;
     Job *job = &check->job;
-    int64_t *dimensions = parse_dimensions(job->entry, options->dimensions, check->error);
+    int64_t *dimensions = parse_dimensions(job->entry, options->compile.dimensions, check->error);
     job->dimensions = dimensions;
     if (!dimensions) return false;
     if (options->request.inputs.count)
@@ -256,7 +257,7 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
         if (stream ? string_equal(stream, entry->dimensions[i].name)
                    : is_time_dimension(function, i))
             ok = check_stream(check, i);
-    if (check->passes.quantizes)
+    if (check->compile.quantization)
         ok = ok && report_quantization(check);
     else
         ok = ok && (!has_float_result(function) || check_gradients(check, function));
@@ -265,8 +266,8 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
     return ok;
 }
 
-/* Against all the entries at once, so that a fault comes before any result, and a note comes once.
- */
+/* The checkpoints are matched against all the entries at once, so that a fault comes before any
+ * result, and a note comes only once. */
 static bool check_checkpoints(const Check *check, Model *model, const Module *module) {
     if (!check->weights.files.count) return true;
     describe_calls(model, module, parameters_read(module));
@@ -279,13 +280,12 @@ static bool check_checkpoints(const Check *check, Model *model, const Module *mo
 }
 
 static bool run_check(const Options *options, Error *error) {
-    Check check = {.options = options, .weights = options->request.weights, .error = error};
+    Check check = {options, options->compile, .weights = options->request.weights, .error = error};
     check.weights.random |= !check.weights.files.count;
     check.tolerance = options->tolerance > 0 ? options->tolerance : DEFAULT_TOLERANCE;
-    if (!get_pass_options(options, "native", &check.passes, error)) return false;
-    check.passes.verify = check.passes.streams_only = true;
+    check.compile.verifies = check.compile.streams_only = true;
     Module *module =
-        load_module(options, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);
+        load_module(&options->compile, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);
     if (!module) return false;
     Model *model = describe_entries(module);
     if (!model->entry_count) return fail_as(error, FAULT_INPUT, "the model has no entry");

@@ -1,6 +1,7 @@
 /* sluice dump: the IR as loaded, or on its way through the passes. */
-#include "driver/known_weights.h"
-#include "driver/load.h"
+#include "compiler/load.h"
+#include "compiler/stages.h"
+#include "driver/options.h"
 #include "ir/tensor/dot.h"
 #include "ir/tensor/print.h"
 
@@ -10,25 +11,26 @@ typedef struct Dump {
     const char *last; /* the latest text that was printed, or kept for --after */
 } Dump;
 
-static const char *render(const Dump *dump, Snapshot snapshot) {
-    Text text = {.arena = snapshot.module->arena};
+static const char *render(const Dump *dump, const Module *module, const KernelModule *kernels,
+                          const LoopModule *loops) {
+    Text text = {.arena = module->arena};
     if (dump->is_dot)
-        module_print_dot(&text, snapshot.module);
-    else if (snapshot.loops)
-        loop_module_print(&text, snapshot.loops);
-    else if (snapshot.kernels)
-        kernel_module_print(&text, snapshot.kernels, true);
+        module_print_dot(&text, module);
+    else if (loops)
+        loop_module_print(&text, loops);
+    else if (kernels)
+        kernel_module_print(&text, kernels, true);
     else
-        module_print_with(&text, snapshot.module,
-                          (PrintOptions){dump->options->shows_source_lines});
+        module_print_with(&text, module, (PrintOptions){dump->options->shows_source_lines});
     return text_string(&text);
 }
 
-static void observe(void *context, const char *pass, Snapshot snapshot) {
+static void observe(void *context, const char *pass, const Module *module,
+                    const KernelModule *kernels, const LoopModule *loops) {
     Dump *dump = context;
     const char *after = dump->options->after;
     if (after && !string_equal(pass, after)) return;
-    const char *text = render(dump, snapshot);
+    const char *text = render(dump, module, kernels, loops);
     if (!after && !string_equal(text, dump->last)) printf("\n# after %s\n%s", pass, text);
     dump->last = text;
 }
@@ -40,16 +42,17 @@ static bool check_flags(const Options *options, Error *error) {
     if (!options->after) return true;
     if (options->dumps_all)
         return fail_as(error, FAULT_USAGE, "--after and --all exclude each other");
-    for (int i = 0; pass_info(i); i++)
-        if (string_equal(pass_info(i)->name, options->after)) return true;
+    for (int i = 0; pass_name(i); i++)
+        if (string_equal(pass_name(i), options->after)) return true;
     return fail_as(error, FAULT_USAGE, "unknown pass `%s`; `sluice dump --help` lists the passes",
                    options->after);
 }
 
 /* A later pass that fails is reported, but doesn't hide the text that was asked for. */
-static bool dump_after(Dump *dump, Module *module, const PassOptions *passes, Error *error) {
-    bool ok = run_graph_passes(module, passes, error);
-    if (ok && !dump->last) ok = run_lowering(module, passes, error) != NULL;
+static bool dump_after(Dump *dump, Module *module, const CompileOptions *options, Error *error) {
+    Observer observer = {observe, dump};
+    bool ok = optimize(module, options, &observer, error);
+    if (ok && !dump->last) ok = lower(module, options, &observer, error) != NULL;
     if (dump->last) fputs(dump->last, stdout);
     if (!ok || dump->last) return ok;
     return fail_as(error, FAULT_USAGE, "the pass `%s` doesn't run with these flags",
@@ -57,22 +60,20 @@ static bool dump_after(Dump *dump, Module *module, const PassOptions *passes, Er
 }
 
 static bool run_dump(const Options *options, Error *error) {
-    PassOptions passes;
-    if (!check_flags(options, error) || !get_pass_options(options, "native", &passes, error))
-        return false;
-    offer_weights(&options->request.weights, &passes, error->arena);
-    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS, error);
+    if (!check_flags(options, error)) return false;
+    CompileOptions compile = options->compile;
+    compile.verifies = true;
+    Module *module = load_module(&compile, LOAD_FIXING_DIMENSIONS, error);
     if (!module) return false;
     Dump dump = {options, options->format && string_equal(options->format, "dot"), NULL};
-    passes.verify = true;
-    passes.observer = observe;
-    passes.observer_context = &dump;
-    if (options->after) return dump_after(&dump, module, &passes, error);
+    if (options->after) return dump_after(&dump, module, &compile, error);
 
-    dump.last = render(&dump, (Snapshot){.module = module});
+    dump.last = render(&dump, module, NULL, NULL);
     printf("%s%s", options->dumps_all ? "# as loaded\n" : "", dump.last);
     if (!options->dumps_all) return true;
-    return run_graph_passes(module, &passes, error) && run_lowering(module, &passes, error);
+    Observer observer = {observe, &dump};
+    return optimize(module, &compile, &observer, error) &&
+           lower(module, &compile, &observer, error);
 }
 
 static const Flag flags[] = {
@@ -96,5 +97,6 @@ const Command dump_command = {
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .lists_passes = true,
+    .relies_on_weights = true,
     .run = run_dump,
 };

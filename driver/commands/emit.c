@@ -1,158 +1,24 @@
 /* sluice emit: source or object code for the user's own build, with its header. */
-#include "codegen/c.h"
-#include "codegen/llvm.h"
-#include "driver/depfile.h"
-#include "driver/own_files.h"
-#include "driver/product.h"
-#include "support/path.h"
+#include "driver/options.h"
 
-#include <string.h>
-
-/* What --to chooses. */
-typedef struct Form {
-    const char *name, *suffix;
-    bool (*through_llvm)(Text *out, const LoopModule *module, LlvmOptions options, Error *error);
-} Form;
-
-static const Form forms[] = {
-    {"c", ".c", NULL}, {"llvm", ".ll", emit_llvm}, {"obj", ".o", emit_object}};
-
-/* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
-enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
-
-/* The paths of the outputs. */
-typedef struct Files {
-    const char *code, *header;
-    const char *weights; /* NULL unless they have a file of their own */
-} Files;
-
-static bool is_generic(const Product *product) {
-    return product->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
-}
-
-static size_t embedded_size(const Product *product) {
-    return product->weights ? (size_t)product->loops->interface->packed_size : 0;
-}
-
-static Files name_files(const Options *options, const Form *form, const char *stem,
-                        const Product *product, Arena *arena) {
-    Files files = {string_format(arena, "%s%s", stem, form->suffix),
-                   string_format(arena, "%s.h", stem), NULL};
-    if (!form->through_llvm && !is_generic(product) && !options->inlines_weights &&
-        embedded_size(product) > SPELLED_LIMIT)
-        files.weights = string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, files.code);
-    return files;
-}
-
-/* -o names the code only if it has the extension too. */
-static bool check_files(const Options *options, const Form *form, Files files, Error *error) {
-    Claims claims = {0};
-    Recogniser *recognise = form->through_llvm ? is_emitted_code : is_emitted_c;
-    return (string_equal(options->output, files.code)
-                ? claim_output(&claims, files.code, error)
-                : claim_unnamed_output(&claims, files.code, recognise, error)) &&
-           claim_unnamed_output(&claims, files.header, is_emitted_c, error) &&
-           (!files.weights ||
-            claim_unnamed_output(&claims, files.weights, is_emitted_weights, error)) &&
-           (!options->depfile || claim_output(&claims, options->depfile, error));
-}
-
-static bool stage_c(Outputs *outputs, Files files, const Product *product, Error *error) {
-    if (is_generic(product) && embedded_size(product) > GENERIC_SPELLED_LIMIT)
-        return fail_as(
-            error, FAULT_INPUT,
-            "--target generic embeds at most %d MiB of weights, and these take %zu bytes; "
-            "emit without them, and pass them to the prepare function",
-            GENERIC_SPELLED_LIMIT >> 20, embedded_size(product));
-    EmbeddedWeights weights = {product->weights, files.weights != NULL};
-    Text source = {.arena = error->arena};
-    emit_c(&source, product->loops, path_name(files.header), weights);
-    return stage_bytes(outputs, files.code, source.data, source.length, error) &&
-           (!files.weights ||
-            stage_weights(outputs, files.weights, product->loops->interface, weights.bytes, error));
-}
-
-static bool stage_code(Outputs *outputs, const Options *options, const Form *form, Files files,
-                       const Product *product, Error *error) {
-    if (!form->through_llvm) return stage_c(outputs, files, product, error);
-    Text code = {.arena = error->arena};
-    LlvmOptions llvm = {options->triple, options->cpu, product->weights};
-    return form->through_llvm(&code, product->loops, llvm, error) &&
-           stage_bytes(outputs, files.code, code.data, code.length, error);
-}
-
-static bool write_files(const Options *options, const Form *form, const char *stem,
-                        const Product *product, const TensorStore *store, Error *error) {
-    Files files = name_files(options, form, stem, product, error->arena);
-    Outputs outputs = {.arena = error->arena};
-    bool ok = check_files(options, form, files, error) &&
-              stage_header(&outputs, files.header, product, error) &&
-              stage_code(&outputs, options, form, files, product, error) &&
-              (!options->depfile ||
-               stage_depfile(&outputs, options->depfile, files.code, product, store, error)) &&
-              outputs_commit(&outputs, error);
-    outputs_discard(&outputs);
-    return ok;
-}
-
-static const Form *choose_form(const Options *options, Error *error) {
-    const Form *form = options->to ? NULL : forms;
-    for (int i = 0; !form && i < COUNT_OF(forms); i++)
-        if (string_equal(options->to, forms[i].name)) form = &forms[i];
-    if (!form)
-        fail_as(error, FAULT_USAGE, "--to takes c, llvm or obj, not `%s`", options->to);
-    else if (!form->through_llvm && (options->triple || options->cpu))
-        fail_as(error, FAULT_USAGE, "--triple and --cpu are for --to llvm and --to obj");
-    return error->fault ? NULL : form;
-}
-
-static bool check_stem(const char *stem, Error *error) {
-    const char *name = path_name(stem);
-    if (!*name || string_equal(stem, "-"))
-        return fail_as(error, FAULT_USAGE, "-o takes a path to add extensions to, not `%s`", stem);
-    return !strpbrk(name, "\"\\\n") ||
-           fail_as(error, FAULT_USAGE, "C can't #include a file named `%s.h`", name);
-}
-
-/* The widest code that every processor of the triple's architecture runs. */
-static const char *target_of_triple(const char *triple) {
-    static const struct {
-        const char *start, *target;
-    } known[] = {
-        {"x86_64", "x86-64"}, {"amd64", "x86-64"}, {"aarch64", "aarch64"}, {"arm64", "aarch64"}};
-    for (int i = 0; i < COUNT_OF(known); i++)
-        if (!strncmp(triple, known[i].start, strlen(known[i].start))) return known[i].target;
-    return "generic";
-}
-
-static bool emit(const Options *given, Error *error) {
-    Arena *arena = error->arena;
-    Options options = *given;
-    if (!options.output) return fail_as(error, FAULT_USAGE, "emit needs -o PATH");
-    const Form *form = choose_form(&options, error);
-    if (!form) return false;
-    const char *stem = path_without_suffix(arena, options.output, form->suffix);
-    if (!check_stem(stem, error)) return false;
-    if (options.triple && !options.target) options.target = target_of_triple(options.triple);
-
-    TensorStore store = {.arena = arena};
-    Product product;
-    const char *prefix = options.prefix ? options.prefix : path_name(stem);
-    bool ok = make_product(&options, PRODUCT_LIBRARY, prefix, &store, &product, error) &&
-              write_files(&options, form, stem, &product, &store, error);
-    if (ok) print_note(product.note);
-    store_release(&store);
-    return ok;
+static bool run(const Options *options, Error *error) {
+    if (!options->artifact.output) return fail_as(error, FAULT_USAGE, "emit needs -o PATH");
+    const char *note = NULL;
+    if (!emit_artifact(&options->compile, &options->artifact, &note, error)) return false;
+    print_note(note);
+    return true;
 }
 
 static const Flag flags[] = {
-    {FLAG_TEXT, 'o', "output", "PATH", OPTION(output), "writes PATH.c and PATH.h"},
-    {FLAG_TEXT, 0, "to", "KIND", OPTION(to), "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
-    {FLAG_TEXT, 0, "triple", "TRIPLE", OPTION(triple), "for llvm and obj, as in aarch64-linux-gnu"},
-    {FLAG_TEXT, 0, "cpu", "NAME", OPTION(cpu), "for llvm and obj, as in cortex-m4"},
-    {FLAG_TEXT, 0, "depfile", "PATH", OPTION(depfile),
+    {FLAG_TEXT, 'o', "output", "PATH", OPTION(artifact.output), "writes PATH.c and PATH.h"},
+    {FLAG_TEXT, 0, "to", "KIND", OPTION(artifact.to),
+     "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
+    {FLAG_TEXT, 0, "triple", "TRIPLE", OPTION(artifact.triple),
+     "for llvm and obj, as in aarch64-linux-gnu"},
+    {FLAG_TEXT, 0, "cpu", "NAME", OPTION(artifact.cpu), "for llvm and obj, as in cortex-m4"},
+    {FLAG_TEXT, 0, "depfile", "PATH", OPTION(artifact.depfile),
      "lists the files that were read, for Make or Ninja"},
-    {FLAG_SWITCH, 0, "inline-weights", NULL, OPTION(inlines_weights),
+    {FLAG_SWITCH, 0, "inline-weights", NULL, OPTION(artifact.inlines_weights),
      "keep even large weights in PATH.c, which then compiles slowly"},
     PREFIX_FLAG,
     STREAM_FLAG("add the streaming calls along DIM"),
@@ -168,5 +34,6 @@ const Command emit_command = {
     .example = "gru.slc -w gru.safetensors --stream T -o src/gru",
     .flags = flags,
     .flag_count = COUNT_OF(flags),
-    .run = emit,
+    .relies_on_weights = true,
+    .run = run,
 };

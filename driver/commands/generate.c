@@ -1,11 +1,12 @@
 /* sluice generate: from a prompt to text. */
-#include "driver/load.h"
-#include "driver/program.h"
+#include "compiler/load.h"
+#include "compiler/program.h"
+#include "driver/options.h"
 
 static bool run_program(Program *program, const Options *options, const Generation *generation,
                         Error *error) {
     const char *note = NULL;
-    program_set_threads(program, (int)options->request.threads);
+    program_set_threads(program, (int)options->compile.threads);
     if (!load_weights(&program->engine, program->model, &options->request.weights, &note, error))
         return false;
     print_note(note);
@@ -14,10 +15,8 @@ static bool run_program(Program *program, const Options *options, const Generati
 
 static bool generate(const Options *given, Error *error) {
     Options options = *given;
-    if (!options.entries.count) PUSH(error->arena, options.entries, GENERATE_ENTRY);
-    PassOptions passes;
-    if (!get_pass_options(&options, "native", &passes, error)) return false;
-    Module *module = load_module(&options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
+    if (!options.compile.entries.count) PUSH(error->arena, options.compile.entries, GENERATE_ENTRY);
+    Module *module = load_module(&options.compile, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
     if (!module) return false;
     Model *model = describe_entries(module);
     describe_calls(model, module, (Parameters){0});
@@ -28,9 +27,9 @@ static bool generate(const Options *given, Error *error) {
         return false;
     if (!generation.max_tokens) return generation_run(&generation, NULL, entry, error);
 
-    passes.stream_dimension = entry->dimensions[generated_dimension(entry, error)].name;
-    passes.streams_only = true;
-    Program *program = program_create(module, options.backend, links_of(&options), &passes, error);
+    options.compile.stream = entry->dimensions[generated_dimension(entry, error)].name;
+    options.compile.streams_only = true;
+    Program *program = program_create(module, &options.compile, error);
     bool ok = program && run_program(program, &options, &generation, error);
     program_destroy(program);
     return ok;

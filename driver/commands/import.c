@@ -1,6 +1,7 @@
 /* sluice import: an ONNX model, as a model in the language and a checkpoint. */
-#include "driver/load.h"
-#include "driver/product.h"
+#include "compiler/artifact.h"
+#include "compiler/load.h"
+#include "driver/options.h"
 #include "support/path.h"
 
 #include <errno.h>
@@ -64,7 +65,7 @@ static bool write_files(const Options *options, const char *stem, Error *error) 
     Arena *arena = error->arena;
     const char *source = string_format(arena, "%s.slc", stem);
     const char *checkpoint = string_format(arena, "%s.safetensors", stem);
-    const char *text = string_format(arena, "%s\n" LAST_LINE, options->model.text);
+    const char *text = string_format(arena, "%s\n" LAST_LINE, options->compile.source.text);
     TensorFile weights = *options->request.weights.own;
     PUSH(arena, weights.metadata,
          (MetadataEntry){SOURCE_KEY, hash_text(arena, text, strlen(text))});
@@ -83,15 +84,15 @@ static bool write_files(const Options *options, const char *stem, Error *error) 
 
 static bool import(const Options *options, Error *error) {
     Arena *arena = error->arena;
-    const char *folder = options->output;
+    const char *folder = options->artifact.output;
     if (!options->request.weights.own)
-        return fail_as(error, FAULT_USAGE, "%s is not an ONNX model", options->model.path);
+        return fail_as(error, FAULT_USAGE, "%s is not an ONNX model", options->compile.source.path);
     if (!folder) return fail_as(error, FAULT_USAGE, "import needs -o DIR");
-    if (!load_module(options, 0, error)) return false;
+    if (!load_module(&options->compile, 0, error)) return false;
     if (mkdir(folder, 0777) && errno != EEXIST)
         return fail_as(error, FAULT_INPUT, "can't make the folder %s: %s", folder, strerror(errno));
 
-    const char *name = path_without_suffix(arena, path_name(options->model.path), ".onnx");
+    const char *name = path_without_suffix(arena, path_name(options->compile.source.path), ".onnx");
     const char *stem =
         string_format(arena, "%s%s%s", folder, string_ends_with(folder, "/") ? "" : "/",
                       string_equal(name, "-") ? "model" : name);
@@ -99,7 +100,8 @@ static bool import(const Options *options, Error *error) {
 }
 
 static const Flag flags[] = {
-    {FLAG_TEXT, 'o', "output", "DIR", OPTION(output), "gets MODEL.slc and MODEL.safetensors"},
+    {FLAG_TEXT, 'o', "output", "DIR", OPTION(artifact.output),
+     "gets MODEL.slc and MODEL.safetensors"},
 };
 
 const Command import_command = {

@@ -1,6 +1,7 @@
 /* sluice opt: chosen graph passes, from text to text. */
-#include "driver/known_weights.h"
-#include "driver/load.h"
+#include "compiler/load.h"
+#include "compiler/stages.h"
+#include "driver/options.h"
 #include "ir/tensor/print.h"
 
 #include <string.h>
@@ -15,14 +16,10 @@ static Names split_at_commas(Arena *arena, const char *text) {
     return names;
 }
 
-static bool optimize(const Options *options, Error *error) {
-    PassOptions passes;
-    if (!get_pass_options(options, "native", &passes, error)) return false;
-    offer_weights(&options->request.weights, &passes, error->arena);
-    passes.verify = true;
-    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS, error);
+static bool run(const Options *options, Error *error) {
+    Module *module = load_module(&options->compile, LOAD_FIXING_DIMENSIONS, error);
     Names names = split_at_commas(error->arena, options->passes);
-    if (!module || !run_named_passes(module, names, &passes, error)) return false;
+    if (!module || !apply_passes(module, names, &options->compile, error)) return false;
     Text text = {.arena = error->arena};
     module_print(&text, module);
     fputs(text_string(&text), stdout);
@@ -45,5 +42,6 @@ const Command opt_command = {
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .lists_passes = true,
-    .run = optimize,
+    .relies_on_weights = true,
+    .run = run,
 };

@@ -1,8 +1,8 @@
 /* sluice run: from input files to output files. */
-#include "driver/differentiate.h"
-#include "driver/known_weights.h"
-#include "driver/load.h"
-#include "driver/program.h"
+#include "compiler/differentiate.h"
+#include "compiler/load.h"
+#include "compiler/program.h"
+#include "driver/options.h"
 
 /* The cheap checks come first, so that a slip doesn't wait for the compiler. */
 static int64_t *check_request(const Module *module, const Options *options, Error *error) {
@@ -13,25 +13,23 @@ static int64_t *check_request(const Module *module, const Options *options, Erro
     return parse_dimensions(entry, (Strings){0}, error);
 }
 
-static bool take_cotangents(Module *module, TensorStore *store, Request *request, Error *error) {
-    return !request->cotangent_files.count ||
-           (read_cotangents(store, describe_entries(module)->entries, request, error) &&
-            differentiate_entries(module, request, false, error));
+static bool take_cotangents(Module *module, TensorStore *store, Options *options, Error *error) {
+    Request *request = &options->request;
+    if (!request->cotangent_files.count) return true;
+    if (!read_cotangents(store, describe_entries(module)->entries, request, error)) return false;
+    EACH (i, request->cotangents)
+        PUSH(error->arena, options->compile.cotangents, request->cotangents.items[i].argument);
+    return differentiate_entries(module, &options->compile, false, error);
 }
 
 static bool run_with_store(Options *options, TensorStore *store, Error *error) {
-    PassOptions passes;
-    if (!get_pass_options(options, "native", &passes, error)) return false;
-    offer_weights(&options->request.weights, &passes, error->arena);
-    passes.streams_only = true;
-    Module *module = load_module(options, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
-    if (!module || !take_cotangents(module, store, &options->request, error)) return false;
+    options->compile.streams_only = true;
+    Module *module = load_module(&options->compile, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
+    if (!module || !take_cotangents(module, store, options, error)) return false;
     int64_t *dimensions = check_request(module, options, error);
-    Program *program =
-        dimensions ? program_create(module, options->backend, links_of(options), &passes, error)
-                   : NULL;
+    Program *program = dimensions ? program_create(module, &options->compile, error) : NULL;
     if (!program) return false;
-    program_set_threads(program, (int)options->request.threads);
+    program_set_threads(program, (int)options->compile.threads);
     bool ok = run_request(&program->engine, program->model, program->model->entries,
                           &options->request, dimensions, error);
     program_destroy(program);
@@ -66,5 +64,6 @@ const Command run_command = {
     .example = "gru.slc -w gru.safetensors -i x=signal.csv -o y=out.npy",
     .flags = flags,
     .flag_count = COUNT_OF(flags),
+    .relies_on_weights = true,
     .run = run,
 };

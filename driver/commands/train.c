@@ -1,23 +1,20 @@
 /* sluice train: compiles a model's training entries, and runs the training loop on them. */
-#include "driver/load.h"
-#include "driver/program.h"
-#include "driver/trainable.h"
+#include "compiler/load.h"
+#include "compiler/program.h"
+#include "compiler/trainable.h"
+#include "driver/options.h"
 
 static bool run(const Options *options, Error *error) {
     TrainSettings settings = options->training;
-    settings.dimensions = options->dimensions;
+    settings.dimensions = options->compile.dimensions;
     settings.weights = options->request.weights;
     Team team = team_alone();
-    PassOptions passes;
-    if (!team_check_launch(&team, error) || !settings_complete(&settings, error) ||
-        !get_pass_options(options, "native", &passes, error))
-        return false;
+    if (!team_check_launch(&team, error) || !settings_complete(&settings, error)) return false;
     Trainable trainable;
-    Module *module = load_trainable(options, &trainable, error);
-    Program *program =
-        module ? program_create(module, options->backend, links_of(options), &passes, error) : NULL;
+    Module *module = load_trainable(&options->compile, &trainable, error);
+    Program *program = module ? program_create(module, &options->compile, error) : NULL;
     if (!program) return false;
-    program_set_threads(program, (int)options->request.threads);
+    program_set_threads(program, (int)options->compile.threads);
     trainable.model = program->model;
     bool ok = train(&trainable, &program->engine, &settings, &team, error);
     program_destroy(program);

@@ -77,7 +77,8 @@ static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, c
     stream->whole = function;
     Error refusal = {.arena = e->arena};
     if (!e->options->derive_stream) reject(e, "this program was built without the stream pass");
-    if (!e->options->derive_stream(e->module, function, along, stream->forms, &refusal))
+    if (!e->options->derive_stream(e->options->stream_context, e->module, function, along,
+                                   stream->forms, &refusal))
         bail_out(&e->bailout, refusal.span, "%s", refusal.message);
     const Function *flush = stream->forms[ROLE_FLUSH], *push = stream->forms[ROLE_PUSH];
     if (push->written &&

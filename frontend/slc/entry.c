@@ -187,8 +187,12 @@ void elaborate_entries(Elaborator *e) {
     name_parameters(e);
     Bindings fixed = fixed_dimensions(e);
     Names names = chosen_entries(e, file);
+    /* The functions join the module last, since `stream` runs passes on all that it holds. */
+    VECTOR(Function *) functions = {0};
     EACH (i, names)
-        PUSH(e->arena, e->module->functions, elaborate_entry(e, names.items[i]));
-    if (e->options->is_training) PUSH(e->arena, e->module->functions, elaborate_optimizer(e));
+        PUSH(e->arena, functions, elaborate_entry(e, names.items[i]));
+    if (e->options->is_training) PUSH(e->arena, functions, elaborate_optimizer(e));
+    EACH (i, functions)
+        PUSH(e->arena, e->module->functions, functions.items[i]);
     if (fixed.count) specialize_module(e, fixed);
 }

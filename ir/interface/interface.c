@@ -8,17 +8,9 @@
 static const struct {
     const char *name, *text;
 } statuses[STATUS_COUNT] = {
-    {"OK", "success"},
-    {"BAD_DIMENSION", "a dimension is negative, out of its bounds, or breaks a requirement"},
-    {"OVERFLOW", "the dimensions are too large for memory"},
-    {"SHORT_BUFFER", "the workspace, state or weight memory is too small"},
-    {"BAD_INDEX", "an index is out of range"},
-    {"BAD_STATE",
-     "the state was not reset, is another build's, has other dimensions, or has ended"},
-    {"BAD_ARGUMENT", "a pointer is null or misaligned, or the context's size is unknown"},
-    {"UNSUPPORTED", "this model's rows can't be reset one at a time"},
-    {"FAILED", "something that the model ensures is false"},
-    {"FULL", "the stream is full: it would take more positions than its capacity"},
+#define X(name, text) {#name, text},
+    INTERFACE_STATUSES(X)
+#undef X
 };
 
 const char *status_name(Status status) {
@@ -50,20 +42,22 @@ static void add_field(Arena *arena, Record *record, const char *name, LoopType t
 static void create_fixed_records(Arena *arena, Interface *interface) {
     LoopType memory = loop_pointer_type(MACHINE_VOID, false);
     Record *fault = record_create(arena, interface->prefix, "fault");
-    add_field(arena, fault, "where", loop_named_pointer_type("const char *", true),
-              "the file and line, and any message");
-    add_field(arena, fault, "index", loop_type(MACHINE_I64), NULL);
-    add_field(arena, fault, "limit", loop_type(MACHINE_I64), NULL);
-
     Record *context = record_create(arena, interface->prefix, "context");
-    add_field(arena, context, "size", loop_type(MACHINE_SIZE), "the size of this structure");
-    add_field(arena, context, "workspace", memory, "any alignment");
-    add_field(arena, context, "workspace_size", loop_type(MACHINE_SIZE), NULL);
-    add_field(arena, context, "pool", loop_named_pointer_type("const sluice_pool *", true),
-              "or NULL, for one thread");
-    add_field(arena, context, "fault",
-              loop_named_pointer_type(string_format(arena, "%s *", fault->name), false),
-              "or NULL; filled in when the data makes a call fail");
+    LoopType fault_pointer =
+        loop_named_pointer_type(string_format(arena, "%s *", fault->name), false);
+    // clang-format off
+#define FIELD(position, type, name, comment) \
+    {#name, _Generic((type){0}, size_t: loop_type(MACHINE_SIZE), int64_t: loop_type(MACHINE_I64), \
+                     void *: memory, CompiledFault *: fault_pointer, \
+                     default: loop_named_pointer_type(#type, true)), comment},
+    // clang-format on
+    const Field fault_fields[] = {INTERFACE_FAULT_FIELDS(FIELD)};
+    const Field context_fields[] = {INTERFACE_CONTEXT_FIELDS(FIELD)};
+#undef FIELD
+    for (int i = 0; i < COUNT_OF(fault_fields); i++)
+        PUSH(arena, fault->fields, fault_fields[i]);
+    for (int i = 0; i < COUNT_OF(context_fields); i++)
+        PUSH(arena, context->fields, context_fields[i]);
 
     Record *pool = record_create(arena, "sluice", "pool");
     add_field(arena, pool, "version", loop_type(MACHINE_I32), NULL);

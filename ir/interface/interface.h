@@ -1,35 +1,19 @@
 /* The public face of generated code (docs/generated-interface.md): its names, structures and memory
- * layouts. The lowering implements it, the header declares it and the driver calls it. */
+ * layouts. The lowering implements it, the header declares it and the runtime calls it. */
 #ifndef SLUICE_IR_INTERFACE_INTERFACE_H
 #define SLUICE_IR_INTERFACE_INTERFACE_H
 
 #include "ir/loop/loop.h"
 #include "ir/tensor/tensor.h"
+#include "runtime/core/interface.h"
 
 enum { BUFFER_ALIGNMENT = 64 };
-
-/* The values are fixed for good. */
-typedef enum Status {
-    STATUS_OK,
-    STATUS_BAD_DIMENSION,
-    STATUS_OVERFLOW,
-    STATUS_SHORT_BUFFER,
-    STATUS_BAD_INDEX,
-    STATUS_BAD_STATE,
-    STATUS_BAD_ARGUMENT,
-    STATUS_UNSUPPORTED,
-    STATUS_FAILED,
-    STATUS_FULL,
-    STATUS_COUNT
-} Status;
 
 /* As in "BAD_INDEX", and a sentence for users. */
 const char *status_name(Status status);
 const char *status_text(Status status);
 
-/* The fields of the fixed structures. */
-enum { CONTEXT_SIZE, CONTEXT_WORKSPACE, CONTEXT_WORKSPACE_SIZE, CONTEXT_POOL, CONTEXT_FAULT };
-enum { FAULT_WHERE, FAULT_INDEX, FAULT_LIMIT };
+/* The fields of a sluice_pool. */
 enum { POOL_VERSION, POOL_SELF, POOL_THREAD_COUNT, POOL_RUN };
 
 /* The exported function that runs one Function. */

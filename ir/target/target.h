@@ -48,6 +48,10 @@ typedef struct Platform {
     bool is_profiled; /* the code reports each kernel's end to its pool, which it needs */
 } Platform;
 
+static inline bool platform_runs_here(const Platform *platform) {
+    return target_runs_here(platform->targets[platform->count - 1]);
+}
+
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
  * `aarch64`, or a target's own name. Anything else is a usage error. */
 bool platform_from_name(const char *name, Platform *platform, Error *error);

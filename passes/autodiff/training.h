@@ -1,4 +1,4 @@
-/* Derives a trainer's gradient and evaluation entries from a loss entry: see driver/training.h.
+/* Derives a trainer's gradient and evaluation entries from a loss entry: see compiler/training.h.
  * Both take the module's parameters as arguments, aren't added to the module, and are NULL after an
  * error. */
 #ifndef SLUICE_PASSES_AUTODIFF_TRAINING_H

@@ -17,10 +17,13 @@ check() {
 }
 
 check passes/normal '"support/text.h"'
-check runtime/host '"runtime/core/sluice_pool.h"'
+check runtime/run '"runtime/core/sluice_pool.h"'
+check driver '"compiler/load.h"'
 check support '<sys/stat.h>'
-for forbidden in 'support "ir/types/size.h"' 'passes/cpu "codegen/c.h"' 'runtime/host "ir/types/size.h"' \
-  'runtime/core "support/text.h"' 'ir <driver/path.h>' 'ir "../driver/path.h"' 'unlisted <math.h>'; do
+for forbidden in 'support "ir/types/size.h"' 'passes/cpu "codegen/c.h"' 'runtime/run "ir/types/size.h"' \
+  'runtime/core "support/text.h"' 'ir <driver/path.h>' 'ir "../driver/path.h"' \
+  'driver "passes/pipeline.h"' 'driver/commands "codegen/c.h"' 'driver "frontend/frontend.h"' \
+  'ir "runtime/run/model.h"' 'runtime/files "runtime/run/model.h"' 'unlisted <math.h>'; do
   if check "${forbidden% *}" "${forbidden#* }"; then fail "this passed: $forbidden"; fi
   says "${forbidden% *}/file.c:1: "
 done

@@ -5,8 +5,8 @@
 #include "ir/tensor/parse.h"
 #include "ir/tensor/print.h"
 #include "ir/tensor/verify.h"
-#include "runtime/host/format/format.h"
-#include "runtime/host/text/tokenizer.h"
+#include "runtime/files/format/format.h"
+#include "runtime/text/tokenizer.h"
 
 #include <stdlib.h>
 
@@ -24,9 +24,9 @@ static void require(bool holds, const char *promise, const Error *error) {
 }
 
 /* The passes aren't parsers, and the random programs test them. */
-static bool refuse_stream(Module *module, Function *whole, const Size *dimension,
-                          const Function **forms, Error *error) {
-    (void)module, (void)whole, (void)dimension, (void)forms;
+static bool refuse_stream(const void *context, Module *module, Function *whole,
+                          const Size *dimension, const Function **forms, Error *error) {
+    (void)context, (void)module, (void)whole, (void)dimension, (void)forms;
     return fail_as(error, FAULT_INPUT, "streams are left out");
 }
 

@@ -11,7 +11,7 @@ if(NOT SLUICE_HAS_LIBCLANG)
 endif()
 
 add_executable(test_import_translation translation.c functions.c)
-target_link_libraries(test_import_translation PRIVATE ${CMOCKA_LIBRARY} sluice_driver)
+target_link_libraries(test_import_translation PRIVATE ${CMOCKA_LIBRARY} sluice_compiler)
 add_test(NAME imports/translation COMMAND test_import_translation
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 

@@ -1,6 +1,6 @@
 /* Each function of functions.c, imported and run on each back end, against the C compiler's build
  * of it, on every pair of edge values. */
-#include "driver/program.h"
+#include "compiler/program.h"
 #include "frontend/frontend.h"
 #include "tests/common/test.h"
 #include "tests/imports/functions.h"
@@ -90,10 +90,9 @@ static bool agrees(const Subject *subject, Scalar x, Scalar y, Scalar got) {
 static void compare_on(Arena *arena, const char *backend, const Subject *subjects, int count,
                        Element element) {
     Error error = {.arena = arena};
-    PassOptions passes = {.prefix = "model", .verify = true};
-    assert_true(platform_from_name("native", &passes.platform, &error));
+    CompileOptions options = {.backend = backend, .verifies = true};
     Module *module = import_all(subjects, count, element, &error);
-    Program *program = module ? program_create(module, backend, (Links){0}, &passes, &error) : NULL;
+    Program *program = module ? program_create(module, &options, &error) : NULL;
     if (!program) FAIL_TEST("%s", error_render(&error));
     assert_int_equal(program->externals.functions.count, 0);
 

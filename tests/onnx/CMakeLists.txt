@@ -2,7 +2,7 @@ set(SLUICE_ONNX_TESTS /usr/share/libonnx-testdata/data CACHE PATH "ONNX's own te
 set(library "${PROJECT_SOURCE_DIR}/models")
 
 add_executable(onnx_node_tests node_tests.c)
-target_link_libraries(onnx_node_tests PRIVATE sluice_driver onnx_messages)
+target_link_libraries(onnx_node_tests PRIVATE sluice_compiler onnx_messages)
 add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 540
   --table "${PROJECT_SOURCE_DIR}/docs/onnx.md")
 add_test(NAME onnx/pytorch COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/pytorch-converted" "${library}"

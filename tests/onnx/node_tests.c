@@ -4,7 +4,7 @@
  * Each passes or is refused by name; a wrong result fails the run. They go through the interpreter,
  * and every COMPILED_EVERY-th through the default back end too. An input that decides a shape is
  * given as a constant. PAGE must hold the table of operators that the run prints. */
-#include "driver/program.h"
+#include "compiler/program.h"
 #include "frontend/onnx/graph.h"
 #include "ir/tensor/verify.h"
 #include "support/real.h"
@@ -155,12 +155,10 @@ static bool run_program(Test *test, Program *program) {
 static bool run_on(Test *test, const char *backend) {
     Error *error = test->error;
     FrontendOptions frontend = {.library_path = test->options.library_path};
-    PassOptions passes = {.prefix = "model", .verify = true};
+    CompileOptions options = {.backend = backend, .verifies = true};
     Module *module = frontend_compile_slc(error->arena, &test->import.source, &frontend, error);
-    if (!module || !module_verify(module, error) ||
-        !platform_from_name("native", &passes.platform, error))
-        return false;
-    Program *program = program_create(module, backend, (Links){0}, &passes, error);
+    if (!module || !module_verify(module, error)) return false;
+    Program *program = program_create(module, &options, error);
     bool ok = program && run_program(test, program);
     program_destroy(program);
     return ok;

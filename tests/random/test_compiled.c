@@ -6,7 +6,7 @@
 #include "tests/common/test.h"
 #include "tests/random/trial.h"
 
-#include "driver/program.h"
+#include "compiler/program.h"
 
 /* Enough that a pattern of pushes seldom repeats. */
 enum { CHUNK_COUNT = 12 };
@@ -48,14 +48,15 @@ static bool agrees_on_target(Subject *subject, const char *backend, const char *
     subject->doing = string_format(subject->arena, "compiled by %s for %s", backend, target);
     subject->trial = NULL;
     bool streams = subject->program.options.streams;
-    PassOptions passes = {.prefix = "random",
-                          .stream_dimension = streams ? "T" : NULL,
-                          .streams_only = streams,
-                          .verify = true};
-    if (!platform_from_name(target, &passes.platform, subject->error)) return false;
-    shrink_caches(subject, &passes.platform);
-    Program *program =
-        program_create(subject_copy(subject).module, backend, (Links){0}, &passes, subject->error);
+    Platform platform;
+    if (!platform_from_name(target, &platform, subject->error)) return false;
+    shrink_caches(subject, &platform);
+    CompileOptions options = {.platform = &platform,
+                              .backend = backend,
+                              .stream = streams ? "T" : NULL,
+                              .streams_only = streams,
+                              .verifies = true};
+    Program *program = program_create(subject_copy(subject).module, &options, subject->error);
     const Array *parameters = subject_parameters(subject, subject->program.module);
     bool agrees = program && program_load_arrays(program, parameters, subject->error);
     for (int i = 0; agrees && i < TRIAL_COUNT; i++)

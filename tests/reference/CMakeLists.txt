@@ -1,6 +1,6 @@
 # Each folder is a model of the zoo, with the results of another implementation; see README.md.
 add_executable(reference_check check.c)
-target_link_libraries(reference_check PRIVATE sluice_driver)
+target_link_libraries(reference_check PRIVATE sluice_compiler)
 
 file(GLOB cases CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/*/case.json")
 foreach(case ${cases})

@@ -1,8 +1,8 @@
 /* check SLUICE FOLDER: runs a reference case through the command, whole, streamed and with its
  * gradient, and compares the results with the case's. README.md describes the files. */
-#include "driver/toolchain.h"
-#include "runtime/host/json.h"
-#include "runtime/host/tensor_file.h"
+#include "compiler/toolchain.h"
+#include "runtime/files/json.h"
+#include "runtime/files/tensor_file.h"
 
 #include <inttypes.h>
 #include <math.h>

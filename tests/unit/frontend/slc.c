@@ -2,15 +2,16 @@
  * damaged sources, and the documentation. */
 #include "tests/common/test.h"
 
+#include "compiler/stages.h"
 #include "frontend/frontend.h"
 #include "ir/tensor/verify.h"
-#include "passes/pipeline.h"
 #include "support/file.h"
 
 #include <glob.h>
 
 static const FrontendOptions default_options = {.library_path = "models",
-                                                .derive_stream = stream_function};
+                                                .derive_stream = derive_stream_forms,
+                                                .stream_context = &(const CompileOptions){0}};
 
 static Module *try_compile(Arena *arena, const char *text, Error *error) {
     Source *source = NEW(arena, Source);

@@ -1,5 +1,5 @@
 /* Conversion between element types. */
-#include "runtime/host/element.h"
+#include "runtime/files/element.h"
 #include "tests/unit/runtime/scratch.h"
 
 #define VECTOR_OF(host_type, c_type, ...)                                                          \

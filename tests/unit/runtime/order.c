@@ -1,5 +1,5 @@
 /* The order in which training takes its examples. */
-#include "runtime/host/train/order.h"
+#include "runtime/train/order.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #ifndef SLUICE_TESTS_UNIT_RUNTIME_SCRATCH_H
 #define SLUICE_TESTS_UNIT_RUNTIME_SCRATCH_H
 
-#include "runtime/host/tensor_file.h"
+#include "runtime/files/tensor_file.h"
 
 #include <dirent.h>
 #include <math.h>

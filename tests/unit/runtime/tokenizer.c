@@ -1,5 +1,5 @@
 /* Byte-level BPE, on tokenizers that are written here. */
-#include "runtime/host/text/pattern.h"
+#include "runtime/text/pattern.h"
 #include "tests/common/random.h"
 #include "tests/unit/runtime/scratch.h"
 

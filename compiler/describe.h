@@ -1,0 +1,21 @@
+/* The plain description (runtime/run/model.h) of a module. It is made in two steps, since passes
+ * may drop the whole-sequence form that gives an entry's signature. */
+#ifndef SLUICE_COMPILER_DESCRIBE_H
+#define SLUICE_COMPILER_DESCRIBE_H
+
+#include "ir/tensor/tensor.h"
+#include "runtime/run/model.h"
+
+typedef VECTOR(const Parameter *) Parameters;
+
+/* Before the passes: signatures, dimensions, requirements and settings. */
+Model *describe_entries(const Module *module);
+/* After them: each entry's calls, the weights and their config. */
+void describe_calls(Model *model, const Module *module, Parameters parameters);
+
+/* Those from checkpoints that some function reads, in the order of their declaration. */
+Parameters parameters_read(const Module *module);
+
+Role call_role(CallKind kind);
+
+#endif

@@ -1,0 +1,146 @@
+/* Writes source or object code for the user's own build, with its header. */
+#include "codegen/c.h"
+#include "codegen/llvm.h"
+#include "compiler/artifact.h"
+#include "compiler/depfile.h"
+#include "compiler/own_files.h"
+#include "support/path.h"
+
+#include <string.h>
+
+/* What --to chooses. */
+typedef struct Form {
+    const char *name, *suffix;
+    bool (*through_llvm)(Text *out, const LoopModule *module, LlvmOptions options, Error *error);
+} Form;
+
+static const Form forms[] = {
+    {"c", ".c", NULL}, {"llvm", ".ll", emit_llvm}, {"obj", ".o", emit_object}};
+
+/* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
+enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
+
+/* The paths of the outputs. */
+typedef struct Files {
+    const char *code, *header;
+    const char *weights; /* NULL unless they have a file of their own */
+} Files;
+
+static bool is_generic(const Artifact *artifact) {
+    return artifact->loops->platform.targets[0]->instruction_set == ISA_GENERIC;
+}
+
+static size_t embedded_size(const Artifact *artifact) {
+    return artifact->weights ? (size_t)artifact->loops->interface->packed_size : 0;
+}
+
+static Files name_files(const ArtifactOptions *options, const Form *form, const char *stem,
+                        const Artifact *artifact, Arena *arena) {
+    Files files = {string_format(arena, "%s%s", stem, form->suffix),
+                   string_format(arena, "%s.h", stem), NULL};
+    if (!form->through_llvm && !is_generic(artifact) && !options->inlines_weights &&
+        embedded_size(artifact) > SPELLED_LIMIT)
+        files.weights = string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, files.code);
+    return files;
+}
+
+/* -o names the code only if it has the extension too. */
+static bool check_files(const ArtifactOptions *options, const Form *form, Files files,
+                        Error *error) {
+    Claims claims = {0};
+    Recogniser *recognise = form->through_llvm ? is_emitted_code : is_emitted_c;
+    return (string_equal(options->output, files.code)
+                ? claim_output(&claims, files.code, error)
+                : claim_unnamed_output(&claims, files.code, recognise, error)) &&
+           claim_unnamed_output(&claims, files.header, is_emitted_c, error) &&
+           (!files.weights ||
+            claim_unnamed_output(&claims, files.weights, is_emitted_weights, error)) &&
+           (!options->depfile || claim_output(&claims, options->depfile, error));
+}
+
+static bool stage_c(Outputs *outputs, Files files, const Artifact *artifact, Error *error) {
+    if (is_generic(artifact) && embedded_size(artifact) > GENERIC_SPELLED_LIMIT)
+        return fail_as(
+            error, FAULT_INPUT,
+            "--target generic embeds at most %d MiB of weights, and these take %zu bytes; "
+            "emit without them, and pass them to the prepare function",
+            GENERIC_SPELLED_LIMIT >> 20, embedded_size(artifact));
+    EmbeddedWeights weights = {artifact->weights, files.weights != NULL};
+    Text source = {.arena = error->arena};
+    emit_c(&source, artifact->loops, path_name(files.header), weights);
+    return stage_bytes(outputs, files.code, source.data, source.length, error) &&
+           (!files.weights || stage_weights(outputs, files.weights, artifact->loops->interface,
+                                            weights.bytes, error));
+}
+
+static bool stage_code(Outputs *outputs, const ArtifactOptions *options, const Form *form,
+                       Files files, const Artifact *artifact, Error *error) {
+    if (!form->through_llvm) return stage_c(outputs, files, artifact, error);
+    Text code = {.arena = error->arena};
+    LlvmOptions llvm = {options->triple, options->cpu, artifact->weights};
+    return form->through_llvm(&code, artifact->loops, llvm, error) &&
+           stage_bytes(outputs, files.code, code.data, code.length, error);
+}
+
+static bool write_files(const ArtifactOptions *options, const Form *form, const char *stem,
+                        const Artifact *artifact, const TensorStore *store, Error *error) {
+    Files files = name_files(options, form, stem, artifact, error->arena);
+    Outputs outputs = {.arena = error->arena};
+    bool ok = check_files(options, form, files, error) &&
+              stage_header(&outputs, files.header, artifact, error) &&
+              stage_code(&outputs, options, form, files, artifact, error) &&
+              (!options->depfile ||
+               stage_depfile(&outputs, options->depfile, files.code, artifact, store, error)) &&
+              outputs_commit(&outputs, error);
+    outputs_discard(&outputs);
+    return ok;
+}
+
+static const Form *choose_form(const ArtifactOptions *options, Error *error) {
+    const Form *form = options->to ? NULL : forms;
+    for (int i = 0; !form && i < COUNT_OF(forms); i++)
+        if (string_equal(options->to, forms[i].name)) form = &forms[i];
+    if (!form)
+        fail_as(error, FAULT_USAGE, "--to takes c, llvm or obj, not `%s`", options->to);
+    else if (!form->through_llvm && (options->triple || options->cpu))
+        fail_as(error, FAULT_USAGE, "--triple and --cpu are for --to llvm and --to obj");
+    return error->fault ? NULL : form;
+}
+
+static bool check_stem(const char *stem, Error *error) {
+    const char *name = path_name(stem);
+    if (!*name || string_equal(stem, "-"))
+        return fail_as(error, FAULT_USAGE, "-o takes a path to add extensions to, not `%s`", stem);
+    return !strpbrk(name, "\"\\\n") ||
+           fail_as(error, FAULT_USAGE, "C can't #include a file named `%s.h`", name);
+}
+
+/* The widest code that every processor of the triple's architecture runs. */
+static const char *target_of_triple(const char *triple) {
+    static const struct {
+        const char *start, *target;
+    } known[] = {
+        {"x86_64", "x86-64"}, {"amd64", "x86-64"}, {"aarch64", "aarch64"}, {"arm64", "aarch64"}};
+    for (int i = 0; i < COUNT_OF(known); i++)
+        if (!strncmp(triple, known[i].start, strlen(known[i].start))) return known[i].target;
+    return "generic";
+}
+
+bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, const char **note,
+                   Error *error) {
+    const Form *form = choose_form(wanted, error);
+    if (!form) return false;
+    const char *stem = path_without_suffix(error->arena, wanted->output, form->suffix);
+    if (!check_stem(stem, error)) return false;
+    CompileOptions options = *given;
+    if (wanted->triple && !options.target) options.target = target_of_triple(wanted->triple);
+    if (!options.prefix) options.prefix = path_name(stem);
+
+    TensorStore store = {.arena = error->arena};
+    Artifact artifact;
+    bool ok = make_artifact(&options, ARTIFACT_LIBRARY, &store, &artifact, error) &&
+              write_files(wanted, form, stem, &artifact, &store, error);
+    if (ok) *note = artifact.note;
+    store_release(&store);
+    return ok;
+}

@@ -1,0 +1,43 @@
+/* The names of the options, with their help. */
+#include "compiler/options.h"
+
+#include "runtime/run/request_flags.h"
+
+#define OPTION(field) offsetof(CompileOptions, field)
+
+static const Flag common[] = {
+    {FLAG_LIST, 'e', "entry", "NAME", OPTION(entries), "an entry of the model"},
+    {FLAG_LIST, 'D', "define", "NAME=VALUE", OPTION(defines), "override a constant"},
+    {FLAG_LIST, 0, "dim", "NAME=SIZE", OPTION(dimensions), "the size of a run-time dimension"},
+    WEIGHTS_FLAG(OPTION(weights.files)),
+    {FLAG_TEXT, 0, "config", "FILE", OPTION(weights.config),
+     "sets constants, in place of a folder's config.json"},
+    TOKENIZER_FLAG(OPTION(weights.tokenizer)),
+    RANDOM_WEIGHTS_FLAG(OPTION(weights.random)),
+    {FLAG_NUMBER, 0, "seed", "N", OPTION(weights.seed),
+     "for random weights, inputs and tokens (default 0)"},
+    {FLAG_TEXT, 0, "target", "NAME", OPTION(target),
+     "native, portable, generic, x86-64, sse2, avx2, avx512, aarch64, neon"},
+    THREADS_FLAG(OPTION(threads)),
+    {FLAG_LIST, 0, "enable", "PASS", OPTION(enabled), "run a pass that is off by default"},
+    {FLAG_LIST, 0, "disable", "PASS", OPTION(disabled), "leave a pass out"},
+    {FLAG_TEXT, 0, "quantize", "int8", OPTION(quantization),
+     "round large weights to 8 bits, which changes results"},
+    {FLAG_SWITCH, 0, "blas", NULL, OPTION(uses_blas), "call OpenBLAS for large products"},
+    {FLAG_LIST, 'I', "include", "DIR", OPTION(include_paths), "where `use` looks for files"},
+};
+
+static const Flag onnx[] = {
+    {FLAG_LIST, 0, "state", "INPUT=OUTPUT", OPTION(states),
+     "feed an output back, to run the model over steps; `*` matches"},
+    {FLAG_SWITCH, 0, "show-state", NULL, OPTION(shows_state),
+     "keep the first state as arguments, and the last as results"},
+};
+
+FlagGroup common_flags(CompileOptions *options) {
+    return (FlagGroup){"Flags of every command", common, COUNT_OF(common), options};
+}
+
+FlagGroup onnx_flags(CompileOptions *options) {
+    return (FlagGroup){"Flags for ONNX models", onnx, COUNT_OF(onnx), options};
+}

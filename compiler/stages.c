@@ -1,0 +1,80 @@
+/* Turns the compiler's options into those of the passes, and runs the passes. */
+#include "compiler/stages.h"
+
+#include "compiler/known_weights.h"
+
+const char *pass_name(int index) {
+    return pass_info(index) ? pass_info(index)->name : NULL;
+}
+
+const char *pass_summary(int index) {
+    return pass_info(index) ? pass_info(index)->summary : NULL;
+}
+
+static void tell_observer(void *context, const char *pass, Snapshot snapshot) {
+    const Observer *observer = context;
+    observer->observe(observer->context, pass, snapshot.module, snapshot.kernels, snapshot.loops);
+}
+
+static bool choose_platform(const CompileOptions *options, Platform *platform, Error *error) {
+    if (options->platform)
+        *platform = *options->platform;
+    else if (!platform_from_name(options->target ? options->target : "native", platform, error))
+        return false;
+    platform->has_blas = options->uses_blas;
+    platform->is_profiled = options->profiles;
+    return true;
+}
+
+static bool get_pass_options(const CompileOptions *options, const Observer *observer,
+                             PassOptions *passes, Error *error) {
+    *passes = (PassOptions){.prefix = options->prefix ? options->prefix : "model",
+                            .stream_dimension = options->stream,
+                            .streams_only = options->streams_only,
+                            .quantizes = options->quantization != NULL,
+                            .enabled = options->enabled,
+                            .disabled = options->disabled,
+                            .verify = options->verifies,
+                            .observer = observer ? tell_observer : NULL,
+                            .observer_context = (void *)observer};
+    if (options->relies_on_weights) offer_weights(&options->weights, passes, error->arena);
+    if (!choose_platform(options, &passes->platform, error)) return false;
+    return !passes->quantizes || string_equal(options->quantization, "int8") ||
+           fail_as(error, FAULT_USAGE, "--quantize takes int8, not `%s`", options->quantization);
+}
+
+bool check_pass_options(const CompileOptions *options, Error *error) {
+    PassOptions passes;
+    return get_pass_options(options, NULL, &passes, error);
+}
+
+bool optimize(Module *module, const CompileOptions *options, const Observer *observer,
+              Error *error) {
+    PassOptions passes;
+    return get_pass_options(options, observer, &passes, error) &&
+           run_graph_passes(module, &passes, error);
+}
+
+LoopModule *lower(Module *module, const CompileOptions *options, const Observer *observer,
+                  Error *error) {
+    PassOptions passes;
+    if (!get_pass_options(options, observer, &passes, error)) return NULL;
+    return run_lowering(module, &passes, error);
+}
+
+LoopModule *optimize_and_lower(Module *module, const CompileOptions *options, Error *error) {
+    return optimize(module, options, NULL, error) ? lower(module, options, NULL, error) : NULL;
+}
+
+bool apply_passes(Module *module, Strings names, const CompileOptions *options, Error *error) {
+    PassOptions passes;
+    return get_pass_options(options, NULL, &passes, error) &&
+           run_named_passes(module, names, &passes, error);
+}
+
+bool derive_stream_forms(const void *options, Module *module, Function *whole,
+                         const Size *dimension, const Function **forms, Error *error) {
+    PassOptions passes;
+    return get_pass_options(options, NULL, &passes, error) &&
+           stream_function(module, whole, dimension, &passes, forms, error);
+}

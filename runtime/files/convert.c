@@ -1,0 +1,101 @@
+/* Checked conversion from the types that files store to those that models compute with. */
+#include "runtime/files/element.h"
+
+#include <assert.h>
+
+static bool exact_integer(HostElement element, int64_t lowest, int64_t highest, int64_t *value) {
+    if (element.held_as == HELD_AS_HUGE) return false;
+    if (element.held_as == HELD_AS_REAL) {
+        if (!(element.real >= -0x1p63 && element.real < 0x1p63)) return false;
+        *value = (int64_t)element.real;
+        if ((double)*value != element.real) return false;
+    } else {
+        *value = element.integer;
+    }
+    return *value >= lowest && *value <= highest;
+}
+
+/* Returns false if `type` can't hold the element. */
+static bool put_element(HostElement element, HostType type, void *data, size_t index) {
+    int64_t integer = 0;
+    bool fits = true;
+    switch (type) {
+    case HOST_F32: {
+        float rounded = (float)host_element_real(element);
+        fits = !isinf(rounded) || isinf(host_element_real(element));
+        ((float *)data)[index] = rounded;
+        break;
+    }
+    case HOST_F64: ((double *)data)[index] = host_element_real(element); break;
+    case HOST_I32:
+        fits = exact_integer(element, INT32_MIN, INT32_MAX, &integer);
+        ((int32_t *)data)[index] = (int32_t)integer;
+        break;
+    case HOST_I64:
+        fits = exact_integer(element, INT64_MIN, INT64_MAX, &integer);
+        ((int64_t *)data)[index] = integer;
+        break;
+    default:
+        assert(type == HOST_BOOL);
+        fits = exact_integer(element, 0, 1, &integer);
+        ((uint8_t *)data)[index] = (uint8_t)integer;
+    }
+    return fits;
+}
+
+static bool fail_to_hold(const HostTensor *tensor, size_t index, HostType type, Error *error) {
+    char value[HOST_ELEMENT_TEXT_SIZE];
+    host_element_print(tensor, index, value);
+    HostTensor position = {.rank = tensor->rank};
+    size_t rest = index;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        position.shape[axis] = (int64_t)(rest % (size_t)tensor->shape[axis]);
+        rest /= (size_t)tensor->shape[axis];
+    }
+    double real = host_element_real(host_element(tensor, index));
+    const char *reason = type == HOST_BOOL     ? "is neither 0 nor 1, so it can't be"
+                         : real != floor(real) ? "is not a whole number, so it can't be"
+                                               : "is out of range for";
+    return fail_as(error, FAULT_INPUT, "%s has the value %s at %s, which %s %s",
+                   tensor_label(error->arena, tensor), value,
+                   tensor_shape_text(error->arena, &position), reason, host_type_name(type));
+}
+
+static bool can_share(const HostTensor *tensor, HostType type, size_t count) {
+    if (tensor->type != type || (uintptr_t)tensor->data % host_type_size(type) != 0) return false;
+    for (size_t i = 0; type == HOST_BOOL && i < count; i++)
+        if (((const uint8_t *)tensor->data)[i] > 1) return false;
+    return true;
+}
+
+bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error) {
+    if (!tensor->is_taken_as_text || type != HOST_F32) return true;
+    return fail_as(error, FAULT_INPUT,
+                   "%s is taken as text, but floats are wanted; put `csv:` before its name for the "
+                   "numbers in it, or `text:` for its bytes",
+                   tensor_label(error->arena, tensor));
+}
+
+bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
+                    HostTensor *converted, Error *error) {
+    if (tensor->refusal)
+        return fail_as(error, FAULT_INPUT, "%s %s", tensor_label(error->arena, tensor),
+                       tensor->refusal);
+    if (!tensor_check_meaning(tensor, type, error)) return false;
+    const HostTensor source = *tensor;
+    HostTensor result = source;
+    size_t count = (size_t)tensor_element_count(&source);
+    if (!can_share(&source, type, count)) {
+        result.type = type;
+        void *data = tensor_allocate(store, &result, error);
+        if (!data) return false;
+        if (source.type == type && type != HOST_BOOL)
+            memcpy(data, source.data, count * host_type_size(type));
+        else
+            for (size_t i = 0; i < count; i++)
+                if (!put_element(host_element(&source, i), type, data, i))
+                    return fail_to_hold(&source, i, type, error);
+    }
+    *converted = result;
+    return true;
+}

@@ -1,0 +1,94 @@
+
+#include "runtime/files/tensor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    size_t size;
+} TYPES[HOST_TYPE_COUNT] = {
+    [HOST_F32] = {"f32", 4},   [HOST_I32] = {"i32", 4}, [HOST_I64] = {"i64", 8},
+    [HOST_BOOL] = {"bool", 1}, [HOST_F16] = {"f16", 2}, [HOST_BF16] = {"bf16", 2},
+    [HOST_F64] = {"f64", 8},   [HOST_I8] = {"i8", 1},   [HOST_I16] = {"i16", 2},
+    [HOST_U8] = {"u8", 1},     [HOST_U16] = {"u16", 2}, [HOST_U32] = {"u32", 4},
+    [HOST_U64] = {"u64", 8},
+};
+
+const char *host_type_name(HostType type) {
+    return TYPES[type].name;
+}
+
+size_t host_type_size(HostType type) {
+    return TYPES[type].size;
+}
+
+bool host_type_is_float(HostType type) {
+    return type == HOST_F32 || type == HOST_F16 || type == HOST_BF16 || type == HOST_F64;
+}
+
+int64_t tensor_element_count(const HostTensor *tensor) {
+    uint64_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        count *= (uint64_t)tensor->shape[axis];
+    return (int64_t)count;
+}
+
+/* Sizes of 0 are left out of the check, so that no product of some of the sizes overflows. */
+bool tensor_byte_size(const HostTensor *tensor, size_t *size) {
+    int64_t bound = (int64_t)host_type_size(tensor->type);
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int64_t extent = tensor->shape[axis];
+        if (extent < 0 || extent > PTRDIFF_MAX / bound) return false;
+        if (extent) bound *= extent;
+    }
+    *size = tensor_element_count(tensor) ? (size_t)bound : 0;
+    return true;
+}
+
+const char *tensor_shape_text(Arena *arena, const HostTensor *tensor) {
+    Text text = {.arena = arena};
+    text_append(&text, "[");
+    for (int axis = 0; axis < tensor->rank; axis++)
+        text_format(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
+    text_append(&text, "]");
+    return text_string(&text);
+}
+
+const char *tensor_label(Arena *arena, const HostTensor *tensor) {
+    if (!tensor->name) return tensor->origin ? tensor->origin : "the tensor";
+    if (!tensor->origin) return string_format(arena, "tensor '%s'", tensor->name);
+    return string_format(arena, "tensor '%s' in %s", tensor->name, tensor->origin);
+}
+
+void *store_allocate(TensorStore *store, size_t size, Error *error) {
+    void *block = NULL;
+    size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : HOST_ALIGNMENT;
+    if (size > PTRDIFF_MAX || posix_memalign(&block, alignment, size ? size : 1) != 0) {
+        fail_as(error, FAULT_INPUT, "out of memory: can't allocate %zu bytes", size);
+        return NULL;
+    }
+    ask_for_huge_pages(block, size);
+    PUSH(store->arena, store->blocks, block);
+    return block;
+}
+
+void store_release(TensorStore *store) {
+    EACH (i, store->blocks)
+        free(store->blocks.items[i]);
+    EACH (i, store->files)
+        file_unload(&store->files.items[i]);
+    *store = (TensorStore){.arena = store->arena};
+}
+
+void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error) {
+    size_t size;
+    if (!tensor_byte_size(tensor, &size)) {
+        fail_as(error, FAULT_INPUT, "%s has the impossible shape %s",
+                tensor_label(store->arena, tensor), tensor_shape_text(store->arena, tensor));
+        return NULL;
+    }
+    void *data = store_allocate(store, size, error);
+    tensor->data = data;
+    return data;
+}

@@ -1,0 +1,83 @@
+/* Named tensors in the host's memory, and checked conversion between their element types. */
+#ifndef SLUICE_RUNTIME_FILES_TENSOR_H
+#define SLUICE_RUNTIME_FILES_TENSOR_H
+
+#include "support/file.h"
+
+#include <stdint.h>
+
+/* The types that models compute with come first; weights may also be halves, and the rest only
+ * occur in files. */
+typedef enum HostType {
+    HOST_F32,
+    HOST_I32,
+    HOST_I64,
+    HOST_BOOL,
+    HOST_F16,
+    HOST_BF16,
+    HOST_F64,
+    HOST_I8,
+    HOST_I16,
+    HOST_U8,
+    HOST_U16,
+    HOST_U32,
+    HOST_U64,
+    HOST_TYPE_COUNT
+} HostType;
+
+const char *host_type_name(HostType type); /* "f32" */
+size_t host_type_size(HostType type);
+bool host_type_is_float(HostType type);
+
+static inline bool host_type_is_half(HostType type) {
+    return type == HOST_F16 || type == HOST_BF16;
+}
+
+enum { HOST_MAX_RANK = 16, HOST_ALIGNMENT = 64 };
+
+/* Dense, row-major and in this machine's byte order. */
+typedef struct HostTensor {
+    const char *name;   /* NULL in a format without names */
+    const char *origin; /* the file that it came from, for messages; may be NULL */
+    HostType type;
+    int rank;
+    int64_t shape[HOST_MAX_RANK];
+    const void *data;      /* may be misaligned: read it through tensor_convert */
+    const char *refusal;   /* or NULL; why it has no data, reported when it is converted */
+    int sample_rate;       /* of a WAV file, or 0 */
+    bool is_taken_as_text; /* a file's bytes, though no `text:` asked for them */
+} HostTensor;
+
+int64_t tensor_element_count(const HostTensor *tensor);
+/* False if a size is negative or the tensor couldn't be addressed. */
+bool tensor_byte_size(const HostTensor *tensor, size_t *size);
+const char *tensor_shape_text(Arena *arena, const HostTensor *tensor); /* "[2, 3]" */
+const char *tensor_label(Arena *arena, const HostTensor *tensor);      /* "tensor 'w' in a.npz" */
+
+/* Owns tensors' data, allocated or mapped. Start one as `TensorStore store = {.arena = arena};` and
+ * release it before the arena, which holds the names. */
+typedef struct TensorStore {
+    Arena *arena;
+    VECTOR(void *) blocks;
+    VECTOR(FileContents) files;
+    VECTOR(const char *) paths; /* of the files that have been read into it */
+} TensorStore;
+
+/* Uninitialised memory aligned to HOST_ALIGNMENT, or NULL. The size may be 0. */
+void *store_allocate(TensorStore *store, size_t size, Error *error);
+void store_release(TensorStore *store);
+
+/* Gives a tensor whose type and shape are set uninitialised data, and returns that, or NULL. */
+void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error);
+
+/* Refuses to make floats of a text's bytes, since the user more likely meant the numbers in it. */
+bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error);
+
+/* The tensor with aligned elements of `type`: HOST_F32, HOST_I32, HOST_I64, HOST_BOOL, HOST_F64 or
+ * its own. Data that is right already is shared. Floats are rounded to the nearest; a finite value
+ * too large for f32 is an error, as is any value that an integer type or bool can't hold exactly.
+ * `converted` may be `tensor`. */
+bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
+                    HostTensor *converted, Error *error);
+
+#endif

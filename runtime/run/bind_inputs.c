@@ -1,0 +1,328 @@
+/* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
+ */
+#include "runtime/run/random.h"
+#include "runtime/run/request.h"
+#include "runtime/run/sample_rate.h"
+#include "runtime/text/lexicon.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+typedef struct Input {
+    const HostTensor *tensor; /* as its file has it; NULL until one is found */
+    const char *path;
+    bool is_table;  /* time by channels, whatever the argument's rank */
+    bool is_absent; /* a cotangent that isn't given */
+} Input;
+
+typedef struct Binder {
+    TensorStore *store;
+    const ModelEntry *entry;
+    const Request *request;
+    Input *inputs;
+    HostTensor *arguments;
+    int64_t *dimensions;
+    const char **origins;  /* the argument that gave each dimension */
+    const char *idle_file; /* one that gives no argument, or NULL */
+    SampleRate rate;
+    Error *error;
+} Binder;
+
+static bool assign(Binder *binder, int argument, const TensorFile *file, const HostTensor *tensor) {
+    Input *input = &binder->inputs[argument];
+    if (input->tensor)
+        return fail_as(binder->error, FAULT_USAGE, "the input `%s` is given twice: by %s and by %s",
+                       binder->entry->arguments[argument].name, input->path, file->path);
+    *input = (Input){tensor, file->path,
+                     .is_table = file->format == FORMAT_CSV || file->format == FORMAT_WAV};
+    EACH (i, file->notes)
+        print_note(file->notes.items[i]);
+    return true;
+}
+
+static const char *argument_names(const Binder *binder) {
+    const ModelEntry *entry = binder->entry;
+    return model_tensor_names(binder->store->arena, entry->arguments, entry->argument_count);
+}
+
+static bool read_named(Binder *binder, Assignment given) {
+    const ModelEntry *entry = binder->entry;
+    int argument = model_tensor_find(entry->arguments, entry->argument_count, given.name);
+    if (argument < 0)
+        return fail_as(binder->error, FAULT_USAGE, "`%s` has no argument `%s`; it has %s",
+                       entry->name, given.name, argument_names(binder));
+    TensorFile file = {0};
+    if (!input_file_read(binder->store, given.value, &binder->request->weights, &file,
+                         binder->error))
+        return false;
+    const HostTensor *tensor =
+        file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
+    if (!tensor)
+        return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path, given.name);
+    return assign(binder, argument, &file, tensor);
+}
+
+/* A file may hold more than the arguments, but not an input that can no longer change. One that is
+ * also a checkpoint gives such a tensor as a weight. */
+static bool check_defaulted(const Binder *binder, const char *path, const TensorFile *file) {
+    const Request *request = binder->request;
+    EACH (i, request->weights.files)
+        if (string_equal(request->weights.files.items[i], path)) return true;
+    EACH (i, request->defaulted_inputs) {
+        const char *name = request->defaulted_inputs.items[i];
+        if (tensor_file_find(file, name))
+            return fail_as(binder->error, FAULT_INPUT,
+                           "%s gives the input `%s`, but the model is compiled with that input's "
+                           "default; compile it with -D %s=...",
+                           file->path, name, name);
+    }
+    return true;
+}
+
+/* What was given by name stands, so that one tensor of a file can be replaced. */
+static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
+    const ModelEntry *entry = binder->entry;
+    TensorFile file = {0};
+    if (!input_file_read(binder->store, path, &binder->request->weights, &file, binder->error))
+        return false;
+    if (!format_has_names(file.format)) {
+        bool has_one = entry->argument_count == 1 ||
+                       (entry->argument_count > 1 && is_cotangent_name(entry->arguments[1].name));
+        if (has_one) return assign(binder, 0, &file, file.tensors.items[0]);
+        return fail_as(binder->error, FAULT_USAGE,
+                       "say which argument %s is, as -i NAME=FILE; `%s` has %s", file.path,
+                       entry->name, argument_names(binder));
+    }
+    bool is_used = !entry->argument_count && !file.tensors.count;
+    for (int i = 0; i < entry->argument_count; i++) {
+        const HostTensor *tensor = tensor_file_find(&file, entry->arguments[i].name);
+        if (tensor && !is_named[i] && !assign(binder, i, &file, tensor)) return false;
+        is_used |= tensor != NULL;
+    }
+    if (!is_used) binder->idle_file = file.path;
+    return check_defaulted(binder, path, &file);
+}
+
+static bool read_files(Binder *binder, Strings inputs) {
+    Arena *arena = binder->store->arena;
+    const ModelEntry *entry = binder->entry;
+    Strings unnamed = {0};
+    EACH (i, inputs) {
+        Assignment given =
+            split_for_tensors(arena, inputs.items[i], entry->arguments, entry->argument_count);
+        if (!given.name)
+            PUSH(arena, unnamed, given.value);
+        else if (!read_named(binder, given))
+            return false;
+    }
+    bool *is_named = NEW_ARRAY(arena, bool, entry->argument_count + 1);
+    for (int i = 0; i < entry->argument_count; i++)
+        is_named[i] = binder->inputs[i].tensor != NULL;
+    EACH (i, unnamed)
+        if (!read_unnamed(binder, unnamed.items[i], is_named)) return false;
+    return true;
+}
+
+static bool take_cotangents(Binder *binder) {
+    GivenCotangents cotangents = binder->request->cotangents;
+    if (!cotangents.count && !binder->request->draws_cotangents) return true;
+    for (int i = 0; i < binder->entry->argument_count; i++) {
+        const char *name = binder->entry->arguments[i].name;
+        const GivenCotangent *given = find_cotangent(cotangents, name);
+        if (given && !assign(binder, i, given->file, given->tensor)) return false;
+        binder->inputs[i].is_absent = is_cotangent_name(name) && !binder->inputs[i].tensor;
+    }
+    return true;
+}
+
+/* Gives `fitted` the argument's rank, if these extents can be its last ones. The others are 1,
+ * which only the first axis, the batch, may take without saying so. */
+static bool fit_extents(const ModelTensor *argument, const int64_t *extents, int count,
+                        HostTensor *fitted) {
+    int absent = argument->rank - count;
+    if (absent < 0) return false;
+    fitted->rank = argument->rank;
+    for (int axis = 0; axis < argument->rank; axis++) {
+        const Formula *extent = &argument->shape[axis];
+        fitted->shape[axis] = axis < absent ? 1 : extents[axis - absent];
+        if (extent->kind == FORMULA_CONSTANT ? extent->value != fitted->shape[axis]
+                                             : axis > 0 && axis < absent)
+            return false;
+    }
+    return true;
+}
+
+/* A table has two axes even when it holds a vector or a number. */
+static bool fit_shape(const ModelTensor *argument, const Input *input, HostTensor *fitted) {
+    const int64_t *shape = input->tensor->shape;
+    bool is_row = input->is_table && shape[0] == 1, is_column = input->is_table && shape[1] == 1;
+    *fitted = *input->tensor;
+    return (is_column && fit_extents(argument, shape, 1, fitted)) ||
+           fit_extents(argument, shape, input->tensor->rank, fitted) ||
+           (is_row && fit_extents(argument, shape + 1, 1, fitted)) ||
+           (is_row && is_column && fit_extents(argument, shape, 0, fitted));
+}
+
+static bool report_mismatch(const Binder *binder, int index) {
+    Arena *arena = binder->store->arena;
+    const ModelEntry *entry = binder->entry;
+    const ModelTensor *argument = &entry->arguments[index];
+    Text known = {.arena = arena};
+    for (int i = 0; i < entry->dimension_count; i++) {
+        if (binder->dimensions[i] == UNKNOWN_SIZE || model_tensor_axis(argument, i) < 0) continue;
+        text_format(&known, "%s %s = %" PRId64, known.length ? "," : " with",
+                    entry->dimensions[i].name, binder->dimensions[i]);
+        if (binder->origins[i]) text_format(&known, " (from `%s`)", binder->origins[i]);
+    }
+    const Input *input = &binder->inputs[index];
+    return fail_as(binder->error, FAULT_INPUT,
+                   "the input `%s` has the shape %s in %s, but `%s` takes %s%s", argument->name,
+                   tensor_shape_text(arena, input->tensor), input->path, entry->name,
+                   argument->type_text, text_string(&known));
+}
+
+static bool is_batch(const ModelDimension *dimension) {
+    return string_equal(dimension->name, "B") || !strncasecmp(dimension->name, "batch", 5);
+}
+
+/* One column suits both [B, T] and [T, C], so something else must say which axis is the long one.
+ */
+static bool orient_column(Binder *binder, int index) {
+    const ModelEntry *entry = binder->entry;
+    const ModelTensor *argument = &entry->arguments[index];
+    const Input *input = &binder->inputs[index];
+    int64_t length = input->tensor->shape[0];
+    if (!input->is_table || input->tensor->shape[1] != 1 || length == 1 || argument->rank != 2 ||
+        argument->shape[0].kind != FORMULA_DIMENSION ||
+        argument->shape[1].kind != FORMULA_DIMENSION)
+        return true;
+    int64_t first = argument->shape[0].value, second = argument->shape[1].value;
+    bool runs_down = binder->dimensions[first] == length || binder->dimensions[second] == 1;
+    bool runs_across = binder->dimensions[first] == 1 || binder->dimensions[second] == length;
+    if (runs_down) binder->arguments[index] = *input->tensor;
+    if (runs_down || runs_across || is_batch(&entry->dimensions[first])) return true;
+    return fail_as(
+        binder->error, FAULT_USAGE,
+        "%s has one column, which could lie along either axis of `%s` (%s); add --dim %s=1 "
+        "or --dim %s=1",
+        input->path, argument->name, argument->type_text, entry->dimensions[second].name,
+        entry->dimensions[first].name);
+}
+
+static bool fit_argument(Binder *binder, int index, bool has_inputs) {
+    const ModelTensor *argument = &binder->entry->arguments[index];
+    const Input *input = &binder->inputs[index];
+    if (input->is_absent) return true;
+
+    if (!input->tensor)
+        return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
+                       "no input gives `%s` (%s); add -i %s=FILE", argument->name,
+                       argument->type_text, argument->name);
+    if (!tensor_check_meaning(input->tensor, argument->type, binder->error)) return false;
+    if (!fit_shape(argument, input, &binder->arguments[index]))
+        return report_mismatch(binder, index);
+    return orient_column(binder, index);
+}
+
+/* The one dimension of the formula that is still unknown, or -1. */
+static int only_unknown(const Binder *binder, const Formula *formula) {
+    int unknown = -1;
+    for (int i = 0; i < binder->entry->dimension_count; i++) {
+        if (binder->dimensions[i] != UNKNOWN_SIZE || !formula_mentions(formula, i)) continue;
+        if (unknown >= 0) return -1;
+        unknown = i;
+    }
+    return unknown;
+}
+
+/* Sets the dimension to the least size at which the formula reaches `extent`, by bisection. A
+ * formula that passes it by is caught when the shapes are compared. */
+static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, int unknown) {
+    int64_t least = 0, most = INT32_MAX;
+    dimensions[unknown] = most;
+    int64_t at_most = formula_evaluate(formula, dimensions);
+    dimensions[unknown] = least;
+    bool rises = formula_evaluate(formula, dimensions) <= at_most;
+    while (least < most) {
+        dimensions[unknown] = least + (most - least) / 2;
+        int64_t value = formula_evaluate(formula, dimensions);
+        if (rises ? value < extent : value > extent)
+            least = dimensions[unknown] + 1;
+        else
+            most = dimensions[unknown];
+    }
+    dimensions[unknown] = least;
+}
+
+/* Finds one more dimension, from an extent that is just that, or else (`any`) from any. */
+static bool infer_one(Binder *binder, bool any) {
+    for (int i = 0; i < binder->entry->argument_count; i++) {
+        const ModelTensor *argument = &binder->entry->arguments[i];
+        for (int axis = 0; !binder->inputs[i].is_absent && axis < argument->rank; axis++) {
+            const Formula *extent = &argument->shape[axis];
+            int unknown = only_unknown(binder, extent);
+            if (unknown < 0 || (!any && extent->kind != FORMULA_DIMENSION)) continue;
+            solve(extent, binder->arguments[i].shape[axis], binder->dimensions, unknown);
+            binder->origins[unknown] = argument->name;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool infer_dimensions(Binder *binder) {
+    while (infer_one(binder, false) || infer_one(binder, true))
+        continue;
+    for (int i = 0; i < binder->entry->dimension_count; i++) {
+        const char *name = binder->entry->dimensions[i].name;
+        if (binder->dimensions[i] == UNKNOWN_SIZE)
+            return fail_as(binder->error, FAULT_USAGE,
+                           "the inputs don't determine %s; add --dim %s=SIZE", name, name);
+    }
+    return true;
+}
+
+static bool make_cotangent(Binder *binder, int index) {
+    HostTensor *tensor = &binder->arguments[index];
+    *tensor = model_tensor_at(&binder->entry->arguments[index], binder->dimensions);
+    if (binder->request->draws_cotangents)
+        return tensor_draw(binder->store, tensor, DRAW_NORMAL, (double[]){0, 1},
+                           binder->request->weights.seed, binder->error);
+    void *data = tensor_allocate(binder->store, tensor, binder->error);
+    size_t size = 0;
+    if (data && tensor_byte_size(tensor, &size)) memset(data, 0, size);
+    return data != NULL;
+}
+
+static bool finish_argument(Binder *binder, int index) {
+    if (binder->inputs[index].is_absent) return make_cotangent(binder, index);
+    const ModelTensor *argument = &binder->entry->arguments[index];
+    HostTensor *tensor = &binder->arguments[index];
+    for (int axis = 0; axis < argument->rank; axis++)
+        if (formula_evaluate(&argument->shape[axis], binder->dimensions) != tensor->shape[axis])
+            return report_mismatch(binder, index);
+    if (!sample_rate_agree(&binder->rate, tensor, binder->error)) return false;
+    tensor->name = argument->name;
+    return tensor_convert(binder->store, tensor, argument->type, tensor, binder->error);
+}
+
+HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
+                        int64_t *dimensions, Error *error) {
+    Binder binder = {.store = store, .entry = entry, .request = request, .error = error};
+    binder.inputs = NEW_ARRAY(store->arena, Input, entry->argument_count + 1);
+    binder.arguments = NEW_ARRAY(store->arena, HostTensor, entry->argument_count + 1);
+    binder.dimensions = dimensions;
+    binder.rate.hertz = entry->sample_rate;
+    binder.origins = NEW_ARRAY(store->arena, const char *, entry->dimension_count + 1);
+    bool ok = read_files(&binder, request->inputs) && take_cotangents(&binder);
+    for (int i = 0; ok && i < entry->argument_count; i++)
+        ok = fit_argument(&binder, i, request->inputs.count > 0);
+    if (ok && binder.idle_file)
+        ok = fail_as(error, FAULT_INPUT, "%s has no tensor for an argument of `%s`",
+                     binder.idle_file, entry->name);
+    ok = ok && infer_dimensions(&binder);
+    for (int i = 0; ok && i < entry->argument_count; i++)
+        ok = finish_argument(&binder, i);
+    return ok ? binder.arguments : NULL;
+}

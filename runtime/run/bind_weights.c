@@ -1,0 +1,290 @@
+/* Finds each parameter in the checkpoints, under its name or an alias. */
+#include "runtime/files/tensor_file.h"
+#include "runtime/run/config.h"
+#include "runtime/run/random.h"
+#include "runtime/run/request.h"
+#include "runtime/run/sample_rate.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMES_SHOWN = 4 };
+
+typedef struct Binder {
+    TensorStore *store;
+    VECTOR(TensorFile) files;
+    Map used;        /* the files' tensors that some parameter claims */
+    Strings missing; /* parameters, with their types */
+    SampleRate rate;
+    Error *error;
+} Binder;
+
+static bool read_checkpoint(Binder *binder, const char *argument) {
+    Arena *arena = binder->store->arena;
+    Assignment given = assignment_split(arena, argument);
+    TensorFile file = {0};
+    if (!tensor_file_read(binder->store, given.value, &file, binder->error)) return false;
+    if (!given.name && !format_has_names(file.format))
+        return fail_as(
+            binder->error, FAULT_INPUT,
+            "%s is not a checkpoint: weights come in a .safetensors or .npz file, or one "
+            "at a time as -w NAME=FILE",
+            file.path);
+    if (given.name) {
+        const HostTensor *found =
+            file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
+        if (!found)
+            return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path,
+                           given.name);
+        HostTensor renamed = *found;
+        renamed.name = given.name;
+        file = (TensorFile){.path = file.path, .format = file.format};
+        tensor_file_add(arena, &file, &renamed);
+    }
+    PUSH(arena, binder->files, file);
+    return true;
+}
+
+static bool same_shape(const HostTensor *left, const HostTensor *right) {
+    return left->rank == right->rank &&
+           !memcmp(left->shape, right->shape, (size_t)left->rank * sizeof *left->shape);
+}
+
+/* A CSV file always has two axes, so one row or column of it may stand for a vector. */
+static bool fits(const HostTensor *found, FileFormat format, const HostTensor *wanted) {
+    if (format != FORMAT_CSV || wanted->rank >= 2) return same_shape(found, wanted);
+    return (found->shape[0] == 1 || found->shape[1] == 1) &&
+           tensor_element_count(found) == tensor_element_count(wanted);
+}
+
+/* Code that reads halves would need other weights rounded, and that is never done unasked. */
+static bool check_precision(const Binder *binder, const HostTensor *parameter, HostType given,
+                            const char *origin) {
+    return !host_type_is_half(parameter->type) || given == parameter->type ||
+           fail_as(binder->error, FAULT_INPUT,
+                   "the weight `%s` is %s in %s, but the model is compiled for %s", parameter->name,
+                   host_type_name(given), origin, host_type_name(parameter->type));
+}
+
+/* Takes `found` for the parameter, which may have been found under another name already. */
+static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
+                 HostTensor *parameter) {
+    Arena *arena = binder->store->arena;
+    if (!fits(found, file->format, parameter))
+        return fail_as(binder->error, FAULT_INPUT,
+                       "the weight `%s` has the shape %s in %s, but the model needs %s",
+                       found->name, tensor_shape_text(arena, found), file->path,
+                       tensor_shape_text(arena, parameter));
+    if (!check_precision(binder, parameter, found->type, file->path) ||
+        !sample_rate_agree(&binder->rate, found, binder->error))
+        return false;
+    HostTensor converted;
+    size_t size = 0;
+    if (!tensor_convert(binder->store, found, parameter->type, &converted, binder->error))
+        return false;
+    if (parameter->data && tensor_byte_size(parameter, &size) &&
+        memcmp(parameter->data, converted.data, size) != 0)
+        return fail_as(binder->error, FAULT_INPUT,
+                       "`%s` and `%s` are one weight in the model, but differ in %s",
+                       parameter->name, found->name, file->path);
+    parameter->name = found->name;
+    parameter->data = converted.data;
+    return true;
+}
+
+static const HostTensor *find_spelling(const TensorFile *file, const ModelParameter *parameter,
+                                       int index) {
+    return tensor_file_find(file, index ? parameter->aliases[index - 1] : parameter->tensor.name);
+}
+
+static bool search_files(Binder *binder, const ModelParameter *parameter, HostTensor *tensor) {
+    for (int i = binder->files.count - 1; i >= 0; i--) {
+        const TensorFile *file = &binder->files.items[i];
+        bool is_overridden = tensor->data != NULL;
+        for (int j = 0; j <= parameter->alias_count; j++) {
+            const HostTensor *found = find_spelling(file, parameter, j);
+            if (!found) continue;
+            map_set_pointer(binder->store->arena, &binder->used, found, found);
+            if (!is_overridden && !take(binder, file, found, tensor)) return false;
+        }
+    }
+    return true;
+}
+
+static const char *describe(Arena *arena, const ModelParameter *parameter) {
+    Text text = {.arena = arena};
+    text_format(&text, "`%s` (%s", parameter->tensor.name, parameter->tensor.type_text);
+    for (int i = 0; i < parameter->alias_count; i++)
+        text_format(&text, ", also called `%s`", parameter->aliases[i]);
+    text_append(&text, ")");
+    return text_string(&text);
+}
+
+const char *first_few(Arena *arena, Strings names) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < names.count && i < NAMES_SHOWN; i++)
+        text_format(&text, "%s%s", i ? ", " : "", names.items[i]);
+    if (names.count > NAMES_SHOWN) text_format(&text, " and %d more", names.count - NAMES_SHOWN);
+    return text_string(&text);
+}
+
+static bool is_optimizer_state(const TensorFile *file, const HostTensor *tensor) {
+    return tensor_file_metadata(file, CHECKPOINT_VERSION_KEY) &&
+           !strncmp(tensor->name, OPTIMIZER_PREFIX, strlen(OPTIMIZER_PREFIX));
+}
+
+static bool is_claimed(const Model *model, const char *name) {
+    for (int i = model->claim_count - 1; i >= 0; i--)
+        if (!fnmatch(model->claims[i].pattern, name, 0)) return model->claims[i].is_claimed;
+    return false;
+}
+
+/* With a `claimant`, only those that it claims. NULL if there are none. */
+static const char *unused_tensors(const Binder *binder, const Model *claimant) {
+    Arena *arena = binder->store->arena;
+    Strings names = {0};
+    EACH (i, binder->files)
+        EACH (j, binder->files.items[i].tensors) {
+            const HostTensor *tensor = binder->files.items[i].tensors.items[j];
+            if (!map_get_pointer(&binder->used, tensor) &&
+                !is_optimizer_state(&binder->files.items[i], tensor) &&
+                (!claimant || is_claimed(claimant, tensor->name)))
+                PUSH(arena, names, string_format(arena, "`%s`", tensor->name));
+        }
+    return names.count ? first_few(arena, names) : NULL;
+}
+
+/* The unused tensors are named too, since the cause is often a prefix or another spelling. */
+static void report_missing(const Binder *binder) {
+    Arena *arena = binder->store->arena;
+    const char *missing = first_few(arena, binder->missing), *unused = unused_tensors(binder, NULL);
+    if (!binder->files.count) {
+        fail_as(binder->error, FAULT_INPUT,
+                "the model needs weights, from -w FILE or --random-weights: %s", missing);
+        return;
+    }
+    bool is_one_file = binder->files.count == 1;
+    fail_as(binder->error, FAULT_INPUT, "%s the weight%s %s%s",
+            is_one_file ? string_format(arena, "%s lacks", binder->files.items[0].path)
+                        : "the checkpoints lack",
+            binder->missing.count == 1 ? "" : "s", missing,
+            unused ? string_format(arena, "; unused there: %s", unused) : "");
+}
+
+static bool check_claims(const Binder *binder, const Model *model) {
+    const char *dropped = unused_tensors(binder, model);
+    return !dropped ||
+           fail_as(binder->error, FAULT_INPUT,
+                   "the checkpoint has weights that the model has no place for, and its results "
+                   "would be wrong without them: %s",
+                   dropped);
+}
+
+const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
+                          const char **note, Error *error) {
+    Arena *arena = store->arena;
+    Binder binder = {.store = store, .error = error};
+    if (model->entry_count) binder.rate.hertz = model->entries->sample_rate;
+    Config config;
+    if (!config_load(sources, &config, error) || !config_check(&config, model, error)) return NULL;
+    if (sources->own) {
+        PUSH(arena, binder.files, *sources->own);
+        EACH (i, sources->own->tensors) /* The user can do nothing about an unused one. */
+            map_set_pointer(arena, &binder.used, sources->own->tensors.items[i], sources);
+    }
+    EACH (i, sources->files)
+        if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
+    const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);
+    for (int i = 0; i < model->parameter_count; i++) {
+        const ModelParameter *parameter = &model->parameters[i];
+        HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
+        if (!search_files(&binder, parameter, &tensor)) return NULL;
+        if (!tensor.data && sources->random &&
+            !(check_precision(&binder, &tensor, HOST_F32, "random weights") &&
+              tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
+                          error)))
+            return NULL;
+        if (!tensor.data) PUSH(arena, binder.missing, describe(arena, parameter));
+        tensors[i] = tensor.data;
+    }
+    if (binder.missing.count) {
+        report_missing(&binder);
+        return NULL;
+    }
+    if (!check_claims(&binder, model)) return NULL;
+    const char *unused = unused_tensors(&binder, NULL);
+    if (note && unused) *note = string_format(arena, "unused weights: %s", unused);
+    return tensors;
+}
+
+static bool is_safetensors_on_disk(const char *path) {
+    struct stat status;
+    if (stat(path, &status)) return false;
+    return S_ISDIR(status.st_mode) ||
+           (S_ISREG(status.st_mode) &&
+            (string_ends_with(path, ".safetensors") || string_ends_with(path, ".index.json")));
+}
+
+/* A tied weight that is stored in two types keeps its own. */
+static HostType stored_type(const Binder *binder, const ModelParameter *parameter) {
+    const HostTensor *first = NULL;
+    for (int i = binder->files.count - 1; i >= 0 && !first; i--) {
+        for (int j = 0; j <= parameter->alias_count; j++) {
+            const HostTensor *found = find_spelling(&binder->files.items[i], parameter, j);
+            if (first && found && found->type != first->type) return parameter->tensor.type;
+            if (found) first = found;
+        }
+    }
+    return first ? first->type : parameter->tensor.type;
+}
+
+HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error) {
+    TensorStore store = {.arena = error->arena};
+    Binder binder = {.store = &store, .error = error};
+    bool ok = true;
+    for (int i = 0; ok && i < sources->files.count; i++) {
+        const char *argument = sources->files.items[i];
+        if (is_safetensors_on_disk(assignment_split(store.arena, argument).value))
+            ok = read_checkpoint(&binder, argument);
+        else
+            binder.files.count = 0; /* it may replace any of their weights */
+    }
+    HostType *types = ok ? NEW_ARRAY(store.arena, HostType, model->parameter_count + 1) : NULL;
+    for (int i = 0; ok && i < model->parameter_count; i++)
+        types[i] = stored_type(&binder, &model->parameters[i]);
+    store_release(&store);
+    return types;
+}
+
+static bool same_values(TensorStore *store, const HostTensor *left, const HostTensor *right,
+                        Error *error) {
+    HostType type = left->type == right->type ? left->type : HOST_F32;
+    HostTensor first, second;
+    size_t size = 0;
+    return same_shape(left, right) && tensor_convert(store, left, type, &first, error) &&
+           tensor_convert(store, right, type, &second, error) && tensor_byte_size(&first, &size) &&
+           (!size || !memcmp(first.data, second.data, size));
+}
+
+/* A fault in a file is left for bind_weights to report. */
+bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other) {
+    Arena arena = {0};
+    Error ignored = {.arena = &arena};
+    TensorStore store = {.arena = &arena};
+    Binder binder = {.store = &store, .error = &ignored};
+    bool differ = false;
+    EACH (i, sources->files) {
+        const char *path = sources->files.items[i];
+        struct stat status;
+        if (stat(path, &status) || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
+            !read_checkpoint(&binder, path))
+            continue;
+        const HostTensor *left = tensor_file_find(&LAST(binder.files), name),
+                         *right = tensor_file_find(&LAST(binder.files), other);
+        differ |= left && right && left != right && !same_values(&store, left, right, &ignored);
+    }
+    store_release(&store);
+    arena_release(&arena);
+    return differ;
+}

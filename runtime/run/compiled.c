@@ -1,0 +1,124 @@
+/* Gives generated code its memory, and turns its statuses into messages. */
+#include "runtime/run/compiled.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool report_bad_index(const CompiledFault *fault, Error *error) {
+    const char *where = fault->where ? fault->where : "the model";
+    if (fault->limit <= 0)
+        return fail_as(error, FAULT_INPUT,
+                       "index %" PRId64 " is out of range at %s: the axis is empty", fault->index,
+                       where);
+    return fail_as(error, FAULT_INPUT,
+                   "index %" PRId64 " is out of range at %s: it must be at least 0 and below "
+                   "%" PRId64,
+                   fault->index, where, fault->limit);
+}
+
+bool compiled_check_status(const Compiled *compiled, int status, Error *error) {
+    if (!status) return true;
+    if (status == STATUS_BAD_INDEX) return report_bad_index(&compiled->fault, error);
+    if (status == STATUS_FAILED) return fail_as(error, FAULT_INPUT, "%s", compiled->fault.where);
+    const char *text = ((StatusTextFunction *)compiled->functions->status_text)(status);
+    if (status == STATUS_BAD_DIMENSION || status == STATUS_OVERFLOW || status == STATUS_FULL)
+        return fail_as(error, FAULT_INPUT, "%s", text);
+    return fail_as(error, FAULT_INTERNAL, "the generated code refused a call: %s", text);
+}
+
+static bool allocate_workspace(Compiled *compiled, TensorStore *store, size_t size, Error *error) {
+    compiled->context.workspace = store_allocate(store, size, error);
+    compiled->context.workspace_size = size;
+    return compiled->context.workspace != NULL;
+}
+
+static bool find_workspace(Compiled *compiled, const Job *job, size_t size, Error *error) {
+    Workspace *shared = job->workspace;
+    if (shared && shared->memory && shared->size >= size) {
+        compiled->context.workspace = shared->memory;
+        compiled->context.workspace_size = shared->size;
+        return true;
+    }
+    if (!allocate_workspace(compiled, job->store, size, error)) return false;
+    if (shared) *shared = (Workspace){compiled->context.workspace, size};
+    return true;
+}
+
+static bool prepare_weights(void *self, const void *const *tensors, Error *error) {
+    Compiled *compiled = self;
+    const ModelFunctions *functions = compiled->functions;
+    TensorStore scratch = {.arena = compiled->store->arena};
+    void *memory = store_allocate(compiled->store, functions->weights_size, error);
+    if (memory) memset(memory, 0, functions->weights_size); /* the gaps may be saved to a file */
+    bool ok =
+        memory && allocate_workspace(compiled, &scratch, functions->prepare_workspace_size, error);
+    if (ok) {
+        PrepareFunction *prepare = (PrepareFunction *)functions->prepare;
+        int status = prepare(tensors, memory, functions->weights_size, &compiled->context,
+                             &compiled->weights);
+        ok = compiled_check_status(compiled, status, error);
+    }
+    store_release(&scratch);
+    return ok;
+}
+
+static bool allocate_state(Compiled *compiled, const int64_t *largest, Error *error) {
+    const Job *job = compiled->job;
+    StateSizeFunction *state_size = (StateSizeFunction *)compiled->entry->state_size;
+    int status = state_size(largest, job_capacity(job), &compiled->state_size);
+    if (!compiled_check_status(compiled, status, error)) return false;
+    compiled->state = store_allocate(job->store, compiled->state_size, error);
+    if (!compiled->state) return false;
+    if (job->poisons) memset(compiled->state, POISON_BYTE, compiled->state_size);
+    return true;
+}
+
+static bool begin(void *self, const Job *job, const int64_t *largest, Error *error) {
+    Compiled *compiled = self;
+    const EntryFunctions *entry =
+        &compiled->functions->entries[job->entry - compiled->model->entries];
+    compiled->job = job;
+    compiled->entry = entry;
+    size_t size = 0;
+    int status =
+        job->chunk_count
+            ? ((StateSizeFunction *)entry->stream_workspace_size)(largest, job_capacity(job), &size)
+            : ((WorkspaceSizeFunction *)entry->workspace_size)(largest, &size);
+    return compiled_check_status(compiled, status, error) &&
+           find_workspace(compiled, job, size, error) &&
+           (!job->chunk_count || allocate_state(compiled, largest, error));
+}
+
+static int dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims, void *const *args,
+                    int64_t *written) {
+    AnyFunction *function = compiled->entry->calls[kind];
+    const void *weights = compiled->weights;
+    const CompiledContext *context = &compiled->context;
+    void *state = compiled->state;
+    size_t size = compiled->state_size;
+    switch (kind) {
+    case CALL_WHOLE: return ((WholeFunction *)function)(weights, dims, args, context);
+    case CALL_RESET:
+        return ((ResetFunction *)function)(weights, dims, args, context, state, size,
+                                           job_capacity(compiled->job));
+    case CALL_QUERY: return ((QueryFunction *)function)(weights, dims, args, context, state, size);
+    default: return ((PushFunction *)function)(weights, dims, args, context, state, size, written);
+    }
+}
+
+static bool call(void *self, CallKind kind, const int64_t *dimensions, void *const *tensors,
+                 int64_t *written, Error *error) {
+    Compiled *compiled = self;
+    if (compiled->job->poisons)
+        memset(compiled->context.workspace, POISON_BYTE, compiled->context.workspace_size);
+    return compiled_check_status(compiled, dispatch(compiled, kind, dimensions, tensors, written),
+                                 error);
+}
+
+Engine compiled_engine(Compiled *compiled) {
+    AnyFunction *embedded = compiled->functions->embedded_weights;
+    if (embedded) compiled->weights = ((EmbeddedWeightsFunction *)embedded)();
+    compiled->context.size = sizeof compiled->context;
+    compiled->context.fault = &compiled->fault;
+    return (Engine){compiled, compiled->weights != NULL, prepare_weights, begin, call};
+}

@@ -1,0 +1,48 @@
+/* The engine that calls generated code. */
+#ifndef SLUICE_RUNTIME_RUN_COMPILED_H
+#define SLUICE_RUNTIME_RUN_COMPILED_H
+
+#include "runtime/core/interface.h"
+#include "runtime/run/runner.h"
+
+/* A generated function, to be cast to the type in runtime/core/interface.h that its name suggests.
+ */
+typedef void AnyFunction(void);
+
+/* Those that an entry lacks are NULL. */
+typedef struct EntryFunctions {
+    AnyFunction *calls[CALL_COUNT];
+    AnyFunction *workspace_size, *stream_workspace_size, *state_size;
+} EntryFunctions;
+
+typedef struct ModelFunctions {
+    AnyFunction *status_text, *prepare;
+    AnyFunction *embedded_weights; /* or NULL */
+    size_t weights_size, prepare_workspace_size;
+    const EntryFunctions *entries; /* in the order of the model's */
+} ModelFunctions;
+
+/* Set the first three fields, `context.pool` for threads, and any `weights` that are packed
+ * already; zero the rest. */
+typedef struct Compiled {
+    const Model *model;
+    const ModelFunctions *functions;
+    TensorStore *store; /* gets the packed weights */
+
+    const void *weights;
+    CompiledContext context;
+    CompiledFault fault;
+
+    /* Of the job that has begun. */
+    const Job *job;
+    const EntryFunctions *entry;
+    void *state;
+    size_t state_size;
+} Compiled;
+
+Engine compiled_engine(Compiled *compiled);
+
+/* True for success; any other status of a generated function becomes the error. */
+bool compiled_check_status(const Compiled *compiled, int status, Error *error);
+
+#endif

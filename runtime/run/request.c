@@ -1,0 +1,104 @@
+/* The steps of a run from files to files. */
+#include "runtime/run/request.h"
+
+#include <string.h>
+
+Assignment split_for_tensors(Arena *arena, const char *text, const ModelTensor *tensors,
+                             int count) {
+    for (int i = 0; i < count; i++) {
+        size_t length = strlen(tensors[i].name);
+        if (!strncmp(text, tensors[i].name, length) && text[length] == '=')
+            return (Assignment){tensors[i].name, text + length + 1};
+    }
+    return assignment_split(arena, text);
+}
+
+int64_t *parse_dimensions(const ModelEntry *entry, Strings assignments, Error *error) {
+    int64_t *dimensions = NEW_ARRAY(error->arena, int64_t, entry->dimension_count + 1);
+    for (int i = 0; i < entry->dimension_count; i++)
+        dimensions[i] = UNKNOWN_SIZE;
+    EACH (i, assignments) {
+        Assignment given = assignment_split(error->arena, assignments.items[i]);
+        int64_t size = 0;
+        if (!given.name) {
+            fail_as(error, FAULT_USAGE, "--dim takes NAME=SIZE, not `%s`", given.value);
+            return NULL;
+        }
+        const char *what = string_format(error->arena, "--dim %s", given.name);
+        if (!parse_integer(given.value, 0, INT32_MAX, what, &size, error)) return NULL;
+        int position = entry_find_dimension(entry, given.name);
+        if (position >= 0) dimensions[position] = size;
+    }
+    return dimensions;
+}
+
+void print_note(const char *note) {
+    if (note) fprintf(stderr, "note: %s\n", note);
+}
+
+bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
+                  const char **note, Error *error) {
+    if (engine->has_weights && !weights_given(sources)) return true;
+    TensorStore store = {.arena = error->arena};
+    const void **tensors = bind_weights(&store, model, sources, note, error);
+    bool ok = tensors && engine->load_weights(engine->self, tensors, error);
+    store_release(&store);
+    return ok;
+}
+
+bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error) {
+    if (!request->stream)
+        return (!request->chunk && !request->warm_up) ||
+               fail_as(error, FAULT_USAGE, "--%s needs --stream",
+                       request->chunk ? "chunk" : "warm-up");
+    int dimension = entry_find_dimension(entry, request->stream);
+    if (dimension < 0)
+        return fail_as(error, FAULT_INPUT, "`%s` has no run-time dimension `%s` to stream along",
+                       entry->name, request->stream);
+    return dimension == entry->streamed ||
+           fail_as(error, FAULT_USAGE, "`%s` was not built with --stream %s", entry->name,
+                   request->stream);
+}
+
+/* A result that is written as sound has the model's rate, or that of the sound that came in. */
+static void pass_on_sample_rate(const Job *job, HostTensor *results) {
+    int rate = (int)job->entry->sample_rate;
+    for (int i = 0; !rate && i < job->entry->argument_count; i++)
+        rate = job->arguments[i].sample_rate;
+    for (int i = 0; i < job->entry->result_count; i++)
+        results[i].sample_rate = rate;
+}
+
+static bool run_and_deliver(const Engine *engine, const Job *job, const Request *request,
+                            Error *error) {
+    HostTensor *results = request->warm_up ? run_after_silence(engine, job, request->warm_up, error)
+                                           : run_job(engine, job, error);
+    if (!results) return false;
+    pass_on_sample_rate(job, results);
+    if (request->outputs.count) return write_results(job->entry, results, request->outputs, error);
+    for (int i = 0; i < job->entry->result_count; i++)
+        if (!print_result(job->store, &results[i], error)) return false;
+    return true;
+}
+
+bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
+                 const Request *request, int64_t *dimensions, Error *error) {
+    if (!check_stream_request(entry, request, error) ||
+        !check_outputs(entry, request->outputs, error))
+        return false;
+    TensorStore store = {.arena = error->arena};
+    int64_t chunk = request->chunk ? request->chunk : 1;
+    const char *note = NULL;
+    Job job = {.store = &store,
+               .entry = entry,
+               .dimensions = dimensions,
+               .arguments = bind_inputs(&store, entry, request, dimensions, error),
+               .chunks = &chunk,
+               .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
+    bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&
+              check_outputs(entry, request->outputs, error) &&
+              run_and_deliver(engine, &job, request, error);
+    if (ok) print_note(note);
+    store_release(&store);
+    return ok;
+}

@@ -1,0 +1,163 @@
+/* Calls a model's `generate` entry, and prints what it gives. */
+#include "runtime/text/generate.h"
+
+#include "support/clock.h"
+#include "support/integer.h"
+
+#include <inttypes.h>
+
+typedef struct Run {
+    const Generation *generation;
+    const Engine *engine;
+    Job job;
+
+    Decoder decoder;
+    Text text;
+    int64_t printed, generated; /* counts of tokens */
+    bool is_line_open;
+    double started, first_token, last_token; /* on the clock */
+    Error *error;
+} Run;
+
+static void print_text(Run *run) {
+    if (!run->text.length) return;
+    fwrite(run->text.data, 1, run->text.length, stdout);
+    run->is_line_open = run->text.data[run->text.length - 1] != '\n';
+    run->text.length = 0;
+}
+
+static void print_token(Run *run, int64_t token) {
+    if (run->generation->settings->prints_ids)
+        text_format(&run->text, "%s%" PRId64, run->printed ? " " : "", token);
+    else
+        decoder_push(&run->decoder, token, &run->text);
+    run->printed++;
+    print_text(run);
+}
+
+static void echo_prompt(Run *run) {
+    if (!run->generation->settings->echoes) return;
+    EACH (i, run->generation->prompt)
+        print_token(run, run->generation->prompt.items[i]);
+}
+
+/* False once the text has ended, or nothing reads it. */
+static bool take_token(Run *run, int64_t token) {
+    run->last_token = clock_seconds();
+    if (!run->generated++) run->first_token = run->last_token;
+    EACH (i, run->generation->ends)
+        if (token == run->generation->ends.items[i]) return false;
+    print_token(run, token);
+    return !fflush(stdout);
+}
+
+static int64_t *choose_dimensions(const Run *run) {
+    const Generation *generation = run->generation;
+    const ModelEntry *entry = run->job.entry;
+    int64_t *dimensions = NEW_ARRAY(run->error->arena, int64_t, entry->dimension_count);
+    int64_t needed = generation->prompt.count + generation->max_tokens;
+    int64_t capacity = generation->settings->capacity;
+    for (int i = 0; i < entry->dimension_count; i++)
+        dimensions[i] = capacity ? capacity : smaller(needed, entry->dimensions[i].most);
+    int prompt = model_tensor_find(entry->arguments, entry->argument_count, "prompt");
+    dimensions[entry->arguments[prompt].shape->value] = generation->prompt.count;
+    dimensions[entry->results->shape->value] = generation->max_tokens;
+    return dimensions;
+}
+
+static const void *argument_named(const Generation *generation, const char *name) {
+    if (string_equal(name, "prompt")) return generation->prompt.items;
+    if (string_equal(name, "temperature")) return &generation->temperature;
+    return string_equal(name, "top_k") ? &generation->top_k : &generation->key;
+}
+
+static HostTensor *make_arguments(const Run *run) {
+    const ModelEntry *entry = run->job.entry;
+    HostTensor *arguments = NEW_ARRAY(run->error->arena, HostTensor, entry->argument_count);
+    for (int i = 0; i < entry->argument_count; i++) {
+        arguments[i] = model_tensor_at(&entry->arguments[i], run->job.dimensions);
+        arguments[i].data = argument_named(run->generation, arguments[i].name);
+    }
+    return arguments;
+}
+
+/* For an executable that streams along some other dimension. */
+static bool generate_at_once(Run *run) {
+    const HostTensor *result = run_job(run->engine, &run->job, run->error);
+    if (!result) return false;
+    echo_prompt(run);
+    for (int64_t i = 0; i < result->shape[0]; i++)
+        if (!take_token(run, ((const int64_t *)result->data)[i])) break;
+    return true;
+}
+
+/* The generated code would refuse too, but couldn't say which requirement it was. */
+static bool check_next_token(const Run *run, int64_t *totals) {
+    const ModelEntry *entry = run->job.entry;
+    totals[entry->streamed] = larger(run->generated + 1, entry->dimensions[entry->streamed].least);
+    return entry_check_dimensions(entry, totals, entry->streamed, run->error);
+}
+
+static bool generate_one_by_one(Run *run) {
+    static const int64_t one = 1;
+    const Engine *engine = run->engine;
+    Job *job = &run->job;
+    const ModelEntry *entry = job->entry;
+    Arena *arena = run->error->arena;
+    job->chunks = &one;
+    job->chunk_count = 1;
+    int64_t *step = choose_dimensions(run), *totals = choose_dimensions(run);
+    step[entry->streamed] = 1;
+    int64_t token = 0, written = 0;
+    const HostTensor result = {.data = &token};
+    void **reset = call_tensors(arena, &entry->calls[CALL_RESET], job->arguments, &result);
+    void **push = call_tensors(arena, &entry->calls[CALL_PUSH], job->arguments, &result);
+    if (!check_next_token(run, totals) || !engine->begin(engine->self, job, step, run->error) ||
+        !engine->call(engine->self, CALL_RESET, step, reset, &written, run->error))
+        return false;
+    echo_prompt(run);
+    while (run->generated < run->generation->max_tokens) {
+        if (!check_next_token(run, totals) ||
+            !engine->call(engine->self, CALL_PUSH, step, push, &written, run->error))
+            return false;
+        if (written && !take_token(run, token)) break;
+    }
+    return true;
+}
+
+static void report_speed(const Run *run) {
+    fprintf(stderr, "prompt: %d tokens, and the first new one, in %.4f s\n",
+            run->generation->prompt.count, run->first_token - run->started);
+    double seconds = run->last_token - run->first_token;
+    if (run->generated > 1)
+        fprintf(stderr, "decoding: %" PRId64 " tokens in %.4f s, %.2f a second\n",
+                run->generated - 1, seconds, (double)(run->generated - 1) / seconds);
+}
+
+bool generation_run(const Generation *generation, const Engine *engine, const ModelEntry *entry,
+                    Error *error) {
+    TensorStore store = {.arena = error->arena};
+    Run run = {generation,
+               engine,
+               {.store = &store, .entry = entry},
+               {.tokenizer = generation->tokenizer},
+               {.arena = error->arena},
+               .started = clock_seconds(),
+               .error = error};
+    run.job.dimensions = choose_dimensions(&run);
+    run.job.arguments = make_arguments(&run);
+    bool ok = true;
+    if (!generation->max_tokens)
+        echo_prompt(&run);
+    else if (entry->streamed == entry->results->shape->value)
+        ok = generate_one_by_one(&run);
+    else
+        ok = generate_at_once(&run);
+    decoder_flush(&run.decoder, &run.text);
+    print_text(&run);
+    if (run.is_line_open) putchar('\n');
+    if (ok && !fflush(stdout) && run.generated && generation->settings->reports_speed)
+        report_speed(&run);
+    store_release(&store);
+    return ok;
+}

@@ -1,0 +1,24 @@
+/* The files that give a checkpoint's tokens their meaning. */
+#ifndef SLUICE_RUNTIME_TEXT_LEXICON_H
+#define SLUICE_RUNTIME_TEXT_LEXICON_H
+
+#include "runtime/run/request.h"
+#include "runtime/text/tokenizer.h"
+
+/* An executable holds one as constants. */
+typedef struct Lexicon {
+    Source tokenizer; /* without a path if there is none; without text for plain bytes */
+    Tokens ends;      /* the tokens that end a text */
+} Lexicon;
+
+/* From --tokenizer, or a folder of weights, or else the built-in one. The model, which may be
+ * NULL, says which token ends a text if a config doesn't. */
+bool lexicon_find(const WeightSources *sources, const Model *model, Lexicon *lexicon, Error *error);
+/* NULL after an error. */
+const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
+
+/* Like tensor_file_read, but text becomes tokens if the sources have a tokenizer. */
+bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
+                     TensorFile *file, Error *error);
+
+#endif

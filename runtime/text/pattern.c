@@ -1,0 +1,113 @@
+#include "runtime/text/pattern.h"
+
+#include <dlfcn.h>
+#include <oniguruma.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBRARY_NAME "libonig.so.5"
+
+/* What is used of the library, under its names there. */
+// clang-format off
+#define SYMBOLS(X) \
+    X(onig_initialize) X(onig_new) X(onig_free) X(onig_search) X(onig_region_new) \
+    X(onig_region_free) X(onig_error_code_to_str) X(OnigEncodingUTF8) X(OnigSyntaxOniguruma)
+// clang-format on
+
+struct Pattern {
+#define DECLARE(name) __typeof__(name) *(name);
+    SYMBOLS(DECLARE)
+#undef DECLARE
+    OnigRegex regex;
+    OnigRegion *match;
+};
+
+static bool find_symbol(void *library, const char *name, void *pointer) {
+    void *address = dlsym(library, name);
+    memcpy(pointer, &address, sizeof address);
+    return address != NULL;
+}
+
+/* The library stays loaded, because it keeps tables of its own. */
+static bool load_library(Pattern *pattern) {
+    void *library = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_LOCAL);
+#define FIND(name) &&find_symbol(library, #name, (void *)&pattern->name)
+    return library SYMBOLS(FIND);
+#undef FIND
+}
+
+static const char *describe(const Pattern *pattern, int status, OnigErrorInfo *cause,
+                            Arena *arena) {
+    OnigUChar *text = arena_allocate(arena, ONIG_MAX_ERROR_MESSAGE_LEN);
+    pattern->onig_error_code_to_str(text, status, cause);
+    return (const char *)text;
+}
+
+/* In the Oniguruma that `tokenizers` has, the class `punct` includes symbols. Before 6.9.9 it
+ * didn't, so it is spelled out. */
+static const char *spell_out_punct(Arena *arena, const char *expression) {
+    static const char *const CLASSES[][2] = {{"[:punct:]", "[\\p{P}\\p{S}]"},
+                                             {"[:^punct:]", "[^\\p{P}\\p{S}]"}};
+    for (int i = 0; i < COUNT_OF(CLASSES); i++)
+        for (const char *found; (found = strstr(expression, CLASSES[i][0]));)
+            expression = string_format(arena, "%.*s%s%s", (int)(found - expression), expression,
+                                       CLASSES[i][1], found + strlen(CLASSES[i][0]));
+    return expression;
+}
+
+Pattern *pattern_compile(const char *expression, const char *path, Error *error) {
+    Pattern *pattern = NEW(error->arena, Pattern);
+    if (!load_library(pattern)) {
+        fail_as(error, FAULT_INPUT,
+                "%s has a pattern, which takes the Oniguruma library, but " LIBRARY_NAME
+                " can't be loaded; on Debian, install libonig5",
+                path);
+        return NULL;
+    }
+    OnigEncoding encoding = pattern->OnigEncodingUTF8;
+    const char *spelled = spell_out_punct(error->arena, expression);
+    const OnigUChar *start = (const OnigUChar *)spelled;
+    OnigErrorInfo cause = {0};
+    pattern->onig_initialize(&encoding, 1);
+    int status =
+        pattern->onig_new(&pattern->regex, start, start + strlen(spelled), ONIG_OPTION_NONE,
+                          encoding, pattern->OnigSyntaxOniguruma, &cause);
+    if (status != ONIG_NORMAL) {
+        fail_as(error, FAULT_INPUT, "%s has the pattern `%s`, which isn't valid: %s", path,
+                expression, describe(pattern, status, &cause, error->arena));
+        return NULL;
+    }
+    pattern->match = pattern->onig_region_new();
+    if (!pattern->match) abort(); /* out of memory, which ends the process in an arena too */
+    return pattern;
+}
+
+void pattern_release(Pattern *pattern) {
+    if (!pattern) return;
+    pattern->onig_region_free(pattern->match, true);
+    pattern->onig_free(pattern->regex);
+}
+
+/* An empty match cuts the text too, unless it is where the last match ended. The search then goes
+ * on from the next character. */
+bool pattern_find_cuts(const Pattern *pattern, Bytes text, Arena *arena, Cuts *cuts, Error *error) {
+    const OnigUChar *first = (const OnigUChar *)text.data, *last = first + text.length;
+    for (size_t from = 0; from < text.length;) {
+        int status = pattern->onig_search(pattern->regex, first, last, first + from, last,
+                                          pattern->match, ONIG_OPTION_NONE);
+        if (status == ONIG_MISMATCH) break;
+        if (status < 0)
+            return fail_as(error, FAULT_INPUT, "the tokenizer's pattern fails on this text: %s",
+                           describe(pattern, status, &(OnigErrorInfo){0}, error->arena));
+        size_t start = (size_t)pattern->match->beg[0], end = (size_t)pattern->match->end[0];
+        size_t done = cuts->count ? LAST(*cuts) : 0;
+        if (end <= done) {
+            from += character_at(text, from).length;
+            continue;
+        }
+        if (start > done) PUSH(arena, *cuts, start);
+        PUSH(arena, *cuts, end);
+        from = end > from ? end : from + character_at(text, from).length;
+    }
+    return true;
+}

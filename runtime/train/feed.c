@@ -1,0 +1,187 @@
+/* Chooses between files and the generator, splits off the validation data, and picks examples. */
+#include "runtime/train/feed.h"
+
+#include "support/integer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { GENERATED_VALIDATION_SIZE = 256 };
+
+typedef struct Setup {
+    Machine *machine;
+    const Model *model;
+    const TrainSettings *settings;
+    Error *error;
+} Setup;
+
+static bool takes_data(const Model *model, const char *name) {
+    for (const ModelEntry *entry = model->entries; entry < model->entries + model->entry_count;
+         entry++) {
+        int found = model_tensor_find(entry->arguments, entry->argument_count, name);
+        if (found >= 0 && is_data_argument(&entry->arguments[found])) return true;
+    }
+    return false;
+}
+
+static bool check_names(const Setup *setup, const char *flag, Strings assignments) {
+    EACH (i, assignments) {
+        const char *name = assignment_split(setup->error->arena, assignments.items[i]).name;
+        if (name && !takes_data(setup->model, name))
+            return fail_as(setup->error, FAULT_USAGE, "%s: the loss has no batch argument `%s`",
+                           flag, name);
+    }
+    return true;
+}
+
+static bool check_flags(const Setup *setup) {
+    const TrainSettings *settings = setup->settings;
+    EACH (i, settings->offsets)
+        if (!assignment_split(setup->error->arena, settings->offsets.items[i]).name)
+            return fail_as(setup->error, FAULT_USAGE, "--offset takes NAME=N, not `%s`",
+                           settings->offsets.items[i]);
+    return check_names(setup, "-i", settings->inputs) &&
+           check_names(setup, "--validation-input", settings->validation_inputs) &&
+           check_names(setup, "--offset", settings->offsets);
+}
+
+static bool find_examples(Feed *feed, const Setup *setup, const DataFiles *files) {
+    Machine *machine = setup->machine;
+    Error *error = setup->error;
+    if (files->count) {
+        feed->kind = FEED_FILES;
+        return sizes_check_columns_fixed(&feed->sizes, &feed->batch, error) &&
+               dataset_create(&feed->dataset, &feed->batch, machine->store, files,
+                              setup->settings->offsets, error);
+    }
+    if (!feed->batch.columns.count) return batch_allocate(&feed->batch, machine->store, error);
+    const ModelEntry *sample =
+        model_choose_entry(setup->model, "sample", &(Error){.arena = error->arena});
+    if (!sample)
+        return fail_as(error, FAULT_USAGE,
+                       "training needs data: files from -i, or an entry `sample` in the model");
+    feed->kind = FEED_GENERATOR;
+    return generator_create(&feed->generator, &feed->batch, machine, sample, feed->sizes.first,
+                            error);
+}
+
+static bool create(Feed *feed, const Setup *setup, const char *name, const DataFiles *files) {
+    const ModelEntry *entry = model_choose_entry(setup->model, name, setup->error);
+    Batch *batch = &feed->batch;
+    feed->seed = setup->settings->weights.seed;
+    return entry &&
+           sizes_create(&feed->sizes, setup->machine, setup->model, entry,
+                        setup->settings->dimensions, setup->error) &&
+           batch_describe(batch, entry, feed->sizes.first, setup->error) &&
+           find_examples(feed, setup, files) &&
+           call_bind(&feed->call, setup->machine, entry, batch->dimensions, batch, setup->error);
+}
+
+static bool count_examples(Feed *feed, Error *error) {
+    const Dataset *dataset = &feed->dataset;
+    if (feed->kind != FEED_FILES) return true;
+    feed->count = dataset_count(dataset, feed->is_validation ? dataset->stride : 1);
+    return feed->count ||
+           fail_as(error, FAULT_INPUT,
+                   "the %s data has %" PRId64 " positions, but one example takes %" PRId64,
+                   feed->is_validation ? "validation" : "training", dataset->end - dataset->begin,
+                   dataset->span);
+}
+
+/* An entry that can't take the last, smaller batch goes without it. */
+static bool limit_validation(Feed *feed, int64_t limit, Error *error) {
+    if (feed->kind != FEED_FILES) feed->count = limit ? limit : GENERATED_VALIDATION_SIZE;
+    if (limit) feed->count = smaller(feed->count, limit);
+    int64_t rest = feed->count % feed->batch.size;
+    if (!rest || batch_resize(&feed->batch, rest)) return true;
+    feed->count -= rest;
+    return feed->count ||
+           fail_as(error, FAULT_INPUT,
+                   "there are %" PRId64 " validation examples, but a batch takes %" PRId64, rest,
+                   feed->batch.size);
+}
+
+bool feeds_create(Feed *training, Feed *validation, Machine *machine, const Model *model,
+                  const TrainSettings *settings, Error *error) {
+    Setup setup = {machine, model, settings, error};
+    DataFiles files = {0}, others = {0};
+    SampleRate rate = {.hertz = model->entries->sample_rate};
+    const WeightSources *weights = &settings->weights;
+    if (!check_flags(&setup) ||
+        !data_files_read(&files, machine->store, settings->inputs, weights, &rate, error) ||
+        !data_files_read(&others, machine->store, settings->validation_inputs, weights, &rate,
+                         error) ||
+        !create(training, &setup, "gradient", &files))
+        return false;
+    double fraction = settings->validation_fraction;
+    if (files.count && !others.count && fraction == 0)
+        return data_files_report(&files, error) && count_examples(training, error);
+
+    validation->is_validation = true;
+    if (!create(validation, &setup, "evaluate", others.count ? &others : &files) ||
+        !data_files_report(&files, error) || !data_files_report(&others, error))
+        return false;
+    if (fraction > 0) {
+        training->dataset.end -= llround(fraction * (double)training->dataset.end);
+        validation->dataset.begin = training->dataset.end;
+    }
+    return count_examples(training, error) && count_examples(validation, error) &&
+           limit_validation(validation, settings->validation_size, error);
+}
+
+/* A validation on fewer examples than there are spreads them evenly. */
+static int64_t position_of(const Feed *feed, int64_t number) {
+    const Dataset *dataset = &feed->dataset;
+    if (!feed->is_validation) return order_shuffled(feed->seed, feed->count, number);
+    int64_t all = dataset_count(dataset, dataset->stride);
+    int64_t chosen = number * (all / feed->count) + number * (all % feed->count) / feed->count;
+    return dataset->begin + chosen * dataset->stride;
+}
+
+static bool draw_sizes(Feed *feed, Machine *machine, int64_t first, Error *error) {
+    Purpose purpose = feed->is_validation ? FOR_VALIDATION_SIZES : FOR_TRAINING_SIZES;
+    Generator *generator = &feed->generator;
+    if (!sizes_draw(&feed->sizes, machine, order_key(feed->seed, purpose, first), error) ||
+        !sizes_apply(&feed->sizes, feed->batch.entry, feed->batch.dimensions, error) ||
+        !batch_reshape(&feed->batch, machine->store, error))
+        return false;
+    return feed->kind != FEED_GENERATOR ||
+           (sizes_apply(&feed->sizes, generator->call.job.entry, generator->dimensions, error) &&
+            generator_reshape(generator, &feed->batch, machine->store, error));
+}
+
+bool feed_run(Feed *feed, Machine *machine, int64_t first, int64_t count, Error *error) {
+    Purpose sample = feed->is_validation ? FOR_VALIDATION_SAMPLE : FOR_TRAINING_SAMPLE;
+    Purpose loss = feed->is_validation ? FOR_VALIDATION_LOSS : FOR_TRAINING_LOSS;
+    if (feed->sizes.drawn.count && !draw_sizes(feed, machine, first, error)) return false;
+    for (int64_t row = 0; row < count; row++) {
+        if (feed->kind == FEED_FILES)
+            dataset_take(&feed->dataset, position_of(feed, first + row), &feed->batch, row);
+        else
+            batch_set_number(&feed->batch, row, first + row);
+    }
+    if (feed->kind == FEED_GENERATOR && !generator_fill(&feed->generator, &feed->batch, machine,
+                                                        feed->seed, sample, first, count, error))
+        return false;
+    if (feed->is_validation) batch_resize(&feed->batch, count);
+    machine->key = order_key(feed->seed, loss, first);
+    return call_run(&feed->call, machine, error);
+}
+
+const char *feed_text(Arena *arena, const Feed *feed) {
+    Text text = {.arena = arena};
+    if (feed->count) text_format(&text, "%" PRId64 " ", feed->count);
+    if (feed->kind != FEED_FILES || feed->dataset.span == 1) {
+        text_append(&text, feed->kind == FEED_FILES ? "rows" : "generated examples");
+        return text_string(&text);
+    }
+    text_append(&text, "windows");
+    for (int i = 0; !feed->is_validation && i < feed->batch.columns.count; i++) {
+        const Window *window = &feed->dataset.windows[i];
+        text_format(&text, "%s%s %" PRId64 "..%" PRId64, i ? ", " : " (",
+                    feed->batch.columns.items[i].argument->name, window->offset,
+                    window->offset + window->length);
+    }
+    if (!feed->is_validation) text_append(&text, ")");
+    return text_string(&text);
+}
