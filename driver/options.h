@@ -31,10 +31,10 @@ typedef struct Command {
     const char *example;
     const Flag *flags; /* its own, which set Options */
     int flag_count;
-    bool lists_passes;     /* in its help */
-    bool trains;           /* takes the flags of TrainSettings too */
-    bool generates;        /* takes the flags of GenerateSettings too */
-    bool tries_dimensions; /* its --dim gives sizes to try, and fixes none */
+    bool lists_passes;      /* in its help */
+    bool trains;            /* takes the flags of TrainSettings too */
+    bool generates;         /* takes the flags of GenerateSettings too */
+    bool tries_dimensions;  /* its --dim gives sizes to try, and fixes none */
     bool relies_on_weights; /* as in CompileOptions */
     bool (*run)(const Options *options, Error *error);
 } Command;

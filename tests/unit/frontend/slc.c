@@ -9,9 +9,10 @@
 
 #include <glob.h>
 
+static const CompileOptions compile_options;
 static const FrontendOptions default_options = {.library_path = "models",
                                                 .derive_stream = derive_stream_forms,
-                                                .stream_context = &(const CompileOptions){0}};
+                                                .stream_context = &compile_options};
 
 static Module *try_compile(Arena *arena, const char *text, Error *error) {
     Source *source = NEW(arena, Source);
