@@ -1,6 +1,7 @@
 #include "passes/recurrence/linear.h"
 
 #include "ir/tensor/uses.h"
+#include "passes/analysis/describe.h"
 
 static const Semiring semirings[] = {
     {"affine", SCALAR_ADD, SCALAR_MULTIPLY, TAKES_NUMBER},
@@ -38,12 +39,8 @@ static const Op *find_obstacle(const CarryGroup *group, const Semiring *semiring
 }
 
 static const char *describe(Arena *arena, const Op *obstacle) {
-    if (obstacle->kind == OP_CONTRACT) return "passes through a matrix product";
-    if (obstacle->kind != OP_ELEMENTWISE)
-        return string_format(arena, "passes through %s", op_info(obstacle->kind)->name);
-    if (obstacle->attributes.scalar == SCALAR_MULTIPLY) return "is multiplied by itself";
-    return string_format(arena, "passes through %s",
-                         scalar_info(obstacle->attributes.scalar)->name);
+    if (value_computed_by(op_result(obstacle), SCALAR_MULTIPLY)) return "is multiplied by itself";
+    return string_format(arena, "passes through %s", describe_op(obstacle));
 }
 
 static void choose_semiring(Arena *arena, CarryGroup *group) {
@@ -57,7 +54,7 @@ static void choose_semiring(Arena *arena, CarryGroup *group) {
     if (group->obstacle) group->reason = describe(arena, group->obstacle);
     if (group->semiring && group->carries.count > MOST_COUPLED_CARRIES) {
         *group = (CarryGroup){group->loop, .carries = group->carries,
-                              .reason = "is coupled with too many other carries"};
+                              .reason = "is one of too many states that depend on one another"};
     }
 }
 

@@ -17,6 +17,12 @@ bool masks_include(MaskList list, const Mask *mask) {
     return false;
 }
 
+bool masks_use_gate(MaskList list, const Gate *gate) {
+    EACH (i, list)
+        if (list.items[i].gate->value == gate->value) return true;
+    return false;
+}
+
 static void list_add(Arena *arena, MaskList *list, Mask mask) {
     if (mask.gate && !masks_include(*list, &mask)) PUSH(arena, *list, mask);
 }
@@ -372,6 +378,19 @@ static MaskList idle_in_use(Masks *masks, const Op *op, int operand, const Size 
     return list;
 }
 
+/* Zero for a concatenation, and NULL for any other operation. */
+static const Size *first_offset(const Op *op) {
+    if (op->kind != OP_CONCAT) return NULL;
+    return size_constant(value_extent(op_result(op), op->attributes.axis)->owner, 0);
+}
+
+MaskList idle_in_operand(Masks *masks, const Op *op, int operand) {
+    const Size *start = first_offset(op);
+    for (int i = 0; start && i < operand; i++)
+        start = size_add(start, value_extent(op_operand(op, i), op->attributes.axis));
+    return idle_in_use(masks, op, operand, start);
+}
+
 /* A value is idle only where it is so in all of its uses. */
 static void note_use(Masks *masks, const Value *value, MaskList use) {
     MaskList *list = map_get_pointer(&masks->idle, value);
@@ -397,8 +416,7 @@ static void note_uses(Masks *masks, const Op *op) {
         return;
     }
     int axis = op->attributes.axis;
-    const Size *start =
-        op->kind == OP_CONCAT ? size_constant(value_extent(op_result(op), axis)->owner, 0) : NULL;
+    const Size *start = first_offset(op);
     EACH (i, op->operands) {
         note_use(masks, op_operand(op, i), idle_in_use(masks, op, i, start));
         if (start) start = size_add(start, value_extent(op_operand(op, i), axis));

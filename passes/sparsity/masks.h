@@ -51,10 +51,14 @@ Masks masks_find(Origins *origins, const Block *block);
 Fills fills_of(const Masks *masks, const Value *value);
 /* The masks outside which no result depends on the value. */
 MaskList idle_of(const Masks *masks, const Value *value);
+/* The masks outside which an operation with a domain ignores one of its operands. */
+MaskList idle_in_operand(Masks *masks, const Op *op, int operand);
 /* The masks over an operation's domain outside which it need not be computed. */
 MaskList masks_of_op(const Masks *masks, const Op *op);
 
 bool masks_include(MaskList list, const Mask *mask);
+/* Whether any of the masks comes from the same tensor as the gate. */
+bool masks_use_gate(MaskList list, const Gate *gate);
 bool scalars_equal(Element element, Scalar left, Scalar right);
 
 #endif

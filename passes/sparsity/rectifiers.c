@@ -110,7 +110,7 @@ static bool skip_op(Rewriter *rewriter, const Op *op) {
     if (!product) return false;
     builder->span = product->span;
     module_remark(builder->module, "rectifiers", skipping->function, product->span,
-                  "a single row reads only the weights of its nonzeros");
+                  "a single row reads only the weights of its nonzero inputs");
     Value *rows = build_size(builder, row_count(builder->module, product));
     if (value_is_number(rows, 1)) {
         rewrite_set(rewriter, op_result(op), build_chain(rewriter, product, op, true));

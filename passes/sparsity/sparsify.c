@@ -16,6 +16,7 @@
  *     sparsify/review.c          whether that pays, and is safe
  *     sparsify/guards.c          which closed rows hold a NaN, and so are opened
  *     sparsify/families.c        which gated regions are alike, and which sums they add to
+ *     sparsify/near_misses.c     why the work behind a gate stays dense
  *     sparsify/emit.c            the loop, the gathers and the scatters */
 #include "passes/passes.h"
 #include "passes/sparsity/sparsify/routing.h"
@@ -28,6 +29,7 @@ typedef struct Sparsifier {
     const Function *function;
     Origins origins;
     WeightValues weights;
+    int round;
     Map routings; /* by operation, for the blocks that have gated regions */
     Map done;     /* the operations and families that are already rewritten */
 } Sparsifier;
@@ -41,10 +43,11 @@ static void remark_on_family(const Sparsifier *sparsifier, GatedRegions family) 
     if (route->group != WHOLE)
         steps = string_format(sparsifier->module->arena, ", in one loop over %s groups",
                               size_string(value_extent(route->gate->value, route->group)));
-    module_remark(
-        sparsifier->module, "sparsify", sparsifier->function, route->span, "runs only %s%s",
-        route->rows.count ? "on the rows that its gate lets through" : "if its gate is open",
-        steps);
+    module_remark(sparsifier->module, "sparsify", sparsifier->function, route->product->span,
+                  "runs only %s%s",
+                  route->rows.count ? "on the rows that its gate lets through"
+                                    : "if its gate is open",
+                  steps);
 }
 
 static void demand(Rewriter *rewriter, const Routing *routing, Value *value);
@@ -60,7 +63,7 @@ static void demand_family(Rewriter *rewriter, const Routing *routing, const Gate
             if (region->nodes.items[j]->kind == NODE_INPUT)
                 demand(rewriter, routing, region->nodes.items[j]->value);
     }
-    rewriter->builder->span = family->items[0]->route->span;
+    rewriter->builder->span = family->items[0]->route->product->span;
     emit_family(rewriter, *family);
     remark_on_family(sparsifier, *family);
 }
@@ -126,16 +129,6 @@ static bool has_products(const Block *block) {
     return false;
 }
 
-/* A selection that stays dense is worth a word; a mask of padding or of a rectifier isn't. */
-static void remark_on_refusals(const Sparsifier *sparsifier, const Routing *routing) {
-    EACH (i, routing->routes) {
-        const Route *route = routing->routes.items[i];
-        if (route->refusal && share_of(route->gate).open)
-            module_remark(sparsifier->module, "sparsify", sparsifier->function, route->span,
-                          "stays dense: %s", route->refusal);
-    }
-}
-
 static void plan_block(Sparsifier *sparsifier, const Block *block) {
     Arena *arena = sparsifier->module->arena;
     EACH (i, block->ops) {
@@ -150,12 +143,14 @@ static void plan_block(Sparsifier *sparsifier, const Block *block) {
     *routing = (Routing){sparsifier->module, arena, &sparsifier->weights, block,
                          .masks = masks_find(&sparsifier->origins, block)};
     find_routes(routing);
-    if (!routing->routes.count) return;
+    if (!routing->masks.gates.count) return;
     routing->uses = uses_find(arena, block);
     EACH (i, block->ops)
         set_add(arena, &routing->own_ops, block->ops.items[i]);
+    if (sparsifier->round == 0) remark_on_unrouted_gates(routing, sparsifier->function);
+    if (!routing->routes.count) return;
     plan_gated_regions(routing);
-    remark_on_refusals(sparsifier, routing);
+    remark_on_refusals(routing, sparsifier->function);
     for (int i = 0; routing->regions.count && i < block->ops.count; i++)
         map_set_pointer(arena, &sparsifier->routings, block->ops.items[i], routing);
 }
@@ -166,7 +161,8 @@ void sparsify(Module *module, Function *function, const PassOptions *options) {
         Sparsifier sparsifier = {module,
                                  function,
                                  {module->arena, .function = function},
-                                 .weights = weight_values_by_step(module->arena, function->body)};
+                                 .weights = weight_values_by_step(module->arena, function->body),
+                                 .round = round};
         plan_block(&sparsifier, function->body);
         if (!sparsifier.routings.count) return;
         rewrite_function(module, function, sparsify_op, &sparsifier);

@@ -84,7 +84,8 @@ const Function *without_finite_masks(Module *module, const Function *entry, cons
         const Mask *kept = arena_copy(module->arena, &mask, sizeof mask);
         map_set_pointer(module->arena, &masks, softmax.maximum, kept);
         map_set_pointer(module->arena, &masks, op_operand(op, 0)->op, kept);
-        module_remark(module, "stream", entry, op->span, "takes its finite mask to be -inf");
+        module_remark(module, "stream", entry, op->span,
+                      "treats its mask's large negative number as -inf");
     }
     if (!masks.count) return entry;
     Function *masked = arena_copy(module->arena, entry, sizeof *entry);

@@ -164,7 +164,7 @@ static bool fuse_op(Rewriter *rewriter, const Op *op) {
                     build_pick(rewriter->builder, fused, value_rank(fused) - 2,
                                size_constant(&module->sizes, i)));
         module_remark(module, "fuse-projections", projections->function, family->items[i]->span,
-                      "%d gates that read the same input became one product", family->count);
+                      "%d projections of the same input became one product", family->count);
     }
     return true;
 }

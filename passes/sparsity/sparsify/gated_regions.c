@@ -156,7 +156,8 @@ static int level_of_node(Routing *routing, Node *node, int gate_level) {
  * idle outside the other, but one has to be computed first. */
 static int level_of_exit(Routing *routing, Value *value) {
     Route *route = member_of(routing, value)->route;
-    if (route->is_being_visited) route->refusal = "its gate is needed to decide another";
+    if (route->is_being_visited)
+        route->refusal = "its gate and another gate depend on each other's results";
     if (route->refusal) return 0;
     route->is_being_visited = true;
     int gate_level = level_of_value(routing, route->gate->value);

@@ -103,18 +103,12 @@ static bool pays(const Routing *routing, const Route *route, const Balance *bala
            !balance->masks_only_keys;
 }
 
-static bool is_idle_behind(const Routing *routing, const Value *value, const Gate *gate) {
-    MaskList idle = idle_of(&routing->masks, value);
-    EACH (i, idle)
-        if (idle.items[i].gate->value == gate->value) return true;
-    return false;
-}
-
 /* An idle position leaves its gated region as a zero. This checks that the zero can't become a NaN
  * on its way to the gate, since multiplying by a closed gate wouldn't remove a NaN. */
 static bool stays_finite(const Routing *routing, const Route *route, const Value *value,
                          Map *seen) {
-    if (set_has(seen, value) || !is_idle_behind(routing, value, route->gate)) return true;
+    if (set_has(seen, value) || !masks_use_gate(idle_of(&routing->masks, value), route->gate))
+        return true;
     set_add(routing->arena, seen, value);
     Users users = users_of(&routing->uses, value);
     EACH (i, users) {
@@ -174,9 +168,11 @@ bool review_gated_regions(Routing *routing) {
     EACH (i, routing->regions) {
         Route *route = routing->regions.items[i]->route;
         if (!pays(routing, route, map_get_pointer(&balances, route)))
-            route->refusal = "gathering its open positions would cost more than it saves";
+            route->refusal =
+                "gathering the rows that its gate lets through would cost more than it saves";
         else if (!is_safe(routing, routing->regions.items[i]))
-            route->refusal = "its result meets other work before it meets the gate";
+            route->refusal = "other arithmetic reads its result before the gate does, and could "
+                             "turn a skipped row into a NaN";
         refuses |= route->refusal != NULL;
     }
     return refuses;

@@ -180,7 +180,7 @@ static void add_route(Routing *routing, Anchors anchors) {
         best_count = count;
     }
     if (!best_count) return;
-    best.span = anchors.items[0].op->span;
+    best.product = anchors.items[0].op;
     PUSH(routing->arena, routing->routes, arena_copy(routing->arena, &best, sizeof best));
     map_set_pointer(routing->arena, &routing->route_of_gate, gate, LAST(routing->routes));
 }

@@ -15,7 +15,7 @@ typedef struct Route {
     const Gate *gate;
     int group; /* WHOLE if there is no loop over groups */
     Axes rows;
-    Span span;           /* of its first product */
+    const Op *product;   /* its first, whose line the remarks go to */
     const char *refusal; /* why its work stays dense, if it does */
     bool is_being_visited;
 } Route;
@@ -143,6 +143,10 @@ void find_guards(Routing *routing);
 /* families.c */
 void find_totals(Routing *routing);
 void find_families(Routing *routing);
+
+/* near_misses.c */
+void remark_on_refusals(const Routing *routing, const Function *function);
+void remark_on_unrouted_gates(Routing *routing, const Function *function);
 
 /* emit.c. The inputs and gates of the family are already rewritten. */
 void emit_family(Rewriter *rewriter, GatedRegions family);

@@ -1,0 +1,12 @@
+/* Names operations for remarks, in the words of a model's author rather than those of the IR. */
+#ifndef SLUICE_PASSES_ANALYSIS_DESCRIBE_H
+#define SLUICE_PASSES_ANALYSIS_DESCRIBE_H
+
+#include "ir/tensor/tensor.h"
+
+/* A noun phrase, such as "a matrix product", "a comparison" or "tanh". */
+const char *describe_op(const Op *op);
+/* The same phrase with the operation's place in the user's code, as in "a sort at model.slc:7". */
+const char *describe_op_and_place(Arena *arena, const Op *op);
+
+#endif
