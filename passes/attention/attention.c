@@ -13,6 +13,7 @@
  * which recomputes the scores. Score tiles that are wholly masked are skipped. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/band.h"
+#include "passes/attention/near_misses.h"
 #include "passes/attention/score_tiler.h"
 #include "passes/attention/stages.h"
 #include "passes/passes.h"
@@ -312,9 +313,7 @@ static bool tile_op(Rewriter *rewriter, const Op *op) {
 void tile_attention(Module *module, Function *function, const PassOptions *options) {
     int64_t elements = options->platform.targets[0]->cache_bytes / CACHE_BYTES_PER_SCORE;
     Stages stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements));
-    EACH (i, stages.too_costly)
-        module_remark(module, "attention", function, stages.too_costly.items[i]->span,
-                      "stores all its pairs: tiles would repeat a long chain of work for each sum");
+    remark_on_untiled(module, function, &stages);
     Attention attention = {function, elements, .stages = stages.by_sum};
     if (attention.stages.count) rewrite_function(module, function, tile_op, &attention);
 }

@@ -2,7 +2,6 @@
 
 #include "ir/tensor/uses.h"
 #include "passes/analysis/tiling.h"
-#include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
 #include "support/integer.h"
 
@@ -17,7 +16,7 @@ typedef struct Search {
     Arena *arena;
     int64_t shortest;
     WeightValues weights;
-    Map whole;           /* the pairwise values that some reader needs all at once */
+    Map whole;           /* an Obstacle for each pairwise value that has to be stored */
     Map tilings, levels; /* by value */
     Map stages;          /* by sum */
     VECTOR(const Stage *) in_order;
@@ -29,16 +28,15 @@ typedef struct Recomputations {
     const Stage *last;
 } Recomputations;
 
-static bool is_long(const Search *search, const Size *extent) {
-    return size_ceiling(extent)->range.most >= search->shortest;
+static bool is_long(const Size *extent, int64_t shortest) {
+    return size_ceiling(extent)->range.most >= shortest;
 }
 
-/* The last long axis of a product's result that comes from this operand alone. */
-static int own_axis(const Search *search, const Op *product, int side) {
+int last_own_axis(const Op *product, int side, int64_t shortest) {
     const Axes *other = side ? &product->attributes.left : &product->attributes.right;
     for (int axis = value_rank(op_result(product)) - 1; axis >= 0; axis--)
         if (axes_find(other, product->attributes.axes.items[axis]) < 0 &&
-            is_long(search, value_extent(op_result(product), axis)))
+            is_long(value_extent(op_result(product), axis), shortest))
             return axis;
     return AXIS_ABSENT;
 }
@@ -52,7 +50,8 @@ static Tiling first_tiling(const Search *search, const Op *op) {
     if (op->kind == OP_CONTRACT && shape_is_static(&summed) &&
         !is_fixed(&search->weights, op_operand(op, 0)) &&
         !is_fixed(&search->weights, op_operand(op, 1))) {
-        int first = own_axis(search, op, 0), second = own_axis(search, op, 1);
+        int first = last_own_axis(op, 0, search->shortest),
+            second = last_own_axis(op, 1, search->shortest);
         rows = (int)smaller(first, second);
         columns = (int)larger(first, second);
     }
@@ -61,7 +60,7 @@ static Tiling first_tiling(const Search *search, const Op *op) {
         for (int earlier = 0; earlier < axis; earlier++) {
             const Size *extent = value_extent(value, axis);
             if (extent != value_extent(value, earlier) || size_is_constant(extent) ||
-                !is_long(search, extent))
+                !is_long(extent, search->shortest))
                 continue;
             rows = earlier;
             columns = axis;
@@ -74,11 +73,12 @@ static Tiling first_tiling(const Search *search, const Op *op) {
     return (Tiling){{has_batch ? 0 : AXIS_ABSENT, is_layer ? AXIS_ABSENT : rows, columns}};
 }
 
-static void keep_whole(Search *search, const Value *value) {
+static void keep_whole(Search *search, const Value *value, Obstacle obstacle) {
     if (!set_has(&search->tilings, value) || set_has(&search->whole, value)) return;
-    set_add(search->arena, &search->whole, value);
+    map_set_pointer(search->arena, &search->whole, value,
+                    arena_copy(search->arena, &obstacle, sizeof obstacle));
     EACH (i, value->op->operands)
-        keep_whole(search, op_operand(value->op, i));
+        keep_whole(search, op_operand(value->op, i), obstacle);
 }
 
 static int level_of(const Search *search, const Value *value) {
@@ -171,7 +171,7 @@ static void search_op(Search *search, Map *latest, const Op *op) {
     bool is_tiled = find_domain(search, op, &domain) && can_be_summed(op, domain);
     if (!is_tiled) {
         EACH (i, inputs)
-            keep_whole(search, inputs.items[i]);
+            keep_whole(search, inputs.items[i], (Obstacle){OBSTACLE_READER, op});
         domain = first_tiling(search, op);
         is_tiled = tiling_is_pairwise(domain);
     }
@@ -193,7 +193,7 @@ static void search_block(Search *search, const Block *block) {
     EACH (i, block->ops)
         search_op(search, &latest, block->ops.items[i]);
     EACH (i, block->results)
-        keep_whole(search, block->results.items[i]);
+        keep_whole(search, block->results.items[i], (Obstacle){.kind = OBSTACLE_RESULT});
 }
 
 /* Counts the pairs that a stage computes for an operation, and stops once the budget is spent. */
@@ -228,13 +228,13 @@ static void store_if_costly(Search *search, const Stage *stage, Stages *found) {
         const Op *sum = stage->sums.items[i].op;
         PUSH(search->arena, found->too_costly, sum);
         EACH (j, sum->operands)
-            keep_whole(search, op_operand(sum, j));
+            keep_whole(search, op_operand(sum, j), (Obstacle){.kind = OBSTACLE_COST});
     }
 }
 
 Stages stages_find(Arena *arena, const Block *block, int64_t shortest) {
     Search search = {arena, shortest, .weights = weight_values_find(arena, block)};
-    Stages found = {0};
+    Stages found = {shortest, .weights = search.weights};
     size_t whole_before = 0;
     do {
         whole_before = search.whole.count;
@@ -246,5 +246,6 @@ Stages stages_find(Arena *arena, const Block *block, int64_t shortest) {
             store_if_costly(&search, search.in_order.items[i], &found);
     } while (search.whole.count != whole_before);
     found.by_sum = search.stages;
+    found.obstacles = search.whole;
     return found;
 }

@@ -4,6 +4,7 @@
 
 #include "passes/analysis/softmax.h"
 #include "passes/analysis/tiling.h"
+#include "passes/analysis/weights.h"
 
 /* A reduction, contraction or threshold over a pairwise value that sums away its rows, its columns
  * or both. */
@@ -22,13 +23,25 @@ typedef struct Stage {
     VECTOR(PairSum) sums;
 } Stage;
 
+/* Why a pairwise value has to be stored whole. */
+typedef struct Obstacle {
+    enum { OBSTACLE_READER, OBSTACLE_RESULT, OBSTACLE_COST } kind;
+    const Op *reader; /* for OBSTACLE_READER, the operation that can't be tiled */
+} Obstacle;
+
 typedef struct Stages {
+    int64_t shortest;
+    WeightValues weights;
     Map by_sum;
+    Map obstacles;                 /* by pairwise value that is stored whole */
     VECTOR(const Op *) too_costly; /* sums left untiled, since tiles would repeat too much work */
 } Stages;
 
 /* Finds the Stage of each such sum, in the block and its regions. A sum counts only if its rows and
  * its columns can both number `shortest` or more. */
 Stages stages_find(Arena *arena, const Block *block, int64_t shortest);
+/* The last axis of a product's result that comes from this operand alone, and can be `shortest` or
+ * longer; or AXIS_ABSENT. */
+int last_own_axis(const Op *product, int side, int64_t shortest);
 
 #endif

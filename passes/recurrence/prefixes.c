@@ -163,7 +163,7 @@ static bool prefix_op(Rewriter *rewriter, const Op *op) {
                 sum = build_plain_sum(rewriter, op, side, rows);
     if (!sum) return false;
     module_remark(rewriter->builder->module, "prefixes", ((Prefixes *)rewriter->context)->function,
-                  op->span, "became a recurrence: its terms don't depend on the position asking");
+                  op->span, "became a recurrence: its terms don't depend on the query's position");
     rewrite_set(rewriter, result, sum);
     return true;
 }
