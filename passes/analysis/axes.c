@@ -41,7 +41,7 @@ static Axes iterators_from_index_map(const Op *op, int operand) {
         is_table ? table_index(op, &kept, NULL) : operand_index(op, operand, &kept, &summed);
     Axes iterators = {0};
     for (int axis = 0; axis < value_rank(op_operand(op, operand)); axis++)
-        axes_push(&iterators, read.at[axis] ? read.at[axis] - marks : NO_ITERATOR);
+        axes_push(&iterators, read.at[axis] ? (int)(read.at[axis] - marks) : NO_ITERATOR);
     return iterators;
 }
 

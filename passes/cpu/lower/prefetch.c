@@ -39,9 +39,9 @@ static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *
                  size_scale(ahead->length, ceil_divide(ahead->columns, line) * line));
     const Size *start = size_min(size_add(next, size_multiply(ahead->first, part)),
                                  size_subtract(buffer->count, size_multiply(ahead->count, part)));
-    const Size *pace = size_scale(ahead->count, line / LOOKAHEAD_PARTS);
+    const Size *advance = size_scale(ahead->count, line / LOOKAHEAD_PARTS);
     PUSH(emitter->builder.arena, ahead->wanted,
-         (Import){size_add(start, size_multiply(pace, term)), .buffer = buffer});
+         (Import){size_add(start, size_multiply(advance, term)), .buffer = buffer});
 }
 
 void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *address) {
