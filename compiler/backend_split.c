@@ -42,6 +42,7 @@ static LoopModule *empty_module_like(const LoopModule *module) {
     LoopModule empty = {.arena = module->arena,
                         .platform = module->platform,
                         .interface = interface,
+                        .function_types = module->function_types,
                         .records = module->records};
     return arena_copy(module->arena, &empty, sizeof empty);
 }

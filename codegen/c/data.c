@@ -7,22 +7,24 @@
 
 enum { ELEMENTS_PER_LINE = 6 };
 
-static void print_shapes(Text *out, const Interface *interface) {
-    text_append(out, "    static const int64_t shapes[] = {");
+/* The extents of all the parameters in a row, and a zero so that there is at least one. */
+static void print_shapes(Text *out, Unit *unit) {
+    const Interface *interface = unit->interface;
+    Text extents = {.arena = unit->arena};
     EACH (i, interface->parameters) {
         const Shape *shape = &interface->parameters.items[i]->type.shape;
-        if (shape->rank) text_append(out, "\n       ");
         for (int axis = 0; axis < shape->rank; axis++)
-            text_format(out, " %" PRId64 ",", size_value(shape->extents[axis]));
+            text_format(&extents, "%" PRId64 ", ", size_value(shape->extents[axis]));
     }
-    text_append(out, "\n        0};\n");
+    c_line(&(FunctionPrinter){unit, unit->arena, .out = out},
+           "static const int64_t shapes[] = {%s0};", text_string(&extents));
 }
 
 void print_parameter_table(Text *out, Unit *unit) {
     const Interface *interface = unit->interface;
     const char *prefix = interface->prefix;
     text_format(out, "\nconst %s_parameter *%s_parameters(void) {\n", prefix, prefix);
-    print_shapes(out, interface);
+    print_shapes(out, unit);
     text_format(out, "    static const %s_parameter table[] = {\n", prefix);
     int first_extent = 0;
     EACH (i, interface->parameters) {

@@ -60,6 +60,24 @@ static Expression literal(const char *text, bool is_narrow) {
                         NULL};
 }
 
+/* The name of the status that the constant is, or NULL. */
+static const char *status_constant(FunctionPrinter *printer, const LoopOp *op) {
+    const Interface *interface = printer->unit->interface;
+    const char *type = op->type.spelling;
+    if (!type || !string_equal(type, interface->status_type.spelling)) return NULL;
+    return string_format(printer->arena, "%s_%s", interface->macro_prefix,
+                         status_name((Status)op->constant.integer));
+}
+
+/* Limits are easier to recognise by name, or as powers of two, than by their digits. */
+static Expression wide_integer(FunctionPrinter *printer, int64_t value) {
+    if (value == INT32_MAX) return literal("INT32_MAX", true);
+    if (value > INT32_MAX && !(value & (value - 1)))
+        return compose(printer, PRECEDENCE_BITWISE, "INT64_C(1) << %d",
+                       __builtin_ctzll((uint64_t)value));
+    return literal(spell_integer(printer->arena, value), true);
+}
+
 /* A constant's value in one lane. */
 static Expression scalar_constant(FunctionPrinter *printer, const LoopOp *op) {
     int64_t value = op->constant.integer;
@@ -74,7 +92,9 @@ static Expression scalar_constant(FunctionPrinter *printer, const LoopOp *op) {
         if (value >= 0 && value <= INT32_MAX)
             return literal(string_format(printer->arena, "%" PRId64 "u", value), true);
         return cast(printer, "size_t", literal(spell_integer(printer->arena, value), false));
+    case MACHINE_I64: return wide_integer(printer, value);
     case MACHINE_I32:
+        if (status_constant(printer, op)) return literal(status_constant(printer, op), false);
         if (value == INT32_MIN) return literal("INT32_MIN", false);
         /* Large ones are the bits of floats. */
         if (value >= 1 << 20)
@@ -82,7 +102,7 @@ static Expression scalar_constant(FunctionPrinter *printer, const LoopOp *op) {
         break;
     default: break;
     }
-    return literal(spell_integer(printer->arena, value), machine == MACHINE_I64);
+    return literal(spell_integer(printer->arena, value), false);
 }
 
 static Expression value_of(FunctionPrinter *printer, const LoopOp *op) {
@@ -122,11 +142,6 @@ static bool converts_silently(const char *from, const char *to) {
 }
 
 const char *c_coerce(FunctionPrinter *printer, const LoopOp *op, LoopType type) {
-    const Interface *interface = printer->unit->interface;
-    bool is_status = type.spelling && string_equal(type.spelling, interface->status_type.spelling);
-    if (is_status && op->kind == LOOP_CONSTANT && (uint64_t)op->constant.integer < STATUS_COUNT)
-        return string_format(printer->arena, "%s_%s", interface->macro_prefix,
-                             status_name((Status)op->constant.integer));
     if (type.machine != MACHINE_POINTER || op->kind == LOOP_ADDRESS) return whole(printer, op);
     const char *wanted = c_type(printer, type);
     if (converts_silently(pointer_type_of(printer, op), wanted)) return whole(printer, op);
@@ -179,17 +194,23 @@ static Expression call_helper(FunctionPrinter *printer, const char *operation, L
     return literal(text_string(&text), false);
 }
 
+static const char *callee_of(FunctionPrinter *printer, const LoopOp *call) {
+    if (call->kind == LOOP_CALL) return call->function->name;
+    if (call->kind == LOOP_CALL_FIELD) return c_field(printer, call);
+    return c_operand(printer, call->operands.items[0], PRECEDENCE_PRIMARY);
+}
+
 static Expression call_function(FunctionPrinter *printer, const LoopOp *op) {
     Text text = {.arena = printer->arena};
-    bool is_field = op->kind == LOOP_CALL_FIELD;
-    text_format(&text, "%s(", is_field ? c_field(printer, op) : op->function->name);
-    for (int i = is_field; i < op->operands.count; i++) {
+    int first = op->kind != LOOP_CALL;
+    text_format(&text, "%s(", callee_of(printer, op));
+    for (int i = first; i < op->operands.count; i++) {
         const LoopOp *argument = op->operands.items[i];
-        LoopType type =
-            is_field ? loop_type(argument->type.machine) : op->function->arguments.items[i]->type;
-        if (!is_field && !i && map_get_pointer(&printer->unit->tasks, op->function))
+        LoopType type = op->function ? op->function->arguments.items[i - first]->type
+                                     : loop_type(argument->type.machine);
+        if (!i && map_get_pointer(&printer->unit->tasks, op->function))
             type = loop_pointer_type(MACHINE_VOID, false);
-        text_format(&text, "%s%s", i > is_field ? ", " : "", c_coerce(printer, argument, type));
+        text_format(&text, "%s%s", i > first ? ", " : "", c_coerce(printer, argument, type));
     }
     text_append(&text, ")");
     return literal(text_string(&text), false);
@@ -266,6 +287,8 @@ static Expression logic(FunctionPrinter *printer, const LoopOp *op, const char *
     if (op->type.machine != MACHINE_BOOL || op->type.is_vector)
         return arithmetic(printer, op, bitwise, PRECEDENCE_BITWISE);
     Expression left = side_of(printer, op, 0), right = side_of(printer, op, 1);
+    if (op->kind != LOOP_XOR && op->operands.items[0]->kind == op->kind)
+        left.precedence = PRECEDENCE_PRIMARY; /* a || b || c needs no parentheses */
     if (op->kind != LOOP_XOR) return infix(printer, left, logical, right, PRECEDENCE_LOGICAL);
     if (string_equal(right.text, "true"))
         return compose(printer, PRECEDENCE_UNARY, "!%s", enclose(printer, left, PRECEDENCE_UNARY));
@@ -279,6 +302,9 @@ static Expression comparison(FunctionPrinter *printer, const LoopOp *op, const c
     Expression left = side_of(printer, op, 0), right = side_of(printer, op, 1);
     if (first->type.machine == MACHINE_POINTER && second->kind != LOOP_CONSTANT)
         right = pointer_as(printer, second, pointer_type_of(printer, first));
+    if (first->kind == LOOP_CONSTANT && *symbol == '<')
+        return infix(printer, right, op->kind == LOOP_LESS ? ">" : ">=", left,
+                     PRECEDENCE_COMPARISON);
     return infix(printer, left, symbol, right, PRECEDENCE_COMPARISON);
 }
 
@@ -323,7 +349,9 @@ static Expression offset(FunctionPrinter *printer, const LoopOp *op) {
 static Expression load(FunctionPrinter *printer, const LoopOp *op) {
     if (!op->type.is_vector) {
         Expression element = literal(c_element(printer, op), false);
-        if (op->type.machine != MACHINE_POINTER) return element;
+        if (op->type.machine != MACHINE_POINTER ||
+            string_equal(c_type(printer, op->type), "const void *"))
+            return element;
         return cast(printer, c_type(printer, op->type), element);
     }
     Machine pointee = op->operands.items[0]->type.pointee;
@@ -408,6 +436,7 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
     case LOOP_GET_FIELD: return literal(c_field(printer, op), false);
     case LOOP_READ: return value_of(printer, first);
     case LOOP_CALL:
+    case LOOP_CALL_POINTER:
     case LOOP_CALL_FIELD: return call_function(printer, op);
     default:
         assert(op->kind == LOOP_ENTER_FLUSH);

@@ -11,7 +11,6 @@
 #define FLOATS "f32x4 f32x8 f32x16"
 #define INTEGERS "i32x4 i32x8 i32x16"
 #define NUMBERS FLOATS " " INTEGERS
-#define CLANG "defined(__clang__)"
 #define WIDEN "(__builtin_convertvector(*(const $narrow_{type} *)(p), ${type}) & 0xffff)"
 #define WIDEN_BYTES "__builtin_convertvector(*(const $bytes_{type} *)(p), ${type})"
 #define MACRO(operation_, types_, parameters_, ...)                                                \
@@ -48,14 +47,14 @@ static const Helper extended[] = {
     MACRO("exported", "", "", "", WHERE(CLANG, "__attribute__((no_builtin))")),
     MACRO("kernel", "", "", "__attribute__((noipa))",
         WHERE(CLANG, "__attribute__((noinline, no_builtin))")),
-    MACRO("glue", "", "", "__attribute__((noipa, optimize(\"O0\")))",
+    MACRO("dispatcher", "", "", "__attribute__((noipa, optimize(\"O0\")))",
         WHERE(CLANG, "__attribute__((noinline, no_builtin, optnone))")),
     MACRO("inline", "", "", "__attribute__((always_inline))"),
     MACRO("pragma", "", "(text)", "_Pragma(#text)"),
     MACRO("unroll", "", "(n)", "$pragma(GCC unroll n)",
         WHERE(CLANG, "$pragma(clang loop unroll_count(n))")),
     /* Clang forgets a count that is given together with vectorize(disable). */
-    MACRO("no_unroll", "", "", "$pragma(GCC unroll 1)",
+    MACRO("rolled", "", "", "$pragma(GCC unroll 1)",
         WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll(disable))")),
     MACRO("has_builtin", "", "(name)", "0", WHERE(CLANG, "__has_builtin(name)")),
 
@@ -122,7 +121,7 @@ static const Helper extended[] = {
     MACRO(operation, "i32x16", "(a, b)", \
         "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, -1)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
-#define AND_SUPPORTS(name, bit) " \\\n    && __builtin_cpu_supports(\"" name "\")"
+#define AND_SUPPORTS(name, bit) " && $has(\"" name "\")"
 #define CLANG_WIDEN WHERE(CLANG, WIDEN)
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
@@ -134,6 +133,7 @@ static const Helper x86[] = {
     MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
         WHERE(CLANG, "\\\n    __attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\"), "
                      "min_vector_width(512)))")),
+    MACRO("has", "", "(feature)", "__builtin_cpu_supports(feature)"),
     MACRO("supports_avx2", "", "()", "(true" AVX2_FEATURES(AND_SUPPORTS) ")"),
     MACRO("supports_avx512", "", "()", "($supports_avx2()" AVX512_FEATURES(AND_SUPPORTS) ")"),
     ASSEMBLY("supports_f16c",

@@ -5,6 +5,8 @@
 
 #include "ir/target/target.h"
 
+#define CLANG "defined(__clang__)"
+
 /* In the texts, `$name` is another helper and `$$` this one. {type}, {element} and {lanes} are like
  * f32x8, float and 8; {each:text} repeats the text for each lane, with `#` for its number. */
 typedef struct Helper {

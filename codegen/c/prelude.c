@@ -17,13 +17,26 @@ typedef struct Instance {
     const char *name, *type;
 } Instance;
 
+/* The types of vectors and the macros on them are most of a kernel's text. They are no symbols, and
+ * mean the same in every emitted file, so they go without the prefix. That leaves out the macros
+ * that call a function, which has the prefix. */
+static bool is_vector_shorthand(const Helper *helper, const char *type) {
+    bool is_type = strncmp(helper->body, "typedef", strlen("typedef")) == 0;
+    return strchr(type, 'x') &&
+           (is_type || (helper->parameters && !strstr(helper->body, "$select")));
+}
+
 static Instance find_instance(Unit *unit, const char *name) {
     const char *gap = strrchr(name, '_'), *type = gap ? gap + 1 : name;
     const char *operation = string_copy(unit->arena, name, gap ? (size_t)(gap - name) : 0);
     const Helper *helper = helper_find(unit->widest, operation, type);
     if (!helper) helper = helper_find(unit->widest, name, type = "");
     assert(helper);
-    return (Instance){helper, unit_claim_name(unit, name), type};
+    bool is_bare = is_vector_shorthand(helper, type);
+    return (Instance){helper,
+                      is_bare ? unique_identifier(unit->arena, &unit->taken, name)
+                              : unit_claim_name(unit, name),
+                      type};
 }
 
 static bool skip(const char **text, const char *word) {
@@ -84,11 +97,29 @@ static const char *expand(Unit *unit, const Instance *instance, const char *patt
     return text_string(&out);
 }
 
+/* Continues a macro on a new line before each && whose operand wouldn't fit. */
+static const char *wrap_conditions(Arena *arena, const char *macro) {
+    Text out = {.arena = arena};
+    for (size_t line_start = 0; *macro;) {
+        const char *next = strstr(macro + 1, " && ");
+        size_t length = next ? (size_t)(next - macro) : strlen(macro);
+        if (out.length && out.length - line_start + length + strlen(" \\") > LINE_WIDTH) {
+            text_append(&out, " \\\n");
+            line_start = out.length;
+            text_append(&out, "   ");
+        }
+        text_append_bytes(&out, macro, length);
+        macro += length;
+    }
+    return text_string(&out);
+}
+
 static const char *define(Unit *unit, const Instance *instance, const char *pattern) {
     const char *body = expand(unit, instance, pattern), *parameters = instance->helper->parameters;
     if (!parameters) return body;
-    return string_format(unit->arena, "#define %s%s%s%s", instance->name, parameters,
-                         *body ? " " : "", body);
+    return wrap_conditions(unit->arena,
+                           string_format(unit->arena, "#define %s%s%s%s", instance->name,
+                                         parameters, *body ? " " : "", body));
 }
 
 const char *unit_helper(Unit *unit, const char *name) {
@@ -97,13 +128,16 @@ const char *unit_helper(Unit *unit, const char *name) {
     Instance instance = find_instance(unit, name);
     const Helper *helper = instance.helper;
     const char *text = define(unit, &instance, helper->body);
-    if (helper->condition) {
+    const char *other = helper->condition ? define(unit, &instance, helper->alternative) : NULL;
+    if (!other) {
+        text_format(&unit->helpers, "%s\n", text);
+    } else if (string_equal(helper->condition, CLANG)) {
+        text_format(&unit->for_clang, "%s\n", other);
+        text_format(&unit->for_gcc, "%s\n", text);
+    } else {
         const char *condition = expand(unit, &instance, helper->condition);
-        const char *alternative = define(unit, &instance, helper->alternative);
-        text = string_format(unit->arena, "#if %s\n%s\n#else\n%s\n#endif", condition, alternative,
-                             text);
+        text_format(&unit->helpers, "#if %s\n%s\n#else\n%s\n#endif\n", condition, other, text);
     }
-    text_format(&unit->helpers, "%s\n", text);
     if (helper->assembly)
         text_format(&unit->assembly, "%s\n", expand(unit, &instance, helper->assembly));
     map_set_string(unit->arena, &unit->helper_names, name, instance.name);
@@ -184,6 +218,9 @@ void print_prelude(Text *out, const Unit *unit, const char *header_name) {
     print_checks(out, unit);
     print_pragmas(out, unit);
     if (unit->widest == ISA_NEON) text_append(out, "\n#include <arm_neon.h>\n");
+    if (unit->for_gcc.length)
+        text_format(out, "\n#if " CLANG "\n%s#else\n%s#endif\n", text_string(&unit->for_clang),
+                    text_string(&unit->for_gcc));
     if (unit->helpers.length) text_format(out, "\n%s", text_string(&unit->helpers));
 }
 

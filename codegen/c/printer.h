@@ -10,12 +10,13 @@ typedef struct Unit {
     Arena *arena;
     const LoopModule *module;
     const Interface *interface;
-    InstructionSet widest; /* of the platform; it also tells the architecture */
-    Map taken;             /* every name at file scope */
-    Map helper_names;      /* of the helpers that are in `helpers` */
-    Text helpers;          /* the definitions that the code has needed so far */
-    Text assembly;         /* the definitions of those that hold inline assembly */
-    Map tasks;             /* functions whose address is taken */
+    InstructionSet widest;   /* of the platform; it also tells the architecture */
+    Map taken;               /* every name at file scope */
+    Map helper_names;        /* of the helpers that are in `helpers` */
+    Text helpers;            /* the definitions that the code has needed so far */
+    Text for_clang, for_gcc; /* the macros that each compiler defines in its own way */
+    Text assembly;           /* the definitions of those that hold inline assembly */
+    Map tasks;               /* the functions that the pool calls */
     bool needs_math_header;
 } Unit;
 
@@ -56,6 +57,22 @@ typedef struct Expression {
     const char *pointer_type; /* its type in C, where that isn't the spelling of the IR's */
 } Expression;
 
+/* A line whose item can join that of the line before it, if the two have the same head and tail:
+ * `int a;` and `int b;` become `int a, b;`. */
+typedef struct Joinable {
+    const char *head, *item, *tail, *separator;
+} Joinable;
+
+/* The statement that was printed last. */
+typedef struct LastLine {
+    size_t start; /* in the output */
+    int depth;
+    const char *text;
+    Joinable joinable; /* has no item if nothing can join the line */
+} LastLine;
+
+typedef struct Local Local;
+
 typedef struct FunctionPrinter {
     Unit *unit;
     Arena *arena;
@@ -65,10 +82,26 @@ typedef struct FunctionPrinter {
     const bool *folds;   /* by id */
     const bool *is_read; /* by id: whether it is used other than as a place to write */
     Map taken, repeats;  /* local names, and how often each hint was used */
-    int temporaries;
+    const char **hints;  /* by id: the text that a value's name is made from */
+    int depth;           /* of the statements that are being printed */
+    LastLine last;
+    Local *newest; /* of the names that are in scope */
 } FunctionPrinter;
 
-/* By id: whether the operation has one use, to which it can move without changing its value. */
+/* lines.c. A depth counts the blocks around a line, inside its function. */
+bool c_fits(int depth, const char *text);
+void c_line(FunctionPrinter *printer, const char *format, ...) PRINTF_LIKE(2);
+void c_joinable_line(FunctionPrinter *printer, Joinable line);
+/* Removes the output from `start` on, so that it can be printed in another way. */
+void c_take_back(FunctionPrinter *printer, size_t start);
+
+/* locals.c: gives the value an identifier, by which later expressions refer to it. */
+const char *c_name_value(FunctionPrinter *printer, const LoopOp *op);
+/* Frees the names that were given since `outside` was the newest. */
+void c_end_scope(FunctionPrinter *printer, const Local *outside);
+
+/* By id: whether the operation can be written out where it is used, without changing its value. It
+ * then has one use, or only reads a variable. */
 const bool *plan_folding(Arena *arena, const LoopFunction *function);
 
 const char *c_type(FunctionPrinter *printer, LoopType type);

@@ -9,7 +9,8 @@ static void mark_callees(Unit *unit, Map *needed, const LoopOps *block) {
             const LoopOp *operand = op->operands.items[j];
             if (operand->kind != LOOP_ADDRESS) continue;
             map_set_pointer(unit->arena, needed, operand->function, op);
-            map_set_pointer(unit->arena, &unit->tasks, operand->function, op);
+            if (!operand->type.spelling)
+                map_set_pointer(unit->arena, &unit->tasks, operand->function, op);
         }
         mark_callees(unit, needed, &op->blocks[0]);
         mark_callees(unit, needed, &op->blocks[1]);
@@ -40,6 +41,21 @@ static void reserve_names(Unit *unit) {
         reserve(unit, unit->module->functions.items[i]->name);
     EACH (i, unit->module->records)
         reserve(unit, unit->module->records.items[i]->name);
+    EACH (i, unit->module->function_types)
+        reserve(unit, unit->module->function_types.items[i].name);
+}
+
+static void print_function_type(Text *out, FunctionType type) {
+    Arena *arena = out->arena;
+    Strings parameters = {0};
+    EACH (i, type.example->arguments)
+        PUSH(arena, parameters, spell_type(arena, type.example->arguments.items[i]->type));
+    text_append(out, "\n");
+    print_signature(out,
+                    string_format(arena, "typedef %s (*%s)",
+                                  spell_type(arena, type.example->result), type.name),
+                    parameters.items, parameters.count);
+    text_append(out, ";\n");
 }
 
 void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights) {
@@ -49,12 +65,16 @@ void emit_c(Text *out, const LoopModule *module, const char *header_name, Embedd
                  module->interface,
                  module->platform.targets[0]->instruction_set,
                  .helpers = {.arena = &arena},
+                 .for_clang = {.arena = &arena},
+                 .for_gcc = {.arena = &arena},
                  .assembly = {.arena = &arena}};
     reserve_names(&unit);
     Map needed = find_needed_functions(&unit);
 
     /* The prelude holds only what the rest uses, so the rest is written first. */
     Text rest = {.arena = &arena};
+    EACH (i, module->function_types)
+        print_function_type(&rest, module->function_types.items[i]);
     EACH (i, module->records) {
         text_append(&rest, "\n");
         print_record(&rest, module->records.items[i]);

@@ -64,23 +64,35 @@ const char *spell_comment(Arena *arena, const char *text) {
     return text_string(&safe);
 }
 
-void print_signature(Text *out, const char *start, const char *const *parameters, int count) {
-    size_t margin = strlen(start) + 1, column = margin;
-    text_format(out, "%s(%s", start, count ? "" : "void");
-    if (margin > LINE_WIDTH / 2) margin = 4;
+/* Returns how many times it had to wrap. */
+static int print_parameters(Text *out, size_t column, size_t margin, const char *const *parameters,
+                            int count) {
+    int wraps = 0;
     for (int i = 0; i < count; i++) {
         size_t width = strlen(parameters[i]) + 2;
         if (i) text_append(out, ",");
         if (column + width > LINE_WIDTH) {
             text_format(out, "\n%*s", (int)margin, "");
             column = margin;
+            wraps++;
         } else if (i) {
             text_append(out, " ");
         }
         text_append(out, parameters[i]);
         column += width;
     }
-    text_append(out, ")");
+    return wraps;
+}
+
+int print_signature(Text *out, const char *start, const char *const *parameters, int count) {
+    enum { CONTINUATION = 8 };
+    size_t column = strlen(start) + 1;
+    Text aligned = {.arena = out->arena}, indented = {.arena = out->arena};
+    int aligned_wraps = print_parameters(&aligned, column, column, parameters, count);
+    int wraps = print_parameters(&indented, column, CONTINUATION, parameters, count);
+    bool aligns = aligned_wraps == wraps && column <= LINE_WIDTH / 2;
+    text_format(out, "%s(%s)", start, count ? text_string(aligns ? &aligned : &indented) : "void");
+    return wraps + 1;
 }
 
 static const char *spell_field(Arena *arena, const Field *field) {

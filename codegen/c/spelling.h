@@ -17,8 +17,9 @@ const char *spell_integer(Arena *arena, int64_t value);
 
 /* Any text, changed just enough to stay on one line and inside a comment. */
 const char *spell_comment(Arena *arena, const char *text);
-/* `start(parameters)`, wrapped under its first parameter. */
-void print_signature(Text *out, const char *start, const char *const *parameters, int count);
+/* `start(parameters)`, wrapped under its first parameter unless that takes more lines. Returns
+ * the number of lines. */
+int print_signature(Text *out, const char *start, const char *const *parameters, int count);
 void print_record(Text *out, const Record *record);
 
 #endif

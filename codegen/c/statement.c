@@ -1,111 +1,51 @@
-/* Functions, their statements and their local names. */
+/* Prints functions and their statements. */
 #include "codegen/c/printer.h"
 
-#include "support/integer.h"
+#include "ir/loop/build.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 
 /* A longer expression gets a name even when it has one use. */
-enum { LONGEST_FOLDED = 64 };
-enum { INDENT = 4 };
+enum { LONGEST_FOLDED = 56 };
 
-static void line(FunctionPrinter *printer, int depth, const char *format, ...) PRINTF_LIKE(3);
-
-/* How much of a long line fits in `room`: up to the last space that follows a comma or an operator
- * of the outermost parentheses that have one. 0 if there is none. */
-static size_t break_position(const char *text, size_t room) {
-    size_t best = 0;
-    int nesting = 0, best_nesting = INT_MAX;
-    for (size_t i = 1; i <= room && text[i - 1] != '"'; i++) {
-        nesting += (text[i - 1] == '(' || text[i - 1] == '[') - (text[i] == ')' || text[i] == ']');
-        if (text[i] != ' ' || !strchr(",+-|&?:;", text[i - 1]) || nesting > best_nesting) continue;
-        best = i;
-        best_nesting = nesting;
-    }
-    return best;
+static bool is_zero_vector(const LoopOp *op) {
+    return op->kind == LOOP_CONSTANT && op->type.is_vector && op->constant.integer == 0;
 }
 
-static void line(FunctionPrinter *printer, int depth, const char *format, ...) {
-    Text whole = {.arena = printer->arena};
-    va_list arguments;
-    va_start(arguments, format);
-    text_format_list(&whole, format, arguments);
-    va_end(arguments);
-    const char *text = text_string(&whole);
-    int margin = INDENT * (depth + 1);
-    size_t room = (size_t)larger(LINE_WIDTH - margin, LINE_WIDTH / 2), length;
-    while (strlen(text) > room && (length = break_position(text, room))) {
-        text_format(printer->out, "%*s%.*s\n", margin, "", (int)length, text);
-        text += length + 1;
-        margin = INDENT * (depth + 3);
-        room = (size_t)larger(LINE_WIDTH - margin, LINE_WIDTH / 2);
-    }
-    text_format(printer->out, "%*s%s\n", margin, "", text);
-}
-
-static bool has_prefix(const char *name, const char *prefix) {
-    size_t length = strlen(prefix);
-    return strncmp(name, prefix, length) == 0 && name[length] == '_';
-}
-
-/* A legal name that no macro, and no helper that is yet to be named, can have. */
-static const char *local_stem(FunctionPrinter *printer, const char *hint) {
-    Map none = {0};
-    const char *legal = unique_identifier(printer->arena, &none, hint);
-    char *stem = arena_copy(printer->arena, legal, strlen(legal) + 1);
-    if (isupper((unsigned char)stem[0]) && strlen(stem) > 2)
-        for (char *letter = stem; *letter; letter++)
-            *letter = (char)tolower((unsigned char)*letter);
-    legal = unique_identifier(printer->arena, &(Map){0}, stem);
-    bool is_ours = has_prefix(legal, printer->unit->interface->prefix);
-    return is_ours ? string_format(printer->arena, "the_%s", legal) : legal;
-}
-
-static bool is_taken(const FunctionPrinter *printer, const char *name) {
-    return map_get_string(&printer->taken, name) || map_get_string(&printer->unit->taken, name);
-}
-
-typedef struct Repeats {
-    const char *stem;
-    int count;
-} Repeats;
-
-static const char *name_from_hint(FunctionPrinter *printer, const char *hint) {
-    Repeats *repeats = map_get_string(&printer->repeats, hint);
-    if (!repeats) {
-        repeats = NEW(printer->arena, Repeats);
-        repeats->stem = local_stem(printer, hint);
-        map_set_string(printer->arena, &printer->repeats, hint, repeats);
-    }
-    if (!repeats->count++) return repeats->stem;
-    return string_format(printer->arena, "%s_%d", repeats->stem, repeats->count);
-}
-
-static const char *name_value(FunctionPrinter *printer, const LoopOp *op, const char *fallback) {
-    const char *hint = op->name ? op->name : fallback, *name;
-    do
-        name = hint ? name_from_hint(printer, hint)
-                    : string_format(printer->arena, "v%d", ++printer->temporaries);
-    while (is_taken(printer, name));
-    map_set_string(printer->arena, &printer->taken, name, name);
-    printer->values[op->id] = (Expression){name, .precedence = PRECEDENCE_PRIMARY};
-    return name;
-}
-
+/* Integers, pointers and empty totals are declared several to a line. */
 static void declare(FunctionPrinter *printer, const LoopOp *op, const char *value) {
-    const char *name = name_value(printer, op, NULL);
-    line(printer, op->depth, "%s = %s;",
-         spell_declaration(printer->arena, c_type(printer, op->type), name), value);
+    Arena *arena = printer->arena;
+    bool is_empty = op->kind == LOOP_VARIABLE && is_zero_vector(op->operands.items[0]);
+    const char *type = c_type(printer, op->type);
+    size_t base = strcspn(type, "*");
+    bool has_star = type[base] && !type[base + 1];
+    const char *name = c_name_value(printer, op);
+    Joinable line = {
+        has_star ? string_copy(arena, type, base) : spell_declaration(arena, type, ""),
+        string_format(arena, "%s%s = %s", has_star ? "*" : "", name, is_empty ? "{0}" : value), ";",
+        ", "};
+    if (is_empty || has_star || op->type.machine == MACHINE_I64)
+        c_joinable_line(printer, line);
+    else
+        c_line(printer, "%s%s;", line.head, line.item);
 }
 
-static void print_value(FunctionPrinter *printer, const LoopOp *op) {
+/* Whether the statement does nothing but put the value somewhere, or test it. */
+static bool only_passes_on(const LoopOp *statement, const LoopOp *value) {
+    LoopKind kind = statement ? statement->kind : LOOP_CONSTANT;
+    bool passes =
+        kind == LOOP_ASSIGN || kind == LOOP_STORE || kind == LOOP_RETURN || kind == LOOP_IF;
+    return passes && statement->operands.count && LAST(statement->operands) == value;
+}
+
+/* `next` is the operation that follows in the block, or NULL. */
+static void print_value(FunctionPrinter *printer, const LoopOp *op, const LoopOp *next) {
     Expression value = c_compute(printer, op);
     if (!op->uses)
-        line(printer, op->depth, "%s;", value.text);
-    else if (printer->folds[op->id] && strlen(value.text) <= LONGEST_FOLDED)
+        c_line(printer, "%s;", value.text);
+    else if (printer->folds[op->id] &&
+             (strlen(value.text) <= LONGEST_FOLDED || only_passes_on(next, op)))
         printer->values[op->id] = value;
     else
         declare(printer, op, value.text);
@@ -126,11 +66,11 @@ static void mark_reads(const LoopOps *block, bool *is_read) {
     }
 }
 
-static void print_local(FunctionPrinter *printer, const LoopOp *op) {
+static void print_local(FunctionPrinter *printer, const LoopOp *op, const char *initializer) {
     Arena *arena = printer->arena;
-    const char *name = name_value(printer, op, "local");
+    const char *name = c_name_value(printer, op);
     if (op->record) {
-        line(printer, op->depth, "%s %s;", op->record->name, name);
+        c_line(printer, "%s %s%s;", op->record->name, name, initializer);
         printer->values[op->id] =
             (Expression){string_format(arena, "&%s", name), PRECEDENCE_UNARY, false,
                          string_format(arena, "%s *", op->record->name)};
@@ -138,9 +78,12 @@ static void print_local(FunctionPrinter *printer, const LoopOp *op) {
     }
     int lanes = printer->function->target->lanes;
     LoopType element = {op->type.pointee, .is_const = true};
-    line(printer, op->depth, "%s[%" PRId64 "]%s;",
-         spell_declaration(arena, c_type(printer, element), name), op->number,
-         lanes > 1 ? string_format(arena, " __attribute__((aligned(%d)))", 4 * lanes) : "");
+    c_line(printer, "%s[%" PRId64 "]%s%s;",
+           spell_declaration(arena, c_type(printer, element), name), op->number,
+           lanes > 1 && op->type.pointee != MACHINE_I64
+               ? string_format(arena, " __attribute__((aligned(%d)))", 4 * lanes)
+               : "",
+           initializer);
 }
 
 static void print_store(FunctionPrinter *printer, const LoopOp *op) {
@@ -150,26 +93,54 @@ static void print_store(FunctionPrinter *printer, const LoopOp *op) {
         value = string_format(printer->arena, "(const void *)%s",
                               c_operand(printer, stored, PRECEDENCE_UNARY));
     if (!stored->type.is_vector)
-        line(printer, op->depth, "%s = %s;", c_element(printer, op), value);
+        c_line(printer, "%s = %s;", c_element(printer, op), value);
     else if (op->operands.count == 3)
-        line(printer, op->depth, "%s(%s, %s);", c_helper(printer, "store", stored->type),
-             c_address(printer, op), value);
+        c_line(printer, "%s(%s, %s);", c_helper(printer, "store", stored->type),
+               c_address(printer, op), value);
     else
-        line(printer, op->depth, "%s(%s, %s, %s);", c_helper(printer, "store_first", stored->type),
-             c_address(printer, op), value,
-             c_operand(printer, op->operands.items[3], PRECEDENCE_CONDITIONAL));
+        c_line(printer, "%s(%s, %s, %s);", c_helper(printer, "store_first", stored->type),
+               c_address(printer, op), value,
+               c_operand(printer, op->operands.items[3], PRECEDENCE_CONDITIONAL));
+}
+
+static const char *field_value(FunctionPrinter *printer, const LoopOp *op) {
+    return c_coerce(printer, op->operands.items[1], op->record->fields.items[op->number].type);
+}
+
+/* The value that the operation gives to the local's field or element `index`, or NULL. */
+static const char *initial_value(FunctionPrinter *printer, const LoopOp *local, int index,
+                                 const LoopOp *op) {
+    if (!op->operands.count || op->operands.items[0] != local) return NULL;
+    if (op->kind == LOOP_SET_FIELD && op->number == index) return field_value(printer, op);
+    bool sets_element = op->kind == LOOP_STORE && local->type.pointee == MACHINE_I64 &&
+                        loop_is_integer(op->operands.items[1], index);
+    return sets_element ? c_operand(printer, op->operands.items[2], PRECEDENCE_CONDITIONAL) : NULL;
+}
+
+/* Prints the local with which `ops` begin. The operations behind it that set its first fields or
+ * elements become its initialiser. Returns how many of those there are. */
+static int print_filled_local(FunctionPrinter *printer, LoopOps ops) {
+    const LoopOp *local = ops.items[0];
+    Text initializer = {.arena = printer->arena};
+    int count = 0;
+    const char *value;
+    while (count + 1 < ops.count &&
+           (value = initial_value(printer, local, count, ops.items[count + 1])))
+        text_format(&initializer, "%s%s", count++ ? ", " : " = {", value);
+    if (count) text_append(&initializer, "}");
+    print_local(printer, local, text_string(&initializer));
+    return count;
 }
 
 static void print_assignment(FunctionPrinter *printer, const LoopOp *op) {
     const LoopOp *place = op->operands.items[0], *value = op->operands.items[1];
     if (op->kind == LOOP_SET_FIELD) {
-        line(printer, op->depth, "%s = %s;", c_field(printer, op),
-             c_coerce(printer, value, op->record->fields.items[op->number].type));
+        c_line(printer, "%s = %s;", c_field(printer, op), field_value(printer, op));
         return;
     }
     const char *name = printer->values[place->id].text;
     const char *text = c_coerce(printer, value, place->type);
-    if (!string_equal(name, text)) line(printer, op->depth, "%s = %s;", name, text);
+    if (!string_equal(name, text)) c_line(printer, "%s = %s;", name, text);
 }
 
 static bool holds_loop(const LoopOps *block) {
@@ -183,70 +154,155 @@ static bool holds_loop(const LoopOps *block) {
 
 static void print_block(FunctionPrinter *printer, const LoopOps *block);
 
-static void print_unrolling(FunctionPrinter *printer, const LoopOp *op) {
+/* Whether the block's one statement is neither a declaration nor a block itself. */
+static bool is_one_simple_statement(const FunctionPrinter *printer, const LoopOps *block,
+                                    size_t start) {
+    return block->count && printer->last.start == start && LAST(*block)->kind != LOOP_IF &&
+           LAST(*block)->kind != LOOP_FOR;
+}
+
+/* Prints `head {` and the block, and leaves the brace open. A block of one statement needs no
+ * braces, so if `may_shorten`, all is taken back and the statement is returned. */
+static const char *open_block(FunctionPrinter *printer, const char *head, const LoopOps *block,
+                              bool may_shorten) {
+    LastLine before = printer->last;
+    size_t start = printer->out->length;
+    c_line(printer, "%s {", head);
+    size_t inside = printer->out->length;
+    const Local *outside = printer->newest;
+    printer->depth++;
+    print_block(printer, block);
+    printer->depth--;
+    c_end_scope(printer, outside);
+    const char *statement = printer->last.text;
+    if (!may_shorten || !is_one_simple_statement(printer, block, inside)) return NULL;
+    c_take_back(printer, start);
+    printer->last = before;
+    return statement;
+}
+
+static bool fits_beside(FunctionPrinter *printer, const char *head, const char *statement) {
+    return c_fits(printer->depth, string_format(printer->arena, "%s %s", head, statement));
+}
+
+static void print_below(FunctionPrinter *printer, const char *head, const char *statement) {
+    c_line(printer, "%s", head);
+    printer->depth++;
+    c_line(printer, "%s", statement);
+    printer->depth--;
+}
+
+/* The pragma that goes in front of the loop, or NULL. */
+static const char *unrolling_of(FunctionPrinter *printer, const LoopOp *op) {
+    if (unit_is_generic(printer->unit)) return NULL;
+    if (op->unroll > 1)
+        return string_format(printer->arena, "%s(%d)", unit_helper(printer->unit, "unroll"),
+                             op->unroll);
     /* Compilers unroll only the innermost loops, and those of a known length. */
     bool is_at_risk = op->operands.items[1]->kind == LOOP_CONSTANT || !holds_loop(&op->blocks[0]);
-    if (op->unroll > 1)
-        line(printer, op->depth, "%s(%d)", unit_helper(printer->unit, "unroll"), op->unroll);
-    else if (is_at_risk)
-        line(printer, op->depth, "%s", unit_helper(printer->unit, "no_unroll"));
+    return is_at_risk ? unit_helper(printer->unit, "rolled") : NULL;
 }
 
 static void print_loop(FunctionPrinter *printer, const LoopOp *op) {
-    const LoopOp *end = op->operands.items[1];
-    if (!unit_is_generic(printer->unit)) print_unrolling(printer, op);
-    const char *counter = name_value(printer, op->counter, "i");
-    line(printer, op->depth, "for (int64_t %s = %s; %s < %s; %s%s) {", counter,
-         c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL), counter,
-         c_operand(printer, end, PRECEDENCE_SUM), counter,
-         op->number == 1 ? "++" : string_format(printer->arena, " += %" PRId64, op->number));
-    print_block(printer, &op->blocks[0]);
-    line(printer, op->depth, "}");
+    Arena *arena = printer->arena;
+    const Local *outside = printer->newest;
+    const char *pragma = unrolling_of(printer, op), *counter = c_name_value(printer, op->counter);
+    const char *head =
+        string_format(arena, "for (int64_t %s = %s; %s < %s; %s%s)", counter,
+                      c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL), counter,
+                      c_operand(printer, op->operands.items[1], PRECEDENCE_SUM), counter,
+                      op->number == 1 ? "++" : string_format(arena, " += %" PRId64, op->number));
+    if (pragma && c_fits(printer->depth, string_format(arena, "%s %s {", pragma, head)))
+        head = string_format(arena, "%s %s", pragma, head);
+    else if (pragma)
+        c_line(printer, "%s", pragma);
+    const char *statement = open_block(printer, head, &op->blocks[0], true);
+    if (statement)
+        print_below(printer, head, statement);
+    else
+        c_line(printer, "}");
+    c_end_scope(printer, outside);
+}
+
+/* Guards that leave in the same way share a line, since || stops at the first that holds. */
+static void print_short_if(FunctionPrinter *printer, const LoopOp *op, const char *condition,
+                           const char *statement) {
+    const LoopOp *test = op->operands.items[0];
+    LoopKind kind = LAST(op->blocks[0])->kind;
+    bool can_join =
+        test->kind == LOOP_OR || printer->values[test->id].precedence > PRECEDENCE_LOGICAL;
+    const char *head = string_format(printer->arena, "if (%s)", condition);
+    if (!fits_beside(printer, head, statement))
+        print_below(printer, head, statement);
+    else if (can_join && (kind == LOOP_RETURN || kind == LOOP_BREAK))
+        c_joinable_line(printer,
+                        (Joinable){"if (", condition,
+                                   string_format(printer->arena, ") %s", statement), " || "});
+    else
+        c_line(printer, "%s %s", head, statement);
+}
+
+/* The `if` that is all there is to print in the block, or NULL. */
+static const LoopOp *sole_if(const LoopOps *block) {
+    if (!block->count || LAST(*block)->kind != LOOP_IF) return NULL;
+    const LoopOp *branch = LAST(*block), *first = block->items[0];
+    bool tests_processor =
+        first->kind == LOOP_SUPPORTS && first == branch->operands.items[0] && first->uses == 1;
+    return block->count == 1 + tests_processor ? branch : NULL;
 }
 
 static void print_if(FunctionPrinter *printer, const LoopOp *op) {
-    line(printer, op->depth, "if (%s) {",
-         c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL));
-    print_block(printer, &op->blocks[0]);
-    if (op->blocks[1].count) line(printer, op->depth, "} else {");
-    print_block(printer, &op->blocks[1]);
-    line(printer, op->depth, "}");
+    const char *condition = c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL);
+    const char *statement = open_block(printer, string_format(printer->arena, "if (%s)", condition),
+                                       &op->blocks[0], !op->blocks[1].count);
+    if (statement) {
+        print_short_if(printer, op, condition, statement);
+        return;
+    }
+    while (sole_if(&op->blocks[1])) {
+        op = sole_if(&op->blocks[1]);
+        condition = c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL);
+        open_block(printer, string_format(printer->arena, "} else if (%s)", condition),
+                   &op->blocks[0], false);
+    }
+    if (op->blocks[1].count) open_block(printer, "} else", &op->blocks[1], false);
+    c_line(printer, "}");
 }
 
-static void print_statement(FunctionPrinter *printer, const LoopOp *op) {
+static void print_statement(FunctionPrinter *printer, const LoopOp *op, const LoopOp *next) {
     const LoopOp *first = op->operands.count ? op->operands.items[0] : op;
     switch (op->kind) {
     case LOOP_STORE: print_store(printer, op); break;
-    case LOOP_PREFETCH:
-        line(printer, op->depth, "__builtin_prefetch(%s);", c_address(printer, op));
-        break;
-    case LOOP_LOCAL: print_local(printer, op); break;
+    case LOOP_PREFETCH: c_line(printer, "__builtin_prefetch(%s);", c_address(printer, op)); break;
     case LOOP_VARIABLE: declare(printer, op, c_coerce(printer, first, op->type)); break;
     case LOOP_SET_FIELD:
     case LOOP_ASSIGN: print_assignment(printer, op); break;
     case LOOP_FOR: print_loop(printer, op); break;
     case LOOP_IF: print_if(printer, op); break;
     case LOOP_RETURN:
-        line(printer, op->depth, "return%s%s;", op->operands.count ? " " : "",
-             op->operands.count ? c_coerce(printer, first, printer->function->result) : "");
+        c_line(printer, "return%s%s;", op->operands.count ? " " : "",
+               op->operands.count ? c_coerce(printer, first, printer->function->result) : "");
         break;
-    case LOOP_BREAK: line(printer, op->depth, "break;"); break;
+    case LOOP_BREAK: c_line(printer, "break;"); break;
     case LOOP_LEAVE_FLUSH:
-        line(printer, op->depth, "%s(%s);", unit_helper(printer->unit, "leave_flush"),
-             c_operand(printer, first, PRECEDENCE_CONDITIONAL));
+        c_line(printer, "%s(%s);", unit_helper(printer->unit, "leave_flush"),
+               c_operand(printer, first, PRECEDENCE_CONDITIONAL));
         break;
-    default: print_value(printer, op);
+    default: print_value(printer, op, next);
     }
 }
 
 static void mark_as_used(FunctionPrinter *printer, const LoopOp *op) {
-    line(printer, op->depth, "(void)%s;", printer->values[op->id].text);
+    c_joinable_line(printer, (Joinable){"(void)", printer->values[op->id].text, ";", ", (void)"});
 }
 
 static void print_block(FunctionPrinter *printer, const LoopOps *block) {
     EACH (i, *block) {
         const LoopOp *op = block->items[i];
-        print_statement(printer, op);
+        if (op->kind == LOOP_LOCAL)
+            i += print_filled_local(printer, (LoopOps){&block->items[i], block->count - i, 0});
+        else
+            print_statement(printer, op, i + 1 < block->count ? block->items[i + 1] : NULL);
         if ((op->kind == LOOP_VARIABLE || op->kind == LOOP_LOCAL) && !printer->is_read[op->id])
             mark_as_used(printer, op);
     }
@@ -264,7 +320,7 @@ static const char *declare_argument(FunctionPrinter *printer, const LoopOp *argu
     const char *type = c_type(printer, argument->type);
     if (function->linkage == LINKAGE_EXTERNAL) return type;
     bool is_pointer = argument->type.machine == MACHINE_POINTER;
-    const char *name = name_value(printer, argument, NULL);
+    const char *name = c_name_value(printer, argument);
     /* A task has exactly the type that the pool calls, and int32_t isn't int everywhere. */
     if (map_get_pointer(&printer->unit->tasks, function))
         type = printer->values[argument->id].pointer_type = is_pointer ? "void *" : "int";
@@ -273,35 +329,38 @@ static const char *declare_argument(FunctionPrinter *printer, const LoopOp *argu
     return spell_declaration(printer->arena, type, name);
 }
 
-/* Prints the line of attributes, if there is one, and returns the storage class. */
-static const char *print_attributes(FunctionPrinter *printer) {
+/* The macros that go in front of the function, each followed by a space. */
+static const char *attributes_of(FunctionPrinter *printer) {
     static const char *const roles[] = {"exported", "kernel", "inline"};
-    static const char *const classes[] = {"", "static ", "static inline ", ""};
     const LoopFunction *function = printer->function;
-    if (function->linkage != LINKAGE_EXTERNAL && !unit_is_generic(printer->unit)) {
-        InstructionSet set = function->target->instruction_set;
-        text_append(printer->out,
-                    unit_helper(printer->unit,
-                                function->is_dispatcher ? "glue" : roles[function->linkage]));
-        if (set == ISA_AVX2 || set == ISA_AVX512) {
-            const char *name = string_format(printer->arena, "for_%s", function->target->name);
-            text_format(printer->out, " %s", unit_helper(printer->unit, name));
-        }
-        text_append(printer->out, "\n");
-    }
-    return classes[function->linkage];
+    if (function->linkage == LINKAGE_EXTERNAL || unit_is_generic(printer->unit)) return "";
+    InstructionSet set = function->target->instruction_set;
+    const char *role = unit_helper(
+        printer->unit, function->is_dispatcher ? "dispatcher" : roles[function->linkage]);
+    if (set != ISA_AVX2 && set != ISA_AVX512) return string_format(printer->arena, "%s ", role);
+    const char *target = string_format(printer->arena, "for_%s", function->target->name);
+    return string_format(printer->arena, "%s %s ", role, unit_helper(printer->unit, target));
 }
 
+/* The attributes have a line of their own unless the head is shorter without that. */
 static void print_head(FunctionPrinter *printer) {
+    static const char *const storage_classes[] = {"", "static ", "static inline ", ""};
     const LoopFunction *function = printer->function;
     Arena *arena = printer->arena;
-    const char *storage = print_attributes(printer);
-    const char *start = spell_declaration(arena, c_type(printer, function->result), function->name);
+    const char *attributes = attributes_of(printer);
+    const char *start =
+        string_format(arena, "%s%s", storage_classes[function->linkage],
+                      spell_declaration(arena, c_type(printer, function->result), function->name));
     Names arguments = {0};
     EACH (i, function->arguments)
         PUSH(arena, arguments, declare_argument(printer, function->arguments.items[i]));
-    print_signature(printer->out, string_format(arena, "%s%s", storage, start), arguments.items,
-                    arguments.count);
+    Text joined = {.arena = arena}, apart = {.arena = arena};
+    const char *whole_start = string_format(arena, "%s%s", attributes, start);
+    int joined_lines = print_signature(&joined, whole_start, arguments.items, arguments.count);
+    if (*attributes) text_format(&apart, "%.*s\n", (int)strlen(attributes) - 1, attributes);
+    int apart_lines = print_signature(&apart, start, arguments.items, arguments.count) + 1;
+    bool joins = joined_lines < apart_lines && strlen(whole_start) < LINE_WIDTH;
+    text_append(printer->out, text_string(joins ? &joined : &apart));
 }
 
 void print_function(Text *out, Unit *unit, const LoopFunction *function) {
@@ -314,7 +373,8 @@ void print_function(Text *out, Unit *unit, const LoopFunction *function) {
                                function,
                                NEW_ARRAY(&scratch, Expression, function->op_count + 1),
                                plan_folding(&scratch, function),
-                               .is_read = is_read};
+                               .is_read = is_read,
+                               .hints = loop_value_names(&scratch, function)};
     text_append(out, "\n");
     print_comments(out, function);
     print_head(&printer);

@@ -67,6 +67,7 @@ static LLVMTypeRef signature(const Translator *translator, LoopType result,
 static LLVMValueRef callee_of(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
     LLVMTypeRef pointer = translator->types[MACHINE_POINTER];
+    if (op->kind == LOOP_CALL_POINTER) return translate_operand(translator, op, 0);
     if (op->kind == LOOP_CALL_FIELD)
         return llvm->BuildLoad2(translator->builder, pointer, field_address(translator, op), "");
     const void *address = map_get_pointer(&translator->external_addresses, op->function);
@@ -78,7 +79,7 @@ static LLVMValueRef callee_of(Translator *translator, const LoopOp *op) {
 
 static LLVMValueRef translate_call(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
-    int first = op->kind == LOOP_CALL_FIELD, count = op->operands.count - first;
+    int first = op->kind != LOOP_CALL, count = op->operands.count - first;
     LLVMValueRef *arguments = NEW_ARRAY(translator->arena, LLVMValueRef, count + 1);
     for (int i = 0; i < count; i++)
         arguments[i] = translate_operand(translator, op, first + i);
@@ -213,6 +214,7 @@ static LLVMValueRef translate_op(Translator *translator, const LoopOp *op) {
     case LOOP_FOR: translate_loop(translator, op); return NULL;
     case LOOP_IF: translate_if(translator, op); return NULL;
     case LOOP_CALL:
+    case LOOP_CALL_POINTER:
     case LOOP_CALL_FIELD: return translate_call(translator, op);
     case LOOP_RETURN:
         if (!op->operands.count) return translator->llvm->BuildRetVoid(translator->builder);
@@ -273,8 +275,10 @@ static LLVMValueRef declare(Translator *translator, const LoopFunction *function
         add_attribute(translator, value, LLVMAttributeFunctionIndex,
                       function->linkage == LINKAGE_INLINE ? "alwaysinline" : "noinline");
     }
-    if (function->is_dispatcher)
+    if (function->is_dispatcher) {
+        add_attribute(translator, value, LLVMAttributeFunctionIndex, "noinline");
         add_attribute(translator, value, LLVMAttributeFunctionIndex, "optnone");
+    }
     add_attribute(translator, value, LLVMAttributeReturnIndex, extension_of(function->result));
     EACH (i, function->arguments) {
         LoopType argument = function->arguments.items[i]->type;

@@ -38,11 +38,6 @@ LoopOp *loop_argument(LoopBuilder *builder, LoopType type, const char *name) {
     return argument;
 }
 
-static bool is_pure(const LoopOp *op) {
-    return loop_info(op->kind)->is_pure ||
-           (op->kind == LOOP_CALL && op->function->linkage == LINKAGE_INLINE);
-}
-
 static LoopScope *outermost_scope_for(const LoopBuilder *builder, const LoopOp *op) {
     int depth = 0;
     EACH (i, op->operands)
@@ -76,7 +71,7 @@ static LoopOp *place(LoopBuilder *builder, LoopScope *scope, const LoopOp *patte
 }
 
 LoopOp *loop_emit(LoopBuilder *builder, LoopOp pattern) {
-    bool can_share = (is_pure(&pattern) || pattern.is_invariant) &&
+    bool can_share = (loop_is_pure(&pattern) || pattern.is_invariant) &&
                      pattern.operands.count <= MOST_SHARED_OPERANDS;
     if (!can_share) return place(builder, builder->scope, &pattern);
     Identity identity = identify(&pattern);
@@ -85,7 +80,8 @@ LoopOp *loop_emit(LoopBuilder *builder, LoopOp pattern) {
         if (equal) return equal;
     }
     /* A load stays where it is: a loop around it may not run, and its address be invalid. */
-    LoopScope *scope = is_pure(&pattern) ? outermost_scope_for(builder, &pattern) : builder->scope;
+    LoopScope *scope =
+        loop_is_pure(&pattern) ? outermost_scope_for(builder, &pattern) : builder->scope;
     LoopOp *op = place(builder, scope, &pattern);
     map_set(builder->arena, &scope->shared, &identity, sizeof identity, op);
     return op;
@@ -128,7 +124,8 @@ static void drop_unused(LoopOps *block) {
         drop_unused(&op->blocks[0]);
         bool is_empty = (op->kind == LOOP_FOR || op->kind == LOOP_IF) && !op->blocks[0].count &&
                         !op->blocks[1].count;
-        if (is_empty || (!op->uses && (is_pure(op) || !loop_info(op->kind)->has_effects))) continue;
+        if (is_empty || (!op->uses && (loop_is_pure(op) || !loop_info(op->kind)->has_effects)))
+            continue;
         EACH (j, op->operands)
             op->operands.items[j]->uses++;
         block->items[--first_kept] = op;
@@ -150,6 +147,15 @@ const LoopFunction *loop_module_add(LoopModule *module, LoopFunction *function) 
     PUSH(module->arena, module->functions, function);
     map_set_string(module->arena, &module->functions_by_name, function->name, function);
     return function;
+}
+
+void loop_module_insert(LoopModule *module, LoopFunction *function, const LoopFunction *caller) {
+    loop_module_add(module, function);
+    LoopFunction **place = &LAST(module->functions);
+    do
+        place[0] = place[-1];
+    while (*place-- != caller);
+    *place = function;
 }
 
 const LoopFunction *loop_module_find(const LoopModule *module, const char *name) {

@@ -3,6 +3,11 @@
 
 #include <assert.h>
 
+LoopOp *loop_named(LoopOp *op, const char *name) {
+    if (!op->name && op->kind > LOOP_ARGUMENT) op->name = name;
+    return op;
+}
+
 LoopOp *loop_constant(LoopBuilder *builder, LoopType type, Scalar value) {
     if (type.machine == MACHINE_F32) value.real = (float)value.real;
     return loop_emit(builder, (LoopOp){LOOP_CONSTANT, type, .constant = value});

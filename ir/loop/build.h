@@ -30,10 +30,15 @@ LoopOp *loop_argument(LoopBuilder *builder, LoopType type, const char *name);
 /* Drops what is unused and counts uses. The function isn't in the module until it is added. */
 LoopFunction *loop_function_end(LoopBuilder *builder);
 const LoopFunction *loop_module_add(LoopModule *module, LoopFunction *function);
+/* Adds the function in front of `caller`, which is in the module already. */
+void loop_module_insert(LoopModule *module, LoopFunction *function, const LoopFunction *caller);
 const LoopFunction *loop_module_find(const LoopModule *module, const char *name);
 
 /* Any operation without blocks, from a filled-in pattern. */
 LoopOp *loop_emit(LoopBuilder *builder, LoopOp pattern);
+
+/* Names the value, unless it has a name or is in no block, and returns it. */
+LoopOp *loop_named(LoopOp *op, const char *name);
 
 LoopOp *loop_constant(LoopBuilder *builder, LoopType type, Scalar value);
 LoopOp *loop_f32(LoopBuilder *builder, double value);

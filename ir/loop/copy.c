@@ -1,6 +1,19 @@
 #include "ir/loop/copy.h"
 
+/* A copy's operands may be constants where the original's weren't. This gives the operand that
+ * index arithmetic on a zero comes to, or NULL. */
+static LoopOp *result_with_zero(const LoopOp *op, LoopOps operands) {
+    if (op->type.machine != MACHINE_I64 || (op->kind != LOOP_ADD && op->kind != LOOP_MULTIPLY))
+        return NULL;
+    EACH (i, operands)
+        if (loop_is_integer(operands.items[i], 0))
+            return operands.items[op->kind == LOOP_ADD ? !i : i];
+    return NULL;
+}
+
 static LoopOp *emit_like(LoopBuilder *builder, const LoopOp *op, LoopOps operands) {
+    LoopOp *known = result_with_zero(op, operands);
+    if (known) return known;
     LoopOp pattern = *op;
     pattern.operands = operands;
     pattern.uses = 0;
@@ -67,10 +80,10 @@ LoopOp *loop_copy(LoopCopier *copier, const LoopOp *op) {
     LoopOps operands = {0};
     EACH (i, op->operands)
         PUSH(builder->arena, operands, loop_copy_of(copier, op->operands.items[i]));
-    bool is_inlined =
-        copier->inlines && op->kind == LOOP_CALL && op->function->linkage == LINKAGE_INLINE;
+    bool is_inlined = copier->inlines && op->kind == LOOP_CALL && loop_is_pure(op);
     LoopOp *copy = is_inlined ? inline_call(builder, op->function, operands)
                               : emit_like(builder, op, operands);
+    if (is_inlined && !copy->name) copy->name = op->name;
     loop_copy_is(copier, op, copy);
     return copy;
 }

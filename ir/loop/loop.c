@@ -50,12 +50,18 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_IF] = {"if", .has_effects = true},
         [LOOP_CALL] = {"call", .has_effects = true},
         [LOOP_CALL_FIELD] = {"call_field", .has_effects = true},
+        [LOOP_CALL_POINTER] = {"call_pointer", .has_effects = true},
         [LOOP_RETURN] = {"return", .has_effects = true},
         [LOOP_BREAK] = {"break", .has_effects = true},
         [LOOP_ENTER_FLUSH] = {"enter_flush", .has_effects = true},
         [LOOP_LEAVE_FLUSH] = {"leave_flush", .has_effects = true},
     };
     return &table[kind];
+}
+
+bool loop_is_pure(const LoopOp *op) {
+    if (op->kind != LOOP_CALL) return loop_info(op->kind)->is_pure;
+    return op->function->linkage == LINKAGE_INLINE && op->type.machine != MACHINE_VOID;
 }
 
 LoopType loop_type(Machine machine) {

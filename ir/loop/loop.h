@@ -118,11 +118,12 @@ typedef enum LoopKind {
     /* (first, end): `counter` goes from first, by `number` > 0, while below end. The body should be
      * unrolled `unroll` times, and otherwise left alone: neither vectorised nor unrolled. */
     LOOP_FOR,
-    LOOP_IF,         /* (scalar BOOL); the second block may be empty */
-    LOOP_CALL,       /* `function` (arguments) */
-    LOOP_CALL_FIELD, /* (pointer to `record`, arguments): the function in field `number` */
-    LOOP_RETURN,     /* ([value]), last in its block */
-    LOOP_BREAK,      /* leaves the innermost loop; last in its block */
+    LOOP_IF,           /* (scalar BOOL); the second block may be empty */
+    LOOP_CALL,         /* `function` (arguments) */
+    LOOP_CALL_FIELD,   /* (pointer to `record`, arguments): the function in field `number` */
+    LOOP_CALL_POINTER, /* (pointer to a function with the signature of `function`, arguments) */
+    LOOP_RETURN,       /* ([value]), last in its block */
+    LOOP_BREAK,        /* leaves the innermost loop; last in its block */
     /* Saves the floating-point environment as an I64, then rounds to nearest and masks traps. It
      * flushes denormal operands and results to zero, unless the module `keeps_denormals`. Only if
      * the target can. */
@@ -162,8 +163,9 @@ struct LoopOp {
 
 typedef enum Linkage {
     LINKAGE_EXPORTED,
-    LINKAGE_PRIVATE,  /* never inlined: kernels are shared, and keep inside the flushing mode */
-    LINKAGE_INLINE,   /* private, pure and always inlined; only these take or return vectors */
+    LINKAGE_PRIVATE, /* never inlined: kernels are shared, and keep inside the flushing mode */
+    LINKAGE_INLINE, /* private and always inlined, and pure if it has a result; only such a function
+                       takes or returns vectors */
     LINKAGE_EXTERNAL, /* the user's; it has no body */
 } Linkage;
 
@@ -180,18 +182,26 @@ struct LoopFunction {
     VECTOR(const char *) comments; /* lines of any text, on where it came from */
 };
 
+/* The type that C calls `name`: a pointer to a function with the same signature as `example`. */
+typedef struct FunctionType {
+    const char *name;
+    const LoopFunction *example;
+} FunctionType;
+
 /* A step of profiled code. At its end the pool's `run` is called without a task, on these I64 words
  * and with the site's number as the count. */
 typedef struct ProfileSite {
     Span span;
     const char *text;
 } ProfileSite;
+#define OUTSIDE_KERNELS "outside the kernels"
 enum { SITE_FLOPS, SITE_BYTES, SITE_WORDS };
 
 typedef struct LoopModule {
     Arena *arena;
     Platform platform;
     const struct Interface *interface;
+    VECTOR(FunctionType) function_types;
     VECTOR(const Record *) records;   /* those that the header doesn't declare */
     VECTOR(LoopFunction *) functions; /* each before its callers */
     Map functions_by_name;
@@ -199,6 +209,12 @@ typedef struct LoopModule {
     bool keeps_denormals; /* the model has a denormal constant, and so means to compute with it */
     const char *clash; /* a name that both an external function and a generated one have, or NULL */
 } LoopModule;
+
+/* Whether the operation depends on its operands alone, which a call may do too. */
+bool loop_is_pure(const LoopOp *op);
+/* By id, a name for every value of the function. A value that the lowering left unnamed is named
+ * after what it reads or what it is computed for. The names may be any text, and may repeat. */
+const char **loop_value_names(Arena *arena, const LoopFunction *function);
 
 LoopType loop_type(Machine machine);
 LoopType loop_vector_type(Machine machine);

@@ -80,9 +80,11 @@ static bool names_variable(const LoopOp *op) {
 
 static bool is_call(const Verifier *verifier, const LoopOp *op) {
     const LoopFunction *callee = op->function;
-    if (op->operands.count != callee->arguments.count) return false;
-    EACH (i, op->operands)
-        if (!loop_type_equal(operand_type(op, i), callee->arguments.items[i]->type)) return false;
+    int first = op->kind == LOOP_CALL_POINTER;
+    if (op->operands.count - first != callee->arguments.count) return false;
+    EACH (i, callee->arguments)
+        if (!loop_type_equal(operand_type(op, first + i), callee->arguments.items[i]->type))
+            return false;
     /* What is inlined takes on its caller's instruction set. */
     if (callee->linkage == LINKAGE_INLINE && callee->target != verifier->function->target)
         return false;
@@ -163,6 +165,7 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     case LOOP_IF: return operands_are(op, 0, 1, loop_type(MACHINE_BOOL));
     case LOOP_CALL: return is_call(verifier, op);
     case LOOP_CALL_FIELD: return names_field(op);
+    case LOOP_CALL_POINTER: return first.machine == MACHINE_POINTER && is_call(verifier, op);
     case LOOP_RETURN:
         return operands_are(op, 0, function->result.machine != MACHINE_VOID, function->result);
     case LOOP_BREAK: return op->depth > 0;

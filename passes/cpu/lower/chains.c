@@ -67,7 +67,7 @@ static const LoopOp *base_of(const LoopOp *access) {
 
 /* Whether no trip of the block can change what this operation gives. */
 static bool is_repeatable(const LoopOp *op, LoopOps block) {
-    if (op->kind == LOOP_CALL) return op->function->linkage == LINKAGE_INLINE;
+    if (op->kind == LOOP_CALL) return loop_is_pure(op);
     if (op->kind != LOOP_LOAD || op->is_invariant)
         return op->kind == LOOP_LOAD || loop_info(op->kind)->is_pure;
     EACH (i, block)
