@@ -11,12 +11,15 @@ typedef struct Profile {
     const LoopModule *loops;
     struct Tally *tallies; /* for each site */
     double last_mark;
+    bool is_timing;
 } Profile;
 
 Profile *profile_create(const LoopModule *loops, const sluice_pool *inner);
-/* Before each run of calls. */
+/* Only the calls between these two count. */
 void profile_resume(Profile *profile);
+void profile_pause(Profile *profile);
 void profile_clear(Profile *profile);
-void profile_print(const Profile *profile, double calls);
+/* The rows add up to `call_seconds`, the typical time of one of the calls. */
+void profile_print(const Profile *profile, double calls, double call_seconds);
 
 #endif

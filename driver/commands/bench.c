@@ -69,6 +69,7 @@ static bool take_sample(const Bench *bench, double *seconds, Error *error) {
     double start = clock_seconds();
     int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
     *seconds = clock_seconds() - start;
+    if (bench->profile) profile_pause(bench->profile);
     return compiled_check_status(&bench->program->compiled, status, error);
 }
 
@@ -295,7 +296,8 @@ static bool run_bench(const Options *options, Error *error) {
     if (ok && options->json) ok = print_json(&bench, error);
     if (ok && !options->json) print_text(&bench, error->arena);
     if (ok && bench.profile)
-        profile_print(bench.profile, (double)bench.samples.count * (double)bench.call_count);
+        profile_print(bench.profile, (double)bench.samples.count * (double)bench.call_count,
+                      median(&bench));
     if (bench.profile) *pool = bench.profile->inner;
     store_release(&store);
     program_destroy(bench.program);

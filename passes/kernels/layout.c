@@ -69,7 +69,8 @@ Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
     if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
         size_value(*row) % CROWDED_ROW == 0)
         *row = size_offset(*row, CACHE_LINE_FLOATS);
-    return new_scratch(planner, &type, name);
+    return new_scratch(planner, &type,
+                       name ? string_format(planner->arena, "%s carry", name) : "carry");
 }
 
 Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {

@@ -11,7 +11,7 @@ loops() {
 for entry in forward layer; do
   loops activation "$entry" >language.txt
   loops activation_c "$entry" >imported.txt
-  prints 1 grep -cE '^private .*_kernel[0-9]+\(' imported.txt
+  prints 1 grep -cE '^private .*_(elementwise|product)_\w*\(' imported.txt
   diff language.txt imported.txt >&2 || fail "$entry compiles differently from C"
 done
 sluice dump "$root/bench/models/activation_c.slc" --lines >dump.txt

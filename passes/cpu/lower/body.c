@@ -56,6 +56,15 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     }
 }
 
+/* Scratch buffers of several names may share a slot of the workspace, and so its pointer. */
+static LoopOp *name_pointer(Arena *arena, LoopOp *pointer, const Buffer *buffer) {
+    if (!pointer || buffer->kind == BUFFER_TENSOR) return pointer;
+    const char *name = buffer_label(arena, buffer);
+    bool is_shared = pointer->name && !string_equal(pointer->name, name);
+    pointer->name = is_shared ? "scratch" : name;
+    return pointer;
+}
+
 static void emit_bind(Emitter *emitter, const Op *op) {
     LoopBuilder *builder = &emitter->builder;
     LoopOp *count = emit_element(emitter, op_operand(op, 0), &(Index){0});
@@ -134,26 +143,53 @@ static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
         }
         bool works =
             step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
-        if (works && body->pool && body->lowering->loops->platform.is_profiled)
+        if (works || step->kind == STEP_CHECK)
             emit_profile_mark(body->lowering, &body->emitter, step, body->pool);
     }
 }
 
 static void declare_arguments(Body *body) {
     LoopBuilder *builder = &body->emitter.builder;
-    const Interface *interface = body->lowering->interface;
-    LoopType memory = loop_pointer_type(MACHINE_VOID, false),
-             reading = loop_pointer_type(MACHINE_VOID, true);
-    loop_argument(builder, body->entry ? interface->weights_type : memory, "weights");
-    loop_argument(builder, reading, "dims");
-    loop_argument(builder, body->entry ? reading : loop_pointer_type(MACHINE_POINTER, true),
-                  "args");
+    const Lowering *lowering = body->lowering;
+    const Entry *entry = body->entry;
+    Role role = body->emitter.kernels->function->role;
+    LoopType memory = loop_pointer_type(MACHINE_VOID, false);
+    loop_argument(builder, entry ? lowering->interface->weights_type : memory, "weights");
+    loop_argument(builder, entry ? record_pointer_type(lowering, entry->dims) : memory, "dims");
+    if (entry)
+        loop_argument(builder, record_pointer_type(lowering, entry->calls[role].args), "args");
+    else
+        loop_argument(builder, loop_pointer_type(MACHINE_POINTER, true), "tensors");
     loop_argument(builder, memory, "workspace");
-    loop_argument(builder, reading, "context");
+    loop_argument(builder, record_pointer_type(lowering, lowering->interface->context), "context");
     loop_argument(builder, memory, "state");
-    loop_argument(builder, loop_type(MACHINE_I64), "position");
+    loop_argument(builder, loop_type(MACHINE_I64), role == ROLE_RESET_ROW ? "row" : "position");
     loop_argument(builder, loop_type(MACHINE_I64), "capacity");
     body->arguments = builder->function->arguments.items;
+}
+
+static bool can_fail(Steps steps) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        if (step->kind == STEP_CHECK || can_fail(step->bodies[0]) || can_fail(step->bodies[1]))
+            return true;
+    }
+    return false;
+}
+
+/* Drops the arguments that the function doesn't use, and the function itself if it is empty. */
+static LoweredBody end_body(LoopBuilder *builder) {
+    LoopFunction *function = loop_function_end(builder);
+    LoweredBody body = {0};
+    if (!function->body.count) return body;
+    LoopOps all = function->arguments;
+    function->arguments = (LoopOps){0};
+    EACH (i, all) {
+        body.takes[i] = all.items[i]->uses > 0;
+        if (body.takes[i]) PUSH(builder->arena, function->arguments, all.items[i]);
+    }
+    body.function = loop_module_add(builder->module, function);
+    return body;
 }
 
 static bool multiplies(Steps steps) {
@@ -192,16 +228,17 @@ static bool is_dispatcher(const Lowering *lowering, const KernelFunction *kernel
            stepwise * FEWEST_BYTES_PER_STEP <= lowering->interface->packed_size;
 }
 
-const LoopFunction *lower_body(Lowering *lowering, const KernelFunction *kernels,
-                               const Entry *entry, const Target *target) {
+LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const Entry *entry,
+                       const Target *target) {
     Arena *arena = lowering->module->arena;
     const Interface *interface = lowering->interface;
     const Function *function = kernels->function;
     const char *symbol = entry ? entry->calls[function->role].symbol
                                : string_format(arena, "%s_prepare", interface->prefix);
-    LoopBuilder builder =
-        loop_function_begin(lowering->loops, target, private_name(lowering, symbol, target->name),
-                            LINKAGE_PRIVATE, interface->status_type);
+    bool has_status = can_fail(kernels->steps);
+    LoopBuilder builder = loop_function_begin(
+        lowering->loops, target, private_name(lowering, symbol, target->name), LINKAGE_PRIVATE,
+        has_status ? interface->status_type : loop_type(MACHINE_VOID));
     builder.function->is_dispatcher = is_dispatcher(lowering, kernels);
     Body body = {lowering, entry,
                  .emitter = {builder, &lowering->module->sizes, .kernels = kernels,
@@ -215,11 +252,14 @@ const LoopFunction *lower_body(Lowering *lowering, const KernelFunction *kernels
     if (!is_light(kernels))
         body.pool = loop_get_field(&body.emitter.builder, body.arguments[BODY_CONTEXT],
                                    interface->context, CONTEXT_POOL);
-    EACH (i, kernels->buffers)
-        map_set_pointer(arena, &body.emitter.pointers, kernels->buffers.items[i],
-                        locate_buffer(&body, kernels->buffers.items[i]));
+    EACH (i, kernels->buffers) {
+        const Buffer *buffer = kernels->buffers.items[i];
+        map_set_pointer(arena, &body.emitter.pointers, buffer,
+                        name_pointer(arena, locate_buffer(&body, buffer), buffer));
+    }
+    emit_profile_mark(lowering, &body.emitter, NULL, body.pool);
     emit_steps(&body, kernels->steps, function->role == ROLE_PUSH);
-    loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
+    if (has_status) loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
     outline_loops(lowering, &body.emitter.builder);
-    return loop_module_add(lowering->loops, loop_function_end(&body.emitter.builder));
+    return end_body(&body.emitter.builder);
 }

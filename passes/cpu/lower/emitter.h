@@ -13,6 +13,7 @@ typedef struct Import {
     const Buffer *buffer;
     LoopOp *argument;
     const Size *variable; /* that stands for a size here */
+    bool is_gap; /* a stride that is the difference of two lengths, and so is zero if they agree */
 } Import;
 typedef VECTOR(Import) Imports;
 
@@ -68,8 +69,6 @@ void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value);
 /* A new variable that stands for the value. */
 const Size *name_value(Emitter *emitter, LoopOp *value, Range range);
 LoopOp *emit_size(Emitter *emitter, const Size *size);
-/* Approximately, as an F32, which can't overflow. */
-LoopOp *emit_size_roughly(Emitter *emitter, const Size *size);
 LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right);
 /* The depth of the innermost loop that the size depends on, or -1 if it is the caller's. */
 int size_depth(const Emitter *emitter, const Size *size);
@@ -90,6 +89,9 @@ void count_end(Emitter *emitter, Counter counter);
 
 /* chains.c: may replace a loop that has just ended. `most_trips` counts those of its innermost. */
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips);
+
+/* names.c: the buffer's name as the model has it. */
+const char *buffer_label(Arena *arena, const Buffer *buffer);
 
 /* memory.c: each works on the current lanes. */
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer);

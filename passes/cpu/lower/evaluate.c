@@ -20,7 +20,7 @@ static bool varies(const Emitter *emitter, const Index *index) {
 
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element) {
     Arena *arena = emitter->builder.arena;
-    if (!element->name && element->kind > LOOP_ARGUMENT) element->name = value->name;
+    loop_named(element, value->name);
     ElementKey key = element_key(value, index, varies(emitter, index) ? emitter->lanes.lane : NULL);
     map_set(arena, &emitter->known, key.words, key.size,
             arena_copy(arena, &(Known){element, emitter->builder.scope}, sizeof(Known)));

@@ -1,16 +1,13 @@
-/* The functions of the generated header. Each saves the floating-point environment, checks what it
- * was given, and calls the body for the widest target that the processor has. */
+/* The functions of the generated header. Each checks what it was given, and then calls the body
+ * for the widest target that the processor has, with denormals flushed. The checks use only
+ * integers, so they leave the floating-point environment alone. */
 #include "passes/cpu/lower/fingerprint.h"
 #include "passes/cpu/lower/lowering.h"
-
-/* No call's memory is larger. It leaves room for any sum of sizes in 64 bits. */
-#define MOST_BYTES 0x1p47
 
 /* An exported function under construction. Arguments that it doesn't have are NULL. */
 typedef struct Export {
     Lowering *lowering;
     const Entry *entry;
-    const char *symbol;
     Emitter emitter;
     LoopBuilder *builder;
     LoopOp *weights, *dims, *args, *context, *state, *state_size, *capacity;
@@ -27,31 +24,21 @@ static const Size *constant(const Export *export, int64_t value) {
 static void begin_export(Export *export, Lowering *lowering, const Entry *entry, const char *stem,
                          const char *suffix) {
     const char *symbol = string_format(lowering->module->arena, "%s%s", stem, suffix);
-    LoopBuilder builder = loop_function_begin(lowering->loops, baseline_target(lowering),
-                                              private_name(lowering, symbol, "checked"),
-                                              LINKAGE_PRIVATE, lowering->interface->status_type);
+    LoopBuilder builder = loop_function_begin(lowering->loops, baseline_target(lowering), symbol,
+                                              LINKAGE_EXPORTED, lowering->interface->status_type);
     *export = (Export){lowering,
                        entry,
-                       symbol,
                        {builder, .sizes = &lowering->module->sizes},
                        .builder = &export->emitter.builder};
 }
 
-static void end_export(Export *export) {
-    LoopModule *loops = export->lowering->loops;
-    const LoopFunction *checked = loop_module_add(loops, loop_function_end(export->builder));
-    LoopBuilder builder = loop_function_begin(loops, checked->target, export->symbol,
-                                              LINKAGE_EXPORTED, checked->result);
-    EACH (i, checked->arguments)
-        loop_argument(&builder, checked->arguments.items[i]->type,
-                      checked->arguments.items[i]->name);
-    loop_return(&builder, call_flushing(&builder, checked, builder.function->arguments));
-    loop_module_add(loops, loop_function_end(&builder));
+static void end_export(Export *export, Status status) {
+    loop_return(export->builder, emit_status(&export->emitter, status));
+    loop_module_add(export->lowering->loops, loop_function_end(export->builder));
 }
 
 static LoopOp *take_record(Export *export, const Record *record, const char *name) {
-    const char *spelling = string_format(arena_of(export), "const %s *", record->name);
-    return loop_argument(export->builder, loop_named_pointer_type(spelling, true), name);
+    return loop_argument(export->builder, record_pointer_type(export->lowering, record), name);
 }
 
 static void refuse_if(Export *export, LoopOp *condition, Status status) {
@@ -103,18 +90,16 @@ static void check_requirements(Export *export, const Function *function) {
 }
 
 static void check_overflow(Export *export, const Size *bytes) {
-    if ((double)bytes->range.most <= MOST_BYTES) return;
-    LoopOp *fits =
-        loop_binary(export->builder, LOOP_LESS_EQUAL, emit_size_roughly(&export->emitter, bytes),
-                    loop_f32(export->builder, MOST_BYTES));
-    refuse_if(export, compare_with(export, LOOP_EQUAL, fits, false), STATUS_OVERFLOW);
+    LoopOp *exceeds = emit_exceeds_memory(export->lowering, &export->emitter, bytes);
+    if (exceeds) refuse_if(export, exceeds, STATUS_OVERFLOW);
 }
 
+/* Only the generic target may have a size_t of 32 bits. */
 static LoopOp *emit_size_t(Export *export, const Size *bytes) {
     LoopBuilder *builder = export->builder;
     LoopOp *wide = emit_size(&export->emitter, bytes),
            *narrow = loop_convert(builder, wide, MACHINE_SIZE);
-    if (bytes->range.most > INT32_MAX)
+    if (bytes->range.most > INT32_MAX && builder->function->target->instruction_set == ISA_GENERIC)
         refuse_if(
             export,
             loop_binary(builder, LOOP_NOT_EQUAL, loop_convert(builder, narrow, MACHINE_I64), wide),
@@ -128,19 +113,29 @@ static void require_bytes(Export *export, LoopOp *memory, LoopOp *size, const Si
     require_pointer(export, memory);
 }
 
-static LoopOp *misalignment(Export *export, LoopOp *pointer, int64_t alignment) {
-    LoopBuilder *builder = export->builder;
-    LoopOp *address =
-        loop_convert(builder, loop_convert(builder, pointer, MACHINE_SIZE), MACHINE_I64);
-    return loop_binary(builder, LOOP_AND, address, loop_i64(builder, alignment - 1));
+static LoopOp *address_of(LoopBuilder *builder, LoopOp *pointer) {
+    return loop_convert(builder, loop_convert(builder, pointer, MACHINE_SIZE), MACHINE_I64);
 }
 
-static LoopOp *align_up(Export *export, LoopOp *pointer) {
-    LoopBuilder *builder = export->builder;
-    LoopOp *gap = loop_binary(builder, LOOP_SUBTRACT, loop_i64(builder, BUFFER_ALIGNMENT),
-                              misalignment(export, pointer, BUFFER_ALIGNMENT));
-    gap = loop_binary(builder, LOOP_AND, gap, loop_i64(builder, BUFFER_ALIGNMENT - 1));
-    return loop_offset(builder, pointer, gap, loop_pointer_type(MACHINE_VOID, false));
+static const LoopFunction *aligner(Lowering *lowering) {
+    const char *name = private_name(lowering, lowering->interface->prefix, "align");
+    if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
+    LoopType type = loop_pointer_type(MACHINE_VOID, false);
+    LoopBuilder function = loop_function_begin(lowering->loops, baseline_target(lowering), name,
+                                               LINKAGE_INLINE, type),
+                *builder = &function;
+    LoopOp *memory = loop_argument(builder, type, "memory"),
+           *mask = loop_i64(builder, BUFFER_ALIGNMENT - 1);
+    LoopOp *excess = loop_binary(builder, LOOP_AND, address_of(builder, memory), mask);
+    LoopOp *gap = loop_binary(builder, LOOP_SUBTRACT, loop_i64(builder, BUFFER_ALIGNMENT), excess);
+    loop_return(builder,
+                loop_offset(builder, memory, loop_binary(builder, LOOP_AND, gap, mask), type));
+    return loop_module_add(lowering->loops, loop_function_end(builder));
+}
+
+static LoopOp *align_up(Export *export, LoopOp *pointer, const char *name) {
+    return loop_named(loop_call(export->builder, aligner(export->lowering), LOOP_OPS(pointer)),
+                      name);
 }
 
 /* With room to align its start. */
@@ -179,7 +174,7 @@ static LoopOp *check_context(Export *export, const KernelFunction *kernels) {
     require_bytes(export, workspace,
                   loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE),
                   workspace_bytes(kernels));
-    return align_up(export, workspace);
+    return align_up(export, workspace, "scratch");
 }
 
 static void check_weights(Export *export) {
@@ -221,42 +216,51 @@ static LoopOp *can_run(Export *export, const Target *target) {
         loop_emit(builder, (LoopOp){LOOP_SUPPORTS_HALVES, .type = loop_type(MACHINE_BOOL)}));
 }
 
+static void call_body(Export *export, LoweredBody body, LoopOp *const *given, LoopOp *status) {
+    LoopOps arguments = {0};
+    for (int i = 0; i < BODY_ARGUMENT_COUNT; i++)
+        if (body.takes[i]) PUSH(arena_of(export), arguments, given[i]);
+    LoopOp *result = loop_call(export->builder, body.function, arguments);
+    if (status) loop_assign(export->builder, status, result);
+}
+
+/* Calls the body of the first target, from `index` on, that the processor can run. */
+static void dispatch(Export *export, const KernelFunction *kernels, int index, LoweredBody body,
+                     LoopOp *const *given, LoopOp *status) {
+    const Platform *platform = &export->lowering->loops->platform;
+    bool is_last = index == platform->count - 1;
+    if (!is_last) loop_if(export->builder, can_run(export, platform->targets[index]));
+    call_body(export, body, given, status);
+    if (is_last) return;
+    loop_else(export->builder);
+    body = lower_body(export->lowering, kernels, export->entry, platform->targets[index + 1]);
+    dispatch(export, kernels, index + 1, body, given, status);
+    loop_close(export->builder);
+}
+
 static void run_body(Export *export, const KernelFunction *kernels, LoopOp *workspace,
                      LoopOp *position) {
     LoopBuilder *builder = export->builder;
     const Platform *platform = &export->lowering->loops->platform;
-    LoopOp *null = loop_constant(builder, loop_pointer_type(MACHINE_VOID, false), (Scalar){0});
-    LoopOp *arguments[] = {export->weights,
-                           export->dims ? export->dims : null,
-                           export->args,
-                           workspace,
-                           export->context,
-                           export->state ? export->state : null,
-                           position ? position : loop_i64(builder, 0),
-                           export->capacity ? export->capacity : loop_i64(builder, 0)};
-    LoopOp *status = loop_variable(builder, emit_status(&export->emitter, STATUS_OK), "status");
-
-    int baseline = platform->count - 1, first = is_light(kernels) ? baseline : 0;
-    for (int i = first; i <= baseline; i++) {
-        const Target *target = platform->targets[i];
-        if (i < baseline) loop_if(builder, can_run(export, target));
-        const LoopFunction *body = lower_body(export->lowering, kernels, export->entry, target);
-        loop_assign(builder, status,
-                    loop_call(builder, body, (LoopOps){arguments, COUNT_OF(arguments), 0}));
-        builder->function->is_dispatcher = body->is_dispatcher;
-        if (i < baseline) loop_else(builder);
-    }
-    for (int i = first; i < baseline; i++)
-        loop_close(builder);
-    LoopOp *outcome = loop_read(builder, status);
-    loop_if(builder, compare_with(export, LOOP_NOT_EQUAL, outcome, STATUS_OK));
-    loop_return(builder, outcome);
+    int first = is_light(kernels) ? platform->count - 1 : 0;
+    LoweredBody body =
+        lower_body(export->lowering, kernels, export->entry, platform->targets[first]);
+    if (!body.function) return;
+    builder->function->is_dispatcher = body.function->is_dispatcher;
+    LoopOp *given[BODY_ARGUMENT_COUNT] = {export->weights, export->dims,    export->args,
+                                          workspace,       export->context, export->state,
+                                          position,        export->capacity};
+    LoopOp *status =
+        body.function->result.machine == MACHINE_VOID
+            ? NULL
+            : loop_variable(builder, emit_status(&export->emitter, STATUS_OK), "status");
+    LoopOp *environment = begin_flushing(builder);
+    dispatch(export, kernels, first, body, given, status);
+    end_flushing(builder, environment);
+    if (!status) return;
+    loop_if(builder, compare_with(export, LOOP_NOT_EQUAL, loop_read(builder, status), STATUS_OK));
+    loop_return(builder, loop_read(builder, status));
     loop_close(builder);
-}
-
-static void succeed(Export *export) {
-    loop_return(export->builder, emit_status(&export->emitter, STATUS_OK));
-    end_export(export);
 }
 
 static void begin_call(Export *export, Lowering *lowering, const Entry *entry, Role role) {
@@ -281,7 +285,7 @@ static void export_whole(Lowering *lowering, const Entry *entry, const KernelFun
     check_weights(&export);
     check_tensors(&export, kernels);
     run_body(&export, kernels, check_context(&export, kernels), NULL);
-    succeed(&export);
+    end_export(&export, STATUS_OK);
 }
 
 /* A state of fixed size ignores its capacity. */
@@ -311,12 +315,13 @@ static void export_size(Lowering *lowering, const Entry *entry, const char *suff
     if (is_whole) check_requirements(&export, entry->calls[ROLE_WHOLE].function);
     loop_store(export.builder, answer, loop_i64(export.builder, 0), emit_size_t(&export, bytes),
                NULL);
-    succeed(&export);
+    end_export(&export, STATUS_OK);
 }
 
 static LoopOp *state_header(Export *export) {
-    return loop_offset(export->builder, export->state, loop_i64(export->builder, 0),
-                       loop_pointer_type(MACHINE_I64, false));
+    return loop_named(loop_offset(export->builder, export->state, loop_i64(export->builder, 0),
+                                  loop_pointer_type(MACHINE_I64, false)),
+                      "header");
 }
 
 static LoopOp *fingerprint_pointer(Export *export, bool is_const) {
@@ -331,7 +336,8 @@ static LoopOp *emit_stamp(Export *export) {
     LoopOp *code = loop_i64(builder, export->entry->state_hash);
     if (!export->lowering->interface->fingerprint_offset) return code;
     LoopOp *weights = loop_load(builder, fingerprint_pointer(export, true), loop_i64(builder, 0));
-    return loop_binary(builder, LOOP_OR, loop_binary(builder, LOOP_XOR, code, weights),
+    return loop_binary(builder, LOOP_OR,
+                       loop_named(loop_binary(builder, LOOP_XOR, code, weights), "stamp"),
                        loop_i64(builder, 1));
 }
 
@@ -360,6 +366,7 @@ static LoopOp *check_state(Export *export, const Function *function) {
     if (function->role == ROLE_QUERY)
         position = loop_binary(builder, LOOP_MAX, position,
                                loop_binary(builder, LOOP_XOR, position, loop_i64(builder, -1)));
+    loop_named(position, "position");
     refuse_if(
         export,
         is_outside(export, position, export->entry->calls[ROLE_PUSH].function->position->range),
@@ -405,7 +412,9 @@ static void check_state_memory(Export *export, const KernelFunction *kernels,
     LoopBuilder *builder = export->builder;
     refuse_if(export,
               compare_with(export, LOOP_NOT_EQUAL,
-                           misalignment(export, export->state, sizeof(int64_t)), 0),
+                           loop_binary(builder, LOOP_AND, address_of(builder, export->state),
+                                       loop_i64(builder, sizeof(int64_t) - 1)),
+                           0),
               STATUS_BAD_ARGUMENT);
     if (asked_capacity) {
         bind_capacity(export, asked_capacity, STATUS_BAD_DIMENSION);
@@ -426,8 +435,7 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
     begin_call(&export, lowering, entry, role);
     LoopOp *last = take_last_argument(&export, role);
     if (!kernels) {
-        loop_return(export.builder, emit_status(&export.emitter, STATUS_UNSUPPORTED));
-        end_export(&export);
+        end_export(&export, STATUS_UNSUPPORTED);
         return;
     }
     const Function *function = kernels->function;
@@ -459,7 +467,7 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
     run_body(&export, kernels, workspace, position);
     if (role == ROLE_RESET) write_header(&export);
     if (role == ROLE_PUSH || role == ROLE_FLUSH) advance(&export, function, last);
-    succeed(&export);
+    end_export(&export, STATUS_OK);
 }
 
 void export_entry(Lowering *lowering, Entry *entry) {
@@ -485,6 +493,13 @@ void export_entry(Lowering *lowering, Entry *entry) {
     export_size(lowering, entry, "_state_size", entry->state_size, entry->state_size);
 }
 
+/* The load isn't shared with later ones, so that the checks of all the tensors can be one line. */
+static void require_tensor(Export *export, int index) {
+    LoopOp load = {LOOP_LOAD, loop_pointer_type(MACHINE_VOID, true),
+                   .operands = LOOP_OPS(export->args, loop_i64(export->builder, index))};
+    require_pointer(export, loop_emit(export->builder, load));
+}
+
 static void export_prepare(Lowering *lowering) {
     Interface *interface = lowering->interface;
     const KernelFunction *kernels =
@@ -508,8 +523,8 @@ static void export_prepare(Lowering *lowering) {
     EACH (i, interface->parameters)
         if (!size_is(shape_count(export.emitter.sizes, &interface->parameters.items[i]->type.shape),
                      0))
-            require_pointer(&export, loop_load(builder, export.args, loop_i64(builder, i)));
-    export.weights = align_up(&export, memory);
+            require_tensor(&export, i);
+    export.weights = align_up(&export, memory, "packed");
     run_body(&export, kernels, check_context(&export, kernels), NULL);
     if (interface->fingerprint_offset)
         loop_store(builder, fingerprint_pointer(&export, false), loop_i64(builder, 0),
@@ -517,7 +532,7 @@ static void export_prepare(Lowering *lowering) {
     loop_store(builder, answer, loop_i64(builder, 0),
                loop_offset(builder, export.weights, loop_i64(builder, 0), interface->weights_type),
                NULL);
-    succeed(&export);
+    end_export(&export, STATUS_OK);
 }
 
 static void export_status_text(Lowering *lowering) {

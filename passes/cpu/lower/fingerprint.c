@@ -63,12 +63,29 @@ int64_t weights_fingerprint(const Interface *interface, const void *const *tenso
 
 /* In generated code */
 
+/* The counterpart of mix. */
+static const LoopFunction *word_mixer(const LoopBuilder *caller) {
+    LoopModule *module = caller->module;
+    const char *name = string_format(module->arena, "%s_mix_", module->interface->prefix);
+    const LoopFunction *known = loop_module_find(module, name);
+    if (known) return known;
+    LoopType type = loop_type(MACHINE_I64);
+    LoopBuilder builder =
+        loop_function_begin(module, caller->function->target, name, LINKAGE_INLINE, type);
+    LoopOp *hash = loop_argument(&builder, type, "hash"),
+           *word = loop_argument(&builder, type, "word");
+    hash = loop_wrapping(&builder, LOOP_MULTIPLY, loop_binary(&builder, LOOP_XOR, hash, word),
+                         loop_i64(&builder, MULTIPLIER));
+    LoopOp *upper = loop_binary(&builder, LOOP_SHIFT_RIGHT, loop_named(hash, "product"),
+                                loop_i64(&builder, HALF_WIDTH));
+    loop_return(&builder, loop_binary(&builder, LOOP_XOR, hash, upper));
+    return loop_module_add(module, loop_function_end(&builder));
+}
+
 static void emit_mix(LoopBuilder *builder, LoopOp *variable, LoopOp *word) {
-    LoopOp *hash = loop_wrapping(builder, LOOP_MULTIPLY,
-                                 loop_binary(builder, LOOP_XOR, loop_read(builder, variable), word),
-                                 loop_i64(builder, MULTIPLIER));
-    LoopOp *upper = loop_binary(builder, LOOP_SHIFT_RIGHT, hash, loop_i64(builder, HALF_WIDTH));
-    loop_assign(builder, variable, loop_binary(builder, LOOP_XOR, hash, upper));
+    loop_assign(
+        builder, variable,
+        loop_call(builder, word_mixer(builder), LOOP_OPS(loop_read(builder, variable), word)));
 }
 
 static LoopOp *emit_word(LoopBuilder *builder, LoopOp *tensor, LoopOp *index) {
@@ -122,6 +139,7 @@ LoopOp *emit_weights_fingerprint(Lowering *lowering, LoopBuilder *builder, LoopO
                                      zero, loop_pointer_type(element, true));
         hash = loop_call(builder, tensor_mixer(lowering, element),
                          LOOP_OPS(hash, tensor, loop_i64(builder, element_count(parameter))));
+        loop_named(hash, "hash");
     }
     return hash;
 }

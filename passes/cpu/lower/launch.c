@@ -45,12 +45,16 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
         call_with_imports(caller, kernel.function, (LoopOps){0}, kernel.imports);
         return;
     }
-    const Size *grid[] = {work, schedule->rows, row_unit(schedule), tiles, across};
-    LoopOps arguments = LOOP_OPS(pool);
+    const Size *grid[] = {
+        work,  schedule->rows, row_unit(schedule),
+        tiles, across,         size_constant(caller->sizes, fewest_task_rows(schedule))};
+    const LoopFunction *launcher = launcher_of(lowering, kernel.function);
+    LoopOp address = {LOOP_ADDRESS, launcher->arguments.items[1]->type,
+                      .function = kernel.function};
+    LoopOps arguments = LOOP_OPS(pool, loop_emit(&caller->builder, address));
     for (int i = 0; i < COUNT_OF(grid); i++)
         PUSH(caller->builder.arena, arguments, emit_size(caller, grid[i]));
-    const LoopFunction *launcher =
-        launcher_of(lowering, kernel.function, schedule, caller->builder.function->is_dispatcher);
+
     call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 

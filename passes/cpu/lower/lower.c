@@ -7,7 +7,8 @@
  * sigmoid(sum))
  *
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
- *     nest.c              the loop nest, around products.c and evaluate.c; equal kernels are shared
+ *     nest.c              the loop nest, around products.c and evaluate.c
+ *     sharing.c, names.c  one function for equal kernels, named after what the model calls them
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
  *     transpose.c         copies that turn a matrix over
@@ -18,7 +19,8 @@
  *     checks.c            the steps that can fail
  *     library.c           products that OpenBLAS computes
  *     fingerprint.c       a hash of the weights, for the state of a stream
- *     exports.c           the functions of the header */
+ *     exports.c           the functions of the header
+ *     overflow.c          their test for dimensions that no memory could hold */
 #include "passes/cpu/lower/lower.h"
 
 #include "passes/cpu/lower/lowering.h"
@@ -31,6 +33,11 @@ const Target *baseline_target(const Lowering *lowering) {
 
 const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix) {
     return string_format(lowering->module->arena, "%s_%s_", symbol, suffix);
+}
+
+LoopType record_pointer_type(const Lowering *lowering, const Record *record) {
+    return loop_named_pointer_type(
+        string_format(lowering->module->arena, "const %s *", record->name), true);
 }
 
 /* A denormal that is written out, as in log(x + 1e-45), would count as zero in flushing mode. */

@@ -11,8 +11,10 @@ typedef struct Lowering {
     const KernelModule *kernels;
     LoopModule *loops;
     Interface *interface;
-    Map by_code; /* the kernels' functions, so that equal ones are one function */
-    int kernel_count;
+    Map by_code;       /* the kernels' functions, so that equal ones are one function */
+    Map by_dense_code; /* those with gaps, by the code that they have without; see sharing.c */
+    Map launchers;     /* by the signature of their kernels */
+    Map stems;         /* what the names of kernels and launchers have taken */
     /* Stocks of variables. A function's must differ from those of its callers. */
     Map body_locals, kernel_locals, product_locals;
 } Lowering;
@@ -22,6 +24,9 @@ const Target *baseline_target(const Lowering *lowering);
 /* A name for a private function, with a final underscore, which no exported name has. */
 const char *private_name(const Lowering *lowering, const char *symbol, const char *suffix);
 
+/* The type of a pointer through which the record is only read. */
+LoopType record_pointer_type(const Lowering *lowering, const Record *record);
+
 /* A kernel does a range of rows and of column tiles. Its imports follow these arguments. */
 enum { KERNEL_FIRST_ROW, KERNEL_END_ROW, KERNEL_FIRST_TILE, KERNEL_END_TILE, KERNEL_RANGE_COUNT };
 
@@ -30,11 +35,35 @@ typedef struct LoweredKernel {
     Imports imports;
 } LoweredKernel;
 
-/* A function that may turn out equal to an earlier one, and so is built in an arena of its own. */
+/* A kernel that takes a range has its imports in this order, so that more kernels share a launcher.
+ */
+typedef enum ArgumentClass {
+    ARGUMENT_SIZE,
+    ARGUMENT_INPUT,
+    ARGUMENT_OUTPUT,
+    ARGUMENT_CLASS_COUNT
+} ArgumentClass;
+
+/* sharing.c */
+ArgumentClass argument_class(const LoopOp *argument);
+void order_imports(Emitter *emitter);
+/* Makes const the pointers that a copy kernel only reads, so that a copy within one buffer has the
+ * same code as a copy between two. */
+void mark_copy_sources(LoopFunction *copy);
+/* Begins a function that may turn out equal to an earlier one, and so has an arena of its own. */
 Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
                               const Schedule *schedule, Map *locals);
-/* `kind` goes into the name, if it is new. */
-LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind);
+/* Returns the earlier function if there is one. A new one is named after `stem`, which is any text.
+ */
+LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *stem);
+
+/* names.c */
+/* What the kernel mainly does: "sweep", "product", "reduction", "elementwise", "copy" or "fill". */
+const char *kernel_kind(const Kernel *kernel);
+/* The model's name for what the kernel computes, or NULL. */
+const char *kernel_subject(Arena *arena, const Kernel *kernel);
+/* Adds the model's lines that the kernel comes from to the function's comments. */
+void quote_source_lines(Arena *arena, LoopFunction *function, const Kernel *kernel);
 
 /* A kernel that is too small to share takes no range, and does all its work. */
 LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
@@ -72,18 +101,21 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
 /* In vector multiply-adds: about what a launch and the moving of its data cost. */
 enum { LEAST_SHARED_WORK = 16000 };
 
-/* threads.c: a function that runs the kernel, on the pool if that pays. It takes the pool, the
- * work, the rows, how many must stay together, the tiles, the most parts to cut those into, and
- * then the kernel's imports. */
-const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel,
-                                const Schedule *schedule, bool is_dispatcher);
+/* threads.c: a function that runs kernels like this one, on the pool if that pays. It takes the
+ * pool, the kernel, the work, the rows, how many rows must stay together, the tiles, the most parts
+ * to cut the tiles into, the fewest_task_rows, and then the kernel's imports. */
+const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel);
+/* With fewer rows than this for each task, the tiles are cut instead of the rows. */
+int fewest_task_rows(const Schedule *schedule);
 /* The pool's `self` goes in front of the arguments. */
 LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
                   Machine result, LoopOps arguments);
-/* Calls a function with denormals flushed, and leaves the floating-point environment as it was. */
-LoopOp *call_flushing(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
+/* Calls between these two run with denormals flushed. The first returns the floating-point
+ * environment that the second restores, or NULL if the target can't flush. */
+LoopOp *begin_flushing(LoopBuilder *builder);
+void end_flushing(LoopBuilder *builder, LoopOp *environment);
 
-/* body.c: the function that runs a function of the kernel IR on a target. It returns a status. */
+/* What a body may take. It has arguments only for those of these that it uses. */
 enum {
     BODY_WEIGHTS,
     BODY_DIMS,
@@ -92,10 +124,19 @@ enum {
     BODY_CONTEXT,
     BODY_STATE,
     BODY_POSITION,
-    BODY_CAPACITY
+    BODY_CAPACITY,
+    BODY_ARGUMENT_COUNT
 };
-const LoopFunction *lower_body(Lowering *lowering, const KernelFunction *kernels,
-                               const Entry *entry, const Target *target);
+
+typedef struct LoweredBody {
+    const LoopFunction *function; /* NULL if there is nothing to do */
+    bool takes[BODY_ARGUMENT_COUNT];
+} LoweredBody;
+
+/* body.c: the function that runs a function of the kernel IR on a target. It returns a status if it
+ * can fail, and otherwise nothing. */
+LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const Entry *entry,
+                       const Target *target);
 /* Whether it is run too seldom, or does too little, to repay the code for threads and wide vectors.
  */
 bool is_light(const KernelFunction *kernels);
@@ -103,7 +144,12 @@ bool is_light(const KernelFunction *kernels);
 void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
 LoopOp *emit_status(Emitter *emitter, Status status);
 
-/* profile.c */
+/* overflow.c: a condition that holds if the size is too large for any memory. It is safe to
+ * evaluate for dimensions at which the size itself would overflow. NULL if it never holds. */
+LoopOp *emit_exceeds_memory(Lowering *lowering, Emitter *emitter, const Size *bytes);
+
+/* profile.c: in profiled code, reports that the step has ended. Without a step, it reports the
+ * start of a body. */
 void emit_profile_mark(Lowering *lowering, Emitter *emitter, const Step *step, LoopOp *pool);
 
 /* checks.c: returns from the body if the check fails. */

@@ -19,15 +19,28 @@ static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size
             return emitter->imports.items[i].argument;
     LoopType type =
         loop_pointer_type(buffer_machine(buffer), !kernel_writes(emitter->kernel, buffer));
-    LoopOp *argument = loop_argument(&emitter->builder, type, buffer->name);
-    PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, argument, NULL});
+    LoopOp *argument =
+        loop_argument(&emitter->builder, type, buffer_label(emitter->builder.arena, buffer));
+    PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, .argument = argument});
     return argument;
+}
+
+/* Addresses that differ by a constant share a pointer. The caller adds the constant of the first
+ * of them, so kernels that differ only in where their tensors begin have equal code. */
+static const Size *offset_to_import(const Emitter *emitter, const Buffer *buffer,
+                                    const Size *offset) {
+    EACH (i, emitter->imports) {
+        const Import *import = &emitter->imports.items[i];
+        if (import->buffer == buffer && size_is_constant(size_subtract(offset, import->size)))
+            return import->size;
+    }
+    return offset;
 }
 
 LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address) {
     if (!emitter->kernel) return map_get_pointer(&emitter->pointers, buffer);
     const Size *offset = outer_part(emitter, *address);
-    if (!emitter->imports_constants) offset = size_offset(offset, -size_constant_term(offset));
+    if (!emitter->imports_constants) offset = offset_to_import(emitter, buffer, offset);
     *address = size_subtract(*address, offset);
     return import_pointer(emitter, buffer, offset);
 }

@@ -277,6 +277,8 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
                  schedule->tile_rows == 1 ? height
                                           : size_min(size_subtract(block_end, top.value), height),
                  vector, nest->lane, nest->run};
+    if (top.loop) loop_named(top.loop->operands.items[1], "block_end");
+    if (top.loop) loop_named(emit_size(emitter, tile.rows), "rows");
     if (schedule->prefetches) emit_prefetches(nest, &tile);
     if (schedule->looks_ahead)
         emitter->lookahead = share_of_next_columns(nest, size_subtract(top.value, block.value),
@@ -352,49 +354,6 @@ static void declare_range(Nest *nest, int first, const Size *extent, const char 
     }
 }
 
-static void describe(LoopFunction *function, const Kernel *kernel, Arena *arena) {
-    enum { MOST_LINES = 12 };
-    Map seen = {0};
-    for (int i = kernel->ops.count - 1; i >= 0 && function->comments.count < MOST_LINES; i--) {
-        Span span = span_in_user_code(kernel->ops.items[i]->span);
-        const int64_t key[] = {(intptr_t)span.source, span.line};
-        if (!span.source || map_get(&seen, key, sizeof key)) continue;
-        map_set(arena, &seen, key, sizeof key, kernel);
-        const char *text = span_line_text(arena, span);
-        while (*text == ' ' || *text == '\t')
-            text++;
-        PUSH(arena, function->comments,
-             string_format(arena, "%s: %s", span_place(arena, span), text));
-    }
-}
-
-Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
-                              const Schedule *schedule, Map *locals) {
-    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "shared",
-                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
-    builder.function->pointers_are_distinct = true;
-    builder.arena = scratch;
-    return (Emitter){builder, &lowering->module->sizes, kernels, schedule->kernel,
-                     .locals = locals};
-}
-
-LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *kind) {
-    Arena *arena = lowering->module->arena;
-    LoopFunction *function = loop_function_end(&emitter->builder);
-    Text code = {.arena = emitter->builder.arena};
-    loop_function_print(&code, function, false);
-    const LoopFunction *equal = map_get(&lowering->by_code, code.data, code.length);
-    if (equal) {
-        arena_release(code.arena);
-        return (LoweredKernel){equal, emitter->imports};
-    }
-    function->name = string_format(arena, "%s_%s_%s%d", lowering->interface->prefix,
-                                   function->target->name, kind, ++lowering->kernel_count);
-    map_set(arena, &lowering->by_code, code.data, code.length, function);
-    arena_adopt(arena, code.arena);
-    return (LoweredKernel){loop_module_add(lowering->loops, function), emitter->imports};
-}
-
 LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                            const Schedule *schedule, bool takes_range) {
     Arena scratch = {0};
@@ -402,7 +361,7 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
         lowering,
         shared_function_begin(lowering, &scratch, kernels, schedule, &lowering->kernel_locals),
         schedule, .lane = size_constant(&lowering->module->sizes, 0)};
-    /* So that stacking many weights of one shape takes one kernel. */
+    /* Stacking many weights of one shape then takes one kernel. */
     nest.emitter.imports_constants = kernels->function->role == ROLE_PREPARE;
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =
@@ -412,7 +371,12 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
     declare_range(&nest, KERNEL_FIRST_TILE, schedule_tiles(schedule),
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
     emit_nest(&nest);
-    describe(nest.emitter.builder.function, schedule->kernel, &scratch);
+    if (!schedule->kernel->ops.count) mark_copy_sources(nest.emitter.builder.function);
+    if (takes_range) order_imports(&nest.emitter);
+    quote_source_lines(&scratch, nest.emitter.builder.function, schedule->kernel);
+    const char *subject = kernel_subject(&scratch, schedule->kernel);
+    bool is_one_row = schedule->products.count && size_is(schedule->rows, 1);
     return shared_function_end(lowering, &nest.emitter,
-                               schedule->kernel->ops.count ? "kernel" : "copy");
+                               string_format(&scratch, "%s %s%s", kernel_kind(schedule->kernel),
+                                             subject ? subject : "", is_one_row ? " row" : ""));
 }

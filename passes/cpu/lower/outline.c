@@ -47,7 +47,10 @@ static LoopOp *outline(Lowering *lowering, LoopBuilder body, const LoopOp *loop)
     emitter.builder.arena = &scratch;
     LoopOps imports = {0};
     loop_copy(&(LoopCopier){&emitter.builder, import_as_argument, .context = &imports}, loop);
-    const LoopFunction *function = shared_function_end(lowering, &emitter, "loop").function;
+    const LoopFunction *function =
+        shared_function_end(lowering, &emitter,
+                            string_format(&scratch, "loop %s", loop->counter->name))
+            .function;
     body.scope = &(LoopScope){.block = &(LoopOps){0}, .depth = loop->depth};
     return loop_call(&body, function, imports);
 }

@@ -209,8 +209,8 @@ static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, 
         count_end(emitter, terms.loops.items[i]);
 }
 
-static void call_sums(const Products *products, const Op *op, Accumulators sums, Shape extents,
-                      LoopOp *corner) {
+static void call_sums(const Products *products, const Op *op, Accumulators sums, int rows,
+                      Shape extents, LoopOp *corner) {
     Emitter *caller = products->emitter;
     Arena scratch = {0};
     Emitter callee = shared_function_begin(products->lowering, &scratch, caller->kernels,
@@ -218,7 +218,10 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
     callee.imports_constants = true;
     callee.lanes.lane = caller->lanes.lane;
     callee.lookahead = caller->lookahead;
-    LoopOps arguments = LOOP_OPS(corner);
+    const Size *start = sums.items[0].place;
+    EACH (i, sums)
+        sums.items[i].place = size_subtract(sums.items[i].place, start);
+    LoopOps arguments = LOOP_OPS(loop_advance(&caller->builder, corner, emit_size(caller, start)));
     LoopOp *totals = loop_argument(&callee.builder, corner->type, "sums");
     for (int axis = 0; axis < extents.rank; axis++) {
         PUSH(caller->builder.arena, arguments, emit_size(caller, extents.extents[axis]));
@@ -227,7 +230,8 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
             name_value(&callee, length, (Range){0, extents.extents[axis]->range.most});
     }
     emit_sums(&callee, products->schedule, op, sums, &extents, totals);
-    LoweredKernel function = shared_function_end(products->lowering, &callee, "tile");
+    const char *stem = string_format(&scratch, "tile %dx%d", rows, sums.count / rows);
+    LoweredKernel function = shared_function_end(products->lowering, &callee, stem);
     call_with_imports(caller, function.function, arguments, function.imports);
 }
 
@@ -248,7 +252,7 @@ static void emit_patch(const Products *products, const Patch *patch) {
         bool is_usual = patch->rows == schedule->tile_rows;
         double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
         if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
-            call_sums(products, op, sums, extents, corner);
+            call_sums(products, op, sums, patch->rows, extents, corner);
         else
             emit_sums(emitter, schedule, op, sums, &extents, corner);
     }

@@ -1,34 +1,102 @@
-/* For `bench --profile`: the end of each step is reported to the pool, as ir/loop/loop.h's
- * ProfileSite says. */
+/* Instruments code for `bench --profile`: the end of each step is reported to the pool, with the
+ * work that the step did. ProfileSite in ir/loop/loop.h describes the report. */
 #include "passes/analysis/work.h"
 #include "passes/cpu/lower/lowering.h"
 
-static const Size *count_flops(const Kernel *kernel, Sizes *sizes) {
-    const Size *terms = size_constant(sizes, 0);
-    EACH (i, kernel->sums) {
-        Shape summed = summed_shape(kernel->sums.items[i].op);
-        if (kernel->sums.items[i].op->kind == OP_CONTRACT)
-            terms = size_add(terms, shape_count(sizes, &summed));
-    }
-    return size_scale(size_multiply(terms, shape_count(sizes, &kernel->domain)), 2);
+#include <string.h>
+
+typedef struct Work {
+    const Size *flops, *bytes;
+} Work;
+
+static bool merges(const Output *output) {
+    return output->update && output->update->attributes.scalar != SCALAR_REPLACE;
 }
 
-/* Its weights, and what it reads or writes anew at each point. */
-static const Size *count_bytes(const Kernel *kernel, Sizes *sizes) {
+/* The operations are counted as `bench` counts those of a whole call. A sweep stands for all the
+ * operations of its steps. */
+static const Size *count_flops(Module *module, const Kernel *kernel) {
+    Arena *arena = module->arena;
+    Block fused = {0};
+    Map seen = {0};
+    EACH (i, kernel->sweeps) {
+        const Block *step = kernel->sweeps.items[i].loop->regions[0];
+        EACH (j, step->ops)
+            set_add(arena, &seen, step->ops.items[j]);
+    }
+    EACH (i, kernel->ops) {
+        if (!set_has(&seen, kernel->ops.items[i]))
+            PUSH(arena, fused.ops, (Op *)kernel->ops.items[i]);
+        set_add(arena, &seen, kernel->ops.items[i]);
+    }
+    const Size *flops = block_flops(module, &fused);
+    EACH (i, kernel->outputs)
+        if (merges(&kernel->outputs.items[i]))
+            flops = size_add(flops, shape_count(&module->sizes, &kernel->domain));
+    return flops;
+}
+
+/* The terms of the sum whose innermost counter this is, which is known by its range. */
+static const Size *count_terms(const Kernel *kernel, const Size *counter) {
+    EACH (i, kernel->ops) {
+        Shape summed = summed_shape(kernel->ops.items[i]);
+        if (summed.rank && summed.extents[summed.rank - 1]->range.most - 1 == counter->range.most)
+            return shape_count(counter->owner, &summed);
+    }
+    return size_constant(counter->owner, 1);
+}
+
+/* An element counts once, however many points of the domain use it. */
+static const Size *count_elements(const Kernel *kernel, const Reference *reference) {
+    const Size *address = reference->address, *count = size_constant(address->owner, 1);
+    for (int axis = 0; axis < kernel->domain.rank; axis++)
+        if (size_is_variable(kernel->point.at[axis]) &&
+            size_mentions(address, kernel->point.at[axis]))
+            count = size_multiply(count, kernel->domain.extents[axis]);
+    const Size *term = reference->summed;
+    if (term && size_is_variable(term) && size_mentions(address, term))
+        count = size_multiply(count, count_terms(kernel, term));
+    return size_min(count, reference->buffer->count);
+}
+
+static int width_of(const Buffer *buffer) {
+    return buffer->parameter ? parameter_element_bytes(buffer->parameter)
+                             : element_bytes(buffer->element);
+}
+
+/* A sweep's carries, and the outputs that merge with what is there, are both read and written. */
+static bool is_updated(const Kernel *kernel, const Reference *reference) {
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].storage.buffer == reference->buffer)
+            return reference->is_write && merges(&kernel->outputs.items[i]);
+    return kernel_writes(kernel, reference->buffer);
+}
+
+static const Size *count_bytes(Sizes *sizes, const Kernel *kernel) {
     const Size *bytes = size_constant(sizes, 0);
     Map seen = {0};
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
-        const Buffer *buffer = reference->buffer;
-        int width = buffer->parameter ? parameter_element_bytes(buffer->parameter)
-                                      : element_bytes(buffer->element);
-        if (reference->is_streamed)
-            bytes = size_add(bytes, size_scale(shape_count(sizes, &kernel->domain), width));
-        else if (buffer->parameter && reference->summed && !set_has(&seen, buffer))
-            bytes = size_add(bytes, size_scale(buffer->count, width));
-        set_add(sizes->arena, &seen, buffer);
+        const void *key[] = {reference->buffer, reference->address,
+                             reference->is_write ? kernel : NULL};
+        if (map_get(&seen, key, sizeof key)) continue;
+        map_set(sizes->arena, &seen, key, sizeof key, reference);
+        int passes = is_updated(kernel, reference) ? 2 : 1;
+        bytes = size_add(bytes, size_scale(count_elements(kernel, reference),
+                                           (int64_t)passes * width_of(reference->buffer)));
     }
     return bytes;
+}
+
+static Work count_work(Module *module, const Step *step) {
+    Sizes *sizes = &module->sizes;
+    if (step && step->kernel)
+        return (Work){count_flops(module, step->kernel), count_bytes(sizes, step->kernel)};
+    if (!step || step->kind != STEP_SCATTER)
+        return (Work){size_constant(sizes, 0), size_constant(sizes, 0)};
+    /* A scatter reads each update, and reads and writes the element that it goes to. */
+    const Size *updates = shape_count(sizes, &op_operand(step->op, 2)->type.shape);
+    return (Work){updates, size_scale(updates, INT64_C(3) * width_of(step->storage.buffer))};
 }
 
 /* The extent of a piece is too long a formula to show. */
@@ -42,36 +110,51 @@ static const char *describe_domain(Arena *arena, const Shape *domain) {
     return text_string(&text);
 }
 
+/* The layers of a list count together, so `blocks.3.up` becomes `blocks.*.up`. */
+static const char *without_indices(Arena *arena, const char *path) {
+    Text text = {.arena = arena};
+    while (*path) {
+        size_t length = strcspn(path, ".");
+        bool is_index = length && strspn(path, "0123456789") == length;
+        text_append_bytes(&text, is_index ? "*" : path, is_index ? 1 : length);
+        path += length;
+        if (*path) text_append_bytes(&text, path++, 1);
+    }
+    return text_string(&text);
+}
+
+/* The operation that is to blame for most of the kernel's time, or NULL for a copy of an input. */
+static const Op *main_operation(const Kernel *kernel) {
+    if (kernel->sums.count) return kernel->sums.items[0].op;
+    if (kernel->sweeps.count) return kernel->sweeps.items[0].loop;
+    return kernel->outputs.count ? kernel->outputs.items[0].value->op : NULL;
+}
+
 static ProfileSite describe_step(Arena *arena, const Step *step) {
+    if (!step) return (ProfileSite){.text = OUTSIDE_KERNELS};
     const Kernel *kernel = step->kernel;
     if (!kernel) return (ProfileSite){step->op->span, op_info(step->op->kind)->name};
-    const Op *anchor = kernel->outputs.count ? kernel->outputs.items[0].value->op : NULL;
-    const char *kind = kernel->ops.count ? "elementwise" : "copy";
-    if (kernel->sums.count) {
-        anchor = kernel->sums.items[0].op;
-        kind = anchor->kind == OP_CONTRACT ? "product" : "reduction";
-    }
-    if (kernel->sweeps.count) {
-        anchor = kernel->sweeps.items[0].loop;
-        kind = kernel->sums.count ? string_format(arena, "%s, sweep", kind) : "sweep";
-    }
-    return (ProfileSite){
-        anchor ? anchor->span : (Span){0},
-        string_format(arena, "%s [%s]", kind, describe_domain(arena, &kernel->domain))};
+    const Op *op = main_operation(kernel);
+    const char *subject = kernel_subject(arena, kernel);
+    Text text = {.arena = arena};
+    if (kernel->sweeps.count && kernel->product_count) text_append(&text, "product, ");
+    text_format(&text, "%s ", kernel_kind(kernel));
+    if (subject) text_format(&text, "%s ", without_indices(arena, subject));
+    text_format(&text, "[%s]", describe_domain(arena, &kernel->domain));
+    return (ProfileSite){op ? op->span : (Span){0}, text_string(&text)};
 }
 
 void emit_profile_mark(Lowering *lowering, Emitter *emitter, const Step *step, LoopOp *pool) {
     LoopBuilder *builder = &emitter->builder;
     LoopModule *loops = lowering->loops;
-    LoopOp *work = loop_local_array(builder, MACHINE_I64, SITE_WORDS, "work");
-    const Size *zero = size_constant(emitter->sizes, 0);
-    const Size *words[SITE_WORDS] = {
-        [SITE_FLOPS] = step->kernel ? count_flops(step->kernel, emitter->sizes) : zero,
-        [SITE_BYTES] = step->kernel ? count_bytes(step->kernel, emitter->sizes) : zero};
+    if (!pool || !loops->platform.is_profiled) return;
+    Work work = count_work(lowering->module, step);
+    const Size *words[SITE_WORDS] = {[SITE_FLOPS] = work.flops, [SITE_BYTES] = work.bytes};
+    LoopOp *report = loop_local_array(builder, MACHINE_I64, SITE_WORDS, "work");
     for (int i = 0; i < SITE_WORDS; i++)
-        loop_store(builder, work, loop_i64(builder, i), emit_size(emitter, words[i]), NULL);
+        loop_store(builder, report, loop_i64(builder, i), emit_size(emitter, words[i]), NULL);
     LoopOp *no_task = loop_constant(builder, loop_pointer_type(MACHINE_VOID, false), (Scalar){0});
     call_pool(lowering, builder, pool, POOL_RUN, MACHINE_VOID,
-              LOOP_OPS(no_task, work, loop_i32(builder, loops->sites.count)));
+              LOOP_OPS(no_task, report, loop_i32(builder, loops->sites.count)));
     PUSH(loops->arena, loops->sites, describe_step(loops->arena, step));
 }

@@ -53,15 +53,30 @@ const Size *outer_part(const Emitter *emitter, const Size *size) {
     return part;
 }
 
-static const Size *import_size(Emitter *emitter, const Size *size) {
+static bool has_negative_term(const Size *size) {
+    EACH (i, *size)
+        if (size->terms[i].degree && size->terms[i].coefficient < 0) return true;
+    return false;
+}
+
+/* The model's name for the size if it is a dimension, and otherwise its part in the kernel. */
+static const char *import_name(const Size *size, bool is_stride) {
+    if (size_is_variable(size) && !string_equal(size_atom(size)->name, "i"))
+        return size_atom(size)->name;
+    if (!is_stride) return "count";
+    return has_negative_term(size) ? "gap" : "stride";
+}
+
+static const Size *import_size(Emitter *emitter, const Size *size, bool is_stride) {
     if (size_is_constant(size)) return size;
     EACH (i, emitter->imports)
         if (emitter->imports.items[i].size == size && !emitter->imports.items[i].buffer)
             return emitter->imports.items[i].variable;
-    const char *name = size_is_variable(size) ? size_atom(size)->name : "n";
-    LoopOp *argument = loop_argument(&emitter->builder, loop_type(MACHINE_I64), name);
+    LoopOp *argument =
+        loop_argument(&emitter->builder, loop_type(MACHINE_I64), import_name(size, is_stride));
     const Size *variable = name_value(emitter, argument, size->range);
-    PUSH(emitter->sizes->arena, emitter->imports, (Import){size, NULL, argument, variable});
+    PUSH(emitter->sizes->arena, emitter->imports,
+         (Import){size, NULL, argument, variable, is_stride && has_negative_term(size)});
     return variable;
 }
 
@@ -91,7 +106,8 @@ static const Size *localize(Emitter *emitter, const Size *size) {
             if (factors_of(emitter, &size->terms[i], false) == local)
                 coefficient = size_add(coefficient, factors_of(emitter, &size->terms[i], true));
         size = size_subtract(size, size_multiply(coefficient, local));
-        sum = size_add(sum, size_multiply(import_size(emitter, coefficient), local));
+        sum = size_add(
+            sum, size_multiply(import_size(emitter, coefficient, !size_is_constant(local)), local));
     }
     return sum;
 }
@@ -157,33 +173,6 @@ LoopOp *emit_size(Emitter *emitter, const Size *size) {
     if (size->count && !size->terms[size->count - 1].degree)
         sum = add_term(emitter, sum, &size->terms[size->count - 1]);
     return sum;
-}
-
-static LoopOp *emit_atom_roughly(Emitter *emitter, const Atom *atom) {
-    LoopBuilder *builder = &emitter->builder;
-    if (atom->kind == ATOM_VARIABLE)
-        return loop_convert(builder, emit_atom(emitter, atom), MACHINE_F32);
-    if (atom->kind == ATOM_CEIL_LOG) return emit_size_roughly(emitter, size_expand_log(atom));
-    LoopOp *left = emit_size_roughly(emitter, atom->left),
-           *right = emit_size_roughly(emitter, atom->right);
-    if (atom->kind != ATOM_FLOORDIV)
-        return loop_binary(builder, atom->kind == ATOM_MAX ? LOOP_MAX : LOOP_MIN, left, right);
-    if (atom->right->range.least < 1)
-        right = loop_binary(builder, LOOP_MAX, right, loop_f32(builder, 1));
-    return loop_binary(builder, LOOP_DIVIDE, left, right);
-}
-
-LoopOp *emit_size_roughly(Emitter *emitter, const Size *size) {
-    LoopBuilder *builder = &emitter->builder;
-    LoopOp *sum = NULL;
-    EACH (i, *size) {
-        LoopOp *product = loop_f32(builder, (double)size->terms[i].coefficient);
-        for (int j = 0; j < size->terms[i].degree; j++)
-            product = loop_binary(builder, LOOP_MULTIPLY, product,
-                                  emit_atom_roughly(emitter, size->terms[i].factors[j]));
-        sum = sum ? loop_binary(builder, LOOP_ADD, sum, product) : product;
-    }
-    return sum ? sum : loop_f32(builder, 0);
 }
 
 LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right) {
