@@ -13,7 +13,7 @@ if(SLUICE_LLVM AND LLVM_FOUND AND TARGET LLVM)
   target_include_directories(sluice_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_compile_definitions(sluice_codegen PRIVATE
     LLVM_LIBRARY_PATH="$<TARGET_FILE:LLVM>" LLVM_LIBRARY_NAME="$<TARGET_SONAME_FILE_NAME:LLVM>")
-  target_link_libraries(sluice_codegen PUBLIC ${CMAKE_DL_LIBS})
+  target_link_libraries(sluice_codegen PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 else()
   set(SLUICE_HAS_LLVM FALSE)
   message(STATUS "Building without the LLVM back end, which needs LLVM 19 (llvm-19-dev)")

@@ -2,14 +2,11 @@
 #include "compiler/artifact.h"
 
 #include "codegen/c.h"
-#include "compiler/arrays.h"
-#include "compiler/interpreted.h"
+#include "compiler/describe.h"
+#include "compiler/interpreted_pack.h"
 #include "compiler/load.h"
 #include "compiler/stages.h"
 #include "compiler/trainable.h"
-#include "passes/cpu/lower/fingerprint.h"
-
-#include <string.h>
 
 /* Weights of more bytes than this are appended to an executable, rather than linked into it. */
 enum { MOST_LINKED_WEIGHTS = 1 << 24 };
@@ -18,34 +15,20 @@ static Parameters parameter_table(const Interface *interface) {
     return (Parameters){interface->parameters.items, interface->parameters.count, 0};
 }
 
-static void write_packed(char *packed, const Interface *interface, const Interpreted *interpreted,
-                         const void *const *tensors) {
-    memset(packed, 0, (size_t)interface->packed_size);
-    EACH (i, interface->weights) {
-        PackedWeight weight = interface->weights.items[i];
-        array_write_stored(interpreted_parameter(interpreted, weight.parameter), weight.parameter,
-                           packed + weight.offset);
-    }
-    if (!interface->fingerprint_offset) return;
-    int64_t fingerprint = weights_fingerprint(interface, tensors);
-    memcpy(packed + interface->fingerprint_offset, &fingerprint, sizeof fingerprint);
-}
-
-/* The interpreter evaluates the prepare function, so this works for any target. */
+/* Only the packed weights stay in the store, with the paths of the files that they came from. */
 static bool pack_weights(Artifact *artifact, const WeightSources *sources, TensorStore *store,
                          Error *error) {
     const Interface *interface = artifact->loops->interface;
-    Interpreted interpreted = {
-        .module = interface->module, .table = parameter_table(interface), .rounds_weights = true};
-    Engine engine = interpreted_engine(&interpreted);
-    char *packed = NULL;
-    const void **tensors = bind_weights(store, artifact->model, sources, &artifact->note, error);
-    if (tensors && engine.load_weights(engine.self, tensors, error))
-        packed = store_allocate(store, (size_t)interface->packed_size, error);
-    if (packed) write_packed(packed, interface, &interpreted, tensors);
-    interpreted_release(&interpreted);
+    TensorStore unpacked = {.arena = store->arena};
+    const void **tensors =
+        bind_weights(&unpacked, artifact->model, sources, &artifact->note, error);
+    void *packed = tensors ? store_allocate(store, (size_t)interface->packed_size, error) : NULL;
+    bool ok = packed && pack_with_interpreter(interface, tensors, packed, error);
+    EACH (i, unpacked.paths)
+        PUSH(store->arena, store->paths, unpacked.paths.items[i]);
+    store_release(&unpacked);
     artifact->weights = packed;
-    return packed != NULL;
+    return ok;
 }
 
 static const ModelEntry *find_generator(const Model *model, Arena *arena) {

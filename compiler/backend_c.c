@@ -3,12 +3,16 @@
 #include "compiler/artifact.h"
 #include "compiler/backend.h"
 #include "compiler/backend_split.h"
+#include "compiler/cache.h"
 #include "compiler/toolchain.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #define SOURCE_NAME "model.c"
 #define HEADER_NAME "model.h"
+#define LIBRARY_NAME "model.so"
+#define ADDRESSES_SYMBOL "sluice_external_addresses"
 
 static bool write_weights(const Interface *interface, const void *weights, const char *folder,
                           Error *error) {
@@ -18,7 +22,7 @@ static bool write_weights(const Interface *interface, const void *weights, const
     bool ok = stage_weights(&outputs, path, interface, weights, &cause) &&
               outputs_commit(&outputs, &cause);
     outputs_discard(&outputs);
-    return ok || fail_as(error, FAULT_INTERNAL, "%s", cause.message);
+    return ok || fail_in_scratch(&cause, error);
 }
 
 /* Gives the source's path, or NULL. Weights stay out of the text wherever the target allows. */
@@ -92,49 +96,128 @@ static const char *c_type_of(char letter) {
     return types[(unsigned char)letter];
 }
 
-/* Defines each external function as a jump to where it was found. The dynamic linker, left to
- * itself, would prefer libc's function of the same name to the user's. */
-static const char *write_forwarders(const Externals *externals, const char *folder, Error *error) {
-    Text source = {.arena = error->arena};
+/* Defines each external function as a jump through a table, which is filled in once the library is
+ * loaded. The dynamic linker, left to itself, would prefer libc's function of the same name to the
+ * user's. */
+static void emit_forwarders(Text *out, const Externals *externals) {
+    if (!externals->functions.count) return;
+    text_format(out, "void *" ADDRESSES_SYMBOL "[%d];\n", externals->functions.count);
     EACH (i, externals->functions) {
-        const LinkedFunction *function = &externals->functions.items[i];
-        const char *signature = function->external->signature, *result = c_type_of(*signature);
-        Text parameters = {.arena = error->arena}, arguments = {.arena = error->arena};
+        const External *external = externals->functions.items[i].external;
+        const char *signature = external->signature, *result = c_type_of(*signature);
+        Text parameters = {.arena = out->arena}, arguments = {.arena = out->arena};
         for (int j = 1; signature[j]; j++) {
             text_format(&parameters, "%s%s x%d", j > 1 ? ", " : "", c_type_of(signature[j]), j);
             text_format(&arguments, "%sx%d", j > 1 ? ", " : "", j);
         }
-        text_format(&source,
+        text_format(out,
                     "__attribute__((visibility(\"hidden\"))) %s %s(%s) {\n"
-                    "    return ((%s (*)(%s))%p)(%s);\n}\n",
-                    result, function->external->symbol, text_string(&parameters), result,
-                    text_string(&parameters), function->address, text_string(&arguments));
+                    "    return ((%s (*)(%s))" ADDRESSES_SYMBOL "[%d])(%s);\n}\n",
+                    result, external->symbol, text_string(&parameters), result,
+                    text_string(&parameters), i, text_string(&arguments));
     }
-    return scratch_write(folder, "forwarders.c", source.data, source.length, error);
 }
 
-static void *compile_and_load(const LoopModule *loops, const Externals *externals,
-                              const char *folder, Error *error) {
-    const char *source = write_sources(loops, NULL, folder, error);
-    if (!source) return NULL;
-    const char *library = string_format(error->arena, "%s/model.so", folder);
-    Strings command = compiler_command(error->arena);
-    APPEND_WORDS(error->arena, &command, "-O2", "-fPIC", "-shared", source, "-o", library, "-lm");
-    if (externals->functions.count) {
-        const char *forwarders = write_forwarders(externals, folder, error);
-        if (!forwarders) return NULL;
-        APPEND_WORDS(error->arena, &command, forwarders);
+/* What a library that runs in this process is made from. */
+typedef struct Sources {
+    Text header, model, forwarders;
+    Strings command; /* without its files */
+} Sources;
+
+static Sources emit_sources(Arena *arena, const LoopModule *loops, const Externals *externals) {
+    Sources sources = {
+        {.arena = arena}, {.arena = arena}, {.arena = arena}, compiler_command(arena)};
+    emit_header(&sources.header, loops->interface, false);
+    emit_c(&sources.model, loops, HEADER_NAME, (EmbeddedWeights){0});
+    emit_forwarders(&sources.forwarders, externals);
+    APPEND_WORDS(arena, &sources.command, "-O2", "-fPIC", "-shared");
+    return sources;
+}
+
+/* The compiler is known by its file, since asking for its version would run it. Any word of the
+ * command may name it, as in "ccache gcc". */
+static CacheKey find_key(const Sources *sources, Arena *arena) {
+    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "COMPILER_PATH",
+                                            "GCC_EXEC_PREFIX", "LIBRARY_PATH"};
+    Text recipe = {.arena = arena};
+    EACH (i, sources->command) {
+        text_append_quoted(&recipe, sources->command.items[i]);
+        recipe_add_file(&recipe, find_program(arena, sources->command.items[i]));
     }
-    if (!run_tool(command, error)) return NULL;
-    void *code = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    if (!code) fail_as(error, FAULT_INTERNAL, "can't load the compiled model: %s", dlerror());
+    for (int i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i]);
+        text_append_quoted(&recipe, value ? value : "");
+    }
+    text_append(&recipe, text_string(&sources->header));
+    text_append(&recipe, text_string(&sources->forwarders));
+    text_append(&recipe, text_string(&sources->model));
+    return recipe_key(&recipe);
+}
+
+static bool add_source(Strings *command, const char *folder, const char *name, const Text *source,
+                       Error *error) {
+    const char *path = scratch_write(folder, name, source->data, source->length, error);
+    if (path) PUSH(error->arena, *command, path);
+    return path != NULL;
+}
+
+static bool compile_library(const Sources *sources, const char *folder, const char *library,
+                            Error *error) {
+    Strings command = sources->command;
+    if (!scratch_write(folder, HEADER_NAME, sources->header.data, sources->header.length, error) ||
+        !add_source(&command, folder, SOURCE_NAME, &sources->model, error) ||
+        (sources->forwarders.length &&
+         !add_source(&command, folder, "forwarders.c", &sources->forwarders, error)))
+        return false;
+    APPEND_WORDS(error->arena, &command, "-o", library, "-lm");
+    return run_tool(command, error);
+}
+
+static void store_library(CacheKey key, const char *library, Arena *arena) {
+    FileContents contents;
+    if (!file_load(library, &contents, &(Error){.arena = arena})) return;
+    Text code = {.arena = arena};
+    text_append_bytes(&code, contents.bytes, contents.size);
+    file_unload(&contents);
+    cache_store(key, &code);
+}
+
+/* A cached library is loaded from a private copy of its checked bytes, so each has its own table.
+ */
+static void *load_cached(CacheKey key, const char *folder, Arena *arena) {
+    Text code = {.arena = arena};
+    if (!cache_load(key, &code)) return NULL;
+    const char *library =
+        scratch_write(folder, "cached.so", code.data, code.length, &(Error){.arena = arena});
+    return library ? dlopen(library, RTLD_NOW | RTLD_LOCAL) : NULL;
+}
+
+static void *compile_and_load(const Sources *sources, const char *folder, Arena *scratch,
+                              Error *error) {
+    CacheKey key = find_key(sources, scratch);
+    void *code = load_cached(key, folder, scratch);
+    if (code) return code;
+    const char *library = string_format(scratch, "%s/" LIBRARY_NAME, folder);
+    if (!compile_library(sources, folder, library, error)) return NULL;
+    code = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    if (code)
+        store_library(key, library, scratch);
+    else
+        fail_as(error, FAULT_INTERNAL, "can't load the compiled model: %s", dlerror());
     return code;
 }
 
 static void *open_code(const LoopModule *loops, const Externals *externals, Error *error) {
     const char *folder = scratch_create(error);
-    void *code = folder ? compile_and_load(loops, externals, folder, error) : NULL;
-    scratch_remove(error->arena, folder);
+    if (!folder) return NULL;
+    Arena scratch = {0};
+    Sources sources = emit_sources(&scratch, loops, externals);
+    void *code = compile_and_load(&sources, folder, &scratch, error);
+    scratch_remove(&scratch, folder);
+    arena_release(&scratch);
+    void **addresses = code ? dlsym(code, ADDRESSES_SYMBOL) : NULL;
+    for (int i = 0; addresses && i < externals->functions.count; i++)
+        addresses[i] = externals->functions.items[i].address;
     return code;
 }
 

@@ -11,7 +11,7 @@
 /* What --to chooses. */
 typedef struct Form {
     const char *name, *suffix;
-    bool (*through_llvm)(Text *out, const LoopModule *module, LlvmOptions options, Error *error);
+    bool (*through_llvm)(FILE *out, const LoopModule *module, LlvmOptions options, Error *error);
 } Form;
 
 static const Form forms[] = {
@@ -76,10 +76,9 @@ static bool stage_c(Outputs *outputs, Files files, const Artifact *artifact, Err
 static bool stage_code(Outputs *outputs, const ArtifactOptions *options, const Form *form,
                        Files files, const Artifact *artifact, Error *error) {
     if (!form->through_llvm) return stage_c(outputs, files, artifact, error);
-    Text code = {.arena = error->arena};
+    FILE *file = outputs_open(outputs, files.code, error);
     LlvmOptions llvm = {options->triple, options->cpu, artifact->weights};
-    return form->through_llvm(&code, artifact->loops, llvm, error) &&
-           stage_bytes(outputs, files.code, code.data, code.length, error);
+    return file && form->through_llvm(file, artifact->loops, llvm, error);
 }
 
 static bool write_files(const ArtifactOptions *options, const Form *form, const char *stem,

@@ -10,10 +10,6 @@ static Array *slot_of(const Interpreted *interpreted, const Parameter *parameter
     return &interpreted->parameters[position];
 }
 
-const Array *interpreted_parameter(const Interpreted *interpreted, const Parameter *parameter) {
-    return slot_of(interpreted, parameter);
-}
-
 static bool load_weights(void *self, const void *const *tensors, Error *error) {
     Interpreted *interpreted = self;
     arrays_free(interpreted->parameters, interpreted->module->parameters.count);

@@ -23,8 +23,6 @@ typedef struct Interpreted {
 } Interpreted;
 
 Engine interpreted_engine(Interpreted *interpreted);
-/* Once the weights are loaded. */
-const Array *interpreted_parameter(const Interpreted *interpreted, const Parameter *parameter);
 void interpreted_release(Interpreted *interpreted);
 
 #endif

@@ -37,12 +37,17 @@ void scratch_remove(Arena *arena, const char *folder) {
     rmdir(folder);
 }
 
+bool fail_in_scratch(const Error *cause, Error *error) {
+    return fail_as(error, cause->fault == FAULT_INPUT ? FAULT_INTERNAL : cause->fault, "%s",
+                   cause->message);
+}
+
 const char *scratch_write(const char *folder, const char *name, const void *bytes, size_t size,
                           Error *error) {
     const char *path = string_format(error->arena, "%s/%s", folder, name);
     Error cause = {.arena = error->arena};
     if (file_write(path, bytes, size, &cause)) return path;
-    fail_as(error, FAULT_INTERNAL, "%s", cause.message);
+    fail_in_scratch(&cause, error);
     return NULL;
 }
 
@@ -91,13 +96,14 @@ void append_words(Arena *arena, Strings *command, const char *const *words) {
 }
 
 /* Returns 0, or the number of the error. */
-static int spawn(pid_t *child, char *const *words) {
+static int spawn(pid_t *child, char *const *words, int output) {
     posix_spawn_file_actions_t actions;
     int cause = posix_spawn_file_actions_init(&actions);
     if (cause) return cause;
     /* Standard input and output may be carrying tensors. */
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (output != STDERR_FILENO) posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     cause = posix_spawnp(child, words[0], &actions, NULL, words, environ);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
@@ -109,10 +115,10 @@ typedef struct Process {
     int cause, status; /* the number of the error that kept it from running, or how it ended */
 } Process;
 
-static Process start(Arena *arena, Strings command) {
+static Process start(Arena *arena, Strings command, int output) {
     Process process = {.tool = command.items[0]};
     PUSH(arena, command, NULL);
-    process.cause = spawn(&process.id, (char *const *)command.items);
+    process.cause = spawn(&process.id, (char *const *)command.items, output);
     return process;
 }
 
@@ -134,12 +140,24 @@ static bool check_outcome(Process process, Error *error) {
                    WEXITSTATUS(process.status));
 }
 
+static void collect_output(FILE *log, Text *output) {
+    char buffer[BUFSIZ];
+    if (fseek(log, 0, SEEK_SET) == 0)
+        while (!feof(log) && !ferror(log))
+            text_append_bytes(output, buffer, fread(buffer, 1, sizeof buffer, log));
+    fclose(log);
+}
+
 bool run_tools(const Strings *commands, int count, Error *error) {
+    FILE *log = error->tool_output ? tmpfile() : NULL;
+    if (error->tool_output && !log)
+        return fail_as(error, FAULT_INTERNAL, "can't make a temporary file: %s", strerror(errno));
     Process *processes = NEW_ARRAY(error->arena, Process, count);
     for (int i = 0; i < count; i++)
-        processes[i] = start(error->arena, commands[i]);
+        processes[i] = start(error->arena, commands[i], log ? fileno(log) : STDERR_FILENO);
     for (int i = 0; i < count; i++)
         await(&processes[i]);
+    if (log) collect_output(log, error->tool_output);
     for (int i = 0; i < count; i++)
         if (!check_outcome(processes[i], error)) return false;
     return true;

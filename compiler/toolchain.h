@@ -12,6 +12,9 @@ void scratch_remove(Arena *arena, const char *folder);
 const char *scratch_write(const char *folder, const char *name, const void *bytes, size_t size,
                           Error *error);
 
+/* Gives a failure to write in such a folder as an internal error, and returns false. */
+bool fail_in_scratch(const Error *cause, Error *error);
+
 /* The file that a shell would run under this name, with links resolved; or NULL. */
 const char *find_program(Arena *arena, const char *name);
 
@@ -25,7 +28,8 @@ Strings archiver_command(Arena *arena);
     append_words(arena, command, (const char *[]){__VA_ARGS__, NULL})
 void append_words(Arena *arena, Strings *command, const char *const *words);
 
-/* Runs the command, without a shell. What it prints goes to standard error. */
+/* Runs the command, without a shell. What it prints goes to the error's `tool_output`, or if there
+ * is none to standard error. */
 bool run_tool(Strings command, Error *error);
 /* Runs the commands side by side, waits for all, and reports the first that failed. */
 bool run_tools(const Strings *commands, int count, Error *error);

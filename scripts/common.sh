@@ -4,6 +4,8 @@
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
 jobs=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
+export SLUICE_CACHE=off # Tests and checks leave the user's cache of compiled code alone.
+
 build_packages=(build-essential cmake libcmocka-dev libjansson-dev libonig-dev libutf8proc-dev zlib1g-dev
     libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # Installed where the distribution has them. Sluice builds without.

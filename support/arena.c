@@ -1,6 +1,7 @@
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): for madvise */
 #include "support/arena.h"
 
+#include <setjmp.h>
 #include <stdalign.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,6 +17,28 @@ typedef struct ArenaChunk {
     max_align_t data[];
 } ArenaChunk;
 
+/* It belongs to the thread, since scratch arenas are made far from whoever could handle a failure.
+ */
+static _Thread_local jmp_buf *rescue;
+
+bool try_allocating(void (*work)(void *context), void *context) {
+    jmp_buf own, *const outer = rescue;
+    if (setjmp(own)) {
+        rescue = outer;
+        return false;
+    }
+    rescue = &own;
+    work(context);
+    rescue = outer;
+    return true;
+}
+
+void run_out_of_memory(void) {
+    if (rescue) longjmp(*rescue, 1);
+    fputs("sluice: out of memory\n", stderr);
+    exit(EXIT_INTERNAL_FAULT);
+}
+
 void ask_for_huge_pages(void *block, size_t size) {
 #ifdef MADV_HUGEPAGE
     size_t gap = -(uintptr_t)block % HUGE_PAGE;
@@ -27,10 +50,7 @@ void ask_for_huge_pages(void *block, size_t size) {
 
 static char *add_chunk(Arena *arena, size_t size) {
     ArenaChunk *chunk = calloc(1, sizeof(ArenaChunk) + size);
-    if (!chunk) {
-        fputs("sluice: out of memory\n", stderr);
-        exit(EXIT_INTERNAL_FAULT);
-    }
+    if (!chunk) run_out_of_memory();
     ask_for_huge_pages(chunk, size);
     arena->total += size;
     chunk->size = size;

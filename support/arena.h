@@ -15,8 +15,9 @@ typedef struct Arena {
     const struct FileRead *files_read;
 } Arena;
 
-/* Zeroed memory. The compiler's own structures are small, so running out ends the process; tensor
- * data, whose size the user decides, is allocated elsewhere and checked. */
+/* Zeroed memory. The compiler's own structures are small, so a failure isn't returned, but goes to
+ * run_out_of_memory. Tensor data, whose size the user decides, is allocated elsewhere and checked.
+ */
 void *arena_allocate(Arena *arena, size_t size);
 void *arena_copy(Arena *arena, const void *data, size_t size);
 /* Whether the pointer is to memory that releasing the arena would free. */
@@ -26,6 +27,12 @@ size_t arena_used(const Arena *arena);
 /* Moves all of `other`'s memory into `arena`. */
 void arena_adopt(Arena *arena, Arena *other);
 void arena_release(Arena *arena);
+
+/* Does the work, and returns false if it was abandoned for lack of memory. What the work had taken
+ * is then lost, unless its caller can still reach it. Calls may be nested. */
+bool try_allocating(void (*work)(void *context), void *context);
+/* Abandons this thread's innermost try_allocating. Outside any, it ends the process. */
+_Noreturn void run_out_of_memory(void);
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
 #define NEW_ARRAY(arena, type, count)                                                              \

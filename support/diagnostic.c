@@ -43,7 +43,7 @@ static void record(Error *error, Fault fault, Span span, const char *format, va_
     if (error->fault) return;
     Text message = {.arena = error->arena};
     text_format_list(&message, format, arguments);
-    *error = (Error){error->arena, fault, span, text_string(&message)};
+    *error = (Error){error->arena, fault, span, text_string(&message), error->tool_output};
 }
 
 bool fail(Error *error, Span span, const char *format, ...) {

@@ -41,6 +41,7 @@ typedef struct Error {
     Fault fault;
     Span span;
     const char *message;
+    Text *tool_output; /* Gets what the job's other programs print, which else goes to stderr. */
 } Error;
 
 /* Both record an error unless there is one already, and return false. `fail` blames the input. */

@@ -11,18 +11,28 @@ bool llvm_is_available(void) {
     return false;
 }
 
-bool emit_llvm(Text *out, const LoopModule *module, LlvmOptions options, Error *error) {
+bool emit_llvm(FILE *out, const LoopModule *module, LlvmOptions options, Error *error) {
     (void)out, (void)module, (void)options;
     return refuse(error);
 }
 
-bool emit_object(Text *out, const LoopModule *module, LlvmOptions options, Error *error) {
+bool emit_object(FILE *out, const LoopModule *module, LlvmOptions options, Error *error) {
     (void)out, (void)module, (void)options;
     return refuse(error);
 }
 
-Jit *jit_create(const LoopModule *module, const void *weights, Names libraries, Error *error) {
-    (void)module, (void)weights, (void)libraries;
+bool jit_compile(Text *object, const LoopModule *module, const void *weights, Error *error) {
+    (void)object, (void)module, (void)weights;
+    return refuse(error);
+}
+
+bool jit_describe_host(Text *out, const char **library, Error *error) {
+    (void)out, (void)library;
+    return refuse(error);
+}
+
+Jit *jit_link(const LoopModule *module, const Text *object, Names libraries, Error *error) {
+    (void)module, (void)object, (void)libraries;
     refuse(error);
     return NULL;
 }

@@ -64,10 +64,7 @@ void translate_data(Translator *translator) {
     const Llvm *llvm = translator->llvm;
     define_getter(translator, "parameters", parameter_table(translator));
     if (!translator->options.weights) return;
-    LLVMValueRef bytes =
-        llvm->ConstStringInContext2(translator->context, translator->options.weights,
-                                    (size_t)translator->source->interface->packed_size, true);
-    LLVMValueRef weights = define_constant(translator, "weights", bytes);
+    LLVMValueRef weights = define_constant(translator, "weights", weights_placeholder(translator));
     llvm->SetAlignment(weights, BUFFER_ALIGNMENT);
     llvm->SetUnnamedAddress(weights, LLVMNoUnnamedAddr); /* or it could be merged as a string */
     define_getter(translator, "embedded_weights", weights);

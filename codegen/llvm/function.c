@@ -64,17 +64,33 @@ static LLVMTypeRef signature(const Translator *translator, LoopType result,
                                           (unsigned)count, false);
 }
 
+static bool has_slot(const Translator *translator, const LoopFunction *function) {
+    return translator->runs_here && function->linkage == LINKAGE_EXTERNAL;
+}
+
+static const char *slot_name(const Translator *translator, const LoopFunction *function) {
+    return string_format(translator->arena, "%s" EXTERNAL_SLOT_SUFFIX, function->name);
+}
+
+static void define_slot(Translator *translator, const LoopFunction *function) {
+    const Llvm *llvm = translator->llvm;
+    LLVMTypeRef pointer = translator->types[MACHINE_POINTER];
+    LLVMValueRef slot =
+        llvm->AddGlobal(translator->module, pointer, slot_name(translator, function));
+    llvm->SetInitializer(slot, llvm->ConstNull(pointer));
+}
+
 static LLVMValueRef callee_of(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
     LLVMTypeRef pointer = translator->types[MACHINE_POINTER];
     if (op->kind == LOOP_CALL_POINTER) return translate_operand(translator, op, 0);
     if (op->kind == LOOP_CALL_FIELD)
         return llvm->BuildLoad2(translator->builder, pointer, field_address(translator, op), "");
-    const void *address = map_get_pointer(&translator->external_addresses, op->function);
-    if (!address) return llvm->GetNamedFunction(translator->module, op->function->name);
-    return llvm->BuildCast(translator->builder, LLVMIntToPtr,
-                           constant_integer(translator, MACHINE_SIZE, (intptr_t)address), pointer,
-                           "");
+    if (!has_slot(translator, op->function))
+        return llvm->GetNamedFunction(translator->module, op->function->name);
+    LLVMValueRef slot =
+        llvm->GetNamedGlobal(translator->module, slot_name(translator, op->function));
+    return llvm->BuildLoad2(translator->builder, pointer, slot, "");
 }
 
 static LLVMValueRef translate_call(Translator *translator, const LoopOp *op) {
@@ -293,6 +309,7 @@ void translate_function(Translator *translator, const LoopFunction *function) {
     const Llvm *llvm = translator->llvm;
     translator->function = function;
     translator->definition = declare(translator, function);
+    if (has_slot(translator, function)) define_slot(translator, function);
     if (function->linkage == LINKAGE_EXTERNAL) return;
     translator->values = NEW_ARRAY(translator->arena, LLVMValueRef, function->op_count + 1);
     EACH (i, function->arguments)

@@ -3,6 +3,7 @@
 #include "codegen/llvm.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -36,6 +37,14 @@ bool library_load(Llvm *llvm, Error *error) {
         memcpy((char *)llvm + functions[i].offset, &address, sizeof address);
     }
     return true;
+}
+
+void library_serialize(void (*work)(void *context), void *context) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool had_memory = try_allocating(work, context);
+    pthread_mutex_unlock(&lock);
+    if (!had_memory) run_out_of_memory();
 }
 
 void library_register_targets(const Llvm *llvm, Arena *arena) {

@@ -43,7 +43,7 @@
     X(SetModuleDataLayout) X(SetTarget) X(SetUnnamedAddress) X(SetValueName2) X(StructCreateNamed) \
     X(StructSetBody) X(TargetMachineEmitToMemoryBuffer) X(TemporaryMDNode) X(TypeOf) \
     X(ValueAsMetadata) X(VectorType) X(VerifyModule) X(VoidTypeInContext) X(HalfTypeInContext) \
-    X(GetInlineAsm)
+    X(GetInlineAsm) X(CreateMemoryBufferWithMemoryRangeCopy)
 // clang-format on
 
 typedef struct Llvm {
@@ -54,6 +54,9 @@ typedef struct Llvm {
 } Llvm;
 
 bool library_load(Llvm *llvm, Error *error);
+/* Does the work while no other thread does such work. LLVM's table of targets and its switches
+ * belong to the whole process, so whatever sets or reads them goes through here. */
+void library_serialize(void (*work)(void *context), void *context);
 /* Makes every processor family available. Doing so again is harmless. */
 void library_register_targets(const Llvm *llvm, Arena *arena);
 /* A copy of one of LLVM's strings, which is freed. */

@@ -32,7 +32,7 @@ static void create_types(Translator *translator, LLVMTargetDataRef layout) {
 static bool create_module(Translator *translator, Error *error) {
     const Llvm *llvm = translator->llvm;
     translator->context = llvm->ContextCreate();
-    llvm->ContextSetDiscardValueNames(translator->context, !translator->keeps_names);
+    llvm->ContextSetDiscardValueNames(translator->context, !translator->is_text);
     translator->builder = llvm->CreateBuilderInContext(translator->context);
     translator->module = llvm->ModuleCreateWithNameInContext(translator->source->interface->prefix,
                                                              translator->context);
@@ -55,7 +55,7 @@ static bool verify(const Translator *translator, Error *error) {
     return !is_broken || fail_as(error, FAULT_INTERNAL, "invalid LLVM IR: %s", reason);
 }
 
-bool translator_run(Translator *translator, Error *error) {
+static bool build_module(Translator *translator, Error *error) {
     const Llvm *llvm = translator->llvm;
     if (!choose_machine(translator, error) || !create_module(translator, error)) return false;
     EACH (i, translator->source->functions)
@@ -69,57 +69,66 @@ bool translator_run(Translator *translator, Error *error) {
     return library_check(llvm, result, error);
 }
 
-bool translator_write_object(Translator *translator, LLVMMemoryBufferRef *object, Error *error) {
-    const Llvm *llvm = translator->llvm;
-    char *message = NULL;
-    if (!llvm->TargetMachineEmitToMemoryBuffer(translator->machine, translator->module,
-                                               LLVMObjectFile, &message, object))
-        return true;
-    return fail_as(error, FAULT_INTERNAL, "LLVM: %s",
-                   library_take_message(llvm, translator->arena, message));
-}
-
-void translator_end(Translator *translator) {
+static void end_translation(Translator *translator) {
     const Llvm *llvm = translator->llvm;
     if (translator->builder) llvm->DisposeBuilder(translator->builder);
     if (translator->context) llvm->ContextDispose(translator->context); /* and its module */
     if (translator->machine) llvm->DisposeTargetMachine(translator->machine);
 }
 
-static bool append_text(Text *out, Translator *translator) {
+static bool write_text(FILE *out, const Translator *translator, Error *error) {
     char *text = translator->llvm->PrintModuleToString(translator->module);
-    text_append(out, text);
+    bool ok = write_with_weights(out, translator, text, strlen(text), error);
     translator->llvm->DisposeMessage(text);
-    return true;
+    return ok;
 }
 
-static bool append_object(Text *out, Translator *translator, Error *error) {
+static bool write_object(FILE *out, const Translator *translator, Error *error) {
     const Llvm *llvm = translator->llvm;
     LLVMMemoryBufferRef object = NULL;
-    if (!translator_write_object(translator, &object, error)) return false;
-    text_append_bytes(out, llvm->GetBufferStart(object), llvm->GetBufferSize(object));
+    char *message = NULL;
+    if (llvm->TargetMachineEmitToMemoryBuffer(translator->machine, translator->module,
+                                              LLVMObjectFile, &message, &object))
+        return fail_as(error, FAULT_INTERNAL, "LLVM: %s",
+                       library_take_message(llvm, translator->arena, message));
+    bool ok = write_with_weights(out, translator, llvm->GetBufferStart(object),
+                                 llvm->GetBufferSize(object), error);
     llvm->DisposeMemoryBuffer(object);
-    return true;
+    return ok;
 }
 
-static bool emit(Text *out, const LoopModule *module, LlvmOptions options, bool as_text,
-                 Error *error) {
+typedef struct Emission {
+    FILE *out;
+    Translator *translator;
+    Error *error;
+    bool succeeded;
+} Emission;
+
+static void emit(void *context) {
+    Emission *emission = context;
+    Translator *translator = emission->translator;
+    emission->succeeded = build_module(translator, emission->error) &&
+                          (translator->is_text ? write_text : write_object)(
+                              emission->out, translator, emission->error);
+    end_translation(translator);
+}
+
+bool translate_module(FILE *out, Translator translator, Error *error) {
     Llvm llvm;
     if (!library_load(&llvm, error)) return false;
     Arena arena = {0};
-    Translator translator = {&arena, &llvm, module, options, .keeps_names = as_text};
-    bool succeeded =
-        translator_run(&translator, error) &&
-        (as_text ? append_text(out, &translator) : append_object(out, &translator, error));
-    translator_end(&translator);
+    translator.arena = &arena;
+    translator.llvm = &llvm;
+    Emission emission = {out, &translator, error, false};
+    library_serialize(emit, &emission);
     arena_release(&arena);
-    return succeeded;
+    return emission.succeeded;
 }
 
-bool emit_llvm(Text *out, const LoopModule *module, LlvmOptions options, Error *error) {
-    return emit(out, module, options, true, error);
+bool emit_llvm(FILE *out, const LoopModule *module, LlvmOptions options, Error *error) {
+    return translate_module(out, (Translator){.source = module, options, .is_text = true}, error);
 }
 
-bool emit_object(Text *out, const LoopModule *module, LlvmOptions options, Error *error) {
-    return emit(out, module, options, false, error);
+bool emit_object(FILE *out, const LoopModule *module, LlvmOptions options, Error *error) {
+    return translate_module(out, (Translator){.source = module, .options = options}, error);
 }

@@ -6,15 +6,17 @@
 #include "codegen/llvm/library.h"
 
 /* One module on its way to machine code. */
+#define EXTERNAL_SLOT_SUFFIX ".address"
+
 typedef struct Translator {
     Arena *arena;
     const Llvm *llvm;
     const LoopModule *source;
     LlvmOptions options; /* with the triple filled in */
-    bool keeps_names;
-    /* Code for the JIT knows this processor, and where each external LoopFunction is. */
+    bool is_text;        /* The output is IR, with the values' names, rather than an object. */
+    /* Code for the JIT knows this processor. It calls each external function through a variable,
+     * which has the function's name and EXTERNAL_SLOT_SUFFIX, and which the JIT fills in. */
     bool runs_here;
-    Map external_addresses;
 
     const char *tuning; /* the processor to schedule for, or NULL */
     LLVMTargetMachineRef machine;
@@ -30,11 +32,15 @@ typedef struct Translator {
     LLVMBasicBlockRef after_loop;
 } Translator;
 
-/* Builds, verifies and optimises the module, given the fields up to `external_addresses`. Whether
- * or not it succeeds, translator_end must follow. */
-bool translator_run(Translator *translator, Error *error);
-bool translator_write_object(Translator *translator, LLVMMemoryBufferRef *object, Error *error);
-void translator_end(Translator *translator);
+/* Builds, verifies, optimises and writes the module. The caller sets the fields from `source` to
+ * `runs_here`. */
+bool translate_module(FILE *out, Translator translator, Error *error);
+
+/* LLVM would make several copies of embedded weights, so it gets a placeholder of their size. These
+ * make that, and write LLVM's output with the weights in its place. */
+LLVMValueRef weights_placeholder(const Translator *translator);
+bool write_with_weights(FILE *out, const Translator *translator, const char *output, size_t size,
+                        Error *error);
 
 /* Settles the triple, and creates the target machine. */
 bool choose_machine(Translator *translator, Error *error);

@@ -7,6 +7,6 @@ foreach(script ${scripts})
   set_tests_properties(command/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
 endforeach()
-set_tests_properties(command/blas command/tree_search
+set_tests_properties(command/blas command/tree_search command/embedding_memory
   command/package command/stream command/toolchain command/train
   command/train_mpi command/tutorial PROPERTIES LABELS toolchain)

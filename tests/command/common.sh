@@ -9,6 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/work" "$scratch/tmp"
 cd "$scratch/work"
 export PATH="$build:$PATH" TMPDIR="$scratch/tmp" CC=${CC:-cc}
+export SLUICE_CACHE="$scratch/cache"
 
 export backends compiled_backends
 backends=$(sluice --version | sed -n 's/^back ends: //p')

@@ -142,7 +142,10 @@ static void *compile_and_load(Arena *arena, const LoopModule *module) {
 
 static Jit *compile_in_process(Arena *arena, const LoopModule *module) {
     Error error = {.arena = arena};
-    Jit *jit = jit_create(module, NULL, (Names){0}, &error);
+    Text object = {.arena = arena};
+    Jit *jit = jit_compile(&object, module, NULL, &error)
+                   ? jit_link(module, &object, (Names){0}, &error)
+                   : NULL;
     if (!jit) FAIL_TEST("%s", error.message);
     return jit;
 }

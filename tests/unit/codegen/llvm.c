@@ -13,6 +13,13 @@ static AnyFunction *find(const Jit *jit, const char *symbol) {
     return function;
 }
 
+static Jit *jit_create(const LoopModule *module, const void *weights, Names libraries,
+                       Error *error) {
+    Text object = {.arena = error->arena};
+    if (!jit_compile(&object, module, weights, error)) FAIL_TEST("%s", error->message);
+    return jit_link(module, &object, libraries, error);
+}
+
 static void the_jit_computes_every_operation(void **state) {
     SelfCheck check = self_check_create(*state, "portable");
     Error error = {.arena = *state};
@@ -66,18 +73,24 @@ static void a_missing_function_or_library_is_named(void **state) {
 
 static void text_follows_the_triple(void **state) {
     Error error = {.arena = *state};
-    Text text = {.arena = *state};
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
     LlvmOptions options = {"thumbv7em-none-eabihf", "cortex-m4", NULL};
-    assert_true(emit_llvm(&text, module_calling(*state, "mine"), options, &error));
-    ASSERT_CONTAINS(text.data, "p:32:32");
-    ASSERT_CONTAINS(text.data, "define float @probe_call(float %x)");
-    ASSERT_CONTAINS(text.data, "\"target-cpu\"=\"cortex-m4\"");
+    assert_true(emit_llvm(out, module_calling(*state, "mine"), options, &error));
+    fclose(out);
+    ASSERT_CONTAINS(text, "p:32:32");
+    ASSERT_CONTAINS(text, "define float @probe_call(float %x)");
+    ASSERT_CONTAINS(text, "\"target-cpu\"=\"cortex-m4\"");
+    free(text);
 }
 
 static void assert_refused(Arena *arena, const LoopModule *module, LlvmOptions options,
                            const char *reason) {
     Error error = {.arena = arena};
-    assert_false(emit_object(&(Text){.arena = arena}, module, options, &error));
+    FILE *out = tmpfile();
+    assert_false(emit_object(out, module, options, &error));
+    fclose(out);
     assert_int_equal(error.fault, FAULT_USAGE);
     ASSERT_CONTAINS(error.message, reason);
 }

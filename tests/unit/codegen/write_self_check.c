@@ -24,9 +24,10 @@ static bool write_code(SelfCheck check, const char *form, Error *error) {
     if (check.weights.in_separate_file || string_equal(form, "spelled"))
         return write_c(check, error);
     LlvmOptions options = {string_equal(form, "object") ? NULL : form, NULL, check.weights.bytes};
-    Text object = {.arena = error->arena};
-    return emit_object(&object, check.module, options, error) &&
-           file_write("probe.o", object.data, object.length, error);
+    Outputs outputs = {.arena = error->arena};
+    FILE *object = outputs_open(&outputs, "probe.o", error);
+    return object && emit_object(object, check.module, options, error) &&
+           outputs_commit(&outputs, error);
 }
 
 int main(int count, char **arguments) {

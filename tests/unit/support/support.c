@@ -6,6 +6,7 @@
 #include "support/integer.h"
 #include "support/map.h"
 #include "support/real.h"
+#include "support/sha256.h"
 #include "support/vector.h"
 
 #include <math.h>
@@ -123,6 +124,41 @@ static void errors_show_the_users_line(void **state) {
                                               "      |   ^\n");
 }
 
+static void assert_hash(Arena *arena, const char *message, const char *expected) {
+    Sha256 hash = sha256(message, strlen(message));
+    Text digits = {.arena = arena};
+    for (size_t i = 0; i < sizeof hash.bytes; i++)
+        text_format(&digits, "%02x", hash.bytes[i]);
+    assert_string_equal(text_string(&digits), expected);
+}
+
+/* The lengths lie around those at which the padding takes a second block. */
+static void sha256_agrees_with_another_implementation(void **state) {
+    assert_hash(*state, "", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
+    assert_hash(*state, string_format(*state, "%055d", 7),
+                "b62d832caf90f88fe8c353ed26a2650be351ffbb54e2562a846172221412b838");
+    assert_hash(*state, string_format(*state, "%056d", 7),
+                "70d9b84d6a8b3539facdd0627490973c0df9781bbe21d9d052cacb68e32d8539");
+    assert_hash(*state, string_format(*state, "%064d", 7),
+                "77982011336d915790e77d8301a52da5654857a870de65fb16d0cb1a44820b9c");
+    assert_hash(*state, string_format(*state, "%01000d", 7),
+                "364fc07ca107374124b4446a114a78b16891d37e6c4b1069c0cafe542404b411");
+}
+
+static void give_up(void *arena) {
+    (void)arena;
+    run_out_of_memory();
+}
+
+static void recover_and_go_on(void *arena) {
+    assert_false(try_allocating(give_up, arena));
+    assert_non_null(arena_allocate(arena, 1));
+}
+
+static void lack_of_memory_ends_the_innermost_try(void **state) {
+    assert_true(try_allocating(recover_and_go_on, *state));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(allocations_are_zeroed_aligned_and_apart),
@@ -132,6 +168,8 @@ int main(void) {
         ARENA_TEST(text_grows_and_quotes),
         ARENA_TEST(division_rounds_the_named_way),
         ARENA_TEST(reals_are_short_and_exact),
+        ARENA_TEST(sha256_agrees_with_another_implementation),
+        ARENA_TEST(lack_of_memory_ends_the_innermost_try),
         ARENA_TEST(errors_show_the_users_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
