@@ -7,13 +7,13 @@ target_link_libraries(sluice_compiler PUBLIC
 sluice_keep_private(sluice_compiler)
 
 # Only the interpreter's calls of linked C functions need libffi.
-find_library(SLUICE_FFI_LIBRARY NAMES libffi_pic.a ffi)
+find_library(SLUICE_FFI_LIBRARY NAMES libffi.a ffi)
 find_path(SLUICE_FFI_HEADERS ffi.h PATH_SUFFIXES ffi)
 if(SLUICE_FFI_LIBRARY AND SLUICE_FFI_HEADERS)
   set(SLUICE_HAS_FFI TRUE)
   target_compile_definitions(sluice_compiler PRIVATE SLUICE_HAS_FFI)
   target_include_directories(sluice_compiler SYSTEM PRIVATE "${SLUICE_FFI_HEADERS}")
-  target_link_libraries(sluice_compiler PUBLIC "${SLUICE_FFI_LIBRARY}")
+  sluice_link_system(sluice_compiler ffi "${SLUICE_FFI_LIBRARY}")
 endif()
 
 set(data "${PROJECT_BINARY_DIR}/share/sluice")

@@ -16,6 +16,14 @@ if(SLUICE_FUZZ)
   target_compile_options(sluice_sanitizers INTERFACE -fsanitize=fuzzer-no-link)
 endif()
 
+# Links the target with a library of the system. Executables get `archive`, so that they stand alone.
+# libsluice gets the shared library of this name, since an archive may not be position-independent.
+function(sluice_link_system target name archive)
+  find_library(SLUICE_SHARED_${name} ${name} REQUIRED)
+  set(is_shared "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
+  target_link_libraries(${target} INTERFACE "$<IF:${is_shared},${SLUICE_SHARED_${name}},${archive}>")
+endfunction()
+
 # Makes these static libraries fit to be parts of libsluice, which exports none of their symbols.
 function(sluice_keep_private)
   set_target_properties(${ARGN} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -1,6 +1,10 @@
-# The installed tree. Its folders are fixed, since the command and the package find them from their
+# The installed tree. Its folders are fixed, since the command, the library and the package find them from their
 # own places, and so the tree can be moved.
 install(TARGETS sluice RUNTIME DESTINATION bin)
+install(TARGETS sluice_library LIBRARY DESTINATION lib)
+install(FILES include/sluice.h DESTINATION include)
+configure_file(cmake/package/sluice.pc.in package/sluice.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/package/sluice.pc" DESTINATION lib/pkgconfig)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
 install(DIRECTORY models DESTINATION share/sluice)
 install(DIRECTORY runtime support DESTINATION share/sluice/include
@@ -27,7 +31,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES "${PROJECT_BINARY_DIR}/sluice.bash" DESTINATION share/bash-completion/completions RENAME sluice)
 endif()
 
-# The package holds no code for the user's target, so it serves a cross-compilation too.
+# Only Sluice::library holds code for a target, so the package serves a cross-compilation too.
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/package/SluiceConfigVersion.cmake"
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)

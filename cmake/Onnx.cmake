@@ -19,7 +19,7 @@ if(SLUICE_PROTOC_C AND SLUICE_PROTOBUF_C AND SLUICE_PROTOBUF_C_HEADERS AND SLUIC
   sluice_keep_private(onnx_messages)
   set_target_properties(onnx_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_include_directories(onnx_messages SYSTEM PUBLIC "${generated}" "${SLUICE_PROTOBUF_C_HEADERS}")
-  target_link_libraries(onnx_messages PUBLIC "${SLUICE_PROTOBUF_C}")
+  sluice_link_system(onnx_messages protobuf-c "${SLUICE_PROTOBUF_C}")
   target_link_libraries(sluice_frontend PRIVATE onnx_messages)
 else()
   set(SLUICE_HAS_ONNX FALSE)

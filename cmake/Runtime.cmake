@@ -1,7 +1,5 @@
 # The runtime: the thread pool, and the host library that standalone executables are made from.
 # Those need only libc and libm, so everything else is linked statically.
-set(THREADS_PREFER_PTHREAD_FLAG ON)
-find_package(Threads REQUIRED)
 find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
@@ -19,7 +17,10 @@ file(GLOB support_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/support/*.c")
 add_library(sluice_core STATIC ${core_sources})
 target_link_libraries(sluice_core PUBLIC sluice_settings sluice_sanitizers Threads::Threads)
 add_library(sluice_host STATIC ${host_sources})
-target_link_libraries(sluice_host PUBLIC sluice_core sluice_support ${SLUICE_HOST_ARCHIVES} m ${CMAKE_DL_LIBS})
+target_link_libraries(sluice_host PUBLIC sluice_core sluice_support m ${CMAKE_DL_LIBS})
+sluice_link_system(sluice_host jansson "${JANSSON_ARCHIVE}")
+sluice_link_system(sluice_host z "${ZLIB_ARCHIVE}")
+sluice_link_system(sluice_host utf8proc "${UTF8PROC_ARCHIVE}")
 target_include_directories(sluice_host SYSTEM PRIVATE "${ONIGURUMA_INCLUDE_DIR}")
 
 # For users' executables: one archive, never sanitized, of which --gc-sections keeps what is used.

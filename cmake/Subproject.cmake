@@ -7,6 +7,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 add_executable(Sluice::sluice ALIAS sluice)
+add_library(Sluice::library ALIAS sluice_library)
 set(Sluice_MODELS_DIR "${PROJECT_SOURCE_DIR}/models" CACHE INTERNAL "")
 set(_sluice_core "${PROJECT_SOURCE_DIR}/runtime/core")
 include(cmake/package/SluiceThreads.cmake)

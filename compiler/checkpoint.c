@@ -29,7 +29,7 @@ bool check_config(Module *module, const Config *config, Error *error) {
 }
 
 bool take_precisions(Module *module, const WeightSources *sources, Error *error) {
-    if (!sources->files.count) return true;
+    if (!sources->files.count && !sources->in_memory) return true;
     Parameters parameters = {0};
     EACH (i, module->parameters)
         PUSH(module->arena, parameters, module->parameters.items[i]);

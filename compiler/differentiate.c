@@ -8,13 +8,27 @@ bool has_float_result(const Function *function) {
     return false;
 }
 
-static const bool *chosen_results(Arena *arena, const Function *entry, Strings cotangents) {
-    if (!cotangents.count) return NULL;
+/* Which of the entry's results take a cotangent, or NULL if none does. Their cotangents' names are
+ * added to `taken`. */
+static const bool *choose_results(Arena *arena, const Function *entry, Strings wanted,
+                                  Strings *taken) {
     bool *chosen = NEW_ARRAY(arena, bool, entry->result_names.count);
-    EACH (i, entry->result_names)
-        chosen[i] =
-            strings_contain(cotangents, cotangent_name(arena, entry->result_names.items[i]));
-    return chosen;
+    int before = taken->count;
+    EACH (i, entry->result_names) {
+        const char *name = cotangent_name(arena, entry->result_names.items[i]);
+        chosen[i] = entry->body->results.items[i]->type.element == ELEMENT_F32 &&
+                    (!wanted.count || strings_contain(wanted, name));
+        if (chosen[i]) PUSH(arena, *taken, name);
+    }
+    return taken->count > before ? chosen : NULL;
+}
+
+static bool check_all_taken(Strings wanted, Strings taken, Error *error) {
+    EACH (i, wanted)
+        if (!strings_contain(taken, wanted.items[i]))
+            return fail_as(error, FAULT_USAGE, "no entry has a float result for `%s`",
+                           wanted.items[i]);
+    return true;
 }
 
 bool differentiate_entries(Module *module, const CompileOptions *options, bool keeps_entries,
@@ -23,11 +37,12 @@ bool differentiate_entries(Module *module, const CompileOptions *options, bool k
         return fail_as(error, FAULT_USAGE,
                        "a gradient runs backwards, so --vjp can't go with --stream");
     int count = module->functions.count;
+    Strings taken = {0};
     for (int i = 0; i < count; i++) {
         const Function *entry = module->functions.items[i];
-        if (!has_float_result(entry)) continue;
-        Function *vjp = derive_vjp(
-            module, entry, chosen_results(module->arena, entry, options->cotangents), error);
+        const bool *chosen = choose_results(module->arena, entry, options->cotangents, &taken);
+        if (!chosen) continue;
+        Function *vjp = derive_vjp(module, entry, options->cotangents.count ? chosen : NULL, error);
         if (!vjp) return false;
         if (keeps_entries && module_find_function(module, vjp->name, ROLE_WHOLE))
             return fail(error, entry->span,
@@ -35,6 +50,7 @@ bool differentiate_entries(Module *module, const CompileOptions *options, bool k
                         vjp->name);
         PUSH(module->arena, module->functions, vjp);
     }
+    if (!check_all_taken(options->cotangents, taken, error)) return false;
     int added = module->functions.count - count;
     if (!added)
         return fail_as(error, FAULT_INPUT,

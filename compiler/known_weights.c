@@ -38,6 +38,6 @@ void offer_weights(const WeightSources *sources, PassOptions *passes, Arena *are
             !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
             return;
     }
-    passes->read_weights = sources->files.count ? read_weights : NULL;
+    passes->read_weights = sources->files.count || sources->in_memory ? read_weights : NULL;
     passes->weights_context = sources;
 }

@@ -192,8 +192,11 @@ static bool import_for_inputs(const CompileOptions *options, Strings *inputs, On
                               OnnxImport *import, Error *error) {
     TensorStore store = {.arena = error->arena};
     onnx->given_weights = given_names(&store, options->weights.files);
+    const TensorFile *in_memory = options->weights.in_memory;
+    for (int i = 0; in_memory && i < in_memory->tensors.count; i++)
+        PUSH(error->arena, onnx->given_weights, in_memory->tensors.items[i]->name);
     do {
-        *error = (Error){.arena = error->arena};
+        *error = (Error){.arena = error->arena, .tool_output = error->tool_output};
         onnx_import(&options->source, onnx, import, error);
     } while (learn_from_inputs(&store, inputs, import, error->fault, onnx));
     if (!error->fault) narrow_to_inputs(&store, options, *inputs, *onnx, import);

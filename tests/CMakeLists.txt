@@ -2,6 +2,11 @@
 # that those make. CI leaves them out of its run under the sanitizers.
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
+# No test uses the user's cache of compiled code. The scripts each have one in their scratch folder,
+# and the other tests have none.
+set(test_environment "${CMAKE_CURRENT_BINARY_DIR}/environment.cmake")
+file(WRITE "${test_environment}" "set(ENV{SLUICE_CACHE} off)\n")
+
 # Every test has a time limit, so that one that hangs can't hold up the rest or fill the disk. This
 # wraps CMake's own command, for this folder and those below it. A test may still set another limit.
 set(SLUICE_TEST_TIMEOUT 900 CACHE STRING "The seconds after which a test is stopped, and fails")
@@ -9,6 +14,7 @@ function(add_test)
   cmake_parse_arguments(PARSE_ARGV 0 test "" NAME "")
   _add_test(NAME ${test_NAME} ${test_UNPARSED_ARGUMENTS})
   set_tests_properties(${test_NAME} PROPERTIES TIMEOUT ${SLUICE_TEST_TIMEOUT})
+  set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES "${test_environment}")
 endfunction()
 
 # sluice_unit_test(NAME LIBRARIES...) builds and runs the cmocka program unit/NAME.c.
@@ -42,6 +48,7 @@ if(SLUICE_HAS_LLVM)
 endif()
 add_subdirectory(processors)
 add_subdirectory(command)
+add_subdirectory(library)
 add_subdirectory(models)
 add_subdirectory(reference)
 add_subdirectory(examples)

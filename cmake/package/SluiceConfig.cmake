@@ -1,4 +1,4 @@
-# What find_package(Sluice) gives: Sluice::sluice, Sluice::threads and sluice_add_model.
+# What find_package(Sluice) gives: Sluice::sluice, Sluice::library, Sluice::threads and sluice_add_model.
 # See share/doc/sluice/docs/cmake.md.
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(Sluice_FOUND FALSE)
@@ -17,6 +17,13 @@ set(Sluice_MODELS_DIR "${_sluice_root}/share/sluice/models")
 if(NOT TARGET Sluice::sluice)
   add_executable(Sluice::sluice IMPORTED GLOBAL)
   set_target_properties(Sluice::sluice PROPERTIES IMPORTED_LOCATION "${_sluice_root}/bin/sluice")
+endif()
+
+if(NOT TARGET Sluice::library AND NOT CMAKE_CROSSCOMPILING)
+  add_library(Sluice::library SHARED IMPORTED GLOBAL)
+  set_target_properties(Sluice::library PROPERTIES
+    IMPORTED_LOCATION "${_sluice_root}/lib/libsluice${CMAKE_SHARED_LIBRARY_SUFFIX}"
+    INTERFACE_INCLUDE_DIRECTORIES "${_sluice_root}/include")
 endif()
 
 set(_sluice_core "${_sluice_root}/share/sluice/include/runtime/core")

@@ -61,7 +61,7 @@ const char *tensor_label(Arena *arena, const HostTensor *tensor) {
     return string_format(arena, "tensor '%s' in %s", tensor->name, tensor->origin);
 }
 
-void *store_allocate(TensorStore *store, size_t size, Error *error) {
+void *allocate_tensor_memory(size_t size, Error *error) {
     void *block = NULL;
     size_t alignment = size >= HUGE_PAGE ? HUGE_PAGE : HOST_ALIGNMENT;
     if (size > PTRDIFF_MAX || posix_memalign(&block, alignment, size ? size : 1) != 0) {
@@ -69,7 +69,12 @@ void *store_allocate(TensorStore *store, size_t size, Error *error) {
         return NULL;
     }
     ask_for_huge_pages(block, size);
-    PUSH(store->arena, store->blocks, block);
+    return block;
+}
+
+void *store_allocate(TensorStore *store, size_t size, Error *error) {
+    void *block = allocate_tensor_memory(size, error);
+    if (block) PUSH(store->arena, store->blocks, block);
     return block;
 }
 

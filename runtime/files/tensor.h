@@ -54,6 +54,10 @@ bool tensor_byte_size(const HostTensor *tensor, size_t *size);
 const char *tensor_shape_text(Arena *arena, const HostTensor *tensor); /* "[2, 3]" */
 const char *tensor_label(Arena *arena, const HostTensor *tensor);      /* "tensor 'w' in a.npz" */
 
+/* Uninitialised memory aligned to HOST_ALIGNMENT, for the caller to free; or NULL. The size may be
+ * 0. */
+void *allocate_tensor_memory(size_t size, Error *error);
+
 /* Owns tensors' data, allocated or mapped. Start one as `TensorStore store = {.arena = arena};` and
  * release it before the arena, which holds the names. */
 typedef struct TensorStore {
@@ -63,7 +67,7 @@ typedef struct TensorStore {
     VECTOR(const char *) paths; /* of the files that have been read into it */
 } TensorStore;
 
-/* Uninitialised memory aligned to HOST_ALIGNMENT, or NULL. The size may be 0. */
+/* Like allocate_tensor_memory, but the store owns the memory. */
 void *store_allocate(TensorStore *store, size_t size, Error *error);
 void store_release(TensorStore *store);
 

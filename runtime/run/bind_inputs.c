@@ -225,48 +225,16 @@ static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     return orient_column(binder, index);
 }
 
-/* The one dimension of the formula that is still unknown, or -1. */
-static int only_unknown(const Binder *binder, const Formula *formula) {
-    int unknown = -1;
-    for (int i = 0; i < binder->entry->dimension_count; i++) {
-        if (binder->dimensions[i] != UNKNOWN_SIZE || !formula_mentions(formula, i)) continue;
-        if (unknown >= 0) return -1;
-        unknown = i;
-    }
-    return unknown;
-}
-
-/* Sets the dimension to the least size at which the formula reaches `extent`, by bisection. A
- * formula that passes it by is caught when the shapes are compared. */
-static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, int unknown) {
-    int64_t least = 0, most = INT32_MAX;
-    dimensions[unknown] = most;
-    int64_t at_most = formula_evaluate(formula, dimensions);
-    dimensions[unknown] = least;
-    bool rises = formula_evaluate(formula, dimensions) <= at_most;
-    while (least < most) {
-        dimensions[unknown] = least + (most - least) / 2;
-        int64_t value = formula_evaluate(formula, dimensions);
-        if (rises ? value < extent : value > extent)
-            least = dimensions[unknown] + 1;
-        else
-            most = dimensions[unknown];
-    }
-    dimensions[unknown] = least;
-}
-
 /* Finds one more dimension, from an extent that is just that, or else (`any`) from any. */
 static bool infer_one(Binder *binder, bool any) {
     for (int i = 0; i < binder->entry->argument_count; i++) {
         const ModelTensor *argument = &binder->entry->arguments[i];
-        for (int axis = 0; !binder->inputs[i].is_absent && axis < argument->rank; axis++) {
-            const Formula *extent = &argument->shape[axis];
-            int unknown = only_unknown(binder, extent);
-            if (unknown < 0 || (!any && extent->kind != FORMULA_DIMENSION)) continue;
-            solve(extent, binder->arguments[i].shape[axis], binder->dimensions, unknown);
-            binder->origins[unknown] = argument->name;
-            return true;
-        }
+        if (binder->inputs[i].is_absent) continue;
+        int found = infer_dimension(binder->entry, argument, binder->arguments[i].shape, any,
+                                    binder->dimensions);
+        if (found < 0) continue;
+        binder->origins[found] = argument->name;
+        return true;
     }
     return false;
 }

@@ -195,6 +195,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
     }
     EACH (i, sources->files)
         if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
+    if (sources->in_memory) PUSH(arena, binder.files, *sources->in_memory);
     const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);
     for (int i = 0; i < model->parameter_count; i++) {
         const ModelParameter *parameter = &model->parameters[i];
@@ -250,6 +251,7 @@ HostType *find_stored_types(const Model *model, const WeightSources *sources, Er
         else
             binder.files.count = 0; /* it may replace any of their weights */
     }
+    if (sources->in_memory) PUSH(store.arena, binder.files, *sources->in_memory);
     HostType *types = ok ? NEW_ARRAY(store.arena, HostType, model->parameter_count + 1) : NULL;
     for (int i = 0; ok && i < model->parameter_count; i++)
         types[i] = stored_type(&binder, &model->parameters[i]);
@@ -273,15 +275,17 @@ bool stored_weights_differ(const WeightSources *sources, const char *name, const
     Error ignored = {.arena = &arena};
     TensorStore store = {.arena = &arena};
     Binder binder = {.store = &store, .error = &ignored};
-    bool differ = false;
     EACH (i, sources->files) {
         const char *path = sources->files.items[i];
         struct stat status;
-        if (stat(path, &status) || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) ||
-            !read_checkpoint(&binder, path))
-            continue;
-        const HostTensor *left = tensor_file_find(&LAST(binder.files), name),
-                         *right = tensor_file_find(&LAST(binder.files), other);
+        if (!stat(path, &status) && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
+            read_checkpoint(&binder, path);
+    }
+    if (sources->in_memory) PUSH(&arena, binder.files, *sources->in_memory);
+    bool differ = false;
+    EACH (i, binder.files) {
+        const HostTensor *left = tensor_file_find(&binder.files.items[i], name),
+                         *right = tensor_file_find(&binder.files.items[i], other);
         differ |= left && right && left != right && !same_values(&store, left, right, &ignored);
     }
     store_release(&store);

@@ -23,6 +23,7 @@ bool compiled_check_status(const Compiled *compiled, int status, Error *error) {
     const char *text = ((StatusTextFunction *)compiled->functions->status_text)(status);
     if (status == STATUS_BAD_DIMENSION || status == STATUS_OVERFLOW || status == STATUS_FULL)
         return fail_as(error, FAULT_INPUT, "%s", text);
+    if (status == STATUS_BAD_STATE) return fail_as(error, FAULT_USAGE, "%s", text);
     return fail_as(error, FAULT_INTERNAL, "the generated code refused a call: %s", text);
 }
 
@@ -62,11 +63,25 @@ static bool prepare_weights(void *self, const void *const *tensors, Error *error
     return ok;
 }
 
+bool compiled_workspace_size(const Compiled *compiled, const int64_t *largest, bool streams,
+                             size_t *size, Error *error) {
+    const EntryFunctions *entry = compiled->entry;
+    int status =
+        streams
+            ? ((StateSizeFunction *)entry->stream_workspace_size)(largest, compiled->capacity, size)
+            : ((WorkspaceSizeFunction *)entry->workspace_size)(largest, size);
+    return compiled_check_status(compiled, status, error);
+}
+
+bool compiled_state_size(const Compiled *compiled, const int64_t *dimensions, size_t *size,
+                         Error *error) {
+    StateSizeFunction *state_size = (StateSizeFunction *)compiled->entry->state_size;
+    return compiled_check_status(compiled, state_size(dimensions, compiled->capacity, size), error);
+}
+
 static bool allocate_state(Compiled *compiled, const int64_t *largest, Error *error) {
     const Job *job = compiled->job;
-    StateSizeFunction *state_size = (StateSizeFunction *)compiled->entry->state_size;
-    int status = state_size(largest, job_capacity(job), &compiled->state_size);
-    if (!compiled_check_status(compiled, status, error)) return false;
+    if (!compiled_state_size(compiled, largest, &compiled->state_size, error)) return false;
     compiled->state = store_allocate(job->store, compiled->state_size, error);
     if (!compiled->state) return false;
     if (job->poisons) memset(compiled->state, POISON_BYTE, compiled->state_size);
@@ -75,22 +90,17 @@ static bool allocate_state(Compiled *compiled, const int64_t *largest, Error *er
 
 static bool begin(void *self, const Job *job, const int64_t *largest, Error *error) {
     Compiled *compiled = self;
-    const EntryFunctions *entry =
-        &compiled->functions->entries[job->entry - compiled->model->entries];
     compiled->job = job;
-    compiled->entry = entry;
+    compiled->entry = &compiled->functions->entries[job->entry - compiled->model->entries];
+    compiled->capacity = job->chunk_count ? job_capacity(job) : 0;
     size_t size = 0;
-    int status =
-        job->chunk_count
-            ? ((StateSizeFunction *)entry->stream_workspace_size)(largest, job_capacity(job), &size)
-            : ((WorkspaceSizeFunction *)entry->workspace_size)(largest, &size);
-    return compiled_check_status(compiled, status, error) &&
+    return compiled_workspace_size(compiled, largest, job->chunk_count > 0, &size, error) &&
            find_workspace(compiled, job, size, error) &&
            (!job->chunk_count || allocate_state(compiled, largest, error));
 }
 
-static int dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims, void *const *args,
-                    int64_t *written) {
+int compiled_dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims,
+                      void *const *args, int64_t *written) {
     AnyFunction *function = compiled->entry->calls[kind];
     const void *weights = compiled->weights;
     const CompiledContext *context = &compiled->context;
@@ -100,7 +110,7 @@ static int dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims
     case CALL_WHOLE: return ((WholeFunction *)function)(weights, dims, args, context);
     case CALL_RESET:
         return ((ResetFunction *)function)(weights, dims, args, context, state, size,
-                                           job_capacity(compiled->job));
+                                           compiled->capacity);
     case CALL_QUERY: return ((QueryFunction *)function)(weights, dims, args, context, state, size);
     default: return ((PushFunction *)function)(weights, dims, args, context, state, size, written);
     }
@@ -111,8 +121,8 @@ static bool call(void *self, CallKind kind, const int64_t *dimensions, void *con
     Compiled *compiled = self;
     if (compiled->job->poisons)
         memset(compiled->context.workspace, POISON_BYTE, compiled->context.workspace_size);
-    return compiled_check_status(compiled, dispatch(compiled, kind, dimensions, tensors, written),
-                                 error);
+    return compiled_check_status(
+        compiled, compiled_dispatch(compiled, kind, dimensions, tensors, written), error);
 }
 
 Engine compiled_engine(Compiled *compiled) {

@@ -33,14 +33,25 @@ typedef struct Compiled {
     CompiledContext context;
     CompiledFault fault;
 
-    /* Of the job that has begun. */
+    /* These fields are for the job that has begun. */
     const Job *job;
     const EntryFunctions *entry;
+    int64_t capacity;
     void *state;
     size_t state_size;
 } Compiled;
 
 Engine compiled_engine(Compiled *compiled);
+
+/* These are the engine's steps, for a caller that has no Job and sets the other fields by itself.
+ * In `largest`, a streamed dimension is the longest push. */
+bool compiled_workspace_size(const Compiled *compiled, const int64_t *largest, bool streams,
+                             size_t *size, Error *error);
+bool compiled_state_size(const Compiled *compiled, const int64_t *dimensions, size_t *size,
+                         Error *error);
+/* Calls one of the entry's functions, and gives its status. */
+int compiled_dispatch(const Compiled *compiled, CallKind kind, const int64_t *dims,
+                      void *const *args, int64_t *written);
 
 /* True for success; any other status of a generated function becomes the error. */
 bool compiled_check_status(const Compiled *compiled, int status, Error *error);

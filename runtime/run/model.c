@@ -74,6 +74,49 @@ HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions)
     return host;
 }
 
+/* The one dimension of the formula that is still unknown, or -1. */
+static int only_unknown(const ModelEntry *entry, const int64_t *dimensions,
+                        const Formula *formula) {
+    int unknown = -1;
+    for (int i = 0; i < entry->dimension_count; i++) {
+        if (dimensions[i] != UNKNOWN_SIZE || !formula_mentions(formula, i)) continue;
+        if (unknown >= 0) return -1;
+        unknown = i;
+    }
+    return unknown;
+}
+
+/* Sets the dimension to the least size at which the formula reaches `extent`, by bisection. A
+ * formula that passes it by is caught when the shapes are compared. */
+static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, int unknown) {
+    int64_t least = 0, most = INT32_MAX;
+    dimensions[unknown] = most;
+    int64_t at_most = formula_evaluate(formula, dimensions);
+    dimensions[unknown] = least;
+    bool rises = formula_evaluate(formula, dimensions) <= at_most;
+    while (least < most) {
+        dimensions[unknown] = least + (most - least) / 2;
+        int64_t value = formula_evaluate(formula, dimensions);
+        if (rises ? value < extent : value > extent)
+            least = dimensions[unknown] + 1;
+        else
+            most = dimensions[unknown];
+    }
+    dimensions[unknown] = least;
+}
+
+int infer_dimension(const ModelEntry *entry, const ModelTensor *tensor, const int64_t *shape,
+                    bool from_any_extent, int64_t *dimensions) {
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        const Formula *extent = &tensor->shape[axis];
+        int unknown = only_unknown(entry, dimensions, extent);
+        if (unknown < 0 || (!from_any_extent && extent->kind != FORMULA_DIMENSION)) continue;
+        solve(extent, shape[axis], dimensions, unknown);
+        return unknown;
+    }
+    return -1;
+}
+
 bool entry_check_dimensions(const ModelEntry *entry, const int64_t *dimensions, int streamed,
                             Error *error) {
     for (int i = 0; i < entry->dimension_count; i++) {

@@ -120,6 +120,14 @@ int model_tensor_axis(const ModelTensor *tensor, int dimension);
 /* The tensor at these dimensions, without data. */
 HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions);
 
+enum { UNKNOWN_SIZE = -1 };
+
+/* Fills in one dimension that is UNKNOWN_SIZE from the shape that a tensor is given with, and
+ * returns its position, or -1. Without `from_any_extent`, it uses only an extent that is just a
+ * dimension. */
+int infer_dimension(const ModelEntry *entry, const ModelTensor *tensor, const int64_t *shape,
+                    bool from_any_extent, int64_t *dimensions);
+
 /* Checks the declared bounds and the requirements. The bound of a dimension that is streamed limits
  * each push, not their total, so `streamed` (or -1) names one to excuse. */
 bool entry_check_dimensions(const ModelEntry *entry, const int64_t *dimensions, int streamed,

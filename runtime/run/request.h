@@ -18,6 +18,8 @@ typedef struct WeightSources {
     const char *tokenizer; /* and for its tokenizer.json */
     const struct Lexicon *built_in; /* an executable's own tokenizer, or NULL */
     const TensorFile *own;          /* those that came inside the model, under all files; or NULL */
+    const TensorFile
+        *in_memory; /* those that a user of the library gave, over all files; or NULL */
 } WeightSources;
 
 typedef struct GivenCotangent {
@@ -44,14 +46,12 @@ typedef struct Request {
 /* Like assignment_split, but the name of one of these tensors may hold a `/`. */
 Assignment split_for_tensors(Arena *arena, const char *text, const ModelTensor *tensors, int count);
 
-enum { UNKNOWN_SIZE = -1 };
-
 /* An entry's dimensions from a list of NAME=SIZE, with UNKNOWN_SIZE for the rest; or NULL. Names
  * that the entry lacks are left to the caller. */
 int64_t *parse_dimensions(const ModelEntry *entry, Strings assignments, Error *error);
 
 static inline bool weights_given(const WeightSources *sources) {
-    return sources->files.count || sources->random || sources->own;
+    return sources->files.count || sources->random || sources->own || sources->in_memory;
 }
 
 /* The data of each of the model's parameters, or NULL. If the files hold more than that, `note`

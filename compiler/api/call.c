@@ -1,0 +1,98 @@
+/* Calls of an entry on whole sequences. */
+#include "compiler/api/caller.h"
+#include "compiler/api/tensors.h"
+
+typedef struct WholeCall {
+    const char *entry;
+    const int64_t *dimensions;
+    const sluice_tensor *arguments, *results;
+    sluice_tensor *shapes; /* the results to describe, instead of making the call */
+    Caller *caller;
+} WholeCall;
+
+static bool infer_from(Caller *caller, const ModelTensor *declared, const sluice_tensor *given,
+                       int count, bool from_any_extent) {
+    for (int i = 0; given && i < count; i++)
+        if (given[i].rank == declared[i].rank &&
+            infer_dimension(caller->entry, &declared[i], given[i].shape, from_any_extent,
+                            caller->dimensions) >= 0)
+            return true;
+    return false;
+}
+
+/* The results decide only what the arguments leave open, so that a mismatch is blamed on them. */
+static bool infer_one(const WholeCall *call) {
+    Caller *caller = call->caller;
+    const ModelEntry *entry = caller->entry;
+    return infer_from(caller, entry->arguments, call->arguments, entry->argument_count, false) ||
+           infer_from(caller, entry->arguments, call->arguments, entry->argument_count, true) ||
+           infer_from(caller, entry->results, call->results, entry->result_count, false) ||
+           infer_from(caller, entry->results, call->results, entry->result_count, true);
+}
+
+static bool check_ranks(const ModelEntry *entry, const sluice_tensor *arguments, Error *error) {
+    for (int i = 0; arguments && i < entry->argument_count; i++) {
+        const ModelTensor *declared = &entry->arguments[i];
+        if (arguments[i].rank != declared->rank)
+            return fail_as(error, FAULT_INPUT, "`%s` has rank %d, but `%s` takes %s",
+                           declared->name, arguments[i].rank, entry->name, declared->type_text);
+    }
+    return true;
+}
+
+static bool settle_dimensions(const WholeCall *call, Error *error) {
+    Caller *caller = call->caller;
+    if (!caller_choose_entry(caller, call->entry, call->dimensions, error)) return false;
+    const ModelEntry *entry = caller->entry;
+    if (!entry->calls[CALL_WHOLE].exists)
+        return fail_as(error, FAULT_USAGE, "`%s` has no whole-sequence form", entry->name);
+    if (!check_ranks(entry, call->arguments, error)) return false;
+    while (infer_one(call))
+        continue;
+    for (int i = 0; i < entry->dimension_count; i++)
+        if (caller->dimensions[i] == UNKNOWN_SIZE)
+            return fail_as(error, FAULT_USAGE, "the tensors don't determine %s; give its size",
+                           entry->dimensions[i].name);
+    return entry_check_dimensions(entry, caller->dimensions, -1, error);
+}
+
+static bool describe_results(void *context, Error *error) {
+    const WholeCall *call = context;
+    if (!settle_dimensions(call, error)) return false;
+    for (int i = 0; i < call->caller->entry->result_count; i++) {
+        HostTensor result = caller_result(call->caller, CALL_WHOLE, i);
+        tensor_export(&result, &call->shapes[i]);
+    }
+    return true;
+}
+
+static bool make_call(void *context, Error *error) {
+    const WholeCall *call = context;
+    return settle_dimensions(call, error) &&
+           caller_call(call->caller, CALL_WHOLE, call->arguments, call->results, NULL, error);
+}
+
+/* Borrows the program's spare caller, or makes one if another thread has that. */
+static sluice_error *with_caller(const sluice_program *program, Work *work, WholeCall call) {
+    _Atomic(Caller *) *spare = &((sluice_program *)program)->spare_caller;
+    call.caller = atomic_exchange(spare, NULL);
+    if (!call.caller) call.caller = caller_create(program);
+    if (!call.caller) return out_of_memory_error();
+    sluice_error *error = guard(NULL, work, &call);
+    caller_free(atomic_exchange(spare, call.caller));
+    return error;
+}
+
+sluice_error *sluice_result_shapes(const sluice_program *program, const char *entry,
+                                   const int64_t *dimensions, const sluice_tensor *arguments,
+                                   sluice_tensor *results) {
+    return with_caller(program, describe_results,
+                       (WholeCall){entry, dimensions, arguments, .shapes = results});
+}
+
+sluice_error *sluice_call(const sluice_program *program, const char *entry,
+                          const int64_t *dimensions, const sluice_tensor *arguments,
+                          const sluice_tensor *results) {
+    return with_caller(program, make_call,
+                       (WholeCall){entry, dimensions, arguments, .results = results});
+}
