@@ -134,7 +134,7 @@ static const char *library_name(Arena *arena, const char *path) {
 
 static bool check_architecture(const Platform *platform, Error *error) {
     InstructionSet set = platform->targets[0]->instruction_set;
-    return set == ISA_GENERIC || target_runs_here(target_for(set == ISA_NEON ? set : ISA_SSE2)) ||
+    return target_runs_here(architecture_baseline(set)) ||
            fail_as(error, FAULT_USAGE,
                    "an executable is for this machine's architecture; for `%s`, use emit, --shared "
                    "or --static",

@@ -115,14 +115,9 @@ static bool check_stem(const char *stem, Error *error) {
 }
 
 /* The widest code that every processor of the triple's architecture runs. */
-static const char *target_of_triple(const char *triple) {
-    static const struct {
-        const char *start, *target;
-    } known[] = {
-        {"x86_64", "x86-64"}, {"amd64", "x86-64"}, {"aarch64", "aarch64"}, {"arm64", "aarch64"}};
-    for (int i = 0; i < COUNT_OF(known); i++)
-        if (!strncmp(triple, known[i].start, strlen(known[i].start))) return known[i].target;
-    return "generic";
+static const char *platform_of_triple(const char *triple) {
+    const Target *baseline = target_of_triple(triple);
+    return baseline->instruction_set == ISA_SSE2 ? "x86-64" : baseline->name;
 }
 
 bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, const char **note,
@@ -132,7 +127,7 @@ bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, c
     const char *stem = path_without_suffix(error->arena, wanted->output, form->suffix);
     if (!check_stem(stem, error)) return false;
     CompileOptions options = *given;
-    if (wanted->triple && !options.target) options.target = target_of_triple(wanted->triple);
+    if (wanted->triple && !options.target) options.target = platform_of_triple(wanted->triple);
     if (!options.prefix) options.prefix = path_name(stem);
 
     TensorStore store = {.arena = error->arena};

@@ -1,6 +1,7 @@
 /* This file is compiled with contraction, so that its multiply-adds are fused. */
 #include "driver/roofline.h"
 
+#include "ir/target/features.h"
 #include "ir/target/target.h"
 #include "support/clock.h"
 
@@ -47,8 +48,8 @@ typedef struct Probe {
 
 DEFINE_PROBE(probe_narrow, 4, )
 #if defined(__x86_64__)
-DEFINE_PROBE(probe_avx2, 8, __attribute__((target("avx2,fma"))))
-DEFINE_PROBE(probe_avx512, 16, __attribute__((target("avx512f"))))
+DEFINE_PROBE(probe_avx2, 8, __attribute__((target(AVX2_EXTENSIONS))))
+DEFINE_PROBE(probe_avx512, 16, __attribute__((target(AVX512_EXTENSIONS))))
 #endif
 
 static Probe widest_probe(void) {

@@ -5,6 +5,8 @@
  * longer to parse than a small model takes to compile. */
 #include "codegen/c/helpers.h"
 
+#include "ir/target/features.h"
+
 #include <string.h>
 
 #define SCALARS "f32 u8 i32 i64 size"
@@ -129,9 +131,9 @@ static const Helper extended[] = {
 /* In AVX-512's builtins, a last 4 is the current rounding mode, and the mask -1 is every lane:
  * GCC gives some masks a signed type, which 0xffff would overflow. */
 static const Helper x86[] = {
-    MACRO("for_avx2", "", "", "__attribute__((target(\"avx2,fma,f16c\")))"),
-    MACRO("for_avx512", "", "", "__attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\")))",
-        WHERE(CLANG, "\\\n    __attribute__((target(\"avx512f,avx512dq,avx512bw,avx512vl,fma\"), "
+    MACRO("for_avx2", "", "", "__attribute__((target(\"" AVX2_EXTENSIONS "\")))"),
+    MACRO("for_avx512", "", "", "__attribute__((target(\"" AVX512_EXTENSIONS "\")))",
+        WHERE(CLANG, "\\\n    __attribute__((target(\"" AVX512_EXTENSIONS "\"), "
                      "min_vector_width(512)))")),
     MACRO("has", "", "(feature)", "__builtin_cpu_supports(feature)"),
     MACRO("supports_avx2", "", "()", "(true" AVX2_FEATURES(AND_SUPPORTS) ")"),
@@ -145,9 +147,9 @@ static const Helper x86[] = {
         "#else\n"
         "    extern const unsigned $$_noted __asm__($quote_expanded(__USER_LABEL_PREFIX__) \"__cpu_features2\");\n"
         "    unsigned a = 1, b, c, d;\n"
-        "    if ($$_noted >> 17 & 1) return true;\n"
+        "    if ($$_noted >> " BIT_TEXT(F16C_NOTED_BIT) " & 1) return true;\n"
         "    __asm__ volatile(\"cpuid\" : \"+a\"(a), \"=b\"(b), \"=c\"(c), \"=d\"(d));\n"
-        "    return c >> 29 & 1;\n"
+        "    return c >> " BIT_TEXT(F16C_CPUID_BIT) " & 1;\n"
         "#endif\n"),
     ASSEMBLY("enter_flush",
         "/* Rounds to nearest, masks traps and may flush denormals. Returns the caller's MXCSR. */\n",

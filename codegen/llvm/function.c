@@ -1,6 +1,7 @@
 /* Functions, their attributes, and control flow. */
 #include "codegen/llvm/translator.h"
 
+#include "ir/target/features.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -32,12 +33,21 @@ static const char *extension_of(LoopType type) {
     return type.machine == MACHINE_I32 ? "signext" : NULL;
 }
 
+/* As in "+avx2,+fma", or NULL. LLVM counts 512-bit registers as a feature of their own. */
+static const char *features_of(Arena *arena, InstructionSet set) {
+    static const char *const extensions[ISA_COUNT] = {[ISA_AVX2] = AVX2_EXTENSIONS,
+                                                      [ISA_AVX512] = AVX512_EXTENSIONS ",evex512",
+                                                      [ISA_NEON] = "neon"};
+    if (!extensions[set]) return NULL;
+    Text features = {.arena = arena};
+    text_append(&features, "+");
+    for (const char *next = extensions[set]; *next; next++)
+        text_format(&features, "%c%s", *next, *next == ',' ? "+" : "");
+    return text_string(&features);
+}
+
 LLVMValueRef define_function(Translator *translator, const char *name, LLVMTypeRef type,
                              const Target *target) {
-    static const char *const features[ISA_COUNT] = {
-        [ISA_AVX2] = "+avx2,+fma,+f16c",
-        [ISA_AVX512] = "+avx512f,+avx512dq,+avx512bw,+avx512vl,+evex512,+fma",
-        [ISA_NEON] = "+neon"};
     LLVMValueRef function = translator->llvm->AddFunction(translator->module, name, type);
     add_attribute(translator, function, LLVMAttributeFunctionIndex, "nounwind");
     if (!translator->runs_here && !is_bare_metal(translator))
@@ -47,7 +57,8 @@ LLVMValueRef define_function(Translator *translator, const char *name, LLVMTypeR
     add_setting(translator, function, "no-builtins", "");
     add_setting(translator, function, "target-cpu", translator->options.cpu);
     add_setting(translator, function, "tune-cpu", translator->tuning);
-    add_setting(translator, function, "target-features", features[target->instruction_set]);
+    add_setting(translator, function, "target-features",
+                features_of(translator->arena, target->instruction_set));
     if (target->instruction_set == ISA_AVX512) {
         add_setting(translator, function, "min-legal-vector-width", "512");
         add_setting(translator, function, "prefer-vector-width", "512");

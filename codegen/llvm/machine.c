@@ -5,13 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool suits(const char *triple, InstructionSet set) {
-    if (set == ISA_NEON) return starts_with(triple, "aarch64-") || starts_with(triple, "arm64-");
-    return set == ISA_GENERIC || starts_with(triple, "x86_64-") || starts_with(triple, "amd64-");
+    return set == ISA_GENERIC || architecture_baseline(set) == target_of_triple(triple);
 }
 
 bool is_bare_metal(const Translator *translator) {

@@ -1,6 +1,8 @@
 /* What code asks of the processor itself: its features, and its floating-point mode. */
 #include "codegen/llvm/translator.h"
 
+#include "ir/target/features.h"
+
 /* Round to nearest, no traps, and denormals flushed. */
 enum { DEFAULT_MXCSR = 0x1f80, FLUSHING_MXCSR = 0x9fc0, DEFAULT_FPCR = 0, FLUSHING_FPCR = 1 << 24 };
 
@@ -33,11 +35,12 @@ static LLVMValueRef supports(Translator *translator, InstructionSet set) {
     return llvm->BuildICmp(builder, LLVMIntEQ, present, wanted, "");
 }
 
-/* F16C is bit 17 of __cpu_features2, but older runtimes don't note it. So if that is clear, the
- * answer comes from cpuid, which is slow. */
+/* Older runtimes don't note F16C in __cpu_features2. So if its bit there is clear, the answer comes
+ * from cpuid, which is slow. */
 static LLVMValueRef supports_halves(Translator *translator) {
-    static const char code[] =
-        "btl $$17, $1; jc 1f; movl $$1, %eax; cpuid; btl $$29, %ecx; 1: sbbl $0, $0";
+    static const char code[] = "btl $$" BIT_TEXT(
+        F16C_NOTED_BIT) ", $1; jc 1f; movl $$1, %eax; cpuid; "
+                        "btl $$" BIT_TEXT(F16C_CPUID_BIT) ", %ecx; 1: sbbl $0, $0";
     static const char constraints[] = "={ax},r,~{bx},~{cx},~{dx},~{flags}";
     if (translator->runs_here) /* There, `supports` has asked already. */
         return constant_integer(translator, MACHINE_BOOL, true);

@@ -1,5 +1,9 @@
 #include "ir/target/target.h"
 
+#include "ir/target/features.h"
+
+#include <string.h>
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
@@ -20,7 +24,7 @@ const Target *target_for(InstructionSet instruction_set) {
 
 static bool has_f16c(void) {
     unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx >> F16C_CPUID_BIT & 1;
 }
 #endif
 
@@ -36,6 +40,24 @@ bool target_runs_here(const Target *target) {
     case ISA_GENERIC: return true;
     default: return false;
     }
+}
+
+const Target *target_of_triple(const char *triple) {
+    static const struct {
+        const char *architecture;
+        InstructionSet set;
+    } known[] = {
+        {"x86_64", ISA_SSE2}, {"amd64", ISA_SSE2}, {"aarch64", ISA_NEON}, {"arm64", ISA_NEON}};
+    size_t length = strcspn(triple, "-");
+    for (int i = 0; i < COUNT_OF(known); i++)
+        if (strlen(known[i].architecture) == length &&
+            !strncmp(triple, known[i].architecture, length))
+            return target_for(known[i].set);
+    return target_for(ISA_GENERIC);
+}
+
+const Target *architecture_baseline(InstructionSet set) {
+    return target_for(set == ISA_AVX2 || set == ISA_AVX512 ? ISA_SSE2 : set);
 }
 
 static const char *native_name(void) {

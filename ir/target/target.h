@@ -26,15 +26,11 @@ typedef struct Target {
     bool has_halves;          /* loads vectors of F16 */
 } Target;
 
-/* All that a compiler may use in code for AVX2, and what it may use besides for AVX-512. Each is
- * X(name, bit), with its name in __builtin_cpu_supports and its bit in the features of __cpu_model.
- * Both also need F16C, which isn't among those, but only to load halves. */
-#define AVX2_FEATURES(X)                                                                           \
-    X("popcnt", 2)                                                                                 \
-    X("sse3", 5) X("ssse3", 6) X("sse4.1", 7) X("sse4.2", 8) X("avx", 9) X("avx2", 10) X("fma", 14)
-#define AVX512_FEATURES(X) X("avx512f", 15) X("avx512vl", 20) X("avx512bw", 21) X("avx512dq", 22)
-
 const Target *target_for(InstructionSet instruction_set);
+/* The target that every processor runs of the instruction set's architecture, or of the triple's.
+ */
+const Target *architecture_baseline(InstructionSet set);
+const Target *target_of_triple(const char *triple);
 /* Whether this machine can execute the target's code. */
 bool target_runs_here(const Target *target);
 
