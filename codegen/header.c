@@ -1,4 +1,4 @@
-/* The generated header: docs/generated-interface.md, for one model. */
+/* Writes a model's header, as docs/generated-interface.md describes it. */
 #include "codegen/c.h"
 
 #include "codegen/c/spelling.h"
@@ -10,7 +10,7 @@ typedef struct Header {
     Text *out;
     Arena *arena;
     const Interface *interface;
-    Map macros; /* entries whose names differ only in case would share theirs */
+    Map macros; /* the macro names taken, since entries may differ only in case */
 } Header;
 
 /* Appends text in which `$` stands for the prefix and `@` for the prefix of macros. */
@@ -130,7 +130,7 @@ static const char *spell_atom(Header *header, const Entry *entry, const Atom *at
     return string_format(arena, "(%s / %s)", left, right);
 }
 
-/* The body of a macro, which needs no further parentheses. */
+/* Spells a size as the body of a macro, which needs no further parentheses. */
 static const char *spell_size(Header *header, const Entry *entry, const Size *size) {
     if (size_atom(size)) return spell_atom(header, entry, size_atom(size));
     if (size_is_constant(size) && size_value(size) >= 0)

@@ -9,12 +9,12 @@
 
 #include <stdio.h>
 
-/* Whether it was built in, and its library loads. */
+/* Whether the LLVM back end was built in, and LLVM's library loads. */
 bool llvm_is_available(void);
 
 typedef struct LlvmOptions {
     const char *triple;  /* NULL for this machine's, or Linux on the platform's architecture */
-    const char *cpu;     /* LLVM's name for it; NULL for any that runs the platform's code */
+    const char *cpu;     /* LLVM's name for the processor; NULL for any that runs the code */
     const void *weights; /* the `packed_size` bytes to embed, or NULL */
 } LlvmOptions;
 

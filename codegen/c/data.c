@@ -38,7 +38,8 @@ void print_parameter_table(Text *out, Unit *unit) {
     text_append(out, "        {NULL, NULL, 0, shapes}};\n    return table;\n}\n");
 }
 
-/* Hexadecimal, by hand: it is exact, and printf would take most of the time that emitting does. */
+/* Prints a float in hexadecimal, which is exact. It doesn't use printf, which would take most of
+ * the time of emitting. */
 static void print_real(Text *out, Unit *unit, float value) {
     if (!isfinite(value) || value == 0) {
         text_append(out, spell_any_real(unit, value, MACHINE_F32));
@@ -90,7 +91,7 @@ static int64_t padded_count(const Interface *interface, int index) {
     return (end - weight->offset) / parameter_element_bytes(weight->parameter);
 }
 
-/* A member for each weight, so that each is read as the type that it was declared with. */
+/* Prints a member for each weight, so that each is read as the type that it was declared with. */
 static void print_members(Text *out, Unit *unit) {
     const Interface *interface = unit->interface;
     EACH (i, interface->weights) {

@@ -96,7 +96,7 @@ static Expression scalar_constant(FunctionPrinter *printer, const LoopOp *op) {
     case MACHINE_I32:
         if (status_constant(printer, op)) return literal(status_constant(printer, op), false);
         if (value == INT32_MIN) return literal("INT32_MIN", false);
-        /* Large ones are the bits of floats. */
+        /* Large I32 constants are the bits of floats, which read better in hexadecimal. */
         if (value >= 1 << 20)
             return literal(string_format(printer->arena, "0x%" PRIx64, value), false);
         break;

@@ -3,12 +3,13 @@
 
 #include <limits.h>
 
-/* Operations are visited last to first, and placed by counting down. */
+/* A place numbers a statement in the order of execution. Operations are visited last to first, so
+ * places are given out by counting down. */
 typedef struct Planner {
     bool *folds;
     int *use_place; /* by id: where a user in the same block is evaluated, or 0 */
     int *last_use;  /* by id: the latest of those places, or INT_MAX for a user in another block */
-    int *next_assignment; /* by a variable's id, or 0 */
+    int *next_assignment; /* by a variable's id: the place of its next assignment, or 0 */
     int place, next_write, next_branch;
 } Planner;
 

@@ -41,7 +41,7 @@ static const Helper strict[] = {
     MACRO("sqrt", "f32", "(x)", "sqrtf(x)"),
     {0}};
 
-/* With the vector extensions of GCC and Clang. */
+/* These helpers use the vector extensions of GCC and Clang. */
 static const Helper extended[] = {
     MACRO("quote", "", "(x)", "#x"),
     MACRO("quote_expanded", "", "(x)", "$quote(x)"),

@@ -11,10 +11,10 @@
  * f32x8, float and 8; {each:text} repeats the text for each lane, with `#` for its number. */
 typedef struct Helper {
     const char *operation;
-    const char *types;      /* those that it serves, separated by spaces; "" for none */
-    const char *parameters; /* of a macro; NULL if `body` is a whole definition */
+    const char *types;      /* the types that it serves, separated by spaces; "" for none */
+    const char *parameters; /* a macro's parameters; NULL if `body` is a whole definition */
     const char *body;
-    const char *condition, *alternative; /* for the preprocessor, and the body where it holds */
+    const char *condition, *alternative; /* an #if, and the body to use where it holds */
     /* A function with inline assembly is only declared by its body, and defined by this. */
     const char *assembly;
 } Helper;

@@ -10,12 +10,12 @@ typedef struct Unit {
     Arena *arena;
     const LoopModule *module;
     const Interface *interface;
-    InstructionSet widest;   /* of the platform; it also tells the architecture */
+    InstructionSet widest;   /* the platform's widest, which also tells the architecture */
     Map taken;               /* every name at file scope */
-    Map helper_names;        /* of the helpers that are in `helpers` */
+    Map helper_names;        /* the names of the helpers that are defined already */
     Text helpers;            /* the definitions that the code has needed so far */
     Text for_clang, for_gcc; /* the macros that each compiler defines in its own way */
-    Text assembly;           /* the definitions of those that hold inline assembly */
+    Text assembly;           /* the definitions of the helpers that hold inline assembly */
     Map tasks;               /* the functions that the pool calls */
     bool needs_math_header;
 } Unit;
@@ -34,7 +34,7 @@ void print_assembly_helpers(Text *out, const Unit *unit);
 void print_parameter_table(Text *out, Unit *unit);
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights);
 void print_function(Text *out, Unit *unit, const LoopFunction *function);
-/* A float or a double, finite or not. */
+/* Spells a float or a double, finite or not. */
 const char *spell_any_real(Unit *unit, double value, Machine machine);
 
 /* How tightly an expression binds. The bitwise operators, the shifts, && and || share one level,
@@ -83,9 +83,9 @@ typedef struct FunctionPrinter {
     const bool *is_read; /* by id: whether it is used other than as a place to write */
     Map taken, repeats;  /* local names, and how often each hint was used */
     const char **hints;  /* by id: the text that a value's name is made from */
-    int depth;           /* of the statements that are being printed */
+    int depth;           /* how many blocks enclose the statements being printed */
     LastLine last;
-    Local *newest; /* of the names that are in scope */
+    Local *newest; /* the newest of the names that are in scope */
 } FunctionPrinter;
 
 /* lines.c. A depth counts the blocks around a line, inside its function. */
@@ -107,7 +107,7 @@ const bool *plan_folding(Arena *arena, const LoopFunction *function);
 const char *c_type(FunctionPrinter *printer, LoopType type);
 /* The helper for an operation on a type, such as `gru_min_f32x8`. */
 const char *c_helper(FunctionPrinter *printer, const char *operation, LoopType type);
-/* What computes the operation, from its operands' values. */
+/* Returns the expression that computes the operation from its operands' values. */
 Expression c_compute(FunctionPrinter *printer, const LoopOp *op);
 /* An operand, parenthesised unless it binds at least as tightly as `least`. */
 const char *c_operand(FunctionPrinter *printer, const LoopOp *op, Precedence least);

@@ -17,7 +17,7 @@ static void mark_callees(Unit *unit, Map *needed, const LoopOps *block) {
     }
 }
 
-/* Those that an exported function reaches: any other would draw a warning. */
+/* Finds the functions that an exported function reaches. Any other would draw a warning. */
 static Map find_needed_functions(Unit *unit) {
     Map needed = {0};
     for (int i = unit->module->functions.count - 1; i >= 0; i--) {

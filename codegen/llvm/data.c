@@ -5,7 +5,7 @@
 
 LLVMValueRef define_constant(Translator *translator, const char *name, LLVMValueRef contents) {
     const Llvm *llvm = translator->llvm;
-    /* The dot keeps it apart from every function. */
+    /* The dot keeps a constant's name apart from every function's. */
     name = string_format(translator->arena, "%s.%s", translator->source->interface->prefix, name);
     LLVMValueRef global = llvm->AddGlobal(translator->module, llvm->TypeOf(contents), name);
     llvm->SetInitializer(global, contents);
@@ -66,6 +66,7 @@ void translate_data(Translator *translator) {
     if (!translator->options.weights) return;
     LLVMValueRef weights = define_constant(translator, "weights", weights_placeholder(translator));
     llvm->SetAlignment(weights, BUFFER_ALIGNMENT);
-    llvm->SetUnnamedAddress(weights, LLVMNoUnnamedAddr); /* or it could be merged as a string */
+    /* LLVM could otherwise merge the weights as a string. */
+    llvm->SetUnnamedAddress(weights, LLVMNoUnnamedAddr);
     define_getter(translator, "embedded_weights", weights);
 }

@@ -185,7 +185,7 @@ static void annotate_loop(Translator *translator, LLVMValueRef back_edge, int un
     attach(translator, back_edge, "llvm.loop", node);
 }
 
-/* With its test at the bottom, as LLVM's loop passes want it. */
+/* The loop has its test at the bottom, as LLVM's loop passes want it. */
 static void translate_loop(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
     LLVMBuilderRef builder = translator->builder;
@@ -228,7 +228,7 @@ static void translate_if(Translator *translator, const LoopOp *op) {
     begin_block(translator, after);
 }
 
-/* These let locals of different blocks share the stack. */
+/* Lifetime markers let the locals of different blocks share the stack. */
 static void mark_lifetime(Translator *translator, const LoopOp *local, const char *intrinsic) {
     if (local->kind != LOOP_LOCAL || !local->depth) return;
     LLVMValueRef arguments[] = {constant_integer(translator, MACHINE_I64, -1),
@@ -275,7 +275,7 @@ static void keep_in_order(Translator *translator, const LoopOp *op) {
                                      "");
 }
 
-/* False if the block ends by leaving. */
+/* Returns false if the block ends with a return or a break. */
 static bool translate_block(Translator *translator, const LoopOps *block) {
     bool is_tile = only_accumulates(block);
     EACH (i, *block) {

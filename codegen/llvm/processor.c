@@ -3,7 +3,7 @@
 
 #include "ir/target/features.h"
 
-/* Round to nearest, no traps, and denormals flushed. */
+/* These modes round to nearest and mask traps. The flushing ones also flush denormals to zero. */
 enum { DEFAULT_MXCSR = 0x1f80, FLUSHING_MXCSR = 0x9fc0, DEFAULT_FPCR = 0, FLUSHING_FPCR = 1 << 24 };
 
 /* The word of __cpu_model that has the features, which libgcc and compiler-rt fill in at start. */
@@ -42,8 +42,8 @@ static LLVMValueRef supports_halves(Translator *translator) {
         F16C_NOTED_BIT) ", $1; jc 1f; movl $$1, %eax; cpuid; "
                         "btl $$" BIT_TEXT(F16C_CPUID_BIT) ", %ecx; 1: sbbl $0, $0";
     static const char constraints[] = "={ax},r,~{bx},~{cx},~{dx},~{flags}";
-    if (translator->runs_here) /* There, `supports` has asked already. */
-        return constant_integer(translator, MACHINE_BOOL, true);
+    /* In the JIT, `supports` has asked this processor about F16C already. */
+    if (translator->runs_here) return constant_integer(translator, MACHINE_BOOL, true);
     const Llvm *llvm = translator->llvm;
     LLVMTypeRef word = translator->types[MACHINE_I32],
                 type = llvm->FunctionType(word, &word, 1, false);
@@ -85,7 +85,7 @@ static LLVMValueRef with_constant(Translator *translator, LLVMOpcode opcode, LLV
                                         constant_integer(translator, MACHINE_I64, constant), "");
 }
 
-/* FPSR in the upper half, and FPCR in the lower. */
+/* Returns FPSR in the upper half of a word, and FPCR in the lower. */
 static LLVMValueRef read_arm_mode(Translator *translator) {
     LLVMTypeRef type = translator->types[MACHINE_I64];
     LLVMValueRef control = build_intrinsic(translator, "llvm.aarch64.get.fpcr", type, NULL, 0);

@@ -25,7 +25,7 @@ typedef struct Translator {
     LLVMBuilderRef builder;
     LLVMTypeRef types[MACHINE_COUNT];
 
-    /* The function in hand. */
+    /* The function that is being translated. */
     const LoopFunction *function;
     LLVMValueRef definition;
     LLVMValueRef *values; /* by id */

@@ -1,4 +1,4 @@
-/* Types, constants and pure operations as LLVM's. */
+/* Translates types, constants and pure operations to LLVM's. */
 #include "codegen/llvm/translator.h"
 
 #include <assert.h>
@@ -139,8 +139,9 @@ static LLVMValueRef compare(Translator *translator, LoopKind kind, LoopType type
     return llvm->BuildICmp(translator->builder, predicate, left, right, "");
 }
 
-/* x86 has these very operations. Written as a select, LLVM would merge one with a test for NaN
- * around it, into a chain three times as long. */
+/* x86 has instructions with exactly the meaning of LOOP_MIN and LOOP_MAX. If they were written as a
+ * select, LLVM would merge that with a surrounding test for NaN, into a chain three times as
+ * long. */
 static LLVMValueRef extreme(Translator *translator, const LoopOp *op, LLVMValueRef left,
                             LLVMValueRef right) {
     enum { CURRENT_ROUNDING = 4 };

@@ -10,7 +10,7 @@
  * scope to an outer one for a while adds code in front of the loops that are open. */
 typedef struct LoopScope {
     struct LoopScope *outer;
-    LoopOp *owner; /* NULL for the function's own */
+    LoopOp *owner; /* the loop or `if`, or NULL for the function's own block */
     LoopOps *block;
     int depth;
     Map shared;
@@ -20,12 +20,12 @@ typedef struct LoopBuilder {
     LoopModule *module;
     LoopFunction *function;
     LoopScope *scope;
-    Arena *arena; /* for the function's code: the module's, unless it may be thrown away */
+    Arena *arena; /* holds the code; the module's, unless the code may be thrown away */
 } LoopBuilder;
 
 LoopBuilder loop_function_begin(LoopModule *module, const Target *target, const char *name,
                                 Linkage linkage, LoopType result);
-/* May be called at any time before the function ends. */
+/* Adds an argument, at any time before the function ends. */
 LoopOp *loop_argument(LoopBuilder *builder, LoopType type, const char *name);
 /* Drops what is unused and counts uses. The function isn't in the module until it is added. */
 LoopFunction *loop_function_end(LoopBuilder *builder);
@@ -34,7 +34,7 @@ const LoopFunction *loop_module_add(LoopModule *module, LoopFunction *function);
 void loop_module_insert(LoopModule *module, LoopFunction *function, const LoopFunction *caller);
 const LoopFunction *loop_module_find(const LoopModule *module, const char *name);
 
-/* Any operation without blocks, from a filled-in pattern. */
+/* Emits any operation without blocks, from a filled-in pattern. */
 LoopOp *loop_emit(LoopBuilder *builder, LoopOp pattern);
 
 /* Names the value, unless it has a name or is in no block, and returns it. */
@@ -58,7 +58,7 @@ LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c)
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false);
 LoopOp *loop_convert(LoopBuilder *builder, LoopOp *operand, Machine machine);
 LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand);
-/* A vector is returned as it is. */
+/* Puts a scalar in every lane. A vector is returned as it is. */
 LoopOp *loop_splat(LoopBuilder *builder, LoopOp *operand);
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type);
 LoopOp *loop_advance(LoopBuilder *builder, LoopOp *pointer, LoopOp *elements);

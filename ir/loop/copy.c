@@ -64,7 +64,7 @@ static LoopOp *copy_branch(LoopCopier *copier, const LoopOp *branch) {
     return LAST(*builder->scope->block);
 }
 
-/* An inline function is one block that ends by returning. */
+/* The functions that are inlined here are one block that ends by returning. */
 static LoopOp *inline_call(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments) {
     LoopCopier callee = {.builder = builder, .inlines = true};
     EACH (i, arguments)

@@ -7,16 +7,17 @@
 typedef struct LoopCopier LoopCopier;
 struct LoopCopier {
     LoopBuilder *builder;
-    /* What stands for an operand that has no copy yet. NULL keeps the operand itself. */
+    /* Gives what stands for an operand that has no copy yet. If this is NULL, the operand itself is
+     * kept. */
     LoopOp *(*import)(LoopCopier *copier, LoopOp *value);
     void *context;
-    bool inlines; /* calls of inline functions */
+    bool inlines; /* calls of pure inline functions are replaced by their code */
     Map copies;
 };
 
 LoopOp *loop_copy_of(LoopCopier *copier, LoopOp *value);
 void loop_copy_is(LoopCopier *copier, const LoopOp *value, LoopOp *copy);
-/* With its blocks. */
+/* Copies the operation, with its blocks. */
 LoopOp *loop_copy(LoopCopier *copier, const LoopOp *op);
 /* Opens a loop like this one, over another range. */
 LoopOp *loop_copy_begin(LoopCopier *copier, const LoopOp *loop, LoopOp *first, LoopOp *end);

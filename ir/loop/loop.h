@@ -28,7 +28,8 @@ typedef enum Machine {
 typedef struct LoopType {
     Machine machine;
     bool is_vector;
-    /* Pointers only. A pointee of VOID can't be loaded; one of POINTER is `const void *`. */
+    /* The remaining fields are for pointers. A pointee of VOID can't be loaded, and one of POINTER
+     * is `const void *`. */
     Machine pointee;
     bool is_const;
     const char *spelling; /* the type's name in C, where the header has its own; else NULL */
@@ -144,8 +145,8 @@ struct LoopOp {
     LoopKind kind;
     LoopType type;
     int id;    /* unique in its function, and less than its op_count */
-    int uses;  /* how many operands it is */
-    int depth; /* of the block that holds it; 0 is the function's own */
+    int uses;  /* how many times it is an operand */
+    int depth; /* the depth of the block that holds it; 0 is the function's own */
     LoopOps operands;
     const char *name; /* a hint for readers: any text, or NULL */
 
@@ -188,8 +189,8 @@ typedef struct FunctionType {
     const LoopFunction *example;
 } FunctionType;
 
-/* A step of profiled code. At its end the pool's `run` is called without a task, on these I64 words
- * and with the site's number as the count. */
+/* A step of profiled code. When the step ends, the code calls the pool's `run` with a null task,
+ * with SITE_WORDS I64 words as the argument, and with the site's number as the count. */
 typedef struct ProfileSite {
     Span span;
     const char *text;
@@ -202,8 +203,8 @@ typedef struct LoopModule {
     Platform platform;
     const struct Interface *interface;
     VECTOR(FunctionType) function_types;
-    VECTOR(const Record *) records;   /* those that the header doesn't declare */
-    VECTOR(LoopFunction *) functions; /* each before its callers */
+    VECTOR(const Record *) records;   /* the records that the header doesn't declare */
+    VECTOR(LoopFunction *) functions; /* each function comes before its callers */
     Map functions_by_name;
     VECTOR(ProfileSite) sites;
     bool keeps_denormals; /* the model has a denormal constant, and so means to compute with it */

@@ -59,7 +59,8 @@ static bool is_conversion(const LoopOp *op) {
     return is_in(from, NUMBERS | 1 << MACHINE_F64) && is_in(to, NUMBERS | 1 << MACHINE_F64);
 }
 
-/* (pointer, index, ...[, count]), with `plain_count` operands before the count. */
+/* Whether the operands are (pointer, index, ...[, count]), with `plain_count` of them before the
+ * count. */
 static bool is_access(const LoopOp *op, LoopType value, int plain_count) {
     LoopType pointer = operand_type(op, 0), index = loop_type(MACHINE_I64);
     return pointer.machine == MACHINE_POINTER && pointer.pointee == value.machine &&
@@ -187,7 +188,7 @@ static bool reject(const Verifier *verifier, const LoopOp *op, const char *probl
                    op->type.is_vector ? "vector " : "", machine_name(op->type.machine), problem);
 }
 
-/* What holds of every value, whether or not it is in a block. */
+/* Checks the rules that hold for every value, whether or not it is in a block. */
 static bool verify_value(const Verifier *verifier, const LoopOp *op) {
     if (op->id < 0 || op->id >= verifier->function->op_count)
         return reject(verifier, op, "belongs to another function");

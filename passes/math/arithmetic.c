@@ -14,7 +14,7 @@ static bool is_float(const LoopOp *op) {
     return op->type.machine == MACHINE_F32;
 }
 
-/* NaN if it isn't a constant. */
+/* Returns the value of a float constant, or NaN if the operation isn't one. */
 static double float_constant(const LoopOp *op) {
     return op->kind == LOOP_CONSTANT ? op->constant.real : NAN;
 }
@@ -200,7 +200,8 @@ LoopOp *lower_scalar(LoopBuilder *builder, ScalarOp op, LoopOp *const *operands,
     if (arity == 1) return lower_unary(builder, op, operands[0], result);
     if (arity == 3) return lower_select(builder, operands[0], operands[1], operands[2]);
     LoopOp *value = lower_binary(builder, op, operands[0], operands[1]);
-    /* A constant operand may have dropped out, though it was the only vector. */
+    /* The result must be a vector even if the only vector operand was a constant that dropped
+     * out. */
     return operands[1]->type.is_vector ? loop_splat(builder, value) : value;
 }
 

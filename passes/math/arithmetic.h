@@ -8,10 +8,11 @@
  * element type. Vector and scalar forms give the same bits. */
 LoopOp *lower_scalar(LoopBuilder *builder, ScalarOp op, LoopOp *const *operands, Element result);
 
-/* Whether lower_scalar takes vectors for this. `operand` is the last operand's element type. */
+/* Whether lower_scalar takes vectors for this operation. `operand` is the last operand's element
+ * type. */
 bool scalar_has_vector_form(ScalarOp op, Element operand, Element result);
 
-/* Zero in place of a denormal. */
+/* Returns the value, or zero if it is a denormal. */
 LoopOp *lower_flush_denormal(LoopBuilder *builder, LoopOp *value);
 
 #endif

@@ -1,4 +1,4 @@
-/* Wraps each formula of elementary/ in an inline function, once for each target and width. */
+/* Wraps each formula of functions.h in an inline function, once for each target and width. */
 #include "passes/math/elementary.h"
 
 #include "ir/interface/interface.h"

@@ -10,8 +10,8 @@ typedef struct Reduction {
     LoopOp *scale; /* 2^(n + offset): 0 just below the normal range, and infinity just above */
 } Reduction;
 
-/* n = round(x * factor). The exponent's bias rides on the rounding constant, so that one shift
- * turns the sum into the scale. */
+/* Computes n = round(x * factor). The rounding constant includes the exponent's bias, so one shift
+ * turns the rounded sum into the scale. */
 static Reduction reduce(LoopBuilder *builder, LoopOp *x, double factor, int offset) {
     LoopOp *rounder = loop_f32(builder, ROUNDER + EXPONENT_BIAS + offset);
     LoopOp *sum = scale_and_add(builder, x, factor, rounder);
@@ -22,8 +22,8 @@ static Reduction reduce(LoopBuilder *builder, LoopOp *x, double factor, int offs
 }
 
 typedef struct Remainder {
-    LoopOp *exact; /* but for its own rounding */
-    LoopOp *early; /* within |n| * 2e-9 of it, and with fused multiply-add a step sooner */
+    LoopOp *exact; /* the remainder, exact but for its own rounding */
+    LoopOp *early; /* within |n| * 2e-9 of that, and with FMA ready a step sooner */
 } Remainder;
 
 /* x - n * multiple * ln 2, where `multiple` is plus or minus a power of two. */
@@ -115,7 +115,8 @@ LoopOp *elementary_tanh(LoopBuilder *builder, LoopOp *x) {
     LoopOp *y = remainder_after(builder, x, reduction.n, 0.5).early;
     LoopOp *c = polynomial(builder, times(builder, y, y), y_coth_y, COUNT_OF(y_coth_y));
     LoopOp *more = with_constant(builder, LOOP_ADD, reduction.scale, 1);
-    /* As -(1 - s), so that tanh(-0) is -0. The negation folds into the multiply-adds. */
+    /* s - 1 is computed as -(1 - s), so that tanh(-0) is -0. The negation folds into the
+     * multiply-adds. */
     LoopOp *less = minus(builder, loop_f32(builder, 1), reduction.scale);
     less = loop_unary(builder, LOOP_NEGATE, less);
     LoopOp *above = loop_multiply_add(builder, less, c, times(builder, more, y));

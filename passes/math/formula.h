@@ -30,18 +30,18 @@ LoopOp *constant_like(LoopBuilder *builder, const LoopOp *model, double value);
 LoopOp *with_constant(LoopBuilder *builder, LoopKind kind, LoopOp *left, double right);
 /* x * factor + addend, fused where the target can. */
 LoopOp *scale_and_add(LoopBuilder *builder, LoopOp *x, double factor, LoopOp *addend);
-/* `value` where the condition holds, and x elsewhere. */
+/* Returns `value` where the condition holds, and x elsewhere. */
 LoopOp *replace_where(LoopBuilder *builder, LoopOp *condition, double value, LoopOp *x);
-/* These three pass NaN through. */
+/* These three clamps pass a NaN through. */
 LoopOp *at_least(LoopBuilder *builder, LoopOp *x, double least);
 LoopOp *at_most(LoopBuilder *builder, LoopOp *x, double most);
 LoopOp *clamp_between(LoopBuilder *builder, LoopOp *x, double least, double most);
 
 LoopOp *is_nan(LoopBuilder *builder, LoopOp *x);
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x);
-/* x, negated where the I32 `sign` has its top bit set. */
+/* Returns x, negated where the I32 `sign` has its top bit set. */
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign);
-/* To the nearest integer, with ties to even. */
+/* Rounds to the nearest integer, with ties to even. */
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x);
 /* The largest of an integer vector's lanes. A scalar is returned as it is. */
 LoopOp *largest_lane(LoopBuilder *builder, LoopOp *value);

@@ -1,5 +1,5 @@
-/* An F16's subnormals go by way of integers, since the processor may be flushing those of floats.
- */
+/* Converts between floats and narrower formats. An F16's subnormals are converted as integers,
+ * since the processor may be flushing subnormal floats to zero. */
 #include "passes/math/halves.h"
 
 #include "passes/math/formula.h"

@@ -7,7 +7,7 @@
 #include "ir/tensor/tensor.h"
 
 LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits);
-/* Of a value that the precision holds exactly. */
+/* Returns the narrow bits of a value, which the precision must hold exactly. */
 LoopOp *narrow_to_half(LoopBuilder *builder, Precision precision, LoopOp *value);
 
 #endif

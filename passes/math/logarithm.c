@@ -11,7 +11,7 @@ typedef struct Reduction {
     LoopOp *n, *f;
 } Reduction;
 
-/* n for a positive normal x, as an I32 that is still in the exponent's place. */
+/* Returns n for a positive normal x, as an I32 that is still shifted to the exponent's place. */
 static LoopOp *exponent_field(LoopBuilder *builder, LoopOp *x) {
     LoopOp *bits = with_constant(builder, LOOP_SUBTRACT, loop_bitcast(builder, x), SQRT_HALF_BITS);
     return with_constant(builder, LOOP_AND, bits, ~FRACTION_MASK);
@@ -22,7 +22,7 @@ static LoopOp *exponent_value(LoopBuilder *builder, LoopOp *field) {
     return loop_convert(builder, n, MACHINE_F32);
 }
 
-/* x / 2^n. */
+/* Returns x / 2^n. */
 static LoopOp *without_exponent(LoopBuilder *builder, LoopOp *x, LoopOp *field) {
     return loop_bitcast(builder, minus(builder, loop_bitcast(builder, x), field));
 }
@@ -47,7 +47,7 @@ static LoopOp *reduced_log(LoopBuilder *builder, Reduction reduction) {
     return scale_and_add(builder, reduction.n, LN2, near);
 }
 
-/* `result` where x is positive and finite, and the logarithm's special values elsewhere. */
+/* Returns `result` where x is positive and finite, and the logarithm's special values elsewhere. */
 static LoopOp *with_special_values(LoopBuilder *builder, LoopOp *x, LoopOp *result) {
     result = loop_select(builder, with_constant(builder, LOOP_LESS_EQUAL, x, FLT_MAX), result, x);
     result = replace_where(builder, with_constant(builder, LOOP_LESS, x, 0), NAN, result);
@@ -76,13 +76,14 @@ typedef struct Wide {
     LoopOp *high, *low;
 } Wide;
 
-/* `large` is zero, or at least as large as `small`. */
+/* Adds without a rounding error. `large` must be zero, or at least as large as `small` in
+ * magnitude. */
 static Wide exact_sum(LoopBuilder *builder, LoopOp *large, LoopOp *small) {
     LoopOp *sum = plus(builder, large, small);
     return (Wide){sum, minus(builder, small, minus(builder, sum, large))};
 }
 
-/* Two halves of 12 bits each, whose products are exact. */
+/* Splits x into two halves of 12 bits each, whose products are exact. */
 static Wide halves(LoopBuilder *builder, LoopOp *x) {
     LoopOp *bits = with_constant(builder, LOOP_AND, loop_bitcast(builder, x), ~0xfff);
     LoopOp *high = loop_bitcast(builder, bits);
@@ -125,7 +126,8 @@ static LoopOp *has_fraction(LoopBuilder *builder, LoopOp *x) {
     return loop_binary(builder, LOOP_NOT_EQUAL, round_to_even(builder, x), x);
 }
 
-/* x^y from |x|^y: a negative x takes only integer exponents, and keeps its sign for odd ones. */
+/* Makes x^y from |x|^y. A negative x takes only integer exponents, and keeps its sign for odd
+ * ones. */
 static LoopOp *with_sign_of_base(LoopBuilder *builder, LoopOp *x, LoopOp *y, LoopOp *size) {
     LoopOp *is_fraction = has_fraction(builder, y);
     LoopOp *is_not_even = has_fraction(builder, with_constant(builder, LOOP_MULTIPLY, y, 0.5));
@@ -139,7 +141,8 @@ static LoopOp *with_sign_of_base(LoopBuilder *builder, LoopOp *x, LoopOp *y, Loo
     return loop_select(builder, is_fraction, for_fraction, for_integer);
 }
 
-/* exp(y log |x|). exp turns its argument's absolute error into a relative one, hence the width. */
+/* Computes exp(y log |x|). exp turns its argument's absolute error into a relative one, so the
+ * logarithm needs twice the precision. */
 LoopOp *elementary_power(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
     /* Any exponent this large is even and saturates, as infinity does, but can multiply zero. */
     y = clamp_between(builder, y, -0x1p40, 0x1p40);

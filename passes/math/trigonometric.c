@@ -82,7 +82,8 @@ static LoopOp *small_integer_as_float(LoopBuilder *builder, LoopOp *integer) {
     return loop_convert(builder, loop_convert(builder, integer, MACHINE_I32), MACHINE_F32);
 }
 
-/* The angle of a signed fraction of a quarter turn, in units of 2^-64. It is rounded only once. */
+/* Converts a signed fraction of a quarter turn, in units of 2^-64, to radians. The angle is rounded
+ * only once. */
 static LoopOp *radians(LoopBuilder *builder, LoopOp *fraction) {
     const double half_pi_times_2_31 = 0xc90fdaa2;
     LoopOp *high = with_constant(builder, LOOP_SHIFT_SIGNED, fraction, 32);
@@ -156,7 +157,8 @@ static Reduction reduce(LoopBuilder *builder, LoopOp *x) {
 
 /* sin(quadrant pi/2 + r). */
 static LoopOp *reduced_sin(LoopBuilder *builder, LoopOp *quadrant, LoopOp *r) {
-    /* In powers of r^2, for |r| <= 0.79: sin(r) / r within 4.2e-9, and cos(r) within 1.3e-10. */
+    /* These polynomials in r^2 hold for |r| <= 0.79. They give sin(r) / r within 4.2e-9, and cos(r)
+     * within 1.3e-10. */
     static const double sin_over_r[] = {1, -0x1.555544p-3, 0x1.1106c6p-7, -0x1.991c28p-13};
     static const double cos_r[] = {1, -0x1p-1, 0x1.55554ap-5, -0x1.6c0c1ep-10, 0x1.99e336p-16};
     LoopOp *square = times(builder, r, r);

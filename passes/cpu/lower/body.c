@@ -1,11 +1,11 @@
-/* The steps of the kernel IR, as one function for a target: kernel calls, inside the loops and
- * branches that aren't the kernels' own. */
+/* Lowers a function of the kernel IR to its body for one target. A body calls the kernels in order,
+ * inside the loops and branches that enclose several of them. */
 #include "passes/cpu/lower/lowering.h"
 #include "passes/math/formula.h"
 
 typedef struct Body {
     Lowering *lowering;
-    const Entry *entry; /* NULL for prepare */
+    const Entry *entry; /* NULL for the function that packs the weights */
     Emitter emitter;
     LoopOp *const *arguments;
     LoopOp *pool;
@@ -208,7 +208,8 @@ bool is_light(const KernelFunction *kernels) {
            ((role == ROLE_RESET || role == ROLE_RESET_ROW) && !multiplies(kernels->steps));
 }
 
-/* The steps, or only those that run once for each position. */
+/* Counts the steps that run once for each position of a recurrence, or all the steps if
+ * `counts`. */
 static int count_steps(Steps steps, bool counts) {
     int count = counts ? steps.count : 0;
     EACH (i, steps) {
@@ -220,7 +221,8 @@ static int count_steps(Steps steps, bool counts) {
     return count;
 }
 
-/* A call for each position is cheap only beside a kernel that reads many weights. */
+/* A dispatcher is a long body that is left unoptimised, to save compile time. That slows each of
+ * its calls, which is negligible at every position only if the kernels read many weights. */
 static bool is_dispatcher(const Lowering *lowering, const KernelFunction *kernels) {
     enum { FEWEST_STEPS = 100, FEWEST_BYTES_PER_STEP = 1 << 15 };
     int64_t stepwise = count_steps(kernels->steps, kernels->function->role == ROLE_PUSH);

@@ -12,23 +12,24 @@
 
 #include <math.h>
 
-/* A processor of the last ten years, roughly: the operations that can wait, and the cycles that an
- * operation, a value between stages and a stage's own loop take when none has to. */
+/* A rough model of a recent processor. WAITING_ROOM operations can wait for their operands at once.
+ * The cycles are the cost of an operation, of a value that passes between stages, and of a stage's
+ * loop, when nothing waits. */
 enum { WAITING_ROOM = 36 };
 static const double OPERATION_CYCLES = 0.4, HELD_CYCLES = 0.6, STAGE_CYCLES = 0.5,
                     LEAST_GAIN = 1.08;
 enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096, FEWEST_TRIPS = 4 };
-/* A longer loop goes through its stages a strip at a time. */
+/* A loop with more trips than the first of these goes through its stages STRIP trips at a time. */
 enum { MOST_WHOLE_TRIPS = 32, STRIP = 16 };
 
 /* An operation of the innermost loop. */
 typedef struct Link {
     LoopOp *op;
     VECTOR(struct Link *) operands;
-    int height;     /* cycles from its start to the end of the trip */
-    bool is_pinned; /* to the last stage, since its order among the trips matters */
+    int height;     /* the cycles from its start to the end of the trip */
+    bool is_pinned; /* it stays in the last stage, since its order among trips matters */
     int stage, finish;
-    int place; /* among the values that later stages read, or -1 */
+    int place; /* its index among the values that later stages read, or -1 */
 } Link;
 
 typedef struct Chain {
@@ -36,9 +37,9 @@ typedef struct Chain {
     VECTOR(Link *) links;
     Map by_op;
     int64_t trips;
-    int cuts[MOST_STAGES], cut_count; /* heights */
+    int cuts[MOST_STAGES], cut_count; /* the heights at which the chain is cut */
     int held_count;
-    LoopOp *held, *slot; /* the array of those values, and this trip's offset in it */
+    LoopOp *held, *slot; /* the values that pass between stages, and this trip's offset there */
 } Chain;
 
 static int latency_of(const LoopOp *op) {
@@ -76,7 +77,8 @@ static bool is_repeatable(const LoopOp *op, LoopOps block) {
     return base_of(op)->kind == LOOP_LOCAL;
 }
 
-/* The body of the innermost loop, if it is straight and all around it can be repeated. */
+/* Returns the innermost loop's body, if that has no branches and each stage can repeat the code
+ * around it. */
 static const LoopOps *innermost_body(const LoopOp *loop) {
     const LoopOps *block = &loop->blocks[0];
     if (block->count && LAST(*block)->kind == LOOP_FOR) {
@@ -123,7 +125,8 @@ static void link_body(Chain *chain, LoopOps body) {
     }
 }
 
-/* Memory can't hold a mask, and whatever takes no time is better done again. */
+/* Makes a value available to a later stage. A mask can't be stored, and an operation that takes no
+ * time isn't worth storing, so those are computed again. */
 static void carry_over(Chain *chain, Link *link) {
     if (link->place >= 0) return;
     if (latency_of(link->op) && link->op->type.machine != MACHINE_BOOL) {
@@ -134,7 +137,8 @@ static void carry_over(Chain *chain, Link *link) {
         carry_over(chain, link->operands.items[i]);
 }
 
-/* Each operation goes as late as the cuts allow. Returns the cycles that it waits in its stage. */
+/* Puts the operation in the latest stage that the cuts allow, and returns the cycles that it waits
+ * there. */
 static int place_link(Chain *chain, Link *link) {
     link->stage = 0;
     link->place = -1;

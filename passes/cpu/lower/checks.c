@@ -1,4 +1,4 @@
-/* The steps that can make a call fail: an index out of range, and a false condition. */
+/* Lowers the steps that can make a call fail: the checks of an index and of a condition. */
 #include "passes/cpu/lower/lowering.h"
 
 typedef struct Failure {

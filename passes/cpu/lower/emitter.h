@@ -6,34 +6,36 @@
 #include "ir/kernel/kernel.h"
 #include "ir/loop/build.h"
 
-/* Something that a kernel takes from its caller: a size, or a buffer from that offset on. The more
- * that is left to the caller, the more kernels turn out equal. */
+/* An import is an argument that a kernel takes from its caller: a size, or a pointer into a buffer
+ * at the offset `size`. The more a kernel imports, the more kernels have equal code. */
 typedef struct Import {
     const Size *size;
     const Buffer *buffer;
     LoopOp *argument;
-    const Size *variable; /* that stands for a size here */
+    const Size *variable; /* the variable that stands for the size inside the kernel */
     bool is_gap; /* a stride that is the difference of two lengths, and so is zero if they agree */
 } Import;
 typedef VECTOR(Import) Imports;
 
 /* The elements that are evaluated together. */
 typedef struct Lanes {
-    const Size *lane; /* the variable that numbers them; NULL for one element at a time */
-    LoopOp *count;    /* how many are in use, if not all */
-    /* While a vector is put together lane by lane, its variable, which is then a loop's counter. */
+    const Size *lane; /* the variable that numbers the lanes, or NULL for scalar code */
+    LoopOp *count;    /* how many lanes are in use, or NULL if all are */
+    /* While a vector is built lane by lane, this is the lanes' variable, bound to a loop's
+     * counter. */
     const Size *unrolled;
 } Lanes;
 
-/* The first tile of a block of rows would wait for its columns' weights, and the others leave
- * memory idle. So each asks for a share of the next columns, a little with each term: in one burst,
- * the requests would hold the processor up. */
+/* Without prefetching, the first register tile of a block of rows would wait for its weight panel,
+ * while the other tiles leave memory idle. So each tile prefetches part of the next panel. It
+ * spreads the requests over the terms of its sum, since a burst of them would stall the
+ * processor. */
 enum { LOOKAHEAD_PARTS = 16 };
 typedef struct Lookahead {
-    const Size *first, *count; /* of those parts; NULL if nothing is asked for */
-    int columns;               /* of a tile */
-    const Size *length;        /* of the sum at hand */
-    Imports wanted;            /* by the term at hand */
+    const Size *first, *count; /* this tile's parts of the panel; NULL if it prefetches none */
+    int columns;               /* the width of a tile */
+    const Size *length;        /* the number of terms in the current sum */
+    Imports wanted;            /* the addresses that the current term prefetches */
 } Lookahead;
 
 typedef struct Emitter {
@@ -41,29 +43,29 @@ typedef struct Emitter {
     Sizes *sizes;
     const KernelFunction *kernels;
     const Kernel *kernel; /* NULL outside kernels, where nothing can be imported */
-    Map variables;        /* of sizes, to their values */
-    Map pointers;         /* of buffers, outside kernels */
+    Map variables;        /* from the variables of sizes to their values */
+    Map pointers;         /* from buffers to their pointers, outside kernels */
     Imports imports;
-    bool imports_constants; /* also leaves the constant parts of addresses to the caller */
+    bool imports_constants; /* every constant offset gets a pointer of its own from the caller */
     Map *locals;            /* see local_variable */
     int local_count;
 
     Lanes lanes;
-    Index point; /* of the kernel's domain */
+    Index point; /* the current point of the kernel's domain */
     Map known;   /* elements that are already evaluated */
-    Map tiled;   /* elements of products, to their places in `tile` */
+    Map tiled;   /* from elements of products to their places in `tile` */
     LoopOp *tile;
-    bool is_in_support; /* see count_support */
-    /* In a sum that waits for memory: the counter of its terms, and perhaps a term that comes a
-     * little later. */
+    bool is_in_support; /* inside the loop that count_support begins */
+    /* In a sum that is limited by memory, these are the counter of its terms and, if it prefetches,
+     * the term whose operands it prefetches. */
     const Size *term, *later_term;
     Lookahead lookahead;
-    LoopScope *row_scope; /* where to evaluate what is the same for a whole row, if anywhere */
+    LoopScope *row_scope; /* where values that are the same for a whole row go, or NULL */
 } Emitter;
 
 /* sizes.c */
-/* A variable that is new to this function. Functions take theirs from one stock, so that equal code
- * is made of sizes that exist already. */
+/* Returns a variable that this function hasn't used yet. All functions draw theirs from one pool,
+ * so functions with equal code reuse the same interned sizes. */
 const Size *local_variable(Emitter *emitter, Range range);
 void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value);
 /* A new variable that stands for the value. */
@@ -73,7 +75,7 @@ LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right);
 /* The depth of the innermost loop that the size depends on, or -1 if it is the caller's. */
 int size_depth(const Emitter *emitter, const Size *size);
 
-/* The terms that are the caller's, the constant one included. */
+/* Returns the terms of the size that the caller can compute, the constant term included. */
 const Size *outer_part(const Emitter *emitter, const Size *size);
 
 typedef struct Counter {
@@ -87,16 +89,17 @@ Counter count_from(Emitter *emitter, const char *name, const Size *first, const 
 Counter count_to(Emitter *emitter, const char *name, const Size *end);
 void count_end(Emitter *emitter, Counter counter);
 
-/* chains.c: may replace a loop that has just ended. `most_trips` counts those of its innermost. */
+/* chains.c: may cut the loop that has just ended into stages. `most_trips` bounds the total trips
+ * of its innermost loop. */
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips);
 
 /* names.c: the buffer's name as the model has it. */
 const char *buffer_label(Arena *arena, const Buffer *buffer);
 
-/* memory.c: each works on the current lanes. */
+/* memory.c: its loads and stores work on the emitter's current lanes. */
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer);
 
-/* A pointer for this address, which is left relative to it. */
+/* Returns a pointer into the buffer, and makes `address` relative to that pointer. */
 LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address);
 /* Calls the function with these arguments, followed by its imports. */
 void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps arguments,
@@ -107,12 +110,12 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
 /* Stores the value, merged with the element that is there. */
 void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
                        LoopOp *value);
-/* From the function's own stack, where whole vectors can always be read. */
+/* Loads from an array on the function's stack, where whole vectors can always be read. */
 LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address);
-/* One lane of a vector, while they are unrolled. */
+/* Returns the current lane of the vector, inside a loop over the lanes. */
 LoopOp *emit_lane_of(Emitter *emitter, LoopOp *vector);
 
-/* Between these two, code is scalar and runs once for each lane. */
+/* The code between lane_loop_begin and lane_loop_end is scalar, and runs once for each lane. */
 typedef struct LaneLoop {
     Lanes outer;
     LoopOp *results;
@@ -123,27 +126,29 @@ LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
 
 /* prefetch.c */
 void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);
-/* For each vector that a term of a register tile loads, and then after the term. */
+/* Call the first of these for each vector that a term of a register tile loads, and the second
+ * after that term. */
 void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *address);
 void prefetch_next_panels(Emitter *emitter);
 
 /* evaluate.c */
-/* A vector if the element depends on the lane, and perhaps otherwise a scalar. */
+/* Evaluates an element. The result is a vector if it depends on the lane, and otherwise may be a
+ * scalar. */
 LoopOp *emit_element(Emitter *emitter, const Value *value, const Index *index);
 /* The multiplication that gives the value, if it may be fused with an addition; else NULL. */
 const Op *fusible_product(const Emitter *emitter, const Value *value);
 void remember(Emitter *emitter, const Value *value, const Index *index, LoopOp *element);
 
-/* nest.c: before a term of a sum. */
+/* nest.c: advances the sweeps that step inside this sum. Call it before each term. */
 void step_readout_sweeps(Emitter *emitter, const Op *sum, const Index *summed);
 
 /* sums.c */
-/* If a sum rounds, a total takes this many terms before it is added to a grand total, which keeps
+/* A sum of floats adds its terms in blocks of this many, and then adds up the blocks. That keeps
  * the error of a long sum near that of a short one. */
 enum { TERMS_PER_BLOCK = 256 };
 bool sum_rounds(const Op *op);
 LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector);
-/* `total` combined with the term at `summed`. */
+/* Returns `total` combined with the term at `summed`. */
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total);
 LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index);

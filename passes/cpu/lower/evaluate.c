@@ -40,7 +40,8 @@ static LoopOp *evaluate_operand(Emitter *emitter, const Op *op, int operand, con
     return emit_element(emitter, op_operand(op, operand), &inner);
 }
 
-/* For what has no vector form. The operands that have one are computed beforehand. */
+/* Evaluates an operation that has no vector form. Its operands that have one are computed first, as
+ * vectors. */
 static LoopOp *evaluate_lane_by_lane(Emitter *emitter, const Op *op, const Index *index) {
     if (op->kind == OP_ELEMENTWISE || op->kind == OP_EXTERNAL)
         EACH (i, op->operands)
@@ -50,8 +51,9 @@ static LoopOp *evaluate_lane_by_lane(Emitter *emitter, const Op *op, const Index
     return lane_loop_end(emitter, loop, emit_element(emitter, op_result(op), index));
 }
 
-/* An i64 that is the same in all lanes, or counts up along them, as a 32-bit value that compares
- * the same with such a count. NULL for any other. This is what keeps masks vectorised. */
+/* Narrows an i64 to 32 bits, so that a mask on positions stays vectorised. The i64 must be the same
+ * in all lanes, or count up along them; otherwise the result is NULL. Comparisons with such a count
+ * give the same answer after narrowing. */
 static LoopOp *evaluate_narrowed(Emitter *emitter, const Value *value, Index index, bool may_wrap,
                                  bool *counts) {
     LoopBuilder *builder = &emitter->builder;
@@ -97,8 +99,8 @@ static LoopOp *compare_positions(Emitter *emitter, const Op *op, const Index *in
     return lower_scalar(builder, op->attributes.scalar, operands, ELEMENT_BOOL);
 }
 
-/* A position or a distance between two, as floats. The first lane's high bits and the rest are each
- * exact, so their sum is rounded once. */
+/* Converts a position, or the distance between two, to floats. The first lane's high bits and the
+ * remaining part each convert exactly, so their sum is rounded only once. */
 static LoopOp *convert_positions(Emitter *emitter, const Value *value, Index index) {
     enum { LOW_BITS = (1 << 20) - 1, STEEPEST = 1 << 16 };
     LoopBuilder *builder = &emitter->builder;

@@ -138,14 +138,14 @@ static LoopOp *align_up(Export *export, LoopOp *pointer, const char *name) {
                       name);
 }
 
-/* With room to align its start. */
+/* The workspace that a caller must give includes room to align its start. */
 static const Size *workspace_bytes(const KernelFunction *kernels) {
     return size_is(kernels->workspace_size, 0)
                ? kernels->workspace_size
                : size_offset(kernels->workspace_size, BUFFER_ALIGNMENT);
 }
 
-/* Everything that a call reads and writes. */
+/* Returns the bytes of all the tensors, state and workspace that a call reads and writes. */
 static const Size *footprint(const KernelFunction *kernels) {
     const Size *bytes = kernels->workspace_size;
     EACH (i, kernels->buffers) {
@@ -297,7 +297,8 @@ static void bind_capacity(Export *export, LoopOp *given, Status refusal) {
     export->capacity = given;
 }
 
-/* `limit` is what must fit in memory for the answer to be of use. */
+/* Exports a function that reports `bytes`. It fails if `limit`, the memory of the call that the
+ * answer is for, is too large. */
 static void export_size(Lowering *lowering, const Entry *entry, const char *suffix,
                         const Size *bytes, const Size *limit) {
     bool is_state = string_equal(suffix, "_state_size"),
@@ -330,7 +331,7 @@ static LoopOp *fingerprint_pointer(Export *export, bool is_const) {
                        loop_pointer_type(MACHINE_I64, is_const));
 }
 
-/* What marks a state as made by this code from these weights. It is never zero. */
+/* The stamp marks a state as made by this code from these weights. It is never zero. */
 static LoopOp *emit_stamp(Export *export) {
     LoopBuilder *builder = export->builder;
     LoopOp *code = loop_i64(builder, export->entry->state_hash);
@@ -352,7 +353,8 @@ static LoopOp *header_word(Export *export, int index) {
                : NULL;
 }
 
-/* Returns the position. A stream that has ended holds its complement, and only a query takes it. */
+/* Checks the state's header, and returns the stream's position. A stream that has ended stores the
+ * complement of its position, and only a query accepts such a state. */
 static LoopOp *check_state(Export *export, const Function *function) {
     LoopBuilder *builder = export->builder;
     LoopOp *header = state_header(export);
@@ -406,7 +408,7 @@ static LoopOp *take_last_argument(Export *export, Role role) {
                          role == ROLE_RESET ? "capacity" : "row");
 }
 
-/* The header comes first, since the capacity in it decides the size of the rest. */
+/* The state's header is checked first, since the capacity in it decides the size of the rest. */
 static void check_state_memory(Export *export, const KernelFunction *kernels,
                                LoopOp *asked_capacity) {
     LoopBuilder *builder = export->builder;
@@ -460,7 +462,7 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
     check_requirements(&export, function);
     check_tensors(&export, kernels);
     LoopOp *workspace = check_context(&export, kernels), *zero = loop_i64(export.builder, 0);
-    /* A reset that fails half way leaves no stream. */
+    /* The stamp is cleared first, so that a reset that fails half way leaves an invalid state. */
     if (role == ROLE_RESET)
         loop_store(export.builder, state_header(&export), loop_i64(export.builder, STATE_HASH),
                    zero, NULL);

@@ -23,7 +23,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> HALF_WIDTH;
 }
 
-/* Widened as the loop IR does it, in which only the types of 32 bits and more have a sign. */
+/* Widens an element as the loop IR does, where only types of 32 bits and more have a sign. */
 static uint64_t word_at(const unsigned char *bytes, int width, int64_t index) {
     union {
         uint16_t u16;
@@ -63,7 +63,7 @@ int64_t weights_fingerprint(const Interface *interface, const void *const *tenso
 
 /* In generated code */
 
-/* The counterpart of mix. */
+/* Returns the generated function that computes what `mix` does. */
 static const LoopFunction *word_mixer(const LoopBuilder *caller) {
     LoopModule *module = caller->module;
     const char *name = string_format(module->arena, "%s_mix_", module->interface->prefix);
@@ -112,7 +112,7 @@ static void emit_tensor_mix(LoopBuilder *builder, LoopOp *hash, LoopOp *tensor, 
     loop_close(builder);
 }
 
-/* The counterpart of mix_tensor, for one type of element. */
+/* Returns the generated function that computes what `mix_tensor` does, for one type of element. */
 static const LoopFunction *tensor_mixer(Lowering *lowering, Machine element) {
     const char *name = private_name(
         lowering, lowering->interface->prefix,

@@ -5,9 +5,10 @@
 
 #include "passes/cpu/lower/lowering.h"
 
-/* Of one tensor for each row of the interface's table. This is for weights that are embedded. */
+/* Hashes one tensor for each row of the interface's parameter table. Embedded weights are hashed
+ * this way. */
 int64_t weights_fingerprint(const Interface *interface, const void *const *tensors);
-/* Code that gives the same number, for the prepare function. */
+/* Emits code that computes the same hash, for the function that packs the weights. */
 LoopOp *emit_weights_fingerprint(Lowering *lowering, LoopBuilder *builder, LoopOp *tensors);
 
 #endif

@@ -1,7 +1,7 @@
 /* Runs a kernel: by a plain call, or on the pool's threads if there is enough work. */
 #include "passes/cpu/lower/lowering.h"
 
-/* The rows that must stay together. */
+/* Returns how many consecutive rows must go to the same task. */
 static const Size *row_unit(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
     if (schedule->run && !schedule->products.count) return schedule->run;
@@ -10,7 +10,7 @@ static const Size *row_unit(const Schedule *schedule) {
     return size_constant(schedule->rows->owner, schedule->tile_rows);
 }
 
-/* Copies of carries and state are many, and too light for the threads to repay their code. */
+/* A model has many copies of carries and state, and they are too small to gain from threads. */
 static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
     enum { MOST_SMALL_ELEMENTS = 1 << 14 };
     const Size *count = shape_count(caller->sizes, &kernel->domain);
@@ -18,8 +18,9 @@ static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
            count->terms[0].coefficient <= MOST_SMALL_ELEMENTS;
 }
 
-/* In multiply-adds, of which a processor starts about half as many as of mixed instructions. With
- * few rows, a product waits for its weights instead. */
+/* Estimates the kernel's work in vector multiply-adds, each of which counts as two other
+ * instructions. A product with few rows is limited by loading its weights, and so counts as if it
+ * had more. */
 static const Size *estimate_work(const Schedule *schedule) {
     enum { ROWS_TO_HIDE_WEIGHTS = 3 };
     const Size *rows = schedule->rows;
@@ -58,8 +59,9 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     call_with_imports(caller, launcher, arguments, kernel.imports);
 }
 
-/* Outside a step, one row is likely only where the rows are a batch, and matters only where it
- * waits for its weights. */
+/* Whether the kernel gets a second version for a single row. Outside a recurrence or a push, a
+ * single row is likely only where the rows are a batch, and the version gains only where the
+ * weights exceed the cache. */
 static bool repays_single_row(const Schedule *schedule, bool is_stepwise) {
     const Size *height = schedule_height(schedule);
     if (!schedule->products.count || height->range.least > 1 || height->range.most <= 1)
@@ -72,7 +74,8 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     LoopBuilder *builder = &caller->builder;
     if (shape_count(caller->sizes, &kernel->domain)->range.most <= 0) return;
     Schedule schedule = schedule_kernel(kernel, builder->function->target, caller->sizes);
-    /* What is computed once for a row has nothing to read if the row is empty. */
+    /* A value that is computed once for each row would read out of bounds if the rows were
+     * empty. */
     bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
     const Size *height = schedule_height(&schedule);
     bool has_single = repays_single_row(&schedule, is_stepwise);

@@ -5,7 +5,7 @@
  * all the blocks, so the two never compete for cores. The blocks are the same either way. */
 #include "passes/cpu/lower/lowering.h"
 
-/* From cblas.h. */
+/* These constants are those of cblas.h. */
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111 };
 
 static LoopOp *call_library(LoopBuilder *caller, const char *name, Machine result,
@@ -25,7 +25,7 @@ static LoopOp *emit_int(Emitter *emitter, const Size *size) {
     return loop_convert(&emitter->builder, emit_size(emitter, size), MACHINE_I32);
 }
 
-/* Each matrix is dense. */
+/* Returns a pointer to a row of the matrix, which is stored densely. */
 static LoopOp *row_pointer(Emitter *emitter, const Value *matrix, const Size *row) {
     const Storage *storage = &placement_of(emitter->kernels, NULL, matrix)->storage;
     const Size *address = size_add(storage->offset, size_multiply(row, value_extent(matrix, 1)));

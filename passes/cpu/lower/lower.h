@@ -1,4 +1,4 @@
-/* lower: from the tensor IR, after the graph passes, to the loop IR. */
+/* Lowers the kernel IR to the loop IR, for the targets of a CPU platform. */
 #ifndef SLUICE_PASSES_CPU_LOWER_LOWER_H
 #define SLUICE_PASSES_CPU_LOWER_LOWER_H
 

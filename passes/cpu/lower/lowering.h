@@ -1,4 +1,4 @@
-/* Kernels as functions, and the calls that run them. */
+/* What the files that lower kernels, bodies and exported functions share. */
 #ifndef SLUICE_PASSES_CPU_LOWER_LOWERING_H
 #define SLUICE_PASSES_CPU_LOWER_LOWERING_H
 
@@ -11,11 +11,12 @@ typedef struct Lowering {
     const KernelModule *kernels;
     LoopModule *loops;
     Interface *interface;
-    Map by_code;       /* the kernels' functions, so that equal ones are one function */
-    Map by_dense_code; /* those with gaps, by the code that they have without; see sharing.c */
-    Map launchers;     /* by the signature of their kernels */
-    Map stems;         /* what the names of kernels and launchers have taken */
-    /* Stocks of variables. A function's must differ from those of its callers. */
+    Map by_code;       /* the kernels' functions by their code; see sharing.c */
+    Map by_dense_code; /* the kernels with gaps, by the code that they have without them */
+    Map launchers;     /* the launchers, by the signature of their kernels */
+    Map stems;         /* the names that kernels and launchers have taken */
+    /* The pools that local_variable draws from. A function's variables must differ from its
+     * callers', so each level of calls has its own pool. */
     Map body_locals, kernel_locals, product_locals;
 } Lowering;
 
@@ -27,7 +28,8 @@ const char *private_name(const Lowering *lowering, const char *symbol, const cha
 /* The type of a pointer through which the record is only read. */
 LoopType record_pointer_type(const Lowering *lowering, const Record *record);
 
-/* A kernel does a range of rows and of column tiles. Its imports follow these arguments. */
+/* A kernel that threads can share works on a range of rows and of column tiles. Its imports follow
+ * these arguments. */
 enum { KERNEL_FIRST_ROW, KERNEL_END_ROW, KERNEL_FIRST_TILE, KERNEL_END_TILE, KERNEL_RANGE_COUNT };
 
 typedef struct LoweredKernel {
@@ -65,16 +67,16 @@ const char *kernel_subject(Arena *arena, const Kernel *kernel);
 /* Adds the model's lines that the kernel comes from to the function's comments. */
 void quote_source_lines(Arena *arena, LoopFunction *function, const Kernel *kernel);
 
-/* A kernel that is too small to share takes no range, and does all its work. */
+/* A kernel that is too small to share among threads takes no range, and does all its work. */
 LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                            const Schedule *schedule, bool takes_range);
 
 /* A rectangle of the domain's rows and vectors. */
 typedef struct Tile {
-    const Size *row, *rows; /* at most the schedule's tile_rows */
+    const Size *row, *rows; /* the first row, and at most the schedule's tile_rows */
     const Size *vector;
     const Size *lane;
-    const Size *run; /* that the rows are counted in, or NULL */
+    const Size *run; /* the run that the rows are counted in, or NULL */
 } Tile;
 
 /* products.c: fills emitter->tile with the tile's sums. */
@@ -90,15 +92,16 @@ void emit_transposition(Emitter *emitter, const Schedule *schedule,
 
 /* library.c: the kernel's library product, on a range of rows. */
 void emit_library_product(Emitter *emitter, const Size *first_row, const Size *end_row);
-/* The pool, or a null one if the library has threads of its own. */
+/* Returns the pool, or a null pool if the library has threads of its own. */
 LoopOp *pool_beside_library(LoopBuilder *builder, LoopOp *pool);
 
-/* launch.c: runs the kernel, on the threads of `pool` if there is enough work. In a loop or a push,
- * where a single row is common and latency counts, that gets a function of its own. */
+/* launch.c: runs the kernel, on the threads of `pool` if there is enough work. In a recurrence or a
+ * push, a single row is common and latency counts, so the kernel gets a version for that case. */
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise);
 
-/* In vector multiply-adds: about what a launch and the moving of its data cost. */
+/* Threads share a kernel only if it has this many vector multiply-adds, which is about what waking
+ * them and moving its data cost. */
 enum { LEAST_SHARED_WORK = 16000 };
 
 /* threads.c: a function that runs kernels like this one, on the pool if that pays. It takes the
@@ -107,7 +110,7 @@ enum { LEAST_SHARED_WORK = 16000 };
 const LoopFunction *launcher_of(Lowering *lowering, const LoopFunction *kernel);
 /* With fewer rows than this for each task, the tiles are cut instead of the rows. */
 int fewest_task_rows(const Schedule *schedule);
-/* The pool's `self` goes in front of the arguments. */
+/* Calls one of the pool's functions, with the pool's `self` in front of the arguments. */
 LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
                   Machine result, LoopOps arguments);
 /* Calls between these two run with denormals flushed. The first returns the floating-point
@@ -137,8 +140,8 @@ typedef struct LoweredBody {
  * can fail, and otherwise nothing. */
 LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const Entry *entry,
                        const Target *target);
-/* Whether it is run too seldom, or does too little, to repay the code for threads and wide vectors.
- */
+/* Whether the function runs too seldom, or does too little, to repay the code for threads and wide
+ * vectors. */
 bool is_light(const KernelFunction *kernels);
 /* Binds each of the entry's dimensions to its field. */
 void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims);
@@ -159,7 +162,8 @@ void emit_check(Emitter *emitter, const Op *check, LoopOp *context);
 void export_shared(Lowering *lowering);
 void export_entry(Lowering *lowering, Entry *entry);
 
-/* outline.c. For a body that is complete, but has not ended. */
+/* outline.c: moves a long body's loops into functions. The body must be complete, but not yet
+ * ended. */
 void outline_loops(Lowering *lowering, const LoopBuilder *body);
 
 #endif

@@ -1,5 +1,5 @@
-/* Loads and stores of the current lanes. Consecutive 32-bit elements move as a vector, as a mask's
- * bytes are read; anything else moves a lane at a time. */
+/* Loads and stores the current lanes. Consecutive 32-bit elements move as one vector, and a mask's
+ * consecutive bytes are loaded as one. Anything else moves a lane at a time. */
 #include "passes/cpu/lower/emitter.h"
 #include "passes/math/arithmetic.h"
 #include "passes/math/halves.h"
@@ -59,7 +59,7 @@ void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps ar
     loop_call(&caller->builder, function, arguments);
 }
 
-/* A condition as a number that memory can hold. */
+/* Turns a condition into a number that memory can hold. */
 static LoopOp *to_stored(LoopBuilder *builder, LoopOp *value) {
     if (value->type.machine != MACHINE_BOOL) return value;
     return loop_select(builder, value, loop_i32(builder, 1), loop_i32(builder, 0));
@@ -79,8 +79,8 @@ static LoopOp *spill(LoopBuilder *builder, LoopOp *vector) {
     return lanes;
 }
 
-/* Not by way of the stack: a vector can't be read back from there until the stores of its lanes,
- * and all before them, have reached the cache. */
+/* Replaces one lane of the vector with a select. Going through the stack would stall: a vector
+ * can't be loaded until the stores of its lanes, and all earlier stores, have reached the cache. */
 static LoopOp *with_lane(LoopBuilder *builder, LoopOp *vector, LoopOp *lane, LoopOp *value) {
     return loop_select(builder, loop_binary(builder, LOOP_EQUAL, loop_lanes(builder), lane), value,
                        vector);
@@ -131,13 +131,13 @@ static bool varies(const Emitter *emitter, const Size *address) {
     return emitter->lanes.lane && size_mentions(address, emitter->lanes.lane);
 }
 
-/* The first lane's address, if the others follow it; else NULL. */
+/* Returns the first lane's address if the lanes are consecutive in memory, and otherwise NULL. */
 static const Size *first_of_run(const Emitter *emitter, const Size *address) {
     const Size *start = size_subtract(address, emitter->lanes.lane);
     return varies(emitter, start) ? NULL : start;
 }
 
-/* The same, if the elements are as wide as a lane. */
+/* Like first_of_run, but also NULL unless the elements are as wide as a lane. */
 static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
     return element_bytes(element) == element_bytes(ELEMENT_F32) ? first_of_run(emitter, address)
                                                                 : NULL;
@@ -163,7 +163,8 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
     return converts ? loaded : widen_half(builder, precision, loaded);
 }
 
-/* A loop over the lanes is worth unrolling for these, except in what runs only once. */
+/* Whether a strided load is unrolled into a load and a select for each lane. That doesn't pay in
+ * packing the weights, which runs only once. */
 static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
     return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
            size_slope(address, emitter->lanes.lane) &&

@@ -15,8 +15,8 @@ typedef struct Nest {
     Emitter emitter;
     const Schedule *schedule;
     const Size *range[KERNEL_RANGE_COUNT];
-    const Size *lane; /* zero without vectors */
-    const Size *run;  /* that rows are counted in, if the schedule has runs */
+    const Size *lane; /* the lanes' variable, or zero in scalar code */
+    const Size *run;  /* the run that rows are counted in, if the schedule has runs */
 } Nest;
 
 static void emit_sweep_step(Emitter *emitter, const Sweep *sweep, Index index) {
@@ -89,7 +89,8 @@ static void step_sweeps(Emitter *emitter, const Index *point) {
     }
 }
 
-/* What a recurrence's steps all use is in the cache already. */
+/* Prefetches the elements that the kernel streams through at this point. It skips those that every
+ * step of a recurrence uses, which are in the cache already. */
 static void prefetch_streams(Emitter *emitter, const Index *point) {
     const Kernel *kernel = emitter->kernel;
     EACH (i, kernel->references) {
@@ -101,8 +102,8 @@ static void prefetch_streams(Emitter *emitter, const Index *point) {
     }
 }
 
-/* A readout's many terms push its next loads too far ahead for the processor to start them early.
- */
+/* Prefetches the inputs of a later step. A readout has so many terms that the processor doesn't
+ * reach the next step's loads early enough by itself. */
 static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector) {
     enum { STEPS_AHEAD = 2 };
     const Schedule *schedule = nest->schedule;
@@ -142,7 +143,7 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     }
 }
 
-/* The vectors from `first` to `end` of one row; `end` may lie past the row's own. */
+/* Emits the vectors from `first` to `end` of one row. `end` may lie past the end of the row. */
 static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *first,
                      const Size *end) {
     Emitter *emitter = &nest->emitter;
@@ -150,7 +151,7 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
     const Size *lanes = size_constant(emitter->sizes, schedule->lanes);
     const Size *whole = size_floordiv(schedule->columns, lanes),
                *left = size_modulo(schedule->columns, lanes);
-    /* What a sweep gives belongs to its step, even where that is the same for a whole row. */
+    /* A sweep's values change at each step, so none may be hoisted to the start of the row. */
     emitter->row_scope = schedule->kernel->sweeps.count ? NULL : emitter->builder.scope;
     if (!size_is(whole, 0)) {
         Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
@@ -197,7 +198,8 @@ static void emit_nest_of_runs(Nest *nest) {
     count_end(emitter, run);
 }
 
-/* A tile touches a few lines in each of several rows, a pattern that processors don't foresee. */
+/* Prefetches what the tile's elementwise work touches: a few cache lines in each of several rows,
+ * which is a pattern that processors don't foresee. */
 static void emit_prefetches(Nest *nest, const Tile *tile) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
@@ -340,7 +342,8 @@ static void emit_nest(Nest *nest) {
         emit_plain_nest(nest);
 }
 
-/* A side of the domain that can't be divided has its range written in, which spares its loop. */
+/* Declares the arguments for the range of rows or of tiles. An extent of 1 can't be divided, so its
+ * range is constant, which spares a loop. */
 static void declare_range(Nest *nest, int first, const Size *extent, const char *const names[2],
                           bool takes_range) {
     Emitter *emitter = &nest->emitter;
@@ -361,7 +364,8 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
         lowering,
         shared_function_begin(lowering, &scratch, kernels, schedule, &lowering->kernel_locals),
         schedule, .lane = size_constant(&lowering->module->sizes, 0)};
-    /* Stacking many weights of one shape then takes one kernel. */
+    /* When weights are packed, the caller adds every offset, so that one kernel stacks any number
+     * of weights of one shape. */
     nest.emitter.imports_constants = kernels->function->role == ROLE_PREPARE;
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =

@@ -6,7 +6,8 @@
 #include "ir/loop/copy.h"
 #include "passes/cpu/lower/lowering.h"
 
-/* In operations. A longer loop holds whole layers, so the loops inside it are the ones to share. */
+/* These lengths count operations. A loop above the longest holds whole layers, so the loops inside
+ * it are the ones to share. */
 enum { SHORTEST_BODY = 1000, SHORTEST_LOOP = 32, LONGEST_LOOP = 600 };
 
 static int count_ops(const LoopOp *op) {
@@ -17,7 +18,8 @@ static int count_ops(const LoopOp *op) {
     return count;
 }
 
-/* `depth` is that of the block which holds the loop. */
+/* Whether the operation can move to another function. `depth` is that of the block which holds the
+ * loop. */
 static bool can_move(const LoopOp *op, int depth) {
     if (op->kind == LOOP_RETURN) return false;
     EACH (i, op->operands) {
@@ -31,14 +33,14 @@ static bool can_move(const LoopOp *op, int depth) {
     return true;
 }
 
-/* The context lists the body's values, one for each argument. */
+/* The copier's context lists the values that the body passes, one for each argument. */
 static LoopOp *import_as_argument(LoopCopier *copier, LoopOp *value) {
     LoopOps *imports = copier->context;
     PUSH(copier->builder->module->arena, *imports, value);
     return loop_argument(copier->builder, value->type, value->name);
 }
 
-/* The call that replaces the loop. */
+/* Moves the loop into a function, and returns the call that replaces it. */
 static LoopOp *outline(Lowering *lowering, LoopBuilder body, const LoopOp *loop) {
     Arena scratch = {0};
     Emitter emitter = {.builder =
@@ -55,7 +57,8 @@ static LoopOp *outline(Lowering *lowering, LoopBuilder body, const LoopOp *loop)
     return loop_call(&body, function, imports);
 }
 
-/* Whether it has a loop with anything but calls, checks and their arguments in it. */
+/* Whether the operation uses vectors or stores inside a loop, rather than only calling and
+ * checking. */
 static bool computes(const LoopOp *op, bool is_in_loop) {
     if (op->type.is_vector || (is_in_loop && op->kind == LOOP_STORE)) return true;
     for (int side = 0; side < 2; side++)

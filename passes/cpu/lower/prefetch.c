@@ -1,4 +1,4 @@
-/* Asks for what a sum will read later, where the processor wouldn't foresee it. */
+/* Prefetches the operands that a sum will read later, where the processor wouldn't foresee them. */
 #include "passes/cpu/lower/emitter.h"
 #include "passes/cpu/lower/schedule.h"
 #include "support/integer.h"
@@ -8,8 +8,9 @@ void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) 
     loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
 }
 
-/* Processors run too little ahead of a walk down a column of a wide matrix, or of a tile of narrow
- * weights, which has fewer lines in flight than one of floats. */
+/* Prefetches the operand of a later term. Hardware prefetching is too late for a walk down a column
+ * of a wide matrix. It is also too late for weights narrower than floats, whose tile has fewer
+ * cache lines in flight. */
 static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
     enum { SHORTEST_STRIDE = 128 };
     const Size *stride = emitter->later_term ? size_slope(address, emitter->term) : NULL;
@@ -24,7 +25,8 @@ static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Si
                                                                         emitter->term))));
 }
 
-/* A packed operand's panels follow one another, and have a cache line for each term. */
+/* Notes the part of the next weight panel that this term prefetches. A packed operand's panels
+ * follow one another, and have a cache line for each term. */
 static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *address) {
     Lookahead *ahead = &emitter->lookahead;
     const Size *term = emitter->term, *stride = size_slope(address, term);
@@ -49,7 +51,8 @@ void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *addr
     plan_next_panel(emitter, buffer, address);
 }
 
-/* Between a term's loads, these would keep compilers from folding them into its multiply-adds. */
+/* The prefetches come after the term. Between its loads, they would keep compilers from folding
+ * those loads into the multiply-adds. */
 void prefetch_next_panels(Emitter *emitter) {
     Imports *wanted = &emitter->lookahead.wanted;
     EACH (i, *wanted)

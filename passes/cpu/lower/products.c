@@ -11,10 +11,11 @@
 #include "passes/analysis/work.h"
 #include "passes/cpu/lower/lowering.h"
 
-/* A sum that is shorter, and has fewer multiply-adds in all, would feel the call. */
+/* A sum that is below both of these limits is written inline, since a call would cost a noticeable
+ * share of its time. */
 enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024, TYPICAL_DIMENSION = 128 };
 
-/* A tile being computed. */
+/* The register tile that is being computed. */
 typedef struct Products {
     Lowering *lowering;
     Emitter *emitter;
@@ -26,15 +27,15 @@ typedef struct Products {
 typedef struct Patch {
     const Size *row_offset, *vector_offset;
     int rows, vectors;
-    const Size *last_count; /* the lanes of its last vector, if not all */
-    const Size *vector;     /* its first, in the domain */
+    const Size *last_count; /* the lanes in use in its last vector, or NULL if all are */
+    const Size *vector;     /* the index of its first vector in the domain */
 } Patch;
 
 /* One sum of a patch. */
 typedef struct Accumulator {
     Index index;
-    const Size *count; /* of its lanes, if not all */
-    const Size *place; /* from the patch's corner */
+    const Size *count; /* the lanes in use, or NULL if all are */
+    const Size *place; /* its offset from the patch's corner */
 } Accumulator;
 typedef VECTOR(Accumulator) Accumulators;
 
@@ -62,7 +63,7 @@ static Accumulator accumulator_at(const Products *products, const Patch *patch, 
 
 typedef VECTOR(int) Projections;
 
-/* Takes the products that are summed together with the first, out of those that are left. */
+/* Takes the products that are summed together with product `first`, out of those not yet taken. */
 static Projections take_projections(const Products *products, int first, bool *is_taken) {
     const Schedule *schedule = products->schedule;
     Projections projections = {0};
@@ -75,8 +76,8 @@ static Projections take_projections(const Products *products, int first, bool *i
     return projections;
 }
 
-/* The operands along the shorter side stay in registers while those along the longer pass through.
- */
+/* Orders the accumulators so that the operands along the patch's shorter side stay in registers,
+ * while those along its longer side are loaded once each. */
 static Accumulators list_accumulators(const Products *products, const Patch *patch,
                                       Projections projections) {
     Arena *arena = products->emitter->builder.arena;
@@ -111,7 +112,8 @@ typedef struct Terms {
     VECTOR(Counter) loops;
 } Terms;
 
-/* The widths of weights stay whole, which costs little accuracy and spares their tiles a loop. */
+/* Opens a loop over blocks for each summed axis that may be very long. An axis as short as a
+ * weight's width stays whole, which costs little accuracy and spares a loop. */
 static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
     enum { LONGEST_UNCUT = 1 << 16 };
     const Size *zero = size_constant(emitter->sizes, 0), *one = size_constant(emitter->sizes, 1);
@@ -131,7 +133,8 @@ static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
 
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                           const Terms *block, bool waits) {
-    /* The loop's own instructions show beside this many multiply-adds of the wider targets. */
+    /* With this few multiply-adds for each term, the loop's own instructions are noticeable on wide
+     * targets, so the loop is unrolled. */
     enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = block->first.rank};
@@ -258,7 +261,8 @@ static void emit_patch(const Products *products, const Patch *patch) {
     }
 }
 
-/* A tile of full height at once; a shorter one two rows at a time, and then one. */
+/* Sums a tile of full height at once. A shorter tile is summed two rows at a time, and then its odd
+ * row. */
 static void emit_rows(const Products *products, Patch patch) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;
@@ -290,8 +294,8 @@ static void emit_rows(const Products *products, Patch patch) {
     loop_close(builder);
 }
 
-/* The columns past the last whole tile: one patch if their number is known, else a vector at a
- * time. */
+/* Sums the columns past the last whole tile: as one patch if their number is known, and otherwise a
+ * vector at a time. */
 static void emit_last_columns(const Products *products, const Size *vector) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;

@@ -17,10 +17,10 @@ typedef struct Scattering {
     Emitter *emitter;
     const Op *op;
     const Storage *table, *errors;
-    bool clears_errors;   /* in place of making the updates */
-    Index at;             /* among the updates */
-    int first_trailing;   /* of their axes, the first behind those of the indices */
-    const Size *position; /* that the index there holds */
+    bool clears_errors;   /* it clears the rounding errors instead of making the updates */
+    Index at;             /* the current index among the updates */
+    int first_trailing;   /* the updates' first axis behind those of the indices */
+    const Size *position; /* the position that the current index holds */
 } Scattering;
 
 static const Size *read_position(const Scattering *scattering) {
@@ -64,7 +64,7 @@ static void emit_update(const Scattering *scattering) {
         emit_merged_store(emitter, scattering->table, &in_table, op->attributes.scalar, update);
 }
 
-/* The whole vectors of the last axis. Returns how many elements those are. */
+/* Scatters the whole vectors of the last axis, and returns how many elements those cover. */
 static const Size *emit_vectors(Scattering *scattering, const Size *extent) {
     Emitter *emitter = scattering->emitter;
     const Value *result = op_result(scattering->op);

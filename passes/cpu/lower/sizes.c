@@ -1,4 +1,4 @@
-/* Sizes as integer code, and loops over them. */
+/* Emits sizes as integer arithmetic, and loops that count up to them. */
 #include "passes/cpu/lower/emitter.h"
 #include "support/integer.h"
 
@@ -80,7 +80,8 @@ static const Size *import_size(Emitter *emitter, const Size *size, bool is_strid
     return variable;
 }
 
-/* The product of the term's factors that are the caller's, or else of those that aren't. */
+/* Returns the product of the term's factors that the caller knows, if `outer`, and otherwise of the
+ * rest. */
 static const Size *factors_of(const Emitter *emitter, const Term *term, bool outer) {
     const Size *product = size_constant(emitter->sizes, outer ? term->coefficient : 1);
     for (int i = 0; i < term->degree; i++)
@@ -96,7 +97,8 @@ static bool has_outer_factor(const Emitter *emitter, const Size *size) {
     return false;
 }
 
-/* Gathers the terms by their local factors, and imports each coefficient whole. */
+/* Rewrites a size over the kernel's own variables. It groups the terms by their local factors, and
+ * imports each group's coefficient as one argument. */
 static const Size *localize(Emitter *emitter, const Size *size) {
     const Size *sum = size_constant(emitter->sizes, 0);
     while (size->count) {
@@ -144,7 +146,7 @@ static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
                        right);
 }
 
-/* Outer factors are multiplied first, so that their product leaves the loop. */
+/* The factors of outer loops are multiplied first, so that their product leaves the inner loop. */
 static LoopOp *emit_term(Emitter *emitter, const Term *term, int64_t coefficient) {
     LoopOp *product = loop_i64(&emitter->builder, coefficient);
     for (int depth = 0, last = term_depth(emitter, term); depth <= last; depth++)
@@ -162,7 +164,8 @@ static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
     return loop_binary(&emitter->builder, subtracts ? LOOP_SUBTRACT : LOOP_ADD, sum, product);
 }
 
-/* Outer terms are added first too, and the constant last, where an addressing mode can take it. */
+/* The terms of outer loops are added first too. The constant comes last, where an addressing mode
+ * can take it. */
 LoopOp *emit_size(Emitter *emitter, const Size *size) {
     if (emitter->kernel && has_outer_factor(emitter, size)) size = localize(emitter, size);
     LoopOp *sum = loop_i64(&emitter->builder, 0);

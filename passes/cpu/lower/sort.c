@@ -15,7 +15,7 @@ typedef struct Sorting {
     const Step *step;
     const Size *length;
     Index row;
-    LoopOp *positions; /* the scratch */
+    LoopOp *positions; /* the scratch buffer */
 } Sorting;
 
 static LoopOp *add(const Sorting *sorting, LoopOp *left, LoopOp *right) {
@@ -41,7 +41,8 @@ static LoopOp *comes_before(const Sorting *sorting, LoopOp *position, LoopOp *ot
                        loop_binary(builder, LOOP_AND, is_number, other_is_nan));
 }
 
-/* Two adjacent runs, and where in the scratch they are and go. The first is never empty. */
+/* Two adjacent sorted runs, with their places in the scratch buffer and the place of their merge.
+ * The first run is never empty. */
 typedef struct Merge {
     LoopOp *first, *middle, *end;
     LoopOp *from, *to;

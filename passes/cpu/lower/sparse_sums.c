@@ -15,10 +15,11 @@ typedef struct Weights {
     Emitter *emitter;
     const Op *op;
     const Index *index;
-    const Size *lane; /* zero without vectors */
+    const Size *lane; /* the lanes' variable, or zero in scalar code */
 } Weights;
 
-/* For each lane, its own bit if its weight isn't zero. Lanes that aren't in use get none. */
+/* Returns a vector in which each lane holds its own bit if its weight isn't zero. Unused lanes hold
+ * no bit. */
 static LoopOp *flag_vector(const Weights *weights, const Size *word, const Size *bit) {
     Emitter *emitter = weights->emitter;
     LoopBuilder *builder = &emitter->builder;
@@ -74,7 +75,8 @@ static LoopOp *flag_word(Emitter *emitter, const Op *op, const Index *index, con
     return lanes > 1 ? combine_lanes(emitter, SCALAR_OR, ELEMENT_I32, all) : all;
 }
 
-/* Of a word with one bit set, which is a power of two: the exponent of that as a float. */
+/* Returns the number of the word's one set bit. The word is a power of two, so that is its exponent
+ * as a float. */
 static LoopOp *bit_number(LoopBuilder *builder, LoopOp *bit) {
     LoopOp *real = loop_bitcast(builder, loop_convert(builder, bit, MACHINE_F32));
     LoopOp *exponent =

@@ -12,7 +12,7 @@ typedef struct Summing {
     Shape extents;
     Index summed;
     bool is_vector;
-    const Size *lane; /* if the lanes go along the last axis of the sum */
+    const Size *lane; /* set if the lanes go along the last axis of the sum */
 } Summing;
 
 static ScalarOp combiner_of(const Op *op) {
@@ -34,7 +34,8 @@ LoopOp *sum_identity(Emitter *emitter, const Op *op, bool is_vector) {
                          scalar_identity(combiner_of(op), element));
 }
 
-/* A reduction of products adds them as a contraction does. NULL for any other. */
+/* Adds a term that is a product with a multiply-add, as a contraction does. Returns NULL for any
+ * other term. */
 static LoopOp *add_product(Emitter *emitter, const Op *op, Index index, LoopOp *total) {
     const Value *term = op_operand(op, 0);
     while (value_defined_by(term, OP_TRANSPOSE) &&
@@ -118,7 +119,7 @@ static LoopOp *sum_over_steps(Summing *summing, int axis, const Size *steps, Loo
     return loop_read(&emitter->builder, grand_total);
 }
 
-/* The terms past the last whole vector. */
+/* Adds the terms past the last whole vector. */
 static LoopOp *sum_tail(Summing *summing, int axis, const Size *vectors, const Size *left,
                         LoopOp *total) {
     Emitter *emitter = summing->emitter;

@@ -7,12 +7,13 @@
  * every target. */
 #include "passes/cpu/lower/lowering.h"
 
-/* Spare tasks let the other threads make up for one that is late. With fewer rows to a task, the
- * columns are cut instead, so that each thread reads only its own part of the weights. */
+/* With several tasks for each thread, the other threads make up for one that is late. If a task
+ * would have fewer rows than these, the columns are cut instead, so that each thread reads only its
+ * own part of the weights. */
 enum { TASKS_PER_THREAD = 4, FEWEST_TASK_ROWS = 48, UNCACHED_TASK_ROWS = 192 };
 
-/* A grid is an array of these. The launch is given the first four, with the most tasks across that
- * the kernel allows. */
+/* A grid is an array of these words. A launcher is given the first four, where GRID_ACROSS is the
+ * most tasks across that the kernel allows. */
 enum { GRID_ROWS, GRID_ROW_UNIT, GRID_TILES, GRID_ACROSS, GRID_DOWN, GRID_WORDS };
 
 /* The fields of the job that the tasks are handed. */

@@ -19,12 +19,13 @@
 
 #include <math.h>
 
-/* Halving alone gets through the range of floats in the steps that are left. */
+/* After the Newton steps, bisection alone gets through the range of floats in the steps that are
+ * left. */
 enum { NEWTON_STEPS = 24, MOST_STEPS = 320, SEED_STEPS = 12 };
-/* A pass keeps this many totals, so that no addition waits for the one before. A function that
- * costs more hides that wait by itself. */
+/* A pass over the row keeps this many totals, so that no addition waits for the one before. A
+ * costlier function hides that wait by itself. */
 enum { STREAMS = 4, MOST_STREAMED_COST = 12, FEWEST_SEEDED_VECTORS = 3 * STREAMS };
-/* On the mass. The step that meets it is still taken. */
+/* The search ends when the mass is this close to 1. The step that gets there is still taken. */
 #define TOLERANCE 0x1p-20
 #define SEED_TOLERANCE 0x1p-5
 
@@ -33,13 +34,14 @@ typedef struct Search {
     LoopBuilder *builder;
     const Op *op;
     const Index *index;
-    bool is_vector;   /* each lane has a row */
-    const Size *lane; /* if the lanes go along the row */
+    bool is_vector;   /* each lane searches a row of its own */
+    const Size *lane; /* set if the lanes go along the row */
     LoopOp *greatest;
-    LoopOp *seeds; /* if these stand for the row: an array of a vector for each stream */
+    LoopOp *seeds; /* if set, these vectors, one for each total, stand for the row */
 } Search;
 
-/* One pass: of the greatest score without a threshold, and else of the mass and its slope. */
+/* One pass over the row. Without a threshold it finds the greatest score, and with one the mass and
+ * its slope. */
 typedef struct Pass {
     LoopOp *threshold;
     ScalarOp combiner;
@@ -130,8 +132,8 @@ static void add_terms(const Search *search, const Pass *pass, int stream, const 
     }
 }
 
-/* A search would leave memory idle. So its first pass asks for what the kernel's next row writes,
- * and the others for what that reads. */
+/* A search rereads one row, and would leave memory idle. So its first pass prefetches what the
+ * kernel writes for the next row, and the other passes prefetch what it reads. */
 static void prefetch_next_row(const Search *search, const Pass *pass, const Size *position) {
     Emitter *emitter = search->emitter;
     const Kernel *kernel = emitter->kernel;
@@ -214,7 +216,8 @@ static LoopOp *total_of(const Search *search, const Pass *pass, int which) {
                         : totals[0];
 }
 
-/* Variables. The mass is at least 1 at `low`, and less at `high`. */
+/* The variables that bracket the threshold. The mass is at least 1 at `low`, and less than 1 at
+ * `high`. */
 typedef struct Bracket {
     LoopOp *low, *high, *threshold, *is_open;
 } Bracket;
@@ -226,7 +229,8 @@ static LoopOp *reassign(LoopBuilder *builder, LoopOp *variable, LoopOp *conditio
     return chosen;
 }
 
-/* The middle of the bracket, or three times as far down while it has no lower end. */
+/* Returns the middle of the bracket, or a point three times as far down while the bracket has no
+ * lower end. */
 static LoopOp *safe_step(const Search *search, LoopOp *low, LoopOp *high) {
     LoopBuilder *builder = search->builder;
     LoopOp *deeper = scale_and_add(builder, minus(builder, high, search->greatest), 2, high);
@@ -283,7 +287,8 @@ static Bracket close_in(const Search *search, LoopOp *start, int most_steps) {
     return bracket;
 }
 
-/* A seed has lost its position, so the function's parameters must be the same all along the row. */
+/* A seed is a score without its position, so the function's parameters must be the same all along
+ * the row. */
 static bool can_seed(const Search *search) {
     for (int i = 1; i < search->op->operands.count; i++)
         if (!repeats_along(op_operand(search->op, i), search->op->attributes.axes.items[0]))

@@ -8,8 +8,8 @@
 
 enum { MOST_LANES = 16 };
 
-/* An axis of more than half a vector, along which the reference has consecutive elements; or
- * NO_AXIS. */
+/* Returns an axis of more than half a vector along which the reference's elements are consecutive,
+ * or NO_AXIS. */
 static int consecutive_axis(const Kernel *kernel, const Reference *reference, int lanes) {
     Sizes *sizes = reference->address->owner;
     const Size *lane = size_probe(sizes, 0, (Range){0, lanes - 1});
@@ -84,7 +84,7 @@ static Index output_index(const Schedule *schedule, const Size *row, const Size 
     return index_at(&schedule->kernel->outputs.items->index, &schedule->kernel->point, &point);
 }
 
-/* The last square of a row may be short of columns. It then reads the last one again. */
+/* The last square of a row may be short of columns. It then reads its last column again. */
 static void emit_square(Emitter *emitter, const Schedule *schedule, const Size *top,
                         const Size *left) {
     const Output *output = schedule->kernel->outputs.items;
