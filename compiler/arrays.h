@@ -16,7 +16,8 @@ bool array_from_tensor(Array *array, const HostTensor *tensor, Error *error);
 bool array_from_native(Array *array, const Type *type, const Bindings *bindings, const void *memory,
                        Error *error);
 
-/* The same two ways for a parameter, which may be stored in halves or, once prepared, in bytes. */
+/* These two read and write the stored elements of a parameter, which may be halves or, once
+ * prepared, bytes. */
 bool array_from_stored(Array *array, const Parameter *parameter, const void *memory, Error *error);
 void array_write_stored(const Array *array, const Parameter *parameter, void *memory);
 

@@ -5,11 +5,12 @@
 #include "compiler/externals.h"
 #include "ir/interface/interface.h"
 
-/* The interpreter has a name and nothing else. */
+/* The interpreter's row has a name and no functions. */
 typedef struct Backend {
     const char *name;
-    bool (*is_available)(void); /* NULL if it always is */
-    /* Code in this process, or NULL; one of its functions, or NULL; and its end. */
+    bool (*is_available)(void); /* NULL if the back end is always available */
+    /* `open` loads the module's code into this process, from the cache if it can, or gives NULL.
+     * `find` gives one of that code's functions, or NULL. `close` unloads the code. */
     void *(*open)(const LoopModule *loops, const Externals *externals, Error *error);
     void *(*find)(void *code, const char *symbol);
     void (*close)(void *code);
@@ -21,11 +22,11 @@ typedef struct Backend {
 
 extern const Backend c_backend, llvm_backend;
 
-/* In order of preference; NULL past the end. */
+/* Gives the back ends in order of preference, and NULL past the end. */
 const Backend *backend_at(int index);
 bool backend_is_available(const Backend *backend);
-/* Without a name, the first that is available; one that isn't says why when it is used. NULL after
- * an error. */
+/* Without a name, this gives the first back end that is available. A named one that isn't available
+ * says why when it is used. Gives NULL after an error. */
 const Backend *backend_find(const char *name, Error *error);
 
 #endif

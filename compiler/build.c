@@ -85,8 +85,8 @@ static bool link_library(const Build *build) {
     return run_tool(command, build->error);
 }
 
-/* Names a missing function at its line, which the linker can't. A static library leaves them to its
- * user, and so does one that may be for another machine. */
+/* Names a missing function at its line, which the linker can't. A static library leaves such
+ * functions to its user, and so does one that may be for another machine. */
 static bool check_externals(const Build *build) {
     const LoopModule *loops = build->artifact.loops;
     const Target *plainest = loops->platform.targets[loops->platform.count - 1];
@@ -124,7 +124,7 @@ static bool stage_result(const Build *build, Outputs *outputs) {
     return file != NULL;
 }
 
-/* `gru`, for out/libgru.so.1. */
+/* Gives `gru` for out/libgru.so.1. */
 static const char *library_name(Arena *arena, const char *path) {
     const char *name = path_name(path);
     size_t length = strcspn(name, ".");
@@ -141,7 +141,7 @@ static bool check_architecture(const Platform *platform, Error *error) {
                    platform->name);
 }
 
-/* An executable has no header. */
+/* `header` is NULL for an executable. */
 static bool check_files(const char *output, const char *header, Error *error) {
     Claims claims = {0};
     return claim_output(&claims, output, error) &&

@@ -8,7 +8,7 @@
 /* Reads the sources' config, if they have one, and offers it and the weights to the front end. */
 bool take_config(const WeightSources *sources, Config *config, FrontendOptions *frontend,
                  Error *error);
-/* Afterwards: whether the model honours them all. */
+/* Checks that the loaded model honours all of the config's settings. */
 bool check_config(Module *module, const Config *config, Error *error);
 
 /* Lets each parameter that the sources hold in 16 bits stay that way. */

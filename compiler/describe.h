@@ -8,12 +8,13 @@
 
 typedef VECTOR(const Parameter *) Parameters;
 
-/* Before the passes: signatures, dimensions, requirements and settings. */
+/* Is called before the passes, and describes signatures, dimensions, requirements and settings. */
 Model *describe_entries(const Module *module);
-/* After them: each entry's calls, the weights and their config. */
+/* Is called after the passes, and adds each entry's calls, the weights and their config. */
 void describe_calls(Model *model, const Module *module, Parameters parameters);
 
-/* Those from checkpoints that some function reads, in the order of their declaration. */
+/* The parameters that come from checkpoints and that some function reads, in the order of their
+ * declaration. */
 Parameters parameters_read(const Module *module);
 
 Role call_role(CallKind kind);

@@ -148,7 +148,8 @@ static bool make_library(Externals *externals, Links links, Error *error) {
     return run_tool(command, error);
 }
 
-/* Into the process's own symbols, where both back ends find it. It stays, since it has threads. */
+/* Loads OpenBLAS into the process's own symbols, where both back ends find it. It is never
+ * unloaded, since it has threads. */
 static bool load_blas(Error *error) {
 #ifdef __APPLE__
     const char *name = "libopenblas.dylib";

@@ -31,7 +31,7 @@ static void emit_string(Text *out, const void *item) {
     text_append(out, ", ");
 }
 
-/* Each ends what it writes with a comma. */
+/* Each function here ends what it writes with a comma. */
 typedef void ItemEmitter(Text *out, const void *item);
 
 static void emit_list(Text *out, const char *type, const void *items, size_t item_size, int count,

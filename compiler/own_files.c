@@ -12,7 +12,7 @@ bool is_emitted_c(const char *path, const unsigned char *bytes, size_t size, Are
     return line_end && bytes_contain(bytes, (size_t)(line_end - bytes), GENERATED_MARK);
 }
 
-/* These have no comment to go by, but every model has the texts of the statuses. */
+/* LLVM IR and objects have no comment to go by, but every model has the texts of the statuses. */
 bool is_emitted_code(const char *path, const unsigned char *bytes, size_t size, Arena *arena) {
     (void)path, (void)arena;
     return bytes_contain(bytes, size, status_text(STATUS_SHORT_BUFFER)) &&

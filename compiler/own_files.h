@@ -5,11 +5,11 @@
 
 #include "support/overwrite.h"
 
-/* A source or a header. */
+/* Recognises a C source or a header. */
 Recogniser is_emitted_c;
-/* LLVM IR or an object file. */
+/* Recognises LLVM IR or an object file. */
 Recogniser is_emitted_code;
-/* The weights beside a source. */
+/* Recognises the file of weights beside a source. */
 Recogniser is_emitted_weights;
 
 #endif

@@ -20,14 +20,14 @@ typedef struct Program {
     void *code;
 } Program;
 
-/* Uses the module up, and lives in its arena. The interpreter runs the module as it is, unless it
- * has to stream, which takes the graph passes. Gives NULL after an error. A program starts with one
- * thread and without weights. */
+/* The program uses the module up, and lives in the module's arena. The interpreter runs the module
+ * as it is, unless it has to stream, which takes the graph passes. Gives NULL after an error. A
+ * program starts with one thread and without weights. */
 Program *program_create(Module *module, const CompileOptions *options, Error *error);
 /* The program may be NULL. */
 void program_destroy(Program *program);
 
-/* 0 stands for every available CPU. Returns how many threads there are. */
+/* A count of 0 stands for every available CPU. Returns how many threads there are. */
 int program_set_threads(Program *program, int count);
 
 /* `parameters` goes by position in the table that the module had when it was given. */

@@ -5,8 +5,8 @@
 #include "ir/tensor/tensor.h"
 #include "runtime/run/model.h"
 
-/* Whether the entry's dimension number `index` looks like time. Those that a loop or a window runs
- * along do; if there are none, all but the batch. */
+/* Whether the entry's dimension number `index` looks like time. The dimensions that a loop or a
+ * window runs along do; if there are none, all but the batch. */
 bool is_time_dimension(const Function *function, int index);
 
 typedef struct DefaultSizes {
@@ -18,8 +18,8 @@ typedef struct DefaultSizes {
 bool choose_dimensions(const Function *function, const ModelEntry *entry, DefaultSizes defaults,
                        int64_t *dimensions, Error *error);
 
-/* Standard normal floats, fair bools, and integers that are valid wherever they are indices. NULL
- * after an error. */
+/* Draws standard normal floats, fair bools, and integers that are valid wherever they are indices.
+ * NULL after an error. */
 HostTensor *draw_arguments(TensorStore *store, const Function *function, const ModelEntry *entry,
                            const int64_t *dimensions, int64_t seed, Error *error);
 

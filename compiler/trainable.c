@@ -27,7 +27,8 @@ static uint64_t digest_onnx(const CompileOptions *given) {
            digest_set(given->defines) + digest_set(given->states);
 }
 
-/* Covers the model, the choice of its loss, and which of its tensors aren't trained. */
+/* The fingerprint covers the model, the choice of its loss, and which of its tensors aren't
+ * trained. */
 static const char *fingerprint(const CompileOptions *options, const Module *module,
                                ParameterTable table) {
     uint64_t digest = options->untranslated ? digest_onnx(options->untranslated) : module->digest;

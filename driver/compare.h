@@ -17,12 +17,12 @@ typedef struct Difference {
     double got, wanted;
 } Difference;
 
-/* Over `count` pairs of tensors, of the types that models compute with and of equal shapes. */
+/* Compares `count` pairs of tensors, of the types that models compute with and of equal shapes. */
 Difference compare_tensors(const HostTensor *got, const HostTensor *wanted, int count);
-/* The same, with no tensor's mean magnitude taken as less than a tenth of their average: a whole
- * gradient may be zero by cancellation, as that of a bias under a softmax is. */
+/* Compares gradients likewise, with no tensor's mean magnitude taken as less than a tenth of their
+ * average: a whole gradient may be zero by cancellation, as that of a bias under a softmax is. */
 Difference compare_gradients(const HostTensor *got, const HostTensor *wanted, int count);
-/* As in "y[0, 3]". */
+/* Names the element that differs most, as in "y[0, 3]". */
 const char *difference_place(Arena *arena, const Difference *difference);
 
 #endif

@@ -140,7 +140,8 @@ bool measure_slopes(Interpreted *interpreted, const Job *job, int64_t seed, doub
     return ok;
 }
 
-/* A custom gradient that hands its cotangent to an operand which isn't its result. */
+/* Whether the operation is a custom gradient that hands its cotangent to an operand which isn't its
+ * result. */
 static bool is_straight_through(const Op *op) {
     if (op->kind != OP_CUSTOM_GRADIENT) return false;
     const Block *forward = op->regions[0], *backward = op->regions[1];

@@ -4,7 +4,8 @@
 
 #include "compiler/interpreted.h"
 
-/* Of the results, weighted by their cotangents, along one direction through all the inputs. */
+/* The slope of the results, weighted by their cotangents, along one direction through all the
+ * inputs. */
 typedef struct Slopes {
     double from_gradient, from_differences;
     double error; /* relative to the gradient's length; NaN if a result isn't finite */
@@ -15,8 +16,8 @@ typedef struct Slopes {
 bool measure_slopes(Interpreted *interpreted, const Job *job, int64_t seed, double tolerance,
                     Slopes *slopes, Error *error);
 
-/* Whether the user's own code has a stop_gradient or a custom_gradient. Those of the standard
- * library agree with the differences, except in a straight-through estimator. */
+/* Whether the user's own code has a stop_gradient or a custom_gradient. The custom gradients of the
+ * standard library agree with the differences, except in a straight-through estimator. */
 bool overrides_gradients(const Block *block);
 
 #endif

@@ -40,7 +40,7 @@ static const char CLOSING[] =
     ".TP\n.I share/doc/sluice/docs\nthe manual; start with tutorial.md\n"
     ".TP\n.I share/sluice/models\nthe standard library and the model zoo\n";
 
-/* Help text as plain text to roff, with `code` in bold. */
+/* Prints help text as roff, with `code` in bold. */
 static void print_text(const char *text) {
     bool is_code = false;
     for (const char *next = text; *next; next++) {

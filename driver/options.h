@@ -29,9 +29,9 @@ typedef struct Command {
     const char *usage;       /* what follows the name */
     const char *description; /* lines, each with its ending */
     const char *example;
-    const Flag *flags; /* its own, which set Options */
+    const Flag *flags; /* the subcommand's own flags, which set Options */
     int flag_count;
-    bool lists_passes;      /* in its help */
+    bool lists_passes;      /* Its help lists the passes. */
     bool trains;            /* takes the flags of TrainSettings too */
     bool generates;         /* takes the flags of GenerateSettings too */
     bool tries_dimensions;  /* its --dim gives sizes to try, and fixes none */

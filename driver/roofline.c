@@ -20,7 +20,8 @@ enum {
 /* Every loop over the chains is unrolled: one that isn't keeps them all in memory. */
 #define UNROLL _Pragma("GCC unroll 16")
 
-/* Without memory it multiplies and adds; with it, it reads its share in several streams. */
+/* A probe without memory multiplies and adds. A probe with memory reads its share in several
+ * streams. */
 #define DEFINE_PROBE(name, lanes, attributes)                                                      \
     attributes static void name(void *argument, int index) {                                       \
         typedef float Vector __attribute__((vector_size((lanes) * sizeof(float)), aligned(4)));    \
@@ -83,7 +84,8 @@ Limits measure_limits(const sluice_pool *pool) {
     if (!memory) return limits;
     ask_for_huge_pages(memory, MEMORY_BYTES);
     probe.memory = memset(memory, 0x3c, MEMORY_BYTES);
-    /* A little short of a power of two, so that the streams fall in different sets of the cache. */
+    /* A share is a little short of a power of two, so that the streams fall in different sets of
+     * the cache. */
     probe.share = (MEMORY_BYTES / (size_t)threads / LINE_BYTES - (size_t)STREAMS * 9) * LINE_BYTES;
     limits.bytes = (double)probe.share * threads / least_seconds(pool, threads, &probe, 3);
     free(memory);

@@ -1,4 +1,5 @@
 /* Compiling a program, and giving it weights. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for the kind of a lock */
 #include "compiler/api/program.h"
 
 #include "compiler/api/caller.h"
@@ -114,11 +115,23 @@ static bool compile(void *context, Error *error) {
     return true;
 }
 
+/* glibc's usual lock would let a steady flow of calls keep new weights waiting for ever. */
+static bool create_lock(pthread_rwlock_t *lock) {
+    pthread_rwlockattr_t attributes;
+    if (pthread_rwlockattr_init(&attributes) != 0) return false;
+#ifdef __GLIBC__
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+#endif
+    bool ok = pthread_rwlock_init(lock, &attributes) == 0;
+    pthread_rwlockattr_destroy(&attributes);
+    return ok;
+}
+
 sluice_error *sluice_compile(const sluice_model *model, const sluice_options *options,
                              sluice_program **program) {
     *program = NULL;
     sluice_program *made = calloc(1, sizeof *made);
-    if (!made || pthread_rwlock_init(&made->weights_lock, NULL) != 0) {
+    if (!made || !create_lock(&made->weights_lock)) {
         free(made);
         return out_of_memory_error();
     }

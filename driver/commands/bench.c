@@ -97,7 +97,7 @@ static bool measure(Bench *bench, Error *error) {
     return true;
 }
 
-/* Room for the results of one call. */
+/* Allocates the results of one call. */
 static HostTensor *allocate_results(const Bench *bench, const ModelCall *call, Error *error) {
     const ModelEntry *entry = bench->job.entry;
     HostTensor *results = NEW_ARRAY(error->arena, HostTensor, entry->result_count + 1);

@@ -24,8 +24,8 @@ static const char *sibling(Arena *arena, const char *path, const char *suffix, c
     return string_format(arena, "%s%s", path_without_suffix(arena, path, suffix), other);
 }
 
-/* False unless the file is a checkpoint that has the source's hash, or no metadata at all. `hash`
- * may become NULL. */
+/* Gives false unless the file is a checkpoint that has the source's hash, or no metadata at all.
+ * `hash` may become NULL. */
 static bool read_source_hash(const char *path, Arena *arena, const char **hash) {
     struct stat status;
     TensorStore store = {.arena = arena};

@@ -184,6 +184,40 @@ static void weights_can_be_replaced(void **state) {
     sluice_program_free(program);
 }
 
+/* Compiles for weights that close a gate, and then gives weights that open it. */
+static sluice_error *open_a_closed_gate(const char *const *words) {
+    sluice_model *model = load("use std.nn (Linear)\n"
+                               "first, second = Linear(16, 4), Linear(4, 16)\n"
+                               "gate = param([4])\n"
+                               "entry forward(x: f32[1, 16]) -> (y) {\n"
+                               "  y = second(first(x) * where(gate > 0, gate, 0))\n"
+                               "}\n");
+    float gate[] = {1, -1, -1, 1};
+    sluice_options *options = options_of(NULL, words);
+    succeeds(sluice_options_set_weight(options, "gate", &VECTOR(gate, 4)));
+    float ones[4 * 16];
+    for (int i = 0; i < 4 * 16; i++)
+        ones[i] = 1;
+    succeeds(sluice_options_set_weight(options, "first.weight",
+                                       &(sluice_tensor){ones, SLUICE_F32, 2, {4, 16}}));
+    succeeds(sluice_options_set_weight(options, "second.weight",
+                                       &(sluice_tensor){ones, SLUICE_F32, 2, {16, 4}}));
+    sluice_program *program;
+    succeeds(sluice_compile(model, options, &program));
+    gate[1] = 1;
+    sluice_error *error = sluice_program_set_weights(program, NULL);
+    sluice_program_free(program);
+    sluice_options_free(options);
+    sluice_model_free(model);
+    return error;
+}
+
+static void pruning_relies_on_the_weights_unless_they_vary(void **state) {
+    (void)state;
+    fails(open_a_closed_gate(WORDS("random-weights", NULL)), SLUICE_BAD_INPUT, "gate");
+    succeeds(open_a_closed_gate(WORDS("random-weights", NULL, "variable-weights", NULL)));
+}
+
 static void halves_in_memory_stay_halves(void **state) {
     (void)state;
     uint16_t one_and_a_half = 0x3e00;
@@ -269,9 +303,9 @@ typedef struct Worker {
     pthread_t thread;
     const sluice_model *model;
     sluice_options *options;
-    float gain;
     sluice_program *shared;
     sluice_options *shared_weights;
+    float gain;
     bool is_right;
 } Worker;
 
@@ -333,6 +367,7 @@ int main(void) {
         cmocka_unit_test(wrong_tensors_are_refused),
         cmocka_unit_test(a_result_can_decide_a_dimension),
         cmocka_unit_test(weights_can_be_replaced),
+        cmocka_unit_test(pruning_relies_on_the_weights_unless_they_vary),
         cmocka_unit_test(halves_in_memory_stay_halves),
         cmocka_unit_test(a_stream_lags_and_flushes),
         cmocka_unit_test(a_state_moves_between_equal_programs),
