@@ -8,6 +8,9 @@
 
 #include "compiler/program.h"
 
+#include <inttypes.h>
+#include <math.h>
+
 /* Enough that a pattern of pushes seldom repeats. */
 enum { CHUNK_COUNT = 12 };
 
@@ -21,13 +24,20 @@ static Array *run(Subject *subject, Program *program, const ArrayJob *job, int t
     return results;
 }
 
+/* Bit for bit, except that a NaN is a NaN: C leaves its sign and its payload to the compiler. */
+static bool is_same(Element element, Scalar left, Scalar right) {
+    return left.integer == right.integer ||
+           (element == ELEMENT_F32 && isnan(left.real) && isnan(right.real));
+}
+
 static bool are_identical(Subject *subject, const Array *left, const Array *right) {
     Names names = subject->entry->result_names;
     EACH (i, names)
-        if (memcmp(left[i].data, right[i].data, (size_t)array_count(&left[i]) * sizeof(Scalar)) !=
-            0)
-            return fail(subject->error, (Span){0}, "%s depends on the number of threads",
-                        names.items[i]);
+        for (int64_t j = 0; j < array_count(&left[i]); j++)
+            if (!is_same(left[i].element, left[i].data[j], right[i].data[j]))
+                return fail(subject->error, (Span){0},
+                            "element %" PRId64 " of %s depends on the number of threads", j,
+                            names.items[i]);
     return true;
 }
 
