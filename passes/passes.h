@@ -6,6 +6,7 @@
 #include "passes/pipeline.h"
 
 /* These work on one function, and can't fail. */
+void normalize(Module *module, Function *function, const PassOptions *options);
 void delay_normalizers(Module *module, Function *function, const PassOptions *options);
 void sum_prefixes(Module *module, Function *function, const PassOptions *options);
 void simplify(Module *module, Function *function, const PassOptions *options);
@@ -15,7 +16,7 @@ void find_scans(Module *module, Function *function, const PassOptions *options);
 void compensate(Module *module, Function *function, const PassOptions *options);
 void center_rows(Module *module, Function *function, const PassOptions *options);
 void split_rows(Module *module, Function *function, const PassOptions *options);
-void turn_states(Module *module, Function *function, const PassOptions *options);
+void choose_layouts(Module *module, Function *function, const PassOptions *options);
 void merge_weights(Module *module, Function *function, const PassOptions *options);
 void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_projections(Module *module, Function *function, const PassOptions *options);

@@ -19,6 +19,7 @@ typedef struct Pass {
 
 /* The algebra. None of these knows a device. */
 static const Pass common_passes[] = {
+    {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
     /* These two give the gradient a cheaper function to start from. */
     {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},
     {OPTIONAL("prefixes", "turns a sum over growing prefixes into a recurrence"), .on_function = sum_prefixes},
@@ -31,7 +32,8 @@ static const Pass common_passes[] = {
     {OPTIONAL("counters", "turns lookups at evenly spaced positions into views"), .on_function = follow_counters},
     {OPTIONAL("scan", "turns linear recurrences into scans"), .on_function = find_scans},
     {OPTIONAL("split-rows", "undoes a merge of batch and time"), .on_function = split_rows},
-    {OPTIONAL("turn-states", "puts the axis of a state that is summed away outside the lanes"), .on_function = turn_states},
+    /* This comes before stream, so that a state is kept in the layout that its loop uses. */
+    {OPTIONAL("layouts", "chooses the axis that lies along the lanes, by its cost"), .on_function = choose_layouts},
     /* This comes before stream, so that the rounding errors join the state. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
     /* This comes before the schedules, which obscure what is causal. */

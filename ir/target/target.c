@@ -9,12 +9,20 @@
 #endif
 
 const Target *target_for(InstructionSet instruction_set) {
+    /* These suit AMD's Zen 3, and stand for any core that runs out of order. */
+    static const Rates rates = {.far_access = 8,
+                                .round_trip = 48,
+                                .lane_move = 3,
+                                .lane_sum = 10,
+                                .index_division = 12,
+                                .shared_launch = 16000,
+                                .sums_in_flight = 8};
     static const Target table[ISA_COUNT] = {
-        {"generic", ISA_GENERIC, 1, 16, 256 << 10, false, false, false},
-        {"sse2", ISA_SSE2, 4, 16, 256 << 10, false, true, false},
-        {"avx2", ISA_AVX2, 8, 16, 512 << 10, true, true, true},
-        {"avx512", ISA_AVX512, 16, 32, 1024 << 10, true, true, true},
-        {"neon", ISA_NEON, 4, 32, 512 << 10, true, true, false},
+        {"generic", ISA_GENERIC, 1, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false},
+        {"sse2", ISA_SSE2, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false},
+        {"avx2", ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true},
+        {"avx512", ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true},
+        {"neon", ISA_NEON, 4, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false},
     };
     return &table[instruction_set];
 }
@@ -65,6 +73,10 @@ static const char *native_name(void) {
     while (!target_runs_here(target_for((InstructionSet)widest)))
         widest--;
     return target_for((InstructionSet)widest)->name;
+}
+
+const Target *platform_lead(const Platform *platform) {
+    return platform->count ? platform->targets[0] : target_for(ISA_GENERIC);
 }
 
 bool platform_from_name(const char *name, Platform *platform, Error *error) {

@@ -1,4 +1,4 @@
-/* What the lowering knows about processors. */
+/* Descriptions of processors. cost.h turns them into the costs that the passes choose by. */
 #ifndef SLUICE_IR_TARGET_TARGET_H
 #define SLUICE_IR_TARGET_TARGET_H
 
@@ -13,14 +13,26 @@ typedef enum InstructionSet {
     ISA_COUNT
 } InstructionSet;
 
-enum { CACHE_LINE_FLOATS = 16 };
+/* How long things take, in simple vector instructions. */
+typedef struct Rates {
+    int far_access;     /* reading or writing a vector beyond the first cache */
+    int round_trip;     /* writing a vector out, and reading it back in another kernel */
+    int lane_move;      /* moving one lane by itself */
+    int lane_sum;       /* adding up the lanes of a vector */
+    int index_division; /* dividing an index by a constant */
+    int shared_launch;  /* waking the other threads, and moving their data to them */
+    int sums_in_flight; /* the independent multiply-adds that it takes to hide their latency */
+} Rates;
 
 typedef struct Target {
     const char *name;
     InstructionSet instruction_set;
     int lanes;       /* f32 values in a vector */
     int registers;   /* of that width */
+    int line_bytes;  /* of a cache line */
+    int near_bytes;  /* of the first cache */
     int cache_bytes; /* what one core can count on keeping to itself */
+    const Rates *rates;
     bool has_fused_multiply_add;
     bool can_flush_denormals; /* by a mode of the processor; otherwise code flushes the carries */
     bool has_halves;          /* loads vectors of F16 */
@@ -48,6 +60,8 @@ static inline bool platform_runs_here(const Platform *platform) {
     return target_runs_here(platform->targets[platform->count - 1]);
 }
 
+/* The target whose costs guide the choices that all of a platform's targets share. */
+const Target *platform_lead(const Platform *platform);
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
  * `aarch64`, or a target's own name. Anything else is a usage error. */
 bool platform_from_name(const char *name, Platform *platform, Error *error);

@@ -148,3 +148,12 @@ int only_summed_axis(const Op *op, int operand) {
     if (summed_shape(op).rank != 1) return AXIS_ABSENT;
     return operand_axis(op, operand, value_rank(op_result(op)));
 }
+
+int innermost_axis(const Value *value) {
+    const Op *op = value->op;
+    if (op && op->kind == OP_TRANSPOSE)
+        return axes_find(&op->attributes.axes, innermost_axis(op_operand(op, 0)));
+    if (op && op->kind == OP_SLICE && op->attributes.step == 1)
+        return innermost_axis(op_operand(op, 0));
+    return value_rank(value) - 1;
+}

@@ -38,4 +38,7 @@ int operand_axis(const Op *op, int operand, int iterator);
 /* The operand's axis that a reduction, contraction or threshold sums over, if there is just one. */
 int only_summed_axis(const Op *op, int operand);
 
+/* The axis of a value whose neighbours lie side by side in the tensor that it is a view of. */
+int innermost_axis(const Value *value);
+
 #endif

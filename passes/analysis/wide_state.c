@@ -1,24 +1,16 @@
 #include "passes/analysis/wide_state.h"
 
-#include "passes/analysis/work.h"
-
-enum { WIDE_RATIO = 4, TYPICAL_DIMENSION = 64, DEEPEST_READER = 6 };
-
-double estimate_elements(const Value *value) {
-    double count = 1;
-    for (int axis = 0; axis < value_rank(value); axis++)
-        count *= size_estimate(value_extent(value, axis), TYPICAL_DIMENSION);
-    return count;
-}
+enum { WIDE_RATIO = 4, DEEPEST_READER = 6 };
 
 double wide_state_elements(const Op *loop) {
     const Block *body = loop->regions[0];
     int carries = loop->attributes.count;
     double state = 0, passing = 0;
     EACH (i, body->arguments)
-        *(i < carries ? &state : &passing) += estimate_elements(body->arguments.items[i]);
+        *(i < carries ? &state : &passing) +=
+            typical_elements(&body->arguments.items[i]->type.shape);
     for (int i = carries; i < body->results.count; i++)
-        passing += estimate_elements(body->results.items[i]);
+        passing += typical_elements(&body->results.items[i]->type.shape);
     return passing && state >= WIDE_RATIO * passing ? state : 0;
 }
 

@@ -3,9 +3,9 @@
 #ifndef SLUICE_PASSES_ANALYSIS_WIDE_STATE_H
 #define SLUICE_PASSES_ANALYSIS_WIDE_STATE_H
 
+#include "ir/target/cost.h"
 #include "ir/tensor/uses.h"
 
-double estimate_elements(const Value *value);
 /* The estimated number of elements in a loop's state, or 0 if the state isn't wide. */
 double wide_state_elements(const Op *loop);
 /* The one sum through which all of a loop's outputs are read, or NULL if there is no such sum. */

@@ -1,9 +1,5 @@
 #include "passes/analysis/work.h"
 
-#include "support/integer.h"
-
-enum { EXTERNAL_CALL_COST = 200, THRESHOLD_COST = 32 };
-
 bool is_library_product(const Op *op) {
     if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
     const Attributes *labels = &op->attributes;
@@ -15,32 +11,6 @@ bool is_library_product(const Op *op) {
            (value_defined_by(right, OP_STORE) || value_defined_by(right, OP_PARAMETER)) &&
            shape_is_static(&right->type.shape) && size_value(value_extent(right, 0)) > 1 &&
            size_value(value_extent(right, 1)) > 1;
-}
-
-const Size *element_cost(Module *module, const Op *op) {
-    Shape summed = summed_shape(op);
-    switch (op->kind) {
-    case OP_CONTRACT:
-    case OP_REDUCE: return shape_count(&module->sizes, &summed);
-    case OP_THRESHOLD: return size_scale(shape_count(&module->sizes, &summed), THRESHOLD_COST);
-    case OP_ELEMENTWISE:
-        return size_constant(&module->sizes, scalar_info(op->attributes.scalar)->cost);
-    case OP_EXTERNAL: return size_constant(&module->sizes, EXTERNAL_CALL_COST);
-    default: return size_constant(&module->sizes, 0);
-    }
-}
-
-double size_estimate(const Size *size, int64_t typical) {
-    size = size_ceiling(size);
-    SizeList variables = {0};
-    size_collect_variables(size, &variables);
-    Bindings bindings = {0};
-    EACH (i, variables) {
-        const Size *variable = variables.items[i];
-        PUSH(size->owner->arena, bindings,
-             (Binding){variable, smaller(typical, variable->range.most)});
-    }
-    return (double)size_evaluate(size, &bindings);
 }
 
 typedef struct Piece {

@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_ANALYSIS_WORK_H
 #define SLUICE_PASSES_ANALYSIS_WORK_H
 
-#include "ir/tensor/tensor.h"
+#include "ir/target/cost.h"
 
 /* Counts floating-point operations, as a function of the run-time dimensions: two for a
  * multiply-add, and one for any other operation on an element. An `if` counts as its second branch,
@@ -12,10 +12,5 @@ const Size *block_flops(Module *module, const Block *block);
 
 /* Whether the operation is a plain product of two dense matrices, as the blas pass leaves them. */
 bool is_library_product(const Op *op);
-/* Roughly how many instructions one element of the result takes, for an operation without
- * regions. */
-const Size *element_cost(Module *module, const Op *op);
-/* The size's value when every run-time dimension is `typical`, and every piece is full. */
-double size_estimate(const Size *size, int64_t typical);
 
 #endif

@@ -311,7 +311,7 @@ static bool tile_op(Rewriter *rewriter, const Op *op) {
 }
 
 void tile_attention(Module *module, Function *function, const PassOptions *options) {
-    int64_t elements = options->platform.targets[0]->cache_bytes / CACHE_BYTES_PER_SCORE;
+    int64_t elements = platform_lead(&options->platform)->cache_bytes / CACHE_BYTES_PER_SCORE;
     Stages stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements));
     remark_on_untiled(module, function, &stages);
     Attention attention = {function, elements, .stages = stages.by_sum};

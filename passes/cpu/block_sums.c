@@ -11,13 +11,18 @@
 #include "passes/analysis/work.h"
 #include "passes/cpu/matrix.h"
 #include "passes/passes.h"
-
-enum { BLOCK = 512, NARROWEST = 16, TYPICAL_DIMENSION = 64 };
+#include "passes/weights/panels.h"
 
 typedef struct Blocking {
     WeightValues weights;
+    const Target *target;
     int panel;
 } Blocking;
+
+/* A block's panel, which has a cache line for each term, fills the first cache. */
+static int block_length(const Target *target) {
+    return target->near_bytes / target->line_bytes;
+}
 
 static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product) {
     for (int side = 0; side < 2; side++) {
@@ -26,9 +31,9 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
             axes_find(&product->own[side], value_rank(operand) - 1) < 0)
             return false;
     }
-    return product->k->range.most > BLOCK &&
-           size_estimate(product->m, TYPICAL_DIMENSION) >= NARROWEST &&
-           size_estimate(product->n, TYPICAL_DIMENSION) >= NARROWEST;
+    return product->k->range.most > block_length(blocking->target) &&
+           size_typical(product->m) >= line_floats(blocking->target) &&
+           size_typical(product->n) >= line_floats(blocking->target);
 }
 
 static bool block_op(Rewriter *rewriter, const Op *op) {
@@ -39,7 +44,7 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     if (!as_matrix_product(builder->module, op, &product) || !repays_blocks(blocking, &product))
         return false;
     const Size *start = size_variable(sizes, "block", (Range){0, product.k->range.most}),
-               *piece = size_constant(sizes, BLOCK);
+               *piece = size_constant(sizes, block_length(blocking->target));
     const Size *length =
         size_bounded(size_min(piece, size_subtract(product.k, start)), size_min(piece, product.k));
     Value *matrices[] = {build_matrix(rewriter, &product, 0, true),
@@ -50,7 +55,6 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     Value *total = block_argument(builder, zeros->type, op_result(op)->name);
     for (int side = 0; side < 2; side++) {
         matrices[side] = build_slice(builder, matrices[side], 0, start, length, 1);
-
         matrices[side] = store_in_panels(builder, matrices[side], 0, blocking->panel);
     }
     Value *part = build_contract(builder, matrices[0], axes_range(0, 2), matrices[1],
@@ -64,6 +68,6 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
 
 void block_sums(Module *module, Function *function, const PassOptions *options) {
     Blocking blocking = {weight_values_by_step(module->arena, function->body),
-                         options->platform.panel};
+                         platform_lead(&options->platform), options->platform.panel};
     rewrite_function(module, function, block_op, &blocking);
 }

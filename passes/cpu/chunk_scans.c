@@ -20,7 +20,7 @@
 
 /* Measured with `bench/compare schedules`: chunks add about ten instructions to each step, in
  * stores and a second pass, and need two launches of the threads to be repaid. */
-enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 960, TYPICAL_DIMENSION = 64 };
+enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 960 };
 /* Up to this width the lanes run across chunks, which are then short so that there are many. */
 enum { WIDEST_ACROSS_LANES = 2, STEPS_ACROSS_LANES = 72, STEPS_ACROSS_THREADS = 120 };
 
@@ -62,8 +62,8 @@ static bool only_feeds(const Uses *uses, const Op *op, const Map *consumers) {
 static double find_producers(Module *module, const Uses *uses, const Block *block, int position,
                              Block *producers) {
     const Op *scan = block->ops.items[position];
-    double elements = size_estimate(
-        size_multiply(lane_count(module, scan), scan->attributes.length), TYPICAL_DIMENSION);
+    double elements =
+        size_typical(size_multiply(lane_count(module, scan), scan->attributes.length));
     double cost = 0;
     Map found = {0}, consumers = {0};
     set_add(module->arena, &consumers, scan);
@@ -74,7 +74,7 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
         /* What a sum reads is computed by a kernel of its own, whatever the schedule. */
         if (!summed_shape(op).rank) set_add(module->arena, &consumers, op);
         const Size *count = shape_count(&module->sizes, &op_result(op)->type.shape);
-        cost += size_estimate(size_multiply(count, element_cost(module, op)), TYPICAL_DIMENSION);
+        cost += size_typical(size_multiply(count, element_cost(module, op)));
     }
     for (int i = 0; i < position; i++)
         if (set_has(&found, block->ops.items[i]))
@@ -380,7 +380,7 @@ static bool chunk_op(Rewriter *rewriter, const Op *op) {
 
 void chunk_scans(Module *module, Function *function, const PassOptions *options) {
     /* A push is short and its latency matters, and the generic target has no lanes to fill. */
-    if (function->role != ROLE_WHOLE || options->platform.targets[0]->lanes == 1) return;
+    if (function->role != ROLE_WHOLE || platform_lead(&options->platform)->lanes == 1) return;
     Schedules schedules = {function, .lanes = 2 * options->platform.panel};
     Uses uses = uses_find(module->arena, function->body);
     choose_schedules(module, &schedules, &uses, function->body);

@@ -1,4 +1,4 @@
-/* A contraction seen as a product of two matrices, and the layouts of those. */
+/* A contraction seen as a product of two matrices. */
 #ifndef SLUICE_PASSES_CPU_MATRIX_H
 #define SLUICE_PASSES_CPU_MATRIX_H
 
@@ -18,8 +18,5 @@ bool as_matrix_product(Module *module, const Op *op, MatrixProduct *product);
 Value *build_matrix(Rewriter *rewriter, const MatrixProduct *product, int side, bool sum_first);
 /* A view of the [m, n] result with the contraction's own axes. */
 Value *build_from_matrix(Builder *builder, const MatrixProduct *product, Value *matrix);
-
-/* The same value, stored with its last axis in panels and the panel's number at axis `place`. */
-Value *store_in_panels(Builder *builder, Value *value, int place, int panel);
 
 #endif

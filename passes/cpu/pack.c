@@ -6,13 +6,15 @@
  * The result's last axis runs along the vector lanes. The operand that has it is cut into panels of
  * a cache line's columns, so that the sum over k reads consecutive lines. The layout is ordinary
  * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
+#include "passes/analysis/axes.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
 #include "passes/cpu/matrix.h"
 #include "passes/passes.h"
+#include "passes/weights/panels.h"
 
 /* Narrower results are dot products, with the lanes along the sum instead. */
-enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8, TYPICAL_DIMENSION = 64 };
+enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8 };
 
 typedef struct Packing {
     WeightValues weights;
@@ -36,17 +38,8 @@ static double reuse(const Op *op, const Axes *labels) {
     double count = 1;
     EACH (axis, op->attributes.axes)
         if (axes_find(labels, op->attributes.axes.items[axis]) < 0)
-            count *= size_estimate(value_extent(op_result(op), axis), TYPICAL_DIMENSION);
+            count *= size_typical(value_extent(op_result(op), axis));
     return count;
-}
-
-static bool is_last_in_memory(const Value *value, int axis) {
-    const Op *op = value->op;
-    if (op && op->kind == OP_TRANSPOSE)
-        return is_last_in_memory(op_operand(op, 0), op->attributes.axes.items[axis]);
-    if (op && op->kind == OP_SLICE && op->attributes.step == 1)
-        return is_last_in_memory(op_operand(op, 0), axis);
-    return axis == value_rank(value) - 1;
 }
 
 /* A narrow weight has more columns in a cache line. */
@@ -63,11 +56,11 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     Value *operand = rewritten(rewriter, op_operand(op, side));
     int label = LAST(op->attributes.axes), column = axes_find(labels, label);
     if (column < 0 || value_rank(operand) == MAX_RANK ||
-        size_estimate(value_extent(operand, column), TYPICAL_DIMENSION) < FEWEST_COLUMNS)
+        size_typical(value_extent(operand, column)) < FEWEST_COLUMNS)
         return operand;
     bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
     bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
-                  !is_last_in_memory(operand, column);
+                  innermost_axis(operand) != column;
     if (!is_weight(&packing->weights, op_operand(op, side)) && !repays) return operand;
     int first_summed = 0;
     Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;
@@ -114,34 +107,33 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
-/* A sum over one element, such as a sound's only channel, would be the tile's innermost loop. */
-static bool drop_unit_sums(Rewriter *rewriter, const Op *op) {
-    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros) return false;
-    Value *operands[] = {rewritten(rewriter, op_operand(op, 0)),
-                         rewritten(rewriter, op_operand(op, 1))};
-    Axes labels[] = {op->attributes.left, op->attributes.right};
-    int sums = summed_shape(op).rank;
-    for (int axis = labels[0].count - 1; axis >= 0 && sums > 1; axis--) {
-        int label = labels[0].items[axis];
-        if (axes_find(&op->attributes.axes, label) >= 0 ||
-            !size_is(value_extent(operands[0], axis), 1))
-            continue;
-        for (int side = 0; side < 2; side++) {
-            int own = axes_find(&labels[side], label);
-            operands[side] = build_reshape(rewriter->builder, operands[side],
-                                           shape_remove(operands[side]->type.shape, own));
-            labels[side] = axes_remove(labels[side], own);
-        }
-        sums--;
+/* A product that reads each element once has nothing to keep in a register tile. As a reduction it
+ * can share a kernel with the other sums along its rows. */
+static bool reduce_dot_products(Rewriter *rewriter, const Op *op) {
+    const Attributes *labels = &op->attributes;
+    if (op->kind != OP_CONTRACT || labels->skips_zeros ||
+        !axes_equal(&labels->left, &labels->right))
+        return false;
+    Axes summed = {0}, kept = {0}, order = {0};
+    EACH (axis, labels->left) {
+        int label = labels->left.items[axis];
+        if (axes_find(&labels->axes, label) < 0)
+            axes_push(&summed, axis);
+        else
+            axes_push(&kept, label);
     }
+    EACH (axis, labels->axes)
+        axes_push(&order, axes_find(&kept, labels->axes.items[axis]));
+    Builder *builder = rewriter->builder;
+    Values factors = rewritten_all(rewriter, op->operands);
+    Value *terms = build_binary(builder, SCALAR_MULTIPLY, factors.items[0], factors.items[1]);
     rewrite_set(rewriter, op_result(op),
-                build_contract(rewriter->builder, operands[0], labels[0], operands[1], labels[1],
-                               op->attributes.axes));
+                build_transpose(builder, build_reduce(builder, SCALAR_ADD, terms, summed), order));
     return true;
 }
 
 void pack(Module *module, Function *function, const PassOptions *options) {
-    rewrite_function(module, function, drop_unit_sums, NULL);
+    rewrite_function(module, function, reduce_dot_products, NULL);
     Packing packing = {weight_values_by_step(module->arena, function->body), &options->platform};
     rewrite_function(module, function, pack_op, &packing);
     lift_step_weights(module, function);

@@ -3,11 +3,9 @@
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
 
-/* A vector from beyond the first cache takes about as long as eight instructions. */
-enum { REFERENCE_COST = 8, FEWEST_LANES = 16, TYPICAL_DIMENSION = 64 };
-
 typedef struct Collector {
     const KernelFunction *kernels;
+    const Target *target;
     Kernel *kernel;
     Map seen;
 } Collector;
@@ -31,10 +29,10 @@ static void add_reference(Collector *collector, const Storage *storage, const In
         is_streamed &=
             size_is(kernel->point.at[axis], 0) || size_mentions(address, kernel->point.at[axis]);
     PUSH(collector->kernels->module->arena, kernel->references,
-         (Reference){storage->buffer, address, nesting.summed,
-                     size_estimate(nesting.trips, TYPICAL_DIMENSION), is_streamed,
-                     nesting.is_write});
-    if (!nesting.summed) kernel->cost = size_offset(kernel->cost, REFERENCE_COST);
+         (Reference){storage->buffer, address, nesting.summed, size_typical(nesting.trips),
+                     is_streamed, nesting.is_write});
+    if (!nesting.summed)
+        kernel->cost = size_offset(kernel->cost, collector->target->rates->far_access);
 }
 
 static bool is_per_row(const Kernel *kernel, const Index *index) {
@@ -58,8 +56,8 @@ static void visit_operands(Collector *collector, const Op *op, const Index *inde
     } else {
         const Size *cost = size_multiply(nesting.trips, element_cost(module, op));
         kernel->cost = size_add(kernel->cost, cost);
-        if (is_long_sum(op) || size_estimate(nesting.trips, TYPICAL_DIMENSION) >= FEWEST_LANES)
-            kernel->summed_cost += size_estimate(cost, TYPICAL_DIMENSION);
+        if (is_long_sum(op) || size_typical(nesting.trips) >= line_floats(collector->target))
+            kernel->summed_cost += size_typical(cost);
         if (extents.rank)
             nesting = (Nesting){summed.at[summed.rank - 1],
                                 size_multiply(nesting.trips, shape_count(&module->sizes, &extents)),
@@ -145,9 +143,10 @@ static void remark_on_kernel(const KernelFunction *kernels, const Kernel *kernel
                       "fused into one kernel: %s", text_string(&text));
 }
 
-void collect_accesses(const KernelFunction *kernels, Kernel *kernel) {
+void collect_accesses(const Planner *planner, Kernel *kernel) {
+    const KernelFunction *kernels = planner->kernels;
     Sizes *sizes = &kernels->module->sizes;
-    Collector collector = {kernels, .kernel = kernel};
+    Collector collector = {kernels, planner->target, .kernel = kernel};
     Nesting outside = {.trips = size_constant(sizes, 1)};
     kernel->cost = size_constant(sizes, 0);
     EACH (i, kernel->sweeps)

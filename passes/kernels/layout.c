@@ -68,7 +68,7 @@ Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
     const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
     if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
         size_value(*row) % CROWDED_ROW == 0)
-        *row = size_offset(*row, CACHE_LINE_FLOATS);
+        *row = size_offset(*row, line_floats(planner->target));
     return new_scratch(planner, &type,
                        name ? string_format(planner->arena, "%s carry", name) : "carry");
 }
@@ -79,7 +79,7 @@ Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
     Storage storage = new_scratch(planner, &value->type, value->name);
     const Shape *shape = &value->type.shape;
     if (layout == LAYOUT_TIME_FIRST && shape->rank >= 3 &&
-        shape->extents[shape->rank - 1]->range.most >= CACHE_LINE_FLOATS / 2)
+        shape->extents[shape->rank - 1]->range.most >= line_floats(planner->target) / 2)
         return with_time_inside(storage, shape);
     const Demand *demand = demand_of(planner, value);
     if (shape->rank < 2 || demand->needs_memory || is_summed_in_lanes(demand)) return storage;

@@ -59,9 +59,9 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name) {
 }
 
 /* A loop may read a value from memory many times, and mostly along its last axis. */
-static bool is_turned_over(const Storage *storage, const Value *value) {
+static bool is_turned_over(const Planner *planner, const Storage *storage, const Value *value) {
     int last = value_rank(value) - 1;
-    return last > 0 && value_extent(value, last)->range.most >= CACHE_LINE_FLOATS &&
+    return last > 0 && value_extent(value, last)->range.most >= line_floats(planner->target) &&
            !size_is(storage->strides[last], 1);
 }
 
@@ -72,7 +72,8 @@ Storage claim_storage(Planner *planner, const Value *value, Layout layout) {
     EACH (i, demand->destinations) {
         Storage storage = demand->destinations.items[i];
         if (storage.is_overwritten && storage.spared != value && has_readers) continue;
-        if ((demand->needs_memory || layout == LAYOUT_CARRY) && is_turned_over(&storage, value))
+        if ((demand->needs_memory || layout == LAYOUT_CARRY) &&
+            is_turned_over(planner, &storage, value))
             continue;
         if (layout == LAYOUT_DENSE && !storage_is_dense(&storage, &value->type.shape)) continue;
         demand->destinations.items[i] = LAST(demand->destinations);
@@ -293,11 +294,11 @@ static void plan_signature(Planner *planner) {
     }
 }
 
-static void collect_all_accesses(const KernelFunction *kernels, Steps steps) {
+static void collect_all_accesses(const Planner *planner, Steps steps) {
     EACH (i, steps) {
-        if (steps.items[i]->kernel) collect_accesses(kernels, steps.items[i]->kernel);
-        collect_all_accesses(kernels, steps.items[i]->bodies[0]);
-        collect_all_accesses(kernels, steps.items[i]->bodies[1]);
+        if (steps.items[i]->kernel) collect_accesses(planner, steps.items[i]->kernel);
+        collect_all_accesses(planner, steps.items[i]->bodies[0]);
+        collect_all_accesses(planner, steps.items[i]->bodies[1]);
     }
 }
 
@@ -305,11 +306,11 @@ static KernelFunction *plan_function(Module *module, const Function *function,
                                      const Platform *platform) {
     KernelFunction *kernels = NEW(module->arena, KernelFunction);
     *kernels = (KernelFunction){module, function, .uses = uses_find(module->arena, function->body)};
-    Planner planner = {kernels, platform, .arena = module->arena};
+    Planner planner = {kernels, platform, platform_lead(platform), .arena = module->arena};
     enter_block(&planner, function->body, &kernels->steps);
     plan_signature(&planner);
     plan_block(&planner, function->body);
-    collect_all_accesses(kernels, kernels->steps);
+    collect_all_accesses(&planner, kernels->steps);
     plan_workspace(kernels);
     return kernels;
 }

@@ -5,6 +5,7 @@
 #ifndef SLUICE_PASSES_KERNELS_PLANNER_H
 #define SLUICE_PASSES_KERNELS_PLANNER_H
 
+#include "ir/target/cost.h"
 #include "passes/analysis/tiling.h"
 #include "passes/kernels/kernels.h"
 
@@ -26,6 +27,7 @@ typedef struct Demand {
 typedef struct Planner {
     KernelFunction *kernels;
     const Platform *platform;
+    const Target *target; /* the platform's lead */
     Arena *arena;
     Map demands;
     Map readouts; /* the sums that are all that reads some sweep */
@@ -119,7 +121,7 @@ void plan_scatter(Planner *planner, const Op *op);
 void plan_sort(Planner *planner, const Op *op);
 
 /* accesses.c and workspace.c, for a function whose steps are all planned. */
-void collect_accesses(const KernelFunction *kernels, Kernel *kernel);
+void collect_accesses(const Planner *planner, Kernel *kernel);
 void plan_workspace(KernelFunction *kernels);
 
 #endif

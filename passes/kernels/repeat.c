@@ -1,8 +1,8 @@
 /* Which values are better computed again by each reader than stored. */
 #include "passes/kernels/planner.h"
 
-/* Writing a vector out and reading it back takes about as long as this many instructions. */
-enum { MOST_REPEATED_COST = 48, MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
+/* Each repeat reads every source again, where a stored value would be read once. */
+enum { MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
 
 /* The elementwise work behind a value, back to the tensors that it starts from. */
 typedef struct Expression {
@@ -23,8 +23,9 @@ static bool can_be_member(const Value *value) {
 }
 
 static void grow_expression(Planner *planner, Expression *expression, Value *value) {
-    if (expression->cost > MOST_REPEATED_COST || value_defined_by(value, OP_BROADCAST) ||
-        is_generated(value) || values_find(expression->members, value) >= 0 ||
+    if (expression->cost > planner->target->rates->round_trip ||
+        value_defined_by(value, OP_BROADCAST) || is_generated(value) ||
+        values_find(expression->members, value) >= 0 ||
         values_find(expression->sources, value) >= 0)
         return;
     const Demand *demand = demand_of(planner, value);
@@ -47,7 +48,7 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
     grow_expression(planner, &expression, op_result(op));
     EACH (i, expression.sources)
         if (users_of(&planner->kernels->uses, expression.sources.items[i]).count == 1) return false;
-    return expression.members.count && expression.cost <= MOST_REPEATED_COST &&
+    return expression.members.count && expression.cost <= planner->target->rates->round_trip &&
            expression.sources.count <= MOST_REPEATED_SOURCES &&
            demand->accesses.count <= MOST_REPEATS;
 }

@@ -66,16 +66,11 @@ static int by_first_step(const void *left_buffer, const void *right_buffer) {
                                                  : left->number - right->number;
 }
 
-static double typical(const Size *bytes) {
-    enum { TYPICAL_DIMENSION = 64 };
-    return size_estimate(bytes, TYPICAL_DIMENSION);
-}
-
 /* The free slot that is nearest in size, so that a small buffer doesn't tie up a large slot. One
  * whose size can't be compared is left for a buffer that suits it. */
 static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
     Slot *best = NULL;
-    double wanted = typical(bytes), least_gap = INFINITY;
+    double wanted = size_typical(bytes), least_gap = INFINITY;
     EACH (i, slots) {
         Slot *slot = &slots.items[i];
         if (slot->last_step >= buffer->first_step) continue;
@@ -99,7 +94,7 @@ static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
         slot = &LAST(*slots);
     }
     slot->bytes = size_max(slot->bytes, bytes);
-    slot->typical_bytes = typical(slot->bytes);
+    slot->typical_bytes = size_typical(slot->bytes);
     slot->last_step = buffer->last_step;
     PUSH(arena, slot->buffers, buffer);
 }

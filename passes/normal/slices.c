@@ -10,7 +10,7 @@
 #include "passes/passes.h"
 
 /* Trimming a few positions off a sequence saves nothing. */
-enum { LEAST_SHRINKAGE = 2, TYPICAL_DIMENSION = 64 };
+enum { LEAST_SHRINKAGE = 2 };
 
 /* Positions along an axis; or all of the value, if that is AXIS_ABSENT. */
 typedef struct Part {
@@ -60,8 +60,8 @@ static Part part_read_by(const Slicing *slicing, const Op *op, int operand) {
     if (op->kind != OP_SLICE || op->attributes.step != 1) return whole;
     int axis = op->attributes.axis;
     part = (Part){axis, op->attributes.start, value_extent(op_result(op), axis)};
-    double extent = size_estimate(value_extent(op_operand(op, 0), axis), TYPICAL_DIMENSION);
-    return LEAST_SHRINKAGE * size_estimate(part.length, TYPICAL_DIMENSION) <= extent ? part : whole;
+    double extent = size_typical(value_extent(op_operand(op, 0), axis));
+    return LEAST_SHRINKAGE * size_typical(part.length) <= extent ? part : whole;
 }
 
 static void find_wanted(Slicing *slicing, const Block *block) {

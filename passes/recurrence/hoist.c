@@ -28,7 +28,7 @@ typedef struct Hoisting {
 
 static bool is_as_wide(const Value *value, double wide_state) {
     enum { PARTS_OF_A_STATE = 4 };
-    return wide_state && estimate_elements(value) * PARTS_OF_A_STATE > wide_state;
+    return wide_state && typical_elements(&value->type.shape) * PARTS_OF_A_STATE > wide_state;
 }
 
 static bool sums_wide_value(const Hoisting *hoisting, const Op *op, double wide_state) {

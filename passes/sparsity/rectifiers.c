@@ -11,12 +11,9 @@
 #include "passes/analysis/work.h"
 #include "passes/passes.h"
 
-/* Smaller weights stay in the cache, where finding the nonzeros costs what skipping the rest saves.
- */
-enum { FEWEST_WEIGHTS = 1 << 18, FEWEST_COLUMNS = 64 };
-
 typedef struct Skipping {
     const Function *function;
+    const Target *target;
     WeightValues weights;
     Uses uses;
     Map products; /* each product, by the last elementwise operation that follows it */
@@ -47,6 +44,14 @@ static const Size *row_count(Module *module, const Op *op) {
     return shape_count(&module->sizes, &rows);
 }
 
+/* Weights that stay in the cache cost less to read than the nonzeros cost to find. A row of them
+ * must also keep all the multiply-adds in flight. */
+static bool repays_skipping(Module *module, const Target *target, const Value *weight) {
+    return outgrows_cache(target, size_typical(type_bytes(&module->sizes, &weight->type))) &&
+           size_value(value_extent(weight, value_rank(weight) - 1)) >=
+               (int64_t)target->rates->sums_in_flight * target->lanes;
+}
+
 static bool may_gain(Module *module, const Skipping *skipping, const Op *op) {
     const Attributes *labels = &op->attributes;
     if (op->kind != OP_CONTRACT || labels->skips_zeros || summed_shape(op).rank != 1 ||
@@ -55,11 +60,9 @@ static bool may_gain(Module *module, const Skipping *skipping, const Op *op) {
         axes_find(&labels->axes, LAST(labels->left)) >= 0 ||
         labels->left.count + labels->right.count - 2 != labels->axes.count)
         return false;
-    const Value *weight = op_operand(op, 1);
     Range rows = row_count(module, op)->range;
     return rows.least <= 1 && rows.most >= 1 &&
-           size_value(shape_count(&module->sizes, &weight->type.shape)) >= FEWEST_WEIGHTS &&
-           size_value(value_extent(weight, value_rank(weight) - 1)) >= FEWEST_COLUMNS &&
+           repays_skipping(module, skipping->target, op_operand(op, 1)) &&
            is_rectified(op_operand(op, 0));
 }
 
@@ -128,7 +131,8 @@ static bool skip_op(Rewriter *rewriter, const Op *op) {
 
 void skip_rectified_zeros(Module *module, Function *function, const PassOptions *options) {
     if (options->platform.has_blas) return;
-    Skipping skipping = {function, weight_values_by_step(module->arena, function->body),
+    Skipping skipping = {function, platform_lead(&options->platform),
+                         weight_values_by_step(module->arena, function->body),
                          .uses = uses_find(module->arena, function->body)};
     find_products(module, &skipping, function->body);
     if (skipping.products.count) rewrite_function(module, function, skip_op, &skipping);

@@ -134,7 +134,7 @@ void chunk_time(Module *module, Function *function, const PassOptions *options) 
     if (!analyse_stream(&analysis, module, function, dimensions.items[0], &refusal) ||
         !needs_no_flush(&analysis) || analysis.cached.count)
         return;
-    const Size *chunk = choose_chunk(&analysis, options->platform.targets[0]);
+    const Size *chunk = choose_chunk(&analysis, platform_lead(&options->platform));
     if (size_at_most(analysis.dimension, chunk)) return;
     module_remark(module, "chunk-time", function, function->span,
                   "runs %s positions at a time, so its workspace doesn't grow with %s",

@@ -11,7 +11,7 @@
 #include "passes/passes.h"
 
 /* More projections than this don't fit a register tile. */
-enum { MOST_GATES = 6, GATE_LABEL = 2 * MAX_RANK };
+enum { MOST_PROJECTIONS = 6, PROJECTION_LABEL = 2 * MAX_RANK };
 
 typedef struct Projections {
     Function *function;
@@ -59,7 +59,7 @@ static bool ends_before(const Op *slice, const Op *other) {
 
 static bool is_only_cut_apart(const Projections *projections, const Value *value, int axis) {
     Users users = users_of(&projections->uses, value);
-    if (users.count > MOST_GATES) return false;
+    if (users.count > MOST_PROJECTIONS) return false;
     EACH (i, users) {
         if (!is_static_slice(users.items[i], axis)) return false;
         for (int j = 0; j < i; j++)
@@ -101,13 +101,24 @@ static bool split_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+/* The transpose that gives the second product's weight the axes of the first's. It has -1 for an
+ * axis that is missing. */
+static Axes weight_order(const Op *first, const Op *second, int side) {
+    Axes order = {0};
+    EACH (axis, *operand_labels(first, side))
+        axes_push(&order, axes_find(operand_labels(second, side),
+                                    operand_labels(first, side)->items[axis]));
+    return order;
+}
+
 static bool are_siblings(const Projections *projections, const Op *first, const Op *second) {
     int side = weight_side(projections, first);
+    Axes order = weight_order(first, second, side);
     return side == weight_side(projections, second) &&
            op_operand(first, !side) == op_operand(second, !side) &&
-           type_equal(&op_operand(first, side)->type, &op_operand(second, side)->type) &&
-           axes_equal(&first->attributes.left, &second->attributes.left) &&
-           axes_equal(&first->attributes.right, &second->attributes.right) &&
+           type_equal(&op_result(first)->type, &op_result(second)->type) &&
+           axes_equal(operand_labels(first, !side), operand_labels(second, !side)) &&
+           axes_find(&order, -1) < 0 && order.count == operand_labels(second, side)->count &&
            axes_equal(&first->attributes.axes, &second->attributes.axes);
 }
 
@@ -122,7 +133,7 @@ static void find_siblings(Arena *arena, Projections *projections, const Block *b
             value_rank(op_operand(op, side)) == MAX_RANK)
             continue;
         Users *family = map_get_pointer(&latest, op_operand(op, !side));
-        if (!family || family->count == MOST_GATES ||
+        if (!family || family->count == MOST_PROJECTIONS ||
             !are_siblings(projections, family->items[0], op)) {
             family = NEW(arena, Users);
             map_set_pointer(arena, &latest, op_operand(op, !side), family);
@@ -140,14 +151,15 @@ static Value *build_fused(Rewriter *rewriter, Users family) {
     Values weights = {0};
     EACH (i, family) {
         Value *weight = rewrite_early(rewriter, op_operand(family.items[i], side));
+        weight = build_transpose(builder, weight, weight_order(first, family.items[i], side));
         PUSH(builder->module->arena, weights,
              build_repeat(builder, weight, rank, size_constant(&builder->module->sizes, 1)));
     }
     Axes labels[] = {first->attributes.left, first->attributes.right},
          result = first->attributes.axes;
-    axes_push(&labels[side], GATE_LABEL);
+    axes_push(&labels[side], PROJECTION_LABEL);
     axes_push(&result, LAST(result));
-    result.items[result.count - 2] = GATE_LABEL;
+    result.items[result.count - 2] = PROJECTION_LABEL;
     return build_contract(builder, rewritten(rewriter, op_operand(first, !side)), labels[!side],
                           build_concat(builder, weights, rank), labels[side], result);
 }

@@ -39,7 +39,8 @@ static void emit_scheduled(Lowering *lowering, Emitter *caller, const Schedule *
     const Size *work = estimate_work(schedule);
     bool is_divisible = !size_is(across, 1) ||
                         (schedule->rows != row_unit(schedule) && !size_is(schedule->rows, 1));
-    bool may_share = pool && is_divisible && work->range.most >= LEAST_SHARED_WORK &&
+    bool may_share = pool && is_divisible &&
+                     work->range.most >= schedule->target->rates->shared_launch &&
                      !is_small_copy(caller, schedule->kernel);
     LoweredKernel kernel = lower_kernel(lowering, caller->kernels, schedule, may_share);
     if (!may_share) {

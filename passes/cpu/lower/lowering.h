@@ -100,10 +100,6 @@ LoopOp *pool_beside_library(LoopBuilder *builder, LoopOp *pool);
 void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
                  bool is_stepwise);
 
-/* Threads share a kernel only if it has this many vector multiply-adds, which is about what waking
- * them and moving its data cost. */
-enum { LEAST_SHARED_WORK = 16000 };
-
 /* threads.c: a function that runs kernels like this one, on the pool if that pays. It takes the
  * pool, the kernel, the work, the rows, how many rows must stay together, the tiles, the most parts
  * to cut the tiles into, the fewest_task_rows, and then the kernel's imports. */

@@ -206,8 +206,8 @@ static void emit_prefetches(Nest *nest, const Tile *tile) {
     const Size *end =
         size_min(size_offset(tile->vector, schedule->tile_vectors), schedule_vectors(schedule));
     Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
-    Counter vector =
-        count_from(emitter, "vector", tile->vector, end, CACHE_LINE_FLOATS / schedule->lanes);
+    Counter vector = count_from(emitter, "vector", tile->vector, end,
+                                line_floats(schedule->target) / schedule->lanes);
     Index point = schedule_point_in_run(schedule, tile->run, row.value,
                                         size_scale(vector.value, schedule->lanes));
     prefetch_streams(emitter, &point);

@@ -16,9 +16,9 @@ static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Si
     const Size *stride = emitter->later_term ? size_slope(address, emitter->term) : NULL;
     if (!stride || !size_is_constant(stride)) return;
     bool is_narrow = buffer_precision(buffer) != PRECISION_F32;
-    int64_t line = is_narrow ? size_value(stride) : CACHE_LINE_FLOATS;
-    if (line < CACHE_LINE_FLOATS || size_constant_term(address) % line ||
-        (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
+    int64_t line = is_narrow ? size_value(stride) : line_floats(emitter->builder.function->target);
+    if (line < line_floats(emitter->builder.function->target) ||
+        size_constant_term(address) % line || (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
         return;
     emit_prefetch(emitter, buffer,
                   size_add(address, size_multiply(stride, size_subtract(emitter->later_term,
@@ -31,7 +31,7 @@ static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *
     Lookahead *ahead = &emitter->lookahead;
     const Size *term = emitter->term, *stride = size_slope(address, term);
     if (!ahead->count || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_SCRATCH)) return;
-    int64_t line = CACHE_LINE_FLOATS;
+    int64_t line = line_floats(emitter->builder.function->target);
     if (buffer->parameter)
         line *= element_bytes(ELEMENT_F32) / parameter_element_bytes(buffer->parameter);
     if (!stride || !size_is(stride, line) || size_constant_term(address) % line) return;

@@ -13,7 +13,7 @@
 
 /* A sum that is below both of these limits is written inline, since a call would cost a noticeable
  * share of its time. */
-enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024, TYPICAL_DIMENSION = 128 };
+enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024 };
 
 /* The register tile that is being computed. */
 typedef struct Products {
@@ -253,7 +253,7 @@ static void emit_patch(const Products *products, const Patch *patch) {
         Accumulators sums =
             list_accumulators(products, patch, take_projections(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;
-        double length = size_estimate(shape_count(emitter->sizes, &extents), TYPICAL_DIMENSION);
+        double length = (double)shape_count(emitter->sizes, &extents)->range.most;
         if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
             call_sums(products, op, sums, patch->rows, extents, corner);
         else

@@ -1,17 +1,15 @@
 #include "passes/cpu/lower/schedule.h"
 
-#include "passes/analysis/work.h"
 #include "support/integer.h"
 
 #include <math.h>
 
-enum { TYPICAL_DIMENSION = 64, NEAR_BYTES = 16 << 10 };
-/* More rows would run out of address registers. Eight sums at once hide the latency of two FMA
- * units. */
-enum { MOST_TILE_ROWS = 8, SUMS_IN_FLIGHT = 8 };
-enum { MOST_BLOCK_ROWS = 192, UNCACHED_BLOCK_ROWS = 132, SHORTEST_HIDING_SUM = 64 };
-/* In instructions: a lane moved by itself, a vector's lanes added up, and an index divided. */
-enum { LANE_MOVE_COST = 3, LANE_SUM_COST = 10, DIVISION_COST = 12 };
+/* A taller register tile would run out of registers for the addresses of its rows. */
+enum { MOST_TILE_ROWS = 8 };
+/* The rows of a block, at most, and at least if the weights outgrow the cache. */
+enum { MOST_BLOCK_ROWS = 192, UNCACHED_BLOCK_ROWS = 132 };
+/* A sum of fewer terms is over before a prefetch that it makes has arrived. */
+enum { SHORTEST_HIDING_SUM = 64 };
 
 static Shape shape_of_axes(const Kernel *kernel, const Axes *axes) {
     Shape shape = {.rank = axes->count};
@@ -91,50 +89,53 @@ static Schedule with_columns(Schedule schedule, Axes columns, int lanes, Sizes *
 }
 
 static double reference_cost(const Reference *reference, const Size *address, const Size *lane,
-                             int lanes) {
+                             const Target *target) {
     const Size *stride = size_slope(address, lane);
     bool has_vectors = element_bytes(reference->buffer->element) == element_bytes(ELEMENT_F32);
     bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
-    return reference->frequency * (is_direct ? 1 : LANE_MOVE_COST * lanes);
+    return reference->frequency * (is_direct ? 1 : cost_of_moving(target, target->lanes));
 }
 
 /* Instructions for each point, with the lanes along the columns. */
 static double vector_cost(const Schedule *schedule, Sizes *sizes) {
     const Kernel *kernel = schedule->kernel;
+    const Rates *rates = schedule->target->rates;
     const Size *lane = size_probe(sizes, 0, (Range){0, schedule->lanes - 1});
     const Size *vector = size_probe(sizes, 1, (Range){0, DIMENSION_LIMIT});
     Index point = kernel->point;
     spread(schedule, &schedule->column_axes, size_add(size_scale(vector, schedule->lanes), lane),
            &point);
-    double cost = size_estimate(kernel->cost, TYPICAL_DIMENSION);
+    double cost = size_typical(kernel->cost);
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         if (reference->summed && kernel->has_row_sums) continue;
         const Size *address = size_at(reference->address, &kernel->point, &point);
-        cost += reference_cost(reference, address, lane, schedule->lanes);
+        cost += reference_cost(reference, address, lane, schedule->target);
         /* Columns that are several axes, apart in memory, take a division for each vector. */
-        if (schedule->column_axes.count > 1 && !size_slope(address, vector)) cost += DIVISION_COST;
+        if (schedule->column_axes.count > 1 && !size_slope(address, vector))
+            cost += rates->index_division;
     }
     EACH (i, kernel->positions)
         if (!size_slope(size_at(kernel->positions.items[i], &kernel->point, &point), lane))
-            cost += (LANE_MOVE_COST + DIVISION_COST) * schedule->lanes;
-    double columns = fmax(size_estimate(schedule->columns, TYPICAL_DIMENSION), 1);
+            cost += (rates->lane_move + rates->index_division) * schedule->lanes;
+    double columns = fmax(size_typical(schedule->columns), 1);
     /* Each row also costs its addresses and its loop. */
     return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
 }
 
 /* The same for one point at a time, whose sums then have the lanes along them. */
 static double scalar_cost(const Kernel *kernel, const Target *target) {
-    double cost = fmax(size_estimate(kernel->cost, TYPICAL_DIMENSION) - kernel->summed_cost, 0) +
-                  kernel->summed_cost / target->lanes + LANE_SUM_COST * kernel->sums.count;
+    double cost = fmax(size_typical(kernel->cost) - kernel->summed_cost, 0) +
+                  kernel->summed_cost / target->lanes +
+                  cost_of_lane_sums(target, kernel->sums.count);
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         bool is_summed =
             reference->summed && size_is_variable(reference->summed) && kernel->sums.count;
-        cost += is_summed ? reference_cost(reference, reference->address, reference->summed,
-                                           target->lanes) /
-                                target->lanes
-                          : reference->frequency;
+        cost += is_summed
+                    ? reference_cost(reference, reference->address, reference->summed, target) /
+                          target->lanes
+                    : reference->frequency;
     }
     return cost;
 }
@@ -187,15 +188,14 @@ static double summed_bytes(const Schedule *schedule) {
     EACH (i, schedule->products) {
         Shape summed = summed_shape(schedule->products.items[i].op);
         const Size *length = shape_count(schedule->rows->owner, &summed);
-        bytes = fmax(bytes, size_estimate(length, TYPICAL_DIMENSION) * element_bytes(ELEMENT_F32));
+        bytes = fmax(bytes, size_typical(length) * element_bytes(ELEMENT_F32));
     }
     return bytes;
 }
 
 /* Of all the columns. */
 static double weight_bytes(const Schedule *schedule) {
-    return summed_bytes(schedule) * size_estimate(schedule->columns, TYPICAL_DIMENSION) *
-           schedule->products.count;
+    return summed_bytes(schedule) * size_typical(schedule->columns) * schedule->products.count;
 }
 
 /* The most sums that one pass over an operand feeds: its projections. */
@@ -225,7 +225,7 @@ static bool hides_prefetches(const Schedule *schedule, int rows) {
 
 static bool looks_ahead(const Schedule *schedule, int rows) {
     return hides_prefetches(schedule, rows) && !schedule->kernel->step &&
-           2 * weight_bytes(schedule) > schedule->target->cache_bytes;
+           outgrows_cache(schedule->target, 2 * weight_bytes(schedule));
 }
 
 /* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
@@ -236,11 +236,11 @@ static double tile_merit(const Schedule *schedule, int rows, int vectors, int pr
         spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
     if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
     /* What is left of a cache line has to be fetched again, for reading and for writing. */
-    bool splits_lines = vectors * schedule->lanes % CACHE_LINE_FLOATS &&
+    bool splits_lines = vectors * schedule->lanes % line_floats(target) &&
                         vectors < schedule_vectors(schedule)->range.most;
     /* Once the first cache can't hold a tile's columns, each vector of them is fetched anew. */
-    bool is_near = summed_bytes(schedule) * width * schedule->lanes <= NEAR_BYTES;
-    double busy = fmin((double)(rows * width) / SUMS_IN_FLIGHT, 1);
+    bool is_near = stays_near(target, summed_bytes(schedule) * width * schedule->lanes);
+    double busy = fmin((double)(rows * width) / target->rates->sums_in_flight, 1);
     return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) * busy *
            fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
 }
@@ -259,8 +259,9 @@ static void choose_tile(Schedule *schedule) {
     schedule->tile_rows = schedule->tile_vectors = schedule->tile_projections = 1;
     for (int projections = most_projections(schedule); projections; projections--) {
         if (most_projections(schedule) % projections) continue;
-        int64_t most_vectors = smaller(schedule_vectors(schedule)->range.most,
-                                       ceil_divide(SUMS_IN_FLIGHT, projections));
+        int64_t most_vectors =
+            smaller(schedule_vectors(schedule)->range.most,
+                    ceil_divide(schedule->target->rates->sums_in_flight, projections));
         for (int vectors = 1; vectors <= most_vectors; vectors++)
             for (int rows = 1; rows <= most_rows; rows++) {
                 if (!is_good_height(schedule, rows) && rows < most_rows) continue;
@@ -278,7 +279,7 @@ static void choose_tile(Schedule *schedule) {
  * weights less often gains more. */
 static void choose_block(Schedule *schedule) {
     double row_bytes = summed_bytes(schedule);
-    schedule->weights_exceed_cache = weight_bytes(schedule) > schedule->target->cache_bytes;
+    schedule->weights_exceed_cache = outgrows_cache(schedule->target, weight_bytes(schedule));
     double rows = fmin(schedule->target->cache_bytes / 4.0 / fmax(row_bytes, 1), MOST_BLOCK_ROWS);
     if (schedule->weights_exceed_cache) rows = fmax(rows, UNCACHED_BLOCK_ROWS);
     schedule->prefetches = hides_prefetches(schedule, schedule->tile_rows);
@@ -293,7 +294,7 @@ static bool sums_whole_row(const Schedule *schedule) {
     const Size *tiles = schedule_tiles(schedule);
     return schedule->lanes > 1 && size_is(schedule_height(schedule), 1) &&
            size_is_constant(tiles) && size_value(tiles) > 1 &&
-           weight_bytes(schedule) <= 2 * NEAR_BYTES &&
+           weight_bytes(schedule) <= schedule->target->near_bytes &&
            size_value(tiles) * schedule->tile_vectors * schedule->lanes *
                    schedule->products.count <=
                MOST_SUMS;
@@ -308,7 +309,7 @@ static void choose_tiling(Schedule *schedule) {
 static double stride_along(const Kernel *kernel, const Reference *reference, int axis) {
     const Size *counter = kernel->point.at[axis];
     const Size *stride = size_is_variable(counter) ? size_slope(reference->address, counter) : NULL;
-    return stride ? fabs(size_estimate(stride, TYPICAL_DIMENSION)) : 0;
+    return stride ? fabs(size_typical(stride)) : 0;
 }
 
 /* Whether all that has both axes lies in memory with the second one outside. */
@@ -412,7 +413,7 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
             schedule.products.count < MOST_PRODUCTS)
             PUSH(sizes->arena, schedule.products, kernel->sums.items[i]);
     schedule.tile_rows = 1;
-    schedule.tile_vectors = CACHE_LINE_FLOATS / schedule.lanes;
+    schedule.tile_vectors = line_floats(target) / schedule.lanes;
     if (schedule.products.count) {
         run_by_batch(&schedule);
         choose_tiling(&schedule);

@@ -7,6 +7,7 @@
 #define SLUICE_PASSES_CPU_LOWER_SCHEDULE_H
 
 #include "ir/kernel/kernel.h"
+#include "ir/target/cost.h"
 
 /* A library packs the other matrix anew for each block, so the blocks are tall. */
 enum { LIBRARY_BLOCK_ROWS = 192 };

@@ -222,7 +222,7 @@ static void run_alone_if_small(LoopBuilder *builder, const Launch *launch,
                                    loop_binary(builder, LOOP_EQUAL, launch->grid[GRID_ROWS], zero));
     loop_if(builder, loop_binary(builder, LOOP_OR, is_alone,
                                  loop_binary(builder, LOOP_LESS, launch->work,
-                                             loop_i64(builder, LEAST_SHARED_WORK))));
+                                             loop_i64(builder, builder->function->target->rates->shared_launch))));
     LoopOps operands = LOOP_OPS(launch->job.items[JOB_KERNEL], zero, launch->grid[GRID_ROWS], zero,
                                 launch->grid[GRID_TILES]);
     for (int i = JOB_IMPORTS; i < launch->job.count; i++)

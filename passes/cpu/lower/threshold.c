@@ -167,7 +167,7 @@ static void add_row(const Search *search, const Pass *pass) {
     for (int stream = 0; stream < pass->streams; stream++) {
         const Size *vector = size_offset(size_scale(group.value, pass->streams), stream);
         add_terms(search, pass, stream, size_add(size_multiply(vector, lanes), lane), NULL);
-        if (stream * lanes_of(search) % CACHE_LINE_FLOATS == 0)
+        if (stream * lanes_of(search) % line_floats(search->builder->function->target) == 0)
             prefetch_next_row(search, pass, size_multiply(vector, lanes));
     }
     count_end(emitter, group);

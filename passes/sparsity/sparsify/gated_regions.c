@@ -200,7 +200,7 @@ static bool is_worth_keeping(const Routing *routing, const Route *route, const N
         gate_axes_row_count(&node->gate_axes, route) > 1)
         return false;
     Shape summed = summed_shape(op);
-    double length = size_estimate(shape_count(&routing->module->sizes, &summed), TYPICAL_DIMENSION);
+    double length = size_typical(shape_count(&routing->module->sizes, &summed));
     return expected_share(route->gate) * length >= COST_OF_KEEPING;
 }
 

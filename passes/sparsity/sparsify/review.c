@@ -41,12 +41,12 @@ typedef struct Balance {
 } Balance;
 
 static double count_of(Module *module, Shape shape) {
-    return size_estimate(shape_count(&module->sizes, &shape), TYPICAL_DIMENSION);
+    return size_typical(shape_count(&module->sizes, &shape));
 }
 
 static double group_count(const Route *route) {
     if (route->group == WHOLE) return 1;
-    return size_estimate(value_extent(route->gate->value, route->group), TYPICAL_DIMENSION);
+    return size_typical(value_extent(route->gate->value, route->group));
 }
 
 static double moves_of(const Routing *routing, const Route *route, const Node *node) {

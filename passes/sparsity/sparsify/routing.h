@@ -7,7 +7,7 @@
 #include "passes/analysis/weights.h"
 #include "passes/sparsity/masks.h"
 
-enum { WHOLE = -1, TYPICAL_DIMENSION = 64 };
+enum { WHOLE = -1 };
 
 /* How the open positions of a gate are visited: one `group` after another, such as an expert or a
  * sequence, and within a group all the open `rows` at once. Both are axes of the gate. */
