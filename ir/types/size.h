@@ -115,6 +115,8 @@ bool size_is_variable(const Size *size);
 /* True only when it can be proved. */
 bool size_at_most(const Size *left, const Size *right);
 bool size_mentions(const Size *size, const Size *variable);
+/* Whether some divisor in the size mentions the variable. */
+bool size_divides_by(const Size *size, const Size *variable);
 /* Adds the variables that `variables` lacks. */
 void size_collect_variables(const Size *size, SizeList *variables);
 /* c, if the size is c * variable + d and neither c nor d mentions the variable; else NULL. */

@@ -198,6 +198,18 @@ bool size_mentions(const Size *size, const Size *variable) {
     return false;
 }
 
+bool size_divides_by(const Size *size, const Size *variable) {
+    EACH (i, *size)
+        for (int j = 0; j < size->terms[i].degree; j++) {
+            const Atom *atom = size->terms[i].factors[j];
+            if (atom->kind == ATOM_VARIABLE) continue;
+            if ((atom->kind == ATOM_FLOORDIV && size_mentions(atom->right, variable)) ||
+                size_divides_by(atom->left, variable) || size_divides_by(atom->right, variable))
+                return true;
+        }
+    return false;
+}
+
 static void collect_from_atom(const Atom *atom, SizeList *variables) {
     if (atom->kind != ATOM_VARIABLE) {
         size_collect_variables(atom->left, variables);

@@ -101,3 +101,16 @@ for entry in shifted summed centred; do
   refuses 1 sluice explain across.slc -e $entry --stream T
   says 'works on whole sequences'
 done
+
+# A push of 48 rows takes a larger tile of scores than one of 49, and must still find room for it.
+cat >window.slc <<'MODEL'
+dim T
+entry forward(x: f32[T, 2]) -> (y) {
+  lag = arange(T)[:, none] - arange(T)
+  y = softmax(where((lag >= 0) & (lag < 600), x @ x.T, -inf)) @ x
+}
+MODEL
+table 97 2 >window.csv
+sluice run window.slc -i window.csv -o whole.csv
+sluice run window.slc -i window.csv -o pushed.csv --stream T --chunk 49
+agree whole.csv pushed.csv

@@ -26,10 +26,11 @@ static void begin_export(Export *export, Lowering *lowering, const Entry *entry,
     const char *symbol = string_format(lowering->module->arena, "%s%s", stem, suffix);
     LoopBuilder builder = loop_function_begin(lowering->loops, baseline_target(lowering), symbol,
                                               LINKAGE_EXPORTED, lowering->interface->status_type);
-    *export = (Export){lowering,
-                       entry,
-                       {builder, .sizes = &lowering->module->sizes},
-                       .builder = &export->emitter.builder};
+    *export =
+        (Export){lowering,
+                 entry,
+                 {builder, .sizes = &lowering->module->sizes, .locals = &lowering->body_locals},
+                 .builder = &export->emitter.builder};
 }
 
 static void end_export(Export *export, Status status) {
@@ -94,11 +95,11 @@ static void check_overflow(Export *export, const Size *bytes) {
     if (exceeds) refuse_if(export, exceeds, STATUS_OVERFLOW);
 }
 
-/* Only the generic target may have a size_t of 32 bits. */
-static LoopOp *emit_size_t(Export *export, const Size *bytes) {
+/* `wide` is the value of `bytes`, or one in the same range. Only the generic target may have a
+ * size_t of 32 bits. */
+static LoopOp *as_size_t(Export *export, const Size *bytes, LoopOp *wide) {
     LoopBuilder *builder = export->builder;
-    LoopOp *wide = emit_size(&export->emitter, bytes),
-           *narrow = loop_convert(builder, wide, MACHINE_SIZE);
+    LoopOp *narrow = loop_convert(builder, wide, MACHINE_SIZE);
     if (bytes->range.most > INT32_MAX && builder->function->target->instruction_set == ISA_GENERIC)
         refuse_if(
             export,
@@ -108,7 +109,9 @@ static LoopOp *emit_size_t(Export *export, const Size *bytes) {
 }
 
 static void require_bytes(Export *export, LoopOp *memory, LoopOp *size, const Size *bytes) {
-    refuse_if(export, loop_binary(export->builder, LOOP_LESS, size, emit_size_t(export, bytes)),
+    refuse_if(export,
+              loop_binary(export->builder, LOOP_LESS, size,
+                          as_size_t(export, bytes, emit_size(&export->emitter, bytes))),
               STATUS_SHORT_BUFFER);
     require_pointer(export, memory);
 }
@@ -297,6 +300,22 @@ static void bind_capacity(Export *export, LoopOp *given, Status refusal) {
     export->capacity = given;
 }
 
+/* A shorter push may need more room, since a tile with fewer rows takes more columns. So if the
+ * size divides by the length of the push, this is the greatest over all lengths up to that. No
+ * tile depends on the length of a very long push. */
+static LoopOp *emit_for_any_push(Emitter *emitter, const Size *bytes, const Size *length) {
+    enum { LONGEST_TRIED = 1 << 20 };
+    if (!size_divides_by(bytes, length)) return emit_size(emitter, bytes);
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *most = loop_variable(builder, emit_size(emitter, bytes), "most");
+    Counter shorter = count_to(emitter, "shorter",
+                               size_min(length, size_constant(emitter->sizes, LONGEST_TRIED)));
+    LoopOp *needed = emit_size(emitter, size_substitute(bytes, length, shorter.value));
+    loop_assign(builder, most, loop_binary(builder, LOOP_MAX, loop_read(builder, most), needed));
+    count_end(emitter, shorter);
+    return loop_read(builder, most);
+}
+
 /* Exports a function that reports `bytes`. It fails if `limit`, the memory of the call that the
  * answer is for, is too large. */
 static void export_size(Lowering *lowering, const Entry *entry, const char *suffix,
@@ -314,7 +333,11 @@ static void export_size(Lowering *lowering, const Entry *entry, const char *suff
     check_dimensions(&export, is_state ? entry->calls[ROLE_PUSH].function->along : NULL);
     check_overflow(&export, limit);
     if (is_whole) check_requirements(&export, entry->calls[ROLE_WHOLE].function);
-    loop_store(export.builder, answer, loop_i64(export.builder, 0), emit_size_t(&export, bytes),
+    LoopOp *most =
+        is_whole || is_state
+            ? emit_size(&export.emitter, bytes)
+            : emit_for_any_push(&export.emitter, bytes, entry->calls[ROLE_PUSH].function->along);
+    loop_store(export.builder, answer, loop_i64(export.builder, 0), as_size_t(&export, bytes, most),
                NULL);
     end_export(&export, STATUS_OK);
 }
