@@ -5,9 +5,6 @@
 #include "ir/interpret/array.h"
 #include "runtime/files/tensor.h"
 
-HostType host_type_of(Element element);
-HostType stored_type(const Parameter *parameter);
-
 /* The array's type and shape, without data. */
 HostTensor tensor_like(const Array *array);
 /* Gives `array` the tensor's type, shape and values. */

@@ -15,7 +15,7 @@ static void describe_module(Text *recipe, const LoopModule *loops) {
     EACH (i, loops->interface->parameters) {
         const Parameter *parameter = loops->interface->parameters.items[i];
         text_append_quoted(recipe, parameter->name);
-        text_format(recipe, " %s %s\n", parameter_storage_name(parameter),
+        text_format(recipe, " %s %s\n", element_name(parameter_storage(parameter)),
                     type_string(recipe->arena, &parameter->type));
     }
 }

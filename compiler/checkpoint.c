@@ -35,11 +35,11 @@ bool take_precisions(Module *module, const WeightSources *sources, Error *error)
         PUSH(module->arena, parameters, module->parameters.items[i]);
     Model model = {0};
     describe_calls(&model, module, parameters);
-    const HostType *types = find_stored_types(&model, sources, error);
+    const Element *types = find_stored_types(&model, sources, error);
     for (int i = 0; types && i < parameters.count; i++) {
         Parameter *parameter = module->parameters.items[i];
-        if (parameter->type.element == ELEMENT_F32 && host_type_is_half(types[i]))
-            parameter->precision = types[i] == HOST_F16 ? PRECISION_F16 : PRECISION_BF16;
+        if (parameter->type.element == ELEMENT_F32 && element_is_half(types[i]))
+            parameter->precision = types[i];
     }
     return types != NULL;
 }

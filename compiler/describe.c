@@ -63,8 +63,7 @@ static ModelTensor describe_tensor(Arena *arena, const char *name, const Type *t
     Formula *shape = NEW_ARRAY(arena, Formula, type->shape.rank);
     for (int axis = 0; axis < type->shape.rank; axis++)
         shape[axis] = formula_of(type->shape.extents[axis], dimensions);
-    return (ModelTensor){name, type_string(arena, type), host_type_of(type->element),
-                         type->shape.rank, shape};
+    return (ModelTensor){name, type_string(arena, type), type->element, type->shape.rank, shape};
 }
 
 static ModelTensor *describe_tensors(Arena *arena, Names names, Values values,
@@ -162,7 +161,7 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
                                                  [INITIAL_UNIFORM] = DRAW_UNIFORM,
                                                  [INITIAL_NORMAL] = DRAW_NORMAL};
     ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type, (SizeList){0});
-    tensor.type = stored_type(parameter);
+    tensor.type = parameter_storage(parameter);
     return (ModelParameter){tensor,
                             parameter->aliases.count,
                             parameter->aliases.items,

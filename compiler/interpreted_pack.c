@@ -91,7 +91,7 @@ static bool copy_if_unchanged(const Packer *packer, const Value *value, const Pa
     const Parameter *given =
         value->op->kind == OP_PARAMETER ? value->op->attributes.parameter : NULL;
     if (!given || given->precision != packed->precision) return false;
-    size_t size = (size_t)parameter_element_bytes(given);
+    size_t size = (size_t)element_bytes(parameter_storage(given));
     for (int axis = 0; axis < given->type.shape.rank; axis++)
         size *= (size_t)size_value(given->type.shape.extents[axis]);
     memcpy(memory, map_get_pointer(&packer->tensors, given), size);

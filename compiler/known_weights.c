@@ -22,10 +22,9 @@ static bool read_weights(const void *context, const Module *module, const Map *w
         if (!map_get_pointer(wanted, module->parameters.items[i])) continue;
         HostTensor stored = model_tensor_at(&model.parameters[next].tensor, NULL), wide;
         stored.data = tensors[next++];
-        ok =
-            tensor_convert(&store, &stored, host_type_of(module->parameters.items[i]->type.element),
-                           &wide, &ignored) &&
-            array_from_tensor(&arrays[i], &wide, &ignored);
+        ok = tensor_convert(&store, &stored, module->parameters.items[i]->type.element, &wide,
+                            &ignored) &&
+             array_from_tensor(&arrays[i], &wide, &ignored);
     }
     store_release(&store);
     return ok;

@@ -35,7 +35,7 @@ static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
     *file = (TensorFile){import->source.path, .format = FORMAT_SAFETENSORS};
     EACH (i, import->weights) {
         const OnnxTensor *weight = &import->weights.items[i];
-        HostTensor tensor = {weight->name, file->path, host_type_of(weight->element), weight->rank,
+        HostTensor tensor = {weight->name, file->path, weight->element, weight->rank,
                              .data = weight->data};
         memcpy(tensor.shape, weight->shape, sizeof weight->shape);
         tensor_file_add(arena, file, &tensor);
@@ -86,8 +86,9 @@ static bool give_value(TensorStore *store, Strings *inputs, const char *name, On
     const HostTensor *given = find_given(store, *inputs, name);
     HostTensor values;
     Error ignored = {.arena = store->arena};
-    bool is_float = given && host_type_is_float(given->type);
-    if (!given || !tensor_convert(store, given, is_float ? HOST_F64 : HOST_I64, &values, &ignored))
+    bool is_float = given && element_is_float(given->type);
+    if (!given ||
+        !tensor_convert(store, given, is_float ? ELEMENT_F64 : ELEMENT_I64, &values, &ignored))
         return false;
     Text text = {.arena = store->arena};
     for (int64_t i = 0; i < tensor_element_count(&values); i++) {

@@ -136,9 +136,9 @@ HostTensor *draw_arguments(TensorStore *store, const Function *function, const M
     for (int i = 0; i < entry->argument_count; i++) {
         HostTensor *argument = &arguments[i];
         *argument = model_tensor_at(&entry->arguments[i], dimensions);
-        bool is_float = argument->type == HOST_F32;
+        bool is_float = argument->type == ELEMENT_F32;
         double shape[2] = {0, is_float ? 1 : 2};
-        if (!is_float && argument->type != HOST_BOOL)
+        if (!is_float && argument->type != ELEMENT_BOOL)
             shape[1] = (double)index_limit(store->arena, function, dimensions, i);
         if (!tensor_draw(store, argument, is_float ? DRAW_NORMAL : DRAW_UNIFORM, shape, seed,
                          error))

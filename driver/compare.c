@@ -9,9 +9,9 @@ static const double MASK_MAGNITUDE = 1e9;
 
 static double element(const HostTensor *tensor, int64_t index) {
     switch (tensor->type) {
-    case HOST_I32: return ((const int32_t *)tensor->data)[index];
-    case HOST_I64: return (double)((const int64_t *)tensor->data)[index];
-    case HOST_BOOL: return ((const uint8_t *)tensor->data)[index];
+    case ELEMENT_I32: return ((const int32_t *)tensor->data)[index];
+    case ELEMENT_I64: return (double)((const int64_t *)tensor->data)[index];
+    case ELEMENT_BOOL: return ((const uint8_t *)tensor->data)[index];
     default: return ((const float *)tensor->data)[index];
     }
 }
@@ -28,7 +28,7 @@ static double mean_magnitude(const HostTensor *tensor) {
 }
 
 static bool same_bytes(const HostTensor *left, const HostTensor *right, int64_t index) {
-    size_t size = host_type_size(left->type), offset = size * (size_t)index;
+    size_t size = element_bytes(left->type), offset = size * (size_t)index;
     return !memcmp((const char *)left->data + offset, (const char *)right->data + offset, size);
 }
 
@@ -42,7 +42,7 @@ static void compare_tensor(Difference *worst, const HostTensor *got, const HostT
         bool is_finite = isfinite(a) && isfinite(b);
         double absolute = is_finite ? fabs(a - b) : INFINITY;
         double relative =
-            is_finite && got->type == HOST_F32 ? absolute / (fabs(b) + scale) : INFINITY;
+            is_finite && got->type == ELEMENT_F32 ? absolute / (fabs(b) + scale) : INFINITY;
         worst->absolute = fmax(worst->absolute, absolute);
         if (relative > worst->relative)
             *worst = (Difference){relative, worst->absolute, wanted, i, a, b};

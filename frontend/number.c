@@ -33,7 +33,7 @@ static Number as_fraction(Sizes *sizes, Element element, Number number) {
     if (!is_constant(number)) return number;
     double value = scalar_to_double(element, number.scalar);
     if (!(fabs(value) < MAGNITUDE_LIMIT / DENOMINATOR_LIMIT)) return number;
-    if (element != ELEMENT_F32)
+    if (!element_is_float(element))
         return (Number){.size = size_constant(sizes, number.scalar.integer), .denominator = 1};
     for (int64_t denominator = 1; denominator <= DENOMINATOR_LIMIT; denominator *= 2) {
         double scaled = value * (double)denominator;
@@ -154,11 +154,11 @@ static Number convert(Number x, Element from, Element to, Number unknown) {
     if (is_constant(x)) {
         Scalar scalar = scalar_convert(from, to, x.scalar);
         return (Number){.scalar =
-                            to == ELEMENT_F32 ? (Scalar){.real = (float)scalar.real} : scalar};
+                            element_is_float(to) ? (Scalar){.real = (float)scalar.real} : scalar};
     }
-    if (!x.size || (x.obstacle && (to == ELEMENT_BOOL || to == ELEMENT_F32))) return unknown;
+    if (!x.size || (x.obstacle && (to == ELEMENT_BOOL || element_is_float(to)))) return unknown;
     if (to == ELEMENT_BOOL) return number_of_size(differ(x.size, size_scale(x.size, 0)));
-    if (to == ELEMENT_F32 || x.denominator == 1) return x;
+    if (element_is_float(to) || x.denominator == 1) return x;
     Number above = x, below = x;
     above.size = size_max(x.size, size_scale(x.size, 0));
     below.size = size_subtract(above.size, x.size);
@@ -169,7 +169,7 @@ static Number select_number(Sizes *sizes, Element element, const Number *operand
     if (is_constant(operands[0])) return operands[operands[0].scalar.integer ? 1 : 2];
     const Size *x = as_fraction(sizes, element, operands[1]).size,
                *y = as_fraction(sizes, element, operands[2]).size;
-    if (element == ELEMENT_F32 || !x || !y) return unknown;
+    if (element_is_float(element) || !x || !y) return unknown;
     for (int i = 0; i < 3; i++)
         if (operands[i].obstacle) return unknown;
     const Size *change = multiply(operands[0].size, size_subtract(x, y));
@@ -178,7 +178,7 @@ static Number select_number(Sizes *sizes, Element element, const Number *operand
 
 static Number evaluate_constants(ScalarOp op, Element element, Number x, Number y) {
     Scalar scalar = scalar_evaluate(op, element, (Scalar[]){x.scalar, y.scalar});
-    if (element == ELEMENT_F32 && !scalar_is_comparison(op)) scalar.real = (float)scalar.real;
+    if (element_is_float(element) && !scalar_is_comparison(op)) scalar.real = (float)scalar.real;
     return (Number){.scalar = scalar};
 }
 
@@ -209,7 +209,7 @@ Number number_evaluate(Sizes *sizes, ScalarOp op, Element element, const Number 
     if (!x.size || !y.size || (is_opaque && !is_linear) ||
         magnitude(x.size) + magnitude(y.size) > MAGNITUDE_LIMIT / DENOMINATOR_LIMIT)
         return unknown;
-    if (element == ELEMENT_F32) return apply_to_fractions(op, x, y, unknown);
+    if (element_is_float(element)) return apply_to_fractions(op, x, y, unknown);
     const Size *size = apply_to_sizes(op, element, x.size, y.size);
     if (!size) return unknown;
     Number number = number_of_size(size);

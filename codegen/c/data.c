@@ -31,8 +31,9 @@ void print_parameter_table(Text *out, Unit *unit) {
         const Parameter *parameter = interface->parameters.items[i];
         text_append(out, "        {");
         text_append_quoted(out, parameter->name);
-        text_format(out, ", \"%s\", %d, shapes + %d},\n", parameter_storage_name(parameter),
-                    parameter->type.shape.rank, first_extent);
+        text_format(out, ", \"%s\", %d, shapes + %d},\n",
+                    element_name(parameter_storage(parameter)), parameter->type.shape.rank,
+                    first_extent);
         first_extent += parameter->type.shape.rank;
     }
     text_append(out, "        {NULL, NULL, 0, shapes}};\n    return table;\n}\n");
@@ -72,8 +73,8 @@ static void print_element(Text *out, Unit *unit, const Parameter *parameter,
         int32_t i32;
         int64_t i64;
     } value = {.i64 = 0};
-    memcpy(&value, bytes, (size_t)parameter_element_bytes(parameter));
-    switch (parameter_machine(parameter)) {
+    memcpy(&value, bytes, (size_t)element_bytes(parameter_storage(parameter)));
+    switch (machine_storing(parameter_storage(parameter))) {
     case MACHINE_F32: print_real(out, unit, value.f32); break;
     case MACHINE_U16: text_format(out, "%d", value.u16); break;
     case MACHINE_I32: text_format(out, "%" PRId32, value.i32); break;
@@ -88,7 +89,7 @@ static int64_t padded_count(const Interface *interface, int index) {
     int64_t end = index + 1 < interface->weights.count ? weight[1].offset
                   : interface->fingerprint_offset      ? interface->fingerprint_offset
                                                        : interface->packed_size;
-    return (end - weight->offset) / parameter_element_bytes(weight->parameter);
+    return (end - weight->offset) / element_bytes(parameter_storage(weight->parameter));
 }
 
 /* Prints a member for each weight, so that each is read as the type that it was declared with. */
@@ -97,10 +98,11 @@ static void print_members(Text *out, Unit *unit) {
     EACH (i, interface->weights) {
         const Parameter *parameter = interface->weights.items[i].parameter;
         if (!padded_count(interface, i)) continue;
-        text_format(out, "    %s part_%d[%" PRId64 "]; /* %s: %s */\n",
-                    spell_type(unit->arena, loop_type(parameter_machine(parameter))), i,
-                    padded_count(interface, i), spell_comment(unit->arena, parameter->name),
-                    spell_comment(unit->arena, type_string(unit->arena, &parameter->type)));
+        text_format(
+            out, "    %s part_%d[%" PRId64 "]; /* %s: %s */\n",
+            spell_type(unit->arena, loop_type(machine_storing(parameter_storage(parameter)))), i,
+            padded_count(interface, i), spell_comment(unit->arena, parameter->name),
+            spell_comment(unit->arena, type_string(unit->arena, &parameter->type)));
     }
     if (interface->fingerprint_offset) text_append(out, "    int64_t fingerprint;\n");
     if (!interface->packed_size) text_append(out, "    int64_t unused;\n");
@@ -116,7 +118,7 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
     text_append(out, interface->packed_size ? " = {\n" : " = {0");
     EACH (i, interface->weights) {
         const PackedWeight *weight = &interface->weights.items[i];
-        int width = parameter_element_bytes(weight->parameter);
+        int width = element_bytes(parameter_storage(weight->parameter));
         int64_t count = padded_count(interface, i);
         for (int64_t j = 0; j < count; j++) {
             text_append(out, !j ? "    {" : j % ELEMENTS_PER_LINE ? ", " : ",\n     ");

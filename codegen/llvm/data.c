@@ -43,7 +43,7 @@ static LLVMValueRef parameter_row(Translator *translator, const Parameter *param
         llvm->ConstArray2(translator->types[MACHINE_I64], extents, (uint64_t)shape->rank);
     LLVMValueRef fields[4];
     fields[0] = define_string(translator, parameter->name);
-    fields[1] = define_string(translator, parameter_storage_name(parameter));
+    fields[1] = define_string(translator, element_name(parameter_storage(parameter)));
     fields[2] = constant_integer(translator, MACHINE_I32, shape->rank);
     fields[3] = define_constant(translator, "shape", list);
     return llvm->ConstStructInContext(translator->context, fields, COUNT_OF(fields), false);

@@ -84,9 +84,9 @@ static bool take_tensor(Caller *caller, int slot, const sluice_tensor *tensor,
     if (!tensor_import(tensor, needed->name, &given, error)) return false;
     if (!fits(&given, needed, roomy_axis))
         return fail_as(error, FAULT_INPUT, "`%s` is %s%s, but this call of `%s` needs %s%s",
-                       given.name, host_type_name(given.type),
+                       given.name, element_name(given.type),
                        tensor_shape_text(error->arena, &given), caller->entry->name,
-                       host_type_name(needed->type), tensor_shape_text(error->arena, needed));
+                       element_name(needed->type), tensor_shape_text(error->arena, needed));
     size_t size = 0;
     tensor_byte_size(&given, &size);
     uintptr_t start = (uintptr_t)tensor->data;

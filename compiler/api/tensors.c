@@ -5,23 +5,22 @@
 _Static_assert((int)SLUICE_MAX_RANK == HOST_MAX_RANK, "shapes are copied whole");
 _Static_assert((int)SLUICE_UNKNOWN_SIZE == UNKNOWN_SIZE, "dimensions are copied as they are");
 
-static const HostType host_types[] = {
-    [SLUICE_F32] = HOST_F32,   [SLUICE_I32] = HOST_I32, [SLUICE_I64] = HOST_I64,
-    [SLUICE_BOOL] = HOST_BOOL, [SLUICE_F16] = HOST_F16, [SLUICE_BF16] = HOST_BF16,
-    [SLUICE_F64] = HOST_F64};
+static const Element elements[] = {
+    [SLUICE_F32] = ELEMENT_F32,   [SLUICE_I32] = ELEMENT_I32, [SLUICE_I64] = ELEMENT_I64,
+    [SLUICE_BOOL] = ELEMENT_BOOL, [SLUICE_F16] = ELEMENT_F16, [SLUICE_BF16] = ELEMENT_BF16,
+    [SLUICE_F64] = ELEMENT_F64};
 
-static sluice_type export_type(HostType type) {
+static sluice_type export_type(Element type) {
     int position = 0;
-    while (position + 1 < COUNT_OF(host_types) && host_types[position] != type)
+    while (position + 1 < COUNT_OF(elements) && elements[position] != type)
         position++;
     return (sluice_type)position;
 }
 
 static bool convert(const sluice_tensor *given, HostTensor *tensor, size_t *size) {
-    if ((unsigned)given->type >= COUNT_OF(host_types) || (unsigned)given->rank > SLUICE_MAX_RANK)
+    if ((unsigned)given->type >= COUNT_OF(elements) || (unsigned)given->rank > SLUICE_MAX_RANK)
         return false;
-    *tensor =
-        (HostTensor){.type = host_types[given->type], .rank = given->rank, .data = given->data};
+    *tensor = (HostTensor){.type = elements[given->type], .rank = given->rank, .data = given->data};
     memcpy(tensor->shape, given->shape, (size_t)given->rank * sizeof *given->shape);
     return tensor_byte_size(tensor, size);
 }
@@ -44,9 +43,9 @@ bool tensor_import(const sluice_tensor *given, const char *name, HostTensor *ten
 bool tensor_check_data(const HostTensor *tensor, Error *error) {
     if (!tensor_element_count(tensor)) return true;
     if (!tensor->data) return fail_as(error, FAULT_USAGE, "`%s` has no data", tensor->name);
-    return (uintptr_t)tensor->data % host_type_size(tensor->type) == 0 ||
+    return (uintptr_t)tensor->data % element_bytes(tensor->type) == 0 ||
            fail_as(error, FAULT_USAGE, "the data of `%s` isn't aligned for %s", tensor->name,
-                   host_type_name(tensor->type));
+                   element_name(tensor->type));
 }
 
 void tensor_export(const HostTensor *tensor, sluice_tensor *exported) {

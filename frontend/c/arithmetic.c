@@ -22,7 +22,7 @@ Value *c_or(Builder *builder, Value *left, Value *right) {
 /* The bool that an integer is made from, or NULL: C's comparisons give ints. */
 static Value *as_truth(Builder *builder, Value *value) {
     if (value->type.element == ELEMENT_BOOL) return value;
-    if (value->type.element == ELEMENT_F32) return NULL;
+    if (element_is_float(value->type.element)) return NULL;
     if (value_is_number(value, 0) || value_is_number(value, 1))
         return build_convert(builder, value, ELEMENT_BOOL);
     const Op *op = value_defined_by(value, OP_ELEMENTWISE);

@@ -69,7 +69,7 @@ void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Obj
 }
 
 static Element evaluate_element(Elaborator *e, const Scope *scope, const Expression *name) {
-    for (Element element = 0; element < ELEMENT_COUNT; element++)
+    for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
         if (string_equal(name->text, element_name(element))) return element;
     const Object *object = scope_lookup(scope, name->text);
     if (object && object->kind == OBJECT_ELEMENT) return object->element;

@@ -12,13 +12,13 @@ static Element operating_element(Elaborator *e, ScalarOp op, Objects operands, c
     Element element = common_element(e, operands, what);
     unsigned takes = scalar_info(op)->takes;
     if (takes & (1u << element)) return element;
-    if (element == ELEMENT_F32) reject(e, "%s takes integers, but is given a float", what);
+    if (element_is_float(element)) reject(e, "%s takes integers, but is given a float", what);
     return takes & TAKES_INTEGER ? ELEMENT_I64 : ELEMENT_F32;
 }
 
 static const Object *make_constant(Elaborator *e, Element element, Scalar scalar) {
     if (element == ELEMENT_BOOL) return make_bool(scalar.integer);
-    return element == ELEMENT_F32 ? make_real(e, scalar.real) : make_integer(e, scalar.integer);
+    return element_is_float(element) ? make_real(e, scalar.real) : make_integer(e, scalar.integer);
 }
 
 static const Size *size_of_number(Elaborator *e, const Object *number) {
@@ -129,7 +129,7 @@ static const Object *integer_power(Elaborator *e, const Object *base, int64_t ex
 }
 
 const Object *apply_power(Elaborator *e, const Object *base, const Object *exponent) {
-    if (common_element(e, OBJECTS(base, exponent), "`**`") != ELEMENT_F32 &&
+    if (!element_is_float(common_element(e, OBJECTS(base, exponent), "`**`")) &&
         exponent->kind == OBJECT_INTEGER && object_is_constant(exponent) &&
         size_value(exponent->size) >= 0)
         return integer_power(e, base, size_value(exponent->size));

@@ -88,7 +88,7 @@ static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
     if (dtype && dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
     if (dtype) parameter.type.element = dtype->element;
     if (init && init->kind == OBJECT_INITIALIZER) {
-        if (parameter.type.element != ELEMENT_F32) reject(e, "only floats can start at random");
+        if (!element_is_float(parameter.type.element)) reject(e, "only floats can start at random");
         parameter.initializer = init->initializer;
         memcpy(parameter.initial, init->initial, sizeof parameter.initial);
     } else if (init) {
@@ -142,7 +142,7 @@ const Scope *builtin_scope(Elaborator *e) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
             scope_assign(e->arena, scope, builtin->name, make_builtin(e, builtin));
     }
-    for (Element element = 0; element < ELEMENT_COUNT; element++)
+    for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
         scope_assign(e->arena, scope, element_name(element),
                      make_object(e, (Object){OBJECT_ELEMENT, .element = element}));
     scope_assign(e->arena, scope, "inf", make_real(e, INFINITY));

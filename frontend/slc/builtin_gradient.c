@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static bool is_float_tensor(const Object *object) {
-    return object->kind == OBJECT_TENSOR && object->value->type.element == ELEMENT_F32;
+    return object->kind == OBJECT_TENSOR && element_is_float(object->value->type.element);
 }
 
 static bool is_parameter(const Object *object) {
@@ -15,7 +15,7 @@ static bool is_parameter(const Object *object) {
 }
 
 static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
-    if (given->kind == OBJECT_NONE || value->type.element != ELEMENT_F32)
+    if (given->kind == OBJECT_NONE || !element_is_float(value->type.element))
         return build_number(&e->builder, value, 0);
     if (!object_is_numeric(given))
         reject_kind(e, "a cotangent", "a tensor, a number or none", given);

@@ -60,7 +60,7 @@ const Builtin known_builtins[] = {
 
 static bool is_worth_noting(const Type *type) {
     int count = listed_count(&type->shape);
-    return count >= 0 && count <= (type->element == ELEMENT_F32 ? 1 : 2 * MAX_RANK);
+    return count >= 0 && count <= (element_is_float(type->element) ? 1 : 2 * MAX_RANK);
 }
 
 bool is_in_trial_run(const Elaborator *e) {

@@ -46,7 +46,7 @@ static Subscript evaluate_slice(Elaborator *e, const Scope *scope, const Express
 static Value *expect_indices(Elaborator *e, Value *indices) {
     if (indices->type.element == ELEMENT_BOOL)
         reject(e, "a mask can't be an index, since data can't decide a shape; use `where`");
-    if (indices->type.element == ELEMENT_F32)
+    if (element_is_float(indices->type.element))
         reject(e, "indices must be integers, but are %s", type_text(e, indices));
     return indices;
 }

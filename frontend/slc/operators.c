@@ -86,7 +86,7 @@ static const Object *divide_truly(Elaborator *e, const Object *left, const Objec
 }
 
 static const Object *divide_down(Elaborator *e, const Object *left, const Object *right) {
-    bool is_float = common_element(e, OBJECTS(left, right), "`//`") == ELEMENT_F32;
+    bool is_float = element_is_float(common_element(e, OBJECTS(left, right), "`//`"));
     return apply_binary(e, is_float ? SCALAR_FLOOR_DIVIDE : SCALAR_DIVIDE, left, right, "`//`");
 }
 
@@ -133,7 +133,7 @@ const Object *apply_infix(Elaborator *e, TokenKind op, const Object *left, const
         if (is_list && right->kind == OBJECT_INTEGER) return repeat_list(e, left->items, right);
         break;
     case TOKEN_CARET:
-        if (common_element(e, OBJECTS(left, right), what) == ELEMENT_F32)
+        if (element_is_float(common_element(e, OBJECTS(left, right), what)))
             reject(e, "`^` is the exclusive or of integers; a power is written `**`");
         break;
     default: break;

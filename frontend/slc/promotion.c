@@ -3,7 +3,7 @@
 #include "frontend/slc/elaborator.h"
 
 Element wider_element(Element left, Element right) {
-    static const int order[ELEMENT_COUNT] = {
+    static const int order[COMPUTED_ELEMENT_COUNT] = {
         [ELEMENT_BOOL] = 0, [ELEMENT_I32] = 1, [ELEMENT_I64] = 2, [ELEMENT_F32] = 3};
     return order[left] > order[right] ? left : right;
 }

@@ -70,11 +70,6 @@ static void create_fixed_records(Arena *arena, Interface *interface) {
     interface->pool = pool;
 }
 
-Machine parameter_machine(const Parameter *parameter) {
-    if (parameter->precision == PRECISION_I8) return MACHINE_U8;
-    return parameter->precision ? MACHINE_U16 : machine_storing(parameter->type.element);
-}
-
 static void lay_out_weights(Module *module, Interface *interface) {
     const Function *prepare = module_find_function(module, NULL, ROLE_PREPARE);
     if (!prepare) return;
@@ -94,7 +89,7 @@ static void lay_out_weights(Module *module, Interface *interface) {
         const Parameter *parameter = map_get_string(&prepared, prepare->result_names.items[i]);
         PUSH(module->arena, interface->weights, (PackedWeight){parameter, interface->packed_size});
         int64_t bytes = size_value(shape_count(&module->sizes, &parameter->type.shape)) *
-                        parameter_element_bytes(parameter);
+                        element_bytes(parameter_storage(parameter));
         interface->packed_size += round_up(bytes, BUFFER_ALIGNMENT);
     }
 }

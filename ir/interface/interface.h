@@ -66,9 +66,6 @@ typedef struct Interface {
     VECTOR(Entry *) entries;
 } Interface;
 
-/* The type of a parameter's elements in memory. Halves and bytes are held as unsigned integers. */
-Machine parameter_machine(const Parameter *parameter);
-
 /* For a module that has been through the graph passes. `prefix` may be any text. */
 Interface *interface_create(Module *module, const char *prefix);
 const Entry *interface_find_entry(const Interface *interface, const char *name);

@@ -108,7 +108,7 @@ static Scalar add_products(Element element, Scalar sum, const Scalar *left, cons
     for (int64_t i = 0; i < level->extent; i++) {
         Scalar a = left[i * level->strides[1]], b = right[i * level->strides[2]];
         if (skips_zeros && scalar_to_double(element, a) == 0) continue;
-        if (element == ELEMENT_F32)
+        if (element_is_float(element))
             sum.real += a.real * b.real;
         else
             sum = combine(SCALAR_ADD, element, sum, combine(SCALAR_MULTIPLY, element, a, b));
@@ -361,7 +361,7 @@ static bool evaluate_sort(const Evaluator *evaluator, int axis, const Array *key
         for (int64_t i = 0; i < length; i++)
             row[i] = (Ranked){keys->data[first + i * inner], {.integer = i}};
         qsort(row, (size_t)length, sizeof *row,
-              keys->element == ELEMENT_F32 ? by_real_key : by_integer_key);
+              element_is_float(keys->element) ? by_real_key : by_integer_key);
         for (int64_t i = 0; i < length; i++)
             result->data[first + i * inner] = row[i].position;
     }

@@ -2,13 +2,8 @@
 
 #include "ir/interface/interface.h"
 
-Precision buffer_precision(const Buffer *buffer) {
-    return buffer->parameter ? buffer->parameter->precision : PRECISION_F32;
-}
-
-Machine buffer_machine(const Buffer *buffer) {
-    return buffer->parameter ? parameter_machine(buffer->parameter)
-                             : machine_storing(buffer->element);
+Element buffer_storage(const Buffer *buffer) {
+    return buffer->parameter ? parameter_storage(buffer->parameter) : buffer->element;
 }
 
 Storage storage_dense(Buffer *buffer, const Shape *shape) {

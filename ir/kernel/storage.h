@@ -36,9 +36,8 @@ typedef struct Storage {
     const Value *spared; /* a value whose readers all come before that */
 } Storage;
 
-Precision buffer_precision(const Buffer *buffer);
-/* How its elements lie in memory. */
-Machine buffer_machine(const Buffer *buffer);
+/* The type that its elements have in memory. */
+Element buffer_storage(const Buffer *buffer);
 
 Storage storage_dense(Buffer *buffer, const Shape *shape);
 bool storage_is_dense(const Storage *storage, const Shape *shape);

@@ -85,12 +85,17 @@ bool loop_type_equal(LoopType left, LoopType right) {
 }
 
 Machine machine_of(Element element) {
-    static const Machine machines[] = {MACHINE_F32, MACHINE_I32, MACHINE_I64, MACHINE_BOOL};
-    return machines[element];
+    if (element == ELEMENT_BOOL) return MACHINE_BOOL;
+    if (element_is_float(element)) return MACHINE_F32;
+    return element_bytes(element) > LANE_BYTES ? MACHINE_I64 : MACHINE_I32;
 }
 
 Machine machine_storing(Element element) {
-    return element == ELEMENT_BOOL ? MACHINE_U8 : machine_of(element);
+    switch (element_bytes(element)) {
+    case 1: return MACHINE_U8;
+    case 2: return MACHINE_U16;
+    default: return machine_of(element);
+    }
 }
 
 const char *machine_name(Machine machine) {

@@ -223,8 +223,9 @@ LoopType loop_pointer_type(Machine pointee, bool is_const);
 /* A pointer that C knows as `spelling`. */
 LoopType loop_named_pointer_type(const char *spelling, bool is_const);
 bool loop_type_equal(LoopType left, LoopType right);
-/* How an element is computed with, and how it is stored. */
+/* The type that an element is computed in. */
 Machine machine_of(Element element);
+/* The type in memory. Bools, bytes and halves are held as unsigned integers. */
 Machine machine_storing(Element element);
 const char *machine_name(Machine machine);
 

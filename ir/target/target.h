@@ -13,6 +13,9 @@ typedef enum InstructionSet {
     ISA_COUNT
 } InstructionSet;
 
+/* The width of a lane. Narrower types are widened to it as they are loaded. */
+enum { LANE_BYTES = 4 };
+
 /* How long things take, in simple vector instructions. */
 typedef struct Rates {
     int far_access;     /* reading or writing a vector beyond the first cache */
@@ -27,7 +30,7 @@ typedef struct Rates {
 typedef struct Target {
     const char *name;
     InstructionSet instruction_set;
-    int lanes;       /* f32 values in a vector */
+    int lanes;       /* in a vector */
     int registers;   /* of that width */
     int line_bytes;  /* of a cache line */
     int near_bytes;  /* of the first cache */

@@ -29,7 +29,7 @@ static const Scalar *rounded_data(Builder *builder, const Type *type, const Scal
 }
 
 Value *build_constant(Builder *builder, Type type, const Scalar *data) {
-    if (builder->rounds_constants && type.element == ELEMENT_F32)
+    if (builder->rounds_constants && element_is_float(type.element))
         data = rounded_data(builder, &type, data);
     return build_leaf(builder, OP_CONSTANT, (Attributes){.data = data}, type);
 }

@@ -92,6 +92,8 @@ static Value *fold_broadcast_operands(Builder *builder, const Op *op, const Type
 }
 
 static Value *fold_elementwise(Builder *builder, const Op *op, const Type *type) {
+    /* A narrow type has no constants and no views. */
+    if (element_is_narrow(type->element)) return NULL;
     Value *folded = fold_constants(builder, op, type);
     if (!folded) folded = fold_identities(builder, op, type);
     return folded ? folded : fold_broadcast_operands(builder, op, type);

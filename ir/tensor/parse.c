@@ -165,7 +165,7 @@ static Values parse_uses(Parser *parser) {
 }
 
 static Scalar parse_scalar(IrLexer *lexer, Element element) {
-    if (element == ELEMENT_F32) return (Scalar){.real = ir_read_real(lexer)};
+    if (element_is_float(element)) return (Scalar){.real = ir_read_real(lexer)};
     if (element == ELEMENT_I32)
         return (Scalar){.integer = ir_read_integer(lexer, INT32_MIN, INT32_MAX)};
     if (element == ELEMENT_I64)
@@ -420,8 +420,9 @@ static Parameter *parse_parameter(Parser *parser) {
     Names aliases = accept_key(lexer, "aliases") ? parse_names(parser, "[", "]") : (Names){0};
     EACH (i, aliases)
         PUSH(parser->arena, parameter->aliases, aliases.items[i]);
-    for (Precision narrow = PRECISION_F16; narrow < PRECISION_COUNT; narrow++)
-        if (ir_accept(lexer, precision_name(narrow))) parameter->precision = narrow;
+    for (Element narrow = 0; narrow < ELEMENT_COUNT; narrow++)
+        if (element_is_narrow(narrow) && ir_accept(lexer, element_name(narrow)))
+            parameter->precision = narrow;
     parameter->is_buffer = ir_accept(lexer, "buffer");
     parameter->is_prepared = ir_accept(lexer, "prepared");
     map_set_string(parser->arena, &parser->parameters, parameter->name, parameter);

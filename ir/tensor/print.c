@@ -174,7 +174,7 @@ static void print_axes(Text *out, const Axes *axes) {
 }
 
 static void print_scalar(Text *out, Element element, Scalar scalar) {
-    if (element == ELEMENT_F32)
+    if (element_is_float(element))
         text_append_real(out, scalar.real);
     else if (element == ELEMENT_BOOL)
         text_append(out, scalar.integer ? "true" : "false");
@@ -344,7 +344,8 @@ static void print_parameter(Printer *printer, const Parameter *parameter) {
         print_names(out, parameter->aliases.items, parameter->aliases.count);
         text_append(out, "]");
     }
-    if (parameter->precision) text_format(out, " %s", precision_name(parameter->precision));
+    if (element_is_narrow(parameter->precision))
+        text_format(out, " %s", element_name(parameter->precision));
     if (parameter->is_buffer) text_append(out, " buffer");
     if (parameter->is_prepared) text_append(out, " prepared");
     text_append(out, "\n");

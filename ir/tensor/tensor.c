@@ -44,21 +44,6 @@ const OpInfo *op_info(OpKind kind) {
     return &table[kind];
 }
 
-const char *precision_name(Precision precision) {
-    static const char *const names[PRECISION_COUNT] = {"f32", "f16", "bf16", "i8"};
-    return names[precision];
-}
-
-const char *parameter_storage_name(const Parameter *parameter) {
-    return parameter->precision ? precision_name(parameter->precision)
-                                : element_name(parameter->type.element);
-}
-
-int parameter_element_bytes(const Parameter *parameter) {
-    if (parameter->precision == PRECISION_I8) return sizeof(int8_t);
-    return parameter->precision ? (int)sizeof(uint16_t) : element_bytes(parameter->type.element);
-}
-
 const char *role_name(Role role) {
     static const char *const names[ROLE_COUNT] = {"whole", "prepare", "reset", "reset_row",
                                                   "push",  "flush",   "query"};

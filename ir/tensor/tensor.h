@@ -158,20 +158,11 @@ typedef struct External {
 
 typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
 
-/* How a parameter's floats lie in memory. They are f32 to every operation. */
-typedef enum Precision {
-    PRECISION_F32,
-    PRECISION_F16,
-    PRECISION_BF16,
-    PRECISION_I8,
-    PRECISION_COUNT
-} Precision;
-
 typedef struct Parameter {
     const char *name;
     VECTOR(const char *) aliases; /* other names that a checkpoint may hold it under */
     Type type;                    /* static */
-    Precision precision;
+    Element precision; /* how its floats lie in memory; they are f32 to every operation */
     Initializer initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
     bool is_buffer;    /* stored with the weights, but not trained */
@@ -179,10 +170,11 @@ typedef struct Parameter {
     Span span;
 } Parameter;
 
-const char *precision_name(Precision precision);
-/* The name of the type that it is stored in, and its size. */
-const char *parameter_storage_name(const Parameter *parameter);
-int parameter_element_bytes(const Parameter *parameter);
+/* The type that its elements have in memory. */
+static inline Element parameter_storage(const Parameter *parameter) {
+    return element_is_float(parameter->type.element) ? parameter->precision
+                                                     : parameter->type.element;
+}
 
 /* How much of a gate is open on average: `open` positions in `all`. Zeroed if that isn't known. */
 typedef struct Share {
@@ -362,6 +354,10 @@ static inline Value *op_operand(const Op *op, int index) {
 
 static inline int value_rank(const Value *value) {
     return value->type.shape.rank;
+}
+
+static inline bool value_is_float(const Value *value) {
+    return element_is_float(value->type.element);
 }
 
 static inline const Size *value_extent(const Value *value, int axis) {

@@ -110,7 +110,8 @@ static bool check_elementwise(const Check *check) {
     Element result = scalar == SCALAR_CONVERT       ? result_type(check).element
                      : scalar_is_comparison(scalar) ? ELEMENT_BOOL
                                                     : type.element;
-    return takes(check, info->takes, type.element) && expect_result(check, result, type.shape);
+    unsigned allowed = result == ELEMENT_I8 ? TAKES_FLOAT : info->takes;
+    return takes(check, allowed, type.element) && expect_result(check, result, type.shape);
 }
 
 static bool check_external(const Check *check) {

@@ -5,16 +5,6 @@
 #include <assert.h>
 #include <math.h>
 
-const char *element_name(Element element) {
-    static const char *const names[] = {"f32", "i32", "i64", "bool"};
-    return names[element];
-}
-
-int element_bytes(Element element) {
-    static const int bytes[] = {4, 4, 8, 1};
-    return bytes[element];
-}
-
 const ScalarInfo *scalar_info(ScalarOp op) {
     static const ScalarInfo table[] = {
 #define X(enumerator, name, arity, takes, cost) {name, arity, takes, cost},
@@ -51,7 +41,7 @@ Scalar scalar_identity(ScalarOp combiner, Element element) {
 Scalar scalar_from_double(Element element, double value) {
     if (element == ELEMENT_F32) return (Scalar){.real = value};
     if (element == ELEMENT_BOOL) return (Scalar){.integer = value != 0};
-    int64_t most = element == ELEMENT_I32 ? INT32_MAX : INT64_MAX;
+    int64_t most = INT64_MAX >> (64 - 8 * element_bytes(element));
     if (value >= (double)most) return (Scalar){.integer = most};
     if (value <= (double)(-most - 1)) return (Scalar){.integer = -most - 1};
     return (Scalar){.integer = isnan(value) ? 0 : (int64_t)value};

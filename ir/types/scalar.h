@@ -1,14 +1,10 @@
-/* Element types, and the operations on single elements that both IRs share. */
+/* The operations on single elements that the IRs share. */
 #ifndef SLUICE_IR_TYPES_SCALAR_H
 #define SLUICE_IR_TYPES_SCALAR_H
 
-#include <stdbool.h>
+#include "support/element.h"
+
 #include <stdint.h>
-
-typedef enum Element { ELEMENT_F32, ELEMENT_I32, ELEMENT_I64, ELEMENT_BOOL, ELEMENT_COUNT } Element;
-
-const char *element_name(Element element);
-int element_bytes(Element element);
 
 /* An f32 is held in `real`, which may have more digits. The others are held in `integer`; a bool is
  * 0 or 1. */
@@ -23,7 +19,8 @@ enum {
     TAKES_INTEGER = 1 << ELEMENT_I32 | 1 << ELEMENT_I64,
     TAKES_NUMBER = TAKES_FLOAT | TAKES_INTEGER,
     TAKES_BITS = TAKES_INTEGER | 1 << ELEMENT_BOOL,
-    TAKES_ANY = TAKES_FLOAT | TAKES_BITS
+    TAKES_ANY = TAKES_FLOAT | TAKES_BITS,
+    TAKES_STORED = TAKES_ANY | 1 << ELEMENT_I8
 };
 
 /* Every operation is total:
@@ -33,7 +30,7 @@ enum {
  * - `min` and `max` give NaN if either side is. `round` takes ties to even.
  * - Shifts take their count modulo the width, and `shift_right` brings in zeros.
  * - `convert` to an integer truncates and saturates a float, takes NaN to 0 and wraps an i64; to a
- *   bool it compares with zero.
+ *   bool it compares with zero. It alone makes and takes an i8, from and to a float.
  *
  * The columns: enumerator, name, arity, operand types, cost. */
 // clang-format off
@@ -53,7 +50,7 @@ enum {
     X(SIN,           "sin",          1, TAKES_FLOAT,  30) \
     X(COS,           "cos",          1, TAKES_FLOAT,  30) \
     X(NOT,           "not",          1, TAKES_BITS,    1) \
-    X(CONVERT,       "convert",      1, TAKES_ANY,     1) \
+    X(CONVERT,       "convert",      1, TAKES_STORED,  1) \
     X(ADD,           "add",          2, TAKES_NUMBER,  1) \
     X(SUBTRACT,      "subtract",     2, TAKES_NUMBER,  1) \
     X(MULTIPLY,      "multiply",     2, TAKES_NUMBER,  1) \

@@ -70,7 +70,7 @@ static bool center_op(Rewriter *rewriter, const Op *op) {
     Builder *builder = rewriter->builder;
     Sizes *sizes = &builder->module->sizes;
     if (op->kind != OP_ELEMENTWISE || op->attributes.scalar != SCALAR_SUBTRACT ||
-        op_result(op)->type.element != ELEMENT_F32)
+        !value_is_float(op_result(op)))
         return false;
     const Op *sum = sum_behind_mean(sizes, op_operand(op, 0), op_operand(op, 1));
     if (!sum) return false;

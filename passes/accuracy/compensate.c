@@ -88,7 +88,7 @@ static bool find_path(Arena *arena, Accumulator *accumulator) {
 static Accumulators find_accumulators(Arena *arena, const Op *loop) {
     Accumulators accumulators = {0};
     for (int carry = 0; carry < loop->attributes.count; carry++) {
-        if (op_operand(loop, carry)->type.element != ELEMENT_F32) continue;
+        if (!value_is_float(op_operand(loop, carry))) continue;
         Accumulator accumulator = {loop, carry, .feedback = values_fed_by(arena, loop, carry)};
         if (find_path(arena, &accumulator)) PUSH(arena, accumulators, accumulator);
     }
@@ -237,8 +237,7 @@ static bool compensate_scatter(Rewriter *rewriter, const Op *scatter) {
     for (int i = 0; i < scatter->attributes.count; i++)
         updates = shape_remove(updates, 0);
     Builder *builder = rewriter->builder;
-    if (scatter->attributes.scalar != SCALAR_ADD ||
-        op_result(scatter)->type.element != ELEMENT_F32 ||
+    if (scatter->attributes.scalar != SCALAR_ADD || !value_is_float(op_result(scatter)) ||
         shape_count(&builder->module->sizes, &updates)->range.most <= LONGEST_PLAIN_SUM ||
         value_defined_by(beneath_views(indices), OP_IOTA))
         return false;

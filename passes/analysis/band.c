@@ -81,7 +81,7 @@ static Band band_at(Plane plane, const Value *value, const Index *index, double 
 
 /* Whether the filler also stands for every number further from zero, as -1e9 does in a mask. */
 static bool is_extreme(const Value *value, double filler) {
-    return value->type.element == ELEMENT_F32 && fabs(filler) > 1;
+    return value_is_float(value) && fabs(filler) > 1;
 }
 
 static bool is_filler(const Value *value, double number, double filler) {
@@ -115,7 +115,7 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
     switch (op->attributes.scalar) {
     case SCALAR_LESS:
     case SCALAR_LESS_EQUAL:
-        if (op_operand(op, 0)->type.element != ELEMENT_F32)
+        if (!value_is_float(op_operand(op, 0)))
             return band_of_comparison(plane, op, index, !is_zero);
         /* A masked score exceeds no threshold. */
         if (op->attributes.scalar == SCALAR_LESS)

@@ -65,7 +65,7 @@ static Interval within(const Value *value, int depth) {
     const Op *op = value->op;
     Scalar constant;
     if (value->type.element == ELEMENT_BOOL) return (Interval){0, 1};
-    if (!op || !depth || value->type.element != ELEMENT_F32) return unbounded;
+    if (!op || !depth || !value_is_float(value)) return unbounded;
     if (value_is_splat(value, &constant) && !isnan(constant.real))
         return (Interval){constant.real, constant.real};
     if (op_info(op->kind)->is_view) return within(op_operand(op, 0), depth);

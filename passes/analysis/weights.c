@@ -1,7 +1,6 @@
 #include "passes/analysis/weights.h"
 
 #include "ir/tensor/uses.h"
-#include "passes/analysis/interval.h"
 
 /* Whether the size mentions only the variables in `bound`. */
 static bool is_static(const Size *size, SizeList bound) {
@@ -101,30 +100,19 @@ bool is_weight(const WeightValues *values, const Value *value) {
     return set_has(&values->weights, value);
 }
 
-/* Whether the value is a float in a byte's range, converted to an integer and back. */
-static bool is_byte(const Value *value) {
-    for (int i = 0; i < 2; i++) {
-        if (!value_computed_by(value, SCALAR_CONVERT) ||
-            value->type.element != (i ? ELEMENT_I32 : ELEMENT_F32))
-            return false;
-        value = op_operand(value->op, 0);
-    }
-    Interval interval = interval_of(value);
-    return INT8_MIN <= interval.least && interval.most <= INT8_MAX;
-}
-
-Precision precision_of(const WeightValues *values, const Value *weight) {
+Element precision_of(const WeightValues *values, const Value *weight) {
     const Op *op = weight->op;
     if (!op) return precision_of(values, sequence_of(values, weight));
     if (op->kind == OP_PARAMETER) return op->attributes.parameter->precision;
-    if (is_byte(weight)) return PRECISION_I8;
-
+    if (value_computed_by(weight, SCALAR_CONVERT) &&
+        element_is_narrow(op_operand(op, 0)->type.element))
+        return op_operand(op, 0)->type.element;
     if (!op_info(op->kind)->is_view && op->kind != OP_STORE && op->kind != OP_CONCAT)
-        return PRECISION_F32;
-    Precision precision = precision_of(values, op_operand(op, 0));
+        return ELEMENT_F32;
+    Element precision = precision_of(values, op_operand(op, 0));
     for (int i = 1; i < op->operands.count; i++)
         if (!value_is_number(op_operand(op, i), 0) &&
             precision_of(values, op_operand(op, i)) != precision)
-            return PRECISION_F32;
+            return ELEMENT_F32;
     return precision;
 }

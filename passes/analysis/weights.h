@@ -20,6 +20,6 @@ bool is_weight(const WeightValues *values, const Value *value);
 const Value *sequence_of(const WeightValues *values, const Value *step);
 /* The narrowest precision that holds a weight exactly. A weight that is only rearranged keeps the
  * precision that it is stored in. */
-Precision precision_of(const WeightValues *values, const Value *weight);
+Element precision_of(const WeightValues *values, const Value *weight);
 
 #endif

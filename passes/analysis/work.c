@@ -1,7 +1,7 @@
 #include "passes/analysis/work.h"
 
 bool is_library_product(const Op *op) {
-    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
+    if (op->kind != OP_CONTRACT || !value_is_float(op_result(op))) return false;
     const Attributes *labels = &op->attributes;
     const Value *right = op_operand(op, 1);
     return axes_equal(&labels->left, &(Axes){2, {0, 1}}) &&
@@ -112,7 +112,7 @@ static const Size *op_flops(Module *module, const Op *op) {
     const Type *type = &op_result(op)->type;
     bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_SCATTER ||
                     op->kind == OP_ELEMENTWISE || op->kind == OP_THRESHOLD;
-    if (!computes || type->element != ELEMENT_F32) return size_constant(&module->sizes, 0);
+    if (!computes || !element_is_float(type->element)) return size_constant(&module->sizes, 0);
     if (op->kind == OP_SCATTER) return shape_count(&module->sizes, &op_operand(op, 2)->type.shape);
     Shape summed = summed_shape(op);
     const Size *steps = size_multiply(shape_count(&module->sizes, &type->shape),

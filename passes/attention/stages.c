@@ -55,7 +55,7 @@ static Tiling first_tiling(const Search *search, const Op *op) {
         rows = (int)smaller(first, second);
         columns = (int)larger(first, second);
     }
-    bool is_arithmetic = op->kind == OP_ELEMENTWISE && value->type.element == ELEMENT_F32;
+    bool is_arithmetic = op->kind == OP_ELEMENTWISE && value_is_float(value);
     for (int axis = 0; is_arithmetic && axis < value_rank(value); axis++)
         for (int earlier = 0; earlier < axis; earlier++) {
             const Size *extent = value_extent(value, axis);

@@ -19,7 +19,7 @@ static void add_to_list(Arena *arena, Map *lists, const Value *key, Value *item)
 }
 
 static void connect(Dependence *graph, Value *from, Value *to) {
-    if (from->type.element != ELEMENT_F32 || to->type.element != ELEMENT_F32) return;
+    if (!value_is_float(from) || !value_is_float(to)) return;
     add_to_list(graph->arena, &graph->readers, from, to);
     add_to_list(graph->arena, &graph->sources, to, from);
 }
@@ -75,7 +75,7 @@ static Map reach(Arena *arena, const Map *arrows, Values starts, const Map *with
     values_append(arena, &pending, starts);
     while (pending.count) {
         const Value *value = pending.items[--pending.count];
-        if (value->type.element != ELEMENT_F32 || set_has(&reached, value) ||
+        if (!value_is_float(value) || set_has(&reached, value) ||
             (within && !set_has(within, value)))
             continue;
         set_add(arena, &reached, value);

@@ -5,7 +5,7 @@
 #include "ir/tensor/uses.h"
 
 static bool is_trained(const Parameter *parameter) {
-    return !parameter->is_buffer && parameter->type.element == ELEMENT_F32;
+    return !parameter->is_buffer && element_is_float(parameter->type.element);
 }
 
 static bool replace_parameter(Rewriter *rewriter, const Op *op) {
@@ -56,7 +56,7 @@ static Values declare_cotangents(Builder *builder, const Function *entry,
     Values cotangents = {0};
     EACH (i, entry->body->results) {
         const Value *result = entry->body->results.items[i];
-        if (result->type.element != ELEMENT_F32 || (differentiated && !differentiated[i])) {
+        if (!value_is_float(result) || (differentiated && !differentiated[i])) {
             PUSH(arena, cotangents, build_number(builder, result, 0));
             continue;
         }
@@ -118,7 +118,7 @@ Function *derive_vjp(Module *module, const Function *entry, const bool *differen
     Values results = values_part(all, 0, cotangents.count);
     EACH (i, names) {
         Value *gradient = all.items[cotangents.count + i];
-        if (gradient->type.element != ELEMENT_F32 || is_hidden(entry, names, inputs, i)) continue;
+        if (!value_is_float(gradient) || is_hidden(entry, names, inputs, i)) continue;
         PUSH(arena, results, gradient);
         PUSH(arena, vjp->result_names, string_format(arena, "grad.%s", names.items[i]));
     }

@@ -44,10 +44,10 @@ static double reuse(const Op *op, const Axes *labels) {
 
 /* A narrow weight has more columns in a cache line. */
 static int panel_for(const Packing *packing, const Value *operand) {
-    Parameter stored = {.type = operand->type};
-    if (is_weight(&packing->weights, operand))
-        stored.precision = precision_of(&packing->weights, operand);
-    return packing->platform->panel * element_bytes(ELEMENT_F32) / parameter_element_bytes(&stored);
+    Element stored = is_weight(&packing->weights, operand)
+                         ? precision_of(&packing->weights, operand)
+                         : ELEMENT_F32;
+    return packing->platform->panel * LANE_BYTES / element_bytes(stored);
 }
 
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {

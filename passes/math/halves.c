@@ -16,14 +16,14 @@ enum {
 };
 #define HALF_SPACING 0x1p-24
 
-LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits) {
-    if (precision == PRECISION_I8) {
+LoopOp *widen_half(LoopBuilder *builder, Element precision, LoopOp *bits) {
+    if (precision == ELEMENT_I8) {
         if (!bits->type.is_vector)
             bits = with_constant(builder, LOOP_SUBTRACT,
                                  with_constant(builder, LOOP_XOR, bits, BYTE_SIGN), BYTE_SIGN);
         return loop_convert(builder, bits, MACHINE_F32);
     }
-    if (precision == PRECISION_BF16)
+    if (precision == ELEMENT_BF16)
         return loop_bitcast(builder, with_constant(builder, LOOP_SHIFT_LEFT, bits, HALF_BITS));
     LoopOp *magnitude = with_constant(builder, LOOP_AND, bits, HALF_SIGN - 1);
     LoopOp *moved = with_constant(builder, LOOP_SHIFT_LEFT, magnitude, EXTRA_FRACTION_BITS);
@@ -38,10 +38,10 @@ LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits) {
     return flip_sign(builder, value, with_constant(builder, LOOP_SHIFT_LEFT, bits, HALF_BITS));
 }
 
-LoopOp *narrow_to_half(LoopBuilder *builder, Precision precision, LoopOp *value) {
-    if (precision == PRECISION_I8) return loop_convert(builder, value, MACHINE_I32);
+LoopOp *narrow_to_half(LoopBuilder *builder, Element precision, LoopOp *value) {
+    if (precision == ELEMENT_I8) return loop_convert(builder, value, MACHINE_I32);
     LoopOp *top = with_constant(builder, LOOP_SHIFT_RIGHT, loop_bitcast(builder, value), HALF_BITS);
-    if (precision == PRECISION_BF16) return top;
+    if (precision == ELEMENT_BF16) return top;
     LoopOp *magnitude = magnitude_of(builder, value), *bits = loop_bitcast(builder, magnitude);
     LoopOp *is_finite = with_constant(builder, LOOP_LESS, bits, FLOAT_INFINITY);
     LoopOp *normal = with_constant(builder, LOOP_SUBTRACT, bits, EXTRA_BIAS);

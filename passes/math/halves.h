@@ -6,8 +6,8 @@
 #include "ir/loop/build.h"
 #include "ir/tensor/tensor.h"
 
-LoopOp *widen_half(LoopBuilder *builder, Precision precision, LoopOp *bits);
+LoopOp *widen_half(LoopBuilder *builder, Element precision, LoopOp *bits);
 /* Returns the narrow bits of a value, which the precision must hold exactly. */
-LoopOp *narrow_to_half(LoopBuilder *builder, Precision precision, LoopOp *value);
+LoopOp *narrow_to_half(LoopBuilder *builder, Element precision, LoopOp *value);
 
 #endif

@@ -86,7 +86,7 @@ static bool varies(const Size *size, const Index *counters) {
 
 /* False unless the value is one, and is never negative. */
 static bool find_lattice(Sizes *sizes, const Value *value, int depth, Lattice *lattice) {
-    if (value->type.element == ELEMENT_F32) return false;
+    if (value_is_float(value)) return false;
     Index index = index_of_counters(&value->type.shape);
     const Size *first = element_at(sizes, value, &index, depth), *zero = size_constant(sizes, 0);
     const Size *rise = zero;

@@ -230,7 +230,7 @@ static Value *normalize_reduction(Rewriter *rewriter, const Op *op) {
 }
 
 static bool normalize_op(Rewriter *rewriter, const Op *op) {
-    if (op_is_control(op) || op_result(op)->type.element != ELEMENT_F32) return false;
+    if (op_is_control(op) || !value_is_float(op_result(op))) return false;
     Value *normal = NULL;
     if (op->kind == OP_CONTRACT) normal = normalize_contraction(rewriter, op);
     if (op->kind == OP_REDUCE) normal = normalize_reduction(rewriter, op);

@@ -22,7 +22,7 @@ static bool is_linear(const CarryGroup *group, const Semiring *semiring, const O
     case SCALAR_SELECT: return !first;
     case SCALAR_NEGATE: return is_ring;
     case SCALAR_SUBTRACT: return is_ring || !last;
-    case SCALAR_DIVIDE: return is_ring && !last && op_result(op)->type.element == ELEMENT_F32;
+    case SCALAR_DIVIDE: return is_ring && !last && value_is_float(op_result(op));
     default: return false;
     }
 }

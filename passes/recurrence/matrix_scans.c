@@ -41,7 +41,7 @@ static bool is_operation(const Value *value, ScalarOp scalar, const Value *first
 static bool is_affine(const Op *scan) {
     const Block *body = scan->regions[0];
     Value *const *arguments = body->arguments.items, *next = LAST(body->results);
-    if (scan->attributes.reverse || next->type.element != ELEMENT_F32) return false;
+    if (scan->attributes.reverse || !value_is_float(next)) return false;
     if (scan->attributes.is_compensated) return true;
     if (scan->attributes.count == 1)
         return is_operation(next, SCALAR_ADD, arguments[0], arguments[1]);

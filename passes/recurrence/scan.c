@@ -101,7 +101,7 @@ static bool distributes_infinity(const Scanning *scanning, const Op *op) {
 }
 
 static void check_exactness(Scanning *scanning, const Op *op) {
-    if (scanning->type.element != ELEMENT_F32) return;
+    if (!element_is_float(scanning->type.element)) return;
     if (cancels_carry(scanning, op))
         scanning->inexact = "cancels, which leaves its rounding error";
     else if (!scanning->inexact && distributes_infinity(scanning, op))
@@ -183,7 +183,7 @@ static Values build_elements(Scanning *scanning, Values sequences) {
 static Value *build_times(const Scanning *scanning, Value *coefficient, Value *x) {
     Builder *builder = scanning->builder;
     Value *product = build_binary(builder, scanning->group->semiring->times, coefficient, x);
-    if (!scanning->selects || scanning->type.element != ELEMENT_F32) return product;
+    if (!scanning->selects || !element_is_float(scanning->type.element)) return product;
     Value *zero = or_zero(scanning, NULL);
     return build_select(builder, build_binary(builder, SCALAR_EQUAL, coefficient, zero), zero,
                         product);

@@ -17,15 +17,14 @@ bool is_match(const Value *value) {
 static bool is_safeguard(const Op *op) {
     if (op->kind != OP_ELEMENTWISE || !scalar_is_comparison(op->attributes.scalar)) return false;
     const Value *left = op_operand(op, 0), *right = op_operand(op, 1);
-    return left == right ||
-           (right->type.element == ELEMENT_F32 &&
-            (value_is_number(right, INFINITY) || value_is_number(right, -INFINITY)));
+    return left == right || (value_is_float(right) && (value_is_number(right, INFINITY) ||
+                                                       value_is_number(right, -INFINITY)));
 }
 
 static Origin find_origin(Origins *origins, const Value *value) {
     const Op *op = value->op;
     if (!op || op->kind == OP_PARAMETER || op_is_control(op)) {
-        if (value->type.element == ELEMENT_F32) return ORIGIN_DECISION;
+        if (value_is_float(value)) return ORIGIN_DECISION;
         if (value->type.element != ELEMENT_BOOL) return ORIGIN_COUNTS;
         return values_find(origins->function->body->arguments, value) >= 0 ? ORIGIN_FLAGS
                                                                            : ORIGIN_DECISION;
@@ -81,7 +80,7 @@ static bool is_distinct(const Value *value, int axis) {
 static const Size *as_size(const Value *value, Sizes *sizes) {
     if (value_defined_by(value, OP_BROADCAST)) value = op_operand(value->op, 0);
     Scalar scalar;
-    if (value->type.element != ELEMENT_F32 && value_is_splat(value, &scalar))
+    if (!value_is_float(value) && value_is_splat(value, &scalar))
         return size_constant(sizes, scalar.integer);
     return value_defined_by(value, OP_SIZE) ? value->op->attributes.start : NULL;
 }

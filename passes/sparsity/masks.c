@@ -127,7 +127,7 @@ static Fill fill_outside(const Masks *masks, const Value *value, const Mask *mas
 }
 
 bool scalars_equal(Element element, Scalar left, Scalar right) {
-    return element == ELEMENT_F32 ? left.real == right.real : left.integer == right.integer;
+    return element_is_float(element) ? left.real == right.real : left.integer == right.integer;
 }
 
 /* Whether this value of the operand decides the result, whatever the other operand is. */
@@ -146,7 +146,7 @@ static bool absorbs(const Op *op, int operand, Scalar scalar) {
 }
 
 static bool is_nan(const Value *value, Scalar scalar) {
-    return value->type.element == ELEMENT_F32 && isnan(scalar.real);
+    return value_is_float(value) && isnan(scalar.real);
 }
 
 static Fill select_fill(const Op *op, const Fill *operands) {
@@ -191,7 +191,7 @@ static Fill evaluate_outside(const Masks *masks, const Op *op, const Mask *mask,
     if (all_known) return apply_to_fills(op, operands);
     EACH (i, op->operands)
         if (operands[i].mask.gate && absorbs(op, i, operands[i].scalar))
-            return (Fill){*mask, operands[i].scalar, op_result(op)->type.element == ELEMENT_F32};
+            return (Fill){*mask, operands[i].scalar, value_is_float(op_result(op))};
     return (Fill){0};
 }
 
@@ -270,7 +270,7 @@ static Fill pass_fill_on(Masks *masks, const Op *op, int operand, Fill fill) {
         break;
     case OP_CONTRACT:
         holds &= is_neutral(op, fill.scalar);
-        fill.may_be_nan = op_result(op)->type.element == ELEMENT_F32;
+        fill.may_be_nan = value_is_float(op_result(op));
         break;
     case OP_REDUCE: holds &= is_neutral(op, fill.scalar); break;
     case OP_CONCAT: holds = holds && fills_every_piece(masks, op, &fill); break;

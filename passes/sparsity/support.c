@@ -30,7 +30,7 @@ static bool weighs_rows(const Op *op, const Axes *weights, const Axes *values) {
 
 static bool support_op(Rewriter *rewriter, const Op *op) {
     const SupportPass *pass = rewriter->context;
-    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
+    if (op->kind != OP_CONTRACT || !value_is_float(op_result(op))) return false;
     const Axes labels[] = {op->attributes.left, op->attributes.right};
     for (int side = 0; side < 2; side++) {
         Value *weights = op_operand(op, side), *values = op_operand(op, !side);

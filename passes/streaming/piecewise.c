@@ -29,7 +29,7 @@ static bool is_running_sum(const StreamAnalysis *analysis, const Op *op) {
 
 /* A total of floats has a second slot, for its rounding error. */
 static bool is_compensated(const Op *sum) {
-    return op_result(sum)->type.element == ELEMENT_F32 &&
+    return value_is_float(op_result(sum)) &&
            (sum->kind == OP_CONTRACT || sum->attributes.scalar == SCALAR_ADD);
 }
 

@@ -63,7 +63,7 @@ static bool is_stored_narrow(const Value *weight) {
     while (op_info(weight->op->kind)->is_view)
         weight = op_operand(weight->op, 0);
     return weight->op->kind == OP_PARAMETER &&
-           weight->op->attributes.parameter->precision != PRECISION_F32;
+           weight->op->attributes.parameter->precision != ELEMENT_F32;
 }
 
 /* A term of a sum, as a chain of scalings and matrix products applied to some input. */
@@ -141,7 +141,7 @@ static bool merge_op(Rewriter *rewriter, const Op *op) {
     const Merging *merging = rewriter->context;
     Builder *builder = rewriter->builder;
     Value *sum = op_result(op);
-    if (!value_computed_by(sum, SCALAR_ADD) || sum->type.element != ELEMENT_F32) return false;
+    if (!value_computed_by(sum, SCALAR_ADD) || !value_is_float(sum)) return false;
     Users users = users_of(&merging->uses, sum);
     if (users.count == 1 && users.items[0] &&
         value_computed_by(op_result(users.items[0]), SCALAR_ADD))

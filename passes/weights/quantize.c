@@ -1,7 +1,7 @@
 /* quantize: with --quantize int8, rounds a product's weights to 255 levels, scaled for each output.
  *
  *     y = x @ W          ->          scale = max(abs(W), along the sum) / 127
- *                                    y = (x @ round(W / scale)) * scale
+ *                                    y = (x @ f32(i8(round(W / scale)))) * scale
  *
  * This is the one pass that changes results. `prepare` then stores the whole numbers as bytes, and
  * the products widen them in registers. */
@@ -23,9 +23,7 @@ typedef struct Quantizing {
 static Value *build_levels(Builder *builder, Value *weight, Value *scales) {
     Value *levels =
         build_unary(builder, SCALAR_ROUND, build_binary(builder, SCALAR_DIVIDE, weight, scales));
-    levels = build_with_number(builder, SCALAR_MAX,
-                               build_with_number(builder, SCALAR_MIN, levels, INT8_MAX), -INT8_MAX);
-    return build_convert(builder, build_convert(builder, levels, ELEMENT_I32), ELEMENT_F32);
+    return build_convert(builder, build_convert(builder, levels, ELEMENT_I8), ELEMENT_F32);
 }
 
 static void quantize_side(Rewriter *rewriter, const Op *op, int side) {
@@ -58,7 +56,7 @@ static void quantize_side(Rewriter *rewriter, const Op *op, int side) {
 static bool quantize_op(Rewriter *rewriter, const Op *op) {
     const Quantizing *quantizing = rewriter->context;
     Module *module = rewriter->builder->module;
-    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
+    if (op->kind != OP_CONTRACT || !value_is_float(op_result(op))) return false;
     Shape summed = summed_shape(op);
     for (int side = 0; side < 2; side++) {
         const Value *weight = op_operand(op, side);

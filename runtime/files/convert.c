@@ -16,34 +16,34 @@ static bool exact_integer(HostElement element, int64_t lowest, int64_t highest, 
 }
 
 /* Returns false if `type` can't hold the element. */
-static bool put_element(HostElement element, HostType type, void *data, size_t index) {
+static bool put_element(HostElement element, Element type, void *data, size_t index) {
     int64_t integer = 0;
     bool fits = true;
     switch (type) {
-    case HOST_F32: {
+    case ELEMENT_F32: {
         float rounded = (float)host_element_real(element);
         fits = !isinf(rounded) || isinf(host_element_real(element));
         ((float *)data)[index] = rounded;
         break;
     }
-    case HOST_F64: ((double *)data)[index] = host_element_real(element); break;
-    case HOST_I32:
+    case ELEMENT_F64: ((double *)data)[index] = host_element_real(element); break;
+    case ELEMENT_I32:
         fits = exact_integer(element, INT32_MIN, INT32_MAX, &integer);
         ((int32_t *)data)[index] = (int32_t)integer;
         break;
-    case HOST_I64:
+    case ELEMENT_I64:
         fits = exact_integer(element, INT64_MIN, INT64_MAX, &integer);
         ((int64_t *)data)[index] = integer;
         break;
     default:
-        assert(type == HOST_BOOL);
+        assert(type == ELEMENT_BOOL);
         fits = exact_integer(element, 0, 1, &integer);
         ((uint8_t *)data)[index] = (uint8_t)integer;
     }
     return fits;
 }
 
-static bool fail_to_hold(const HostTensor *tensor, size_t index, HostType type, Error *error) {
+static bool fail_to_hold(const HostTensor *tensor, size_t index, Element type, Error *error) {
     char value[HOST_ELEMENT_TEXT_SIZE];
     host_element_print(tensor, index, value);
     HostTensor position = {.rank = tensor->rank};
@@ -53,30 +53,30 @@ static bool fail_to_hold(const HostTensor *tensor, size_t index, HostType type, 
         rest /= (size_t)tensor->shape[axis];
     }
     double real = host_element_real(host_element(tensor, index));
-    const char *reason = type == HOST_BOOL     ? "is neither 0 nor 1, so it can't be"
+    const char *reason = type == ELEMENT_BOOL  ? "is neither 0 nor 1, so it can't be"
                          : real != floor(real) ? "is not a whole number, so it can't be"
                                                : "is out of range for";
     return fail_as(error, FAULT_INPUT, "%s has the value %s at %s, which %s %s",
                    tensor_label(error->arena, tensor), value,
-                   tensor_shape_text(error->arena, &position), reason, host_type_name(type));
+                   tensor_shape_text(error->arena, &position), reason, element_name(type));
 }
 
-static bool can_share(const HostTensor *tensor, HostType type, size_t count) {
-    if (tensor->type != type || (uintptr_t)tensor->data % host_type_size(type) != 0) return false;
-    for (size_t i = 0; type == HOST_BOOL && i < count; i++)
+static bool can_share(const HostTensor *tensor, Element type, size_t count) {
+    if (tensor->type != type || (uintptr_t)tensor->data % element_bytes(type) != 0) return false;
+    for (size_t i = 0; type == ELEMENT_BOOL && i < count; i++)
         if (((const uint8_t *)tensor->data)[i] > 1) return false;
     return true;
 }
 
-bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error) {
-    if (!tensor->is_taken_as_text || type != HOST_F32) return true;
+bool tensor_check_meaning(const HostTensor *tensor, Element type, Error *error) {
+    if (!tensor->is_taken_as_text || type != ELEMENT_F32) return true;
     return fail_as(error, FAULT_INPUT,
                    "%s is taken as text, but floats are wanted; put `csv:` before its name for the "
                    "numbers in it, or `text:` for its bytes",
                    tensor_label(error->arena, tensor));
 }
 
-bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
+bool tensor_convert(TensorStore *store, const HostTensor *tensor, Element type,
                     HostTensor *converted, Error *error) {
     if (tensor->refusal)
         return fail_as(error, FAULT_INPUT, "%s %s", tensor_label(error->arena, tensor),
@@ -89,8 +89,8 @@ bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
         result.type = type;
         void *data = tensor_allocate(store, &result, error);
         if (!data) return false;
-        if (source.type == type && type != HOST_BOOL)
-            memcpy(data, source.data, count * host_type_size(type));
+        if (source.type == type && type != ELEMENT_BOOL)
+            memcpy(data, source.data, count * element_bytes(type));
         else
             for (size_t i = 0; i < count; i++)
                 if (!put_element(host_element(&source, i), type, data, i))

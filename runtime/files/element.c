@@ -30,7 +30,7 @@ static void print_real(double value, bool is_double, char *text) {
 void host_element_print(const HostTensor *tensor, size_t index, char text[HOST_ELEMENT_TEXT_SIZE]) {
     HostElement element = host_element(tensor, index);
     if (element.held_as == HELD_AS_REAL)
-        print_real(element.real, tensor->type == HOST_F64, text);
+        print_real(element.real, tensor->type == ELEMENT_F64, text);
     else if (element.held_as == HELD_AS_INTEGER)
         snprintf(text, HOST_ELEMENT_TEXT_SIZE, "%" PRId64, element.integer);
     else

@@ -31,10 +31,10 @@ static inline float float_from_half(uint16_t half) {
 }
 
 /* For a value that the type holds exactly. */
-static inline uint16_t narrowed_bits(float value, HostType type) {
+static inline uint16_t narrowed_bits(float value, Element type) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    if (type == HOST_BF16) return (uint16_t)(bits >> 16);
+    if (type == ELEMENT_BF16) return (uint16_t)(bits >> 16);
     uint32_t exponent = isfinite(value) ? (bits >> 23 & 0xff) - (127 - 15) : 0x1f;
     uint32_t magnitude = fabsf(value) < 0x1p-14f ? (uint32_t)(fabsf(value) * 0x1p24f)
                                                  : exponent << 10 | (bits >> 13 & 0x3ff);
@@ -64,17 +64,17 @@ static inline HostElement host_element(const HostTensor *tensor, size_t index) {
     const char *data = tensor->data;
 #define LOAD(field) (memcpy(&raw, data + index * sizeof raw.field, sizeof raw.field), raw.field)
     switch (tensor->type) {
-    case HOST_F32: return host_real(LOAD(f32));
-    case HOST_F64: return host_real(LOAD(f64));
-    case HOST_F16: return host_real(float_from_half(LOAD(u16)));
-    case HOST_BF16: return host_real(float_from_bits((uint32_t)LOAD(u16) << 16));
-    case HOST_I8: return host_integer((LOAD(u8) ^ 0x80) - 0x80);
-    case HOST_I16: return host_integer(LOAD(i16));
-    case HOST_I32: return host_integer(LOAD(i32));
-    case HOST_I64: return host_integer(LOAD(i64));
-    case HOST_U16: return host_integer(LOAD(u16));
-    case HOST_U32: return host_integer(LOAD(u32));
-    case HOST_U64:
+    case ELEMENT_F32: return host_real(LOAD(f32));
+    case ELEMENT_F64: return host_real(LOAD(f64));
+    case ELEMENT_F16: return host_real(float_from_half(LOAD(u16)));
+    case ELEMENT_BF16: return host_real(float_from_bits((uint32_t)LOAD(u16) << 16));
+    case ELEMENT_I8: return host_integer((LOAD(u8) ^ 0x80) - 0x80);
+    case ELEMENT_I16: return host_integer(LOAD(i16));
+    case ELEMENT_I32: return host_integer(LOAD(i32));
+    case ELEMENT_I64: return host_integer(LOAD(i64));
+    case ELEMENT_U16: return host_integer(LOAD(u16));
+    case ELEMENT_U32: return host_integer(LOAD(u32));
+    case ELEMENT_U64:
         return LOAD(u64) > INT64_MAX ? (HostElement){HELD_AS_HUGE, .huge = raw.u64}
                                      : host_integer(raw.i64);
     default: return host_integer(LOAD(u8));

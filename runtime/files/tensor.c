@@ -4,29 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const struct {
-    const char *name;
-    size_t size;
-} TYPES[HOST_TYPE_COUNT] = {
-    [HOST_F32] = {"f32", 4},   [HOST_I32] = {"i32", 4}, [HOST_I64] = {"i64", 8},
-    [HOST_BOOL] = {"bool", 1}, [HOST_F16] = {"f16", 2}, [HOST_BF16] = {"bf16", 2},
-    [HOST_F64] = {"f64", 8},   [HOST_I8] = {"i8", 1},   [HOST_I16] = {"i16", 2},
-    [HOST_U8] = {"u8", 1},     [HOST_U16] = {"u16", 2}, [HOST_U32] = {"u32", 4},
-    [HOST_U64] = {"u64", 8},
-};
-
-const char *host_type_name(HostType type) {
-    return TYPES[type].name;
-}
-
-size_t host_type_size(HostType type) {
-    return TYPES[type].size;
-}
-
-bool host_type_is_float(HostType type) {
-    return type == HOST_F32 || type == HOST_F16 || type == HOST_BF16 || type == HOST_F64;
-}
-
 int64_t tensor_element_count(const HostTensor *tensor) {
     uint64_t count = 1;
     for (int axis = 0; axis < tensor->rank; axis++)
@@ -36,7 +13,7 @@ int64_t tensor_element_count(const HostTensor *tensor) {
 
 /* Sizes of 0 are left out of the check, so that no product of some of the sizes overflows. */
 bool tensor_byte_size(const HostTensor *tensor, size_t *size) {
-    int64_t bound = (int64_t)host_type_size(tensor->type);
+    int64_t bound = (int64_t)element_bytes(tensor->type);
     for (int axis = 0; axis < tensor->rank; axis++) {
         int64_t extent = tensor->shape[axis];
         if (extent < 0 || extent > PTRDIFF_MAX / bound) return false;

@@ -2,36 +2,10 @@
 #ifndef SLUICE_RUNTIME_FILES_TENSOR_H
 #define SLUICE_RUNTIME_FILES_TENSOR_H
 
+#include "support/element.h"
 #include "support/file.h"
 
 #include <stdint.h>
-
-/* The types that models compute with come first; weights may also be halves, and the rest only
- * occur in files. */
-typedef enum HostType {
-    HOST_F32,
-    HOST_I32,
-    HOST_I64,
-    HOST_BOOL,
-    HOST_F16,
-    HOST_BF16,
-    HOST_F64,
-    HOST_I8,
-    HOST_I16,
-    HOST_U8,
-    HOST_U16,
-    HOST_U32,
-    HOST_U64,
-    HOST_TYPE_COUNT
-} HostType;
-
-const char *host_type_name(HostType type); /* "f32" */
-size_t host_type_size(HostType type);
-bool host_type_is_float(HostType type);
-
-static inline bool host_type_is_half(HostType type) {
-    return type == HOST_F16 || type == HOST_BF16;
-}
 
 enum { HOST_MAX_RANK = 16, HOST_ALIGNMENT = 64 };
 
@@ -39,7 +13,7 @@ enum { HOST_MAX_RANK = 16, HOST_ALIGNMENT = 64 };
 typedef struct HostTensor {
     const char *name;   /* NULL in a format without names */
     const char *origin; /* the file that it came from, for messages; may be NULL */
-    HostType type;
+    Element type;
     int rank;
     int64_t shape[HOST_MAX_RANK];
     const void *data;      /* may be misaligned: read it through tensor_convert */
@@ -75,13 +49,13 @@ void store_release(TensorStore *store);
 void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error);
 
 /* Refuses to make floats of a text's bytes, since the user more likely meant the numbers in it. */
-bool tensor_check_meaning(const HostTensor *tensor, HostType type, Error *error);
+bool tensor_check_meaning(const HostTensor *tensor, Element type, Error *error);
 
-/* The tensor with aligned elements of `type`: HOST_F32, HOST_I32, HOST_I64, HOST_BOOL, HOST_F64 or
- * its own. Data that is right already is shared. Floats are rounded to the nearest; a finite value
- * too large for f32 is an error, as is any value that an integer type or bool can't hold exactly.
- * `converted` may be `tensor`. */
-bool tensor_convert(TensorStore *store, const HostTensor *tensor, HostType type,
+/* The tensor with aligned elements of `type`: ELEMENT_F32, ELEMENT_I32, ELEMENT_I64, ELEMENT_BOOL,
+ * ELEMENT_F64 or its own. Data that is right already is shared. Floats are rounded to the nearest;
+ * a finite value too large for f32 is an error, as is any value that an integer type or bool can't
+ * hold exactly. `converted` may be `tensor`. */
+bool tensor_convert(TensorStore *store, const HostTensor *tensor, Element type,
                     HostTensor *converted, Error *error);
 
 #endif

@@ -59,12 +59,12 @@ static bool fits(const HostTensor *found, FileFormat format, const HostTensor *w
 }
 
 /* Code that reads halves would need other weights rounded, and that is never done unasked. */
-static bool check_precision(const Binder *binder, const HostTensor *parameter, HostType given,
+static bool check_precision(const Binder *binder, const HostTensor *parameter, Element given,
                             const char *origin) {
-    return !host_type_is_half(parameter->type) || given == parameter->type ||
+    return !element_is_half(parameter->type) || given == parameter->type ||
            fail_as(binder->error, FAULT_INPUT,
                    "the weight `%s` is %s in %s, but the model is compiled for %s", parameter->name,
-                   host_type_name(given), origin, host_type_name(parameter->type));
+                   element_name(given), origin, element_name(parameter->type));
 }
 
 /* Takes `found` for the parameter, which may have been found under another name already. */
@@ -202,7 +202,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
         if (!search_files(&binder, parameter, &tensor)) return NULL;
         if (!tensor.data && sources->random &&
-            !(check_precision(&binder, &tensor, HOST_F32, "random weights") &&
+            !(check_precision(&binder, &tensor, ELEMENT_F32, "random weights") &&
               tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
                           error)))
             return NULL;
@@ -228,7 +228,7 @@ static bool is_safetensors_on_disk(const char *path) {
 }
 
 /* A tied weight that is stored in two types keeps its own. */
-static HostType stored_type(const Binder *binder, const ModelParameter *parameter) {
+static Element stored_type(const Binder *binder, const ModelParameter *parameter) {
     const HostTensor *first = NULL;
     for (int i = binder->files.count - 1; i >= 0 && !first; i--) {
         for (int j = 0; j <= parameter->alias_count; j++) {
@@ -240,7 +240,7 @@ static HostType stored_type(const Binder *binder, const ModelParameter *paramete
     return first ? first->type : parameter->tensor.type;
 }
 
-HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error) {
+Element *find_stored_types(const Model *model, const WeightSources *sources, Error *error) {
     TensorStore store = {.arena = error->arena};
     Binder binder = {.store = &store, .error = error};
     bool ok = true;
@@ -252,7 +252,7 @@ HostType *find_stored_types(const Model *model, const WeightSources *sources, Er
             binder.files.count = 0; /* it may replace any of their weights */
     }
     if (sources->in_memory) PUSH(store.arena, binder.files, *sources->in_memory);
-    HostType *types = ok ? NEW_ARRAY(store.arena, HostType, model->parameter_count + 1) : NULL;
+    Element *types = ok ? NEW_ARRAY(store.arena, Element, model->parameter_count + 1) : NULL;
     for (int i = 0; ok && i < model->parameter_count; i++)
         types[i] = stored_type(&binder, &model->parameters[i]);
     store_release(&store);
@@ -261,7 +261,7 @@ HostType *find_stored_types(const Model *model, const WeightSources *sources, Er
 
 static bool same_values(TensorStore *store, const HostTensor *left, const HostTensor *right,
                         Error *error) {
-    HostType type = left->type == right->type ? left->type : HOST_F32;
+    Element type = left->type == right->type ? left->type : ELEMENT_F32;
     HostTensor first, second;
     size_t size = 0;
     return same_shape(left, right) && tensor_convert(store, left, type, &first, error) &&

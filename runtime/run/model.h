@@ -42,7 +42,7 @@ typedef struct ModelRequirement {
 typedef struct ModelTensor {
     const char *name;
     const char *type_text; /* "f32[B, T, 64]" */
-    HostType type;
+    Element type;
     int rank;
     const Formula *shape;
 } ModelTensor;

@@ -43,9 +43,9 @@ bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distributi
     for (int64_t i = 0, count = tensor_element_count(tensor); i < count; i++) {
         double value = draw(&state, distribution, shape);
         switch (tensor->type) {
-        case HOST_I32: ((int32_t *)data)[i] = (int32_t)whole_within(value, INT32_MAX); break;
-        case HOST_I64: ((int64_t *)data)[i] = (int64_t)whole_within(value, 0x1p62); break;
-        case HOST_BOOL: ((bool *)data)[i] = floor(value) != 0; break;
+        case ELEMENT_I32: ((int32_t *)data)[i] = (int32_t)whole_within(value, INT32_MAX); break;
+        case ELEMENT_I64: ((int64_t *)data)[i] = (int64_t)whole_within(value, 0x1p62); break;
+        case ELEMENT_BOOL: ((bool *)data)[i] = floor(value) != 0; break;
         default: ((float *)data)[i] = (float)value; break;
         }
     }

@@ -60,7 +60,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
                           const char **note, Error *error);
 /* The type that each parameter's file holds it in; its own type if that can't be told yet, since
  * only a safetensors file on disk is cheap to read twice. NULL after an error. */
-HostType *find_stored_types(const Model *model, const WeightSources *sources, Error *error);
+Element *find_stored_types(const Model *model, const WeightSources *sources, Error *error);
 /* Whether one of the checkpoints on disk holds both tensors, with different values. */
 bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other);
 /* Binds the weights and hands them to the engine, which keeps embedded ones if none are given. */

@@ -63,9 +63,11 @@ bool write_results(const ModelEntry *entry, const HostTensor *results, Strings o
 
 static void print_element(const HostTensor *tensor, int64_t index) {
     switch (tensor->type) {
-    case HOST_I32: printf("%" PRId32, ((const int32_t *)tensor->data)[index]); break;
-    case HOST_I64: printf("%" PRId64, ((const int64_t *)tensor->data)[index]); break;
-    case HOST_BOOL: fputs(((const uint8_t *)tensor->data)[index] ? "true" : "false", stdout); break;
+    case ELEMENT_I32: printf("%" PRId32, ((const int32_t *)tensor->data)[index]); break;
+    case ELEMENT_I64: printf("%" PRId64, ((const int64_t *)tensor->data)[index]); break;
+    case ELEMENT_BOOL:
+        fputs(((const uint8_t *)tensor->data)[index] ? "true" : "false", stdout);
+        break;
     default: printf("%.7g", ((const float *)tensor->data)[index]); break;
     }
 }
@@ -103,8 +105,8 @@ static void print_statistics(const double *values, int64_t count) {
 bool print_result(TensorStore *store, const HostTensor *result, Error *error) {
     int64_t count = tensor_element_count(result);
     HostTensor wide;
-    if (!tensor_convert(store, result, HOST_F64, &wide, error)) return false;
-    printf("%s: %s%s", result->name, host_type_name(result->type),
+    if (!tensor_convert(store, result, ELEMENT_F64, &wide, error)) return false;
+    printf("%s: %s%s", result->name, element_name(result->type),
            result->rank ? tensor_shape_text(store->arena, result) : "");
     if (count <= SHOWN_IN_FULL) {
         print_in_full(result, count);

@@ -55,8 +55,8 @@ static bool open_channel(Stream *stream, Channel *channel, const ModelTensor *de
     int axis = model_tensor_axis(declared, stream->job->entry->streamed);
     if (axis < 0)
         return fail_as(stream->error, FAULT_INTERNAL, "`%s` has no streamed axis", declared->name);
-    *channel = (Channel){whole, &declared->shape[axis],      axis,
-                         1,     host_type_size(whole->type), .piece = *whole};
+    *channel = (Channel){whole, &declared->shape[axis],     axis,
+                         1,     element_bytes(whole->type), .piece = *whole};
     for (int i = 0; i < whole->rank; i++) {
         if (i < axis) channel->row_count *= (size_t)whole->shape[i];
         if (i > axis) channel->position_bytes *= (size_t)whole->shape[i];

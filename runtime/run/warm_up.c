@@ -16,7 +16,7 @@ static size_t count_between(const HostTensor *tensor, int first, int end) {
 static bool resize_front(TensorStore *store, HostTensor *tensor, int axis, int64_t length,
                          Error *error) {
     const char *old = tensor->data;
-    size_t unit = count_between(tensor, axis + 1, tensor->rank) * host_type_size(tensor->type);
+    size_t unit = count_between(tensor, axis + 1, tensor->rank) * element_bytes(tensor->type);
     size_t before = (size_t)tensor->shape[axis] * unit, after = (size_t)length * unit;
     size_t kept = before < after ? before : after;
     tensor->shape[axis] = length;

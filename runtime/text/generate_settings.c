@@ -41,16 +41,16 @@ bool asks_to_generate(const GenerateSettings *settings) {
 
 /* The dimension that is the length of a vector of tokens, or -1. */
 static int length_dimension(const ModelTensor *tensor) {
-    bool fits =
-        tensor->type == HOST_I64 && tensor->rank == 1 && tensor->shape->kind == FORMULA_DIMENSION;
+    bool fits = tensor->type == ELEMENT_I64 && tensor->rank == 1 &&
+                tensor->shape->kind == FORMULA_DIMENSION;
     return fits ? (int)tensor->shape->value : -1;
 }
 
 static bool is_sampling_argument(const ModelTensor *argument) {
     if (argument->rank) return false;
-    if (string_equal(argument->name, "temperature")) return argument->type == HOST_F32;
+    if (string_equal(argument->name, "temperature")) return argument->type == ELEMENT_F32;
     return (string_equal(argument->name, "top_k") || string_equal(argument->name, "key")) &&
-           argument->type == HOST_I64;
+           argument->type == ELEMENT_I64;
 }
 
 int generated_dimension(const ModelEntry *entry, Error *error) {

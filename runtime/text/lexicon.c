@@ -99,7 +99,7 @@ bool input_file_read(TensorStore *store, const char *argument, const WeightSourc
     const Tokenizer *tokenizer = lexicon_open(&lexicon, error);
     Tokens tokens = {0};
     if (!tokenizer || !tokenizer_encode(tokenizer, &text, &tokens, error)) return false;
-    tensor->type = HOST_I64;
+    tensor->type = ELEMENT_I64;
     tensor->shape[0] = tokens.count;
     if (tokens.count) tensor->data = tokens.items;
     return true;

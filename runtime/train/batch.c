@@ -7,14 +7,14 @@
 enum { DEFAULT_BATCH_SIZE = 32 };
 
 static bool is_example_numbers(const ModelTensor *argument) {
-    return string_equal(argument->name, "example") && argument->type == HOST_I64 &&
+    return string_equal(argument->name, "example") && argument->type == ELEMENT_I64 &&
            argument->rank == 1;
 }
 
 bool is_data_argument(const ModelTensor *argument) {
     const char *name = argument->name;
     bool is_counter =
-        argument->rank == 0 && argument->type == HOST_I64 &&
+        argument->rank == 0 && argument->type == ELEMENT_I64 &&
         (string_equal(name, "key") || string_equal(name, "step") || string_equal(name, "steps"));
     return !is_counter && !is_example_numbers(argument) && !after_prefix(name, "parameter.");
 }
@@ -63,7 +63,7 @@ static bool allocate_column(Batch *batch, Column *column, TensorStore *store, Er
                        argument->type_text);
     batch->size = tensor.shape[0];
     column->row_size =
-        (size_t)(tensor_element_count(&tensor) / batch->size) * host_type_size(tensor.type);
+        (size_t)(tensor_element_count(&tensor) / batch->size) * element_bytes(tensor.type);
     if (column->row_size <= column->row_capacity) return true;
     column->row_capacity = column->row_size;
     column->data = tensor_allocate(store, &tensor, error);

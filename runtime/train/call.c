@@ -31,7 +31,7 @@ static void **output_place(BoundCall *call, Machine *machine, int result, Error 
     }
     void *data = call->results[result] = tensor_allocate(machine->store, &tensor, error);
     call->capacities[result] = tensor_element_count(&tensor);
-    if (tensor.rank == 0 && tensor.type == HOST_F32)
+    if (tensor.rank == 0 && tensor.type == ELEMENT_F32)
         PUSH(arena, call->metrics, (Metric){tensor.name, data});
     return data ? &call->results[result] : NULL;
 }

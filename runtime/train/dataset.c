@@ -189,9 +189,9 @@ static bool choose_offsets(const Match *matches, int count, Error *error) {
 
 /* Bytes stay as they are, since a text would grow eightfold. */
 static bool convert(const Match *match, TensorStore *store, Error *error) {
-    HostType type = match->argument->type;
+    Element type = match->argument->type;
     match->window->tensor = *match->tensor;
-    return (match->tensor->type == HOST_U8 && type != HOST_BOOL) ||
+    return (match->tensor->type == ELEMENT_U8 && type != ELEMENT_BOOL) ||
            tensor_convert(store, match->tensor, type, &match->window->tensor, error);
 }
 
@@ -237,11 +237,11 @@ int64_t dataset_count(const Dataset *dataset, int64_t stride) {
     return room < 0 ? 0 : room / stride + 1;
 }
 
-static void widen(const uint8_t *bytes, size_t count, HostType type, void *values) {
+static void widen(const uint8_t *bytes, size_t count, Element type, void *values) {
     for (size_t i = 0; i < count; i++) {
         switch (type) {
-        case HOST_I32: ((int32_t *)values)[i] = bytes[i]; break;
-        case HOST_I64: ((int64_t *)values)[i] = bytes[i]; break;
+        case ELEMENT_I32: ((int32_t *)values)[i] = bytes[i]; break;
+        case ELEMENT_I64: ((int64_t *)values)[i] = bytes[i]; break;
         default: ((float *)values)[i] = bytes[i]; break;
         }
     }
@@ -251,15 +251,15 @@ void dataset_take(const Dataset *dataset, int64_t position, const Batch *batch, 
     EACH (i, batch->columns) {
         const Column *column = &batch->columns.items[i];
         const Window *window = &dataset->windows[i];
-        HostType type = column->argument->type;
-        size_t size = (size_t)position_size(&window->tensor) * host_type_size(window->tensor.type);
+        Element type = column->argument->type;
+        size_t size = (size_t)position_size(&window->tensor) * element_bytes(window->tensor.type);
         const uint8_t *from = window->tensor.data;
         from += (size_t)(position + window->offset) * size;
         void *to = (char *)column->data + (size_t)row * column->row_size;
         if (window->tensor.type == type)
             memcpy(to, from, column->row_size);
         else
-            widen(from, column->row_size / host_type_size(type), type, to);
+            widen(from, column->row_size / element_bytes(type), type, to);
     }
     batch_set_number(batch, row, position);
 }

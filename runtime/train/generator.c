@@ -54,7 +54,7 @@ static bool check_result(Generator *generator, const Batch *batch, const ModelTe
     for (int axis = 1; fits && axis < wanted.rank; axis++)
         fits = made->shape[axis] == wanted.shape[axis];
     return fits || fail_as(error, FAULT_INPUT, "`sample` gives `%s` as %s%s, but the loss takes %s",
-                           argument->name, host_type_name(made->type),
+                           argument->name, element_name(made->type),
                            tensor_shape_text(error->arena, made), argument->type_text);
 }
 

@@ -69,7 +69,7 @@ const Variable *state_find_broken(const State *state) {
     EACH (i, state->variables) {
         const Variable *variable = state->variables.items[i];
         const float *values = variable->now;
-        size_t count = variable->tensor.type == HOST_F32 ? variable->size / sizeof *values : 0;
+        size_t count = variable->tensor.type == ELEMENT_F32 ? variable->size / sizeof *values : 0;
         for (size_t j = 0; j < count; j++)
             if (variable->is_updated ? !isfinite(values[j]) : isnan(values[j])) return variable;
     }

@@ -52,9 +52,9 @@ int64_t stepper_batch_size(const Stepper *stepper) {
 
 static void set_element(Variable *variable, size_t index, double value) {
     switch (variable->tensor.type) {
-    case HOST_I32: ((int32_t *)variable->now)[index] = (int32_t)lround(value); break;
-    case HOST_I64: ((int64_t *)variable->now)[index] = llround(value); break;
-    case HOST_BOOL: ((bool *)variable->now)[index] = value != 0; break;
+    case ELEMENT_I32: ((int32_t *)variable->now)[index] = (int32_t)lround(value); break;
+    case ELEMENT_I64: ((int64_t *)variable->now)[index] = llround(value); break;
+    case ELEMENT_BOOL: ((bool *)variable->now)[index] = value != 0; break;
     default: ((float *)variable->now)[index] = (float)value; break;
     }
 }
@@ -64,7 +64,7 @@ static void set_element(Variable *variable, size_t index, double value) {
 static void merge_buffer(const SharedBuffer *buffer, const Team *team) {
     HostTensor now = buffer->variable->tensor;
     now.data = buffer->variable->now;
-    size_t count = (size_t)tensor_element_count(&now), size = host_type_size(now.type);
+    size_t count = (size_t)tensor_element_count(&now), size = element_bytes(now.type);
     double *sums = buffer->sums, *changes = sums + count;
     for (size_t i = 0; i < count; i++) {
         changes[i] =

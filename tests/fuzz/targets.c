@@ -82,7 +82,8 @@ static bool accepts_tensors(const FuzzTarget *target, const unsigned char *bytes
     TensorFile file = {0};
     bool ok = target->read(&(Reading){&store, error, &file, "input", bytes, size, NULL});
     EACH (i, file.tensors)
-        ok = ok && tensor_convert(&store, file.tensors.items[i], HOST_F64, &(HostTensor){0}, error);
+        ok = ok &&
+             tensor_convert(&store, file.tensors.items[i], ELEMENT_F64, &(HostTensor){0}, error);
     store_release(&store);
     return ok;
 }

@@ -39,7 +39,7 @@ static bool has_exact_zeros(const Case *test, const char *result) {
 
 static bool matches(const Case *test, const HostTensor *result, double got, double wanted) {
     if (got == wanted || (isnan(got) && isnan(wanted))) return true;
-    if (!host_type_is_float(result->type) || isinf(wanted) ||
+    if (!element_is_float(result->type) || isinf(wanted) ||
         (wanted == 0 && has_exact_zeros(test, result->name)))
         return false;
     return fabs(got - wanted) <=
@@ -48,7 +48,7 @@ static bool matches(const Case *test, const HostTensor *result, double got, doub
 
 static const char *type_text(Arena *arena, const HostTensor *tensor) {
     if (!tensor) return "missing";
-    return string_format(arena, "%s%s", host_type_name(tensor->type),
+    return string_format(arena, "%s%s", element_name(tensor->type),
                          tensor_shape_text(arena, tensor));
 }
 
@@ -59,8 +59,8 @@ static bool compare_tensor(Case *test, const HostTensor *got, const HostTensor *
     if (!got || !string_equal(got_type, wanted_type))
         return fail_as(error, FAULT_INPUT, "%s is %s, not %s", wanted->name, got_type, wanted_type);
     HostTensor wide_got, wide_wanted;
-    if (!tensor_convert(&test->store, got, HOST_F64, &wide_got, error) ||
-        !tensor_convert(&test->store, wanted, HOST_F64, &wide_wanted, error))
+    if (!tensor_convert(&test->store, got, ELEMENT_F64, &wide_got, error) ||
+        !tensor_convert(&test->store, wanted, ELEMENT_F64, &wide_wanted, error))
         return false;
     const double *gots = wide_got.data, *wanteds = wide_wanted.data;
     for (int64_t i = 0; i < tensor_element_count(wanted); i++)

@@ -27,7 +27,8 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     LoopBuilder *builder = &emitter->builder;
     const Interface *interface = body->lowering->interface;
     Role role = emitter->kernels->function->role;
-    LoopType type = loop_pointer_type(buffer_machine(buffer), buffer->kind == BUFFER_PARAMETER);
+    LoopType type = loop_pointer_type(machine_storing(buffer_storage(buffer)),
+                                      buffer->kind == BUFFER_PARAMETER);
     int place = 0;
     switch (buffer->kind) {
     case BUFFER_TENSOR:

@@ -173,8 +173,7 @@ static double place_links(Chain *chain) {
         working[link->stage] += OPERATION_CYCLES;
         waiting[link->stage] += (double)(wait + latency_of(link->op)) / WAITING_ROOM;
     }
-    if (chain->held_count * stage_floats(chain) * element_bytes(ELEMENT_F32) > MOST_HELD_BYTES)
-        return INFINITY;
+    if (chain->held_count * stage_floats(chain) * LANE_BYTES > MOST_HELD_BYTES) return INFINITY;
     double cycles = HELD_CYCLES * chain->held_count;
     for (int stage = 0; stage <= chain->cut_count; stage++)
         cycles += STAGE_CYCLES + fmax(working[stage], waiting[stage]);

@@ -204,7 +204,7 @@ static void check_tensors(Export *export, const KernelFunction *kernels) {
 
 static bool has_f16_weights(const Interface *interface) {
     EACH (i, interface->weights)
-        if (interface->weights.items[i].parameter->precision == PRECISION_F16) return true;
+        if (interface->weights.items[i].parameter->precision == ELEMENT_F16) return true;
     return false;
 }
 

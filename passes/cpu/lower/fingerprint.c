@@ -40,7 +40,7 @@ static uint64_t word_at(const unsigned char *bytes, int width, int64_t index) {
 }
 
 static uint64_t mix_tensor(uint64_t hash, const Parameter *parameter, const void *tensor) {
-    int width = parameter_element_bytes(parameter);
+    int width = element_bytes(parameter_storage(parameter));
     int64_t count = element_count(parameter), dealt = count & -CHAINS;
     uint64_t chains[CHAINS];
     for (int i = 0; i < CHAINS; i++)
@@ -134,7 +134,7 @@ LoopOp *emit_weights_fingerprint(Lowering *lowering, LoopBuilder *builder, LoopO
     LoopOp *zero = loop_i64(builder, 0), *hash = zero;
     EACH (i, lowering->interface->parameters) {
         const Parameter *parameter = lowering->interface->parameters.items[i];
-        Machine element = parameter_machine(parameter);
+        Machine element = machine_storing(parameter_storage(parameter));
         LoopOp *tensor = loop_offset(builder, loop_load(builder, tensors, loop_i64(builder, i)),
                                      zero, loop_pointer_type(element, true));
         hash = loop_call(builder, tensor_mixer(lowering, element),

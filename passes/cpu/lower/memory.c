@@ -17,8 +17,8 @@ static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size
     EACH (i, emitter->imports)
         if (emitter->imports.items[i].buffer == buffer && emitter->imports.items[i].size == offset)
             return emitter->imports.items[i].argument;
-    LoopType type =
-        loop_pointer_type(buffer_machine(buffer), !kernel_writes(emitter->kernel, buffer));
+    LoopType type = loop_pointer_type(machine_storing(buffer_storage(buffer)),
+                                      !kernel_writes(emitter->kernel, buffer));
     LoopOp *argument =
         loop_argument(&emitter->builder, type, buffer_label(emitter->builder.arena, buffer));
     PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, .argument = argument});
@@ -139,8 +139,7 @@ static const Size *first_of_run(const Emitter *emitter, const Size *address) {
 
 /* Like first_of_run, but also NULL unless the elements are as wide as a lane. */
 static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
-    return element_bytes(element) == element_bytes(ELEMENT_F32) ? first_of_run(emitter, address)
-                                                                : NULL;
+    return element_bytes(element) == LANE_BYTES ? first_of_run(emitter, address) : NULL;
 }
 
 LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
@@ -150,12 +149,12 @@ LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
                             emit_size(emitter, size_subtract(address, emitter->lanes.lane)), NULL);
 }
 
-static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *pointer,
-                           LoopOp *index, bool is_vector) {
+static LoopOp *load_narrow(LoopBuilder *builder, Element precision, LoopOp *pointer, LoopOp *index,
+                           bool is_vector) {
     if (!is_vector)
         return widen_half(builder, precision,
                           loop_convert(builder, loop_load(builder, pointer, index), MACHINE_I32));
-    bool converts = precision == PRECISION_F16 && builder->function->target->has_halves;
+    bool converts = precision == ELEMENT_F16 && builder->function->target->has_halves;
     LoopOp *loaded = loop_emit(
         builder,
         (LoopOp){LOOP_LOAD, loop_vector_type(converts ? MACHINE_F32 : MACHINE_I32),
@@ -166,7 +165,7 @@ static LoopOp *load_halves(LoopBuilder *builder, Precision precision, LoopOp *po
 /* Whether a strided load is unrolled into a load and a select for each lane. That doesn't pay in
  * packing the weights, which runs only once. */
 static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
-    return buffer->element == ELEMENT_F32 && !buffer_precision(buffer) && !emitter->lanes.count &&
+    return buffer_storage(buffer) == ELEMENT_F32 && !emitter->lanes.count &&
            size_slope(address, emitter->lanes.lane) &&
            emitter->kernels->function->role != ROLE_PREPARE;
 }
@@ -197,6 +196,7 @@ static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *sta
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Machine machine = machine_of(buffer->element);
+    Element stored = buffer_storage(buffer);
     const Size *start =
         varies(emitter, address) ? start_of_run(emitter, address, buffer->element) : address;
     /* Unused lanes may hold anything, so padded weights need no mask. */
@@ -207,15 +207,16 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
         return load_mask(emitter, buffer, first_of_run(emitter, address));
     if (!start && is_blended(emitter, buffer, address))
         return load_blended(emitter, buffer, address);
-    if (!start || (count && buffer_precision(buffer))) {
+    if (!start || (count && element_is_narrow(stored))) {
         LaneLoop loop = lane_loop_begin(emitter, machine);
         return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
     if (varies(emitter, address) && emitter->term) look_ahead_of_load(emitter, buffer, start);
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
-    if (buffer_precision(buffer))
-        return load_halves(builder, buffer_precision(buffer), pointer, index,
-                           varies(emitter, address));
+    if (element_is_narrow(stored))
+        return loop_convert(builder,
+                            load_narrow(builder, stored, pointer, index, varies(emitter, address)),
+                            machine);
     if (!varies(emitter, address))
         return from_stored(builder, loop_load(builder, pointer, index), machine);
     return loop_load_vector(builder, pointer, index, count);
@@ -231,11 +232,9 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     if (storage->is_carry && value->type.machine == MACHINE_F32 &&
         (!builder->function->target->can_flush_denormals || builder->module->keeps_denormals))
         value = lower_flush_denormal(builder, value);
-    Precision precision = buffer_precision(storage->buffer);
-    if (precision) value = narrow_to_half(builder, precision, value);
-    const Size *start = emitter->lanes.lane && !precision
-                            ? start_of_run(emitter, address, storage->buffer->element)
-                            : NULL;
+    Element stored = buffer_storage(storage->buffer);
+    if (element_is_narrow(stored)) value = narrow_to_half(builder, stored, value);
+    const Size *start = emitter->lanes.lane ? start_of_run(emitter, address, stored) : NULL;
     if (start) {
         LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
         loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),

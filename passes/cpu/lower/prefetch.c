@@ -15,7 +15,7 @@ static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Si
     enum { SHORTEST_STRIDE = 128 };
     const Size *stride = emitter->later_term ? size_slope(address, emitter->term) : NULL;
     if (!stride || !size_is_constant(stride)) return;
-    bool is_narrow = buffer_precision(buffer) != PRECISION_F32;
+    bool is_narrow = element_is_narrow(buffer_storage(buffer));
     int64_t line = is_narrow ? size_value(stride) : line_floats(emitter->builder.function->target);
     if (line < line_floats(emitter->builder.function->target) ||
         size_constant_term(address) % line || (!is_narrow && size_value(stride) < SHORTEST_STRIDE))
@@ -31,9 +31,8 @@ static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *
     Lookahead *ahead = &emitter->lookahead;
     const Size *term = emitter->term, *stride = size_slope(address, term);
     if (!ahead->count || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_SCRATCH)) return;
-    int64_t line = line_floats(emitter->builder.function->target);
-    if (buffer->parameter)
-        line *= element_bytes(ELEMENT_F32) / parameter_element_bytes(buffer->parameter);
+    int64_t line = emitter->builder.function->target->line_bytes /
+                   (buffer->parameter ? element_bytes(buffer_storage(buffer)) : LANE_BYTES);
     if (!stride || !size_is(stride, line) || size_constant_term(address) % line) return;
     const Size *part = size_scale(ahead->length, line / LOOKAHEAD_PARTS);
     const Size *next =

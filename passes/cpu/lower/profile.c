@@ -59,11 +59,6 @@ static const Size *count_elements(const Kernel *kernel, const Reference *referen
     return size_min(count, reference->buffer->count);
 }
 
-static int width_of(const Buffer *buffer) {
-    return buffer->parameter ? parameter_element_bytes(buffer->parameter)
-                             : element_bytes(buffer->element);
-}
-
 /* A sweep's carries, and the outputs that merge with what is there, are both read and written. */
 static bool is_updated(const Kernel *kernel, const Reference *reference) {
     EACH (i, kernel->outputs)
@@ -82,8 +77,9 @@ static const Size *count_bytes(Sizes *sizes, const Kernel *kernel) {
         if (map_get(&seen, key, sizeof key)) continue;
         map_set(sizes->arena, &seen, key, sizeof key, reference);
         int passes = is_updated(kernel, reference) ? 2 : 1;
-        bytes = size_add(bytes, size_scale(count_elements(kernel, reference),
-                                           (int64_t)passes * width_of(reference->buffer)));
+        bytes = size_add(
+            bytes, size_scale(count_elements(kernel, reference),
+                              (int64_t)passes * element_bytes(buffer_storage(reference->buffer))));
     }
     return bytes;
 }
@@ -96,7 +92,9 @@ static Work count_work(Module *module, const Step *step) {
         return (Work){size_constant(sizes, 0), size_constant(sizes, 0)};
     /* A scatter reads each update, and reads and writes the element that it goes to. */
     const Size *updates = shape_count(sizes, &op_operand(step->op, 2)->type.shape);
-    return (Work){updates, size_scale(updates, INT64_C(3) * width_of(step->storage.buffer))};
+    return (Work){
+        updates,
+        size_scale(updates, INT64_C(3) * element_bytes(buffer_storage(step->storage.buffer)))};
 }
 
 /* The extent of a piece is too long a formula to show. */

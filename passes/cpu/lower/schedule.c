@@ -91,7 +91,7 @@ static Schedule with_columns(Schedule schedule, Axes columns, int lanes, Sizes *
 static double reference_cost(const Reference *reference, const Size *address, const Size *lane,
                              const Target *target) {
     const Size *stride = size_slope(address, lane);
-    bool has_vectors = element_bytes(reference->buffer->element) == element_bytes(ELEMENT_F32);
+    bool has_vectors = element_bytes(reference->buffer->element) == LANE_BYTES;
     bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
     return reference->frequency * (is_direct ? 1 : cost_of_moving(target, target->lanes));
 }
@@ -188,7 +188,7 @@ static double summed_bytes(const Schedule *schedule) {
     EACH (i, schedule->products) {
         Shape summed = summed_shape(schedule->products.items[i].op);
         const Size *length = shape_count(schedule->rows->owner, &summed);
-        bytes = fmax(bytes, size_typical(length) * element_bytes(ELEMENT_F32));
+        bytes = fmax(bytes, size_typical(length) * LANE_BYTES);
     }
     return bytes;
 }
@@ -219,8 +219,8 @@ static double fullness(const Schedule *schedule, int tile_vectors) {
 
 /* A short sum hides nothing. */
 static bool hides_prefetches(const Schedule *schedule, int rows) {
-    return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * element_bytes(ELEMENT_F32) &&
-           schedule->lanes > 4 && rows > 1;
+    return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * LANE_BYTES && schedule->lanes > 4 &&
+           rows > 1;
 }
 
 static bool looks_ahead(const Schedule *schedule, int rows) {

@@ -80,8 +80,7 @@ static bool is_better_computed(const Routing *routing, const Route *route, const
     if (op_info(op->kind)->is_view) return true;
     if (origin_of(routing->masks.origins, node->value) == ORIGIN_POSITIONS)
         return gate_axes_row_count(&node->gate_axes, route) > 0;
-    if (!outgrows_gate(node->value, &node->gate_axes, route) &&
-        node->value->type.element == ELEMENT_F32 &&
+    if (!outgrows_gate(node->value, &node->gate_axes, route) && value_is_float(node->value) &&
         is_made_of_gate(routing, route->gate->value, node->value, DEEPEST_NORMALIZER))
         return false;
     return set_has(&routing->own_ops, op) && is_masked(routing, route, node);

@@ -4,14 +4,14 @@
 
 bool bytes_read(Reading *reading) {
     HostTensor tensor = {
-        .type = HOST_U8, .rank = 1, .shape = {(int64_t)reading->size}, .data = reading->bytes};
+        .type = ELEMENT_U8, .rank = 1, .shape = {(int64_t)reading->size}, .data = reading->bytes};
     return reading_add(reading, tensor);
 }
 
 bool bytes_write(const Writing *writing) {
     const HostTensor *tensor = writing->file->tensors.items[0];
     size_t count = (size_t)tensor_element_count(tensor);
-    bool is_bytes = !host_type_is_float(tensor->type);
+    bool is_bytes = !element_is_float(tensor->type);
     for (size_t i = 0; is_bytes && i < count; i++)
         is_bytes = host_element(tensor, i).huge <= UINT8_MAX;
     if (!is_bytes)

@@ -306,7 +306,7 @@ static bool settle_decimal_mark(Table *table) {
 /* Reading numbers */
 
 /* Fills `data` with elements of the type; as integers, it gives up at the first that isn't one. */
-static bool read_numbers(const Table *table, HostType type, void *data) {
+static bool read_numbers(const Table *table, Element type, void *data) {
     RowScanner scanner = table->layout.first.start;
     Row row = {0};
     for (size_t i = 0, next = 0; i < table->row_count; i++) {
@@ -315,7 +315,7 @@ static bool read_numbers(const Table *table, HostType type, void *data) {
             int column = table->channels.items[channel];
             Decimal number;
             cell_parse_number(row_cell(&row, column), table->decimal_mark, &number);
-            if (type == HOST_I64) {
+            if (type == ELEMENT_I64) {
                 if (!decimal_to_integer(&number, (int64_t *)data + next++)) return false;
             } else if (!decimal_to_real(&number, (double *)data + next++)) {
                 return fail_at_cell(table, &row, column, "is too large");
@@ -335,12 +335,12 @@ bool csv_read(Reading *reading) {
     if (!ok || !check_rows(&table) || !settle_decimal_mark(&table)) return false;
 
     HostTensor tensor = {
-        .type = HOST_I64, .rank = 2, .shape = {(int64_t)table.row_count, table.channels.count}};
+        .type = ELEMENT_I64, .rank = 2, .shape = {(int64_t)table.row_count, table.channels.count}};
     void *data = tensor_allocate(reading->store, &tensor, reading->error);
     if (!data) return false;
-    if (!read_numbers(&table, HOST_I64, data)) {
-        tensor.type = HOST_F64;
-        if (!read_numbers(&table, HOST_F64, data)) return false;
+    if (!read_numbers(&table, ELEMENT_I64, data)) {
+        tensor.type = ELEMENT_F64;
+        if (!read_numbers(&table, ELEMENT_F64, data)) return false;
     }
     return reading_add(reading, tensor);
 }

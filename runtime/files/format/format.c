@@ -70,7 +70,7 @@ bool writing_fail(const Writing *writing, const char *format, ...) {
 }
 
 size_t tensor_data_size(const HostTensor *tensor) {
-    return (size_t)tensor_element_count(tensor) * host_type_size(tensor->type);
+    return (size_t)tensor_element_count(tensor) * element_bytes(tensor->type);
 }
 
 void write_tensor_data(FILE *stream, const HostTensor *tensor) {

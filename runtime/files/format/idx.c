@@ -10,9 +10,9 @@ enum { LARGEST_TRANSFER = 1 << 30, BEST_DEFLATE_RATIO = 1032 };
 
 static const struct {
     unsigned char code;
-    HostType type;
-} TYPES[] = {{0x08, HOST_U8},  {0x09, HOST_I8},  {0x0b, HOST_I16},
-             {0x0c, HOST_I32}, {0x0d, HOST_F32}, {0x0e, HOST_F64}};
+    Element type;
+} TYPES[] = {{0x08, ELEMENT_U8},  {0x09, ELEMENT_I8},  {0x0b, ELEMENT_I16},
+             {0x0c, ELEMENT_I32}, {0x0d, ELEMENT_F32}, {0x0e, ELEMENT_F64}};
 
 /* The file's bytes in order, inflated if need be. */
 typedef struct Input {
@@ -113,7 +113,7 @@ static bool read_tensor(Reading *reading, Input *input) {
     unsigned char *bytes = fits ? tensor_allocate(reading->store, &tensor, reading->error) : NULL;
     if (!bytes || !take(input, bytes, size) || !is_at_end(input))
         return reading_fail(reading, "the file is truncated or damaged");
-    reverse_elements(bytes, size, host_type_size(tensor.type));
+    reverse_elements(bytes, size, element_bytes(tensor.type));
     return reading_add(reading, tensor);
 }
 

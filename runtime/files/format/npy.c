@@ -8,10 +8,10 @@ enum { VERSION_OFFSET = 6, LENGTH_OFFSET = 8, HEADER_ALIGNMENT = 64 };
 
 static const char MAGIC[] = "\x93NUMPY";
 /* NumPy has no bf16. */
-static const char *const TYPE_CODES[HOST_TYPE_COUNT] = {
-    [HOST_F32] = "f4", [HOST_I32] = "i4", [HOST_I64] = "i8", [HOST_BOOL] = "b1",
-    [HOST_F16] = "f2", [HOST_F64] = "f8", [HOST_I8] = "i1",  [HOST_I16] = "i2",
-    [HOST_U8] = "u1",  [HOST_U16] = "u2", [HOST_U32] = "u4", [HOST_U64] = "u8",
+static const char *const TYPE_CODES[ELEMENT_COUNT] = {
+    [ELEMENT_F32] = "f4", [ELEMENT_I32] = "i4", [ELEMENT_I64] = "i8", [ELEMENT_BOOL] = "b1",
+    [ELEMENT_F16] = "f2", [ELEMENT_F64] = "f8", [ELEMENT_I8] = "i1",  [ELEMENT_I16] = "i2",
+    [ELEMENT_U8] = "u1",  [ELEMENT_U16] = "u2", [ELEMENT_U32] = "u4", [ELEMENT_U64] = "u8",
 };
 
 /* The header */
@@ -49,7 +49,7 @@ static bool parse_type(Header *header) {
     if (!descr) return false;
     const char *code = descr + strspn(descr, "<>|=");
     header->is_big_endian = descr[0] == '>';
-    for (HostType type = 0; type < HOST_TYPE_COUNT; type++)
+    for (Element type = 0; type < ELEMENT_COUNT; type++)
         if (string_equal(code, TYPE_CODES[type])) {
             tensor->type = type;
             return true;
@@ -123,7 +123,7 @@ static bool rearrange(Reading *reading, const Header *header) {
     const unsigned char *source = tensor->data;
     unsigned char *target = tensor_allocate(reading->store, tensor, reading->error);
     if (!target) return false;
-    size_t width = host_type_size(tensor->type), stride = width, strides[HOST_MAX_RANK] = {0};
+    size_t width = element_bytes(tensor->type), stride = width, strides[HOST_MAX_RANK] = {0};
     for (int i = 0; i < tensor->rank; i++) {
         int axis = header->is_column_major ? i : tensor->rank - 1 - i;
         strides[axis] = stride;
@@ -188,10 +188,10 @@ bool npy_read(Reading *reading) {
 bool npy_header(const Writing *writing, const HostTensor *tensor, Text *header) {
     if (!TYPE_CODES[tensor->type])
         return writing_fail(writing, "NumPy has no type for %s; use .safetensors",
-                            host_type_name(tensor->type));
+                            element_name(tensor->type));
     Text dictionary = {.arena = header->arena};
     text_format(&dictionary, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                host_type_size(tensor->type) == 1 ? '|' : '<', TYPE_CODES[tensor->type]);
+                element_bytes(tensor->type) == 1 ? '|' : '<', TYPE_CODES[tensor->type]);
     for (int axis = 0; axis < tensor->rank; axis++)
         text_format(&dictionary, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
     text_append(&dictionary, tensor->rank == 1 ? ",), }" : "), }");

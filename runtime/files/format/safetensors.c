@@ -10,11 +10,11 @@
 enum { LENGTH_SIZE = 8, HEADER_LIMIT = 100000000, WIDEST_ELEMENT = 8 };
 
 static const char METADATA_KEY[] = "__metadata__";
-static const char *const DTYPES[HOST_TYPE_COUNT] = {
-    [HOST_F32] = "F32", [HOST_I32] = "I32",   [HOST_I64] = "I64", [HOST_BOOL] = "BOOL",
-    [HOST_F16] = "F16", [HOST_BF16] = "BF16", [HOST_F64] = "F64", [HOST_I8] = "I8",
-    [HOST_I16] = "I16", [HOST_U8] = "U8",     [HOST_U16] = "U16", [HOST_U32] = "U32",
-    [HOST_U64] = "U64",
+static const char *const DTYPES[ELEMENT_COUNT] = {
+    [ELEMENT_F32] = "F32", [ELEMENT_I32] = "I32",   [ELEMENT_I64] = "I64", [ELEMENT_BOOL] = "BOOL",
+    [ELEMENT_F16] = "F16", [ELEMENT_BF16] = "BF16", [ELEMENT_F64] = "F64", [ELEMENT_I8] = "I8",
+    [ELEMENT_I16] = "I16", [ELEMENT_U8] = "U8",     [ELEMENT_U16] = "U16", [ELEMENT_U32] = "U32",
+    [ELEMENT_U64] = "U64",
 };
 
 /* Reading */
@@ -49,7 +49,7 @@ static void describe(Arena *arena, const char *dtype, const json_t *shape, HostT
     tensor->rank = (int)json_array_size(shape);
     for (int axis = 0; axis < tensor->rank; axis++)
         tensor->shape[axis] = size_at(shape, (size_t)axis);
-    for (HostType type = 0; type < HOST_TYPE_COUNT; type++)
+    for (Element type = 0; type < ELEMENT_COUNT; type++)
         if (string_equal(dtype, DTYPES[type])) {
             tensor->type = type;
             return;
@@ -216,7 +216,7 @@ static int *order_by_width(Arena *arena, const TensorFile *file) {
     int *order = NEW_ARRAY(arena, int, file->tensors.count), count = 0;
     for (size_t width = WIDEST_ELEMENT; width; width /= 2)
         EACH (i, file->tensors)
-            if (host_type_size(file->tensors.items[i]->type) == width) order[count++] = i;
+            if ((size_t)element_bytes(file->tensors.items[i]->type) == width) order[count++] = i;
     return order;
 }
 

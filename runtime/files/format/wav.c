@@ -138,7 +138,7 @@ static double integer_sample(const Wav *wav, const unsigned char *bytes) {
 /* 32-bit samples go to f64, which holds them exactly. */
 static bool scale_integers(const Wav *wav, HostTensor *tensor) {
     size_t width = wav->sample_size;
-    tensor->type = width == 4 ? HOST_F64 : HOST_F32;
+    tensor->type = width == 4 ? ELEMENT_F64 : ELEMENT_F32;
     void *data = tensor_allocate(wav->reading->store, tensor, wav->reading->error);
     if (!data) return false;
     size_t count = (size_t)tensor_element_count(tensor);
@@ -169,7 +169,7 @@ bool wav_read(Reading *reading) {
     bool is_padding = left_over == 1 && wav.size % 2 == 0;
     if (left_over && !is_padding)
         return reading_fail(reading, "the file is truncated: its samples end within a frame");
-    HostTensor tensor = {.type = wav.sample_size == 8 ? HOST_F64 : HOST_F32,
+    HostTensor tensor = {.type = wav.sample_size == 8 ? ELEMENT_F64 : ELEMENT_F32,
                          .rank = 2,
                          .shape = {(int64_t)(wav.size / frame_size), (int64_t)wav.channels},
                          .data = wav.samples,
@@ -208,9 +208,9 @@ bool wav_write(const Writing *writing) {
     Arena *arena = writing->error->arena;
     size_t frames, channels;
     if (!writing_table_shape(writing, &frames, &channels)) return false;
-    if (!host_type_is_float(tensor->type))
+    if (!element_is_float(tensor->type))
         return writing_fail(writing, "samples must be floats, but %s is %s",
-                            tensor_label(arena, tensor), host_type_name(tensor->type));
+                            tensor_label(arena, tensor), element_name(tensor->type));
     if (tensor->sample_rate <= 0)
         return writing_fail(writing, "the sample rate is unknown, as no input is a WAV file and "
                                      "the model has no `sample_rate`");
@@ -219,8 +219,8 @@ bool wav_write(const Writing *writing) {
         return writing_fail(writing, "a WAV file can't hold the shape %s; use .npy",
                             tensor_shape_text(arena, tensor));
     write_header(writing, frames, channels, (uint64_t)tensor->sample_rate);
-    if (tensor->type == HOST_F32) write_tensor_data(writing->stream, tensor);
-    for (size_t i = 0; tensor->type != HOST_F32 && i < frames * channels; i++) {
+    if (tensor->type == ELEMENT_F32) write_tensor_data(writing->stream, tensor);
+    for (size_t i = 0; tensor->type != ELEMENT_F32 && i < frames * channels; i++) {
         float sample = (float)host_element(tensor, i).real;
         fwrite(&sample, sizeof sample, 1, writing->stream);
     }

@@ -164,9 +164,9 @@ static void columns_are_chosen_by_name_or_number(void **state) {
 
 static void integers_stay_exact(void **state) {
     const HostTensor *tensor = read_csv(*state, "9007199254740993\n-9223372036854775808\n1.0e2\n");
-    assert_int_equal(tensor->type, HOST_I64);
+    assert_int_equal(tensor->type, ELEMENT_I64);
     assert_memory_equal(tensor->data, ((int64_t[]){9007199254740993, INT64_MIN, 100}), 24);
-    assert_int_equal(read_csv(*state, "9223372036854775808\n")->type, HOST_F64);
+    assert_int_equal(read_csv(*state, "9223372036854775808\n")->type, ELEMENT_F64);
 }
 
 static void floats_survive_a_round_trip(void **state) {
@@ -174,7 +174,7 @@ static void floats_survive_a_round_trip(void **state) {
     HostTensor tensor = {.rank = 2, .shape = {4, 2}, .data = values};
     assert_ok(*state, try_write(*state, "a.csv", tensor));
     assert_memory_equal(get_file(*state, "a.csv").data, "0.1,-0\n", 7);
-    assert_ok(*state, try_convert(*state, read_first(*state, "a.csv"), HOST_F32, &tensor));
+    assert_ok(*state, try_convert(*state, read_first(*state, "a.csv"), ELEMENT_F32, &tensor));
     assert_memory_equal(tensor.data, values, sizeof values);
 }
 

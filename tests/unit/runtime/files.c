@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 static const HostTensor MATRIX = {.name = "y",
-                                  .type = HOST_I32,
+                                  .type = ELEMENT_I32,
                                   .rank = 2,
                                   .shape = {2, 2},
                                   .data = (const int32_t[]){104, 105, 33, 10}};
@@ -18,7 +18,7 @@ static void assert_same(const HostTensor *read, const HostTensor *written) {
     assert_int_equal(read->rank, written->rank);
     assert_memory_equal(read->shape, written->shape, sizeof read->shape);
     assert_memory_equal(read->data, written->data,
-                        (size_t)tensor_element_count(read) * host_type_size(read->type));
+                        (size_t)tensor_element_count(read) * element_bytes(read->type));
 }
 
 static void every_type_survives_a_round_trip(void **state) {
@@ -26,13 +26,13 @@ static void every_type_survives_a_round_trip(void **state) {
     static const char *const PATHS[] = {"a.safetensors", "a.npz"};
     for (int i = 0; i < COUNT_OF(PATHS); i++) {
         TensorFile file = {0};
-        for (HostType type = 0; type < HOST_TYPE_COUNT; type++) {
-            HostTensor tensor = {.name = host_type_name(type),
+        for (Element type = 0; type < ELEMENT_COUNT; type++) {
+            HostTensor tensor = {.name = element_name(type),
                                  .type = type,
                                  .rank = (int)type % 3,
                                  .data = "any twenty-four bytes do"};
             memcpy(tensor.shape, (int64_t[]){3, 1}, (size_t)tensor.rank * sizeof(int64_t));
-            if (i == 0 || type != HOST_BF16) tensor_file_add(&scratch->arena, &file, &tensor);
+            if (i == 0 || type != ELEMENT_BF16) tensor_file_add(&scratch->arena, &file, &tensor);
         }
         assert_ok(scratch, tensor_file_write(PATHS[i], &file, &scratch->error));
         assert_ok(scratch, try_read(scratch, PATHS[i]));
@@ -42,7 +42,7 @@ static void every_type_survives_a_round_trip(void **state) {
             const HostTensor *read = scratch->file.tensors.items[j];
             assert_same(read, file.tensors.items[j]);
             if (scratch->file.format == FORMAT_SAFETENSORS)
-                assert_int_equal((uintptr_t)read->data % host_type_size(read->type), 0);
+                assert_int_equal((uintptr_t)read->data % element_bytes(read->type), 0);
         }
     }
     assert_ok(scratch, try_write(scratch, "a.npy", MATRIX));
@@ -75,7 +75,7 @@ static void text_is_its_bytes(void **state) {
     assert_tensor(*state, read_first(*state, "empty.txt"), "[0]");
     assert_ok(*state, try_write(*state, "a.txt", MATRIX));
     assert_string_equal(get_file(*state, "a.txt").data, "hi!\n");
-    HostTensor negative = {.type = HOST_I32, .data = (int32_t[]){-1}};
+    HostTensor negative = {.type = ELEMENT_I32, .data = (int32_t[]){-1}};
     assert_fails(*state, try_write(*state, "a.txt", negative), "0 to 255");
 }
 

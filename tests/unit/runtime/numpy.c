@@ -135,7 +135,7 @@ static void a_truncated_download_is_reported_as_such(void **state) {
     Text array = npy(*state, 1, HEADER, VALUES, 12);
     assert_survives_damage(*state, "a.npy", array);
     assert_survives_damage(*state, "a.npz", zip64(array, "a.npy", "b.npy"));
-    HostTensor tensor = {.name = "a", .type = HOST_I16, .data = VALUES};
+    HostTensor tensor = {.name = "a", .type = ELEMENT_I16, .data = VALUES};
     assert_ok(*state, try_write(*state, "b.npz", tensor));
     assert_survives_damage(*state, "b.npz", get_file(*state, "b.npz"));
 }

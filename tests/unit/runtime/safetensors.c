@@ -81,7 +81,7 @@ static void an_unknown_type_is_refused_only_when_used(void **state) {
                                   VALUES, 8));
     assert_tensor(scratch, tensor_file_find(&scratch->file, "w"), "[1] 1");
     const HostTensor *refused = tensor_file_find(&scratch->file, "q");
-    assert_fails(scratch, try_convert(scratch, refused, HOST_F32, &(HostTensor){0}),
+    assert_fails(scratch, try_convert(scratch, refused, ELEMENT_F32, &(HostTensor){0}),
                  "tensor 'q' in a.safetensors has the type F8_E4M3");
 }
 

@@ -125,7 +125,7 @@ static inline bool try_write(Scratch *scratch, const char *argument, HostTensor 
     return tensor_file_write(argument, &file, &scratch->error);
 }
 
-static inline bool try_convert(Scratch *scratch, const HostTensor *tensor, HostType type,
+static inline bool try_convert(Scratch *scratch, const HostTensor *tensor, Element type,
                                HostTensor *converted) {
     return tensor_convert(&scratch->store, tensor, type, converted, &scratch->error);
 }
@@ -134,7 +134,7 @@ static inline bool try_convert(Scratch *scratch, const HostTensor *tensor, HostT
 static inline void assert_tensor(Scratch *scratch, const HostTensor *tensor, const char *expected) {
     HostTensor reals = {0};
     assert_non_null(tensor);
-    assert_ok(scratch, try_convert(scratch, tensor, HOST_F64, &reals));
+    assert_ok(scratch, try_convert(scratch, tensor, ELEMENT_F64, &reals));
     Text text = {.arena = &scratch->arena};
     text_append(&text, tensor_shape_text(text.arena, &reals));
     for (int64_t i = 0; reals.data && i < tensor_element_count(&reals); i++)
@@ -155,8 +155,8 @@ static inline void assert_survives_damage(Scratch *scratch, const char *path, Te
         put_file(scratch, path, spoilt, sample.length);
         bool ok = try_read(scratch, path);
         EACH (j, scratch->file.tensors)
-            ok = ok &&
-                 try_convert(scratch, scratch->file.tensors.items[j], HOST_F64, &(HostTensor){0});
+            ok = ok && try_convert(scratch, scratch->file.tensors.items[j], ELEMENT_F64,
+                                   &(HostTensor){0});
         if (!ok) assert_fails(scratch, ok, path);
         store_release(&scratch->store);
     }
