@@ -36,7 +36,7 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 
 def legend(backends: Sequence[str]) -> Iterator[str]:
-    yield text(10, 20, "Sluice's speed-up over the fastest peer")
+    yield text(10, 20, "Sluice's speed-up over each peer that has a target")
     for i, backend in enumerate(backends):
         yield box(LEFT + 130 * i, 34, 16, BAR, COLOURS[backend])
         yield text(LEFT + 130 * i + 22, 42, f"{BACKEND_NAMES[backend]} back end")

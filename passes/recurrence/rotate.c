@@ -6,9 +6,9 @@
  *     }                                       d = r + u @ W
  *
  * Elementwise work can join the product before it, but not the one after. So f, which in the
- * gradient of a recurrence reads every saved gate, now runs on the sums while they are at hand, and
- * on all the threads. The price is one more product, on zeros. Only loops that run backwards pay
- * it, since they are never the single step of a stream. */
+ * gradient of a recurrence reads every saved activation, now runs on the sums while they are at
+ * hand, and on all the threads. The price is one more product, on zeros. Only loops that run
+ * backwards pay it, since they are never the single step of a stream. */
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 #include "passes/analysis/work.h"
@@ -143,8 +143,9 @@ static bool rotate_op(Rewriter *rewriter, const Op *op) {
     Values results = build_loop(builder, OP_RECUR, attributes, operands, body);
     rewrite_set_all(rewriter, op->results,
                     finish_sums(rewriter, &rotation, results, computed.count));
-    module_remark(builder->module, "rotate", rewriter->context, op->span,
-                  "each backward step starts with its product, and the gates join that kernel");
+    module_remark(
+        builder->module, "rotate", rewriter->context, op->span,
+        "each backward step starts with its product, and its elementwise work joins that kernel");
     return true;
 }
 

@@ -7,13 +7,14 @@
  *
  * Every producer and consumer of the loop then finds its input in the cache, and the workspace
  * stops growing with the sequence. Entries with a delay are left alone. */
+#include "ir/target/cost.h"
 #include "passes/passes.h"
 #include "passes/streaming/piecewise.h"
 #include "support/integer.h"
 
 /* Fewer rows wouldn't repay reading the weights again for each chunk. A chunk is a multiple of
  * every register tile's height. */
-enum { FEWEST_ROWS = 384, PIECE_MULTIPLE = 24 };
+enum { FEWEST_ROWS = 384, CHUNK_MULTIPLE = 24 };
 
 static const Op *first_loop(const Function *function) {
     EACH (i, function->body->ops) {
@@ -62,10 +63,22 @@ static const Size *choose_chunk(const StreamAnalysis *analysis, const Target *ta
         row_bytes = bytes->terms[0].coefficient;
         batch = size_divide_exactly(bytes, size_constant(sizes, row_bytes));
     }
-    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / PIECE_MULTIPLE;
+    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / CHUNK_MULTIPLE;
     const Size *chunk =
         size_max(size_floordiv(size_constant(sizes, groups), batch), size_constant(sizes, 1));
-    return size_scale(chunk, PIECE_MULTIPLE);
+    return size_scale(chunk, CHUNK_MULTIPLE);
+}
+
+/* If time is an input's last axis, a step reads one element from each of many rows. Those rows lie
+ * far apart, and often compete for one place in the cache, so the chunk is copied together first.
+ */
+static Value *build_input_chunk(Builder *builder, Value *input, int time, const Attributes *loop) {
+    Value *chunk = build_slice(builder, input, time, loop->start, tile_taken(loop), 1);
+    Shape step = shape_remove(input->type.shape, time), inner = {0};
+    for (int axis = time; axis < step.rank; axis++)
+        inner.extents[inner.rank++] = step.extents[axis];
+    bool is_scattered = typical_elements(&inner) == 1 && typical_elements(&step) > 1;
+    return is_scattered ? build_store(builder, chunk) : chunk;
 }
 
 /* Returns the last state, then the results that are sequences. */
@@ -87,7 +100,7 @@ static Values build_chunk_loop(Rewriter *rewriter, const StateLayout *layout, Va
         if (info->kind == STREAM_SEQUENCE)
             rewrite_set(
                 rewriter, argument,
-                build_slice(builder, rewritten(rewriter, argument), info->axis, start, pushed, 1));
+                build_input_chunk(builder, rewritten(rewriter, argument), info->axis, &loop));
     }
     phase_run(&phase);
     Values yields = values_part(phase.state, 0, state.count);

@@ -1,10 +1,9 @@
 /* lower: the way from the kernel IR to the loop IR, for every CPU target and both back ends.
  *
- *     kernel b, t, c:                              kernel(first_row, end_row, x, W, h, y):
- *       z = sigmoid(sum of x[b, t, k] * W[k, c])  ->   for rows by 6:
- *       y[b, t, c] = h[b, c] = step(h[b, c], z)          for k: sum[6][4] += x[row, k] * W[k, :]
- *                                                      for each row: y[row] = h = step(h,
- * sigmoid(sum))
+ *     kernel b, t, c:                             kernel(first_row, end_row, x, W, h, y):
+ *       z = sum of x[b, t, k] * W[k, c]     ->      for rows by 6:
+ *       h[b, c] = step(h[b, c], z)                    for k: z[6][4] += x[row, k] * W[k, :]
+ *       y[b, t, c] = h[b, c]                          for each row: y[row] = h = step(h, z)
  *
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     nest.c              the loop nest, around products.c and evaluate.c
