@@ -220,9 +220,11 @@ static void run_alone_if_small(LoopBuilder *builder, const Launch *launch,
     /* A grid without rows can't be cut, whatever the estimate of its work is. */
     LoopOp *is_alone = loop_binary(builder, LOOP_OR, has_no_pool,
                                    loop_binary(builder, LOOP_EQUAL, launch->grid[GRID_ROWS], zero));
-    loop_if(builder, loop_binary(builder, LOOP_OR, is_alone,
-                                 loop_binary(builder, LOOP_LESS, launch->work,
-                                             loop_i64(builder, builder->function->target->rates->shared_launch))));
+    loop_if(builder,
+            loop_binary(
+                builder, LOOP_OR, is_alone,
+                loop_binary(builder, LOOP_LESS, launch->work,
+                            loop_i64(builder, builder->function->target->rates->shared_launch))));
     LoopOps operands = LOOP_OPS(launch->job.items[JOB_KERNEL], zero, launch->grid[GRID_ROWS], zero,
                                 launch->grid[GRID_TILES]);
     for (int i = JOB_IMPORTS; i < launch->job.count; i++)
