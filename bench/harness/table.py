@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from statistics import geometric_mean
 
 from .results import BACKEND_NAMES, Row, backends_of
 from .workload import Peer
@@ -79,6 +80,14 @@ def print_row(row: Row, backends: Sequence[str]) -> None:
         print_cells(cells, backends)
 
 
+def mean_speed_up(rows: Sequence[Row], backend: str) -> str:
+    """The geometric mean, over the fastest peer that ran each row."""
+    ratios = [row.over_sluice(min(row.peers.values(), default=None), backend) for row in rows]
+    timed = [ratio for ratio in ratios if ratio]
+    mean = figure(geometric_mean(timed) if timed else None)
+    return f"{mean} over {len(timed)} rows with {BACKEND_NAMES.get(backend, backend)}"
+
+
 def markdown(rows: Sequence[Row]) -> str:
     """Without the errors' column: a sentence gives the largest."""
     backends = backends_of(rows)
@@ -88,4 +97,8 @@ def markdown(rows: Sequence[Row]) -> str:
         table += [[name and f"`{name}`", *rest] for name, *rest, _ in lines(row, backends)]
     error = max((each.error or 0 for row in rows for each in row.sluice.values()), default=0)
     text = "".join(f"| {' | '.join(cells)} |\n" for cells in table)
-    return f"{text}\nSluice's results differ by at most {error:.0e} of the largest value.\n"
+    means = ", and ".join(mean_speed_up(rows, backend) for backend in backends)
+    return (
+        f"{text}\nThe geometric mean of the speed-ups over the fastest peer is {means}.\n"
+        f"Sluice's results differ by at most {error:.0e} of the largest value.\n"
+    )
