@@ -30,7 +30,7 @@ static bool is_ascii_word(char byte) {
     return (unsigned char)byte < 128 && isalnum((unsigned char)byte);
 }
 
-/* Underscores are kept single and inside, since C and C++ reserve the other uses. */
+/* Keeps underscores single and off the ends of the name, since C and C++ reserve other uses. */
 static const char *legalize(Arena *arena, const char *text) {
     Text name = {.arena = arena};
     for (bool gap = false; *text; text++) {

@@ -122,8 +122,8 @@ static Call create_call(Arena *arena, const Entry *entry, const Function *functi
     return call;
 }
 
-/* The hash covers all the code that a state's contents depend on or serve, so a state of another
- * model is refused even when its layout happens to be the same. */
+/* The hash covers all the code that writes or reads a stream's state, so a state of another model
+ * is refused even when its layout happens to be the same. */
 static int64_t hash_stream(Module *module, const Entry *entry) {
     Text text = {.arena = module->arena};
     const Function *prepare = module_find_function(module, NULL, ROLE_PREPARE);

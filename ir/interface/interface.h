@@ -9,7 +9,7 @@
 
 enum { BUFFER_ALIGNMENT = 64 };
 
-/* As in "BAD_INDEX", and a sentence for users. */
+/* These return a status's name, such as "BAD_INDEX", and a sentence that explains it to users. */
 const char *status_name(Status status);
 const char *status_text(Status status);
 
@@ -20,8 +20,8 @@ enum { POOL_VERSION, POOL_SELF, POOL_THREAD_COUNT, POOL_RUN };
 typedef struct Call {
     const Function *function; /* NULL if the entry has none in this role */
     const char *symbol;       /* reset_row has one even without a function */
-    /* Pointers to the function's arguments, then to its results, less the state. Without any it has
-     * no fields here, and one unused field in the header. */
+    /* The record has pointers to the function's arguments and then to its results, except the
+     * state. If there are none, it has no fields here, and one unused field in the header. */
     const Record *args;
 } Call;
 
@@ -30,19 +30,20 @@ enum { STATE_HASH, STATE_POSITION, STATE_CAPACITY, STATE_DIMENSIONS };
 
 typedef struct Entry {
     const char *name;
-    const char *symbol; /* gru_forward */
-    const char *macro;  /* GRU_FORWARD */
+    const char *symbol; /* such as gru_forward */
+    const char *macro;  /* such as GRU_FORWARD */
     SizeList dimensions;
     const Record *dims; /* a field for each dimension */
     Call calls[ROLE_COUNT];
 
-    /* Sizes are in bytes, over the dimensions and the capacity. The lowering fills in the
-     * workspaces. */
+    /* These sizes are in bytes, and depend on the dimensions and the capacity. The lowering fills
+     * in the workspace sizes. */
     const Size *workspace_size;
     const Size *stream_workspace_size;
     const Size *state_size;
     SizeList state_offsets;
-    int64_t state_hash; /* of the code; a state holds it mixed with the weights' fingerprint */
+    /* A hash of the code; a state holds it mixed with the weights' fingerprint. */
+    int64_t state_hash;
 } Entry;
 
 typedef struct PackedWeight {
@@ -52,21 +53,22 @@ typedef struct PackedWeight {
 
 typedef struct Interface {
     const Module *module;
-    const char *prefix, *macro_prefix; /* gru, GRU */
+    const char *prefix, *macro_prefix; /* such as gru and GRU */
     const Record *context, *fault, *pool;
     LoopType status_type, weights_type;
 
     VECTOR(const Parameter *) parameters; /* the table: what prepare reads, in declaration order */
     VECTOR(PackedWeight) weights;         /* prepare's results, in order */
-    int64_t packed_size;                  /* they need BUFFER_ALIGNMENT more, to align the start */
-    /* Where a hash of the table's tensors follows them, or 0. Only streams need one. */
+    int64_t packed_size; /* in bytes, without BUFFER_ALIGNMENT to align the start */
+    /* The offset, after the packed weights, of a hash of the table's tensors. Only streams need the
+     * hash, and the offset is 0 without it. */
     int64_t fingerprint_offset;
     int64_t prepare_workspace_size; /* the lowering fills it in */
 
     VECTOR(Entry *) entries;
 } Interface;
 
-/* For a module that has been through the graph passes. `prefix` may be any text. */
+/* The module must have been through the graph passes. `prefix` may be any text. */
 Interface *interface_create(Module *module, const char *prefix);
 const Entry *interface_find_entry(const Interface *interface, const char *name);
 static inline bool entry_streams(const Entry *entry) {

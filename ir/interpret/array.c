@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* More than any machine holds, and so few that arithmetic on positions can't overflow. */
+/* This is more than any machine holds, but few enough that arithmetic on positions can't
+ * overflow. */
 #define MAX_ELEMENTS ((int64_t)1 << 36)
 
 Array array_of_type(const Type *type, const Bindings *bindings) {

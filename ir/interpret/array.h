@@ -21,9 +21,9 @@ bool array_copy(Array *copy, const Array *array, Error *error);
 void array_free(Array *array);
 void arrays_free(Array *arrays, int count);
 
-/* Of an array that has data. */
+/* Returns the number of elements. The array must have data. */
 int64_t array_count(const Array *array);
-/* As in `f32[2, 64]`. */
+/* Formats the array's type, as in `f32[2, 64]`. */
 const char *array_type_string(Arena *arena, const Array *array);
 
 /* Native memory is dense float, int32_t, int64_t or one-byte bool, of any alignment. Both take an

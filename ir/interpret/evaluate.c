@@ -1,4 +1,4 @@
-/* Each operation as plain loops over whole arrays. */
+/* Evaluates each operation with plain loops over whole arrays. */
 #include "ir/interpret/evaluate.h"
 
 #include "ir/tensor/syntax.h"
@@ -26,7 +26,7 @@ static void nest_start(Nest *nest) {
     nest->offsets[0] = nest->offsets[1] = nest->offsets[2] = 0;
 }
 
-/* Loops are added from the outside in. None is empty. */
+/* Adds a loop inside those added so far. Its extent must not be 0. */
 static void nest_add(Nest *nest, int64_t extent, int64_t first, int64_t second, int64_t third) {
     if (extent > 1) nest->levels[nest->depth++] = (Level){extent, {first, second, third}, 0};
 }
@@ -55,7 +55,7 @@ static int64_t volume(const Array *array, int first, int end) {
     return product;
 }
 
-/* An axis of -1 is one that the array lacks: it doesn't move along it. */
+/* An axis of -1 is one that the array lacks, and has a stride of 0. */
 static int64_t stride(const Array *array, int axis) {
     return axis < 0 ? 0 : volume(array, axis + 1, array->rank);
 }
@@ -164,7 +164,7 @@ static void evaluate_reduce(const Attributes *reduce, const Array *operand, Arra
     } while (nest_next(&nest));
 }
 
-/* How far a view's operand moves for one step along the result's `axis`, which has several. */
+/* Returns the operand's stride for one step along the view's `axis`, whose extent must exceed 1. */
 static int64_t view_stride(const Op *op, const Array *operand, int axis) {
     const Attributes *view = &op->attributes;
     if (op->kind == OP_TRANSPOSE) return stride(operand, view->axes.items[axis]);
@@ -272,8 +272,8 @@ static void evaluate_concat(const Op *op, const Array *const *parts, Array *resu
     }
 }
 
-/* Where in the table the run number `run` of a gather's result, or of a scatter's updates, lies. A
- * run is the elements behind the indexed axis. */
+/* Returns the table offset of run number `run` of a gather's result, or of a scatter's updates. A
+ * run is the contiguous elements of the axes after the indexed one. */
 static int64_t picked_offset(const Op *op, const Array *table, const Array *indices, int64_t run) {
     int axis = op->attributes.axis, paired = op->attributes.count;
     int64_t extent = table->shape[axis], picks = volume(indices, paired, indices->rank);
@@ -328,7 +328,7 @@ static bool evaluate_update(const Evaluator *evaluator, const Op *op, const Arra
     return true;
 }
 
-/* A key and its position: two elements of an array. */
+/* A sort key and its position, laid out as two consecutive elements of an array. */
 typedef struct Ranked {
     Scalar key, position;
 } Ranked;

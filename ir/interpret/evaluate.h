@@ -6,11 +6,11 @@
 
 typedef struct Evaluator {
     const Bindings *bindings;
-    InterpretOptions options; /* whose counts aren't NULL */
+    InterpretOptions options; /* its `counts` is never NULL */
     Error *error;
 } Evaluator;
 
-/* Fills in `result`, which is allocated and zeroed. Not for OP_PARAMETER. */
+/* Fills in `result`, which is allocated and zeroed. The operation must not be an OP_PARAMETER. */
 bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *operands,
                  Array *result);
 

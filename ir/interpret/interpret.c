@@ -23,18 +23,18 @@ typedef struct Step {
     const Op *op;
     const Array **operands;
     Slots results;
-    Slots dying; /* once it has run */
+    Slots dying; /* the slots to free once it has run */
     Plan *regions[2];
     const Array *parameter;
 } Step;
 
-/* A block, with everything looked up once however often it runs. */
+/* A block prepared for running, so that its values are looked up once however often it runs. */
 struct Plan {
     Slots arguments, results;
     Slots defined;
-    Step *steps, *current; /* the one being planned */
+    Step *steps, *current; /* `current` is the step being planned */
     int step_count;
-    Array *inputs, *outputs; /* room for whoever runs it; no block runs inside itself */
+    Array *inputs, *outputs; /* scratch for its caller; no block runs inside itself */
 };
 
 typedef struct Interpreter {
@@ -142,7 +142,8 @@ static bool run_parameter(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
-/* What keeps its elements in order takes over its operand's memory, if nothing else needs it. */
+/* A reshape or a store keeps its elements in order, so it takes over its operand's memory if
+ * nothing else needs that. */
 static bool run_in_place(Interpreter *interpreter, const Step *step) {
     const Op *op = step->op;
     if (op->kind != OP_RESHAPE && op->kind != OP_STORE) return false;
@@ -200,7 +201,7 @@ static void finish_loop_body(const Step *step) {
     arrays_free(body->outputs, body->results.count);
 }
 
-/* Shares the stack's memory. */
+/* Returns one position along the first axis, as an array that shares the stack's memory. */
 static Array row_of(const Array *stack, int64_t position) {
     Array row = {.element = stack->element, .rank = stack->rank - 1};
     memcpy(row.shape, stack->shape + 1, (size_t)row.rank * sizeof *row.shape);
@@ -229,7 +230,7 @@ static bool run_recurrence(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
-/* `filled` says how much of each output the earlier pieces gave. */
+/* Runs one iteration of a tile loop. `filled` says how much of each output is already written. */
 static bool run_piece(Interpreter *interpreter, const Step *step, int64_t *filled) {
     const Attributes *tile = &step->op->attributes;
     if (!run_loop_body(interpreter, step)) return false;
@@ -268,7 +269,8 @@ static bool run_tile(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
-/* For an operation whose results are those of one region, on its operands if it takes any. */
+/* Runs a region on the operation's operands, if it takes any, and makes its results the
+ * operation's. */
 static bool run_region(Interpreter *interpreter, const Step *step, const Plan *region) {
     EACH (i, region->arguments)
         region->inputs[i] = *step->operands[i];
@@ -316,7 +318,7 @@ static bool run_step(Interpreter *interpreter, const Step *step) {
     }
 }
 
-/* Moves out what the block owns, and copies the rest. */
+/* Moves the results that the block owns into `results`, and copies the others. */
 static bool take_results(Interpreter *interpreter, const Plan *plan, Array *results) {
     EACH (i, plan->results) {
         Slot *slot = plan->results.items[i];

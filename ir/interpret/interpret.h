@@ -1,10 +1,12 @@
-/* The oracle: runs tensor IR one operation at a time, in float64, and so gives it its meaning. */
+/* The reference interpreter runs tensor IR one operation at a time, in float64, and so defines its
+ * meaning. */
 #ifndef SLUICE_IR_INTERPRET_INTERPRET_H
 #define SLUICE_IR_INTERPRET_INTERPRET_H
 
 #include "ir/interpret/array.h"
 
-/* Work done, added to by each run: how a test proves that something is skipped or not redone. */
+/* Each run adds its work to these counts. Tests use them to prove that work is skipped or not
+ * redone. */
 typedef struct WorkCounts {
     int64_t multiply_adds;            /* in contractions */
     int64_t elements[OP_KIND_COUNT];  /* of the results of operations without regions */

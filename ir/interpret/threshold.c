@@ -1,4 +1,4 @@
-/* The meaning of `threshold`, by plain bisection. */
+/* Defines the meaning of `threshold`, by plain bisection. */
 #include "ir/interpret/evaluate.h"
 
 #include <float.h>
@@ -6,7 +6,7 @@
 
 typedef struct Row {
     const Block *function;
-    Scalar *values; /* of the function, by id from `first_id` on */
+    Scalar *values; /* the function's values, by id from `first_id` on */
     int first_id;
     const Array *const *operands;
     int64_t first, length, stride;

@@ -16,7 +16,7 @@ typedef struct Output {
     const Value *value;
     Index index;
     Storage storage;
-    const Op *update; /* the operation that merges it with what is there, or NULL */
+    const Op *update; /* the update that merges it with the old element, or NULL */
 } Output;
 
 /* A sum that is the only reader of a recurrence's states, as q @ S is. */
@@ -29,9 +29,10 @@ typedef struct Readout {
  * of the domain. */
 typedef struct Sweep {
     const Op *loop;
-    Index index; /* of its outputs */
+    Index index; /* the element of its outputs at each point */
     Storage *carries;
-    /* If set, the sweep steps inside this sum, an element for each term, and stores no states. */
+    /* If this is set, the sweep steps inside that sum, one element for each term, and its states at
+     * each step are never stored. */
     const Readout *readout;
 } Sweep;
 
@@ -41,7 +42,7 @@ typedef struct Reference {
     const Size *address;
     const Size *summed; /* the innermost counter of the sums around it, if any */
     double frequency;   /* how often it happens at each point of the domain */
-    bool is_streamed;   /* a new element at each point, at an address that no data decides */
+    bool is_streamed;   /* each point has a new element, whose address doesn't depend on data */
     bool is_write;
 } Reference;
 
@@ -56,22 +57,22 @@ typedef struct Kernel {
     Shape domain;
     Index point; /* a counter for each axis of the domain */
     VECTOR(Output) outputs;
-    VECTOR(Sweep) sweeps;   /* the later ones come first */
-    VECTOR(const Op *) ops; /* all that were fused into it, views aside */
+    VECTOR(Sweep) sweeps;   /* in reverse order of execution */
+    VECTOR(const Op *) ops; /* the operations fused into it, except views */
     int time_axis;          /* the axis along which the sweeps run, or NO_AXIS */
     bool runs_backwards;
-    /* The axis along which its products' operands, or the rows that it sums, lie in order; or
+    /* The axis along which its products' operands, or the rows that it sums, are contiguous; or
      * NO_AXIS. */
     int inner_axis;
     int product_count;         /* how many of its sums are long contractions */
     bool has_row_sums;         /* it has sums that are the same all along the inner axis */
     bool is_closed;            /* no further work may join it */
-    const Size *step;          /* the counter of the recurrence that it is a step of, if any */
-    const Op *library_product; /* set if calling BLAS for this is all that the kernel does */
+    const Size *step;          /* the counter of the enclosing recurrence, if any */
+    const Op *library_product; /* the product, if the kernel only calls BLAS */
 
     /* These follow from the fields above, and are filled in once fusion is done. */
     VECTOR(Reference) references;
-    SizeList positions; /* the indices that it computes with, as a mask does */
+    SizeList positions; /* the indices that it uses as numbers, as a mask does */
     VECTOR(Sum) sums;
     const Size *cost;   /* in instructions, at each point */
     double summed_cost; /* roughly, the part of that which is in long sums */
@@ -80,7 +81,7 @@ typedef struct Kernel {
 typedef enum StepKind {
     STEP_KERNEL,
     STEP_TABLE,   /* writes the constant `op` to `storage` */
-    STEP_CHECK,   /* makes the check_index or ensure `op` */
+    STEP_CHECK,   /* runs the check_index or ensure `op` */
     STEP_SCATTER, /* applies the scatter `op` to `storage`, which holds its base */
     STEP_SORT,    /* does the sort `op` into `storage`, by way of `scratch` */
     /* Runs the loop `op`, whose `counter` counts the `trips`. A while has its condition in
@@ -99,15 +100,16 @@ struct Step {
     Kernel *kernel;
     Storage storage, scratch;
     const Size *counter, *trips;
-    const Size *taken; /* the trips, or for a while a variable that is known afterwards */
+    const Size *taken; /* the trips actually run; for a while, a variable set when it ends */
     Steps bodies[2];
 };
 
-/* Where a value that isn't computed in place is read from. */
+/* Says where to read a value that its readers don't compute for themselves. */
 typedef struct Placement {
     Storage storage;
-    const Kernel *producer; /* the kernel that has the value at hand, and doesn't read it back */
-    /* A loop's step of a sequence has no storage of its own, and is read from that sequence. */
+    const Kernel *producer; /* the kernel that computes the value, and so doesn't load it */
+    /* A loop body's argument for a sequence has no storage, and is read from `sequence` at
+     * `step`. */
     const Value *sequence;
     const Size *step;
 } Placement;
@@ -128,12 +130,13 @@ typedef struct KernelModule {
 } KernelModule;
 
 const KernelFunction *kernels_of(const KernelModule *kernels, const Function *function);
-/* NULL if the value is computed in place. `kernel` is the reader, or NULL for any other. */
+/* Returns NULL if the reader computes the value itself. `kernel` is the reader, or NULL if the
+ * reader isn't a kernel. */
 const Placement *placement_of(const KernelFunction *kernels, const Kernel *kernel,
                               const Value *value);
 /* The buffer beneath the views of a value that is in memory, or NULL. */
 Buffer *buffer_beneath(const KernelFunction *kernels, const Value *value);
-/* Whether the operation sums too many terms to write them all out. */
+/* Whether the operation sums too many terms to be unrolled. */
 bool is_long_sum(const Op *op);
 bool is_readout(const Kernel *kernel, const Op *sum);
 

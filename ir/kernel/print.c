@@ -25,7 +25,7 @@ typedef struct Printer {
     int depth;
     Map buffer_names, taken_names;
 
-    /* These start again with each kernel. */
+    /* These are reset for each kernel. */
     const Kernel *kernel;
     Index point; /* the named counters that stand for the kernel's own */
     Map elements;
@@ -96,7 +96,7 @@ static const char *define(Printer *printer, const char *definition) {
 
 static const char *print_element(Printer *printer, const Value *value, const Index *index);
 
-/* The labels of the elements that this element of the result is made from. */
+/* Prints the operands' elements that this element of the result reads, and returns their labels. */
 static const char *print_operands(Printer *printer, const Op *op, const Index *index,
                                   const Index *summed) {
     Text labels = {.arena = printer->arena};
@@ -158,7 +158,8 @@ static const char *print_sum(Printer *printer, const Op *op, const Index *index)
     return label;
 }
 
-/* The position that the indices hold stands in the table's address under its label. */
+/* Prints the index that is read from the indices, and then uses its label in the table's
+ * address. */
 static const char *print_gather(Printer *printer, const Op *op, const Index *index) {
     Index among_indices = operand_index(op, 1, index, NULL);
     const char *position = print_element(printer, op_operand(op, 1), &among_indices);

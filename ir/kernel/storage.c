@@ -56,7 +56,8 @@ Storage storage_step(Storage storage, const Size *step) {
     return storage;
 }
 
-/* The view's element that shows this one of the operand, if it shows each exactly once. */
+/* Maps an index of the operand to the view's index. It fails unless the view shows each element
+ * exactly once. */
 static bool invert_view(const Op *view, const Index *index, Sizes *sizes, Index *shown) {
     const Shape *from = &op_operand(view, 0)->type.shape, *to = &op_result(view)->type.shape;
     const Attributes *attributes = &view->attributes;

@@ -21,7 +21,7 @@ typedef struct Buffer {
     int number;
     const Parameter *parameter;
 
-    /* Scratch only. */
+    /* These fields are only for scratch buffers. */
     int depth;                 /* how many regions enclose the block that it belongs to */
     int first_step, last_step; /* when it is in use */
     const Size *offset;        /* in bytes */
@@ -30,13 +30,13 @@ typedef struct Buffer {
 typedef struct Storage {
     Buffer *buffer; /* NULL for none */
     const Size *offset;
-    const Size *strides[MAX_RANK]; /* both in elements */
-    bool is_carry;                 /* a value that decays here must reach zero */
-    bool is_overwritten; /* soon after, so the value's other readers must look elsewhere */
-    const Value *spared; /* a value whose readers all come before that */
+    const Size *strides[MAX_RANK]; /* the offset and the strides count elements */
+    bool is_carry;       /* it holds a recurrence's carry, which must reach zero if it decays */
+    bool is_overwritten; /* it is soon overwritten, so the value's other readers need a copy */
+    const Value *spared; /* the exception: a value whose readers all run before that */
 } Storage;
 
-/* The type that its elements have in memory. */
+/* Returns the type that the buffer's elements have in memory. */
 Element buffer_storage(const Buffer *buffer);
 
 Storage storage_dense(Buffer *buffer, const Shape *shape);
@@ -44,12 +44,12 @@ bool storage_is_dense(const Storage *storage, const Shape *shape);
 bool storage_equal(const Storage *left, const Storage *right, int rank);
 bool storage_mentions(const Storage *storage, int rank, const Size *variable);
 const Size *storage_address(const Storage *storage, const Index *index);
-/* The part that begins at `start` along `axis`. */
+/* Returns the part of the storage that begins at `start` along `axis`. */
 Storage storage_from(Storage storage, int axis, const Size *start);
-/* One step of a sequence. */
+/* Returns the storage of one step along the first axis. */
 Storage storage_step(Storage storage, const Size *step);
-/* Where to write a view's operand so that the view lands in `storage`; no buffer if strides can't
- * express it. */
+/* Returns where to write a view's operand so that the view lands in `storage`. The result has no
+ * buffer if strides can't express that. */
 Storage storage_beneath(const Storage *storage, const Op *view);
 
 #endif

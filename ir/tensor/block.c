@@ -96,7 +96,8 @@ static bool computes_the_same(Module *module, const Op *op, const Op *pattern, c
     return !bytes || memcmp(op->attributes.data, pattern->attributes.data, bytes) == 0;
 }
 
-/* It is equal for operations that compute the same, and covers what mostly tells others apart. */
+/* Equal operations hash alike. The hash covers only the fields that usually tell operations
+ * apart. */
 static uint64_t hash_op(Module *module, const Op *op, const Type *type) {
     const Attributes *a = &op->attributes;
     const uintptr_t words[] = {op->kind, a->scalar, (uintptr_t)a->start, (uintptr_t)a->parameter,
@@ -109,8 +110,8 @@ static uint64_t hash_op(Module *module, const Op *op, const Type *type) {
     return hash;
 }
 
-/* A scope keeps an operation under its hash, or under the next number that is free. This returns
- * the equal operation, or else NULL with `key` moved on to that number. */
+/* A scope keeps an operation under its hash, or under the next key that is free. This returns the
+ * equal operation, or else NULL with `key` advanced to the free key. */
 static Op *find_equal(Module *module, const BuildScope *scope, const Op *pattern, const Type *type,
                       uint64_t *key) {
     for (;; ++*key) {

@@ -9,7 +9,8 @@ static Sizes *sizes_of(Builder *builder) {
     return &builder->module->sizes;
 }
 
-/* An operation of one operand whose element type it keeps. */
+/* Builds an operation of one operand, whose result has the same element type and the given
+ * shape. */
 static Value *build_shaped(Builder *builder, OpKind kind, Attributes attributes, Value *operand,
                            Shape shape) {
     Op pattern = {kind, attributes, .operands = VALUES(operand)};

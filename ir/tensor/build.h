@@ -17,20 +17,20 @@ typedef struct Builder {
 
 /* Starts a block: a function's body, or a region inside the block that is open. */
 void block_begin(Builder *builder);
-/* One that shares no operation with the blocks around it. */
+/* Starts a closed block, which shares no operation with the blocks around it. */
 void block_begin_closed(Builder *builder);
 Value *block_argument(Builder *builder, Type type, const char *name);
 /* Ends the open block, without the operations that `results` don't need. */
 Block *block_end(Builder *builder, Values results);
 
-/* Any operation, from a filled-in pattern whose own results and span are ignored. */
+/* Builds any operation from a filled-in pattern, whose own results and span are ignored. */
 Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int result_count);
-/* The same for an operation without regions, simplified by the rules in fold.c. */
+/* Builds an operation without regions from a pattern, and simplifies it by the rules in fold.c. */
 Value *build_folded(Builder *builder, const Op *pattern, Type type);
 
 Value *build_constant(Builder *builder, Type type, const Scalar *data);
 Value *build_splat(Builder *builder, Type type, Scalar value);
-/* A splat of the type of `like`. */
+/* Builds a tensor of the type of `like`, filled with `number`. */
 Value *build_number(Builder *builder, const Value *like, double number);
 Value *build_parameter(Builder *builder, const Parameter *parameter);
 Value *build_size(Builder *builder, const Size *size);
@@ -55,15 +55,15 @@ Value *build_move_axis(Builder *builder, Value *operand, int from, int to);
 Value *build_broadcast(Builder *builder, Value *operand, Shape shape, Axes axes);
 /* NumPy's rule: axes pair up from the right, and the operand's extents of 1 stretch. */
 Value *build_broadcast_to(Builder *builder, Value *operand, Shape shape);
-/* A new axis, along which the operand repeats. */
+/* Inserts a new axis, along which the operand repeats. */
 Value *build_repeat(Builder *builder, Value *operand, int axis, const Size *extent);
 Value *build_slice(Builder *builder, Value *operand, int axis, const Size *start,
                    const Size *length, int64_t step);
-/* One position of an axis, which goes. */
+/* Selects one position along an axis, and removes that axis. */
 Value *build_pick(Builder *builder, Value *operand, int axis, const Size *position);
 Value *build_reverse(Builder *builder, Value *operand, int axis);
 Value *build_extend(Builder *builder, Value *operand, int axis, const Size *length);
-/* `length` windows of `width` elements each. */
+/* Builds `length` windows of `width` elements each. */
 Value *build_window(Builder *builder, Value *operand, int axis, const Size *length, int64_t width,
                     int64_t step, int64_t dilation);
 
@@ -88,14 +88,16 @@ Value *build_ensure(Builder *builder, Value *value, Value *conditions, const cha
 /* `kind` is OP_RECUR, OP_SCAN, OP_TILE or OP_WHILE. */
 Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values operands,
                   Block *body);
-/* A tile loop without carries or outputs yet, and the length of its current piece. */
+/* These return the attributes of a tile loop with no carries or outputs yet, and the length of the
+ * part that its current iteration covers. */
 Attributes tile_attributes(const Size *length, const Size *piece, const char *name);
 const Size *tile_taken(const Attributes *tile);
-/* A carry as each step finds it, from its first value and its value after each step. */
+/* Returns a carry's value before each step, given its first value and its value after each step. */
 Value *build_carries_before(Builder *builder, Value *after, Value *first, bool reverse);
 Values build_if(Builder *builder, Value *condition, Block *if_true, Block *if_false);
 
-/* A count from the data, as a size. The region is open between the two calls. */
+/* Turns a count that is computed from data into a size. The region in which that size is valid is
+ * open between bind_begin and bind_end. */
 typedef struct Bind {
     Value *count;
     const Size *variable, *most;

@@ -11,13 +11,13 @@ typedef struct Collection {
     Map parameters;     /* where each is now, by its old address */
 } Collection;
 
-/* The same bytes, in a place that outlives the collection. */
+/* Copies the bytes to the permanent arena if the collection would free them. */
 static void *keep(const Collection *collection, const void *data, size_t size) {
     return arena_holds(collection->old, data) ? arena_copy(collection->permanent, data, size)
                                               : (void *)data;
 }
 
-/* A vector without capacity is copied if it grows. */
+/* Keeps a vector's items. Its capacity becomes 0, so that it is copied if it grows. */
 #define KEEP_VECTOR(collection, vector)                                                            \
     ((vector).items =                                                                              \
          keep(collection, (vector).items, (size_t)(vector).count * sizeof *(vector).items),        \

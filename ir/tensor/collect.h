@@ -1,6 +1,6 @@
-/* Garbage collection for the tensor IR. A pass builds new bodies beside the old ones, and leaves
- * those and its analyses behind. So it runs with a collector's arena in place of the module's, and
- * a collection afterwards frees all of that arena which the module doesn't reach.
+/* Garbage collection for the tensor IR. A pass builds new bodies, and leaves the old ones and its
+ * analyses as garbage. So it runs with a collector's arena in place of the module's, and a
+ * collection afterwards frees all of that arena which the module doesn't reach.
  *
  * A collection moves every block, operation and value, though values keep their ids. Sizes never
  * move, and neither do the functions, parameters and strings in the module's own arena. */

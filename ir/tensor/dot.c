@@ -1,5 +1,5 @@
 /* Draws the tensor IR for Graphviz. An operation with regions is a cluster around them, with a node
- * of its own that its results leave from. In a lowered module, so is each kernel. */
+ * of its own that its results leave from. In a lowered module, each kernel is a cluster too. */
 #include "ir/tensor/dot.h"
 
 #include "ir/tensor/print.h"
@@ -13,7 +13,7 @@ typedef struct Drawing {
     Arena *scratch;
     const Module *module;
     Text *out;
-    Text edges; /* kept for last: an edge inside a cluster would pull its ends into it */
+    Text edges; /* written last: an edge inside a cluster would pull its ends into it */
     Map nodes;  /* the name of the node that gives each value */
     int node_count, cluster_count, depth;
 } Drawing;
@@ -84,7 +84,8 @@ static const char *draw_port(Drawing *drawing, Names names, int index, const Val
 
 static void draw_op(Drawing *drawing, const Op *op);
 
-/* Graphviz joins the clusters that have one name. `clusters` has the block's, by kernel. */
+/* Graphviz merges clusters of the same name. `clusters` maps each of the block's kernels to the
+ * number in its cluster's name. */
 static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op, const void *kernel) {
     if (!kernel) {
         draw_op(drawing, op);
@@ -105,7 +106,7 @@ static void draw_in_kernel(Drawing *drawing, Map *clusters, const Op *op, const 
  * arithmetic, and so part of it. */
 static const void **find_kernels(Drawing *drawing, const Block *block) {
     const void **kernels = NEW_ARRAY(drawing->scratch, const void *, block->ops.count + 1);
-    Map readers = {0}; /* of a value: the one kernel, or else the block */
+    Map readers = {0}; /* for each value, the only kernel that reads it, or else the block */
     EACH (i, block->results)
         map_set_pointer(drawing->scratch, &readers, block->results.items[i], block);
     for (int i = block->ops.count - 1; i >= 0; i--) {

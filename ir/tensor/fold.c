@@ -54,7 +54,8 @@ static Value *fold_identities(Builder *builder, const Op *op, const Type *type) 
     }
 }
 
-/* A softmax keeps its shape even if its scores only repeat, so that the passes still know it. */
+/* Detects a softmax's shift by its maximum. That stays unfolded even if the scores are a broadcast,
+ * so that later passes still recognise the softmax. */
 static bool shifts_by_own_reduction(const Op *op) {
     if (op->attributes.scalar != SCALAR_SUBTRACT) return false;
     const Value *shift = beneath_views(op_operand(op, 1));

@@ -13,19 +13,20 @@ typedef struct Index {
 /* A new variable below `extent`, or zero if that is its only value. */
 const Size *counter_below(const Size *extent, const char *name);
 Index index_of_counters(const Shape *shape);
-/* The same with probes (see size_probe), for an analysis whose answer won't mention them. */
+/* Returns an index of probes (see size_probe), for an analysis whose answer won't mention them. */
 Index index_of_probes(const Shape *shape);
 
-/* `summed` has a position for each extent of summed_shape(op), and may be NULL if there are none.
- * A gather's table has no such map. A scatter is read like the gather that gives its updates. */
+/* Returns the operand's index that the result's element at `index` reads. `summed` has a position
+ * for each extent of summed_shape(op), and may be NULL if there are none. For a gather's table, use
+ * table_index. A scatter is treated as the gather that would give its updates. */
 Index operand_index(const Op *op, int operand, const Index *index, const Index *summed);
 /* The index into a gather's table, given the position that its indices hold there. */
 Index table_index(const Op *gather, const Index *index, const Size *position);
-/* Whether several of the result's elements read the same one of the operand. */
+/* Whether several elements of the result read the same element of the operand. */
 bool operand_is_reread(const Op *op, int operand);
-/* Like a view, it only passes its operand's elements on. */
+/* Whether the operation only passes its operand's elements on, as a view does. */
 bool op_forwards(const Op *op);
-/* How many of its operands, from the first, an element of the result is made from. */
+/* Returns how many leading operands an element of the result is computed from. */
 int operands_read(const Op *op);
 
 /* The element with the same row-major position in another shape. */
@@ -33,7 +34,7 @@ Index index_reshape(const Index *index, const Shape *from, const Shape *to, Size
 Index index_unflatten(const Size *position, const Shape *shape);
 Index index_prepend(const Size *first, const Index *index);
 Index index_rest(const Index *index);
-/* Each of `variables` replaced by the position in the same place of `positions`. */
+/* These replace each of `variables` with the corresponding item of `positions`. */
 const Size *size_at(const Size *size, const Index *variables, const Index *positions);
 Index index_at(const Index *index, const Index *variables, const Index *positions);
 

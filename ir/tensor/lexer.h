@@ -46,9 +46,9 @@ void ir_expect(IrLexer *lexer, const char *spelling);
 /* Whether item `index` of a list with commas follows. If not, takes the `closer`. */
 bool ir_list_continues(IrLexer *lexer, int index, const char *closer);
 
-/* A word or a string. */
+/* Reads a name, which is a word or a string. */
 const char *ir_read_name(IrLexer *lexer);
-/* The digits of a number whose sign was already taken. */
+/* Reads the digits of a number whose sign was already taken. */
 int64_t ir_read_digits(IrLexer *lexer, bool is_negative);
 int64_t ir_read_integer(IrLexer *lexer, int64_t least, int64_t most);
 double ir_read_real(IrLexer *lexer);

@@ -175,7 +175,8 @@ static Scalar parse_scalar(IrLexer *lexer, Element element) {
     return (Scalar){.integer = is_true};
 }
 
-/* The types that say how to read data come after it. So it is first passed over, and counted. */
+/* The types that say how to read the data come after it, so this first skips it and counts its
+ * scalars. */
 static int skip_data(IrLexer *lexer) {
     bool is_list = ir_accept(lexer, "[");
     int count = 0;
@@ -189,7 +190,7 @@ static int skip_data(IrLexer *lexer) {
 static bool data_count_fits(const Op *op, int count) {
     if (op->kind == OP_SCAN) return count == op->attributes.count && count <= op->results.count;
     if (op->results.count != 1 || !shape_is_static(&op_result(op)->type.shape)) return false;
-    double elements = 1; /* which can't overflow */
+    double elements = 1; /* a double, so that the product can't overflow */
     for (int i = 0; i < value_rank(op_result(op)); i++)
         elements *= (double)size_value(value_extent(op_result(op), i));
     return elements == count;

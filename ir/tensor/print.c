@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Gives things spellings that differ from one another. */
+/* Gives each value or variable a unique spelling. */
 typedef struct Namer {
     Map spellings; /* of each thing */
     Map suffixes;  /* for each name that is taken, the last suffix tried after it */

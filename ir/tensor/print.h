@@ -27,9 +27,10 @@ typedef struct PrintOptions {
 
 void module_print(Text *out, const Module *module);
 void module_print_with(Text *out, const Module *module, PrintOptions options);
-/* One function, as module_print shows it. */
+/* Prints one function, as module_print shows it. */
 void function_print(Text *out, const Module *module, const Function *function);
-/* An operation's name and attributes on one line, without its operands, types and regions. */
+/* Prints an operation's name and attributes on one line, without its operands, types and
+ * regions. */
 void op_print_summary(Text *out, const Op *op);
 
 #endif

@@ -15,21 +15,20 @@ struct Rewriter {
     RewriteRule *rule; /* may be NULL */
     void *context;
     Map replacements;
-    const Size *variable,
-        *substitute; /* if set, the one stands for the other in all that is copied */
+    const Size *variable, *substitute; /* if set, copies use the second in place of the first */
 };
 
-/* What stands for an old value; one that was never replaced stands for itself. */
+/* Returns an old value's replacement, or the value itself if it has none. */
 Value *rewritten(const Rewriter *rewriter, Value *old);
 Values rewritten_all(const Rewriter *rewriter, Values old);
 void rewrite_set(Rewriter *rewriter, const Value *old, Value *replacement);
 void rewrite_set_all(Rewriter *rewriter, Values old, Values replacements);
 
-/* By the rule, or else by rewrite_copy. */
+/* Rewrites the operation by the rule, or with rewrite_copy if the rule declines. */
 void rewrite_op(Rewriter *rewriter, const Op *op);
-/* The same operation on the rewritten operands. The rule applies inside its regions. */
+/* Builds the same operation on the rewritten operands. The rule applies inside its regions. */
 void rewrite_copy(Rewriter *rewriter, const Op *op);
-/* A value and everything that it is computed from, ahead of its turn. */
+/* Rewrites a value and everything that it is computed from, before the walk reaches them. */
 Value *rewrite_early(Rewriter *rewriter, Value *old);
 /* Adds a block's operations to the open block, and returns what stands for its results. */
 Values rewrite_inline(Rewriter *rewriter, const Block *block, Values arguments);
@@ -39,9 +38,10 @@ void rewrite_function(Module *module, Function *function, RewriteRule *rule, voi
 /* Puts one dimension in the place of another, throughout the module. */
 void module_replace_dimension(Module *module, const Size *old, const Size *replacement);
 
-/* New arguments of the open block, with the types and names of `models`. */
+/* Adds arguments to the open block, with the types and names of `models`. */
 Values block_arguments_like(Builder *builder, Values models);
-/* `op`, which is no loop or branch, on other operands and with another result shape. */
+/* Builds a copy of `op`, which must not be a loop or a branch, with other operands and another
+ * result shape. */
 Value *build_like(Builder *builder, const Op *op, Values operands, Shape shape);
 
 #endif

@@ -32,11 +32,11 @@ static inline const void *attribute_field(const Op *op, const AttributeInfo *att
     return (const char *)&op->attributes + attribute->offset;
 }
 
-/* Its kind's name, or for an elementwise operation its scalar's. */
+/* Returns the name of the operation's kind, or of its scalar function if it is elementwise. */
 const char *op_name(const Op *op);
 /* The attributes that are written after that name. */
 unsigned op_written_attributes(const Op *op);
-/* What is written before its second region. */
+/* Returns the keyword that is written before the operation's second region. */
 const char *word_between_regions(const Op *op);
 /* The type of scalar `index` of the `data` attribute. */
 Element op_data_element(const Op *op, int64_t index);

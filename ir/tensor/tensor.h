@@ -64,11 +64,11 @@ typedef enum OpKind {
      * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
      * two lists. With `skips_zeros`, a term whose left factor is zero is left out. */
     OP_CONTRACT,
-    OP_REDUCE, /* the combiner `scalar` over the ascending `axes`, which go */
-    /* (scores, parameters of their shape...): along the one of `axes`, which goes, a t for which
+    OP_REDUCE, /* reduces by the combiner `scalar` over the ascending `axes`, and removes them */
+    /* (scores, parameters of their shape...): reduces the single axis in `axes` to a t for which
      * f(score - t) adds up to 1 over the scores above t. The greatest score stands for t if it
-     * isn't finite. f starts from zero and never falls. region: (x, each parameter) -> (f(x), its
-     * slope), on scalars, using nothing from outside */
+     * isn't finite. f starts from zero and never falls. The region maps the scalars (x, each
+     * parameter) to (f(x), its slope), and uses nothing from outside. */
     OP_THRESHOLD,
 
     /* Views: each element of the result is one of the operand's. */
@@ -76,7 +76,9 @@ typedef enum OpKind {
     OP_TRANSPOSE, /* result axis i is operand axis `axes`[i] */
     OP_BROADCAST, /* operand axis i is result axis `axes`[i], ascending and of the same extent */
     OP_SLICE,     /* along `axis`, result i is operand `start` + i * `step`; step may be negative */
-    OP_EXTEND,    /* along `axis`, result i is operand min(i, extent - 1); it has one if needed */
+    /* Along `axis`, result i is operand min(i, extent - 1). The operand can only be empty along it
+     * if the result is. */
+    OP_EXTEND,
     /* Along `axis`, result (i, k) is operand i * `step` + k * `dilation`. The axis of k, which is
      * static, follows `axis`. A convolution is a contraction with a window, and pooling a
      * reduction of one. */
@@ -93,11 +95,11 @@ typedef enum OpKind {
      * applied in row-major order. If it `is_compensated`, a sum's rounding errors don't build up.
      */
     OP_SCATTER,
-    /* (base, piece): the base, with the piece merged by `scalar` into it from `start` on along
+    /* (base, part): the base, with the part merged by `scalar` into it from `start` on along
      * `axis`. It works in place if nothing else reads the base. */
     OP_UPDATE,
-    /* An update that replaces elements which no earlier reader has relied on, as those past the end
-     * of a cache. It can go straight into a stream's state, although the call may yet fail. */
+    /* An update of elements that no earlier reader has relied on, such as those past the end of a
+     * cache. It can be written straight into a stream's state, although the call may yet fail. */
     OP_APPEND,
     /* The i64 positions that put the operand in ascending order along `axis`: of equal elements the
      * lowest position first, and NaN last. */
@@ -116,7 +118,7 @@ typedef enum OpKind {
      * and these are its outputs too. If it `is_compensated`, it adds: its two parts are a total and
      * that total's rounding error, and the second sequence is zero. */
     OP_SCAN,
-    /* A loop over pieces of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
+    /* A loop over parts of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
      * ... below `length`. The region slices what it needs from the values outside.
      *   operands: `count` initial carries
      *   region:   (carries) -> (next carries, outputs)
@@ -133,7 +135,7 @@ typedef enum OpKind {
      * though never an allocation: extents have it as bounded(start, length). */
     OP_BIND,
 
-    /* The grad pass runs first, and leaves none of these. */
+    /* The grad pass runs first, and removes every operation of the kinds below. */
     OP_STOP_GRADIENT, /* its operand, as a constant under differentiation */
     /* The results of its first region, whose derivative in the operands the second one replaces.
      *   first:  (operands) -> (results)
@@ -166,11 +168,11 @@ typedef struct Parameter {
     Initializer initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
     bool is_buffer;    /* stored with the weights, but not trained */
-    bool is_prepared;  /* in no checkpoint: a result, of the same name, of the prepare function */
+    bool is_prepared;  /* computed by the prepare function, as its result of this name */
     Span span;
 } Parameter;
 
-/* The type that its elements have in memory. */
+/* Returns the type that the parameter's elements have in memory. */
 static inline Element parameter_storage(const Parameter *parameter) {
     return element_is_float(parameter->type.element) ? parameter->precision
                                                      : parameter->type.element;
@@ -192,7 +194,7 @@ typedef struct Attributes {
     const Parameter *parameter;
     const External *external;
     const char *text;
-    Share share; /* of the bind or the if behind a gate: only a hint for reports, and not printed */
+    Share share; /* for the bind or the if of a gated region; a hint for reports, not printed */
 } Attributes;
 
 struct Op {
@@ -261,10 +263,11 @@ typedef struct Requirement {
 
 typedef Strings Names;
 
-/* What a position of a stream's results reads, in positions of its input. */
+/* Describes how much of a stream's input one position of its results depends on, in input
+ * positions. */
 typedef struct ReceptiveField {
-    int64_t size;      /* through windows and delays; 0 if that isn't known */
-    int64_t warm_up;   /* how far that goes back, and so into the padding at the start */
+    int64_t size;      /* the span read through windows and delays; 0 if that isn't known */
+    int64_t warm_up;   /* how far that span reaches back, and so into the padding at the start */
     bool is_recurrent; /* it reads all of the past too, through a loop's carries */
 } ReceptiveField;
 
@@ -279,15 +282,15 @@ typedef struct Function {
     Span span;
     bool is_vjp; /* derived from another entry, and so not asked to stream */
 
-    /* Streaming forms only. */
+    /* These fields are only for streaming forms. */
     const Size *along;    /* the streamed dimension; in a push, the number of positions pushed */
     const Size *position; /* a variable: the positions pushed before; in reset_row, the row */
     const Size *capacity; /* a variable: the most positions in all; NULL if the state is fixed */
     const Size *written;  /* push and flush: the length of the results' pieces */
-    /* (`written` is constant, or bounded by a size that doesn't mention the position.) */
+    /* `written` is constant, or bounded by a size that doesn't mention the position. */
     const Size *rows; /* reset_row: how many rows there are */
     int state_count;
-    ReceptiveField field; /* push */
+    ReceptiveField field; /* set for a push only */
 } Function;
 
 /* Something that a pass did to a source line, or could not do. */
@@ -298,10 +301,11 @@ typedef struct Remark {
     const char *text;
 } Remark;
 
-/* What a model made of the settings of a checkpoint's config whose names fit a shell pattern. */
+/* Records how the model uses the settings in a checkpoint's config whose names fit a shell
+ * pattern. */
 typedef struct SettingUse {
     const char *pattern;
-    const char *value;  /* that it is compiled for; NULL if any will do */
+    const char *value;  /* the value that the model is compiled for; NULL if any will do */
     const char *absent; /* what a config without such a setting means */
 } SettingUse;
 
@@ -318,17 +322,18 @@ typedef struct Module {
     VECTOR(Parameter *) parameters;
     VECTOR(Function *) functions;
     VECTOR(Remark) remarks;
-    Map kernel_of_op;   /* once fused, for drawings */
+    Map kernel_of_op;   /* each operation's kernel after fusion, for drawings */
     Names source_paths; /* every file that was read to make it */
     uint64_t digest;    /* for training: a hash of the user's own code and constants */
     VECTOR(SettingUse) settings;
-    VECTOR(WeightClaim) claims; /* the last that fits a name counts */
+    VECTOR(WeightClaim) claims; /* the last claim that fits a name decides */
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
     Block *assumptions;
     int64_t sample_rate; /* the model's constant of that name, or 0 */
     int value_count;
-    /* A bound on the dimension to be streamed limits a push, and not the stream. So the variable
-     * has none until the stream pass has run, and nothing is simplified by it. */
+    /* A declared bound on the streamed dimension limits one push, and not the whole stream. So the
+     * bound is kept in `longest_push` until the stream pass has run, and nothing is simplified by
+     * it. */
     const Size *streamed;
     int64_t longest_push;
 } Module;
@@ -369,19 +374,18 @@ static inline const Axes *operand_labels(const Op *contract, int side) {
     return side ? &contract->attributes.right : &contract->attributes.left;
 }
 
-/* A loop or a branch, as opposed to an operation on elements, which a threshold is despite its
- * region. */
+/* Whether the operation is a loop or a branch. A threshold has a region, but is neither. */
 bool op_is_control(const Op *op);
-/* A recur, a tile or a while: a loop whose carries are independent of one another, unlike a scan's.
- */
+/* Whether the operation is a recur, a tile or a while, whose carries can be treated one by one. A
+ * scan's carries only make sense together. */
 bool op_has_plain_carries(const Op *op);
-/* Whether it, or anything in its regions, is a check that can fail the call. */
+/* Whether the operation, or anything in its regions, is a check that can fail the call. */
 bool op_can_fail(const Op *op);
-/* Whether its `start` is a variable that it binds. */
+/* Whether the operation's `start` is a variable that it binds. */
 bool op_binds_variable(const Op *op);
 /* The defining operation, if it is of this kind; else NULL. */
 Op *value_defined_by(const Value *value, OpKind kind);
-/* Likewise, if it is elementwise, with this function. */
+/* The defining operation, if it is elementwise with this scalar function; else NULL. */
 Op *value_computed_by(const Value *value, ScalarOp scalar);
 /* The extents that a contraction or a reduction sums over; none for another operation. */
 Shape summed_shape(const Op *op);
@@ -389,11 +393,12 @@ Shape summed_shape(const Op *op);
 Value *loop_yield(const Op *loop, int result);
 /* The value that this one is a view of, through any number of views. */
 const Value *beneath_views(const Value *value);
-/* The sequence that a loop's body takes this step of; any other value is returned as it is. */
+/* Maps a loop body's argument to the sequence that it is a step of. Any other value is returned as
+ * it is. */
 const Value *loop_input(const Op *loop, const Value *value);
 /* What an elementwise operation gives for one element of each operand. */
 Scalar op_apply(const Op *op, const Scalar *operands);
-/* Whether the value only repeats along the axis. */
+/* Whether the value only repeats along the axis, as a broadcast does. */
 bool repeats_along(const Value *value, int axis);
 /* Whether the value is one constant, broadcast or not; if so, it is left in `scalar`. */
 bool value_is_splat(const Value *value, Scalar *scalar);
@@ -408,7 +413,7 @@ Values block_captures(Arena *arena, const Block *block);
 /* Adds each parameter that a block or its regions read to the keys of the map. */
 void block_find_parameters(Arena *arena, const Block *block, Map *read);
 
-/* Items `first` up to `end` of a list, sharing its memory. */
+/* Returns the items from `first` up to, but not including, `end`. They share the list's memory. */
 Values values_part(Values values, int first, int end);
 void values_append(Arena *arena, Values *values, Values more);
 int values_find(Values values, const Value *value);
@@ -422,11 +427,11 @@ const Size *type_bytes(Sizes *sizes, const Type *type);
 Shape shape_insert(Shape shape, int axis, const Size *extent);
 Shape shape_remove(Shape shape, int axis);
 Shape shape_with(Shape shape, int axis, const Size *extent);
-/* As in `[B, T, 64]` and `f32[B, T, 64]`. */
+/* These format a shape as `[B, T, 64]`, and a type as `f32[B, T, 64]`. */
 const char *shape_string(Arena *arena, const Shape *shape);
 const char *type_string(Arena *arena, const Type *type);
 
-/* first, first + 1, ..., in all `count`. */
+/* Returns the `count` numbers first, first + 1, ... */
 Axes axes_range(int first, int count);
 /* Where `item` is in the list, or -1. */
 int axes_find(const Axes *axes, int item);

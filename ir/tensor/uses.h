@@ -1,4 +1,4 @@
-/* Who uses each value, and which values are needed at all. */
+/* Finds the users of each value, and the values that are live. */
 #ifndef SLUICE_IR_TENSOR_USES_H
 #define SLUICE_IR_TENSOR_USES_H
 
@@ -11,7 +11,7 @@ typedef struct Uses {
     Map users;
 } Uses;
 
-/* In a block and its regions. */
+/* Finds the uses in a block and its regions. */
 Uses uses_find(Arena *arena, const Block *block);
 Users users_of(const Uses *uses, const Value *value);
 

@@ -57,7 +57,7 @@ static bool bind_variable(Verifier *verifier, const Size *variable) {
     return true;
 }
 
-/* An i8 is only the result of a conversion, which verify_op.c checks. */
+/* Only a conversion may give an i8, which verify_op.c checks. */
 static bool check_type(Verifier *verifier, const Type *type, bool allows_bytes) {
     bool is_computed = (unsigned)type->element < COMPUTED_ELEMENT_COUNT;
     if (!require(verifier, is_computed || (allows_bytes && type->element == ELEMENT_I8),

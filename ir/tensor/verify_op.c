@@ -172,7 +172,8 @@ static bool check_reduce(const Check *check) {
     return expect_result(check, type.element, type.shape);
 }
 
-/* Until the grad pass has run, it may hold that pass's operations too. */
+/* Whether a threshold's region computes only on scalars. Until the grad pass has run, the region
+ * may also hold that pass's operations. */
 static bool is_scalar_function(const Check *check, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
@@ -222,8 +223,8 @@ static const Size *element_count(const Shape *shape, const Shape *other) {
     return shape_count((shape->rank ? shape : other)->extents[0]->owner, shape);
 }
 
-/* Counts that are written differently may still be equal, by a requirement or by arithmetic that
- * sizes don't know. The interpreter checks those. */
+/* Element counts that are written differently may still be equal, by a requirement or by arithmetic
+ * that sizes can't prove. The interpreter checks those at run time. */
 static bool check_reshape(const Check *check) {
     Type from = operand_type(check, 0), to = result_type(check);
     if (!expect_result(check, from.element, to.shape)) return false;
@@ -260,7 +261,7 @@ static bool check_broadcast(const Check *check) {
     return expect_result(check, from.element, to.shape);
 }
 
-/* The result is the operand, but for its extent along `axis`. */
+/* Checks that the result has the operand's type, except for its extent along `axis`. */
 static bool check_resized(const Check *check, Type result) {
     int axis = check->attributes->axis;
     Type type = operand_type(check, 0);
@@ -388,7 +389,7 @@ static bool check_sort(const Check *check) {
            expect_result(check, ELEMENT_I64, type.shape);
 }
 
-/* What all loops share. Each gives `result_count` results. */
+/* Checks the rules that all loops share. The loop must have `result_count` results. */
 static bool check_carries(const Check *check, int result_count) {
     const Op *op = check->op;
     const Block *body = op->regions[0];
@@ -501,7 +502,7 @@ static bool check_if(const Check *check) {
     return true;
 }
 
-/* The values have the types of those in the lists, one list after another. */
+/* Checks that the values have the types of those in the lists, one list after another. */
 static bool expect_like(const Check *check, const char *what, Values values, const Values *lists,
                         int list_count) {
     Values models = {0};

@@ -92,7 +92,8 @@ bool scalar_is_commutative(ScalarOp op);
 /* Whether a reduction can use it: add, multiply, min, max, and, or. */
 bool scalar_is_combiner(ScalarOp op);
 Scalar scalar_identity(ScalarOp combiner, Element element);
-/* What merges a new element into an old one is a combiner, or this, which takes the new one. */
+/* An update or a scatter merges a new element into an old one with a combiner, or with this, which
+ * keeps the new one. */
 #define SCALAR_REPLACE SCALAR_SELECT
 
 Scalar scalar_from_double(Element element, double value);
@@ -106,8 +107,8 @@ Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands);
 /* Whether the result moves in jumps as a float operand changes, as a comparison's or floor's does.
  */
 bool scalar_is_stepped(ScalarOp op, Element result);
-/* An operation on the elements of tensors. It computes in float64, but a stepped operation sees its
- * operands rounded to f32, so that it falls on the same side of a step as compiled code. */
+/* Applies an operation to elements of tensors. It computes in float64, but a stepped operation sees
+ * its operands rounded to f32, so that it falls on the same side of a step as compiled code. */
 Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { MAX_DEGREE = 24, FEW_TERMS = 24 };
 
-/* A term on its way into a polynomial. */
+/* A term that isn't yet sorted and merged into a polynomial. */
 typedef struct Draft {
     int64_t coefficient;
     int degree;
@@ -109,8 +109,8 @@ static const Size *intern(Sizes *sizes, Draft *drafts, int count) {
     return size;
 }
 
-/* The entry for left + number * right; for left * right, with the number 0; or for the constant
- * `number`. Its result is NULL unless that has been worked out lately. */
+/* Returns the cache entry for left + number * right; for left * right, with the number 0; or for
+ * the constant `number`. The entry's result is NULL on a miss. */
 static Recent *recent(Sizes *sizes, const Size *left, const Size *right, int64_t number) {
     if (!sizes->recent) sizes->recent = NEW_ARRAY(sizes->arena, Recent, RECENT_COUNT);
     uint64_t key =
@@ -121,7 +121,7 @@ static Recent *recent(Sizes *sizes, const Size *left, const Size *right, int64_t
     return entry;
 }
 
-/* An overflow must be noticed each time. */
+/* Caches the result, unless there was an overflow, which must be detected again each time. */
 static const Size *keep(Recent *entry, const Size *result) {
     if (!result->owner->overflowed) entry->result = result;
     return result;

@@ -46,7 +46,8 @@ typedef struct Term {
     const Atom *const *factors; /* ordered by id, repeated for a power */
 } Term;
 
-/* The lowering asks for the same few sums and products again and again. */
+/* An entry in a cache of results. The lowering asks for the same few sums and products many
+ * times. */
 typedef struct Recent {
     const Size *left, *right, *result;
     int64_t number;
@@ -59,7 +60,8 @@ typedef struct Sizes {
     Map polynomials, atoms, probes;
     Recent *recent;
     int atom_count, size_count;
-    bool overflowed; /* some coefficient left int64_t; whoever took it from the user reports it */
+    /* A coefficient overflowed int64_t. The code that took the size from the user reports it. */
+    bool overflowed;
 } Sizes;
 
 struct Size {
@@ -73,10 +75,10 @@ struct Size {
 const Size *size_constant(Sizes *sizes, int64_t value);
 /* A new variable, distinct from all others whatever its name. */
 const Size *size_variable(Sizes *sizes, const char *name, Range range);
-/* A variable for working out an answer that won't mention it. The same number and range always give
- * the same one, whereas each new variable, and each size made of it, stays for good. */
+/* Returns a temporary variable, for an analysis whose answer won't mention it. The same number and
+ * range always give the same variable, which saves memory: sizes are never freed. */
 const Size *size_probe(Sizes *sizes, int number, Range range);
-/* An atom or a term as it stands, without simplification. */
+/* These wrap an atom or a term as a size, without simplifying it. */
 const Size *size_of_atom(Sizes *sizes, Atom pattern);
 const Size *size_of_term(Sizes *sizes, Term term);
 
@@ -92,41 +94,43 @@ const Size *size_min(const Size *left, const Size *right);
 const Size *size_max(const Size *left, const Size *right);
 const Size *size_bounded(const Size *value, const Size *most);
 const Size *size_ceil_log(const Size *value, int64_t base);
-/* A ceil_log in the other atoms, for code that must compute it: a term for each power in range. */
+/* Rewrites a ceil_log with the other kinds of atom, for code that must compute it. The result has a
+ * term for each power in range. */
 const Size *size_expand_log(const Atom *logarithm);
-/* The constructor above that `kind` names. */
+/* Calls the constructor above that `kind` names. */
 const Size *size_apply(AtomKind kind, const Size *left, const Size *right);
-/* The terms that the one-term `divisor` divides, divided by it. */
+/* Divides the terms that are multiples of the one-term `divisor` by it, and drops the others. */
 const Size *size_whole_quotient(const Size *dividend, const Size *divisor);
-/* A min or a max that only the ranges may settle. What else can be proved depends on the order in
- * which atoms were made, so this is how text reads back unchanged. */
+/* Builds a min or a max that is simplified by ranges alone. Other proofs depend on the order in
+ * which atoms were made, so the parser uses this to read text back unchanged. */
 const Size *size_extreme_as_written(AtomKind kind, const Size *left, const Size *right);
-/* The quotient as polynomials, if there is no remainder; else NULL. */
+/* Returns the quotient of a polynomial division, or NULL if there is a remainder. */
 const Size *size_divide_exactly(const Size *dividend, const Size *divisor);
 
 bool size_is_constant(const Size *size);
 bool size_is(const Size *size, int64_t value);
-/* Of a constant size. */
+/* Returns the value of a size, which must be constant. */
 int64_t size_value(const Size *size);
 int64_t size_constant_term(const Size *size);
-/* The atom, if the size is just that; else NULL. */
+/* Returns the atom if the size is a single atom, and otherwise NULL. */
 const Atom *size_atom(const Size *size);
 bool size_is_variable(const Size *size);
-/* True only when it can be proved. */
+/* Returns true only if left <= right can be proved. */
 bool size_at_most(const Size *left, const Size *right);
 bool size_mentions(const Size *size, const Size *variable);
 /* Whether some divisor in the size mentions the variable. */
 bool size_divides_by(const Size *size, const Size *variable);
-/* Adds the variables that `variables` lacks. */
+/* Appends the size's variables to `variables`, unless they are already there. */
 void size_collect_variables(const Size *size, SizeList *variables);
-/* c, if the size is c * variable + d and neither c nor d mentions the variable; else NULL. */
+/* Returns c if the size is c * variable + d and neither c nor d mentions the variable; else
+ * NULL. */
 const Size *size_slope(const Size *size, const Size *variable);
 
 const Size *size_substitute(const Size *size, const Size *variable, const Size *replacement);
 /* Rebuilds the size, with each atom for which `replace` gives a size replaced by it. */
 typedef const Size *AtomReplacer(const Atom *atom, const void *context);
 const Size *size_replace_atoms(const Size *size, AtomReplacer *replace, const void *context);
-/* The most that it can be, without its bounded atoms. */
+/* Returns an upper bound on the size that has no bounded atoms. */
 const Size *size_ceiling(const Size *size);
 
 typedef struct Binding {
@@ -135,11 +139,12 @@ typedef struct Binding {
 } Binding;
 typedef VECTOR(Binding) Bindings;
 
-/* Every variable must be bound, and its last binding counts. Overflow saturates. */
+/* Every variable must be bound. If one is bound twice, the last binding counts. Overflow
+ * saturates. */
 int64_t size_evaluate(const Size *size, const Bindings *bindings);
 
 const char *atom_kind_name(AtomKind kind);
-/* As in `2*B*T + floordiv(T + 1, 2) - 3`. */
+/* Prints a size, as in `2*B*T + floordiv(T + 1, 2) - 3`. */
 void size_print(Text *out, const Size *size);
 const char *size_string(const Size *size);
 

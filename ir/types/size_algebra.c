@@ -1,4 +1,4 @@
-/* What is built on the polynomial core: quotients, minima and maxima, proofs and substitution. */
+/* Quotients, minima and maxima, proofs and substitution, built on the polynomials of size.c. */
 #include "ir/types/size.h"
 
 #include "support/integer.h"
@@ -26,7 +26,7 @@ static const Size *quotient_atom(const Size *dividend, const Size *divisor) {
                         (Atom){ATOM_FLOORDIV, .range = range, .left = dividend, .right = divisor});
 }
 
-/* size = multiple * quotient + rest, with as much as possible in the quotient. */
+/* Returns the quotient in size = multiple * quotient + rest, with as much as possible in it. */
 static const Size *split_off(const Size *size, int64_t multiple, const Size **rest) {
     int64_t constant = size_constant_term(size);
     const Size *quotient =
@@ -83,7 +83,7 @@ const Size *size_modulo(const Size *dividend, const Size *divisor) {
 
 static bool prove_not_negative(const Size *size, int depth);
 
-/* Tries rest + coefficient * atom >= 0 with the atom replaced by something no better. */
+/* Tries to prove rest + coefficient * atom >= 0 by replacing the atom with a bound on it. */
 static bool prove_through(const Size *rest, int64_t coefficient, const Atom *atom, int depth) {
     if (atom->kind == ATOM_VARIABLE || atom->kind == ATOM_CEIL_LOG) return false;
     const Size *left = size_scale(atom->left, coefficient);
@@ -105,7 +105,7 @@ static bool prove_through(const Size *rest, int64_t coefficient, const Atom *ato
 static bool prove_not_negative(const Size *size, int depth) {
     if (size->range.least >= 0) return true;
     if (!depth || size->range.most < 0) return false;
-    /* The newest atom may contain the others, so it is opened first. */
+    /* The newest atom may contain the others, so it is expanded first. */
     for (int i = size->count - 1; i >= 0; i--) {
         const Term *term = &size->terms[i];
         if (term->degree != 1 || term->factors[0]->kind == ATOM_VARIABLE) continue;
@@ -190,7 +190,8 @@ bool size_mentions(const Size *size, const Size *variable) {
         for (int j = 0; j < size->terms[i].degree; j++) {
             const Atom *atom = size->terms[i].factors[j];
             if (atom->size == variable) return true;
-            /* An atom is younger than its parts. */
+            /* An atom is made after its operands, so one older than the variable can't mention
+             * it. */
             if (atom->kind != ATOM_VARIABLE && atom->size->id > variable->id &&
                 (size_mentions(atom->left, variable) || size_mentions(atom->right, variable)))
                 return true;
@@ -278,7 +279,8 @@ static const Size *atom_limit(const Atom *atom, bool upper) {
                                                       : size_apply(atom->kind, left, right);
 }
 
-/* The most, or the least, that a size with no negative factors is as its bounded atoms vary. */
+/* Returns an upper or a lower bound on a size with no negative factors, as its bounded atoms
+ * vary. */
 static const Size *size_limit(const Size *size, bool upper) {
     const Size *sum = size_constant(size->owner, 0);
     EACH (i, *size) {

@@ -12,6 +12,8 @@
 
 #include "ir/tensor/tensor.h"
 
+/* A domain has at most MAX_RANK iterators for the result's axes, and as many for the summed
+ * ones. */
 enum { NO_ITERATOR = -1, MOST_ITERATORS = 2 * MAX_RANK };
 
 /* False for operations without operands, and for checks, loops and branches. */

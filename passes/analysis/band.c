@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+/* These bound the searches through positions and masks, and only limit compile time. */
 enum { DEEPEST_POSITION = 8, DEEPEST_MASK = 16 };
 
 /* The counters of a value's rows and columns. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+/* CHEAP_COST is a tuned break-even point between recomputing and storing, and DEEPEST_GENERATED
+ * bounds a search to limit compile time. */
 enum { CHEAP_COST = 2, DEEPEST_GENERATED = 6 };
 
 static bool is_generated_within(const Value *value, int depth) {

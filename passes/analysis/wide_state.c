@@ -1,5 +1,7 @@
 #include "passes/analysis/wide_state.h"
 
+/* WIDE_RATIO is a tuned break-even point, and DEEPEST_READER bounds a search to limit compile
+ * time. */
 enum { WIDE_RATIO = 4, DEEPEST_READER = 6 };
 
 double wide_state_elements(const Op *loop) {

@@ -21,7 +21,8 @@
 
 #include <math.h>
 
-/* A tile of scores shares the cache with its weights, keys and values. */
+/* A tile of scores shares the cache with its weights, keys and values. These sizes of a tile are
+ * tuned break-even points. */
 enum { CACHE_BYTES_PER_SCORE = 14, MOST_ROWS = 96, MOST_COLUMNS = 256, FEWEST_COLUMNS = 8 };
 
 typedef struct Attention {

@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-/* How many scalings, masks and views to look back through for the product that makes the scores. */
+/* How many scalings, masks and views to look back through for the product that makes the scores.
+ * The bound only limits compile time. */
 enum { DEEPEST_PRODUCT = 8 };
 
 typedef struct NearMisses {

@@ -5,6 +5,7 @@
 #include "passes/analysis/work.h"
 #include "support/integer.h"
 
+/* This limits the code size of one stage. */
 enum { MOST_SUMS = 8 };
 
 /* Each stage computes its pairs again from their start, so along a chain of sums the code and the

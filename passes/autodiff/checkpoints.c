@@ -10,6 +10,8 @@
 #include "passes/analysis/wide_state.h"
 #include "passes/autodiff/reverse.h"
 
+/* STRETCH, the steps in a segment, is a parameter of the algorithm, and FEWEST_ELEMENTS is a tuned
+ * break-even point for the size of the state. */
 enum { STRETCH = 32, FEWEST_ELEMENTS = 1 << 12 };
 
 static const Size *constant(Builder *builder, int64_t value) {

@@ -5,11 +5,13 @@
  *                                                  y = contract A, B, reshaped to [b, t, n]
  *
  * The lowering then calls the library for it (see is_library_product). Nothing is fused into such a
- * call. Products inside a recurrence or a push stay generated, since they have few rows. */
+ * call. Products inside a recurrence or a push keep their generated code, since they have few
+ * rows. */
 #include "passes/analysis/weights.h"
 #include "passes/cpu/matrix.h"
 #include "passes/passes.h"
 
+/* These are tuned break-even points, below which a product keeps its generated code. */
 enum { SMALLEST_MATRIX = 128 * 128, FEWEST_ROWS = 32 };
 
 typedef struct Blas {

@@ -6,7 +6,8 @@
  *                                                  }
  *
  * This is the shape of a weight's gradient: a small result, summed over all of batch and time, from
- * operands that lie in memory across the sum. It also rounds less than one long sum would. */
+ * operands that are strided along the summed axis. Summing in blocks also reduces the rounding
+ * error. */
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
 #include "passes/cpu/matrix.h"
@@ -19,7 +20,7 @@ typedef struct Blocking {
     int panel;
 } Blocking;
 
-/* A block's panel, which has a cache line for each term, fills the first cache. */
+/* A block's panel, which has a cache line for each term, fills the L1 cache. */
 static int block_length(const Target *target) {
     return target->near_bytes / target->line_bytes;
 }

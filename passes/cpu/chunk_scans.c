@@ -1,16 +1,16 @@
 /* chunk-scans: cuts time into chunks where one sweep would leave lanes and threads idle.
  *
- * That is for a single sequence whose step is one register tile wide or less, and costly enough to
- * repay a second pass:
+ * It applies to a single sequence whose step is one register tile wide or less, and costly enough
+ * to repay a second pass:
  *
  *     h = scan e from h0      ->      local  = scan each chunk of e from the identity
  *                                     starts = scan the chunks' totals from h0
  *                                     h      = starts combined with local
  *
- * The choice rests on sizes alone, never on the number of threads, so results don't either. A scan
- * whose decays may exceed 1 is left alone: a chunk's product of them can overflow where the sweep's
- * values don't, and would turn a zero state into NaN. The product can also underflow, and then an
- * infinite state has to outlast it. */
+ * The choice rests on sizes alone, never on the number of threads, so results don't depend on the
+ * threads. A scan whose decays may exceed 1 is left alone: a chunk's product of them can overflow
+ * where the sweep's values don't, and would turn a zero state into NaN. The product can also
+ * underflow, and an infinite state must then stay infinite. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/interval.h"
 #include "passes/analysis/work.h"
@@ -18,10 +18,12 @@
 
 #include <math.h>
 
-/* Measured with `bench/compare schedules`: chunks add about ten instructions to each step, in
- * stores and a second pass, and need two launches of the threads to be repaid. */
+/* These break-even points were measured with `bench/compare schedules`: chunks add about ten
+ * instructions to each step, in stores and a second pass, and need two launches of the threads to
+ * be repaid. */
 enum { CHEAPEST_CHUNKED_STEP = 32, FEWEST_CHUNKED_STEPS = 960 };
-/* Up to this width the lanes run across chunks, which are then short so that there are many. */
+/* These are parameters of the schedule. Up to this width of a step, the lanes run across chunks,
+ * which are then short so that there are many. */
 enum { WIDEST_ACROSS_LANES = 2, STEPS_ACROSS_LANES = 72, STEPS_ACROSS_THREADS = 120 };
 
 typedef struct Schedules {
@@ -36,7 +38,7 @@ typedef struct Chunking {
     Builder *builder;
     const Op *scan;
     const Block *producers;
-    const Size *steps, *chunks; /* in a chunk; in the scan */
+    const Size *steps, *chunks; /* the steps in a chunk, and the number of chunks */
     bool across_lanes;
 } Chunking;
 
@@ -44,7 +46,7 @@ static const Size *lane_count(Module *module, const Op *scan) {
     return shape_count(&module->sizes, &op_operand(scan, 0)->type.shape);
 }
 
-/* The part that starts from one is what the operator multiplies up. */
+/* Whether the scan is a * h + b. Its first part is then the decay, whose identity is 1. */
 static bool is_affine(const Op *scan) {
     return op_operand(scan, 0)->type.element == ELEMENT_F32 && scan->attributes.count == 2 &&
            scan->attributes.data[0].real == 1;
@@ -58,7 +60,7 @@ static bool only_feeds(const Uses *uses, const Op *op, const Map *consumers) {
     return true;
 }
 
-/* Returns their cost for one lane and step. */
+/* Collects the operations that only the scan needs. Returns their cost for one lane and step. */
 static double find_producers(Module *module, const Uses *uses, const Block *block, int position,
                              Block *producers) {
     const Op *scan = block->ops.items[position];
@@ -82,8 +84,8 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
     return cost / fmax(elements, 1);
 }
 
-/* Whether a chunk's combined decays are sure to be finite, and to say only how much of the state is
- * left. In an operator that selects, a product that underflowed would drop the state. */
+/* Whether the product of a chunk's decays is sure to be finite, and only scales the state. If the
+ * operator has a select, a product that underflowed to zero would drop the state. */
 static bool has_safe_decays(const Op *scan) {
     if (op_operand(scan, 0)->type.element != ELEMENT_F32 || scan->attributes.count == 1 ||
         scan->attributes.is_compensated)
@@ -103,7 +105,7 @@ static bool may_be_chunked(Module *module, const Schedules *schedules, const Op 
         const Op *op = scan->regions[0]->ops.items[i];
         if (op->kind != OP_ELEMENTWISE && !value_is_splat(op_result(op), &constant)) return false;
     }
-    /* A batch of one must make each run-time axis 1. */
+    /* Each run-time extent must be a plain variable, so that a batch of one makes all of them 1. */
     for (int axis = 0; axis < value_rank(op_operand(scan, 0)); axis++) {
         const Size *extent = value_extent(op_operand(scan, 0), axis);
         if (!size_is_constant(extent) && !size_is_variable(extent)) return false;
@@ -130,7 +132,7 @@ static void choose_schedules(Module *module, Schedules *schedules, const Uses *u
     }
 }
 
-/* The scan's operator, on tensors of any one shape. */
+/* Applies the scan's operator to tensors that all have one shape, which needn't be the scan's. */
 static Values combine(const Chunking *chunking, Values left, Values right) {
     Builder *builder = chunking->builder;
     const Block *region = chunking->scan->regions[0];
@@ -157,8 +159,9 @@ static Value *build_is_infinite(Builder *builder, Value *value) {
                              INFINITY);
 }
 
-/* The operator, for a right side that stands for many steps. An infinite state keeps its size, as
- * it does in the sweep, and dividing gives it the sign of the decays even if they came to zero. */
+/* Applies the operator where the right side stands for many steps. An infinite state stays
+ * infinite, as in the sweep. Dividing it by the decays gives it their sign even if they underflowed
+ * to zero. */
 static Values combine_chunks(const Chunking *chunking, Values left, Values right) {
     Builder *builder = chunking->builder;
     if (!is_affine(chunking->scan)) return combine(chunking, left, right);
@@ -175,7 +178,7 @@ static Values combine_chunks(const Chunking *chunking, Values left, Values right
 
 typedef Values Operator(const Chunking *chunking, Values left, Values right);
 
-/* A forward scan. */
+/* Builds a forward scan with the operator `apply`. */
 static Values build_scan(const Chunking *chunking, Operator *apply, Values first, Values elements) {
     Builder *builder = chunking->builder;
     block_begin(builder);
@@ -206,7 +209,7 @@ static Block *sweep_branch(const Chunking *chunking) {
     return block_end(chunking->builder, rewritten_all(chunking->rewriter, chunking->scan->results));
 }
 
-/* The run-time axes of a step, from `first` on, which here are known to be of length 1, go. */
+/* Drops the run-time axes from `first` on, whose extents are known to be 1 in this branch. */
 static Value *drop_batch(Builder *builder, Value *value, int first) {
     for (int axis = value_rank(value) - 1; axis >= first; axis--)
         if (!size_is_constant(value_extent(value, axis)))
@@ -214,7 +217,8 @@ static Value *drop_batch(Builder *builder, Value *value, int first) {
     return value;
 }
 
-/* By extending, not broadcasting, which would tell the lowering that elements are read again. */
+/* Puts the run-time axes back. It extends them, since a broadcast would tell the lowering that
+ * elements are read more than once. */
 static Value *restore_batch(const Chunking *chunking, Value *sequence) {
     Builder *builder = chunking->builder;
     const Shape *step = &op_operand(chunking->scan, 0)->type.shape;
@@ -233,7 +237,8 @@ static Value *in_step_order(const Chunking *chunking, Value *sequence) {
                                               : sequence;
 }
 
-/* [time, ...] as [step, chunk, ...]. The last chunk is filled up with steps that nothing reads. */
+/* Reshapes [time, ...] to [step, chunk, ...]. The last chunk is padded with steps that nothing
+ * reads. */
 static Value *cut_into_chunks(const Chunking *chunking, Value *sequence) {
     Builder *builder = chunking->builder;
     sequence = in_step_order(chunking, drop_batch(builder, sequence, 1));
@@ -244,7 +249,7 @@ static Value *cut_into_chunks(const Chunking *chunking, Value *sequence) {
     return build_move_axis(builder, build_reshape(builder, filled, cut), 0, 1);
 }
 
-/* [chunk, step, ...] as [time, ...]. */
+/* Reshapes [chunk, step, ...] to [time, ...], without the padding. */
 static Value *join_chunks(const Chunking *chunking, Value *chunked) {
     Builder *builder = chunking->builder;
     const Size *filled = size_multiply(chunking->chunks, chunking->steps);
@@ -255,8 +260,9 @@ static Value *join_chunks(const Chunking *chunking, Value *chunked) {
     return restore_batch(chunking, joined);
 }
 
-/* Stores a value so that each step has its own vectors, or else each thread its own stretch of
- * memory. The chunks move from axis `from` to the front. */
+/* Stores a value with its chunk axis innermost if the lanes run across chunks, and otherwise
+ * outermost, so that each thread's memory is contiguous. The result has that axis, `from`,
+ * first. */
 static Value *lay_out(const Chunking *chunking, Value *value, int from) {
     Builder *builder = chunking->builder;
     int to = chunking->across_lanes ? value_rank(value) - 1 : 0;
@@ -280,8 +286,8 @@ static Values scan_chunks(const Chunking *chunking, Values sequences) {
     return laid_out;
 }
 
-/* With the lanes across chunks, the chunks are joined after the arithmetic, so that the lanes are
- * taken apart only once. */
+/* Combines each chunk's starting state with its local scan. If the lanes run across chunks, the
+ * chunks are joined after the arithmetic, so that only one transposition is needed. */
 static Block *finish_chunks(const Chunking *chunking, Operator *apply, Values all_starts,
                             Values all_local) {
     Builder *builder = chunking->builder;

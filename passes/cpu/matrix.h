@@ -8,15 +8,16 @@
 typedef struct MatrixProduct {
     const Op *op;
     const Size *m, *k, *n;
-    Axes own[2], summed[2]; /* each operand's axes */
+    Axes own[2], summed[2]; /* each operand's kept axes, and its summed axes */
 } MatrixProduct;
 
-/* False unless it is a contraction of floats, with no axis that both operands and the result share.
- */
+/* Returns false unless the operation is a contraction of floats that skips no zeros and has no
+ * batch axis, which both operands and the result would share. */
 bool as_matrix_product(Module *module, const Op *op, MatrixProduct *product);
-/* A view of an operand, rewritten, with the sum as its first axis or else as its second. */
+/* Returns a rewritten operand viewed as a matrix, whose summed axis is the first or else the
+ * second. */
 Value *build_matrix(Rewriter *rewriter, const MatrixProduct *product, int side, bool sum_first);
-/* A view of the [m, n] result with the contraction's own axes. */
+/* Returns the [m, n] result viewed in the contraction's own shape. */
 Value *build_from_matrix(Builder *builder, const MatrixProduct *product, Value *matrix);
 
 #endif

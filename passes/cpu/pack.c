@@ -13,7 +13,8 @@
 #include "passes/passes.h"
 #include "passes/weights/panels.h"
 
-/* Narrower results are dot products, with the lanes along the sum instead. */
+/* These are tuned break-even points. A narrower result is computed as dot products, with the lanes
+ * along the sum, and fewer rows don't repay packing an operand at run time. */
 enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8 };
 
 typedef struct Packing {
@@ -21,7 +22,8 @@ typedef struct Packing {
     const Platform *platform;
 } Packing;
 
-/* The operand's axes with those that are summed over behind the others, and `column` last. */
+/* Orders the operand's axes: those that the result keeps, then the summed ones, and `column`
+ * last. */
 static Axes reading_order(const Axes *labels, const Axes *result, int column, int *first_summed) {
     Axes order = {0};
     EACH (axis, *labels)
@@ -42,7 +44,7 @@ static double reuse(const Op *op, const Axes *labels) {
     return count;
 }
 
-/* A narrow weight has more columns in a cache line. */
+/* Returns a panel's width. A weight of a narrower type has more columns in a cache line. */
 static int panel_for(const Packing *packing, const Value *operand) {
     Element stored = is_weight(&packing->weights, operand)
                          ? precision_of(&packing->weights, operand)
@@ -73,8 +75,8 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
                                        panel_for(packing, op_operand(op, side)));
 }
 
-/* The result's last axis, unless both operands end in another: then they are in order as they are.
- */
+/* Returns the result's axis that goes along the lanes. That is its last, unless both operands end
+ * in another of its axes, along which they are already contiguous. */
 static int lane_axis(const Op *op) {
     const Attributes *labels = &op->attributes;
     int shared = LAST(labels->left) == LAST(labels->right)
@@ -86,7 +88,7 @@ static int lane_axis(const Op *op) {
 static bool pack_op(Rewriter *rewriter, const Op *op) {
     const Packing *packing = rewriter->context;
     if (packing->platform->has_blas && is_library_product(op)) return false;
-    /* A sum that skips rows wants each of them in one piece. */
+    /* A sum that skips rows needs each row to be contiguous, so its operand isn't packed. */
     if (op->attributes.skips_zeros) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
         op_result(op)->type.element != ELEMENT_F32)

@@ -10,7 +10,7 @@ typedef struct Collector {
     Map seen;
 } Collector;
 
-/* The sums that enclose an element. */
+/* Describes the sums that enclose an element: the innermost counter, and their total trip count. */
 typedef struct Nesting {
     const Size *summed, *trips;
     bool is_write;
@@ -49,7 +49,7 @@ static void visit_operands(Collector *collector, const Op *op, const Index *inde
     Index summed = index_of_counters(&extents);
     if (is_long_sum(op) && !nesting.summed) PUSH(module->arena, kernel->sums, (Sum){op, *index});
     if (is_long_sum(op) && is_per_row(kernel, index)) {
-        /* Its length is shared out over the row's columns. */
+        /* This sum runs once for each row, so its cost is spread over the row's columns. */
         nesting = (Nesting){summed.at[summed.rank - 1], size_constant(&module->sizes, 1),
                             .is_looked_up = nesting.is_looked_up};
         kernel->cost = size_offset(kernel->cost, 1);
@@ -67,7 +67,8 @@ static void visit_operands(Collector *collector, const Op *op, const Index *inde
         Index inner = operand_index(op, i, index, &summed);
         Nesting around = nesting;
         if (op->kind == OP_GATHER && i == 0) {
-            /* Not knowing the position, pretend that it moves with the indices. */
+            /* The position depends on data, so a non-linear function of the indices stands for
+             * it. */
             const Size *position = size_constant(&module->sizes, 0);
             for (int axis = 0; axis < inner.rank; axis++)
                 position = size_add(position, size_multiply(inner.at[axis], inner.at[axis]));

@@ -1,4 +1,4 @@
-/* Plans the loops and branches that aren't a kernel's own. */
+/* Plans the loops and branches that run outside kernels. */
 #include "passes/kernels/planner.h"
 
 static void plan_region(Planner *planner, const Op *op, int region, const Storage *destinations,
@@ -17,7 +17,7 @@ static void plan_region(Planner *planner, const Op *op, int region, const Storag
     planner->own_ops = outer_ops;
 }
 
-/* What a region uses from outside is in memory before it starts. */
+/* Requires the operation's inputs, from number `first` on, to be in memory before it starts. */
 static void demand_inputs(Planner *planner, const Op *op, int first) {
     Values inputs = op_inputs(planner->arena, op);
     for (int i = first; i < inputs.count; i++)
@@ -34,7 +34,8 @@ void plan_if(Planner *planner, const Op *op) {
     demand_inputs(planner, op, 0);
 }
 
-/* A value from before the variable is known can't be written to a place that depends on it. */
+/* A value computed before the variable is bound can't be written to an address that depends on the
+ * variable, so it is copied there afterwards. */
 static void copy_once_bound(Planner *planner, const Value *value, const Size *variable) {
     Demand *demand = demand_of(planner, value);
     int kept = 0;
@@ -67,13 +68,13 @@ void plan_bind(Planner *planner, const Op *op) {
     demand_memory(planner, op_operand(op, 0));
 }
 
-/* A carry has two copies, which the steps read and write in turn. */
+/* A carry is double-buffered: each step reads one copy and writes the other. */
 static Storage carry_at(Storage pair, const Size *step) {
     return storage_step(pair, size_modulo(step, size_constant(step->owner, 2)));
 }
 
-/* The two copies along a first axis, which for a carry that is updated in place has a stride of 0.
- */
+/* Returns storage with the carry's two copies along its first axis. That axis has a stride of 0 if
+ * the carry is updated in place. */
 static Storage place_carry(Planner *planner, const Op *loop, int carry) {
     Sizes *sizes = &planner->kernels->module->sizes;
     const Value *result = loop->results.items[carry];

@@ -5,12 +5,13 @@
  *     h = recur (1 - z, z * g[.., 1, :])       z, then a step of the sweep
  *     y = transpose h                          h stored where y wants it
  *
- * A value that has to be stored joins the first kernel that reads it if that takes it point for
- * point, or else a neighbour of the same shape, or else starts a kernel of its own. */
+ * A value that has to be stored joins the first kernel that reads it if that kernel reads one
+ * element at each point of its domain. Otherwise it joins the next kernel if that has the same
+ * shape, or else starts a kernel of its own. */
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
 
-/* These keep a kernel's code, its stack and its streams of memory in proportion. */
+/* These limit a kernel's code size, its stack and its number of memory streams. */
 enum { MOST_PRODUCTS = 8, MOST_OUTPUTS = 8, MOST_ACCESSES = 16 };
 
 void add_access(Planner *planner, const Value *value, Access access) {
@@ -29,7 +30,7 @@ void add_access(Planner *planner, const Value *value, Access access) {
         demand_memory(planner, value);
 }
 
-/* Evaluating this element in the kernel reads the operands there. */
+/* Records that the kernel evaluates this element, and so reads the operands' elements for it. */
 static void pass_access_on(Planner *planner, const Op *op, const Access *access) {
     if (!op_forwards(op)) PUSH(planner->arena, access->kernel->ops, op);
     Shape extents = summed_shape(op);
@@ -89,7 +90,7 @@ static bool may_take_columns(const Kernel *kernel, int axis) {
            (kernel->inner_axis == NO_AXIS || kernel->inner_axis == axis);
 }
 
-/* One element for each row of the domain, as a norm has. */
+/* Whether the value has one element for each row of the domain, as a norm's statistics do. */
 static bool is_per_row(const Access *access, const Value *value) {
     const Kernel *kernel = access->kernel;
     int last = kernel->domain.rank - 1;
@@ -97,20 +98,23 @@ static bool is_per_row(const Access *access, const Value *value) {
            may_take_columns(kernel, last) && is_point_for_point(access, &value->type.shape, last);
 }
 
-/* A product's packed operand is only in order along its result's last axis. */
+/* Whether the operation is a product that needs the lanes along its result's last axis, the only
+ * axis along which its packed operand is contiguous. */
 static bool wants_columns(const Op *op) {
     const Value *value = op_result(op);
     return op->kind == OP_CONTRACT && summed_shape(op).rank && value_rank(value) &&
            !size_is(value_extent(value, value_rank(value) - 1), 1);
 }
 
-/* Such a sum wants a register tile, to take whole cache lines from each row. */
+/* Whether the operation is a long reduction that keeps the last axis. It needs a register tile, to
+ * read whole cache lines from each row. */
 static bool sums_down_columns(const Op *op) {
     return op->kind == OP_REDUCE && is_long_sum(op) &&
            axes_find(&op->attributes.axes, value_rank(op_operand(op, 0)) - 1) < 0;
 }
 
-/* The lanes can't suit both a sum down the columns and one along the rows. */
+/* Whether the kernel has a sum in the other direction. One choice of lanes can't suit both a sum
+ * down the columns and one along the rows. */
 static bool crosses_a_sum(const Kernel *kernel, const Op *op) {
     for (int i = 0; op->kind == OP_REDUCE && is_long_sum(op) && i < kernel->ops.count; i++) {
         const Op *other = kernel->ops.items[i];
@@ -130,7 +134,7 @@ static bool fits_access(const Planner *planner, const Op *op, const Access *acce
     if (set_has(&planner->readouts, op) &&
         (!is_at_each_point || access->is_in_sum || kernel->has_row_sums || kernel->sweeps.count))
         return false;
-    /* What is the same for all of a readout's terms leaves their loop. */
+    /* A value that is the same for all of a readout's terms is evaluated before their loop. */
     if (access->readout && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
@@ -189,7 +193,7 @@ static bool can_evaluate_in_place(const Planner *planner, const Op *op, const De
     return true;
 }
 
-/* A step writes its carries besides, which stay in the cache. */
+/* A step's carries stay in the cache, so they don't count as memory streams. */
 static bool has_room_for_output(const Kernel *kernel) {
     int streams = 0;
     EACH (i, kernel->outputs)
@@ -220,14 +224,15 @@ bool find_reader_to_join(Planner *planner, Values values, Access *found) {
            is_point_for_point(found, &values.items[0]->type.shape, NO_AXIS);
 }
 
-/* The kernel that runs next, if it has the value's shape and doesn't need it. */
+/* Finds the kernel that runs next, if it has the value's shape and doesn't read the value. */
 static bool find_neighbour_to_join(Planner *planner, const Value *value, Access *found) {
     const Demand *demand = demand_of(planner, value);
     Kernel *kernel = planner->steps->count ? LAST(*planner->steps)->kernel : NULL;
     if (!kernel || kernel == found->kernel || kernel->number <= demand->deadline ||
         !has_room_for_output(kernel) || !shape_equal(&kernel->domain, &value->type.shape))
         return false;
-    /* Scalar integers, or a sweep's order, would be forced on work that doesn't need them. */
+    /* Joining a kernel of another element type, or one with a sweep, could force scalar code or a
+     * sequential order on work that needs neither. */
     bool is_alike = kernel->outputs.count &&
                     kernel->outputs.items[0].value->type.element == value->type.element;
     *found = (Access){.kernel = kernel, .index = kernel->point};

@@ -1,8 +1,8 @@
-/* Operations that change a tensor where it lies.
+/* Plans the operations that update a tensor in place.
  *
  *     a = exp(x)                         exp(x) is written where b will be
  *     s = sum(a)                  ->     s is finished
- *     b = update(a, piece)               the piece is written over its part
+ *     b = update(a, piece)               only the updated part is overwritten
  *
  * A tensor that is still needed afterwards is copied first. A chain of such operations from a
  * loop's carry to its next value, or from a stream's state to the next, needs no second copy. */
@@ -56,13 +56,14 @@ void plan_update(Planner *planner, const Op *op) {
     demand_base(planner, op, op_operand(op, 0), storage);
 }
 
-/* A region's result that it takes from outside may be read again there. */
+/* Whether nothing else reads this result of the bind's region. A value that the region captures
+ * from outside may have other readers there. */
 static bool dies_at_end(const KernelFunction *kernels, const Op *bind, const Value *result) {
     return values_find(block_captures(kernels->module->arena, bind->regions[0]), result) < 0 ||
            users_of(&kernels->uses, result).count == 1;
 }
 
-/* The value whose memory this one can take over, or NULL. */
+/* Returns the value whose memory this one can take over, or NULL. */
 static const Value *predecessor(const KernelFunction *kernels, const Value *value,
                                 bool only_appending) {
     const Op *op = value->op;
@@ -96,7 +97,8 @@ const Value *origin_in_place(const KernelFunction *kernels, const Value *value,
 bool is_carried_in_place(const KernelFunction *kernels, const Block *body, int carry) {
     const Value *argument = body->arguments.items[carry], *next = body->results.items[carry];
     if (origin_in_place(kernels, next, false) == argument) return true;
-    /* A running total: each element is read once, by the operation that replaces it. */
+    /* A running total is also updated in place: only the operation that replaces an element reads
+     * it. */
     Users users = users_of(&kernels->uses, argument);
     return users.count == 1 && users.items[0] == value_defined_by(next, OP_ELEMENTWISE) &&
            users.items[0] && users_of(&kernels->uses, next).count == 1;

@@ -1,4 +1,4 @@
-/* fuse: the way from the tensor IR to the kernel IR, for every kind of device.
+/* fuse: lowers the tensor IR to the kernel IR, for every kind of device.
  *
  *     z = sigmoid(contract x, W)             kernel b, t, c:
  *     y = recur z_t in z from h     ->         z = sigmoid(sum over k of x[b, t, k] * W[k, c])

@@ -1,10 +1,11 @@
-/* The order of a scratch buffer's axes: row-major, unless its writer would have to go across that.
+/* Chooses the order of a scratch buffer's axes. It is row-major, unless the kernel that writes the
+ * buffer would then need strided stores.
  *
  *     y = transpose(x @ W)          has the shape [B, C, T], and lies as [B, T, C] */
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
 
-/* The axis along which a product beneath the value has its lanes, or NO_AXIS if there is none. */
+/* Returns the axis along which the product that the value comes from is vectorised, or NO_AXIS. */
 static int written_axis(const Value *value, int depth) {
     const Op *op = value->op;
     if (!op || !depth || !value_rank(value)) return NO_AXIS;
@@ -20,7 +21,8 @@ static int written_axis(const Value *value, int depth) {
     return axis;
 }
 
-/* Such a reader goes over each element many times, so it decides. */
+/* Whether a sum reads the value with its lanes along the last axis. Such a sum reads each element
+ * many times, so the layout suits it rather than the writer. */
 static bool is_summed_in_lanes(const Demand *demand) {
     EACH (i, demand->accesses) {
         const Access *access = &demand->accesses.items[i];
@@ -44,7 +46,8 @@ static Storage with_axis_last(Storage storage, const Shape *shape, int last) {
     return storage;
 }
 
-/* The lanes of a step lie side by side. */
+/* Makes time, the last axis, outermost in memory, so that the elements of one step are
+ * contiguous. */
 static Storage with_time_outside(Storage storage, const Shape *shape) {
     int time = shape->rank - 1;
     Shape step = shape_remove(*shape, time);
@@ -53,7 +56,8 @@ static Storage with_time_outside(Storage storage, const Shape *shape) {
     return storage;
 }
 
-/* Each run of a sweep lies in one piece. */
+/* Moves time, the first axis, to just outside the last axis, so that each sequence is
+ * contiguous. */
 static Storage with_time_inside(Storage storage, const Shape *shape) {
     storage.strides[0] = shape->extents[shape->rank - 1];
     for (int axis = 1; axis < shape->rank - 1; axis++)
@@ -61,9 +65,10 @@ static Storage with_time_inside(Storage storage, const Shape *shape) {
     return storage;
 }
 
-/* A readout walks down a column of its state. If the rows were a multiple of many cache lines, all
- * of that would compete for the same few places in the cache. */
+/* A readout walks down a column of its state. If a row were a multiple of many cache lines, the
+ * column would fall into a few cache sets, so such rows are padded by a line. */
 Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
+    /* These are tuned break-even points. */
     enum { CROWDED_ROW = 256, FEWEST_ROWS = 16 };
     const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
     if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
@@ -74,6 +79,7 @@ Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
 }
 
 Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
+    /* This bounds a search, and only limits compile time. */
     enum { DEEPEST_PRODUCT = 8 };
     if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
     Storage storage = new_scratch(planner, &value->type, value->name);

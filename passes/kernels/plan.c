@@ -58,7 +58,8 @@ Storage new_scratch(Planner *planner, const Type *type, const char *name) {
     return new_buffer(planner, (Buffer){BUFFER_SCRATCH, .name = name ? name : "scratch"}, type);
 }
 
-/* A loop may read a value from memory many times, and mostly along its last axis. */
+/* Whether a long last axis is strided in this storage. That would slow a loop, which may read the
+ * value many times, and mostly along that axis. */
 static bool is_turned_over(const Planner *planner, const Storage *storage, const Value *value) {
     int last = value_rank(value) - 1;
     return last > 0 && value_extent(value, last)->range.most >= line_floats(planner->target) &&
@@ -226,7 +227,8 @@ static bool goes_straight_to_state(const KernelFunction *kernels, Values before,
 }
 
 /* The state is written last of all, so that nothing reads it half changed, and so that a call that
- * fails leaves it as it was. Only what is appended goes straight there, and what a reset makes. */
+ * fails leaves it as it was. Only appended elements and the results of a reset are written to it
+ * directly. */
 static void plan_next_state(Planner *planner) {
     const Function *function = planner->kernels->function;
     Values before = values_part(function->body->arguments, function_input_count(function),
@@ -257,7 +259,7 @@ static void plan_next_state(Planner *planner) {
     }
 }
 
-/* By name. */
+/* Returns a map from names to the prepared parameters. */
 static Map prepared_parameters(const Module *module) {
     Map prepared = {0};
     EACH (i, module->parameters) {

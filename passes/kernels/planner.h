@@ -1,7 +1,7 @@
 /* What plan.c, which walks the blocks, shares with fuse.c, which forms the kernels.
  *
- * Planning goes backwards, from the results. By the time an operation is reached, all that is asked
- * of its results is known: which kernels read which elements, and where they must be written. */
+ * Planning goes backwards, from the results. By the time an operation is reached, every demand on
+ * its results is known: which kernels read which elements, and where they must be written. */
 #ifndef SLUICE_PASSES_KERNELS_PLANNER_H
 #define SLUICE_PASSES_KERNELS_PLANNER_H
 
@@ -14,46 +14,48 @@ typedef struct Access {
     Index index;
     bool is_repeated; /* the kernel reads some element more than once */
     bool is_in_sum;
-    const Readout *readout; /* that sum, unless it is inside another */
+    const Readout *readout; /* the enclosing sum, if it is an outermost readout */
 } Access;
 
 typedef struct Demand {
     VECTOR(Access) accesses;
     VECTOR(Storage) destinations;
-    bool needs_memory; /* beneath its views, for a reader that can't evaluate it */
+    bool needs_memory; /* a reader can't evaluate it, so the tensor beneath its views is stored */
     int deadline;      /* the kernels up to this number may run too late to produce it */
 } Demand;
 
 typedef struct Planner {
     KernelFunction *kernels;
     const Platform *platform;
-    const Target *target; /* the platform's lead */
+    const Target *target; /* the platform's lead target */
     Arena *arena;
     Map demands;
-    Map readouts; /* the sums that are all that reads some sweep */
+    Map readouts; /* the sums that are the only reader of some sweep */
     int kernel_count;
-    /* Of the block being planned. */
+    /* These describe the block that is being planned. */
     Steps *steps; /* last first */
     Map own_ops;
     int depth;
-    const Size *step; /* see Kernel */
+    const Size *step; /* the enclosing recurrence's counter, if any */
 } Planner;
 
 Demand *demand_of(Planner *planner, const Value *value);
 void demand_memory(Planner *planner, const Value *value);
-/* Has the value written there, by its producer if possible, and else by a copy at this point. */
+/* Arranges for the value to be written to `destination`, by its producer if possible, and otherwise
+ * by a copy at this point. */
 void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
 void set_placement(Planner *planner, const Value *value, Placement placement);
-/* One of the value's destinations that can serve all its readers, which is then no longer listed as
- * one; or new scratch. */
+/* claim_storage takes a destination that suits the layout and all the value's readers off the
+ * value's list, and returns it. If there is none, it allocates scratch. */
 typedef enum Layout {
     LAYOUT_ANY,
     LAYOUT_DENSE, /* row-major, and nothing else will do */
-    LAYOUT_CARRY, /* new scratch is that of new_carry_scratch */
-    /* A sweep writes it, with time as its first axis or its last. New scratch suits that. */
+    LAYOUT_CARRY, /* new scratch comes from new_carry_scratch */
+    /* A sweep writes the value, whose first or last axis is time. New scratch is laid out to
+     * suit. */
     LAYOUT_TIME_FIRST,
     LAYOUT_TIME_LAST
 } Layout;
@@ -63,7 +65,7 @@ void settle(Planner *planner, const Value *value, Storage storage);
 
 Storage settle_anywhere(Planner *planner, const Value *value);
 
-/* The steps of an entered block are put in order once all its operations are planned. */
+/* Steps are added last first. plan_block plans the operations and then puts the steps in order. */
 void enter_block(Planner *planner, const Block *block, Steps *steps);
 void plan_ops(Planner *planner, const Block *block);
 void plan_block(Planner *planner, const Block *block);
@@ -77,35 +79,34 @@ void plan_loop(Planner *planner, const Op *op);
 void plan_if(Planner *planner, const Op *op);
 void plan_bind(Planner *planner, const Op *op);
 
-/* in_place.c. Has the base written to the storage that `op` then changes. */
+/* in_place.c. Arranges for the base to be written to the storage that `op` then updates. */
 void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage);
 void plan_update(Planner *planner, const Op *op);
-/* The first of the values that can take over one another's memory, up to this one. */
+/* Follows a chain of in-place updates back from the value, and returns the value that starts it. */
 const Value *origin_in_place(const KernelFunction *kernels, const Value *value,
                              bool only_appending);
 bool is_carried_in_place(const KernelFunction *kernels, const Block *body, int carry);
 
-/* repeat.c. Elementwise work on sources that will be in memory anyway. A gradient then keeps an
- * activation's input, and none of the steps inside it. */
+/* repeat.c. Whether the operation is cheap elementwise work on tensors that will be in memory
+ * anyway. A gradient then saves an activation's input, and none of its intermediate values. */
 bool is_cheaper_to_repeat(Planner *planner, const Op *op);
-/* A step or two on one source, such as a shift, for a kernel that makes several passes over each
- * row. Storing it would take each row out of the cache between them. */
+/* Whether the operation is a step or two on one tensor, such as a shift, and is read by one kernel
+ * that makes several passes over each row. Storing it would evict the row between the passes. */
 bool is_repeated_by_rows(Planner *planner, const Op *op);
 
 /* fuse.c */
-enum { MOST_OPS = 300 }; /* in a kernel */
+enum { MOST_OPS = 300 }; /* limits the code size of a kernel */
 void add_access(Planner *planner, const Value *value, Access access);
 Kernel *add_kernel(Planner *planner, const Shape *domain);
-/* The axis of the domain whose counter this is, or NO_AXIS. */
+/* Returns the axis of the domain whose counter is `position`, or NO_AXIS. */
 int axis_counted_by(const Kernel *kernel, const Size *position);
 /* Whether each of the value's elements belongs to exactly one point of the domain, leaving out the
  * axis `except`. */
 bool is_point_for_point(const Access *access, const Shape *shape, int except);
-/* The first of the kernels that read the values, if it can produce them as well: it must read all
- * at one index, point for point, and run before everything else that needs them. */
+/* Finds the earliest kernel that reads the values, and returns whether it can produce them too. It
+ * must read them all at one index, point for point, and run before their other readers. */
 bool find_reader_to_join(Planner *planner, Values values, Access *found);
-/* Has the kernel write the value to its destinations, and to a placement if anything else reads it.
- */
+/* Makes the kernel write the value to its destinations, and store it for any readers elsewhere. */
 void add_outputs(Planner *planner, const Value *value, const Access *access);
 Kernel *add_copy(Planner *planner, const Value *value, Storage destination);
 void fuse_view(Planner *planner, const Op *op);

@@ -1,7 +1,8 @@
-/* Which values are better computed again by each reader than stored. */
+/* Decides which values each reader should recompute, rather than load from memory. */
 #include "passes/kernels/planner.h"
 
-/* Each repeat reads every source again, where a stored value would be read once. */
+/* These are tuned break-even points: each recomputation reads every source again, where a stored
+ * value would be read once. */
 enum { MOST_REPEATED_SOURCES = 2, MOST_REPEATS = 3 };
 
 /* The elementwise work behind a value, back to the tensors that it starts from. */
@@ -10,7 +11,8 @@ typedef struct Expression {
     int cost;
 } Expression;
 
-/* A product is never repeated, so the first step after one, which is fused with it, is a source. */
+/* Whether the value can be recomputed. A product never is, so the first operation after one, which
+ * is fused with it, counts as a source. */
 static bool can_be_member(const Value *value) {
     if (!value_defined_by(value, OP_ELEMENTWISE)) return false;
     EACH (i, value->op->operands) {
@@ -54,6 +56,7 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
 }
 
 bool is_repeated_by_rows(Planner *planner, const Op *op) {
+    /* This is a tuned break-even point, in vector instructions. */
     enum { MOST_COST = 2 };
     const Demand *demand = demand_of(planner, op_result(op));
     EACH (i, demand->accesses) {

@@ -4,7 +4,8 @@
  *     y = sum(s * w, n)                           ->       for n: s[n, c] = a * s[n, c] + b
  *                                                                 y[t, c] += s[n, c] * w
  *
- * It joins the kernel that reads its outputs point for point, or, as here, term for term. */
+ * The sweep joins a kernel that reads one of its output elements at each point of the domain or, as
+ * here, in each term of a sum. */
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
 
@@ -31,7 +32,7 @@ bool can_sweep(const Op *loop) {
     return true;
 }
 
-/* The one access to all of the outputs, if each of their elements is one term of a readout. */
+/* Finds the single access that reads all the outputs, if each element is one term of a readout. */
 static bool find_readout_to_join(Planner *planner, Values outputs, Access *found) {
     *found = (Access){0};
     EACH (i, outputs) {

@@ -1,6 +1,6 @@
 /* Places the scratch buffers in one workspace. Buffers that are never in use together share a slot,
- * which is as large as the largest of them; sizes are symbolic, so slots are all that can be known
- * not to overlap. */
+ * which is as large as the largest of them. Sizes are symbolic, so a finer packing couldn't be
+ * proved free of overlaps. */
 #include "ir/interface/interface.h"
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* When the steps that enclose the current one run, outermost first. */
+/* `spans` has the range of step numbers that each enclosing step covers, outermost first. */
 typedef struct Timeline {
     KernelFunction *kernels;
     int now;
@@ -31,7 +31,8 @@ static int count_steps(const Step *step) {
     return count;
 }
 
-/* A buffer from outside a loop is in use for the whole of it. */
+/* Extends the buffer's lifetime to the current step. A buffer from outside a loop lives throughout
+ * it. */
 static void touch(const Timeline *timeline, Buffer *buffer) {
     if (!buffer || buffer->kind != BUFFER_SCRATCH) return;
     Range span = timeline->spans.items[buffer->depth];
@@ -48,7 +49,7 @@ static void find_lifetimes(Timeline *timeline, Steps steps) {
         if (step->kernel)
             EACH (j, step->kernel->references)
                 touch(timeline, step->kernel->references.items[j].buffer);
-        /* A scatter finds its base in its own storage. */
+        /* A scatter's base is already in the step's own storage, so that operand is skipped. */
         if (step->op && step->kind != STEP_LOOP)
             for (int j = step->kind == STEP_SCATTER; j < step->op->operands.count; j++)
                 touch(timeline, buffer_beneath(timeline->kernels, op_operand(step->op, j)));
@@ -66,8 +67,8 @@ static int by_first_step(const void *left_buffer, const void *right_buffer) {
                                                  : left->number - right->number;
 }
 
-/* The free slot that is nearest in size, so that a small buffer doesn't tie up a large slot. One
- * whose size can't be compared is left for a buffer that suits it. */
+/* Returns the free slot nearest in size, so that a small buffer doesn't tie up a large slot. A slot
+ * whose symbolic size can't be compared with the buffer's is left for another buffer. */
 static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
     Slot *best = NULL;
     double wanted = size_typical(bytes), least_gap = INFINITY;

@@ -4,6 +4,7 @@
 
 #include "passes/math/formula.h"
 
+/* These are parameters of the floating-point formats. */
 enum {
     BYTE_SIGN = 0x80,
     HALF_BITS = 16,

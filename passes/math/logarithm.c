@@ -5,6 +5,7 @@
 #include <float.h>
 #include <math.h>
 
+/* These are the bits of sqrt(1/2) as an f32, where the range of the reduced argument starts. */
 enum { SQRT_HALF_BITS = 0x3f3504f3 };
 
 typedef struct Reduction {

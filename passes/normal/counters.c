@@ -3,16 +3,19 @@
  *     recur t in arange(T) { ... x[:, t] ... }        ->      recur x_t in x along 1 { ... }
  *     x[4 * arange(N)[:, none] + arange(16)]          ->      windows(x, 0, 16, 4)
  *
- * Hoist has moved the first in front of the loop, and the second is how exporters cut a signal into
- * frames. A view costs nothing, and streams. The checks and divisions that surround such positions
- * are settled here too, which is what shows a mask made of them to be causal. */
+ * The hoist pass has already moved the first lookup in front of its loop. The second is how
+ * exporters cut a signal into frames. A view copies nothing, and can be streamed. The checks and
+ * divisions that surround such positions are folded here too, so that later passes can prove a mask
+ * made of them to be causal. */
 #include "ir/tensor/index.h"
 #include "passes/analysis/tiling.h"
 #include "passes/passes.h"
 
+/* These bound the search through operations and constants, and only limit compile time. */
 enum { SEARCH_DEPTH = 12, LONGEST_TABLE = 1 << 16 };
 
-/* Integers that start at `first`, and rise by a step along each axis up to `last`. */
+/* A tensor of integers that start at `first`, and rise by a fixed step along each axis up to
+ * `last`. */
 typedef struct Lattice {
     const Size *first, *last, *steps[MAX_RANK];
 } Lattice;
@@ -57,7 +60,8 @@ static const Size *arithmetic_at(Sizes *sizes, const Op *op, const Index *index,
 
 static bool find_lattice(Sizes *sizes, const Value *value, int depth, Lattice *lattice);
 
-/* As if no i32 wrapped, which is only sure where the whole value is known to fit. */
+/* Returns an element of an integer tensor as a symbolic size, or NULL. It assumes that no i32
+ * wraps, so the caller must check that the whole value fits. */
 static const Size *element_at(Sizes *sizes, const Value *value, const Index *index, int depth) {
     const Op *op = value->op;
     Element element = value->type.element;
@@ -84,7 +88,7 @@ static bool varies(const Size *size, const Index *counters) {
     return false;
 }
 
-/* False unless the value is one, and is never negative. */
+/* Returns false unless the value is a lattice with no negative element. */
 static bool find_lattice(Sizes *sizes, const Value *value, int depth, Lattice *lattice) {
     if (value_is_float(value)) return false;
     Index index = index_of_counters(&value->type.shape);
@@ -125,7 +129,8 @@ static bool is_dense(const Value *positions, const Lattice *lattice) {
     return true;
 }
 
-/* The table at positions that are dense, or rise along one or two axes; NULL for any others. */
+/* Returns a view of the table at positions that are consecutive, or rise along one or two axes. It
+ * returns NULL for any other positions. */
 static Value *build_view(Builder *builder, Value *table, int axis, const Value *positions,
                          const Lattice *lattice) {
     if (is_dense(positions, lattice))
@@ -175,7 +180,8 @@ static Value *build_lattice(Builder *builder, const Type *type, const Size *cons
     return build_convert(builder, sum, type->element);
 }
 
-/* Rows and columns, where they are found by dividing a flat position. */
+/* Folds the division or modulo that recovers rows or columns from flat positions, or returns
+ * NULL. */
 static Value *build_division(Builder *builder, ScalarOp scalar, const Value *left,
                              const Value *right) {
     Lattice dividend, divisor;
@@ -196,7 +202,7 @@ static Value *build_division(Builder *builder, ScalarOp scalar, const Value *lef
     return is_exact ? build_lattice(builder, &left->type, steps) : NULL;
 }
 
-/* What exporters put around an index, for the sake of negative ones, goes. */
+/* Folds the arithmetic that exporters put around an index in case it is negative. */
 static Value *simplified_arithmetic(Builder *builder, const Op *op, Value *left, Value *right) {
     switch (op->attributes.scalar) {
     case SCALAR_LESS:
@@ -210,8 +216,8 @@ static Value *simplified_arithmetic(Builder *builder, const Op *op, Value *left,
     }
 }
 
-/* A stretch of a value that is made of positions and constants alone, made in the same way; else
- * NULL. So a stored triangle that is cut to the sequence's length is a mask like any other. */
+/* Rebuilds a slice of a value that is computed from positions and constants alone, or returns NULL.
+ * A triangular mask that is cut to the sequence's length is then recognised like any other. */
 static Value *build_part(Builder *builder, Value *value, int axis, const Size *start,
                          const Size *length, int depth) {
     const Op *op = value->op;
@@ -239,7 +245,8 @@ static Value *view_at(Builder *builder, Value *table, int axis, const Value *pos
                : NULL;
 }
 
-/* x[rows, columns] is a lookup of rows, and then one in each of those. */
+/* x[rows, columns] arrives as a gather of rows and then a gather within each row. This turns the
+ * pair into one view of the flattened table, or returns NULL. */
 static Value *view_at_pairs(Builder *builder, const Op *lookup, const Value *picked,
                             Value *columns) {
     const Op *first = value_defined_by(picked, OP_GATHER);

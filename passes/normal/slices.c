@@ -3,16 +3,16 @@
  *     h = x + tanh(x @ W)                    last = x[T - 1 : T]
  *     y = h[T - 1 : T]             ->        y = last + tanh(last @ W)
  *
- * The slice moves towards the inputs for as long as each position is made from the same one of the
- * operands, and all who read a value want the same positions of it. */
+ * The slice moves towards the inputs for as long as each position of a result depends only on the
+ * same position of the operands, and all readers of a value need the same positions. */
 #include "passes/analysis/axes.h"
 #include "passes/analysis/work.h"
 #include "passes/passes.h"
 
-/* Trimming a few positions off a sequence saves nothing. */
+/* This is a tuned break-even point: trimming a few positions off a sequence saves nothing. */
 enum { LEAST_SHRINKAGE = 2 };
 
-/* Positions along an axis; or all of the value, if that is AXIS_ABSENT. */
+/* A range of positions along an axis, or the whole value if the axis is AXIS_ABSENT. */
 typedef struct Part {
     int axis;
     const Size *start, *length;
@@ -37,7 +37,8 @@ static void want(Slicing *slicing, const Value *value, Part part) {
                                              : &whole);
 }
 
-/* A check would no longer see the other positions, and a store is there for its layout. */
+/* A check can't be narrowed, since it must see every position, nor can a store, which fixes a
+ * layout. */
 static bool can_narrow(const Op *op, int axis) {
     if (op_is_control(op) || !op->operands.count || op->kind == OP_CHECK_INDEX ||
         op->kind == OP_ENSURE || op->kind == OP_STORE)
@@ -47,7 +48,7 @@ static bool can_narrow(const Op *op, int axis) {
     return true;
 }
 
-/* Of the operation's result. */
+/* Returns the part of the operation's result that will be computed. */
 static Part computed_part(const Slicing *slicing, const Op *op) {
     const Part *part = map_get_pointer(&slicing->wanted, op_result(op));
     return part && part->axis >= 0 && can_narrow(op, part->axis) ? *part : whole;

@@ -3,13 +3,13 @@
  *     y = reshape(tanh(reshape(x, [B * T, C]) @ W), [B, T, D])      ->      y = tanh(x @ W)
  *
  * Frameworks that multiply only matrices leave such a pair around every layer, and so does a
- * recurrence over frequency. It hides which axis is time. Each operation that only passes the
- * merged axis along is built with the two in its place, between reshapes that cancel with its
- * neighbours'.
- */
+ * recurrence over frequency. The merge hides which axis is time. Each operation that only passes
+ * the merged axis along is rebuilt with the two original axes, between reshapes that cancel with
+ * those of its neighbours. */
 #include "passes/passes.h"
 
-/* An extent that some reshape makes of two, of which the second is only known at run time. */
+/* A reshape merges the extents `outer` and `inner` into `whole`. `inner` is only known at run
+ * time. */
 typedef struct Merge {
     const Size *whole, *outer, *inner;
 } Merge;
@@ -21,7 +21,7 @@ static const Size *count_between(Shape shape, int first, int end) {
     return count;
 }
 
-/* How many axes, from the first, hold that many elements; or -1. */
+/* Returns how many leading axes together hold `count` elements, or -1. */
 static int axes_holding(Shape shape, const Size *count) {
     for (int end = 0; end <= shape.rank; end++)
         if (count_between(shape, 0, end) == count) return end;
@@ -47,7 +47,8 @@ static bool is_merged(const Value *value, int axis, Merge *merge) {
     return false;
 }
 
-/* Notes the merges that make rows. One that only makes longer vectors is better left. */
+/* Records the merges that make rows. A merge into a matrix's last axis only lengthens its vectors,
+ * and is left alone. */
 static void find_merges(Arena *arena, Map *merges, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
@@ -71,7 +72,7 @@ static bool find_in_operands(const Map *merges, Values operands, Merge *merge) {
     return false;
 }
 
-/* A loop's first state has the merged extent, but comes from no reshape. */
+/* Finds the merged extent in a broadcast, such as a loop's initial state, which no reshape made. */
 static bool find_in_result(const Map *merges, const Op *op, Merge *merge) {
     for (int axis = 0; op->kind == OP_BROADCAST && axis < value_rank(op_result(op)); axis++) {
         const Merge *known = map_get_pointer(merges, value_extent(op_result(op), axis));
@@ -81,7 +82,7 @@ static bool find_in_result(const Map *merges, const Op *op, Merge *merge) {
     return false;
 }
 
-/* Where an axis is once those before it are split. */
+/* Returns an axis's new number once the merged axes before it are split. */
 static int moved(Merge merge, const Value *value, int axis) {
     int place = axis;
     for (int before = 0; before < axis; before++)
@@ -111,7 +112,7 @@ static void set_merged(Rewriter *rewriter, Values old, Values split) {
                     build_reshape(rewriter->builder, split.items[i], old.items[i]->type.shape));
 }
 
-/* A list of some of the value's axes. */
+/* Renumbers a list of the value's axes. A merged axis becomes two entries. */
 static Axes split_axes(Merge merge, const Value *value, Axes axes) {
     Axes split = {0};
     EACH (i, axes)
@@ -121,7 +122,7 @@ static Axes split_axes(Merge merge, const Value *value, Axes axes) {
     return split;
 }
 
-/* A label for each of the value's axes. */
+/* Extends a contraction's labels for the value with a second label for each merged axis. */
 static Axes split_labels(Merge merge, const Value *value, Axes labels) {
     Axes split = {0};
     EACH (axis, labels) {
@@ -146,7 +147,7 @@ static bool works_along(Merge merge, Values values, int axis) {
     return false;
 }
 
-/* False if the operation needs the merged axis as it is. */
+/* Adapts the attributes to the split axes. Returns false if the operation needs the merged axis. */
 static bool split_attributes(Merge merge, const Op *op, Attributes *split) {
     const Value *operand = op_operand(op, 0), *result = op_result(op);
     *split = op->attributes;

@@ -2,7 +2,7 @@
 
 #include "ir/tensor/uses.h"
 
-/* No contraction has as many labels as this. */
+/* No contraction has this many labels, so this one is free for the batch axis. */
 enum { BATCH_LABEL = 2 * MAX_RANK };
 
 bool can_batch(const Op *op) {
@@ -23,7 +23,7 @@ Value *batch_of(Batcher *batcher, Value *old) {
                         batcher->length);
 }
 
-/* `first`, unless it is negative, and then each item plus `shift`. */
+/* Returns a list of `first`, unless it is negative, followed by each item plus `shift`. */
 static Axes prepend(int first, const Axes *axes, int shift) {
     Axes longer = {0};
     if (first >= 0) axes_push(&longer, first);
@@ -32,7 +32,8 @@ static Axes prepend(int first, const Axes *axes, int shift) {
     return longer;
 }
 
-/* A shared operand isn't repeated: that is what turns many small products into one large one. */
+/* An operand that all instances share isn't repeated, so many small products become one large
+ * one. */
 static Value *batch_contract(Batcher *batcher, const Op *op) {
     Value *operands[2];
     Axes labels[] = {op->attributes.left, op->attributes.right};

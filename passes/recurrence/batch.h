@@ -12,11 +12,11 @@ typedef struct Batcher {
 
 bool can_batch(const Op *op);
 void batch_set(Batcher *batcher, const Value *old, Value *batch);
-/* All the instances of an old value; one that has no batch is repeated. */
+/* Returns an old value's batch: all its instances, stacked. A value that has none is repeated. */
 Value *batch_of(Batcher *batcher, Value *old);
-/* An operation with no batch among its operands is rewritten as usual. */
+/* Batches the operation if any of its operands has a batch, and otherwise rewrites it as usual. */
 void batch_op(Batcher *batcher, const Op *op);
-/* The same, even if no operand differs from step to step. */
+/* Batches the operation even if no operand differs from step to step. */
 void batch_for_each_step(Batcher *batcher, const Op *op);
 /* The batches of a block's results, given those of its arguments. */
 Values batch_block(Batcher *batcher, const Block *block, Values arguments);

@@ -5,12 +5,13 @@
  *       yield h @ V                              y = h @ V
  *     }
  *
- * What doesn't depend on a carry moves in front of the loop, and what no carry depends on moves
- * behind it. A loop with nothing left disappears. What is as large as a wide state stays, with the
- * sums that read it, since it would have to be kept for every step.
+ * Work that depends on no carry moves before the loop, and work that no carry depends on moves
+ * after it. A loop with nothing left disappears. If the state is much larger than a step's inputs
+ * and outputs, values of about its size stay in the loop with the sums that read them, since moving
+ * them would store them for every step.
  *
- * A check on data must pass if there is no step, so it is made for each step even if none changes
- * it. */
+ * A check on data must not fail when the loop has no steps, so it is made once for each step even
+ * if it is loop-invariant. */
 #include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
 #include "passes/recurrence/batch.h"
@@ -21,12 +22,14 @@ typedef struct Hoisting {
     const Op *loop;
     const Block *body;
     Map stepwise; /* values that differ from step to step */
-    Map carried;  /* of those, the ones that can't be computed in front */
-    Map staying;  /* of those, the ones that can't be computed behind */
+    Map carried;  /* of those, the ones that can't be computed before the loop */
+    Map staying;  /* of those, the ones that can't be computed after it either */
     Batcher batcher;
 } Hoisting;
 
 static bool is_as_wide(const Value *value, double wide_state) {
+    /* This is a tuned break-even point: a value counts as wide above a quarter of the state's
+     * size. */
     enum { PARTS_OF_A_STATE = 4 };
     return wide_state && typical_elements(&value->type.shape) * PARTS_OF_A_STATE > wide_state;
 }
@@ -48,6 +51,7 @@ static bool is_made_of_weights(const Value *value, int depth) {
 }
 
 static bool needs_a_step(const Hoisting *hoisting, const Op *op) {
+    /* This bounds a search, and only limits compile time. */
     enum { DEEPEST_INDEX = 8 };
     return hoisting->loop->attributes.length->range.least < 1 && op_can_fail(op) &&
            !is_made_of_weights(op_result(op), DEEPEST_INDEX);
@@ -93,7 +97,8 @@ static void collect(Arena *arena, Values *list, Values values, const Map *within
     }
 }
 
-/* The old body, cut down to what stays, with new sequences and outputs where it was cut. */
+/* Returns the body without the hoisted work. Values computed before the loop become its sequences,
+ * and values needed after it become its outputs. */
 static Block remaining_body(const Hoisting *hoisting) {
     Arena *arena = hoisting->arena;
     const Block *body = hoisting->body;
@@ -152,7 +157,7 @@ static void move_out(Hoisting *hoisting, bool behind) {
 
 static bool hoist_op(Rewriter *rewriter, const Op *op) {
     if (op->kind != OP_RECUR) return false;
-    /* Inner loops first, so that what leaves them can go on leaving. */
+    /* Inner loops go first, so that work which leaves them can leave this loop too. */
     Block *body = rewrite_block(rewriter, op->regions[0]);
     Values operands = rewritten_all(rewriter, op->operands);
     Rewriter mover = {rewriter->builder, .context = rewriter->context};

@@ -58,7 +58,8 @@ static void choose_semiring(Arena *arena, CarryGroup *group) {
     }
 }
 
-/* The carry, and every carry that it needs at any distance. `inputs` are by operation. */
+/* Groups the carry with every carry that it depends on, directly or not. `inputs` has the inputs of
+ * each operation in the body. */
 static CarryGroup close_over(Arena *arena, const Op *loop, const Values *inputs, int carry) {
     const Block *body = loop->regions[0];
     CarryGroup group = {.loop = loop};

@@ -4,7 +4,7 @@
 
 #include "ir/tensor/tensor.h"
 
-/* A step of n coupled carries takes n * n coefficients. */
+/* This limits code size: a step of n coupled carries takes n * n coefficients. */
 enum { MOST_COUPLED_CARRIES = 4 };
 
 typedef struct Semiring {
@@ -19,9 +19,11 @@ typedef struct CarryGroup {
     VECTOR(int) carries;
     Map dependent;            /* the values that depend on them */
     Map feeding;              /* the values that their next values depend on */
-    const Semiring *semiring; /* in which each next value is a linear form; NULL if there is none */
-    const Op *obstacle; /* without one: the first term that isn't linear, if one is to blame */
-    const char *reason; /* without one: what happens to the carry there */
+    const Semiring *semiring; /* in which the step is linear; NULL if there is none */
+    /* Without a semiring, this is the first operation that isn't linear, if one is to blame. */
+    const Op *obstacle;
+    /* Without a semiring, this tells the user what happens to the carry. */
+    const char *reason;
 } CarryGroup;
 typedef VECTOR(CarryGroup) CarryGroups;
 

@@ -9,18 +9,20 @@
  * K holds the chunk's keys as they decay. It takes the place of the usual quotient of two
  * cumulative decays, which overflows.
  *
- * The products multiply later steps by zero, which only works while those are finite. So a chunk
- * with a NaN or an infinity in it, or whose decays' product overflows, is done step by step. */
+ * The products mask later steps by multiplying them by zero, which only works if they are finite.
+ * So a chunk with a NaN or an infinity in it, or whose decays' product overflows, is done step by
+ * step. */
 #include "ir/tensor/rewrite.h"
 #include "passes/accuracy/compensation.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
 
-/* A narrower state is no more work than K is, and a sweep does it in one kernel. */
+/* CHUNK is a parameter of the algorithm, and FEWEST_COLUMNS a tuned break-even point: a narrower
+ * state is no more work than K is, and a sweep updates it in one kernel. */
 enum { CHUNK = 16, FEWEST_COLUMNS = 4 * CHUNK };
 
-/* Each has time first, and then the state's axes but one. */
+/* Each factor has time as its first axis, and then all but one of the state's axes. */
 typedef struct Factors {
     Value *decays, *keys, *values, *queries;
 } Factors;
@@ -28,7 +30,7 @@ typedef struct Factors {
 typedef struct MatrixScans {
     const Function *function;
     Uses uses;
-    Map scans; /* by the product that reads them */
+    Map scans; /* the set of products already rewritten with their scans */
 } MatrixScans;
 
 static bool is_operation(const Value *value, ScalarOp scalar, const Value *first,
@@ -37,7 +39,8 @@ static bool is_operation(const Value *value, ScalarOp scalar, const Value *first
     return op && op_operand(op, 1) == second && (!first || op_operand(op, 0) == first);
 }
 
-/* As the scan pass writes a sum, or an affine map. */
+/* Whether the scan runs forwards and is a sum or a * h + b, in the form that the scan pass
+ * writes. */
 static bool is_affine(const Op *scan) {
     const Block *body = scan->regions[0];
     Value *const *arguments = body->arguments.items, *next = LAST(body->results);
@@ -49,7 +52,8 @@ static bool is_affine(const Op *scan) {
            is_operation(op_operand(next->op, 0), SCALAR_MULTIPLY, arguments[2], arguments[1]);
 }
 
-/* Which of the scan's parts is the matrix. The other one, if any, is its decay or its error. */
+/* Returns which part of the scan is the matrix. Any other part is its decay or its rounding
+ * error. */
 static int state_part(const Op *scan) {
     return scan->attributes.is_compensated ? 0 : scan->attributes.count - 1;
 }
@@ -115,7 +119,7 @@ static Factors find_factors(Rewriter *rewriter, const Op *scan, const Op *produc
         build_transpose(rewriter->builder, rewritten(rewriter, op_operand(product, !side)), order)};
 }
 
-/* The last value and all values of h = a * h + b, from `first`. */
+/* Builds h = a * h + b, starting from `first`. Returns the last h, and then h at every step. */
 static Values build_decaying(Builder *builder, double first, Value *decays, Value *terms) {
     Type type = {ELEMENT_F32, shape_remove(decays->type.shape, 0)};
     Value *start = build_splat(builder, type, (Scalar){.real = first});
@@ -164,7 +168,7 @@ static Value *build_product(Builder *builder, Value *left, Value *right, const c
     build_product(builder, left, right, (const char *[]){left_letters, right_letters, letters},    \
                   value_rank(chunk.keys) - 2)
 
-/* `carries` is the matrix, and then its error if it has one. Gives their next values. */
+/* Returns the next carries, which are the matrix and then its rounding error, if it has one. */
 static Values build_next_carries(Builder *builder, Values carries, Value *decays, Value *terms) {
     Values next = {0};
     if (carries.count == 1) {
@@ -178,7 +182,7 @@ static Values build_next_carries(Builder *builder, Values carries, Value *decays
     return next;
 }
 
-/* A branch that gives the next carries, and then the chunk's results. */
+/* Builds the sequential branch, which yields the next carries and then the chunk's results. */
 static Block *build_step_by_step(Builder *builder, Factors chunk, Values carries) {
     int last = value_rank(chunk.keys);
     const Size *rows = value_extent(chunk.keys, last - 1),
@@ -204,7 +208,7 @@ static Block *build_step_by_step(Builder *builder, Factors chunk, Values carries
     return block_end(builder, results);
 }
 
-/* Zero times each element adds up to zero, unless one of them is NaN or infinite. */
+/* Tests for a NaN or an infinity: zero times each element adds up to zero unless there is one. */
 static Value *build_has_special(Builder *builder, Values values) {
     Value *total = NULL;
     EACH (i, values) {
@@ -215,7 +219,7 @@ static Value *build_has_special(Builder *builder, Values values) {
     return build_with_number(builder, SCALAR_NOT_EQUAL, total, 0);
 }
 
-/* The next carries, and then the chunk's results. */
+/* Returns the next carries, and then the chunk's results. */
 static Values build_chunk(Builder *builder, Factors chunk, Values carries) {
     Value *state = carries.items[0];
     int last = value_rank(state) - 1;
@@ -270,7 +274,8 @@ static bool chunk_op(Rewriter *rewriter, const Op *op) {
     MatrixScans *pass = rewriter->context;
     if (set_has(&pass->scans, op)) return true;
     const Op *product = op->kind == OP_SCAN ? reading_product(&pass->uses, op) : NULL;
-    /* The queries can't be waited for if they come later. */
+    /* The chunked loop is built in the scan's place, so the queries must be defined before the
+     * scan. */
     if (!product ||
         op_operand(product, op_operand(product, 0) == states_of(op))->id > op_result(op)->id)
         return false;

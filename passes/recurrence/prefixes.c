@@ -1,5 +1,5 @@
 /* prefixes: turns a sum over growing prefixes into a recurrence, if its terms don't depend on the
- * position that asks.
+ * query's position.
  *
  *     s[i, j] = where(j <= i, t[j], -inf)           m = recur t_j { next max(m, t_j) }
  *     m = max(s, j)                         ->      w = recur t_j, v_j {
@@ -7,28 +7,31 @@
  *                                                        + exp(t_j - m) * v_j
  *                                                   }
  *
- * Both are linear, so `scan` takes them from here. It comes before the gradient, which is then a
- * recurrence too. */
+ * Both recurrences are linear, so the scan pass turns them into scans. This pass runs before
+ * differentiation, so that the gradient is a recurrence too. */
 #include "ir/tensor/rewrite.h"
 #include "passes/analysis/band.h"
 #include "passes/analysis/softmax.h"
 #include "passes/analysis/work.h"
 #include "passes/passes.h"
 
+/* This bounds the search through a term's operations, and only limits compile time. */
 enum { DEEPEST_TERM = 48 };
 
 typedef struct Prefixes {
     const Function *function;
-    Map maxima; /* by the old reduction */
+    Map maxima; /* the Maxima of each reduction that was replaced */
 } Prefixes;
 
-/* In the shape of the old reduction's result. */
+/* The scores, and their running maximum before and after each position along `axis`. All have the
+ * shape of the old reduction's result. */
 typedef struct Maxima {
     int axis;
     Value *scores, *before, *after;
 } Maxima;
 
-/* A comparison of positions, if it is the same for all columns up to the row. */
+/* Folds a mask to a constant if it is the same everywhere on and below the diagonal, or returns
+ * NULL. */
 static Value *build_decided(Builder *builder, const Value *mask, Tiling tiling, Type type) {
 
     for (int truth = 0; truth < 2; truth++) {
@@ -39,7 +42,8 @@ static Value *build_decided(Builder *builder, const Value *mask, Tiling tiling, 
     return NULL;
 }
 
-/* The value with a single row, if on and below the diagonal all its rows are alike; else NULL. */
+/* Rebuilds the value as a single row if its rows agree on and below the diagonal, or returns
+ * NULL. */
 static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Tiling tiling, int depth) {
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
@@ -65,7 +69,8 @@ static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Tiling t
     return row;
 }
 
-/* Each row's last term of the operand, if the sum is over prefixes along `rows` of its result. */
+/* Returns the operand's diagonal, which is the term that each prefix adds. It returns NULL unless
+ * the sum is over prefixes along axis `rows` of its result. */
 static Value *build_terms(Rewriter *rewriter, const Op *sum, int side, int rows) {
     Tiling domain = {{AXIS_ABSENT, rows, value_rank(op_result(sum))}}, tiling;
     if (!tiling_of_operand(sum, side, domain, &tiling) || !tiling_is_pairwise(tiling)) return NULL;
@@ -81,7 +86,8 @@ static Value *build_terms(Rewriter *rewriter, const Op *sum, int side, int rows)
                            row - (row > column));
 }
 
-/* The total after each position, and then the total before it. `decays` may be NULL. */
+/* Returns the running totals after each position, and then those before it. `decays` may be
+ * NULL. */
 static Values build_running(Builder *builder, ScalarOp combiner, Value *terms, Value *decays,
                             int axis) {
     Type type = {terms->type.element, shape_remove(terms->type.shape, axis)};
@@ -103,8 +109,8 @@ static Values build_running(Builder *builder, ScalarOp combiner, Value *terms, V
     return totals;
 }
 
-/* The sum's terms, given those of one operand. NULL if the other varies with the position asking.
- */
+/* Multiplies one operand's terms by the other operand. Returns NULL if that operand varies with the
+ * query's position. */
 static Value *times_other(Rewriter *rewriter, const Op *sum, int side, int rows, Value *terms) {
     if (sum->kind != OP_CONTRACT) return terms;
     if (operand_axis(sum, !side, rows) != AXIS_ABSENT) return NULL;

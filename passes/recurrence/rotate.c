@@ -5,9 +5,9 @@
  *       next r + u @ W                        }
  *     }                                       d = r + u @ W
  *
- * Elementwise work can join the product before it, but not the one after. So f, which in the
- * gradient of a recurrence reads every saved activation, now runs on the sums while they are at
- * hand, and on all the threads. The price is one more product, on zeros. Only loops that run
+ * Elementwise work can be fused with the product before it, but not with the one after. So f, which
+ * in the gradient of a recurrence reads every saved activation, now runs on the sums before they
+ * are stored, and on all the threads. The price is one more product, on zeros. Only loops that run
  * backwards pay it, since they are never the single step of a stream. */
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
@@ -20,7 +20,7 @@ typedef struct Product {
     int side;
 } Product;
 
-/* A carry's next value, as a sum. */
+/* The terms that add up to a carry's next value. */
 typedef struct Terms {
     VECTOR(Product) products;
     Values others;
@@ -34,7 +34,8 @@ typedef struct Rotation {
     Terms *terms; /* for each carry */
 } Rotation;
 
-/* The operand that the step computes, if the other is from outside the loop; or -1. */
+/* Returns which operand of a product the step computes, if the other comes from outside the loop.
+ * Otherwise it returns -1. */
 static int computed_side(const Rotation *rotation, const Op *op) {
     if (op->kind != OP_CONTRACT || !summed_shape(op).rank) return -1;
     int side = set_has(&rotation->stepwise, op_operand(op, 1));
@@ -73,7 +74,8 @@ static bool plan_rotation(Rotation *rotation) {
 }
 
 /* The new loop has a carry for each product's operand, and then the old loop's carries, sequences
- * and outputs. Gives the old loop's values, from such a list. */
+ * and outputs. Given such a list, this adds the postponed products to the carries, and returns the
+ * old loop's values. */
 static Values finish_sums(Rewriter *rewriter, const Rotation *rotation, Values rotated, int added) {
     Builder *builder = rewriter->builder;
     Values values = {0};

@@ -5,12 +5,12 @@
  *     }                                     }
  *
  * The step is evaluated symbolically, with each value a linear form a * h + b, so its spelling
- * doesn't matter. Coupled carries make `a` a small matrix, and the same steps serve any semiring. A
- * group of carries is taken out at a time, which may leave the next group linear.
+ * doesn't matter. Coupled carries make `a` a small matrix, and the same steps serve any semiring.
+ * One group of carries is taken out of the loop at a time, which may leave the next group linear.
  *
  * Multiplying out isn't always exact: g * (h + x) is infinite for an infinite g, where g * h + g *
- * x may be NaN. A step in which a carry cancels, as in a compensated sum, is there for its
- * rounding. Such a group is taken out as well, but keeps its step as it is written. */
+ * x may be NaN. A step in which a carry cancels, as in a compensated sum, exists for its rounding
+ * error. Such a group is taken out as well, but keeps its step as it is written. */
 #include "ir/tensor/uses.h"
 #include "passes/analysis/interval.h"
 #include "passes/passes.h"
@@ -28,10 +28,10 @@ typedef struct Scanning {
     Rewriter *rewriter;
     Builder *builder;
     const CarryGroup *group;
-    int count; /* of carries */
-    Type type; /* of each */
+    int count; /* the number of carries in the group */
+    Type type; /* the type of each carry */
     Map forms;
-    bool selects;        /* the step can drop the carry, which must then go even if it is NaN */
+    bool selects;        /* a zero coefficient must drop the carry, even a NaN */
     const char *inexact; /* why the linear form can't stand for the step, if it can't */
     bool accumulates;    /* the only coefficient is one, so the constant terms are all there is */
 } Scanning;
@@ -108,7 +108,7 @@ static void check_exactness(Scanning *scanning, const Op *op) {
         scanning->inexact = "is part of a sum whose factor may be infinite";
 }
 
-/* One term of the form of a linear operation. */
+/* Computes one term of a linear operation's Form from the same term of its operands. */
 static Value *combine_terms(Scanning *scanning, const Op *op, int term) {
     Builder *builder = scanning->builder;
     const Semiring *semiring = scanning->group->semiring;
@@ -155,7 +155,8 @@ static void evaluate_step(Scanning *scanning, const Block *body) {
     scanning->builder->span = group->loop->span;
 }
 
-/* Every step's terms, row by row, from a loop without carries that hoist then dissolves. */
+/* Builds the scan's elements: the Forms of the next carries, at every step. They come from a loop
+ * without carries, which the hoist pass then removes. */
 static Values build_elements(Scanning *scanning, Values sequences) {
     Builder *builder = scanning->builder;
     const Op *loop = scanning->group->loop;
@@ -223,7 +224,8 @@ static int part_of(const Scanning *scanning, int index) {
     return scanning->accumulates ? 0 : index * (scanning->count + 1) + scanning->count;
 }
 
-/* This and build_as_written give the last value of each carry, and then all the values of each. */
+/* Returns each carry's last value, and then each carry's values at every step, as build_as_written
+ * does. */
 static Values build_scan(const Scanning *scanning, Values operands, Values elements) {
     Arena *arena = scanning->builder->module->arena;
     const CarryGroup *group = scanning->group;
@@ -272,7 +274,7 @@ static Values build_as_written(const Scanning *scanning, Values operands) {
                       rewrite_block(scanning->rewriter, &own));
 }
 
-/* The loop without the group, whose values it now reads as sequences. */
+/* Rebuilds the loop without the group's carries, whose values it now reads as sequences. */
 static void rebuild_rest(const Scanning *scanning, Values operands, Values scanned) {
     Builder *builder = scanning->builder;
     Arena *arena = builder->module->arena;

@@ -2,9 +2,9 @@
  *
  *     a, h = scan (p, q) from (1, h0) { ... }    ->    h = recur p_t, q_t { next p_t * h + q_t }
  *
- * The operator becomes the body of a recur, and then loses the parts that nothing reads. Where the
- * model wanted the carry before each step, which a scan can only give by shifting its output, the
- * sweep has it at hand. */
+ * The operator becomes the body of a recur, and then loses the parts that nothing reads. A scan can
+ * only give the carry before each step by shifting its output. The sweep yields that carry
+ * directly, and the shift is dropped. */
 #include "passes/passes.h"
 
 static void sweep(Rewriter *rewriter, const Op *scan) {
@@ -39,7 +39,7 @@ static bool sweep_op(Rewriter *rewriter, const Op *op) {
 }
 
 void sweep_scans(Module *module, Function *function, const PassOptions *options) {
-    Map carries_before = {0}; /* by the shifted outputs that they stand for */
+    Map carries_before = {0}; /* keyed by the shifted outputs that they replace */
     rewrite_function(module, function, sweep_op, &carries_before);
     simplify(module, function, options);
 }

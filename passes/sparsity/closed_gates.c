@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Fewer closed positions than one in `LEAST_SHARE` wouldn't repay the gathers and ragged vectors.
- */
+ * That is a tuned break-even point, while LARGEST_GATE only limits compile time. */
 enum { LARGEST_GATE = 1 << 16, LEAST_SHARE = 16 };
 /* A compiled `prepare` rounds differently from the interpreter. */
 static const double ROUNDING = 1e-6;

@@ -166,6 +166,7 @@ static bool may_have_pole(const Zeros *zeros, const Value *factor, bool is_share
 }
 
 static Slices zero_in_product(const Zeros *zeros, const Op *op) {
+    /* This bounds a search, and only limits compile time. */
     enum { DEEPEST_FACTOR = 6 };
     Slices all = {0};
     for (int side = 0; side < 2; side++) {

@@ -2,7 +2,8 @@
 
 #include "support/integer.h"
 
-/* Lengths are sampled from here on, where every min and max in them has settled. */
+/* Lengths are sampled from here on, where every min and max in them has settled. LONGEST_PERIOD
+ * bounds the search for a period. */
 enum { SETTLED = 1 << 24, LONGEST_PERIOD = 1 << 16 };
 
 static Timing reduced(Timing timing) {

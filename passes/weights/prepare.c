@@ -10,6 +10,7 @@
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
 
+/* This is a tuned break-even point: a smaller prepared weight is stored as f32. */
 enum { FEWEST_NARROW_ELEMENTS = 4096 };
 
 typedef struct Preparing {

@@ -12,7 +12,8 @@
 
 #include <float.h>
 
-/* Smaller weights stay in the cache anyway, so quantising them gains nothing. */
+/* Smaller weights stay in the cache anyway, so quantising them gains nothing. Both limits are tuned
+ * break-even points. */
 enum { FEWEST_ELEMENTS = 1 << 14, SHORTEST_SUM = 16 };
 
 typedef struct Quantizing {

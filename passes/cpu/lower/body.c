@@ -225,6 +225,7 @@ static int count_steps(Steps steps, bool counts) {
 /* A dispatcher is a long body that is left unoptimised, to save compile time. That slows each of
  * its calls, which is negligible at every position only if the kernels read many weights. */
 static bool is_dispatcher(const Lowering *lowering, const KernelFunction *kernels) {
+    /* These are tuned break-even points between compile time and run time. */
     enum { FEWEST_STEPS = 100, FEWEST_BYTES_PER_STEP = 1 << 15 };
     int64_t stepwise = count_steps(kernels->steps, kernels->function->role == ROLE_PUSH);
     return count_steps(kernels->steps, true) >= FEWEST_STEPS &&

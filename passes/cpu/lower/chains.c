@@ -18,8 +18,11 @@
 enum { WAITING_ROOM = 36 };
 static const double OPERATION_CYCLES = 0.4, HELD_CYCLES = 0.6, STAGE_CYCLES = 0.5,
                     LEAST_GAIN = 1.08;
+/* MOST_STAGES and MOST_LINKS bound the search for cuts, MOST_HELD_BYTES limits the stack, and
+ * FEWEST_TRIPS is a tuned break-even point. */
 enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096, FEWEST_TRIPS = 4 };
-/* A loop with more trips than the first of these goes through its stages STRIP trips at a time. */
+/* A loop with more trips than the first of these goes through its stages STRIP trips at a time.
+ * That limits the stack that the values between stages take. */
 enum { MOST_WHOLE_TRIPS = 32, STRIP = 16 };
 
 /* An operation of the innermost loop. */

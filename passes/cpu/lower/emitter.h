@@ -28,8 +28,8 @@ typedef struct Lanes {
 
 /* Without prefetching, the first register tile of a block of rows would wait for its weight panel,
  * while the other tiles leave memory idle. So each tile prefetches part of the next panel. It
- * spreads the requests over the terms of its sum, since a burst of them would stall the
- * processor. */
+ * spreads the requests over the terms of its sum, since a burst of them would stall the processor.
+ * The number of parts is a parameter of this scheme. */
 enum { LOOKAHEAD_PARTS = 16 };
 typedef struct Lookahead {
     const Size *first, *count; /* this tile's parts of the panel; NULL if it prefetches none */

@@ -102,6 +102,7 @@ static LoopOp *compare_positions(Emitter *emitter, const Op *op, const Index *in
 /* Converts a position, or the distance between two, to floats. The first lane's high bits and the
  * remaining part each convert exactly, so their sum is rounded only once. */
 static LoopOp *convert_positions(Emitter *emitter, const Value *value, Index index) {
+    /* These are parameters of the algorithm, which keep the low part within an f32's 24 bits. */
     enum { LOW_BITS = (1 << 20) - 1, STEEPEST = 1 << 16 };
     LoopBuilder *builder = &emitter->builder;
     const Op *magnitude = value_computed_by(value, SCALAR_ABS);

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+/* These are parameters of the hash, so changing them changes the fingerprints. */
 enum { CHAINS = 4, HALF_WIDTH = 32 };
 #define MULTIPLIER INT64_C(0x2545f4914f6cdd1d)
 

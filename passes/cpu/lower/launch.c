@@ -12,6 +12,7 @@ static const Size *row_unit(const Schedule *schedule) {
 
 /* A model has many copies of carries and state, and they are too small to gain from threads. */
 static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
+    /* This is a tuned break-even point. */
     enum { MOST_SMALL_ELEMENTS = 1 << 14 };
     const Size *count = shape_count(caller->sizes, &kernel->domain);
     return !kernel->ops.count && count->terms[0].degree <= 1 && size_ceiling(count) == count &&
@@ -22,6 +23,7 @@ static bool is_small_copy(const Emitter *caller, const Kernel *kernel) {
  * instructions. A product with few rows is limited by loading its weights, and so counts as if it
  * had more. */
 static const Size *estimate_work(const Schedule *schedule) {
+    /* This is a tuned break-even point between loading weights and multiplying by them. */
     enum { ROWS_TO_HIDE_WEIGHTS = 3 };
     const Size *rows = schedule->rows;
     if (schedule->products.count)

@@ -63,6 +63,7 @@ static int insert_line(Span *spans, int count, Span span) {
 }
 
 void quote_source_lines(Arena *arena, LoopFunction *function, const Kernel *kernel) {
+    /* This limits the size of the comment on a generated kernel. */
     enum { MOST_LINES = 12 };
     Span spans[MOST_LINES];
     int count = 0;

@@ -66,6 +66,7 @@ static void evaluate_before_readout(Emitter *emitter, const Readout *readout, co
 }
 
 static void prepare_readout_sweep(Emitter *emitter, const Sweep *sweep) {
+    /* This bounds a search, and only limits compile time. */
     enum { DEEPEST_INPUT = 8 };
     Index index = index_at(&sweep->index, &emitter->kernel->point, &emitter->point);
     for (int i = sweep->loop->attributes.count; i < sweep->loop->operands.count; i++)
@@ -105,6 +106,7 @@ static void prefetch_streams(Emitter *emitter, const Index *point) {
 /* Prefetches the inputs of a later step. A readout has so many terms that the processor doesn't
  * reach the next step's loads early enough by itself. */
 static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector) {
+    /* The prefetch distance is a tuned break-even point. */
     enum { STEPS_AHEAD = 2 };
     const Schedule *schedule = nest->schedule;
     const Kernel *kernel = schedule->kernel;

@@ -7,7 +7,7 @@
 #include "passes/cpu/lower/lowering.h"
 
 /* These lengths count operations. A loop above the longest holds whole layers, so the loops inside
- * it are the ones to share. */
+ * it are the ones to share. All three are tuned break-even points for code size. */
 enum { SHORTEST_BODY = 1000, SHORTEST_LOOP = 32, LONGEST_LOOP = 600 };
 
 static int count_ops(const LoopOp *op) {

@@ -12,6 +12,7 @@ void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) 
  * of a wide matrix. It is also too late for weights narrower than floats, whose tile has fewer
  * cache lines in flight. */
 static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    /* This is a tuned break-even point, in elements. */
     enum { SHORTEST_STRIDE = 128 };
     const Size *stride = emitter->later_term ? size_slope(address, emitter->term) : NULL;
     if (!stride || !size_is_constant(stride)) return;

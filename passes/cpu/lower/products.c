@@ -115,6 +115,7 @@ typedef struct Terms {
 /* Opens a loop over blocks for each summed axis that may be very long. An axis as short as a
  * weight's width stays whole, which costs little accuracy and spares a loop. */
 static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
+    /* This is a parameter of the summation, which trades accuracy against a loop. */
     enum { LONGEST_UNCUT = 1 << 16 };
     const Size *zero = size_constant(emitter->sizes, 0), *one = size_constant(emitter->sizes, 1);
     Terms terms = {.first.rank = extents->rank, .end.rank = extents->rank};
@@ -134,7 +135,8 @@ static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                           const Terms *block, bool waits) {
     /* With this few multiply-adds for each term, the loop's own instructions are noticeable on wide
-     * targets, so the loop is unrolled. */
+     * targets, so the loop is unrolled. These limits and the prefetch distance, TERMS_AHEAD, are
+     * tuned break-even points. */
     enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = block->first.rank};

@@ -6,9 +6,10 @@
 
 /* A taller register tile would run out of registers for the addresses of its rows. */
 enum { MOST_TILE_ROWS = 8 };
-/* The rows of a block, at most, and at least if the weights outgrow the cache. */
+/* These are tuned break-even points: the most rows in a block, and the fewest if the weights exceed
+ * the L2 cache. */
 enum { MOST_BLOCK_ROWS = 192, UNCACHED_BLOCK_ROWS = 132 };
-/* A sum of fewer terms is over before a prefetch that it makes has arrived. */
+/* This is a tuned break-even point: a sum of fewer terms ends before its prefetches arrive. */
 enum { SHORTEST_HIDING_SUM = 64 };
 
 static Shape shape_of_axes(const Kernel *kernel, const Axes *axes) {
@@ -96,7 +97,7 @@ static double reference_cost(const Reference *reference, const Size *address, co
     return reference->frequency * (is_direct ? 1 : cost_of_moving(target, target->lanes));
 }
 
-/* Instructions for each point, with the lanes along the columns. */
+/* Estimates the instructions for each point, with the lanes along the columns. */
 static double vector_cost(const Schedule *schedule, Sizes *sizes) {
     const Kernel *kernel = schedule->kernel;
     const Rates *rates = schedule->target->rates;
@@ -111,7 +112,7 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
         if (reference->summed && kernel->has_row_sums) continue;
         const Size *address = size_at(reference->address, &kernel->point, &point);
         cost += reference_cost(reference, address, lane, schedule->target);
-        /* Columns that are several axes, apart in memory, take a division for each vector. */
+        /* If the columns span several axes that aren't contiguous, each vector costs a division. */
         if (schedule->column_axes.count > 1 && !size_slope(address, vector))
             cost += rates->index_division;
     }
@@ -123,7 +124,8 @@ static double vector_cost(const Schedule *schedule, Sizes *sizes) {
     return (cost * ceil(columns / schedule->lanes) + kernel->references.count) / columns;
 }
 
-/* The same for one point at a time, whose sums then have the lanes along them. */
+/* Estimates the instructions for each point if points are evaluated one by one, with the lanes
+ * along their sums. */
 static double scalar_cost(const Kernel *kernel, const Target *target) {
     double cost = fmax(size_typical(kernel->cost) - kernel->summed_cost, 0) +
                   kernel->summed_cost / target->lanes +
@@ -168,7 +170,7 @@ static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes
     if (target->lanes == 1 || !has_vector_outputs(kernel)) return best;
     double best_cost = scalar_cost(kernel, target);
     for (int first = rank - 1; first >= 0; first--) {
-        /* An axis alone, and together with all that follow it. */
+        /* The candidates are this axis alone, and this axis merged with all that follow it. */
         const Axes choices[] = {axes_range(first, 1), axes_range(first, rank - first)};
         for (int i = 0; i < 1 + (first < rank - 1); i++) {
             if (!may_be_columns(kernel, &choices[i])) continue;
@@ -182,7 +184,7 @@ static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes
     return best;
 }
 
-/* Of the longest sum, for one row or one column. */
+/* Returns the bytes that the longest sum reads from one row or one column. */
 static double summed_bytes(const Schedule *schedule) {
     double bytes = 0;
     EACH (i, schedule->products) {
@@ -193,12 +195,12 @@ static double summed_bytes(const Schedule *schedule) {
     return bytes;
 }
 
-/* Of all the columns. */
+/* Returns the bytes of the products' weights, over all the columns. */
 static double weight_bytes(const Schedule *schedule) {
     return summed_bytes(schedule) * size_typical(schedule->columns) * schedule->products.count;
 }
 
-/* The most sums that one pass over an operand feeds: its projections. */
+/* Returns the most projections that any one product has. They share one pass over its input. */
 static int most_projections(const Schedule *schedule) {
     int most = 0;
     EACH (i, schedule->products) {
@@ -210,14 +212,15 @@ static int most_projections(const Schedule *schedule) {
     return most;
 }
 
-/* The share of the vectors that lie in whole tiles counts in full, and the rest at half speed. */
+/* Estimates the efficiency of a tile width: vectors in whole tiles run at full speed, and the
+ * remainder at half speed. */
 static double fullness(const Schedule *schedule, int tile_vectors) {
     const Size *vectors = schedule_vectors(schedule);
     if (!size_is_constant(vectors) || !size_value(vectors)) return 1;
     return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
 }
 
-/* A short sum hides nothing. */
+/* Whether a tile's sums run long enough to hide the latency of a prefetch. */
 static bool hides_prefetches(const Schedule *schedule, int rows) {
     return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * LANE_BYTES && schedule->lanes > 4 &&
            rows > 1;
@@ -228,31 +231,33 @@ static bool looks_ahead(const Schedule *schedule, int rows) {
            outgrows_cache(schedule->target, 2 * weight_bytes(schedule));
 }
 
-/* Multiply-adds for each load, or 0 if the registers can't hold the sums, the operands along the
- * tile's shorter side, and one or two more: around a prefetch, compilers load an operand early. */
+/* Returns a tile's multiply-adds for each load. It is 0 if the registers can't hold the sums, the
+ * operands along the tile's shorter side, and one or two spares. The second spare is for a separate
+ * multiplication, or for an operand that compilers load early around a prefetch. */
 static double tile_merit(const Schedule *schedule, int rows, int vectors, int projections) {
     const Target *target = schedule->target;
     int width = vectors * projections,
         spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
     if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
-    /* What is left of a cache line has to be fetched again, for reading and for writing. */
+    /* If a tile covers part of a cache line, the next tile has to fetch that line again. */
     bool splits_lines = vectors * schedule->lanes % line_floats(target) &&
                         vectors < schedule_vectors(schedule)->range.most;
-    /* Once the first cache can't hold a tile's columns, each vector of them is fetched anew. */
+    /* If the L1 cache can't hold a tile's columns, each of their loads counts double. */
     bool is_near = stays_near(target, summed_bytes(schedule) * width * schedule->lanes);
     double busy = fmin((double)(rows * width) / target->rates->sums_in_flight, 1);
     return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) * busy *
            fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
 }
 
-/* Odd heights fit no piece of time, and a step's rows are a batch, often a power of two. */
+/* An odd height doesn't divide the usual lengths of a chunk or a piece. In a recurrence's step the
+ * rows are the batch, which is often a power of two. */
 static bool is_good_height(const Schedule *schedule, int rows) {
     return schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
 }
 
 static void choose_tile(Schedule *schedule) {
     int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
-    /* Each row has a support of its own. */
+    /* A product that skips zeros skips different terms in each row, so rows can't share a tile. */
     EACH (i, schedule->products)
         if (schedule->products.items[i].op->attributes.skips_zeros) most_rows = 1;
     double best = 0;
@@ -275,8 +280,8 @@ static void choose_tile(Schedule *schedule) {
     }
 }
 
-/* A block's rows of the other operand stay in a quarter of the cache, unless passing over the
- * weights less often gains more. */
+/* Sizes a block so that its input rows fit in a quarter of the L2 cache. If the weights exceed that
+ * cache, the block may be taller, so that they are read less often. */
 static void choose_block(Schedule *schedule) {
     double row_bytes = summed_bytes(schedule);
     schedule->weights_exceed_cache = outgrows_cache(schedule->target, weight_bytes(schedule));
@@ -287,9 +292,11 @@ static void choose_block(Schedule *schedule) {
     schedule->block_rows = (int)larger((int)rows / schedule->tile_rows, 1) * schedule->tile_rows;
 }
 
-/* One row of a tile has too few vectors to hide the latency of their activations. But weights from
- * beyond the first cache arrive during that wait. */
+/* Whether to finish all the sums of a single row before its elementwise work, since one tile has
+ * too few vectors to hide the latency of the activations. If the weights exceed the L1 cache, that
+ * wait overlaps with loading them, and nothing is gained. */
 static bool sums_whole_row(const Schedule *schedule) {
+    /* This limits the stack that a row's sums take. */
     enum { MOST_SUMS = 512 };
     const Size *tiles = schedule_tiles(schedule);
     return schedule->lanes > 1 && size_is(schedule_height(schedule), 1) &&
@@ -312,7 +319,7 @@ static double stride_along(const Kernel *kernel, const Reference *reference, int
     return stride ? fabs(size_typical(stride)) : 0;
 }
 
-/* Whether all that has both axes lies in memory with the second one outside. */
+/* Whether every reference that moves along both axes has the larger stride along the second. */
 static bool lie_reversed(const Kernel *kernel, int first, int second) {
     bool is_found = false;
     EACH (i, kernel->references) {
@@ -325,7 +332,8 @@ static bool lie_reversed(const Kernel *kernel, int first, int second) {
     return is_found;
 }
 
-/* Work that left a loop has time as its first axis, though its tensors mostly have the batch. */
+/* Orders the row axes as they lie in memory. Work hoisted from a loop has time as its first axis,
+ * though its tensors mostly have the batch first. */
 static void order_rows_as_stored(Schedule *schedule) {
     Axes *rows = &schedule->row_axes;
     if (schedule->kernel->time_axis != NO_AXIS) return;
@@ -348,8 +356,10 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
            index_mentions(&sum->index, column);
 }
 
-/* Threads can't share a run, so one that isn't time must be short. */
+/* Returns the length of a run of rows, or NULL. Threads can't share a run, so it must be short
+ * unless it is a sweep through time. */
 static const Size *choose_run(const Schedule *schedule) {
+    /* This is a tuned break-even point. */
     enum { LONGEST_RUN = 512 };
     if (!schedule->row_axes.count) return NULL;
     const Size *last = schedule->kernel->domain.extents[LAST(schedule->row_axes)];
@@ -358,7 +368,8 @@ static const Size *choose_run(const Schedule *schedule) {
     return schedule->kernel->sweeps.count || is_short ? last : NULL;
 }
 
-/* The row axes along which the operand in the lanes changes, as a head's keys do. */
+/* Returns the row axes along which the vectorised operand changes, as attention's keys do from head
+ * to head. */
 static Axes batch_axes(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];
@@ -402,6 +413,7 @@ static Schedule schedule_library(const Kernel *kernel, const Target *target, Siz
 }
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
+    /* This limits the code size and the stack of a kernel's register tiles. */
     enum { MOST_PRODUCTS = 12 };
     if (kernel->library_product) return schedule_library(kernel, target, sizes);
     Schedule schedule;

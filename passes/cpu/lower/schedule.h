@@ -1,4 +1,4 @@
-/* How a kernel runs on a target.
+/* A schedule says how a kernel runs on a target.
  *
  * The domain is seen as a matrix. Its columns, one axis or a run of them, go along the vector
  * lanes. All other axes are flattened into rows, with time last, so that a register tile can take
@@ -9,7 +9,8 @@
 #include "ir/kernel/kernel.h"
 #include "ir/target/cost.h"
 
-/* A library packs the other matrix anew for each block, so the blocks are tall. */
+/* This is a tuned break-even point: BLAS packs the other matrix again for each block, so the blocks
+ * are tall. */
 enum { LIBRARY_BLOCK_ROWS = 192 };
 
 typedef struct Schedule {
@@ -20,35 +21,35 @@ typedef struct Schedule {
     /* The rows may come in runs, which are a loop of their own. That spares a division for each
      * row, lets a narrow carry stay in a register, and keeps a tile to rows that share an operand.
      */
-    const Size *run; /* their length, or NULL */
-    int outer_axes;  /* of the row axes, how many number the runs */
+    const Size *run; /* the length of a run, or NULL */
+    int outer_axes;  /* how many leading row axes select the run */
 
     int lanes; /* 1 if the points are evaluated one by one */
 
-    VECTOR(Sum) products; /* computed a register tile at a time */
+    VECTOR(Sum) products; /* the sums that are computed in register tiles */
     int tile_rows, tile_vectors;
-    int tile_projections; /* of one product, that are summed at once */
-    int block_rows;       /* that pass by one tile's weights before the next are read */
-    bool sums_whole_row;  /* all its tiles, before any of the elementwise work */
-    bool prefetches;      /* what a tile's elementwise work reads and writes, while its sums run */
-    bool looks_ahead;     /* to the next tile's columns, while its sums run */
-    bool
-        weights_exceed_cache; /* too many to stay in the cache, so that each pass over them costs */
-    bool transposes;          /* a copy that moves squares of lanes by lanes */
+    int tile_projections;      /* how many projections of a product are summed at once */
+    int block_rows;            /* the rows that use one tile's weights before the next tile's */
+    bool sums_whole_row;       /* all of a row's tiles are summed before any elementwise work */
+    bool prefetches;           /* a tile's sums prefetch the data of its elementwise work */
+    bool looks_ahead;          /* a tile's sums prefetch the next tile's columns */
+    bool weights_exceed_cache; /* each pass reads the weights from beyond the L2 cache */
+    bool transposes;           /* the kernel is a copy that transposes blocks of lanes by lanes */
 } Schedule;
 
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
-/* transpose.c: false unless the kernel only copies, across the order of its source. */
+/* transpose.c: returns false unless the kernel is a plain copy that transposes its source. */
 bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule);
-/* The rows that a tile can choose from. */
+/* Returns how many rows a register tile can be taken from: those of one run, or else all of
+ * them. */
 const Size *schedule_height(const Schedule *schedule);
-/* The same schedule for calls in which that is exactly one, whose tiles are wide instead of tall.
- */
+/* Specialises a schedule for calls whose schedule_height is 1. Its tiles are wide instead of
+ * tall. */
 Schedule schedule_single_row(const Schedule *general);
 
 /* The point of the domain at a row and a column. */
 Index schedule_point(const Schedule *schedule, const Size *row, const Size *column);
-/* The same, with the row given as a step of one of the runs, unless `run` is NULL. */
+/* Like schedule_point, but the row is step `step` of run `run`, or just `step` if `run` is NULL. */
 Index schedule_point_in_run(const Schedule *schedule, const Size *run, const Size *step,
                             const Size *column);
 const Size *schedule_vectors(const Schedule *schedule);

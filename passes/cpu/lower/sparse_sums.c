@@ -9,6 +9,7 @@
 #include "passes/math/formula.h"
 #include "support/integer.h"
 
+/* These are parameters of formats: the flags in a word, and an f32's exponent field. */
 enum { WORD_BITS = 32, EXPONENT_MASK = 0xFF };
 
 typedef struct Weights {

@@ -6,6 +6,8 @@
  *       y[row, vector] = v                        y[row + i, vector] = transposed(v)[i] */
 #include "passes/cpu/lower/lowering.h"
 
+/* This sizes the array that holds a block's vectors, so a wider target doesn't use this
+ * schedule. */
 enum { MOST_LANES = 16 };
 
 /* Returns an axis of more than half a vector along which the reference's elements are consecutive,

@@ -13,6 +13,7 @@
 
 /* Multiply-adds that take as long as filling, scattering and gathering one element. */
 enum { COST_OF_KEEPING = 16 };
+/* This bounds a search, and only limits compile time. */
 enum { DEEPEST_NORMALIZER = 8 };
 
 static bool is_exit(const Routing *routing, const Value *value) {

@@ -9,7 +9,8 @@
 #include "passes/analysis/describe.h"
 #include "passes/sparsity/sparsify/routing.h"
 
-/* How many operations to look back from a gate for the product that it covers. */
+/* How many operations to look back from a gate for the product that it covers. The bound only
+ * limits compile time. */
 enum { DEEPEST_PRODUCT = 8 };
 
 typedef struct NearMisses {

@@ -8,7 +8,9 @@
  * is mostly closed, and so pays at once. A gate that is an input is mostly open, and any other may
  * be either. */
 enum { WORK_IF_SPARSE = 1, WORK_IF_DECIDED = 4, WORK_IF_GIVEN = 64 };
-/* Weights that come as arguments are packed again after a gather. A group costs a few calls. */
+/* Weights that come as arguments are packed again after a gather. A group costs a few calls. Those
+ * two costs are tuned break-even points, and LONG_DIMENSION is the extent that estimates assume for
+ * a run-time dimension. */
 enum { WEIGHT_MOVE_COST = 32, LEAST_GROUP_WORK = 4096, LONG_DIMENSION = 1 << 16 };
 
 Share share_of(const Gate *gate) {

@@ -9,6 +9,8 @@
  * cells only decide how much is pruned: the bounds hold whatever they are. */
 #include "passes/sparsity/tree/tree.h"
 
+/* These are parameters of the algorithm: the pivots in a round, the keys for each cell, the most
+ * rounds, and the keys that are compared with the pivots at once. */
 enum { PIVOTS = CELLS_IN_GROUP, KEYS_PER_CELL = 16, MOST_ROUNDS = 64, PIECE = 1024 };
 #define FARTHEST 1e30
 
@@ -24,6 +26,7 @@ const Size *tree_cells(const Size *keys) {
 
 /* A number from 0 to 2^16 for each key, by multiplicative hashing. */
 static Value *draw_lots(Builder *builder, Shape shape, Value *round) {
+    /* These are parameters of the hash: its multiplier and its shift. */
     enum { ODD = 0x61C88647, HALF = 16 };
     Value *lots = with_row(
         builder, SCALAR_ADD,

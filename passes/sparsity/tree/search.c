@@ -10,6 +10,8 @@
 
 #include <math.h>
 
+/* These are parameters of the algorithm: more seeds take longer to score, but can raise the
+ * floor. */
 enum { SEEDS_PER_CELL = 32, FEWEST_SEED_CELLS = 2, TOP_KEYS_PER_SEED_CELL = 8 };
 /* A threshold is solved to a few digits less than an f32 holds, so the floor needs this margin. */
 #define THRESHOLD_ALLOWANCE 1.001

@@ -58,7 +58,7 @@ typedef enum TreePart {
     TREE_PARTS
 } TreePart;
 /* The number of cells is a multiple of CELLS_IN_GROUP. MOST_LISTED is the largest count that an f32
- * holds exactly. */
+ * holds exactly. FEWEST_KEYS is a tuned break-even point, below which no tree is built. */
 enum { FEWEST_KEYS = 256, CELLS_IN_GROUP = 64, MOST_LISTED = 1 << 24 };
 
 /* build.c. `keys` is [keys, features], and `is_wanted` is a bool scalar, or NULL for true. */
