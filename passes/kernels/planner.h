@@ -48,8 +48,6 @@ void demand_at(Planner *planner, const Value *value, Storage destination);
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
 void set_placement(Planner *planner, const Value *value, Placement placement);
-/* claim_storage takes a destination that suits the layout and all the value's readers off the
- * value's list, and returns it. If there is none, it allocates scratch. */
 typedef enum Layout {
     LAYOUT_ANY,
     LAYOUT_DENSE, /* row-major, and nothing else will do */
@@ -59,6 +57,8 @@ typedef enum Layout {
     LAYOUT_TIME_FIRST,
     LAYOUT_TIME_LAST
 } Layout;
+/* Takes a destination that suits the layout and all the value's readers off the
+ * value's list, and returns it. If there is none, it allocates scratch. */
 Storage claim_storage(Planner *planner, const Value *value, Layout layout);
 /* Gives the value this placement, and copies it to its destinations. */
 void settle(Planner *planner, const Value *value, Storage storage);

@@ -7,8 +7,9 @@
  *
  * Elementwise work can be fused with the product before it, but not with the one after. So f, which
  * in the gradient of a recurrence reads every saved activation, now runs on the sums before they
- * are stored, and on all the threads. The price is one more product, on zeros. Only loops that run
- * backwards pay it, since they are never the single step of a stream. */
+ * are stored, and on all the threads. The price is one more product, on zeros, whose result is
+ * dropped in case W isn't finite. Only loops that run backwards pay it, since they are never the
+ * single step of a stream. */
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 #include "passes/analysis/work.h"
@@ -75,8 +76,9 @@ static bool plan_rotation(Rotation *rotation) {
 
 /* The new loop has a carry for each product's operand, and then the old loop's carries, sequences
  * and outputs. Given such a list, this adds the postponed products to the carries, and returns the
- * old loop's values. */
-static Values finish_sums(Rewriter *rewriter, const Rotation *rotation, Values rotated, int added) {
+ * old loop's values. `has_stepped` is false as long as no product has been postponed. */
+static Values finish_sums(Rewriter *rewriter, const Rotation *rotation, Values rotated, int added,
+                          Value *has_stepped) {
     Builder *builder = rewriter->builder;
     Values values = {0};
     values_append(rotation->arena, &values, values_part(rotated, added, rotated.count));
@@ -88,6 +90,8 @@ static Values finish_sums(Rewriter *rewriter, const Rotation *rotation, Values r
             operands.items[product.side] = rotated.items[next++];
             builder->span = product.op->span;
             Value *term = build_like(builder, product.op, operands, values.items[i]->type.shape);
+            term = build_select(builder, build_broadcast_to(builder, has_stepped, term->type.shape),
+                                term, build_number(builder, term, 0));
             values.items[i] = build_binary(builder, SCALAR_ADD, values.items[i], term);
         }
     builder->span = outer;
@@ -118,8 +122,9 @@ static Block *rotate_body(Rewriter *rewriter, const Rotation *rotation, Values c
     block_begin(builder);
     Values arguments = block_arguments_like(builder, computed);
     values_append(rotation->arena, &arguments, block_arguments_like(builder, body->arguments));
-    Values results =
-        rewrite_inline(rewriter, body, finish_sums(rewriter, rotation, arguments, computed.count));
+    Value *has_stepped = block_argument(builder, (Type){.element = ELEMENT_BOOL}, "has_stepped");
+    Values results = rewrite_inline(
+        rewriter, body, finish_sums(rewriter, rotation, arguments, computed.count, has_stepped));
     Values next = rewritten_all(rewriter, computed);
     EACH (i, results) {
         bool has_products =
@@ -140,11 +145,17 @@ static bool rotate_op(Rewriter *rewriter, const Op *op) {
         PUSH(rotation.arena, operands, build_number(builder, computed.items[i], 0));
     values_append(rotation.arena, &operands, rewritten_all(rewriter, op->operands));
     Attributes attributes = op->attributes;
+    Value *later_steps = build_reverse(
+        builder, build_iota(builder, size_constant(&builder->module->sizes, 0), attributes.length),
+        0);
+    PUSH(rotation.arena, operands, build_with_number(builder, SCALAR_NOT_EQUAL, later_steps, 0));
     attributes.count += computed.count;
     Block *body = rotate_body(rewriter, &rotation, computed);
     Values results = build_loop(builder, OP_RECUR, attributes, operands, body);
+    Value *has_steps =
+        build_with_number(builder, SCALAR_NOT_EQUAL, build_size(builder, attributes.length), 0);
     rewrite_set_all(rewriter, op->results,
-                    finish_sums(rewriter, &rotation, results, computed.count));
+                    finish_sums(rewriter, &rotation, results, computed.count, has_steps));
     module_remark(
         builder->module, "rotate", rewriter->context, op->span,
         "each backward step starts with its product, and its elementwise work joins that kernel");
