@@ -42,8 +42,21 @@ int last_own_axis(const Op *product, int side, int64_t shortest) {
     return AXIS_ABSENT;
 }
 
+/* The last run-time axis along which only this factor of an outer product varies. */
+static int last_outer_axis(const Search *search, const Op *product, int side) {
+    for (int axis = value_rank(op_result(product)) - 1; axis >= 0; axis--) {
+        const Size *extent = value_extent(op_result(product), axis);
+        if (!size_is_constant(extent) && is_long(extent, search->shortest) &&
+            !repeats_along(op_operand(product, side), axis) &&
+            repeats_along(op_operand(product, !side), axis))
+            return axis;
+    }
+    return AXIS_ABSENT;
+}
+
 /* The tiling of an operation that starts a pairwise value: a product of two long activations over a
- * fixed-size axis, or arithmetic with the same run-time dimension on two axes. */
+ * fixed-size axis or over none, arithmetic with the same run-time dimension on two axes, or a mask
+ * on two run-time axes. */
 static Tiling first_tiling(const Search *search, const Op *op) {
     const Value *value = op_result(op);
     int rows = AXIS_ABSENT, columns = AXIS_ABSENT;
@@ -56,12 +69,19 @@ static Tiling first_tiling(const Search *search, const Op *op) {
         rows = (int)smaller(first, second);
         columns = (int)larger(first, second);
     }
+    if (value_computed_by(value, SCALAR_MULTIPLY) && value_is_float(value)) {
+        int first = last_outer_axis(search, op, 0), second = last_outer_axis(search, op, 1);
+        rows = (int)smaller(first, second);
+        columns = (int)larger(first, second);
+    }
     bool is_arithmetic = op->kind == OP_ELEMENTWISE && value_is_float(value);
     for (int axis = 0; is_arithmetic && axis < value_rank(value); axis++)
         for (int earlier = 0; earlier < axis; earlier++) {
             const Size *extent = value_extent(value, axis);
-            if (extent != value_extent(value, earlier) || size_is_constant(extent) ||
-                !is_long(extent, search->shortest))
+            bool are_positions =
+                extent == value_extent(value, earlier) ||
+                (is_generated(value) && !size_is_constant(value_extent(value, earlier)));
+            if (!are_positions || size_is_constant(extent) || !is_long(extent, search->shortest))
                 continue;
             rows = earlier;
             columns = axis;

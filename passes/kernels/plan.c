@@ -27,7 +27,9 @@ void demand_memory(Planner *planner, const Value *value) {
 }
 
 void demand_at(Planner *planner, const Value *value, Storage destination) {
-    if (!set_has(&planner->own_ops, value->op)) {
+    /* Many readers may share one constant. Filling all their buffers where it is defined would keep
+     * them all in use from there on. */
+    if (!set_has(&planner->own_ops, value->op) || value_is_splat(value, &(Scalar){0})) {
         const Placement *placement = placement_of(planner->kernels, NULL, value);
         if (!placement || !storage_equal(&placement->storage, &destination, value_rank(value)))
             add_copy(planner, value, destination);

@@ -265,6 +265,19 @@ static void set_turned(Rewriter *rewriter, const Value *old, Value *value) {
     rewrite_set(rewriter, old, value);
 }
 
+/* Turns what a step reads from outside in front of the loop, where the step then finds it. */
+static void turn_captures(Rewriter *rewriter, const Block *body) {
+    const Layouts *layouts = rewriter->context;
+    Values captures = block_captures(layouts->arena, body);
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        int back = op->kind == OP_ELEMENTWISE ? chosen_for(layouts, op_result(op)) : 0;
+        for (int j = 0; back && j < op->operands.count; j++)
+            if (values_find(captures, op_operand(op, j)) >= 0)
+                turned(rewriter, op_operand(op, j), back);
+    }
+}
+
 static void turn_loop(Rewriter *rewriter, const Op *loop) {
     const Layouts *layouts = rewriter->context;
     Builder *builder = rewriter->builder;
@@ -273,6 +286,7 @@ static void turn_loop(Rewriter *rewriter, const Op *loop) {
     EACH (i, loop->operands)
         PUSH(layouts->arena, operands,
              turned(rewriter, op_operand(loop, i), chosen_for(layouts, body->arguments.items[i])));
+    turn_captures(rewriter, body);
     block_begin(builder);
     EACH (i, body->arguments) {
         Type type = operands.items[i]->type;
@@ -307,16 +321,30 @@ static void turn_reduction(Rewriter *rewriter, const Op *op, int back) {
     rewrite_set(rewriter, op_result(op), sum);
 }
 
-/* A sum along the lanes reads whole vectors, so what lies across them is moved once beforehand.
- * That isn't done between two run-time dimensions, as for attention's scores, which are never
- * stored. */
+/* Whether the value has a size that is in memory anyway: that of an argument, of a loop's results
+ * or of a layer on those. Attention's scores don't, and must never be stored whole. */
+static bool has_stored_size(const Layouts *layouts, const Value *value, int *budget) {
+    const Op *op = value->op;
+    if (!op || op_is_control(op) || op->kind == OP_GATHER || op->kind == OP_STORE) return true;
+    if (op->kind == OP_BROADCAST || --*budget < 0) return false;
+    if (op->kind == OP_CONTRACT && !is_fixed(&layouts->weights, op_operand(op, 0)) &&
+        !is_fixed(&layouts->weights, op_operand(op, 1)))
+        return false;
+    EACH (i, op->operands)
+        if (!is_fixed(&layouts->weights, op_operand(op, i)) &&
+            has_stored_size(layouts, op_operand(op, i), budget))
+            return true;
+    return false;
+}
+
+/* A sum along the lanes reads whole vectors, so what lies across them is moved once beforehand. */
 static bool turn_view(Rewriter *rewriter, const Op *op) {
+    enum { MOST_VISITS = 256 }; /* This only bounds the time that the search takes. */
     Value *old = op_result(op);
     const Group *group = group_of(rewriter->context, old);
-    int axis = axis_from_last(old, group->chosen), innermost = innermost_axis(old);
-    if (!(group->summed & 1U << group->chosen) || axis == innermost ||
-        (!size_is_constant(value_extent(old, axis)) &&
-         !size_is_constant(value_extent(old, innermost))))
+    if (!(group->summed & 1U << group->chosen) ||
+        axis_from_last(old, group->chosen) == innermost_axis(old) ||
+        !has_stored_size(rewriter->context, old, &(int){MOST_VISITS}))
         return false;
     rewrite_copy(rewriter, op);
     set_turned(rewriter, old, build_store(rewriter->builder, turned(rewriter, old, group->chosen)));

@@ -6,16 +6,24 @@
  *     P = g * (k[i] * v[j])                 ->      P = (g * k)[i] * v[j]
  *
  * A contraction's operands don't repeat along the axes of its result, and the one that has its
- * columns comes second. A small factor joins another
- * small one before they are spread out, if that saves a multiplication at the full size. No factor
- * moves into a sum or out of one, which would matter if it were infinite. A sum of squares stays a
- * reduction, as the norms that it belongs to are. */
+ * columns comes second. A sum of squares stays a reduction, as the norms that it belongs to are.
+ *
+ * Special values limit the rest. A factor joins a smaller one only if one of the two lies within
+ * plus or minus one, so that their product can't overflow. No factor moves into a sum or out of
+ * one, which would matter if it were infinite. A sum stays a reduction under a gradient that may
+ * mask it, since a contraction's gradient only keeps masks of whole rows exact. */
 #include "ir/target/cost.h"
 #include "ir/tensor/uses.h"
+#include "passes/analysis/interval.h"
 #include "passes/normal/normal.h"
 
 /* This only bounds the time that the search takes. */
 enum { MOST_FACTORS = 8 };
+
+typedef struct Products {
+    Uses uses;
+    Map masked; /* the reductions that a gradient may mask */
+} Products;
 
 /* A value, and which of the product's axes its own axes are. */
 typedef struct Factor {
@@ -82,12 +90,19 @@ static double joint_elements(Factor left, Factor right, const Shape *whole) {
     return count;
 }
 
+static bool only_shrinks(Factor factor) {
+    Interval interval = interval_of(factor.value);
+    return interval.least >= -1 && interval.most <= 1;
+}
+
 /* Multiplies the two factors whose product is smallest, unless that has all the axes. */
 static bool join_smallest(Builder *builder, Factors *factors, const Shape *whole) {
     Factor *items = factors->items, *first = NULL, *second = NULL;
     EACH (j, *factors)
         for (int i = 0; i < j; i++) {
-            if (axes_of_either(items[i], items[j], whole).count == whole->rank) continue;
+            if (axes_of_either(items[i], items[j], whole).count == whole->rank ||
+                (!only_shrinks(items[i]) && !only_shrinks(items[j])))
+                continue;
             if (first &&
                 joint_elements(*first, *second, whole) <= joint_elements(items[i], items[j], whole))
                 continue;
@@ -101,8 +116,8 @@ static bool join_smallest(Builder *builder, Factors *factors, const Shape *whole
     return true;
 }
 
-static bool is_own_product(const Uses *uses, const Value *value) {
-    return value_computed_by(value, SCALAR_MULTIPLY) && users_of(uses, value).count == 1;
+static bool is_own_product(const Products *products, const Value *value) {
+    return value_computed_by(value, SCALAR_MULTIPLY) && users_of(&products->uses, value).count == 1;
 }
 
 static void add_factors(Rewriter *rewriter, const Op *product, Factors *factors, int depth) {
@@ -123,7 +138,7 @@ static bool regroup(Rewriter *rewriter, const Op *product, bool is_summed, Facto
     Factors factors = {0};
     add_factors(rewriter, product, &factors, MOST_FACTORS);
     if (factors.count > MOST_FACTORS) return false;
-    /* Scales of a whole tensor stay in their order, which may be there to avoid an overflow. */
+    /* Scales of a whole tensor stay in their order, which may be there to avoid an underflow. */
     EACH (i, factors)
         if (!is_summed && factors.items[i].axes.count == whole->rank) return false;
     while (factors.count > 2)
@@ -204,7 +219,9 @@ static Value *normalize_contraction(Rewriter *rewriter, const Op *op) {
 static Value *normalize_reduction(Rewriter *rewriter, const Op *op) {
     const Value *terms = op_operand(op, 0);
     const Axes *summed = &op->attributes.axes;
-    if (op->attributes.scalar != SCALAR_ADD || !is_own_product(rewriter->context, terms) ||
+    const Products *products = rewriter->context;
+    if (op->attributes.scalar != SCALAR_ADD || set_has(&products->masked, op) ||
+        !is_own_product(rewriter->context, terms) ||
         op_operand(terms->op, 0) == op_operand(terms->op, 1))
         return NULL;
     Factor pair[2];
@@ -240,7 +257,37 @@ static bool normalize_op(Rewriter *rewriter, const Op *op) {
     return normal != NULL;
 }
 
+/* Whether the operation chooses among its inputs, so that its gradient masks the others. */
+static bool chooses(const Uses *uses, const Op *op) {
+    if (op->kind == OP_IF || op->kind == OP_WHILE) return true;
+    if (op->kind != OP_ELEMENTWISE && op->kind != OP_REDUCE) return false;
+    Users users = users_of(uses, op_result(op));
+    if (users.count == 1 && users.items[0] && users.items[0]->kind == OP_STOP_GRADIENT)
+        return false;
+    ScalarOp scalar = op->attributes.scalar;
+    return value_is_float(op_result(op)) && (scalar == SCALAR_SELECT || scalar == SCALAR_MIN ||
+                                             scalar == SCALAR_MAX || scalar == SCALAR_POWER);
+}
+
+static bool has_choice(const Uses *uses, const Op *op) {
+    for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count; region++)
+        EACH (i, op->regions[region]->ops)
+            if (has_choice(uses, op->regions[region]->ops.items[i])) return true;
+    return chooses(uses, op);
+}
+
+static void find_masked(Arena *arena, Products *products, const Block *block, bool is_masked) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        if (is_masked && op->kind == OP_REDUCE) set_add(arena, &products->masked, op);
+        bool masks = is_masked || (op->kind == OP_GRAD && has_choice(&products->uses, op));
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            find_masked(arena, products, op->regions[region], masks);
+    }
+}
+
 void normalize_products(Module *module, Function *function) {
-    Uses uses = uses_find(module->arena, function->body);
-    rewrite_function(module, function, normalize_op, &uses);
+    Products products = {.uses = uses_find(module->arena, function->body)};
+    find_masked(module->arena, &products, function->body, false);
+    rewrite_function(module, function, normalize_op, &products);
 }

@@ -269,7 +269,7 @@ static bool depends_on_position(const Function *function) {
 
 static void derive_reset_row(const Streaming *streaming, const Function *reset, const Size *rows) {
     EACH (i, streaming->first_state)
-        if (batch_axis(streaming->first_state.items[i], rows) < 0) return;
+        if (!size_is(rows, 1) && batch_axis(streaming->first_state.items[i], rows) < 0) return;
     Form form;
     begin_form(streaming, &form, ROLE_RESET_ROW);
     Builder *builder = &form.builder;
@@ -287,8 +287,13 @@ static void derive_reset_row(const Streaming *streaming, const Function *reset, 
                                     numbers->type.shape);
     Value *is_chosen = build_binary(builder, SCALAR_EQUAL, numbers, row);
     EACH (i, state) {
-        Value *mask = build_broadcast(builder, is_chosen, state.items[i]->type.shape,
-                                      axes_range(batch_axis(state.items[i], rows), 1));
+        /* The state of a single row has no axis for it. */
+        Shape shape = state.items[i]->type.shape;
+        Value *mask = size_is(rows, 1)
+                          ? build_broadcast(builder, build_reshape(builder, is_chosen, (Shape){0}),
+                                            shape, (Axes){0})
+                          : build_broadcast(builder, is_chosen, shape,
+                                            axes_range(batch_axis(state.items[i], rows), 1));
         state.items[i] = build_select(builder, mask, fresh.items[i], state.items[i]);
     }
     give_state(streaming, &form, state);

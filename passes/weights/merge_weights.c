@@ -32,20 +32,23 @@ static int scale_side(const Merging *merging, const Value *value) {
     return -1;
 }
 
-/* Which operand is a matrix of weights that maps the other's last axis, or -1. */
+/* Which operand is a matrix of weights that maps the other's last axis, or -1. A matrix with one
+ * output is a vector. */
 static int matrix_side(const Merging *merging, const Value *value) {
     const Op *op = value_defined_by(value, OP_CONTRACT);
     for (int side = 0; op && side < 2; side++) {
         const Attributes *labels = &op->attributes;
         const Axes *matrix = side ? &labels->right : &labels->left;
         Axes input = side ? labels->left : labels->right;
-        if (matrix->count != 2 || !input.count ||
+        if (matrix->count > 2 || !input.count ||
             !is_weight(&merging->weights, op_operand(op, side)) ||
             is_fixed(&merging->weights, op_operand(op, !side)))
             continue;
         int summed = axes_find(matrix, LAST(input));
-        if (summed < 0 || axes_find(&input, matrix->items[!summed]) >= 0) continue;
-        LAST(input) = matrix->items[!summed];
+        if (summed < 0 || (matrix->count == 2 && axes_find(&input, matrix->items[!summed]) >= 0))
+            continue;
+        input.count--;
+        if (matrix->count == 2) axes_push(&input, matrix->items[!summed]);
         if (axes_equal(&input, &labels->axes)) return side;
     }
     return -1;
@@ -84,6 +87,9 @@ static void find_chains(Arena *arena, const Merging *merging, const Op *sum, Cha
         Chain chain = {term, .input = term};
         for (; step_down(merging, chain.input); chain.input = step_down(merging, chain.input)) {
             int side = matrix_side(merging, chain.input);
+            /* A matrix that follows a vector maps some other axis. */
+            if (side >= 0 && chain.matrices && value_rank(op_operand(chain.input->op, side)) == 1)
+                break;
             chain.matrices += side >= 0;
             chain.is_narrow |= side >= 0 && is_stored_narrow(op_operand(chain.input->op, side));
         }
@@ -93,9 +99,10 @@ static void find_chains(Arena *arena, const Merging *merging, const Op *sum, Cha
 
 static Value *multiply_matrices(Builder *builder, Value *left, Value *right) {
     Axes labels = axes_range(0, value_rank(left)), result = labels;
-    LAST(result) = (signed char)labels.count;
-    return build_contract(builder, left, labels, right, (Axes){2, {LAST(labels), LAST(result)}},
-                          result);
+    Axes mapped = axes_range(labels.count - 1, value_rank(right));
+    result.count--;
+    if (mapped.count == 2) axes_push(&result, LAST(mapped));
+    return build_contract(builder, left, labels, right, mapped, result);
 }
 
 /* The chain as one matrix, [inputs, outputs]. */
@@ -114,7 +121,7 @@ static Value *build_map(Rewriter *rewriter, const Chain *chain) {
         }
         const Axes *labels = operand_labels(op, side);
         Value *matrix = rewritten(rewriter, op_operand(op, side));
-        if (LAST(*labels) != LAST(op->attributes.axes))
+        if (labels->count == 2 && LAST(*labels) != LAST(op->attributes.axes))
             matrix = build_move_axis(builder, matrix, 0, 1);
         map = map ? multiply_matrices(builder, matrix, map) : matrix;
     }
