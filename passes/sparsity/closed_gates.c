@@ -67,6 +67,10 @@ static void search_op(Search *search, const Op *op) {
                                         (op->attributes.scalar == SCALAR_SELECT && !i));
         if (gates && value_defined_by(operand, OP_BROADCAST))
             consider(search, op_operand(operand->op, 0));
+        /* A single row has no axis to repeat its gate along. */
+        if (gates && value_defined_by(operand, OP_ELEMENTWISE) &&
+            !is_fixed(&search->weights, op_result(op)))
+            consider(search, operand);
         if (op->kind == OP_CONTRACT && value_rank(operand) == 1) consider(search, operand);
     }
 }

@@ -40,20 +40,15 @@ static void every_spelling_runs_only_the_chosen_experts(void **state) {
              "entry forward(x: f32[N, 8], s: f32[N, 4]) -> (y) {\n"
              "outputs = einsum(\"neh,eho->neo\", tanh(einsum(\"ni,eih->neh\", x, up)), down)\n"
              "y = sum(top_softmax(s, 2)[..., none] * outputs, 1) }"};
-    /* Some spellings mix by a sum of products, which counts too: forwards, and with the gradient.
-     */
-    const int mixing[][2] = {{0, 0},
-                             {0, 0},
-                             {9 * 2 * 4, 2 * 9 * 2 * 4},
-                             {0, 0},
-                             {9 * 4 * WIDTH, 3 * 9 * 4 * WIDTH},
-                             {9 * 2 * WIDTH, 2 * 9 * 2 * WIDTH}};
+    /* Some spellings mix by a sum of products, which counts too unless a gradient may mask it. */
+    const int mixing[] = {0, 0, 9 * 2 * 4, 0, 9 * 4 * WIDTH, 9 * 2 * WIDTH};
+    const int mixing_with_gradient[] = {0, 0, 2 * mixing[2], 0, 3 * mixing[4], 0};
     for (int i = 0; i < COUNT_OF(models); i++) {
         Trial trial = {models[i], .sizes = {9}};
         assert_int_equal(run_dense(*state, trial).counts.multiply_adds, 9 * 4 * EXPERT);
-        assert_int_equal(work_of(*state, trial), 9 * 2 * EXPERT + mixing[i][0]);
+        assert_int_equal(work_of(*state, trial), 9 * 2 * EXPERT + mixing[i]);
         trial.differentiates = true;
-        assert_int_equal(work_of(*state, trial), 3 * 9 * 2 * EXPERT + mixing[i][1]);
+        assert_int_equal(work_of(*state, trial), 3 * 9 * 2 * EXPERT + mixing_with_gradient[i]);
     }
 }
 
