@@ -28,9 +28,9 @@ static sluice_program *compile(const char *path) {
     return program;
 }
 
-static void run_whole(const sluice_program *program, float *signal) {
+static void run_whole(const sluice_program *program, sluice_tensor x) {
     float levels[LENGTH];
-    sluice_tensor x = {signal, SLUICE_F32, 1, {LENGTH}}, y = {levels, SLUICE_F32, 1, {LENGTH}};
+    sluice_tensor y = {levels, SLUICE_F32, 1, {LENGTH}};
     check(sluice_call(program, "forward", NULL, &x, &y));
     printf("whole:");
     for (int t = 0; t < LENGTH; t++)
@@ -38,14 +38,14 @@ static void run_whole(const sluice_program *program, float *signal) {
     putchar('\n');
 }
 
-static void run_streamed(const sluice_program *program, float *signal) {
+static void run_streamed(const sluice_program *program, const float *signal) {
     sluice_stream *stream;
     check(sluice_stream_create(program, "forward", NULL, 0, &stream));
     check(sluice_stream_reset(stream, NULL));
     printf("streamed:");
     for (int t = 0; t < LENGTH; t++) {
-        float level;
-        sluice_tensor x = {&signal[t], SLUICE_F32, 1, {1}}, y = {&level, SLUICE_F32, 1, {1}};
+        float sample = signal[t], level;
+        sluice_tensor x = {&sample, SLUICE_F32, 1, {1}}, y = {&level, SLUICE_F32, 1, {1}};
         check(sluice_stream_push(stream, 1, &x, &y, NULL));
         printf(" %g", level);
     }
@@ -61,7 +61,7 @@ int main(int argc, char **argv) {
     float signal[LENGTH] = {4, -4, 0, 0};
     sluice_program *program = compile(argv[1]);
     puts(sluice_program_describe(program)->entries[0]->signature);
-    run_whole(program, signal);
+    run_whole(program, (sluice_tensor){signal, SLUICE_F32, 1, {LENGTH}});
     run_streamed(program, signal);
     sluice_program_free(program);
     return EXIT_SUCCESS;

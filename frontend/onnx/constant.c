@@ -160,7 +160,7 @@ static Scalar scalar_of_bits(int data_type, uint64_t bits) {
     memcpy(&scalar, &bits, sizeof scalar);
     if (data_type == DATA_TYPE(FLOAT16)) return (Scalar){.real = half_value(bits)};
     if (type.bytes == 8) return scalar;
-    if (element_is_float(type.element)) return (Scalar){.real = single};
+    if (type.element == ELEMENT_F32) return (Scalar){.real = single};
     int64_t range = INT64_C(1) << 8 * type.bytes, value = (int64_t)word & (range - 1);
     return (Scalar){.integer = type.is_signed && value >= range / 2 ? value - range : value};
 }

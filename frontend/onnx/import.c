@@ -32,7 +32,7 @@ static void choose_literals(Importer *importer) {
         Wire *wire = importer->wires.items[i];
         const OnnxTensor *constant = wire->constant;
         if (!constant || (constant->count && is_replaced(importer, wire))) continue;
-        if (wire->producer || !element_is_float(constant->element) || !constant->rank ||
+        if (wire->producer || constant->element != ELEMENT_F32 || !constant->rank ||
             !constant->count)
             make_literal(importer, wire);
         const Contents *contents = wire->producer ? constant_contents(importer, constant) : NULL;

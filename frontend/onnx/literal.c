@@ -36,8 +36,8 @@ static const char *short_real_text(Arena *arena, float real) {
 
 static const char *scalar_text(Arena *arena, Element element, Scalar scalar) {
     if (element == ELEMENT_BOOL) return scalar.integer ? "true" : "false";
-    return element_is_float(element) ? real_text(arena, scalar.real)
-                                     : integer_text(arena, scalar.integer);
+    return element == ELEMENT_F32 ? real_text(arena, scalar.real)
+                                  : integer_text(arena, scalar.integer);
 }
 
 static const char *operand_text(Arena *arena, const Size *size) {

@@ -101,7 +101,7 @@ void spread_narrow_types(const Graph *graph) {
 bool leaves_narrow_type(const Node *node) {
     int type = type_at(node->outputs, 0);
     if (!type || node->outputs.count != 1) return false;
-    if (!element_is_float(element_of_data_type(type))) return !is_among(node, rearranging);
+    if (element_of_data_type(type) != ELEMENT_F32) return !is_among(node, rearranging);
     return is_among(node, " Cast CastLike ") && type != type_at(node->inputs, 0) &&
            node->outputs.items[0]->needs_rounding;
 }

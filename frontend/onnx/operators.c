@@ -66,7 +66,7 @@ static bool is_plain(const Onnx__AttributeProto *value) {
 /* Whether operators can compute in this data type. Narrow integers can't, since their results would
  * have to wrap. */
 static bool is_computed(int data_type) {
-    return data_type_is_exact(data_type) || element_is_float(element_of_data_type(data_type));
+    return data_type_is_exact(data_type) || element_of_data_type(data_type) == ELEMENT_F32;
 }
 
 bool names_data_type(const Attribute *attribute) {

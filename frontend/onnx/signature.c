@@ -128,7 +128,7 @@ static const char *input_names(Arena *arena, const Signature *signature) {
 }
 
 static bool read_scalar(Arena *arena, Element element, const char *word, Scalar *scalar) {
-    if (element_is_float(element)) {
+    if (element == ELEMENT_F32) {
         if (!real_parse(arena, word, strlen(word), &scalar->real)) return false;
         scalar->real = (float)scalar->real;
         return true;

@@ -144,7 +144,7 @@ static const char *infix_text(Writer *writer, const Node *node) {
 /* Wraps an expression so that its values are rounded, or wrapped around, to a narrow type. */
 static const char *narrowed_text(Writer *writer, const char *text, int type) {
     Arena *arena = writer->arena;
-    if (element_is_float(element_of_data_type(type))) {
+    if (element_of_data_type(type) == ELEMENT_F32) {
         const char *function = string_format(arena, "round_to_%s", data_type_name(type));
         return string_format(arena, "%s(%s)", library_name(writer, function), text);
     }
@@ -190,7 +190,7 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     map_set_string(arena, names, weight.name, wire);
     PUSH(arena, writer->importer->import->weights, weight);
     const char *declaration =
-        element_is_float(weight.element) && !wire->producer
+        weight.element == ELEMENT_F32 && !wire->producer
             ? string_format(arena, "param(%s)", shape)
             : string_format(arena, "buffer(%s, 0, %s)", shape, element_name(weight.element));
     write_line(writer, NULL, "%s = %s", wire->variable,
@@ -259,7 +259,7 @@ static void add_input(Writer *writer, EntryText *entry, const Input *input) {
     Wire *wire = input->wire;
     const char *outer = wire->variable = new_variable(writer, wire->name);
     if (!writer->signature->steps ||
-        (!input->next && !input->shape.count && !element_is_float(input->element))) {
+        (!input->next && !input->shape.count && input->element != ELEMENT_F32)) {
         add_argument(writer, entry, input, outer, NULL);
     } else if (!input->next) {
         wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));

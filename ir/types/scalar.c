@@ -160,7 +160,7 @@ bool scalar_is_stepped(ScalarOp op, Element result) {
 }
 
 Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands) {
-    Scalar rounded[2];
+    Scalar rounded[3] = {{0}};
     if (operand == ELEMENT_F32 && scalar_is_stepped(op, result)) {
         for (int i = 0; i < scalar_info(op)->arity; i++)
             rounded[i] = scalar_round(operand, operands[i]);

@@ -14,3 +14,8 @@ foreach(name installed same_as_command)
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
 endforeach()
 set_tests_properties(library/installed PROPERTIES LABELS toolchain)
+
+# Nothing links this. It gives the example the project's warnings, and a place in compile_commands.json.
+add_library(library_example OBJECT "${PROJECT_SOURCE_DIR}/examples/library/main.c")
+target_include_directories(library_example PRIVATE "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(library_example PRIVATE sluice_settings)
