@@ -41,6 +41,25 @@ static bool are_identical(Subject *subject, const Array *left, const Array *righ
     return true;
 }
 
+/* In float32 a near tie in a `max` may fall the other way, and a factor of an infinity may
+ * underflow to zero. The program as it is written then does the same, which the interpreter shows
+ * if it rounds each result. */
+static bool agrees_with_either_precision(Subject *subject, const Trial *trial,
+                                         const Array *results) {
+    Error *error = subject->error;
+    subject->error = &(Error){.arena = subject->arena};
+    bool agrees = results_agree(subject, trial, results, FLOAT32_TOLERANCE);
+    subject->error = error;
+    if (agrees) return true;
+    const Module *module = subject->program.module;
+    Trial rounded = *trial;
+    rounded.expected = subject_interpret(
+        subject, module, subject->entry,
+        program_bindings(&subject->program, trial->batch, trial->time),
+        subject_parameters(subject, module), trial->arguments, (InterpretOptions){.rounds = true});
+    return rounded.expected && results_agree(subject, &rounded, results, FLOAT32_TOLERANCE);
+}
+
 static bool trial_agrees(Subject *subject, Program *program, const Trial *trial) {
     subject->trial = trial;
     int64_t dimensions[] = {trial->batch, trial->time}, chunks[CHUNK_COUNT];
@@ -49,7 +68,7 @@ static bool trial_agrees(Subject *subject, Program *program, const Trial *trial)
     ArrayJob job = {NULL, dimensions, trial->arguments, chunks,
                     subject->program.options.streams ? CHUNK_COUNT : 0};
     const Array *alone = run(subject, program, &job, 1);
-    if (!alone || !results_agree(subject, trial, alone, FLOAT32_TOLERANCE)) return false;
+    if (!alone || !agrees_with_either_precision(subject, trial, alone)) return false;
     const Array *shared = run(subject, program, &job, 3);
     return shared && are_identical(subject, alone, shared);
 }
