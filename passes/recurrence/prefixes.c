@@ -52,6 +52,8 @@ static Value *build_inside(Rewriter *rewriter, Map *rows, Value *value, Tiling t
     const int key[] = {value->id, tiling.axes[TILING_ROWS], tiling.axes[TILING_COLUMNS]};
     Value *row = map_get(rows, key, sizeof key);
     if (row || !op || !op->operands.count || !depth) return row;
+    /* If there are no rows at all, the single one may have nothing to look up. */
+    if (op->kind == OP_GATHER || op_can_fail(op)) return NULL;
     Type type = {value->type.element, shape_with(value->type.shape, tiling.axes[TILING_ROWS],
                                                  size_constant(&builder->module->sizes, 1))};
     row = type.element == ELEMENT_BOOL ? build_decided(builder, value, tiling, type) : NULL;
