@@ -25,7 +25,7 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 include(cmake/Components.cmake)
 
-sluice_component(support)
+sluice_component(support m)
 sluice_component(ir sluice_support m)
 sluice_component(frontend sluice_ir)
 sluice_component(codegen sluice_ir)

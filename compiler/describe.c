@@ -159,14 +159,16 @@ static ModelCall describe_call(Arena *arena, const ModelEntry *entry, const Func
 static ModelParameter describe_parameter(Arena *arena, const Parameter *parameter) {
     static const Distribution distributions[] = {[INITIAL_CONSTANT] = DRAW_CONSTANT,
                                                  [INITIAL_UNIFORM] = DRAW_UNIFORM,
-                                                 [INITIAL_NORMAL] = DRAW_NORMAL};
+                                                 [INITIAL_NORMAL] = DRAW_NORMAL,
+                                                 [INITIAL_COMPUTED] = DRAW_CONSTANT};
     ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type, (SizeList){0});
     tensor.type = parameter_storage(parameter);
     return (ModelParameter){tensor,
                             parameter->aliases.count,
                             parameter->aliases.items,
                             distributions[parameter->initializer],
-                            {parameter->initial[0], parameter->initial[1]}};
+                            {parameter->initial[0], parameter->initial[1]},
+                            parameter->recipe};
 }
 
 /* A parameter that these entries don't read may be stored all the same. */

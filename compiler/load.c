@@ -6,6 +6,7 @@
 #include "compiler/differentiate.h"
 #include "compiler/externals.h"
 #include "compiler/home.h"
+#include "compiler/prints.h"
 #include "compiler/stages.h"
 #include "frontend/frontend.h"
 #include "ir/tensor/parse.h"
@@ -25,7 +26,8 @@ static bool get_frontend_options(const CompileOptions *options, unsigned flags,
                                   .derive_stream = derive_stream_forms,
                                   .stream_context = options,
                                   .is_training = flags & LOAD_FOR_TRAINING,
-                                  .frozen = options->frozen};
+                                  .frozen = options->frozen,
+                                  .prints = flags & LOAD_WITH_PRINTS};
     Define define;
     EACH (i, options->defines) {
         if (!parse_define(options->defines.items[i], "-D takes NAME=VALUE", &define, error))
@@ -59,6 +61,11 @@ static Module *load_ir(const Source *source, const FrontendOptions *frontend, Er
         return NULL;
     }
     Module *module = module_parse(error->arena, source, error);
+    const Op *print = module && !frontend->prints ? module_first_print(module) : NULL;
+    if (print) {
+        fail(error, print->span, "IR that prints can only be run whole, by the interpreter");
+        return NULL;
+    }
     if (!module || !frontend->entries.count) return module;
     const Model *model = describe_entries(module);
     EACH (i, frontend->entries)

@@ -14,6 +14,9 @@ typedef enum LoadFlags {
     LOAD_BESIDE_VJP = 1 << 2,
     /* This flag is for load_training_module. */
     LOAD_FOR_TRAINING = 1 << 3,
+    /* The language's `print` is kept. If the module then has one, it is only fit to be interpreted
+     * as it is. */
+    LOAD_WITH_PRINTS = 1 << 4,
 } LoadFlags;
 
 /* Gives the model, with the entries that were asked for, or NULL. The module lives in the error's

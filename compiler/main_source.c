@@ -117,6 +117,27 @@ static void emit_entry(Text *out, const void *item) {
     text_append(out, "}, ");
 }
 
+static void emit_real_scalar(Text *out, const void *item) {
+    text_append(out, "\n{");
+    emit_real(out, ((const Scalar *)item)->real);
+    text_append(out, "}, ");
+}
+
+static void emit_integer_scalar(Text *out, const void *item) {
+    text_append(out, "\n{.integer = ");
+    emit_integer(out, ((const Scalar *)item)->integer);
+    text_append(out, "}, ");
+}
+
+static void emit_step(Text *out, const void *item) {
+    const RecipeStep *step = item;
+    text_format(out, "\n{%d, %d, %d, {%d, %d, %d}, %u, %d, ", step->kind, step->element, step->op,
+                step->operands[0], step->operands[1], step->operands[2], step->axes, step->count);
+    EMIT_LIST(out, Scalar, step->data, step->count,
+              element_is_float(step->element) ? emit_real_scalar : emit_integer_scalar);
+    text_append(out, "}, ");
+}
+
 static void emit_parameter(Text *out, const void *item) {
     const ModelParameter *parameter = item;
     text_append(out, "\n{");
@@ -126,7 +147,9 @@ static void emit_parameter(Text *out, const void *item) {
     text_format(out, "%d, {", parameter->initializer);
     emit_real(out, parameter->initial[0]);
     emit_real(out, parameter->initial[1]);
-    text_append(out, "}}, ");
+    text_append(out, "}, {(RecipeStep *)");
+    EMIT_LIST(out, RecipeStep, parameter->recipe.items, parameter->recipe.count, emit_step);
+    text_format(out, "%d, 0}}, ", parameter->recipe.count);
 }
 
 static void emit_setting(Text *out, const void *item) {

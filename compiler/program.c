@@ -2,6 +2,7 @@
 #include "compiler/program.h"
 
 #include "compiler/arrays.h"
+#include "compiler/prints.h"
 #include "compiler/stages.h"
 #include "runtime/core/sluice_threads.h"
 
@@ -77,11 +78,12 @@ static bool start_interpreted(Program *program, Module *module, Model *model,
                         ? optimize(module, options, NULL, error)
                         : apply_passes(module, (Strings){0}, options, error);
     if (!is_ready) return false;
-    program->interpreted =
-        (Interpreted){.module = module,
-                      .table = parameters_read(module),
-                      .options = {.call_external = externals_call, .context = &program->externals},
-                      .rounds_weights = options->quantization != NULL};
+    program->interpreted = (Interpreted){.module = module,
+                                         .table = parameters_read(module),
+                                         .options = {.call_external = externals_call,
+                                                     .context = &program->externals,
+                                                     .show = show_print},
+                                         .rounds_weights = options->quantization != NULL};
     describe_calls(model, module, program->interpreted.table);
     program->engine = interpreted_engine(&program->interpreted);
     return true;

@@ -57,6 +57,7 @@ typedef struct FrontendOptions {
      */
     bool is_training;
     Names frozen;
+    bool prints;     /* Records `print`, which only the interpreter can run. */
     TrialRun *trial; /* or NULL */
     StreamDeriver *derive_stream;
     const void *stream_context;

@@ -1,6 +1,7 @@
 /* sluice run: from input files to output files. */
 #include "compiler/differentiate.h"
 #include "compiler/load.h"
+#include "compiler/prints.h"
 #include "compiler/program.h"
 #include "driver/options.h"
 
@@ -22,9 +23,33 @@ static bool take_cotangents(Module *module, TensorStore *store, Options *options
     return differentiate_entries(module, &options->compile, false, error);
 }
 
+/* The flag that needs the optimising passes or compiled code, where nothing prints; or NULL. */
+static const char *flag_against_prints(const Options *options) {
+    const CompileOptions *compile = &options->compile;
+    if (compile->stream) return "--stream";
+    if (compile->quantization) return "--quantize";
+    if (options->request.cotangent_files.count) return "--vjp";
+    return compile->backend && !string_equal(compile->backend, "interp") ? "--backend" : NULL;
+}
+
+static Module *load_to_run(Options *options, Error *error) {
+    unsigned flags = LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY;
+    Module *module = load_module(&options->compile, flags | LOAD_WITH_PRINTS, error);
+    if (!module || !module_first_print(module)) return module;
+    const char *flag = flag_against_prints(options);
+    if (flag) {
+        print_note(string_format(error->arena, "`print` is left out, because of %s", flag));
+        return load_module(&options->compile, flags, error);
+    }
+    if (!options->compile.backend)
+        print_note("the model prints, so it runs on the interpreter, slowly and in float64");
+    options->compile.backend = "interp";
+    return module;
+}
+
 static bool run_with_store(Options *options, TensorStore *store, Error *error) {
     options->compile.streams_only = true;
-    Module *module = load_module(&options->compile, LOAD_FIXING_DIMENSIONS | LOAD_ONE_ENTRY, error);
+    Module *module = load_to_run(options, error);
     if (!module || !take_cotangents(module, store, options, error)) return false;
     int64_t *dimensions = check_request(module, options, error);
     Program *program = dimensions ? program_create(module, &options->compile, error) : NULL;

@@ -146,6 +146,9 @@ static Outcome choose_at_run_time(Elaborator *e, Scope *scope, Value *condition,
     choice.branches[1] = run_branch(e, scope, if_false);
     Outcome outcome = merge_outcomes(e, &choice);
     merge_variables(e, &choice, scope);
+    bool prints = block_prints(choice.branches[0].block) || block_prints(choice.branches[1].block);
+    /* An `if` that only prints still needs a result. */
+    if (prints && !choice.pending.count) merge(e, &choice, make_bool(true), make_bool(false));
     if (!choice.pending.count) return outcome;
 
     Block *first = finish_branch(e, &choice, &choice.branches[0]);

@@ -75,8 +75,10 @@ static const Object *builtin_initializer(Elaborator *e, const Builtin *builtin,
     bool is_uniform = builtin->variant == INITIAL_UNIFORM;
     if (!isfinite(first) || !isfinite(second) || second < (is_uniform ? first : 0))
         reject(e, "there is no distribution %s(%g, %g)", builtin->name, first, second);
-    return make_object(e, (Object){OBJECT_INITIALIZER, .initializer = (Initializer)builtin->variant,
-                                   .initial = {first, second}});
+    Parameter distribution = {builtin->name, .type.element = ELEMENT_F32,
+                              .initializer = (Initializer)builtin->variant,
+                              .initial = {first, second}};
+    return make_tensor(e, make_draw(e, distribution));
 }
 
 static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
@@ -87,16 +89,7 @@ static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
                            .is_buffer = is_buffer};
     if (dtype && dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
     if (dtype) parameter.type.element = dtype->element;
-    if (init && init->kind == OBJECT_INITIALIZER) {
-        if (!element_is_float(parameter.type.element)) reject(e, "only floats can start at random");
-        parameter.initializer = init->initializer;
-        memcpy(parameter.initial, init->initial, sizeof parameter.initial);
-    } else if (init) {
-        if (!object_is_constant(init))
-            reject_kind(e, "`init`", "a number, `uniform(...)` or `normal(...)`", init);
-        parameter.initial[0] = expect_real(e, init, "`init`");
-    }
-    return declare_parameter(e, parameter);
+    return declare_parameter(e, parameter, init);
 }
 
 const Builtin compile_time_builtins[] = {
@@ -134,9 +127,9 @@ const Object *make_builtin(Elaborator *e, const Builtin *builtin) {
 }
 
 const Scope *builtin_scope(Elaborator *e) {
-    const Builtin *tables[] = {compile_time_builtins, math_builtins,   tensor_builtins,
-                               gradient_builtins,     record_builtins, control_builtins,
-                               stream_builtins,       config_builtins, known_builtins};
+    const Builtin *tables[] = {
+        compile_time_builtins, math_builtins,   tensor_builtins, gradient_builtins, record_builtins,
+        control_builtins,      stream_builtins, config_builtins, known_builtins,    print_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)

@@ -176,8 +176,7 @@ static const Object *builtin_threshold(Elaborator *e, const Builtin *builtin,
     EACH (i, given)
         PUSH(e->arena, scalars,
              make_tensor(e, block_argument(&e->builder, (Type){.element = ELEMENT_F32}, NULL)));
-    Block *function =
-        block_end(&e->builder, tensors_in(e, call_in_region(e, arguments[0], scalars)));
+    Block *function = block_end(&e->builder, tensors_in(e, call_quietly(e, arguments[0], scalars)));
     if (!is_scalar_arithmetic(function) || block_captures(e->arena, function).count)
         reject(e, "a threshold's function works on floats, element by element, and on no tensors "
                   "but its arguments");

@@ -4,8 +4,6 @@
 #include "frontend/slc/builtin.h"
 #include "ir/tensor/rewrite.h"
 
-#include <stdlib.h>
-
 static bool is_float_tensor(const Object *object) {
     return object->kind == OBJECT_TENSOR && element_is_float(object->value->type.element);
 }
@@ -69,7 +67,7 @@ static Block *build_backward(Elaborator *e, const Object *backward, const Object
     PUSH(e->arena, arguments, as_arguments(e, result));
     Values cotangents = {0};
     match_cotangents(e, inputs->items.count == 1 ? inputs->items.items[0] : inputs,
-                     call_in_region(e, backward, arguments), &cotangents);
+                     call_quietly(e, backward, arguments), &cotangents);
     return block_end(&e->builder, cotangents);
 }
 
@@ -124,24 +122,10 @@ static const Object *builtin_parameters(Elaborator *e, const Builtin *builtin,
     return parameters_of(e, arguments[0]);
 }
 
-static int by_first_result(const void *left, const void *right) {
-    return op_result(*(Op *const *)left)->id - op_result(*(Op *const *)right)->id;
-}
-
 /* Computes again, in the open block, whatever the region takes from outside that depends on a value
  * which the rewriter replaces. */
 static void recompute_captures(Elaborator *e, Rewriter *rewriter, const Block *region) {
-    VECTOR(Op *) ops = {0};
-    Map seen = {0};
-    for (Values pending = block_captures(e->arena, region); pending.count;) {
-        Op *op = pending.items[--pending.count]->op;
-        if (!op || map_get_pointer(&seen, op)) continue;
-        map_set_pointer(e->arena, &seen, op, op);
-        PUSH(e->arena, ops, op);
-        values_append(e->arena, &pending, op_inputs(e->arena, op));
-    }
-    spend_steps(e, ops.count);
-    if (ops.count) qsort(ops.items, (size_t)ops.count, sizeof(Op *), by_first_result);
+    Ops ops = ops_behind(e, block_captures(e->arena, region));
     EACH (i, ops) {
         Values inputs = op_inputs(e->arena, ops.items[i]);
         bool depends = false;
@@ -194,7 +178,7 @@ static const Object *call_on_variables(Elaborator *e, const Object *function, co
                 make_tensor(e, block_argument(&e->builder, leaf->value->type, leaf->value->name));
         PUSH(e->arena, leaves, leaf);
     }
-    return call_in_region(e, function, with_leaves(e, inputs, leaves)->items);
+    return call_quietly(e, function, with_leaves(e, inputs, leaves)->items);
 }
 
 /* The default cotangents: 1 for the first result, which must be a scalar, and zeros for any
@@ -242,9 +226,12 @@ static const Object *builtin_grad(Elaborator *e, const Builtin *builtin,
     const Object *inputs = arguments[1];
     if (!inputs->items.count) reject(e, "`grad` needs something to differentiate with respect to");
     Variables variables = find_variables(e, inputs);
+    int64_t print_count = e->print_count;
     block_begin(&e->builder);
     const Object *result = call_on_variables(e, arguments[0], inputs, &variables);
     Block *region = block_end(&e->builder, tensors_in(e, result));
+    repeat_for_prints(e, arguments[0], with_leaves(e, inputs, variables.leaves)->items,
+                      print_count);
     if (variables.parameters.count) region = bind_parameters(e, region, variables.parameters);
     Values cotangents = {0}, operands = values_part(variables.tensors, 0, variables.tensors.count);
     if (arguments[2])

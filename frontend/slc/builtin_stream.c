@@ -69,8 +69,9 @@ static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, c
                            .span = e->builder.span};
     Facts before = e->facts;
     block_begin(&e->builder);
-    stream->result = call_in_region(e, closure, declare_arguments(e, closure, function));
+    stream->result = call_quietly(e, closure, declare_arguments(e, closure, function));
     function->body = close_block(e, block_end(&e->builder, tensors_in(e, stream->result)));
+    check_no_draws(e, function->body);
     EACH (i, function->body->results)
         PUSH(e->arena, function->result_names, string_format(e->arena, "result.%d", i));
     take_requirements(e, before, function, along);

@@ -55,6 +55,9 @@ typedef struct Elaborator {
     Map setting_uses;        /* the uses of settings that the module has recorded */
     Settings settings;       /* for the file that is running */
     int parameters_declared; /* the count so far in this run of the top level */
+    Map draws;               /* the set of parameters that `uniform` and `normal` have made */
+    int64_t print_count;     /* the prints that have been met, recorded or not */
+    int quiet_depth;         /* above 0 where prints are left out */
     bool is_in_entry;
     Facts facts;
     Inspector inspector;
@@ -193,6 +196,9 @@ Values tensors_in(Elaborator *e, const Object *object);
 /* The object with the first of `values` in place of its tensors. */
 const Object *with_tensors(Elaborator *e, const Object *object, Values values);
 const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments);
+typedef VECTOR(Op *) Ops;
+/* All the operations that the values are computed from, in the order in which they were built. */
+Ops ops_behind(Elaborator *e, Values values);
 
 /* builtin_control.c. Between these two, a count from the data is a size; the call fails with the
  * message unless it is in 0..most. */
@@ -262,8 +268,21 @@ const Object *configured_value(Elaborator *e, const char *pattern, const Object 
                                const Object *absent);
 const char *setting_text(Elaborator *e, const Object *value);
 
-/* parameters.c */
-const Object *declare_parameter(Elaborator *e, Parameter parameter);
+/* initial.c. A distribution is a parameter with just a name, a type and an initializer. */
+Value *make_draw(Elaborator *e, Parameter distribution);
+void check_no_draws(Elaborator *e, const Block *block);
+void set_initial_values(Elaborator *e, Parameter *parameter, const Object *init);
+
+/* builtin_print.c. If a statement is a call of `print`, this runs it and returns true. Unless the
+ * print is recorded, its arguments aren't evaluated, so they leave no trace in the module. */
+bool execute_print(Elaborator *e, const Scope *scope, const Expression *call);
+/* Like call_in_region, but the function's prints are left out. */
+const Object *call_quietly(Elaborator *e, const Object *function, Objects arguments);
+/* Calls the function again for its prints alone, if `print_count` has grown from `before`. */
+void repeat_for_prints(Elaborator *e, const Object *function, Objects arguments, int64_t before);
+
+/* parameters.c. `init` may be NULL. */
+const Object *declare_parameter(Elaborator *e, Parameter parameter, const Object *init);
 const Object *respell(Elaborator *e, const Object *object, const Object *spellings);
 void name_parameters(Elaborator *e);
 
@@ -281,6 +300,8 @@ Function *elaborate_update(Elaborator *e, const Scope *file);
 
 /* entry.c and specialize.c */
 void elaborate_entries(Elaborator *e);
+/* Adds the variables that the sizes in a block mention. */
+void collect_block_variables(const Block *block, SizeList *variables);
 void specialize_module(Elaborator *e, Bindings fixed);
 
 #endif

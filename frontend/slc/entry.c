@@ -93,7 +93,7 @@ static void collect_from_values(Values values, SizeList *variables) {
             size_collect_variables(value_extent(values.items[i], axis), variables);
 }
 
-static void collect_from_block(const Block *block, SizeList *variables) {
+void collect_block_variables(const Block *block, SizeList *variables) {
     collect_from_values(block->arguments, variables);
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
@@ -101,7 +101,7 @@ static void collect_from_block(const Block *block, SizeList *variables) {
         if (op->attributes.start) size_collect_variables(op->attributes.start, variables);
         if (op->attributes.length) size_collect_variables(op->attributes.length, variables);
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
-            collect_from_block(op->regions[region], variables);
+            collect_block_variables(op->regions[region], variables);
     }
 }
 
@@ -140,7 +140,7 @@ static void add_equated(const Elaborator *e, SizeList *variables) {
  * that this entry doesn't use is left to the entries that do. */
 static void settle_dimensions(Elaborator *e, Function *function, int top_level_requirements) {
     SizeList used = {0};
-    collect_from_block(function->body, &used);
+    collect_block_variables(function->body, &used);
     for (int i = top_level_requirements; i < e->facts.requirements.count; i++)
         size_collect_variables(e->facts.requirements.items[i].margin, &used);
     add_equated(e, &used);
@@ -192,7 +192,9 @@ void elaborate_entries(Elaborator *e) {
     EACH (i, names)
         PUSH(e->arena, functions, elaborate_entry(e, names.items[i]));
     if (e->options->is_training) PUSH(e->arena, functions, elaborate_optimizer(e));
-    EACH (i, functions)
+    EACH (i, functions) {
+        check_no_draws(e, functions.items[i]->body);
         PUSH(e->arena, e->module->functions, functions.items[i]);
+    }
     if (fixed.count) specialize_module(e, fixed);
 }

@@ -110,7 +110,8 @@ static Outcome execute_statement(Elaborator *e, Scope *scope, const Statement *s
     case STATEMENT_NEXT: return (Outcome){evaluate(e, scope, statement->value), statement->span};
     case STATEMENT_YIELD: execute_yield(e, scope, statement); break;
     case STATEMENT_CALL:
-        if (evaluate(e, scope, statement->value)->kind != OBJECT_NONE)
+        if (!execute_print(e, scope, statement->value) &&
+            evaluate(e, scope, statement->value)->kind != OBJECT_NONE)
             reject(e, "this value is never used");
         break;
     }

@@ -47,7 +47,6 @@ static const char *text_at_depth(Arena *arena, const Object *object, int depth) 
     case OBJECT_STRING: return depth ? string_format(arena, "\"%s\"", object->text) : object->text;
     case OBJECT_LIST: return list_text(arena, object->items, depth);
     case OBJECT_ELEMENT: return element_name(object->element);
-    case OBJECT_INITIALIZER: return "an initializer";
     case OBJECT_BUILTIN: return object->builtin->name;
     case OBJECT_CLOSURE:
     case OBJECT_INSTANCE: return object->definition->name;

@@ -19,7 +19,6 @@ typedef enum ObjectKind {
     OBJECT_STRING,
     OBJECT_LIST,
     OBJECT_ELEMENT,
-    OBJECT_INITIALIZER,
     OBJECT_BUILTIN,
     OBJECT_CLOSURE,  /* a function, an entry, or a module yet to be given its arguments */
     OBJECT_INSTANCE, /* a module with its fields */
@@ -46,10 +45,6 @@ struct Object {
         struct {
             Value *value;
             Parameter *parameter; /* set if the tensor is a parameter, just as it was declared */
-        };
-        struct {
-            Initializer initializer;
-            double initial[2];
         };
         struct {
             const struct Builtin *builtin;

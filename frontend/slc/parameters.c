@@ -16,7 +16,7 @@ typedef struct Namer {
     const char *stem;  /* this file's name, without its folder and its suffix */
 } Namer;
 
-const Object *declare_parameter(Elaborator *e, Parameter parameter) {
+const Object *declare_parameter(Elaborator *e, Parameter parameter, const Object *init) {
     if (e->is_in_entry)
         reject(e, "parameters belong to the top level of a file and to the modules made there; "
                   "this one is made while an entry runs");
@@ -25,8 +25,10 @@ const Object *declare_parameter(Elaborator *e, Parameter parameter) {
                shape_string(e->arena, &parameter.type.shape));
     Module *module = e->module;
     parameter.span = e->builder.span;
-    if (e->parameters_declared == module->parameters.count)
+    if (e->parameters_declared == module->parameters.count) {
+        if (init) set_initial_values(e, &parameter, init);
         PUSH(e->arena, module->parameters, arena_copy(e->arena, &parameter, sizeof parameter));
+    }
     Parameter *declared = module->parameters.items[e->parameters_declared++];
     Value *value = build_parameter(&e->builder, declared);
     return make_object(e, (Object){OBJECT_TENSOR, .value = value, .parameter = declared});

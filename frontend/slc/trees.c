@@ -1,7 +1,8 @@
-/* Nested lists of tensors, which the IR takes flat. */
+/* Nested lists of tensors, which the IR takes flat, and what lies behind those tensors. */
 #include "frontend/slc/elaborator.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 /* Collects the items, at any depth, that aren't lists. */
 static void collect_leaves(Elaborator *e, const Object *object, Objects *leaves) {
@@ -65,4 +66,25 @@ const Object *call_in_region(Elaborator *e, const Object *function, Objects argu
             leaves.items[i] = make_tensor(e, to_element(e, leaf, ELEMENT_F32));
     }
     return with_leaves(e, result, leaves);
+}
+
+static int by_first_result(const void *left, const void *right) {
+    return op_result(*(Op *const *)left)->id - op_result(*(Op *const *)right)->id;
+}
+
+Ops ops_behind(Elaborator *e, Values values) {
+    Ops ops = {0};
+    Map seen = {0};
+    Values pending = {0};
+    values_append(e->arena, &pending, values);
+    while (pending.count) {
+        Op *op = pending.items[--pending.count]->op;
+        if (!op || map_get_pointer(&seen, op)) continue;
+        map_set_pointer(e->arena, &seen, op, op);
+        PUSH(e->arena, ops, op);
+        values_append(e->arena, &pending, op_inputs(e->arena, op));
+    }
+    spend_steps(e, ops.count);
+    if (ops.count) qsort(ops.items, (size_t)ops.count, sizeof(Op *), by_first_result);
+    return ops;
 }

@@ -432,6 +432,9 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
     case OP_ENSURE:
         return check_conditions(evaluator, op, operands[1]) &&
                evaluate_reshape(evaluator, op, operands[0], result);
+    case OP_PRINT:
+        if (evaluator->options.show) evaluator->options.show(op, operands);
+        return true;
     default: return fail_as(evaluator->error, FAULT_INTERNAL, "can't evaluate %s", op_name(op));
     }
 }

@@ -18,12 +18,16 @@ typedef struct WorkCounts {
 typedef bool ExternalCaller(void *context, const External *external, const Scalar *arguments,
                             Scalar *result);
 
+/* Is given each print that runs, with an array for each of its operands. */
+typedef void Shower(const Op *print, const Array *const *operands);
+
 typedef struct InterpretOptions {
     ExternalCaller *call_external; /* without it, an external call is an error */
     void *context;
     WorkCounts *counts; /* may be NULL */
     /* Rounds each operation's result to float32, as compiled code does. */
     bool rounds;
+    Shower *show; /* without it, a print does nothing */
 } InterpretOptions;
 
 /* `bindings` gives the function's dimensions, and its `position` if it has one. `parameters` goes

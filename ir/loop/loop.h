@@ -6,8 +6,8 @@
 #define SLUICE_IR_LOOP_LOOP_H
 
 #include "ir/target/target.h"
-#include "ir/types/scalar.h"
 #include "support/map.h"
+#include "support/scalar.h"
 #include "support/vector.h"
 
 typedef enum Machine {

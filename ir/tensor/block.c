@@ -44,9 +44,12 @@ static void drop_dead_ops(Block *block) {
     Arena scratch = {0};
     Map needed = {0};
     mark_needed(&scratch, &needed, block->results);
-    for (int i = block->ops.count - 1; i >= 0; i--)
-        if (map_get_pointer(&needed, block->ops.items[i]))
-            mark_needed(&scratch, &needed, op_inputs(&scratch, block->ops.items[i]));
+    for (int i = block->ops.count - 1; i >= 0; i--) {
+        const Op *op = block->ops.items[i];
+        if (!map_get_pointer(&needed, op) && !op_prints(op)) continue;
+        map_set_pointer(&scratch, &needed, op, &needed);
+        mark_needed(&scratch, &needed, op_inputs(&scratch, op));
+    }
     int kept = 0;
     EACH (i, block->ops)
         if (map_get_pointer(&needed, block->ops.items[i]))
@@ -136,7 +139,7 @@ static Op *append_op(Builder *builder, const Op *pattern, const Type *types, int
 }
 
 Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int result_count) {
-    if (op_info(pattern->kind)->region_count)
+    if (op_info(pattern->kind)->region_count || pattern->kind == OP_PRINT)
         return append_op(builder, pattern, result_types, result_count);
     Module *module = builder->module;
     uint64_t hash = hash_op(module, pattern, result_types), key = hash;

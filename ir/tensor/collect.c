@@ -39,6 +39,7 @@ static Parameter *keep_parameter(Collection *collection, const Parameter *old) {
     if (parameter) return parameter;
     parameter = keep(collection, old, sizeof *old);
     keep_string(collection, &parameter->name);
+    KEEP_VECTOR(collection, parameter->recipe); /* No pass makes the steps' data. */
     map_set_pointer(collection->old, &collection->parameters, old, parameter);
     return parameter;
 }

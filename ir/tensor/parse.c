@@ -3,6 +3,7 @@
 
 #include "ir/tensor/lexer.h"
 #include "ir/tensor/print.h"
+#include "ir/tensor/recipe_text.h"
 #include "ir/tensor/syntax.h"
 #include "ir/tensor/verify.h"
 
@@ -164,17 +165,6 @@ static Values parse_uses(Parser *parser) {
     return values;
 }
 
-static Scalar parse_scalar(IrLexer *lexer, Element element) {
-    if (element_is_float(element)) return (Scalar){.real = ir_read_real(lexer)};
-    if (element == ELEMENT_I32)
-        return (Scalar){.integer = ir_read_integer(lexer, INT32_MIN, INT32_MAX)};
-    if (element == ELEMENT_I64)
-        return (Scalar){.integer = ir_read_integer(lexer, INT64_MIN, INT64_MAX)};
-    bool is_true = ir_accept(lexer, "true");
-    if (!is_true && !ir_accept(lexer, "false")) ir_fail_expected(lexer, "'true' or 'false'");
-    return (Scalar){.integer = is_true};
-}
-
 /* The types that say how to read the data come after it, so this first skips it and counts its
  * scalars. */
 static int skip_data(IrLexer *lexer) {
@@ -207,7 +197,7 @@ static void parse_data(Parser *parser, Op *op, IrLexer at_data, int count) {
     ir_accept(&at_data, "[");
     for (int i = 0; i < count; i++) {
         if (i) ir_expect(&at_data, ",");
-        data[i] = parse_scalar(&at_data, op_data_element(op, i));
+        data[i] = ir_read_scalar(&at_data, op_data_element(op, i));
     }
     if (at_data.failed) *parser->lexer = at_data;
     op->attributes.data = data;
@@ -232,13 +222,6 @@ static const Parameter *parse_parameter_name(Parser *parser) {
     const Parameter *parameter = map_get_string(&parser->parameters, name);
     if (!parameter) ir_fail(parser->lexer, span, "the parameter '%s' is not declared", name);
     return parameter;
-}
-
-static bool accept_scalar_op(IrLexer *lexer, ScalarOp *op) {
-    for (*op = 0; *op < SCALAR_OP_COUNT; ++*op)
-        if (ir_accept(lexer, scalar_info(*op)->name)) return true;
-    *op = 0;
-    return false;
 }
 
 static const AttributeInfo *accept_attribute(IrLexer *lexer, const Op *op) {
@@ -266,7 +249,7 @@ static int parse_attributes(Parser *parser, Op *op, IrLexer *at_data) {
         void *field = (char *)&op->attributes + attribute->offset;
         switch (attribute->form) {
         case FORM_SCALAR_OP:
-            if (!accept_scalar_op(lexer, field)) ir_fail_expected(lexer, "a scalar operation");
+            if (!ir_accept_scalar_op(lexer, field)) ir_fail_expected(lexer, "a scalar operation");
             break;
         case FORM_INT: *(int *)field = (int)ir_read_integer(lexer, 0, INT_MAX / 2); break;
         case FORM_STRIDE: *(int64_t *)field = ir_read_integer(lexer, -INT64_MAX, INT64_MAX); break;
@@ -290,7 +273,8 @@ static void parse_op_name(IrLexer *lexer, Op *op) {
     for (op->kind = 0; op->kind < OP_KIND_COUNT; op->kind++)
         if (op->kind != OP_ELEMENTWISE && ir_accept(lexer, op_info(op->kind)->name)) return;
     op->kind = OP_ELEMENTWISE;
-    if (!accept_scalar_op(lexer, &op->attributes.scalar)) ir_fail_expected(lexer, "an operation");
+    if (!ir_accept_scalar_op(lexer, &op->attributes.scalar))
+        ir_fail_expected(lexer, "an operation");
 }
 
 static Block *parse_block(Parser *parser);
@@ -394,13 +378,18 @@ static Function *parse_function(Parser *parser) {
     return function;
 }
 
-/* initializer = "constant" "(" real ")" | ("uniform" | "normal") "(" real "," real ")" */
+/* initializer = "constant" "(" real ")" | ("uniform" | "normal") "(" real "," real ")"
+ *             | "computed" recipe */
 static void parse_initializer(IrLexer *lexer, Parameter *parameter) {
     int kind = 0;
     while (kind < INITIALIZER_COUNT && !ir_accept(lexer, initializer_name((Initializer)kind)))
         kind++;
     if (kind == INITIALIZER_COUNT) ir_fail_expected(lexer, "an initializer");
     parameter->initializer = (Initializer)kind;
+    if (kind == INITIAL_COMPUTED) {
+        parameter->recipe = recipe_parse(lexer, &parameter->type);
+        return;
+    }
     for (int i = 0; i < (kind == INITIAL_CONSTANT ? 1 : 2); i++) {
         ir_expect(lexer, i ? "," : "(");
         parameter->initial[i] = ir_read_real(lexer);

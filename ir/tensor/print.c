@@ -1,6 +1,7 @@
 /* Prints the tensor IR. The grammar is in parse.c. */
 #include "ir/tensor/print.h"
 
+#include "ir/tensor/recipe_text.h"
 #include "ir/tensor/syntax.h"
 #include "support/real.h"
 
@@ -173,21 +174,12 @@ static void print_axes(Text *out, const Axes *axes) {
     text_append(out, "]");
 }
 
-static void print_scalar(Text *out, Element element, Scalar scalar) {
-    if (element_is_float(element))
-        text_append_real(out, scalar.real);
-    else if (element == ELEMENT_BOOL)
-        text_append(out, scalar.integer ? "true" : "false");
-    else
-        text_format(out, "%" PRId64, scalar.integer);
-}
-
 static void print_data(Text *out, const Op *op) {
     int64_t count = op_data_count(op);
     if (count != 1) text_append(out, "[");
     for (int64_t i = 0; i < count; i++) {
         separate(out, i);
-        print_scalar(out, op_data_element(op, i), op->attributes.data[i]);
+        ir_print_scalar(out, op_data_element(op, i), op->attributes.data[i]);
     }
     if (count != 1) text_append(out, "]");
 }
@@ -327,18 +319,26 @@ static void print_function(Printer *printer, const Function *function) {
     text_append(out, "\n");
 }
 
+static void print_initializer(Text *out, const Parameter *parameter) {
+    text_format(out, " initial=%s", initializer_name(parameter->initializer));
+    if (parameter->initializer == INITIAL_COMPUTED) {
+        recipe_print(out, &parameter->recipe);
+        return;
+    }
+    for (int i = 0; i < (parameter->initializer == INITIAL_CONSTANT ? 1 : 2); i++) {
+        text_append(out, i ? ", " : "(");
+        text_append_real(out, parameter->initial[i]);
+    }
+    text_append(out, ")");
+}
+
 static void print_parameter(Printer *printer, const Parameter *parameter) {
     Text *out = printer->out;
     text_append(out, "parameter ");
     print_name(out, parameter->name);
     text_append(out, " : ");
     print_type(printer, &parameter->type);
-    text_format(out, " initial=%s(", initializer_name(parameter->initializer));
-    for (int i = 0; i < (parameter->initializer == INITIAL_CONSTANT ? 1 : 2); i++) {
-        separate(out, i);
-        text_append_real(out, parameter->initial[i]);
-    }
-    text_append(out, ")");
+    print_initializer(out, parameter);
     if (parameter->aliases.count) {
         text_append(out, " aliases=[");
         print_names(out, parameter->aliases.items, parameter->aliases.count);

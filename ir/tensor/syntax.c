@@ -1,6 +1,10 @@
 /* The names and forms of attributes in IR text. */
 #include "ir/tensor/syntax.h"
 
+#include "support/real.h"
+
+#include <inttypes.h>
+
 const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_SCALAR, FORM_SCALAR_OP, "by", offsetof(Attributes, scalar)},
     {HAS_AXIS, FORM_INT, "axis", offsetof(Attributes, axis)},
@@ -40,8 +44,36 @@ Element op_data_element(const Op *op, int64_t index) {
 }
 
 const char *initializer_name(Initializer initializer) {
-    static const char *const names[INITIALIZER_COUNT] = {"constant", "uniform", "normal"};
+    static const char *const names[INITIALIZER_COUNT] = {"constant", "uniform", "normal",
+                                                         "computed"};
     return names[initializer];
+}
+
+void ir_print_scalar(Text *out, Element element, Scalar scalar) {
+    if (element_is_float(element))
+        text_append_real(out, scalar.real);
+    else if (element == ELEMENT_BOOL)
+        text_append(out, scalar.integer ? "true" : "false");
+    else
+        text_format(out, "%" PRId64, scalar.integer);
+}
+
+Scalar ir_read_scalar(IrLexer *lexer, Element element) {
+    if (element_is_float(element)) return (Scalar){.real = ir_read_real(lexer)};
+    if (element == ELEMENT_I32)
+        return (Scalar){.integer = ir_read_integer(lexer, INT32_MIN, INT32_MAX)};
+    if (element == ELEMENT_I64)
+        return (Scalar){.integer = ir_read_integer(lexer, INT64_MIN, INT64_MAX)};
+    bool is_true = ir_accept(lexer, "true");
+    if (!is_true && !ir_accept(lexer, "false")) ir_fail_expected(lexer, "'true' or 'false'");
+    return (Scalar){.integer = is_true};
+}
+
+bool ir_accept_scalar_op(IrLexer *lexer, ScalarOp *op) {
+    for (*op = 0; *op < SCALAR_OP_COUNT; ++*op)
+        if (ir_accept(lexer, scalar_info(*op)->name)) return true;
+    *op = 0;
+    return false;
 }
 
 bool starts_word(char byte) {

@@ -2,6 +2,7 @@
 #ifndef SLUICE_IR_TENSOR_SYNTAX_H
 #define SLUICE_IR_TENSOR_SYNTAX_H
 
+#include "ir/tensor/lexer.h"
 #include "ir/tensor/tensor.h"
 
 /* How an attribute is held and written. */
@@ -41,8 +42,12 @@ const char *word_between_regions(const Op *op);
 /* The type of scalar `index` of the `data` attribute. */
 Element op_data_element(const Op *op, int64_t index);
 
-enum { INITIALIZER_COUNT = INITIAL_NORMAL + 1 };
+enum { INITIALIZER_COUNT = INITIAL_COMPUTED + 1 };
 const char *initializer_name(Initializer initializer);
+
+void ir_print_scalar(Text *out, Element element, Scalar scalar);
+Scalar ir_read_scalar(IrLexer *lexer, Element element);
+bool ir_accept_scalar_op(IrLexer *lexer, ScalarOp *op);
 
 /* Names that are words are written bare, and the others in quotes. */
 bool starts_word(char byte);

@@ -31,6 +31,7 @@ const OpInfo *op_info(OpKind kind) {
         [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
+        [OP_PRINT] = {"print", VARIADIC, 0, HAS_TEXT, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA | HAS_COMPENSATED, false},
         [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
@@ -99,6 +100,18 @@ bool op_is_control(const Op *op) {
 
 bool op_has_plain_carries(const Op *op) {
     return op->kind == OP_RECUR || op->kind == OP_TILE || op->kind == OP_WHILE;
+}
+
+bool op_prints(const Op *op) {
+    for (int region = 0; region < op_info(op->kind)->region_count; region++)
+        if (block_prints(op->regions[region])) return true;
+    return op->kind == OP_PRINT;
+}
+
+bool block_prints(const Block *block) {
+    EACH (i, block->ops)
+        if (op_prints(block->ops.items[i])) return true;
+    return false;
 }
 
 bool op_can_fail(const Op *op) {

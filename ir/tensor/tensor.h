@@ -6,9 +6,9 @@
 #ifndef SLUICE_IR_TENSOR_TENSOR_H
 #define SLUICE_IR_TENSOR_TENSOR_H
 
-#include "ir/types/scalar.h"
 #include "ir/types/size.h"
 #include "support/diagnostic.h"
+#include "support/recipe.h"
 
 enum { MAX_RANK = 12 };
 
@@ -107,6 +107,9 @@ typedef enum OpKind {
     OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
     /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
     OP_ENSURE,
+    /* Shows `text` and its operands, and gives a bool scalar that means nothing. It is never shared
+     * or dropped. Only modules for the interpreter have it, and never under a `grad`. */
+    OP_PRINT,
 
     /* A loop of `length` steps along the first axis, last step first if `reverse`.
      *   operands: `count` initial carries, then sequences
@@ -158,7 +161,12 @@ typedef struct External {
     const char *signature;
 } External;
 
-typedef enum Initializer { INITIAL_CONSTANT, INITIAL_UNIFORM, INITIAL_NORMAL } Initializer;
+typedef enum Initializer {
+    INITIAL_CONSTANT,
+    INITIAL_UNIFORM,
+    INITIAL_NORMAL,
+    INITIAL_COMPUTED
+} Initializer;
 
 typedef struct Parameter {
     const char *name;
@@ -167,6 +175,7 @@ typedef struct Parameter {
     Element precision; /* how its floats lie in memory; they are f32 to every operation */
     Initializer initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
+    Recipe recipe;     /* in their place, for INITIAL_COMPUTED */
     bool is_buffer;    /* stored with the weights, but not trained */
     bool is_prepared;  /* computed by the prepare function, as its result of this name */
     Span span;
@@ -381,6 +390,9 @@ bool op_is_control(const Op *op);
 bool op_has_plain_carries(const Op *op);
 /* Whether the operation, or anything in its regions, is a check that can fail the call. */
 bool op_can_fail(const Op *op);
+/* Whether the operation is a print, or its regions hold one. */
+bool op_prints(const Op *op);
+bool block_prints(const Block *block);
 /* Whether the operation's `start` is a variable that it binds. */
 bool op_binds_variable(const Op *op);
 /* The defining operation, if it is of this kind; else NULL. */

@@ -66,6 +66,7 @@ static void mark_region(Arena *arena, Map *live, bool whole_scans, const Op *op,
 static void mark_block(Arena *arena, Map *live, bool whole_scans, const Block *block) {
     for (int i = block->ops.count - 1; i >= 0; i--) {
         const Op *op = block->ops.items[i];
+        if (!set_has_any(live, op->results) && op_prints(op)) set_add(arena, live, op_result(op));
         if (!set_has_any(live, op->results)) continue;
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             mark_region(arena, live, whole_scans, op, op->regions[region]);

@@ -570,6 +570,7 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
         return takes(check, TAKES_INTEGER, operand_type(check, 0).element) &&
                check_unchanged(check);
     case OP_ENSURE: return check_ensure(check);
+    case OP_PRINT: return expect_result(check, ELEMENT_BOOL, (Shape){0});
     case OP_RECUR: return check_recur(check);
     case OP_SCAN: return check_scan(check);
     case OP_TILE: return check_tile(check);

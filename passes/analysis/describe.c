@@ -57,6 +57,7 @@ const char *describe_op(const Op *op) {
     case OP_SORT: return "a sort";
     case OP_CHECK_INDEX:
     case OP_ENSURE: return "a run-time check";
+    case OP_PRINT: return "a `print`";
     case OP_RECUR:
     case OP_SCAN:
     case OP_TILE:

@@ -1,4 +1,4 @@
-/* Gives each scalar operation the total meaning that ir/types/scalar.h defines, out of machine
+/* Gives each scalar operation the total meaning that support/scalar.h defines, out of machine
  * operations that are partial: they may not divide by zero, shift too far or convert what doesn't
  * fit. */
 #include "passes/math/arithmetic.h"
@@ -92,7 +92,7 @@ static LoopOp *lower_integer_modulo(LoopBuilder *builder, LoopOp *x, LoopOp *y) 
     return minus(builder, x, times(builder, lower_integer_divide(builder, x, y), y));
 }
 
-/* This follows real_quotient in ir/types/scalar.c. */
+/* This follows real_quotient in support/scalar.c. */
 static LoopOp *lower_floor_divide(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
     LoopOp *remainder = call_elementary(builder, SCALAR_MODULO, (LoopOp *[]){x, y});
     LoopOp *multiple =

@@ -203,8 +203,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         if (!search_files(&binder, parameter, &tensor)) return NULL;
         if (!tensor.data && sources->random &&
             !(check_precision(&binder, &tensor, ELEMENT_F32, "random weights") &&
-              tensor_draw(store, &tensor, parameter->initializer, parameter->initial, sources->seed,
-                          error)))
+              tensor_initialise(store, &tensor, parameter, sources->seed, error)))
             return NULL;
         if (!tensor.data) PUSH(arena, binder.missing, describe(arena, parameter));
         tensors[i] = tensor.data;

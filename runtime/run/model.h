@@ -4,6 +4,7 @@
 #define SLUICE_RUNTIME_RUN_MODEL_H
 
 #include "runtime/files/tensor.h"
+#include "support/recipe.h"
 
 typedef enum FormulaKind {
     FORMULA_CONSTANT,  /* `value` */
@@ -83,6 +84,7 @@ typedef struct ModelParameter {
     const char *const *aliases;
     Distribution initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
+    Recipe recipe;     /* if it has any steps, it replaces the initializer */
 } ModelParameter;
 
 /* What the model made of the settings of a checkpoint's config whose names fit a shell pattern. */

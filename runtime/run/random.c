@@ -1,4 +1,4 @@
-/* SplitMix64, and the distributions of initialisers. */
+/* SplitMix64, the distributions of initialisers, and the recipes that compute with them. */
 #include "runtime/run/random.h"
 
 #include <math.h>
@@ -33,13 +33,18 @@ static double whole_within(double value, double limit) {
     return fmin(fmax(floor(value), -limit), limit);
 }
 
+static uint64_t first_state(int64_t seed, const char *name) {
+    uint64_t state = (uint64_t)seed;
+    for (; *name; name++)
+        state = random_bits(&state) ^ (unsigned char)*name;
+    return state;
+}
+
 bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distribution,
                  const double shape[2], int64_t seed, Error *error) {
     void *data = tensor_allocate(store, tensor, error);
     if (!data) return false;
-    uint64_t state = (uint64_t)seed;
-    for (const char *letter = tensor->name; *letter; letter++)
-        state = random_bits(&state) ^ (unsigned char)*letter;
+    uint64_t state = first_state(seed, tensor->name);
     for (int64_t i = 0, count = tensor_element_count(tensor); i < count; i++) {
         double value = draw(&state, distribution, shape);
         switch (tensor->type) {
@@ -48,6 +53,59 @@ bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distributi
         case ELEMENT_BOOL: ((bool *)data)[i] = floor(value) != 0; break;
         default: ((float *)data)[i] = (float)value; break;
         }
+    }
+    return true;
+}
+
+static Scalar look_up(const RecipeStep *table, const HostTensor *tensor, int64_t position) {
+    int64_t place = 0, stride = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; position /= tensor->shape[axis--]) {
+        if (!(table->axes >> axis & 1)) continue;
+        place += position % tensor->shape[axis] * stride;
+        stride *= tensor->shape[axis];
+    }
+    return table->data[place];
+}
+
+static Scalar apply(const Recipe *recipe, const RecipeStep *step, const Scalar *values) {
+    Scalar operands[COUNT_OF(step->operands)];
+    for (int i = 0; i < COUNT_OF(operands); i++)
+        operands[i] = values[step->operands[i]];
+    return scalar_apply(step->op, recipe_operand_element(recipe, step), step->element, operands);
+}
+
+static Scalar draw_step(const RecipeStep *step, uint64_t *state) {
+    Distribution distribution = step->kind == RECIPE_UNIFORM ? DRAW_UNIFORM : DRAW_NORMAL;
+    double shape[] = {step->data[0].real, step->data[1].real};
+    return (Scalar){.real = draw(state, distribution, shape)};
+}
+
+static void store_scalar(void *data, Element type, int64_t position, Scalar value) {
+    switch (type) {
+    case ELEMENT_I32: ((int32_t *)data)[position] = (int32_t)value.integer; break;
+    case ELEMENT_I64: ((int64_t *)data)[position] = value.integer; break;
+    case ELEMENT_BOOL: ((bool *)data)[position] = value.integer; break;
+    default: ((float *)data)[position] = (float)value.real; break;
+    }
+}
+
+bool tensor_initialise(TensorStore *store, HostTensor *tensor, const ModelParameter *parameter,
+                       int64_t seed, Error *error) {
+    const Recipe *recipe = &parameter->recipe;
+    if (!recipe->count)
+        return tensor_draw(store, tensor, parameter->initializer, parameter->initial, seed, error);
+    void *data = tensor_allocate(store, tensor, error);
+    if (!data) return false;
+    uint64_t state = first_state(seed, tensor->name);
+    Scalar *values = NEW_ARRAY(store->arena, Scalar, recipe->count);
+    for (int64_t position = 0, count = tensor_element_count(tensor); position < count; position++) {
+        EACH (i, *recipe) {
+            const RecipeStep *step = &recipe->items[i];
+            values[i] = step->kind == RECIPE_TABLE    ? look_up(step, tensor, position)
+                        : step->kind == RECIPE_SCALAR ? apply(recipe, step, values)
+                                                      : draw_step(step, &state);
+        }
+        store_scalar(data, tensor->type, position, values[recipe->count - 1]);
     }
     return true;
 }

@@ -12,5 +12,8 @@ uint64_t random_bits(uint64_t *state);
  * isn't zero. `shape` holds the value, the two ends, or the mean and the deviation. */
 bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distribution,
                  const double shape[2], int64_t seed, Error *error);
+/* Gives a parameter's tensor its initial values, which depend on the seed in the same way. */
+bool tensor_initialise(TensorStore *store, HostTensor *tensor, const ModelParameter *parameter,
+                       int64_t seed, Error *error);
 
 #endif

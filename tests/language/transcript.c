@@ -9,9 +9,10 @@
  * dimension at (3 otherwise), `parameters` to list those, `training` to add the
  * optimiser's `update`, `--freeze=PATTERN`, and `gradient` to run a trainer's entries for the first
  * one. The elements of each argument count up from 0, and those of each parameter that starts at
- * random from 1. */
+ * random, or from computed values, from 1. */
 #include "frontend/frontend.h"
 #include "ir/interpret/interpret.h"
+#include "ir/tensor/recipe_text.h"
 #include "ir/tensor/verify.h"
 #include "passes/autodiff/training.h"
 #include "passes/pipeline.h"
@@ -71,6 +72,12 @@ static void print_parameter(Arena *arena, const Parameter *parameter) {
     printf("%s %s", parameter->is_buffer ? "buffer" : "parameter", parameter->name);
     EACH (i, parameter->aliases)
         printf(" | %s", parameter->aliases.items[i]);
+    if (parameter->initializer == INITIAL_COMPUTED) {
+        Text steps = {.arena = arena};
+        recipe_print(&steps, &parameter->recipe);
+        printf(": %s = computed%s\n", type_string(arena, &parameter->type), text_string(&steps));
+        return;
+    }
     printf(": %s = %s(%g", type_string(arena, &parameter->type), kinds[parameter->initializer],
            parameter->initial[0]);
     if (parameter->initializer != INITIAL_CONSTANT) printf(", %g", parameter->initial[1]);

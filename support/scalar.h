@@ -1,6 +1,6 @@
-/* The operations on single elements that the IRs share. */
-#ifndef SLUICE_IR_TYPES_SCALAR_H
-#define SLUICE_IR_TYPES_SCALAR_H
+/* The operations on single elements that the IRs and initial values share. */
+#ifndef SLUICE_SUPPORT_SCALAR_H
+#define SLUICE_SUPPORT_SCALAR_H
 
 #include "support/element.h"
 

@@ -1,4 +1,4 @@
-#include "ir/types/scalar.h"
+#include "support/scalar.h"
 
 #include "support/integer.h"
 
