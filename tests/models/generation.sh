@@ -28,6 +28,7 @@ follows_forward "${gpt2[@]}"
 follows_forward "${llama[@]}"
 follows_forward "${llama[@]}" -D cache_policy=tova -D cache_size=3
 follows_forward "${mamba[@]}"
+follows_forward recurrent/mamba2 "${mamba[@]:1}" -D head_dim=2
 
 sampled=("${llama[@]}" --prompt a -n 20 --temperature 0.5)
 prints "$(generate "${sampled[@]}")" generate "${sampled[@]}" --backend "${compiled_backends%% *}"
