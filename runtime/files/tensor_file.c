@@ -52,13 +52,12 @@ typedef struct Location {
     bool has_prefix;
 } Location;
 
-/* The file's type, as in S_ISREG, or 0 if there is none. */
-static mode_t file_mode(const char *path) {
+mode_t file_mode(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 ? status.st_mode : 0;
 }
 
-static FileFormat format_by_extension(const char *path) {
+FileFormat format_by_extension(const char *path) {
     const char *extension = strrchr(path, '.');
     for (FileFormat format = 0; extension && format < FORMAT_COUNT; format++)
         for (int i = 0; i < COUNT_OF(FORMATS[format].extensions); i++) {
@@ -77,6 +76,10 @@ static Location take_format_prefix(const char *argument) {
     return (Location){.path = argument};
 }
 
+size_t format_prefix_length(const char *argument) {
+    return (size_t)(take_format_prefix(argument).path - argument);
+}
+
 /* Paths and column names may both have colons, so the path ends where it names a file. */
 static void take_columns(Arena *arena, Location *location) {
     const char *whole = location->path;
@@ -91,8 +94,7 @@ static void take_columns(Arena *arena, Location *location) {
     }
 }
 
-/* A checkpoint may be given by its folder, under the names that Hugging Face uses. */
-static const char *checkpoint_in_folder(Arena *arena, const char *folder) {
+const char *checkpoint_in_folder(Arena *arena, const char *folder) {
     const char *whole = string_format(arena, "%s/model.safetensors", folder);
     const char *index = string_format(arena, "%s.index.json", whole);
     return file_mode(whole) ? whole : file_mode(index) ? index : folder;

@@ -34,6 +34,7 @@ typedef struct TensorFile {
     VECTOR(HostTensor *) tensors;
     VECTOR(MetadataEntry) metadata; /* only safetensors has any */
     VECTOR(const char *) notes;     /* what the user should hear of: CSV columns left out, say */
+    const char *header;             /* the names of the CSV columns that were read, or NULL */
     Map by_name;
 } TensorFile;
 

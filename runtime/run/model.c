@@ -23,6 +23,12 @@ int64_t formula_evaluate(const Formula *formula, const int64_t *dimensions) {
     }
 }
 
+bool formula_equal(const Formula *left, const Formula *right) {
+    if (!left || !right) return left == right;
+    return left->kind == right->kind && left->value == right->value &&
+           formula_equal(left->left, right->left) && formula_equal(left->right, right->right);
+}
+
 bool formula_mentions(const Formula *formula, int dimension) {
     if (formula->kind == FORMULA_CONSTANT) return false;
     if (formula->kind == FORMULA_DIMENSION) return formula->value == dimension;

@@ -26,6 +26,7 @@ typedef struct Formula {
 /* Overflow saturates. */
 int64_t formula_evaluate(const Formula *formula, const int64_t *dimensions);
 bool formula_mentions(const Formula *formula, int dimension);
+bool formula_equal(const Formula *left, const Formula *right);
 
 typedef struct ModelDimension {
     const char *name;

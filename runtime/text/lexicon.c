@@ -85,22 +85,30 @@ const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error) {
     return NULL;
 }
 
-bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
-                     TensorFile *file, Error *error) {
-    Lexicon lexicon = {0};
-    if (!tensor_file_read(store, argument, file, error) ||
-        (file->format == FORMAT_TEXT && !lexicon_find(sources, NULL, &lexicon, error)))
-        return false;
-    if (!lexicon.tokenizer.text) return true;
-    HostTensor *tensor = file->tensors.items[0];
-    Source text = {.path = file->path, .length = (size_t)tensor->shape[0]};
+static bool tokenize(const Tokenizer *tokenizer, HostTensor *tensor, Error *error) {
+    Source text = {.path = tensor->origin, .length = (size_t)tensor->shape[0]};
     text.text = string_copy(error->arena, tensor->data, text.length);
-    if (!source_decode(&text, error)) return false;
-    const Tokenizer *tokenizer = lexicon_open(&lexicon, error);
     Tokens tokens = {0};
-    if (!tokenizer || !tokenizer_encode(tokenizer, &text, &tokens, error)) return false;
+    if (!source_decode(&text, error) || !tokenizer_encode(tokenizer, &text, &tokens, error))
+        return false;
     tensor->type = ELEMENT_I64;
     tensor->shape[0] = tokens.count;
     if (tokens.count) tensor->data = tokens.items;
     return true;
+}
+
+bool input_file_tokenize(TensorFile *file, const WeightSources *sources, Error *error) {
+    Lexicon lexicon = {0};
+    if (file->format == FORMAT_TEXT && !lexicon_find(sources, NULL, &lexicon, error)) return false;
+    if (!lexicon.tokenizer.text) return true;
+    const Tokenizer *tokenizer = lexicon_open(&lexicon, error);
+    EACH (i, file->tensors)
+        if (!tokenizer || !tokenize(tokenizer, file->tensors.items[i], error)) return false;
+    return true;
+}
+
+bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
+                     TensorFile *file, Error *error) {
+    return tensor_file_read(store, argument, file, error) &&
+           input_file_tokenize(file, sources, error);
 }

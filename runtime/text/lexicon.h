@@ -17,7 +17,9 @@ bool lexicon_find(const WeightSources *sources, const Model *model, Lexicon *lex
 /* NULL after an error. */
 const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
 
-/* Like tensor_file_read, but text becomes tokens if the sources have a tokenizer. */
+/* Turns text into tokens, if the sources have a tokenizer. */
+bool input_file_tokenize(TensorFile *file, const WeightSources *sources, Error *error);
+/* Reads a file, and then does that. */
 bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
                      TensorFile *file, Error *error);
 

@@ -11,6 +11,10 @@ typedef struct Column {
     void *data;
 } Column;
 
+static inline void *column_row(const Column *column, int64_t row) {
+    return (char *)column->data + (size_t)row * column->row_size;
+}
+
 typedef struct Batch {
     const ModelEntry *entry;
     int64_t *dimensions; /* the entry's; UNKNOWN_SIZE until they are found */

@@ -1,37 +1,12 @@
 /* Decides what rows or windows of the files each argument takes, and copies them. */
 #include "runtime/train/dataset.h"
 
-#include "runtime/text/lexicon.h"
+#include "runtime/train/positions.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { NO_OFFSET = -1 };
-
-bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
-                     const WeightSources *sources, SampleRate *rate, Error *error) {
-    EACH (i, inputs) {
-        Assignment given = assignment_split(store->arena, inputs.items[i]);
-        DataFile data = {.argument = given.name};
-        if (!input_file_read(store, given.value, sources, &data.file, error)) return false;
-        EACH (j, data.file.tensors)
-            if (!sample_rate_agree(rate, data.file.tensors.items[j], error)) return false;
-        PUSH(store->arena, *files, data);
-    }
-    return true;
-}
-
-bool data_files_report(const DataFiles *files, Error *error) {
-    EACH (i, *files) {
-        const TensorFile *file = &files->items[i].file;
-        if (!files->items[i].is_used)
-            return fail_as(error, FAULT_USAGE, "no argument takes its data from %s", file->path);
-        EACH (j, file->notes)
-            print_note(file->notes.items[j]);
-    }
-    return true;
-}
 
 /* What is known of a column while it is matched. */
 typedef struct Match {
@@ -41,50 +16,19 @@ typedef struct Match {
     Window *window;
 } Match;
 
-/* A file that has no names, and was given without one, serves every argument. */
-static bool is_shared(const DataFile *data) {
-    return !data->argument && !format_has_names(data->file.format);
-}
-
-static const HostTensor *offer(const DataFile *data, const char *name) {
-    const TensorFile *file = &data->file;
-    if (data->argument && !string_equal(data->argument, name)) return NULL;
-    bool is_only = is_shared(data) || (data->argument && file->tensors.count == 1);
-    return is_only ? file->tensors.items[0] : tensor_file_find(file, name);
-}
-
-static int precedence(const DataFile *data) {
-    return data->argument ? 2 : !is_shared(data);
-}
-
-/* Leaves the match without a source if no file offers one. */
-static bool search_files(Match *match, const DataFiles *files, Error *error) {
+static bool find_source(Match *match, Offer offer, Error *error) {
     const char *name = match->argument->name;
-    EACH (i, *files) {
-        DataFile *data = &files->items[i];
-        const HostTensor *tensor = offer(data, name);
-        if (!tensor && data->argument && string_equal(data->argument, name))
-            return fail_as(error, FAULT_INPUT, "%s has no tensor `%s`", data->file.path, name);
-        if (!tensor || (match->source && precedence(match->source) > precedence(data))) continue;
-        if (match->source && precedence(match->source) == precedence(data))
-            return fail_as(error, FAULT_USAGE, "the input `%s` is given twice: by %s and by %s",
-                           name, match->source->file.path, data->file.path);
-        match->source = data;
-        match->tensor = tensor;
-    }
-    return true;
-}
-
-static bool find_source(Match *match, const DataFiles *files, Error *error) {
-    const char *name = match->argument->name;
-    if (!search_files(match, files, error) || !match->source) {
+    if (!offer.source) {
         fail_as(error, FAULT_INPUT, "no file gives the argument `%s` (%s); name one as %s=FILE",
                 name, match->argument->type_text, name);
         return false;
     }
+    match->source = offer.source;
+    match->tensor = offer.tensor;
     match->source->is_used = true;
-    return match->tensor->rank || fail_as(error, FAULT_INPUT, "%s is one number, and has no rows",
-                                          tensor_label(error->arena, match->tensor));
+    return match->tensor->rank || offer.source->holds_sequences ||
+           fail_as(error, FAULT_INPUT, "%s is one number, and has no rows",
+                   tensor_label(error->arena, match->tensor));
 }
 
 static bool find_offset(const Match *match, Strings offsets, Error *error) {
@@ -106,7 +50,7 @@ static bool is_recording(const Match *match) {
 /* A tensor that is named for its argument holds rows, so that a wrong shape is an error. */
 static bool may_be_series(const Match *match) {
     return is_recording(match) || match->source->file.format == FORMAT_CSV ||
-           is_shared(match->source) || match->window->offset != NO_OFFSET;
+           data_file_is_shared(match->source) || match->window->offset != NO_OFFSET;
 }
 
 /* Takes unknown sizes from the file, aligned at the last axis, but never a window's length. */
@@ -120,28 +64,6 @@ static void infer_dimensions(const Match *match, int64_t *dimensions) {
         const Formula *size = &argument->shape[axis + extra];
         if (size->kind == FORMULA_DIMENSION && dimensions[size->value] == UNKNOWN_SIZE)
             dimensions[size->value] = tensor->shape[axis];
-    }
-}
-
-static int64_t position_size(const HostTensor *tensor) {
-    int64_t size = 1;
-    for (int axis = 1; axis < tensor->rank; axis++)
-        size *= tensor->shape[axis];
-    return size;
-}
-
-/* Whether the axes of `wanted` from `first` on hold one position: they have its sizes, apart from
- * sizes of 1, or are one axis that holds it flat. */
-static bool holds_position(const HostTensor *wanted, int first, const HostTensor *tensor) {
-    if (wanted->rank == first + 1) return wanted->shape[first] == position_size(tensor);
-    for (int left = first, right = 1;; left++, right++) {
-        while (left < wanted->rank && wanted->shape[left] == 1)
-            left++;
-        while (right < tensor->rank && tensor->shape[right] == 1)
-            right++;
-        if (left >= wanted->rank || right >= tensor->rank)
-            return left >= wanted->rank && right >= tensor->rank;
-        if (wanted->shape[left] != tensor->shape[right]) return false;
     }
 }
 
@@ -171,7 +93,7 @@ static bool choose_offsets(const Match *matches, int count, Error *error) {
     bool is_given = false;
     for (int i = 0; i < count; i++) {
         Window *window = matches[i].window;
-        if (is_shared(matches[i].source)) {
+        if (data_file_is_shared(matches[i].source)) {
             if (sharing_count < 2) sharing[sharing_count] = window;
             sharing_count++;
             is_given |= window->offset != NO_OFFSET;
@@ -185,14 +107,6 @@ static bool choose_offsets(const Match *matches, int count, Error *error) {
                        sharing_count);
     sharing[1]->offset = sharing[0]->length == sharing[1]->length ? 1 : sharing[0]->length;
     return true;
-}
-
-/* Bytes stay as they are, since a text would grow eightfold. */
-static bool convert(const Match *match, TensorStore *store, Error *error) {
-    Element type = match->argument->type;
-    match->window->tensor = *match->tensor;
-    return (match->tensor->type == ELEMENT_U8 && type != ELEMENT_BOOL) ||
-           tensor_convert(store, match->tensor, type, &match->window->tensor, error);
 }
 
 static bool measure(Dataset *dataset, const Match *matches, int count, Error *error) {
@@ -210,26 +124,106 @@ static bool measure(Dataset *dataset, const Match *matches, int count, Error *er
     return true;
 }
 
-bool dataset_create(Dataset *dataset, Batch *batch, TensorStore *store, const DataFiles *files,
+static bool takes_lengths(const Batch *batch) {
+    EACH (i, batch->columns)
+        if (is_measure(batch, batch->columns.items[i].argument)) return true;
+    return false;
+}
+
+/* What the columns are matched with, and the matches so far of those that take rows or windows. */
+typedef struct Matching {
+    Dataset *dataset;
+    Batch *batch;
+    TensorStore *store;
+    const DataFiles *files;
+    Strings offsets;
+    VECTOR(Match) matches;
+    Error *error;
+} Matching;
+
+static bool match_column(Matching *matching, Column *column, Window *window) {
+    Error *error = matching->error;
+    Sequences *sequences = matching->dataset->sequences;
+    Match match = {.argument = column->argument, .window = window};
+    Offer offer;
+    if (!data_files_search(matching->files, match.argument->name, &offer, error)) return false;
+    bool is_named = offer.source && !data_file_is_shared(offer.source);
+    if (!is_named && is_measure(matching->batch, match.argument)) {
+        if (sequences)
+            PUSH(matching->store->arena, sequences->measures, (Measure){.column = column});
+        return sequences ||
+               fail_as(error, FAULT_INPUT,
+                       "no file gives the argument `%s` (%s); name one as %s=FILE, or give "
+                       "sequences as a folder, a pattern, list:FILE or lines:FILE",
+                       match.argument->name, match.argument->type_text, match.argument->name);
+    }
+    if (!find_source(&match, offer, error) || !find_offset(&match, matching->offsets, error) ||
+        !tensor_check_meaning(match.tensor, match.argument->type, error))
+        return false;
+    if (sequences && match.source->holds_sequences) {
+        PUSH(matching->store->arena, sequences->tracks,
+             (Track){column, match.source, .offset = window->offset});
+        return true;
+    }
+    infer_dimensions(&match, matching->batch->dimensions);
+    PUSH(matching->store->arena, matching->matches, match);
+    return true;
+}
+
+/* Beside sequences, any other file has a row for each of them. */
+static bool check_row_for_each(const Match *match, const Sequences *sequences, Error *error) {
+    Arena *arena = error->arena;
+    DataFile *first = sequences->tracks.items[0].source;
+    const char *label = tensor_label(arena, match->tensor);
+    if (match->window->length != 1 || match->window->offset > 0)
+        return fail_as(error, FAULT_INPUT, "%s holds sequences, so `%s` can't take windows of %s",
+                       first->file.path, match->argument->name, label);
+    if (match->tensor->shape[0] != sequences->count)
+        return fail_as(error, FAULT_INPUT, "%s has %d sequences, but %s has %" PRId64 " rows",
+                       first->file.path, sequences->count, label, match->tensor->shape[0]);
+    if (!first->is_listed)
+        data_file_note(first, arena,
+                       string_format(arena, "the rows of %s go with %s, in that order", label,
+                                     first_few(arena, first->names)));
+    match->window->offset = 0;
+    return true;
+}
+
+static bool settle_windows(const Matching *matching) {
+    Dataset *dataset = matching->dataset;
+    Error *error = matching->error;
+    const Match *matches = matching->matches.items;
+    int count = matching->matches.count;
+    for (int i = 0; i < count; i++)
+        if (!find_length(&matches[i], matching->batch->dimensions, error) ||
+            !positions_convert(matching->store, matches[i].tensor, matches[i].argument->type,
+                               &matches[i].window->tensor, error) ||
+            (dataset->sequences && !check_row_for_each(&matches[i], dataset->sequences, error)))
+            return false;
+    if (!dataset->sequences)
+        return count && choose_offsets(matches, count, error) &&
+               measure(dataset, matches, count, error);
+    dataset->end = dataset->sequences->count;
+    dataset->span = dataset->stride = 1;
+    return true;
+}
+
+bool dataset_create(Dataset *dataset, Batch *batch, TensorStore *store, DataFiles *files,
                     Strings offsets, Error *error) {
     int count = batch->columns.count;
     if (!count) return fail_as(error, FAULT_USAGE, "the loss takes no data, so it needs no files");
-    Match *matches = NEW_ARRAY(store->arena, Match, count);
     Window *windows = NEW_ARRAY(store->arena, Window, count);
     *dataset = (Dataset){.windows = windows};
-    for (int i = 0; i < count; i++) {
-        matches[i] = (Match){.argument = batch->columns.items[i].argument, .window = &windows[i]};
-        if (!find_source(&matches[i], files, error) || !find_offset(&matches[i], offsets, error) ||
-            !tensor_check_meaning(matches[i].tensor, matches[i].argument->type, error))
-            return false;
-        infer_dimensions(&matches[i], batch->dimensions);
-    }
-    if (!batch_allocate(batch, store, error)) return false;
+    if (data_files_find_sequences(files, store->arena, batch, takes_lengths(batch)))
+        dataset->sequences = NEW(store->arena, Sequences);
+    Matching matching = {dataset, batch, store, files, offsets, .error = error};
     for (int i = 0; i < count; i++)
-        if (!find_length(&matches[i], batch->dimensions, error) ||
-            !convert(&matches[i], store, error))
-            return false;
-    return choose_offsets(matches, count, error) && measure(dataset, matches, count, error);
+        if (!match_column(&matching, &batch->columns.items[i], &windows[i])) return false;
+    Sequences *sequences = dataset->sequences;
+    if (sequences && !sequences->tracks.count && !sequences->measures.count)
+        dataset->sequences = sequences = NULL;
+    if (sequences && !sequences_complete(sequences, batch, store, error)) return false;
+    return batch_allocate(batch, store, error) && settle_windows(&matching);
 }
 
 int64_t dataset_count(const Dataset *dataset, int64_t stride) {
@@ -237,29 +231,13 @@ int64_t dataset_count(const Dataset *dataset, int64_t stride) {
     return room < 0 ? 0 : room / stride + 1;
 }
 
-static void widen(const uint8_t *bytes, size_t count, Element type, void *values) {
-    for (size_t i = 0; i < count; i++) {
-        switch (type) {
-        case ELEMENT_I32: ((int32_t *)values)[i] = bytes[i]; break;
-        case ELEMENT_I64: ((int64_t *)values)[i] = bytes[i]; break;
-        default: ((float *)values)[i] = bytes[i]; break;
-        }
-    }
-}
-
 void dataset_take(const Dataset *dataset, int64_t position, const Batch *batch, int64_t row) {
     EACH (i, batch->columns) {
         const Column *column = &batch->columns.items[i];
         const Window *window = &dataset->windows[i];
-        Element type = column->argument->type;
-        size_t size = (size_t)position_size(&window->tensor) * element_bytes(window->tensor.type);
-        const uint8_t *from = window->tensor.data;
-        from += (size_t)(position + window->offset) * size;
-        void *to = (char *)column->data + (size_t)row * column->row_size;
-        if (window->tensor.type == type)
-            memcpy(to, from, column->row_size);
-        else
-            widen(from, column->row_size / element_bytes(type), type, to);
+        if (!window->length) continue;
+        positions_copy(&window->tensor, position + window->offset, window->length,
+                       column->argument->type, column_row(column, row));
     }
     batch_set_number(batch, row, position);
 }

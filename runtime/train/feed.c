@@ -1,12 +1,16 @@
 /* Chooses between files and the generator, splits off the validation data, and picks examples. */
 #include "runtime/train/feed.h"
 
+#include "runtime/train/padding.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum { GENERATED_VALIDATION_SIZE = 256 };
+
+/* A relative change of the loss that rounding can explain. */
+static const double PADDING_TOLERANCE = 1e-5;
 
 typedef struct Setup {
     Machine *machine;
@@ -45,7 +49,7 @@ static bool check_flags(const Setup *setup) {
            check_names(setup, "--offset", settings->offsets);
 }
 
-static bool find_examples(Feed *feed, const Setup *setup, const DataFiles *files) {
+static bool find_examples(Feed *feed, const Setup *setup, DataFiles *files) {
     Machine *machine = setup->machine;
     Error *error = setup->error;
     if (files->count) {
@@ -65,7 +69,7 @@ static bool find_examples(Feed *feed, const Setup *setup, const DataFiles *files
                             error);
 }
 
-static bool create(Feed *feed, const Setup *setup, const char *name, const DataFiles *files) {
+static bool create(Feed *feed, const Setup *setup, const char *name, DataFiles *files) {
     const ModelEntry *entry = model_choose_entry(setup->model, name, setup->error);
     Batch *batch = &feed->batch;
     feed->seed = setup->settings->weights.seed;
@@ -81,6 +85,9 @@ static bool count_examples(Feed *feed, Error *error) {
     const Dataset *dataset = &feed->dataset;
     if (feed->kind != FEED_FILES) return true;
     feed->count = dataset_count(dataset, feed->is_validation ? dataset->stride : 1);
+    if (!feed->count && dataset->sequences)
+        return fail_as(error, FAULT_INPUT, "--validation leaves none of the %d sequences for %s",
+                       dataset->sequences->count, feed->is_validation ? "validation" : "training");
     return feed->count ||
            fail_as(error, FAULT_INPUT,
                    "the %s data has %" PRId64 " positions, but one example takes %" PRId64,
@@ -150,10 +157,43 @@ static bool draw_sizes(Feed *feed, Machine *machine, int64_t first, Error *error
             generator_reshape(generator, &feed->batch, machine->store, error));
 }
 
+/* Notes which sequences the batch takes, and sizes it for them. */
+static bool choose_sequences(Feed *feed, TensorStore *store, int64_t first, int64_t count,
+                             Error *error) {
+    Sequences *sequences = feed->dataset.sequences;
+    sequences->chosen.count = 0;
+    for (int64_t row = 0; row < count; row++)
+        PUSH(store->arena, sequences->chosen, (int)position_of(feed, first + row));
+    padding_fit(sequences, &feed->batch);
+    return batch_reshape(&feed->batch, store, error);
+}
+
+/* Runs the first batch that has padding with other values there too, to see if the loss minds. The
+ * trial replaces no buffer, so a run's results don't depend on when it was resumed. */
+static bool run_checking_padding(Feed *feed, Machine *machine, Error *error) {
+    const float *loss = feed->call.metrics.items[0].value;
+    BoundCall trial = feed->call;
+    trial.replaced.count = 0;
+    feed->has_checked_padding = true;
+    padding_fill(feed->dataset.sequences, &feed->batch, PAD_WITH_REPEATS);
+    double other = call_run(&trial, machine, &(Error){.arena = error->arena}) ? *loss : NAN;
+    padding_fill(feed->dataset.sequences, &feed->batch, PAD_WITH_ZEROS);
+    if (!call_run(&feed->call, machine, error)) return false;
+    if (fabs(other - *loss) > PADDING_TOLERANCE * fabs((double)*loss))
+        print_note(
+            string_format(error->arena,
+                          "padding enters the %s loss: it is %g with zeros after the ends of "
+                          "the sequences, but %g with other values there; mask those positions",
+                          feed->is_validation ? "validation" : "training", *loss, other));
+    return true;
+}
+
 bool feed_run(Feed *feed, Machine *machine, int64_t first, int64_t count, Error *error) {
     Purpose sample = feed->is_validation ? FOR_VALIDATION_SAMPLE : FOR_TRAINING_SAMPLE;
     Purpose loss = feed->is_validation ? FOR_VALIDATION_LOSS : FOR_TRAINING_LOSS;
     if (feed->sizes.drawn.count && !draw_sizes(feed, machine, first, error)) return false;
+    const Sequences *sequences = feed->dataset.sequences;
+    if (sequences && !choose_sequences(feed, machine->store, first, count, error)) return false;
     for (int64_t row = 0; row < count; row++) {
         if (feed->kind == FEED_FILES)
             dataset_take(&feed->dataset, position_of(feed, first + row), &feed->batch, row);
@@ -165,12 +205,20 @@ bool feed_run(Feed *feed, Machine *machine, int64_t first, int64_t count, Error 
         return false;
     if (feed->is_validation) batch_resize(&feed->batch, count);
     machine->key = order_key(feed->seed, loss, first);
+    if (sequences && padding_fill(sequences, &feed->batch, PAD_WITH_ZEROS) &&
+        !feed->has_checked_padding)
+        return run_checking_padding(feed, machine, error);
     return call_run(&feed->call, machine, error);
 }
 
 const char *feed_text(Arena *arena, const Feed *feed) {
     Text text = {.arena = arena};
     if (feed->count) text_format(&text, "%" PRId64 " ", feed->count);
+    if (feed->dataset.sequences) {
+        text_append(&text, "sequences");
+        if (!feed->is_validation) sequences_describe(&text, feed->dataset.sequences);
+        return text_string(&text);
+    }
     if (feed->kind != FEED_FILES || feed->dataset.span == 1) {
         text_append(&text, feed->kind == FEED_FILES ? "rows" : "generated examples");
         return text_string(&text);

@@ -11,7 +11,7 @@ typedef enum FeedKind { FEED_NOTHING, FEED_FILES, FEED_GENERATOR } FeedKind;
 
 typedef struct Feed {
     FeedKind kind;
-    bool is_validation;
+    bool is_validation, has_checked_padding;
     int64_t seed;
     int64_t count; /* examples in an epoch, or in a validation; 0 for training without end */
     Batch batch;

@@ -13,7 +13,7 @@ static const Flag flags[] = {
      "the checkpoint; if it exists, the run resumes from it"},
     {FLAG_COUNT, 0, "steps", "N", AT(steps), "updates in the whole run"},
     {FLAG_LIST, 'i', "input", "[NAME=]FILE", AT(inputs),
-     "rows or a series; without it, the entry `sample` makes the data"},
+     "rows, a series or sequences; without it, `sample` makes the data"},
     {FLAG_LIST, 0, "offset", "NAME=N", AT(offsets), "this argument's window starts N positions in"},
     {FLAG_COUNT, 0, "accumulate", "N", AT(accumulate), "batches in each update (default 1)"},
     {FLAG_QUANTITY, 0, "validation", "FRACTION", AT(validation_fraction),

@@ -325,6 +325,13 @@ static bool read_numbers(const Table *table, Element type, void *data) {
     return true;
 }
 
+static const char *header_text(const Table *table) {
+    Text text = {.arena = table->arena};
+    EACH (i, table->channels)
+        text_format(&text, "%s%s", i ? ", " : "", column_label(table, table->channels.items[i]));
+    return text_string(&text);
+}
+
 bool csv_read(Reading *reading) {
     Table table = {.reading = reading, .arena = reading->store->arena};
     RowScanner text;
@@ -333,6 +340,7 @@ bool csv_read(Reading *reading) {
     bool ok = reading->columns ? choose_named_columns(&table, reading->columns)
                                : choose_numeric_columns(&table);
     if (!ok || !check_rows(&table) || !settle_decimal_mark(&table)) return false;
+    if (table.layout.header_count) reading->file->header = header_text(&table);
 
     HostTensor tensor = {
         .type = ELEMENT_I64, .rank = 2, .shape = {(int64_t)table.row_count, table.channels.count}};

@@ -5,6 +5,7 @@
 #include "runtime/files/tensor_file.h"
 
 #include <string.h>
+#include <sys/types.h>
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "Tensor files are mapped in place, which needs a little-endian machine."
@@ -43,6 +44,15 @@ bool idx_read(Reading *reading);
 bool idx_write(const Writing *writing);
 bool bytes_read(Reading *reading);
 bool bytes_write(const Writing *writing);
+
+/* The file's type, as in S_ISREG, or 0 if there is none. */
+mode_t file_mode(const char *path);
+FileFormat format_by_extension(const char *path);
+/* The length of an argument's `FORMAT:`, or 0. */
+size_t format_prefix_length(const char *argument);
+/* A checkpoint may be given by its folder, under the names that Hugging Face uses. Returns `folder`
+ * itself if it holds none. */
+const char *checkpoint_in_folder(Arena *arena, const char *folder);
 
 /* For the members of an archive. */
 bool npy_parse(Reading *reading, HostTensor *tensor);
