@@ -23,6 +23,10 @@ validation_loss() { "$sluice" train "$@" | awk '$1 == "validation_loss" { print 
 below 3 "the sonnet's loss" "$("$sluice" run "$examples/shakespeare/model.slc" -D depth=1 -e score \
     -w "$scratch/text.safetensors" -i "$here/sonnet.txt" -o nats_per_character=-)"
 
+below 2 "the Gated DeltaNet's loss" "$(validation_loss "$examples/shakespeare/deltanet.slc" -D depth=1 \
+    -D width=32 -D heads=2 -D warmup=1 -D rate=0.02 -i "$here/sonnet.txt" --validation-input "$here/sonnet.txt" \
+    --dim B=4 --dim T=32 --steps 40 -o "$scratch/deltanet.safetensors")"
+
 # Guessing a symbol costs 2.6.
 below 1 "the loss of copying" "$(validation_loss "$examples/selective_copy/model.slc" -D length=6 \
     -D count=2 -D depth=2 -D dim=32 -D inner_size=64 -D warmup=10 -D rate=0.01 --steps 300 \
