@@ -13,6 +13,7 @@ from pathlib import Path
 from . import chart, results, table
 from .limit import peak
 from .paths import BUILD, OUTPUT
+from .peers import configure_inductor
 from .race import Options, race_all
 from .sluice import compiled_backends
 from .workload import Peer, Workload
@@ -75,8 +76,7 @@ def main() -> int:
     most_threads = max(each.threads for each in workloads)
     if len(cpus) < most_threads:
         raise SystemExit(f"bench/run: these workloads need {most_threads} CPUs")
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(OUTPUT / "cache" / "inductor"))
+    configure_inductor()
     os.sched_setaffinity(0, cpus[:most_threads])
     machine = peak(most_threads)
     print(

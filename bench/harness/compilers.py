@@ -1,6 +1,6 @@
 """Compilers as peers: IREE takes each JAX variant, and emx-onnx-cgen each ONNX one.
 
-What they build is kept under build/bench/cache, and so is their failure to.
+What they build is kept in the cache, and so is their failure to.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ from iree import runtime
 
 from .limit import COMPILER
 from .onnx_job import Job
-from .paths import OUTPUT
+from .paths import CACHE
 from .peers import JaxVariant, OnnxVariant
 from .results import processor
 from .workload import Array, Call, Peer, Variant, zeros
@@ -55,7 +55,7 @@ def run_limited(folder: Path, seconds: int, words: Sequence[str]) -> str:
 def built(package: str, name: str, source: bytes, commands: Sequence[Command]) -> Path:
     """The folder in which the commands ran on the source, now or earlier."""
     recipe = repr((version(package), processor(), commands)).encode()
-    folder = OUTPUT / "cache" / package / hashlib.sha256(recipe + source).hexdigest()[:24]
+    folder = CACHE / package / hashlib.sha256(recipe + source).hexdigest()[:24]
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:

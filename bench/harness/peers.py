@@ -3,6 +3,7 @@
 An argument for PyTorch or JAX may also be a list or dictionary of arrays.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,8 +17,14 @@ import onnxruntime as ort
 import torch
 
 from .onnx_job import Job, empty_job
-from .paths import OUTPUT
+from .paths import CACHE
 from .workload import Array, Call, Peer, Variant
+
+
+def configure_inductor() -> None:
+    """Before torch.compile is first used."""
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(CACHE / "inductor"))
 
 
 def configure(threads: int) -> None:
@@ -27,7 +34,7 @@ def configure(threads: int) -> None:
     torch.set_grad_enabled(False)
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    jax.config.update("jax_compilation_cache_dir", str(OUTPUT / "cache" / "jax"))
+    jax.config.update("jax_compilation_cache_dir", str(CACHE / "jax"))
 
 
 def reset() -> None:

@@ -1,0 +1,155 @@
+"""Checks each contestant of a row against the reference, and times them in turns."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+
+from ..measure import TOLERANCE
+from ..workload import Peer
+from .layer import Form, Row
+from .library import Entry, Library, Weights, aligned_copy
+from .problem import Problem, floats
+
+PEER_TOLERANCE = 1e-2  # Looser than Sluice's, so that rounding never costs a peer its place.
+HOPELESS = 2.5  # A form that takes this many times as long as the fastest peer stops taking turns.
+TURN_SECONDS, MOST_CALLS_IN_A_TURN = 0.1, 3
+
+Call = Callable[[], Sequence[Any]]  # Returns the result, and then any gradients.
+
+
+@dataclass
+class Contestant:
+    form: Form | None  # Sluice has none.
+    call: Call
+    error: float = math.nan
+    seconds: float = math.inf
+
+    @property
+    def name(self) -> str:
+        return f"{self.form.peer.value}, {self.form.name}" if self.form else "Sluice"
+
+    @property
+    def agrees(self) -> bool:
+        return self.error <= (PEER_TOLERANCE if self.form else TOLERANCE)
+
+    def take_turn(self) -> None:
+        """Processor time leaves out what other processes take, and counts every thread."""
+        turn_start = time.process_time()
+        for _ in range(MOST_CALLS_IN_A_TURN):
+            start = time.process_time()
+            self.call()
+            end = time.process_time()
+            self.seconds = min(self.seconds, end - start)
+            if end - turn_start > TURN_SECONDS:
+                break
+
+
+@dataclass(frozen=True)
+class Race:
+    row: Row
+    with_gradient: bool
+    sluice: Contestant
+    peers: Sequence[Contestant]
+    workspace_bytes: int
+
+    def fastest(self, *peers: Peer) -> Contestant | None:
+        """Of those peers' forms, among the ones that agree with the reference."""
+        forms = (each for each in self.peers if each.form and each.form.peer in peers)
+        agreeing = (each for each in forms if each.agrees)
+        return min(agreeing, key=lambda each: each.seconds, default=None)
+
+    @property
+    def speed_up(self) -> float | None:
+        rival = self.fastest(*Peer)
+        return rival.seconds / self.sluice.seconds if rival and self.sluice.agrees else None
+
+
+def torch_call(form: Form, problem: Problem, with_gradient: bool) -> Call:
+    leaves = {name: problem.tensors[name].clone() for name in floats(problem.tensors)}
+    tensors = {**problem.tensors, **leaves}
+    cotangent = torch.tensor(problem.cotangent)
+
+    def forward() -> Sequence[Any]:
+        with torch.inference_mode():
+            return [form.function(**tensors)]
+
+    def gradient() -> Sequence[Any]:
+        with torch.enable_grad():
+            result = form.function(**tensors)
+        return [result.detach(), *torch.autograd.grad(result, list(leaves.values()), cotangent)]
+
+    for leaf in leaves.values():
+        leaf.requires_grad_(with_gradient)
+    return gradient if with_gradient else forward
+
+
+def jax_call(form: Form, problem: Problem, with_gradient: bool) -> Call:
+    tensors = {name: jnp.asarray(tensor.numpy()) for name, tensor in problem.tensors.items()}
+
+    def forward(tensors: Any) -> Sequence[Any]:
+        return [form.function(**tensors)]
+
+    def gradient(tensors: Any, cotangent: Any) -> Sequence[Any]:
+        result, pull_back = jax.vjp(lambda given: form.function(**given), tensors)
+        (gradients,) = pull_back(cotangent)
+        return [result, *(gradients[name] for name in floats(problem.tensors))]
+
+    function = jax.jit(gradient) if with_gradient else jax.jit(forward)
+    arguments = [tensors, jnp.asarray(problem.cotangent)] if with_gradient else [tensors]
+    return lambda: jax.block_until_ready(function(*arguments))
+
+
+def sluice_call(
+    row: Row, library: Library, problem: Problem, with_gradient: bool
+) -> tuple[Call, int]:
+    """The call, and the bytes of its workspace."""
+    tensors = {name: aligned_copy(tensor.numpy()) for name, tensor in problem.tensors.items()}
+    result_name = library.fields(f"{row.layer.entry}_args")[-1]
+    written = [result_name]
+    if with_gradient:
+        written += [f"grad_{name.replace('.', '_')}" for name in floats(problem.tensors)]
+    results = {
+        name: aligned_copy(np.full_like(expected, np.nan))
+        for name, expected in zip(written, problem.expected, strict=False)
+    }
+    arguments = {**tensors, **results, f"cotangent_{result_name}": aligned_copy(problem.cotangent)}
+    weights = Weights(library, tensors)
+    name = f"{row.layer.entry}_vjp" if with_gradient else row.layer.entry
+    entry = Entry(weights, name, {"B": row.batch, "T": row.length}, arguments)
+
+    def call() -> Sequence[Any]:
+        # Training changes the parameters at every step, so preparing them is part of its cost.
+        if with_gradient:
+            weights.prepare()
+        entry.run()
+        return list(results.values())
+
+    return call, entry.context.workspace_size
+
+
+def race(row: Row, library: Library, problem: Problem, with_gradient: bool, rounds: int) -> Race:
+    call, workspace_bytes = sluice_call(row, library, problem, with_gradient)
+    sluice, peers = Contestant(None, call), []
+    for form in row.layer.forms():
+        if form.with_gradient or not with_gradient:
+            make_call = jax_call if form.peer is Peer.JAX else torch_call
+            peers.append(Contestant(form, make_call(form, problem, with_gradient)))
+    for contestant in sluice, *peers:
+        contestant.error = problem.error(contestant.call())
+
+    contenders = [peer for peer in peers if peer.agrees]
+    for turn in range(rounds):
+        for contestant in sluice, *contenders:
+            contestant.take_turn()
+        # Every form gets two turns, so that a single disturbed one doesn't rule it out.
+        if turn and contenders:
+            bar = HOPELESS * min(peer.seconds for peer in contenders)
+            contenders = [peer for peer in contenders if peer.seconds <= bar]
+    return Race(row, with_gradient, sluice, peers, workspace_bytes)

@@ -1,0 +1,73 @@
+"""The table of races, in Markdown that also lines up on a terminal, and its summary."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from ..table import figure
+from ..workload import Peer
+from .race import Contestant, Race
+
+PEERS = Peer.TORCH, Peer.COMPILE, Peer.JAX
+PASS_NAMES = {False: "forward", True: "gradient"}
+
+# Each column has a heading and a format.
+COLUMNS = {
+    "row": "<17",
+    "pass": "<8",
+    **{f"{peer.value}, ms": f">{len(peer.value) + 4}" for peer in PEERS},
+    "Sluice, ms": ">10",
+    "fastest peer": "<27",
+    "speed-up": ">8",
+    "workspace, MB": ">13",
+    "error": ">5",
+}
+
+
+def print_cells(cells: Sequence[str]) -> None:
+    padded = (format(cell, style) for cell, style in zip(cells, COLUMNS.values(), strict=True))
+    print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def print_heading() -> None:
+    print_cells(list(COLUMNS))
+    print_cells(["---"] * len(COLUMNS))
+
+
+def milliseconds(contestant: Contestant | None) -> str:
+    if contestant is None:
+        return "-"
+    return figure(contestant.seconds * 1e3) if contestant.agrees else "failed"
+
+
+def print_race(race: Race) -> None:
+    rival = race.fastest(*PEERS)
+    cells = [race.row.name, PASS_NAMES[race.with_gradient]]
+    cells += [milliseconds(race.fastest(peer)) for peer in PEERS]
+    cells += [milliseconds(race.sluice), rival.name if rival else "-", figure(race.speed_up)]
+    print_cells([*cells, f"{race.workspace_bytes / 1e6:.1f}", f"{race.sluice.error:.0e}"])
+
+
+class Summary:
+    """The speed-ups of the matrix-state layers, by pass and then by batch."""
+
+    def __init__(self) -> None:
+        self.speed_ups: dict[bool, dict[int, list[tuple[float, str]]]] = {}
+
+    def add(self, race: Race) -> None:
+        if race.row.layer.in_summary and race.speed_up:
+            by_batch = self.speed_ups.setdefault(race.with_gradient, {})
+            by_batch.setdefault(race.row.batch, []).append((race.speed_up, race.row.name))
+
+    def print(self) -> None:
+        if self.speed_ups:
+            print("\nSpeed-ups of the matrix-state layers over their fastest peers:\n")
+        for with_gradient, by_batch in self.speed_ups.items():
+            groups = {f"batch {batch}": rows for batch, rows in by_batch.items()}
+            if len(groups) > 1:
+                groups["all batches"] = [row for rows in by_batch.values() for row in rows]
+            for group, rows in groups.items():
+                mean, (least, name) = geometric_mean(ratio for ratio, _ in rows), min(rows)
+                print(
+                    f"- {PASS_NAMES[with_gradient]}, {group}: geometric mean {figure(mean)}"
+                    f" of {len(rows)}, least {figure(least)} ({name})"
+                )
