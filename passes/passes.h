@@ -5,10 +5,15 @@
 #include "ir/tensor/rewrite.h"
 #include "passes/pipeline.h"
 
+/* The length of a matrix state's chunk divides this, and a chunk of time is a multiple of it. */
+enum { CHUNK_MULTIPLE = 96 };
+
 /* These work on one function, and can't fail. */
 void normalize(Module *module, Function *function, const PassOptions *options);
 void delay_normalizers(Module *module, Function *function, const PassOptions *options);
 void sum_prefixes(Module *module, Function *function, const PassOptions *options);
+void find_log_products(Module *module, Function *function, const PassOptions *options);
+void mark_matrix_states(Module *module, Function *function, const PassOptions *options);
 void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
@@ -25,7 +30,7 @@ void tile_attention(Module *module, Function *function, const PassOptions *optio
 void chunk_time(Module *module, Function *function, const PassOptions *options);
 void narrow_to_slices(Module *module, Function *function, const PassOptions *options);
 void rotate_steps(Module *module, Function *function, const PassOptions *options);
-void chunk_matrix_scans(Module *module, Function *function, const PassOptions *options);
+void chunk_matrix_states(Module *module, Function *function, const PassOptions *options);
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
 void split_short_sums(Module *module, Function *function, const PassOptions *options);

@@ -20,9 +20,11 @@ typedef struct Pass {
 /* The algebra. None of these knows a device. */
 static const Pass common_passes[] = {
     {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
-    /* These two give the gradient a cheaper function to start from. */
+    /* These four give the gradient a cheaper function to start from. */
     {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},
     {OPTIONAL("prefixes", "turns a sum over growing prefixes into a recurrence"), .on_function = sum_prefixes},
+    {OPTIONAL("log-products", "turns a product in the log semiring into a matrix product"), .on_function = find_log_products},
+    {OPTIONAL("matrix-states", "gives a state that is scaled, read and written a loop of its own"), .on_function = mark_matrix_states},
     /* Gradients come early, so that they gain from all the others, which never meet a `grad`. */
     {REQUIRED("grad", "turns each gradient into ordinary operations"), .on_module = expand_gradients},
     {OPTIONAL("simplify", "folds constants, shares equal work and drops dead work"), .on_function = simplify},
@@ -54,7 +56,7 @@ static const Pass common_passes[] = {
 /* What suits the tensor IR to a CPU's caches, vector lanes and threads. */
 static const Pass cpu_passes[] = {
     {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time},
-    {OPTIONAL("matrix-scans", "runs a matrix state as products over chunks"), .on_function = chunk_matrix_scans},
+    {OPTIONAL("chunks", "runs a matrix state as products over chunks, a head at a time"), .on_function = chunk_matrix_states},
     /* This follows chunk-time, which bounds the memory that the chunks take. */
     {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans},
     {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},
@@ -190,7 +192,9 @@ bool run_named_passes(Module *module, Names names, const PassOptions *options, E
 bool stream_function(Module *module, Function *whole, const Size *dimension,
                      const PassOptions *options, const Function **forms, Error *error) {
     /* The other options apply later, to the entries that the forms are inlined into. */
-    PassOptions choices = {.enabled = options->enabled, .disabled = options->disabled};
+    PassOptions choices = {.stream_dimension = size_string(dimension),
+                           .enabled = options->enabled,
+                           .disabled = options->disabled};
     PUSH(module->arena, module->functions, whole);
     bool ok = true;
     for (const Pass *pass = common_passes; ok && pass->on_module != derive_streams; pass++)

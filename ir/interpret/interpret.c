@@ -209,6 +209,10 @@ static Array row_of(const Array *stack, int64_t position) {
     return row;
 }
 
+static void stack_row(const Array *stack, int64_t position, const Array *row) {
+    memcpy(row_of(stack, position).data, row->data, (size_t)array_count(row) * sizeof(Scalar));
+}
+
 static bool run_recurrence(Interpreter *interpreter, const Step *step) {
     const Op *op = step->op;
     const Plan *body = step->regions[0];
@@ -220,18 +224,16 @@ static bool run_recurrence(Interpreter *interpreter, const Step *step) {
         for (int i = count; i < op->operands.count; i++)
             body->inputs[i] = row_of(step->operands[i], position);
         if (!run_loop_body(interpreter, step)) return false;
-        for (int i = count; i < op->results.count; i++) {
-            const Array *output = &body->outputs[op->kind == OP_SCAN ? i - count : i];
-            memcpy(row_of(&step->results.items[i]->array, position).data, output->data,
-                   (size_t)array_count(output) * sizeof(Scalar));
-        }
+        for (int i = count; i < op->results.count; i++)
+            stack_row(&step->results.items[i]->array, position,
+                      &body->outputs[op->kind == OP_SCAN ? i - count : i]);
         finish_loop_body(step);
     }
     return true;
 }
 
 /* Runs one iteration of a tile loop. `filled` says how much of each output is already written. */
-static bool run_piece(Interpreter *interpreter, const Step *step, int64_t *filled) {
+static bool run_piece(Interpreter *interpreter, const Step *step, int64_t trip, int64_t *filled) {
     const Attributes *tile = &step->op->attributes;
     if (!run_loop_body(interpreter, step)) return false;
     bool fits = true;
@@ -241,9 +243,12 @@ static bool run_piece(Interpreter *interpreter, const Step *step, int64_t *fille
         const Array *piece = &step->regions[0]->outputs[tile->count + i];
         fits = piece->shape[axis] <= whole->shape[axis] - filled[i];
         if (!fits) break;
-        array_place(whole, piece, axis, filled[i]);
+        int64_t rest = whole->shape[axis] - filled[i] - piece->shape[axis];
+        array_place(whole, piece, axis, tile->reverse ? rest : filled[i]);
         filled[i] += piece->shape[axis];
     }
+    for (int i = tile->count + tile->axes.count; i < step->results.count; i++)
+        stack_row(&step->results.items[i]->array, trip, &step->regions[0]->outputs[i]);
     finish_loop_body(step);
     return fits || fail(interpreter->error, step->op->span, "a tile's pieces overfill its output");
 }
@@ -256,12 +261,17 @@ static bool run_tile(Interpreter *interpreter, const Step *step) {
     if (length > 0 && piece <= 0)
         return fail(interpreter->error, step->op->span, "a tile's piece is %" PRId64, piece);
     if (!start_loop(interpreter, step)) return false;
-    for (int64_t start = 0; start < length;
-         start = piece < length - start ? start + piece : length) {
-        PUSH(interpreter->scratch, *bindings, (Binding){tile->start, start});
-        if (!run_piece(interpreter, step, filled)) return false;
+    int64_t trips = length > 0 ? (length - 1) / piece + 1 : 0;
+    for (int64_t turn = 0; turn < trips; turn++) {
+        int64_t trip = tile->reverse ? trips - 1 - turn : turn;
+        PUSH(interpreter->scratch, *bindings, (Binding){tile->start, trip * piece});
+        if (!run_piece(interpreter, step, trip, filled)) return false;
         bindings->count--;
     }
+    EACH (i, step->results)
+        if (tile_history_of(step->op, i) >= 0)
+            stack_row(&step->results.items[i]->array, trips,
+                      &step->results.items[tile_history_of(step->op, i)]->array);
     for (int i = 0; i < tile->axes.count; i++)
         if (filled[i] != step->results.items[tile->count + i]->array.shape[tile->axes.items[i]])
             return fail(interpreter->error, step->op->span,
@@ -275,9 +285,15 @@ static bool run_region(Interpreter *interpreter, const Step *step, const Plan *r
     EACH (i, region->arguments)
         region->inputs[i] = *step->operands[i];
     if (!run_block(interpreter, region, region->inputs, region->outputs)) return false;
-    EACH (i, step->results)
+    EACH (i, region->results)
         give(step->results.items[i], &region->outputs[i]);
     return true;
+}
+
+static bool run_attempt(Interpreter *interpreter, const Step *step) {
+    return run_region(interpreter, step, step->regions[0]) &&
+           (LAST(step->results)->array.data[0].integer ||
+            run_region(interpreter, step, step->regions[1]));
 }
 
 static bool run_while(Interpreter *interpreter, const Step *step) {
@@ -311,6 +327,7 @@ static bool run_step(Interpreter *interpreter, const Step *step) {
     case OP_IF:
         return run_region(interpreter, step, step->regions[!step->operands[0]->data[0].integer]);
     case OP_CUSTOM_GRADIENT: return run_region(interpreter, step, step->regions[0]);
+    case OP_ATTEMPT: return run_attempt(interpreter, step);
     case OP_GRAD:
         return fail_as(interpreter->error, FAULT_INTERNAL,
                        "the grad pass must run before the interpreter");

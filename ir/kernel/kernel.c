@@ -35,3 +35,13 @@ bool is_readout(const Kernel *kernel, const Op *sum) {
     }
     return false;
 }
+
+const Step *parallel_loop_within(const Step *loop) {
+    const Step *only = loop->bodies[0].count == 1 ? loop->bodies[0].items[0] : NULL;
+    return only && only->op && only->op->attributes.form == LOOP_FORM_PARALLEL ? only : NULL;
+}
+
+const Size *parallel_steps(const Step *loop) {
+    const Step *inner = parallel_loop_within(loop);
+    return inner ? size_multiply(loop->trips, parallel_steps(inner)) : loop->trips;
+}

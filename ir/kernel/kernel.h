@@ -17,6 +17,8 @@ typedef struct Output {
     Index index;
     Storage storage;
     const Op *update; /* the update that merges it with the old element, or NULL */
+    /* If this is set, the value is an operand of that sum, and is written at each of its terms. */
+    const Op *sum;
 } Output;
 
 /* A sum that is the only reader of a recurrence's states, as q @ S is. */
@@ -52,6 +54,16 @@ typedef struct Sum {
     Index index;
 } Sum;
 
+/* Memory that a kernel fetches into the cache for later ones: the elements of a tensor from `first`
+ * up to `end`, in row-major order. The tensor's first extent may make it end earlier. */
+typedef struct Fetch {
+    Buffer *buffer;
+    Shape shape;
+    Index point;
+    const Size *address; /* of the element at `point` */
+    int64_t first, end;
+} Fetch;
+
 typedef struct Kernel {
     int number; /* kernels are planned backwards, so a higher number runs earlier */
     Shape domain;
@@ -74,6 +86,7 @@ typedef struct Kernel {
     VECTOR(Reference) references;
     SizeList positions; /* the indices that it uses as numbers, as a mask does */
     VECTOR(Sum) sums;
+    VECTOR(Fetch) fetches;
     const Size *cost;   /* in instructions, at each point */
     double summed_cost; /* roughly, the part of that which is in long sums */
 } Kernel;
@@ -101,6 +114,9 @@ struct Step {
     Storage storage, scratch;
     const Size *counter, *trips;
     const Size *taken; /* the trips actually run; for a while, a variable set when it ends */
+    /* The outermost of a nest of parallel loops cuts their steps into this many tasks. Each has a
+     * row of `scratch` for the buffers inside. */
+    const Size *tasks;
     Steps bodies[2];
 };
 
@@ -136,9 +152,17 @@ const Placement *placement_of(const KernelFunction *kernels, const Kernel *kerne
                               const Value *value);
 /* The buffer beneath the views of a value that is in memory, or NULL. */
 Buffer *buffer_beneath(const KernelFunction *kernels, const Value *value);
+/* The parallel loop that is the whole body of this one, or NULL. */
+const Step *parallel_loop_within(const Step *loop);
+/* How many steps a parallel loop has, together with those within it. */
+const Size *parallel_steps(const Step *loop);
 /* Whether the operation sums too many terms to be unrolled. */
 bool is_long_sum(const Op *op);
 bool is_readout(const Kernel *kernel, const Op *sum);
+
+static inline bool is_written_as_term(const Output *output, const Op *sum, int operand) {
+    return output->sum == sum && output->value == op_operand(sum, operand);
+}
 
 /* Without `with_names`, functions that differ only in the model's names print alike. */
 void kernel_module_print(Text *out, const KernelModule *kernels, bool with_names);

@@ -102,8 +102,13 @@ static const char *print_operands(Printer *printer, const Op *op, const Index *i
     Text labels = {.arena = printer->arena};
     for (int i = 0; i < operands_read(op); i++) {
         Index inner = operand_index(op, i, index, summed);
-        text_format(&labels, "%s%s", i ? ", " : " ",
-                    print_element(printer, op_operand(op, i), &inner));
+        const char *label = print_element(printer, op_operand(op, i), &inner);
+        text_format(&labels, "%s%s", i ? ", " : " ", label);
+        EACH (j, printer->kernel->outputs) {
+            const Output *output = &printer->kernel->outputs.items[j];
+            if (is_written_as_term(output, op, i))
+                LINE(printer, "%s = %s\n", element_text(printer, &output->storage, &inner), label);
+        }
     }
     return text_string(&labels);
 }
@@ -218,6 +223,7 @@ static void print_kernel(Printer *printer, const Kernel *kernel) {
     print_sweeps(printer, NULL, NULL);
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
+        if (output->sum) continue;
         Index index = index_at(&output->index, &kernel->point, &printer->point);
         const char *label = print_element(printer, output->value, &index);
         LINE(printer, "%s = %s%s%s\n", element_text(printer, &output->storage, &index),
@@ -269,6 +275,7 @@ static void print_buffer(Printer *printer, const Buffer *buffer) {
     LINE(printer, "buffer %s : %s[%s] %s", buffer_name(printer, buffer),
          element_name(buffer->element), size_string(buffer->count), kinds[buffer->kind]);
     if (buffer->offset) text_format(printer->out, " at %s", size_string(buffer->offset));
+    if (buffer->area) text_format(printer->out, " of %s", buffer_name(printer, buffer->area));
     text_append(printer->out, "\n");
 }
 

@@ -6,6 +6,12 @@ Element buffer_storage(const Buffer *buffer) {
     return buffer->parameter ? parameter_storage(buffer->parameter) : buffer->element;
 }
 
+bool is_input(const Function *function, const Buffer *buffer) {
+    return buffer->kind == BUFFER_PARAMETER ||
+           (buffer->kind == BUFFER_WEIGHT && function->role != ROLE_PREPARE) ||
+           (buffer->kind == BUFFER_TENSOR && buffer->number < function_input_count(function));
+}
+
 Storage storage_dense(Buffer *buffer, const Shape *shape) {
     Sizes *sizes = buffer->count->owner;
     Storage storage = {buffer, .offset = size_constant(sizes, 0)};

@@ -24,7 +24,9 @@ typedef struct Buffer {
     /* These fields are only for scratch buffers. */
     int depth;                 /* how many regions enclose the block that it belongs to */
     int first_step, last_step; /* when it is in use */
-    const Size *offset;        /* in bytes */
+    const Size *offset;        /* in bytes, in the workspace or in one task's part of `area` */
+    const struct Buffer
+        *area; /* if each task of a parallel loop has its own, that loop's scratch */
 } Buffer;
 
 typedef struct Storage {
@@ -38,6 +40,8 @@ typedef struct Storage {
 
 /* Returns the type that the buffer's elements have in memory. */
 Element buffer_storage(const Buffer *buffer);
+/* Whether the function may only read the buffer. */
+bool is_input(const Function *function, const Buffer *buffer);
 
 Storage storage_dense(Buffer *buffer, const Shape *shape);
 bool storage_is_dense(const Storage *storage, const Shape *shape);

@@ -24,12 +24,8 @@ static bool check_read(const Verifier *verifier, const Buffer *buffer) {
 static bool check_write(Verifier *verifier, const Buffer *buffer) {
     if (!buffer) return true;
     set_add(verifier->scratch, &verifier->written, buffer);
-    const Function *function = verifier->kernels->function;
-    bool is_input =
-        buffer->kind == BUFFER_PARAMETER ||
-        (buffer->kind == BUFFER_WEIGHT && function->role != ROLE_PREPARE) ||
-        (buffer->kind == BUFFER_TENSOR && buffer->number < function_input_count(function));
-    if (is_input) return reject(verifier, "an input is written to", buffer);
+    if (is_input(verifier->kernels->function, buffer))
+        return reject(verifier, "an input is written to", buffer);
     return buffer->kind != BUFFER_SCRATCH || buffer->offset ||
            reject(verifier, "a buffer has no place in the workspace", buffer);
 }
@@ -99,7 +95,8 @@ static bool check_workspace(const Verifier *verifier) {
                             NEW(verifier->scratch, Buffers));
         Buffers *others = map_get_pointer(&by_offset, buffer->offset);
         EACH (j, *others)
-            if (others->items[j]->first_step <= buffer->last_step &&
+            if (others->items[j]->area == buffer->area &&
+                others->items[j]->first_step <= buffer->last_step &&
                 buffer->first_step <= others->items[j]->last_step)
                 return reject(verifier, "a buffer shares its place with one that is still in use",
                               buffer);

@@ -15,6 +15,7 @@ const Target *target_for(InstructionSet instruction_set) {
                                 .lane_move = 3,
                                 .lane_sum = 10,
                                 .index_division = 12,
+                                .kernel_call = 100,
                                 .shared_launch = 16000,
                                 .sums_in_flight = 8};
     static const Target table[ISA_COUNT] = {

@@ -23,6 +23,7 @@ typedef struct Rates {
     int lane_move;      /* moving one lane by itself */
     int lane_sum;       /* adding up the lanes of a vector */
     int index_division; /* dividing an index by a constant */
+    int kernel_call;    /* calling a small kernel, and waiting for its last result */
     int shared_launch;  /* waking the other threads, and moving their data to them */
     int sums_in_flight; /* the independent multiply-adds that it takes to hide their latency */
 } Rates;

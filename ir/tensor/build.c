@@ -289,15 +289,14 @@ Values build_loop(Builder *builder, OpKind kind, Attributes attributes, Values o
     int carries = attributes.count;
     int count = kind == OP_SCAN ? 2 * carries : body->results.count;
     Type *types = NEW_ARRAY(builder->module->arena, Type, count);
+    Op pattern = {kind, attributes, .operands = operands, .regions = {body}};
     for (int i = 0; i < count; i++) {
         types[i] = body->results.items[i % body->results.count]->type;
         if (i < carries) continue;
-        types[i].shape =
-            kind == OP_TILE
-                ? shape_with(types[i].shape, attributes.axes.items[i - carries], attributes.length)
-                : shape_insert(types[i].shape, 0, attributes.length);
+        int axis = kind == OP_TILE ? tile_output_axis(&pattern, i) : -1;
+        types[i].shape = axis < 0 ? shape_insert(types[i].shape, 0, loop_stack_height(&pattern, i))
+                                  : shape_with(types[i].shape, axis, attributes.length);
     }
-    Op pattern = {kind, attributes, .operands = operands, .regions = {body}};
     return build_op(builder, &pattern, types, count)->results;
 }
 
@@ -362,6 +361,10 @@ Value *build_stop_gradient(Builder *builder, Value *operand) {
 Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward) {
     Op pattern = {OP_CUSTOM_GRADIENT, .operands = operands, .regions = {forward, backward}};
     return build_typed_like(builder, &pattern, forward->results);
+}
+
+Values build_attempt(Builder *builder, Block *fast, Block *exact) {
+    return build_typed_like(builder, &(Op){OP_ATTEMPT, .regions = {fast, exact}}, fast->results);
 }
 
 Values build_grad(Builder *builder, Values inputs, Block *function, Values cotangents) {

@@ -111,6 +111,7 @@ Values with_share(Values results, Share share);
 
 Value *build_stop_gradient(Builder *builder, Value *operand);
 Values build_custom_gradient(Builder *builder, Values operands, Block *forward, Block *backward);
+Values build_attempt(Builder *builder, Block *fast, Block *exact);
 Values build_grad(Builder *builder, Values inputs, Block *function, Values cotangents);
 
 /* The element type that an external function's signature letter stands for. */

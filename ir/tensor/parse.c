@@ -118,6 +118,13 @@ static Axes parse_axes(Parser *parser) {
     return axes;
 }
 
+static LoopForm parse_loop_form(Parser *parser) {
+    for (LoopForm form = 0; form < LOOP_FORM_COUNT; form++)
+        if (ir_accept(parser->lexer, loop_form_name(form))) return form;
+    ir_fail_expected(parser->lexer, "the form of a loop");
+    return LOOP_FORM_OPEN;
+}
+
 /* names = name,* */
 static Names parse_names(Parser *parser, const char *opener, const char *closer) {
     Names names = {0};
@@ -254,6 +261,7 @@ static int parse_attributes(Parser *parser, Op *op, IrLexer *at_data) {
         case FORM_INT: *(int *)field = (int)ir_read_integer(lexer, 0, INT_MAX / 2); break;
         case FORM_STRIDE: *(int64_t *)field = ir_read_integer(lexer, -INT64_MAX, INT64_MAX); break;
         case FORM_FLAG: *(bool *)field = true; break;
+        case FORM_LOOP_FORM: op->attributes.form = parse_loop_form(parser); break;
         case FORM_AXES: *(Axes *)field = parse_axes(parser); break;
         case FORM_SIZE: *(const Size **)field = parse_size(parser); break;
         case FORM_PARAMETER: op->attributes.parameter = parse_parameter_name(parser); break;

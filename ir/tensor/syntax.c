@@ -24,6 +24,7 @@ const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_TEXT, FORM_TEXT, "text", offsetof(Attributes, text)},
     {HAS_SKIPS_ZEROS, FORM_FLAG, "skips_zeros", offsetof(Attributes, skips_zeros)},
     {HAS_COMPENSATED, FORM_FLAG, "compensated", offsetof(Attributes, is_compensated)},
+    {HAS_FORM, FORM_LOOP_FORM, "form", offsetof(Attributes, form)},
 };
 
 const char *op_name(const Op *op) {
@@ -36,7 +37,7 @@ unsigned op_written_attributes(const Op *op) {
 }
 
 const char *word_between_regions(const Op *op) {
-    return op->kind == OP_IF ? "else" : "backward";
+    return op->kind == OP_CUSTOM_GRADIENT ? "backward" : "else";
 }
 
 Element op_data_element(const Op *op, int64_t index) {
@@ -74,6 +75,11 @@ bool ir_accept_scalar_op(IrLexer *lexer, ScalarOp *op) {
         if (ir_accept(lexer, scalar_info(*op)->name)) return true;
     *op = 0;
     return false;
+}
+
+const char *loop_form_name(LoopForm form) {
+    static const char *const names[LOOP_FORM_COUNT] = {"open", "chunked", "sequential", "parallel"};
+    return names[form];
 }
 
 bool starts_word(char byte) {

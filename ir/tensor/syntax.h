@@ -11,6 +11,7 @@ typedef enum AttributeForm {
     FORM_INT,       /* int; left out when 0 */
     FORM_STRIDE,    /* int64_t; left out when 1 */
     FORM_FLAG,      /* bool; left out when false */
+    FORM_LOOP_FORM, /* LoopForm; left out when open */
     FORM_AXES,      /* Axes */
     FORM_SIZE,      /* const Size * */
     FORM_DATA,      /* const Scalar * */
@@ -26,7 +27,7 @@ typedef struct AttributeInfo {
     size_t offset; /* in Attributes */
 } AttributeInfo;
 
-enum { ATTRIBUTE_COUNT = 18 };
+enum { ATTRIBUTE_COUNT = 19 };
 extern const AttributeInfo attribute_table[ATTRIBUTE_COUNT];
 
 static inline const void *attribute_field(const Op *op, const AttributeInfo *attribute) {
@@ -39,6 +40,7 @@ const char *op_name(const Op *op);
 unsigned op_written_attributes(const Op *op);
 /* Returns the keyword that is written before the operation's second region. */
 const char *word_between_regions(const Op *op);
+const char *loop_form_name(LoopForm form);
 /* The type of scalar `index` of the `data` attribute. */
 Element op_data_element(const Op *op, int64_t index);
 

@@ -32,14 +32,16 @@ const OpInfo *op_info(OpKind kind) {
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
         [OP_PRINT] = {"print", VARIADIC, 0, HAS_TEXT, false},
-        [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE, false},
+        [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_FORM, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA | HAS_COMPENSATED, false},
-        [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE, false},
+        [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE | HAS_REVERSE,
+                     false},
         [OP_IF] = {"if", 1, 2, 0, false},
         [OP_WHILE] = {"while", VARIADIC, 1, LOOP, false},
         [OP_BIND] = {"bind", 1, 1, HAS_START | HAS_LENGTH, false},
         [OP_STOP_GRADIENT] = {"stop_gradient", 1, 0, 0, false},
         [OP_CUSTOM_GRADIENT] = {"custom_gradient", VARIADIC, 2, 0, false},
+        [OP_ATTEMPT] = {"attempt", 0, 2, 0, false},
         [OP_GRAD] = {"grad", VARIADIC, 1, 0, false},
     };
     return &table[kind];
@@ -151,6 +153,30 @@ Shape summed_shape(const Op *op) {
 Value *loop_yield(const Op *loop, int result) {
     Values yields = loop->regions[0]->results;
     return yields.items[result % yields.count];
+}
+
+int tile_output_axis(const Op *tile, int result) {
+    int output = result - tile->attributes.count;
+    return output < tile->attributes.axes.count ? tile->attributes.axes.items[output] : -1;
+}
+
+int tile_history_of(const Op *loop, int result) {
+    const Block *body = loop->regions[0];
+    int first = loop->attributes.count + loop->attributes.axes.count;
+    if (loop->kind != OP_TILE || loop->attributes.reverse || result < first ||
+        values_find(values_part(body->results, first, result), body->results.items[result]) >= 0)
+        return -1;
+    return values_find(body->arguments, body->results.items[result]);
+}
+
+const Size *loop_stack_height(const Op *loop, int result) {
+    return size_offset(loop_trips(loop), tile_history_of(loop, result) >= 0);
+}
+
+const Size *loop_trips(const Op *loop) {
+    const Attributes *attributes = &loop->attributes;
+    return loop->kind == OP_TILE ? size_ceildiv(attributes->length, attributes->piece)
+                                 : attributes->length;
 }
 
 const Value *beneath_views(const Value *value) {

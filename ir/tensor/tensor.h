@@ -114,7 +114,8 @@ typedef enum OpKind {
     /* A loop of `length` steps along the first axis, last step first if `reverse`.
      *   operands: `count` initial carries, then sequences
      *   region:   (carries, one step of each sequence) -> (next carries, outputs)
-     *   results:  the last carries, then each output stacked by step */
+     *   results:  the last carries, then each output stacked by step
+     * Its `form` doesn't change its meaning. */
     OP_RECUR,
     /* A recur whose region is an associative operator on `count`-tuples, with the identity `data`
      * (a scalar for each part). It has `count` sequences, its region gives only the next carries,
@@ -122,10 +123,13 @@ typedef enum OpKind {
      * that total's rounding error, and the second sequence is zero. */
     OP_SCAN,
     /* A loop over parts of an axis: the variable `start` takes the values 0, `piece`, 2 * `piece`,
-     * ... below `length`. The region slices what it needs from the values outside.
+     * ... below `length`, the last first if `reverse`. The region slices what it needs from the
+     * values outside.
      *   operands: `count` initial carries
      *   region:   (carries) -> (next carries, outputs)
-     *   results:  the last carries, then output i concatenated along `axes`[i] */
+     *   results:  the last carries, output i concatenated along `axes`[i], other outputs stacked
+     * In a loop that runs forwards, the first stacked output to give a carry's argument is that
+     * carry's history, and has the last carry as one more row. */
     OP_TILE,
     OP_IF, /* a bool scalar chooses between two regions without arguments */
     /* A loop of at most `length` steps, which ends once its first carry, a bool scalar, is false.
@@ -144,6 +148,12 @@ typedef enum OpKind {
      *   first:  (operands) -> (results)
      *   second: (operands, results, the results' cotangents) -> (the operands' cotangents) */
     OP_CUSTOM_GRADIENT,
+    /* A fast way to compute something that may go wrong on special values, and an exact way. The
+     * gradient is the exact way's too, if the fast way's isn't finite.
+     *   first:   () -> (results, values to save for the gradient, whether it went right)
+     *   second:  () -> (results)
+     *   results: the first region's, with the second's in their place if it went wrong */
+    OP_ATTEMPT,
     /* A function's values and its vector-Jacobian product. A cotangent that is a splat of zero, or
      * isn't a float, takes no part.
      *   operands: the region's arguments, then a cotangent for each of its results
@@ -192,8 +202,19 @@ typedef struct Share {
     const Size *open, *all;
 } Share;
 
+/* What has been decided about how a recur runs. The passes that restructure loops only work on
+ * open ones. */
+typedef enum LoopForm {
+    LOOP_FORM_OPEN,
+    LOOP_FORM_CHUNKED,    /* it has a matrix state, and will become products over chunks */
+    LOOP_FORM_SEQUENTIAL, /* it runs as it is written */
+    LOOP_FORM_PARALLEL,   /* it has no carries, and threads may share its steps */
+    LOOP_FORM_COUNT
+} LoopForm;
+
 typedef struct Attributes {
     ScalarOp scalar;
+    LoopForm form;
     int axis, count;
     Axes axes, left, right;
     const Size *start, *length, *piece;
@@ -233,7 +254,8 @@ typedef enum AttributeSet {
     HAS_EXTERNAL = 1 << 14,
     HAS_TEXT = 1 << 15,
     HAS_SKIPS_ZEROS = 1 << 16,
-    HAS_COMPENSATED = 1 << 17
+    HAS_COMPENSATED = 1 << 17,
+    HAS_FORM = 1 << 18
 } AttributeSet;
 
 enum { VARIADIC = -1 };
@@ -403,6 +425,14 @@ Op *value_computed_by(const Value *value, ScalarOp scalar);
 Shape summed_shape(const Op *op);
 /* The value of a loop's body that goes into this result. A scan's outputs are its carries. */
 Value *loop_yield(const Op *loop, int result);
+/* The axis along which a tile loop concatenates this result, or -1 if it stacks it. */
+int tile_output_axis(const Op *tile, int result);
+/* The carry whose history this result of a loop is, or -1. */
+int tile_history_of(const Op *loop, int result);
+/* The first extent of a result that a loop stacks. */
+const Size *loop_stack_height(const Op *loop, int result);
+/* How many times a loop's body runs; for a while, at most. */
+const Size *loop_trips(const Op *loop);
 /* The value that this one is a view of, through any number of views. */
 const Value *beneath_views(const Value *value);
 /* Maps a loop body's argument to the sequence that it is a step of. Any other value is returned as

@@ -415,7 +415,9 @@ static bool expect_stack(const Check *check, const char *what, const Value *stac
                          const Value *step) {
     Type type = step->type;
     if (!require(check, type.shape.rank < MAX_RANK, "a step has too many axes")) return false;
-    type.shape = shape_insert(type.shape, 0, check->attributes->length);
+    type.shape = shape_insert(type.shape, 0,
+                              stack->op == check->op ? loop_stack_height(check->op, stack->position)
+                                                     : check->attributes->length);
     return expect(check, what, stack, type);
 }
 
@@ -431,7 +433,10 @@ static bool check_sequences(const Check *check) {
 static bool check_recur(const Check *check) {
     const Op *op = check->op;
     const Block *body = op->regions[0];
-    if (!check_carries(check, body->results.count) || !check_sequences(check)) return false;
+    if (!check_carries(check, body->results.count) || !check_sequences(check) ||
+        !require(check, op->attributes.form != LOOP_FORM_PARALLEL || !op->attributes.count,
+                 "a parallel loop has no carries"))
+        return false;
     for (int i = check->attributes->count; i < op->results.count; i++)
         if (!expect_stack(check, "an output", op->results.items[i], body->results.items[i]))
             return false;
@@ -460,12 +465,16 @@ static bool check_tile(const Check *check) {
     if (!require(check, op->operands.count == tile->count, "each operand must be a carry") ||
         !check_carries(check, body->results.count) ||
         !require(check, tile->piece->range.most > 0, "the piece must be positive") ||
-        !require(check, tile->axes.count == op->results.count - tile->count,
-                 "each output needs an axis"))
+        !require(check, tile->axes.count <= op->results.count - tile->count,
+                 "each axis needs an output"))
         return false;
     for (int i = tile->count; i < op->results.count; i++) {
-        int axis = (int)tile->axes.items[i - tile->count];
+        int axis = tile_output_axis(op, i);
         const Value *whole = op->results.items[i];
+        if (i - tile->count >= tile->axes.count) {
+            if (!expect_stack(check, "an output", whole, body->results.items[i])) return false;
+            continue;
+        }
         Type piece = body->results.items[i]->type;
         if (!has_axis(check, piece, axis) || !has_axis(check, whole->type, axis)) return false;
         piece.shape = shape_with(piece.shape, axis, value_extent(whole, axis));
@@ -532,6 +541,20 @@ static bool check_custom_gradient(const Check *check) {
            expect_like(check, "a cotangent", backward->results, &op->operands, 1);
 }
 
+static bool check_attempt(const Check *check) {
+    const Op *op = check->op;
+    const Block *fast = op->regions[0], *exact = op->regions[1];
+    if (!require(check, !fast->arguments.count && !exact->arguments.count,
+                 "its regions take no arguments") ||
+        !require(check, exact->results.count && exact->results.count < op->results.count,
+                 "wrong number of results"))
+        return false;
+    Values replaced = values_part(op->results, 0, exact->results.count);
+    return expect_like(check, "a result", op->results, &fast->results, 1) &&
+           expect_like(check, "an exact result", exact->results, &replaced, 1) &&
+           expect(check, "the last result", LAST(op->results), (Type){.element = ELEMENT_BOOL});
+}
+
 static bool check_grad(const Check *check) {
     const Op *op = check->op;
     const Values lists[] = {op->regions[0]->arguments, op->regions[0]->results,
@@ -579,6 +602,7 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_BIND: return check_bind(check);
     case OP_STOP_GRADIENT: return check_unchanged(check);
     case OP_CUSTOM_GRADIENT: return check_custom_gradient(check);
+    case OP_ATTEMPT: return check_attempt(check);
     case OP_GRAD: return check_grad(check);
     case OP_KIND_COUNT: break;
     }

@@ -89,7 +89,8 @@ static Accumulators find_accumulators(Arena *arena, const Op *loop) {
     Accumulators accumulators = {0};
     for (int carry = 0; carry < loop->attributes.count; carry++) {
         if (!value_is_float(op_operand(loop, carry))) continue;
-        Accumulator accumulator = {loop, carry, .feedback = values_fed_by(arena, loop, carry)};
+        Accumulator accumulator = {loop, .carry = carry};
+        add_values_fed_by(arena, loop, carry, &accumulator.feedback);
         if (find_path(arena, &accumulator)) PUSH(arena, accumulators, accumulator);
     }
     return accumulators;

@@ -1,5 +1,7 @@
 #include "passes/analysis/describe.h"
 
+#include <string.h>
+
 /* The scalar operations that aren't listed are functions of the same name in the language. */
 static const char *describe_scalar(ScalarOp scalar) {
     switch (scalar) {
@@ -62,6 +64,7 @@ const char *describe_op(const Op *op) {
     case OP_SCAN:
     case OP_TILE:
     case OP_WHILE: return "a loop";
+    case OP_ATTEMPT:
     case OP_IF: return "an `if`";
     case OP_BIND: return "code whose length or position the data decides";
     case OP_STOP_GRADIENT:
@@ -80,4 +83,19 @@ const char *describe_op_and_place(Arena *arena, const Op *op) {
     Span span = span_in_user_code(op->span);
     if (!span.source) return describe_op(op);
     return string_format(arena, "%s at %s", describe_op(op), span_place(arena, span));
+}
+
+/* An operator's span is its symbol, which says little without the rest of its line. */
+const char *quote_operation(Arena *arena, const Op *op) {
+    Span span = span_in_user_code(op ? op->span : (Span){0});
+    if (!span.source) return "";
+    const char *term = span_text(arena, span), *line = span_line_text(arena, span);
+    if (term[strspn(term, "+-*/%@<>=!&|^~")])
+        return string_format(arena, " in `%s` (line %d)", term, span.line);
+    return string_format(arena, " at the `%s` of `%s` (line %d, column %d)", term,
+                         line + strspn(line, " \t"), span.line, span.column);
+}
+
+const char *describe_carry(Arena *arena, const Value *carry) {
+    return carry->name ? string_format(arena, "`%s`", carry->name) : "the carry";
 }

@@ -80,13 +80,16 @@ static const Size *divide_roughly(const Size *size, int64_t divisor) {
     return quotient;
 }
 
-/* Work that is superlinear in a piece's length is counted piece by piece. */
+/* Work that is superlinear in a piece's length, or is mostly done on padded pieces, is counted
+ * piece by piece. */
 static const Size *tile_flops(Module *module, const Op *op, const Size *repeats) {
     const Attributes *tile = &op->attributes;
     const Size *flops = repeated_flops(module, op->regions[0], repeats), *few[3];
     for (int length = 0; length < COUNT_OF(few); length++)
         few[length] = flops_in_piece(flops, tile, size_constant(&module->sizes, length));
-    if (size_add(few[0], few[2]) == size_scale(few[1], 2))
+    const Size *each = size_subtract(few[1], few[0]);
+    bool is_padded = size_typical(few[0]) > size_typical(size_multiply(each, tile->piece));
+    if (size_subtract(few[2], few[1]) == each && !is_padded)
         return flops_in_piece(flops, tile, tile->length);
     const Size *full = flops_in_piece(flops, tile, tile->piece);
     if (!size_is_constant(tile->piece))

@@ -44,7 +44,7 @@ static void connect_region(Dependence *graph, const Op *op, const Block *region)
 
 static void connect_op(Dependence *graph, const Op *op) {
     if (op->kind == OP_CUSTOM_GRADIENT) connect_region(graph, op, op->regions[0]);
-    if (op->kind == OP_IF) {
+    if (op->kind == OP_IF || op->kind == OP_ATTEMPT) {
         connect_region(graph, op, op->regions[0]);
         connect_region(graph, op, op->regions[1]);
     } else if (op->kind == OP_BIND) {

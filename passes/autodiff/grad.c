@@ -18,10 +18,20 @@
  *     cotangents.c      walks a block backwards, and sums what each value is given
  *     elementwise.c     the table of scalar derivatives
  *     rules.c           the table for the other operations without regions
- *     regions.c         loops, branches and custom gradients */
+ *     regions.c         recurrences, branches and custom gradients
+ *     tiles.c           tile loops, which matrix states have become by then
+ *     attempts.c        fast forms that fall back on exact ones */
+#include "passes/analysis/attempt.h"
 #include "passes/autodiff/activity.h"
 #include "passes/autodiff/reverse.h"
 #include "passes/passes.h"
+#include "passes/recurrence/matrix/chunks.h"
+
+typedef struct Expansion {
+    const Function *function;
+    const Target *target; /* NULL where matrix states must not be chunked */
+    Error *error;
+} Expansion;
 
 static Values differentiate(Builder *builder, const Block *function, Values operands,
                             Error *error) {
@@ -29,7 +39,9 @@ static Values differentiate(Builder *builder, const Block *function, Values oper
     Values seeds = values_part(operands, function->arguments.count, operands.count), outputs = {0};
     EACH (i, seeds)
         if (!value_is_number(seeds.items[i], 0)) PUSH(arena, outputs, function->results.items[i]);
-    Reversal reversal = {{.builder = builder}, active_values(arena, function, outputs), error};
+    Reversal reversal = {{builder, replay_op, .context = &reversal},
+                         .active = active_values(arena, function, outputs),
+                         .error = error};
     Frame frame = {&reversal, .builder = builder};
     Values results = rewrite_inline(&reversal.primal, function, operands);
     EACH (i, seeds)
@@ -40,18 +52,26 @@ static Values differentiate(Builder *builder, const Block *function, Values oper
     return results;
 }
 
+/* Only the outermost gradient gets chunks, since the gradient of a chunk is of the first order. */
 static bool expand_op(Rewriter *rewriter, const Op *op) {
     if (op->kind != OP_GRAD) return false;
-    const Block *function =
-        prepare_loops(rewriter->builder, rewrite_block(rewriter, op->regions[0]));
+    Expansion *expansion = rewriter->context;
+    const Target *target = expansion->target;
+    Block *function = op->regions[0];
+    if (target)
+        function = chunk_for_gradient(rewriter->builder, expansion->function, function, target);
+    expansion->target = NULL;
+    function = prepare_loops(rewriter->builder, rewrite_block(rewriter, function));
+    expansion->target = target;
     rewrite_set_all(rewriter, op->results,
                     differentiate(rewriter->builder, function,
-                                  rewritten_all(rewriter, op->operands), rewriter->context));
+                                  rewritten_all(rewriter, op->operands), expansion->error));
     return true;
 }
 
 static bool erase_op(Rewriter *rewriter, const Op *op) {
-    if (op->kind != OP_STOP_GRADIENT && op->kind != OP_CUSTOM_GRADIENT) return false;
+    if (op->kind != OP_STOP_GRADIENT && op->kind != OP_CUSTOM_GRADIENT)
+        return expand_attempt(rewriter, op);
     Values values = rewritten_all(rewriter, op->operands);
     if (op->kind == OP_CUSTOM_GRADIENT) values = rewrite_inline(rewriter, op->regions[0], values);
     rewrite_set_all(rewriter, op->results, values);
@@ -72,9 +92,13 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error) 
     EACH (i, module->functions) {
         Function *function = module->functions.items[i];
         bool differentiates = contains(function->body, OP_GRAD);
-        if (differentiates) rewrite_function(module, function, expand_op, error);
+        /* Tile loops don't stream. */
+        bool may_chunk = !options->stream_dimension || function->is_vjp;
+        Expansion expansion = {function, may_chunk ? platform_lead(&options->platform) : NULL,
+                               error};
+        if (differentiates) rewrite_function(module, function, expand_op, &expansion);
         if (error->fault) return false;
-        if (contains(function->body, OP_STOP_GRADIENT) ||
+        if (contains(function->body, OP_STOP_GRADIENT) || contains(function->body, OP_ATTEMPT) ||
             contains(function->body, OP_CUSTOM_GRADIENT))
             rewrite_function(module, function, erase_op, NULL);
         /* The loops save every carry, so this removes those that no derivative reads. */

@@ -65,16 +65,23 @@ static void keep_latest(Arena *arena, const Uses *uses, Value *value, Values *ke
 }
 
 /* A product that reads the carry costs far more to recompute than to save. A product of the inputs
- * alone needn't be saved: once hoisted, it is shared by the forward and the reversed loop. */
-Values worth_keeping(Arena *arena, const Block *body, int carries) {
+ * alone needn't be saved: once hoisted, it is shared by the forward and the reversed loop. Nor are
+ * an attempt's check, what the attempt leads to, and the loops inside a parallel one repeated. */
+Values worth_keeping(Arena *arena, const Block *body, const Attributes *loop) {
     Uses uses = uses_find(arena, body);
     Map carried = {0};
     Values kept = {0};
-    set_add_all(arena, &carried, values_part(body->arguments, 0, carries));
+    set_add_all(arena, &carried, values_part(body->arguments, 0, loop->count));
     EACH (i, body->ops) {
         const Op *op = body->ops.items[i];
+        if (loop->form == LOOP_FORM_PARALLEL && op_has_plain_carries(op))
+            values_append(arena, &kept, op->results);
         if (!set_has_any(&carried, op_inputs(arena, op))) continue;
         set_add_all(arena, &carried, op->results);
+        if (op->kind == OP_ATTEMPT) {
+            PUSH(arena, kept, LAST(op->results));
+            values_append(arena, &kept, values_part(body->results, 0, loop->count));
+        }
         if (op->kind == OP_CONTRACT && summed_shape(op).rank &&
             value_rank(op_result(op)) < MAX_RANK)
             keep_latest(arena, &uses, op_result(op), &kept);
@@ -84,14 +91,32 @@ Values worth_keeping(Arena *arena, const Block *body, int carries) {
 
 static void add_kept_values(Arena *arena, const Op *loop, Block *body) {
     int carries = loop->attributes.count;
-    Values kept = worth_keeping(arena, body, carries);
+    Values kept = worth_keeping(arena, body, &loop->attributes);
     EACH (i, kept)
         if (values_find(values_part(body->results, carries, body->results.count), kept.items[i]) <
             0)
             PUSH(arena, body->results, kept.items[i]);
 }
 
+static bool prepare_tile(Rewriter *rewriter, const Op *tile) {
+    Arena *arena = rewriter->builder->module->arena;
+    Block *body = rewrite_block(rewriter, tile->regions[0]);
+    values_append(arena, &body->results, body->arguments);
+    EACH (i, body->ops) {
+        const Op *op = body->ops.items[i];
+        if (op->kind == OP_ATTEMPT)
+            values_append(
+                arena, &body->results,
+                values_part(op->results, op->regions[1]->results.count, op->results.count));
+    }
+    rewrite_set_all(rewriter, tile->results,
+                    build_loop(rewriter->builder, OP_TILE, tile->attributes,
+                               rewritten_all(rewriter, tile->operands), body));
+    return true;
+}
+
 static bool prepare_op(Rewriter *rewriter, const Op *op) {
+    if (op->kind == OP_TILE) return prepare_tile(rewriter, op);
     if (op->kind != OP_RECUR && op->kind != OP_SCAN) return false;
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
@@ -113,6 +138,7 @@ static bool prepare_op(Rewriter *rewriter, const Op *op) {
     add_kept_values(arena, op, &rest);
     Attributes attributes = op->attributes;
     attributes.data = NULL;
+    if (attributes.form == LOOP_FORM_CHUNKED) attributes.form = LOOP_FORM_OPEN;
     Values operands = rewritten_all(rewriter, op->operands);
     rewrite_set_all(
         rewriter, op->results,

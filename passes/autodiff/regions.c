@@ -6,6 +6,7 @@
  * axis to sum over.
  *
  *     recur { d_W += contract g[b, o], h[b, i] }    ->    d_W = contract g[t, b, o], h[t, b, i] */
+#include "passes/analysis/describe.h"
 #include "passes/autodiff/reverse.h"
 
 /* No contraction has as many labels as this. */
@@ -15,11 +16,7 @@ static Arena *arena_of(const Frame *frame) {
     return frame->builder->module->arena;
 }
 
-static Frame frame_within(const Frame *outer) {
-    return (Frame){outer->reversal, outer->builder, .invariants = outer->invariants};
-}
-
-static Values active_captures(const Frame *frame, const Op *op) {
+Values active_captures(const Frame *frame, const Op *op) {
     Values inputs = op_inputs(arena_of(frame), op), captures = {0};
     for (int i = op->operands.count; i < inputs.count; i++)
         if (is_active(frame, inputs.items[i])) PUSH(arena_of(frame), captures, inputs.items[i]);
@@ -28,9 +25,7 @@ static Values active_captures(const Frame *frame, const Op *op) {
 
 /* Branches */
 
-typedef VECTOR(Cotangent) Cotangents;
-
-static Cotangents totals_of_results(Frame *frame, const Op *op) {
+Cotangents totals_of_results(Frame *frame, const Op *op) {
     Cotangents totals = {0};
     EACH (i, op->results)
         PUSH(arena_of(frame), totals, total(frame, op->results.items[i]));
@@ -41,14 +36,18 @@ static Cotangents totals_of_results(Frame *frame, const Op *op) {
  * recompute from `arguments` first. */
 static void pull_back_from(Frame *frame, const Block *region, const Block *again, Values arguments,
                            Cotangents seeds) {
-    rewrite_inline(&frame->reversal->primal, again, arguments);
+    Reversal *reversal = frame->reversal;
+    for (int i = region->arguments.count; i < again->arguments.count; i++)
+        map_set_pointer(arena_of(frame), &reversal->saved, again->arguments.items[i],
+                        arguments.items[i]);
+    rewrite_inline(&reversal->primal, again, arguments);
+    reversal->saved = (Map){0};
     EACH (i, seeds)
         contribute(frame, region->results.items[i], (Contribution){.cotangent = seeds.items[i]});
     pull_back_block(frame, region);
 }
 
-static void pull_back_region(Frame *frame, const Block *region, Values arguments,
-                             Cotangents seeds) {
+void pull_back_region(Frame *frame, const Block *region, Values arguments, Cotangents seeds) {
     pull_back_from(frame, region, region, arguments, seeds);
 }
 
@@ -206,18 +205,21 @@ static void add_kept_values(LoopReversal *reversal) {
     const Op *loop = reversal->loop;
     const Block *body = loop->regions[0];
     int count = loop->attributes.count;
-    Values kept = worth_keeping(arena, body, count);
+    Values kept = worth_keeping(arena, body, &loop->attributes);
+    Values outputs = values_part(body->results, count, body->results.count);
     values_append(arena, &reversal->again.arguments, body->arguments);
     EACH (i, body->ops) {
         Op *op = body->ops.items[i];
-        int output =
-            values_find(values_part(body->results, count, body->results.count), op_result(op));
-        if (output < 0 || values_find(kept, op_result(op)) < 0) {
-            PUSH(arena, reversal->again.ops, op);
-            continue;
+        bool is_kept = true;
+        EACH (j, op->results) {
+            Value *value = op->results.items[j];
+            int output = values_find(kept, value) < 0 ? -1 : values_find(outputs, value);
+            is_kept &= output >= 0;
+            if (output < 0) continue;
+            PUSH(arena, reversal->again.arguments, value);
+            add_operand(reversal, primal(reversal->outer, loop->results.items[count + output]));
         }
-        PUSH(arena, reversal->again.arguments, op_result(op));
-        add_operand(reversal, primal(reversal->outer, loop->results.items[count + output]));
+        if (!is_kept || op->kind == OP_ATTEMPT) PUSH(arena, reversal->again.ops, op);
     }
 }
 
@@ -254,14 +256,15 @@ static void yield_capture(LoopReversal *reversal, const Value *capture) {
             contribute(&rest, capture, all.items[i]);
     }
     Value *sum = total(&rest, capture).value;
-    if (!sum) return;
     if (accumulator < 0) {
-        add_loop_output(reversal, (LoopOutput){capture, .form = SUMMED}, VALUES(sum));
+        if (sum) add_loop_output(reversal, (LoopOutput){capture, .form = SUMMED}, VALUES(sum));
         return;
     }
     int position = reversal->carries.count + accumulator;
+    Value *running = map_get_pointer(&reversal->frame.accumulators, capture);
+    if (!sum && running == reversal->arguments.items[position]) return;
     reversal->yields.items[position] =
-        build_binary(rest.builder, SCALAR_ADD, reversal->arguments.items[position], sum);
+        sum ? build_binary(rest.builder, SCALAR_ADD, running, sum) : running;
     PUSH(arena_of(&rest), reversal->loop_outputs,
          (LoopOutput){capture, .position = position, .form = AS_IS});
 }
@@ -312,6 +315,9 @@ static Block *build_reversed_body(LoopReversal *reversal, int carry_count, Cotan
     for (int i = 0, carry = 0; i < outputs.count && carry < reversal->carries.count; i++)
         if (reversal->carries.items[carry] == i)
             outputs.items[i].value = reversal->arguments.items[carry++];
+    EACH (i, reversal->accumulated)
+        map_set_pointer(arena_of(frame), &frame->accumulators, reversal->accumulated.items[i],
+                        reversal->arguments.items[reversal->carries.count + i]);
     pull_back_from(frame, body, &reversal->again, steps, outputs);
     collect_yields(reversal);
     return block_end(frame->builder, reversal->yields);
@@ -357,7 +363,7 @@ static void pull_back_recur(Frame *outer, const Op *loop) {
     add_carries(&reversal);
     Attributes attributes = loop->attributes;
     attributes.count = reversal.operands.count;
-    attributes.reverse = !attributes.reverse;
+    attributes.reverse = !attributes.reverse && attributes.form != LOOP_FORM_PARALLEL;
     if (!add_saved_steps(&reversal)) return;
     add_kept_values(&reversal);
     Cotangents outputs = {0};
@@ -383,10 +389,9 @@ void pull_back_regions(Frame *frame, const Op *op) {
     case OP_RECUR: pull_back_recur(frame, op); break;
     case OP_BIND:
     case OP_IF: pull_back_if(frame, op); break;
+    case OP_TILE: pull_back_tile(frame, op); break;
+    case OP_ATTEMPT: pull_back_attempt(frame, op); break;
     case OP_CUSTOM_GRADIENT: pull_back_custom(frame, op); break;
-    default:
-        fail(frame->reversal->error, op->span,
-             "IR can't be differentiated once it is tiled; start from the model, or an earlier "
-             "dump");
+    default: fail(frame->reversal->error, op->span, "%s can't be differentiated", describe_op(op));
     }
 }

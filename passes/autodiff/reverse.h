@@ -22,8 +22,11 @@ typedef struct Contribution {
 } Contribution;
 typedef VECTOR(Contribution) Contributions;
 
+typedef VECTOR(Cotangent) Cotangents;
+
 typedef struct Reversal {
     Rewriter primal; /* gives each old value as it was last computed */
+    Map saved;       /* while a body is computed again, the values that needn't be */
     Map active;      /* the old values that need a cotangent */
     Error *error;
 } Reversal;
@@ -33,11 +36,16 @@ typedef struct Frame {
     Reversal *reversal;
     Builder *builder;
     Map contributions; /* by old value */
+    Map accumulators;  /* in a loop's body, the running totals of some values from outside */
     Map invariants;    /* in a loop's body, the old values that are the same at every step */
 } Frame;
 
 static inline Contribution whole(Value *value, Value *guard) {
     return (Contribution){.cotangent = {value, guard}};
+}
+
+static inline Frame frame_within(const Frame *outer) {
+    return (Frame){outer->reversal, outer->builder, .invariants = outer->invariants};
 }
 
 static inline bool is_active(const Frame *frame, const Value *old) {
@@ -50,11 +58,11 @@ static inline Value *primal(const Frame *frame, Value *old) {
 
 /* prepare_loops.c. In the copy, a scan is a recur, as is a while that needs a derivative; a recur
  * computes nothing that is the same at every step; and its outputs include its next carries, if
- * their rank allows. */
+ * their rank allows. A tile loop stacks its carries, and what its attempts want saved. */
 Block *prepare_loops(Builder *builder, const Block *block);
 /* The values of a loop's body that are cheaper to save for the gradient than to recompute.
- * prepare_loops adds these to the loop's outputs too. */
-Values worth_keeping(Arena *arena, const Block *body, int carries);
+ * prepare_loops adds them to the loop's outputs. */
+Values worth_keeping(Arena *arena, const Block *body, const Attributes *loop);
 
 /* checkpoints.c. A rewrite rule that splits a loop with a wide state into segments. */
 bool nest_if_wide(Rewriter *rewriter, const Op *loop);
@@ -96,7 +104,19 @@ typedef struct Site {
 Contribution pull_back_elementwise(const Site *site, int operand);
 Contribution pull_back_operand(const Site *site, int operand);
 
+/* attempts.c. replay_op is the rule of a Reversal's rewriter: it expands attempts, and uses what is
+ * saved. */
+bool replay_op(Rewriter *rewriter, const Op *op);
+void pull_back_attempt(Frame *outer, const Op *op);
+
+/* tiles.c */
+void pull_back_tile(Frame *outer, const Op *loop);
+
 /* regions.c */
+Values active_captures(const Frame *frame, const Op *op);
+Cotangents totals_of_results(Frame *frame, const Op *op);
+/* Computes the region again from `arguments`, and differentiates it. */
+void pull_back_region(Frame *frame, const Block *region, Values arguments, Cotangents seeds);
 void pull_back_regions(Frame *frame, const Op *op);
 
 #endif

@@ -47,7 +47,7 @@ static bool blas_op(Rewriter *rewriter, const Op *op) {
     }
     MatrixProduct product;
     return !blas->recurrence_depth && as_matrix_product(rewriter->builder->module, op, &product) &&
-           rewrite_product(rewriter, &product);
+           !product.batch[0].count && rewrite_product(rewriter, &product);
 }
 
 void use_blas(Module *module, Function *function, const PassOptions *options) {

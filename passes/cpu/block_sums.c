@@ -37,6 +37,31 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
            size_typical(product->n) >= line_floats(blocking->target);
 }
 
+/* The labels of a matrix's axes. They follow those of the batch axes. */
+enum { K, M, N };
+
+static Axes after_batch(int batch, int rows, int columns) {
+    Axes labels = axes_range(0, batch);
+    axes_push(&labels, batch + rows);
+    axes_push(&labels, batch + columns);
+    return labels;
+}
+
+/* Packs [batch axes, k, columns] as one wide matrix, so that the copy reads each row once. */
+static Value *pack_block(Builder *builder, Value *block, int panel) {
+    Sizes *sizes = &builder->module->sizes;
+    int last = value_rank(block) - 1;
+    const Size *width = size_constant(sizes, panel), *columns = value_extent(block, last);
+    Value *rows = build_extend(builder, build_move_axis(builder, block, last - 1, 0), last,
+                               size_multiply(size_ceildiv(columns, width), width));
+    Shape row = shape_remove(rows->type.shape, 0);
+    Shape wide = {2, {value_extent(rows, 0), shape_count(sizes, &row)}};
+    Value *packed = store_in_panels(builder, build_reshape(builder, rows, wide), 0, panel);
+    packed = build_slice(builder, build_reshape(builder, packed, rows->type.shape), last,
+                         size_constant(sizes, 0), columns, 1);
+    return build_move_axis(builder, packed, 0, last - 1);
+}
+
 static bool block_op(Rewriter *rewriter, const Op *op) {
     const Blocking *blocking = rewriter->context;
     Builder *builder = rewriter->builder;
@@ -50,16 +75,17 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
         size_bounded(size_min(piece, size_subtract(product.k, start)), size_min(piece, product.k));
     Value *matrices[] = {build_matrix(rewriter, &product, 0, true),
                          build_matrix(rewriter, &product, 1, true)};
-    Value *zeros =
-        build_splat(builder, (Type){ELEMENT_F32, {2, {product.m, product.n}}}, (Scalar){0});
+    Value *zeros = build_splat(
+        builder, (Type){ELEMENT_F32, matrix_shape(&product, product.m, product.n)}, (Scalar){0});
     block_begin(builder);
     Value *total = block_argument(builder, zeros->type, op_result(op)->name);
+    int summed = product.batch[0].count;
     for (int side = 0; side < 2; side++) {
-        matrices[side] = build_slice(builder, matrices[side], 0, start, length, 1);
-        matrices[side] = store_in_panels(builder, matrices[side], 0, blocking->panel);
+        Value *block = build_slice(builder, matrices[side], summed, start, length, 1);
+        matrices[side] = pack_block(builder, block, blocking->panel);
     }
-    Value *part = build_contract(builder, matrices[0], axes_range(0, 2), matrices[1],
-                                 (Axes){2, {0, 2}}, axes_range(1, 2));
+    Value *part = build_contract(builder, matrices[0], after_batch(summed, K, M), matrices[1],
+                                 after_batch(summed, K, N), after_batch(summed, M, N));
     Block *body = block_end(builder, VALUES(build_binary(builder, SCALAR_ADD, total, part)));
     Attributes loop = {.count = 1, .start = start, .length = product.k, .piece = piece};
     Values sums = build_loop(builder, OP_TILE, loop, VALUES(zeros), body);

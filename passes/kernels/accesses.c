@@ -76,6 +76,10 @@ static void visit_operands(Collector *collector, const Op *op, const Index *inde
             around.is_looked_up = true;
         }
         visit(collector, op_operand(op, i), &inner, around);
+        around.is_write = true;
+        EACH (j, kernel->outputs)
+            if (is_written_as_term(&kernel->outputs.items[j], op, i))
+                add_reference(collector, &kernel->outputs.items[j].storage, &inner, around);
     }
 }
 
@@ -154,6 +158,7 @@ void collect_accesses(const Planner *planner, Kernel *kernel) {
         visit_sweep(&collector, &kernel->sweeps.items[i], outside);
     EACH (i, kernel->outputs) {
         const Output *output = &kernel->outputs.items[i];
+        if (output->sum) continue;
         add_reference(&collector, &output->storage, &output->index,
                       (Nesting){.trips = outside.trips, .is_write = true});
         visit(&collector, output->value, &output->index, outside);

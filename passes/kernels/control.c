@@ -9,8 +9,9 @@ static void plan_region(Planner *planner, const Op *op, int region, const Storag
     planner->depth++;
     enter_block(planner, block, steps);
     EACH (i, op->results)
-        demand_at(planner, op->kind == OP_IF ? block->results.items[i] : loop_yield(op, i),
-                  destinations[i]);
+        if (destinations[i].buffer)
+            demand_at(planner, op->kind == OP_IF ? block->results.items[i] : loop_yield(op, i),
+                      destinations[i]);
     plan_block(planner, block);
     planner->depth--;
     planner->steps = outer_steps;
@@ -24,14 +25,30 @@ static void demand_inputs(Planner *planner, const Op *op, int first) {
         demand_memory(planner, inputs.items[i]);
 }
 
+/* Whether the second branch only passes on a value of the enclosing block that nothing else needs
+ * afterwards. That value is then computed in the result's place, and the branch has nothing to do.
+ */
+static bool is_passed_on(Planner *planner, const Op *op, int result) {
+    const Value *value = op->regions[1]->results.items[result];
+    return set_has(&planner->own_ops, value->op) && !value_is_splat(value, &(Scalar){0}) &&
+           is_last_yielded_by(planner->kernels, value, op);
+}
+
 void plan_if(Planner *planner, const Op *op) {
     Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
     EACH (i, op->results)
         destinations[i] = settle_anywhere(planner, op->results.items[i]);
     Step *step = add_step(planner, STEP_IF, op);
-    for (int branch = 0; branch < 2; branch++)
-        plan_region(planner, op, branch, destinations, &step->bodies[branch]);
+    Storage *copied =
+        arena_copy(planner->arena, destinations, (size_t)op->results.count * sizeof *copied);
+    EACH (i, op->results)
+        if (is_passed_on(planner, op, i)) copied[i].buffer = NULL;
+    plan_region(planner, op, 0, destinations, &step->bodies[0]);
+    plan_region(planner, op, 1, copied, &step->bodies[1]);
     demand_inputs(planner, op, 0);
+    EACH (i, op->results)
+        if (!copied[i].buffer)
+            demand_base(planner, op, op->regions[1]->results.items[i], destinations[i]);
 }
 
 /* A value computed before the variable is bound can't be written to an address that depends on the
@@ -68,9 +85,16 @@ void plan_bind(Planner *planner, const Op *op) {
     demand_memory(planner, op_operand(op, 0));
 }
 
-/* A carry is double-buffered: each step reads one copy and writes the other. */
-static Storage carry_at(Storage pair, const Size *step) {
-    return storage_step(pair, size_modulo(step, size_constant(step->owner, 2)));
+/* Where a carry lies before each step. It has two copies that take turns, unless the loop keeps its
+ * history. */
+typedef struct Copies {
+    Storage storage;
+    bool is_history;
+} Copies;
+
+static Storage carry_at(Copies copies, const Size *step) {
+    if (!copies.is_history) step = size_modulo(step, size_constant(step->owner, 2));
+    return storage_step(copies.storage, step);
 }
 
 /* Returns storage with the carry's two copies along its first axis. That axis has a stride of 0 if
@@ -78,20 +102,36 @@ static Storage carry_at(Storage pair, const Size *step) {
 static Storage place_carry(Planner *planner, const Op *loop, int carry) {
     Sizes *sizes = &planner->kernels->module->sizes;
     const Value *result = loop->results.items[carry];
-    if (!is_carried_in_place(planner->kernels, loop->regions[0], carry)) {
+    const Block *body = loop->regions[0];
+    if (!is_carried_in_place(planner->kernels, body, carry) &&
+        !((planner->is_parallel || value_defined_by(body->results.items[carry], OP_IF)) &&
+          plan_overwrite(planner, body, body->results.items[carry],
+                         body->arguments.items[carry]))) {
         Type pair = {result->type.element,
                      shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
         return new_carry_scratch(planner, pair, loop->regions[0]->arguments.items[carry]->name);
     }
-    Storage storage = claim_storage(planner, result, LAYOUT_ANY);
+    /* Chunks read their state often enough to repay a copy with a better layout. */
+    Storage storage =
+        planner->is_parallel && loop->kind == OP_TILE && !size_is(loop->attributes.piece, 1)
+            ? new_scratch_for(planner, result, LAYOUT_ANY)
+            : claim_storage(planner, result, LAYOUT_ANY);
     storage.is_overwritten = false;
     for (int axis = MAX_RANK - 1; axis >= 0; axis--)
         storage.strides[axis] = axis ? storage.strides[axis - 1] : size_constant(sizes, 0);
     return storage;
 }
 
-static void start_carry(Planner *planner, const Op *loop, int carry, Storage pair) {
-    Storage first = carry_at(pair, size_constant(pair.offset->owner, 0));
+static Copies place_copies(Planner *planner, const Op *loop, int carry) {
+    for (int i = loop->attributes.count; i < loop->results.count; i++)
+        if (tile_history_of(loop, i) == carry)
+            return (Copies){placement_of(planner->kernels, NULL, loop->results.items[i])->storage,
+                            true};
+    return (Copies){place_carry(planner, loop, carry), false};
+}
+
+static void start_carry(Planner *planner, const Op *loop, int carry, Copies copies) {
+    Storage first = carry_at(copies, size_constant(&planner->kernels->module->sizes, 0));
     const Value *start = op_operand(loop, carry);
     const Block *body = loop->regions[0];
     first.is_overwritten = true;
@@ -104,53 +144,74 @@ static void start_carry(Planner *planner, const Op *loop, int carry, Storage pai
 }
 
 static Step count_steps_of(Sizes *sizes, const Op *op) {
-    const Attributes *loop = &op->attributes;
-    const Size *trips =
-        op->kind == OP_TILE ? size_ceildiv(loop->length, loop->piece) : loop->length;
+    const Size *trips = loop_trips(op);
     Range range = {0, trips->range.most};
     Step step = {STEP_LOOP, op, .counter = size_variable(sizes, "step", range), .trips = trips};
     step.taken = op->kind == OP_WHILE ? size_variable(sizes, "taken", range) : trips;
     return step;
 }
 
+static bool is_recurrence_loop(const Op *op) {
+    return op->kind == OP_SCAN ||
+           (op->kind == OP_RECUR && op->attributes.form != LOOP_FORM_PARALLEL);
+}
+
+/* A check must fail the call at once, and a profile must see each kernel end, so their parallel
+ * loops run in order. */
+static void plan_body(Planner *planner, Step *loop, const Storage *destinations) {
+    /* This limits the workspace, since each task has scratch of its own. */
+    enum { MOST_TASKS = 16 };
+    Planner outer = *planner;
+    planner->is_parallel |= loop->op->attributes.form == LOOP_FORM_PARALLEL;
+    bool has_tasks = planner->is_parallel && !outer.is_parallel && !op_can_fail(loop->op) &&
+                     !planner->platform->is_profiled;
+    if (is_recurrence_loop(loop->op)) planner->step = loop->counter;
+    if (has_tasks) {
+        loop->scratch = new_scratch(planner, &(Type){.element = ELEMENT_F32}, "tasks");
+        planner->area = loop->scratch.buffer;
+    }
+    plan_region(planner, loop->op, 0, destinations, &loop->bodies[0]);
+    if (has_tasks)
+        loop->tasks = size_min(parallel_steps(loop), size_constant(loop->trips->owner, MOST_TASKS));
+    planner->step = outer.step;
+    planner->is_parallel = outer.is_parallel;
+    planner->area = outer.area;
+}
+
 void plan_loop(Planner *planner, const Op *op) {
     const Attributes *loop = &op->attributes;
     const Block *body = op->regions[0];
-    bool is_recurrence = op->kind == OP_RECUR || op->kind == OP_SCAN;
+    bool is_recurrence = is_recurrence_loop(op);
     Step counted = count_steps_of(&planner->kernels->module->sizes, op);
     const Size *counter = counted.counter;
     const Size *time =
         loop->reverse ? size_subtract(size_offset(counted.trips, -1), counter) : counter;
-    Storage *pairs = NEW_ARRAY(planner->arena, Storage, loop->count);
+    Copies *copies = NEW_ARRAY(planner->arena, Copies, loop->count);
     Storage *destinations = NEW_ARRAY(planner->arena, Storage, op->results.count);
-    EACH (i, op->results) {
-        const Value *result = op->results.items[i];
-        if (i >= loop->count) {
-            Storage whole = settle_anywhere(planner, result);
+    for (int i = loop->count; i < op->results.count; i++) {
+        Storage whole = settle_anywhere(planner, op->results.items[i]);
+        int axis = op->kind == OP_TILE ? tile_output_axis(op, i) : -1;
+        if (tile_history_of(op, i) < 0)
             destinations[i] =
-                op->kind == OP_TILE
-                    ? storage_from(whole, loop->axes.items[i - loop->count], loop->start)
-                    : storage_step(whole, time);
-            continue;
-        }
-        pairs[i] = place_carry(planner, op, i);
-        settle(planner, result, carry_at(pairs[i], counted.taken));
+                axis < 0 ? storage_step(whole, time) : storage_from(whole, axis, loop->start);
+    }
+    for (int i = 0; i < loop->count; i++) {
+        const Value *result = op->results.items[i];
+        copies[i] = place_copies(planner, op, i);
+        settle(planner, result, carry_at(copies[i], counted.taken));
         set_placement(planner, body->arguments.items[i],
-                      (Placement){.storage = carry_at(pairs[i], counter)});
-        destinations[i] = carry_at(pairs[i], size_offset(counter, 1));
+                      (Placement){.storage = carry_at(copies[i], counter)});
+        destinations[i] = carry_at(copies[i], size_offset(counter, 1));
         destinations[i].is_carry = is_recurrence;
     }
     for (int i = loop->count; i < op->operands.count; i++)
         set_placement(planner, body->arguments.items[i],
                       (Placement){.sequence = op_operand(op, i), .step = time});
-    if (op->kind == OP_WHILE) counted.storage = carry_at(pairs[0], counter);
+    if (op->kind == OP_WHILE) counted.storage = carry_at(copies[0], counter);
     Step *step = add_step(planner, STEP_LOOP, op);
     *step = counted;
-    const Size *outer_step = planner->step;
-    if (is_recurrence) planner->step = counter;
-    plan_region(planner, op, 0, destinations, &step->bodies[0]);
-    planner->step = outer_step;
+    plan_body(planner, step, destinations);
     demand_inputs(planner, op, loop->count);
     for (int i = 0; i < loop->count; i++)
-        start_carry(planner, op, i, pairs[i]);
+        start_carry(planner, op, i, copies[i]);
 }

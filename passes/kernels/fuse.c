@@ -135,7 +135,9 @@ static bool fits_access(const Planner *planner, const Op *op, const Access *acce
         (!is_at_each_point || access->is_in_sum || kernel->has_row_sums || kernel->sweeps.count))
         return false;
     /* A value that is the same for all of a readout's terms is evaluated before their loop. */
-    if (access->readout && is_at_each_point && op->kind == OP_ELEMENTWISE) return true;
+    if (access->readout && !is_in_state_read(planner, access) && is_at_each_point &&
+        op->kind == OP_ELEMENTWISE)
+        return true;
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
     if (access->is_repeated || (access->is_in_sum && sums_down_columns(op))) return false;
@@ -224,6 +226,15 @@ bool find_reader_to_join(Planner *planner, Values values, Access *found) {
            is_point_for_point(found, &values.items[0]->type.shape, NO_AXIS);
 }
 
+/* The readout that the value follows from by a few elementwise steps, or NULL. */
+static const Op *readout_behind(const Planner *planner, const Value *value, int depth) {
+    const Op *op = value->op, *found = NULL;
+    if (!op || set_has(&planner->readouts, op)) return op;
+    for (int i = 0; depth && !found && op->kind == OP_ELEMENTWISE && i < op->operands.count; i++)
+        found = readout_behind(planner, op_operand(op, i), depth - 1);
+    return found;
+}
+
 /* Finds the kernel that runs next, if it has the value's shape and doesn't read the value. */
 static bool find_neighbour_to_join(Planner *planner, const Value *value, Access *found) {
     const Demand *demand = demand_of(planner, value);
@@ -231,10 +242,13 @@ static bool find_neighbour_to_join(Planner *planner, const Value *value, Access 
     if (!kernel || kernel == found->kernel || kernel->number <= demand->deadline ||
         !has_room_for_output(kernel) || !shape_equal(&kernel->domain, &value->type.shape))
         return false;
-    /* Joining a kernel of another element type, or one with a sweep, could force scalar code or a
-     * sequential order on work that needs neither. */
-    bool is_alike = kernel->outputs.count &&
-                    kernel->outputs.items[0].value->type.element == value->type.element;
+    /* Joining a kernel of another element type, or one with a sweep or a readout, could force
+     * scalar code or a sequential order on work that needs neither. */
+    enum { DEEPEST = 3 };
+    const Value *first = kernel->outputs.count ? kernel->outputs.items[0].value : NULL;
+    bool is_alike =
+        first && first->type.element == value->type.element &&
+        readout_behind(planner, first, DEEPEST) == readout_behind(planner, value, DEEPEST);
     *found = (Access){.kernel = kernel, .index = kernel->point};
     return is_alike && !kernel->sweeps.count;
 }
@@ -261,13 +275,15 @@ void add_outputs(Planner *planner, const Value *value, const Access *access) {
     }
     EACH (i, demand->destinations)
         PUSH(planner->arena, access->kernel->outputs,
-             (Output){value, access->index, .storage = demand->destinations.items[i]});
+             (Output){value, access->index, demand->destinations.items[i],
+                      .sum = is_in_state_read(planner, access) ? access->readout->sum : NULL});
 }
 
 static void store_computation(Planner *planner, const Op *op) {
     Value *value = op_result(op);
     Access access;
     bool joins =
+        find_state_read_to_join(planner, value, &access) ||
         find_reader_to_join(planner, op->results, &access) ||
         (!set_has(&planner->readouts, op) && find_neighbour_to_join(planner, value, &access));
     access.is_repeated = false;
@@ -285,7 +301,8 @@ void fuse_computation(Planner *planner, const Op *op) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
     } else if (can_evaluate_in_place(planner, op, demand) || is_repeated_by_rows(planner, op) ||
-               (fits_every_access(planner, op, demand) && is_cheaper_to_repeat(planner, op))) {
+               (fits_every_access(planner, op, demand) &&
+                (is_cheaper_to_repeat(planner, op) || is_repeated_in_passes(planner, op)))) {
         EACH (i, demand->accesses)
             evaluate_at(planner, op, demand->accesses.items[i]);
     } else {

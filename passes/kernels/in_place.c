@@ -10,16 +10,21 @@
 
 /* Values are numbered in the order that they are computed. */
 static int first_id(const Op *op) {
-    return op->regions[0] ? op->regions[0]->arguments.items[0]->id : op_result(op)->id;
+    const Block *region = op->regions[0];
+    if (region && region->arguments.count) return region->arguments.items[0]->id;
+    for (int side = 0; op->kind == OP_IF && side < 2; side++)
+        if (op->regions[side]->ops.count) return first_id(op->regions[side]->ops.items[0]);
+    return op_result(op)->id;
 }
 
-/* Collects the readers of the value and of its views, if all but `spared` come before `op`. */
+/* Collects the readers of the value and of its views, if all but `spared` come before `op`. An `if`
+ * uses a value by yielding it. */
 static bool find_earlier_readers(const KernelFunction *kernels, const Value *value, const Op *op,
                                  int spared, Users *readers) {
     Users users = users_of(&kernels->uses, value);
     EACH (i, users) {
         const Op *user = users.items[i];
-        if (user == op && spared--) continue;
+        if (user == (op->kind == OP_IF ? NULL : op) && spared--) continue;
         if (!user || op_result(user)->id >= first_id(op)) return false;
         if (!op_forwards(user))
             PUSH(kernels->module->arena, *readers, user);
@@ -33,6 +38,10 @@ static bool dies_at(const KernelFunction *kernels, const Value *value, const Op 
                     Users *readers) {
     return !(value->op && op_forwards(value->op)) &&
            find_earlier_readers(kernels, value, op, 1, readers);
+}
+
+bool is_last_yielded_by(const KernelFunction *kernels, const Value *value, const Op *branch) {
+    return dies_at(kernels, value, branch, &(Users){0});
 }
 
 void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage) {

@@ -10,9 +10,11 @@
  *     control.c      plans loops and branches, and where their carries lie
  *     ordered.c      plans scatters and sorts, whose order depends on data
  *     in_place.c     updates a tensor without a copy
+ *     overwrite.c    does the same for a matrix state, whose steps don't say so
  *     repeat.c       decides which values are computed again rather than stored
  *     layout.c       orders the axes of scratch buffers
  *     accesses.c     lists what each finished kernel reads, writes and sums
+ *     lookahead.c    lets a tile loop's products fetch the next trip's data
  *     workspace.c    packs the scratch buffers into one workspace, by lifetime */
 #ifndef SLUICE_PASSES_KERNELS_KERNELS_H
 #define SLUICE_PASSES_KERNELS_KERNELS_H

@@ -21,6 +21,18 @@ static int written_axis(const Value *value, int depth) {
     return axis;
 }
 
+/* Whether the value is elementwise work on a sweep's outputs. Fusion goes backwards, so that sweep
+ * will only join the value's kernel after the layout is chosen. */
+static bool follows_sweep(const Value *value, int depth) {
+    const Op *op = value->op;
+    if (!op || !depth) return false;
+    if (op->kind == OP_RECUR)
+        return can_sweep(op) && value_rank(value) > value_rank(op->regions[0]->results.items[0]);
+    for (int i = 0; op->kind == OP_ELEMENTWISE && i < op->operands.count; i++)
+        if (follows_sweep(op_operand(op, i), depth - 1)) return true;
+    return false;
+}
+
 /* Whether a sum reads the value with its lanes along the last axis. Such a sum reads each element
  * many times, so the layout suits it rather than the writer. */
 static bool is_summed_in_lanes(const Demand *demand) {
@@ -65,31 +77,46 @@ static Storage with_time_inside(Storage storage, const Shape *shape) {
     return storage;
 }
 
-/* A readout walks down a column of its state. If a row were a multiple of many cache lines, the
- * column would fall into a few cache sets, so such rows are padded by a line. */
+/* A sum walks down the columns of a matrix. If its rows were a multiple of several cache lines, a
+ * column would fall into a few of the cache's sets, so such rows are padded by a line. */
+static Type with_padded_rows(const Planner *planner, Type type, int crowded_lines) {
+    int line = line_floats(planner->target);
+    const Size **row = &type.shape.extents[type.shape.rank > 1 ? type.shape.rank - 1 : 0];
+    if (type.shape.rank > 1 && row[-1]->range.least >= line && size_is_constant(*row) &&
+        size_value(*row) % ((int64_t)crowded_lines * line) == 0)
+        *row = size_offset(*row, line);
+    return type;
+}
+
+/* These are tuned break-even points. A task's matrices are read again while they are in the first
+ * cache, so they gain from padding sooner than a sweep's state does. */
+enum { CROWDED_TASK_LINES = 4, CROWDED_SWEEP_LINES = 16 };
+
 Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
-    /* These are tuned break-even points. */
-    enum { CROWDED_ROW = 256, FEWEST_ROWS = 16 };
-    const Size **row = &type.shape.extents[type.shape.rank > 2 ? type.shape.rank - 1 : 0];
-    if (type.shape.rank > 2 && row[-1]->range.least >= FEWEST_ROWS && size_is_constant(*row) &&
-        size_value(*row) % CROWDED_ROW == 0)
-        *row = size_offset(*row, line_floats(planner->target));
+    if (type.shape.rank > 2)
+        type = with_padded_rows(planner, type,
+                                planner->is_parallel ? CROWDED_TASK_LINES : CROWDED_SWEEP_LINES);
     return new_scratch(planner, &type,
                        name ? string_format(planner->arena, "%s carry", name) : "carry");
 }
 
 Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
     /* This bounds a search, and only limits compile time. */
-    enum { DEEPEST_PRODUCT = 8 };
+    enum { DEEPEST_WRITER = 8 };
     if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
-    Storage storage = new_scratch(planner, &value->type, value->name);
     const Shape *shape = &value->type.shape;
+    if (planner->is_parallel && layout != LAYOUT_DENSE) {
+        Type padded = with_padded_rows(planner, value->type, CROWDED_TASK_LINES);
+        if (!shape_equal(&padded.shape, shape)) return new_scratch(planner, &padded, value->name);
+    }
+    Storage storage = new_scratch(planner, &value->type, value->name);
+    if (layout == LAYOUT_ANY && follows_sweep(value, DEEPEST_WRITER)) layout = LAYOUT_TIME_FIRST;
     if (layout == LAYOUT_TIME_FIRST && shape->rank >= 3 &&
         shape->extents[shape->rank - 1]->range.most >= line_floats(planner->target) / 2)
         return with_time_inside(storage, shape);
     const Demand *demand = demand_of(planner, value);
     if (shape->rank < 2 || demand->needs_memory || is_summed_in_lanes(demand)) return storage;
     if (layout == LAYOUT_TIME_LAST) return with_time_outside(storage, shape);
-    int axis = layout == LAYOUT_ANY ? written_axis(value, DEEPEST_PRODUCT) : NO_AXIS;
+    int axis = layout == LAYOUT_ANY ? written_axis(value, DEEPEST_WRITER) : NO_AXIS;
     return axis == NO_AXIS ? storage : with_axis_last(storage, shape, axis);
 }

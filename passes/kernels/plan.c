@@ -52,6 +52,7 @@ static Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
     buffer->element = type->element;
     buffer->count = shape_count(&planner->kernels->module->sizes, &type->shape);
     buffer->depth = planner->depth;
+    buffer->area = buffer->kind == BUFFER_SCRATCH ? planner->area : NULL;
     PUSH(planner->arena, planner->kernels->buffers, buffer);
     return storage_dense(buffer, &type->shape);
 }
@@ -190,6 +191,7 @@ static void plan_op(Planner *planner, const Op *op) {
 }
 
 void plan_ops(Planner *planner, const Block *block) {
+    find_state_reads(planner, block);
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         const Op *sum = op_is_control(op) && can_sweep(op)
@@ -197,8 +199,12 @@ void plan_ops(Planner *planner, const Block *block) {
                             : NULL;
         if (sum) set_add(planner->arena, &planner->readouts, sum);
     }
-    for (int i = block->ops.count - 1; i >= 0; i--)
-        plan_op(planner, block->ops.items[i]);
+    for (int i = block->ops.count - 1; i >= 0; i--) {
+        const Op *op = block->ops.items[i];
+        finish_before_overwrite(planner, op);
+        plan_op(planner, op);
+        note_overwrite(planner, op);
+    }
 }
 
 void plan_block(Planner *planner, const Block *block) {
@@ -222,15 +228,29 @@ static Storage state_storage(Planner *planner, const Value *value, int slot) {
                       &value->type);
 }
 
-static bool goes_straight_to_state(const KernelFunction *kernels, Values before, Values after,
-                                   int slot) {
-    const Value *origin = origin_in_place(kernels, after.items[slot], true);
-    return kernels->function->role == ROLE_RESET || origin == before.items[slot];
+static bool can_fail_from(const Block *block, const Op *first) {
+    for (int i = block->ops.count - 1; i >= 0; i--) {
+        if (op_can_fail(block->ops.items[i])) return true;
+        if (block->ops.items[i] == first) break;
+    }
+    return false;
+}
+
+static bool goes_straight_to_state(Planner *planner, Values before, Values after, int slot) {
+    const Function *function = planner->kernels->function;
+    const Value *next = after.items[slot];
+    if (function->role == ROLE_RESET ||
+        origin_in_place(planner->kernels, next, true) == before.items[slot])
+        return true;
+    bool is_matrix =
+        next->op && (next->op->kind == OP_IF || next->op->attributes.form == LOOP_FORM_PARALLEL);
+    return is_matrix && !can_fail_from(function->body, next->op) &&
+           plan_overwrite(planner, function->body, next, before.items[slot]);
 }
 
 /* The state is written last of all, so that nothing reads it half changed, and so that a call that
- * fails leaves it as it was. Only appended elements and the results of a reset are written to it
- * directly. */
+ * fails leaves it as it was. Only appended elements, the results of a reset, and a matrix that no
+ * check comes after are written to it directly. */
 static void plan_next_state(Planner *planner) {
     const Function *function = planner->kernels->function;
     Values before = values_part(function->body->arguments, function_input_count(function),
@@ -239,12 +259,14 @@ static void plan_next_state(Planner *planner) {
                                function->body->results.count);
     Storage *detours = NEW_ARRAY(planner->arena, Storage, after.count);
     Storage *states = NEW_ARRAY(planner->arena, Storage, after.count);
+    bool *is_direct = NEW_ARRAY(planner->arena, bool, after.count);
     EACH (slot, after) {
         const Value *source = after.items[slot];
         states[slot] = slot < before.count
                            ? placement_of(planner->kernels, NULL, before.items[slot])->storage
                            : state_storage(planner, source, slot);
-        if (goes_straight_to_state(planner->kernels, before, after, slot)) continue;
+        is_direct[slot] = goes_straight_to_state(planner, before, after, slot);
+        if (is_direct[slot]) continue;
         if (values_find(before, beneath_forwarding(source)) >= 0) {
             detours[slot] = new_scratch(planner, &source->type, "state");
             source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
@@ -256,7 +278,7 @@ static void plan_next_state(Planner *planner) {
     EACH (slot, after) {
         if (detours[slot].buffer)
             demand_at(planner, after.items[slot], detours[slot]);
-        else if (goes_straight_to_state(planner->kernels, before, after, slot))
+        else if (is_direct[slot])
             demand_at(planner, after.items[slot], states[slot]);
     }
 }
@@ -303,6 +325,7 @@ static void collect_all_accesses(const Planner *planner, Steps steps) {
         if (steps.items[i]->kernel) collect_accesses(planner, steps.items[i]->kernel);
         collect_all_accesses(planner, steps.items[i]->bodies[0]);
         collect_all_accesses(planner, steps.items[i]->bodies[1]);
+        if (steps.items[i]->kind == STEP_LOOP) plan_lookahead(planner, steps.items[i]);
     }
 }
 

@@ -22,6 +22,10 @@ typedef struct Demand {
     VECTOR(Storage) destinations;
     bool needs_memory; /* a reader can't evaluate it, so the tensor beneath its views is stored */
     int deadline;      /* the kernels up to this number may run too late to produce it */
+    /* Its producer overwrites a state, which these values read. Each then gets a number like a
+     * deadline: the kernels up to it run too late to evaluate that value. */
+    Values read_before;
+    int overwritten_by;
 } Demand;
 
 typedef struct Planner {
@@ -30,13 +34,16 @@ typedef struct Planner {
     const Target *target; /* the platform's lead target */
     Arena *arena;
     Map demands;
-    Map readouts; /* the sums that are the only reader of some sweep */
+    Map readouts;    /* the sums that are the only reader of some sweep, and the state reads */
+    Map state_reads; /* the products that read a loop's next state, and may write it too */
     int kernel_count;
     /* These describe the block that is being planned. */
     Steps *steps; /* last first */
     Map own_ops;
     int depth;
-    const Size *step; /* the enclosing recurrence's counter, if any */
+    const Size *step;   /* the enclosing recurrence's counter, if any */
+    bool is_parallel;   /* it is inside a parallel loop */
+    const Buffer *area; /* that loop's scratch, if it has tasks */
 } Planner;
 
 Demand *demand_of(Planner *planner, const Value *value);
@@ -81,11 +88,20 @@ void plan_bind(Planner *planner, const Op *op);
 
 /* in_place.c. Arranges for the base to be written to the storage that `op` then updates. */
 void demand_base(Planner *planner, const Op *op, const Value *base, Storage storage);
+/* Whether a branch of the `if` yields the value once, and all its other readers come before. */
+bool is_last_yielded_by(const KernelFunction *kernels, const Value *value, const Op *branch);
 void plan_update(Planner *planner, const Op *op);
 /* Follows a chain of in-place updates back from the value, and returns the value that starts it. */
 const Value *origin_in_place(const KernelFunction *kernels, const Value *value,
                              bool only_appending);
 bool is_carried_in_place(const KernelFunction *kernels, const Block *body, int carry);
+
+/* overwrite.c. Whether the block can compute its result in the memory of the source, which is
+ * another tensor's. If so, the source's other readers are made to run before. */
+bool plan_overwrite(Planner *planner, const Block *block, const Value *result, const Value *source);
+/* Call these before and after planning each operation. */
+void finish_before_overwrite(Planner *planner, const Op *op);
+void note_overwrite(Planner *planner, const Op *op);
 
 /* repeat.c. Whether the operation is cheap elementwise work on tensors that will be in memory
  * anyway. A gradient then saves an activation's input, and none of its intermediate values. */
@@ -93,6 +109,8 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op);
 /* Whether the operation is a step or two on one tensor, such as a shift, and is read by one kernel
  * that makes several passes over each row. Storing it would evict the row between the passes. */
 bool is_repeated_by_rows(Planner *planner, const Op *op);
+/* Whether the operation is a step or two on one tensor, and its result needn't be stored. */
+bool is_one_step_from_memory(Planner *planner, const Op *op);
 
 /* fuse.c */
 enum { MOST_OPS = 300 }; /* limits the code size of a kernel */
@@ -117,12 +135,21 @@ void add_library_kernel(Planner *planner, const Op *op);
 bool can_sweep(const Op *loop);
 void fuse_sweep(Planner *planner, const Op *loop);
 
+/* state_reads.c */
+void find_state_reads(Planner *planner, const Block *block);
+bool is_in_state_read(const Planner *planner, const Access *access);
+/* Finds the earliest kernel that reads the state, if it does so only in a state read's terms. */
+bool find_state_read_to_join(Planner *planner, const Value *state, Access *found);
+/* Whether the operation is cheap work on a state, which each pass over that state should repeat. */
+bool is_repeated_in_passes(Planner *planner, const Op *op);
+
 /* ordered.c */
 void plan_scatter(Planner *planner, const Op *op);
 void plan_sort(Planner *planner, const Op *op);
 
-/* accesses.c and workspace.c, for a function whose steps are all planned. */
+/* accesses.c, lookahead.c and workspace.c, for a function whose steps are all planned. */
 void collect_accesses(const Planner *planner, Kernel *kernel);
+void plan_lookahead(const Planner *planner, const Step *loop);
 void plan_workspace(KernelFunction *kernels);
 
 #endif

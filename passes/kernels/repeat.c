@@ -55,9 +55,16 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
            demand->accesses.count <= MOST_REPEATS;
 }
 
-bool is_repeated_by_rows(Planner *planner, const Op *op) {
+bool is_one_step_from_memory(Planner *planner, const Op *op) {
     /* This is a tuned break-even point, in vector instructions. */
     enum { MOST_COST = 2 };
+    Expression expression = {0};
+    grow_expression(planner, &expression, op_result(op));
+    return expression.members.count && expression.cost <= MOST_COST &&
+           expression.sources.count == 1;
+}
+
+bool is_repeated_by_rows(Planner *planner, const Op *op) {
     const Demand *demand = demand_of(planner, op_result(op));
     EACH (i, demand->accesses) {
         const Kernel *kernel = demand->accesses.items[i].kernel;
@@ -65,8 +72,5 @@ bool is_repeated_by_rows(Planner *planner, const Op *op) {
             kernel->is_closed)
             return false;
     }
-    Expression expression = {0};
-    grow_expression(planner, &expression, op_result(op));
-    return expression.members.count && expression.cost <= MOST_COST &&
-           expression.sources.count == 1;
+    return is_one_step_from_memory(planner, op);
 }

@@ -13,7 +13,7 @@ bool can_sweep(const Op *loop) {
     const Block *body = loop->regions[0];
     const Shape *shape = &body->results.items[0]->type.shape;
     if ((loop->kind != OP_RECUR && loop->kind != OP_SCAN) || body->ops.count > MOST_OPS ||
-        shape->rank == MAX_RANK)
+        shape->rank == MAX_RANK || loop->attributes.form == LOOP_FORM_PARALLEL)
         return false;
     EACH (i, body->arguments)
         if (!shape_equal(&body->arguments.items[i]->type.shape, shape)) return false;

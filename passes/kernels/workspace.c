@@ -8,6 +8,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Large buffers are often a power of two in size. A kernel that walks several of them in step would
+ * then use one set of the cache for them all, so an odd number of cache lines lies between them. */
+enum { LARGE_SLOT = 65536, SKEW = 9 * BUFFER_ALIGNMENT };
+
 /* `spans` has the range of step numbers that each enclosing step covers, outermost first. */
 typedef struct Timeline {
     KernelFunction *kernels;
@@ -100,23 +104,47 @@ static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
     PUSH(arena, slot->buffers, buffer);
 }
 
-void plan_workspace(KernelFunction *kernels) {
+/* Places the buffers of one area, or else those of the workspace itself, and returns their bytes.
+ */
+static const Size *pack_buffers(KernelFunction *kernels, const Buffer *area) {
     Arena *arena = kernels->module->arena;
-    find_lifetimes(&(Timeline){.kernels = kernels}, kernels->steps);
     VECTOR(Buffer *) scratch = {0};
     EACH (i, kernels->buffers) {
-        if (!kernels->buffers.items[i]->first_step) continue;
-        kernels->buffers.items[i]->number = i;
-        PUSH(arena, scratch, kernels->buffers.items[i]);
+        Buffer *buffer = kernels->buffers.items[i];
+        if (!buffer->first_step || buffer->area != area) continue;
+        buffer->number = i;
+        PUSH(arena, scratch, buffer);
     }
     if (scratch.count) qsort(scratch.items, (size_t)scratch.count, sizeof(Buffer *), by_first_step);
     Slots slots = {0};
     EACH (i, scratch)
         add_to_slot(arena, &slots, scratch.items[i]);
-    kernels->workspace_size = size_constant(&kernels->module->sizes, 0);
+    const Size *bytes = size_constant(&kernels->module->sizes, 0);
     EACH (i, slots) {
         EACH (j, slots.items[i].buffers)
-            slots.items[i].buffers.items[j]->offset = kernels->workspace_size;
-        kernels->workspace_size = size_add(kernels->workspace_size, slots.items[i].bytes);
+            slots.items[i].buffers.items[j]->offset = bytes;
+        bytes = size_add(bytes, slots.items[i].bytes);
+        if (slots.items[i].typical_bytes >= LARGE_SLOT) bytes = size_offset(bytes, SKEW);
     }
+    return bytes;
+}
+
+static void pack_areas(KernelFunction *kernels, Steps steps) {
+    EACH (i, steps) {
+        Step *step = steps.items[i];
+        pack_areas(kernels, step->bodies[0]);
+        pack_areas(kernels, step->bodies[1]);
+        if (!step->tasks) continue;
+        Buffer *area = step->scratch.buffer;
+        step->scratch.strides[0] =
+            size_floordiv(pack_buffers(kernels, area),
+                          size_constant(&kernels->module->sizes, element_bytes(area->element)));
+        area->count = size_multiply(step->tasks, step->scratch.strides[0]);
+    }
+}
+
+void plan_workspace(KernelFunction *kernels) {
+    find_lifetimes(&(Timeline){.kernels = kernels}, kernels->steps);
+    pack_areas(kernels, kernels->steps);
+    kernels->workspace_size = pack_buffers(kernels, NULL);
 }

@@ -96,6 +96,7 @@ static void find_groups(Layouts *layouts, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         if (op->results.count && is_fixed(&layouts->weights, op_result(op))) continue;
+        if (op->attributes.form != LOOP_FORM_OPEN) continue;
         if (is_loop(op)) {
             group_loop(layouts, op);
         } else if (op->kind == OP_ELEMENTWISE) {

@@ -33,8 +33,8 @@ static bool simplify_loop(Rewriter *rewriter, const Op *op) {
         if (!set_has(live, op->results.items[i])) continue;
         PUSH(arena, kept_yields, body->results.items[i]);
         PUSH(arena, kept_results, op->results.items[i]);
-        if (op->kind == OP_TILE)
-            axes_push(&attributes.axes, op->attributes.axes.items[i - op->attributes.count]);
+        if (op->kind == OP_TILE && tile_output_axis(op, i) >= 0)
+            axes_push(&attributes.axes, tile_output_axis(op, i));
     }
     Block kept = *body;
     kept.arguments = kept_arguments;

@@ -156,7 +156,7 @@ static void move_out(Hoisting *hoisting, bool behind) {
 }
 
 static bool hoist_op(Rewriter *rewriter, const Op *op) {
-    if (op->kind != OP_RECUR) return false;
+    if (op->kind != OP_RECUR || op->attributes.form != LOOP_FORM_OPEN) return false;
     /* Inner loops go first, so that work which leaves them can leave this loop too. */
     Block *body = rewrite_block(rewriter, op->regions[0]);
     Values operands = rewritten_all(rewriter, op->operands);

@@ -104,18 +104,15 @@ CarryGroups carry_groups_find(Arena *arena, const Op *loop) {
     return groups;
 }
 
-Map values_fed_by(Arena *arena, const Op *loop, int carry) {
+void add_values_fed_by(Arena *arena, const Op *loop, int carry, Map *fed) {
     const Block *body = loop->regions[0];
-    Map fed = {0};
-    set_add(arena, &fed, body->arguments.items[carry]);
-    for (size_t known = 0; known != fed.count;) {
-        known = fed.count;
+    set_add(arena, fed, body->arguments.items[carry]);
+    for (size_t known = 0; known != fed->count;) {
+        known = fed->count;
         EACH (i, body->ops)
-            if (set_has_any(&fed, op_inputs(arena, body->ops.items[i])))
-                set_add_all(arena, &fed, body->ops.items[i]->results);
+            if (set_has_any(fed, op_inputs(arena, body->ops.items[i])))
+                set_add_all(arena, fed, body->ops.items[i]->results);
         for (int i = 0; i < loop->attributes.count; i++)
-            if (set_has(&fed, body->results.items[i]))
-                set_add(arena, &fed, body->arguments.items[i]);
+            if (set_has(fed, body->results.items[i])) set_add(arena, fed, body->arguments.items[i]);
     }
-    return fed;
 }

@@ -28,7 +28,7 @@ typedef struct CarryGroup {
 typedef VECTOR(CarryGroup) CarryGroups;
 
 CarryGroups carry_groups_find(Arena *arena, const Op *loop);
-/* The set of a loop body's values that depend on this carry, in the same step or a later one. */
-Map values_fed_by(Arena *arena, const Op *loop, int carry);
+/* Adds the values of a loop's body that depend on this carry, in the same step or a later one. */
+void add_values_fed_by(Arena *arena, const Op *loop, int carry, Map *fed);
 
 #endif

@@ -12,12 +12,12 @@
  * x may be NaN. A step in which a carry cancels, as in a compensated sum, exists for its rounding
  * error. Such a group is taken out as well, but keeps its step as it is written. */
 #include "ir/tensor/uses.h"
+#include "passes/analysis/describe.h"
 #include "passes/analysis/interval.h"
 #include "passes/passes.h"
 #include "passes/recurrence/linear.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A coefficient for each carry of the group, then the constant term. NULL stands for zero. */
 typedef struct Form {
@@ -318,25 +318,15 @@ static void rebuild_rest(const Scanning *scanning, Values operands, Values scann
                     build_loop(builder, OP_RECUR, attributes, rest_operands, region));
 }
 
-static const char *carry_name(const CarryGroup *group) {
-    const char *name = group->loop->regions[0]->arguments.items[group->carries.items[0]]->name;
-    return name ? name : "the carry";
-}
-
-/* An operator's span is its symbol, which says little without the rest of its line. */
-static const char *quote_term(Arena *arena, Span span) {
-    if (!span.source) return "";
-    const char *term = span_text(arena, span), *line = span_line_text(arena, span);
-    if (term[strspn(term, "+-*/%@<>=!&|^~")])
-        return string_format(arena, " in `%s` (line %d)", term, span.line);
-    return string_format(arena, " at the `%s` of `%s` (line %d, column %d)", term,
-                         line + strspn(line, " \t"), span.line, span.column);
+static const char *carry_name(Module *module, const CarryGroup *group) {
+    return describe_carry(module->arena,
+                          group->loop->regions[0]->arguments.items[group->carries.items[0]]);
 }
 
 static void remark_obstacle(Module *module, const Function *function, const CarryGroup *group) {
-    Span span = span_in_user_code(group->obstacle ? group->obstacle->span : (Span){0});
-    module_remark(module, "scan", function, group->loop->span, "stays sequential: `%s` %s%s",
-                  carry_name(group), group->reason, quote_term(module->arena, span));
+    module_remark(module, "scan", function, group->loop->span, "stays sequential: %s %s%s",
+                  carry_name(module, group), group->reason,
+                  quote_operation(module->arena, group->obstacle));
 }
 
 /* Returns whether it took the group out of its loop. */
@@ -352,20 +342,20 @@ static bool take_out_group(Rewriter *rewriter, const CarryGroup *group) {
     if (!scanning.inexact) {
         rebuild_rest(&scanning, operands, build_scan(&scanning, operands, elements));
         module_remark(module, "scan", pass->function, loop->span,
-                      "became a scan: the step is %s in `%s`", group->semiring->name,
-                      carry_name(group));
+                      "became a scan: the step is %s in %s", group->semiring->name,
+                      carry_name(module, group));
         return true;
     }
     module_remark(module, "scan", pass->function, loop->span,
-                  "is swept as written: the step is %s in `%s`, but that %s", group->semiring->name,
-                  carry_name(group), scanning.inexact);
+                  "is swept as written: the step is %s in %s, but that %s", group->semiring->name,
+                  carry_name(module, group), scanning.inexact);
     if (scanning.count == loop->attributes.count) return false;
     rebuild_rest(&scanning, operands, build_as_written(&scanning, operands));
     return true;
 }
 
 static bool scan_op(Rewriter *rewriter, const Op *op) {
-    if (op->kind != OP_RECUR) return false;
+    if (op->kind != OP_RECUR || op->attributes.form != LOOP_FORM_OPEN) return false;
     ScanPass *pass = rewriter->context;
     Module *module = rewriter->builder->module;
     CarryGroups groups = carry_groups_find(module->arena, op);

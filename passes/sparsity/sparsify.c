@@ -134,6 +134,8 @@ static void plan_block(Sparsifier *sparsifier, const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         origin_of(&sparsifier->origins, op_result(op));
+        /* A matrix state's masks are cheaper as factors of its products than as gathers. */
+        if (op->attributes.form != LOOP_FORM_OPEN) continue;
         for (int nested = 0; op_is_control(op) && nested < op_info(op->kind)->region_count;
              nested++)
             plan_block(sparsifier, op->regions[nested]);

@@ -14,13 +14,13 @@
 
 /* Fewer rows wouldn't repay reading the weights again for each chunk. A chunk is a multiple of
  * every register tile's height. */
-enum { FEWEST_ROWS = 384, CHUNK_MULTIPLE = 24 };
+enum { FEWEST_ROWS = 384, TILE_MULTIPLE = 24 };
 
 static const Op *first_loop(const Function *function) {
     EACH (i, function->body->ops) {
         const Op *op = function->body->ops.items[i];
         if ((op->kind == OP_RECUR || op->kind == OP_SCAN) &&
-            !size_is_constant(op->attributes.length))
+            op->attributes.form != LOOP_FORM_PARALLEL && !size_is_constant(op->attributes.length))
             return op;
     }
     return NULL;
@@ -50,10 +50,15 @@ static bool needs_no_flush(const StreamAnalysis *analysis) {
 static const Size *choose_chunk(const StreamAnalysis *analysis, const Target *target) {
     Sizes *sizes = &analysis->module->sizes;
     const Size *batch = size_constant(sizes, 1);
-    int64_t row_bytes = 1;
+    int64_t row_bytes = 1, multiple = TILE_MULTIPLE;
     EACH (i, analysis->function->body->ops) {
         const Op *op = analysis->function->body->ops.items[i];
         const Value *value = LAST(op->results);
+        /* A matrix state's loop has chunks of its own, and needs no workspace for its outputs. */
+        if (op->attributes.form == LOOP_FORM_CHUNKED) {
+            multiple = CHUNK_MULTIPLE;
+            continue;
+        }
         if (op_info(op->kind)->is_view || stream_info(analysis, value)->kind != STREAM_SEQUENCE)
             continue;
         Type position = {value->type.element,
@@ -63,10 +68,10 @@ static const Size *choose_chunk(const StreamAnalysis *analysis, const Target *ta
         row_bytes = bytes->terms[0].coefficient;
         batch = size_divide_exactly(bytes, size_constant(sizes, row_bytes));
     }
-    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / CHUNK_MULTIPLE;
+    int64_t groups = larger(target->cache_bytes / 2 / row_bytes, FEWEST_ROWS) / multiple;
     const Size *chunk =
         size_max(size_floordiv(size_constant(sizes, groups), batch), size_constant(sizes, 1));
-    return size_scale(chunk, CHUNK_MULTIPLE);
+    return size_scale(chunk, multiple);
 }
 
 /* If time is an input's last axis, a step reads one element from each of many rows. Those rows lie

@@ -6,8 +6,8 @@ source "$(dirname "$0")/common.sh"
 cat >model.slc <<'MODEL'
 dim T
 entry matrix(x: f32[T]) -> (y) {
-  k = cos(f32(arange(T))[:, none] + arange(4)) + 2
-  y = recur k_t in k, v_t in x[:, none] + arange(64) / 64 over T from S = zeros([4, 64]) {
+  k = cos(f32(arange(T))[:, none] + arange(64)) + 2
+  y = recur k_t in k, v_t in x[:, none] + arange(64) / 64 over T from S = zeros([64, 64]) {
     S = 0.9 * S + k_t[:, none] * v_t
     yield einsum("k,kv->v", k_t, S)
     next S
@@ -48,7 +48,7 @@ for entry in narrow signed running; do
   holds report chunk-scans
 done
 sluice explain model.slc -e matrix >report
-holds report matrix-scans
+holds report 'chunks: '
 
 # An index is out of range only if a step reads it.
 echo 0 >none.csv && echo 1 >one.csv && echo 9999 >far.csv

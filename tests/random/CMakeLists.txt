@@ -1,6 +1,7 @@
 # Seeded random programs. trial.h says how to choose the seeds.
 add_library(random_programs STATIC
-  elementwise.c gates.c generate.c generator.c gradient.c layers.c loops.c control.c trial.c views.c)
+  elementwise.c gates.c generate.c generator.c gradient.c layers.c loops.c control.c matrices.c
+  trial.c views.c)
 target_link_libraries(random_programs PUBLIC sluice_passes ${CMOCKA_LIBRARY})
 
 function(sluice_random_test name)
@@ -12,6 +13,9 @@ endfunction()
 sluice_random_test(programs)
 sluice_random_test(passes)
 sluice_random_test(gradients)
-sluice_random_test(compiled sluice_compiler)
+add_library(random_compiled STATIC compiled.c)
+target_link_libraries(random_compiled PUBLIC random_programs sluice_compiler)
+sluice_random_test(compiled random_compiled)
+sluice_random_test(matrices random_compiled)
 sluice_random_test(spellings sluice_frontend)
 set_tests_properties(random/spellings PROPERTIES WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")

@@ -55,6 +55,7 @@ static const StepInfo steps[] = {
     STEP(threshold, 3),
     STEP(gated, 6),
     STEP(fallback, 2),
+    STEP(log_product, 3),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {
@@ -114,6 +115,10 @@ static void choose_scale(Generator *generator) {
         ticket -= scales[index].percent;
     generator->program.most_batch = scales[index].batch;
     generator->program.most_time = scales[index].time;
+    if (generator->program.options.has_matrix) {
+        generator->program.most_batch = 2;
+        generator->program.most_time = 45;
+    }
     generator->most_extent = scales[index].extent;
     generator->most_elements = scales[index].elements;
 }
@@ -179,6 +184,12 @@ static void add_entry(Generator *generator, Block *body) {
     PUSH(arena, module->functions, entry);
 }
 
+static Values build_steps(Generator *generator) {
+    Value *x = first_argument(generator);
+    elaborate(generator, x, between(generator, 1, chance(generator, 30) ? 3 : 12));
+    return choose_results(generator);
+}
+
 RandomProgram program_generate(Arena *arena, ProgramOptions options) {
     Module *module = module_create(arena);
     Random random = {2 * options.seed + options.streams};
@@ -194,8 +205,8 @@ RandomProgram program_generate(Arena *arena, ProgramOptions options) {
     program->time = new_dimension(&generator, "T", options.streams ? 4096 : program->most_time);
 
     block_begin(&builder);
-    Value *x = first_argument(&generator);
-    elaborate(&generator, x, between(&generator, 1, chance(&generator, 30) ? 3 : 12));
-    add_entry(&generator, block_end(&builder, choose_results(&generator)));
+    Values results =
+        options.has_matrix ? build_matrix_recurrence(&generator) : build_steps(&generator);
+    add_entry(&generator, block_end(&builder, results));
     return *program;
 }

@@ -12,6 +12,7 @@ typedef struct ProgramOptions {
     uint64_t seed;
     bool streams;        /* only what has a streaming form along T */
     const char *avoided; /* NULL, or a list with commas of the steps to leave out */
+    bool has_matrix;     /* it is one loop with a matrix state, which is large enough for chunks */
 } ProgramOptions;
 
 /* The entry is `forward`, over the dimensions B and T. */

@@ -29,7 +29,7 @@ Step step_unary, step_binary, step_discontinuous, step_compare, step_integer, st
     step_select, step_position, step_external, step_custom_gradient, step_stop_gradient;
 /* In layers.c */
 Step step_linear, step_gates, step_product, step_reduce, step_norm, step_softmax, step_attention,
-    step_pooling, step_convolution;
+    step_pooling, step_convolution, step_log_product;
 /* In views.c */
 Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_extend, step_concat,
     step_store, step_gather, step_scatter, step_sort;
@@ -39,6 +39,9 @@ Step step_recur, step_scan, step_tile, step_if;
 Step step_gated, step_fallback;
 /* In control.c */
 Step step_while, step_update, step_append, step_ensure, step_threshold;
+
+/* In matrices.c. Builds a whole program, and returns its results. */
+Values build_matrix_recurrence(Generator *generator);
 
 /* Adds up to `count` steps' values to the pool, and returns the last float of the shape of `x`
  * among them, or else `x`. */

@@ -192,6 +192,30 @@ Value *step_softmax(Generator *generator, Value *x) {
     return is_float(x) && axis >= 0 ? softmax(generator, x, axis, chance(generator, 30)) : NULL;
 }
 
+/* logsumexp(x[j] + w[j, i], j). A large gain makes the terms of some sums underflow. */
+Value *step_log_product(Generator *generator, Value *x) {
+    Builder *builder = generator->builder;
+    int axis = static_axis(generator, x), rank = value_rank(x);
+    if (!is_float(x) || axis < 0 || size_is(value_extent(x, axis), 0)) return NULL;
+    const Size *width = value_extent(x, axis);
+    Shape shape = shape_insert(x->type.shape, axis + 1, width);
+    if (!fits(generator, shape)) return NULL;
+    double gain = chance(generator, 50) ? 1 : 128;
+    Value *weight = new_parameter(generator, (Type){ELEMENT_F32, {2, {width, width}}}, 1);
+    if (gain > 1 && !is_exact(generator, x)) gain = 1;
+    Value *pairs =
+        sum(generator, build_repeat(builder, scaled(generator, x, gain), axis + 1, width),
+            build_broadcast(builder, scaled(generator, weight, gain), shape, axes_range(axis, 2)));
+    Value *shift =
+        build_stop_gradient(builder, build_reduce(builder, SCALAR_MAX, pairs, axes_range(axis, 1)));
+    Value *spread =
+        build_broadcast(builder, shift, shape, axes_remove(axes_range(0, rank + 1), axis));
+    Value *powers = unary(generator, SCALAR_EXP, binary(generator, SCALAR_SUBTRACT, pairs, spread));
+    Value *mass = build_reduce(builder, SCALAR_ADD, powers, axes_range(axis, 1));
+    return scaled(generator, sum(generator, shift, unary(generator, SCALAR_LOG, mass)),
+                  0.25 / gain);
+}
+
 /* Perhaps but for its start, and perhaps with the distant past. */
 static Value *mask_future(Generator *generator, Value *scores, double filler) {
     Builder *builder = generator->builder;

@@ -62,9 +62,9 @@ static void programs_cover_every_operation_and_type(void **state) {
         arena_release(&arena);
     }
     /* The interpreter doesn't run a `grad`; test_gradients.c puts one around each program.
-     * The optimising passes never meet a `print`. */
+     * The optimising passes never meet a `print`, and only they make an `attempt`. */
     for (OpKind kind = 0; kind < OP_KIND_COUNT; kind++)
-        if (kind != OP_GRAD && kind != OP_PRINT && !coverage.kinds[kind])
+        if (kind != OP_GRAD && kind != OP_PRINT && kind != OP_ATTEMPT && !coverage.kinds[kind])
             FAIL_TEST("no program has a %s", op_info(kind)->name);
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++)
         for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)

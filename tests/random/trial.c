@@ -278,19 +278,30 @@ static uint64_t setting(const char *name, uint64_t otherwise) {
     return value;
 }
 
-void check_programs(Property *property, void *context, bool streams, int default_count) {
+static void check_seeds(Property *property, void *context, ProgramOptions options,
+                        int default_count) {
     enum { MOST_SHOWN = 3 };
     uint64_t first = setting("SLUICE_SEED", 1),
              count = setting("SLUICE_SEEDS", (uint64_t)default_count);
     bool shows_all = getenv("SLUICE_SHOW") != NULL;
     int failure_count = 0;
+    options.avoided = getenv("SLUICE_AVOID");
     for (uint64_t i = 0; i < count; i++) {
-        ProgramOptions options = {first + i, streams, getenv("SLUICE_AVOID")};
+        options.seed = first + i;
         if (shows_all) show_program(options);
         if (try_apart(property, context, options)) continue;
         if (++failure_count <= MOST_SHOWN && !shows_all) show_program(options);
     }
     if (failure_count) FAIL_TEST("%d of %" PRIu64 " programs failed", failure_count, count);
+}
+
+void check_programs(Property *property, void *context, bool streams, int default_count) {
+    check_seeds(property, context, (ProgramOptions){.streams = streams}, default_count);
+}
+
+void check_matrix_programs(Property *property, bool streams, int default_count) {
+    check_seeds(property, NULL, (ProgramOptions){.streams = streams, .has_matrix = true},
+                default_count);
 }
 
 void shrink_caches(const Subject *subject, Platform *platform) {

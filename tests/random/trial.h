@@ -45,6 +45,8 @@ typedef bool Property(Subject *subject, void *context);
 
 /* Reports each program that lacks the property, and then fails the test if any did. */
 void check_programs(Property *property, void *context, bool streams, int default_count);
+/* The same for programs that are one loop with a matrix state. */
+void check_matrix_programs(Property *property, bool streams, int default_count);
 
 /* The subject's program again, for passes to change. */
 RandomProgram subject_copy(const Subject *subject);

@@ -1,15 +1,14 @@
 /* Lowers a function of the kernel IR to its body for one target. A body calls the kernels in order,
  * inside the loops and branches that enclose several of them. */
 #include "passes/cpu/lower/lowering.h"
-#include "passes/math/formula.h"
 
-typedef struct Body {
+typedef struct Frame {
     Lowering *lowering;
     const Entry *entry; /* NULL for the function that packs the weights */
     Emitter emitter;
     LoopOp *const *arguments;
     LoopOp *pool;
-} Body;
+} Frame;
 
 LoopOp *emit_status(Emitter *emitter, Status status) {
     return loop_constant(&emitter->builder, emitter->builder.module->interface->status_type,
@@ -22,7 +21,7 @@ void bind_dimensions(Emitter *emitter, const Entry *entry, LoopOp *dims) {
                       loop_get_field(&emitter->builder, dims, entry->dims, i));
 }
 
-static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
+static LoopOp *locate_buffer(Frame *body, const Buffer *buffer) {
     Emitter *emitter = &body->emitter;
     LoopBuilder *builder = &emitter->builder;
     const Interface *interface = body->lowering->interface;
@@ -57,99 +56,7 @@ static LoopOp *locate_buffer(Body *body, const Buffer *buffer) {
     }
 }
 
-/* Scratch buffers of several names may share a slot of the workspace, and so its pointer. */
-static LoopOp *name_pointer(Arena *arena, LoopOp *pointer, const Buffer *buffer) {
-    if (!pointer || buffer->kind == BUFFER_TENSOR) return pointer;
-    const char *name = buffer_label(arena, buffer);
-    bool is_shared = pointer->name && !string_equal(pointer->name, name);
-    pointer->name = is_shared ? "scratch" : name;
-    return pointer;
-}
-
-static void emit_bind(Emitter *emitter, const Op *op) {
-    LoopBuilder *builder = &emitter->builder;
-    LoopOp *count = emit_element(emitter, op_operand(op, 0), &(Index){0});
-    count = loop_binary(builder, LOOP_MIN, count, emit_size(emitter, op->attributes.length));
-    bind_variable(emitter, op->attributes.start,
-                  loop_binary(builder, LOOP_MAX, count, loop_i64(builder, 0)));
-}
-
-static void emit_table(Emitter *emitter, const Step *step) {
-    const Type *type = &op_result(step->op)->type;
-    for (int64_t i = 0; i < op_data_count(step->op); i++) {
-        Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
-        emit_store(emitter, &step->storage, &index,
-                   loop_constant(&emitter->builder, loop_type(machine_of(type->element)),
-                                 step->op->attributes.data[i]));
-    }
-}
-
-static void emit_steps(Body *body, Steps steps, bool is_stepwise);
-
-static void emit_loop(Body *body, const Step *step, bool is_stepwise) {
-    Emitter *emitter = &body->emitter;
-    bool is_tile = step->op->kind == OP_TILE;
-    LoopOp *loop = loop_for(&emitter->builder, is_tile ? "piece" : "step",
-                            loop_i64(&emitter->builder, 0), emit_size(emitter, step->trips), 1);
-    bind_variable(emitter, step->counter, loop->counter);
-    if (is_tile)
-        bind_variable(emitter, step->op->attributes.start,
-                      emit_size(emitter, size_multiply(step->counter, step->op->attributes.piece)));
-    emit_steps(body, step->bodies[0], is_stepwise || !is_tile);
-    loop_close(&emitter->builder);
-}
-
-static void emit_while(Body *body, const Step *step) {
-    Emitter *emitter = &body->emitter;
-    LoopBuilder *builder = &emitter->builder;
-    LoopOp *zero = loop_i64(builder, 0), *taken = loop_variable(builder, zero, "taken");
-    LoopOp *counter = loop_for(builder, "step", zero, emit_size(emitter, step->trips), 1)->counter;
-    bind_variable(emitter, step->counter, counter);
-    LoopOp *goes_on = emit_load(emitter, &step->storage, &(Index){0});
-    loop_break_if(builder, with_constant(builder, LOOP_XOR, goes_on, 1));
-    emit_steps(body, step->bodies[0], true);
-    loop_assign(builder, taken, loop_binary(builder, LOOP_ADD, counter, loop_i64(builder, 1)));
-    loop_close(builder);
-    bind_variable(emitter, step->taken, loop_read(builder, taken));
-}
-
-static void emit_branch(Body *body, const Step *step, bool is_stepwise) {
-    loop_if(&body->emitter.builder,
-            emit_element(&body->emitter, op_operand(step->op, 0), &(Index){0}));
-    emit_steps(body, step->bodies[0], is_stepwise);
-    loop_else(&body->emitter.builder);
-    emit_steps(body, step->bodies[1], is_stepwise);
-    loop_close(&body->emitter.builder);
-}
-
-static void emit_steps(Body *body, Steps steps, bool is_stepwise) {
-    EACH (i, steps) {
-        const Step *step = steps.items[i];
-        switch (step->kind) {
-        case STEP_KERNEL:
-            emit_launch(body->lowering, &body->emitter, step->kernel, body->pool, is_stepwise);
-            break;
-        case STEP_TABLE: emit_table(&body->emitter, step); break;
-        case STEP_CHECK: emit_check(&body->emitter, step->op, body->arguments[BODY_CONTEXT]); break;
-        case STEP_BIND: emit_bind(&body->emitter, step->op); break;
-        case STEP_SCATTER: emit_scatter(&body->emitter, step); break;
-        case STEP_SORT: emit_sort(&body->emitter, step); break;
-        case STEP_LOOP:
-            if (step->op->kind == OP_WHILE)
-                emit_while(body, step);
-            else
-                emit_loop(body, step, is_stepwise);
-            break;
-        case STEP_IF: emit_branch(body, step, is_stepwise); break;
-        }
-        bool works =
-            step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
-        if (works || step->kind == STEP_CHECK)
-            emit_profile_mark(body->lowering, &body->emitter, step, body->pool);
-    }
-}
-
-static void declare_arguments(Body *body) {
+static void declare_arguments(Frame *body) {
     LoopBuilder *builder = &body->emitter.builder;
     const Lowering *lowering = body->lowering;
     const Entry *entry = body->entry;
@@ -215,6 +122,7 @@ static int count_steps(Steps steps, bool counts) {
     int count = counts ? steps.count : 0;
     EACH (i, steps) {
         const Step *step = steps.items[i];
+        if (step->tasks) continue;
         bool is_stepwise = step->kind == STEP_LOOP && step->op->kind != OP_TILE;
         for (int body = 0; body < 2; body++)
             count += count_steps(step->bodies[body], counts || is_stepwise);
@@ -244,9 +152,9 @@ LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const 
         lowering->loops, target, private_name(lowering, symbol, target->name), LINKAGE_PRIVATE,
         has_status ? interface->status_type : loop_type(MACHINE_VOID));
     builder.function->is_dispatcher = is_dispatcher(lowering, kernels);
-    Body body = {lowering, entry,
-                 .emitter = {builder, &lowering->module->sizes, .kernels = kernels,
-                             .locals = &lowering->body_locals}};
+    Frame body = {lowering, entry,
+                  .emitter = {builder, &lowering->module->sizes, .kernels = kernels,
+                              .locals = &lowering->body_locals}};
     declare_arguments(&body);
     if (entry) bind_dimensions(&body.emitter, entry, body.arguments[BODY_DIMS]);
     if (function->position)
@@ -258,11 +166,13 @@ LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const 
                                    interface->context, CONTEXT_POOL);
     EACH (i, kernels->buffers) {
         const Buffer *buffer = kernels->buffers.items[i];
+        if (buffer->area) continue;
         map_set_pointer(arena, &body.emitter.pointers, buffer,
                         name_pointer(arena, locate_buffer(&body, buffer), buffer));
     }
     emit_profile_mark(lowering, &body.emitter, NULL, body.pool);
-    emit_steps(&body, kernels->steps, function->role == ROLE_PUSH);
+    emit_steps(&(Body){lowering, &body.emitter, body.pool, body.arguments[BODY_CONTEXT]},
+               kernels->steps, function->role == ROLE_PUSH);
     if (has_status) loop_return(&body.emitter.builder, emit_status(&body.emitter, STATUS_OK));
     outline_loops(lowering, &body.emitter.builder);
     return end_body(&body.emitter.builder);

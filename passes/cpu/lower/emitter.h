@@ -42,7 +42,8 @@ typedef struct Emitter {
     LoopBuilder builder;
     Sizes *sizes;
     const KernelFunction *kernels;
-    const Kernel *kernel; /* NULL outside kernels, where nothing can be imported */
+    const Kernel *kernel; /* NULL outside kernels */
+    bool is_task;         /* it runs steps of a parallel loop, and has imports as a kernel does */
     Map variables;        /* from the variables of sizes to their values */
     Map pointers;         /* from buffers to their pointers, outside kernels */
     Imports imports;
@@ -62,6 +63,10 @@ typedef struct Emitter {
     Lookahead lookahead;
     LoopScope *row_scope; /* where values that are the same for a whole row go, or NULL */
 } Emitter;
+
+static inline bool has_imports(const Emitter *emitter) {
+    return emitter->kernel || emitter->is_task;
+}
 
 /* sizes.c */
 /* Returns a variable that this function hasn't used yet. All functions draw theirs from one pool,
@@ -95,6 +100,7 @@ void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips);
 
 /* names.c: the buffer's name as the model has it. */
 const char *buffer_label(Arena *arena, const Buffer *buffer);
+LoopOp *name_pointer(Arena *arena, LoopOp *pointer, const Buffer *buffer);
 
 /* memory.c: its loads and stores work on the emitter's current lanes. */
 bool kernel_writes(const Kernel *kernel, const Buffer *buffer);
@@ -126,6 +132,8 @@ LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
 
 /* prefetch.c */
 void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);
+/* Prefetches one of `parts` equal parts of the kernel's fetches. */
+void emit_fetches(Emitter *emitter, const Size *part, int64_t parts);
 /* Call the first of these for each vector that a term of a register tile loads, and the second
  * after that term. */
 void look_ahead_of_load(Emitter *emitter, const Buffer *buffer, const Size *address);

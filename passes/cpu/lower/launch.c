@@ -4,7 +4,7 @@
 /* Returns how many consecutive rows must go to the same task. */
 static const Size *row_unit(const Schedule *schedule) {
     const Kernel *kernel = schedule->kernel;
-    if (schedule->run && !schedule->products.count) return schedule->run;
+    if (schedule->run && schedule->has_whole_runs) return schedule->run;
     if (axes_find(&schedule->row_axes, kernel->time_axis) >= 0)
         return kernel->domain.extents[kernel->time_axis];
     return size_constant(schedule->rows->owner, schedule->tile_rows);

@@ -11,7 +11,9 @@
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
  *     transpose.c         copies that turn a matrix over
- *     body.c, launch.c    the calls in order, each on threads.c's tasks if it is large
+ *     body.c, steps.c     the calls in order, inside their loops and branches
+ *     launch.c            a call, on threads.c's tasks if the kernel is large
+ *     parallel.c          a loop whose steps are those tasks
  *     outline.c           a long body's loops, as functions that its layers share
  *     scatter.c, sort.c   the steps whose order depends on data
  *     threshold.c         the search for a threshold

@@ -17,7 +17,7 @@ typedef struct Lowering {
     Map stems;         /* the names that kernels and launchers have taken */
     /* The pools that local_variable draws from. A function's variables must differ from its
      * callers', so each level of calls has its own pool. */
-    Map body_locals, kernel_locals, product_locals;
+    Map body_locals, task_locals, kernel_locals, product_locals;
 } Lowering;
 
 /* The target that every processor of the platform has. */
@@ -82,6 +82,8 @@ typedef struct Tile {
 /* products.c: fills emitter->tile with the tile's sums. */
 void emit_products(Lowering *lowering, Emitter *emitter, const Schedule *schedule,
                    const Tile *tile);
+/* Tells the emitter that this element of a sum is at that place in emitter->tile. */
+void map_element_to_tile(Emitter *emitter, const Value *sum, const Index *index, const Size *place);
 /* Where in emitter->tile a product's row and vector, counted from the tile's corner, begin. If the
  * schedule sums a whole row, vectors count from the row's start. */
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector);
@@ -113,6 +115,20 @@ LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, 
  * environment that the second restores, or NULL if the target can't flush. */
 LoopOp *begin_flushing(LoopBuilder *builder);
 void end_flushing(LoopBuilder *builder, LoopOp *environment);
+
+/* A function that steps are emitted into. */
+typedef struct Body {
+    Lowering *lowering;
+    Emitter *emitter;
+    LoopOp *pool;    /* NULL if its kernels run on the calling thread */
+    LoopOp *context; /* where a check reports its failure */
+} Body;
+
+/* steps.c */
+void emit_steps(const Body *body, Steps steps, bool is_stepwise);
+/* parallel.c: runs a loop that has tasks. */
+void emit_parallel(Lowering *lowering, Emitter *caller, const Step *loop, LoopOp *pool,
+                   bool is_stepwise);
 
 /* What a body may take. It has arguments only for those of these that it uses. */
 enum {

@@ -17,8 +17,9 @@ static LoopOp *import_pointer(Emitter *emitter, const Buffer *buffer, const Size
     EACH (i, emitter->imports)
         if (emitter->imports.items[i].buffer == buffer && emitter->imports.items[i].size == offset)
             return emitter->imports.items[i].argument;
-    LoopType type = loop_pointer_type(machine_storing(buffer_storage(buffer)),
-                                      !kernel_writes(emitter->kernel, buffer));
+    bool is_const = emitter->kernel ? !kernel_writes(emitter->kernel, buffer)
+                                    : is_input(emitter->kernels->function, buffer);
+    LoopType type = loop_pointer_type(machine_storing(buffer_storage(buffer)), is_const);
     LoopOp *argument =
         loop_argument(&emitter->builder, type, buffer_label(emitter->builder.arena, buffer));
     PUSH(emitter->sizes->arena, emitter->imports, (Import){offset, buffer, .argument = argument});
@@ -38,7 +39,8 @@ static const Size *offset_to_import(const Emitter *emitter, const Buffer *buffer
 }
 
 LoopOp *pointer_for(Emitter *emitter, const Buffer *buffer, const Size **address) {
-    if (!emitter->kernel) return map_get_pointer(&emitter->pointers, buffer);
+    LoopOp *own = map_get_pointer(&emitter->pointers, buffer);
+    if (own || !has_imports(emitter)) return own;
     const Size *offset = outer_part(emitter, *address);
     if (!emitter->imports_constants) offset = offset_to_import(emitter, buffer, offset);
     *address = size_subtract(*address, offset);

@@ -76,3 +76,12 @@ void quote_source_lines(Arena *arena, LoopFunction *function, const Kernel *kern
                            text + strspn(text, " \t")));
     }
 }
+
+/* Scratch buffers of several names may share a slot of the workspace, and so its pointer. */
+LoopOp *name_pointer(Arena *arena, LoopOp *pointer, const Buffer *buffer) {
+    if (!pointer || buffer->kind == BUFFER_TENSOR) return pointer;
+    const char *name = buffer_label(arena, buffer);
+    bool is_shared = pointer->name && !string_equal(pointer->name, name);
+    pointer->name = is_shared ? "scratch" : name;
+    return pointer;
+}

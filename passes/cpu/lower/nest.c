@@ -97,7 +97,7 @@ static void prefetch_streams(Emitter *emitter, const Index *point) {
     EACH (i, kernel->references) {
         const Reference *reference = &kernel->references.items[i];
         bool is_carried = kernel->step && !size_mentions(reference->address, kernel->step);
-        if (reference->is_streamed && !is_carried)
+        if (reference->is_streamed && !is_carried && !reference->buffer->area)
             emit_prefetch(emitter, reference->buffer,
                           size_at(reference->address, &kernel->point, point));
     }
@@ -128,16 +128,15 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     EACH (i, schedule->products) {
         const Sum *sum = &schedule->products.items[i];
         Index index = index_at(&sum->index, &kernel->point, &point);
-        ElementKey key = element_key(op_result(sum->op), &index, NULL);
         const Size *place = tile_place(schedule, i, size_subtract(row, tile->row),
                                        size_subtract(vector, tile->vector));
-        map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size,
-                size_add(place, nest->lane));
+        map_element_to_tile(emitter, op_result(sum->op), &index, size_add(place, nest->lane));
     }
     prefetch_later_step(nest, row, vector);
     step_sweeps(emitter, &point);
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
+        if (output->sum) continue;
         Index index = index_at(&output->index, &kernel->point, &point);
         emit_merged_store(emitter, &output->storage, &index,
                           output->update ? output->update->attributes.scalar : SCALAR_REPLACE,
@@ -263,6 +262,58 @@ static void emit_summed_rows(Nest *nest, const Size *first_row, const Size *end_
     count_end(emitter, row);
 }
 
+/* Each register tile takes an equal part of the kernel's fetches, which have a fixed size. */
+static void emit_share_of_fetches(Nest *nest, const Size *columns, const Size *top) {
+    const Schedule *schedule = nest->schedule;
+    if (!schedule->kernel->fetches.count) return;
+    const Size *height = size_constant(top->owner, schedule->tile_rows);
+    int64_t down = size_value(size_ceildiv(schedule_height(schedule), height)),
+            across = size_value(schedule_tiles(schedule)),
+            runs = size_value(schedule->rows) / size_value(schedule_height(schedule));
+    const Size *row = size_floordiv(top, height);
+    const Size *part = schedule->block_rows == schedule->tile_rows
+                           ? size_add(size_scale(row, across), columns)
+                           : size_add(size_scale(columns, down), row);
+    if (nest->run) part = size_add(size_scale(nest->run, across * down), part);
+    emit_fetches(&nest->emitter, part, runs * across * down);
+}
+
+static void emit_tile(Nest *nest, const Tile *tile) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    emit_products(nest->lowering, emitter, schedule, tile);
+    Counter row = count_from(emitter, "row", tile->row, size_add(tile->row, tile->rows), 1);
+    emit_row(nest, tile, row.value, tile->vector,
+             size_offset(tile->vector, schedule->tile_vectors));
+    count_end(emitter, row);
+    cut_long_chain(&emitter->builder, row, (int64_t)schedule->tile_rows * schedule->tile_vectors);
+}
+
+static void emit_unrolled_tile(Nest *nest, Tile tile, int rows) {
+    const Schedule *schedule = nest->schedule;
+    tile.rows = size_constant(nest->emitter.sizes, rows);
+    emit_products(nest->lowering, &nest->emitter, schedule, &tile);
+    for (int row = 0; row < rows; row++)
+        for (int vector = 0; vector < schedule->tile_vectors; vector++)
+            emit_vector(nest, &tile, size_offset(tile.row, row), size_offset(tile.vector, vector));
+}
+
+static void emit_any_tile(Nest *nest, Tile tile) {
+    Emitter *emitter = &nest->emitter;
+    const Schedule *schedule = nest->schedule;
+    if (!schedule->is_unrolled) {
+        emit_tile(nest, &tile);
+        return;
+    }
+    const Size *shorter = size_constant(emitter->sizes, schedule->tile_rows - 1);
+    if (schedule->last_rows) loop_if(&emitter->builder, emit_less(emitter, shorter, tile.rows));
+    emit_unrolled_tile(nest, tile, schedule->tile_rows);
+    if (!schedule->last_rows) return;
+    loop_else(&emitter->builder);
+    emit_unrolled_tile(nest, tile, schedule->last_rows);
+    loop_close(&emitter->builder);
+}
+
 static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
@@ -278,8 +329,8 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     const Size *vector = size_scale(tile_in_turn(nest, columns), schedule->tile_vectors);
     Counter top = count_from(emitter, "top", block.value, block_end, schedule->tile_rows);
     Tile tile = {top.value,
-                 schedule->tile_rows == 1 ? height
-                                          : size_min(size_subtract(block_end, top.value), height),
+                 schedule->last_rows ? size_min(size_subtract(block_end, top.value), height)
+                                     : height,
                  vector, nest->lane, nest->run};
     if (top.loop) loop_named(top.loop->operands.items[1], "block_end");
     if (top.loop) loop_named(emit_size(emitter, tile.rows), "rows");
@@ -287,11 +338,8 @@ static void emit_tiles(Nest *nest, const Size *first_row, const Size *end_row) {
     if (schedule->looks_ahead)
         emitter->lookahead = share_of_next_columns(nest, size_subtract(top.value, block.value),
                                                    size_subtract(block_end, block.value));
-    emit_products(nest->lowering, emitter, schedule, &tile);
-    Counter row = count_from(emitter, "row", tile.row, size_add(tile.row, tile.rows), 1);
-    emit_row(nest, &tile, row.value, tile.vector, size_offset(tile.vector, schedule->tile_vectors));
-    count_end(emitter, row);
-    cut_long_chain(&emitter->builder, row, (int64_t)schedule->tile_rows * schedule->tile_vectors);
+    emit_share_of_fetches(nest, columns.value, top.value);
+    emit_any_tile(nest, tile);
     count_end(emitter, top);
     count_end(emitter, columns);
     count_end(emitter, block);
@@ -319,7 +367,8 @@ static void emit_tiled_nest(Nest *nest) {
     Counter run =
         count_from(emitter, "run", size_floordiv(first, length), size_ceildiv(end, length), 1);
     const Size *before = size_multiply(run.value, length);
-    bool is_whole = size_is(length, 1) || (size_is(first, 0) && end == schedule->rows);
+    bool is_whole = size_is(length, 1) || schedule->has_whole_runs ||
+                    (size_is(first, 0) && end == schedule->rows);
     nest->run = run.value;
     if (is_whole)
         emit_tiles(nest, zero, length);

@@ -8,6 +8,22 @@ void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) 
     loop_emit(&emitter->builder, (LoopOp){LOOP_PREFETCH, .operands = LOOP_OPS(pointer, index)});
 }
 
+void emit_fetches(Emitter *emitter, const Size *part, int64_t parts) {
+    int64_t line = line_floats(emitter->builder.function->target);
+    EACH (i, emitter->kernel->fetches) {
+        const Fetch *fetch = &emitter->kernel->fetches.items[i];
+        int64_t length = ceil_divide(fetch->end - fetch->first, parts * line) * line;
+        const Size *first = size_offset(size_scale(part, length), fetch->first),
+                   *end = size_min(size_constant(emitter->sizes, fetch->end),
+                                   shape_count(emitter->sizes, &fetch->shape));
+        Counter element =
+            count_from(emitter, "ahead", first, size_min(size_offset(first, length), end), line);
+        Index index = index_unflatten(element.value, &fetch->shape);
+        emit_prefetch(emitter, fetch->buffer, size_at(fetch->address, &fetch->point, &index));
+        count_end(emitter, element);
+    }
+}
+
 /* Prefetches the operand of a later term. Hardware prefetching is too late for a walk down a column
  * of a wide matrix. It is also too late for weights narrower than floats, whose tile has fewer
  * cache lines in flight. */

@@ -11,10 +11,6 @@
 #include "passes/analysis/work.h"
 #include "passes/cpu/lower/lowering.h"
 
-/* A sum that is below both of these limits is written inline, since a call would cost a noticeable
- * share of its time. */
-enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024 };
-
 /* The register tile that is being computed. */
 typedef struct Products {
     Lowering *lowering;
@@ -240,9 +236,102 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
     call_with_imports(caller, function.function, arguments, function.imports);
 }
 
+/* Whether the value follows, by elementwise work, from a sum that comes after this one. */
+static bool needs_later_sum(const Emitter *emitter, const Value *value, const Op *sum) {
+    const Op *op = value->op;
+    if (!op || value->id < op_result(sum)->id ||
+        placement_of(emitter->kernels, emitter->kernel, value))
+        return false;
+    EACH (i, op->operands)
+        if (needs_later_sum(emitter, op_operand(op, i), sum)) return true;
+    return op->kind == OP_CONTRACT;
+}
+
+/* The addition that is the only reader of a sum, if the sum can start from its other operand. That
+ * spares an addition, and the tile doesn't end by waiting for that operand. */
+static const Op *addition_of(const Emitter *emitter, const Op *sum) {
+    const Kernel *kernel = emitter->kernel;
+    Users users = users_of(&emitter->kernels->uses, op_result(sum));
+    const Op *add = users.count == 1 && users.items[0]
+                        ? value_computed_by(op_result(users.items[0]), SCALAR_ADD)
+                        : NULL;
+    EACH (i, kernel->outputs)
+        if (kernel->outputs.items[i].value == op_result(sum)) return NULL;
+    EACH (i, kernel->ops)
+        if (kernel->ops.items[i] == add)
+            return needs_later_sum(emitter, op_operand(add, op_operand(add, 0) == op_result(sum)),
+                                   sum)
+                       ? NULL
+                       : add;
+    return NULL;
+}
+
+/* Leaves the totals with the emitter, rather than in the tile's array. */
+static void keep_sums(Emitter *emitter, const Op *op, Accumulators sums) {
+    LoopBuilder *builder = &emitter->builder;
+    const Op *add = addition_of(emitter, op);
+    Shape extents = summed_shape(op);
+    LoopOps totals = {0};
+    EACH (i, sums) {
+        LoopOp *first =
+            add ? emit_element(emitter, op_operand(add, op_operand(add, 0) == op_result(op)),
+                               &sums.items[i].index)
+                : sum_identity(emitter, op, true);
+        PUSH(builder->arena, totals, loop_variable(builder, loop_splat(builder, first), "sum"));
+    }
+    Terms terms = begin_terms(emitter, &extents, false);
+    add_all_terms(emitter, op, sums, totals, &terms, false);
+    EACH (i, sums)
+        remember(emitter, op_result(add ? add : op), &sums.items[i].index,
+                 loop_read(builder, totals.items[i]));
+}
+
+void map_element_to_tile(Emitter *emitter, const Value *sum, const Index *index,
+                         const Size *place) {
+    ElementKey key = element_key(sum, index, NULL);
+    map_set(emitter->builder.arena, &emitter->tiled, key.words, key.size, place);
+}
+
+/* The registers hold one product at a time, so it has to be the last, or to start the next. */
+static bool stays_in_registers(const Products *products, int product) {
+    const Schedule *schedule = products->schedule;
+    if (is_called_sum(schedule->products.items[product].op,
+                      schedule->tile_rows * schedule->tile_vectors))
+        return false;
+    return product == schedule->products.count - 1 ||
+           (products->emitter->kernel->outputs.count == 1 &&
+            stays_in_registers(products, product + 1) &&
+            addition_of(products->emitter, schedule->products.items[product + 1].op));
+}
+
+static void emit_unrolled_patch(const Products *products, const Patch *patch) {
+    Emitter *emitter = products->emitter;
+    const Schedule *schedule = products->schedule;
+    EACH (i, schedule->products) {
+        const Op *op = schedule->products.items[i].op;
+        Projections alone = {&i, 1, 0};
+        Accumulators sums = list_accumulators(products, patch, alone);
+        Shape extents = summed_shape(op);
+        emitter->lookahead.length = extents.extents[extents.rank - 1];
+        if (stays_in_registers(products, i)) {
+            keep_sums(emitter, op, sums);
+            continue;
+        }
+        call_sums(products, op, list_accumulators(products, patch, alone), patch->rows, extents,
+                  emitter->tile);
+        EACH (j, sums)
+            map_element_to_tile(emitter, op_result(op), &sums.items[j].index,
+                                size_add(sums.items[j].place, products->tile->lane));
+    }
+}
+
 static void emit_patch(const Products *products, const Patch *patch) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;
+    if (schedule->is_unrolled) {
+        emit_unrolled_patch(products, patch);
+        return;
+    }
     const Size *place = tile_place(schedule, 0, patch->row_offset,
                                    schedule->sums_whole_row ? patch->vector : patch->vector_offset);
     LoopOp *corner = loop_advance(&emitter->builder, emitter->tile, emit_size(emitter, place));
@@ -255,16 +344,15 @@ static void emit_patch(const Products *products, const Patch *patch) {
         Accumulators sums =
             list_accumulators(products, patch, take_projections(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;
-        double length = (double)shape_count(emitter->sizes, &extents)->range.most;
-        if (!is_usual || length >= SHORTEST_CALLED_SUM || length * sums.count >= LEAST_CALLED_WORK)
+        if (!is_usual || is_called_sum(op, sums.count))
             call_sums(products, op, sums, patch->rows, extents, corner);
         else
             emit_sums(emitter, schedule, op, sums, &extents, corner);
     }
 }
 
-/* Sums a tile of full height at once. A shorter tile is summed two rows at a time, and then its odd
- * row. */
+/* Sums a tile of full height at once. So is a shorter one if its height is known, and otherwise it
+ * is summed two rows at a time, and then its odd row. */
 static void emit_rows(const Products *products, Patch patch) {
     Emitter *emitter = products->emitter;
     const Schedule *schedule = products->schedule;
@@ -273,13 +361,19 @@ static void emit_rows(const Products *products, Patch patch) {
     Sizes *sizes = emitter->sizes;
     const Size *zero = size_constant(sizes, 0), *two = size_constant(sizes, 2);
     const Size *height = size_constant(sizes, schedule->tile_rows);
-    bool may_be_short = tile->rows != height;
+    bool may_be_short = !size_is_constant(tile->rows);
     if (may_be_short) loop_if(builder, emit_less(emitter, size_offset(height, -1), tile->rows));
     patch.row_offset = zero;
-    patch.rows = schedule->tile_rows;
+    patch.rows = may_be_short ? schedule->tile_rows : (int)size_value(tile->rows);
     emit_patch(products, &patch);
     if (!may_be_short) return;
     loop_else(builder);
+    if (schedule->last_rows > 0) {
+        patch.rows = schedule->last_rows;
+        emit_patch(products, &patch);
+        loop_close(builder);
+        return;
+    }
     const Size *paired = size_scale(size_floordiv(tile->rows, two), 2);
     if (schedule->tile_rows > 2) {
         Counter pair = count_from(emitter, "pair", zero, paired, 2);

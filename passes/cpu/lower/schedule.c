@@ -3,6 +3,7 @@
 #include "support/integer.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A taller register tile would run out of registers for the addresses of its rows. */
 enum { MOST_TILE_ROWS = 8 };
@@ -220,6 +221,16 @@ static double fullness(const Schedule *schedule, int tile_vectors) {
     return 1 - 0.5 * (double)(size_value(vectors) % tile_vectors) / (double)size_value(vectors);
 }
 
+/* The same for a tile's height. The rows that are left over make a shorter tile, which may have too
+ * few sums to hide their latency. */
+static double height_fullness(const Schedule *schedule, int rows, int width) {
+    const Size *height = schedule_height(schedule);
+    if (!size_is_constant(height) || size_value(height) % rows == 0) return 1;
+    double all = (double)size_value(height) * width,
+           rest = (double)(size_value(height) % rows) * width;
+    return all / (all - rest + fmax(rest, schedule->target->rates->sums_in_flight));
+}
+
 /* Whether a tile's sums run long enough to hide the latency of a prefetch. */
 static bool hides_prefetches(const Schedule *schedule, int rows) {
     return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * LANE_BYTES && schedule->lanes > 4 &&
@@ -245,8 +256,11 @@ static double tile_merit(const Schedule *schedule, int rows, int vectors, int pr
     /* If the L1 cache can't hold a tile's columns, each of their loads counts double. */
     bool is_near = stays_near(target, summed_bytes(schedule) * width * schedule->lanes);
     double busy = fmin((double)(rows * width) / target->rates->sums_in_flight, 1);
+    /* Spare loads mostly hide behind the arithmetic, but idle arithmetic is lost in full. So it
+     * weighs far more than the loads do. */
+    double used = pow(height_fullness(schedule, rows, width), 4);
     return (double)(rows * width) / (rows + (is_near ? width : 2 * width)) * busy *
-           fullness(schedule, vectors) * (splits_lines ? 0.9 : 1);
+           fullness(schedule, vectors) * used * (splits_lines ? 0.9 : 1);
 }
 
 /* An odd height doesn't divide the usual lengths of a chunk or a piece. In a recurrence's step the
@@ -307,10 +321,65 @@ static bool sums_whole_row(const Schedule *schedule) {
                MOST_SUMS;
 }
 
+bool is_called_sum(const Op *sum, int accumulators) {
+    /* Below both of these limits, a call would cost a noticeable share of the sum's time. */
+    enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024 };
+    Shape extents = summed_shape(sum);
+    double length = (double)shape_count(extents.extents[0]->owner, &extents)->range.most;
+    return length >= SHORTEST_CALLED_SUM || length * accumulators >= LEAST_CALLED_WORK;
+}
+
+/* Whether some of a tile's sums are so short that a loop over them afterwards would be a large part
+ * of its time. Unrolling that work is left to kernels of a fixed shape that have little of it. */
+static bool is_unrolled(const Schedule *schedule) {
+    /* This limits code size. */
+    enum { MOST_UNROLLED_OPS = 8 };
+    const Kernel *kernel = schedule->kernel;
+    int work = 0, sums = 0;
+    bool has_short_sum = false;
+    EACH (i, kernel->ops) {
+        const Op *op = kernel->ops.items[i];
+        if (op->kind == OP_ELEMENTWISE) {
+            work += scalar_info(op->attributes.scalar)->cost;
+            continue;
+        }
+        if (op->kind != OP_CONTRACT || op->attributes.skips_zeros || !is_long_sum(op)) return false;
+        sums++;
+        has_short_sum |= !is_called_sum(op, schedule->tile_rows * schedule->tile_vectors);
+    }
+    return has_short_sum && work <= MOST_UNROLLED_OPS && sums == schedule->products.count &&
+           most_projections(schedule) == 1 && shape_is_static(&kernel->domain) &&
+           schedule->lanes > 1 &&
+           size_value(schedule->columns) % ((int64_t)schedule->tile_vectors * schedule->lanes) == 0;
+}
+
+/* A short run stays whole if a tile's height doesn't divide it. Otherwise a task could begin inside
+ * it, and would count its tiles from there. */
+static void choose_last_rows(Schedule *schedule) {
+    const Size *height = schedule_height(schedule);
+    int rest = size_is_constant(height) ? (int)(size_value(height) % schedule->tile_rows) : -1;
+    schedule->has_whole_runs = schedule->run && rest > 0 && size_value(height) <= MOST_BLOCK_ROWS;
+    schedule->last_rows = rest && schedule->run && !schedule->has_whole_runs ? -1 : rest;
+    if (schedule->tile_rows == 1) schedule->last_rows = 0;
+}
+
+static int by_position(const void *left_sum, const void *right_sum) {
+    const Sum *left = left_sum, *right = right_sum;
+    return op_result(left->op)->id - op_result(right->op)->id;
+}
+
 static void choose_tiling(Schedule *schedule) {
     choose_tile(schedule);
     choose_block(schedule);
-    schedule->sums_whole_row = sums_whole_row(schedule);
+    choose_last_rows(schedule);
+    schedule->is_unrolled = schedule->last_rows >= 0 && is_unrolled(schedule);
+    schedule->sums_whole_row = !schedule->is_unrolled && sums_whole_row(schedule);
+    if (!schedule->is_unrolled) return;
+    /* In the model's order, each sum can start from an earlier one. */
+    qsort(schedule->products.items, (size_t)schedule->products.count, sizeof(Sum), by_position);
+    /* If all the columns stay in the first cache, the result is written row by row. */
+    if (stays_near(schedule->target, weight_bytes(schedule)))
+        schedule->block_rows = schedule->tile_rows;
 }
 
 static double stride_along(const Kernel *kernel, const Reference *reference, int axis) {
@@ -392,7 +461,13 @@ static Axes batch_axes(const Schedule *schedule) {
 
 static void run_by_batch(Schedule *schedule) {
     Axes order = batch_axes(schedule), inner = {0};
-    if (!order.count || schedule->kernel->sweeps.count) return;
+    if (!order.count) return;
+    /* A sweep's run is always its time. */
+    if (schedule->kernel->sweeps.count) {
+        if (axes_find(&order, schedule->kernel->time_axis) >= 0) return;
+        order = schedule->row_axes;
+        order.count--;
+    }
     schedule->outer_axes = order.count;
     EACH (i, schedule->row_axes)
         if (axes_find(&order, schedule->row_axes.items[i]) < 0)
@@ -430,6 +505,7 @@ Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *size
         run_by_batch(&schedule);
         choose_tiling(&schedule);
     } else {
+        schedule.has_whole_runs = true;
         schedule.run = choose_run(&schedule);
         schedule.outer_axes = schedule.run ? schedule.row_axes.count - 1 : 0;
     }

@@ -21,16 +21,19 @@ typedef struct Schedule {
     /* The rows may come in runs, which are a loop of their own. That spares a division for each
      * row, lets a narrow carry stay in a register, and keeps a tile to rows that share an operand.
      */
-    const Size *run; /* the length of a run, or NULL */
-    int outer_axes;  /* how many leading row axes select the run */
+    const Size *run;     /* the length of a run, or NULL */
+    bool has_whole_runs; /* a task never begins inside a run */
+    int outer_axes;      /* how many leading row axes select the run */
 
     int lanes; /* 1 if the points are evaluated one by one */
 
     VECTOR(Sum) products; /* the sums that are computed in register tiles */
     int tile_rows, tile_vectors;
+    int last_rows; /* of a tile that isn't of full height: 0 if all are, and -1 if it isn't known */
     int tile_projections;      /* how many projections of a product are summed at once */
     int block_rows;            /* the rows that use one tile's weights before the next tile's */
     bool sums_whole_row;       /* all of a row's tiles are summed before any elementwise work */
+    bool is_unrolled;          /* a tile's elementwise work takes the sums from their registers */
     bool prefetches;           /* a tile's sums prefetch the data of its elementwise work */
     bool looks_ahead;          /* a tile's sums prefetch the next tile's columns */
     bool weights_exceed_cache; /* each pass reads the weights from beyond the L2 cache */
@@ -40,6 +43,8 @@ typedef struct Schedule {
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
 /* transpose.c: returns false unless the kernel is a plain copy that transposes its source. */
 bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule);
+/* Whether a tile's sum is long enough to be a function of its own. */
+bool is_called_sum(const Op *sum, int accumulators);
 /* Returns how many rows a register tile can be taken from: those of one run, or else all of
  * them. */
 const Size *schedule_height(const Schedule *schedule);

@@ -167,7 +167,7 @@ static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
 /* The terms of outer loops are added first too. The constant comes last, where an addressing mode
  * can take it. */
 LoopOp *emit_size(Emitter *emitter, const Size *size) {
-    if (emitter->kernel && has_outer_factor(emitter, size)) size = localize(emitter, size);
+    if (has_imports(emitter) && has_outer_factor(emitter, size)) size = localize(emitter, size);
     LoopOp *sum = loop_i64(&emitter->builder, 0);
     for (int depth = 0, last = size_depth(emitter, size); depth <= last; depth++)
         EACH (i, *size)

@@ -50,6 +50,15 @@ static LoopOp *add_product(Emitter *emitter, const Op *op, Index index, LoopOp *
                              emit_element(emitter, op_operand(product, 1), &index), total);
 }
 
+static void store_term(Emitter *emitter, const Op *op, int operand, const Index *index,
+                       LoopOp *element) {
+    for (int i = 0; emitter->kernel && i < emitter->kernel->outputs.count; i++) {
+        const Output *output = &emitter->kernel->outputs.items[i];
+        if (is_written_as_term(output, op, operand))
+            emit_store(emitter, &output->storage, index, element);
+    }
+}
+
 LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index *summed,
                  LoopOp *total) {
     LoopOp *factors[2] = {0};
@@ -62,6 +71,7 @@ LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index
     EACH (i, op->operands) {
         Index inner = operand_index(op, i, index, summed);
         factors[i] = emit_element(emitter, op_operand(op, i), &inner);
+        store_term(emitter, op, i, &inner, factors[i]);
     }
     if (op->kind == OP_REDUCE) return combine(emitter, op, total, factors[0]);
     LoopBuilder *builder = &emitter->builder;

@@ -156,7 +156,7 @@ static void externals_are_called_and_work_is_counted(void **state) {
     const char *ops = "%0 = contract %m, %m left=[0, 2] right=[1, 2] axes=[0, 1] : f32[2, 2]"
                       "%1 = negate %0 : f32[2, 2] %r = external %1 call=twice:ff : f32[2, 2]";
     assert_string_equal(
-        run_with(*state, ops, 0, &(InterpretOptions){call_twice, &call_count, &counts, false}),
+        run_with(*state, ops, 0, &(InterpretOptions){call_twice, &call_count, .counts = &counts}),
         "f32[2, 2] -28 -64 -64 -154");
     assert_int_equal(call_count, 4);
     assert_int_equal(counts.multiply_adds, 12);

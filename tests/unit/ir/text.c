@@ -75,7 +75,7 @@ static void source_lines_are_comments(void **state) {
     const Module *module = module_of(*state, everything(*state));
     Text text = {.arena = *state};
     module_print_with(&text, module, (PrintOptions){.source_lines = true});
-    ASSERT_CONTAINS(text.data, "f32[3, 4]  # 16: %1 = transpose");
+    ASSERT_CONTAINS(text.data, "f32[3, 4]  # 17: %1 = transpose");
     assert_string_equal(text_of(module_of(*state, text.data)), text_of(module));
 }
 

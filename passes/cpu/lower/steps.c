@@ -1,0 +1,91 @@
+/* Emits the steps of the kernel IR in order: calls of kernels, inside loops and branches. */
+#include "passes/cpu/lower/lowering.h"
+#include "passes/math/formula.h"
+
+static void emit_bind(Emitter *emitter, const Op *op) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *count = emit_element(emitter, op_operand(op, 0), &(Index){0});
+    count = loop_binary(builder, LOOP_MIN, count, emit_size(emitter, op->attributes.length));
+    bind_variable(emitter, op->attributes.start,
+                  loop_binary(builder, LOOP_MAX, count, loop_i64(builder, 0)));
+}
+
+static void emit_table(Emitter *emitter, const Step *step) {
+    const Type *type = &op_result(step->op)->type;
+    for (int64_t i = 0; i < op_data_count(step->op); i++) {
+        Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
+        emit_store(emitter, &step->storage, &index,
+                   loop_constant(&emitter->builder, loop_type(machine_of(type->element)),
+                                 step->op->attributes.data[i]));
+    }
+}
+
+static void emit_loop(const Body *body, const Step *step, bool is_stepwise) {
+    Emitter *emitter = body->emitter;
+    bool is_tile = step->op->kind == OP_TILE;
+    LoopOp *loop = loop_for(&emitter->builder, is_tile ? "piece" : "step",
+                            loop_i64(&emitter->builder, 0), emit_size(emitter, step->trips), 1);
+    bind_variable(emitter, step->counter, loop->counter);
+    const Attributes *attributes = &step->op->attributes;
+    const Size *part = attributes->reverse
+                           ? size_subtract(size_offset(step->trips, -1), step->counter)
+                           : step->counter;
+    if (is_tile)
+        bind_variable(emitter, attributes->start,
+                      emit_size(emitter, size_multiply(part, attributes->piece)));
+    emit_steps(body, step->bodies[0],
+               is_stepwise || (!is_tile && attributes->form != LOOP_FORM_PARALLEL));
+    loop_close(&emitter->builder);
+}
+
+static void emit_while(const Body *body, const Step *step) {
+    Emitter *emitter = body->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *zero = loop_i64(builder, 0), *taken = loop_variable(builder, zero, "taken");
+    LoopOp *counter = loop_for(builder, "step", zero, emit_size(emitter, step->trips), 1)->counter;
+    bind_variable(emitter, step->counter, counter);
+    LoopOp *goes_on = emit_load(emitter, &step->storage, &(Index){0});
+    loop_break_if(builder, with_constant(builder, LOOP_XOR, goes_on, 1));
+    emit_steps(body, step->bodies[0], true);
+    loop_assign(builder, taken, loop_binary(builder, LOOP_ADD, counter, loop_i64(builder, 1)));
+    loop_close(builder);
+    bind_variable(emitter, step->taken, loop_read(builder, taken));
+}
+
+static void emit_branch(const Body *body, const Step *step, bool is_stepwise) {
+    loop_if(&body->emitter->builder,
+            emit_element(body->emitter, op_operand(step->op, 0), &(Index){0}));
+    emit_steps(body, step->bodies[0], is_stepwise);
+    loop_else(&body->emitter->builder);
+    emit_steps(body, step->bodies[1], is_stepwise);
+    loop_close(&body->emitter->builder);
+}
+
+void emit_steps(const Body *body, Steps steps, bool is_stepwise) {
+    EACH (i, steps) {
+        const Step *step = steps.items[i];
+        switch (step->kind) {
+        case STEP_KERNEL:
+            emit_launch(body->lowering, body->emitter, step->kernel, body->pool, is_stepwise);
+            break;
+        case STEP_TABLE: emit_table(body->emitter, step); break;
+        case STEP_CHECK: emit_check(body->emitter, step->op, body->context); break;
+        case STEP_BIND: emit_bind(body->emitter, step->op); break;
+        case STEP_SCATTER: emit_scatter(body->emitter, step); break;
+        case STEP_SORT: emit_sort(body->emitter, step); break;
+        case STEP_LOOP:
+            if (step->op->kind == OP_WHILE)
+                emit_while(body, step);
+            else if (step->tasks)
+                emit_parallel(body->lowering, body->emitter, step, body->pool, is_stepwise);
+            else
+                emit_loop(body, step, is_stepwise);
+            break;
+        case STEP_IF: emit_branch(body, step, is_stepwise); break;
+        }
+        bool works =
+            step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
+        if (works || step->kind == STEP_CHECK)
+            emit_profile_mark(body->lowering, body->emitter, step, body->pool);
+    }
+}

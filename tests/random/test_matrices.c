@@ -1,0 +1,54 @@
+/* Random steps that scale, read and write a matrix state are chunked, and then agree with the
+ * interpreter: whole, streamed and differentiated. */
+#include "tests/common/test.h"
+#include "tests/random/compiled.h"
+
+#include "passes/pipeline.h"
+
+static bool is_chunked(Subject *subject) {
+    Module *module = subject_copy(subject).module;
+    PassOptions options = {.prefix = "random", .verify = true};
+    subject->doing = "in the passes";
+    if (!platform_from_name("sse2", &options.platform, subject->error) ||
+        !run_graph_passes(module, &options, subject->error))
+        return false;
+    const char *reason = "no reason is given";
+    EACH (i, module->remarks) {
+        const Remark *remark = &module->remarks.items[i];
+        if (string_equal(remark->pass, "chunks")) return true;
+        if (string_equal(remark->pass, "matrix-states")) reason = remark->text;
+    }
+    return fail(subject->error, (Span){0}, "the loop has no chunks: %s", reason);
+}
+
+static bool chunks_agree(Subject *subject, void *context) {
+    return is_chunked(subject) && compiled_agrees(subject, context);
+}
+
+static bool gradient_of_chunks_agrees(Subject *subject, void *context) {
+    return subject_differentiate(subject, 1) && chunks_agree(subject, context);
+}
+
+static void whole_runs_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_matrix_programs(chunks_agree, false, 8);
+}
+
+static void streams_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_matrix_programs(chunks_agree, true, 6);
+}
+
+static void gradients_agree_with_the_interpreter(void **state) {
+    (void)state;
+    check_matrix_programs(gradient_of_chunks_agrees, false, 6);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(whole_runs_agree_with_the_interpreter),
+        cmocka_unit_test(streams_agree_with_the_interpreter),
+        cmocka_unit_test(gradients_agree_with_the_interpreter),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
