@@ -54,7 +54,8 @@ static Work count_work(const MatrixStep *step, const Target *target) {
 /* A step loads the state for each access, and a gradient also saves it. */
 static double cost_by_steps(Work work, const Target *target, bool is_differentiated) {
     const Rates *rates = target->rates;
-    bool is_near = stays_near(target, work.state * target->lanes * LANE_BYTES);
+    bool is_near =
+        !is_differentiated && stays_near(target, work.state * target->lanes * LANE_BYTES);
     double cost = work.accesses * work.state * (is_near ? NEAR_ACCESS : rates->far_access / 2);
     return is_differentiated ? GRADIENT_WORK * cost + work.state * rates->far_access : cost;
 }
