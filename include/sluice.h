@@ -172,10 +172,15 @@ const char *sluice_program_note(const sluice_program *program);
 sluice_error *sluice_program_set_weights(sluice_program *program, const sluice_options *options);
 
 /* In the functions below, `entry` is a name, or NULL for `forward` or the only entry. `dimensions`,
- * `arguments` and `results` have one element for each that the entry has, in its order.
- *
- * These two infer a dimension from the tensors' shapes if it is SLUICE_UNKNOWN_SIZE, and infer all
- * of them if `dimensions` is NULL. */
+ * `arguments` and `results` have one element for each that the entry has, in its order. */
+
+/* Fills in each dimension that is SLUICE_UNKNOWN_SIZE and that the arguments' shapes determine. An
+ * argument that is all zeros counts as left out. A stream's dimensions can be found this way. */
+sluice_error *sluice_infer_dimensions(const sluice_program *program, const char *entry,
+                                      const sluice_tensor *arguments, int64_t *dimensions);
+
+/* The next two infer a dimension from the tensors' shapes if it is SLUICE_UNKNOWN_SIZE, and infer
+ * all of them if `dimensions` is NULL. */
 
 /* Sets the type and the shape of each result, and leaves its `data` alone. */
 sluice_error *sluice_result_shapes(const sluice_program *program, const char *entry,

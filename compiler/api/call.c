@@ -7,6 +7,7 @@ typedef struct WholeCall {
     const int64_t *dimensions;
     const sluice_tensor *arguments, *results;
     sluice_tensor *shapes; /* the results to describe, instead of making the call */
+    int64_t *inferred;     /* the dimensions to fill in, instead of making the call */
     Caller *caller;
 } WholeCall;
 
@@ -33,10 +34,28 @@ static bool infer_one(const WholeCall *call) {
 static bool check_ranks(const ModelEntry *entry, const sluice_tensor *arguments, Error *error) {
     for (int i = 0; arguments && i < entry->argument_count; i++) {
         const ModelTensor *declared = &entry->arguments[i];
-        if (arguments[i].rank != declared->rank)
+        if (arguments[i].rank != declared->rank && !tensor_is_left_out(&arguments[i]))
             return fail_as(error, FAULT_INPUT, "`%s` has rank %d, but `%s` takes %s",
                            declared->name, arguments[i].rank, entry->name, declared->type_text);
     }
+    return true;
+}
+
+static bool infer_dimensions(const WholeCall *call, Error *error) {
+    if (!check_ranks(call->caller->entry, call->arguments, error)) return false;
+    while (infer_one(call))
+        continue;
+    return true;
+}
+
+static bool export_dimensions(void *context, Error *error) {
+    const WholeCall *call = context;
+    Caller *caller = call->caller;
+    if (!caller_choose_entry(caller, call->entry, call->dimensions, error) ||
+        !infer_dimensions(call, error))
+        return false;
+    for (int i = 0; i < caller->entry->dimension_count; i++)
+        call->inferred[i] = caller->dimensions[i];
     return true;
 }
 
@@ -46,9 +65,7 @@ static bool settle_dimensions(const WholeCall *call, Error *error) {
     const ModelEntry *entry = caller->entry;
     if (!entry->calls[CALL_WHOLE].exists)
         return fail_as(error, FAULT_USAGE, "`%s` has no whole-sequence form", entry->name);
-    if (!check_ranks(entry, call->arguments, error)) return false;
-    while (infer_one(call))
-        continue;
+    if (!infer_dimensions(call, error)) return false;
     for (int i = 0; i < entry->dimension_count; i++)
         if (caller->dimensions[i] == UNKNOWN_SIZE)
             return fail_as(error, FAULT_USAGE, "the tensors don't determine %s; give its size",
@@ -81,6 +98,13 @@ static sluice_error *with_caller(const sluice_program *program, Work *work, Whol
     sluice_error *error = guard(NULL, work, &call);
     caller_free(atomic_exchange(spare, call.caller));
     return error;
+}
+
+sluice_error *sluice_infer_dimensions(const sluice_program *program, const char *entry,
+                                      const sluice_tensor *arguments, int64_t *dimensions) {
+    WholeCall call = {entry, dimensions, arguments, .results = NULL};
+    call.inferred = dimensions;
+    return with_caller(program, export_dimensions, call);
 }
 
 sluice_error *sluice_result_shapes(const sluice_program *program, const char *entry,

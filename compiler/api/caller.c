@@ -79,7 +79,8 @@ static bool fits(const HostTensor *given, const HostTensor *needed, int roomy_ax
 /* Makes the user's tensor the call's tensor number `slot`. `tensor` is NULL if none was given. */
 static bool take_tensor(Caller *caller, int slot, const sluice_tensor *tensor,
                         const HostTensor *needed, int roomy_axis, Error *error) {
-    if (!tensor) return fail_as(error, FAULT_USAGE, "the call needs `%s`", needed->name);
+    if (!tensor || tensor_is_left_out(tensor))
+        return fail_as(error, FAULT_USAGE, "the call needs `%s`", needed->name);
     HostTensor given;
     if (!tensor_import(tensor, needed->name, &given, error)) return false;
     if (!fits(&given, needed, roomy_axis))

@@ -31,6 +31,10 @@ size_t sluice_tensor_size(const sluice_tensor *tensor) {
     return convert(tensor, &converted, &size) ? size : SIZE_MAX;
 }
 
+bool tensor_is_left_out(const sluice_tensor *given) {
+    return !given->data && given->rank == 0;
+}
+
 bool tensor_import(const sluice_tensor *given, const char *name, HostTensor *tensor, Error *error) {
     size_t size = 0;
     bool is_possible = convert(given, tensor, &size);

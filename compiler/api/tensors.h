@@ -9,6 +9,8 @@
 bool tensor_import(const sluice_tensor *given, const char *name, HostTensor *tensor, Error *error);
 /* Fails if the tensor has elements, and its data is NULL or misaligned. */
 bool tensor_check_data(const HostTensor *tensor, Error *error);
+/* A tensor that is all zeros stands for one that the caller doesn't give. */
+bool tensor_is_left_out(const sluice_tensor *given);
 /* Sets the type and the shape of `exported`, but not its data. */
 void tensor_export(const HostTensor *tensor, sluice_tensor *exported);
 

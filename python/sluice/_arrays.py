@@ -1,0 +1,84 @@
+"""Converts the arguments and weights that the extension can't use where they lie."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sluice._errors import InputError
+
+Array = NDArray[Any]
+
+# The types of arguments and results, in the order of sluice_type.
+DTYPES = tuple(np.dtype(name) for name in ("float32", "int32", "int64", "bool"))
+TYPE_NAMES = ("f32", "i32", "i64", "bool")
+
+_ANY_TYPE = -1
+_DLPACK_CPU = 1
+
+
+def convert(value: Any, name: str, wanted: int) -> Array:
+    """The value as a dense, aligned array of a sluice_type; a weight has no type that is wanted."""
+    array = _as_numbers(value, name)
+    if wanted == _ANY_TYPE:
+        dtype = _weight_type(array.dtype)
+    else:
+        dtype = DTYPES[wanted]
+        if array.dtype.kind == "f" and dtype.kind != "f" and array.size:
+            raise InputError(f"`{name}` is {array.dtype}, but must be {TYPE_NAMES[wanted]}")
+    with np.errstate(all="ignore"):
+        converted = np.array(array, dtype, order="C")
+        if not _keeps_values(array, converted):
+            raise InputError(f"`{name}` is {array.dtype}, with values that {dtype} can't hold")
+    return converted
+
+
+def _weight_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind in "iu":
+        return np.dtype(np.int64)
+    return dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.dtype(np.float64)
+
+
+def _keeps_values(array: Array, converted: Array) -> bool:
+    """Floats may be rounded but not overflow, and integers must stay as they are."""
+    if np.can_cast(array.dtype, converted.dtype):
+        return True
+    if array.dtype.kind == "f":
+        return not np.any(np.isinf(converted) & np.isfinite(array))
+    return bool(np.all((converted.astype(array.dtype) == array) & ((converted < 0) == (array < 0))))
+
+
+def _as_numbers(value: Any, name: str) -> Array:
+    """The value as an array of booleans, integers or floats."""
+    if not _is_on_cpu(value):
+        device = getattr(value, "device", "another device")
+        raise InputError(f"`{name}` is on {device}, but must be on the CPU")
+    try:
+        array = _as_array(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"`{name}` can't be read as an array: {error}") from error
+    if array.dtype.kind in "biuf":
+        return array
+    if np.can_cast(array.dtype, np.float32):  # such as the bfloat16 of ml_dtypes
+        return array.astype(np.float32)
+    found = type(value).__name__ if array.dtype.kind == "O" and not array.ndim else array.dtype
+    raise InputError(f"`{name}` must be an array of real numbers, not {found}")
+
+
+def _is_on_cpu(value: Any) -> bool:
+    device = getattr(value, "device", None)
+    if hasattr(device, "type"):  # PyTorch has devices that DLPack has no number for.
+        return getattr(device, "type", None) == "cpu"
+    return not hasattr(value, "__dlpack_device__") or value.__dlpack_device__()[0] == _DLPACK_CPU
+
+
+def _as_array(value: Any) -> Array:
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if str(getattr(value, "dtype", "")) == "torch.bfloat16":  # NumPy has no such type.
+        value = value.float()
+    if getattr(value, "requires_grad", False):  # PyTorch won't export such a tensor.
+        value = value.detach()
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return np.asarray(value)
