@@ -2,6 +2,7 @@
 
 #include "compiler/arrays.h"
 #include "compiler/home.h"
+#include "compiler/stages.h"
 #include "frontend/onnx/import.h"
 #include "support/path.h"
 #include "support/real.h"
@@ -205,11 +206,24 @@ static bool import_for_inputs(const CompileOptions *options, Strings *inputs, On
     return !error->fault;
 }
 
+/* The text stays as it is if nothing rolls, or if the rolled model can't be written. */
+static bool roll_text(Source *source, const char *library_path, Error *error) {
+    Module *module =
+        frontend_compile_slc(error->arena, arena_copy(error->arena, source, sizeof *source),
+                             &(FrontendOptions){.library_path = library_path}, error);
+    const char *rolled = module && roll_short_loops(module) ? frontend_write_slc(module) : NULL;
+    if (!rolled) return module != NULL;
+    int heading = (int)strcspn(source->text, "\n");
+    source->text = string_format(error->arena, "%.*s\n\n%s", heading, source->text, rolled);
+    source->length = strlen(source->text);
+    return true;
+}
+
 bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *inputs,
                        Error *error) {
     if (!is_onnx(&options->source))
-        return (!options->states.count && !options->shows_state) ||
-               fail_as(error, FAULT_USAGE, "--state and --show-state are for ONNX models");
+        return (!options->states.count && !options->shows_state && !options->rolls) ||
+               fail_as(error, FAULT_USAGE, "--state, --show-state and --roll are for ONNX models");
     if (options->shows_state && !options->states.count)
         return fail_as(error, FAULT_USAGE, "--show-state needs --state");
     OnnxOptions onnx = {.library_path = find_home_folder(error->arena, HOME_MODELS),
@@ -220,7 +234,8 @@ bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *
     if (!split_all(options->defines, "-D takes NAME=VALUE", &onnx.defines, error) ||
         !split_all(fixed, "--dim takes NAME=SIZE", &onnx.dimensions, error) ||
         !split_all(options->states, "--state takes INPUT=OUTPUT", &onnx.states, error) ||
-        !import_for_inputs(options, inputs, &onnx, &import, error))
+        !import_for_inputs(options, inputs, &onnx, &import, error) ||
+        (options->rolls && !roll_text(&import.source, onnx.library_path, error)))
         return false;
     options->untranslated = arena_copy(error->arena, options, sizeof *options);
     options->source = import.source;

@@ -21,6 +21,7 @@ typedef struct CompileOptions {
     /* These are for ONNX models, and translate_if_onnx sets the last three. */
     Strings states;
     bool shows_state;
+    bool rolls;
     Strings data_paths;                        /* the files that hold the model's external data */
     Strings defaulted_inputs;                  /* as in a Request */
     const struct CompileOptions *untranslated; /* the options before the model became text */

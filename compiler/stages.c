@@ -1,6 +1,8 @@
 /* Turns the compiler's options into those of the passes, and runs the passes. */
 #include "compiler/stages.h"
 
+#include "passes/passes.h"
+
 #include "compiler/known_weights.h"
 
 const char *pass_name(int index) {
@@ -77,4 +79,12 @@ bool derive_stream_forms(const void *options, Module *module, Function *whole,
     PassOptions passes;
     return get_pass_options(options, NULL, &passes, error) &&
            stream_function(module, whole, dimension, &passes, forms, error);
+}
+
+bool roll_short_loops(Module *module) {
+    enum { FEWEST_STEPS = 4 };
+    bool changed = false;
+    EACH (i, module->functions)
+        changed |= roll_steps(module, module->functions.items[i], FEWEST_STEPS);
+    return changed;
 }

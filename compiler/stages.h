@@ -34,6 +34,9 @@ LoopModule *optimize_and_lower(Module *module, const CompileOptions *options, Er
  * named graph passes. */
 bool apply_passes(Module *module, Strings names, const CompileOptions *options, Error *error);
 
+/* Rolls even short runs of steps into loops. Returns whether there were any. */
+bool roll_short_loops(Module *module);
+
 /* The front end's StreamDeriver, for the language's `stream`. Its context is the CompileOptions. */
 bool derive_stream_forms(const void *options, Module *module, Function *whole,
                          const Size *dimension, const Function **forms, Error *error);

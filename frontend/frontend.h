@@ -70,4 +70,9 @@ Module *frontend_load_slc(Arena *arena, const char *path, const FrontendOptions 
 Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendOptions *options,
                              Error *error);
 
+/* Writes a module that the ONNX importer's text gave as a model in the language, whose statements
+ * keep the comments of the lines that they came from. Returns NULL if the language has no way to
+ * say one of its operations. */
+const char *frontend_write_slc(Module *module);
+
 #endif

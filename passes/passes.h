@@ -9,6 +9,7 @@
 enum { CHUNK_MULTIPLE = 96 };
 
 /* These work on one function, and can't fail. */
+void roll(Module *module, Function *function, const PassOptions *options);
 void normalize(Module *module, Function *function, const PassOptions *options);
 void delay_normalizers(Module *module, Function *function, const PassOptions *options);
 void sum_prefixes(Module *module, Function *function, const PassOptions *options);
@@ -40,6 +41,10 @@ void block_sums(Module *module, Function *function, const PassOptions *options);
 void quantize(Module *module, Function *function, const PassOptions *options);
 void skip_rectified_zeros(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
+
+/* `roll`, for loops of at least this many steps, which must be 4 or more. Returns whether it found
+ * one. */
+bool roll_steps(Module *module, Function *function, int fewest_steps);
 
 /* The last part of `pack`. */
 void lift_step_weights(Module *module, Function *function);

@@ -9,14 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The reserved names besides the keywords: contextual keywords, and the functions that the text
- * calls. */
-static const char *const words[] = {
-    "along",  "as",    "const",        "dim",         "entry", "final",  "forward", "from",
-    "module", "over",  "reverse",      "use",         "with",  "arange", "bool",    "buffer",
-    "f32",    "full",  "i32",          "i64",         "inf",   "max",    "min",     "nan",
-    "ones",   "param", "broadcast_to", "sample_rate", "tril",  "where",  "zeros"};
-
 typedef struct Reader {
     Importer *importer;
     Signature *signature;
@@ -30,10 +22,9 @@ static void reserve(Reader *reader, const char *name) {
 }
 
 static void reserve_words(Reader *reader) {
-    for (TokenKind keyword = TOKEN_AND; token_is_keyword(keyword); keyword++)
-        reserve(reader, token_spelling(keyword));
-    for (int i = 0; i < COUNT_OF(words); i++)
-        reserve(reader, words[i]);
+    Names words = reserved_words(reader->importer->arena);
+    EACH (i, words)
+        reserve(reader, words.items[i]);
     EACH (i, reader->importer->operators)
         reserve(reader, reader->importer->operators.items[i]->definition->name);
 }

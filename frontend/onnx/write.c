@@ -30,13 +30,6 @@ void write_line(Writer *writer, const Node *node, const char *format, ...) {
     PUSH(writer->arena, writer->lines, node);
 }
 
-const char *join_texts(Arena *arena, Names texts) {
-    Text joined = {.arena = arena};
-    EACH (i, texts)
-        text_format(&joined, "%s%s", i ? ", " : "", texts.items[i]);
-    return text_string(&joined);
-}
-
 const char *library_name(Writer *writer, const char *name) {
     map_set_string(writer->arena, &writer->used, name, name);
     return name;
@@ -170,13 +163,6 @@ void write_nodes(Writer *writer, const Graph *graph) {
     }
 }
 
-/* A variable's declaration, with `as` if the outside knows it by another name. */
-static const char *spelling(Writer *writer, const char *variable, const char *name) {
-    return string_equal(variable, name) ? variable
-                                        : string_format(writer->arena, "%s as %s", variable,
-                                                        string_text(writer->arena, name));
-}
-
 static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     Arena *arena = writer->arena;
     OnnxTensor weight = *wire->constant;
@@ -196,7 +182,7 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     write_line(writer, NULL, "%s = %s", wire->variable,
                string_equal(wire->variable, weight.name)
                    ? declaration
-                   : spelling(writer, declaration, weight.name));
+                   : named_text(writer->arena, declaration, weight.name));
 }
 
 static void write_declarations(Writer *writer) {
@@ -236,9 +222,9 @@ static void add_argument(Writer *writer, EntryText *entry, const Input *input, c
     const char *extents = extents_text(arena, input);
     if (steps) extents = string_format(arena, "%s%s%s", steps, *extents ? ", " : "", extents);
     PUSH(arena, entry->arguments,
-         string_format(arena, "%s: %s%s%s%s", spelling(writer, variable, input->wire->name),
-                       element_name(input->element), *extents ? "[" : "", extents,
-                       *extents ? "]" : ""));
+         string_format(
+             arena, "%s: %s%s%s%s", named_text(writer->arena, variable, input->wire->name),
+             element_name(input->element), *extents ? "[" : "", extents, *extents ? "]" : ""));
 }
 
 /* State that is hidden starts as its input's default, or else as zeros. */
@@ -285,7 +271,8 @@ static Names name_results(Writer *writer, EntryText *entry) {
         bool is_shown = !output->is_state || writer->importer->options->shows_state;
         PUSH(writer->arena, variables, is_shown ? new_variable(writer, output->name) : NULL);
         if (!is_shown) continue;
-        PUSH(writer->arena, entry->results, spelling(writer, LAST(variables), output->name));
+        PUSH(writer->arena, entry->results,
+             named_text(writer->arena, LAST(variables), output->name));
         if (!writer->signature->steps && output->wire->producer && !output->wire->constant &&
             !output->wire->variable)
             output->wire->variable = LAST(variables);

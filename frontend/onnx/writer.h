@@ -3,6 +3,7 @@
 #define SLUICE_FRONTEND_ONNX_WRITER_H
 
 #include "frontend/onnx/graph.h"
+#include "frontend/slc/write/spelling.h"
 
 enum { NO_SIZE = -1 };
 
@@ -61,8 +62,6 @@ void list_open_axes(Importer *importer, const Signature *signature);
 const char *extents_text(Arena *arena, const Input *input);
 
 /* literal.c */
-const char *size_text(Arena *arena, const Size *size);
-const char *string_text(Arena *arena, const char *text);
 /* A literal's text. It is a tensor, or a number or a list of numbers if `is_plain` and it has at
  * most one axis. */
 const char *literal_text(Arena *arena, const Contents *literal, bool is_plain);
@@ -84,7 +83,6 @@ const char *wire_text(Writer *writer, const Wire *wire);
 const char *target_text(const Wire *wire);
 /* The name of a function of the library, which the text will `use`. */
 const char *library_name(Writer *writer, const char *name);
-const char *join_texts(Arena *arena, Names texts);
 
 /* control.c. Both give false for a node that is no If, Loop or Scan. */
 bool need_control(Importer *importer, const Node *node);

@@ -78,16 +78,56 @@ static const Value *ordered_operand(const Op *op, int index) {
     return op_operand(op, swaps ? 1 - index : index);
 }
 
-static bool attributes_equal(const Attributes *a, const Attributes *b) {
-    return a->scalar == b->scalar && a->axis == b->axis && a->count == b->count &&
-           a->step == b->step && a->dilation == b->dilation && a->skips_zeros == b->skips_zeros &&
-           a->is_compensated == b->is_compensated && a->start == b->start &&
-           a->length == b->length && a->parameter == b->parameter && a->external == b->external &&
-           axes_equal(&a->axes, &b->axes) && axes_equal(&a->left, &b->left) &&
-           axes_equal(&a->right, &b->right) && string_equal(a->text, b->text);
+static bool have_equal_data(Module *module, const Op *op, const Op *pattern, const Type *type) {
+    size_t bytes = data_bytes(module, pattern, type);
+    return !bytes || memcmp(op->attributes.data, pattern->attributes.data, bytes) == 0;
 }
 
-/* Whether an operation without regions computes what a pattern with this result type would. */
+/* Compares two regions. `twins` has the value of the second for each value of the first so far. */
+typedef struct Comparison {
+    Module *module;
+    Map twins;
+} Comparison;
+
+static bool are_twins(const Comparison *comparison, Values left, Values right) {
+    for (int i = 0; left.count == right.count && i < left.count; i++) {
+        const Value *twin = map_get_pointer(&comparison->twins, left.items[i]);
+        if ((twin ? twin : left.items[i]) != right.items[i]) return false;
+    }
+    return left.count == right.count;
+}
+
+static bool make_twins(Comparison *comparison, Values left, Values right) {
+    for (int i = 0; left.count == right.count && i < left.count; i++) {
+        if (!type_equal(&left.items[i]->type, &right.items[i]->type)) return false;
+        map_set_pointer(comparison->module->arena, &comparison->twins, left.items[i],
+                        right.items[i]);
+    }
+    return left.count == right.count;
+}
+
+static bool have_equal_regions(Comparison *comparison, const Op *first, const Op *second) {
+    for (int region = 0; region < op_info(first->kind)->region_count; region++) {
+        const Block *left = first->regions[region], *right = second->regions[region];
+        if (left->ops.count != right->ops.count ||
+            !make_twins(comparison, left->arguments, right->arguments))
+            return false;
+        EACH (i, left->ops) {
+            const Op *op = left->ops.items[i], *other = right->ops.items[i];
+            if (op->kind != other->kind || op->kind == OP_PRINT ||
+                !attributes_equal(&op->attributes, &other->attributes) ||
+                !are_twins(comparison, op->operands, other->operands) ||
+                !make_twins(comparison, op->results, other->results) ||
+                !have_equal_data(comparison->module, op, other, &op_result(op)->type) ||
+                !have_equal_regions(comparison, op, other))
+                return false;
+        }
+        if (!are_twins(comparison, left->results, right->results)) return false;
+    }
+    return true;
+}
+
+/* Whether an operation computes what a pattern would, whose first result has this type. */
 static bool computes_the_same(Module *module, const Op *op, const Op *pattern, const Type *type) {
     if (op->kind != pattern->kind || op->operands.count != pattern->operands.count ||
         !type_equal(&op_result(op)->type, type) ||
@@ -95,8 +135,8 @@ static bool computes_the_same(Module *module, const Op *op, const Op *pattern, c
         return false;
     EACH (i, op->operands)
         if (ordered_operand(op, i) != ordered_operand(pattern, i)) return false;
-    size_t bytes = data_bytes(module, pattern, type);
-    return !bytes || memcmp(op->attributes.data, pattern->attributes.data, bytes) == 0;
+    return have_equal_data(module, op, pattern, type) &&
+           have_equal_regions(&(Comparison){.module = module}, op, pattern);
 }
 
 /* Equal operations hash alike. The hash covers only the fields that usually tell operations
@@ -139,7 +179,8 @@ static Op *append_op(Builder *builder, const Op *pattern, const Type *types, int
 }
 
 Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int result_count) {
-    if (op_info(pattern->kind)->region_count || pattern->kind == OP_PRINT)
+    if ((op_info(pattern->kind)->region_count && !builder->shares_regions) || !result_count ||
+        pattern->kind == OP_PRINT)
         return append_op(builder, pattern, result_types, result_count);
     Module *module = builder->module;
     uint64_t hash = hash_op(module, pattern, result_types), key = hash;
@@ -148,7 +189,7 @@ Op *build_op(Builder *builder, const Op *pattern, const Type *result_types, int 
     while (!op && !scope->is_closed && (scope = scope->outer))
         op = find_equal(module, scope, pattern, result_types, &(uint64_t){hash});
     if (op) return op;
-    op = append_op(builder, pattern, result_types, 1);
+    op = append_op(builder, pattern, result_types, result_count);
     map_set(module->arena, &builder->scope->ops, &key, sizeof key, op);
     return op;
 }

@@ -13,6 +13,8 @@ typedef struct Builder {
     /* A front end sets this, so that a model's constants, and each step of its arithmetic on them,
      * are rounded to f32 as its data would be. A pass folds as the interpreter computes. */
     bool rounds_constants;
+    /* Equal operations with regions are shared too, which takes a comparison of those regions. */
+    bool shares_regions;
 } Builder;
 
 /* Starts a block: a function's body, or a region inside the block that is open. */

@@ -174,6 +174,8 @@ static Value *fold_slice(Builder *builder, Value *x, const Attributes *slice, co
     const Size *length = type->shape.extents[slice->axis];
     if (size_is(slice->start, 0) && slice->step == 1 && length == value_extent(x, slice->axis))
         return x;
+    if (size_is(length, 1) && slice->step != 1)
+        return build_slice(builder, x, slice->axis, slice->start, length, 1);
     if (!x->op) return NULL;
     const Attributes *inner = &x->op->attributes;
     if (x->op->kind == OP_BROADCAST && axes_find(&inner->axes, slice->axis) < 0)

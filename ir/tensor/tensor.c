@@ -96,6 +96,16 @@ int function_output_count(const Function *function) {
     return function->body->results.count - (gives_state ? function->state_count : 0);
 }
 
+bool attributes_equal(const Attributes *a, const Attributes *b) {
+    return a->scalar == b->scalar && a->axis == b->axis && a->count == b->count &&
+           a->step == b->step && a->dilation == b->dilation && a->skips_zeros == b->skips_zeros &&
+           a->is_compensated == b->is_compensated && a->start == b->start &&
+           a->length == b->length && a->piece == b->piece && a->reverse == b->reverse &&
+           a->form == b->form && a->parameter == b->parameter && a->external == b->external &&
+           axes_equal(&a->axes, &b->axes) && axes_equal(&a->left, &b->left) &&
+           axes_equal(&a->right, &b->right) && string_equal(a->text, b->text);
+}
+
 bool op_is_control(const Op *op) {
     return op_info(op->kind)->region_count && op->kind != OP_THRESHOLD;
 }

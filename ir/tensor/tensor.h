@@ -405,6 +405,8 @@ static inline const Axes *operand_labels(const Op *contract, int side) {
     return side ? &contract->attributes.right : &contract->attributes.left;
 }
 
+/* Compares all but `data`, whose length depends on the operation. */
+bool attributes_equal(const Attributes *a, const Attributes *b);
 /* Whether the operation is a loop or a branch. A threshold has a region, but is neither. */
 bool op_is_control(const Op *op);
 /* Whether the operation is a recur, a tile or a while, whose carries can be treated one by one. A

@@ -47,12 +47,14 @@ static void mark_block(Arena *arena, Map *live, bool whole_scans, const Block *b
 
 static void mark_region(Arena *arena, Map *live, bool whole_scans, const Op *op,
                         const Block *region) {
-    EACH (i, op->results)
+    bool is_whole =
+        op->kind == OP_THRESHOLD || op->kind == OP_CUSTOM_GRADIENT || op->kind == OP_GRAD;
+    if (is_whole) set_add_all(arena, live, region->results);
+    for (int i = 0; !is_whole && i < op->results.count; i++)
         if (set_has(live, op->results.items[i]) || (whole_scans && op->kind == OP_SCAN))
             set_add(arena, live, region->results.items[i % region->results.count]);
     if (op->kind == OP_WHILE) set_add(arena, live, region->arguments.items[0]);
     if (op->kind == OP_ATTEMPT) set_add(arena, live, LAST(region->results));
-    if (op->kind == OP_THRESHOLD) set_add_all(arena, live, region->results);
     for (bool changed = true; changed;) {
         mark_block(arena, live, whole_scans, region);
         changed = false;

@@ -9,6 +9,15 @@
 #include "ir/tensor/uses.h"
 #include "passes/passes.h"
 
+/* A recur stacks each value once, however many times it yields it. */
+static int first_equal_output(const Op *loop, int output, const Map *live) {
+    for (int i = loop->attributes.count; loop->kind == OP_RECUR && i < output; i++)
+        if (loop_yield(loop, i) == loop_yield(loop, output) &&
+            set_has(live, loop->results.items[i]))
+            return i;
+    return output;
+}
+
 static bool simplify_loop(Rewriter *rewriter, const Op *op) {
     const Map *live = rewriter->context;
     Builder *builder = rewriter->builder;
@@ -30,7 +39,7 @@ static bool simplify_loop(Rewriter *rewriter, const Op *op) {
         PUSH(arena, kept_results, op->results.items[i]);
     }
     for (int i = op->attributes.count; i < op->results.count; i++) {
-        if (!set_has(live, op->results.items[i])) continue;
+        if (!set_has(live, op->results.items[i]) || first_equal_output(op, i, live) < i) continue;
         PUSH(arena, kept_yields, body->results.items[i]);
         PUSH(arena, kept_results, op->results.items[i]);
         if (op->kind == OP_TILE && tile_output_axis(op, i) >= 0)
@@ -42,6 +51,9 @@ static bool simplify_loop(Rewriter *rewriter, const Op *op) {
     Block *region = rewrite_block(rewriter, &kept);
     rewrite_set_all(rewriter, kept_results,
                     build_loop(builder, op->kind, attributes, operands, region));
+    for (int i = op->attributes.count; i < op->results.count; i++)
+        rewrite_set(rewriter, op->results.items[i],
+                    rewritten(rewriter, op->results.items[first_equal_output(op, i, live)]));
     return true;
 }
 
