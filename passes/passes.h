@@ -10,6 +10,7 @@ enum { CHUNK_MULTIPLE = 96 };
 
 /* These work on one function, and can't fail. */
 void roll(Module *module, Function *function, const PassOptions *options);
+void expand_step_gradients(Module *module, Function *function, const PassOptions *options);
 void normalize(Module *module, Function *function, const PassOptions *options);
 void delay_normalizers(Module *module, Function *function, const PassOptions *options);
 void sum_prefixes(Module *module, Function *function, const PassOptions *options);

@@ -20,6 +20,7 @@ typedef struct Pass {
 /* The algebra. None of these knows a device. */
 static const Pass common_passes[] = {
     {OPTIONAL("roll", "turns steps that were unrolled back into a loop"), .on_function = roll},
+    {OPTIONAL("step-gradients", "expands a gradient that a loop's step takes of its state"), .on_function = expand_step_gradients},
     {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
     /* These four give the gradient a cheaper function to start from. */
     {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},

@@ -106,3 +106,42 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error) 
     }
     return true;
 }
+
+/* step-gradients: the same, ahead of time, for a step that descends a gradient in its own state.
+ *
+ *     _, dW = grad(fn(W) = sum((k @ W - v) ** 2) / 2, W)    ->    next W - rate * outer(k, k @ W -
+ * v) next W - rate * dW
+ *
+ * The passes before grad then see the reads and writes that test-time training is made of. */
+static bool is_gradient_of_state(const Op *op) {
+    if (op->kind != OP_GRAD || contains(op->regions[0], OP_RECUR) ||
+        contains(op->regions[0], OP_GRAD))
+        return false;
+    EACH (i, op->regions[0]->arguments)
+        if (value_rank(op_operand(op, i)) >= 2 &&
+            !value_defined_by(op_operand(op, i), OP_PARAMETER))
+            return true;
+    return false;
+}
+
+static bool expand_in_step(Rewriter *rewriter, const Op *op) {
+    return is_gradient_of_state(op) && expand_op(rewriter, op);
+}
+
+static bool expand_in_loops(Rewriter *rewriter, const Op *op) {
+    if (op->kind != OP_RECUR) return false;
+    rewriter->rule = expand_in_step;
+    rewrite_copy(rewriter, op);
+    rewriter->rule = expand_in_loops;
+    return true;
+}
+
+void expand_step_gradients(Module *module, Function *function, const PassOptions *options) {
+    (void)options;
+    if (!contains(function->body, OP_GRAD)) return;
+    Block *before = function->body;
+    Error error = {.arena = module->arena};
+    rewrite_function(module, function, expand_in_loops, &(Expansion){function, .error = &error});
+    /* The grad pass reports what has no derivative. */
+    if (error.fault) function->body = before;
+}

@@ -78,12 +78,28 @@ static const char *find_obstacle(Module *module, const Marking *marking, const O
     if (step->reason)
         return string_format(module->arena, "%s%s", step->reason,
                              quote_operation(module->arena, step->obstacle));
-    if (loop->attributes.reverse) return "is in a loop that runs backwards";
     if (feeds_back_through(module->arena, loop, step))
         return "depends on its own reads through another carry";
     if (!choose_chunks(step, marking->target, marking->is_differentiated).length)
         return "is so small that steps cost less";
     return NULL;
+}
+
+/* Chunks only run forwards, so the sequences are reversed instead. The next round marks that loop.
+ */
+static void run_forwards(Rewriter *rewriter, const Op *loop) {
+    Builder *builder = rewriter->builder;
+    Attributes attributes = loop->attributes;
+    attributes.reverse = false;
+    Values operands = rewritten_all(rewriter, loop->operands);
+    for (int i = attributes.count; i < operands.count; i++)
+        operands.items[i] = build_reverse(builder, operands.items[i], 0);
+    Values results = build_loop(builder, OP_RECUR, attributes, operands,
+                                rewrite_block(rewriter, loop->regions[0]));
+    EACH (i, results)
+        rewrite_set(rewriter, loop->results.items[i],
+                    i < attributes.count ? results.items[i]
+                                         : build_reverse(builder, results.items[i], 0));
 }
 
 static bool mark_carry(Rewriter *rewriter, const Op *loop, int carry) {
@@ -99,7 +115,10 @@ static bool mark_carry(Rewriter *rewriter, const Op *loop, int carry) {
                       "isn't chunked: %s %s", describe_carry(module->arena, state), obstacle);
     if (obstacle) return false;
     step = with_companions(module->arena, loop, step);
-    split_off_matrices(rewriter, loop, &step);
+    if (loop->attributes.reverse)
+        run_forwards(rewriter, loop);
+    else
+        split_off_matrices(rewriter, loop, &step);
     return marking->changed = true;
 }
 
