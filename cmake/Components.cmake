@@ -20,8 +20,13 @@ endif()
 # libsluice gets the shared library of this name, since an archive may not be position-independent.
 function(sluice_link_system target name archive)
   find_library(SLUICE_SHARED_${name} ${name} REQUIRED)
+  set(shared "${SLUICE_SHARED_${name}}")
+  # Python itself needs zlib, so a wheel doesn't bring it.
+  if(SLUICE_IS_WHEEL AND NOT name STREQUAL z)
+    sluice_bundle(shared "${shared}" lib${name}-sluice.so)
+  endif()
   set(is_shared "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
-  target_link_libraries(${target} INTERFACE "$<IF:${is_shared},${SLUICE_SHARED_${name}},${archive}>")
+  target_link_libraries(${target} INTERFACE "$<IF:${is_shared},${shared},${archive}>")
 endfunction()
 
 # Makes these static libraries fit to be parts of libsluice, which exports none of their symbols.

@@ -16,10 +16,13 @@ install(FILES LICENSE DESTINATION share/doc/sluice)
 install(FILES README.md DESTINATION share/doc/sluice OPTIONAL)
 
 # The notices of the libraries that are linked in, where Debian's packages supplied them.
-foreach(package libffi-dev libjansson-dev libonnx-dev libprotobuf-c-dev libutf8proc-dev zlib1g-dev)
-  get_filename_component(notice "/usr/share/doc/${package}/copyright" REALPATH)
-  install(FILES "${notice}" DESTINATION share/doc/sluice/third-party RENAME ${package} OPTIONAL)
-endforeach()
+function(sluice_install_notices)
+  foreach(package ${ARGN})
+    get_filename_component(notice "/usr/share/doc/${package}/copyright" REALPATH)
+    install(FILES "${notice}" DESTINATION share/doc/sluice/third-party RENAME ${package} OPTIONAL)
+  endforeach()
+endfunction()
+sluice_install_notices(libffi-dev libjansson-dev libonnx-dev libprotobuf-c-dev libutf8proc-dev zlib1g-dev)
 
 # The command prints these from its own tables of flags.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -11,8 +11,13 @@ if(SLUICE_LLVM AND LLVM_FOUND AND TARGET LLVM)
   message(STATUS "The LLVM back end uses LLVM ${LLVM_PACKAGE_VERSION}")
   list(FILTER codegen_sources EXCLUDE REGEX "/codegen/llvm/absent\\.c$")
   target_include_directories(sluice_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-  target_compile_definitions(sluice_codegen PRIVATE
-    LLVM_LIBRARY_PATH="$<TARGET_FILE:LLVM>" LLVM_LIBRARY_NAME="$<TARGET_SONAME_FILE_NAME:LLVM>")
+  set(llvm_path "$<TARGET_FILE:LLVM>")
+  if(SLUICE_IS_WHEEL)
+    set(llvm_path libLLVM-sluice.so) # which is found along the run path
+    sluice_bundle_llvm(${llvm_path})
+  endif()
+  set_source_files_properties(codegen/llvm/library.c PROPERTIES COMPILE_DEFINITIONS
+    "LLVM_LIBRARY_PATH=\"${llvm_path}\";LLVM_LIBRARY_NAME=\"$<TARGET_SONAME_FILE_NAME:LLVM>\"")
   target_link_libraries(sluice_codegen PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 else()
   set(SLUICE_HAS_LLVM FALSE)

@@ -1,10 +1,5 @@
 # Keeps in sluice_frontend either the ONNX importer or the stand-in that says it is missing. The
 # reader of its messages is generated from ONNX's own onnx.proto.
-find_program(SLUICE_PROTOC_C protoc-c)
-find_library(SLUICE_PROTOBUF_C NAMES libprotobuf-c.a protobuf-c)
-find_path(SLUICE_PROTOBUF_C_HEADERS protobuf-c/protobuf-c.h)
-find_file(SLUICE_ONNX_PROTO onnx.proto PATH_SUFFIXES onnx)
-
 get_target_property(frontend_sources sluice_frontend SOURCES)
 if(SLUICE_PROTOC_C AND SLUICE_PROTOBUF_C AND SLUICE_PROTOBUF_C_HEADERS AND SLUICE_ONNX_PROTO)
   set(SLUICE_HAS_ONNX TRUE)

@@ -1,11 +1,6 @@
 # The runtime: the thread pool, and the host library that standalone executables are made from.
 # Those need only libc and libm, so everything else is linked statically.
-find_library(JANSSON_ARCHIVE libjansson.a REQUIRED)
-find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-find_library(UTF8PROC_ARCHIVE libutf8proc.a REQUIRED)
 set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${UTF8PROC_ARCHIVE}")
-# Only Oniguruma's header is needed to build: its library is loaded when a tokenizer has a pattern.
-find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.c")

@@ -1,0 +1,24 @@
+#!/usr/bin/env python3
+"""The `sluice` command of a wheel. It becomes the executable that lies inside the package."""
+
+import os
+import signal
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+
+def main() -> None:
+    # Importing the package would load NumPy, which takes longer than many commands do.
+    package = find_spec("sluice")
+    if not package or not package.origin:
+        sys.exit(f"sluice: error: {sys.executable} can't find the package sluice")
+    command = Path(package.origin).parent / "_home/bin/sluice"
+    # Python ignores these signals, and the command would inherit that.
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(command, [command, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()
