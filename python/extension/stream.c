@@ -119,6 +119,10 @@ static PyObject *stream_query(Stream *stream, PyObject *const *values, Py_ssize_
     return call_stream(stream, QUERY, values, count, keywords);
 }
 
+static PyObject *stream_belongs_to(Stream *stream, PyObject *function) {
+    return PyBool_FromLong(&stream->function->base == function);
+}
+
 static PyObject *stream_copy(Stream *stream, PyObject *Py_UNUSED(nothing)) {
     sluice_stream *copy = NULL;
     lock(stream);
@@ -152,6 +156,7 @@ PyType_Spec *stream_spec(void) {
         {"push", METHOD(stream_push), CALL_CONVENTION, NULL},
         {"flush", METHOD(stream_flush), METH_NOARGS, NULL},
         {"query", METHOD(stream_query), CALL_CONVENTION, NULL},
+        {"belongs_to", METHOD(stream_belongs_to), METH_O, NULL},
         {"copy", METHOD(stream_copy), METH_NOARGS, NULL},
         {"state", METHOD(stream_state), METH_NOARGS, NULL},
         {"restore", METHOD(stream_restore), METH_O, NULL},

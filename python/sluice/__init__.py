@@ -3,7 +3,7 @@
 `load` takes a .slc or an .onnx file, and `compile` a PyTorch module.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from sluice import _native
@@ -32,14 +32,11 @@ __all__ = [
 
 
 def _import_capture() -> Any:
-    try:
-        return importlib.import_module("sluice.torch")
-    except ModuleNotFoundError as error:
-        missing = (error.name or "").partition(".")[0]
-        if missing not in ("torch", "onnx", "onnx_ir", "onnxscript"):
-            raise
-        message = f"sluice.compile needs {missing}: install Sluice with its extra, as sluice[torch]"
-        raise ImportError(message, name=missing) from error
+    for name in "torch", "onnxscript":
+        if not importlib.util.find_spec(name):
+            message = f"sluice.compile needs {name}, which comes with the extra sluice[torch]"
+            raise ImportError(message, name=name)
+    return importlib.import_module("sluice.torch")
 
 
 if TYPE_CHECKING:

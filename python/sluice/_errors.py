@@ -1,5 +1,8 @@
 """The exceptions, which stand for the kinds of error that sluice.h has."""
 
+import inspect
+import warnings
+
 
 class Error(Exception):
     """Anything that Sluice refuses or fails to do.
@@ -41,6 +44,14 @@ class InternalError(Error, RuntimeError):
 
 class WeightsWarning(UserWarning):
     """Some of the weights that were given are unused."""
+
+
+def warn_of_weights(message: str) -> None:
+    """The warning points at the innermost line that is outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("sluice."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, WeightsWarning, stacklevel=level)
 
 
 def from_library(

@@ -1,13 +1,12 @@
 """A loaded source with its weights, and the forms of it that have been compiled so far."""
 
 import threading
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sluice import _native
 from sluice._descriptions import read_entry, read_tensor
-from sluice._errors import Error, WeightsWarning
+from sluice._errors import Error, warn_of_weights
 from sluice._options import Flags
 
 
@@ -22,7 +21,9 @@ class Form(NamedTuple):
 class Forms:
     """What the entries of a model share. `text` is None for a model in a file."""
 
-    def __init__(self, path: bytes, text: bytes | None, flags: Flags, arrays: dict[str, Any]):
+    def __init__(
+        self, path: bytes, text: bytes | None, flags: Flags, arrays: dict[str, Any]
+    ) -> None:
         self.native = _native.load(path, text, _native.options(flags, tuple(arrays.items())))
         entries, parameters = self.native.describe()
         self.entries = {entry.name: entry for entry in map(read_entry, entries)}
@@ -68,7 +69,7 @@ class Forms:
         """One entry of several leaves the others' weights unused, which is no mistake."""
         if note and note not in self._notes and len(self.entries) == 1:
             self._notes.add(note)
-            warnings.warn(note, WeightsWarning, stacklevel=4)
+            warn_of_weights(note)
 
     def set_weights(self, arrays: Mapping[str, Any]) -> None:
         """Gives every form the new weights, or none of them."""
@@ -91,7 +92,7 @@ class Forms:
         unknown = arrays.keys() - self.parameters.keys() - self._arrays.keys()
         if unknown and self._compiled:
             names = ", ".join(f"`{name}`" for name in sorted(unknown))
-            warnings.warn(f"no parameter is named {names}", WeightsWarning, stacklevel=4)
+            warn_of_weights(f"no parameter is named {names}")
 
     def _with_weights(
         self,
@@ -104,7 +105,5 @@ class Forms:
         try:
             function.set_weights(options)
         except Error:
-            pass
-        else:
-            return function
-        return self._compile(form, (("variable-weights", None),), arrays)
+            return self._compile(form, (("variable-weights", None),), arrays)
+        return function

@@ -68,7 +68,9 @@ class Model:
         form = self._whole or Form(self.entry.name)
         return self._forms.function(form).call(*arguments, **named)
 
-    def vjp(self, cotangents: Any, /, *arguments: Any, **named: Any) -> tuple[Any, dict[str, Array]]:
+    def vjp(
+        self, cotangents: Any, /, *arguments: Any, **named: Any
+    ) -> tuple[Any, dict[str, Array]]:
         """Gives what a call does, and the gradient of each float argument and parameter by name.
 
         `cotangents` maps the names of results to arrays of their shapes. For an entry with one
@@ -84,7 +86,9 @@ class Model:
         outputs = function.call(*arguments, **named)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         count = len(entry.results)
-        gradients = dict(zip(self._names_of_gradients(form, function), outputs[count:], strict=True))
+        gradients = dict(
+            zip(self._names_of_gradients(form, function), outputs[count:], strict=True)
+        )
         return outputs[0] if count == 1 else outputs[:count], gradients
 
     def _names_of_gradients(self, form: Form, function: _native.Function) -> list[str]:

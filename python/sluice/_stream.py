@@ -30,8 +30,10 @@ class Stream:
 
     def push(self, /, *pieces: Any, **named: Any) -> Any:
         """Takes the next positions of the streamed arguments, and gives those that are ready."""
-        state = self._state or self._start_with_push(pieces, named)
-        return state.push(*pieces, **named)
+        if state := self._state:
+            return state.push(*pieces, **named)
+        with self._lock:
+            return self._first_push(pieces, named)
 
     def flush(self) -> Any:
         """Gives the positions that were delayed, and ends the stream until it is reset."""
@@ -87,17 +89,23 @@ class Stream:
         return value
 
     def _start(self, sizes: dict[str, int], fixed: dict[str, Any]) -> _native.Stream:
-        state = self._function().open_stream(self._capacity, **sizes)
+        """The memory of the last state is used again if it fits."""
+        function, state = self._function(), self._state
+        if not (state and sizes == self._sizes and state.belongs_to(function)):
+            state = function.open_stream(self._capacity, **sizes)
         state.reset(**fixed)
         return state
 
-    def _start_with_push(self, pieces: tuple[Any, ...], named: dict[str, Any]) -> _native.Stream:
-        with self._lock:
-            if not self._state:
-                sizes = self._function().infer_from_push(*pieces, **self._sizes | named)
-                sizes.pop(str(self._form.stream), None)
-                self._state, self._sizes = self._start(sizes, self._fixed), sizes
-            return self._state
+    def _first_push(self, pieces: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        """A push that is refused settles no size. Another thread may have come first."""
+        state, sizes = self._state, self._sizes
+        if not state:
+            sizes = self._function().infer_from_push(*pieces, **sizes | named)
+            sizes.pop(str(self._form.stream), None)
+            state = self._start(sizes, self._fixed)
+        results = state.push(*pieces, **named)
+        self._state, self._sizes = state, sizes
+        return results
 
     def _started(self) -> _native.Stream:
         if state := self._state:
