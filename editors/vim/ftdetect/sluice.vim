@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.slc setlocal filetype=sluice
