@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the benchmarks that need the peers. These are installed under build/ on first use,
-# unless SLUICE_BENCH_PYTHON names a Python that has bench/requirements.txt already.
+# unless SLUICE_BENCH_PYTHON names a Python that has bench/requirements.txt already. The package
+# `sluice` is that of build/, or of the folder that SLUICE_BUILD names.
 
 # run_package PACKAGE ARGUMENT... replaces the shell with one of the Python packages in bench/.
 run_package() {
@@ -13,5 +14,5 @@ run_package() {
         "$venv/bin/python" -m pip install --quiet -r "$bench/requirements.txt"
         cp "$bench/requirements.txt" "$venv/installed.txt"
     fi
-    PYTHONPATH=$bench exec "${SLUICE_BENCH_PYTHON:-$venv/bin/python}" -m "$@"
+    PYTHONPATH=$bench:${SLUICE_BUILD:-$bench/../build}/python exec "${SLUICE_BENCH_PYTHON:-$venv/bin/python}" -m "$@"
 }

@@ -7,22 +7,17 @@ are checked against the loop in float64. Exits with 1 if any of them fails or di
 import argparse
 import gc
 import os
-import subprocess
-from functools import cache
-from pathlib import Path
 
 import jax
+import sluice
 import torch
 
 from .. import peers
-from ..paths import BUILD
 from ..race import remark
 from ..results import BACKEND_NAMES
-from ..sluice import compiled_backends
 from . import report
 from .catalog import LAYERS
 from .layer import Row
-from .library import Library
 from .problem import pose
 from .race import Race, race
 from .torch_forms import COMPILED_CHUNK
@@ -50,15 +45,10 @@ def parse_arguments() -> argparse.Namespace:
     add("rows", nargs="*", type=rows_named, metavar="LAYER[@BATCH]", help=", ".join(LAYERS))
     add("--backend", choices=BACKEND_NAMES, help="llvm by default, if Sluice was built with it")
     add("--rounds", type=int, default=5, help="how often the contestants take turns")
-    add("--sluice", type=Path, default=BUILD / "sluice", help="the command to time")
     add("--verbose", action="store_true", help="print every form's time and error")
     given = parser.parse_intermixed_args()
     if given.rounds < 1:
         parser.error("--rounds must be positive")
-    if not given.sluice.is_file():
-        parser.error(f"{given.sluice} is missing: run `cmake -B build && cmake --build build`")
-    given.sluice = given.sluice.resolve()
-    given.backend = given.backend or compiled_backends(given.sluice)[-1]
     given.rows = [row for rows in given.rows or map(rows_named, LAYERS) for row in rows]
     return given
 
@@ -86,20 +76,18 @@ def review(finished: Race, verbose: bool) -> bool:
 def main() -> int:
     options = parse_arguments()
     configure()
-    build = cache(Library)
     summary, ok = report.Summary(), True
     report.print_heading()
     for row in options.rows:
-        try:
-            library = build(options.sluice, options.backend, row.layer.path, row.layer.entry)
-        except subprocess.CalledProcessError:
-            remark(f"{row.name}: Sluice couldn't build {row.layer.path}")
-            ok = False
-            continue
         problem = pose(row)
         for with_gradient in [True] if row.layer.only_gradient else [False, True]:
             peers.reset()
-            finished = race(row, library, problem, with_gradient, options.rounds)
+            try:
+                finished = race(row, options.backend, problem, with_gradient, options.rounds)
+            except sluice.Error as error:
+                remark(f"{row.name}: {error}")
+                ok = False
+                continue
             report.print_race(finished)
             summary.add(finished)
             ok = review(finished, options.verbose) and ok

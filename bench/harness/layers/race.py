@@ -8,13 +8,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import torch
+from sluice import Model
 
 from ..measure import TOLERANCE
 from ..workload import Peer
 from .layer import Form, Row
-from .library import Entry, Library, Weights, aligned_copy
+from .loaded import load, workspace_bytes
 from .problem import Problem, floats
 
 PEER_TOLERANCE = 1e-2  # Looser than Sluice's, so that rounding never costs a peer its place.
@@ -106,37 +106,22 @@ def jax_call(form: Form, problem: Problem, with_gradient: bool) -> Call:
     return lambda: jax.block_until_ready(function(*arguments))
 
 
-def sluice_call(
-    row: Row, library: Library, problem: Problem, with_gradient: bool
-) -> tuple[Call, int]:
-    """The call, and the bytes of its workspace."""
-    tensors = {name: aligned_copy(tensor.numpy()) for name, tensor in problem.tensors.items()}
-    result_name = library.fields(f"{row.layer.entry}_args")[-1]
-    written = [result_name]
-    if with_gradient:
-        written += [f"grad_{name.replace('.', '_')}" for name in floats(problem.tensors)]
-    results = {
-        name: aligned_copy(np.full_like(expected, np.nan))
-        for name, expected in zip(written, problem.expected, strict=False)
-    }
-    arguments = {**tensors, **results, f"cotangent_{result_name}": aligned_copy(problem.cotangent)}
-    weights = Weights(library, tensors)
-    name = f"{row.layer.entry}_vjp" if with_gradient else row.layer.entry
-    entry = Entry(weights, name, {"B": row.batch, "T": row.length}, arguments)
+def sluice_call(model: Model, problem: Problem, with_gradient: bool) -> Call:
+    arguments = [problem.tensors[argument.name] for argument in model.entry.arguments]
+    cotangent, differentiated = torch.tensor(problem.cotangent), floats(problem.tensors)
 
-    def call() -> Sequence[Any]:
-        # Training changes the parameters at every step, so preparing them is part of its cost.
-        if with_gradient:
-            weights.prepare()
-        entry.run()
-        return list(results.values())
+    def gradient() -> Sequence[Any]:
+        # Training changes the parameters at every step, so packing them is part of its cost.
+        model.set_weights()
+        result, gradients = model.vjp(cotangent, *arguments)
+        return [result, *(gradients[name] for name in differentiated)]
 
-    return call, entry.context.workspace_size
+    return gradient if with_gradient else lambda: [model(*arguments)]
 
 
-def race(row: Row, library: Library, problem: Problem, with_gradient: bool, rounds: int) -> Race:
-    call, workspace_bytes = sluice_call(row, library, problem, with_gradient)
-    sluice, peers = Contestant(None, call), []
+def race(row: Row, backend: str | None, problem: Problem, with_gradient: bool, rounds: int) -> Race:
+    model = load(row.layer, backend, problem.tensors)
+    sluice, peers = Contestant(None, sluice_call(model, problem, with_gradient)), []
     for form in row.layer.forms():
         if form.with_gradient or not with_gradient:
             make_call = jax_call if form.peer is Peer.JAX else torch_call
@@ -152,4 +137,4 @@ def race(row: Row, library: Library, problem: Problem, with_gradient: bool, roun
         if turn and contenders:
             bar = HOPELESS * min(peer.seconds for peer in contenders)
             contenders = [peer for peer in contenders if peer.seconds <= bar]
-    return Race(row, with_gradient, sluice, peers, workspace_bytes)
+    return Race(row, with_gradient, sluice, peers, workspace_bytes(model, row, with_gradient))
