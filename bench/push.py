@@ -26,7 +26,7 @@ def time_in_c() -> float:
     library = Path(next(line[line.index("/") :] for line in mapped if "/libsluice.so" in line))
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/push"
-        flags = [f"-I{BENCH.parent}", library, f"-Wl,-rpath,{library.parent}"]
+        flags = [f"-I{BENCH.parent}", str(library), f"-Wl,-rpath,{library.parent}"]
         subprocess.run(["cc", "-O2", BENCH / "push.c", *flags, "-o", program], check=True)
         return float(subprocess.check_output([program, MODEL, str(PUSHES), str(ROUNDS)]))
 

@@ -10,9 +10,11 @@ build_packages=(build-essential cmake libcmocka-dev libjansson-dev libonig-dev l
     libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # Installed where the distribution has them. Sluice builds without.
 optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)
-# The tests also give the emitted code to these compilers, link it with OpenBLAS, and train over MPI.
+# The tests also give the emitted code to these compilers, link it with OpenBLAS, train over MPI, and
+# check the Python package and the editors' syntax files.
 # shellcheck disable=SC2034
-test_packages=(libonnx-testdata clang g++ libopenblas-dev libopenmpi-dev openmpi-bin)
+test_packages=(libonnx-testdata clang g++ libopenblas-dev libopenmpi-dev openmpi-bin python3-dev
+    python3-venv vim)
 
 heading() {
     printf '\n== %s\n' "$*" >&2
@@ -64,6 +66,16 @@ install_missing() {
     if ((${#missing[@]})) && ! apt_install "${missing[@]}"; then
         echo "Going on without ${missing[*]}." >&2
     fi
+}
+
+# prepare_python REQUIREMENTS installs those where the package's tests look for their interpreter,
+# unless SLUICE_PYTHON names one. Without Python 3.11 there is no package to test.
+prepare_python() {
+    local venv=$root/build/python-tests
+    [[ -z ${SLUICE_PYTHON:-} ]] || return 0
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || return 0
+    [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1"
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]

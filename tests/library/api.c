@@ -167,6 +167,21 @@ static void a_result_can_decide_a_dimension(void **state) {
     sluice_program_free(program);
 }
 
+static void dimensions_are_inferred_from_the_arguments_that_are_given(void **state) {
+    (void)state;
+    sluice_program *program = compile(MODEL, 1, NULL);
+    float x[3] = {0}, y[3], total;
+    sluice_tensor arguments[] = {{0}, {0}}, results[] = {VECTOR(y, 3), SCALAR(&total)};
+    int64_t length = SLUICE_UNKNOWN_SIZE;
+    succeeds(sluice_infer_dimensions(program, NULL, arguments, &length));
+    assert_int_equal(length, SLUICE_UNKNOWN_SIZE);
+    arguments[0] = VECTOR(x, 3);
+    succeeds(sluice_infer_dimensions(program, NULL, arguments, &length));
+    assert_int_equal(length, 3);
+    fails(sluice_call(program, NULL, NULL, arguments, results), SLUICE_BAD_USAGE, "needs `start`");
+    sluice_program_free(program);
+}
+
 static void weights_can_be_replaced(void **state) {
     (void)state;
     sluice_program *program = compile(MODEL, 2, NULL);
@@ -366,6 +381,7 @@ int main(void) {
         cmocka_unit_test(wrong_options_are_refused),
         cmocka_unit_test(wrong_tensors_are_refused),
         cmocka_unit_test(a_result_can_decide_a_dimension),
+        cmocka_unit_test(dimensions_are_inferred_from_the_arguments_that_are_given),
         cmocka_unit_test(weights_can_be_replaced),
         cmocka_unit_test(pruning_relies_on_the_weights_unless_they_vary),
         cmocka_unit_test(halves_in_memory_stay_halves),
