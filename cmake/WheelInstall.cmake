@@ -16,7 +16,7 @@ set_target_properties(sluice sluice_library PROPERTIES INSTALL_RPATH "$ORIGIN/..
 set_target_properties(sluice_python PROPERTIES INSTALL_RPATH "$ORIGIN/_home/lib")
 
 install(TARGETS sluice_python LIBRARY DESTINATION "${SKBUILD_PLATLIB_DIR}/sluice")
-install(PROGRAMS python/launcher.py DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME sluice)
+install(FILES python/_sluice_command.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
 sluice_install_notices(libonig-dev libzstd1 llvm-19-dev)
 # LLVM's notice refers to this text.
 install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION share/doc/sluice/third-party OPTIONAL)

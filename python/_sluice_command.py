@@ -1,5 +1,8 @@
-#!/usr/bin/env python3
-"""The `sluice` command of a wheel. It becomes the executable that lies inside the package."""
+"""The `sluice` command of a wheel. It becomes the executable that lies inside the package.
+
+This module is outside the package, since importing that loads NumPy, which takes longer than many
+commands do.
+"""
 
 import os
 import signal
@@ -9,7 +12,6 @@ from pathlib import Path
 
 
 def main() -> None:
-    # Importing the package would load NumPy, which takes longer than many commands do.
     package = find_spec("sluice")
     if not package or not package.origin:
         sys.exit(f"sluice: error: {sys.executable} can't find the package sluice")
@@ -18,7 +20,3 @@ def main() -> None:
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
     os.execv(command, [str(command), *sys.argv[1:]])
-
-
-if __name__ == "__main__":
-    main()
