@@ -22,7 +22,7 @@ function(sluice_link_system target name archive)
   find_library(SLUICE_SHARED_${name} ${name} REQUIRED)
   set(shared "${SLUICE_SHARED_${name}}")
   # Python itself needs zlib, so a wheel doesn't bring it.
-  if(SLUICE_IS_WHEEL AND NOT name STREQUAL z)
+  if(SLUICE_IS_WHEEL AND NOT name STREQUAL "z")
     sluice_bundle(shared "${shared}" lib${name}-sluice.so)
   endif()
   set(is_shared "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
