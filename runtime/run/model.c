@@ -96,6 +96,10 @@ static int only_unknown(const ModelEntry *entry, const int64_t *dimensions,
  * formula that passes it by is caught when the shapes are compared. */
 static void solve(const Formula *formula, int64_t extent, int64_t *dimensions, int unknown) {
     int64_t least = 0, most = INT32_MAX;
+    if (formula->kind == FORMULA_DIMENSION && least <= extent && extent <= most) {
+        dimensions[unknown] = extent;
+        return;
+    }
     dimensions[unknown] = most;
     int64_t at_most = formula_evaluate(formula, dimensions);
     dimensions[unknown] = least;
