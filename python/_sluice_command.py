@@ -7,15 +7,11 @@ commands do.
 import os
 import signal
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 
 def main() -> None:
-    package = find_spec("sluice")
-    if not package or not package.origin:
-        sys.exit(f"sluice: error: {sys.executable} can't find the package sluice")
-    command = Path(package.origin).parent / "_home/bin/sluice"
+    command = Path(__file__).parent / "sluice/_home/bin/sluice"
     # Python ignores these signals, and the command would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
