@@ -1,9 +1,10 @@
 /* Fuses a matrix state's update into the product that reads it, so that a step makes one pass over
  * the state for both.
  *
- *     D = a * S                                 for v:  u[v] = f(sum over k of key[k] * a * S[k,
- * v]) S = D + outer(key, f(key @ D))    ->      for v:  y[v] = sum over k of y = q @ S q[k] * (S[k,
- * v] = a * S[k, v] + key[k] * u[v])
+ *     D = a * S                            for v:  u[v] = f(sum of key[k] * a * S[k, v])
+ *     u = f(key @ D)                ->     for v, k:
+ *     S = D + outer(key, u)                  S[k, v] = a * S[k, v] + key[k] * u[v]
+ *     y = q @ S                              y[v] += q[k] * S[k, v]
  *
  * The new state is stored term by term, from inside the sum. Cheap work on the old state, as D is,
  * is repeated in each pass. */

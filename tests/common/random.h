@@ -37,4 +37,9 @@ static inline double random_real(Random *random, double least, double most) {
 
 #define RANDOM_ITEM(random, array) ((array)[random_below(random, sizeof(array) / sizeof *(array))])
 
+/* One of the texts. */
+#define RANDOM_TEXT(random, ...)                                                                   \
+    (const char *const[]){__VA_ARGS__}[random_below(                                               \
+        random, (int)(sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)))]
+
 #endif

@@ -24,32 +24,27 @@ typedef struct Writer {
     Random random;
 } Writer;
 
-static const char *one_of(Writer *writer, const char *const *choices, int count) {
-    return choices[random_below(&writer->random, count)];
-}
-
-#define ONE_OF(writer, ...)                                                                        \
-    one_of(writer, (const char *const[]){__VA_ARGS__},                                             \
-           (int)(sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)))
-
 /* A layer takes the list `xs` to another of the same length, and adds its last state to `last`. */
 static void write_layer(Writer *writer, int layer) {
     Text *text = &writer->text;
     text_format(text, "  w, a = weights[%d], sigmoid(gains[%d])\n", layer, layer);
     text_format(text, "  h, older, ys = %s, zeros([2, 4]), []\n",
-                ONE_OF(writer, "zeros([2, 4])", "none", "tanh(last)", "broadcast_to(a, [2, 4])"));
-    text_format(text, "  for t in range(T)%s {\n", ONE_OF(writer, "", "", "[::-1]"));
+                RANDOM_TEXT(&writer->random, "zeros([2, 4])", "none", "tanh(last)",
+                            "broadcast_to(a, [2, 4])"));
+    text_format(text, "  for t in range(T)%s {\n", RANDOM_TEXT(&writer->random, "", "", "[::-1]"));
     text_format(text, "    u = %s\n",
-                ONE_OF(writer, "xs[t] @ w", "sin(xs[t]) / (t + 2)", "tanh(xs[t] * a)",
-                       "cumsum(xs[t]) / 4", "concat([xs[t], last], 1) @ concat([w, w]) / 2"));
+                RANDOM_TEXT(&writer->random, "xs[t] @ w", "sin(xs[t]) / (t + 2)", "tanh(xs[t] * a)",
+                            "cumsum(xs[t]) / 4", "concat([xs[t], last], 1) @ concat([w, w]) / 2"));
     text_format(text, "    before, h = u if h == none else h, u if h == none else %s\n",
-                ONE_OF(writer, "a * h + u", "tanh(h @ w + u)", "lerp(h, u, sigmoid(u))", "h + u",
-                       "maximum(h, u)", "(h + u - older) / 3", "h * sigmoid(u)", "inner(h, u)"));
-    text_format(text, "    older = before\n    ys += [%s]\n  }\n",
-                ONE_OF(writer, "h", "h * u", "softmax(h)", "flip(h, 1)", "cos(h) + before"));
+                RANDOM_TEXT(&writer->random, "a * h + u", "tanh(h @ w + u)",
+                            "lerp(h, u, sigmoid(u))", "h + u", "maximum(h, u)",
+                            "(h + u - older) / 3", "h * sigmoid(u)", "inner(h, u)"));
+    text_format(
+        text, "    older = before\n    ys += [%s]\n  }\n",
+        RANDOM_TEXT(&writer->random, "h", "h * u", "softmax(h)", "flip(h, 1)", "cos(h) + before"));
     text_format(text, "  last += h\n  xs = %s\n",
-                ONE_OF(writer, "ys", "ys[::-1]", "unstack(stack(ys, 1) + 1, 1)",
-                       "unstack(tanh(stack(ys)))"));
+                RANDOM_TEXT(&writer->random, "ys", "ys[::-1]", "unstack(stack(ys, 1) + 1, 1)",
+                            "unstack(tanh(stack(ys)))"));
 }
 
 static const char *write_model(Arena *arena, uint64_t seed, int length) {
@@ -65,7 +60,7 @@ static const char *write_model(Arena *arena, uint64_t seed, int length) {
     for (int layer = 0, layers = random_between(&writer.random, 1, 3); layer < layers; layer++)
         write_layer(&writer, layer);
     text_format(&writer.text, "  y = %s\n}\n",
-                ONE_OF(&writer, "stack(xs, 1)", "concat(xs, 1)", "stack(xs[1:])"));
+                RANDOM_TEXT(&writer.random, "stack(xs, 1)", "concat(xs, 1)", "stack(xs[1:])"));
     return text_string(&writer.text);
 }
 

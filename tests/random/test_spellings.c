@@ -20,13 +20,7 @@ typedef struct Writer {
     int weight_count;
 } Writer;
 
-static const char *one_of(Writer *writer, const char *const *choices, int count) {
-    return choices[random_below(&writer->spellings, count)];
-}
-
-#define ONE_OF(writer, ...)                                                                        \
-    one_of(writer, (const char *const[]){__VA_ARGS__},                                             \
-           (int)(sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)))
+#define ONE_OF(writer, ...) RANDOM_TEXT(&(writer)->spellings, __VA_ARGS__)
 #define LINE(writer, ...) text_format(&(writer)->text, "  %s\n", ONE_OF(writer, __VA_ARGS__))
 
 /* Each layer takes and gives x, of the shape [B, T, 128]. This names a product of it. */

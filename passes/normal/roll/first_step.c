@@ -16,7 +16,7 @@ typedef struct FirstStep {
     Map copies;       /* for another value of the first step, the new body's */
     int oldest_id;    /* no value before this one comes from the first step's slices */
     Values differing; /* the first step's results that aren't the usual ones */
-    bool reads_slice;
+    bool reads_slice, is_risky;
     Value *is_first;
 } FirstStep;
 
@@ -88,6 +88,7 @@ static Value *copy_first(Rewriter *rewriter, Value *value) {
         is_inside |= rewritten(&copier, inputs.items[i]) != inputs.items[i];
     }
     if (is_inside) rewrite_op(&copier, value->op);
+    first->is_risky |= is_inside && is_risky(value->op);
     EACH (i, value->op->results)
         map_set_pointer(arena, &first->copies, value->op->results.items[i],
                         rewritten(&copier, value->op->results.items[i]));
@@ -140,11 +141,12 @@ Template with_first_step(const Search *search, Template step, int number, Values
     first.is_first = is_new ? block_argument(builder, (Type){.element = ELEMENT_BOOL}, "is_first")
                             : LAST(general);
     Values chosen = rewrite_inline(&rewriter, step.body, general);
+    bool is_safe = !first.is_risky;
     /* Results that read no slice are only the carries' first values, and no step of their own. */
     EACH (i, first.differing)
         copy_first(&rewriter, first.differing.items[i]);
     Block *body = block_end(builder, chosen);
-    step.body = first.reads_slice ? body : NULL;
+    step.body = first.reads_slice && is_safe ? body : NULL;
     step.inputs.capacity = 0;
     if (is_new) PUSH(search->arena, step.inputs, (TemplateInput){INPUT_IS_FIRST, .first = number});
     return step;

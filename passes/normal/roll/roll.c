@@ -24,6 +24,7 @@ typedef struct Roller {
     Module *module;
     const Function *function;
     int fewest_steps;
+    bool is_differentiated;
     bool changed;
 } Roller;
 
@@ -77,6 +78,7 @@ static Block *roll_once(const Roller *roller, const Block *block) {
     Search search = {&builder, roller->module->arena,
                      .results = rewrite_inline(&copier, block,
                                                block_arguments_like(&builder, block->arguments))};
+    search.is_differentiated = roller->is_differentiated;
     search.first_new_id = roller->module->value_count;
     list_work(&search, &copier, block);
     /* The first and the last step may look different. */
@@ -95,11 +97,32 @@ static Block *roll_once(const Roller *roller, const Block *block) {
 
 static Block *roll_block(Roller *roller, Block *block);
 
+/* The side that a choice drops has a gradient of exactly zero, even if it is NaN. A loop would lose
+ * that from one step to the one before. */
+static bool has_choices(const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        const Value *value = op_result(op);
+        if (value_is_float(value) &&
+            (value_computed_by(value, SCALAR_SELECT) || value_computed_by(value, SCALAR_MIN) ||
+             value_computed_by(value, SCALAR_MAX)))
+            return true;
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (has_choices(op->regions[region])) return true;
+    }
+    return false;
+}
+
 static bool roll_regions(Rewriter *rewriter, const Op *op) {
     if (!op_is_control(op)) return false;
+    Roller *roller = rewriter->context;
+    bool was_differentiated = roller->is_differentiated;
     Op rolled = *op;
-    for (int i = 0; i < op_info(op->kind)->region_count; i++)
-        rolled.regions[i] = roll_block(rewriter->context, op->regions[i]);
+    roller->is_differentiated |= op->kind == OP_GRAD;
+    bool may_roll = op->kind != OP_GRAD || !has_choices(op->regions[0]);
+    for (int i = 0; may_roll && i < op_info(op->kind)->region_count; i++)
+        rolled.regions[i] = roll_block(roller, op->regions[i]);
+    roller->is_differentiated = was_differentiated;
     rewriter->rule = NULL;
     rewrite_copy(rewriter, &rolled);
     rewriter->rule = roll_regions;
@@ -107,7 +130,11 @@ static bool roll_regions(Rewriter *rewriter, const Op *op) {
 }
 
 static Block *roll_block(Roller *roller, Block *block) {
-    for (Block *rolled; !block_prints(block) && (rolled = roll_once(roller, block)); block = rolled)
+    /* Each loop takes a copy of the block, so this keeps time and memory linear in its size. */
+    enum { COPIES = 16, SPARE_OPS = 50000 };
+    int64_t budget = block_prints(block) ? 0 : (int64_t)COPIES * block->ops.count + SPARE_OPS;
+    for (Block *rolled; (budget -= block->ops.count) >= 0 && (rolled = roll_once(roller, block));
+         block = rolled)
         roller->changed = true;
     Builder builder = {.module = roller->module};
     return rewrite_block(&(Rewriter){&builder, roll_regions, .context = roller}, block);

@@ -20,6 +20,7 @@ typedef struct Search {
     VECTOR(const Op *) work; /* in order, the operations that compute something */
     Map places;              /* each one's place in that list */
     VECTOR(Stack) stacks;
+    bool is_differentiated;
     int first_new_id; /* values from this id on aren't the block's own */
 } Search;
 
@@ -84,6 +85,9 @@ Trace trace_steps(const Search *search, Template step);
 /* The step's arguments, given its carries by input. They are empty if a slice is out of range. */
 bool step_arguments(const Search *search, const Template *step, int number, Values carries,
                     Values *arguments);
+/* Whether running the operation where the model doesn't could fail the call, or spoil a gradient.
+ */
+bool is_risky(const Op *op);
 bool has_input(const Template *step, InputKind kind);
 
 /* first_step.c. Returns a step that gives those of `results` that aren't NULL, if its number is

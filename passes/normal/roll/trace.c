@@ -80,6 +80,31 @@ static bool finds_work(const Search *search, const Template *step, Values result
     return is_found;
 }
 
+/* Unused work has a cotangent of zero, which an infinite slope turns into NaN. */
+bool is_risky(const Op *op) {
+    const ScalarOp singular[] = {SCALAR_DIVIDE, SCALAR_SQRT,  SCALAR_LOG,
+                                 SCALAR_LOG1P,  SCALAR_POWER, SCALAR_MODULO};
+    Scalar divisor;
+    if (value_computed_by(op_result(op), SCALAR_DIVIDE) &&
+        value_is_splat(op_operand(op, 1), &divisor))
+        return value_is_number(op_operand(op, 1), 0);
+    for (int i = 0; i < COUNT_OF(singular); i++)
+        if (value_computed_by(op_result(op), singular[i])) return true;
+    return op->regions[0] || op_can_fail(op);
+}
+
+/* Whether the step has risky work that the block lacks, as a first or a last step may. Under a
+ * gradient all of a last step's unused work is, since it may read a NaN. */
+static bool adds_risk(const Search *search, const Template *step, Values results, bool is_last) {
+    for (int i = 0; i < step->work_results; i++) {
+        const Op *op = results.items[i]->op;
+        if (results.items[i]->id >= search->first_new_id && op && is_work(op) &&
+            (is_risky(op) || (is_last && search->is_differentiated)))
+            return true;
+    }
+    return false;
+}
+
 /* Going backwards */
 
 typedef struct Match {
@@ -148,6 +173,7 @@ static bool try_earlier_step(const Search *search, Trace *trace, Template step, 
     Values results = build_step(search, &step, arguments), nexts = nexts_of(search, &step, results);
     EACH (i, trace->starts)
         if (nexts.items[i] != trace->starts.items[i]) return false;
+    if (adds_risk(search, &step, results, false)) return false;
     bool is_bounded = has_input(&step, INPUT_CARRY) && has_input(&step, INPUT_SLICE);
     if (!is_bounded && !finds_work(search, &step, results, seen)) return false;
     EACH (i, arguments)
@@ -189,6 +215,7 @@ static void follow_steps(const Search *search, Trace *trace) {
          step_arguments(search, &trace->step, number, carries, &arguments); number++) {
         Values results = build_step(search, &trace->step, arguments);
         if (!finds_work(search, &trace->step, results, &seen) && number >= 0) break;
+        if (adds_risk(search, &trace->step, results, number > 0)) break;
         PUSH(search->arena, trace->results, results);
         carries = nexts_of(search, &trace->step, results);
     }

@@ -88,11 +88,11 @@ static Named at_all(const Batcher *batcher, Named tensor, const Matrix *matrix, 
     return named_times(builder, tensor, named_ones(builder, with_time(labels), shape));
 }
 
-/* A sum of scales can't be split into sides, so it lies on one. */
+/* A sum of scales can't be split into sides, so it lies on one. An empty sum is zero. */
 static Sides build_scale(Batcher *batcher, const Matrix *matrix, Products scales) {
     Builder *builder = batcher->rewriter->builder;
     if (scales.count == 1) return build_sides(batcher, scales.items[0], matrix->keys);
-    Named sum = {0};
+    Named sum = {.value = build_splat(builder, (Type){.element = ELEMENT_F32}, (Scalar){0})};
     EACH (i, scales) {
         Named scale = build_side(batcher, scales.items[i], (Axes){0}, false);
         sum = named_plus(builder, sum, at_all(batcher, scale, matrix, (Axes){0}));
@@ -106,23 +106,26 @@ static Named without_padding(const Chunk *chunk, Named tensor, double neutral) {
     return tensor.value ? named_where(chunk->builder, chunk->is_real, tensor, neutral) : tensor;
 }
 
-/* Whether a factor of the product is a sequence, and so is zero in the padding. */
-static bool is_padded_with_zeros(const Chunk *chunk, Product product) {
+/* Whether a factor of the product is a sequence, and so is zero in the padding. A key that is
+ * computed may be anything there, as k / |k| is. */
+static bool is_padded_with_zeros(const Chunk *chunk, Product product, Axes keys) {
+    bool has_sequence = false;
     EACH (i, product.factors) {
         const Factor *factor = &product.factors.items[i];
-        if (factor->kind == FACTOR_TIMES &&
-            set_has(&chunk->batcher.batches, factor->tensor.value) &&
-            values_find(chunk->step->body->arguments, factor->tensor.value) >= 0)
-            return true;
+        if (!set_has(&chunk->batcher.batches, factor->tensor.value)) continue;
+        bool is_sequence = factor->kind == FACTOR_TIMES &&
+                           values_find(chunk->step->body->arguments, factor->tensor.value) >= 0;
+        if (!is_sequence && labels_meet(factor->tensor.labels, keys)) return false;
+        has_sequence |= is_sequence;
     }
-    return false;
+    return has_sequence;
 }
 
 static void add_write(Chunk *chunk, int index, Product term, Named decay) {
     const Matrix *matrix = matrix_of(chunk, index);
     Named key = at_all(&chunk->batcher, build_side(&chunk->batcher, term, matrix->keys, true),
                        matrix, matrix->keys);
-    if (!is_padded_with_zeros(chunk, term)) key = without_padding(chunk, key, 0);
+    if (!is_padded_with_zeros(chunk, term, matrix->keys)) key = without_padding(chunk, key, 0);
     EACH (i, chunk->writes) {
         Write *write = &chunk->writes.items[i];
         if (write->matrix != index || write->key.value != key.value ||
@@ -286,14 +289,24 @@ static void check(Chunk *chunk, Named tensor) {
         PUSH(arena_of(chunk), chunk->checked, tensor.value);
 }
 
+/* Whether a read sees all the matrix's writes, the last step's too, so that its check covers them.
+ */
+static bool is_read_last(const Chunk *chunk, int matrix) {
+    EACH (i, chunk->step->reads)
+        if (chunk->step->reads.items[i].form == matrix_of(chunk, matrix)->next) return true;
+    return false;
+}
+
+/* The next state isn't checked, since it overwrites the old one. What goes into it is instead. */
 static Named build_added(Chunk *chunk, const Write *write, Named value) {
     Builder *builder = chunk->builder;
     Named key = write->decayed_key.last.value ? write->decayed_key.last : write->key,
           decay = chunk->decays[write->matrix].by_source.last;
     Named *scaled = labels_within(decay.labels, key.labels) ? &key : &value;
     *scaled = named_times(builder, *scaled, decay);
-    if (key.value != write->key.value) check(chunk, key);
-    if (scaled == &value) check(chunk, value);
+    bool is_covered = is_read_last(chunk, write->matrix);
+    if (!is_covered || key.value != write->key.value) check(chunk, key);
+    if (!is_covered || scaled == &value) check(chunk, value);
     return named_contract(builder, key, value, axes_range(LABEL_TIME, 1));
 }
 

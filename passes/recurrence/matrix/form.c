@@ -228,7 +228,7 @@ static bool analyse_transition(Analysis *analysis, Transition transition, Named 
     return set_form(analysis, op_result(analysis->op), sum);
 }
 
-/* Translates a contraction's own labels. One that isn't in `own` gets a new label. */
+/* Translates a contraction's own labels. One that isn't `known` gets a new label. */
 static Axes translate(Analysis *analysis, Axes labels, int *known) {
     EACH (i, labels) {
         int *label = &known[(unsigned char)labels.items[i]];
@@ -298,9 +298,11 @@ static bool check_product(Analysis *analysis, Matrix *matrix, Product product, c
             matrix->rows = labels_union(matrix->rows, factor->tensor.labels);
     }
     bool is_main = matrix == analysis->step->matrices.items;
-    return !is_main || !labels_within(matrix->labels, matrix->rows) ||
-           refuse(analysis, string_format(analysis->arena,
-                                          "has %s that differs for each of its elements", role));
+    if (!is_main || !labels_within(matrix->labels, matrix->rows)) return true;
+    return refuse(analysis,
+                  may_depend ? "has a full matrix added to it, which is no outer product"
+                             : string_format(analysis->arena,
+                                             "has %s that differs for each of its elements", role));
 }
 
 /* Several scales are added up to one factor. */
@@ -333,8 +335,10 @@ static bool check_matrix(Analysis *analysis, Matrix *matrix) {
     matrix->rows = matrix->keys;
     if (!matrix->keys.count) return refuse(analysis, "isn't read by a product in the loop");
     if (!matrix->next || &step->matrices.items[matrix->next->matrix] != matrix ||
-        !axes_equal(&matrix->next->labels, &matrix->labels) || !matrix->next->scales.count)
+        !matrix->next->scales.count)
         return refuse(analysis, "is replaced in each step");
+    if (!axes_equal(&matrix->next->labels, &matrix->labels))
+        return refuse(analysis, "is transposed in each step");
     return check_form(analysis, matrix->next);
 }
 

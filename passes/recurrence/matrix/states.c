@@ -16,6 +16,7 @@
 #include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
 #include "passes/recurrence/linear.h"
+#include "passes/recurrence/matrix/chains.h"
 #include "passes/recurrence/matrix/choice.h"
 #include "passes/recurrence/matrix/fission.h"
 
@@ -109,6 +110,7 @@ static bool mark_carry(Rewriter *rewriter, const Op *loop, int carry) {
     if (!value_is_float(state) || value_rank(state) < 2) return false;
     MatrixStep step = matrix_step_find(module->arena, loop->regions[0], loop->attributes.count,
                                        (Carries){&carry, 1, 0});
+    if (regroup_transitions(rewriter, loop, &step)) return marking->changed = true;
     const char *obstacle = find_obstacle(module, marking, loop, &step);
     if (obstacle && looks_like_a_matrix(loop, state))
         module_remark(module, "matrix-states", marking->function, loop->span,
