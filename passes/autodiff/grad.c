@@ -109,8 +109,7 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error) 
 
 /* step-gradients: the same, ahead of time, for a step that descends a gradient in its own state.
  *
- *     _, dW = grad(fn(W) = sum((k @ W - v) ** 2) / 2, W)    ->    next W - rate * outer(k, k @ W -
- * v) next W - rate * dW
+ *     _, dW = grad(fn(W) = sum((k @ W - v) ** 2) / 2, W)    ->    dW = outer(k, k @ W - v)
  *
  * The passes before grad then see the reads and writes that test-time training is made of. */
 static bool is_gradient_of_state(const Op *op) {

@@ -82,7 +82,8 @@ bool guess_arrangement(const Search *search, const Stack *stack, Template *step)
 
 /* trace.c */
 Trace trace_steps(const Search *search, Template step);
-/* The step's arguments, given its carries by input. They are empty if a slice is out of range. */
+/* Gives the step's arguments, from its carries by input; those that are missing are zeros. Returns
+ * false if a slice is out of range. */
 bool step_arguments(const Search *search, const Template *step, int number, Values carries,
                     Values *arguments);
 /* Whether running the operation where the model doesn't could fail the call, or spoil a gradient.
@@ -90,9 +91,9 @@ bool step_arguments(const Search *search, const Template *step, int number, Valu
 bool is_risky(const Op *op);
 bool has_input(const Template *step, InputKind kind);
 
-/* first_step.c. Returns a step that gives those of `results` that aren't NULL, if its number is
- * `first` and it has these arguments. Its body is NULL if there is none worth having. */
-Template with_first_step(const Search *search, Template step, int first, Values arguments,
+/* first_step.c. Returns a step that gives those of `results` that aren't NULL, if it is step
+ * `number` and it has these arguments. Its body is NULL if there is none worth having. */
+Template with_first_step(const Search *search, Template step, int number, Values arguments,
                          Values results);
 
 /* loop.c. If the loop pays, ends the search's block, and returns one with that loop in place of the
