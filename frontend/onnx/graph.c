@@ -224,6 +224,11 @@ static void read_nodes(Importer *importer, Namespace *names, Onnx__NodeProto **p
         read_node(importer, names, nodes.items[i], protos[i]);
 }
 
+static InputRole input_role(const Onnx__ValueInfoProto *input) {
+    if (string_equal(input->doc_string, "sluice.param")) return INPUT_PARAMETER;
+    return string_equal(input->doc_string, "sluice.buffer") ? INPUT_BUFFER : INPUT_ARGUMENT;
+}
+
 /* An input that has an initializer is that constant, unless the user overrides the model's own. */
 static void declare_sources(Importer *importer, Namespace *names, const Onnx__GraphProto *proto) {
     if (proto->n_sparse_initializer) refuse(importer, "sparse initializers aren't supported");
@@ -242,6 +247,7 @@ static void declare_sources(Importer *importer, Namespace *names, const Onnx__Gr
         else if (names->graph->parent || !override_default(importer, wire))
             continue;
         wire->type = proto->input[i]->type;
+        wire->role = input_role(proto->input[i]);
         PUSH(importer->arena, names->graph->inputs, wire);
     }
 }

@@ -14,10 +14,14 @@ enum { NEWEST_OPSET = 28 };
 typedef struct Graph Graph;
 typedef struct Node Node;
 
+/* An input whose doc string is "sluice.param" or "sluice.buffer" is a weight without a value. */
+typedef enum InputRole { INPUT_ARGUMENT, INPUT_PARAMETER, INPUT_BUFFER } InputRole;
+
 /* A wire is what ONNX calls a value: an edge of the graph. */
 typedef struct Wire {
     const char *name;
     const Onnx__TypeProto *type; /* as declared, for a graph's inputs and outputs */
+    InputRole role;              /* for the main graph's inputs */
     Graph *graph;
     Node *producer;
     struct Wire *alias;         /* an earlier wire that it equals, and that its readers read */

@@ -7,9 +7,9 @@
 
 #include <ctype.h>
 
-static const char *const library_files[] = {"common",    "numbers",    "elementwise", "shapes",
-                                            "indexing",  "reductions", "layers",      "convolution",
-                                            "recurrent", "attention",  "signal",      "sequences"};
+static const char *const library_files[] = {
+    "common",      "numbers",   "elementwise", "shapes", "indexing",  "reductions", "layers",
+    "convolution", "recurrent", "attention",   "signal", "sequences", "torch"};
 
 static const struct {
     const char *type, *symbol;
@@ -82,17 +82,23 @@ static const char *control_objection(const Node *node) {
     return node_is(node, "Scan") && node->opset < 9 ? "its form with a batch axis" : NULL;
 }
 
+/* The operators of torch.slc are in the domain "sluice", and all the others in ONNX's own. */
+static const char *domain_of(const Operator *function) {
+    return function && string_equal(function->file, "torch") ? "sluice" : "";
+}
+
 /* Why the node can't be translated. Returns NULL if it can, and an empty text if the operator
  * itself is unknown. */
 static const char *objection(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
-    if (*node->domain || !isupper((unsigned char)*node->type)) return "";
+    const Operator *function = find_operator(importer, node->type);
+    if (!string_equal(node->domain, domain_of(function)) || !isupper((unsigned char)*node->type))
+        return "";
     if (node->opset < 1 || node->opset > NEWEST_OPSET)
         return string_format(arena, "opsets go up to %d", NEWEST_OPSET);
     if (node_is(node, "If") || node_is(node, "Loop") || node_is(node, "Scan"))
         return control_objection(node);
     if (node_is(node, "Constant")) return "its kind of value";
-    const Operator *function = find_operator(importer, node->type);
     if (!function && !infix_symbol(node)) return "";
     if (!function && (node->inputs.count != 2 || !node->inputs.items[0]))
         return "it needs two inputs";

@@ -257,9 +257,13 @@ Signature read_signature(Importer *importer) {
     Signature signature = {.sample_rate = stated_rate(importer)};
     Reader reader = {importer, .signature = &signature};
     reserve_words(&reader);
-    EACH (i, importer->graph->inputs)
-        PUSH(importer->arena, signature.inputs,
-             read_input(&reader, importer->graph->inputs.items[i]));
+    EACH (i, importer->graph->inputs) {
+        Input input = read_input(&reader, importer->graph->inputs.items[i]);
+        if (input.wire->role == INPUT_ARGUMENT)
+            PUSH(importer->arena, signature.inputs, input);
+        else
+            PUSH(importer->arena, signature.weights, input);
+    }
     read_outputs(importer, &signature);
     if (options->states.count) add_steps(&reader);
     EACH (i, options->dimensions)

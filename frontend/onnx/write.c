@@ -163,6 +163,24 @@ void write_nodes(Writer *writer, const Graph *graph) {
     }
 }
 
+static void declare_weight(Writer *writer, const char *variable, const char *name,
+                           const char *shape, Element element, bool is_trained) {
+    Arena *arena = writer->arena;
+    const char *declaration =
+        is_trained && element == ELEMENT_F32
+            ? string_format(arena, "param(%s)", shape)
+            : string_format(arena, "buffer(%s, 0, %s)", shape, element_name(element));
+    write_line(writer, NULL, "%s = %s", variable,
+               string_equal(variable, name) ? declaration : named_text(arena, declaration, name));
+}
+
+static void write_weight_input(Writer *writer, const Input *input) {
+    const Wire *wire = input->wire;
+    const char *shape = string_format(writer->arena, "[%s]", extents_text(writer->arena, input));
+    declare_weight(writer, wire->variable, wire->name, shape, input->element,
+                   wire->role == INPUT_PARAMETER);
+}
+
 static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     Arena *arena = writer->arena;
     OnnxTensor weight = *wire->constant;
@@ -175,14 +193,7 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
         weight.name = string_format(arena, "%s.%d", wire->name, number);
     map_set_string(arena, names, weight.name, wire);
     PUSH(arena, writer->importer->import->weights, weight);
-    const char *declaration =
-        weight.element == ELEMENT_F32 && !wire->producer
-            ? string_format(arena, "param(%s)", shape)
-            : string_format(arena, "buffer(%s, 0, %s)", shape, element_name(weight.element));
-    write_line(writer, NULL, "%s = %s", wire->variable,
-               string_equal(wire->variable, weight.name)
-                   ? declaration
-                   : named_text(writer->arena, declaration, weight.name));
+    declare_weight(writer, wire->variable, weight.name, shape, weight.element, !wire->producer);
 }
 
 static void write_declarations(Writer *writer) {
@@ -196,6 +207,11 @@ static void write_declarations(Writer *writer) {
     }
     if (dimensions.count) write_line(writer, NULL, "dim %s", join_texts(writer->arena, dimensions));
     Map names = {0};
+    EACH (i, writer->signature->weights) {
+        const Input *input = &writer->signature->weights.items[i];
+        map_set_string(writer->arena, &names, input->wire->name, input->wire);
+        if (input->wire->is_needed) write_weight_input(writer, input);
+    }
     writer->importer->import->weights.count = 0;
     EACH (i, writer->importer->wires) {
         const Wire *wire = writer->importer->wires.items[i];

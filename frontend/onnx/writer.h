@@ -30,6 +30,7 @@ typedef struct Input {
 typedef struct Signature {
     VECTOR(Dimension *) dimensions; /* the dimensions that the file gives no size */
     VECTOR(Input) inputs;           /* the inputs, less those that the user gives as constants */
+    VECTOR(Input) weights;          /* the inputs that are declared as parameters or buffers */
     VECTOR(Output) outputs;
     const Dimension *steps; /* the number of steps, if there is state */
     int64_t sample_rate;    /* or 0 */
