@@ -19,6 +19,7 @@ run_block() {
   python) is_excerpt "$(sed -n '1s/^# //p' "$scratch/block")" || fail "out of date: $(cat "$scratch/block")" ;;
   sh) bash -e "$scratch/block" >/dev/null || fail "this failed: $(cat "$scratch/block")" ;;
   console) prints "$(grep -v '^\$ ' "$scratch/block")" bash -ec "$(sed -n 's/^\$ //p' "$scratch/block")" ;;
+  pycon) ;; # The tests in python/ run these.
   text) ;; # output that differs from run to run
   *) fail "a block of the unknown kind '$1'" ;;
   esac

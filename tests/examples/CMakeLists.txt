@@ -27,10 +27,6 @@ set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
 set_tests_properties(examples/training examples/microcontroller PROPERTIES LABELS toolchain)
 
-add_test(NAME examples/pytorch COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/pytorch.sh")
-set_tests_properties(examples/pytorch PROPERTIES SKIP_RETURN_CODE 77 LABELS toolchain
-  ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
-
 # command/package builds and runs this one from an installed tree.
 set(example "${PROJECT_SOURCE_DIR}/examples/cmake_project")
 add_custom_command(OUTPUT envelope.c envelope.h

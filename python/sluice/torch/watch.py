@@ -1,0 +1,116 @@
+"""Watches which of the user's Python runs, to notice changes to it and branches in it."""
+
+import contextlib
+import dis
+import hashlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+from torch import Tensor
+
+from . import trees
+from .lines import Line, is_importing, is_users
+
+# Lengths up to this are always checked one by one, so comparisons with them are harmless.
+_SMALL = 3
+_WATCHED = (*trees.PLAIN, Tensor)
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (tuple, list):
+        return all(map(_is_plain, value))
+    return isinstance(value, trees.PLAIN)
+
+
+class Code:
+    """`variables` has the plain values and tensors among the globals that the code reads."""
+
+    def __init__(self) -> None:
+        self.seen: set[CodeType] = set()
+        self.variables: list[tuple[dict[str, Any], str, Any]] = []
+        self._users: dict[CodeType, str] = {}
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        previous = sys.getprofile()
+        sys.setprofile(self._on_event)
+        try:
+            yield
+        finally:
+            # A profiler that is written in C can only be restarted by its own method.
+            getattr(previous, "enable", lambda: sys.setprofile(previous))()
+
+    def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        if event != "call" or code in self.seen:
+            return
+        if is_users(code.co_filename) and is_importing(frame):
+            return
+        self.seen.add(code)
+        if is_users(code.co_filename):
+            table = frame.f_globals
+            named = [(name, table[name]) for name in _globals_of(code) if name in table]
+            self.variables += [(table, n, x) for n, x in named if isinstance(x, _WATCHED)]
+            values = [*named, *frame.f_locals.items()]
+            self._users[code] = repr([item for item in values if _is_plain(item[1])])
+
+    def fingerprint(self) -> list[str]:
+        files = sorted({code.co_filename for code in self._users})
+        functions = [_listing(code) + values for code, values in self._users.items()]
+        return [*map(_file_hash, files), *sorted(functions)]
+
+    def comparison(self) -> Line | None:
+        """A line that could single out one length, as `T == 20`, `T % 8` and `min(T, 9)` do."""
+        for code in self._users:
+            number, previous = code.co_firstlineno, None
+            lines = dict(dis.findlinestarts(code))
+            for instruction in dis.get_instructions(code):
+                number = lines.get(instruction.offset) or number
+                if _compares(instruction, previous):
+                    return Line(code.co_filename, number)
+                previous = instruction
+        return None
+
+    def integers(self) -> list[int]:
+        values = [value for code in self._users for value in code.co_consts]
+        values += [value for _, _, value in self.variables]
+        return [value for value in values if type(value) is int]
+
+
+def _globals_of(code: CodeType) -> list[str]:
+    instructions = dis.get_instructions(code)
+    return sorted({item.argval for item in instructions if item.opname == "LOAD_GLOBAL"})
+
+
+def _compares(instruction: dis.Instruction, previous: dis.Instruction | None) -> bool:
+    if instruction.opname == "COMPARE_OP":
+        is_constant = previous is not None and previous.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+        bound = previous.argval if previous and is_constant else _SMALL + 1
+        return isinstance(bound, (int, float)) and bound > _SMALL
+    if instruction.opname == "BINARY_OP":
+        return instruction.argrepr.rstrip("=") in ("%", "//", "&", ">>")
+    if instruction.opname == "LOAD_GLOBAL":
+        return instruction.argval in ("min", "max", "divmod", "round", "int")
+    return instruction.opname.endswith(("CONTAINS_OP", "_MODULO", "_FLOOR_DIVIDE"))
+
+
+def _listing(code: CodeType) -> str:
+    """The code as it was loaded, which its file may no longer match."""
+    constants = [
+        _listing(item) if isinstance(item, CodeType) else _stable(item) for item in code.co_consts
+    ]
+    return repr((code.co_filename, code.co_firstlineno, code.co_code, code.co_names, constants))
+
+
+def _stable(constant: Any) -> Any:
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+
+
+def _file_hash(file: str) -> str:
+    try:
+        return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    except OSError:
+        return file
