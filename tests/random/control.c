@@ -95,5 +95,8 @@ Value *step_threshold(Generator *generator, Value *x) {
     if (axis < 0 || !is_float(x) || size_is(value_extent(x, axis), 0)) return NULL;
     Block *search = build_search(generator->builder, x->type, axis);
     Block *gradient = build_search_gradient(generator, x->type, axis);
-    return build_custom_gradient(generator->builder, VALUES(x), search, gradient).items[0];
+    Value *found = build_custom_gradient(generator->builder, VALUES(x), search, gradient).items[0];
+    /* Scores in quarters often give exactly 0. The search's rounding would then choose the slope of
+     * an `abs` that follows. */
+    return with_number(generator, SCALAR_ADD, found, 0.1F);
 }

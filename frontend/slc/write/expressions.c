@@ -299,15 +299,30 @@ static const char *indices_text(Author *author, const Op *op) {
                          size_text(author->arena, size_offset(extent, -1)));
 }
 
+static const char *reshaped_text(const Author *author, const char *text, const Shape *from,
+                                 const Shape *to) {
+    return shape_equal(from, to) ? text
+                                 : string_format(author->arena, "reshape(%s, %s)", text,
+                                                 extents_list_text(author->arena, to));
+}
+
+/* Indices with paired axes get one axis for each of the table's, as take_along_axis wants. */
 static Phrase gather_phrase(Author *author, const Op *op) {
-    int axis = op->attributes.axis, last = value_rank(op_operand(op, 0)) - 1;
-    if (!op->attributes.count)
-        return subscripted(author, value_phrase(author, op_operand(op, 0)), axis,
-                           indices_text(author, op));
-    if (op->attributes.count != last || value_rank(op_operand(op, 1)) != last + 1)
-        return unwritable(author);
-    return ATOM(author, "take_along_axis(%s, %s, -1)", operand_text(author, op, 0),
-                indices_text(author, op));
+    const Value *table = op_operand(op, 0), *indices = op_operand(op, 1);
+    int axis = op->attributes.axis, paired = op->attributes.count;
+    if (!paired)
+        return subscripted(author, value_phrase(author, table), axis, indices_text(author, op));
+    Shape own = indices->type.shape, spread = table->type.shape;
+    for (int i = 0; i < paired; i++)
+        own = shape_remove(own, 0);
+    for (int i = paired; i < spread.rank; i++)
+        spread.extents[i] =
+            i == axis ? shape_count(author->sizes, &own) : size_constant(author->sizes, 1);
+    Shape taken = shape_with(table->type.shape, axis, spread.extents[axis]);
+    const char *text = string_format(
+        author->arena, "take_along_axis(%s, %s, %d)", value_text(author, table),
+        reshaped_text(author, indices_text(author, op), &indices->type.shape, &spread), axis);
+    return atom(reshaped_text(author, text, &taken, &op_result(op)->type.shape));
 }
 
 static Phrase scatter_phrase(Author *author, const Op *op) {
