@@ -34,7 +34,8 @@ static void write_layer(Writer *writer, int layer) {
     text_format(text, "  for t in range(T)%s {\n", RANDOM_TEXT(&writer->random, "", "", "[::-1]"));
     text_format(text, "    u = %s\n",
                 RANDOM_TEXT(&writer->random, "xs[t] @ w", "sin(xs[t]) / (t + 2)", "tanh(xs[t] * a)",
-                            "cumsum(xs[t]) / 4", "concat([xs[t], last], 1) @ concat([w, w]) / 2"));
+                            "cumsum(xs[t]) / 4", "xs[t] - (a * xs[t - 1] if t > 0 else 0)",
+                            "concat([xs[t], last], 1) @ concat([w, w]) / 2"));
     text_format(text, "    before, h = u if h == none else h, u if h == none else %s\n",
                 RANDOM_TEXT(&writer->random, "a * h + u", "tanh(h @ w + u)",
                             "lerp(h, u, sigmoid(u))", "h + u", "maximum(h, u)",

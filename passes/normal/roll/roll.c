@@ -50,12 +50,12 @@ static Trace trace_repeat(const Search *search, Repeat repeat) {
     int model = repeat.end - repeat.period;
     if (model - 3 * repeat.period >= repeat.first) model -= repeat.period;
     if (!guess_step(search, repeat, model, &step)) return (Trace){0};
-    Trace trace = trace_steps(search, step);
+    Trace trace = trace_steps(search, with_slices_carried(search, &step));
     int place = where_slices_move(&step) - repeat.period;
     if (place + repeat.period == model || place - repeat.period < repeat.first ||
         !guess_step(search, repeat, place, &step))
         return trace;
-    Trace other = trace_steps(search, step);
+    Trace other = trace_steps(search, with_slices_carried(search, &step));
     int gain = other.results.count - trace.results.count;
     return gain > 0 || (!gain && other.step.inputs.count < trace.step.inputs.count) ? other : trace;
 }

@@ -80,6 +80,10 @@ bool guess_step(const Search *search, Repeat repeat, int place, Template *step);
 /* The same for a loop that does no work, and only arranges slices into the pieces of a stack. */
 bool guess_arrangement(const Search *search, const Stack *stack, Template *step);
 
+/* Makes a carry of each slice that the step before has read too, as x[t - 1] beside x[t]. The first
+ * step may then have something else in its place. */
+Template with_slices_carried(const Search *search, const Template *step);
+
 /* trace.c */
 Trace trace_steps(const Search *search, Template step);
 /* Gives the step's arguments, from its carries by input; those that are missing are zeros. Returns

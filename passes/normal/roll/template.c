@@ -97,6 +97,10 @@ static Value *generalize_anew(Guess *guess, Value *value, const Value *earlier) 
     if (other && !type_equal(&value->type, &earlier->type)) other = NULL;
     int place = place_of(guess->search, value);
     if (value == earlier || !op || (place < 0 && is_work(op))) return value;
+    /* A piece may join steps that move in opposite directions, as a bidirectional layer's does. */
+    bool is_piece = guess->reader == guess->step->place + guess->step->period;
+    if (place >= 0 && is_piece && (!earlier || place_of(guess->search, earlier) > place))
+        return NULL;
     if (place >= 0)
         return place >= guess->oldest && place < guess->step->place ? as_carry(guess, value, place)
                                                                     : NULL;
@@ -180,4 +184,40 @@ bool guess_arrangement(const Search *search, const Stack *stack, Template *step)
     Value *piece = generalize(&guess, stack->pieces.items[middle], stack->pieces.items[middle - 1]);
     step->body = block_end(search->builder, piece ? VALUES(piece) : (Values){0});
     return piece && has_input(step, INPUT_SLICE);
+}
+
+/* The input that a slice's next step reads, or -1. */
+static int slice_ahead_of(const Template *step, const TemplateInput *input) {
+    for (int i = 0; input->kind == INPUT_SLICE && i < step->inputs.count; i++) {
+        const TemplateInput *other = &step->inputs.items[i];
+        if (other->kind != INPUT_SLICE || other->stride != input->stride ||
+            !type_equal(&other->model->type, &input->model->type))
+            continue;
+        const Op *slice = input->model->op, *ahead = other->model->op;
+        if (op_operand(ahead, 0) == op_operand(slice, 0) &&
+            ahead->attributes.axis == slice->attributes.axis &&
+            ahead->attributes.start == size_offset(slice->attributes.start, input->stride))
+            return i;
+    }
+    return -1;
+}
+
+Template with_slices_carried(const Search *search, const Template *step) {
+    Template changed = *step;
+    changed.body = arena_copy(search->arena, step->body, sizeof *step->body);
+    changed.body->results.capacity = 0;
+    changed.inputs.count = changed.inputs.capacity = 0;
+    EACH (i, step->inputs) {
+        TemplateInput input = step->inputs.items[i];
+        int ahead = slice_ahead_of(step, &input);
+        if (ahead >= 0) {
+            Value *element = step->body->arguments.items[ahead];
+            input = (TemplateInput){
+                INPUT_CARRY, build_reshape(search->builder, input.model, element->type.shape),
+                .next = changed.body->results.count};
+            PUSH(search->arena, changed.body->results, element);
+        }
+        PUSH(search->arena, changed.inputs, input);
+    }
+    return changed;
 }
