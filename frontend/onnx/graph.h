@@ -183,6 +183,8 @@ int scan_input_count(const Node *node);
 void load_operators(Importer *importer);
 const Operator *find_operator(const Importer *importer, const char *name);
 /* The position of the function's argument of this name, or -1. */
+/* The operators of torch.slc are in the domain "sluice". All others, and NULL, are in "". */
+const char *operator_domain(const Operator *function);
 int find_formal(const Operator *function, const char *name);
 /* The node's infix operator, such as "+", or NULL if it is written as a call. */
 const char *infix_symbol(const Node *node);

@@ -82,8 +82,7 @@ static const char *control_objection(const Node *node) {
     return node_is(node, "Scan") && node->opset < 9 ? "its form with a batch axis" : NULL;
 }
 
-/* The operators of torch.slc are in the domain "sluice", and all the others in ONNX's own. */
-static const char *domain_of(const Operator *function) {
+const char *operator_domain(const Operator *function) {
     return function && string_equal(function->file, "torch") ? "sluice" : "";
 }
 
@@ -92,7 +91,8 @@ static const char *domain_of(const Operator *function) {
 static const char *objection(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
     const Operator *function = find_operator(importer, node->type);
-    if (!string_equal(node->domain, domain_of(function)) || !isupper((unsigned char)*node->type))
+    if (!string_equal(node->domain, operator_domain(function)) ||
+        !isupper((unsigned char)*node->type))
         return "";
     if (node->opset < 1 || node->opset > NEWEST_OPSET)
         return string_format(arena, "opsets go up to %d", NEWEST_OPSET);

@@ -220,9 +220,11 @@ static const char *operator_table(Run *run, Error *error) {
                          .options = &(OnnxOptions){.library_path = run->library}};
     if (setjmp(importer.bailout.target)) abort();
     load_operators(&importer);
-    EACH (i, importer.operators)
-        if (isupper((unsigned char)*importer.operators.items[i]->definition->name))
-            tally_of(run, importer.operators.items[i]->definition->name);
+    EACH (i, importer.operators) {
+        const Operator *function = importer.operators.items[i];
+        if (isupper((unsigned char)*function->definition->name) && !*operator_domain(function))
+            tally_of(run, function->definition->name);
+    }
     qsort(run->tallies, (size_t)run->tally_count, sizeof(Tally), compare_tallies);
     Text table = {.arena = error->arena};
     text_format(

@@ -91,16 +91,35 @@ class Binder:
         self.module = module
         self.dims = {name: dict(axes) for name, axes in dims.items()}
         self.signature = inspect.signature(module.forward)
+        # Calls with nothing but positional tensors are the commonest, and are only analysed once.
+        self._plain_calls: dict[tuple[int, ...], tuple[Layout, dict[str, dict[int, str]]]] = {}
+        with LOCK:
+            self._state = State(module)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Binder, (self.module, self.dims)
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Call:
+        ranks = tuple([x.ndim for x in args if isinstance(x, Tensor)])
+        is_plain = len(ranks) == len(args) and not kwargs
+        if is_plain and ranks in self._plain_calls:
+            layout, axes = self._plain_calls[ranks]
+            arguments = dict(zip(axes, args, strict=True))
+        else:
+            layout, arguments = self._split(args, kwargs)
+            axes = {name: self._axes(name, x) for name, x in arguments.items()}
+            if is_plain:
+                self._plain_calls[ranks] = layout, axes
+        with LOCK:
+            if not self._state.is_current():
+                self._state = State(self.module)
+            return Call(self._state, layout, arguments, axes, _sizes(arguments, axes))
+
+    def _split(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Layout, Leaves]:
         bound = self.signature.bind(*args, **kwargs)
         by_path: Leaves = {}
         layout = trees.split((bound.args, bound.kwargs), "", by_path, depth=10)
-        arguments = {self._name(path): x for path, x in by_path.items()}
-        axes = {name: self._axes(name, x) for name, x in arguments.items()}
-        with LOCK:
-            state = State(self.module)
-        return Call(state, layout, arguments, axes, _sizes(arguments, axes))
+        return layout, {self._name(path): x for path, x in by_path.items()}
 
     def _name(self, path: str) -> str:
         """Turns a path in the pair (args, kwargs) into one that starts with an argument's name."""

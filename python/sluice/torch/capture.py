@@ -11,7 +11,7 @@ from typing import Any
 
 from . import cache
 from .calls import Call, Sizes
-from .lengths import LengthGuard, departure, is_looped
+from .lengths import SAMPLES, LengthGuard, departure, is_looped
 from .lines import Problem, refusal
 from .survey import Survey
 from .trace import Trace
@@ -67,7 +67,7 @@ class _Plan:
             return self._add_loops(outcome.fixed) if isinstance(outcome, Setback) else outcome
         tally, reasons, mismatches = Trace(self.call).tally, [], 0
         for starts in self._candidates():
-            if reason := departure(self.call, starts, tally):
+            if reason := departure(self.call, starts, tally) or self._next_departure(starts):
                 reasons.append(reason)
                 continue
             outcome = self._capture(starts)
@@ -80,6 +80,13 @@ class _Plan:
             if (mismatches := mismatches + 1) == _MOST_MISMATCHES:
                 break
         self.fixed[self.looped.pop()] = reasons[0]
+        return None
+
+    def _next_departure(self, starts: Sizes) -> Problem | None:
+        """A call at one of the captured lengths fits them trivially, so the next one is tried."""
+        if all(0 <= self.call.sizes[dim] - start < SAMPLES for dim, start in starts.items()):
+            beyond = {dim: start + SAMPLES for dim, start in starts.items()}
+            return departure(self.call.resized(beyond), starts)
         return None
 
     def _add_loops(self, dims: list[str]) -> Variant | None:
@@ -114,7 +121,7 @@ class _Plan:
         return Variant(outcome, surveys, self.fixed, lengths, self.options)
 
     def _translate(self, surveys: list[Survey], starts: Sizes) -> Translation | Setback:
-        # A trace doesn't see inside `scan` or `cond`, so it can't vouch for their translation.
+        # A trace doesn't see inside `scan`, `cond` or `vmap`, so it is no key for them.
         is_cached = not any(survey.trace.has_subgraphs for survey in surveys)
         key = repr(([survey.fingerprint() for survey in surveys], self.symbolic, starts))
         if is_cached and (found := cache.find(key)):

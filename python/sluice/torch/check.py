@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 from torch.overrides import BaseTorchFunctionMode
 
-from .calls import Call
+from .calls import Call, Tracked
 from .lines import CaptureError, Problem
 from .program import Program, private_copy
-from .state import is_trained
 
 # This is far above rounding, since the check looks for a different function.
 _TOLERANCE = 1e-2
@@ -20,8 +19,8 @@ _TOLERANCE = 1e-2
 class Reference:
     """An eager run on copies of a call's tensors. A little noise in them breaks ties."""
 
-    def __init__(self, program: Program, call: Call) -> None:
-        self._program = program
+    def __init__(self, program: Program, call: Call, tracked: Tracked) -> None:
+        self._program, self._tracked = program, tracked
         self._weights = program.snapshot(call.state.tensors)
         self._generator = torch.Generator().manual_seed(0)
         noisy = {name: self._with_noise(x) for name, x in call.arguments.items()}
@@ -38,13 +37,11 @@ class Reference:
     def _run(self, call: Call) -> None:
         # Under any mode, PyTorch's attention layers keep off their fused paths, as in an export.
         with torch.inference_mode(False), torch.enable_grad(), BaseTorchFunctionMode():
-            self._inputs = [_leaf(x, x.is_floating_point()) for x in call.arguments.values()]
+            self._inputs = [_leaf(x, n in self._tracked[0]) for n, x in call.arguments.items()]
             tensors = call.state.tensors
-            self._state = {name: _leaf(x, is_trained(x)) for name, x in tensors.items()}
+            self._state = {n: _leaf(x, n in self._tracked[1]) for n, x in tensors.items()}
             arguments = {n: x.clone() for n, x in zip(call.arguments, self._inputs, strict=True)}
-            state = {
-                n: x.clone() if not is_trained(tensors[n]) else x for n, x in self._state.items()
-            }
+            state = {n: x if x.requires_grad else x.clone() for n, x in self._state.items()}
             self._results = [*call.run(arguments, state)[1].values()]
         self._results += [arguments[name] for name in self._program.translation.changed_arguments]
         self._results += [state[name] for name in self._program.translation.changed_state]

@@ -95,25 +95,65 @@ def _bag(
     return sums / sizes.clamp(min=1) if mode == "mean" else sums
 
 
-def _pool(pool: Callable[..., Tensor], reduce: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
-    """A window of a whole run-time axis is a reduction."""
+def _pool(pool_2d: Callable[..., Tensor], reduce: Callable[[Tensor], Tensor], *names: str) -> Any:
+    """An export of pooling in one dimension would fix the length. `names` end its arguments."""
+    order = "kernel_size", "stride", "padding", *names
 
-    def pool_or_reduce(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        size = args[0] if args else kwargs["kernel_size"]
-        is_plain = len(args) < 2 and not kwargs.get("padding") and kwargs.get("dilation", 1) == 1
+    def pool(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        given = dict(zip(order, args, strict=False)) | kwargs
+        settings = {k: v[0] if isinstance(v, Sequence) else v for k, v in given.items() if v != ()}
+        size, is_plain = settings["kernel_size"], not settings.get("padding")
+        is_plain &= settings.get("dilation", 1) == 1
         if isinstance(size, torch.SymInt) and is_plain and size == x.shape[-1]:
             return reduce(x)
-        return pool(x, *args, **kwargs)
+        for name, neutral in {"kernel_size": 1, "stride": 1, "padding": 0, "dilation": 1}.items():
+            if (value := settings.pop(name, None)) is not None:
+                settings[name] = neutral, value
+        return pool_2d(x.unsqueeze(-2), **settings).squeeze(-2)
 
-    return pool_or_reduce
+    return pool
+
+
+def _adaptive(pool: Callable[..., Tensor], axes: int, is_max: bool) -> Callable[..., Any]:
+    """Pools one axis at a time. ONNX has no adaptive maximum, and an export fixes the extents."""
+
+    def adaptive(x: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+        sizes = output_size if isinstance(output_size, Sequence) else [output_size] * axes
+        if return_indices or not (is_max or all(size == 1 for size in sizes)):
+            return pool(x, output_size, *([return_indices] if is_max else []))
+        for axis, size in zip(range(-1, -axes - 1, -1), reversed(sizes), strict=True):
+            extent = x.shape[axis]
+            size = size or extent
+            edges = [(i * extent // size, -(-(i + 1) * extent // size)) for i in range(size)]
+            parts = [x.narrow(axis, start, end - start) for start, end in edges]
+            x = torch.cat(
+                [p.max(axis, True)[0] if is_max else p.mean(axis, True) for p in parts], axis
+            )
+        return x
+
+    return adaptive
+
+
+def _median(x: Tensor, dim: int, keepdim: bool = False) -> Any:
+    """Of an even count, it is the lower middle element."""
+    middle = (x.shape[dim] - 1) // 2
+    parts = [part.narrow(dim, middle, 1) for part in x.sort(dim)]
+    return tuple(part if keepdim else part.squeeze(dim) for part in parts)
 
 
 # These are replaced before the export sees them.
 REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     torch.cdist: _distances,
+    functional.adaptive_avg_pool1d: _adaptive(functional.adaptive_avg_pool1d, 1, is_max=False),
+    functional.adaptive_max_pool1d: _adaptive(functional.adaptive_max_pool1d, 1, is_max=True),
+    functional.adaptive_max_pool2d: _adaptive(functional.adaptive_max_pool2d, 2, is_max=True),
     functional.embedding_bag: _bag,
-    functional.max_pool1d: _pool(functional.max_pool1d, lambda x: x.max(-1, keepdim=True)[0]),
-    functional.avg_pool1d: _pool(functional.avg_pool1d, lambda x: x.mean(-1, keepdim=True)),
+    functional.max_pool1d: _pool(
+        functional.max_pool2d, lambda x: x.max(-1, keepdim=True)[0], "dilation", "ceil_mode"
+    ),
+    functional.avg_pool1d: _pool(
+        functional.avg_pool2d, lambda x: x.mean(-1, keepdim=True), "ceil_mode", "count_include_pad"
+    ),
 }
 
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
@@ -121,6 +161,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.max.dim: _extreme(torch.argmax),
     aten.min.dim: _extreme(torch.argmin),
     aten.linalg_vector_norm.default: _norm,
+    aten.median.dim: _median,
     aten.roll.default: _roll,
     aten.grid_sampler.default: lambda *args: aten.grid_sampler_2d(*args),
     **torch._decomp.get_decompositions(

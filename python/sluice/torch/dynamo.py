@@ -13,7 +13,7 @@ class _Graph(nn.Module):
     """A graph of Dynamo's, whose parameters are its own and whose sizes come from its tensors.
 
     `sources` says where each of the graph's inputs is: ("weight", name), ("tensor", position),
-    ("size", position, axis), or ("value", position) among the arguments that aren't tensors.
+    ("size", position, axis), or ("value", position) or ("float", position) among the plain values.
     """
 
     def __init__(self, graph: fx.GraphModule, sources: list[tuple[Any, ...]]) -> None:
@@ -29,6 +29,8 @@ class _Graph(nn.Module):
             return self._parameters[place]
         if kind == "size":
             return tensors[place].shape[source[2]]
+        if kind == "float":
+            return torch.tensor(values[place], dtype=torch.float64)
         return (tensors if kind == "tensor" else values)[place]
 
     def forward(self, x: Sequence[Tensor], values: Sequence[Any]) -> list[Any]:
@@ -49,7 +51,9 @@ class _Caller:
             i: nodes[i].name for i, x in enumerate(inputs) if isinstance(x, nn.Parameter)
         }
         self._tensors = [
-            i for i, x in enumerate(inputs) if isinstance(x, Tensor) and i not in self._weights
+            i
+            for i, x in enumerate(inputs)
+            if isinstance(x, Tensor) and i not in self._weights and not _is_float(x)
         ]
         axes = {
             (position, axis): str(size)
@@ -76,15 +80,21 @@ class _Caller:
         if isinstance(example, torch.SymInt) and str(example) in places:
             return "size", *places[str(example)]
         self._values.append(i)
-        return "value", len(self._values) - 1
+        return "float" if _is_float(example) else "value", len(self._values) - 1
 
     def __call__(self, *inputs: Any) -> Any:
         self._module._parameters.update({name: inputs[i] for i, name in self._weights.items()})
-        args = [inputs[i] for i in self._tensors], [inputs[i] for i in self._values]
+        values = [inputs[i].item() if _is_float(inputs[i]) else inputs[i] for i in self._values]
+        args = [inputs[i] for i in self._tensors], values
         if not self._compiled:
             self._compiled = compile(self._module, args, dims=self._dims, **self._options)
         pairs = zip(self._compiled(*args), self._are_sizes, strict=True)
         return [result.item() if is_size else result for result, is_size in pairs]
+
+
+def _is_float(x: Any) -> bool:
+    """Dynamo passes a Python float that it expects to vary as a scalar tensor."""
+    return isinstance(x, Tensor) and x.dtype == torch.float64 and not x.ndim and not x.requires_grad
 
 
 def _is_size(result: Any) -> bool:

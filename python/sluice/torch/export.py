@@ -21,6 +21,7 @@ from .calls import Call
 from .decompositions import DECOMPOSITIONS
 from .lines import CaptureError, Problem, is_users, line_of_error, refusal, summary
 from .operators import TO_LIBRARY
+from .packing import MISUSE, unchecked_layers
 from .rewrite import DATA_DEPENDENT, Rewrite
 from .survey import Survey
 from .trees import Layout
@@ -67,8 +68,10 @@ def _run(survey: Survey, rewrite: Rewrite, tensors: tuple[Tensor, ...]) -> tuple
     call = survey.call
     arguments = dict(zip(call.arguments, tensors, strict=False))
     state = dict(zip(call.state.tensors, tensors[len(arguments) :], strict=True))
-    with rewrite, functions.intercepted(survey.functions, rewrite.with_slopes):
+    with rewrite, unchecked_layers(), functions.intercepted(survey.functions, rewrite.with_slopes):
         layout, results = call.run(arguments, state)
+    if any(map(rewrite.packing.holds, results.values())):
+        raise refusal([Problem(MISUSE)])
     if _settled(layout) != survey.trace.layout and not rewrite.problems:
         raise refusal([Problem("the results have another structure when the module is exported")])
     return tuple(results.values())

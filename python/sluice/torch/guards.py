@@ -39,17 +39,25 @@ class Guards:
         constants = {id(x): x for survey in surveys for x in survey.trace.constants}
         self._constants = [(x, private_copy(x)) for x in constants.values()]
         self._conditions = [(text, compile(text, "<guard>", "eval")) for text in translation.guards]
+        self._last_shapes: object = None
         self._ones: dict[tuple[str, ...], bool] = {}
 
     def objection(self, call: Call) -> str | None:
         """Why the program can't serve the call, or None if it can."""
-        return self._changed_part(call) or self.size_objection(call)
-
-    def _changed_part(self, call: Call) -> str | None:
-        if (call.layout, call.shapes()) != self._signature:
+        shapes = call.layout, [(x.dtype, x.shape) for x in call.arguments.values()]
+        if shapes != self._last_shapes and (call.layout, call.shapes()) != self._signature:
             return "an argument has another shape, type or plain value"
-        if call.state.settings != self._settings:
+        if change := self._change(call):
+            return change
+        if shapes != self._last_shapes and (objection := self._size_objection(call)):
+            return objection
+        self._last_shapes = shapes
+        return None
+
+    def _change(self, call: Call) -> str | None:
+        if call.state.settings is not self._settings and call.state.settings != self._settings:
             return f"`{_first_difference(call.state.settings, self._settings)}` has changed"
+        self._settings = call.state.settings
         for name, kind in self._kinds.items():
             if _kind(call.state.tensors[name]) != kind:
                 return f"`{name}` has another shape or type"
@@ -60,7 +68,7 @@ class Guards:
             return "a tensor from outside the module has changed"
         return None
 
-    def size_objection(self, call: Call) -> str | None:
+    def _size_objection(self, call: Call) -> str | None:
         for dim, size in call.sizes.items():
             if size != self.fixed.get(dim, size) or not (size or dim in self.fixed):
                 return f"{dim} is {size}"

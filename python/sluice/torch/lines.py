@@ -51,14 +51,17 @@ def refusal(problems: Iterable[Problem]) -> CaptureError:
     return CaptureError("Sluice can't compile this module:", problems)
 
 
+def is_installed(file: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
 @functools.cache
 def is_users(file: str) -> bool:
     """Whether a source file is none of PyTorch's, Sluice's and Python's own."""
     path = Path(file)
     if file.startswith("<frozen") or any(map(path.is_relative_to, _PACKAGES)):
         return False
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return is_installed or not path.is_relative_to(sysconfig.get_path("stdlib"))
+    return is_installed(file) or not path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def innermost(lines: Iterable[Line]) -> Line | None:

@@ -107,10 +107,11 @@ class Compiled(nn.Module):
             try:
                 return variant(call)
             except sluice.InputError as error:
-                # If the module accepts the call, then the program is only wrong for these sizes.
+                # The module's own error comes first. A size that only the program rules out, in a
+                # message that names the entry, gets a program of its own.
                 Trace(call)
                 free = [dim for dim in call.sizes if dim not in variant.fixed]
-                if not free:
+                if not free or "`forward`" not in error.message:
                     raise
                 dims = [dim for dim in free if call.sizes[dim] < 5] or free
                 fixed = variant.fixed | dict.fromkeys(dims, Problem(error.message))

@@ -27,6 +27,7 @@ aten = torch.ops.aten
 
 # The importer writes a constant of up to this many elements into the text.
 _LITERAL_LIMIT = 24
+_NARROW_INTEGERS = ir.DataType.UINT8, ir.DataType.INT8, ir.DataType.INT16
 _DATA_SHAPED = {"NonZero", "Unique", "Compress"}
 
 
@@ -105,6 +106,7 @@ class Graph:
         self._name_internals()
         self._weights = self._declare_inputs(dims)
         self._store_constants()
+        self._widen_casts()
         self._draws = self._key_draws()
         self._changed = [[name for kind, name in changed if kind == k] for k in (0, 1)]
         self._name_outputs(
@@ -170,6 +172,20 @@ class Graph:
         check_state(call, weights)
         return weights
 
+    def _widen_casts(self) -> None:
+        """The importer's narrow integers start from constants, so a cast adds to a narrow zero."""
+        for node in [node for node in self._nodes() if node.op_type == "Cast"]:
+            kind = ir.DataType(node.attributes["to"].value)
+            if kind in _NARROW_INTEGERS:
+                zero = ir.node("Constant", [], {"value": ir.tensor(np.zeros((), kind.numpy()))})
+                wide = ir.node("Cast", node.inputs, {"to": int(ir.DataType.INT32)}, name=node.name)
+                node.graph.insert_before(node, [zero, wide])
+                node.op_type = "Add"
+                node.attributes.clear()
+                node.resize_inputs(2)
+                node.replace_input_with(0, zero.outputs[0])
+                node.replace_input_with(1, wide.outputs[0])
+
     def _store_constants(self) -> None:
         """Makes small constants part of the text, and large ones buffers."""
         graph = self._model.graph
@@ -183,14 +199,16 @@ class Graph:
             tensor = ir.convenience.get_const_tensor(node.outputs[0])
             array = tensor.numpy()
             if array.size > _LITERAL_LIMIT and (array != array.flat[0]).any():
-                node.outputs[0].replace_all_uses_with(
-                    self._buffer(array), replace_graph_outputs=True
-                )
-                graph.remove(node)
+                node.op_type = "Cast"
+                node.attributes.clear()
+                node.attributes["to"] = ir.AttrInt64("to", int(tensor.dtype))
+                node.resize_inputs(1)
+                node.replace_input_with(0, self._buffer(array))
 
     def _buffer(self, array: Any) -> Any:
         """Equal constants share a buffer, so that each step of a loop reads the same one."""
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        if array.dtype not in (np.int64, np.bool_):
+            array = array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
         contents = array.dtype, array.shape, array.tobytes()
         if contents not in self._buffers:
             name = _unique(f"constant_{len(self._constants)}", self._taken)

@@ -27,6 +27,12 @@ def _call_several(
     return [*symbolic_multi_out(name, inputs, settings, dtypes=dtypes, shapes=shapes, version=1)]
 
 
+def require(x: Tensor, condition: Tensor, message: str) -> Tensor:
+    """`x`, in a call that fails unless the condition holds everywhere."""
+    inputs, settings = [x, condition], {"message": message}
+    return symbolic(f"{DOMAIN}::Ensure", inputs, settings, dtype=x.dtype, shape=x.shape, version=1)
+
+
 def _elementwise(name: str) -> Callable[[Tensor], Tensor]:
     return lambda x: _call(name, [x], x.shape)
 
@@ -46,6 +52,21 @@ def _product(x: Tensor, dim: int, keepdim: bool = False, dtype: Any = None) -> T
     shape = x.sum(dim, keepdim).shape
     inputs, settings = [x, torch.full([1], dim)], {"keepdims": int(keepdim)}
     return symbolic("ReduceProd", inputs, settings, dtype=x.dtype, shape=shape)
+
+
+def _solve(a: Tensor, b: Tensor, left: bool = True) -> Tensor:
+    if not left:
+        return _solve(a.mT, b.mT).mT
+    if b.ndim == 1 or (b.ndim == a.ndim - 1 and b.shape == a.shape[:-1]):
+        return _solve(a, b[..., None])[..., 0]
+    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, b = a.expand(*batch, -1, -1), b.expand(*batch, -1, -1)
+    return _call("Solve", [a, b], b.shape)
+
+
+def _cholesky(a: Tensor, upper: bool = False) -> Tensor:
+    lower = _call("Cholesky", [a], a.shape)
+    return lower.mT if upper else lower
 
 
 # Random numbers. Each draw gets the call's key and its own ordinal once the graph is complete.
@@ -134,18 +155,30 @@ def _cell(mode: str) -> Callable[..., Any]:
 
 
 def _direction(
-    x: Tensor, state: list[Tensor], weights: list[Any], has_biases: bool, **settings: Any
+    x: Tensor, state: list[Tensor], weights: list[Any], lengths: Tensor | None, **settings: Any
 ) -> list[Tensor]:
     w_ih, w_hh, *rest = weights
-    c = state[1] if len(state) == 2 else None
-    inputs = [x, state[0], w_ih, w_hh, c, *([] if has_biases else [None, None]), *rest]
+    biases = [weight for weight in rest if weight.ndim == 1] or [None, None]
+    w_hr = next((weight for weight in rest if weight.ndim == 2), None)
+    inputs = [
+        x,
+        state[0],
+        w_ih,
+        w_hh,
+        state[1] if len(state) == 2 else None,
+        *biases,
+        w_hr,
+        lengths,
+    ]
     shapes = [[*x.shape[:2], state[0].shape[-1]], *(part.shape for part in state)]
     return _call_several("RecurrentLayer", inputs, shapes, **settings)
 
 
 def _layers(mode: str) -> Callable[..., Any]:
-    def layers(x: Tensor, hx: Any, weights: list[Tensor], *settings: Any) -> Any:
-        has_biases, count, dropout, train, is_bidirectional, batch_first = settings
+    def layers(
+        x: Tensor, hx: Any, weights: list[Tensor], *settings: Any, lengths: Any = None
+    ) -> Any:
+        _, count, dropout, train, is_bidirectional, batch_first = settings
         starts = list(hx) if mode == "lstm" else [hx]
         directions = 1 + is_bidirectional
         each = len(weights) // (count * directions)
@@ -155,7 +188,7 @@ def _layers(mode: str) -> Callable[..., Any]:
             for i in range(layer * directions, (layer + 1) * directions):
                 state, own = [start[i] for start in starts], weights[i * each : (i + 1) * each]
                 way = {"mode": mode, "axis": int(batch_first), "backwards": i % directions}
-                results.append(_direction(x, state, own, has_biases, **way))
+                results.append(_direction(x, state, own, lengths, **way))
             x = torch.cat([result[0] for result in results[-directions:]], -1)
         return x, *(torch.stack(parts) for parts in list(zip(*results, strict=True))[1:])
 
@@ -173,6 +206,11 @@ TO_LIBRARY: dict[Any, Callable[..., Any]] = {
     aten.scaled_dot_product_attention.default: _attention,
     aten.expm1.default: _elementwise("Expm1"),
     aten.log1p.default: _elementwise("Log1p"),
+    aten.lgamma.default: _elementwise("LogGamma"),
+    aten.digamma.default: _elementwise("Digamma"),
+    aten.linalg_solve.default: _solve,
+    aten.linalg_inv.default: lambda a: _solve(a, torch.eye(a.shape[-1]).expand_as(a)),
+    aten.linalg_cholesky.default: _cholesky,
     aten.cumprod.default: _along("RunningProduct"),
     aten.logcumsumexp.default: _along("RunningLogSumExp"),
     aten.prod.dim_int: _product,

@@ -15,7 +15,9 @@ from .decompositions import REPLACEMENTS
 from .functions import Application
 from .lines import Line, Problem, line_of_frame, refusal
 from .operators import RECURRENT
+from .packing import MISUSE, Packing
 from .trace import HOOKS, is_in_place, name_of
+from .trees import tensors_in
 
 DATA_DEPENDENT = "a tensor's value decides a shape, or what Python does next"
 
@@ -30,6 +32,7 @@ class Rewrite(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.problems: list[Problem] = []
+        self.packing = Packing()
         self._keeps_gradient = False
 
     def __torch_function__(
@@ -47,7 +50,12 @@ class Rewrite(TorchFunctionMode):
             # PyTorch's transformers only ask whether a mask is causal to choose a kernel.
             is_hint = frame.f_code.co_name == "_detect_is_causal_mask"
             return not is_hint and self._truth(args[0], line)
-        result = self._apply(function, name, args, kwargs or {}, line)
+        if self.packing.concerns(function, tensors_in((args, kwargs))):
+            result = self.packing.apply(function, args, frame.f_locals)
+            if result is NotImplemented:
+                raise refusal([*self.problems, Problem(MISUSE, line)])
+        else:
+            result = self._apply(function, name, args, kwargs or {}, line)
         _mark_new_nodes(line)
         return result
 
@@ -60,7 +68,9 @@ class Rewrite(TorchFunctionMode):
             args[0].copy_(args[1].detach())
             return None
         if function in RECURRENT and len(args) > 3 and isinstance(args[3], list):
-            raise refusal([*self.problems, Problem("packed sequences aren't supported", line)])
+            raise refusal([*self.problems, Problem(MISUSE, line)])
+        if function in (torch.autograd.grad, torch.autograd.backward, Tensor.backward):
+            raise refusal([*self.problems, Problem("the module takes gradients itself", line)])
         function = RECURRENT.get(function) or REPLACEMENTS.get(function, function)
         if name in _TO_NUMBERS or not (torch.is_grad_enabled() or self._keeps_gradient):
             return _without_gradient(function, name, args, kwargs)

@@ -3,7 +3,8 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping
-from itertools import filterfalse
+from itertools import chain, filterfalse
+from operator import is_
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -46,12 +47,37 @@ class State:
         self.places: dict[str, Place] = {}
         self._first_names: dict[int, str] = {}
         self._records: dict[int, tuple[Layout, tuple[str, ...]]] = {}
+        self._tables: list[dict[Any, Any]] = []
+        self._lists: list[list[Any]] = []
         self._modules = list(module.named_modules())
         for path, part in self._modules:
             self._read_module(f"{path}." if path else "", part)
+        self._contents = self._list_contents()
+
+    def _list_contents(self) -> list[Any]:
+        values = chain.from_iterable(map(dict.values, self._tables))
+        return [*values, *chain.from_iterable(self._lists)]
+
+    def is_current(self) -> bool:
+        """Whether every attribute is still the same object. A new State takes far longer."""
+        contents = self._list_contents()
+        return len(contents) == len(self._contents) and all(map(is_, contents, self._contents))
+
+    def _watch(self, value: Any, depth: int) -> None:
+        """Notes the containers within an attribute, whose items could be replaced."""
+        is_long = isinstance(value, (tuple, list, dict)) and len(value) > _LONGEST
+        parts = trees.parts_of(value) if depth and not is_long else None
+        if isinstance(value, list) and parts is not None:
+            self._lists.append(value)
+        elif parts is not None:
+            self._tables.append(parts)
+        for item in (parts or {}).values():
+            self._watch(item, depth - 1)
 
     def _read_module(self, prefix: str, part: nn.Module) -> None:
         attributes = vars(part)
+        self._tables += [attributes, part._parameters, part._buffers, part._modules]
+        self._tables += [attributes[kind] for kind in _HOOKS]
         hooks = [Opaque(hook) for kind in _HOOKS for hook in attributes[kind].values()]
         self.settings[prefix] = type(part), hooks, [*map(Opaque, part._modules.values())]
         for table in part._parameters, part._buffers:
@@ -69,6 +95,7 @@ class State:
     def _read_place(self, name: str, table: dict[str, Any], key: str) -> None:
         value = table[key]
         if id(value) not in self._records:
+            self._watch(value, _DEEPEST)
             leaves: Leaves = {}
             layout = trees.split(value, name, leaves, _DEEPEST, _LONGEST)
             self._records[id(value)] = layout, tuple(map(self._add, leaves, leaves.values()))
@@ -87,13 +114,13 @@ class State:
 
         The dictionary then has those assignments, by the attributes' paths.
         """
-        tables = [
-            (f"{path}." if path else "", table, dict(table))
-            for path, part in self._modules
-            for table in (part._parameters, part._buffers, vars(part))
-        ]
         assigned: dict[str, Any] = {}
         with LOCK:
+            tables = [
+                (f"{path}." if path else "", table, dict(table))
+                for path, part in self._modules
+                for table in (part._parameters, part._buffers, vars(part))
+            ]
             try:
                 for table, key, layout, names in self.places.values():
                     table[key] = trees.join(layout, (tensors[name] for name in names))

@@ -25,13 +25,15 @@ class Survey:
         self.code = Code()
         for name, x in call.arguments.items():
             _check_tensor(f"the argument `{name}`", x)
+        for name, x in call.state.tensors.items():
+            _check_memory(f"`{name}`", x)
         with self.code.watching():
             self.trace = _trace(call)
             verdicts = {f: functions.objection(f, call) for f in self._functions()}
         self.functions = [function for function, problem in verdicts.items() if not problem]
         self.no_gradient = [problem for problem in verdicts.values() if problem]
         self.no_gradient += [Problem("a tensor has a hook", line) for line in self.trace.hooks]
-        if any(x.requires_grad for x in self.trace.constants):
+        if any(x.requires_grad for x in self.trace.constants) and not self.trace.has_subgraphs:
             what = "a tensor that requires a gradient is neither an argument nor in the module"
             self.no_gradient.append(Problem(what))
         for dtype, _ in self.trace.results.values():
@@ -52,6 +54,10 @@ class Survey:
 def _check_tensor(what: str, x: torch.Tensor) -> None:
     if x.dtype not in TYPES:
         raise refusal([Problem(f"{what} is {x.dtype}; Sluice has float32, int32, int64 and bool")])
+    _check_memory(what, x)
+
+
+def _check_memory(what: str, x: torch.Tensor) -> None:
     if x.device.type != "cpu" or x.layout is not torch.strided or x.is_nested:
         raise refusal([Problem(f"{what} isn't a dense tensor on the CPU")])
 
@@ -61,10 +67,19 @@ def check_state(call: Call, names: list[str]) -> None:
         _check_tensor(f"`{name}`", call.state.tensors[name])
 
 
+def _tracked_trace(call: Call) -> Trace:
+    """Some operands can't have a gradient, such as running statistics that are arguments."""
+    arguments, state = call.differentiable()
+    try:
+        return Trace(call, (arguments, state))
+    except RuntimeError:
+        return Trace(call, ((), state))
+
+
 def _trace(call: Call) -> Trace:
     python, numpy = random.getstate(), np.random.get_state()
     try:
-        trace = Trace(call, call.differentiable())
+        trace = _tracked_trace(call)
         if random.getstate() != python or pickle.dumps(np.random.get_state()) != pickle.dumps(
             numpy
         ):

@@ -22,6 +22,7 @@ from torch.overrides import TorchFunctionMode
 from . import trees
 from .calls import Call, Tracked
 from .lines import Line, Problem, line_of_frame, refusal
+from .state import LOCK
 from .trees import Leaves
 
 Site = tuple[Line | None, str]
@@ -47,7 +48,7 @@ def is_in_place(name: str, kwargs: dict[str, Any]) -> bool:
 
 
 def contents(x: Tensor) -> str:
-    data = x.detach().reshape(-1).contiguous().view(torch.uint8).numpy()
+    data = x.detach().to_dense().reshape(-1).contiguous().view(torch.uint8).numpy()
     return f"{x.dtype}{list(x.shape)}{hashlib.sha256(data).hexdigest()}"
 
 
@@ -59,6 +60,7 @@ class Trace(TorchFunctionMode):
 
     def __init__(self, call: Call, tracked: Tracked | None = None) -> None:
         super().__init__()
+        self.tracked: Tracked = tracked or ((), ())
         self.order: list[Any] | None = [] if tracked else None
         self.tally: Tally = Counter()
         self.counts: Counter[Site] = Counter()
@@ -67,11 +69,12 @@ class Trace(TorchFunctionMode):
         self.has_subgraphs = False
         self._origins: dict[int, tuple[weakref.ref[Tensor], Any, int, int]] = {}
         with torch.inference_mode(False), torch.enable_grad():
-            arguments, state = call.copies(tracked or ((), ()))
+            arguments, state = call.copies(self.tracked)
             self._adopt(call, arguments, state)
-            with _eagerly(), torch.random.fork_rng([]), self:
+            with LOCK, _eagerly(), torch.random.fork_rng([]), self:
                 self.layout, results = call.run(arguments, state)
         self._tally_value(((None, "return"), self.layout), list(results.values()))
+        self.have_gradients = {name for name, x in arguments.items() if x.requires_grad}
         self.results = {name: (x.dtype, x.requires_grad) for name, x in results.items()}
 
     def _adopt(self, call: Call, arguments: Leaves, state: Leaves) -> None:
@@ -124,7 +127,11 @@ class Trace(TorchFunctionMode):
 
     def _origin(self, x: Tensor) -> tuple[Any, int, int]:
         known = self._origins.get(id(x))
-        if not known or known[0]() is not x:
+        is_new = not known or known[0]() is not x
+        if is_new and torch._C._functorch.is_functorch_wrapped_tensor(x):
+            self.has_subgraphs = True
+            return "vmap", 0, 0
+        if not known or is_new:
             known = self._origins[id(x)] = weakref.ref(x), contents(x), 0, 0
             self.constants.append(x)
             self._shared |= {_memory(x)} - {0}
@@ -167,7 +174,7 @@ class Trace(TorchFunctionMode):
 
 
 def _memory(x: Tensor) -> int:
-    return x.untyped_storage().data_ptr() if x.layout is torch.strided else 0
+    return x.untyped_storage().data_ptr() if torch._C._has_storage(x) else 0
 
 
 def _tensors_of(result: Any) -> list[Tensor]:

@@ -42,19 +42,20 @@ class Layout(NamedTuple):
 TENSOR = Layout(Tensor)
 
 
-def _is_record(value: object) -> bool:
+def is_record(value: object) -> bool:
     """Whether an object is no more than its attributes, as a dataclass is."""
     kind = type(value)
     is_simple = kind.__new__ is object.__new__ and not callable(value)
     return is_simple and hasattr(value, "__dict__") and not getattr(kind, "__slots__", ())
 
 
-def _parts(value: Any) -> dict[Any, Any] | None:
+def parts_of(value: Any) -> dict[Any, Any] | None:
+    """A container's items by their keys, or None for any other value."""
     if isinstance(value, tuple) or type(value) is list:
         return dict(enumerate(value))
     if type(value) is dict or (isinstance(value, dict) and type(value) in _pytree.SUPPORTED_NODES):
         return value
-    return vars(value) if _is_record(value) else None
+    return vars(value) if is_record(value) else None
 
 
 def split(value: Any, name: str, leaves: Leaves, depth: int = 8, most: int | None = None) -> Layout:
@@ -68,7 +69,7 @@ def split(value: Any, name: str, leaves: Leaves, depth: int = 8, most: int | Non
     if isinstance(value, (*PLAIN, numbers.Number)):
         return Layout(type(value), value)
     is_long = most is not None and isinstance(value, (tuple, list, dict)) and len(value) > most
-    parts = None if is_long or not depth else _parts(value)
+    parts = None if is_long or not depth else parts_of(value)
     if parts is None:
         return Layout(Opaque, Opaque(value))
     prefix = f"{name}." if name else ""

@@ -38,7 +38,7 @@ class Variant:
         self.guards = Guards(translation, surveys, {d: call.sizes[d] for d in fixed}, lengths)
         self.comparison = survey.code.comparison()
         self.integers = survey.code.integers()
-        self._layout = survey.trace.layout
+        self._layout, self._tracked = survey.trace.layout, survey.trace.tracked
         self._result_count = len(survey.trace.results)
         trained = [name for name in translation.weights if is_trained(call.state.tensors[name])]
         self._derivative = Derivative(self.program, trained, survey.no_gradient)
@@ -51,8 +51,11 @@ class Variant:
         Random draws differ from PyTorch's, so a program that has any can't be compared.
         """
         if not self.translation.draws:
-            Reference(self.program, self._short(call)).check_results()
+            self._reference(call).check_results()
             self._owes_gradient_check = not self._derivative.objections
+
+    def _reference(self, call: Call) -> Reference:
+        return Reference(self.program, self._short(call), self._tracked)
 
     def _short(self, call: Call) -> Call:
         """The call at the captured lengths, where rounding has had no time to grow."""
@@ -80,7 +83,7 @@ class Variant:
             return self.program.forward(weights, inputs)
         if self._owes_gradient_check:
             self._owes_gradient_check = False
-            self._derivative.reference = Reference(self.program, self._short(call))
+            self._derivative.reference = self._reference(call)
         return Step.apply(self._derivative, weights, self._differentiable_results(call), *tensors)
 
     def _differentiable_results(self, call: Call) -> list[bool]:
@@ -93,6 +96,6 @@ class Variant:
                 for dtype, requires_grad in trace.results.values()
             ]
             changed = self.translation.changed_arguments
-            flags += [call.arguments[name].is_floating_point() for name in changed]
+            flags += [name in trace.have_gradients for name in changed]
             self._flags[tracked] = flags + [False] * len(self.translation.changed_state)
         return self._flags[tracked]

@@ -6,17 +6,18 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, SimpleNamespace
 from typing import Any
 
 from torch import Tensor
 
 from . import trees
-from .lines import Line, is_importing, is_users
+from .lines import Line, is_importing, is_installed, is_users
 
 # Lengths up to this are always checked one by one, so comparisons with them are harmless.
 _SMALL = 3
 _WATCHED = (*trees.PLAIN, Tensor)
+_MOST_FIELDS = 256
 
 
 def _is_plain(value: Any) -> bool:
@@ -26,7 +27,10 @@ def _is_plain(value: Any) -> bool:
 
 
 class Code:
-    """`variables` has the plain values and tensors among the globals that the code reads."""
+    """`variables` has the plain values and tensors among the globals that the code reads.
+
+    It also has the plain fields of those globals, such as `args.temperature`.
+    """
 
     def __init__(self) -> None:
         self.seen: set[CodeType] = set()
@@ -53,14 +57,23 @@ class Code:
         if is_users(code.co_filename):
             table = frame.f_globals
             named = [(name, table[name]) for name in _globals_of(code) if name in table]
-            self.variables += [(table, n, x) for n, x in named if isinstance(x, _WATCHED)]
+            self._watch(table, named)
+            if not is_installed(code.co_filename):
+                for fields in (_fields(value) for _, value in named):
+                    self._watch(
+                        fields, [(k, x) for k, x in fields.items() if isinstance(x, trees.PLAIN)]
+                    )
             values = [*named, *frame.f_locals.items()]
             self._users[code] = repr([item for item in values if _is_plain(item[1])])
+
+    def _watch(self, table: dict[str, Any], items: list[tuple[str, Any]]) -> None:
+        self.variables += [(table, name, x) for name, x in items if isinstance(x, _WATCHED)]
 
     def fingerprint(self) -> list[str]:
         files = sorted({code.co_filename for code in self._users})
         functions = [_listing(code) + values for code, values in self._users.items()]
-        return [*map(_file_hash, files), *sorted(functions)]
+        plain = [repr((name, x)) for _, name, x in self.variables if isinstance(x, trees.PLAIN)]
+        return [*map(_file_hash, files), *sorted(functions), *sorted(plain)]
 
     def comparison(self) -> Line | None:
         """A line that could single out one length, as `T == 20`, `T % 8` and `min(T, 9)` do."""
@@ -78,6 +91,13 @@ class Code:
         values = [value for code in self._users for value in code.co_consts]
         values += [value for _, _, value in self.variables]
         return [value for value in values if type(value) is int]
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """The items of what could be a table of settings."""
+    is_record = trees.is_record(value) or isinstance(value, SimpleNamespace)
+    fields = vars(value) if is_record else value
+    return fields if type(fields) is dict and len(fields) <= _MOST_FIELDS else {}
 
 
 def _globals_of(code: CodeType) -> list[str]:

@@ -7,6 +7,7 @@ import pytest
 import torch
 from agreement import Lambda
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import sluice
 from sluice.torch import CaptureError
@@ -27,7 +28,7 @@ def test_one_error_lists_every_operator_with_its_line() -> None:
         ("linalg_matrix_exp", "exponential = torch.linalg.matrix_exp(x)"),
         ("nonzero", "return exponential, torch.nonzero(x).sum()"),
     ]
-    assert f"{__file__}:17: `bool`" in str(caught.value)
+    assert f"{__file__}:{forward.__code__.co_firstlineno + 1}: `bool`" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,8 @@ def test_one_error_lists_every_operator_with_its_line() -> None:
         (lambda self, x: x * self.weight.data.mul_(2), "`mul_` changes a parameter"),
         (lambda self, x: x[: int(x.sum())], "a tensor's value decides"),
         (lambda self, x: x.double(), "a result is torch.float64"),
+        (lambda self, x: pack_padded_sequence(x[:, None], [2]).data.sum(), "a packed sequence"),
+        (lambda self, x: pack_padded_sequence(x[:, None], [3]), "a packed sequence"),
         (lambda self, x: None, "returns no tensor"),
     ],
 )
@@ -60,6 +63,15 @@ def test_bad_calls_raise_pytorchs_errors() -> None:
         fast(torch.tensor([1, 4]))
     with pytest.raises(RuntimeError, match="indices"):
         fast(torch.ones(2))
+
+
+def test_padding_to_the_longest_length() -> None:
+    module = Lambda(lambda self, x, lengths: pad_packed_sequence(pack_padded_sequence(x, lengths)))
+    x, lengths = torch.randn(4, 2), torch.tensor([4, 2])
+    fast = sluice.compile(module, (x, lengths))
+    torch.testing.assert_close(fast(x, lengths), module(x, lengths))
+    with pytest.raises(sluice.InputError, match="needs a total_length"):
+        fast(x, lengths - 1)
 
 
 def test_bad_arguments_of_compile() -> None:

@@ -99,12 +99,14 @@ def test_two_looped_dimensions() -> None:
 def test_irregular_loop_stays_fixed_and_says_why() -> None:
     module = loop(lambda h, x, t, n: h[-1] + x * 0.9**t)
     fast = sluice.compile(module, (torch.randn(2, 6, 3),), dims={"x": {1: "T"}})
-    assert re.match(r"T is fixed at 6: .*test_lengths.py:\d+: .* don't roll up", fast.explain())
+    assert re.match(
+        r"T is fixed at 6: .*test_lengths.py:\d+: `mul` .*\n.*0\.9\*\*t", fast.explain()
+    )
     assert_results_agree(fast, 6, 4)
     with pytest.raises(CaptureError, match="T is fixed at 6"):
         fast.stream("T")
     with pytest.raises(CaptureError, match="unrolls into"):
-        fast(torch.randn(2, 3000, 3))
+        fast(torch.randn(2, 5000, 3))
 
 
 def test_conditions_on_symbolic_sizes() -> None:

@@ -3,6 +3,8 @@
 import copy
 import pickle
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,12 @@ import sluice
 from sluice.torch import backend
 
 SCALE = 2.0
+SETTINGS = {"offset": 0.0}
+
+
+@dataclass
+class Config:
+    gains: dict[str, float]
 
 
 @pytest.fixture
@@ -145,14 +153,33 @@ def test_batch_norm_follows_the_mode() -> None:
 def test_attributes_and_globals_are_followed(monkeypatch: pytest.MonkeyPatch) -> None:
     outside, x = torch.ones(3), torch.randn(3)
     module = Lambda(
-        lambda self, x: x * self.gain * SCALE + self.shift + outside, gain=1, shift=x * 2
+        lambda self, x: x * self.gain * SCALE + self.shift + outside + SETTINGS["offset"],
+        gain=1,
+        shift=x * 2,
     )
     fast = sluice.compile(module, (x,))
     changes = [
         lambda: setattr(fast, "gain", 3),
         lambda: setattr(module, "shift", torch.randn(3)),
         lambda: monkeypatch.setitem(globals(), "SCALE", 5.0),
+        lambda: monkeypatch.setitem(SETTINGS, "offset", 3.0),
         lambda: outside.mul_(7),
+    ]
+    for change in changes:
+        change()
+        assert_close(fast(x), module(x))
+
+
+def test_items_of_attributes_are_followed() -> None:
+    def forward(self: Any, x: Tensor) -> Tensor:
+        return x * self.config.gains["x"] + sum(self.shifts)
+
+    module, x = Lambda(forward, config=Config({"x": 2}), shifts=[torch.ones(3)]), torch.randn(3)
+    fast = sluice.compile(module, (x,))
+    changes = [
+        lambda: module.config.gains.update(x=3),
+        lambda: module.shifts.append(torch.randn(3)),
+        lambda: module.register_forward_hook(lambda module, x, y: -y),
     ]
     for change in changes:
         change()
@@ -206,13 +233,26 @@ def test_nested_arguments_and_results_with_tied_weights() -> None:
     assert_agrees(fast, parts, gain=2.0, bias=torch.randn(4, 3))
 
 
-def test_torch_compile_back_end() -> None:
-    module = nn.Sequential(nn.Linear(4, 8), nn.Flatten(1), nn.Tanh())
-    compiled = torch.compile(module, backend=backend)
+def test_threads_share_a_module(fast: Any) -> None:
+    twin, before = copy.deepcopy(fast.original), [*fast.parameters()]
+    xs = [torch.randn(1 + length % 3, length, 8) for length in range(1, 40)]
+    with ThreadPoolExecutor(4) as pool:
+        for x, y in zip(xs, pool.map(fast, xs), strict=True):
+            assert_close(y, twin(x))
+    assert [*map(id, fast.parameters())] == [*map(id, before)]
+    assert captures(fast) == 1
+
+
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_torch_compile_back_end(dynamic: bool | None) -> None:
+    torch.compiler.reset()
+    module = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(6), nn.Flatten(1), nn.Tanh())
+    twin, compiled = copy.deepcopy(module), torch.compile(module, backend=backend, dynamic=dynamic)
     for batch in 2, 3, 5:
         x = torch.randn(batch, 6, 4)
-        y = compiled(x)
-        assert type(y.grad_fn).__name__ == "StepBackward"
-        assert_close(y, module(x))
-        gradients = [torch.autograd.grad(z.sum(), module[0].weight)[0] for z in (y, module(x))]
-        assert_close(*gradients)
+        found, wanted = compiled(x), twin(x)
+        assert type(found.grad_fn).__name__ == "StepBackward"
+        assert_close(found, wanted)
+        (found.sum() + wanted.sum()).backward()
+        assert_close(module[0].weight.grad, twin[0].weight.grad)
+    torch.testing.assert_close(module.state_dict(), twin.state_dict())

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import pytest
 import torch
 from agreement import Lambda, assert_agrees, captures
 from torch import Tensor, nn
 from torch._higher_order_ops.scan import scan
 from torch.nn import functional as fn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import sluice
 
@@ -96,6 +98,33 @@ def sentiment(self: Any, x: Tensor) -> Any:
 )
 def forecaster(self: Any, x: Tensor) -> Tensor:
     return self.lstm(self.rnn(self.gru(x)[0])[0])[0][-1]
+
+
+@tutorial(SEQUENCE, TOKENS, lstm=nn.LSTM(8, 4, 2, bidirectional=True))
+def packed_tagger(self: Any, x: Tensor, tokens: Tensor) -> Any:
+    lengths = (tokens > 5).sum(1).clamp(min=1)
+    output, last = self.lstm(pack_padded_sequence(x, lengths, True, enforce_sorted=False))
+    return pad_packed_sequence(output, True, -1.0, total_length=x.shape[1]), last
+
+
+@tutorial(Argument(("B", 4, "T")), conv=nn.Conv1d(4, 4, 3, padding="same"))
+def audio_classifier(self: Any, x: Tensor) -> Any:
+    x = fn.avg_pool1d(fn.max_pool1d(self.conv(x), 2, 1), 3, 2, 1)
+    return fn.adaptive_avg_pool1d(x, 1), fn.adaptive_max_pool1d(x, 1), x.median(1)[0]
+
+
+@tutorial(Argument(("B", 4)), root=nn.Parameter(torch.randn(4, 4)))
+def gaussian_process(self: Any, x: Tensor) -> Any:
+    kernel = self.root @ self.root.T + torch.eye(4)
+    solved = torch.linalg.solve(kernel, x.T), x @ kernel.inverse()
+    return solved, torch.linalg.cholesky(kernel), x.exp().lgamma(), x.exp().digamma()
+
+
+@tutorial(SEQUENCE)
+def byte_masks(self: Any, x: Tensor) -> Any:
+    mask = torch.triu(torch.ones(8, 8), 1).type(torch.uint8)
+    wrapped = (mask - torch.from_numpy(np.eye(8, dtype=np.uint8))).float()
+    return (x.mT @ x).masked_fill(mask == 0, -1e9).softmax(-1), x @ wrapped
 
 
 @tutorial(TOKENS, embed=nn.Embedding(VOCABULARY, 8), conv=nn.Conv2d(1, 4, (3, 8)))
