@@ -78,10 +78,11 @@ def _run(survey: Survey, rewrite: Rewrite, tensors: tuple[Tensor, ...]) -> tuple
 
 
 def _settled(layout: Layout) -> Layout:
-    """Makes a size among the results a plain integer, which fixes its dimensions."""
+    """Makes a size among the results a plain number, which fixes its dimensions."""
     if layout.items is not None:
         return layout._replace(items=tuple(map(_settled, layout.items)))
-    return Layout(int, int(layout.detail)) if layout.kind is torch.SymInt else layout
+    kind = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}.get(layout.kind)
+    return Layout(kind, kind(layout.detail)) if kind else layout
 
 
 def export(survey: Survey, dims: Collection[str]) -> tuple[ExportedProgram, list[Problem]]:

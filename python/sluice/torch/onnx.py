@@ -7,17 +7,23 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 import torch
-from torch import fx
 from torch.export import ExportedProgram
 from torch.export.graph_signature import OutputKind, OutputSpec, TensorArgument
-from torch.onnx._internal.exporter import _core, _dispatching, _fx_passes
+from torch.onnx._internal.exporter import _core, _fx_passes
 
 import sluice
 
+from .blame import (
+    conversion_problem,
+    graph_modules,
+    importer_problems,
+    line_of,
+    problem_at,
+    untranslated,
+)
 from .export import registry
-from .lines import Line, Problem, innermost, refusal, summary
+from .lines import Line, Problem, refusal
 from .operators import DOMAIN, DRAWS
-from .rewrite import DATA_DEPENDENT
 from .stacks import stack_writes
 from .state import is_trained
 from .survey import Survey, check_state
@@ -28,44 +34,12 @@ aten = torch.ops.aten
 # The importer writes a constant of up to this many elements into the text.
 _LITERAL_LIMIT = 24
 _NARROW_INTEGERS = ir.DataType.UINT8, ir.DataType.INT8, ir.DataType.INT16
-_DATA_SHAPED = {"NonZero", "Unique", "Compress"}
-
-
-def _line(node: fx.Node) -> Line | None:
-    if marked := node.meta.get("custom", {}).get("line"):
-        return Line(*marked)
-    frames = re.findall(r'File "([^<].*?)", line (\d+)', node.meta.get("stack_trace") or "")
-    return innermost(Line(file, int(number)) for file, number in reversed(frames))
-
-
-def _problem(node: fx.Node, reason: str) -> Problem:
-    name = getattr(node.target, "_opname", None) or getattr(node.target, "__name__", node.target)
-    return Problem(f"`{name}`{reason}", _line(node))
-
-
-def _graph_modules(program: ExportedProgram) -> list[fx.GraphModule]:
-    return [part for part in program.graph_module.modules() if isinstance(part, fx.GraphModule)]
-
-
-def _untranslated(program: ExportedProgram) -> Iterator[Problem]:
-    """Lists the operators without a translation to ONNX, and stands a dummy in for each.
-
-    That lets the importer go on to find the operators that it lacks in turn.
-    """
-    for module in _graph_modules(program):
-        for node in module.graph.nodes:
-            is_operator = isinstance(node.target, torch._ops.OperatorBase)
-            if is_operator and not _dispatching.dispatch(node, registry())[0]:
-                yield _problem(node, " isn't supported")
-                if isinstance(node.meta.get("val"), torch.Tensor) and node.all_input_nodes:
-                    node.target, node.args = aten.alias.default, (node.all_input_nodes[0],)
-                    node.kwargs = {}
 
 
 def _tidy(program: ExportedProgram) -> None:
     _fx_passes.remove_assertion_nodes(program.graph_module)
     _fx_passes.insert_type_promotion_nodes(program.graph_module)
-    for module in _graph_modules(program):
+    for module in graph_modules(program):
         stack_writes(module.graph)
 
 
@@ -108,28 +82,26 @@ class Graph:
         self._store_constants()
         self._widen_casts()
         self._draws = self._key_draws()
-        self._changed = [[name for kind, name in changed if kind == k] for k in (0, 1)]
+        self._changed = changed
         self._name_outputs(
-            [*_result_names(survey.trace.results), *(f"new_{n}" for _, n in changed)]
+            [*_result_names(survey.trace.results), *(f"new_{n}" for part in changed for n in part)]
         )
         self._known = known
 
-    def _expose_changes(self, program: ExportedProgram) -> list[tuple[int, str]]:
-        """Makes the inputs' next values the last outputs, and lists those inputs.
+    def _expose_changes(self, program: ExportedProgram) -> tuple[list[str], list[str]]:
+        """Makes the next values of changed inputs the last outputs.
 
-        An argument is of kind 0, and one of the module's tensors of kind 1.
+        It gives the names of those inputs: the arguments, and the module's tensors.
         """
         signature, output = program.graph_signature, program.graph.output_node()
-        inputs = [
-            *((0, n) for n in self._call.arguments),
-            *((1, n) for n in self._call.state.tensors),
-        ]
         positions = {name: position for position, name in enumerate(signature.user_inputs)}
         pairs = list(zip(signature.output_specs, output.args[0], strict=True))
         results = [node for spec, node in pairs if spec.kind is OutputKind.USER_OUTPUT]
         changes = {positions[s.target]: node for s, node in pairs if s.target in positions}
         output.args = ((*results, *(changes[position] for position in sorted(changes))),)
-        return [inputs[position] for position in sorted(changes)]
+        arguments = [name for i, name in enumerate(self._call.arguments) if i in changes]
+        state = enumerate(self._call.state.tensors, len(self._call.arguments))
+        return arguments, [name for i, name in state if i in changes]
 
     def _nodes(self) -> Iterator[Any]:
         for graph in self._model.graph, *self._model.functions.values():
@@ -142,7 +114,7 @@ class Graph:
             for attribute in node.attributes.values():
                 for inner in attribute.value if attribute.type is ir.AttributeType.GRAPH else ():
                     inner.meta.setdefault("node", origin)
-            line = origin and _line(origin)
+            line = origin and line_of(origin)
             node.name = line.label if line else ""
             if line:
                 self._lines.setdefault(line.label, line)
@@ -224,7 +196,7 @@ class Graph:
         draws = [node for node in self._nodes() if node.op_type in DRAWS]
         if inner := [node for node in draws if node.graph is not graph]:
             reason = " draws random numbers inside `scan`, `cond` or `while_loop`"
-            raise refusal(_problem(node.meta["node"], reason) for node in inner)
+            raise refusal(problem_at(node.meta["node"], reason) for node in inner)
         key = ir.val(_unique("key", self._taken), ir.DataType.INT64, [])
         graph.inputs.extend([key] if draws else [])
         for number, draw in enumerate(draws):
@@ -260,17 +232,7 @@ class Graph:
             self._import()
         except sluice.Error as error:
             message = str(error)
-        if self._known and not re.search(r"nodes? (isn't|aren't) supported", message):
-            # Any other complaint may be about the dummies.
-            return []
-        problems = []
-        for number, reason in re.findall(r"@(\d+)` \(.*?, opset \d+\)(.*)", message):
-            node = nodes[int(number)]
-            if node.op_type in _DATA_SHAPED:
-                reason = f": {DATA_DEPENDENT}"
-            reason = re.sub(r"; -D .*", "", reason) or f" isn't supported: it needs {node.op_type}"
-            problems.append(_problem(node.meta["node"], reason))
-        return problems or [Problem(message)]
+        return importer_problems(message, nodes, has_dummies=bool(self._known))
 
     def translate(self, guards: dict[str, bool]) -> Translation:
         try:
@@ -295,20 +257,10 @@ class Graph:
 def _convert(program: ExportedProgram, problems: list[Problem]) -> Any:
     try:
         _tidy(program)
-        problems += _untranslated(program)
+        problems += untranslated(program)
         outputs = program.graph.output_node().args[0]
         specs = [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(n.name), None) for n in outputs]
         program.graph_signature.output_specs[:] = specs
         return _core._exported_program_to_onnx_program(program, registry=registry()).model
     except Exception as error:
-        raise refusal(problems or [_conversion_problem(program, error)]) from error
-
-
-def _conversion_problem(program: ExportedProgram, error: BaseException) -> Problem:
-    named = re.search(r"node %(\w+)", str(error))
-    while error.__cause__:
-        error = error.__cause__
-    for node in program.graph.nodes:
-        if named and node.name == named[1]:
-            return _problem(node, f" has no translation for these arguments: {summary(error)}")
-    return Problem(f"the translation to ONNX failed: {summary(error)}")
+        raise refusal(problems or [conversion_problem(program, error)]) from error

@@ -66,7 +66,7 @@ def split(value: Any, name: str, leaves: Leaves, depth: int = 8, most: int | Non
     if isinstance(value, Tensor):
         leaves[name] = value
         return TENSOR
-    if isinstance(value, (*PLAIN, numbers.Number)):
+    if isinstance(value, (*PLAIN, numbers.Number, torch.SymInt, torch.SymFloat, torch.SymBool)):
         return Layout(type(value), value)
     is_long = most is not None and isinstance(value, (tuple, list, dict)) and len(value) > most
     parts = None if is_long or not depth else parts_of(value)
@@ -102,6 +102,4 @@ def _mapping(kind: Any, parts: dict[Any, Any]) -> Any:
 
 
 def tensors_in(value: Any) -> list[Tensor]:
-    leaves: Leaves = {}
-    split(value, "", leaves)
-    return list(leaves.values())
+    return [leaf for leaf in _pytree.tree_leaves(value) if isinstance(leaf, Tensor)]

@@ -1,23 +1,28 @@
 """One captured program, which stands in for the module on the calls that its guards allow."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+import sluice
+
 from . import trees
 from .autograd import Derivative, Step
 from .calls import Call, Tracked
 from .check import Reference
 from .guards import Guards
-from .lengths import LengthGuard
+from .lengths import LengthGuard, departure
 from .lines import Problem
 from .program import Program
 from .state import is_trained
 from .survey import Survey
 from .trace import Trace
 from .translation import Translation
+
+_EXTRA_STEPS = 12
 
 
 class Variant:
@@ -52,7 +57,17 @@ class Variant:
         """
         if not self.translation.draws:
             self._reference(call).check_results()
+            self._check_longer(call)
             self._owes_gradient_check = not self._derivative.objections
+
+    def _check_longer(self, call: Call) -> None:
+        """Tests the numbers that were written in terms of lengths, beyond the captured ones."""
+        starts = self.guards.lengths.starts
+        longer = call.resized({dim: start + _EXTRA_STEPS for dim, start in starts.items()})
+        if starts and not departure(longer, starts):
+            # A length that the program refuses is captured anew when a call has it.
+            with contextlib.suppress(sluice.InputError):
+                Reference(self.program, longer, self._tracked).check_results()
 
     def _reference(self, call: Call) -> Reference:
         return Reference(self.program, self._short(call), self._tracked)

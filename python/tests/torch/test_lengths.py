@@ -118,6 +118,12 @@ def test_conditions_on_symbolic_sizes() -> None:
     assert captures(fast) < 5
 
 
+def test_size_among_the_results() -> None:
+    module = Lambda(lambda self, x: (x + 1, x.shape[1]))
+    fast = compile_sequence(module, torch.randn(2, 4, 3))
+    assert [fast(torch.ones(3, length, 3))[1] for length in (4, 6, 9)] == [4, 6, 9]
+
+
 def test_size_of_one_that_is_squeezed_away() -> None:
     fast = compile_sequence(Lambda(lambda self, x: x.sum(-1).squeeze()), torch.randn(2, 4, 3))
     for shape in (1, 4), (4, 1), (0, 4):
