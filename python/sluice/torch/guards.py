@@ -63,7 +63,7 @@ class Guards:
                 return f"`{name}` has another shape or type"
         for table, name, value in self._variables:
             if not _is_same(table.get(name), value):
-                return f"the global `{name}` has changed"
+                return f"the variable `{name}` has changed"
         if not all(have_same_bits(x, copy) for x, copy in self._constants):
             return "a tensor from outside the module has changed"
         return None

@@ -2,11 +2,12 @@
 
 import contextlib
 import dis
+import gc
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import CodeType, FrameType, SimpleNamespace
+from types import CellType, CodeType, FrameType, FunctionType, SimpleNamespace
 from typing import Any
 
 from torch import Tensor
@@ -26,15 +27,36 @@ def _is_plain(value: Any) -> bool:
     return isinstance(value, trees.PLAIN)
 
 
-class Code:
-    """`variables` has the plain values and tensors among the globals that the code reads.
+class _Cells(Mapping[str, Any]):
+    """A closure's variables, as they are whenever one is looked up."""
 
-    It also has the plain fields of those globals, such as `args.temperature`.
+    def __init__(self, function: FunctionType) -> None:
+        cells: tuple[CellType, ...] = function.__closure__ or ()
+        self._cells = dict(zip(function.__code__.co_freevars, cells, strict=True))
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self._cells[name].cell_contents
+        except ValueError:
+            return None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+
+class Code:
+    """`variables` has the plain values and tensors that the code reads from outside the module.
+
+    Those are in globals, closures and classes, and in the fields of such variables, as
+    `args.temperature` is.
     """
 
     def __init__(self) -> None:
         self.seen: set[CodeType] = set()
-        self.variables: list[tuple[dict[str, Any], str, Any]] = []
+        self.variables: list[tuple[Mapping[str, Any], str, Any]] = []
         self._users: dict[CodeType, str] = {}
 
     @contextlib.contextmanager
@@ -46,6 +68,7 @@ class Code:
         finally:
             # A profiler that is written in C can only be restarted by its own method.
             getattr(previous, "enable", lambda: sys.setprofile(previous))()
+        self._watch_closures()
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         code = frame.f_code
@@ -59,14 +82,36 @@ class Code:
             named = [(name, table[name]) for name in _globals_of(code) if name in table]
             self._watch(table, named)
             if not is_installed(code.co_filename):
-                for fields in (_fields(value) for _, value in named):
-                    self._watch(
-                        fields, [(k, x) for k, x in fields.items() if isinstance(x, trees.PLAIN)]
-                    )
+                self._watch_fields([value for _, value in named])
+                self._watch_classes(code, [*(x for _, x in named), *frame.f_locals.values()])
             values = [*named, *frame.f_locals.items()]
             self._users[code] = repr([item for item in values if _is_plain(item[1])])
 
-    def _watch(self, table: dict[str, Any], items: list[tuple[str, Any]]) -> None:
+    def _watch_fields(self, values: list[Any]) -> None:
+        for fields in map(_fields, values):
+            self._watch(fields, [(k, x) for k, x in fields.items() if isinstance(x, trees.PLAIN)])
+
+    def _watch_classes(self, code: CodeType, values: list[Any]) -> None:
+        """Watches the attributes that the code names, in the values' classes."""
+        kinds = (x if isinstance(x, type) else type(x) for x in values)
+        for table in map(vars, {base: None for kind in kinds for base in kind.__mro__}):
+            names = [name for name in code.co_names if name in table and name[:2] != "__"]
+            self._watch(table, [(name, table[name]) for name in names])
+
+    def _watch_closures(self) -> None:
+        """A frame doesn't know its function, so the collector finds those that outlive the run."""
+        codes = [
+            code
+            for code in self._users
+            if {*code.co_freevars} - {"__class__"} and not is_installed(code.co_filename)
+        ]
+        for function in gc.get_referrers(*codes) if codes else []:
+            if isinstance(function, FunctionType):
+                cells = _Cells(function)
+                self._watch(cells, [*cells.items()])
+                self._watch_fields([*cells.values()])
+
+    def _watch(self, table: Mapping[str, Any], items: list[tuple[str, Any]]) -> None:
         self.variables += [(table, name, x) for name, x in items if isinstance(x, _WATCHED)]
 
     def fingerprint(self) -> list[str]:

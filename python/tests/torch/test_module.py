@@ -170,6 +170,24 @@ def test_attributes_and_globals_are_followed(monkeypatch: pytest.MonkeyPatch) ->
         assert_close(fast(x), module(x))
 
 
+def test_classes_and_closures_are_followed() -> None:
+    offset = 1.0
+
+    class Base(torch.nn.Module):
+        temperature = 2.0
+
+    class Scaled(Base):
+        def forward(self, x: Tensor) -> Tensor:
+            return x / self.temperature + offset
+
+    module, x = Scaled(), torch.randn(3)
+    fast = sluice.compile(module, (x,))
+    Base.temperature = 4.0
+    assert_close(fast(x), module(x))
+    offset = 3.0
+    assert_close(fast(x), module(x))
+
+
 def test_items_of_attributes_are_followed() -> None:
     def forward(self: Any, x: Tensor) -> Tensor:
         return x * self.config.gains["x"] + sum(self.shifts)
