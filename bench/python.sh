@@ -16,3 +16,12 @@ run_package() {
     fi
     PYTHONPATH=$bench:${SLUICE_BUILD:-$bench/../build}/python exec "${SLUICE_BENCH_PYTHON:-$venv/bin/python}" -m "$@"
 }
+
+# run_on_one_thread PACKAGE ARGUMENT... does the same, for peers that are timed on one thread.
+run_on_one_thread() {
+    # These keep glibc from returning the peers' temporaries to the kernel, which would charge the
+    # peers for page faults in every call.
+    export MALLOC_MMAP_THRESHOLD_=1073741824 MALLOC_TRIM_THRESHOLD_=4294967296 MALLOC_TOP_PAD_=268435456
+    export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+    run_package "$@"
+}

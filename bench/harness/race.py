@@ -12,6 +12,7 @@ from .compilers import with_compilers
 from .measure import Runner, first_array, prepare
 from .results import BACKEND_NAMES, Row
 from .sluice import Sluice
+from .table import remark
 from .workload import Array, Case, Peer, Workload
 from .workloads import WORKLOADS
 
@@ -28,10 +29,6 @@ class Options:
     @property
     def saves(self) -> bool:
         return bool(self.peers) and all(backend in BACKEND_NAMES for backend in self.backends)
-
-
-def remark(message: str) -> None:
-    print(f"  {message}", file=sys.stderr, flush=True)
 
 
 def fastest_variants(case: Case, reference: Array, options: Options) -> dict[Peer, Runner]:

@@ -1,6 +1,7 @@
 """The table of results, for the terminal and as Markdown. A cell has a figure for each back end."""
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import geometric_mean
 
@@ -17,12 +18,27 @@ def figure(value: float | None) -> str:
 
 
 def unit_of(seconds: float) -> tuple[str, float]:
-    return ("ms", 1e3) if seconds >= 2e-4 else ("µs", 1e6)
+    return ("ms", 1e3) if seconds >= 2e-4 else ("µs", 1e6) if seconds >= 2e-7 else ("ns", 1e9)
 
 
 def duration(seconds: float) -> str:
     unit, scale = unit_of(seconds)
     return f"{figure(seconds * scale)} {unit}"
+
+
+def remark(message: str) -> None:
+    print(f"  {message}", file=sys.stderr, flush=True)
+
+
+def print_markdown_row(columns: Mapping[str, str], cells: Sequence[str]) -> None:
+    """Each column has a heading and a format, so that the table also lines up on a terminal."""
+    padded = (format(cell, style) for cell, style in zip(cells, columns.values(), strict=True))
+    print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def print_markdown_heading(columns: Mapping[str, str]) -> None:
+    print_markdown_row(columns, list(columns))
+    print_markdown_row(columns, ["---"] * len(columns))
 
 
 def headings(backends: Sequence[str]) -> list[str]:

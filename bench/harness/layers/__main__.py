@@ -13,8 +13,8 @@ import sluice
 import torch
 
 from .. import peers
-from ..race import remark
 from ..results import BACKEND_NAMES
+from ..table import remark
 from . import report
 from .catalog import LAYERS
 from .layer import Row

@@ -1,16 +1,14 @@
 """The table of races, in Markdown that also lines up on a terminal, and its summary."""
 
-from collections.abc import Sequence
 from statistics import geometric_mean
 
-from ..table import figure
+from ..table import figure, print_markdown_heading, print_markdown_row
 from ..workload import Peer
 from .race import Contestant, Race
 
 PEERS = Peer.TORCH, Peer.COMPILE, Peer.JAX
 PASS_NAMES = {False: "forward", True: "gradient"}
 
-# Each column has a heading and a format.
 COLUMNS = {
     "row": "<17",
     "pass": "<8",
@@ -23,14 +21,8 @@ COLUMNS = {
 }
 
 
-def print_cells(cells: Sequence[str]) -> None:
-    padded = (format(cell, style) for cell, style in zip(cells, COLUMNS.values(), strict=True))
-    print(f"| {' | '.join(padded)} |", flush=True)
-
-
 def print_heading() -> None:
-    print_cells(list(COLUMNS))
-    print_cells(["---"] * len(COLUMNS))
+    print_markdown_heading(COLUMNS)
 
 
 def milliseconds(contestant: Contestant | None) -> str:
@@ -44,7 +36,8 @@ def print_race(race: Race) -> None:
     cells = [race.row.name, PASS_NAMES[race.with_gradient]]
     cells += [milliseconds(race.fastest(peer)) for peer in PEERS]
     cells += [milliseconds(race.sluice), rival.name if rival else "-", figure(race.speed_up)]
-    print_cells([*cells, f"{race.workspace_bytes / 1e6:.1f}", f"{race.sluice.error:.0e}"])
+    cells += [f"{race.workspace_bytes / 1e6:.1f}", f"{race.sluice.error:.0e}"]
+    print_markdown_row(COLUMNS, cells)
 
 
 class Summary:

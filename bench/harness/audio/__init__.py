@@ -1,0 +1,1 @@
+"""Real-time audio workloads: amplifier models in blocks, spectra and long convolutions."""
