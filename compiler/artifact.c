@@ -68,6 +68,12 @@ static bool is_worth_appending(const LoopModule *loops) {
            platform_runs_here(&loops->platform);
 }
 
+static bool stores_every_weight(const Model *model) {
+    for (int i = 0; i < model->parameter_count; i++)
+        if (!model->parameters[i].stored) return false;
+    return model->parameter_count > 0;
+}
+
 bool make_artifact(const CompileOptions *given, ArtifactKind kind, TensorStore *store,
                    Artifact *artifact, Error *error) {
     CompileOptions options = *given;
@@ -88,7 +94,7 @@ bool make_artifact(const CompileOptions *given, ArtifactKind kind, TensorStore *
     if (!artifact->loops) return false;
     describe_calls(model, module, parameter_table(artifact->loops->interface));
     const WeightSources *sources = &options.weights;
-    if (!weights_given(sources)) return true;
+    if (!weights_given(sources) && !stores_every_weight(model)) return true;
     artifact->appends_weights = kind == ARTIFACT_EXECUTABLE && is_worth_appending(artifact->loops);
     return artifact->appends_weights || pack_weights(artifact, sources, store, error);
 }

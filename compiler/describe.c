@@ -168,7 +168,8 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
                             parameter->aliases.items,
                             distributions[parameter->initializer],
                             {parameter->initial[0], parameter->initial[1]},
-                            parameter->recipe};
+                            parameter->recipe,
+                            tensor.type == parameter->type.element ? parameter->stored : NULL};
 }
 
 /* A parameter that these entries don't read may be stored all the same. */

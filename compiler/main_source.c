@@ -138,6 +138,24 @@ static void emit_step(Text *out, const void *item) {
     text_append(out, "}, ");
 }
 
+/* A string is what compilers read fastest, and the union aligns it. */
+static void emit_stored(Text *out, const ModelParameter *parameter) {
+    HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
+    const unsigned char *bytes = parameter->stored;
+    size_t size = 0;
+    if (!bytes || !tensor_byte_size(&tensor, &size)) {
+        text_append(out, "NULL");
+        return;
+    }
+    text_format(out, "&(const union { char bytes[%zu]; int64_t widest; }){\"", size + 1);
+    for (size_t i = 0; i < size; i++)
+        text_append_bytes(out,
+                          (char[]){'\\', (char)('0' + (bytes[i] >> 6)),
+                                   (char)('0' + (bytes[i] >> 3 & 7)), (char)('0' + (bytes[i] & 7))},
+                          4);
+    text_append(out, "\"}");
+}
+
 static void emit_parameter(Text *out, const void *item) {
     const ModelParameter *parameter = item;
     text_append(out, "\n{");
@@ -149,7 +167,9 @@ static void emit_parameter(Text *out, const void *item) {
     emit_real(out, parameter->initial[1]);
     text_append(out, "}, {(RecipeStep *)");
     EMIT_LIST(out, RecipeStep, parameter->recipe.items, parameter->recipe.count, emit_step);
-    text_format(out, "%d, 0}}, ", parameter->recipe.count);
+    text_format(out, "%d, 0}, ", parameter->recipe.count);
+    emit_stored(out, parameter);
+    text_append(out, "}, ");
 }
 
 static void emit_setting(Text *out, const void *item) {
@@ -251,11 +271,24 @@ static void emit_executable(Text *out, const Artifact *artifact) {
     text_append(out, "};\n\n");
 }
 
+/* An executable that holds its weights packed needn't hold them again as they came. */
+static Model without_stored(Arena *arena, Model model) {
+    ModelParameter *parameters = NEW_ARRAY(arena, ModelParameter, model.parameter_count);
+    for (int i = 0; i < model.parameter_count; i++) {
+        parameters[i] = model.parameters[i];
+        parameters[i].stored = NULL;
+    }
+    model.parameters = parameters;
+    return model;
+}
+
 void emit_main(Text *out, const Artifact *artifact, const char *header_name, bool uses_mpi) {
     bool is_trainer = artifact->trainable.weights != NULL;
     text_format(out, "#include \"%s\"\n#include \"runtime/%s.h\"\n#include <math.h>\n\n",
                 header_name, is_trainer ? "train/trainer_main" : "run/executable");
-    emit_model(out, "description", artifact->model);
+    Model model = *artifact->model;
+    if (artifact->weights || artifact->appends_weights) model = without_stored(out->arena, model);
+    emit_model(out, "description", &model);
     emit_functions(out, artifact);
     if (is_trainer)
         emit_trainable(out, &artifact->trainable);

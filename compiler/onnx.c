@@ -4,20 +4,10 @@
 #include "compiler/home.h"
 #include "compiler/stages.h"
 #include "frontend/onnx/import.h"
-#include "support/path.h"
 #include "support/real.h"
 
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
-
-/* A model starts with its IR version, as field 1. No text starts with that byte, a backspace. */
-enum { IR_VERSION_KEY = 8 };
-
-bool is_onnx(const Source *model) {
-    const char *dot = strrchr(path_name(model->path), '.');
-    return (dot && !strcasecmp(dot, ".onnx")) || model->text[0] == IR_VERSION_KEY;
-}
 
 /* ONNX's names often have slashes, which assignment_split takes for a path's. */
 static bool split_all(Strings texts, const char *usage, Defines *defines, Error *error) {

@@ -4,10 +4,7 @@
 
 #include "compiler/options.h"
 
-/* Tells by the file's name, or for a pipe by its first bytes. */
-bool is_onnx(const Source *model);
-
-/* Replaces such a model by its text, gives the options its weights, and takes out the defines that
+/* Replaces an ONNX model by its text, gives the options its weights, and takes out the defines that
  * the text now includes. With `fixes_dimensions`, the text includes the options' dimensions too.
  *
  * `inputs` lists the files that the model is about to run on, if any. A model that can't be

@@ -63,6 +63,9 @@ typedef struct FrontendOptions {
     const void *stream_context;
 } FrontendOptions;
 
+/* Tells by the file's name, or for a pipe by its first bytes. */
+bool is_onnx(const Source *model);
+
 /* Both give one ROLE_WHOLE function for each entry, or NULL after an error. */
 Module *frontend_load_slc(Arena *arena, const char *path, const FrontendOptions *options,
                           Error *error);

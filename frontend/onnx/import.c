@@ -97,7 +97,7 @@ static bool opens_loop(const Writer *writer, const Error *error) {
  * round removes a dimension or turns a Loop into a `while`, so the rounds end. */
 static bool run_trial(Importer *importer, Signature *signature) {
     signature->equalities.count = 0;
-    Writer writer = write_model(importer, signature);
+    Writer writer = write_model(importer, signature, false);
     TrialRun trial = {0};
     FrontendOptions options = {.library_path = importer->options->library_path, .trial = &trial};
     Error error = {.arena = importer->arena};
@@ -109,6 +109,8 @@ static bool run_trial(Importer *importer, Signature *signature) {
     if (has_changed || (error.fault && opens_loop(&writer, &error)) ||
         fix_hidden_dimensions(importer, signature))
         return false;
+    /* A function may still be right for the sizes and the constants that it is called with. */
+    if (error.fault && importer->options->is_function) return true;
     if (error.fault) report(&writer, &trial, &error);
     importer->import->outline = module->functions.items[0];
     EACH (i, importer->wires) {
@@ -130,7 +132,7 @@ static void translate(Importer *importer) {
     list_open_axes(importer, &signature);
     while (!run_trial(importer, &signature))
         continue;
-    write_model(importer, &signature);
+    write_model(importer, &signature, importer->options->is_function);
 }
 
 bool onnx_import(const Source *file, const OnnxOptions *options, OnnxImport *import, Error *error) {

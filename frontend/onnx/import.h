@@ -25,6 +25,7 @@ typedef struct OnnxOptions {
     Names given_inputs;       /* these are inputs even if they have a default */
     Names given_weights; /* initializers of floats with these names are weights, however simple */
     bool shows_state;    /* the first state stays an argument, and the last a result */
+    bool is_function;    /* `forward` is a function for `use`, in place of an entry */
     const char *streamed_dimension;
 } OnnxOptions;
 

@@ -147,6 +147,11 @@ static void fix_dimension(Importer *importer, const Signature *signature, Define
     dimension->size = size.integer;
 }
 
+/* How the user spelled a define, for messages. */
+static const char *define_word(const Importer *importer) {
+    return importer->options->is_function ? "with" : "-D";
+}
+
 /* The elements are in row-major order, with or without brackets. */
 static void give_input(Importer *importer, const Input *input, Define define) {
     static const char gaps[] = "[], ";
@@ -157,7 +162,7 @@ static void give_input(Importer *importer, const Input *input, Define define) {
         const char *word = string_copy(arena, next, strcspn(next, gaps));
         PUSH(arena, items, (Number){0});
         if (!read_scalar(arena, input->element, word, &LAST(items).scalar))
-            refuse(importer, "-D %s: `%s` is no %s", define.name, word,
+            refuse(importer, "%s %s: `%s` is no %s", define_word(importer), define.name, word,
                    element_name(input->element));
     }
     Contents *literal = NEW(arena, Contents);
@@ -169,8 +174,9 @@ static void give_input(Importer *importer, const Input *input, Define define) {
         literal->type.shape.extents[axis] = size_constant(&importer->sizes, extent->size);
     }
     if (listed_count(&literal->type.shape) != items.count)
-        refuse(importer, "-D %s: the input is %s, but %d number%s given", define.name,
-               type_string(arena, &literal->type), items.count, items.count == 1 ? " is" : "s are");
+        refuse(importer, "%s %s: the input is %s, but %d number%s given", define_word(importer),
+               define.name, type_string(arena, &literal->type), items.count,
+               items.count == 1 ? " is" : "s are");
     input->wire->literal = literal;
 }
 
@@ -202,10 +208,11 @@ static void apply_define(Importer *importer, Signature *signature, Define define
     } else if (string_equal(define.name, "sample_rate")) {
         signature->sample_rate = read_rate(importer->arena, define.value);
         if (!signature->sample_rate)
-            refuse(importer, "-D sample_rate: `%s` is no rate", define.value);
+            refuse(importer, "%s sample_rate: `%s` is no rate", define_word(importer),
+                   define.value);
     } else {
-        refuse(importer, "-D %s: the model's inputs are %s, and its dimensions %s", define.name,
-               input_names(importer->arena, signature),
+        refuse(importer, "%s %s: the model's inputs are %s, and its dimensions %s",
+               define_word(importer), define.name, input_names(importer->arena, signature),
                dimension_names(importer->arena, signature));
     }
 }

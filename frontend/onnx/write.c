@@ -194,18 +194,24 @@ static void write_weight(Writer *writer, const Wire *wire, Map *names) {
     map_set_string(arena, names, weight.name, wire);
     PUSH(arena, writer->importer->import->weights, weight);
     declare_weight(writer, wire->variable, weight.name, shape, weight.element, !wire->producer);
+    if (!wire->producer && strings_contain(writer->importer->import->defaulted_inputs, wire->name))
+        PUSH(arena, writer->optional,
+             string_format(arena, "%s: %s%s = %s", wire->variable, element_name(weight.element),
+                           shape, wire->variable));
 }
 
 static void write_declarations(Writer *writer) {
     if (writer->signature->sample_rate)
-        write_line(writer, NULL, "const sample_rate = %" PRId64, writer->signature->sample_rate);
+        write_line(writer, NULL, "%ssample_rate = %" PRId64, writer->is_function ? "" : "const ",
+                   writer->signature->sample_rate);
     Names dimensions = {0};
     EACH (i, writer->signature->dimensions) {
         const Dimension *dimension = writer->signature->dimensions.items[i];
         if (dimension->size == NO_SIZE && !dimension->same)
             PUSH(writer->arena, dimensions, dimension->variable);
     }
-    if (dimensions.count) write_line(writer, NULL, "dim %s", join_texts(writer->arena, dimensions));
+    if (dimensions.count && !writer->is_function)
+        write_line(writer, NULL, "dim %s", join_texts(writer->arena, dimensions));
     Map names = {0};
     EACH (i, writer->signature->weights) {
         const Input *input = &writer->signature->weights.items[i];
@@ -239,7 +245,8 @@ static void add_argument(Writer *writer, EntryText *entry, const Input *input, c
     if (steps) extents = string_format(arena, "%s%s%s", steps, *extents ? ", " : "", extents);
     PUSH(arena, entry->arguments,
          string_format(
-             arena, "%s: %s%s%s%s", named_text(writer->arena, variable, input->wire->name),
+             arena, "%s: %s%s%s%s",
+             writer->is_function ? variable : named_text(arena, variable, input->wire->name),
              element_name(input->element), *extents ? "[" : "", extents, *extents ? "]" : ""));
 }
 
@@ -337,11 +344,22 @@ static EntryText name_wires(Writer *writer) {
     return entry;
 }
 
+static void write_heading(Writer *writer, const EntryText *entry) {
+    Arena *arena = writer->arena;
+    const char *arguments = join_texts(arena, entry->arguments);
+    if (writer->is_function)
+        write_line(writer, NULL, "fn forward(%s%s%s) {", arguments,
+                   *arguments && writer->optional.count ? ", " : "",
+                   join_texts(arena, writer->optional));
+    else
+        write_line(writer, NULL, "entry forward(%s) -> (%s) {", arguments,
+                   join_texts(arena, entry->results));
+}
+
 static void write_entry(Writer *writer, const EntryText *entry) {
     Arena *arena = writer->arena;
     const Signature *signature = writer->signature;
-    write_line(writer, NULL, "entry forward(%s) -> (%s) {", join_texts(arena, entry->arguments),
-               join_texts(arena, entry->results));
+    write_heading(writer, entry);
     writer->depth++;
     EACH (i, signature->equalities)
         write_line(writer, NULL, "require %s == %s",
@@ -378,9 +396,9 @@ static const char *header_text(Writer *writer) {
     return text_string(&header);
 }
 
-Writer write_model(Importer *importer, const Signature *signature) {
+Writer write_model(Importer *importer, const Signature *signature, bool is_function) {
     Arena *arena = importer->arena;
-    Writer writer = {importer, arena, signature, .body = {.arena = arena}};
+    Writer writer = {importer, arena, signature, is_function, .body = {.arena = arena}};
     EACH (i, importer->wires) {
         importer->wires.items[i]->is_needed = false;
         importer->wires.items[i]->variable = NULL;

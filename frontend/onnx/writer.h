@@ -42,6 +42,8 @@ typedef struct Writer {
     Importer *importer;
     Arena *arena;
     const Signature *signature;
+    bool is_function; /* `forward` takes its dimensions from its arguments, and is no entry */
+    Names optional;   /* a function's arguments for the inputs that have defaults */
     Text body;
     int depth;
     Map taken, used;            /* variables' names, and the library's functions */
@@ -72,7 +74,7 @@ const char *triangle_text(Arena *arena, const OnnxTensor *constant);
 const char *shape_text(Arena *arena, const OnnxTensor *constant);
 
 /* write.c. It sets the import's source and weights. */
-Writer write_model(Importer *importer, const Signature *signature);
+Writer write_model(Importer *importer, const Signature *signature, bool is_function);
 void write_line(Writer *writer, const Node *node, const char *format, ...) PRINTF_LIKE(3);
 void write_nodes(Writer *writer, const Graph *graph);
 void need_wire(Wire *wire);

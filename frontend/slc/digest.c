@@ -55,6 +55,8 @@ static uint64_t digest_c(uint64_t digest, const char *text) {
 static uint64_t digest_file(Elaborator *e, uint64_t digest, const File *file) {
     const char *shipped = path_in_library(e, file->identity);
     if (shipped) return file == e->files.items[0] ? digest_string(digest, shipped) : digest;
+    const Source *bytes = file->network ? file->network->bytes : NULL;
+    if (bytes) return digest_bytes(digest, bytes->text, bytes->length);
     return file->is_c ? digest : digest_tokens(e, digest, *file->source);
 }
 

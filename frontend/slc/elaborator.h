@@ -14,13 +14,22 @@
 #include "frontend/slc/object.h"
 #include "ir/tensor/build.h"
 
+/* What is kept of an ONNX file, beside the text that it was translated to. */
+typedef struct Network {
+    const Source *bytes;
+    const Import *first_use; /* the statement whose settings it was translated with */
+    Definition definition;   /* as a module; its name starts the names of its weights */
+    Map weights;             /* the elements of each, by its name in the file */
+} Network;
+
 typedef struct File {
     const Source *source;
     const char *identity; /* its real path */
     Statements statements;
     const Scope *scope; /* once it has been run */
     bool is_running;
-    bool is_c; /* a C file has no statements, and one scope serves every run */
+    bool is_c;        /* a C file has no statements, and one scope serves every run */
+    Network *network; /* or NULL */
 } File;
 
 /* What is taken to be true of the run-time dimensions. Both lists only grow, so assigning an
@@ -241,9 +250,16 @@ const Scope *run_library_file(Elaborator *e, const char *name);
 /* Given the real path of a file in the standard library or the zoo, returns a name such as
  * "std/nn.slc". Otherwise NULL. */
 const char *path_in_library(Elaborator *e, const char *identity);
-File *add_file(Elaborator *e, const Source *source);
+/* `use` is the statement that asks for the file, or NULL. */
+File *add_file(Elaborator *e, const Source *source, const Import *use, Settings settings);
 void execute_use(Elaborator *e, Scope *scope, const Import *import);
 const Object *exported_object(Elaborator *e, const Scope *file, const char *name);
+
+/* networks.c */
+/* Sets the file's `network`, and returns the text that stands for its bytes. */
+const Source *translate_network(Elaborator *e, File *file, const Import *use, Settings settings);
+/* Makes a module of the file, which has been run, and gives its parameters their values. */
+const Object *make_network(Elaborator *e, const File *file);
 
 /* foreign.c */
 bool is_c_path(const char *path);

@@ -14,17 +14,18 @@ static const char *real_path(Arena *arena, const char *path) {
     return resolved ? resolved : path;
 }
 
-File *add_file(Elaborator *e, const Source *source) {
+File *add_file(Elaborator *e, const Source *source, const Import *use, Settings settings) {
     File *file = NEW(e->arena, File);
     file->source = source;
     file->identity = real_path(e->arena, source->path);
-    file->is_c = e->files.count && is_c_path(source->path);
+    file->is_c = use && is_c_path(source->path);
     PUSH(e->arena, e->files, file);
     PUSH(e->arena, e->module->source_paths, source->path);
+    if (use && is_onnx(source)) file->source = translate_network(e, file, use, settings);
     if (file->is_c)
         file->scope = import_c_file(e, source);
     else
-        file->statements = slc_parse(e->arena, &e->bailout, source);
+        file->statements = slc_parse(e->arena, &e->bailout, file->source);
     return file;
 }
 
@@ -49,7 +50,7 @@ const char *path_in_library(Elaborator *e, const char *identity) {
     return e->options->library_path ? path_below(e, e->options->library_path, identity) : NULL;
 }
 
-static File *load_file(Elaborator *e, const char *path) {
+static File *load_file(Elaborator *e, const char *path, const Import *use, Settings settings) {
     const char *identity = real_path(e->arena, path);
     EACH (i, e->files)
         if (string_equal(e->files.items[i]->identity, identity)) return e->files.items[i];
@@ -59,10 +60,11 @@ static File *load_file(Elaborator *e, const char *path) {
     source->text = file_read_text(e->arena, path, &source->length, &error);
     source->is_library = is_in_standard_library(e, identity);
     if (!source->text) reject(e, "%s", error.message);
-    return add_file(e, source);
+    return add_file(e, source, use, settings);
 }
 
-static File *find_file(Elaborator *e, const char *path) {
+static File *find_file(Elaborator *e, const Import *use, Settings settings) {
+    const char *path = use->path;
     const FrontendOptions *options = e->options;
     Names folders = {0};
     PUSH(e->arena, folders, path_folder(e->arena, e->builder.span.source->path));
@@ -72,7 +74,7 @@ static File *find_file(Elaborator *e, const char *path) {
     EACH (i, folders) {
         const char *candidate = path_in(e, folders.items[i], path);
         struct stat status;
-        if (stat(candidate, &status) == 0) return load_file(e, candidate);
+        if (stat(candidate, &status) == 0) return load_file(e, candidate, use, settings);
     }
     reject(e, "there is no %s beside this file, in a folder given by -I, or in the library", path);
 }
@@ -102,7 +104,8 @@ static const Scope *run_file(Elaborator *e, File *file, Settings settings) {
 const Scope *run_library_file(Elaborator *e, const char *name) {
     if (!e->options->library_path) reject(e, "the standard library can't be found");
     const char *folder = path_in(e, e->options->library_path, LIBRARY_FOLDER);
-    return run_file(e, load_file(e, path_in(e, folder, name)), (Settings){0});
+    File *file = load_file(e, path_in(e, folder, name), NULL, (Settings){0});
+    return run_file(e, file, (Settings){0});
 }
 
 static bool is_exported(const Variable *variable) {
@@ -143,10 +146,13 @@ const Object *exported_object(Elaborator *e, const Scope *file, const char *name
 
 void execute_use(Elaborator *e, Scope *scope, const Import *import) {
     Settings settings = evaluate_settings(e, scope, import->settings);
-    const Scope *file = run_file(e, find_file(e, import->path), settings);
-    if (import->local_name)
-        declare(e, scope, import->local_name,
-                make_object(e, (Object){OBJECT_FILE, .view = scope_now(file)}), ORIGIN_IMPORTED);
+    File *found = find_file(e, import, settings);
+    bool are_taken = found->network && found->network->first_use == import;
+    const Scope *file = run_file(e, found, are_taken ? (Settings){0} : settings);
+    const Object *whole = found->network
+                              ? make_network(e, found)
+                              : make_object(e, (Object){OBJECT_FILE, .view = scope_now(file)});
+    if (import->local_name) declare(e, scope, import->local_name, whole, ORIGIN_IMPORTED);
     EACH (i, import->names) {
         const ImportedName *name = &import->names.items[i];
         point_at(e, name->span);

@@ -2,6 +2,18 @@
 #include "frontend/slc/elaborator.h"
 
 #include "support/file.h"
+#include "support/path.h"
+
+#include <string.h>
+#include <strings.h>
+
+/* A model starts with its IR version, as field 1. No text starts with that byte, a backspace. */
+enum { IR_VERSION_KEY = 8 };
+
+bool is_onnx(const Source *model) {
+    const char *dot = strrchr(path_name(model->path), '.');
+    return (dot && !strcasecmp(dot, ".onnx")) || model->text[0] == IR_VERSION_KEY;
+}
 
 Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendOptions *options,
                              Error *error) {
@@ -14,7 +26,7 @@ Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendO
     e->builder.rounds_constants = true;
     e->imports = (CImports){.builder = &e->builder, .bailout = &e->bailout};
     if (setjmp(e->bailout.target)) return NULL;
-    add_file(e, source);
+    add_file(e, source, NULL, (Settings){0});
     elaborate_entries(e);
     if (options->is_training) e->module->digest = digest_model(e);
     return e->module;

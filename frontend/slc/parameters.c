@@ -111,9 +111,10 @@ void name_parameters(Elaborator *e) {
     Namer namer = {.e = e};
     Module *module = e->module;
     EACH (i, e->files) {
-        const char *path = e->files.items[i]->source->path;
-        namer.stem = path_without_suffix(e->arena, path_name(path), ".slc");
-        name_fields(&namer, e->files.items[i]->scope, "");
+        const File *file = e->files.items[i];
+        const char *suffix = file->network ? ".onnx" : ".slc";
+        namer.stem = path_without_suffix(e->arena, path_name(file->source->path), suffix);
+        name_fields(&namer, file->scope, file->network ? file->network->definition.name : "");
         EACH (j, module->parameters)
             if (module->parameters.items[j]->name)
                 map_set_pointer(e->arena, &namer.already_named, module->parameters.items[j], e);

@@ -1,6 +1,9 @@
 /* The grammar of files, declarations and statements, and of the expressions that hold a block. */
 #include "frontend/slc/parser.h"
 
+#include "support/path.h"
+
+#include <ctype.h>
 #include <string.h>
 
 static Statements parse_block(Parser *parser, Enclosure enclosure);
@@ -220,6 +223,13 @@ const Expression *parse_while(Parser *parser) {
     return node;
 }
 
+static bool is_name(const char *text) {
+    if (!*text || isdigit((unsigned char)*text)) return false;
+    while ((unsigned char)*text < 128 && (isalnum((unsigned char)*text) || *text == '_'))
+        text++;
+    return !*text;
+}
+
 /* path = name {"." name} | string */
 static void parse_path(Parser *parser, Import *import) {
     if (parser_at(parser, TOKEN_STRING)) {
@@ -227,11 +237,14 @@ static void parse_path(Parser *parser, Import *import) {
         if (string->items.count != 1)
             bail_out(parser->bailout, string->span, "a file's path can't be computed");
         import->path = string->items.items[0]->text;
+        const char *name = path_name(import->path), *dot = strrchr(name, '.');
+        import->stem = dot ? string_copy(parser->arena, name, (size_t)(dot - name)) : name;
+        if (is_name(import->stem)) import->local_name = import->stem;
         return;
     }
     Text path = {.arena = parser->arena};
     do {
-        import->local_name = parser_expect_name(parser);
+        import->local_name = import->stem = parser_expect_name(parser);
         text_format(&path, "%s%s", import->local_name, parser_at(parser, TOKEN_DOT) ? "/" : ".slc");
     } while (parser_accept(parser, TOKEN_DOT));
     import->path = text_string(&path);

@@ -94,6 +94,7 @@ typedef struct ImportedName {
 
 typedef struct Import {
     const char *path;       /* as in "std/nn.slc" */
+    const char *stem;       /* the file's name, without its folder and its suffix */
     const char *local_name; /* of the whole file, when no names are listed */
     VECTOR(ImportedName) names;
     Expressions settings; /* after `with`; each is a KEYWORD */

@@ -184,10 +184,11 @@ typedef struct Parameter {
     Type type;                    /* static */
     Element precision; /* how its floats lie in memory; they are f32 to every operation */
     Initializer initializer;
-    double initial[2]; /* the value; the two ends; or the mean and the deviation */
-    Recipe recipe;     /* in their place, for INITIAL_COMPUTED */
-    bool is_buffer;    /* stored with the weights, but not trained */
-    bool is_prepared;  /* computed by the prepare function, as its result of this name */
+    double initial[2];  /* the value; the two ends; or the mean and the deviation */
+    Recipe recipe;      /* in their place, for INITIAL_COMPUTED */
+    const void *stored; /* elements of `type` that came with the model; or NULL */
+    bool is_buffer;     /* stored with the weights, but not trained */
+    bool is_prepared;   /* computed by the prepare function, as its result of this name */
     Span span;
 } Parameter;
 

@@ -201,6 +201,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         const ModelParameter *parameter = &model->parameters[i];
         HostTensor tensor = model_tensor_at(&parameter->tensor, NULL);
         if (!search_files(&binder, parameter, &tensor)) return NULL;
+        if (!tensor.data) tensor.data = parameter->stored;
         if (!tensor.data && sources->random &&
             !(check_precision(&binder, &tensor, ELEMENT_F32, "random weights") &&
               tensor_initialise(store, &tensor, parameter, sources->seed, error)))

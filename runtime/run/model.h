@@ -86,6 +86,8 @@ typedef struct ModelParameter {
     Distribution initializer;
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
     Recipe recipe;     /* if it has any steps, it replaces the initializer */
+    const void
+        *stored; /* elements that came with the model, which a checkpoint replaces; or NULL */
 } ModelParameter;
 
 /* What the model made of the settings of a checkpoint's config whose names fit a shell pattern. */

@@ -61,13 +61,27 @@ def test_both_back_ends_and_the_command_agree(tmp_path):
         assert_array_equal(model(x), np.load(tmp_path / "y.npy"))
 
 
-def test_onnx_loads_from_a_file_and_from_bytes():
+@pytest.fixture
+def squash():
     if "without ONNX" in subprocess.getoutput(f"sluice explain {SQUASH}"):
         pytest.skip("Sluice was built without ONNX")
-    model = sluice.load(SQUASH)
-    x = np.ones([extent or 2 for extent in model.entry.arguments[0].shape], np.float32)
-    assert "entry forward(" in model.source
-    assert_array_equal(sluice.loads(SQUASH.read_bytes(), "squash.onnx")(x), model(x))
+    return sluice.load(SQUASH)
+
+
+def test_a_model_calls_a_network_with_its_weights(squash):
+    model = sluice.loads(
+        f'use "{SQUASH}" as net\nentry forward(x: f32[3, 2]) -> (y) {{ y = -net(x) }}'
+    )
+    x = np.arange(6, dtype=np.float32).reshape(3, 2) / 8
+    assert model(x) == pytest.approx(-squash(x))
+    model.set_weights({"net.w": np.ones(2, np.float32)})
+    assert model(x) == pytest.approx(-np.tanh(x).sum())
+
+
+def test_onnx_loads_from_a_file_and_from_bytes(squash):
+    x = np.ones([extent or 2 for extent in squash.entry.arguments[0].shape], np.float32)
+    assert "entry forward(" in squash.source
+    assert_array_equal(sluice.loads(SQUASH.read_bytes(), "squash.onnx")(x), squash(x))
 
 
 def test_a_model_writes_c_and_an_executable(tmp_path):

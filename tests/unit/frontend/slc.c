@@ -97,7 +97,8 @@ static void examples_in_the_docs_compile(void **state) {
              (next = strstr(next, opening));) {
             next += strlen(opening);
             const char *example = string_copy(*state, next, (size_t)(strstr(next, "```") - next));
-            if (strstr(example, ".h\"")) continue; /* tests/imports runs those that import C */
+            /* tests/imports runs those that import C, and tests/onnx those with networks. */
+            if (strstr(example, ".h\"") || strstr(example, ".onnx\"")) continue;
             compile(*state, string_format(*state, "%s%s", example,
                                           strstr(example, "entry ") ? "" : spare_entry));
             count++;
