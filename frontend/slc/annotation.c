@@ -50,7 +50,7 @@ static int spare_axes(Elaborator *e, const Scope *scope, const Expression *type,
 }
 
 void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Object *object) {
-    if (!object_is_numeric(object)) return;
+    if (!object_is_arithmetic(object)) return;
     Shape shape = shape_of(object);
     int spare = spare_axes(e, scope, type, shape.rank);
     for (int i = 0, axis = 0; spare >= 0 && i < type->items.count; i++) {
@@ -68,13 +68,14 @@ void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Obj
     }
 }
 
-static Element evaluate_element(Elaborator *e, const Scope *scope, const Expression *name) {
+static const Object *evaluate_element(Elaborator *e, const Scope *scope, const Expression *name) {
     for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
-        if (string_equal(name->text, element_name(element))) return element;
+        if (string_equal(name->text, element_name(element))) return make_element(e, element, false);
+    if (string_equal(name->text, COMPLEX_NAME)) return make_element(e, ELEMENT_F32, true);
     const Object *object = scope_lookup(scope, name->text);
-    if (object && object->kind == OBJECT_ELEMENT) return object->element;
+    if (object && object->kind == OBJECT_ELEMENT) return object;
     point_at(e, name->span);
-    reject(e, "`%s` is no element type; they are f32, i32, i64 and bool", name->text);
+    reject(e, "`%s` is no element type; they are f32, c64, i32, i64 and bool", name->text);
 }
 
 static bool takes_any_element(const Expression *type) {
@@ -110,7 +111,7 @@ static _Noreturn void reject_type(Elaborator *e, const Scope *scope, const Expre
         text_format(&extents, "%s%s", extents.length && *extent ? ", " : "", extent);
     }
     reject(e, "%s must be %s[%s], but is %s", what, type->left->text, text_string(&extents),
-           object->kind == OBJECT_TENSOR ? type_text(e, object->value)
+           object_is_tensor(object) ? object_text(e->arena, object)
                                          : object_describe(e->arena, object));
 }
 
@@ -133,26 +134,32 @@ static Shape expected_shape(Elaborator *e, const Scope *scope, const Expression 
     return shape;
 }
 
-static bool fits_element(Elaborator *e, const Object *object, Element element) {
-    Element own = common_element(e, OBJECTS(object), "");
-    return own == element || (object->kind == OBJECT_INTEGER && element != ELEMENT_BOOL);
+static bool fits_element(Elaborator *e, const Object *object, const Object *wanted) {
+    const Object *own = element_of(e, object);
+    if (object->kind == OBJECT_INTEGER) return wanted->element != ELEMENT_BOOL;
+    return own->element == wanted->element && (own->is_complex == wanted->is_complex || object->kind == OBJECT_REAL);
 }
 
 const Object *check_type(Elaborator *e, const Scope *scope, const Expression *type,
                          const Object *object, const char *what) {
-    if (!object_is_numeric(object)) reject_type(e, scope, type, object, what);
-    Element element = takes_any_element(type) ? common_element(e, OBJECTS(object), what)
+    if (!object_is_arithmetic(object)) reject_type(e, scope, type, object, what);
+    const Object *element = takes_any_element(type) ? element_of(e, object)
                                               : evaluate_element(e, scope, type->left);
     Shape shape = shape_of(object);
     int spare = spare_axes(e, scope, type, shape.rank);
     if (spare < 0 || !fits_element(e, object, element)) reject_type(e, scope, type, object, what);
     Shape expected = expected_shape(e, scope, type, shape, spare);
     if (!shapes_known_equal(e, &shape, &expected)) reject_type(e, scope, type, object, what);
-    if (object->kind == OBJECT_TENSOR && shape_equal(&shape, &expected)) return object;
-    return make_tensor(e, stretch(e, to_element(e, object, element), expected));
+    if (object_is_tensor(object) && shape_equal(&shape, &expected)) return object;
+    if (element->is_complex) object = to_complex(e, object);
+    Objects parts = real_leaves_of(e, object);
+    EACH (i, parts)
+        parts.items[i] = make_tensor(e, stretch(e, to_element(e, parts.items[i], element->element), expected));
+    return with_real_leaves(e, object, parts);
 }
 
-Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type) {
+const Object *declare_argument(Elaborator *e, const Scope *scope, const Formal *formal) {
+    const Expression *type = formal->type;
     Objects extents = {0};
     EACH (i, type->items) {
         const Expression *extent = type->items.items[i];
@@ -165,7 +172,10 @@ Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type) {
                    extent->text);
         evaluate_item(e, scope, extent, &extents);
     }
-    Element element = evaluate_element(e, scope, type->left);
+    const Object *element = evaluate_element(e, scope, type->left);
     point_at(e, type->span);
-    return (Type){element, expect_shape(e, make_list(e, extents))};
+    Shape shape = expect_shape(e, make_list(e, extents));
+    if (element->is_complex) shape = shape_of_pairs(e, shape);
+    Value *value = block_argument(&e->builder, (Type){element->element, shape}, formal->name);
+    return element->is_complex ? from_pairs(e, value, NULL) : make_tensor(e, value);
 }

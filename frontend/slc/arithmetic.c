@@ -76,17 +76,6 @@ static const Object *apply_to_sizes(Elaborator *e, ScalarOp op, const Size *left
     return is_symbolic && scalar_is_comparison(op) ? compare_sizes(e, op, left, right) : NULL;
 }
 
-static Shape common_shape(Elaborator *e, Objects operands, const char *what) {
-    Shape shape = {0};
-    EACH (i, operands) {
-        Shape own = shape_of(operands.items[i]);
-        if (!broadcast_with(e, &shape, &own))
-            reject(e, "%s can't broadcast %s with %s", what, shape_string(e->arena, &shape),
-                   shape_string(e->arena, &own));
-    }
-    return shape;
-}
-
 const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const Object *right,
                            const char *what) {
     Element element = operating_element(e, op, OBJECTS(left, right), what);

@@ -25,25 +25,17 @@ Value *expect_condition(Elaborator *e, const Object *condition) {
     return condition->value;
 }
 
-static void collect_tensors(Elaborator *e, const Object *object, Values *tensors) {
-    descend(e);
-    if (object->kind == OBJECT_TENSOR) PUSH(e->arena, *tensors, object->value);
-    if (object->kind == OBJECT_LIST)
-        EACH (i, object->items)
-            collect_tensors(e, object->items.items[i], tensors);
-    ascend(e);
-}
-
 /* What a branch requires is checked on entry, so the facts that it adds hold afterwards too. */
 static Branch run_branch(Elaborator *e, const Scope *outer, Statements statements) {
     Branch branch = {.scope = scope_create(e->arena, scope_now(outer))};
     block_begin(&e->builder);
     branch.outcome = execute(e, branch.scope, statements);
     Values tensors = {0};
-    if (branch.outcome.result) collect_tensors(e, branch.outcome.result, &tensors);
+    if (branch.outcome.result) tensors = tensors_in(e, branch.outcome.result);
     EACH (i, branch.scope->variables)
-        collect_tensors(e, scope_get(branch.scope, branch.scope->variables.items[i]->name),
-                        &tensors);
+        values_append(
+            e->arena, &tensors,
+            tensors_in(e, scope_get(branch.scope, branch.scope->variables.items[i]->name)));
     branch.block = block_end(&e->builder, tensors);
     return branch;
 }
@@ -65,6 +57,17 @@ static const Object *merge_numeric(Elaborator *e, Choice *choice, const Object *
     return result;
 }
 
+static const Object *merge_complex(Elaborator *e, Choice *choice, const Object *first,
+                                   const Object *second) {
+    Object merged = {.kind = OBJECT_COMPLEX};
+    for (Part part = 0; part < PART_COUNT; part++) {
+        const Object *own = complex_part(e, first, part);
+        merged.parts[part] = merge_numeric(e, choice, own, complex_part(e, second, part));
+        if (!merged.parts[part]) return NULL;
+    }
+    return make_object(e, merged);
+}
+
 /* Merges the two branches' objects into one that stands for either. Returns NULL if their
  * structures differ. */
 static const Object *merge(Elaborator *e, Choice *choice, const Object *first,
@@ -72,6 +75,8 @@ static const Object *merge(Elaborator *e, Choice *choice, const Object *first,
     if (first == second) return first;
     if (object_is_numeric(first) && object_is_numeric(second))
         return merge_numeric(e, choice, first, second);
+    if (object_is_arithmetic(first) && object_is_arithmetic(second))
+        return merge_complex(e, choice, first, second);
     if (first->kind != OBJECT_LIST || second->kind != OBJECT_LIST ||
         first->items.count != second->items.count)
         return NULL;

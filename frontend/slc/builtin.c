@@ -9,9 +9,10 @@ static const Object *builtin_len(Elaborator *e, const Builtin *builtin,
     (void)builtin;
     const Object *object = arguments[0];
     if (object->kind == OBJECT_LIST) return make_integer(e, object->items.count);
-    if (object->kind != OBJECT_TENSOR || !value_rank(object->value))
+    Shape shape = shape_of(object);
+    if (!shape.rank)
         reject(e, "%s has no length", object_describe(e->arena, object));
-    return make_size(e, value_extent(object->value, 0));
+    return make_size(e, shape.extents[0]);
 }
 
 static int64_t range_bound(Elaborator *e, const Object *bound) {
@@ -62,10 +63,17 @@ static const Object *builtin_is_kind(Elaborator *e, const Builtin *builtin,
     return make_bool(arguments[0]->kind == (ObjectKind)builtin->variant);
 }
 
+static const Object *builtin_is_tensor(Elaborator *e, const Builtin *builtin,
+                                       const Object *const *arguments) {
+    (void)e, (void)builtin;
+    return make_bool(object_is_tensor(arguments[0]));
+}
+
 static const Object *builtin_is_constant(Elaborator *e, const Builtin *builtin,
                                          const Object *const *arguments) {
     (void)e, (void)builtin;
-    return make_bool(object_is_constant(arguments[0]));
+    const Object *object = arguments[0];
+    return make_bool(object_is_constant(object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object));
 }
 
 static const Object *builtin_initializer(Elaborator *e, const Builtin *builtin,
@@ -84,11 +92,14 @@ static const Object *builtin_initializer(Elaborator *e, const Builtin *builtin,
 static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
                                        const Object *const *arguments) {
     bool is_buffer = builtin->variant;
-    const Object *init = arguments[1], *dtype = is_buffer ? arguments[2] : NULL;
+    const Object *init = arguments[1], *dtype = arguments[2];
     Parameter parameter = {.type = {ELEMENT_F32, expect_shape(e, arguments[0])},
                            .is_buffer = is_buffer};
     if (dtype && dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
+    if (dtype && !is_buffer && !element_is_float(dtype->element))
+        reject(e, "a `param` is trained, so it is f32 or c64; a `buffer` can be %s", element_name(dtype->element));
     if (dtype) parameter.type.element = dtype->element;
+    parameter.is_complex = dtype && dtype->is_complex;
     return declare_parameter(e, parameter, init);
 }
 
@@ -100,10 +111,10 @@ const Builtin compile_time_builtins[] = {
     {"is_constant", "x", builtin_is_constant, 0},
     {"is_list", "x", builtin_is_kind, OBJECT_LIST},
     {"is_string", "x", builtin_is_kind, OBJECT_STRING},
-    {"is_tensor", "x", builtin_is_kind, OBJECT_TENSOR},
+    {"is_tensor", "x", builtin_is_tensor, 0},
     {"uniform", "low? high?", builtin_initializer, INITIAL_UNIFORM},
     {"normal", "mean? std?", builtin_initializer, INITIAL_NORMAL},
-    {"param", "shape init?", builtin_parameter, false},
+    {"param", "shape init? dtype?", builtin_parameter, false},
     {"buffer", "shape init? dtype?", builtin_parameter, true},
     {0},
 };
@@ -129,7 +140,7 @@ const Object *make_builtin(Elaborator *e, const Builtin *builtin) {
 const Scope *builtin_scope(Elaborator *e) {
     const Builtin *tables[] = {
         compile_time_builtins, math_builtins,   tensor_builtins, gradient_builtins, record_builtins,
-        control_builtins,      stream_builtins, config_builtins, known_builtins,    print_builtins};
+        control_builtins,      stream_builtins, config_builtins, known_builtins,    print_builtins, complex_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
@@ -137,7 +148,8 @@ const Scope *builtin_scope(Elaborator *e) {
     }
     for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
         scope_assign(e->arena, scope, element_name(element),
-                     make_object(e, (Object){OBJECT_ELEMENT, .element = element}));
+                     make_element(e, element, false));
+    scope_assign(e->arena, scope, COMPLEX_NAME, make_element(e, ELEMENT_F32, true));
     scope_assign(e->arena, scope, "inf", make_real(e, INFINITY));
     scope_assign(e->arena, scope, "nan", make_real(e, NAN));
     scope_assign(e->arena, scope, "pi", make_real(e, M_PI));

@@ -15,7 +15,7 @@ static const Object *builtin_ensure(Elaborator *e, const Builtin *builtin,
     Builder *builder = &e->builder;
     Value *holds = expect_of_kind(e, arguments[1], 1U << ELEMENT_BOOL, "`condition`", "bools");
     const char *text = expect_string(e, arguments[2], "`message`");
-    Objects leaves = leaves_of(e, arguments[0]);
+    Objects leaves = real_leaves_of(e, arguments[0]);
     EACH (i, leaves) {
         Value *value = expect_tensor(e, leaves.items[i], "`x`"), *own = holds;
         if (!broadcasts_to(e, &holds->type.shape, &value->type.shape))
@@ -23,7 +23,7 @@ static const Object *builtin_ensure(Elaborator *e, const Builtin *builtin,
         own = stretch(e, own, value->type.shape);
         leaves.items[i] = make_tensor(e, build_ensure(builder, value, own, text));
     }
-    return with_leaves(e, arguments[0], leaves);
+    return with_real_leaves(e, arguments[0], leaves);
 }
 
 Bind begin_sized(Elaborator *e, const Object *count, const Size *most, const char *message) {

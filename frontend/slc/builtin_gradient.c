@@ -5,6 +5,7 @@
 #include "ir/tensor/rewrite.h"
 
 static bool is_float_tensor(const Object *object) {
+    if (object->kind == OBJECT_COMPLEX) return object_is_tensor(object);
     return object->kind == OBJECT_TENSOR && element_is_float(object->value->type.element);
 }
 
@@ -15,6 +16,8 @@ static bool is_parameter(const Object *object) {
 static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
     if (given->kind == OBJECT_NONE || !element_is_float(value->type.element))
         return build_number(&e->builder, value, 0);
+    if (given->kind == OBJECT_COMPLEX)
+        reject_kind(e, "the cotangent of a real tensor", "real", given);
     if (!object_is_numeric(given))
         reject_kind(e, "a cotangent", "a tensor, a number or none", given);
     Value *cotangent = to_element(e, given, ELEMENT_F32);
@@ -29,6 +32,8 @@ static void match_cotangents(Elaborator *e, const Object *object, const Object *
                              Values *cotangents) {
     if (object->kind == OBJECT_TENSOR)
         PUSH(e->arena, *cotangents, fit_cotangent(e, object->value, given));
+    for (Part part = 0; object->kind == OBJECT_COMPLEX && part < PART_COUNT; part++)
+        match_cotangents(e, object->parts[part], complex_part(e, given, part), cotangents);
     if (object->kind != OBJECT_LIST) return;
     bool is_none = given->kind == OBJECT_NONE;
     if (!is_none && (given->kind != OBJECT_LIST || given->items.count != object->items.count))
@@ -42,7 +47,7 @@ static void match_cotangents(Elaborator *e, const Object *object, const Object *
 static const Object *builtin_stop_gradient(Elaborator *e, const Builtin *builtin,
                                            const Object *const *arguments) {
     (void)builtin;
-    Objects leaves = leaves_of(e, arguments[0]);
+    Objects leaves = real_leaves_of(e, arguments[0]);
     EACH (i, leaves) {
         const Object *leaf = leaves.items[i];
         if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
@@ -50,7 +55,7 @@ static const Object *builtin_stop_gradient(Elaborator *e, const Builtin *builtin
         if (is_float_tensor(leaf))
             leaves.items[i] = make_tensor(e, build_stop_gradient(&e->builder, leaf->value));
     }
-    return with_leaves(e, arguments[0], leaves);
+    return with_real_leaves(e, arguments[0], leaves);
 }
 
 /* The object with new arguments of the open block in place of its tensors. */
@@ -94,9 +99,9 @@ static void collect_parameters(Elaborator *e, const Object *object, Map *seen, O
     descend(e);
     if (is_parameter(object) && !map_get_pointer(seen, object->parameter)) {
         map_set_pointer(e->arena, seen, object->parameter, object);
-        PUSH(e->arena, *found,
-             make_object(e, (Object){OBJECT_TENSOR, .value = object->value,
-                                     .parameter = object->parameter}));
+        Object plain = *object;
+        plain.spellings = NULL;
+        PUSH(e->arena, *found, make_object(e, plain));
     }
     if (object->kind == OBJECT_LIST)
         EACH (i, object->items)
@@ -149,7 +154,8 @@ static Block *bind_parameters(Elaborator *e, const Block *region, Values paramet
 typedef struct Variables {
     Objects leaves;    /* the leaves of grad's inputs, with numbers made tensors */
     Values tensors;    /* the floats among them that aren't parameters */
-    Values parameters; /* the parameters among them, and those of modules, each once */
+    Values parameters; /* the parameters among them, and those of modules, each once, as they are
+                          stored */
 } Variables;
 
 static bool is_plain_float(const Object *object) {
@@ -157,13 +163,17 @@ static bool is_plain_float(const Object *object) {
 }
 
 static Variables find_variables(Elaborator *e, const Object *inputs) {
-    Variables variables = {leaves_of(e, inputs),
-                           .parameters = tensors_in(e, parameters_of(e, inputs))};
+    Variables variables = {.leaves = leaves_of(e, inputs)};
+    Objects parameters = parameters_of(e, inputs)->items;
+    EACH (i, parameters)
+        PUSH(e->arena, variables.parameters, parameters.items[i]->value);
     EACH (i, variables.leaves) {
         const Object **leaf = &variables.leaves.items[i];
         if ((*leaf)->kind == OBJECT_REAL || (*leaf)->kind == OBJECT_INTEGER)
             *leaf = make_tensor(e, to_element(e, *leaf, ELEMENT_F32));
-        if (is_plain_float(*leaf)) PUSH(e->arena, variables.tensors, (*leaf)->value);
+        if ((*leaf)->kind == OBJECT_COMPLEX) *leaf = to_complex(e, *leaf);
+        if (is_plain_float(*leaf))
+            values_append(e->arena, &variables.tensors, tensors_in(e, *leaf));
     }
     return variables;
 }
@@ -173,10 +183,7 @@ static const Object *call_on_variables(Elaborator *e, const Object *function, co
     Objects leaves = {0};
     EACH (i, variables->leaves) {
         const Object *leaf = variables->leaves.items[i];
-        if (is_plain_float(leaf))
-            leaf =
-                make_tensor(e, block_argument(&e->builder, leaf->value->type, leaf->value->name));
-        PUSH(e->arena, leaves, leaf);
+        PUSH(e->arena, leaves, is_plain_float(leaf) ? as_arguments(e, leaf) : leaf);
     }
     return call_quietly(e, function, with_leaves(e, inputs, leaves)->items);
 }
@@ -186,7 +193,7 @@ static const Object *call_on_variables(Elaborator *e, const Object *function, co
 static Values default_cotangents(Elaborator *e, const Object *result) {
     Objects leaves = leaves_of(e, result);
     const Object *first = leaves.count ? leaves.items[0] : result;
-    if (!is_float_tensor(first) || value_rank(first->value))
+    if (!is_float_tensor(first) || first->kind == OBJECT_COMPLEX || value_rank(first->value))
         reject(e,
                "without a `cotangent`, `grad` needs a function that gives an f32 scalar, but this "
                "one gives %s",
@@ -197,6 +204,20 @@ static Values default_cotangents(Elaborator *e, const Object *result) {
     return values;
 }
 
+/* The gradient of a parameter, or those of a list of parameters. */
+static const Object *parameter_gradients(Elaborator *e, const Object *owned,
+                                         const Variables *variables, Values gradients) {
+    Objects leaves = leaves_of(e, owned);
+    EACH (i, leaves) {
+        const Object *parameter = leaves.items[i];
+        Value *gradient = gradients.items[variables->tensors.count +
+                                          values_find(variables->parameters, parameter->value)];
+        leaves.items[i] = parameter->kind == OBJECT_COMPLEX ? from_pairs(e, gradient, NULL)
+                                                            : make_tensor(e, gradient);
+    }
+    return with_leaves(e, owned, leaves);
+}
+
 static const Object *arrange_gradients(Elaborator *e, const Object *inputs,
                                        const Variables *variables, Values gradients) {
     Objects leaves = {0};
@@ -205,15 +226,11 @@ static const Object *arrange_gradients(Elaborator *e, const Object *inputs,
         const Object *leaf = variables->leaves.items[i], *gradient = make_none();
         bool is_module = leaf->kind == OBJECT_INSTANCE || leaf->kind == OBJECT_FILE;
         if (is_plain_float(leaf)) {
-            gradient = make_tensor(e, gradients.items[next++]);
+            gradient = with_tensors(e, leaf, values_part(gradients, next, gradients.count));
+            next += tensors_in(e, leaf).count;
         } else if (is_module || is_parameter(leaf)) {
             const Object *owned = is_module ? parameters_of(e, leaf) : leaf;
-            Values values = tensors_in(e, owned);
-            EACH (j, values)
-                values.items[j] =
-                    gradients.items[variables->tensors.count +
-                                    values_find(variables->parameters, values.items[j])];
-            gradient = with_tensors(e, owned, values);
+            gradient = parameter_gradients(e, owned, variables, gradients);
         }
         PUSH(e->arena, leaves, gradient);
     }

@@ -2,6 +2,7 @@
  * meets one. Nor is it recorded in a region that a pass will take apart, such as a gradient's. */
 #include "frontend/slc/builtin.h"
 
+#include <limits.h>
 #include <string.h>
 
 static bool records_prints(const Elaborator *e) {
@@ -16,30 +17,40 @@ static const char *arguments_text(Elaborator *e) {
 }
 
 static bool is_run_time(const Object *object) {
-    return object_is_numeric(object) && !object_is_constant(object);
+    return object_is_tensor(object) || (object_is_numeric(object) && !object_is_constant(object));
 }
 
-/* Adds what only run time knows to `values`, and says whether there was any. */
-static bool take_values(Elaborator *e, const Object *item, Values *values) {
+/* A complex tensor goes as pairs, which are shown as such once the list of positions is full. */
+static void add_operand(Elaborator *e, Op *print, const Object *leaf) {
+    Axes *complex_positions = &print->attributes.axes;
+    bool is_complex = leaf->kind == OBJECT_COMPLEX;
+    if (is_complex && complex_positions->count < MAX_RANK && print->operands.count <= SCHAR_MAX)
+        axes_push(complex_positions, print->operands.count);
+    PUSH(e->arena, print->operands,
+         is_complex ? to_pairs(e, leaf) : expect_tensor(e, leaf, "what is printed"));
+}
+
+/* Adds what only run time knows to the print's operands, and says whether there was any. */
+static bool take_values(Elaborator *e, const Object *item, Op *print) {
     Objects leaves = leaves_of(e, item);
     bool has_any = false;
     EACH (i, leaves)
         has_any |= is_run_time(leaves.items[i]);
     EACH (i, leaves)
-        if (has_any && object_is_numeric(leaves.items[i]))
-            PUSH(e->arena, *values, expect_tensor(e, leaves.items[i], "what is printed"));
+        if (has_any && object_is_arithmetic(leaves.items[i]))
+            add_operand(e, print, leaves.items[i]);
     return has_any;
 }
 
 static void record_print(Elaborator *e, Objects items) {
-    Values values = {0};
+    Op pattern = {.kind = OP_PRINT};
     Text words = {.arena = e->arena};
     EACH (i, items)
-        if (!take_values(e, items.items[i], &values))
+        if (!take_values(e, items.items[i], &pattern))
             text_format(&words, "%s%s", words.length ? " " : "",
                         object_text(e->arena, items.items[i]));
     const char *label = words.length ? NULL : arguments_text(e);
-    Op pattern = {OP_PRINT, {.text = label ? label : text_string(&words)}, .operands = values};
+    pattern.attributes.text = label ? label : text_string(&words);
     build_op(&e->builder, &pattern, &(Type){.element = ELEMENT_BOOL}, 1);
 }
 

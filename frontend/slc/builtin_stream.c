@@ -26,9 +26,9 @@ static Objects declare_arguments(Elaborator *e, const Object *closure, Function 
         if (!formal->type)
             reject(e, "`stream` needs the type of each argument, as in `%s: f32[B, T]`",
                    formal->name);
-        Type type = evaluate_type(e, scope, formal->type);
-        PUSH(e->arena, arguments, make_tensor(e, block_argument(&e->builder, type, formal->name)));
+        PUSH(e->arena, arguments, declare_argument(e, scope, formal));
         PUSH(e->arena, function->argument_names, formal->name);
+        if (LAST(arguments)->kind == OBJECT_COMPLEX) PUSH(e->arena, function->complex_names, formal->name);
     }
     return arguments;
 }
@@ -63,6 +63,20 @@ static void take_requirements(Elaborator *e, Facts before, Function *function, c
     }
 }
 
+/* Names the tensors in the function's result, and returns them. Complex ones become pairs. */
+static Values declare_results(Elaborator *e, const Object *result, Function *function) {
+    Objects leaves = leaves_of(e, result);
+    Values values = {0};
+    EACH (i, leaves) {
+        const Object *leaf = leaves.items[i];
+        if (!object_is_tensor(leaf)) continue;
+        PUSH(e->arena, function->result_names, string_format(e->arena, "result.%d", values.count));
+        PUSH(e->arena, values, leaf->kind == OBJECT_COMPLEX ? to_pairs(e, leaf) : leaf->value);
+        if (leaf->kind == OBJECT_COMPLEX) PUSH(e->arena, function->complex_names, LAST(function->result_names));
+    }
+    return values;
+}
+
 static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, const Size *along) {
     Function *function = NEW(e->arena, Function);
     *function = (Function){closure->definition->name, ROLE_WHOLE, e->module->dimensions,
@@ -70,10 +84,8 @@ static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, c
     Facts before = e->facts;
     block_begin(&e->builder);
     stream->result = call_quietly(e, closure, declare_arguments(e, closure, function));
-    function->body = close_block(e, block_end(&e->builder, tensors_in(e, stream->result)));
+    function->body = close_block(e, block_end(&e->builder, declare_results(e, stream->result, function)));
     check_no_draws(e, function->body);
-    EACH (i, function->body->results)
-        PUSH(e->arena, function->result_names, string_format(e->arena, "result.%d", i));
     take_requirements(e, before, function, along);
     stream->whole = function;
     Error refusal = {.arena = e->arena};
@@ -137,9 +149,9 @@ static Values choose_inputs(Elaborator *e, const Stream *stream, Role role, Obje
         if (shape_mentions(&whole->body->arguments.items[i]->type.shape, form->along) !=
             (role == ROLE_PUSH))
             continue;
-        if (count < given.count &&
-            strings_contain(form->argument_names, whole->argument_names.items[i]))
-            PUSH(e->arena, inputs, expect_tensor(e, given.items[count], "an argument"));
+        const char *name = whole->argument_names.items[i];
+        if (count < given.count && strings_contain(form->argument_names, name))
+            PUSH(e->arena, inputs, function_is_complex(whole, name) ? to_pairs(e, given.items[count]) : expect_tensor(e, given.items[count], "an argument"));
         count++;
     }
     if (count != given.count)
@@ -185,12 +197,12 @@ static const Size *length_pushed(Elaborator *e, const Function *push, Values pie
 
 /* Arranges a form's results. If they are all of the function's results, they keep its structure.
  * Otherwise they are a flat list, or a single tensor. */
-static const Object *arrange_results(Elaborator *e, const Stream *stream, Values values) {
-    if (values.count == stream->whole->body->results.count)
-        return with_tensors(e, stream->result, values);
+static const Object *arrange_results(Elaborator *e, const Stream *stream, const Function *form, Values values) {
     Objects items = {0};
     EACH (i, values)
-        PUSH(e->arena, items, make_tensor(e, values.items[i]));
+        PUSH(e->arena, items, function_is_complex(stream->whole, form->result_names.items[i]) ? from_pairs(e, values.items[i], NULL) : make_tensor(e, values.items[i]));
+    if (values.count == stream->whole->body->results.count)
+        return with_tensors(e, stream->result, tensors_in(e, make_list(e, items)));
     return items.count == 1 ? items.items[0] : make_list(e, items);
 }
 
@@ -216,7 +228,7 @@ static const Object *builtin_push_or_query(Elaborator *e, const Builtin *builtin
                          {length, stream->capacity, position.size}};
     Values results = end_sized(e, position, inline_form(e, &inlining, inputs));
     int outputs = function_output_count(form);
-    const Object *given = arrange_results(e, stream, values_part(results, 0, outputs));
+    const Object *given = arrange_results(e, stream, form, values_part(results, 0, outputs));
     if (role == ROLE_QUERY) return given;
     Value *next =
         build_binary(&e->builder, SCALAR_ADD, state.items[0], build_size(&e->builder, length));

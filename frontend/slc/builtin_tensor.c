@@ -19,7 +19,7 @@ static void read_literal(Elaborator *e, const Object *object, int axis, Literal 
     } else if (object_is_numeric(object) && !shape_of(object).rank) {
         PUSH(e->arena, literal->elements, object);
     } else {
-        reject_kind(e, "an element", "a scalar (`stack` joins tensors)", object);
+        reject_kind(e, "an element", object->kind == OBJECT_COMPLEX ? "real" : "a scalar (`stack` joins tensors)", object);
     }
 }
 
@@ -41,6 +41,8 @@ static Value *build_literal(Elaborator *e, const Literal *literal, Element eleme
 }
 
 Value *cast_object(Elaborator *e, const Object *object, Element element) {
+    if (object->kind == OBJECT_COMPLEX)
+        common_element(e, OBJECTS(object), string_format(e->arena, "`%s`", element_name(element)));
     if (object_is_numeric(object)) return to_element(e, object, element);
     Literal literal = {0};
     for (const Object *first = object; first->kind == OBJECT_LIST; first = first->items.items[0]) {

@@ -51,7 +51,8 @@ static const Object *call_builtin(Elaborator *e, const Object *callee, Arguments
     EACH (i, callee->formals)
         if (callee->formals.items[i].is_optional && values[i] && values[i]->kind == OBJECT_NONE)
             values[i] = NULL;
-    return builtin->run(e, builtin, values);
+    const Object *mixed = call_on_complex(e, callee, values);
+    return mixed ? mixed : builtin->run(e, builtin, values);
 }
 
 /* Shape variables are bound before any default or type is evaluated, so either may use those of
@@ -152,7 +153,7 @@ Objects run_entry_body(Elaborator *e, const Scope *arguments, const Definition *
         point_at(e, formal->span);
         PUSH(e->arena, results,
              formal->type ? check_type(e, arguments, formal->type, given.items[i], what)
-                          : make_tensor(e, expect_tensor(e, given.items[i], what)));
+                          : as_tensor(e, given.items[i], what));
     }
     return results;
 }
@@ -205,7 +206,8 @@ static const Object *call_by_kind(Elaborator *e, const Object *callee, Arguments
     case OBJECT_LIST: return call_list(e, callee->items, arguments);
     case OBJECT_ELEMENT:
         if (arguments.positional.count != 1 || arguments.keywords.count)
-            reject(e, "`%s` takes one argument, without a name", element_name(callee->element));
+            reject(e, "`%s` takes one argument, without a name", object_text(e->arena, callee));
+        if (callee->is_complex) return to_complex(e, arguments.positional.items[0]);
         return make_tensor(e, cast_object(e, arguments.positional.items[0], callee->element));
     default: reject(e, "%s can't be called", object_describe(e->arena, callee));
     }

@@ -94,6 +94,10 @@ const Object *make_tensor(Elaborator *e, Value *value) {
     return make_object(e, (Object){OBJECT_TENSOR, .value = value});
 }
 
+const Object *make_element(Elaborator *e, Element element, bool is_complex) {
+    return make_object(e, (Object){OBJECT_ELEMENT, .element = element, .is_complex = is_complex});
+}
+
 bool expect_bool(Elaborator *e, const Object *object, const char *what) {
     if (object->kind != OBJECT_BOOL) reject_kind(e, what, "true or false at compile time", object);
     return object->truth;
@@ -127,6 +131,12 @@ Objects expect_list(Elaborator *e, const Object *object, const char *what) {
 }
 
 Value *expect_tensor(Elaborator *e, const Object *object, const char *what) {
-    if (!object_is_numeric(object)) reject_kind(e, what, "a tensor", object);
+    if (!object_is_numeric(object))
+        reject_kind(e, what, object->kind == OBJECT_COMPLEX ? "real" : "a tensor", object);
     return to_element(e, object, common_element(e, OBJECTS(object), what));
+}
+
+const Object *as_tensor(Elaborator *e, const Object *object, const char *what) {
+    return object->kind == OBJECT_COMPLEX ? to_complex(e, object)
+                                          : make_tensor(e, expect_tensor(e, object, what));
 }

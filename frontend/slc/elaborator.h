@@ -98,6 +98,7 @@ const Object *make_real(Elaborator *e, double real);
 const Object *make_list(Elaborator *e, Objects items);
 const Object *make_pair(Elaborator *e, const Object *first, const Object *second);
 const Object *make_tensor(Elaborator *e, Value *value);
+const Object *make_element(Elaborator *e, Element element, bool is_complex);
 
 bool expect_bool(Elaborator *e, const Object *object, const char *what);
 const Size *expect_size(Elaborator *e, const Object *object, const char *what);
@@ -107,6 +108,8 @@ const char *expect_string(Elaborator *e, const Object *object, const char *what)
 Objects expect_list(Elaborator *e, const Object *object, const char *what);
 /* A number becomes a scalar tensor. */
 Value *expect_tensor(Elaborator *e, const Object *object, const char *what);
+/* Like expect_tensor, but it may be complex. */
+const Object *as_tensor(Elaborator *e, const Object *object, const char *what);
 
 /* suggest.c. A suggestion is "; did you mean `x`?", or empty. */
 const char *suggest_among(Elaborator *e, const char *name, Names candidates);
@@ -155,7 +158,8 @@ Objects run_entry_body(Elaborator *e, const Scope *arguments, const Definition *
 void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Object *object);
 const Object *check_type(Elaborator *e, const Scope *scope, const Expression *type,
                          const Object *object, const char *what);
-Type evaluate_type(Elaborator *e, const Scope *scope, const Expression *type);
+/* Adds an argument of this type to the open block. A complex one is passed as pairs. */
+const Object *declare_argument(Elaborator *e, const Scope *scope, const Formal *formal);
 
 /* facts.c. To `assume` something is to prove it, or else to have it checked on entry; the answer is
  * false if it can never hold. */
@@ -182,6 +186,8 @@ bool shapes_known_equal(Elaborator *e, const Shape *left, const Shape *right);
 bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other);
 /* Like broadcast_with, for two shapes that one variable may have, after an `if` or in a loop. */
 bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other);
+/* The shape that numbers and tensors broadcast to together. */
+Shape common_shape(Elaborator *e, Objects operands, const char *what);
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to);
 /* Broadcasts a value to a shape, which it must fit. */
 Value *stretch(Elaborator *e, Value *value, Shape shape);
@@ -190,9 +196,11 @@ Value *stretch(Elaborator *e, Value *value, Shape shape);
 Element wider_element(Element left, Element right);
 /* The element type that numbers and tensors are promoted to together. */
 Element common_element(Elaborator *e, Objects operands, const char *what);
+/* The element type of a number or a tensor, real or complex, as an object. */
+const Object *element_of(Elaborator *e, const Object *arithmetic);
 Scalar constant_scalar(Elaborator *e, const Object *constant, Element element);
 Value *to_element(Elaborator *e, const Object *numeric, Element element);
-Shape shape_of(const Object *numeric);
+Shape shape_of(const Object *arithmetic);
 
 #define OBJECTS(...)                                                                               \
     ((Objects){(const Object *[]){__VA_ARGS__},                                                    \
@@ -201,6 +209,10 @@ Shape shape_of(const Object *numeric);
 /* trees.c. The leaves of nested lists are their items, at any depth, that aren't lists. */
 Objects leaves_of(Elaborator *e, const Object *object);
 const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves);
+/* The same, with a complex leaf's two parts in its place. */
+Objects real_leaves_of(Elaborator *e, const Object *object);
+const Object *with_real_leaves(Elaborator *e, const Object *object, Objects leaves);
+/* The tensors among the real leaves. */
 Values tensors_in(Elaborator *e, const Object *object);
 /* The object with the first of `values` in place of its tensors. */
 const Object *with_tensors(Elaborator *e, const Object *object, Values values);
@@ -221,6 +233,22 @@ const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const
 const Object *apply_power(Elaborator *e, const Object *base, const Object *exponent);
 const Object *apply_select(Elaborator *e, const Object *condition, const Object *if_true,
                            const Object *if_false);
+
+/* complex.c */
+/* The parts are real numbers or tensors, which are broadcast together. */
+const Object *make_complex(Elaborator *e, const Object *real, const Object *imaginary);
+/* One part of a number or a tensor, real or complex, or of each one in nested lists. */
+const Object *complex_part(Elaborator *e, const Object *object, Part part);
+/* The cast `c64(x)`. */
+const Object *to_complex(Elaborator *e, const Object *object);
+/* In memory, a complex tensor is an f32 tensor with a last axis for the two parts. `parameter` is
+ * the one that the pairs are, or NULL. */
+Shape shape_of_pairs(Elaborator *e, Shape shape);
+Value *to_pairs(Elaborator *e, const Object *object);
+const Object *from_pairs(Elaborator *e, Value *pairs, Parameter *parameter);
+/* These give NULL unless an operand is complex and the operation has a meaning for it. */
+const Object *call_on_complex(Elaborator *e, const Object *callee, const Object *const *arguments);
+const Object *apply_to_complex(Elaborator *e, TokenKind op, Objects operands, const char *what);
 
 /* operators.c */
 const Object *apply_prefix(Elaborator *e, TokenKind op, const Object *operand);

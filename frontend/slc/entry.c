@@ -69,10 +69,11 @@ static const Scope *declare_arguments(Elaborator *e, const Object *entry, Functi
         check_plain(e, formal);
         if (!formal->type)
             reject(e, "an entry's argument needs a type, as in `%s: f32[B, T]`", formal->name);
-        Value *value =
-            block_argument(&e->builder, evaluate_type(e, scope, formal->type), formal->name);
-        scope_assign(e->arena, scope, formal->name, make_tensor(e, value));
+        const Object *argument = declare_argument(e, scope, formal);
+        scope_assign(e->arena, scope, formal->name, argument);
         PUSH(e->arena, function->argument_names, outer_name(e, function, formal));
+        if (argument->kind == OBJECT_COMPLEX)
+            PUSH(e->arena, function->complex_names, LAST(function->argument_names));
     }
     return scope;
 }
@@ -164,8 +165,12 @@ static Function *elaborate_entry(Elaborator *e, const char *name) {
     declare_results(e, entry->definition, function);
     Objects results = run_entry_body(e, arguments, entry->definition);
     Values values = {0};
-    EACH (i, results)
-        PUSH(e->arena, values, results.items[i]->value);
+    EACH (i, results) {
+        bool is_complex = results.items[i]->kind == OBJECT_COMPLEX;
+        point_at(e, entry->definition->results.items[i].span);
+        PUSH(e->arena, values, is_complex ? to_pairs(e, results.items[i]) : results.items[i]->value);
+        if (is_complex) PUSH(e->arena, function->complex_names, function->result_names.items[i]);
+    }
     function->body = block_end(&e->builder, values);
     settle_dimensions(e, function, top_level_requirements);
     return function;

@@ -102,21 +102,29 @@ static const Object *evaluate_call(Elaborator *e, const Scope *scope, const Expr
     return call_object(e, callee, arguments);
 }
 
-static const Object *tensor_field(Elaborator *e, const Scope *scope, Value *tensor,
+static const Object *transpose_matrix(Elaborator *e, const Object *matrix) {
+    if (shape_of(matrix).rank != 2)
+        reject(e, "`.T` transposes a matrix, but this is %s", object_text(e->arena, matrix));
+    Values parts = tensors_in(e, matrix);
+    EACH (i, parts)
+        parts.items[i] = build_move_axis(&e->builder, parts.items[i], 0, 1);
+    return with_tensors(e, matrix, parts);
+}
+
+static const Object *tensor_field(Elaborator *e, const Scope *scope, const Object *tensor,
                                   const char *name) {
-    int rank = value_rank(tensor);
-    if (string_equal(name, "shape")) return make_shape(e, &tensor->type.shape, 0, rank);
-    if (string_equal(name, "ndim")) return make_integer(e, rank);
-    if (string_equal(name, "dtype"))
-        return make_object(e, (Object){OBJECT_ELEMENT, .element = tensor->type.element});
-    if (string_equal(name, "T")) {
-        if (rank != 2) reject(e, "`.T` transposes a matrix, but this is %s", type_text(e, tensor));
-        return make_tensor(e, build_move_axis(&e->builder, tensor, 0, 1));
-    }
+    Shape shape = shape_of(tensor);
+    if (string_equal(name, "shape")) return make_shape(e, &shape, 0, shape.rank);
+    if (string_equal(name, "ndim")) return make_integer(e, shape.rank);
+    if (string_equal(name, "dtype")) return element_of(e, tensor);
+    if (string_equal(name, "T")) return transpose_matrix(e, tensor);
+    if (string_equal(name, "real")) return complex_part(e, tensor, PART_REAL);
+    if (string_equal(name, "imag")) return complex_part(e, tensor, PART_IMAGINARY);
     const Object *function = scope_lookup(scope, name);
     if (function && (function->kind == OBJECT_BUILTIN || function->kind == OBJECT_CLOSURE))
         reject(e, "a tensor has no methods; write `%s(x, ...)`", name);
-    reject(e, "a tensor has no `%s`; it has `shape`, `ndim`, `dtype` and `T`", name);
+    reject(e, "a tensor has no `%s`; it has `shape`, `ndim`, `dtype`, `T`, `real` and `imag`",
+           name);
 }
 
 /* A module's arguments can be read too, unless its body assigns the same name. */
@@ -135,7 +143,8 @@ const Object *instance_field(Elaborator *e, const Object *instance, const char *
 static const Object *evaluate_field(Elaborator *e, const Scope *scope, const Expression *field) {
     const Object *owner = evaluate(e, scope, field->left);
     switch (owner->kind) {
-    case OBJECT_TENSOR: return tensor_field(e, scope, owner->value, field->text);
+    case OBJECT_TENSOR:
+    case OBJECT_COMPLEX: return tensor_field(e, scope, owner, field->text);
     case OBJECT_INSTANCE: return instance_field(e, owner, field->text);
     case OBJECT_FILE:
         return usable(e, field->text, exported_object(e, owner->view.scope, field->text));
@@ -159,6 +168,7 @@ static const Object *evaluate_by_kind(Elaborator *e, const Scope *scope, const E
     case EXPRESSION_BOOL: return make_bool(node->integer);
     case EXPRESSION_INTEGER: return make_integer(e, node->integer);
     case EXPRESSION_REAL: return make_real(e, node->real);
+    case EXPRESSION_IMAGINARY: return make_complex(e, make_real(e, 0), make_real(e, node->real));
     case EXPRESSION_TEXT: return make_object(e, (Object){OBJECT_STRING, .text = node->text});
     case EXPRESSION_STRING: return evaluate_string(e, scope, node->items);
     case EXPRESSION_NAME: return evaluate_name(e, scope, node->text);

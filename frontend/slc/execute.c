@@ -16,6 +16,10 @@ void declare(Elaborator *e, Scope *scope, const char *name, const Object *object
 /* Names an IR value after its variable, unless the variable is the library's, which would tell the
  * user nothing. */
 static void offer_name(const Elaborator *e, const Object *object, const char *name) {
+    if (object->kind == OBJECT_COMPLEX) {
+        offer_name(e, object->parts[PART_REAL], string_format(e->arena, "%s.real", name));
+        offer_name(e, object->parts[PART_IMAGINARY], string_format(e->arena, "%s.imag", name));
+    }
     if (object->kind != OBJECT_TENSOR || object->value->name) return;
     Scalar scalar;
     if (!e->builder.span.source->is_library && !value_is_splat(object->value, &scalar))

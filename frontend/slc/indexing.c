@@ -131,17 +131,17 @@ static const Object *index_list(Elaborator *e, Objects list, Subscripts subscrip
 }
 
 /* How many axes the ellipsis stands for. */
-static int skipped_axes(Elaborator *e, const Value *tensor, Subscripts subscripts) {
-    int used = 0, ellipses = 0;
+static int skipped_axes(Elaborator *e, const Object *tensor, Subscripts subscripts) {
+    int rank = shape_of(tensor).rank, used = 0, ellipses = 0;
     EACH (i, subscripts) {
         SubscriptKind kind = subscripts.items[i].kind;
         ellipses += kind == SUBSCRIPT_ELLIPSIS;
         used += kind != SUBSCRIPT_ELLIPSIS && kind != SUBSCRIPT_NEW_AXIS;
     }
     if (ellipses > 1) reject(e, "a subscript takes at most one `...`");
-    if (used > value_rank(tensor))
-        reject(e, "too many indices for %s: there are %d", type_text(e, tensor), used);
-    return value_rank(tensor) - used;
+    if (used > rank)
+        reject(e, "too many indices for %s: there are %d", object_text(e->arena, tensor), used);
+    return rank - used;
 }
 
 static Shape common_index_shape(Elaborator *e, Values indices) {
@@ -173,9 +173,9 @@ static Value *gather_together(Elaborator *e, Value *table, Axes axes, Values ind
     return table;
 }
 
-static Value *index_tensor(Elaborator *e, Value *tensor, Subscripts subscripts) {
+static Value *index_tensor(Elaborator *e, Value *tensor, Subscripts subscripts, int skipped) {
     Builder *builder = &e->builder;
-    int axis = 0, skipped = skipped_axes(e, tensor, subscripts);
+    int axis = 0;
     Axes gathered = {0};
     Values indices = {0};
     EACH (i, subscripts) {
@@ -211,12 +211,16 @@ static Value *index_tensor(Elaborator *e, Value *tensor, Subscripts subscripts) 
 
 const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression *expression) {
     const Object *object = evaluate(e, scope, expression->left);
-    if (object->kind != OBJECT_LIST && object->kind != OBJECT_TENSOR)
+    if (object->kind != OBJECT_LIST && !object_is_tensor(object))
         reject(e, "%s can't be indexed", object_describe(e->arena, object));
     Subscripts subscripts = evaluate_subscripts(e, scope, expression->items);
     point_at(e, expression->span);
     if (object->kind == OBJECT_LIST) return index_list(e, object->items, subscripts);
-    return make_tensor(e, index_tensor(e, object->value, subscripts));
+    int skipped = skipped_axes(e, object, subscripts);
+    Values parts = tensors_in(e, object);
+    EACH (i, parts)
+        parts.items[i] = index_tensor(e, parts.items[i], subscripts, skipped);
+    return with_tensors(e, object, parts);
 }
 
 Value *merge_at(Elaborator *e, ScalarOp merge, Value *table, Value *indices, const Object *updates,

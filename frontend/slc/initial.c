@@ -223,11 +223,14 @@ static int add_value(Initial *initial, Value *value, Route *route) {
     return step;
 }
 
-static void set_computed(Elaborator *e, Parameter *parameter, Value *value) {
+static void set_computed(Elaborator *e, Parameter *parameter, const Object *init) {
     const Type *type = &parameter->type;
-    if (!broadcasts_to(e, &value->type.shape, &type->shape))
-        reject(e, "`init` is %s, which doesn't broadcast to the shape %s", type_text(e, value),
-               shape_string(e->arena, &type->shape));
+    Shape own = shape_of(init), shape = type->shape;
+    if (parameter->is_complex) shape = shape_remove(shape, shape.rank - 1);
+    if (!broadcasts_to(e, &own, &shape))
+        reject(e, "`init` is %s, which doesn't broadcast to the shape %s", object_text(e->arena, init),
+               shape_string(e->arena, &shape));
+    Value *value = parameter->is_complex ? to_pairs(e, init) : init->value;
     int64_t count = size_value(shape_count(&e->module->sizes, &type->shape));
     if (count > INT_MAX) reject(e, "this parameter is too large for a computed `init`");
     if (!count) return;
@@ -243,15 +246,21 @@ static void set_computed(Elaborator *e, Parameter *parameter, Value *value) {
 }
 
 void set_initial_values(Elaborator *e, Parameter *parameter, const Object *init) {
+    if (!object_is_arithmetic(init) && init->kind != OBJECT_LIST)
+        reject_kind(e, "`init`", "a number, a tensor, `uniform(...)` or `normal(...)`", init);
+    if (parameter->is_complex) {
+        set_computed(e, parameter, to_complex(e, init));
+        return;
+    }
+    if (init->kind == OBJECT_COMPLEX)
+        reject(e, "`init` is complex, so the `dtype` must be c64");
     if (object_is_constant(init)) {
         parameter->initial[0] = expect_real(e, init, "`init`");
         return;
     }
-    if (!object_is_numeric(init) && init->kind != OBJECT_LIST)
-        reject_kind(e, "`init`", "a number, a tensor, `uniform(...)` or `normal(...)`", init);
     const Parameter *draw = init->kind == OBJECT_TENSOR ? draw_of(e, init->value->op) : NULL;
     if (!draw) {
-        set_computed(e, parameter, cast_object(e, init, parameter->type.element));
+        set_computed(e, parameter, make_tensor(e, cast_object(e, init, parameter->type.element)));
         return;
     }
     if (!element_is_float(parameter->type.element))

@@ -116,14 +116,15 @@ static void lex_number(Lexer *lexer) {
     for (int i = 0, count = 0; i < length; i++)
         if (lexer->next[i] != '_') digits[count++] = lexer->next[i];
 
-    bool is_real = !is_hexadecimal && strpbrk(digits, ".eE");
-    Token *token = emit(lexer, is_real ? TOKEN_REAL : TOKEN_INTEGER, length);
+    bool is_imaginary = !is_hexadecimal && string_ends_with(digits, "j");
+    bool is_real = is_imaginary || (!is_hexadecimal && strpbrk(digits, ".eE"));
+    Token *token = emit(lexer, is_imaginary ? TOKEN_IMAGINARY : is_real ? TOKEN_REAL : TOKEN_INTEGER, length);
     errno = 0;
     if (is_real)
         token->real = strtod(digits, &rest);
     else
         token->integer = strtoll(digits, &rest, is_hexadecimal ? 16 : 10);
-    if (*rest)
+    if (rest[is_imaginary])
         bail_out(lexer->bailout, token->span, "`%.*s` is not a number", length, token->start);
     if (is_real ? isinf(token->real) : errno == ERANGE)
         bail_out(lexer->bailout, token->span, "this number is too large");

@@ -40,6 +40,7 @@ typedef enum TokenKind {
     TOKEN_NAME,
     TOKEN_INTEGER,
     TOKEN_REAL,
+    TOKEN_IMAGINARY,
     TOKEN_STRING,
 #define X(enumerator, spelling, continues) TOKEN_##enumerator,
     FIXED_TOKENS(X)

@@ -20,10 +20,30 @@ bool object_is_numeric(const Object *object) {
     return object_is_number(object) || object->kind == OBJECT_TENSOR;
 }
 
+bool object_is_arithmetic(const Object *object) {
+    return object_is_numeric(object) || object->kind == OBJECT_COMPLEX;
+}
+
+bool object_is_tensor(const Object *object) {
+    return (object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object)->kind == OBJECT_TENSOR;
+}
+
+Parameter *object_parameter(const Object *object) {
+    return object_is_tensor(object) ? object->parameter : NULL;
+}
+
 static const char *real_text(Arena *arena, double real) {
     Text text = {.arena = arena};
     text_append_real(&text, real);
     return text_string(&text);
+}
+
+static const char *complex_text(Arena *arena, const Object *object) {
+    const Object *real = object->parts[PART_REAL], *imaginary = object->parts[PART_IMAGINARY];
+    if (object_is_tensor(object))
+        return string_format(arena, COMPLEX_NAME "%s", shape_string(arena, &real->value->type.shape));
+    const char *second = real_text(arena, imaginary->real);
+    return string_format(arena, "%s%s%sj", real_text(arena, real->real), *second == '-' ? "" : "+", second);
 }
 
 static const char *text_at_depth(Arena *arena, const Object *object, int depth);
@@ -44,9 +64,10 @@ static const char *text_at_depth(Arena *arena, const Object *object, int depth) 
     case OBJECT_INTEGER: return size_string(object->size);
     case OBJECT_REAL: return real_text(arena, object->real);
     case OBJECT_TENSOR: return type_string(arena, &object->value->type);
+    case OBJECT_COMPLEX: return complex_text(arena, object);
     case OBJECT_STRING: return depth ? string_format(arena, "\"%s\"", object->text) : object->text;
     case OBJECT_LIST: return list_text(arena, object->items, depth);
-    case OBJECT_ELEMENT: return element_name(object->element);
+    case OBJECT_ELEMENT: return object->is_complex ? COMPLEX_NAME : element_name(object->element);
     case OBJECT_BUILTIN: return object->builtin->name;
     case OBJECT_CLOSURE:
     case OBJECT_INSTANCE: return object->definition->name;
@@ -68,6 +89,8 @@ const char *object_describe(Arena *arena, const Object *object) {
                              object_is_constant(object) ? "integer" : "run-time size", text);
     case OBJECT_REAL: return string_format(arena, "the float %s", text);
     case OBJECT_TENSOR: return string_format(arena, "a tensor %s", text);
+    case OBJECT_COMPLEX:
+        return string_format(arena, object_is_tensor(object) ? "a tensor %s" : "the complex number %s", text);
     case OBJECT_STRING: return string_format(arena, "the string \"%s\"", text);
     case OBJECT_LIST: return string_format(arena, "the list %s", text);
     case OBJECT_ELEMENT: return string_format(arena, "the type %s", text);

@@ -16,6 +16,7 @@ typedef enum ObjectKind {
     OBJECT_INTEGER, /* a constant, or a size that depends on run-time dimensions */
     OBJECT_REAL,
     OBJECT_TENSOR,
+    OBJECT_COMPLEX, /* a complex number or tensor: see complex.c */
     OBJECT_STRING,
     OBJECT_LIST,
     OBJECT_ELEMENT,
@@ -25,6 +26,11 @@ typedef enum ObjectKind {
     OBJECT_FILE,
     OBJECT_UNUSABLE /* held by a name that can't be read; `text` says why */
 } ObjectKind;
+
+typedef enum Part { PART_REAL, PART_IMAGINARY, PART_COUNT } Part;
+
+/* The name of the complex element type, which only the front end has. */
+#define COMPLEX_NAME "c64"
 
 /* A scope as it was after `time` assignments. */
 typedef struct ScopeView {
@@ -41,10 +47,14 @@ struct Object {
         double real;
         const char *text;
         Objects items;
-        Element element;
         struct {
-            Value *value;
+            Element element;
+            bool is_complex; /* set for c64, whose `element` is that of its parts */
+        };
+        struct {
+            Value *value; /* a complex tensor has one only if it was made from pairs: those */
             Parameter *parameter; /* set if the tensor is a parameter, just as it was declared */
+            const Object *parts[PART_COUNT]; /* if complex: two floats, or f32 tensors of one shape */
         };
         struct {
             const struct Builtin *builtin;
@@ -65,6 +75,11 @@ const char *object_text(Arena *arena, const Object *object);
 bool object_is_number(const Object *object);   /* a bool, an integer or a real */
 bool object_is_constant(const Object *object); /* a number that is known now */
 bool object_is_numeric(const Object *object);  /* a number or a tensor */
+/* Those three are false for all that is complex, and these aren't. */
+bool object_is_arithmetic(const Object *object); /* a number or a tensor */
+bool object_is_tensor(const Object *object);
+/* The parameter that the object is, just as it was declared, or NULL. */
+Parameter *object_parameter(const Object *object);
 
 typedef enum Origin { ORIGIN_ASSIGNED, ORIGIN_DECLARED, ORIGIN_IMPORTED } Origin;
 

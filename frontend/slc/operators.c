@@ -15,20 +15,30 @@ static const Object *expect_logical(Elaborator *e, const Object *operand, const 
 
 const Object *apply_prefix(Elaborator *e, TokenKind op, const Object *operand) {
     const char *what = operator_text(e, op);
+    const Object *mixed = apply_to_complex(e, op, OBJECTS(operand), what);
+    if (mixed) return mixed;
     if (op == TOKEN_NOT) expect_logical(e, operand, what);
     return apply_unary(e, op == TOKEN_MINUS ? SCALAR_NEGATE : SCALAR_NOT, operand, what);
 }
 
 static const Object *lists_equal(Elaborator *e, Objects left, Objects right);
 
+/* Applies `==` or `!=` to numbers and tensors. */
+static const Object *compare(Elaborator *e, TokenKind op, const Object *left, const Object *right) {
+    const char *what = operator_text(e, op);
+    const Object *mixed = apply_to_complex(e, op, OBJECTS(left, right), what);
+    if (mixed) return mixed;
+    return apply_binary(e, op == TOKEN_EQUAL ? SCALAR_EQUAL : SCALAR_NOT_EQUAL, left, right, what);
+}
+
 static const Object *objects_equal(Elaborator *e, const Object *left, const Object *right) {
-    if (object_is_numeric(left) && object_is_numeric(right))
-        return apply_binary(e, SCALAR_EQUAL, left, right, "`==`");
+    if (object_is_arithmetic(left) && object_is_arithmetic(right))
+        return compare(e, TOKEN_EQUAL, left, right);
     if (left->kind == OBJECT_NONE || right->kind == OBJECT_NONE)
         return make_bool(left->kind == right->kind);
     if (left->kind == right->kind) {
         if (left->kind == OBJECT_STRING) return make_bool(string_equal(left->text, right->text));
-        if (left->kind == OBJECT_ELEMENT) return make_bool(left->element == right->element);
+        if (left->kind == OBJECT_ELEMENT) return make_bool(left->element == right->element && left->is_complex == right->is_complex);
         if (left->kind == OBJECT_LIST) return lists_equal(e, left->items, right->items);
     }
     reject(e, "%s can't be compared with %s", object_describe(e->arena, left),
@@ -50,8 +60,8 @@ static const Object *lists_equal(Elaborator *e, Objects left, Objects right) {
 }
 
 static const Object *objects_differ(Elaborator *e, const Object *left, const Object *right) {
-    if (object_is_numeric(left) && object_is_numeric(right))
-        return apply_binary(e, SCALAR_NOT_EQUAL, left, right, "`!=`");
+    if (object_is_arithmetic(left) && object_is_arithmetic(right))
+        return compare(e, TOKEN_NOT_EQUAL, left, right);
     return apply_prefix(e, TOKEN_NOT, objects_equal(e, left, right));
 }
 
@@ -110,11 +120,13 @@ static ScalarOp scalar_of_operator(TokenKind op) {
 }
 
 const Object *apply_infix(Elaborator *e, TokenKind op, const Object *left, const Object *right) {
+    if (op == TOKEN_EQUAL) return objects_equal(e, left, right);
+    if (op == TOKEN_NOT_EQUAL) return objects_differ(e, left, right);
     const char *what = operator_text(e, op);
+    const Object *mixed = apply_to_complex(e, op, OBJECTS(left, right), what);
+    if (mixed) return mixed;
     bool is_list = left->kind == OBJECT_LIST;
     switch (op) {
-    case TOKEN_EQUAL: return objects_equal(e, left, right);
-    case TOKEN_NOT_EQUAL: return objects_differ(e, left, right);
     case TOKEN_GREATER: return apply_binary(e, SCALAR_LESS, right, left, what);
     case TOKEN_GREATER_EQUAL: return apply_binary(e, SCALAR_LESS_EQUAL, right, left, what);
     case TOKEN_SLASH: return divide_truly(e, left, right);

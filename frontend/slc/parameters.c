@@ -23,6 +23,7 @@ const Object *declare_parameter(Elaborator *e, Parameter parameter, const Object
     if (!shape_is_static(&parameter.type.shape))
         reject(e, "a parameter's shape must be known at compile time, but is %s",
                shape_string(e->arena, &parameter.type.shape));
+    if (parameter.is_complex) parameter.type.shape = shape_of_pairs(e, parameter.type.shape);
     Module *module = e->module;
     parameter.span = e->builder.span;
     if (e->parameters_declared == module->parameters.count) {
@@ -31,12 +32,12 @@ const Object *declare_parameter(Elaborator *e, Parameter parameter, const Object
     }
     Parameter *declared = module->parameters.items[e->parameters_declared++];
     Value *value = build_parameter(&e->builder, declared);
+    if (declared->is_complex) return from_pairs(e, value, declared);
     return make_object(e, (Object){OBJECT_TENSOR, .value = value, .parameter = declared});
 }
 
 const Object *respell(Elaborator *e, const Object *object, const Object *spellings) {
-    bool is_parameter = object->kind == OBJECT_TENSOR && object->parameter;
-    if (!is_parameter && object->kind != OBJECT_INSTANCE && object->kind != OBJECT_LIST &&
+    if (!object_parameter(object) && object->kind != OBJECT_INSTANCE && object->kind != OBJECT_LIST &&
         object->kind != OBJECT_FILE)
         reject(e, "`as` names a parameter, a module or a list of them, but is given %s",
                object_describe(e->arena, object));
@@ -85,7 +86,7 @@ static void name_fields(Namer *namer, const Scope *scope, const char *path) {
 static void name_contents(Namer *namer, const Object *object, const char *owner, const char *path) {
     Elaborator *e = namer->e;
     descend(e);
-    if (object->kind == OBJECT_TENSOR && object->parameter)
+    if (object_parameter(object))
         add_name(namer, object->parameter, path);
     if (object->kind == OBJECT_INSTANCE || object->kind == OBJECT_FILE)
         name_fields(namer, object->view.scope, path);

@@ -120,6 +120,7 @@ static const Expression *parse_primary(Parser *parser) {
     case TOKEN_FALSE: return take_node(parser, EXPRESSION_BOOL);
     case TOKEN_INTEGER: return take_node(parser, EXPRESSION_INTEGER);
     case TOKEN_REAL: return take_node(parser, EXPRESSION_REAL);
+    case TOKEN_IMAGINARY: return take_node(parser, EXPRESSION_IMAGINARY);
     case TOKEN_NAME: return parse_name(parser);
     case TOKEN_STRING: return parse_string(parser);
     case TOKEN_OPEN_BRACKET: return parse_list(parser);

@@ -13,6 +13,9 @@ Element common_element(Elaborator *e, Objects operands, const char *what) {
     bool has_integer = false;
     EACH (i, operands) {
         const Object *operand = operands.items[i];
+        if (operand->kind == OBJECT_COMPLEX)
+            reject(e, "%s takes real numbers, but is given %s; take its `real`, `imag` or `abs`", what,
+                   object_describe(e->arena, operand));
         if (!object_is_numeric(operand))
             reject(e, "%s takes numbers and tensors, but is given %s", what,
                    object_describe(e->arena, operand));
@@ -22,6 +25,11 @@ Element common_element(Elaborator *e, Objects operands, const char *what) {
             element = wider_element(element, operand->value->type.element);
     }
     return element == ELEMENT_BOOL && has_integer ? ELEMENT_I64 : element;
+}
+
+const Object *element_of(Elaborator *e, const Object *arithmetic) {
+    if (arithmetic->kind == OBJECT_COMPLEX) return make_element(e, ELEMENT_F32, true);
+    return make_element(e, common_element(e, OBJECTS(arithmetic), ""), false);
 }
 
 Scalar constant_scalar(Elaborator *e, const Object *constant, Element element) {
@@ -43,6 +51,7 @@ Value *to_element(Elaborator *e, const Object *numeric, Element element) {
     return build_convert(builder, value, element);
 }
 
-Shape shape_of(const Object *numeric) {
-    return numeric->kind == OBJECT_TENSOR ? numeric->value->type.shape : (Shape){0};
+Shape shape_of(const Object *arithmetic) {
+    if (arithmetic->kind == OBJECT_COMPLEX) arithmetic = arithmetic->parts[PART_REAL];
+    return arithmetic->kind == OBJECT_TENSOR ? arithmetic->value->type.shape : (Shape){0};
 }

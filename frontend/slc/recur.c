@@ -20,22 +20,17 @@ typedef struct Loop {
     const Object *output;      /* what the last trial of the body yields */
 } Loop;
 
-static void flatten(Elaborator *e, const Object *tree, const char *what, Objects *leaves) {
-    descend(e);
-    if (tree->kind == OBJECT_LIST) {
-        EACH (i, tree->items)
-            flatten(e, tree->items.items[i], what, leaves);
-    } else if (object_is_numeric(tree)) {
-        PUSH(e->arena, *leaves, tree);
-    } else {
-        reject_kind(e, what, "a tensor or a list of tensors", tree);
-    }
-    ascend(e);
+/* The numbers and tensors in nested lists, with each complex one as its two parts. */
+static Objects flatten(Elaborator *e, const Object *tree, const char *what) {
+    Objects leaves = real_leaves_of(e, tree);
+    EACH (i, leaves)
+        if (!object_is_numeric(leaves.items[i]))
+            reject_kind(e, what, "a tensor or a list of tensors", leaves.items[i]);
+    return leaves;
 }
 
 static Values tensors_of(Elaborator *e, const Object *tree, const char *what) {
-    Objects leaves = {0};
-    flatten(e, tree, what, &leaves);
+    Objects leaves = flatten(e, tree, what);
     Values values = {0};
     EACH (i, leaves)
         PUSH(e->arena, values, expect_tensor(e, leaves.items[i], what));
@@ -44,14 +39,20 @@ static Values tensors_of(Elaborator *e, const Object *tree, const char *what) {
 
 /* Undoes flatten: builds nested lists like `pattern` from the values from `*next` on. */
 static const Object *rebuild(Elaborator *e, const Object *pattern, Values values, int *next) {
-    if (pattern->kind != OBJECT_LIST) {
+    Objects leaves = real_leaves_of(e, pattern);
+    EACH (i, leaves) {
         assert(values.items && *next < values.count);
-        return make_tensor(e, values.items[(*next)++]);
+        leaves.items[i] = make_tensor(e, values.items[(*next)++]);
     }
-    Objects items = {0};
-    EACH (i, pattern->items)
-        PUSH(e->arena, items, rebuild(e, pattern->items.items[i], values, next));
-    return make_list(e, items);
+    return with_real_leaves(e, pattern, leaves);
+}
+
+/* Makes each leaf complex that is complex in `other`, which has the same structure. */
+static const Object *complex_like(Elaborator *e, const Object *tree, const Object *other) {
+    Objects leaves = leaves_of(e, tree), others = leaves_of(e, other);
+    EACH (i, leaves)
+        if (others.items[i]->kind == OBJECT_COMPLEX) leaves.items[i] = to_complex(e, leaves.items[i]);
+    return with_leaves(e, tree, leaves);
 }
 
 static bool same_structure(const Object *left, const Object *right) {
@@ -123,7 +124,7 @@ static void evaluate_starts(Elaborator *e, Loop *loop) {
         point_at(e, clause->span);
         PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
         values_append(e->arena, &loop->carries, tensors_of(e, LAST(trees), "a carry"));
-        if (object_is_number(LAST(trees)) && clause->left->kind == EXPRESSION_NAME)
+        if (!object_is_tensor(LAST(trees)) && object_is_arithmetic(LAST(trees)) && clause->left->kind == EXPRESSION_NAME)
             e->scalar_carry = clause->left->text;
     }
     loop->start = one_or_list(e, trees);
@@ -150,18 +151,17 @@ static Scope *begin_step(Elaborator *e, const Loop *loop) {
 }
 
 static Objects next_carries(Elaborator *e, const Loop *loop, Outcome outcome) {
-    Objects leaves = {0};
     if (!outcome.result) {
         if (loop->recur->carries.count) reject(e, "each step must end by giving its `next` carry");
-        return leaves;
+        return (Objects){0};
     }
     point_at(e, outcome.span);
     if (!loop->recur->carries.count) reject(e, "`next` needs a carry, which `from` starts");
-    flatten(e, outcome.result, "a carry", &leaves);
+    flatten(e, outcome.result, "a carry");
     if (!same_structure(loop->start, outcome.result))
         reject(e, "the carry starts as %s, but `next` gives %s", object_text(e->arena, loop->start),
                object_text(e->arena, outcome.result));
-    return leaves;
+    return real_leaves_of(e, complex_like(e, outcome.result, loop->start));
 }
 
 static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
@@ -212,7 +212,12 @@ static Block *end_step(Elaborator *e, Loop *loop, const Scope *scope, Objects ne
     return block_end(&e->builder, results);
 }
 
-/* Elaborates the loop's body. Returns NULL if that widened a carry, so that it has to be elaborated
+static void abandon_step(Elaborator *e, Facts before) {
+    block_end(&e->builder, (Values){0});
+    e->facts = before;
+}
+
+/* Elaborates the loop's body. Returns NULL if that widened a carry or made it complex, so that it has to be elaborated
  * again. */
 static Block *try_step(Elaborator *e, Loop *loop) {
     Builder *builder = &e->builder;
@@ -221,7 +226,13 @@ static Block *try_step(Elaborator *e, Loop *loop) {
     Outcome outcome = execute(e, scope, loop->recur->body);
     e->scalar_carry = NULL;
     Objects next = next_carries(e, loop, outcome);
-    assert(next.count == loop->carries.count);
+    if (next.count > loop->carries.count) {
+        abandon_step(e, facts);
+        const Object *start = rebuild(e, loop->start, loop->carries, &(int){0});
+        loop->start = complex_like(e, start, outcome.result);
+        loop->carries = tensors_in(e, loop->start);
+        return NULL;
+    }
     Type *types = NEW_ARRAY(e->arena, Type, next.count);
     bool is_stable = true;
     EACH (i, loop->carries) {
@@ -230,8 +241,7 @@ static Block *try_step(Elaborator *e, Loop *loop) {
     }
     if (is_stable) return end_step(e, loop, scope, next);
 
-    block_end(builder, (Values){0});
-    e->facts = facts;
+    abandon_step(e, facts);
     EACH (i, loop->carries) {
         Value *converted = build_convert(builder, loop->carries.items[i], types[i].element);
         loop->carries.items[i] = stretch(e, converted, types[i].shape);

@@ -116,6 +116,17 @@ bool broadcast_with(Elaborator *e, Shape *shape, const Shape *other) {
     return true;
 }
 
+Shape common_shape(Elaborator *e, Objects operands, const char *what) {
+    Shape shape = {0};
+    EACH (i, operands) {
+        Shape own = shape_of(operands.items[i]);
+        if (!broadcast_with(e, &shape, &own))
+            reject(e, "%s can't broadcast %s with %s", what, shape_string(e->arena, &shape),
+                   shape_string(e->arena, &own));
+    }
+    return shape;
+}
+
 bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other) {
     return is_in_trial_run(e) ? shapes_known_equal(e, shape, other)
                               : broadcast_with(e, shape, other);

@@ -16,6 +16,7 @@ typedef enum ExpressionKind {
     EXPRESSION_BOOL,          /* `integer` */
     EXPRESSION_INTEGER,       /* `integer` */
     EXPRESSION_REAL,          /* `real` */
+    EXPRESSION_IMAGINARY,     /* `real`, times the imaginary unit */
     EXPRESSION_TEXT,          /* `text`: a literal piece of a string */
     EXPRESSION_STRING,        /* its `items`, joined */
     EXPRESSION_NAME,          /* `text` */

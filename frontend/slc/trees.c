@@ -37,8 +37,31 @@ const Object *with_leaves(Elaborator *e, const Object *object, Objects leaves) {
     return refill(e, object, leaves, &(int){0});
 }
 
+Objects real_leaves_of(Elaborator *e, const Object *object) {
+    Objects leaves = leaves_of(e, object), split = {0};
+    EACH (i, leaves) {
+        const Object *leaf = leaves.items[i];
+        if (leaf->kind != OBJECT_COMPLEX) PUSH(e->arena, split, leaf);
+        for (Part part = 0; leaf->kind == OBJECT_COMPLEX && part < PART_COUNT; part++)
+            PUSH(e->arena, split, leaf->parts[part]);
+    }
+    return split;
+}
+
+const Object *with_real_leaves(Elaborator *e, const Object *object, Objects leaves) {
+    Objects joined = leaves_of(e, object);
+    int next = 0;
+    EACH (i, joined) {
+        bool is_complex = joined.items[i]->kind == OBJECT_COMPLEX;
+        assert(leaves.items && next + is_complex < leaves.count);
+        const Object *first = leaves.items[next++];
+        joined.items[i] = is_complex ? make_complex(e, first, leaves.items[next++]) : first;
+    }
+    return with_leaves(e, object, joined);
+}
+
 Values tensors_in(Elaborator *e, const Object *object) {
-    Objects leaves = leaves_of(e, object);
+    Objects leaves = real_leaves_of(e, object);
     Values values = {0};
     EACH (i, leaves)
         if (leaves.items[i]->kind == OBJECT_TENSOR) PUSH(e->arena, values, leaves.items[i]->value);
@@ -46,18 +69,18 @@ Values tensors_in(Elaborator *e, const Object *object) {
 }
 
 const Object *with_tensors(Elaborator *e, const Object *object, Values values) {
-    Objects leaves = leaves_of(e, object);
+    Objects leaves = real_leaves_of(e, object);
     for (int i = 0, next = 0; i < leaves.count && next < values.count; i++)
         if (leaves.items[i]->kind == OBJECT_TENSOR)
             leaves.items[i] = make_tensor(e, values.items[next++]);
-    return with_leaves(e, object, leaves);
+    return with_real_leaves(e, object, leaves);
 }
 
 /* Calls a function inside a region. It may only return numbers, tensors and `none`, since a closure
  * or a module could leak the region's values. */
 const Object *call_in_region(Elaborator *e, const Object *function, Objects arguments) {
     const Object *result = call_object(e, function, (Arguments){.positional = arguments});
-    Objects leaves = leaves_of(e, result);
+    Objects leaves = real_leaves_of(e, result);
     EACH (i, leaves) {
         const Object *leaf = leaves.items[i];
         if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
@@ -65,7 +88,7 @@ const Object *call_in_region(Elaborator *e, const Object *function, Objects argu
         if (leaf->kind == OBJECT_REAL)
             leaves.items[i] = make_tensor(e, to_element(e, leaf, ELEMENT_F32));
     }
-    return with_leaves(e, result, leaves);
+    return with_real_leaves(e, result, leaves);
 }
 
 static int by_first_result(const void *left, const void *right) {

@@ -104,6 +104,7 @@ static Function *keep_function(Collection *collection, const Function *old) {
         keep_string(collection, &function->requirements.items[i].text);
     keep_names(collection, &function->argument_names);
     keep_names(collection, &function->result_names);
+    keep_names(collection, &function->complex_names);
     function->body = copy_block(collection, function->body);
     return function;
 }

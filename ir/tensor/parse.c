@@ -367,6 +367,7 @@ static Function *parse_function(Parser *parser) {
     function->argument_names = parse_names(parser, "(", ")");
     ir_expect(lexer, "->");
     function->result_names = parse_names(parser, "(", ")");
+    if (accept_key(lexer, "complex")) function->complex_names = parse_names(parser, "[", "]");
     if (accept_key(lexer, "role")) function->role = parse_role(lexer);
     if (accept_key(lexer, "dimensions")) {
         ir_expect(lexer, "[");
@@ -406,7 +407,7 @@ static void parse_initializer(IrLexer *lexer, Parameter *parameter) {
 }
 
 /* parameter = "parameter" name ":" type ("initial" "=" initializer)?
- *             ("aliases" "=" "[" names "]")? ("f16" | "bf16")? "buffer"? "prepared"? */
+ *             ("aliases" "=" "[" names "]")? ("f16" | "bf16")? "complex"? "buffer"? "prepared"? */
 static Parameter *parse_parameter(Parser *parser) {
     IrLexer *lexer = parser->lexer;
     Parameter *parameter = NEW(parser->arena, Parameter);
@@ -421,6 +422,7 @@ static Parameter *parse_parameter(Parser *parser) {
     for (Element narrow = 0; narrow < ELEMENT_COUNT; narrow++)
         if (element_is_narrow(narrow) && ir_accept(lexer, element_name(narrow)))
             parameter->precision = narrow;
+    parameter->is_complex = ir_accept(lexer, "complex");
     parameter->is_buffer = ir_accept(lexer, "buffer");
     parameter->is_prepared = ir_accept(lexer, "prepared");
     map_set_string(parser->arena, &parser->parameters, parameter->name, parameter);

@@ -287,6 +287,11 @@ static void print_size_field(Printer *printer, const char *name, const Size *siz
 
 static void print_function_fields(Printer *printer, const Function *function) {
     Text *out = printer->out;
+    if (function->complex_names.count) {
+        text_append(out, " complex=[");
+        print_names(out, function->complex_names.items, function->complex_names.count);
+        text_append(out, "]");
+    }
     if (function->role != ROLE_WHOLE) text_format(out, " role=%s", role_name(function->role));
     if (function->dimensions.count) {
         text_append(out, " dimensions=");
@@ -348,6 +353,7 @@ static void print_parameter(Printer *printer, const Parameter *parameter) {
     }
     if (element_is_narrow(parameter->precision))
         text_format(out, " %s", element_name(parameter->precision));
+    if (parameter->is_complex) text_append(out, " complex");
     if (parameter->is_buffer) text_append(out, " buffer");
     if (parameter->is_prepared) text_append(out, " prepared");
     text_append(out, "\n");

@@ -31,7 +31,7 @@ const OpInfo *op_info(OpKind kind) {
         [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
-        [OP_PRINT] = {"print", VARIADIC, 0, HAS_TEXT, false},
+        [OP_PRINT] = {"print", VARIADIC, 0, HAS_AXES | HAS_TEXT, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_FORM, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA | HAS_COMPENSATED, false},
         [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE | HAS_REVERSE,

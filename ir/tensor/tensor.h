@@ -108,7 +108,8 @@ typedef enum OpKind {
     /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
     OP_ENSURE,
     /* Shows `text` and its operands, and gives a bool scalar that means nothing. It is never shared
-     * or dropped. Only modules for the interpreter have it, and never under a `grad`. */
+     * or dropped. Only modules for the interpreter have it, and never under a `grad`. The operands
+     * whose positions are in `axes` are shown as complex, with the parts along their last axis. */
     OP_PRINT,
 
     /* A loop of `length` steps along the first axis, last step first if `reverse`.
@@ -188,6 +189,7 @@ typedef struct Parameter {
     Recipe recipe;      /* in their place, for INITIAL_COMPUTED */
     const void *stored; /* elements of `type` that came with the model; or NULL */
     bool is_buffer;     /* stored with the weights, but not trained */
+    bool is_complex;    /* to files and callers; its last axis holds the two parts */
     bool is_prepared;   /* computed by the prepare function, as its result of this name */
     Span span;
 } Parameter;
@@ -310,6 +312,9 @@ typedef struct Function {
     SizeList dimensions;
     VECTOR(Requirement) requirements;
     Names argument_names, result_names;
+    /* Those of them that callers see as complex: the last axis holds the real and imaginary parts. A
+     * streaming form leaves this to its entry. */
+    Names complex_names;
     Block *body;
     Span span;
     bool is_vjp; /* derived from another entry, and so not asked to stream */
@@ -380,6 +385,10 @@ void module_remark(Module *module, const char *pass, const Function *function, S
 /* How many of a function's arguments, and of its results, aren't state. */
 int function_input_count(const Function *function);
 int function_output_count(const Function *function);
+
+static inline bool function_is_complex(const Function *function, const char *tensor_name) {
+    return strings_contain(function->complex_names, tensor_name);
+}
 
 static inline Value *op_result(const Op *op) {
     return op->results.items[0];

@@ -197,6 +197,12 @@ static bool gives_state(Role role) {
     return role >= ROLE_RESET && role != ROLE_QUERY;
 }
 
+static bool check_pairs(Verifier *verifier, const Type *type) {
+    int rank = type->shape.rank;
+    return require(verifier, type->element == ELEMENT_F32 && rank && size_is(type->shape.extents[rank - 1], 2),
+                   "a complex tensor is f32, with a last axis of 2");
+}
+
 /* The state needs no names. */
 static bool check_names(Verifier *verifier, Names names, Values values, int state_count) {
     if (!require(verifier, values.count >= state_count, "part of the state is missing") ||
@@ -209,6 +215,8 @@ static bool check_names(Verifier *verifier, Names names, Values values, int stat
             return fail(verifier->error, verifier->span, "the name '%s' is used twice",
                         names.items[i]);
         map_set_string(verifier->scratch, &seen, names.items[i], names.items[i]);
+        if (function_is_complex(verifier->function, names.items[i]) && !check_pairs(verifier, &values.items[i]->type))
+            return false;
     }
     return true;
 }
@@ -319,6 +327,7 @@ static bool check_parameter(Verifier *verifier, const Parameter *parameter) {
                     parameter->name);
     map_set_string(verifier->scratch, &verifier->parameters, parameter->name, parameter);
     return check_type(verifier, &parameter->type, false) &&
+           (!parameter->is_complex || check_pairs(verifier, &parameter->type)) &&
            require(verifier,
                    !element_is_narrow(parameter->precision) ||
                        element_is_float(parameter->type.element),

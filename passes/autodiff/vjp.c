@@ -50,6 +50,22 @@ static Block *build_function(Builder *builder, const Function *entry, Names *nam
     return block_end(builder, rewrite_inline(&rewriter, entry->body, arguments));
 }
 
+/* A cotangent or a gradient is complex if the tensor that it belongs to is. */
+static void mark_complex(const Module *module, const Function *entry, Function *vjp) {
+    Arena *arena = module->arena;
+    EACH (i, entry->complex_names) {
+        const char *name = entry->complex_names.items[i];
+        const char *prefix = strings_contain(entry->result_names, name) ? "cotangent" : "grad";
+        PUSH(arena, vjp->complex_names, string_format(arena, "%s.%s", prefix, name));
+    }
+    EACH (i, module->parameters) {
+        const Parameter *parameter = module->parameters.items[i];
+        if (parameter->is_complex && is_trained(parameter) &&
+            !strings_contain(entry->argument_names, parameter->name))
+            PUSH(arena, vjp->complex_names, string_format(arena, "grad.%s", parameter->name));
+    }
+}
+
 static Values declare_cotangents(Builder *builder, const Function *entry,
                                  const bool *differentiated, Function *vjp) {
     Arena *arena = builder->module->arena;
@@ -94,7 +110,8 @@ static Function *declare_vjp(Arena *arena, const Function *entry) {
     vjp->is_vjp = true;
     /* With a capacity of zero, each list is copied when it grows, so the entry's own stays
      * intact. */
-    vjp->argument_names.capacity = vjp->result_names.capacity = vjp->requirements.capacity = 0;
+    vjp->argument_names.capacity = vjp->result_names.capacity = vjp->complex_names.capacity =
+        vjp->requirements.capacity = 0;
     return vjp;
 }
 
@@ -108,6 +125,7 @@ Function *derive_vjp(Module *module, const Function *entry, const bool *differen
         return NULL;
     }
     Function *vjp = declare_vjp(arena, entry);
+    mark_complex(module, entry, vjp);
     Builder builder = {module, .span = entry->span};
     Names names = {0};
     block_begin(&builder);
