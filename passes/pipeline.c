@@ -33,7 +33,7 @@ static const Pass common_passes[] = {
     {OPTIONAL("prune", "removes what a gate closes for good, given the weights"), .on_module = prune},
     {OPTIONAL("merge-weights", "folds a low-rank change into the weight that it adapts"), .on_function = merge_weights},
     {OPTIONAL("hoist", "moves out of a loop what its carries don't need"), .on_function = hoist},
-    {OPTIONAL("counters", "turns lookups at evenly spaced positions into views"), .on_function = follow_counters},
+    {OPTIONAL("counters", "turns lookups at evenly spaced positions into views, and scatters into overlap-adds"), .on_function = follow_counters},
     {OPTIONAL("scan", "turns linear recurrences into scans"), .on_function = find_scans},
     {OPTIONAL("split-rows", "undoes a merge of batch and time"), .on_function = split_rows},
     /* This comes before stream, so that a state is kept in the layout that its loop uses. */

@@ -1,5 +1,6 @@
 /* The transposed derivative of each operation without regions. */
 #include "passes/autodiff/reverse.h"
+#include "passes/normal/overlap_add.h"
 
 #include "passes/analysis/work.h"
 
@@ -179,30 +180,17 @@ static Value *convolve_backwards(const Site *site, int side) {
                           *other, axes_remove(*result, window->axis + 1));
 }
 
-/* With a step of 1, the cotangents of tap k must be shifted by k * dilation, and then summed over
- * the taps. Padding each tap's row by `dilation`, and reading the rows back at their old length,
- * makes just that shift. */
 static Contribution of_window(const Site *site, int operand) {
-    Builder *builder = site->builder;
     const Attributes *window = &site->op->attributes;
-    if (window->step != 1) return of_any_view(site, operand);
-    int axis = window->axis;
-    Shape shape = *operand_shape(site, operand);
-    const Size *taps = value_extent(site->result, axis + 1), *zero = constant(site, 0);
-    if (size_is(taps, 0)) return whole(NULL, NULL);
-    for (int side = 0; side < 2; side++) {
+    if (size_is(value_extent(site->result, window->axis + 1), 0)) return whole(NULL, NULL);
+    for (int side = 0; side < 2 && window->step == 1; side++) {
         Value *convolved = convolve_backwards(site, side);
         if (convolved) return whole(convolved, NULL);
     }
-    const Size *extent = shape.extents[axis], *longer = size_offset(extent, window->dilation);
-    Value *rows = build_move_axis(builder, site->cotangent.value, axis + 1, axis);
-    rows = build_pad(builder, rows, axis + 1, zero,
-                     size_subtract(longer, value_extent(rows, axis + 1)), (Scalar){0});
-    Value *flat =
-        build_reshape(builder, rows, shape_with(shape, axis, size_multiply(taps, longer)));
-    flat = build_slice(builder, flat, axis, zero, size_multiply(taps, extent), 1);
-    Value *shifted = build_reshape(builder, flat, shape_insert(shape, axis, taps));
-    return whole(build_reduce(builder, SCALAR_ADD, shifted, axes_range(axis, 1)), NULL);
+    Overlap overlap = {window->axis, window->step, window->dilation, constant(site, 0),
+                       operand_shape(site, 0)->extents[window->axis]};
+    Value *sum = build_overlap_add(site->builder, site->cotangent.value, overlap);
+    return sum ? whole(sum, NULL) : of_any_view(site, operand);
 }
 
 /* A value of the shape of a reduction's result, repeated to that of its operand. */

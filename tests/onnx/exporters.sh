@@ -159,6 +159,32 @@ entry forward(x: f32[T, 2]) -> (y) {
 MODEL
 streams frames.onnx y -i x.csv
 
+# Overlap-add as PyTorch's scatter_add exports it, with positions that are expanded over the batch.
+{
+  input x float T 2 4
+  integers zero '' 0 && integers one '' 1 && integers hop '' 2 && integers taps 4 0,1,2,3
+  integers second 1 1 && integers two 1 2 && integers rows 2 2,-1 && integers flat 1 -1
+  node Shape x count end=1 && node Squeeze count steps && node Range zero,steps,one frame
+  node Mul frame,hop start && node Unsqueeze start,second starts && node Add starts,taps places
+  node Reshape places,flat row
+  node Transpose x channels 'perm=[1,0,2]' && node Reshape channels,rows updates
+  node Shape updates shape && node Expand row,shape indices
+  node Mul count,two hops && node Add hops,two length && node Concat two,length size axis=0
+  node ConstantOfShape size silence
+  node ScatterElements silence,indices,updates sound axis=1 reduction=add
+  node Transpose sound y
+  outputs y
+} | model scatter.onnx
+table 7 8 >frames.csv
+echo 'entry forward(x: f32[7, 8]) -> (y) { y = reshape(x, [7, 2, 4]) }' | interpret - -i frames.csv -o y=frames.npy
+means scatter.onnx y -i frames.npy <<'MODEL'
+dim T
+entry forward(x: f32[T, 2, 4]) -> (y) {
+  y = flatten(transpose(pad(x[..., :2], 0, 0, 1) + pad(x[..., 2:], 0, 1)), 0, 1)
+}
+MODEL
+streams scatter.onnx y -i frames.npy
+
 # A Squeeze without axes drops a run-time one that is 1, so the general form must refuse that size.
 {
   input x float T 2
