@@ -36,6 +36,7 @@ void chunk_matrix_states(Module *module, Function *function, const PassOptions *
 void chunk_scans(Module *module, Function *function, const PassOptions *options);
 void sweep_scans(Module *module, Function *function, const PassOptions *options);
 void split_short_sums(Module *module, Function *function, const PassOptions *options);
+void plan_fourier_transforms(Module *module, Function *function, const PassOptions *options);
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);

@@ -63,6 +63,7 @@ static const Pass cpu_passes[] = {
     {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans},
     {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},
     {OPTIONAL("short-sums", "leaves compensation out for short sequences"), .on_function = split_short_sums},
+    {REQUIRED("fourier", "chooses how each Fourier transform is computed"), .on_function = plan_fourier_transforms},
     /* This is late, since the passes that rebuild a product would lose its mark. */
     {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports},
     {OPTIONAL("quantize", "rounds large weights to 8 bits, for --quantize"), .on_function = quantize},

@@ -422,6 +422,12 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
         return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %d)",
                        c_helper(printer, "swap_lanes", op->type), whole(printer, first),
                        (int)op->number);
+    case LOOP_INTERLEAVE:
+    case LOOP_DEINTERLEAVE:
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s, %d)",
+                       c_helper(printer, loop_info(op->kind)->name, op->type),
+                       whole(printer, first), whole(printer, op->operands.items[1]),
+                       (int)op->number);
     case LOOP_FIRST_LANE: return call_helper(printer, "first_lane", first->type, op);
     case LOOP_OFFSET: return offset(printer, op);
     case LOOP_ADVANCE:

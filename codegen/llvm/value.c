@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-enum { MOST_LANES = 64, MOST_INTRINSIC_ARGUMENTS = 4 };
+enum { MOST_INTRINSIC_ARGUMENTS = 4 };
 
 static int lanes_of(const Translator *translator) {
     return translator->function->target->lanes;
@@ -36,6 +36,16 @@ LLVMValueRef constant_lanes(const Translator *translator, int count, int mask, i
     assert(count <= MOST_LANES);
     for (int i = 0; i < count; i++)
         lanes[i] = constant_integer(translator, MACHINE_I32, (i & mask) ^ flip);
+    return translator->llvm->ConstVector(lanes, (unsigned)count);
+}
+
+static LLVMValueRef shuffled_lanes(const Translator *translator, const LoopOp *op) {
+    LLVMValueRef lanes[MOST_LANES];
+    int64_t count = lanes_of(translator), half = op->number;
+    for (int64_t i = 0; i < count; i++)
+        lanes[i] = constant_integer(
+            translator, MACHINE_I32,
+            op->kind == LOOP_INTERLEAVE ? (i + half * count) / 2 + i % 2 * count : 2 * i + half);
     return translator->llvm->ConstVector(lanes, (unsigned)count);
 }
 
@@ -206,6 +216,9 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
         return llvm->BuildShuffleVector(
             builder, a, llvm->GetPoison(type),
             constant_lanes(translator, lanes_of(translator), -1, (int)op->number), "");
+    case LOOP_INTERLEAVE:
+    case LOOP_DEINTERLEAVE:
+        return llvm->BuildShuffleVector(builder, a, b, shuffled_lanes(translator, op), "");
     case LOOP_FIRST_LANE:
         return llvm->BuildExtractElement(builder, a, constant_integer(translator, MACHINE_I32, 0),
                                          "");

@@ -242,6 +242,48 @@ static const Object *builtin_argsort(Elaborator *e, const Builtin *builtin,
                        make_tensor(e, build_reverse(builder, from_end, axis)));
 }
 
+/* Joins the parts of a complex tensor along a new axis, in front of `axis`. */
+static Value *stack_parts(Elaborator *e, Objects parts, const Object *axis_given, int *axis) {
+    Values values = {0};
+    EACH (i, parts) {
+        Value *part = to_element(e, parts.items[i], ELEMENT_F32);
+        *axis = expect_axis(e, axis_given, value_rank(part));
+        check_rank(e, value_rank(part) + 1);
+        part = build_repeat(&e->builder, part, *axis, constant_size(e, 1));
+        if (i && !type_equal(&part->type, &values.items[0]->type))
+            reject(e, "the real and imaginary parts must have one shape");
+        PUSH(e->module->arena, values, part);
+    }
+    return build_concat(&e->builder, values, *axis);
+}
+
+static const Object *builtin_fourier(Elaborator *e, const Builtin *builtin,
+                                     const Object *const *arguments) {
+    (void)builtin;
+    Objects parts = expect_list(e, arguments[0], "`parts`"), results = {0};
+    const Size *length = expect_extent(e, arguments[2], "`n`");
+    bool is_real = arguments[3] && expect_bool(e, arguments[3], "`real`");
+    bool is_transposed = arguments[4] && expect_bool(e, arguments[4], "`transposed`");
+    if (parts.count != (is_real && !is_transposed ? 1 : 2))
+        reject(e, "`parts` holds a real signal alone, or else real and imaginary parts");
+    if (!assume_at_most(e, constant_size(e, 1), length))
+        reject(e, "a Fourier transform needs at least one point");
+    int axis = 0;
+    Value *value = stack_parts(e, parts, arguments[1], &axis);
+    Shape signal = shape_with(
+        shape_with(value->type.shape, axis, constant_size(e, is_real ? 1 : 2)), axis + 1, length);
+    const Size *wanted = (is_transposed ? spectrum_shape(signal, axis) : signal).extents[axis + 1];
+    if (value_extent(value, axis + 1) != wanted)
+        reject(e, "this transform takes %s positions along axis %d, but is given %s",
+               size_string(wanted), axis, size_string(value_extent(value, axis + 1)));
+    value = is_transposed ? build_fourier_transposed(&e->builder, value, axis, signal)
+                          : build_fourier(&e->builder, value, axis);
+    for (int i = 0; i < size_value(value_extent(value, axis)); i++)
+        PUSH(e->module->arena, results,
+             make_tensor(e, build_pick(&e->builder, value, axis, constant_size(e, i))));
+    return make_list(e, results);
+}
+
 const Builtin tensor_builtins[] = {
     {"arange", "start stop? step?", builtin_arange, 0},
     {"broadcast_to", "x shape", builtin_broadcast_to, 0},
@@ -259,5 +301,6 @@ const Builtin tensor_builtins[] = {
     {"index_min", "x indices updates axis?", builtin_index_merge, SCALAR_MIN},
     {"index_max", "x indices updates axis?", builtin_index_merge, SCALAR_MAX},
     {"argsort", "x axis? descending?", builtin_argsort, 0},
+    {"fourier", "parts axis n real? transposed?", builtin_fourier, 0},
     {0},
 };

@@ -17,6 +17,9 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
 /* Copies `part` into `whole`, from position `offset` of `axis` on. It must fit. */
 void array_place(Array *whole, const Array *part, int axis, int64_t offset);
 
+/* fourier.c */
+bool evaluate_fourier(const Op *op, const Array *operand, Array *result, Error *error);
+
 /* threshold.c */
 void evaluate_threshold(const Op *op, const Array *const *operands, Array *result);
 

@@ -97,6 +97,7 @@ typedef enum StepKind {
     STEP_CHECK,   /* runs the check_index or ensure `op` */
     STEP_SCATTER, /* applies the scatter `op` to `storage`, which holds its base */
     STEP_SORT,    /* does the sort `op` into `storage`, by way of `scratch` */
+    STEP_FOURIER, /* does the transform `op` likewise */
     /* Runs the loop `op`, whose `counter` counts the `trips`. A while has its condition in
        `storage`. */
     STEP_LOOP,

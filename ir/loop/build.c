@@ -108,6 +108,17 @@ LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand) {
                          operand->type.machine == MACHINE_F32 ? MACHINE_I32 : MACHINE_F32);
 }
 
+LoopOp *loop_swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance) {
+    return loop_emit(builder, (LoopOp){LOOP_SWAP_LANES, vector->type, .operands = LOOP_OPS(vector),
+                                       .number = distance});
+}
+
+LoopOp *loop_shuffle(LoopBuilder *builder, LoopKind kind, LoopOp *first, LoopOp *second, int half) {
+    LoopOps operands = LOOP_OPS(loop_splat(builder, first), loop_splat(builder, second));
+    return loop_emit(builder,
+                     (LoopOp){kind, operands.items[0]->type, .operands = operands, .number = half});
+}
+
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type) {
     return loop_emit(builder, (LoopOp){LOOP_OFFSET, type, .operands = LOOP_OPS(pointer, bytes)});
 }

@@ -60,6 +60,9 @@ LoopOp *loop_convert(LoopBuilder *builder, LoopOp *operand, Machine machine);
 LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand);
 /* Puts a scalar in every lane. A vector is returned as it is. */
 LoopOp *loop_splat(LoopBuilder *builder, LoopOp *operand);
+LoopOp *loop_swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance);
+/* `kind` is LOOP_INTERLEAVE or LOOP_DEINTERLEAVE. */
+LoopOp *loop_shuffle(LoopBuilder *builder, LoopKind kind, LoopOp *first, LoopOp *second, int half);
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type);
 LoopOp *loop_advance(LoopBuilder *builder, LoopOp *pointer, LoopOp *elements);
 

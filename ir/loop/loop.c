@@ -31,6 +31,8 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_BITCAST] = {"bitcast", .is_pure = true},
         [LOOP_SPLAT] = {"splat", .is_pure = true},
         [LOOP_SWAP_LANES] = {"swap_lanes", .is_pure = true},
+        [LOOP_INTERLEAVE] = {"interleave", .is_pure = true},
+        [LOOP_DEINTERLEAVE] = {"deinterleave", .is_pure = true},
         [LOOP_FIRST_LANE] = {"first_lane", .is_pure = true},
         [LOOP_OFFSET] = {"offset", .is_pure = true},
         [LOOP_ADVANCE] = {"advance", .is_pure = true},

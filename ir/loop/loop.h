@@ -90,9 +90,14 @@ typedef enum LoopKind {
     /* By value, between number types or from a pointer to SIZE. A float that becomes an integer
      * fits, and is truncated; an integer that doesn't fit wraps. Never to or from BOOL. */
     LOOP_CONVERT,
-    LOOP_BITCAST,         /* between F32 and I32 */
-    LOOP_SPLAT,           /* (scalar) in every lane */
-    LOOP_SWAP_LANES,      /* (vector): lane i is the operand's lane i ^ `number` */
+    LOOP_BITCAST,    /* between F32 and I32 */
+    LOOP_SPLAT,      /* (scalar) in every lane */
+    LOOP_SWAP_LANES, /* (vector): lane i is the operand's lane i ^ `number` */
+    /* These two take two F32 vectors. One interleaves their lanes, and gives half `number` of that.
+     * The other undoes it: of the two vectors end to end, it gives every other lane from `number`.
+     */
+    LOOP_INTERLEAVE,
+    LOOP_DEINTERLEAVE,
     LOOP_FIRST_LANE,      /* (vector) */
     LOOP_OFFSET,          /* (any pointer, bytes), as a pointer of this operation's type */
     LOOP_ADVANCE,         /* (pointer, elements) */

@@ -79,6 +79,8 @@ static void print_value(Printer *printer, const LoopOp *op) {
 
 static void print_attributes(Text *out, const LoopOp *op) {
     switch (op->kind) {
+    case LOOP_INTERLEAVE:
+    case LOOP_DEINTERLEAVE: print_labelled(out, " half ", op->number); break;
     case LOOP_SWAP_LANES: print_labelled(out, " distance ", op->number); break;
     case LOOP_SUPPORTS:
         text_format(out, " %s", target_for((InstructionSet)op->number)->name);

@@ -2,6 +2,8 @@
 
 #include "support/integer.h"
 
+#include <math.h>
+
 /* A run-time dimension is taken to be long enough to fill vectors and register tiles, and short
  * enough that the work done once for each call still counts. */
 enum { TYPICAL_DIMENSION = 64 };
@@ -49,6 +51,18 @@ double cost_of_moving(const Target *target, double elements) {
 
 double cost_of_lane_sums(const Target *target, double elements) {
     return target->rates->lane_sum * elements;
+}
+
+/* A core can issue about half as many multiply-adds as simple instructions. */
+double cost_of_multiply_adds(const Target *target, double count) {
+    return (target->has_fused_multiply_add ? 2 : 3) * count / target->lanes;
+}
+
+/* These count the butterflies' arithmetic for each halving, and the shuffles, loads and stores. */
+double cost_of_fourier(const Target *target, double numbers) {
+    enum { EACH_HALVING = 3, EACH_NUMBER = 16 };
+    return numbers * (EACH_HALVING * log2(numbers) + EACH_NUMBER) / target->lanes +
+           2 * target->rates->kernel_call;
 }
 
 bool outgrows_cache(const Target *target, double bytes) {

@@ -21,6 +21,10 @@ double cost_of_storing(const Target *target, double elements);
 double cost_of_moving(const Target *target, double elements);
 double cost_of_lane_sums(const Target *target, double elements);
 
+double cost_of_multiply_adds(const Target *target, double count);
+/* One FFT of this many real numbers, of which a complex point has two. */
+double cost_of_fourier(const Target *target, double numbers);
+
 /* What one element of the result takes, for an operation without regions. */
 const Size *element_cost(Module *module, const Op *op);
 

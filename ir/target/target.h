@@ -15,6 +15,8 @@ typedef enum InstructionSet {
 
 /* The width of a lane. Narrower types are widened to it as they are loaded. */
 enum { LANE_BYTES = 4 };
+/* No target has more lanes. */
+enum { MOST_LANES = 16 };
 
 /* How long things take, in simple vector instructions. */
 typedef struct Rates {

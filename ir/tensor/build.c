@@ -272,6 +272,23 @@ Value *build_sort(Builder *builder, Value *operand, int axis) {
                         (Type){ELEMENT_I64, operand->type.shape});
 }
 
+Shape spectrum_shape(Shape signal, int axis) {
+    const Size *length = signal.extents[axis + 1], *two = size_constant(length->owner, 2);
+    if (signal.extents[axis] == two) return signal;
+    return shape_with(shape_with(signal, axis, two), axis + 1,
+                      size_offset(size_floordiv(length, two), 1));
+}
+
+Value *build_fourier(Builder *builder, Value *signal, int axis) {
+    return build_shaped(builder, OP_FOURIER, (Attributes){.axis = axis}, signal,
+                        spectrum_shape(signal->type.shape, axis));
+}
+
+Value *build_fourier_transposed(Builder *builder, Value *spectrum, int axis, Shape signal) {
+    return build_shaped(builder, OP_FOURIER, (Attributes){.axis = axis, .reverse = true}, spectrum,
+                        signal);
+}
+
 Value *build_check_index(Builder *builder, Value *indices, const Size *length) {
     return build_shaped(builder, OP_CHECK_INDEX, (Attributes){.length = length}, indices,
                         indices->type.shape);

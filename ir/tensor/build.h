@@ -83,6 +83,11 @@ Value *build_update(Builder *builder, ScalarOp merge, Value *base, Value *piece,
                     const Size *start);
 Value *build_append(Builder *builder, Value *base, Value *piece, int axis, const Size *start);
 Value *build_sort(Builder *builder, Value *operand, int axis);
+/* These transform a signal with one or two parts, and transpose that for a signal of this shape. */
+Value *build_fourier(Builder *builder, Value *signal, int axis);
+Value *build_fourier_transposed(Builder *builder, Value *spectrum, int axis, Shape signal);
+/* The shape of a signal's Fourier transform. */
+Shape spectrum_shape(Shape signal, int axis);
 Value *build_check_index(Builder *builder, Value *indices, const Size *length);
 /* The conditions broadcast to the value. */
 Value *build_ensure(Builder *builder, Value *value, Value *conditions, const char *text);

@@ -379,6 +379,7 @@ static Function *parse_function(Parser *parser) {
     if (accept_key(lexer, "capacity")) function->capacity = parse_size(parser);
     if (accept_key(lexer, "written")) function->written = parse_size(parser);
     if (accept_key(lexer, "rows")) function->rows = parse_size(parser);
+    if (accept_key(lexer, "when")) function->when = parse_size(parser);
     if (accept_key(lexer, "state")) function->state_count = (int)ir_read_integer(lexer, 0, INT_MAX);
     while (ir_sees(lexer, "require"))
         PUSH(parser->arena, function->requirements, parse_requirement(parser));

@@ -302,6 +302,7 @@ static void print_function_fields(Printer *printer, const Function *function) {
     print_size_field(printer, "capacity", function->capacity);
     print_size_field(printer, "written", function->written);
     print_size_field(printer, "rows", function->rows);
+    print_size_field(printer, "when", function->when);
     if (function->state_count) text_format(out, " state=%d", function->state_count);
     EACH (i, function->requirements) {
         const Requirement *requirement = &function->requirements.items[i];

@@ -29,6 +29,7 @@ const OpInfo *op_info(OpKind kind) {
         [OP_UPDATE] = {"update", 2, 0, HAS_SCALAR | HAS_AXIS | HAS_START, false},
         [OP_APPEND] = {"append", 2, 0, HAS_AXIS | HAS_START, false},
         [OP_SORT] = {"sort", 1, 0, HAS_AXIS, false},
+        [OP_FOURIER] = {"fourier", VARIADIC, 0, HAS_AXIS | HAS_REVERSE, false},
         [OP_CHECK_INDEX] = {"check_index", 1, 0, HAS_LENGTH, false},
         [OP_ENSURE] = {"ensure", 2, 0, HAS_TEXT, false},
         [OP_PRINT] = {"print", VARIADIC, 0, HAS_AXES | HAS_TEXT, false},
@@ -158,6 +159,10 @@ Shape summed_shape(const Op *op) {
             if (axes_find(&attributes->axes, attributes->left.items[i]) < 0)
                 shape.extents[shape.rank++] = value_extent(op_operand(op, 0), i);
     return shape;
+}
+
+const Value *fourier_signal(const Op *fourier) {
+    return fourier->attributes.reverse ? op_result(fourier) : op_operand(fourier, 0);
 }
 
 Value *loop_yield(const Op *loop, int result) {

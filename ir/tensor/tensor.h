@@ -104,6 +104,11 @@ typedef enum OpKind {
     /* The i64 positions that put the operand in ascending order along `axis`: of equal elements the
      * lowest position first, and NaN last. */
     OP_SORT,
+    /* The discrete Fourier transform along the axis after `axis`, without normalisation. `axis`
+     * itself holds the real and the imaginary parts. If the operand has only real parts, the n / 2
+     * + 1 lowest frequencies are kept. With `reverse` it is that linear map's transpose, from the
+     * frequencies to the signal. Any further operands are tables that don't change its meaning. */
+    OP_FOURIER,
     OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
     /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
     OP_ENSURE,
@@ -326,6 +331,9 @@ typedef struct Function {
     const Size *written;  /* push and flush: the length of the results' pieces */
     /* `written` is constant, or bounded by a size that doesn't mention the position. */
     const Size *rows; /* reset_row: how many rows there are */
+    /* If this is set, the function is a special case of the entry's push, and gives the same
+     * results whenever this size is zero. */
+    const Size *when;
     int state_count;
     ReceptiveField field; /* set for a push only */
 } Function;
@@ -376,7 +384,7 @@ typedef struct Module {
 } Module;
 
 Module *module_create(Arena *arena);
-/* A NULL name matches any. */
+/* A NULL name matches any. A push comes before its special cases, and so is found instead. */
 Function *module_find_function(const Module *module, const char *name, Role role);
 /* A remark that repeats an earlier one word for word, on the same line, is dropped. */
 void module_remark(Module *module, const char *pass, const Function *function, Span span,
@@ -435,6 +443,8 @@ Op *value_defined_by(const Value *value, OpKind kind);
 Op *value_computed_by(const Value *value, ScalarOp scalar);
 /* The extents that a contraction or a reduction sums over; none for another operation. */
 Shape summed_shape(const Op *op);
+/* The side of a Fourier transform that is the signal, and not its frequencies. */
+const Value *fourier_signal(const Op *fourier);
 /* The value of a loop's body that goes into this result. A scan's outputs are its carries. */
 Value *loop_yield(const Op *loop, int result);
 /* The axis along which a tile loop concatenates this result, or -1 if it stacks it. */

@@ -243,7 +243,8 @@ static bool check_streaming_form(Verifier *verifier) {
     const Block *body = function->body;
     Role role = function->role;
     bool writes = (role == ROLE_PUSH || role == ROLE_FLUSH) && function_output_count(function);
-    const Size *const sizes[] = {function->along, function->written, function->rows};
+    const Size *const sizes[] = {function->along, function->written, function->rows,
+                                 function->when};
     for (int i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i] && !check_size(verifier, sizes[i])) return false;
     return require(verifier, function->along && size_is_variable(function->along),
@@ -306,7 +307,11 @@ static bool check_function(Verifier *verifier, const Function *function) {
         return false;
     const char *key = string_format(verifier->scratch, "%d %s", function->role,
                                     function->role == ROLE_PREPARE ? "" : function->name);
-    if (map_get_string(&verifier->functions, key))
+    bool is_known = map_get_string(&verifier->functions, key);
+    if (!require(verifier, !function->when || (is_known && function->role == ROLE_PUSH),
+                 "a special case must follow its push"))
+        return false;
+    if (is_known && !function->when)
         return fail(verifier->error, function->span, "the function '%s' is defined twice",
                     function->name);
     map_set_string(verifier->scratch, &verifier->functions, key, function);

@@ -389,6 +389,21 @@ static bool check_sort(const Check *check) {
            expect_result(check, ELEMENT_I64, type.shape);
 }
 
+static bool check_fourier(const Check *check) {
+    if (!require(check, check->op->operands.count > 0, "it needs an operand")) return false;
+    int axis = check->attributes->axis;
+    Shape signal = fourier_signal(check->op)->type.shape;
+    Type type = {ELEMENT_F32, signal};
+    if (!has_axis(check, type, axis) || !has_axis(check, type, axis + 1) ||
+        !require(check, size_is(signal.extents[axis], 1) || size_is(signal.extents[axis], 2),
+                 "a signal has one part or two"))
+        return false;
+    Type spectrum = {ELEMENT_F32, spectrum_shape(signal, axis)};
+    bool reverse = check->attributes->reverse;
+    return expect(check, "the operand", op_operand(check->op, 0), reverse ? spectrum : type) &&
+           expect(check, "the result", op_result(check->op), reverse ? type : spectrum);
+}
+
 /* Checks the rules that all loops share. The loop must have `result_count` results. */
 static bool check_carries(const Check *check, int result_count) {
     const Op *op = check->op;
@@ -589,6 +604,7 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
     case OP_UPDATE:
     case OP_APPEND: return check_update(check);
     case OP_SORT: return check_sort(check);
+    case OP_FOURIER: return check_fourier(check);
     case OP_CHECK_INDEX:
         return takes(check, TAKES_INTEGER, operand_type(check, 0).element) &&
                check_unchanged(check);

@@ -57,6 +57,7 @@ const char *describe_op(const Op *op) {
     case OP_UPDATE:
     case OP_APPEND: return "an indexed write";
     case OP_SORT: return "a sort";
+    case OP_FOURIER: return "a Fourier transform";
     case OP_CHECK_INDEX:
     case OP_ENSURE: return "a run-time check";
     case OP_PRINT: return "a `print`";

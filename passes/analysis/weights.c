@@ -1,6 +1,8 @@
 #include "passes/analysis/weights.h"
 
+#include "ir/tensor/index.h"
 #include "ir/tensor/uses.h"
+#include "passes/analysis/tiling.h"
 
 /* Whether the size mentions only the variables in `bound`. */
 static bool is_static(const Size *size, SizeList bound) {
@@ -54,6 +56,13 @@ static void find_step_weights(Arena *arena, WeightValues *values, const Op *loop
     }
 }
 
+/* Whether a fixed operation takes more work than reading its result would. */
+static bool makes_table(const Op *op) {
+    bool only_moves = op_forwards(op) || op->kind == OP_CONCAT || op->kind == OP_STORE ||
+                      op->kind == OP_UPDATE || op->kind == OP_APPEND;
+    return op->operands.count && !only_moves && !is_generated(op_result(op));
+}
+
 /* A check inside a region that may never run is not fixed: it must only fail if the region runs. */
 static void find_in_block(Arena *arena, WeightValues *values, const Block *block,
                           bool always_runs) {
@@ -71,13 +80,19 @@ static void find_in_block(Arena *arena, WeightValues *values, const Block *block
             continue;
         set_add_all(arena, &values->fixed, op->results);
         if (op->kind == OP_PARAMETER || (op->kind == OP_CONSTANT && op_data_count(op) > 1) ||
-            set_has_any(&values->weights, inputs))
+            set_has_any(&values->weights, inputs) || (values->counts_tables && makes_table(op)))
             set_add_all(arena, &values->weights, op->results);
     }
 }
 
 WeightValues weight_values_find(Arena *arena, const Block *block) {
     WeightValues values = {0};
+    find_in_block(arena, &values, block, true);
+    return values;
+}
+
+WeightValues weights_and_tables(Arena *arena, const Block *block, bool by_step) {
+    WeightValues values = {.counts_tables = true, .counts_steps = by_step};
     find_in_block(arena, &values, block, true);
     return values;
 }

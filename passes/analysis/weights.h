@@ -7,13 +7,15 @@
 typedef struct WeightValues {
     Map fixed;   /* the values that depend on no argument and no run-time dimension */
     Map weights; /* the fixed values that read a parameter or a table of constants */
-    bool counts_steps;
+    bool counts_tables, counts_steps;
     Map sequences; /* for a loop's argument that steps through weights, the whole sequence */
 } WeightValues;
 
 WeightValues weight_values_find(Arena *arena, const Block *block);
 /* Like weight_values_find, but one step of a loop over stacked weights counts as a weight too. */
 WeightValues weight_values_by_step(Arena *arena, const Block *block);
+/* Like either, but a table that is computed from nothing, such as a window function, counts too. */
+WeightValues weights_and_tables(Arena *arena, const Block *block, bool by_step);
 bool is_fixed(const WeightValues *values, const Value *value);
 bool is_weight(const WeightValues *values, const Value *value);
 /* The stacked weights that a loop's argument steps through. */

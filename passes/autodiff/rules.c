@@ -281,6 +281,17 @@ static Contribution of_contract(const Site *site, int operand) {
     return whole(product, guard_of_factor(site, operand));
 }
 
+static Contribution of_fourier(const Site *site, int operand) {
+    int axis = site->op->attributes.axis;
+    Value *cotangent = site->cotangent.value;
+    if (operand) return whole(NULL, NULL);
+    return whole(site->op->attributes.reverse
+                     ? build_fourier(site->builder, cotangent, axis)
+                     : build_fourier_transposed(site->builder, cotangent, axis,
+                                                *operand_shape(site, operand)),
+                 NULL);
+}
+
 static Contribution of_external(const Site *site, int operand) {
     (void)operand;
     fail(
@@ -313,6 +324,7 @@ static const Rule rules[OP_KIND_COUNT] = {
     [OP_SCATTER] = {of_scatter, true},
     [OP_UPDATE] = {of_update, true},
     [OP_APPEND] = {of_update, true},
+    [OP_FOURIER] = {of_fourier, false},
     [OP_ENSURE] = {of_store, true},
 };
 

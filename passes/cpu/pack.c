@@ -136,7 +136,7 @@ static bool reduce_dot_products(Rewriter *rewriter, const Op *op) {
 
 void pack(Module *module, Function *function, const PassOptions *options) {
     rewrite_function(module, function, reduce_dot_products, NULL);
-    Packing packing = {weight_values_by_step(module->arena, function->body), &options->platform};
+    Packing packing = {weights_and_tables(module->arena, function->body, true), &options->platform};
     rewrite_function(module, function, pack_op, &packing);
     lift_step_weights(module, function);
 }

@@ -177,6 +177,8 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_scatter(planner, op);
     } else if (op->kind == OP_SORT) {
         plan_sort(planner, op);
+    } else if (op->kind == OP_FOURIER) {
+        plan_fourier(planner, op);
     } else if (op->kind == OP_IF) {
         plan_if(planner, op);
     } else if (op->kind == OP_BIND) {

@@ -145,6 +145,7 @@ bool is_repeated_in_passes(Planner *planner, const Op *op);
 
 /* ordered.c */
 void plan_scatter(Planner *planner, const Op *op);
+void plan_fourier(Planner *planner, const Op *op);
 void plan_sort(Planner *planner, const Op *op);
 
 /* accesses.c, lookahead.c and workspace.c, for a function whose steps are all planned. */

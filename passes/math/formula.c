@@ -68,11 +68,8 @@ LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const double *coefficients, 
 
 LoopOp *largest_lane(LoopBuilder *builder, LoopOp *value) {
     if (!value->type.is_vector) return value;
-    for (int distance = 1; distance < builder->function->target->lanes; distance *= 2) {
-        LoopOp swap = {LOOP_SWAP_LANES, value->type, .operands = LOOP_OPS(value),
-                       .number = distance};
-        value = loop_binary(builder, LOOP_MAX, value, loop_emit(builder, swap));
-    }
+    for (int distance = 1; distance < builder->function->target->lanes; distance *= 2)
+        value = loop_binary(builder, LOOP_MAX, value, loop_swap_lanes(builder, value, distance));
     LoopOp first = {LOOP_FIRST_LANE, loop_type(value->type.machine), .operands = LOOP_OPS(value)};
     return loop_emit(builder, first);
 }

@@ -64,6 +64,7 @@ static AxisSet kept_in_operand(const Op *op, int operand) {
     const Attributes *attributes = &op->attributes;
     switch (op->kind) {
     case OP_THRESHOLD: return axis_set(attributes->axes.items[0]);
+    case OP_FOURIER: return axis_set(attributes->axis) | axis_set(attributes->axis + 1);
     case OP_GATHER:
     case OP_SCATTER: return operand ? 0 : axis_set(attributes->axis);
     case OP_RECUR:

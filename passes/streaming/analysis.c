@@ -268,6 +268,10 @@ static const char *objection(const StreamAnalysis *analysis, const Op *op, const
     case OP_THRESHOLD:
         return gives_sequence ? NULL : "a threshold needs the whole sequence at once";
     case OP_SORT: return is_along ? "this sorts the whole sequence" : NULL;
+    case OP_FOURIER:
+        return attributes->axis + 1 == stream_info(analysis, sequence)->axis
+                   ? "this transforms the whole sequence at once; cut it into frames first"
+                   : NULL;
     case OP_SLICE:
         if (!is_along)
             return mentions(analysis, attributes->start) ? "this depends on the sequence's length"

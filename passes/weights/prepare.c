@@ -1,4 +1,4 @@
-/* prepare: computes once whatever depends on the weights alone.
+/* prepare: computes once whatever depends on the weights alone, or on nothing.
  *
  *     forward(x) { x * exp(A) }      ->      prepare() { A#1 = exp(A) }
  *                                            forward(x) { x * A#1 }
@@ -103,7 +103,7 @@ bool split_prepare(Module *module, const PassOptions *options, Error *error) {
     block_begin(&builder);
     EACH (i, module->functions) {
         Function *function = module->functions.items[i];
-        preparing.weights = weight_values_find(module->arena, function->body);
+        preparing.weights = weights_and_tables(module->arena, function->body, false);
         rewrite_function(module, function, prepare_op, &preparing);
         adopt_parameters(module, &preparing, function->body, prepare, &results);
     }

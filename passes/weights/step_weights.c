@@ -91,8 +91,8 @@ static bool lift_op(Rewriter *rewriter, const Op *op) {
 }
 
 void lift_step_weights(Module *module, Function *function) {
-    Lifting lifting = {weight_values_find(module->arena, function->body),
-                       .stepwise = weight_values_by_step(module->arena, function->body)};
+    Lifting lifting = {weights_and_tables(module->arena, function->body, false),
+                       .stepwise = weights_and_tables(module->arena, function->body, true)};
     if (lifting.stepwise.weights.count > lifting.plain.weights.count)
         rewrite_function(module, function, lift_op, &lifting);
 }

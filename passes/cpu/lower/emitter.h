@@ -43,7 +43,7 @@ typedef struct Emitter {
     Sizes *sizes;
     const KernelFunction *kernels;
     const Kernel *kernel; /* NULL outside kernels */
-    bool is_task;         /* it runs steps of a parallel loop, and has imports as a kernel does */
+    bool is_step;         /* it runs another kind of step, and has imports as a kernel does */
     Map variables;        /* from the variables of sizes to their values */
     Map pointers;         /* from buffers to their pointers, outside kernels */
     Imports imports;
@@ -65,7 +65,7 @@ typedef struct Emitter {
 } Emitter;
 
 static inline bool has_imports(const Emitter *emitter) {
-    return emitter->kernel || emitter->is_task;
+    return emitter->kernel || emitter->is_step;
 }
 
 /* sizes.c */
@@ -113,6 +113,14 @@ void call_with_imports(Emitter *caller, const LoopFunction *function, LoopOps ar
 
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index);
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value);
+typedef struct Write {
+    const Storage *storage;
+    Index index;
+    LoopOp *value;
+} Write;
+/* Stores several values. Two in a row whose lanes take turns in memory are stored as whole vectors.
+ */
+void emit_writes(Emitter *emitter, const Write *writes, int count);
 /* Stores the value, merged with the element that is there. */
 void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
                        LoopOp *value);

@@ -16,6 +16,7 @@
  *     parallel.c          a loop whose steps are those tasks
  *     outline.c           a long body's loops, as functions that its layers share
  *     scatter.c, sort.c   the steps whose order depends on data
+ *     fourier/            a Fourier transform
  *     threshold.c         the search for a threshold
  *     checks.c            the steps that can fail
  *     library.c           products that OpenBLAS computes

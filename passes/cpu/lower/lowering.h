@@ -52,9 +52,10 @@ void order_imports(Emitter *emitter);
 /* Makes const the pointers that a copy kernel only reads, so that a copy within one buffer has the
  * same code as a copy between two. */
 void mark_copy_sources(LoopFunction *copy);
-/* Begins a function that may turn out equal to an earlier one, and so has an arena of its own. */
+/* Begins a function that may turn out equal to an earlier one, and so has an arena of its own.
+ * `kernel` is NULL for a step of another kind. */
 Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
-                              const Schedule *schedule, Map *locals);
+                              const Target *target, const Kernel *kernel, Map *locals);
 /* Returns the earlier function if there is one. A new one is named after `stem`, which is any text.
  */
 LoweredKernel shared_function_end(Lowering *lowering, Emitter *emitter, const char *stem);
@@ -91,6 +92,12 @@ const Size *tile_place(const Schedule *schedule, int product, const Size *row, c
 /* transpose.c: the loop nest of a schedule that `transposes`. */
 void emit_transposition(Emitter *emitter, const Schedule *schedule,
                         const Size *const range[KERNEL_RANGE_COUNT]);
+
+/* Exchanges the vectors' numbers with their lanes' numbers. */
+void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes);
+
+/* fourier/transform.c */
+void emit_fourier(Lowering *lowering, Emitter *caller, const Step *step);
 
 /* library.c: the kernel's library product, on a range of rows. */
 void emit_library_product(Emitter *emitter, const Size *first_row, const Size *end_row);

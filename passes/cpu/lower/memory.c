@@ -1,5 +1,6 @@
 /* Loads and stores the current lanes. Consecutive 32-bit elements move as one vector, and a mask's
- * consecutive bytes are loaded as one. Anything else moves a lane at a time. */
+ * consecutive bytes are loaded as one. Floats that lie backwards, or in every other place, are
+ * shuffled. Anything else moves a lane at a time. */
 #include "passes/cpu/lower/emitter.h"
 #include "passes/math/arithmetic.h"
 #include "passes/math/halves.h"
@@ -187,6 +188,53 @@ static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *
     return vector;
 }
 
+/* Floats that whole vectors cover, with the lanes 1 or 2 apart in either direction. */
+typedef struct Stride {
+    int64_t step;       /* 0 for any other address */
+    const Size *lowest; /* the address of the first lane, or of the last if they lie backwards */
+} Stride;
+
+static Stride stride_of(const Emitter *emitter, const Buffer *buffer, const Size *address) {
+    const Size *lane = emitter->lanes.lane, *slope = lane ? size_slope(address, lane) : NULL;
+    if (!slope || emitter->lanes.count || buffer_storage(buffer) != ELEMENT_F32 ||
+        !size_is_constant(slope) || size_value(slope) < -2 || size_value(slope) > 2)
+        return (Stride){0};
+    int64_t step = size_value(slope);
+    return (Stride){
+        step, size_substitute(address, lane,
+                              size_constant(emitter->sizes, step < 0 ? lane->range.most : 0))};
+}
+
+static LoopOp *in_direction(LoopBuilder *builder, LoopOp *vector, Stride stride) {
+    vector = loop_splat(builder, vector);
+    return stride.step < 0 ? loop_swap_lanes(builder, vector, builder->function->target->lanes - 1)
+                           : vector;
+}
+
+static bool is_even(const Size *size) {
+    return size_is(size_modulo(size, size_constant(size->owner, 2)), 0);
+}
+
+/* Returns NULL if the lanes don't lie so. Every other float is read with its neighbour, which is
+ * only sure to exist if the buffer consists of pairs. */
+static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size *address) {
+    LoopBuilder *builder = &emitter->builder;
+    Stride stride = stride_of(emitter, buffer, address);
+    bool is_paired = stride.step % 2 == 0;
+    if (!stride.step) return NULL;
+    int half = is_paired && !is_even(stride.lowest);
+    const Size *start = size_offset(stride.lowest, -half);
+    if (is_paired && !(is_even(start) && is_even(buffer->count))) return NULL;
+    LoopOp *pointer = pointer_for(emitter, buffer, &start);
+    LoopOp *vector = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
+    if (is_paired) {
+        LoopOp *next = emit_size(emitter, size_offset(start, builder->function->target->lanes));
+        vector = loop_shuffle(builder, LOOP_DEINTERLEAVE, vector,
+                              loop_load_vector(builder, pointer, next, NULL), half);
+    }
+    return in_direction(builder, vector, stride);
+}
+
 static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
     LoopOp *bytes = loop_emit(&emitter->builder, (LoopOp){LOOP_LOAD, loop_vector_type(MACHINE_I32),
@@ -207,6 +255,8 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
     LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
     if (!start && !count && machine == MACHINE_BOOL && first_of_run(emitter, address))
         return load_mask(emitter, buffer, first_of_run(emitter, address));
+    LoopOp *shuffled = start ? NULL : load_shuffled(emitter, buffer, address);
+    if (shuffled) return shuffled;
     if (!start && is_blended(emitter, buffer, address))
         return load_blended(emitter, buffer, address);
     if (!start || (count && element_is_narrow(stored))) {
@@ -237,6 +287,11 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     Element stored = buffer_storage(storage->buffer);
     if (element_is_narrow(stored)) value = narrow_to_half(builder, stored, value);
     const Size *start = emitter->lanes.lane ? start_of_run(emitter, address, stored) : NULL;
+    Stride stride = stride_of(emitter, storage->buffer, address);
+    if (stride.step == -1) {
+        start = stride.lowest;
+        value = in_direction(builder, value, stride);
+    }
     if (start) {
         LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
         loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
@@ -255,6 +310,37 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     loop_store(builder, pointer, emit_size(emitter, address),
                loop_convert(builder, value, pointer->type.pointee), NULL);
     if (by_lanes) lane_loop_end(emitter, loop, NULL);
+}
+
+/* Returns false unless each lane of the second write lies just after that of the first. */
+static bool store_interleaved(Emitter *emitter, const Write *first, const Write *second) {
+    LoopBuilder *builder = &emitter->builder;
+    const Buffer *buffer = first->storage->buffer;
+    const Size *address = storage_address(first->storage, &first->index);
+    Stride stride = stride_of(emitter, buffer, address);
+    if (!stride.step || stride.step % 2 || second->storage->buffer != buffer ||
+        first->storage->is_carry || second->storage->is_carry ||
+        storage_address(second->storage, &second->index) != size_offset(address, 1))
+        return false;
+    LoopOp *even = in_direction(builder, first->value, stride);
+    LoopOp *odd = in_direction(builder, second->value, stride);
+    LoopOp *pointer = pointer_for(emitter, buffer, &stride.lowest);
+    for (int half = 0; half < 2; half++) {
+        LoopOp *index = emit_size(
+            emitter, size_offset(stride.lowest, (int64_t)half * builder->function->target->lanes));
+        loop_store(builder, pointer, index, loop_shuffle(builder, LOOP_INTERLEAVE, even, odd, half),
+                   NULL);
+    }
+    return true;
+}
+
+void emit_writes(Emitter *emitter, const Write *writes, int count) {
+    for (int i = 0; i < count; i++)
+        if (i + 1 < count && (store_interleaved(emitter, &writes[i], &writes[i + 1]) ||
+                              store_interleaved(emitter, &writes[i + 1], &writes[i])))
+            i++;
+        else
+            emit_store(emitter, writes[i].storage, &writes[i].index, writes[i].value);
 }
 
 void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,

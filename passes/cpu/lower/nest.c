@@ -411,10 +411,10 @@ static void declare_range(Nest *nest, int first, const Size *extent, const char 
 LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                            const Schedule *schedule, bool takes_range) {
     Arena scratch = {0};
-    Nest nest = {
-        lowering,
-        shared_function_begin(lowering, &scratch, kernels, schedule, &lowering->kernel_locals),
-        schedule, .lane = size_constant(&lowering->module->sizes, 0)};
+    Nest nest = {lowering,
+                 shared_function_begin(lowering, &scratch, kernels, schedule->target,
+                                       schedule->kernel, &lowering->kernel_locals),
+                 schedule, .lane = size_constant(&lowering->module->sizes, 0)};
     /* When weights are packed, the caller adds every offset, so that one kernel stacks any number
      * of weights of one shape. */
     nest.emitter.imports_constants = kernels->function->role == ROLE_PREPARE;

@@ -46,7 +46,7 @@ static LoweredKernel lower_tasks(Lowering *lowering, const Emitter *caller, cons
     Emitter emitter = {loop_function_begin(lowering->loops, caller->builder.function->target,
                                            "shared", LINKAGE_PRIVATE, loop_type(MACHINE_VOID)),
                        caller->sizes, caller->kernels, .locals = &lowering->task_locals,
-                       .is_task = true};
+                       .is_step = true};
     emitter.builder.arena = &scratch;
     const Size *range[KERNEL_RANGE_COUNT];
     for (int i = 0; i < KERNEL_RANGE_COUNT; i++)

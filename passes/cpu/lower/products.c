@@ -215,7 +215,8 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
     Emitter *caller = products->emitter;
     Arena scratch = {0};
     Emitter callee = shared_function_begin(products->lowering, &scratch, caller->kernels,
-                                           products->schedule, &products->lowering->product_locals);
+                                           products->schedule->target, caller->kernel,
+                                           &products->lowering->product_locals);
     callee.imports_constants = true;
     callee.lanes.lane = caller->lanes.lane;
     callee.lookahead = caller->lookahead;

@@ -41,13 +41,13 @@ void order_imports(Emitter *emitter) {
 }
 
 Emitter shared_function_begin(Lowering *lowering, Arena *scratch, const KernelFunction *kernels,
-                              const Schedule *schedule, Map *locals) {
-    LoopBuilder builder = loop_function_begin(lowering->loops, schedule->target, "shared",
-                                              LINKAGE_PRIVATE, loop_type(MACHINE_VOID));
+                              const Target *target, const Kernel *kernel, Map *locals) {
+    LoopBuilder builder = loop_function_begin(lowering->loops, target, "shared", LINKAGE_PRIVATE,
+                                              loop_type(MACHINE_VOID));
     builder.function->pointers_are_distinct = true;
     builder.arena = scratch;
-    return (Emitter){builder, &lowering->module->sizes, kernels, schedule->kernel,
-                     .locals = locals};
+    return (Emitter){builder, &lowering->module->sizes, kernels,
+                     kernel,  .is_step = !kernel,       .locals = locals};
 }
 
 static const char *new_name(Lowering *lowering, const Target *target, const char *stem) {

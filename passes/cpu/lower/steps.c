@@ -73,6 +73,7 @@ void emit_steps(const Body *body, Steps steps, bool is_stepwise) {
         case STEP_BIND: emit_bind(body->emitter, step->op); break;
         case STEP_SCATTER: emit_scatter(body->emitter, step); break;
         case STEP_SORT: emit_sort(body->emitter, step); break;
+        case STEP_FOURIER: emit_fourier(body->lowering, body->emitter, step); break;
         case STEP_LOOP:
             if (step->op->kind == OP_WHILE)
                 emit_while(body, step);
@@ -83,9 +84,7 @@ void emit_steps(const Body *body, Steps steps, bool is_stepwise) {
             break;
         case STEP_IF: emit_branch(body, step, is_stepwise); break;
         }
-        bool works =
-            step->kind == STEP_KERNEL || step->kind == STEP_SCATTER || step->kind == STEP_SORT;
-        if (works || step->kind == STEP_CHECK)
+        if (step->kind != STEP_TABLE && !(step->op && op_is_control(step->op)))
             emit_profile_mark(body->lowering, body->emitter, step, body->pool);
     }
 }

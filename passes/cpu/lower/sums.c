@@ -168,9 +168,7 @@ LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, Loop
     if (is_mask) totals = lower_scalar(builder, SCALAR_CONVERT, &totals, ELEMENT_I32);
     if (is_mask) element = ELEMENT_I32;
     for (int distance = builder->function->target->lanes / 2; distance; distance /= 2) {
-        LoopOp *swapped =
-            loop_emit(builder, (LoopOp){LOOP_SWAP_LANES, totals->type, .operands = LOOP_OPS(totals),
-                                        .number = distance});
+        LoopOp *swapped = loop_swap_lanes(builder, totals, distance);
         totals = lower_scalar(builder, combiner, (LoopOp *[]){totals, swapped}, element);
     }
     LoopOp *total = loop_emit(builder, (LoopOp){LOOP_FIRST_LANE, loop_type(totals->type.machine),

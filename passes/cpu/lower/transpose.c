@@ -6,10 +6,6 @@
  *       y[row, vector] = v                        y[row + i, vector] = transposed(v)[i] */
 #include "passes/cpu/lower/lowering.h"
 
-/* This sizes the array that holds a block's vectors, so a wider target doesn't use this
- * schedule. */
-enum { MOST_LANES = 16 };
-
 /* Returns an axis of more than half a vector along which the reference's elements are consecutive,
  * or NO_AXIS. */
 static int consecutive_axis(const Kernel *kernel, const Reference *reference, int lanes) {
@@ -37,7 +33,7 @@ static bool is_plain_copy(const Kernel *kernel) {
 }
 
 bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule) {
-    if (target->lanes == 1 || target->lanes > MOST_LANES || !is_plain_copy(kernel)) return false;
+    if (target->lanes == 1 || !is_plain_copy(kernel)) return false;
     const Reference *references = kernel->references.items;
     int target_place = references[1].buffer == kernel->outputs.items->storage.buffer;
     int written = consecutive_axis(kernel, &references[target_place], target->lanes),
@@ -61,13 +57,8 @@ bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule
     return true;
 }
 
-static LoopOp *swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance) {
-    return loop_emit(builder, (LoopOp){LOOP_SWAP_LANES, vector->type, .operands = LOOP_OPS(vector),
-                                       .number = distance});
-}
-
 /* Each round exchanges one bit of a vector's number with that bit of a lane's. */
-static void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes) {
+void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes) {
     for (int bit = 1; bit < lanes; bit *= 2) {
         LoopOp *masked =
             loop_binary(builder, LOOP_AND, loop_lanes(builder), loop_i32(builder, bit));
@@ -75,8 +66,9 @@ static void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes) 
         for (int i = 0; i < lanes; i++) {
             if (i & bit) continue;
             LoopOp *low = vectors[i], *high = vectors[i + bit];
-            vectors[i] = loop_select(builder, has_bit, swap_lanes(builder, high, bit), low);
-            vectors[i + bit] = loop_select(builder, has_bit, high, swap_lanes(builder, low, bit));
+            vectors[i] = loop_select(builder, has_bit, loop_swap_lanes(builder, high, bit), low);
+            vectors[i + bit] =
+                loop_select(builder, has_bit, high, loop_swap_lanes(builder, low, bit));
         }
     }
 }
