@@ -11,10 +11,10 @@ build_packages=(build-essential cmake libcmocka-dev libjansson-dev libonig-dev l
 # Installed where the distribution has them. Sluice builds without.
 optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)
 # The tests also give the emitted code to these compilers, link it with OpenBLAS, train over MPI, and
-# check the Python package and the editors' syntax files.
+# check the Python package, the editors' syntax files and the example plug-in.
 # shellcheck disable=SC2034
 test_packages=(libonnx-testdata clang g++ libopenblas-dev libopenmpi-dev openmpi-bin python3-dev
-    python3-venv vim)
+    python3-venv vim lilv-utils lv2-dev)
 
 heading() {
     printf '\n== %s\n' "$*" >&2

@@ -40,3 +40,12 @@ target_link_libraries(follow PRIVATE sluice_core m)
 
 add_test(NAME examples/sparse COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/sparse.sh")
 set_tests_properties(examples/sparse PROPERTIES LABELS toolchain ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
+
+add_executable(import_nam "${PROJECT_SOURCE_DIR}/examples/amplifier/import_nam.c")
+target_link_libraries(import_nam PRIVATE sluice_settings sluice_sanitizers "${JANSSON_ARCHIVE}")
+add_test(NAME examples/nam_files
+  COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/nam_files.sh" $<TARGET_FILE:import_nam>)
+add_test(NAME examples/amplifier COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/amplifier.sh")
+set_tests_properties(examples/nam_files examples/amplifier PROPERTIES
+  ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
+set_tests_properties(examples/amplifier PROPERTIES SKIP_RETURN_CODE 77 LABELS toolchain)
