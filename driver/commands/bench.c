@@ -14,9 +14,15 @@
 #include <stdlib.h>
 
 enum { DEFAULT_LENGTH = 1024, DEFAULT_PUSHES = 16, FEWEST_SAMPLES = 5, MOST_SAMPLES = 100000 };
+/* A default stream grows, up to the longest, until it has this many frames, and its start lacks at
+ * most this share of them. */
+enum { FEWEST_FRAMES = 16, LONGEST_DEFAULT = 1 << 20 };
+static const double START_SHARE = 0.1;
 static const double DEFAULT_SECONDS = 1, WARM_UP_SHARE = 0.2;
 /* A sample is at least this long, so that reading the clock costs next to nothing. */
 static const double SHORTEST_SAMPLE = 50e-6;
+
+typedef VECTOR(double) Times;
 
 typedef struct Bench {
     const Options *options;
@@ -35,7 +41,10 @@ typedef struct Bench {
     size_t stride;
     void **reset_tensors;
 
-    VECTOR(double) samples; /* seconds for each call */
+    Times samples; /* seconds for each call */
+    /* Where a stream has fewer frames than pushes, the mean hides what a frame costs. These are the
+     * least seconds of each push that completes one, and of each of the others. */
+    Times frame_pushes, other_pushes;
 } Bench;
 
 /* These two loops hold nothing but the calls. Each returns the last status. */
@@ -60,11 +69,14 @@ static int repeat_push(const Bench *bench) {
     return status;
 }
 
-static bool take_sample(const Bench *bench, double *seconds, Error *error) {
+static bool reset(const Bench *bench, Error *error) {
     const Engine *engine = &bench->program->engine;
-    if (bench->chunk && !engine->call(engine->self, CALL_RESET, bench->call_dimensions,
-                                      bench->reset_tensors, NULL, error))
-        return false;
+    return engine->call(engine->self, CALL_RESET, bench->call_dimensions, bench->reset_tensors,
+                        NULL, error);
+}
+
+static bool take_sample(const Bench *bench, double *seconds, Error *error) {
+    if (bench->chunk && !reset(bench, error)) return false;
     if (bench->profile) profile_resume(bench->profile);
     double start = clock_seconds();
     int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
@@ -76,6 +88,14 @@ static bool take_sample(const Bench *bench, double *seconds, Error *error) {
 static int compare_seconds(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
     return (a > b) - (a < b);
+}
+
+static void sort_times(Times *times) {
+    if (times->count) qsort(times->items, (size_t)times->count, sizeof(double), compare_seconds);
+}
+
+static double median(const Times *sorted) {
+    return (sorted->items[(sorted->count - 1) / 2] + sorted->items[sorted->count / 2]) / 2;
 }
 
 /* The warm-up also touches every page that a call uses. */
@@ -93,8 +113,59 @@ static bool measure(Bench *bench, Error *error) {
         if (!take_sample(bench, &seconds, error)) return false;
         PUSH(error->arena, bench->samples, seconds / (double)bench->call_count);
     }
-    qsort(bench->samples.items, (size_t)bench->samples.count, sizeof(double), compare_seconds);
+    sort_times(&bench->samples);
     return true;
+}
+
+static int64_t *copy_dimensions(Arena *arena, const ModelEntry *entry, const int64_t *dimensions) {
+    return arena_copy(arena, dimensions, (size_t)entry->dimension_count * sizeof *dimensions);
+}
+
+/* The positions that a stream of `length` gives. Without a streamed result, each position counts.
+ */
+static int64_t frame_count(const ModelEntry *entry, const int64_t *dimensions, int64_t length,
+                           Arena *arena) {
+    const ModelCall *push = &entry->calls[CALL_PUSH];
+    if (!push->output_count) return length;
+    const ModelTensor *result = &entry->results[push->outputs[0]];
+    int axis = model_tensor_axis(result, entry->streamed);
+    int64_t *at = copy_dimensions(arena, entry, dimensions);
+    at[entry->streamed] = length;
+    return axis < 0 ? length : formula_evaluate(&result->shape[axis], at);
+}
+
+/* Each push keeps its least time over several streams, which leaves out interruptions. */
+static bool measure_each_push(Bench *bench, Error *error) {
+    const Compiled *compiled = &bench->program->compiled;
+    PushFunction *push = (PushFunction *)compiled->entry->calls[CALL_PUSH];
+    double *least = NEW_ARRAY(error->arena, double, bench->call_count), clock_cost = INFINITY;
+    int64_t *written = NEW_ARRAY(error->arena, int64_t, bench->call_count);
+    for (int run = 0; run < FEWEST_SAMPLES; run++) {
+        if (!reset(bench, error)) return false;
+        void **tensors = bench->tensors;
+        for (int64_t i = 0; i < bench->call_count; i++, tensors += bench->stride) {
+            double before = clock_seconds(), start = clock_seconds();
+            int status =
+                push(compiled->weights, bench->call_dimensions, tensors, &compiled->context,
+                     compiled->state, compiled->state_size, &written[i]);
+            least[i] = fmin(clock_seconds() - start, run ? least[i] : INFINITY);
+            clock_cost = fmin(clock_cost, start - before);
+            if (!compiled_check_status(compiled, status, error)) return false;
+        }
+    }
+    for (int64_t i = 0; i < bench->call_count; i++) {
+        Times *times = written[i] ? &bench->frame_pushes : &bench->other_pushes;
+        PUSH(error->arena, *times, fmax(least[i] - clock_cost, 0));
+    }
+    sort_times(&bench->frame_pushes);
+    sort_times(&bench->other_pushes);
+    return true;
+}
+
+static bool has_empty_pushes(const Bench *bench, Arena *arena) {
+    const Job *job = &bench->job;
+    return bench->chunk && frame_count(job->entry, job->dimensions,
+                                       bench->call_count * bench->chunk, arena) < bench->call_count;
 }
 
 /* Allocates the results of one call. */
@@ -135,6 +206,29 @@ static void lay_out_pushes(Bench *bench, Arena *arena) {
         call_tensors(arena, &entry->calls[CALL_RESET], bench->job.arguments, NULL);
 }
 
+static bool has_enough_frames(const ModelEntry *entry, const int64_t *dimensions, Arena *arena) {
+    int64_t length = dimensions[entry->streamed];
+    int64_t first = frame_count(entry, dimensions, length, arena);
+    int64_t later = frame_count(entry, dimensions, 2 * length, arena) - first;
+    return first >= FEWEST_FRAMES && (double)first >= (1 - START_SHARE) * (double)later;
+}
+
+/* The given dimensions, with defaults for the others. NULL after an error. */
+static int64_t *with_defaults(const Bench *bench, const int64_t *given, Error *error) {
+    const ModelEntry *entry = bench->job.entry;
+    DefaultSizes defaults = {larger(DEFAULT_LENGTH, DEFAULT_PUSHES * bench->chunk), 1};
+    int64_t *dimensions = copy_dimensions(error->arena, entry, given);
+    if (!choose_dimensions(&bench->original, entry, defaults, dimensions, error)) return NULL;
+    bool may_grow = bench->chunk && given[entry->streamed] == UNKNOWN_SIZE;
+    while (may_grow && defaults.time < LONGEST_DEFAULT &&
+           !has_enough_frames(entry, dimensions, error->arena)) {
+        defaults.time *= 2;
+        dimensions[entry->streamed] = UNKNOWN_SIZE;
+        if (!choose_dimensions(&bench->original, entry, defaults, dimensions, error)) return NULL;
+    }
+    return dimensions;
+}
+
 static bool choose_sizes(Bench *bench, Error *error) {
     const ModelEntry *entry = bench->job.entry;
     int64_t *dimensions = parse_dimensions(entry, bench->options->compile.dimensions, error);
@@ -148,11 +242,10 @@ static bool choose_sizes(Bench *bench, Error *error) {
         bench->job.arguments = bind_inputs(bench->job.store, entry, &request, dimensions, error);
         if (!bench->job.arguments) return false;
     }
-    DefaultSizes defaults = {larger(DEFAULT_LENGTH, DEFAULT_PUSHES * bench->chunk), 1};
-    if (!choose_dimensions(&bench->original, entry, defaults, dimensions, error)) return false;
+    dimensions = with_defaults(bench, dimensions, error);
+    if (!dimensions) return false;
     bench->job.dimensions = dimensions;
-    bench->call_dimensions =
-        arena_copy(error->arena, dimensions, (size_t)entry->dimension_count * sizeof *dimensions);
+    bench->call_dimensions = copy_dimensions(error->arena, entry, dimensions);
     if (!bench->chunk) return true;
     bench->call_dimensions[entry->streamed] = bench->chunk;
     const ModelDimension *along = &entry->dimensions[entry->streamed];
@@ -184,11 +277,6 @@ static bool set_up(Bench *bench, Error *error) {
     return program->engine.begin(program->engine.self, job, bench->call_dimensions, error);
 }
 
-static double median(const Bench *bench) {
-    const double *samples = bench->samples.items;
-    return (samples[(bench->samples.count - 1) / 2] + samples[bench->samples.count / 2]) / 2;
-}
-
 static double flops_per_call(const Bench *bench, Arena *arena) {
     Bindings bindings = {0};
     EACH (i, bench->original.dimensions)
@@ -207,6 +295,19 @@ static const char *duration_text(Arena *arena, double seconds) {
     return string_format(arena, "%.4g %s", seconds, units[unit]);
 }
 
+static void print_pushes(const Times *times, const char *kind, Arena *arena) {
+    if (!times->count) return;
+    printf("  pushes that complete %s (%d): median %s, slowest %s\n", kind, times->count,
+           duration_text(arena, median(times)),
+           duration_text(arena, times->items[times->count - 1]));
+}
+
+static json_t *pushes_json(const Times *times) {
+    if (!times->count) return json_null();
+    return json_pack("{s:i, s:f, s:f}", "count", times->count, "median_seconds", median(times),
+                     "max_seconds", times->items[times->count - 1]);
+}
+
 static void print_text(const Bench *bench, Arena *arena) {
     const ModelEntry *entry = bench->job.entry;
     printf("%s%s%s", entry->name, entry->dimension_count ? " at " : "",
@@ -216,9 +317,11 @@ static void print_text(const Bench *bench, Arena *arena) {
     printf(" (%s, %s, %d thread%s)\n", bench->program->backend->name,
            bench->program->loops->platform.name, bench->threads, bench->threads == 1 ? "" : "s");
     printf("  per %s: median %s, minimum %s, of %d samples; %.3g GFLOP/s\n",
-           bench->chunk ? "push" : "call", duration_text(arena, median(bench)),
+           bench->chunk ? "push" : "call", duration_text(arena, median(&bench->samples)),
            duration_text(arena, bench->samples.items[0]), bench->samples.count,
-           flops_per_call(bench, arena) / median(bench) * 1e-9);
+           flops_per_call(bench, arena) / median(&bench->samples) * 1e-9);
+    print_pushes(&bench->frame_pushes, "a frame", arena);
+    print_pushes(&bench->other_pushes, "no frame", arena);
 }
 
 static bool print_json(const Bench *bench, Error *error) {
@@ -230,7 +333,7 @@ static bool print_json(const Bench *bench, Error *error) {
                             json_integer(bench->job.dimensions[i]));
     // clang-format off
     json_t *object = json_pack(
-        "{s:s, s:o, s:s?, s:o, s:s, s:s, s:i, s:f, s:f, s:i, s:I, s:I, s:I, s:I}",
+        "{s:s, s:o, s:s?, s:o, s:s, s:s, s:i, s:f, s:f, s:i, s:I, s:o, s:o, s:I, s:I, s:I}",
         "entry", entry->name,
         "dimensions", dimensions,
         "stream", bench->options->request.stream,
@@ -239,9 +342,11 @@ static bool print_json(const Bench *bench, Error *error) {
         "target", bench->program->loops->platform.name,
         "threads", bench->threads,
         "min_seconds", bench->samples.items[0],
-        "median_seconds", median(bench),
+        "median_seconds", median(&bench->samples),
         "samples", bench->samples.count,
         "calls_per_sample", (json_int_t)bench->call_count,
+        "frame_pushes", pushes_json(&bench->frame_pushes),
+        "other_pushes", pushes_json(&bench->other_pushes),
         "flops", (json_int_t)fmin(flops_per_call(bench, error->arena), 0x1p62),
         "workspace_bytes", (json_int_t)compiled->context.workspace_size,
         "state_bytes", (json_int_t)compiled->state_size);
@@ -293,11 +398,12 @@ static bool run_bench(const Options *options, Error *error) {
     }
     bool ok = check_stream_request(bench.job.entry, request, error) && set_up(&bench, error) &&
               measure(&bench, error);
+    if (ok && has_empty_pushes(&bench, error->arena)) ok = measure_each_push(&bench, error);
     if (ok && options->json) ok = print_json(&bench, error);
     if (ok && !options->json) print_text(&bench, error->arena);
     if (ok && bench.profile)
         profile_print(bench.profile, (double)bench.samples.count * (double)bench.call_count,
-                      median(&bench));
+                      median(&bench.samples));
     if (bench.profile) *pool = bench.profile->inner;
     store_release(&store);
     program_destroy(bench.program);

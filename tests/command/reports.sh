@@ -81,3 +81,11 @@ sluice bench lookup.slc --stream T --chunk 4 --dim T=64 --threads 1 --seconds 0.
 holds timed.json '"dimensions": {"B": 1, "T": 64}' '"chunk": 4' '"calls_per_sample": 16' '"threads": 1'
 sed -E 's/.*"min_seconds": ([^,]*), "median_seconds": ([^,]*),.*/\1 \2/' timed.json |
   awk '!($1 > 0 && $1 <= $2) { exit 1 }' || fail "no times in $(cat timed.json)"
+holds timed.json '"frame_pushes": null'
+
+# The default stream of 1024 positions would have no frame.
+printf '%s\n' 'dim N' 'entry forward(x: f32[N]) -> (y) { y = sum(windows(x, 0, 2048, 1024), 1) }' >frames.slc
+sluice bench frames.slc --stream N --chunk 64 --seconds 0.01 >timed.txt
+holds timed.txt 'N = 32768' 'complete a frame (31): median' 'complete no frame (481): median'
+sluice bench frames.slc --stream N --chunk 512 --dim N=4096 --seconds 0.01 --json >timed.json
+holds timed.json '"frame_pushes": {"count": 3,' '"other_pushes": {"count": 5,'
