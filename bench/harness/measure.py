@@ -33,8 +33,16 @@ class SetupTimeout(BaseException):
     """Not an Exception, so that a compiler's own handlers let it through."""
 
 
+def as_floats(values: Any) -> Array:
+    """A copy, in which a complex number is its real part and then its imaginary one."""
+    array = np.asarray(values)
+    if np.iscomplexobj(array):
+        return np.array(array, np.complex64, order="C").view(np.float32)
+    return np.array(array, np.float32)
+
+
 def first_array(output: Any) -> Array:
-    return np.array(output[0] if isinstance(output, tuple | list) else output, np.float32)
+    return as_floats(output[0] if isinstance(output, tuple | list) else output)
 
 
 def compare(result: Array, reference: Array) -> Outcome:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .measure import Outcome, compare
+from .measure import Outcome, as_floats, compare
 from .paths import ROOT
 from .results import BACKEND_NAMES
 from .workload import Array, Case
@@ -57,7 +57,7 @@ class Sluice:
         except subprocess.CalledProcessError as problem:
             return failed(problem)
         with np.load(outputs) as results:
-            result = np.asarray(results[self.model.result], np.float32)
+            result = as_floats(results[self.model.result])
         return compare(self.case.to_peer_layout(result), reference)
 
     def time(self, backend: str, duration: float, so_far: Outcome) -> Outcome:

@@ -13,10 +13,8 @@ from pathlib import Path
 from ..paths import BUILD
 from ..results import BACKEND_NAMES
 from ..table import duration, figure, print_markdown_heading, print_markdown_row, remark
-from . import amplifiers
-from .contest import Contest, Failure, Row, Setup
-
-ROWS = [*amplifiers.ROWS]
+from .catalog import ROWS, Row
+from .contest import Contest, Failure, Setup
 
 COLUMNS = {
     "row": "<21",
@@ -85,7 +83,7 @@ def print_row(row: Row, contest: Contest) -> None:
         cells += [name, duration(seconds), f"{error:.0e}", figure(seconds / own.mean)]
     else:
         cells += "----"
-    print_markdown_row(COLUMNS, [*cells, f"{row.target:g}" if row.target else "-"])
+    print_markdown_row(COLUMNS, [*cells, f"{row.target:g}"])
 
 
 def run_row(row: Row, setup: Setup, options: argparse.Namespace) -> bool:

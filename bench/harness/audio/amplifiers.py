@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from ..paths import BENCH
 from ..workload import Array, normal, zeros
-from .contest import Contest, Row, Setup
+from .contest import Contest, Setup
 from .programs import Task, build_stream, emitted_program, peer_programs
 
-BLOCKS = 1, 32, 64, 128, 512
 SAMPLES = 16384  # Four times the longest history, so that work which comes periodically shows.
 SAMPLE_RATE = 48000
 
@@ -169,14 +168,3 @@ def make_contest(name: str, block: int, setup: Setup) -> Contest:
     program, nam, x, reference = prepare(name, setup)
     task = Task("nam", nam, block, x, reference)
     return Contest(emitted_program(program, task, setup), peer_programs(task, setup))
-
-
-def target(name: str, block: int) -> float:
-    return 1.3 if name.startswith("lstm") else 1.5 if block == 1 else 2
-
-
-ROWS = [
-    Row(f"{name}@{block}", partial(make_contest, name, block), target(name, block))
-    for name in AMPLIFIERS
-    for block in BLOCKS
-]

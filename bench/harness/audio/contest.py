@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..measure import TOLERANCE
+from ..measure import TOLERANCE, compare
+from ..workload import Array
 
 PEER_TOLERANCE = 5e-2  # A peer may approximate its activations coarsely.
 HOPELESS = 2  # A peer that takes this many times as long as the fastest stops taking turns.
@@ -66,15 +67,13 @@ class Contest:
                     peer.take_turn()
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    make_contest: Callable[[Setup], Contest]
-    target: float | None  # For the fastest peer's time divided by Sluice's.
-
-
 class Failure(Exception):
     """A row can't be run, for the reason in the message."""
+
+
+def error_of(result: Array, reference: Array) -> float:
+    error = compare(result.ravel(), reference.ravel()).error
+    return math.inf if error is None else error
 
 
 def run(*words: object, allowed: Sequence[int] = (0,)) -> subprocess.CompletedProcess[str]:

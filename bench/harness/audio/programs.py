@@ -1,17 +1,15 @@
 """Contestants that are programs: the peers that the user names, and Sluice's emitted code."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ..limit import COMPILER
-from ..measure import compare
 from ..paths import CACHE
 from ..workload import Array
-from .contest import Contestant, Failure, Setup, Timing, run
+from .contest import Contestant, Failure, Setup, Timing, error_of, run
 
 SOURCES = [Path(__file__).with_name(name) for name in ("timer.c", "emitted.c", "timer.h")]
 DECLINED = 3
@@ -45,13 +43,8 @@ def enter(name: str, program: Path, task: Task, setup: Setup) -> Contestant | No
     first = run(*words, allowed=(0, DECLINED))
     if first.returncode == DECLINED:
         return None
-    error = compare(np.fromfile(written, np.float32), task.reference.ravel()).error
-    return Contestant(
-        name,
-        math.inf if error is None else error,
-        lambda: timing(run(*words).stdout),
-        timing(first.stdout),
-    )
+    error = error_of(np.fromfile(written, np.float32), task.reference)
+    return Contestant(name, error, lambda: timing(run(*words).stdout), timing(first.stdout))
 
 
 def peer_programs(task: Task, setup: Setup) -> list[Contestant]:
