@@ -38,7 +38,8 @@ bool take_precisions(Module *module, const WeightSources *sources, Error *error)
     const Element *types = find_stored_types(&model, sources, error);
     for (int i = 0; types && i < parameters.count; i++) {
         Parameter *parameter = module->parameters.items[i];
-        if (parameter->type.element == ELEMENT_F32 && element_is_half(types[i]))
+        if (parameter->type.element == ELEMENT_F32 && !parameter->is_complex &&
+            element_is_half(types[i]))
             parameter->precision = types[i];
     }
     return types != NULL;

@@ -58,19 +58,29 @@ static Formula formula_of(const Size *size, SizeList dimensions) {
     return sum;
 }
 
+static const char *outer_type_string(Arena *arena, const Type *type, bool is_complex) {
+    if (!is_complex) return type_string(arena, type);
+    Shape shape = shape_remove(type->shape, type->shape.rank - 1);
+    return string_format(arena, "c64%s", shape_string(arena, &shape));
+}
+
 static ModelTensor describe_tensor(Arena *arena, const char *name, const Type *type,
-                                   SizeList dimensions) {
+                                   bool is_complex, SizeList dimensions) {
     Formula *shape = NEW_ARRAY(arena, Formula, type->shape.rank);
     for (int axis = 0; axis < type->shape.rank; axis++)
         shape[axis] = formula_of(type->shape.extents[axis], dimensions);
-    return (ModelTensor){name, type_string(arena, type), type->element, type->shape.rank, shape};
+    return (ModelTensor){name,          outer_type_string(arena, type, is_complex),
+                         type->element, type->shape.rank,
+                         shape,         is_complex};
 }
 
-static ModelTensor *describe_tensors(Arena *arena, Names names, Values values,
-                                     SizeList dimensions) {
+static ModelTensor *describe_tensors(Arena *arena, const Function *function, Names names,
+                                     Values values) {
     ModelTensor *tensors = NEW_ARRAY(arena, ModelTensor, values.count);
     EACH (i, values)
-        tensors[i] = describe_tensor(arena, names.items[i], &values.items[i]->type, dimensions);
+        tensors[i] =
+            describe_tensor(arena, names.items[i], &values.items[i]->type,
+                            function_is_complex(function, names.items[i]), function->dimensions);
     return tensors;
 }
 
@@ -105,8 +115,8 @@ static ModelEntry describe_entry(const Module *module, const Function *function)
         .result_count = body->results.count,
         .dimensions = dimensions,
         .requirements = describe_requirements(arena, function),
-        .arguments = describe_tensors(arena, function->argument_names, body->arguments, sizes),
-        .results = describe_tensors(arena, function->result_names, body->results, sizes),
+        .arguments = describe_tensors(arena, function, function->argument_names, body->arguments),
+        .results = describe_tensors(arena, function, function->result_names, body->results),
         .streamed = -1,
         .sample_rate = module->sample_rate,
     };
@@ -161,7 +171,8 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
                                                  [INITIAL_UNIFORM] = DRAW_UNIFORM,
                                                  [INITIAL_NORMAL] = DRAW_NORMAL,
                                                  [INITIAL_COMPUTED] = DRAW_CONSTANT};
-    ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type, (SizeList){0});
+    ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type,
+                                         parameter->is_complex, (SizeList){0});
     tensor.type = parameter_storage(parameter);
     return (ModelParameter){tensor,
                             parameter->aliases.count,

@@ -87,7 +87,7 @@ static void emit_tensor(Text *out, const void *item) {
     emit_string(out, &tensor->type_text);
     text_format(out, "%d, %d, ", tensor->type, tensor->rank);
     EMIT_LIST(out, Formula, tensor->shape, tensor->rank, emit_formula);
-    text_append(out, "}, ");
+    text_format(out, "%d}, ", tensor->is_complex);
 }
 
 static void emit_call(Text *out, const ModelCall *call) {

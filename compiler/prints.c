@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 /* A tensor of more than MOST_SHOWN elements shows EDGE positions at each end of an axis. */
 enum { MOST_SHOWN = 100, EDGE = 3, INDENT = 2 };
@@ -28,6 +29,22 @@ static void append_element(Text *out, Element element, Scalar value) {
         text_format(out, "%g", value.real);
 }
 
+/* An array as it is shown. A complex one has no axis for the parts, and two scalars for each
+ * element. */
+typedef struct Shown {
+    Array array;
+    bool is_complex;
+} Shown;
+
+static void append_number(Text *out, const Shown *shown, int64_t position) {
+    const Scalar *data = shown->array.data + (shown->is_complex ? 2 * position : position);
+    append_element(out, shown->array.element, data[0]);
+    if (!shown->is_complex) return;
+    text_append(out, data[1].real < 0 ? "-" : "+");
+    append_element(out, ELEMENT_F32, (Scalar){.real = fabs(data[1].real)});
+    text_append(out, "j");
+}
+
 static void append_separator(Text *out, const Array *array, int axis) {
     if (axis == array->rank - 1)
         text_append(out, ", ");
@@ -36,9 +53,10 @@ static void append_separator(Text *out, const Array *array, int axis) {
 }
 
 /* `first` counts the parts of the array that have the axes from `axis` on. */
-static void append_part(Text *out, const Array *array, int axis, int64_t first) {
+static void append_part(Text *out, const Shown *shown, int axis, int64_t first) {
+    const Array *array = &shown->array;
     if (axis == array->rank) {
-        append_element(out, array->element, array->data[first]);
+        append_number(out, shown, first);
         return;
     }
     int64_t extent = array->shape[axis];
@@ -50,38 +68,46 @@ static void append_part(Text *out, const Array *array, int axis, int64_t first) 
             text_append(out, "...");
             i = extent - EDGE - 1;
         } else {
-            append_part(out, array, axis + 1, first * extent + i);
+            append_part(out, shown, axis + 1, first * extent + i);
         }
     }
     text_append(out, "]");
 }
 
 /* A NaN is what one most often looks for, and it could hide in what is left out. */
-static void append_summary(Text *out, const Array *array) {
+static void append_summary(Text *out, const Shown *shown) {
+    const Array *array = &shown->array;
     double least = INFINITY, most = -INFINITY, total = 0;
     int64_t count = array_count(array), nans = 0;
     for (int64_t i = 0; i < count; i++) {
-        double value = scalar_to_double(array->element, array->data[i]);
+        double value = shown->is_complex
+                           ? hypot(array->data[2 * i].real, array->data[2 * i + 1].real)
+                           : scalar_to_double(array->element, array->data[i]);
         nans += isnan(value) != 0;
         total += isnan(value) ? 0 : value;
         least = fmin(least, value);
         most = fmax(most, value);
     }
     if (nans < count)
-        text_format(out, ", min %g, mean %g, max %g", least, total / (double)(count - nans), most);
+        text_format(out, ", %smin %g, mean %g, max %g", shown->is_complex ? "magnitudes " : "",
+                    least, total / (double)(count - nans), most);
     if (nans) text_format(out, ", %" PRId64 " nan", nans);
 }
 
-static void append_array(Text *out, const Array *array) {
+static void append_array(Text *out, const Array *operand, bool is_complex) {
+    Shown shown = {*operand, is_complex};
+    shown.array.rank -= is_complex;
+    const Array *array = &shown.array;
     int64_t count = array_count(array);
-    text_append(out, array_type_string(out->arena, array));
+    const char *type = array_type_string(out->arena, array);
+    text_format(out, "%s%s", is_complex ? "c64" : element_name(array->element), strchr(type, '['));
     if (!count) return;
-    if (count > MOST_SHOWN) append_summary(out, array);
+    if (count > MOST_SHOWN) append_summary(out, &shown);
     if (array->rank > 1 || count > MOST_SHOWN)
         text_format(out, "\n%*s", INDENT, "");
     else
         text_append(out, " = ");
-    append_part(out, array, 0, 0);
+    append_part(out, &shown, 0, 0);
 }
 
 void show_print(const Op *print, const Array *const *operands) {
@@ -93,7 +119,7 @@ void show_print(const Op *print, const Array *const *operands) {
         text_format(&out, "%s: %s", place, label);
         if (print->operands.count > 1) text_format(&out, " (%d)", i + 1);
         if (*label) text_append(&out, ": ");
-        append_array(&out, operands[i]);
+        append_array(&out, operands[i], axes_find(&print->attributes.axes, i) >= 0);
         text_append(&out, "\n");
     }
     fputs(text_string(&out), stderr);

@@ -127,7 +127,7 @@ static bool copy_array(TensorStore *store, const Array *array, HostTensor *tenso
     if (!array->data || given.type != tensor->type || given.rank != tensor->rank ||
         memcmp(given.shape, tensor->shape, (size_t)given.rank * sizeof *given.shape) != 0)
         return fail_as(error, FAULT_INPUT, "`%s` must be %s%s", tensor->name,
-                       element_name(tensor->type), tensor_shape_text(error->arena, tensor));
+                       tensor_element_name(tensor), tensor_shape_text(error->arena, tensor));
     void *data = tensor_allocate(store, tensor, error);
     if (data) array_write_native(array, data);
     return data != NULL;

@@ -45,7 +45,7 @@ void sluice_error_free(sluice_error *error);
 
 /* Tensors */
 
-/* Arguments and results have one of the first four types. Weights may have any. */
+/* Arguments and results have one of the first four types, or are complex. Weights may have any. */
 typedef enum sluice_type {
     SLUICE_F32,
     SLUICE_I32,
@@ -53,7 +53,8 @@ typedef enum sluice_type {
     SLUICE_BOOL, /* one byte, which is 0 or 1 */
     SLUICE_F16,
     SLUICE_BF16,
-    SLUICE_F64
+    SLUICE_F64,
+    SLUICE_C64 /* a real and an imaginary float, as in `float _Complex` */
 } sluice_type;
 
 enum { SLUICE_MAX_RANK = 16, SLUICE_UNKNOWN_SIZE = -1 };

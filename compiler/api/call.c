@@ -11,10 +11,14 @@ typedef struct WholeCall {
     Caller *caller;
 } WholeCall;
 
+static bool has_rank_of(const sluice_tensor *given, const ModelTensor *declared) {
+    return given->rank == declared->rank - declared->is_complex;
+}
+
 static bool infer_from(Caller *caller, const ModelTensor *declared, const sluice_tensor *given,
                        int count, bool from_any_extent) {
     for (int i = 0; given && i < count; i++)
-        if (given[i].rank == declared[i].rank &&
+        if (has_rank_of(&given[i], &declared[i]) &&
             infer_dimension(caller->entry, &declared[i], given[i].shape, from_any_extent,
                             caller->dimensions) >= 0)
             return true;
@@ -34,7 +38,7 @@ static bool infer_one(const WholeCall *call) {
 static bool check_ranks(const ModelEntry *entry, const sluice_tensor *arguments, Error *error) {
     for (int i = 0; arguments && i < entry->argument_count; i++) {
         const ModelTensor *declared = &entry->arguments[i];
-        if (arguments[i].rank != declared->rank && !tensor_is_left_out(&arguments[i]))
+        if (!has_rank_of(&arguments[i], declared) && !tensor_is_left_out(&arguments[i]))
             return fail_as(error, FAULT_INPUT, "`%s` has rank %d, but `%s` takes %s",
                            declared->name, arguments[i].rank, entry->name, declared->type_text);
     }

@@ -68,7 +68,9 @@ HostTensor caller_result(const Caller *caller, CallKind kind, int position) {
 
 /* The tensor may be longer than needed along `roomy_axis`, which may be -1. */
 static bool fits(const HostTensor *given, const HostTensor *needed, int roomy_axis) {
-    if (given->type != needed->type || given->rank != needed->rank) return false;
+    if (given->type != needed->type || given->is_complex != needed->is_complex ||
+        given->rank != needed->rank)
+        return false;
     for (int axis = 0; axis < given->rank; axis++)
         if (axis == roomy_axis ? given->shape[axis] < needed->shape[axis]
                                : given->shape[axis] != needed->shape[axis])
@@ -85,9 +87,9 @@ static bool take_tensor(Caller *caller, int slot, const sluice_tensor *tensor,
     if (!tensor_import(tensor, needed->name, &given, error)) return false;
     if (!fits(&given, needed, roomy_axis))
         return fail_as(error, FAULT_INPUT, "`%s` is %s%s, but this call of `%s` needs %s%s",
-                       given.name, element_name(given.type),
+                       given.name, tensor_element_name(&given),
                        tensor_shape_text(error->arena, &given), caller->entry->name,
-                       element_name(needed->type), tensor_shape_text(error->arena, needed));
+                       tensor_element_name(needed), tensor_shape_text(error->arena, needed));
     size_t size = 0;
     tensor_byte_size(&given, &size);
     uintptr_t start = (uintptr_t)tensor->data;

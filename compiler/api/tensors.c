@@ -1,5 +1,7 @@
 #include "compiler/api/tensors.h"
 
+#include "runtime/files/complex.h"
+
 #include <string.h>
 
 _Static_assert((int)SLUICE_MAX_RANK == HOST_MAX_RANK, "shapes are copied whole");
@@ -8,9 +10,10 @@ _Static_assert((int)SLUICE_UNKNOWN_SIZE == UNKNOWN_SIZE, "dimensions are copied 
 static const Element elements[] = {
     [SLUICE_F32] = ELEMENT_F32,   [SLUICE_I32] = ELEMENT_I32, [SLUICE_I64] = ELEMENT_I64,
     [SLUICE_BOOL] = ELEMENT_BOOL, [SLUICE_F16] = ELEMENT_F16, [SLUICE_BF16] = ELEMENT_BF16,
-    [SLUICE_F64] = ELEMENT_F64};
+    [SLUICE_F64] = ELEMENT_F64,   [SLUICE_C64] = ELEMENT_F32};
 
-static sluice_type export_type(Element type) {
+static sluice_type export_type(Element type, bool is_complex) {
+    if (is_complex) return SLUICE_C64;
     int position = 0;
     while (position + 1 < COUNT_OF(elements) && elements[position] != type)
         position++;
@@ -22,7 +25,8 @@ static bool convert(const sluice_tensor *given, HostTensor *tensor, size_t *size
         return false;
     *tensor = (HostTensor){.type = elements[given->type], .rank = given->rank, .data = given->data};
     memcpy(tensor->shape, given->shape, (size_t)given->rank * sizeof *given->shape);
-    return tensor_byte_size(tensor, size);
+    if (given->type == SLUICE_C64) tensor_declare_complex(tensor);
+    return !tensor->refusal && tensor_byte_size(tensor, size);
 }
 
 size_t sluice_tensor_size(const sluice_tensor *tensor) {
@@ -49,12 +53,12 @@ bool tensor_check_data(const HostTensor *tensor, Error *error) {
     if (!tensor->data) return fail_as(error, FAULT_USAGE, "`%s` has no data", tensor->name);
     return (uintptr_t)tensor->data % element_bytes(tensor->type) == 0 ||
            fail_as(error, FAULT_USAGE, "the data of `%s` isn't aligned for %s", tensor->name,
-                   element_name(tensor->type));
+                   tensor_element_name(tensor));
 }
 
 void tensor_export(const HostTensor *tensor, sluice_tensor *exported) {
-    exported->type = export_type(tensor->type);
-    exported->rank = tensor->rank;
+    exported->type = export_type(tensor->type, tensor->is_complex);
+    exported->rank = tensor_outer_rank(tensor);
     memcpy(exported->shape, tensor->shape, sizeof tensor->shape);
 }
 
@@ -76,8 +80,8 @@ static const sluice_tensor_info *export_info(Arena *arena, const ModelTensor *te
         shape[axis] = fixed_extent(&tensor->shape[axis], entry);
     sluice_tensor_info info = {copy(arena, tensor->name),
                                copy(arena, tensor->type_text),
-                               export_type(tensor->type),
-                               tensor->rank,
+                               export_type(tensor->type, tensor->is_complex),
+                               tensor->rank - tensor->is_complex,
                                shape,
                                entry ? model_tensor_axis(tensor, entry->streamed) : -1};
     return arena_copy(arena, &info, sizeof info);

@@ -16,8 +16,8 @@ static bool is_parameter(const Object *object) {
 static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
     if (given->kind == OBJECT_NONE || !element_is_float(value->type.element))
         return build_number(&e->builder, value, 0);
-    if (given->kind == OBJECT_COMPLEX)
-        reject_kind(e, "the cotangent of a real tensor", "real", given);
+    /* A real tensor can't move along the imaginary axis, so the slope along that is dropped. */
+    if (given->kind == OBJECT_COMPLEX) given = given->parts[PART_REAL];
     if (!object_is_numeric(given))
         reject_kind(e, "a cotangent", "a tensor, a number or none", given);
     Value *cotangent = to_element(e, given, ELEMENT_F32);

@@ -118,6 +118,13 @@ static const Object *find_overload(Elaborator *e, const char *name) {
     return scope_get(run_library_file(e, "complex.slc"), string_format(e->arena, "_%s", name));
 }
 
+/* A function from a C file is a built-in too, and may have any name. */
+static bool is_mathematical(const Builtin *builtin) {
+    for (const Builtin *known = math_builtins; known->name; known++)
+        if (known == builtin) return true;
+    return false;
+}
+
 /* Whether the object is complex, or is a list with a complex item. */
 static bool shows_complex(const Object *object) {
     if (!object || object->kind != OBJECT_LIST) return object && object->kind == OBJECT_COMPLEX;
@@ -135,6 +142,7 @@ const Object *call_on_complex(Elaborator *e, const Object *callee, const Object 
         const Object *real = call_on_part(e, callee, arguments, PART_REAL);
         return make_complex(e, real, call_on_part(e, callee, arguments, PART_IMAGINARY));
     }
+    if (!is_mathematical(callee->builtin)) return NULL;
     const Object *overload = find_overload(e, callee->builtin->name);
     if (!overload) return NULL;
     Arguments given = {0};

@@ -198,9 +198,7 @@ static bool gives_state(Role role) {
 }
 
 static bool check_pairs(Verifier *verifier, const Type *type) {
-    int rank = type->shape.rank;
-    return require(verifier, type->element == ELEMENT_F32 && rank && size_is(type->shape.extents[rank - 1], 2),
-                   "a complex tensor is f32, with a last axis of 2");
+    return require(verifier, type_holds_pairs(type), COMPLEX_RULE);
 }
 
 /* The state needs no names. */
@@ -215,7 +213,8 @@ static bool check_names(Verifier *verifier, Names names, Values values, int stat
             return fail(verifier->error, verifier->span, "the name '%s' is used twice",
                         names.items[i]);
         map_set_string(verifier->scratch, &seen, names.items[i], names.items[i]);
-        if (function_is_complex(verifier->function, names.items[i]) && !check_pairs(verifier, &values.items[i]->type))
+        if (function_is_complex(verifier->function, names.items[i]) &&
+            !check_pairs(verifier, &values.items[i]->type))
             return false;
     }
     return true;

@@ -24,6 +24,11 @@ static bool expect(const Check *check, const char *what, const Value *value, Typ
                 what, type_string(arena, &value->type), type_string(arena, &expected));
 }
 
+bool type_holds_pairs(const Type *type) {
+    int rank = type->shape.rank;
+    return type->element == ELEMENT_F32 && rank && size_is(type->shape.extents[rank - 1], 2);
+}
+
 static Type operand_type(const Check *check, int index) {
     return op_operand(check->op, index)->type;
 }
@@ -382,6 +387,17 @@ static bool check_ensure(const Check *check) {
            check_unchanged(check);
 }
 
+static bool check_print(const Check *check) {
+    EACH (i, check->attributes->axes) {
+        int position = check->attributes->axes.items[i];
+        bool is_operand = position >= 0 && position < check->op->operands.count;
+        if (!require(check, is_operand && type_holds_pairs(&op_operand(check->op, position)->type),
+                     COMPLEX_RULE))
+            return false;
+    }
+    return expect_result(check, ELEMENT_BOOL, (Shape){0});
+}
+
 static bool check_sort(const Check *check) {
     Type type = operand_type(check, 0);
     return takes(check, TAKES_NUMBER, type.element) &&
@@ -609,7 +625,7 @@ bool op_verify(const Function *function, const Op *op, Error *error) {
         return takes(check, TAKES_INTEGER, operand_type(check, 0).element) &&
                check_unchanged(check);
     case OP_ENSURE: return check_ensure(check);
-    case OP_PRINT: return expect_result(check, ELEMENT_BOOL, (Shape){0});
+    case OP_PRINT: return check_print(check);
     case OP_RECUR: return check_recur(check);
     case OP_SCAN: return check_scan(check);
     case OP_TILE: return check_tile(check);

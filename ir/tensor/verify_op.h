@@ -8,4 +8,8 @@
  * to be well formed, and to be as many as its OpInfo says. */
 bool op_verify(const Function *function, const Op *op, Error *error);
 
+/* Whether a tensor of this type can be marked as complex. */
+bool type_holds_pairs(const Type *type);
+#define COMPLEX_RULE "a complex tensor is f32, with a last axis of 2"
+
 #endif

@@ -9,7 +9,7 @@ static const ElementType element_types[] = {
     [SLUICE_F32] = {"f", DLPACK_FLOAT, 4}, [SLUICE_I32] = {"il", DLPACK_INT, 4},
     [SLUICE_I64] = {"lq", DLPACK_INT, 8},  [SLUICE_BOOL] = {"?", DLPACK_BOOL, 1},
     [SLUICE_F16] = {"e", DLPACK_FLOAT, 2}, [SLUICE_BF16] = {"", DLPACK_BFLOAT, 2},
-    [SLUICE_F64] = {"d", DLPACK_FLOAT, 8}};
+    [SLUICE_F64] = {"d", DLPACK_FLOAT, 8}, [SLUICE_C64] = {"F", DLPACK_COMPLEX, 8}};
 
 enum { TYPE_COUNT = sizeof element_types / sizeof *element_types };
 
@@ -23,6 +23,7 @@ void view_close(View *view) {
 /* Each of these two gives TYPE_COUNT for a type that Sluice doesn't have. */
 static int type_of_buffer(const Py_buffer *buffer) {
     const char *format = buffer->format;
+    if (format && !strcmp(format, "Zf")) return SLUICE_C64;
     if (!format || !format[0] || format[1]) return TYPE_COUNT;
     int type = 0;
     while (type < TYPE_COUNT && (element_types[type].bytes != buffer->itemsize ||
@@ -91,11 +92,21 @@ static bool read_capsule(PyObject *object, View *view, sluice_tensor *tensor) {
     return given && read_dlpack(given, tensor);
 }
 
+/* PyTorch's `conj` only sets a flag, which a loan doesn't show. An error counts as a yes. */
+static bool is_conjugate_view(PyObject *object) {
+    if (!PyObject_HasAttrString(object, "is_conj")) return false;
+    PyObject *answer = PyObject_CallMethod(object, "is_conj", NULL);
+    bool is_conjugate = answer != Py_False;
+    Py_XDECREF(answer);
+    return is_conjugate;
+}
+
 static bool read_object(const State *state, PyObject *object, View *view, sluice_tensor *tensor) {
     if (PyObject_CheckBuffer(object)) return read_buffer(object, view, tensor);
     const DlpackExchange *exchange = find_exchange(state, object);
     if (!exchange) return read_capsule(object, view, tensor);
-    return exchange->lend(object, &view->loan) == 0 && read_dlpack(&view->loan->tensor, tensor);
+    return exchange->lend(object, &view->loan) == 0 && read_dlpack(&view->loan->tensor, tensor) &&
+           (tensor->type != SLUICE_C64 || !is_conjugate_view(object));
 }
 
 bool view_open(const State *state, PyObject *object, const char *name, int type, View *view,

@@ -9,9 +9,12 @@ from sluice._errors import InputError
 
 Array = NDArray[Any]
 
-# The types of arguments and results, in the order of sluice_type.
-DTYPES = tuple(np.dtype(name) for name in ("float32", "int32", "int64", "bool"))
-TYPE_NAMES = ("f32", "i32", "i64", "bool")
+# In the order of sluice_type. NumPy has no bfloat16, which widens to float32 without loss.
+DTYPES = tuple(map(np.dtype, ("f4", "i4", "i8", "bool", "f2", "f4", "f8", "c8")))
+TYPE_NAMES = ("f32", "i32", "i64", "bool", "f16", "bf16", "f64", "c64")
+
+# The kinds of type that floats and complex numbers may be converted to.
+_HOLDERS = {"f": "fc", "c": "c"}
 
 _ANY_TYPE = -1
 _DLPACK_CPU = 1
@@ -24,10 +27,10 @@ def convert(value: Any, name: str, wanted: int) -> Array:
         dtype = _weight_type(array.dtype)
     else:
         dtype = DTYPES[wanted]
-        if array.dtype.kind == "f" and dtype.kind != "f" and array.size:
+        if array.size and dtype.kind not in _HOLDERS.get(array.dtype.kind, dtype.kind):
             raise InputError(f"`{name}` is {array.dtype}, but must be {TYPE_NAMES[wanted]}")
     with np.errstate(all="ignore"):
-        converted = np.array(array, dtype, order="C")
+        converted = np.array(array if array.size else array.real, dtype, order="C")
         if not _keeps_values(array, converted):
             raise InputError(f"`{name}` is {array.dtype}, with values that {dtype} can't hold")
     return converted
@@ -36,6 +39,8 @@ def convert(value: Any, name: str, wanted: int) -> Array:
 def _weight_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind in "iu":
         return np.dtype(np.int64)
+    if dtype.kind == "c":
+        return np.dtype(np.complex64)
     return dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.dtype(np.float64)
 
 
@@ -43,13 +48,14 @@ def _keeps_values(array: Array, converted: Array) -> bool:
     """Floats may be rounded but not overflow, and integers must stay as they are."""
     if np.can_cast(array.dtype, converted.dtype):
         return True
-    if array.dtype.kind == "f":
+    if array.dtype.kind in "fc":
         return not np.any(np.isinf(converted) & np.isfinite(array))
+    converted = converted.real
     return bool(np.all((converted.astype(array.dtype) == array) & ((converted < 0) == (array < 0))))
 
 
 def _as_numbers(value: Any, name: str) -> Array:
-    """The value as an array of booleans, integers or floats."""
+    """The value as an array of booleans or numbers."""
     if not _is_on_cpu(value):
         device = getattr(value, "device", "another device")
         raise InputError(f"`{name}` is on {device}, but must be on the CPU")
@@ -57,12 +63,12 @@ def _as_numbers(value: Any, name: str) -> Array:
         array = _as_array(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"`{name}` can't be read as an array: {error}") from error
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biufc":
         return array
     if np.can_cast(array.dtype, np.float32):  # such as the bfloat16 of ml_dtypes
         return array.astype(np.float32)
     found = type(value).__name__ if array.dtype.kind == "O" and not array.ndim else array.dtype
-    raise InputError(f"`{name}` must be an array of real numbers, not {found}")
+    raise InputError(f"`{name}` must be an array of numbers, not {found}")
 
 
 def _is_on_cpu(value: Any) -> bool:
@@ -79,6 +85,8 @@ def _as_array(value: Any) -> Array:
         value = value.float()
     if getattr(value, "requires_grad", False):  # PyTorch won't export such a tensor.
         value = value.detach()
+    if hasattr(value, "resolve_conj"):  # nor one that is only marked as conjugated or negated
+        value = value.resolve_conj().resolve_neg()
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(value)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-# In the order of sluice_type. NumPy has no bfloat16, which widens to float32 without loss.
-_DTYPES = ("float32", "int32", "int64", "bool", "float16", "float32", "float64")
+from sluice._arrays import DTYPES
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class EntryInfo:
 
 def read_tensor(fields: tuple[Any, ...]) -> TensorInfo:
     name, type_text, element, shape = fields
-    return TensorInfo(name, type_text, np.dtype(_DTYPES[element]), shape)
+    return TensorInfo(name, type_text, DTYPES[element], shape)
 
 
 def read_entry(fields: tuple[Any, ...]) -> EntryInfo:

@@ -128,7 +128,7 @@ class Model:
 
 
 def _name_cotangents(entry: EntryInfo, cotangents: Any) -> Mapping[str, Any]:
-    floats = [result.name for result in entry.results if result.dtype.kind == "f"]
+    floats = [result.name for result in entry.results if result.dtype.kind in "fc"]
     if not isinstance(cotangents, Mapping):
         cotangents = {floats[0]: cotangents} if len(floats) == 1 else {}
     if not cotangents or not cotangents.keys() <= set(floats):

@@ -23,10 +23,15 @@ bool tensor_byte_size(const HostTensor *tensor, size_t *size) {
     return true;
 }
 
+const char *tensor_element_name(const HostTensor *tensor) {
+    if (!tensor->is_complex) return element_name(tensor->type);
+    return tensor->type == ELEMENT_F64 ? "c128" : "c64";
+}
+
 const char *tensor_shape_text(Arena *arena, const HostTensor *tensor) {
     Text text = {.arena = arena};
     text_append(&text, "[");
-    for (int axis = 0; axis < tensor->rank; axis++)
+    for (int axis = 0; axis < tensor_outer_rank(tensor); axis++)
         text_format(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
     text_append(&text, "]");
     return text_string(&text);

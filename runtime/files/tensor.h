@@ -20,7 +20,14 @@ typedef struct HostTensor {
     const char *refusal;   /* or NULL; why it has no data, reported when it is converted */
     int sample_rate;       /* of a WAV file, or 0 */
     bool is_taken_as_text; /* a file's bytes, though no `text:` asked for them */
+    bool is_complex;       /* its last axis holds real and imaginary parts; see complex.h */
 } HostTensor;
+
+/* The rank and the element type's name that users see: "c64" and no last axis, if it is complex. */
+static inline int tensor_outer_rank(const HostTensor *tensor) {
+    return tensor->rank - tensor->is_complex;
+}
+const char *tensor_element_name(const HostTensor *tensor);
 
 int64_t tensor_element_count(const HostTensor *tensor);
 /* False if a size is negative or the tensor couldn't be addressed. */

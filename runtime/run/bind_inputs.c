@@ -1,5 +1,6 @@
 /* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
  */
+#include "runtime/files/complex.h"
 #include "runtime/run/random.h"
 #include "runtime/run/request.h"
 #include "runtime/run/sample_rate.h"
@@ -210,6 +211,23 @@ static bool orient_column(Binder *binder, int index) {
         entry->dimensions[first].name);
 }
 
+/* Real data is taken as pairs if it has the axis for them, and otherwise as the real parts. */
+static bool fit_complex(Binder *binder, int index) {
+    ModelTensor outer = binder->entry->arguments[index];
+    Input input = binder->inputs[index];
+    HostTensor given = *input.tensor, *fitted = &binder->arguments[index];
+    bool has_pairs = given.is_complex ||
+                     (given.rank == outer.rank && given.shape[given.rank - 1] == COMPLEX_PARTS);
+    input.is_table &= !has_pairs;
+    input.tensor = &given;
+    given.rank -= has_pairs;
+    outer.rank--;
+    if (!fit_shape(&outer, &input, fitted)) return report_mismatch(binder, index);
+    if (!has_pairs) return tensor_promote_to_complex(binder->store, fitted, fitted, binder->error);
+    tensor_declare_complex(fitted);
+    return true;
+}
+
 static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
     const Input *input = &binder->inputs[index];
@@ -219,7 +237,8 @@ static bool fit_argument(Binder *binder, int index, bool has_inputs) {
         return fail_as(binder->error, has_inputs ? FAULT_INPUT : FAULT_USAGE,
                        "no input gives `%s` (%s); add -i %s=FILE", argument->name,
                        argument->type_text, argument->name);
-    if (!tensor_check_meaning(input->tensor, argument->type, binder->error)) return false;
+    if (!model_tensor_check_meaning(argument, input->tensor, binder->error)) return false;
+    if (argument->is_complex) return fit_complex(binder, index);
     if (!fit_shape(argument, input, &binder->arguments[index]))
         return report_mismatch(binder, index);
     return orient_column(binder, index);

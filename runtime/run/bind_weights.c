@@ -71,7 +71,13 @@ static bool check_precision(const Binder *binder, const HostTensor *parameter, E
 static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
                  HostTensor *parameter) {
     Arena *arena = binder->store->arena;
-    if (!fits(found, file->format, parameter))
+    bool is_fitting = fits(found, file->format, parameter);
+    if (!is_fitting && found->is_complex != parameter->is_complex)
+        return fail_as(binder->error, FAULT_INPUT,
+                       "the weight `%s` is %s%s in %s, but the model needs %s%s", found->name,
+                       tensor_element_name(found), tensor_shape_text(arena, found), file->path,
+                       tensor_element_name(parameter), tensor_shape_text(arena, parameter));
+    if (!is_fitting)
         return fail_as(binder->error, FAULT_INPUT,
                        "the weight `%s` has the shape %s in %s, but the model needs %s",
                        found->name, tensor_shape_text(arena, found), file->path,

@@ -74,10 +74,21 @@ int model_tensor_axis(const ModelTensor *tensor, int dimension) {
 }
 
 HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions) {
-    HostTensor host = {.name = tensor->name, .type = tensor->type, .rank = tensor->rank};
+    HostTensor host = {.name = tensor->name,
+                       .type = tensor->type,
+                       .rank = tensor->rank,
+                       .is_complex = tensor->is_complex};
     for (int axis = 0; axis < tensor->rank; axis++)
         host.shape[axis] = formula_evaluate(&tensor->shape[axis], dimensions);
     return host;
+}
+
+bool model_tensor_check_meaning(const ModelTensor *argument, const HostTensor *given,
+                                Error *error) {
+    if (given->is_complex && !argument->is_complex)
+        return fail_as(error, FAULT_INPUT, "%s is complex, but `%s` is %s",
+                       tensor_label(error->arena, given), argument->name, argument->type_text);
+    return tensor_check_meaning(given, argument->type, error);
 }
 
 /* The one dimension of the formula that is still unknown, or -1. */

@@ -47,6 +47,7 @@ typedef struct ModelTensor {
     Element type;
     int rank;
     const Formula *shape;
+    bool is_complex; /* the last axis of its shape holds real and imaginary parts */
 } ModelTensor;
 
 typedef enum CallKind {
@@ -124,6 +125,9 @@ int model_tensor_axis(const ModelTensor *tensor, int dimension);
 
 /* The tensor at these dimensions, without data. */
 HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions);
+
+/* Refuses data that would convert to the argument's type, but can't be meant for it. */
+bool model_tensor_check_meaning(const ModelTensor *argument, const HostTensor *given, Error *error);
 
 enum { UNKNOWN_SIZE = -1 };
 

@@ -99,8 +99,12 @@ bool tensor_initialise(TensorStore *store, HostTensor *tensor, const ModelParame
     uint64_t state = first_state(seed, tensor->name);
     Scalar *values = NEW_ARRAY(store->arena, Scalar, recipe->count);
     for (int64_t position = 0, count = tensor_element_count(tensor); position < count; position++) {
+        bool is_imaginary = tensor->is_complex && position % 2;
         EACH (i, *recipe) {
             const RecipeStep *step = &recipe->items[i];
+            /* The two parts of a complex element share its draws. */
+            if (is_imaginary && (step->kind == RECIPE_UNIFORM || step->kind == RECIPE_NORMAL))
+                continue;
             values[i] = step->kind == RECIPE_TABLE    ? look_up(step, tensor, position)
                         : step->kind == RECIPE_SCALAR ? apply(recipe, step, values)
                                                       : draw_step(step, &state);

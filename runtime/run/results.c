@@ -1,4 +1,5 @@
 /* Delivers an entry's results: to files, or to a reader. */
+#include "runtime/files/complex.h"
 #include "runtime/files/tensor_file.h"
 #include "runtime/run/request.h"
 
@@ -62,6 +63,11 @@ bool write_results(const ModelEntry *entry, const HostTensor *results, Strings o
 }
 
 static void print_element(const HostTensor *tensor, int64_t index) {
+    if (tensor->is_complex) {
+        const float *parts = (const float *)tensor->data + COMPLEX_PARTS * index;
+        printf("%.7g%+.7gj", parts[0], parts[1]);
+        return;
+    }
     switch (tensor->type) {
     case ELEMENT_I32: printf("%" PRId32, ((const int32_t *)tensor->data)[index]); break;
     case ELEMENT_I64: printf("%" PRId64, ((const int64_t *)tensor->data)[index]); break;
@@ -80,7 +86,8 @@ static void print_elements(const HostTensor *tensor, int64_t first, int64_t coun
 }
 
 static void print_in_full(const HostTensor *tensor, int64_t count) {
-    int64_t width = tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
+    int rank = tensor_outer_rank(tensor);
+    int64_t width = rank ? tensor->shape[rank - 1] : 1;
     for (int64_t first = 0; first < count; first += width) {
         fputs(count == width ? " = " : "\n  ", stdout);
         print_elements(tensor, first, width);
@@ -88,31 +95,36 @@ static void print_in_full(const HostTensor *tensor, int64_t count) {
     putchar('\n');
 }
 
-static void print_statistics(const double *values, int64_t count) {
+/* Of complex numbers, these are the magnitudes' statistics. */
+static void print_statistics(const HostTensor *wide, int64_t count) {
+    const double *values = wide->data;
     double least = INFINITY, most = -INFINITY, sum = 0;
     int64_t finite = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (!isfinite(values[i])) continue;
-        least = fmin(least, values[i]);
-        most = fmax(most, values[i]);
-        sum += values[i];
+        double value = wide->is_complex ? hypot(values[2 * i], values[2 * i + 1]) : values[i];
+        if (!isfinite(value)) continue;
+        least = fmin(least, value);
+        most = fmax(most, value);
+        sum += value;
         finite++;
     }
-    if (finite) printf(", from %.7g to %.7g, mean %.7g", least, most, sum / (double)finite);
+    if (finite)
+        printf(", %sfrom %.7g to %.7g, mean %.7g", wide->is_complex ? "magnitudes " : "", least,
+               most, sum / (double)finite);
     if (finite < count) printf(", %" PRId64 " not finite", count - finite);
 }
 
 bool print_result(TensorStore *store, const HostTensor *result, Error *error) {
-    int64_t count = tensor_element_count(result);
+    int64_t count = tensor_element_count(result) / (result->is_complex ? COMPLEX_PARTS : 1);
     HostTensor wide;
     if (!tensor_convert(store, result, ELEMENT_F64, &wide, error)) return false;
-    printf("%s: %s%s", result->name, element_name(result->type),
-           result->rank ? tensor_shape_text(store->arena, result) : "");
+    printf("%s: %s%s", result->name, tensor_element_name(result),
+           tensor_outer_rank(result) ? tensor_shape_text(store->arena, result) : "");
     if (count <= SHOWN_IN_FULL) {
         print_in_full(result, count);
         return true;
     }
-    print_statistics(wide.data, count);
+    print_statistics(&wide, count);
     fputs("\n  ", stdout);
     print_elements(result, 0, SHOWN_AT_EACH_END);
     fputs(" ... ", stdout);

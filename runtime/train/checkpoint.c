@@ -117,8 +117,8 @@ static bool read_variable(const TensorFile *file, Variable *variable, Error *err
     if (found->refusal || found->type != wanted->type || found->rank != wanted->rank ||
         memcmp(found->shape, wanted->shape, (size_t)found->rank * sizeof *found->shape) != 0)
         return fail_as(error, FAULT_INPUT, "%s is from another model: its `%s` is %s%s, not %s%s",
-                       file->path, wanted->name, element_name(found->type),
-                       tensor_shape_text(arena, found), element_name(wanted->type),
+                       file->path, wanted->name, tensor_element_name(found),
+                       tensor_shape_text(arena, found), tensor_element_name(wanted),
                        tensor_shape_text(arena, wanted));
     if (variable->size) memcpy(variable->now, found->data, variable->size);
     return true;

@@ -158,7 +158,7 @@ static bool match_column(Matching *matching, Column *column, Window *window) {
                        match.argument->name, match.argument->type_text, match.argument->name);
     }
     if (!find_source(&match, offer, error) || !find_offset(&match, matching->offsets, error) ||
-        !tensor_check_meaning(match.tensor, match.argument->type, error))
+        !model_tensor_check_meaning(match.argument, match.tensor, error))
         return false;
     if (sequences && match.source->holds_sequences) {
         PUSH(matching->store->arena, sequences->tracks,

@@ -27,3 +27,12 @@ entry forward() -> (verdicts) {
 MODEL
 holds_for spell.slc --backend interp
 passes recurrent/ctc -e decode -D hidden_size=4 -D vocab_size=3 "${interpreted[@]}"
+
+# A complex state is two coupled carries of one scan.
+for model in lru s5; do
+  passes "recurrent/$model" -D d_model=3 -D d_state=4 "${interpreted[@]}"
+  quietly sluice explain "$root/models/recurrent/$model.slc"
+  holds "$scratch/stdout" 'scan: became a scan' 'hoist: moved in front of the loop'
+  sluice dump "$root/models/recurrent/$model.slc" --after scan >scanned.ir
+  ! grep '= recur' scanned.ir || fail "$model keeps a loop"
+done

@@ -48,7 +48,7 @@ static bool matches(const Case *test, const HostTensor *result, double got, doub
 
 static const char *type_text(Arena *arena, const HostTensor *tensor) {
     if (!tensor) return "missing";
-    return string_format(arena, "%s%s", element_name(tensor->type),
+    return string_format(arena, "%s%s", tensor_element_name(tensor),
                          tensor_shape_text(arena, tensor));
 }
 

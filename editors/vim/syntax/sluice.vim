@@ -7,7 +7,7 @@ endif
 syntax keyword sluiceKeyword else fn for if in next recur require return while yield
 syntax keyword sluiceLogic and not or
 syntax keyword sluiceConstant false none true
-syntax keyword sluiceType bool f32 i32 i64
+syntax keyword sluiceType bool c64 f32 i32 i64
 
 " These words are ordinary names, except in their places.
 syntax match sluiceDeclaration /\v%(%(^|[;{])\s*)@20<=<%(const|dim|entry|module|use)\ze\s+%(%(and|if|in|or)>)@![A-Za-z_"]/
@@ -17,7 +17,7 @@ syntax match sluiceClause /\v%(<with\s+)@20<=final>/
 
 syntax match sluiceDefinition /\v%(<%(entry|fn|module)\s+)@20<=\h\w*\ze\s*\(/
 syntax match sluiceOperator /\v\.\.\.|[-+*/%@&|^~<>=!]/
-syntax match sluiceNumber /\v<0x[0-9A-Fa-f_]+|%(<\d[0-9_]*%(\.[0-9_]*)?|[[:alnum:]_.]@1<!\.\d[0-9_]*)%([eE][-+]?\d+)?/
+syntax match sluiceNumber /\v<0x[0-9A-Fa-f_]+|%(<\d[0-9_]*%(\.[0-9_]*)?|[[:alnum:]_.]@1<!\.\d[0-9_]*)%([eE][-+]?\d+)?j?/
 syntax match sluiceComment /#.*/ contains=@Spell
 
 syntax region sluiceString start=/"/ end=/"/ oneline contains=sluiceEscape,sluiceInterpolation

@@ -1,5 +1,7 @@
 #include "runtime/files/format/format.h"
 
+#include "runtime/files/complex.h"
+
 #include <inttypes.h>
 
 bool reading_load(Reading *reading, const char *path) {
@@ -67,6 +69,21 @@ bool writing_fail(const Writing *writing, const char *format, ...) {
     fail_in(writing->error, writing->path, format, arguments);
     va_end(arguments);
     return false;
+}
+
+bool set_type_by_name(HostTensor *tensor, const TypeNames *names, const char *name) {
+    for (Element type = 0; type < ELEMENT_COUNT; type++) {
+        bool is_complex = string_equal(name, names->complex[type]);
+        if (!is_complex && !string_equal(name, names->real[type])) continue;
+        tensor->type = type;
+        if (is_complex) tensor_declare_complex(tensor);
+        return true;
+    }
+    return false;
+}
+
+const char *name_of_type(const HostTensor *tensor, const TypeNames *names) {
+    return (tensor->is_complex ? names->complex : names->real)[tensor->type];
 }
 
 size_t tensor_data_size(const HostTensor *tensor) {

@@ -72,6 +72,15 @@ void reading_note(Reading *reading, const char *format, ...) PRINTF_LIKE(2);
 bool reading_fail(Reading *reading, const char *format, ...) PRINTF_LIKE(2);
 bool writing_fail(const Writing *writing, const char *format, ...) PRINTF_LIKE(2);
 
+/* How a format spells each type; NULL for one that it lacks. */
+typedef struct TypeNames {
+    const char *real[ELEMENT_COUNT], *complex[ELEMENT_COUNT]; /* the latter by the parts' type */
+} TypeNames;
+
+/* Sets the type of a tensor whose shape is set. Returns false if the format has no such name. */
+bool set_type_by_name(HostTensor *tensor, const TypeNames *names, const char *name);
+const char *name_of_type(const HostTensor *tensor, const TypeNames *names);
+
 size_t tensor_data_size(const HostTensor *tensor);
 void write_tensor_data(FILE *stream, const HostTensor *tensor);
 /* The sizes of the only tensor, seen as time by channels. */

@@ -8,10 +8,20 @@ enum { VERSION_OFFSET = 6, LENGTH_OFFSET = 8, HEADER_ALIGNMENT = 64 };
 
 static const char MAGIC[] = "\x93NUMPY";
 /* NumPy has no bf16. */
-static const char *const TYPE_CODES[ELEMENT_COUNT] = {
-    [ELEMENT_F32] = "f4", [ELEMENT_I32] = "i4", [ELEMENT_I64] = "i8", [ELEMENT_BOOL] = "b1",
-    [ELEMENT_F16] = "f2", [ELEMENT_F64] = "f8", [ELEMENT_I8] = "i1",  [ELEMENT_I16] = "i2",
-    [ELEMENT_U8] = "u1",  [ELEMENT_U16] = "u2", [ELEMENT_U32] = "u4", [ELEMENT_U64] = "u8",
+static const TypeNames TYPE_CODES = {
+    .real = {[ELEMENT_F32] = "f4",
+             [ELEMENT_I32] = "i4",
+             [ELEMENT_I64] = "i8",
+             [ELEMENT_BOOL] = "b1",
+             [ELEMENT_F16] = "f2",
+             [ELEMENT_F64] = "f8",
+             [ELEMENT_I8] = "i1",
+             [ELEMENT_I16] = "i2",
+             [ELEMENT_U8] = "u1",
+             [ELEMENT_U16] = "u2",
+             [ELEMENT_U32] = "u4",
+             [ELEMENT_U64] = "u8"},
+    .complex = {[ELEMENT_F32] = "c8", [ELEMENT_F64] = "c16"},
 };
 
 /* The header */
@@ -20,6 +30,7 @@ typedef struct Header {
     Arena *arena;
     const char *next;
     HostTensor *tensor;
+    const char *type; /* as it is written */
     bool has_type, has_order, has_shape;
     bool is_big_endian, is_column_major;
 } Header;
@@ -45,20 +56,20 @@ static bool parse_type(Header *header) {
         tensor->refusal = "is a structured array; save its fields as plain arrays";
         return true;
     }
-    const char *descr = parse_string(header);
-    if (!descr) return false;
-    const char *code = descr + strspn(descr, "<>|=");
+    header->type = parse_string(header);
+    return header->type != NULL;
+}
+
+/* The type is set after the shape, to which a complex one adds an axis. */
+static void set_type(Header *header) {
+    HostTensor *tensor = header->tensor;
+    const char *descr = header->type, *code = descr + strspn(descr, "<>|=");
     header->is_big_endian = descr[0] == '>';
-    for (Element type = 0; type < ELEMENT_COUNT; type++)
-        if (string_equal(code, TYPE_CODES[type])) {
-            tensor->type = type;
-            return true;
-        }
+    if (set_type_by_name(tensor, &TYPE_CODES, code)) return;
     tensor->refusal =
         code[0] == 'O'
             ? "is an object array, which is a pickle; save an array of numbers"
             : string_format(header->arena, "has the type '%s', which Sluice can't read", descr);
-    return true;
 }
 
 static bool parse_order(Header *header) {
@@ -125,7 +136,9 @@ static bool rearrange(Reading *reading, const Header *header) {
     if (!target) return false;
     size_t width = element_bytes(tensor->type), stride = width, strides[HOST_MAX_RANK] = {0};
     for (int i = 0; i < tensor->rank; i++) {
-        int axis = header->is_column_major ? i : tensor->rank - 1 - i;
+        /* In either order, the parts of a complex number lie side by side. */
+        int outer = i - tensor->is_complex;
+        int axis = header->is_column_major && outer >= 0 ? outer : tensor->rank - 1 - i;
         strides[axis] = stride;
         stride *= (size_t)tensor->shape[axis];
     }
@@ -173,6 +186,7 @@ bool npy_parse(Reading *reading, HostTensor *tensor) {
     Header header = {.arena = reading->store->arena, .tensor = tensor};
     header.next = string_copy(header.arena, (const char *)reading->bytes + start, length);
     if (!parse_dictionary(&header)) return reading_fail(reading, "the .npy header is damaged");
+    if (!tensor->refusal) set_type(&header);
     return tensor->refusal || read_data(reading, &header, start + length);
 }
 
@@ -186,15 +200,17 @@ bool npy_read(Reading *reading) {
 /* Writing */
 
 bool npy_header(const Writing *writing, const HostTensor *tensor, Text *header) {
-    if (!TYPE_CODES[tensor->type])
+    const char *code = name_of_type(tensor, &TYPE_CODES);
+    int rank = tensor_outer_rank(tensor);
+    if (!code)
         return writing_fail(writing, "NumPy has no type for %s; use .safetensors",
                             element_name(tensor->type));
     Text dictionary = {.arena = header->arena};
     text_format(&dictionary, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                element_bytes(tensor->type) == 1 ? '|' : '<', TYPE_CODES[tensor->type]);
-    for (int axis = 0; axis < tensor->rank; axis++)
+                element_bytes(tensor->type) == 1 ? '|' : '<', code);
+    for (int axis = 0; axis < rank; axis++)
         text_format(&dictionary, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
-    text_append(&dictionary, tensor->rank == 1 ? ",), }" : "), }");
+    text_append(&dictionary, rank == 1 ? ",), }" : "), }");
     while ((LENGTH_OFFSET + 2 + dictionary.length + 1) % HEADER_ALIGNMENT)
         text_append(&dictionary, " ");
     text_append(&dictionary, "\n");

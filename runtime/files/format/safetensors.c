@@ -10,11 +10,21 @@
 enum { LENGTH_SIZE = 8, HEADER_LIMIT = 100000000, WIDEST_ELEMENT = 8 };
 
 static const char METADATA_KEY[] = "__metadata__";
-static const char *const DTYPES[ELEMENT_COUNT] = {
-    [ELEMENT_F32] = "F32", [ELEMENT_I32] = "I32",   [ELEMENT_I64] = "I64", [ELEMENT_BOOL] = "BOOL",
-    [ELEMENT_F16] = "F16", [ELEMENT_BF16] = "BF16", [ELEMENT_F64] = "F64", [ELEMENT_I8] = "I8",
-    [ELEMENT_I16] = "I16", [ELEMENT_U8] = "U8",     [ELEMENT_U16] = "U16", [ELEMENT_U32] = "U32",
-    [ELEMENT_U64] = "U64",
+static const TypeNames DTYPES = {
+    .real = {[ELEMENT_F32] = "F32",
+             [ELEMENT_I32] = "I32",
+             [ELEMENT_I64] = "I64",
+             [ELEMENT_BOOL] = "BOOL",
+             [ELEMENT_F16] = "F16",
+             [ELEMENT_BF16] = "BF16",
+             [ELEMENT_F64] = "F64",
+             [ELEMENT_I8] = "I8",
+             [ELEMENT_I16] = "I16",
+             [ELEMENT_U8] = "U8",
+             [ELEMENT_U16] = "U16",
+             [ELEMENT_U32] = "U32",
+             [ELEMENT_U64] = "U64"},
+    .complex = {[ELEMENT_F32] = "C64"},
 };
 
 /* Reading */
@@ -49,12 +59,8 @@ static void describe(Arena *arena, const char *dtype, const json_t *shape, HostT
     tensor->rank = (int)json_array_size(shape);
     for (int axis = 0; axis < tensor->rank; axis++)
         tensor->shape[axis] = size_at(shape, (size_t)axis);
-    for (Element type = 0; type < ELEMENT_COUNT; type++)
-        if (string_equal(dtype, DTYPES[type])) {
-            tensor->type = type;
-            return;
-        }
-    tensor->refusal = string_format(arena, "has the type %s, which Sluice can't read", dtype);
+    if (!set_type_by_name(tensor, &DTYPES, dtype))
+        tensor->refusal = string_format(arena, "has the type %s, which Sluice can't read", dtype);
 }
 
 static bool read_entry(Reading *reading, const char *name, const json_t *entry, Extent *extent) {
@@ -216,16 +222,18 @@ static int *order_by_width(Arena *arena, const TensorFile *file) {
     int *order = NEW_ARRAY(arena, int, file->tensors.count), count = 0;
     for (size_t width = WIDEST_ELEMENT; width; width /= 2)
         EACH (i, file->tensors)
-            if ((size_t)element_bytes(file->tensors.items[i]->type) == width) order[count++] = i;
+            if (((size_t)element_bytes(file->tensors.items[i]->type)
+                 << file->tensors.items[i]->is_complex) == width)
+                order[count++] = i;
     return order;
 }
 
 static json_t *entry_for(const HostTensor *tensor, size_t offset) {
     json_t *shape = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
+    for (int axis = 0; axis < tensor_outer_rank(tensor); axis++)
         json_array_append_new(shape, json_integer(tensor->shape[axis]));
     size_t end = offset + tensor_data_size(tensor);
-    return json_pack("{s:s, s:o, s:[I, I]}", "dtype", DTYPES[tensor->type], "shape", shape,
+    return json_pack("{s:s, s:o, s:[I, I]}", "dtype", name_of_type(tensor, &DTYPES), "shape", shape,
                      "data_offsets", (json_int_t)offset, (json_int_t)end);
 }
 
@@ -263,6 +271,10 @@ static int append_json(const char *bytes, size_t size, void *text) {
 }
 
 bool safetensors_write(const Writing *writing) {
+    EACH (i, writing->file->tensors)
+        if (!name_of_type(writing->file->tensors.items[i], &DTYPES))
+            return writing_fail(writing, "safetensors has no type for %s; use .npz",
+                                tensor_element_name(writing->file->tensors.items[i]));
     Text text = {.arena = writing->error->arena};
     const int *order = order_by_width(text.arena, writing->file);
     json_t *header = json_object();

@@ -44,7 +44,7 @@ static void fortran_order_and_big_endian_are_honoured(void **state) {
 static void unreadable_arrays_say_why(void **state) {
     static const char *const CASES[][2] = {
         {"{'descr': '|O', 'fortran_order': False, 'shape': (1,)}", "pickle"},
-        {"{'descr': '<c8', 'fortran_order': False, 'shape': (1,)}", "'<c8'"},
+        {"{'descr': '<U2', 'fortran_order': False, 'shape': (1,)}", "'<U2'"},
         {"{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (1,)}", "structured"},
         {"{'descr': '<f4', 'shape': (2,)}", "header is damaged"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (1,)}", "4 bytes follow"},
