@@ -110,12 +110,22 @@ static const Object *call_on_part(Elaborator *e, const Object *callee,
         own[i] = arguments[i] && strings_contain(linear, callee->formals.items[i].name)
                      ? complex_part(e, arguments[i], part)
                      : arguments[i];
-    return callee->builtin->run(e, callee->builtin, own);
+    e->complex_depth++;
+    const Object *result = callee->builtin->run(e, callee->builtin, own);
+    e->complex_depth--;
+    return result;
 }
 
-/* The function of std/complex.slc that stands in for an operation, or NULL. */
-static const Object *find_overload(Elaborator *e, const char *name) {
-    return scope_get(run_library_file(e, "complex.slc"), string_format(e->arena, "_%s", name));
+/* Calls the function of std/complex.slc that stands in for an operation. Returns NULL if there is
+ * none. */
+static const Object *call_overload(Elaborator *e, const char *name, Objects operands) {
+    const Object *overload =
+        scope_get(run_library_file(e, "complex.slc"), string_format(e->arena, "_%s", name));
+    if (!overload) return NULL;
+    e->complex_depth++;
+    const Object *result = call_object(e, overload, (Arguments){.positional = operands});
+    e->complex_depth--;
+    return result;
 }
 
 /* A function from a C file is a built-in too, and may have any name. */
@@ -143,12 +153,10 @@ const Object *call_on_complex(Elaborator *e, const Object *callee, const Object 
         return make_complex(e, real, call_on_part(e, callee, arguments, PART_IMAGINARY));
     }
     if (!is_mathematical(callee->builtin)) return NULL;
-    const Object *overload = find_overload(e, callee->builtin->name);
-    if (!overload) return NULL;
-    Arguments given = {0};
+    Objects given = {0};
     EACH (i, callee->formals)
-        PUSH(e->arena, given.positional, arguments[i] ? arguments[i] : make_none());
-    return call_object(e, overload, given);
+        PUSH(e->arena, given, arguments[i] ? arguments[i] : make_none());
+    return call_overload(e, callee->builtin->name, given);
 }
 
 const Object *apply_to_complex(Elaborator *e, TokenKind op, Objects operands, const char *what) {
@@ -164,8 +172,7 @@ const Object *apply_to_complex(Elaborator *e, TokenKind op, Objects operands, co
         if (operands.items[i]->kind != OBJECT_COMPLEX)
             common_element(e, OBJECTS(operands.items[i]), what);
     if (op != TOKEN_AT) common_shape(e, operands, what);
-    return call_object(e, find_overload(e, operands.count == 1 ? "negate" : names[op]),
-                       (Arguments){.positional = operands});
+    return call_overload(e, operands.count == 1 ? "negate" : names[op], operands);
 }
 
 /* Built-in functions */

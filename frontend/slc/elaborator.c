@@ -16,6 +16,8 @@ void reject(Elaborator *e, const char *format, ...) {
         text_format(&message,
                     "; `%s` starts as a scalar, so give it a shape with `zeros` or `full`",
                     e->scalar_carry);
+    if (e->complex_depth && strstr(text_string(&message), "f32["))
+        text_append(&message, "; a c64 tensor is shown as one of its f32 parts");
     bail_out(&e->bailout, e->builder.span, "%s", text_string(&message));
 }
 

@@ -73,6 +73,7 @@ typedef struct Elaborator {
 
     const Span *caller;
     const char *scalar_carry; /* a carry whose shape isn't settled, for a hint in errors */
+    int complex_depth;        /* above 0 while work is done on complex operands' parts, likewise */
     int depth;
     int64_t steps;
 } Elaborator;
