@@ -335,6 +335,7 @@ static bool analyse_source(const Inference *inference, const Op *op, StreamInfo 
                       (op->kind == OP_SLICE && op->attributes.step > 0);
     if (!is_regular || mentions(inference->analysis, op->attributes.start))
         return refuse_stream(inference, "this depends on the sequence's length");
+    info.is_uniform = op->kind == OP_BROADCAST;
     set_stream_info(inference->analysis, op_result(op), info);
     return true;
 }

@@ -32,6 +32,7 @@ typedef struct StreamInfo {
     Timing complete;           /* its timing if it had no delay */
     int64_t history;           /* how many past positions its readers may still need */
     const LookBack *look_back; /* NULL unless it is such a sum */
+    bool is_uniform;           /* all its positions are the same, so its history needs no state */
     bool is_reflect_padded;    /* it is padded with reflections or repeats of its own ends */
     bool is_running_weight;    /* it is an online softmax's weights */
 } StreamInfo;

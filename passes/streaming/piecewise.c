@@ -39,9 +39,10 @@ static void add_sum_slots(StateLayout *layout, const Op *sum) {
 }
 
 static void add_history_slots(StateLayout *layout, Values values) {
-    EACH (i, values)
-        if (stream_info(layout->analysis, values.items[i])->history)
-            add_slot(layout, values.items[i]);
+    EACH (i, values) {
+        const StreamInfo *info = stream_info(layout->analysis, values.items[i]);
+        if (info->history && !info->is_uniform) add_slot(layout, values.items[i]);
+    }
 }
 
 StateLayout state_layout_find(const StreamAnalysis *analysis) {
@@ -166,6 +167,11 @@ static void set_piece(Phase *phase, Value *sequence, Value *piece) {
             builder, *history ? *history : build_zeros(phase, sequence, length), piece, info->axis);
         *history =
             build_slice(builder, window, info->axis, value_extent(piece, info->axis), length, 1);
+    } else if (info->history) {
+        const Size *length = size_offset(value_extent(piece, info->axis), info->history);
+        window = build_like(builder, sequence->op,
+                            rewritten_all(phase->rewriter, sequence->op->operands),
+                            shape_with(piece->type.shape, info->axis, length));
     }
     map_set_pointer(builder->module->arena, &phase->windows, sequence, window);
 }
