@@ -16,12 +16,12 @@ add_test(NAME onnx/damage COMMAND onnx_damage "${library}" "${SLUICE_ONNX_TESTS}
 set_tests_properties(onnx/node onnx/pytorch onnx/simple onnx/damage PROPERTIES SKIP_RETURN_CODE 77)
 
 get_filename_component(proto_folder "${SLUICE_ONNX_PROTO}" DIRECTORY)
-foreach(name arguments composition control defaults example exporters files integers layers opsets resize start_up)
+foreach(name arguments composition control defaults denoiser example exporters files integers layers opsets resize start_up)
   add_test(NAME onnx/${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
   set_tests_properties(onnx/${name} PROPERTIES ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};PROTOC=${SLUICE_PROTOC_C};ONNX_PROTO_FOLDER=${proto_folder}")
 endforeach()
-set_tests_properties(onnx/example PROPERTIES LABELS toolchain)
+set_tests_properties(onnx/denoiser onnx/example PROPERTIES LABELS toolchain)
 if(EXISTS /usr/share/libonnx-testdata)
   add_test(NAME onnx/manual COMMAND bash "${PROJECT_SOURCE_DIR}/tests/command/manual.sh" docs/onnx.md)
   set_tests_properties(onnx/manual PROPERTIES ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
