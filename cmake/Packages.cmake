@@ -19,7 +19,7 @@ if(SLUICE_SHLIBDEPS)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc | c-compiler, libc6-dev | libc-dev, binutils, libonig5")
   # These are loaded when they are first used.
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libllvm19)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libllvm19, libsndfile1, libsoxr0")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libclang-19-dev, libopenblas-dev, libopenmpi-dev")
 endif()
 

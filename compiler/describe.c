@@ -213,8 +213,9 @@ void describe_calls(Model *model, const Module *module, Parameters parameters) {
         for (CallKind kind = 0; kind < CALL_COUNT; kind++) {
             const Function *function = module_find_function(module, entry->name, call_role(kind));
             if (function) entry->calls[kind] = describe_call(arena, entry, function);
-            if (function && kind == CALL_PUSH)
-                entry->streamed = position_of(function->dimensions, function->along);
+            if (!function || kind != CALL_PUSH) continue;
+            entry->streamed = position_of(function->dimensions, function->along);
+            entry->has_capacity = function->capacity != NULL;
         }
     }
     ModelParameter *described = NEW_ARRAY(arena, ModelParameter, parameters.count);

@@ -114,7 +114,7 @@ static void emit_entry(Text *out, const void *item) {
         emit_call(out, &entry->calls[kind]);
     text_append(out, "}, ");
     emit_integer(out, entry->sample_rate);
-    text_append(out, "}, ");
+    text_format(out, "%d}, ", entry->has_capacity);
 }
 
 static void emit_real_scalar(Text *out, const void *item) {

@@ -2,7 +2,7 @@
 #include "compiler/backend.h"
 #include "compiler/onnx.h"
 #include "driver/usage.h"
-#include "runtime/train/interrupt.h"
+#include "runtime/run/interrupt.h"
 
 static void print_version(void) {
     printf("sluice %s\nback ends:", SLUICE_VERSION);

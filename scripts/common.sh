@@ -9,12 +9,12 @@ export SLUICE_CACHE=off # Tests and checks leave the user's cache of compiled co
 build_packages=(build-essential cmake libcmocka-dev libjansson-dev libonig-dev libutf8proc-dev zlib1g-dev
     libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # Installed where the distribution has them. Sluice builds without.
-optional_packages=(llvm-19-dev libclang-19-dev libffi-dev)
-# The tests also give the emitted code to these compilers, link it with OpenBLAS, train over MPI, and
-# check the Python package, the editors' syntax files and the example plug-in.
+optional_packages=(llvm-19-dev libclang-19-dev libffi-dev libsndfile1 libsoxr0)
+# The tests also give the emitted code to these compilers, link it with OpenBLAS, train over MPI, pipe
+# sound through sox, and check the Python package, the editors' syntax files and the example plug-in.
 # shellcheck disable=SC2034
 test_packages=(libonnx-testdata clang g++ libopenblas-dev libopenmpi-dev openmpi-bin python3-dev
-    python3-venv vim lilv-utils lv2-dev)
+    python3-venv sox vim lilv-utils lv2-dev)
 
 heading() {
     printf '\n== %s\n' "$*" >&2

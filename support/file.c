@@ -1,17 +1,17 @@
 #include "support/file.h"
 
+#include "support/file_reader.h"
 #include "support/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_READ_SIZE = 1 << 16, TEMPORARY_NAME_ATTEMPTS = 1000 };
+enum { TEMPORARY_NAME_ATTEMPTS = 1000 };
 
 static bool is_standard_stream(const char *path) {
     return string_equal(path, "-");
@@ -19,59 +19,12 @@ static bool is_standard_stream(const char *path) {
 
 /* Reading */
 
-static bool map_whole(int descriptor, FileContents *contents) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0 ||
-        (uintmax_t)status.st_size > SIZE_MAX || lseek(descriptor, 0, SEEK_CUR) != 0)
-        return false;
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED) return false;
-    *contents = (FileContents){bytes, (size_t)status.st_size, true};
-    return true;
-}
-
-/* Returns 0 or an errno. */
-static int read_to_end(int descriptor, FileContents *contents) {
-    unsigned char *bytes = NULL;
-    size_t size = 0, capacity = 0;
-    for (;;) {
-        if (size == capacity) {
-            capacity = capacity ? 2 * capacity : FIRST_READ_SIZE;
-            unsigned char *grown = capacity > size ? realloc(bytes, capacity) : NULL;
-            if (!grown) {
-                free(bytes);
-                return ENOMEM;
-            }
-            bytes = grown;
-        }
-        ssize_t count = read(descriptor, bytes + size, capacity - size);
-        if (count == 0) break;
-        if (count > 0) {
-            size += (size_t)count;
-        } else if (errno != EINTR) {
-            int cause = errno;
-            free(bytes);
-            return cause;
-        }
-    }
-    *contents = (FileContents){bytes, size, false};
-    return 0;
-}
-
 bool file_load(const char *path, FileContents *contents, Error *error) {
     *contents = (FileContents){0};
-    bool is_standard = is_standard_stream(path);
-    int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    int cause = descriptor < 0 ? errno : 0;
-    const char *name = is_standard ? "standard input" : path;
-    if (descriptor >= 0) {
-        note_descriptor_read(error->arena, descriptor, name);
-        if (!map_whole(descriptor, contents)) cause = read_to_end(descriptor, contents);
-        if (!is_standard) close(descriptor);
-    }
-    if (contents->bytes) return true;
-    fail_as(error, FAULT_INPUT, "can't read %s: %s", name, strerror(cause));
-    return false;
+    FileReader reader;
+    bool ok = file_reader_open(&reader, path, error) && file_reader_load(&reader, contents, error);
+    file_reader_close(&reader);
+    return ok;
 }
 
 void file_unload(FileContents *contents) {

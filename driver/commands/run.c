@@ -75,7 +75,8 @@ static const Flag flags[] = {
     LINK_FLAG,
     BACKEND_FLAG("c, llvm (the default, if built in) or interp"),
     STREAM_FLAG("run the streaming form along DIM"),
-    CHUNK_FLAG("positions in each push (default 1)"),
+    PUSH_FLAG(OPTION(request.chunk)),
+    CAPACITY_FLAG(OPTION(request.capacity)),
     WARM_UP_FLAG(OPTION(request.warm_up)),
     COTANGENTS_FLAG(OPTION(request.cotangent_files)),
 };

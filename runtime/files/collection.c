@@ -199,7 +199,8 @@ static bool check_alike(const Gathering *gathering, const TensorFile *member) {
         all->format = member->format;
         all->header = member->header;
     }
-    if (member->format != all->format)
+    if (member->format != all->format &&
+        !(format_is_sound(member->format) && format_is_sound(all->format)))
         return fail_as(gathering->error, FAULT_INPUT,
                        "%s and %s are of different formats; choose one with a pattern, as in "
                        "'FOLDER/*.npy'",
@@ -221,11 +222,7 @@ static bool add_copy(const Gathering *gathering, const HostTensor *tensor, const
     Arena *arena = gathering->arena;
     Collection *collection = gathering->collection;
     HostTensor copy = *tensor;
-    if (!tensor->refusal) {
-        void *data = tensor_allocate(gathering->store, &copy, gathering->error);
-        if (!data) return false;
-        if (tensor_data_size(tensor)) memcpy(data, tensor->data, tensor_data_size(tensor));
-    }
+    if (!tensor->refusal && !tensor_keep(gathering->store, &copy, gathering->error)) return false;
     const char *stem = stem_of(arena, path);
     if (tensor->name) copy.name = string_format(arena, "%s/%s", tensor->name, stem);
     while (!tensor_file_add(arena, &collection->file, &copy))

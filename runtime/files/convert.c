@@ -52,6 +52,7 @@ static bool fail_to_hold(const HostTensor *tensor, size_t index, Element type, E
         position.shape[axis] = (int64_t)(rest % (size_t)tensor->shape[axis]);
         rest /= (size_t)tensor->shape[axis];
     }
+    position.shape[0] += tensor->first_row;
     double real = host_element_real(host_element(tensor, index));
     const char *reason = type == ELEMENT_BOOL  ? "is neither 0 nor 1, so it can't be"
                          : real != floor(real) ? "is not a whole number, so it can't be"
@@ -70,10 +71,11 @@ static bool can_share(const HostTensor *tensor, Element type, size_t count) {
 
 bool tensor_check_meaning(const HostTensor *tensor, Element type, Error *error) {
     if (!tensor->is_taken_as_text || type != ELEMENT_F32) return true;
-    return fail_as(error, FAULT_INPUT,
-                   "%s is taken as text, but floats are wanted; put `csv:` before its name for the "
-                   "numbers in it, or `text:` for its bytes",
-                   tensor_label(error->arena, tensor));
+    return fail_as(
+        error, FAULT_INPUT,
+        "%s is taken as text, but floats are wanted; put `csv:` before its name for the "
+        "numbers in it, or `text:` for its bytes; raw sound takes a prefix such as `raw,s16:`",
+        tensor_label(error->arena, tensor));
 }
 
 bool tensor_convert(TensorStore *store, const HostTensor *tensor, Element type,

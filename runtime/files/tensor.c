@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 int64_t tensor_element_count(const HostTensor *tensor) {
     uint64_t count = 1;
@@ -31,8 +32,13 @@ const char *tensor_element_name(const HostTensor *tensor) {
 const char *tensor_shape_text(Arena *arena, const HostTensor *tensor) {
     Text text = {.arena = arena};
     text_append(&text, "[");
-    for (int axis = 0; axis < tensor_outer_rank(tensor); axis++)
-        text_format(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
+    for (int axis = 0; axis < tensor_outer_rank(tensor); axis++) {
+        if (axis) text_append(&text, ", ");
+        if (tensor->shape[axis] == UNKNOWN_EXTENT)
+            text_append(&text, "?");
+        else
+            text_format(&text, "%" PRId64, tensor->shape[axis]);
+    }
     text_append(&text, "]");
     return text_string(&text);
 }
@@ -56,13 +62,27 @@ void *allocate_tensor_memory(size_t size, Error *error) {
 
 void *store_allocate(TensorStore *store, size_t size, Error *error) {
     void *block = allocate_tensor_memory(size, error);
-    if (block) PUSH(store->arena, store->blocks, block);
+    if (block) store_own(store, block, free);
     return block;
 }
 
+static void release_byte_queue(void *queue) {
+    byte_queue_release(queue);
+}
+
+ByteQueue *store_byte_queue(TensorStore *store) {
+    ByteQueue *queue = NEW(store->arena, ByteQueue);
+    store_own(store, queue, release_byte_queue);
+    return queue;
+}
+
+void store_own(TensorStore *store, void *object, void (*release)(void *object)) {
+    PUSH(store->arena, store->owned, (Owned){object, release});
+}
+
 void store_release(TensorStore *store) {
-    EACH (i, store->blocks)
-        free(store->blocks.items[i]);
+    for (int i = store->owned.count - 1; i >= 0; i--)
+        store->owned.items[i].release(store->owned.items[i].object);
     EACH (i, store->files)
         file_unload(&store->files.items[i]);
     *store = (TensorStore){.arena = store->arena};
@@ -78,4 +98,12 @@ void *tensor_allocate(TensorStore *store, HostTensor *tensor, Error *error) {
     void *data = store_allocate(store, size, error);
     tensor->data = data;
     return data;
+}
+
+bool tensor_keep(TensorStore *store, HostTensor *tensor, Error *error) {
+    const void *original = tensor->data;
+    void *copy = tensor_allocate(store, tensor, error);
+    size_t size = 0;
+    if (copy && tensor_byte_size(tensor, &size) && size) memcpy(copy, original, size);
+    return copy != NULL;
 }

@@ -1,25 +1,62 @@
 /* Chooses a file's format, and keeps its table of tensors. */
 #include "runtime/files/format/format.h"
+#include "support/path.h"
 
 #include <strings.h>
 #include <sys/stat.h>
 
+#define IN_SNDFILE .open = sndfile_open, .encoder = &sndfile_encoder
+
+/* A format has either the first two functions, or those of a table. `.raw` is no extension of raw
+ * sound, since texts have it too. */
 static const struct {
-    const char *name, *extensions[2];
+    const char *name, *title, *extensions[3];
     bool (*read)(Reading *reading);
     bool (*write)(const Writing *writing);
+    bool (*open)(TableReader *reader);
+    const TableEncoder *encoder;
 } FORMATS[FORMAT_COUNT] = {
-    [FORMAT_SAFETENSORS] = {"safetensors", {".safetensors"}, safetensors_read, safetensors_write},
-    [FORMAT_NPZ] = {"npz", {".npz"}, npz_read, npz_write},
-    [FORMAT_NPY] = {"npy", {".npy"}, npy_read, npy_write},
-    [FORMAT_CSV] = {"csv", {".csv", ".tsv"}, csv_read, csv_write},
-    [FORMAT_WAV] = {"wav", {".wav", ".wave"}, wav_read, wav_write},
-    [FORMAT_TEXT] = {"text", {".txt"}, bytes_read, bytes_write},
-    [FORMAT_IDX] = {"idx", {".idx"}, idx_read, idx_write},
+    [FORMAT_SAFETENSORS] = {"safetensors",
+                            "safetensors",
+                            {".safetensors"},
+                            safetensors_read,
+                            .write = safetensors_write},
+    [FORMAT_NPZ] = {"npz", "npz", {".npz"}, npz_read, .write = npz_write},
+    [FORMAT_NPY] = {"npy", "npy", {".npy"}, npy_read, .write = npy_write},
+    [FORMAT_TEXT] = {"text", "text", {".txt"}, bytes_read, .write = bytes_write},
+    [FORMAT_IDX] = {"idx", "IDX", {".idx"}, idx_read, .write = idx_write},
+    [FORMAT_CSV] = {"csv", "CSV", {".csv", ".tsv"}, .open = csv_open, &csv_encoder},
+    [FORMAT_WAV] = {"wav", "WAV", {".wav", ".wave"}, .open = wav_open, &wav_encoder},
+    [FORMAT_RAW] = {"raw", "raw", {".pcm"}, .open = raw_open, &raw_encoder},
+    [FORMAT_FLAC] = {"flac", "FLAC", {".flac"}, IN_SNDFILE},
+    [FORMAT_OGG] = {"ogg", "Ogg", {".ogg", ".oga"}, IN_SNDFILE},
+    [FORMAT_OPUS] = {"opus", "Opus", {".opus"}, IN_SNDFILE},
+    [FORMAT_MP3] = {"mp3", "MP3", {".mp3"}, IN_SNDFILE},
+    [FORMAT_AIFF] = {"aiff", "AIFF", {".aiff", ".aif", ".aifc"}, IN_SNDFILE},
+    [FORMAT_AU] = {"au", "AU", {".au", ".snd"}, IN_SNDFILE},
+    [FORMAT_CAF] = {"caf", "CAF", {".caf"}, IN_SNDFILE},
+    [FORMAT_W64] = {"w64", "Wave64", {".w64"}, IN_SNDFILE},
+    [FORMAT_SPHERE] = {"sph", "NIST SPHERE", {".sph"}, IN_SNDFILE},
 };
+
+const char *format_name(FileFormat format) {
+    return FORMATS[format].name;
+}
+
+const char *format_title(FileFormat format) {
+    return FORMATS[format].title;
+}
 
 bool format_has_names(FileFormat format) {
     return format == FORMAT_SAFETENSORS || format == FORMAT_NPZ;
+}
+
+bool format_is_sound(FileFormat format) {
+    return format >= FORMAT_WAV;
+}
+
+bool format_is_table(FileFormat format) {
+    return FORMATS[format].open != NULL;
 }
 
 /* The table of tensors */
@@ -49,7 +86,7 @@ const HostTensor *tensor_file_find(const TensorFile *file, const char *name) {
 typedef struct Location {
     FileFormat format;
     const char *path, *columns;
-    bool has_prefix;
+    const char *details; /* what follows the name in a prefix; NULL without a prefix */
 } Location;
 
 mode_t file_mode(const char *path) {
@@ -70,8 +107,10 @@ FileFormat format_by_extension(const char *path) {
 static Location take_format_prefix(const char *argument) {
     for (FileFormat format = FORMAT_UNKNOWN + 1; format < FORMAT_COUNT; format++) {
         size_t length = strlen(FORMATS[format].name);
-        if (strncmp(argument, FORMATS[format].name, length) == 0 && argument[length] == ':')
-            return (Location){format, argument + length + 1, .has_prefix = true};
+        if (strncmp(argument, FORMATS[format].name, length) != 0) continue;
+        const char *details = argument + length, *colon = strchr(details, ':');
+        if (colon && (colon == details || *details == ','))
+            return (Location){format, colon + 1, .details = details};
     }
     return (Location){.path = argument};
 }
@@ -112,85 +151,108 @@ static Location locate_input(Arena *arena, const char *argument) {
 
 /* Reading */
 
-static FileFormat format_by_contents(const Reading *reading) {
-    if (reading_has(reading, 0, "\x93NUMPY")) return FORMAT_NPY;
-    if (reading_has(reading, 0, "PK\3\4") || reading_has(reading, 0, "PK\5\6")) return FORMAT_NPZ;
-    if (reading_has(reading, 8, "WAVE") &&
-        (reading_has(reading, 0, "RIF") || reading_has(reading, 2, "64")))
-        return FORMAT_WAV;
-    if (reading_has(reading, 8, "{") && load_little_endian(reading->bytes + 4, 4) == 0)
-        return FORMAT_SAFETENSORS;
-    if (idx_recognise(reading)) return FORMAT_IDX;
-    return reading->columns ? FORMAT_CSV : FORMAT_TEXT;
+static bool take_details(Location location, bool is_written, const char *argument,
+                         SoundDetails *details, Error *error) {
+    return sound_details_parse(location.details ? location.details : "", location.format,
+                               is_written, argument, details, error);
 }
 
-/* Files that people mistake for data, which would otherwise be read as bytes or called damaged. */
-static bool check_not_mistaken(Reading *reading) {
-    static const char *const MISTAKES[][2] = {
-        {"version https://git-lfs.", "a Git LFS pointer, not the data; run `git lfs pull`"},
-        {"\x1f\x8b\x08", "compressed with gzip; decompress it first"},
-        {"\x89HDF\r\n", "an HDF5 file; save its arrays as .safetensors or .npz"},
-        {"\xd0\xcf\x11\xe0\xa1\xb1", "an Office file; save it as CSV"},
-        {"\x80\x02\x8a\x0a", "a PyTorch pickle; save it with safetensors.torch.save_file"},
-        {"GGUF\3", "a GGUF file; use the model's .safetensors"},
-        {"fLaC", "a FLAC file; convert it to WAV"},
-        {"OggS", "an Ogg file; convert it to WAV"},
-        {"ID3\3", "an MP3 file; convert it to WAV"},
-        {"ID3\4", "an MP3 file; convert it to WAV"},
-    };
-    FileFormat format = format_by_contents(reading);
-    if (format == FORMAT_SAFETENSORS || format == FORMAT_IDX) return true;
-    for (int i = 0; i < COUNT_OF(MISTAKES); i++)
-        if (reading_has(reading, 0, MISTAKES[i][0]))
-            return reading_fail(reading, "this is %s", MISTAKES[i][1]);
+static bool is_shard_index(Location location) {
+    return !location.format && string_ends_with(location.path, ".index.json");
+}
+
+/* Sound is often misnamed, so its first bytes overrule anything but a prefix for something else. */
+static FileFormat choose_format(const Reading *reading, Location location) {
+    FileFormat found = format_by_contents(reading), named = location.format;
+    if (named == FORMAT_RAW || (location.details && !format_is_sound(named))) return named;
+    if (format_is_sound(found)) return found;
+    if (is_shard_index(location)) return FORMAT_SAFETENSORS;
+    return named ? named : found ? found : location.columns ? FORMAT_CSV : FORMAT_TEXT;
+}
+
+static bool settle_format(Reading *reading, Location location, const char *argument) {
+    FileFormat format = choose_format(reading, location);
+    *reading->file = (TensorFile){reading->path, .format = format};
+    if (format == FORMAT_RAW && format_by_contents(reading) == FORMAT_WAV)
+        return reading_fail(reading, "this is a WAV file, and not raw sound");
+    bool takes_any_bytes =
+        format == FORMAT_RAW || location.format == FORMAT_IDX || location.format == FORMAT_TEXT;
+    if (!takes_any_bytes && !check_not_mistaken(reading)) return false;
+    return !location.columns || format == FORMAT_CSV ||
+           fail_as(reading->error, FAULT_USAGE, "%s: only a CSV file has columns to choose",
+                   argument);
+}
+
+static bool start_reading(Reading *reading, Location location, const char *argument) {
+    reading->columns = location.columns;
+    *reading->file = (TensorFile){0};
+    if (S_ISDIR(file_mode(location.path)))
+        return fail_as(
+            reading->error, FAULT_INPUT,
+            "%s is a folder, but has no model.safetensors or model.safetensors.index.json",
+            location.path);
+    return take_details(location, false, argument, &reading->details, reading->error) &&
+           reading_open(reading, location.path);
+}
+
+static bool read_whole(Reading *reading, Location location, const char *argument) {
+    if (!reading_load_rest(reading) || !settle_format(reading, location, argument)) return false;
+    FileFormat format = reading->file->format;
+    if (format_is_table(format)) return table_read_whole(reading, FORMATS[format].open);
+    if (is_shard_index(location)) return safetensors_read_shards(reading, location.path);
+    if (!FORMATS[format].read(reading)) return false;
+    if (format == FORMAT_TEXT)
+        reading->file->tensors.items[0]->is_taken_as_text = !location.details;
     return true;
 }
 
 bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file, Error *error) {
     Location location = locate_input(store->arena, argument);
-    Reading reading = {.store = store, .error = error, .file = file, .columns = location.columns};
-    *file = (TensorFile){0};
-    if (S_ISDIR(file_mode(location.path)))
-        return fail_as(
-            error, FAULT_INPUT,
-            "%s is a folder, but has no model.safetensors or model.safetensors.index.json",
-            location.path);
-    if (!reading_load(&reading, location.path)) return false;
-    bool takes_any_bytes = location.format == FORMAT_TEXT || location.format == FORMAT_IDX;
-    if (!takes_any_bytes && !check_not_mistaken(&reading)) return false;
-    bool is_index = !location.format && string_ends_with(location.path, ".index.json");
-    if (is_index) location.format = FORMAT_SAFETENSORS;
-    file->path = reading.path;
-    file->format = location.format ? location.format : format_by_contents(&reading);
-    if (location.columns && file->format != FORMAT_CSV)
-        return fail_as(error, FAULT_USAGE, "%s: only a CSV file has columns to choose", argument);
-    if (is_index) return safetensors_read_shards(&reading, location.path);
-    if (!FORMATS[file->format].read(&reading)) return false;
-    if (file->format == FORMAT_TEXT)
-        file->tensors.items[0]->is_taken_as_text = !location.has_prefix;
-    return true;
+    Reading reading = {.store = store, .error = error, .file = file};
+    return start_reading(&reading, location, argument) && read_whole(&reading, location, argument);
+}
+
+/* A stream of numbers may start with less than a signature, and must not be kept waiting. */
+bool tensor_file_open(TensorStore *store, const char *argument, TensorFile *file,
+                      TableReader **reader, Error *error) {
+    Location location = locate_input(store->arena, argument);
+    Reading *reading = NEW(store->arena, Reading);
+    *reading = (Reading){.store = store, .error = error, .file = file};
+    *reader = NULL;
+    bool is_terse =
+        location.format == FORMAT_CSV || location.format == FORMAT_RAW || location.columns;
+    if (!start_reading(reading, location, argument) ||
+        !reading_wait(reading, is_terse ? 1 : SIGNATURE_SIZE))
+        return false;
+    if (!format_is_table(choose_format(reading, location)))
+        return read_whole(reading, location, argument);
+    if (settle_format(reading, location, argument))
+        *reader = table_open(reading, FORMATS[file->format].open);
+    return *reader && reading_add(reading, (*reader)->table);
 }
 
 /* Writing */
 
-static bool locate_output(const char *argument, Location *location, Error *error) {
+static bool locate_output(const char *argument, Location *location, SoundDetails *details,
+                          Error *error) {
     *location = take_format_prefix(argument);
     if (!location->format) location->format = format_by_extension(location->path);
     mode_t mode = file_mode(location->path);
     bool is_stream = string_equal(location->path, "-") ||
                      string_equal(location->path, "/dev/stdout") || S_ISCHR(mode) || S_ISFIFO(mode);
     if (!location->format && is_stream) location->format = FORMAT_CSV;
-    return location->format ||
-           fail_as(error, FAULT_USAGE,
-                   "can't tell the format of %s: end it in .safetensors, .npz, .npy, .csv, .wav "
-                   "or .txt",
+    if (location->format) return take_details(*location, true, argument, details, error);
+    return fail_as(error, FAULT_USAGE,
+                   "can't tell the format of %s: end it in .safetensors, .npz, .npy, .csv, .txt, "
+                   ".wav, .flac, .ogg or the like",
                    argument);
 }
 
-bool tensor_file_output_format(const char *argument, FileFormat *format, Error *error) {
+bool tensor_file_plan(const char *argument, OutputPlan *plan, Error *error) {
     Location location;
-    bool ok = locate_output(argument, &location, error);
-    *format = location.format;
+    SoundDetails details = {0};
+    bool ok = locate_output(argument, &location, &details, error);
+    *plan = (OutputPlan){location.format, details.rate, path_is_standard_output(location.path)};
     return ok;
 }
 
@@ -215,20 +277,41 @@ static bool check_writable(const Writing *writing, FileFormat format) {
     return true;
 }
 
-bool tensor_file_stage(Outputs *outputs, const char *argument, const TensorFile *file,
-                       Error *error) {
+static bool start_writing(Writing *writing, Outputs *outputs, const char *argument) {
     Location location;
-    if (!locate_output(argument, &location, error)) return false;
-    const char *path = string_equal(location.path, "-") ? "standard output" : location.path;
-    Writing writing = {.error = error, .file = file, .path = path};
-    if (!check_writable(&writing, location.format)) return false;
-    writing.stream = outputs_open(outputs, location.path, error);
-    return writing.stream && FORMATS[location.format].write(&writing);
+    if (!locate_output(argument, &location, &writing->details, writing->error)) return false;
+    writing->path = string_equal(location.path, "-") ? "standard output" : location.path;
+    writing->format = location.format;
+    if (!check_writable(writing, location.format)) return false;
+    writing->stream = outputs_open(outputs, location.path, writing->error);
+    return writing->stream != NULL;
+}
+
+TableWriter *table_create(TensorStore *store, Outputs *outputs, const char *argument,
+                          TensorFile *file, Error *error) {
+    Writing writing = {.error = error, .file = file};
+    if (!start_writing(&writing, outputs, argument)) return NULL;
+    return table_start(store, writing, FORMATS[writing.format].encoder);
+}
+
+bool tensor_file_stage(Outputs *outputs, const char *argument, TensorFile *file, Error *error) {
+    Writing writing = {.error = error, .file = file};
+    if (!start_writing(&writing, outputs, argument)) return false;
+    if (!format_is_table(writing.format)) return FORMATS[writing.format].write(&writing);
+    const HostTensor *tensor = file->tensors.items[0];
+    TensorStore store = {.arena = error->arena};
+    TableWriter *writer = table_start(&store, writing, FORMATS[writing.format].encoder);
+    bool ok = writer && table_write(writer, tensor->data, (size_t)tensor_element_count(tensor)) &&
+              table_finish(writer);
+    store_release(&store);
+    return ok;
 }
 
 bool tensor_file_write(const char *argument, const TensorFile *file, Error *error) {
     Outputs outputs = {.arena = error->arena};
-    bool ok = tensor_file_stage(&outputs, argument, file, error) && outputs_commit(&outputs, error);
+    TensorFile copy = *file;
+    bool ok =
+        tensor_file_stage(&outputs, argument, &copy, error) && outputs_commit(&outputs, error);
     outputs_discard(&outputs);
     return ok;
 }

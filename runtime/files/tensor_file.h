@@ -1,8 +1,9 @@
 /* Reading and writing tensors in the formats of docs/files.md.
  *
- * A file is given as [FORMAT:]PATH[:COLUMN,...], where the path "-" is standard input or output.
- * The format is the prefix, or else the extension, or else what the first bytes show; what is none
- * of the others is read as text, and written as CSV if it goes to standard output or a device. */
+ * A file is given as [FORMAT[,DETAIL...]:]PATH[:COLUMN,...], where the path "-" is standard input
+ * or output. The format is the prefix, or else the extension, or else what the first bytes show;
+ * what is none of the others is read as text, and written as CSV if it goes to standard output or a
+ * device. */
 #ifndef SLUICE_RUNTIME_FILES_TENSOR_FILE_H
 #define SLUICE_RUNTIME_FILES_TENSOR_FILE_H
 
@@ -15,13 +16,28 @@ typedef enum FileFormat {
     FORMAT_NPZ,         /* named tensors */
     FORMAT_NPY,         /* one tensor */
     FORMAT_CSV,         /* one tensor, time by channels: i64 if every cell is an integer, or f64 */
-    FORMAT_WAV,         /* one tensor, time by channels: floats, with full scale at 1 */
     FORMAT_TEXT,        /* one vector of u8 */
     FORMAT_IDX,         /* one tensor, perhaps gzipped; not written */
+    /* The rest are sound: one tensor of floats, time by channels, with full scale at 1. */
+    FORMAT_WAV,
+    FORMAT_RAW,
+    FORMAT_FLAC,
+    FORMAT_OGG,
+    FORMAT_OPUS,
+    FORMAT_MP3,
+    FORMAT_AIFF,
+    FORMAT_AU,
+    FORMAT_CAF,
+    FORMAT_W64,
+    FORMAT_SPHERE,
     FORMAT_COUNT
 } FileFormat;
 
+const char *format_name(FileFormat format); /* as in a prefix */
 bool format_has_names(FileFormat format);
+bool format_is_sound(FileFormat format);
+/* Sound and CSV, which runtime/files/table.h also reads and writes in pieces. */
+bool format_is_table(FileFormat format);
 
 typedef struct MetadataEntry {
     const char *key, *value;
@@ -33,7 +49,7 @@ typedef struct TensorFile {
     FileFormat format;
     VECTOR(HostTensor *) tensors;
     VECTOR(MetadataEntry) metadata; /* only safetensors has any */
-    VECTOR(const char *) notes;     /* what the user should hear of: CSV columns left out, say */
+    Strings notes;                  /* what the user should hear of: CSV columns left out, say */
     const char *header;             /* the names of the CSV columns that were read, or NULL */
     Map by_name;
 } TensorFile;
@@ -47,15 +63,21 @@ const char *tensor_file_metadata(const TensorFile *file, const char *key);
 /* Copies the description, not the data. Returns NULL, adding nothing, if the name is taken. */
 HostTensor *tensor_file_add(Arena *arena, TensorFile *file, const HostTensor *tensor);
 
-/* The format that an output would be written in, so that a mistake is found before any work. */
-bool tensor_file_output_format(const char *argument, FileFormat *format, Error *error);
+typedef struct OutputPlan {
+    FileFormat format;
+    int sample_rate; /* that the prefix asks for, or 0 */
+    bool is_standard_output;
+} OutputPlan;
+
+/* How an output would be written, so that a mistake is found before any work. */
+bool tensor_file_plan(const char *argument, OutputPlan *plan, Error *error);
 
 /* Stages the tensors in `outputs`, for the caller to commit or discard; `file`'s own path and
- * format are ignored. A format without names takes exactly one tensor. CSV and WAV take a vector as
- * one channel and a matrix as time by channels, dropping any sizes of 1 before those two; so pass a
- * [1, T] whose 1 is a batch as [T]. WAV needs the tensor's `sample_rate`. */
-bool tensor_file_stage(Outputs *outputs, const char *argument, const TensorFile *file,
-                       Error *error);
+ * format are ignored, and it may get notes. A format without names takes exactly one tensor. A
+ * table takes a vector as one channel and a matrix as time by channels, dropping any sizes of 1
+ * before those two. Sound also takes [1, T] as one channel. It needs a rate: the tensor's
+ * `sample_rate`, or the prefix's, to which it is resampled if there are both. */
+bool tensor_file_stage(Outputs *outputs, const char *argument, TensorFile *file, Error *error);
 /* One file, staged and committed. */
 bool tensor_file_write(const char *argument, const TensorFile *file, Error *error);
 /* claim_output, for the file that an output's argument names. */

@@ -3,6 +3,7 @@
 
 #include "runtime/core/sluice_threads.h"
 #include "runtime/run/appended.h"
+#include "runtime/run/interrupt.h"
 #include "runtime/run/request.h"
 #include "runtime/run/request_flags.h"
 #include "runtime/text/generate.h"
@@ -29,7 +30,8 @@ static const Flag flags[] = {
     {FLAG_LIST, 0, "dim", "NAME=SIZE", AT(dimensions),
      "a dimension that the inputs don't determine"},
     {FLAG_TEXT, 0, "stream", "DIM", AT(request.stream), "run the streaming form along DIM"},
-    {FLAG_COUNT, 0, "chunk", "N", AT(request.chunk), "positions in each push (default 1)"},
+    PUSH_FLAG(AT(request.chunk)),
+    CAPACITY_FLAG(AT(request.capacity)),
     WARM_UP_FLAG(AT(request.warm_up)),
     COTANGENTS_FLAG(AT(request.cotangent_files)),
     THREADS_FLAG(AT(request.threads)),
@@ -159,5 +161,6 @@ int executable_main(const Executable *executable, int argc, char **argv) {
     }
     int status = finish_command(program, &error);
     arena_release(&arena);
+    interrupt_pass_on();
     return status;
 }

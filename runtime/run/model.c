@@ -91,6 +91,13 @@ bool model_tensor_check_meaning(const ModelTensor *argument, const HostTensor *g
     return tensor_check_meaning(given, argument->type, error);
 }
 
+int64_t *entry_dimensions_with(Arena *arena, const ModelEntry *entry, const int64_t *dimensions,
+                               int dimension, int64_t size) {
+    int64_t *copy = arena_copy(arena, dimensions, (size_t)entry->dimension_count * sizeof *copy);
+    copy[dimension] = size;
+    return copy;
+}
+
 /* The one dimension of the formula that is still unknown, or -1. */
 static int only_unknown(const ModelEntry *entry, const int64_t *dimensions,
                         const Formula *formula) {
@@ -130,7 +137,7 @@ int infer_dimension(const ModelEntry *entry, const ModelTensor *tensor, const in
                     bool from_any_extent, int64_t *dimensions) {
     for (int axis = 0; axis < tensor->rank; axis++) {
         const Formula *extent = &tensor->shape[axis];
-        int unknown = only_unknown(entry, dimensions, extent);
+        int unknown = shape[axis] == UNKNOWN_EXTENT ? -1 : only_unknown(entry, dimensions, extent);
         if (unknown < 0 || (!from_any_extent && extent->kind != FORMULA_DIMENSION)) continue;
         solve(extent, shape[axis], dimensions, unknown);
         return unknown;
@@ -140,9 +147,10 @@ int infer_dimension(const ModelEntry *entry, const ModelTensor *tensor, const in
 
 bool entry_check_dimensions(const ModelEntry *entry, const int64_t *dimensions, int streamed,
                             Error *error) {
+    int unknown = streamed >= 0 && dimensions[streamed] == UNKNOWN_SIZE ? streamed : -1;
     for (int i = 0; i < entry->dimension_count; i++) {
         const ModelDimension *bounds = &entry->dimensions[i];
-        bool is_small = dimensions[i] < bounds->least;
+        bool is_small = dimensions[i] < bounds->least && i != unknown;
         if (is_small || (dimensions[i] > bounds->most && i != streamed))
             return fail_as(error, FAULT_INPUT, "%s is %" PRId64 ", but `%s` takes at %s %" PRId64,
                            bounds->name, dimensions[i], entry->name, is_small ? "least" : "most",
@@ -150,7 +158,9 @@ bool entry_check_dimensions(const ModelEntry *entry, const int64_t *dimensions, 
     }
     for (int i = 0; i < entry->requirement_count; i++) {
         const ModelRequirement *requirement = &entry->requirements[i];
-        if (formula_evaluate(&requirement->margin, dimensions) >= 0) continue;
+        if (formula_mentions(&requirement->margin, unknown) ||
+            formula_evaluate(&requirement->margin, dimensions) >= 0)
+            continue;
         const char *where = requirement->where;
         return fail_as(error, FAULT_INPUT, "`%s` requires %s%s, but %s", entry->name,
                        requirement->text, where ? string_format(error->arena, " (%s)", where) : "",
@@ -163,8 +173,9 @@ const char *entry_dimensions_text(Arena *arena, const ModelEntry *entry,
                                   const int64_t *dimensions) {
     Text text = {.arena = arena};
     for (int i = 0; i < entry->dimension_count; i++)
-        text_format(&text, "%s%s = %" PRId64, i ? ", " : "", entry->dimensions[i].name,
-                    dimensions[i]);
+        if (dimensions[i] != UNKNOWN_SIZE)
+            text_format(&text, "%s%s = %" PRId64, text.length ? ", " : "",
+                        entry->dimensions[i].name, dimensions[i]);
     return text_string(&text);
 }
 

@@ -76,6 +76,7 @@ typedef struct ModelEntry {
     int streamed; /* the dimension that it streams along, or -1 */
     ModelCall calls[CALL_COUNT];
     int64_t sample_rate; /* that sound must have, or 0 */
+    bool has_capacity; /* its stream's state grows with the length, which the reset must be told */
 } ModelEntry;
 
 typedef enum Distribution { DRAW_CONSTANT, DRAW_UNIFORM, DRAW_NORMAL } Distribution;
@@ -129,7 +130,13 @@ HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions)
 /* Refuses data that would convert to the argument's type, but can't be meant for it. */
 bool model_tensor_check_meaning(const ModelTensor *argument, const HostTensor *given, Error *error);
 
-enum { UNKNOWN_SIZE = -1 };
+enum { UNKNOWN_SIZE = UNKNOWN_EXTENT };
+/* A length that shows how a formula grows in the long run. The usual strides all divide it. */
+#define LONG_DIMENSION ((int64_t)44100 << 18)
+
+/* A copy of the entry's dimensions, in which one has another size. */
+int64_t *entry_dimensions_with(Arena *arena, const ModelEntry *entry, const int64_t *dimensions,
+                               int dimension, int64_t size);
 
 /* Fills in one dimension that is UNKNOWN_SIZE from the shape that a tensor is given with, and
  * returns its position, or -1. Without `from_any_extent`, it uses only an extent that is just a
@@ -138,7 +145,8 @@ int infer_dimension(const ModelEntry *entry, const ModelTensor *tensor, const in
                     bool from_any_extent, int64_t *dimensions);
 
 /* Checks the declared bounds and the requirements. The bound of a dimension that is streamed limits
- * each push, not their total, so `streamed` (or -1) names one to excuse. */
+ * each push, not their total, so `streamed` (or -1) names one to excuse. While that is
+ * UNKNOWN_SIZE, all that depends on it is excused. */
 bool entry_check_dimensions(const ModelEntry *entry, const int64_t *dimensions, int streamed,
                             Error *error);
 

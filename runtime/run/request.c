@@ -1,6 +1,8 @@
 /* The steps of a run from files to files. */
 #include "runtime/run/request.h"
 
+#include "runtime/run/results.h"
+
 #include <string.h>
 
 Assignment split_for_tensors(Arena *arena, const char *text, const ModelTensor *tensors,
@@ -36,6 +38,11 @@ void print_note(const char *note) {
     if (note) fprintf(stderr, "note: %s\n", note);
 }
 
+void print_notes(Strings notes) {
+    EACH (i, notes)
+        print_note(notes.items[i]);
+}
+
 bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
                   const char **note, Error *error) {
     if (engine->has_weights && !weights_given(sources)) return true;
@@ -47,10 +54,11 @@ bool load_weights(const Engine *engine, const Model *model, const WeightSources 
 }
 
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error) {
-    if (!request->stream)
-        return (!request->chunk && !request->warm_up) ||
-               fail_as(error, FAULT_USAGE, "--%s needs --stream",
-                       request->chunk ? "chunk" : "warm-up");
+    const char *flag = request->chunk      ? "chunk"
+                       : request->warm_up  ? "warm-up"
+                       : request->capacity ? "capacity"
+                                           : NULL;
+    if (!request->stream) return !flag || fail_as(error, FAULT_USAGE, "--%s needs --stream", flag);
     int dimension = entry_find_dimension(entry, request->stream);
     if (dimension < 0)
         return fail_as(error, FAULT_INPUT, "`%s` has no run-time dimension `%s` to stream along",
@@ -60,25 +68,11 @@ bool check_stream_request(const ModelEntry *entry, const Request *request, Error
                    request->stream);
 }
 
-/* A result that is written as sound has the model's rate, or that of the sound that came in. */
-static void pass_on_sample_rate(const Job *job, HostTensor *results) {
-    int rate = (int)job->entry->sample_rate;
-    for (int i = 0; !rate && i < job->entry->argument_count; i++)
-        rate = job->arguments[i].sample_rate;
-    for (int i = 0; i < job->entry->result_count; i++)
-        results[i].sample_rate = rate;
-}
-
-static bool run_and_deliver(const Engine *engine, const Job *job, const Request *request,
-                            Error *error) {
-    HostTensor *results = request->warm_up ? run_after_silence(engine, job, request->warm_up, error)
-                                           : run_job(engine, job, error);
+static bool run_whole(const Engine *engine, const Job *job, Strings outputs, Error *error) {
+    HostTensor *results = run_job(engine, job, error);
     if (!results) return false;
-    pass_on_sample_rate(job, results);
-    if (request->outputs.count) return write_results(job->entry, results, request->outputs, error);
-    for (int i = 0; i < job->entry->result_count; i++)
-        if (!print_result(job->store, &results[i], error)) return false;
-    return true;
+    return outputs.count ? write_results(job, results, outputs, error)
+                         : print_results(job, results, error);
 }
 
 bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
@@ -87,17 +81,18 @@ bool run_request(const Engine *engine, const Model *model, const ModelEntry *ent
         !check_outputs(entry, request->outputs, error))
         return false;
     TensorStore store = {.arena = error->arena};
-    int64_t chunk = request->chunk ? request->chunk : 1;
+    bool streams = request->stream || (!entry->calls[CALL_WHOLE].exists && entry->streamed >= 0);
+    RowQueue **queues = NEW_ARRAY(store.arena, RowQueue *, entry->argument_count + 1);
     const char *note = NULL;
     Job job = {.store = &store,
                .entry = entry,
                .dimensions = dimensions,
-               .arguments = bind_inputs(&store, entry, request, dimensions, error),
-               .chunks = &chunk,
-               .chunk_count = request->stream || !entry->calls[CALL_WHOLE].exists};
+               .arguments = bind_stream_inputs(&store, entry, request, dimensions,
+                                               streams ? queues : NULL, error)};
     bool ok = job.arguments && load_weights(engine, model, &request->weights, &note, error) &&
               check_outputs(entry, request->outputs, error) &&
-              run_and_deliver(engine, &job, request, error);
+              (streams ? run_live(engine, &job, queues, request, error)
+                       : run_whole(engine, &job, request->outputs, error));
     if (ok) print_note(note);
     store_release(&store);
     return ok;

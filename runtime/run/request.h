@@ -4,6 +4,7 @@
 
 #include "runtime/files/tensor_file.h"
 #include "runtime/run/flags.h"
+#include "runtime/run/row_queue.h"
 #include "runtime/run/runner.h"
 
 /* A training checkpoint has this in its metadata, and this before the optimiser's tensors. */
@@ -36,6 +37,7 @@ typedef struct Request {
     const char *stream; /* the dimension, or NULL */
     int64_t chunk;      /* 0 if not given */
     int64_t warm_up;    /* positions of silence before the stream */
+    int64_t capacity;   /* 0 if not given */
     int64_t threads;    /* 0 if not given */
 
     Strings cotangent_files;    /* FILE or NAME=FILE */
@@ -67,6 +69,7 @@ bool stored_weights_differ(const WeightSources *sources, const char *name, const
 bool load_weights(const Engine *engine, const Model *model, const WeightSources *sources,
                   const char **note, Error *error);
 void print_note(const char *note);
+void print_notes(Strings notes);
 /* As in "a, b, c, d and 7 more". */
 const char *first_few(Arena *arena, Strings names);
 
@@ -74,6 +77,11 @@ const char *first_few(Arena *arena, Strings names);
  * ENTRY_vjp, a cotangent that isn't given is zeros. */
 HostTensor *bind_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
                         int64_t *dimensions, Error *error);
+/* The same for a stream. A table whose rows are still coming along the streamed dimension is given
+ * as a queue, by its argument's position. That argument then has no data and an UNKNOWN_EXTENT, and
+ * the dimension may stay UNKNOWN_SIZE. Without `queues`, this is bind_inputs. */
+HostTensor *bind_stream_inputs(TensorStore *store, const ModelEntry *entry, const Request *request,
+                               int64_t *dimensions, RowQueue **queues, Error *error);
 
 /* Reads the request's cotangents, for results of `entry`, which is the one to differentiate. */
 bool read_cotangents(TensorStore *store, const ModelEntry *entry, Request *request, Error *error);
@@ -86,17 +94,13 @@ bool is_cotangent_name(const char *argument);
 /* Finds mistakes in a list of outputs before any work is done. One of them is to name a file that
  * has been read, so this is asked again once all have been. */
 bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error);
-/* Writes every file or none. */
-bool write_results(const ModelEntry *entry, const HostTensor *results, Strings outputs,
-                   Error *error);
-/* A small result in full, and a summary of a large one. */
-bool print_result(TensorStore *store, const HostTensor *result, Error *error);
 
 /* Whether the request's --stream and --chunk make sense for the entry. */
 bool check_stream_request(const ModelEntry *entry, const Request *request, Error *error);
-/* Like run_job, for a stream. Zeros come before its inputs, and their results are dropped. */
-HostTensor *run_after_silence(const Engine *engine, const Job *job, int64_t positions,
-                              Error *error);
+/* Streams a job that bind_stream_inputs has made, and delivers its results. It listens for
+ * interrupts, which the caller passes on. */
+bool run_live(const Engine *engine, const Job *job, RowQueue *const *queues, const Request *request,
+              Error *error);
 /* Loads the weights, reads the inputs, runs the entry and writes its results. */
 bool run_request(const Engine *engine, const Model *model, const ModelEntry *entry,
                  const Request *request, int64_t *dimensions, Error *error);

@@ -8,7 +8,7 @@
 #define INPUT_FLAG(at)                                                                             \
     {                                                                                              \
         FLAG_LIST, 'i', "input", "[NAME=]FILE", at,                                                \
-            "arguments: .safetensors, .npz, .npy, .csv, .wav or text"                              \
+            "arguments: .safetensors, .npz, .npy, .csv, sound or text"                             \
     }
 #define OUTPUT_FLAG(at)                                                                            \
     { FLAG_LIST, 'o', "output", "[NAME=]FILE", at, "where results go; without it they are printed" }
@@ -26,6 +26,13 @@
     { FLAG_SWITCH, 0, "random-weights", NULL, at, "draw the weights that no file gives" }
 #define WARM_UP_FLAG(at)                                                                           \
     { FLAG_COUNT, 0, "warm-up", "N", at, "positions of silence to stream first, and drop" }
+#define PUSH_FLAG(at)                                                                              \
+    { FLAG_COUNT, 0, "chunk", "N", at, "positions in each push (default: those that have arrived)" }
+#define CAPACITY_FLAG(at)                                                                          \
+    {                                                                                              \
+        FLAG_COUNT, 0, "capacity", "N", at,                                                        \
+            "the most positions to stream, if the state grows with them"                           \
+    }
 #define COTANGENTS_FLAG(at)                                                                        \
     {                                                                                              \
         FLAG_LIST, 0, "vjp", "[NAME=]FILE", at,                                                    \

@@ -1,62 +1,93 @@
-/* Delivers an entry's results: to files, or to a reader. */
+#include "runtime/run/results.h"
+
 #include "runtime/files/complex.h"
-#include "runtime/files/tensor_file.h"
-#include "runtime/run/request.h"
+#include "runtime/run/sample_rate.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum { SHOWN_IN_FULL = 100, SHOWN_AT_EACH_END = 4 };
 
-static bool check_output(const ModelEntry *entry, Assignment given, Error *error) {
-    const char *names = model_tensor_names(error->arena, entry->results, entry->result_count);
-    FileFormat format = FORMAT_UNKNOWN;
-    if (given.name && model_tensor_find(entry->results, entry->result_count, given.name) < 0)
-        return fail_as(error, FAULT_USAGE, "`%s` has no result `%s`; it has %s", entry->name,
-                       given.name, names);
-    if (!tensor_file_output_format(given.value, &format, error)) return false;
-    return given.name || format_has_names(format) || entry->result_count == 1 ||
-           fail_as(error, FAULT_USAGE, "%s holds one tensor: choose among %s, as -o NAME=FILE",
-                   given.value, names);
+static ResultFile *find_file(ResultFiles *files, Claims *claims, const char *argument,
+                             Error *error) {
+    EACH (i, *files)
+        if (string_equal(files->items[i].argument, argument)) return &files->items[i];
+    ResultFile file = {.argument = argument};
+    if (!tensor_file_plan(argument, &file.plan, error) ||
+        !tensor_file_claim(claims, argument, error))
+        return NULL;
+    PUSH(error->arena, *files, file);
+    return &LAST(*files);
 }
 
-bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error) {
+static bool send_results(const ModelEntry *entry, const char *name, ResultFile *file,
+                         Error *error) {
+    for (int i = 0; i < entry->result_count; i++) {
+        bool is_new = !name || string_equal(name, entry->results[i].name);
+        EACH (j, file->results)
+            is_new &= file->results.items[j] != i;
+        if (is_new) PUSH(error->arena, file->results, i);
+    }
+    return format_has_names(file->plan.format) || file->results.count == 1 ||
+           fail_as(error, FAULT_USAGE, "%s holds one tensor: choose among %s, as -o NAME=FILE",
+                   file->argument,
+                   model_tensor_names(error->arena, entry->results, entry->result_count));
+}
+
+bool plan_result_files(const ModelEntry *entry, Strings outputs, ResultFiles *files, Error *error) {
     Claims claims = {0};
-    Strings files = {0}; /* results that are sent to the same file share it */
+    *files = (ResultFiles){0};
     EACH (i, outputs) {
         Assignment given =
             split_for_tensors(error->arena, outputs.items[i], entry->results, entry->result_count);
-        if (!check_output(entry, given, error)) return false;
-        if (strings_contain(files, given.value)) continue;
-        if (!tensor_file_claim(&claims, given.value, error)) return false;
-        PUSH(error->arena, files, given.value);
+        if (given.name && model_tensor_find(entry->results, entry->result_count, given.name) < 0)
+            return fail_as(error, FAULT_USAGE, "`%s` has no result `%s`; it has %s", entry->name,
+                           given.name,
+                           model_tensor_names(error->arena, entry->results, entry->result_count));
+        ResultFile *file = find_file(files, &claims, given.value, error);
+        if (!file || !send_results(entry, given.name, file, error)) return false;
     }
     return true;
 }
 
-bool write_results(const ModelEntry *entry, const HostTensor *results, Strings outputs,
-                   Error *error) {
-    Arena *arena = error->arena;
-    VECTOR(TensorFile *) files = {0};
-    Map by_path = {0}; /* results that are sent to the same file share it */
-    EACH (i, outputs) {
-        Assignment given =
-            split_for_tensors(arena, outputs.items[i], entry->results, entry->result_count);
-        TensorFile *file = map_get_string(&by_path, given.value);
-        if (!file) {
-            file = NEW(arena, TensorFile);
-            file->path = given.value;
-            map_set_string(arena, &by_path, given.value, file);
-            PUSH(arena, files, file);
-        }
-        for (int j = 0; j < entry->result_count; j++)
-            if (!given.name || string_equal(given.name, results[j].name))
-                tensor_file_add(arena, file, &results[j]);
-    }
-    Outputs staged = {.arena = arena};
-    bool ok = true;
+bool check_outputs(const ModelEntry *entry, Strings outputs, Error *error) {
+    return plan_result_files(entry, outputs, &(ResultFiles){0}, error);
+}
+
+/* A result with twice its input's positions may be resampled, or may be played twice. Only a rate
+ * in the file's prefix says that it is the first. */
+void add_result(TensorFile *contents, const Job *job, const ResultFile *file, int position,
+                const HostTensor *tensor) {
+    Arena *arena = job->store->arena;
+    HostTensor *added = tensor_file_add(arena, contents, tensor);
+    if (!added || !format_is_sound(file->plan.format)) return;
+    int usual = job_sample_rate(job),
+        fitting = rate_of_equal_duration(job, &job->entry->results[position]);
+    added->sample_rate = file->plan.sample_rate ? fitting : usual;
+    if (added->sample_rate != fitting && file->plan.format != FORMAT_RAW)
+        PUSH(arena, contents->notes,
+             string_format(arena,
+                           "`%s` is written at %d Hz; for it to last as long as the input, use the "
+                           "prefix `%s,%dhz:`",
+                           added->name, usual, format_name(file->plan.format), fitting));
+}
+
+bool stage_results(Outputs *staged, const Job *job, const ResultFile *file,
+                   const HostTensor *results, Error *error) {
+    TensorFile contents = {0};
+    EACH (i, file->results)
+        add_result(&contents, job, file, file->results.items[i], &results[file->results.items[i]]);
+    if (!tensor_file_stage(staged, file->argument, &contents, error)) return false;
+    print_notes(contents.notes);
+    return true;
+}
+
+bool write_results(const Job *job, const HostTensor *results, Strings outputs, Error *error) {
+    ResultFiles files;
+    Outputs staged = {.arena = error->arena};
+    bool ok = plan_result_files(job->entry, outputs, &files, error);
     for (int i = 0; ok && i < files.count; i++)
-        ok = tensor_file_stage(&staged, files.items[i]->path, files.items[i], error);
+        ok = stage_results(&staged, job, &files.items[i], results, error);
     ok = ok && outputs_commit(&staged, error);
     outputs_discard(&staged);
     return ok;
@@ -114,7 +145,7 @@ static void print_statistics(const HostTensor *wide, int64_t count) {
     if (finite < count) printf(", %" PRId64 " not finite", count - finite);
 }
 
-bool print_result(TensorStore *store, const HostTensor *result, Error *error) {
+static bool print_result(TensorStore *store, const HostTensor *result, Error *error) {
     int64_t count = tensor_element_count(result) / (result->is_complex ? COMPLEX_PARTS : 1);
     HostTensor wide;
     if (!tensor_convert(store, result, ELEMENT_F64, &wide, error)) return false;
@@ -130,5 +161,11 @@ bool print_result(TensorStore *store, const HostTensor *result, Error *error) {
     fputs(" ... ", stdout);
     print_elements(result, count - SHOWN_AT_EACH_END, SHOWN_AT_EACH_END);
     putchar('\n');
+    return true;
+}
+
+bool print_results(const Job *job, const HostTensor *results, Error *error) {
+    for (int i = 0; i < job->entry->result_count; i++)
+        if (!print_result(job->store, &results[i], error)) return false;
     return true;
 }

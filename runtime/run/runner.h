@@ -49,6 +49,11 @@ typedef struct Engine {
 /* The entry's results, or NULL. A stream's are put together as a whole run would give them. */
 HostTensor *run_job(const Engine *engine, const Job *job, Error *error);
 
+/* Makes one call on the job's arguments and these results, if the entry has such a call. */
+bool call_whole(const Engine *engine, const Job *job, CallKind kind, const int64_t *dimensions,
+                const HostTensor *results, Error *error);
+void poison_tensor(const HostTensor *tensor);
+
 /* The pointers that a call on whole tensors takes. */
 void **call_tensors(Arena *arena, const ModelCall *call, const HostTensor *arguments,
                     const HostTensor *results);

@@ -106,9 +106,3 @@ bool input_file_tokenize(TensorFile *file, const WeightSources *sources, Error *
         if (!tokenizer || !tokenize(tokenizer, file->tensors.items[i], error)) return false;
     return true;
 }
-
-bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
-                     TensorFile *file, Error *error) {
-    return tensor_file_read(store, argument, file, error) &&
-           input_file_tokenize(file, sources, error);
-}

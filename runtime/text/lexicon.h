@@ -19,8 +19,5 @@ const Tokenizer *lexicon_open(const Lexicon *lexicon, Error *error);
 
 /* Turns text into tokens, if the sources have a tokenizer. */
 bool input_file_tokenize(TensorFile *file, const WeightSources *sources, Error *error);
-/* Reads a file, and then does that. */
-bool input_file_read(TensorStore *store, const char *argument, const WeightSources *sources,
-                     TensorFile *file, Error *error);
 
 #endif

@@ -1,11 +1,10 @@
 #include "runtime/text/pattern.h"
 
-#include <dlfcn.h>
+#include "runtime/files/shared_library.h"
+
 #include <oniguruma.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LIBRARY_NAME "libonig.so.5"
 
 /* What is used of the library, under its names there. */
 // clang-format off
@@ -22,18 +21,13 @@ struct Pattern {
     OnigRegion *match;
 };
 
-static bool find_symbol(void *library, const char *name, void *pointer) {
-    void *address = dlsym(library, name);
-    memcpy(pointer, &address, sizeof address);
-    return address != NULL;
-}
-
-/* The library stays loaded, because it keeps tables of its own. */
-static bool load_library(Pattern *pattern) {
-    void *library = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_LOCAL);
-#define FIND(name) &&find_symbol(library, #name, (void *)&pattern->name)
-    return library SYMBOLS(FIND);
+static bool load_library(Pattern *pattern, const char *path, Error *error) {
+#define FIND(name) {#name, (void *)&pattern->name},
+    const SharedSymbol symbols[] = {SYMBOLS(FIND)};
 #undef FIND
+    return shared_library_load((SharedLibrary){"Oniguruma", "libonig.so.5", "libonig5"}, symbols,
+                               COUNT_OF(symbols),
+                               string_format(error->arena, "%s has a pattern", path), error);
 }
 
 static const char *describe(const Pattern *pattern, int status, OnigErrorInfo *cause,
@@ -57,13 +51,7 @@ static const char *spell_out_punct(Arena *arena, const char *expression) {
 
 Pattern *pattern_compile(const char *expression, const char *path, Error *error) {
     Pattern *pattern = NEW(error->arena, Pattern);
-    if (!load_library(pattern)) {
-        fail_as(error, FAULT_INPUT,
-                "%s has a pattern, which takes the Oniguruma library, but " LIBRARY_NAME
-                " can't be loaded; on Debian, install libonig5",
-                path);
-        return NULL;
-    }
+    if (!load_library(pattern, path, error)) return NULL;
     OnigEncoding encoding = pattern->OnigEncodingUTF8;
     const char *spelled = spell_out_punct(error->arena, expression);
     const OnigUChar *start = (const OnigUChar *)spelled;

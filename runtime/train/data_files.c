@@ -2,6 +2,7 @@
 #include "runtime/train/data_files.h"
 
 #include "runtime/files/collection.h"
+#include "runtime/files/resampler.h"
 #include "runtime/text/lexicon.h"
 #include "runtime/train/state.h"
 
@@ -21,6 +22,15 @@ static bool read_data(TensorStore *store, const char *argument, DataFile *data, 
     return true;
 }
 
+static bool match_sample_rate(DataFile *data, TensorStore *store, HostTensor *tensor,
+                              SampleRate *rate, Error *error) {
+    int64_t model_rate = rate->origin ? 0 : rate->hertz;
+    const char *note = resampling_note(store->arena, data->file.path, tensor, model_rate);
+    if (!note) return sample_rate_agree(rate, tensor, error);
+    data_file_note(data, store->arena, note);
+    return tensor_resample(store, tensor, model_rate, error);
+}
+
 bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
                      const WeightSources *sources, SampleRate *rate, Error *error) {
     EACH (i, inputs) {
@@ -30,15 +40,15 @@ bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
             !input_file_tokenize(&data.file, sources, error))
             return false;
         EACH (j, data.file.tensors)
-            if (!sample_rate_agree(rate, data.file.tensors.items[j], error)) return false;
+            if (!match_sample_rate(&data, store, data.file.tensors.items[j], rate, error))
+                return false;
         PUSH(store->arena, *files, data);
     }
     return true;
 }
 
 void data_file_note(DataFile *data, Arena *arena, const char *note) {
-    if (!strings_contain((Strings){data->file.notes.items, data->file.notes.count, 0}, note))
-        PUSH(arena, data->file.notes, note);
+    if (!strings_contain(data->file.notes, note)) PUSH(arena, data->file.notes, note);
 }
 
 bool data_files_report(const DataFiles *files, Error *error) {
@@ -46,8 +56,7 @@ bool data_files_report(const DataFiles *files, Error *error) {
         const TensorFile *file = &files->items[i].file;
         if (!files->items[i].is_used)
             return fail_as(error, FAULT_USAGE, "no argument takes its data from %s", file->path);
-        EACH (j, file->notes)
-            print_note(file->notes.items[j]);
+        print_notes(file->notes);
     }
     return true;
 }

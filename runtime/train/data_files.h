@@ -17,7 +17,8 @@ typedef struct DataFile {
 
 typedef VECTOR(DataFile) DataFiles;
 
-/* `inputs` are FILE or NAME=FILE. All sound must agree with `rate`. */
+/* `inputs` are FILE or NAME=FILE. All sound is resampled to the model's rate, or must agree with
+ * `rate`. */
 bool data_files_read(DataFiles *files, TensorStore *store, Strings inputs,
                      const WeightSources *sources, SampleRate *rate, Error *error);
 /* Finds the archives that hold a tensor for each sequence, and returns whether any of the files

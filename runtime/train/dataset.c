@@ -44,7 +44,7 @@ static bool find_offset(const Match *match, Strings offsets, Error *error) {
 
 static bool is_recording(const Match *match) {
     FileFormat format = match->source->file.format;
-    return format == FORMAT_TEXT || format == FORMAT_WAV;
+    return format == FORMAT_TEXT || format_is_sound(format);
 }
 
 /* A tensor that is named for its argument holds rows, so that a wrong shape is an error. */

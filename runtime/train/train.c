@@ -2,8 +2,8 @@
  * alone prints and writes. */
 #include "runtime/train/train.h"
 
+#include "runtime/run/interrupt.h"
 #include "runtime/train/goal.h"
-#include "runtime/train/interrupt.h"
 #include "runtime/train/progress.h"
 #include "runtime/train/records.h"
 
@@ -66,7 +66,7 @@ static bool start(Run *run, const Trainable *trainable) {
     if (run->leads) load_state(run, trainable);
     if (!team_agree(run->team, error)) return false;
     state_share(run->state, run->team);
-    interrupt_listen();
+    interrupt_listen(false);
     if (run->leads) print_plan(run);
     progress_start(&run->progress, run->state->position.step, run->settings->steps);
     return true;

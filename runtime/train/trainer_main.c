@@ -2,9 +2,9 @@
 #include "runtime/train/trainer_main.h"
 
 #include "runtime/core/sluice_threads.h"
+#include "runtime/run/interrupt.h"
 #include "runtime/run/request_flags.h"
 #include "runtime/train/batch.h"
-#include "runtime/train/interrupt.h"
 #include "support/path.h"
 
 typedef struct Settings {

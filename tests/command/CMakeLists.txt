@@ -8,5 +8,5 @@ foreach(script ${scripts})
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER}")
 endforeach()
 set_tests_properties(command/blas command/tree_search command/embedding_memory
-  command/package command/stream command/toolchain command/train
+  command/package command/sound_files command/stream command/toolchain command/train
   command/train_mpi command/tutorial PROPERTIES LABELS toolchain)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Sound of another rate is refused, whichever way it comes in.
+# Data of another rate is resampled to the model's, whichever way it comes in. Weights aren't.
 # shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -13,31 +13,47 @@ MODEL
 grep -v sample_rate gain.slc >any.slc
 for rate in 8000 16000; do
   sluice run - --backend interp -o $rate.wav \
-    <<<"const sample_rate = $rate"$'\n''entry forward() -> (y: f32[8]) { y = 0.5 * ones([8]) }'
+    <<<"const sample_rate = $rate"$'\n''entry forward() -> (y) { y = 0.5 * ones([sample_rate // 2000]) }'
 done
 sluice build gain.slc -e forward -o built
 sluice build gain.slc --trainer --dim T=4 -o trainer
 good=(-i x=16000.wav -i y=16000.wav) mixed=(-i x=16000.wav -i y=8000.wav)
 training=(--dim B=2 --steps 1 -o run.safetensors)
 
-wrong_for_model() {
-  refuses 1 "$@"
-  says "8000.wav has 8000 samples a second, but the model's \`sample_rate\` is 16000"
+resampled() {
+  quietly "$@"
+  says "8000.wav: resampled from 8000 Hz to the model's \`sample_rate\`, 16000 Hz"
+  rm -f run.*
 }
 prints 'z: f32[1, 8] = 0.75 0.75 0.75 0.75 0.75 0.75 0.75 0.75' ./built "${good[@]}" -w gain=16000.wav
-wrong_for_model ./built "${mixed[@]}" --random-weights
-wrong_for_model ./built "${good[@]}" -w gain=8000.wav
-for command in run check bench; do
-  wrong_for_model sluice $command gain.slc "${mixed[@]}" --random-weights
-done
+sluice run - --backend interp -o wav,8000hz:gain.wav <<<'entry forward() -> (y) { y = ones([8]) }'
+refuses 1 ./built "${good[@]}" -w gain=gain.wav
+says "gain.wav has 8000 samples a second, but the model's \`sample_rate\` is 16000"
+resampled ./built "${mixed[@]}" --random-weights
+resampled sluice run gain.slc "${mixed[@]}" --random-weights
+resampled sluice check gain.slc -e forward "${mixed[@]}" --random-weights
+resampled sluice bench gain.slc "${mixed[@]}" --seconds 0.001
 sluice dump gain.slc -e forward >gain.ir
-wrong_for_model sluice run gain.ir "${mixed[@]}" --random-weights
-wrong_for_model sluice run gain.slc "${good[@]}" --random-weights --vjp 8000.wav
-wrong_for_model sluice train gain.slc -i 8000.wav --dim T=4 "${training[@]}"
-wrong_for_model ./trainer "${mixed[@]}" "${training[@]}"
-wrong_for_model ./trainer "${good[@]}" --validation-input 8000.wav "${training[@]}"
-quietly ./trainer "${good[@]}" "${training[@]}"
+resampled sluice run gain.ir "${mixed[@]}" --random-weights
+resampled sluice run gain.slc "${good[@]}" --random-weights --vjp 8000.wav
+resampled sluice train gain.slc -i 8000.wav --dim T=4 "${training[@]}"
+resampled ./trainer "${good[@]}" --validation-input 8000.wav "${training[@]}"
+resampled ./trainer "${mixed[@]}" "${training[@]}"
 result step '== 1'
+
+# A folder may mix rates and formats. Its files are resampled each by itself.
+mkdir clips
+cp 8000.wav clips
+./built "${good[@]}" -w gain=16000.wav -o clips/other.flac
+cat >count.slc <<'MODEL'
+const sample_rate = 16000
+dim B, T
+unused = param([], 0)
+entry loss(x: f32[B, T], lengths: i64[B]) -> (loss: f32) { loss = f32(sum(lengths)) + 0 * unused * sum(x) }
+MODEL
+quietly sluice train count.slc -i clips --validation-input clips "${training[@]}"
+says 'clips: resampled from 8000 Hz'
+result validation_loss '== 16'
 rm run.*
 
 # A model without a rate takes any, but only one.

@@ -80,7 +80,7 @@ static bool accepts_tensors(const FuzzTarget *target, const unsigned char *bytes
                             Error *error) {
     TensorStore store = {.arena = error->arena};
     TensorFile file = {0};
-    bool ok = target->read(&(Reading){&store, error, &file, "input", bytes, size, NULL});
+    bool ok = target->read(&(Reading){&store, error, &file, "input", bytes, .size = size});
     EACH (i, file.tensors)
         ok = ok &&
              tensor_convert(&store, file.tensors.items[i], ELEMENT_F64, &(HostTensor){0}, error);
@@ -98,6 +98,14 @@ bool fuzz_parse(const FuzzTarget *target, const unsigned char *bytes, size_t siz
         require(error.fault == FAULT_INPUT && *error_render(&error), "the input is blamed", &error);
     arena_release(&arena);
     return ok;
+}
+
+static bool csv_read(Reading *reading) {
+    return table_read_whole(reading, csv_open);
+}
+
+static bool wav_read(Reading *reading) {
+    return table_read_whole(reading, wav_open);
 }
 
 const FuzzTarget *fuzz_target(const char *name) {

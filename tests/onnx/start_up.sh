@@ -30,6 +30,8 @@ refuses 2 interpret amp.onnx -i silence.csv --warm-up 6
 
 # A WAV file of 8,000 samples a second, with two of 16 bits.
 printf 'RIFF\x28\0\0\0WAVEfmt \x10\0\0\0\1\0\1\0\x40\x1f\0\0\x80\x3e\0\0\2\0\x10\0data\4\0\0\0\0\1\0\2' >slow.wav
-refuses 1 interpret amp.onnx -i slow.wav
-says '8000 samples a second' 48000
-interpret amp.onnx -i slow.wav -D sample_rate=8000 -o out.csv
+quietly interpret amp.onnx -i slow.wav -o -
+says 'resampled from 8000 Hz' 48000
+prints 12 awk -F , '{ print NF }' "$scratch/stdout"
+quietly interpret amp.onnx -i slow.wav -D sample_rate=8000 -o -
+prints 2 awk -F , '{ print NF }' "$scratch/stdout"

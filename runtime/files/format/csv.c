@@ -1,25 +1,35 @@
-/* CSV as people save it. One pass checks every row against the layout and settles the decimal mark;
- * a second reads the numbers. Whatever could be read in two ways is an error that names its line.
- */
+/* CSV as people save it. The lines that have arrived get two passes: one checks every row against
+ * the layout and settles the decimal mark, and a second reads the numbers. Whatever could be read
+ * in two ways is an error that names its line. */
 #include "runtime/files/element.h"
 #include "runtime/files/encoding.h"
-#include "runtime/files/format/csv_layout.h"
+#include "runtime/files/format/csv_columns.h"
+#include "support/clock.h"
 
-#include <stdlib.h>
+/* How long a pipe may take over the rows that show its layout, before fewer have to do; and how
+ * many of its rows are held back for a cell that shows the decimal mark. */
+enum { PATIENCE_IN_MILLISECONDS = 250, MOST_ROWS_IN_DOUBT = 200 };
 
 /* The first cell of some sort, for messages. */
 typedef struct Witness {
     long line; /* 0 if there is none */
-    Cell cell;
+    const char *quotation;
 } Witness;
+
+/* The start of a line in the reading's bytes, which may move. */
+typedef struct Place {
+    size_t offset;
+    long line;
+} Place;
 
 typedef struct Table {
     Reading *reading;
-    Arena *arena;
-    CsvLayout layout;
-    VECTOR(int) channels; /* the columns to read */
-    bool *is_channel;     /* of each column */
-    size_t row_count;
+    Arena *arena; /* lasts only as long as the current piece */
+    CsvColumns columns;
+    bool
+        is_provisional; /* The layout is from too few rows, so the text is kept for another look. */
+    Place unread, unchecked;
+    size_t row_count, unread_count; /* of the rows that have been checked */
     Witness needs_point, needs_comma, either_with_point, either_with_comma;
     char decimal_mark;
     long blank_line;     /* the first one between two rows, or 0 */
@@ -27,118 +37,109 @@ typedef struct Table {
     bool has_noted_gap;
 } Table;
 
-static bool decode(Reading *reading, RowScanner *text) {
+/* The text */
+
+/* Leaves the reading at UTF-8. Only that is read as it arrives: no mark of another encoding starts
+ * like a line of it. */
+static bool decode_text(Reading *reading) {
+    unsigned first = reading->size ? reading->bytes[0] : ' ';
+    uint64_t needed = first >= 0xfe || first == 0 ? UINT64_MAX
+                      : first == 0xef             ? strlen("\xef\xbb\xbf")
+                                                  : 0;
+    if (!reading_wait(reading, needed)) return false;
     Source source = {reading->path, (const char *)reading->bytes, reading->size, false};
     if (!source_decode(&source, reading->error)) return false;
-    *text = (RowScanner){source.text, source.text + source.length, 1, ','};
-    if (text->end > text->next && text->end[-1] == '\x1a') text->end--; /* DOS's end of file */
-    return !memchr(text->next, 0, (size_t)(text->end - text->next)) ||
+    reading->bytes = (const unsigned char *)source.text;
+    reading->size = source.length;
+    return true;
+}
+
+/* The whole lines from a place on. A CR ends one only once it is clear that no LF belongs to it. */
+static RowScanner lines_from(const Table *table, Place place) {
+    const Reading *reading = table->reading;
+    const char *start = (const char *)reading->bytes + place.offset;
+    const char *end = (const char *)reading->bytes + reading->size;
+    if (reading_is_complete(reading)) {
+        if (end > start && end[-1] == '\x1a') end--; /* DOS's end of file */
+    } else {
+        while (end > start && end[-1] == '\r')
+            end--;
+        while (end > start && end[-1] != '\r' && end[-1] != '\n')
+            end--;
+    }
+    return (RowScanner){start, end, place.line, table->columns.layout.first.start.delimiter};
+}
+
+static Place place_of(const Table *table, RowScanner scanner) {
+    return (Place){(size_t)(scanner.next - (const char *)table->reading->bytes), scanner.line};
+}
+
+static bool check_is_text(const Table *table, size_t offset) {
+    Reading *reading = table->reading;
+    return !memchr(reading->bytes + offset, 0, reading->size - offset) ||
            reading_fail(reading, "this is not a text file; save it as CSV in UTF-8");
 }
 
-/* Choosing columns */
+/* The layout */
 
-static Cell column_name(const Table *table, int column) {
-    return table->layout.header_count ? row_cell(table->layout.headers, column) : (Cell){"", 0};
+static RowScanner first_lines(const Table *table) {
+    RowScanner text = lines_from(table, (Place){0, 1});
+    text.delimiter = ',';
+    return text;
 }
 
-static const char *column_label(const Table *table, int column) {
-    Cell name = column_name(table, column);
-    return name.length ? cell_quoted(table->arena, name)
-                       : string_format(table->arena, "%d", column + 1);
+static bool has_sample(const Table *table) {
+    return reading_is_complete(table->reading) || csv_fills_sample(first_lines(table));
 }
 
-static bool is_named(const Table *table, int column, const char *name, bool is_exact) {
-    for (int i = 0; i < table->layout.header_count; i++) {
-        Cell cell = row_cell(&table->layout.headers[i], column);
-        if (cell_is(cell, name) && (!is_exact || memcmp(cell.text, name, cell.length) == 0))
-            return true;
+/* The layout points into the text, so it gets a copy of one that may move. */
+static bool find_columns(const Table *table, CsvColumns *columns, Place *first) {
+    RowScanner text = first_lines(table);
+    size_t size = (size_t)(text.end - text.next);
+    if (!reading_is_complete(table->reading)) {
+        text.next = string_copy(table->reading->store->arena, text.next, size);
+        text.end = text.next + size;
+    }
+    if (!csv_find_columns(table->reading, text, columns)) return false;
+    RowScanner start = columns->layout.first.start;
+    *first = (Place){(size_t)(start.next - text.next), start.line};
+    return true;
+}
+
+static bool shows_columns(const Table *table) {
+    Arena scratch = {0};
+    Reading trial = *table->reading;
+    trial.store = &(TensorStore){.arena = &scratch};
+    trial.error = &(Error){.arena = &scratch};
+    trial.file = &(TensorFile){0};
+    bool ok = csv_find_columns(&trial, first_lines(table), &(CsvColumns){0});
+    arena_release(&scratch);
+    return ok;
+}
+
+static bool wait_for_layout(Table *table) {
+    Reading *reading = table->reading;
+    double deadline = clock_seconds() + PATIENCE_IN_MILLISECONDS * 1e-3;
+    while (check_is_text(table, 0)) {
+        if (has_sample(table)) return true;
+        bool is_late = reading->is_piped && clock_seconds() > deadline;
+        table->is_provisional = is_late && shows_columns(table);
+        if (table->is_provisional) return true;
+        if (!reading_fetch(reading, is_late ? WAIT_FOREVER : PATIENCE_IN_MILLISECONDS / 5)) break;
     }
     return false;
 }
 
-static bool fail_to_find(const Table *table, const char *name) {
-    enum { LISTED = 24 };
-    Text known = {.arena = table->arena};
-    for (int column = 0; column < table->layout.width && column < LISTED; column++)
-        text_format(&known, "%s%s", column ? ", " : "", column_label(table, column));
-    return reading_fail(table->reading, "there is no column '%s'; the columns are %s%s", name,
-                        text_string(&known), table->layout.width > LISTED ? ", ..." : "");
-}
-
-static bool add_channel(Table *table, int column) {
-    PUSH(table->arena, table->channels, column);
-    return table->is_channel[column] = true;
-}
-
-/* By its exact name, or its name in another case, or its number. */
-static bool choose_column(Table *table, const char *name) {
-    for (int is_exact = 1; is_exact >= 0 && *name; is_exact--) {
-        int found = -1;
-        for (int column = 0; column < table->layout.width; column++) {
-            if (!is_named(table, column, name, is_exact)) continue;
-            if (found >= 0)
-                return reading_fail(table->reading,
-                                    "columns %d and %d are both named '%s'; choose one by number",
-                                    found + 1, column + 1, name);
-            found = column;
-        }
-        if (found >= 0) return add_channel(table, found);
-    }
-    char *end;
-    long number = strtol(name, &end, 10);
-    if (*end || number < 1 || number > table->layout.width) return fail_to_find(table, name);
-    return add_channel(table, (int)number - 1);
-}
-
-static bool choose_named_columns(Table *table, const char *names) {
-    for (;; names++) {
-        size_t length = strcspn(names, ",");
-        Cell name = cell_trim((Cell){names, length});
-        if (!choose_column(table, string_copy(table->arena, name.text, name.length))) return false;
-        names += length;
-        if (!*names) return true;
-    }
-}
-
-/* Numbers that only say which row this is. pandas and R write row numbers in a first column that
- * has no name, and spreadsheets may write a date as a count of days. */
-static bool is_row_index(const Table *table, int column) {
-    Cell name = column_name(table, column);
-    if (cell_is(name, "date") || cell_is(name, "datetime"))
-        return table->layout.kinds[column] == CELL_NUMBER && table->layout.width > 1;
-    return column == 0 && table->layout.header_count &&
-           (!name.length || cell_is(name, "Unnamed: 0"));
-}
-
-/* A model may well take the time as a channel. */
-static void note_numeric_times(const Table *table) {
-    EACH (channel, table->channels) {
-        int column = table->channels.items[channel];
-        Cell name = column_name(table, column);
-        if (cell_is(name, "time") || cell_is(name, "timestamp"))
-            reading_note(table->reading,
-                         "column %s was read as a channel; choose others as in %s:NAME,NAME",
-                         column_label(table, column), table->reading->path);
-    }
-}
-
-static bool choose_numeric_columns(Table *table) {
-    Text left_out = {.arena = table->arena};
-    int count = 0;
-    for (int column = 0; column < table->layout.width; column++) {
-        CellKind kind = table->layout.kinds[column];
-        if (kind == CELL_MISSING && !column_name(table, column).length) continue;
-        if (kind == CELL_DATE || kind == CELL_WORD || is_row_index(table, column))
-            text_format(&left_out, "%s%s", count++ ? ", " : "", column_label(table, column));
-        else
-            add_channel(table, column);
-    }
-    if (count)
-        reading_note(table->reading, "left out the dates or labels in column%s %s",
-                     count > 1 ? "s" : "", text_string(&left_out));
-    note_numeric_times(table);
-    return table->channels.count || reading_fail(table->reading, "no column holds numbers");
+/* So a slow pipe gives what the same text would in a file, or else an error. */
+static bool confirm_layout(Table *table) {
+    if (!table->is_provisional || !has_sample(table)) return true;
+    CsvColumns guessed = table->columns;
+    table->is_provisional = false;
+    return find_columns(table, &table->columns, &(Place){0}) &&
+           (csv_columns_agree(&guessed, &table->columns) ||
+            reading_fail(table->reading,
+                         "the first rows came slowly, and later ones show that they were misread; "
+                         "send just a line of names before the numbers"));
 }
 
 /* Checking rows */
@@ -147,16 +148,17 @@ static bool fail_at_cell(const Table *table, const Row *row, int column, const c
     Reading *reading = table->reading;
     Cell cell = row_cell(row, column);
     const char *advice = "";
-    if (!reading->columns && table->layout.width > 1)
+    if (!reading->columns && table->columns.layout.width > 1)
         advice = string_format(table->arena, "; correct it, or choose columns as in %s:NAME,NAME",
                                reading->path);
-    return reading_fail(
-        reading, "line %ld, column %s: %s %s%s", row->start.line, column_label(table, column),
-        cell.length ? cell_quoted(table->arena, cell) : "the cell", problem, advice);
+    return reading_fail(reading, "line %ld, column %s: %s %s%s", row->start.line,
+                        csv_column_label(&table->columns, column),
+                        cell.length ? cell_quoted(table->arena, cell) : "the cell", problem,
+                        advice);
 }
 
-static void witness(Witness *first, const Row *row, Cell cell) {
-    if (!first->line) *first = (Witness){row->start.line, cell};
+static void witness(const Table *table, Witness *first, const Row *row, Cell cell) {
+    if (!first->line) *first = (Witness){row->start.line, cell_quoted(table->columns.arena, cell)};
 }
 
 static bool check_number(Table *table, const Row *row, int column) {
@@ -167,13 +169,13 @@ static bool check_number(Table *table, const Row *row, int column) {
     if (!reads_with_point && !reads_with_comma)
         return fail_at_cell(table, row, column, cell.length ? "is not a number" : "is empty");
     if (!reads_with_comma)
-        witness(&table->needs_point, row, cell);
+        witness(table, &table->needs_point, row, cell);
     else if (!reads_with_point)
-        witness(&table->needs_comma, row, cell);
+        witness(table, &table->needs_comma, row, cell);
     else if (memchr(cell.text, '.', cell.length))
-        witness(&table->either_with_point, row, cell);
+        witness(table, &table->either_with_point, row, cell);
     else if (memchr(cell.text, ',', cell.length))
-        witness(&table->either_with_comma, row, cell);
+        witness(table, &table->either_with_comma, row, cell);
     return true;
 }
 
@@ -191,17 +193,18 @@ static bool check_left_out(const Table *table, const Row *row, int column) {
     if (is_summary_label(cell))
         return reading_fail(table->reading, "line %ld is a summary (%s), not data; remove it",
                             row->start.line, cell_quoted(table->arena, cell));
-    if (table->reading->columns || is_row_index(table, column)) return true;
+    if (table->reading->columns || csv_is_row_index(&table->columns, column)) return true;
     CellKind kind = cell_kind(cell);
     if (kind == CELL_NUMBER)
         return fail_at_cell(table, row, column, "is a number in a column that mostly has none");
-    if (kind == CELL_WORD && table->layout.kinds[column] == CELL_DATE)
+    if (kind == CELL_WORD && table->columns.layout.kinds[column] == CELL_DATE)
         return fail_at_cell(table, row, column, "is not a date like those in the other rows");
     return true;
 }
 
 static bool check_row(Table *table, const Row *row) {
-    int width = table->layout.width, count = row->width > width ? row->width : row->cells.count;
+    int width = table->columns.layout.width,
+        count = row->width > width ? row->width : row->cells.count;
     if (row->has_open_quote)
         return reading_fail(table->reading, "line %ld: a quote is never closed", row->start.line);
     if (row->width > width || count < width)
@@ -209,8 +212,8 @@ static bool check_row(Table *table, const Row *row) {
                             row->start.line, count, count == 1 ? "" : "s", width,
                             width == 1 ? "" : "s");
     for (int column = 0; column < width; column++)
-        if (!(table->is_channel[column] ? check_number(table, row, column)
-                                        : check_left_out(table, row, column)))
+        if (!(table->columns.is_channel[column] ? check_number(table, row, column)
+                                                : check_left_out(table, row, column)))
             return false;
     return true;
 }
@@ -223,7 +226,7 @@ static bool next_row(const Table *table, RowScanner *scanner, Row *row) {
 
 /* Remarks under a table, such as its source: lines of one cell of words, to the file's end. */
 static bool is_footer(const Table *table, RowScanner scanner) {
-    if (table->layout.width == 1) return false;
+    if (table->columns.layout.width == 1) return false;
     for (Row row = {0}; next_row(table, &scanner, &row);)
         if (row.width != 1 || row.has_open_quote || cell_kind(row.cells.items[0]) != CELL_WORD)
             return false;
@@ -241,9 +244,10 @@ static bool fail_at_gap(const Table *table, long line) {
  * have its date or label, so in a table that has those it only separates groups. */
 static bool check_empty_row(Table *table, long line) {
     if (!line) return true;
-    for (int column = 0; column < table->layout.width; column++) {
-        CellKind kind = table->layout.kinds[column];
-        if (kind != CELL_DATE && kind != CELL_WORD && !is_row_index(table, column)) continue;
+    for (int column = 0; column < table->columns.layout.width; column++) {
+        CellKind kind = table->columns.layout.kinds[column];
+        if (kind != CELL_DATE && kind != CELL_WORD && !csv_is_row_index(&table->columns, column))
+            continue;
         if (!table->has_noted_gap)
             reading_note(table->reading, "left out empty rows, the first in line %ld", line);
         table->has_noted_gap = true;
@@ -260,59 +264,71 @@ static bool check_gap(Table *table, const Row *row) {
 }
 
 /* In one column a missing value is a blank line, unless the whole file is double-spaced. */
-static bool check_blank_lines(const Table *table) {
-    bool is_double_spaced = !table->has_close_rows && table->row_count > 2;
-    return table->layout.width > 1 || !table->blank_line || is_double_spaced ||
+static bool check_blank_lines(const Table *table, bool is_last) {
+    bool is_double_spaced = !table->has_close_rows && (table->row_count > 2 || !is_last);
+    return table->columns.layout.width > 1 || !table->blank_line || is_double_spaced ||
            fail_at_gap(table, table->blank_line);
 }
 
-static bool check_rows(Table *table) {
-    RowScanner scanner = table->layout.first.start;
-    if (table->layout.header_count && !check_empty_row(table, table->layout.first.empty_above))
-        return false;
+/* What later lines could give another meaning waits for them. */
+static bool check_rows(Table *table, bool is_last) {
+    RowScanner scanner = lines_from(table, table->unchecked);
     Row row = {0};
-    for (; next_row(table, &scanner, &row); table->row_count++) {
-        if (row.width == 1 && is_footer(table, row.start)) {
+    while (next_row(table, &scanner, &row)) {
+        bool is_remark = row.width == 1 && is_footer(table, row.start);
+        if (!is_last && (is_remark || row.has_open_quote)) break;
+        if (is_remark) {
             reading_note(table->reading, "left out the text from line %ld on", row.start.line);
             return true;
         }
         if ((table->row_count && !check_gap(table, &row)) || !check_row(table, &row)) return false;
+        table->unchecked = place_of(table, scanner);
+        table->row_count++;
+        table->unread_count++;
     }
-    if (row.empty_above)
+    if (is_last && row.empty_above)
         reading_note(table->reading, "left out the empty rows from line %ld on", row.empty_above);
-    return check_blank_lines(table);
+    return check_blank_lines(table, is_last);
 }
 
 /* With nothing else to go by, 1.234 has a decimal point, except between semicolons: those come from
- * countries where it may well be a thousand and more. */
-static bool settle_decimal_mark(Table *table) {
+ * countries where it may well be a thousand and more. While later rows may settle such a doubt, the
+ * mark is 0. Once a number has been read with a point, there is no going back. */
+static bool settle_decimal_mark(Table *table, bool is_last) {
     Witness point = table->needs_point, comma = table->needs_comma;
     if (point.line && comma.line)
         return reading_fail(table->reading,
                             "the decimal mark is a point in line %ld (%s) but a comma in line %ld "
                             "(%s); use one throughout",
-                            point.line, cell_quoted(table->arena, point.cell), comma.line,
-                            cell_quoted(table->arena, comma.cell));
+                            point.line, point.quotation, comma.line, comma.quotation);
     table->decimal_mark = comma.line ? ',' : '.';
+    if (point.line || comma.line) return true;
     Witness doubt = table->either_with_comma;
-    if (!doubt.line && table->layout.first.start.delimiter == ';') doubt = table->either_with_point;
-    if (point.line || comma.line || !doubt.line) return true;
+    if (!doubt.line && table->columns.layout.first.start.delimiter == ';')
+        doubt = table->either_with_point;
+    if (!doubt.line) {
+        table->needs_point = table->either_with_point;
+        return true;
+    }
+    table->decimal_mark = 0;
+    if (!is_last && (!table->reading->is_piped || table->unread_count < MOST_ROWS_IN_DOUBT))
+        return true;
     return reading_fail(table->reading,
                         "line %ld: %s may have a decimal mark or a thousands separator; add a 0 "
                         "after a fraction, or remove the separators",
-                        doubt.line, cell_quoted(table->arena, doubt.cell));
+                        doubt.line, doubt.quotation);
 }
 
 /* Reading numbers */
 
 /* Fills `data` with elements of the type; as integers, it gives up at the first that isn't one. */
 static bool read_numbers(const Table *table, Element type, void *data) {
-    RowScanner scanner = table->layout.first.start;
+    RowScanner scanner = lines_from(table, table->unread);
     Row row = {0};
-    for (size_t i = 0, next = 0; i < table->row_count; i++) {
+    for (size_t i = 0, next = 0; i < table->unread_count; i++) {
         next_row(table, &scanner, &row);
-        EACH (channel, table->channels) {
-            int column = table->channels.items[channel];
+        EACH (channel, table->columns.channels) {
+            int column = table->columns.channels.items[channel];
             Decimal number;
             cell_parse_number(row_cell(&row, column), table->decimal_mark, &number);
             if (type == ELEMENT_I64) {
@@ -325,43 +341,70 @@ static bool read_numbers(const Table *table, Element type, void *data) {
     return true;
 }
 
-static const char *header_text(const Table *table) {
-    Text text = {.arena = table->arena};
-    EACH (i, table->channels)
-        text_format(&text, "%s%s", i ? ", " : "", column_label(table, table->channels.items[i]));
-    return text_string(&text);
-}
-
-bool csv_read(Reading *reading) {
-    Table table = {.reading = reading, .arena = reading->store->arena};
-    RowScanner text;
-    if (!decode(reading, &text) || !csv_find_layout(reading, text, &table.layout)) return false;
-    table.is_channel = NEW_ARRAY(table.arena, bool, table.layout.width);
-    bool ok = reading->columns ? choose_named_columns(&table, reading->columns)
-                               : choose_numeric_columns(&table);
-    if (!ok || !check_rows(&table) || !settle_decimal_mark(&table)) return false;
-    if (table.layout.header_count) reading->file->header = header_text(&table);
-
-    HostTensor tensor = {
-        .type = ELEMENT_I64, .rank = 2, .shape = {(int64_t)table.row_count, table.channels.count}};
-    void *data = tensor_allocate(reading->store, &tensor, reading->error);
+/* The text is dropped as soon as it has been read. */
+static bool decode(TableReader *reader, TensorStore *store, HostTensor *piece) {
+    Table *table = reader->decoder;
+    table->arena = store->arena;
+    reader->has_ended = reading_is_complete(table->reading);
+    if (!check_is_text(table, table->unchecked.offset) || !confirm_layout(table) ||
+        !check_rows(table, reader->has_ended) || !settle_decimal_mark(table, reader->has_ended))
+        return false;
+    if (!table->decimal_mark) return true;
+    piece->type = ELEMENT_I64;
+    piece->shape[0] = (int64_t)table->unread_count;
+    void *data = tensor_allocate(store, piece, table->reading->error);
     if (!data) return false;
-    if (!read_numbers(&table, ELEMENT_I64, data)) {
-        tensor.type = ELEMENT_F64;
-        if (!read_numbers(&table, ELEMENT_F64, data)) return false;
+    if (!read_numbers(table, ELEMENT_I64, data)) {
+        piece->type = ELEMENT_F64;
+        if (!read_numbers(table, ELEMENT_F64, data)) return false;
     }
-    return reading_add(reading, tensor);
+    if (!table->is_provisional) {
+        reading_drop(table->reading, table->unchecked.offset);
+        table->unchecked.offset = 0;
+    }
+    table->unread = table->unchecked;
+    table->unread_count = 0;
+    return true;
 }
 
-bool csv_write(const Writing *writing) {
-    size_t rows, columns;
-    if (!writing_table_shape(writing, &rows, &columns)) return false;
-    char delimiter = string_ends_with(writing->path, ".tsv") ? '\t' : ',';
-    for (size_t i = 0; i < rows * columns && !ferror(writing->stream); i++) {
+bool csv_open(TableReader *reader) {
+    Reading *reading = reader->reading;
+    Table *table = NEW(reading->store->arena, Table);
+    table->reading = reading;
+    if (!decode_text(reading) || !wait_for_layout(table) ||
+        !find_columns(table, &table->columns, &table->unread))
+        return false;
+    table->unchecked = table->unread;
+    reader->table.shape[1] = table->columns.channels.count;
+    reader->decode = decode;
+    reader->decoder = table;
+    const CsvLayout *layout = &table->columns.layout;
+    if (!layout->header_count) return true;
+    reading->file->header = csv_header_text(&table->columns);
+    return check_empty_row(table, layout->first.empty_above);
+}
+
+/* Writing. A table of unknown width is one row, which ends with the stream. */
+
+static bool encode(TableWriter *writer, const HostTensor *piece) {
+    FILE *stream = writer->writing.stream;
+    char delimiter = string_ends_with(writer->writing.path, ".tsv") ? '\t' : ',';
+    int64_t columns = writer->table.shape[1], count = tensor_element_count(piece);
+    for (int64_t i = 0; i < count && !ferror(stream); i++) {
         char text[HOST_ELEMENT_TEXT_SIZE];
-        host_element_print(writing->file->tensors.items[0], i, text);
-        fputs(text, writing->stream);
-        putc((i + 1) % columns ? delimiter : '\n', writing->stream);
+        host_element_print(piece, (size_t)i, text);
+        if (columns == UNKNOWN_EXTENT && writer->written + i > 0) putc(delimiter, stream);
+        fputs(text, stream);
+        if (columns != UNKNOWN_EXTENT)
+            putc((writer->written + i + 1) % columns ? delimiter : '\n', stream);
     }
     return true;
 }
+
+static bool end(TableWriter *writer) {
+    if (writer->table.shape[1] == UNKNOWN_EXTENT && writer->written)
+        putc('\n', writer->writing.stream);
+    return true;
+}
+
+const TableEncoder csv_encoder = {.write = encode, .end = end};

@@ -18,18 +18,32 @@ static bool has_numbers(const Row *row) {
 }
 
 /* The rows up to some way into the numbers, however long the text before them. */
-static Rows take_sample(Arena *arena, RowScanner scanner) {
+static Rows take_sample(Arena *arena, RowScanner scanner, bool *is_full) {
     Rows rows = {0};
     size_t counted = 0, bytes = 0;
     while (counted < FEWEST_SAMPLE_ROWS || (counted < SAMPLE_ROWS && bytes < SAMPLE_BYTES)) {
         Row row = {0};
-        if (!row_scan(arena, &scanner, &row)) break;
+        *is_full = row_scan(arena, &scanner, &row);
+        if (!*is_full) break;
         PUSH(arena, rows, row);
         if (row.is_comment) continue;
         counted++;
         bytes += row.whole.length;
     }
     return rows;
+}
+
+#define DELIMITERS "\t;|, "
+
+bool csv_fills_sample(RowScanner text) {
+    bool is_full = true;
+    for (const char *candidate = DELIMITERS; is_full && *candidate; candidate++) {
+        Arena scratch = {0};
+        text.delimiter = *candidate;
+        take_sample(&scratch, text, &is_full);
+        arena_release(&scratch);
+    }
+    return is_full;
 }
 
 /* The delimiter */
@@ -53,10 +67,10 @@ static bool take_declared_delimiter(Arena *arena, RowScanner *scanner) {
 static char guess_delimiter(RowScanner scanner) {
     char best = '\t';
     int best_rows = 0, best_numbers = 0;
-    for (const char *candidate = "\t;|, "; *candidate; candidate++) {
+    for (const char *candidate = DELIMITERS; *candidate; candidate++) {
         Arena scratch = {0};
         scanner.delimiter = *candidate;
-        Rows sample = take_sample(&scratch, scanner);
+        Rows sample = take_sample(&scratch, scanner, &(bool){false});
         int rows = 0, numbers = 0, undivided = 0;
         EACH (i, sample) {
             const Row *row = &sample.items[i];
@@ -261,7 +275,7 @@ bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout) {
     Arena *arena = reading->store->arena;
     bool is_declared = take_declared_delimiter(arena, &text);
     if (!is_declared) text.delimiter = guess_delimiter(text);
-    Rows rows = take_sample(arena, text);
+    Rows rows = take_sample(arena, text, &(bool){false});
     *layout = (CsvLayout){.width = usual_width(arena, &rows)};
     if (!rows.count || !layout->width) return fail_without_numbers(reading, &rows);
     layout->kinds = usual_kinds(arena, &rows, 0, layout->width);

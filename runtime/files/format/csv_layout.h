@@ -15,5 +15,7 @@ typedef struct CsvLayout {
 } CsvLayout;
 
 bool csv_find_layout(Reading *reading, RowScanner text, CsvLayout *layout);
+/* Whether the text has all the rows that csv_find_layout looks at. */
+bool csv_fills_sample(RowScanner text);
 
 #endif

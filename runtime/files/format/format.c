@@ -1,18 +1,80 @@
 #include "runtime/files/format/format.h"
 
 #include "runtime/files/complex.h"
+#include "support/integer.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
-bool reading_load(Reading *reading, const char *path) {
+static void close_source(void *source) {
+    file_reader_close(source);
+}
+
+bool reading_open(Reading *reading, const char *path) {
+    TensorStore *store = reading->store;
+    FileReader *source = NEW(store->arena, FileReader);
+    store_own(store, source, close_source);
+    if (!file_reader_open(source, path, reading->error)) return false;
+    PUSH(store->arena, store->paths, path);
+    reading->source = source;
+    reading->path = source->name;
+    reading->is_piped = source->length < 0;
+    reading->bytes = NULL;
+    reading->size = 0;
+    return true;
+}
+
+bool reading_load_rest(Reading *reading) {
     FileContents contents;
-    if (!file_load(path, &contents, reading->error)) return false;
+    if (!file_reader_load(reading->source, &contents, reading->error)) return false;
     PUSH(reading->store->arena, reading->store->files, contents);
-    PUSH(reading->store->arena, reading->store->paths, path);
-    reading->path = string_equal(path, "-") ? "standard input" : path;
+    file_reader_close(reading->source);
+    reading->source = NULL;
     reading->bytes = contents.bytes;
     reading->size = contents.size;
     return true;
+}
+
+bool reading_load(Reading *reading, const char *path) {
+    return reading_open(reading, path) && reading_load_rest(reading);
+}
+
+bool reading_is_complete(const Reading *reading) {
+    return !reading->source || reading->source->has_ended;
+}
+
+int64_t reading_length(const Reading *reading) {
+    return reading_is_complete(reading) ? (int64_t)reading->size : reading->source->length;
+}
+
+int64_t reading_copy(const Reading *reading, int64_t offset, void *bytes, int64_t size) {
+    size = smaller(size, reading_length(reading) - offset);
+    if (size <= 0) return 0;
+    if (!reading_is_complete(reading))
+        return larger(pread(reading->source->descriptor, bytes, (size_t)size, offset), 0);
+    memcpy(bytes, reading->bytes + offset, (size_t)size);
+    return size;
+}
+
+bool reading_fetch(Reading *reading, int milliseconds) {
+    if (reading_is_complete(reading)) return true;
+    ByteQueue *window = &reading->source->window;
+    byte_queue_drop(window, window->size - reading->size);
+    bool ok = file_reader_read(reading->source, milliseconds, reading->error);
+    reading->bytes = window->bytes;
+    reading->size = window->size;
+    return ok;
+}
+
+bool reading_wait(Reading *reading, uint64_t size) {
+    while (reading->size < size && !reading_is_complete(reading))
+        if (!reading_fetch(reading, WAIT_FOREVER)) return false;
+    return true;
+}
+
+void reading_drop(Reading *reading, size_t size) {
+    reading->bytes += size;
+    reading->size -= size;
 }
 
 bool reading_may_have(const Reading *reading, size_t offset, const char *text) {
@@ -25,12 +87,22 @@ bool reading_has(const Reading *reading, size_t offset, const char *text) {
     return offset + strlen(text) <= reading->size && reading_may_have(reading, offset, text);
 }
 
+static uint64_t end_of(uint64_t offset, uint64_t size) {
+    return size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
+}
+
+bool reading_check_length(Reading *reading, uint64_t offset, uint64_t size, const char *part) {
+    int64_t length = reading_length(reading);
+    return length < 0 || end_of(offset, size) <= (uint64_t)length ||
+           reading_fail(reading,
+                        "the file is truncated: it has %" PRId64 " bytes, but needs %" PRIu64
+                        " to hold %s",
+                        length, end_of(offset, size), part);
+}
+
 bool reading_require(Reading *reading, uint64_t offset, uint64_t size, const char *part) {
-    if (offset <= reading->size && size <= reading->size - offset) return true;
-    uint64_t end = size > UINT64_MAX - offset ? UINT64_MAX : offset + size;
-    return reading_fail(reading,
-                        "the file is truncated: it has %zu bytes, but needs %" PRIu64 " to hold %s",
-                        reading->size, end, part);
+    return reading_wait(reading, end_of(offset, size)) &&
+           reading_check_length(reading, offset, size, part);
 }
 
 bool reading_add(Reading *reading, HostTensor tensor) {
@@ -39,14 +111,27 @@ bool reading_add(Reading *reading, HostTensor tensor) {
            reading_fail(reading, "there are two tensors named '%s'", tensor.name);
 }
 
+static void note_in(Arena *arena, TensorFile *file, const char *path, const char *format,
+                    va_list arguments) {
+    Text note = {.arena = arena};
+    text_format(&note, "%s: ", path);
+    text_format_list(&note, format, arguments);
+    if (!strings_contain(file->notes, text_string(&note)))
+        PUSH(arena, file->notes, text_string(&note));
+}
+
 void reading_note(Reading *reading, const char *format, ...) {
-    Text note = {.arena = reading->store->arena};
-    text_format(&note, "%s: ", reading->path);
     va_list arguments;
     va_start(arguments, format);
-    text_format_list(&note, format, arguments);
+    note_in(reading->store->arena, reading->file, reading->path, format, arguments);
     va_end(arguments);
-    PUSH(note.arena, reading->file->notes, text_string(&note));
+}
+
+void writing_note(const Writing *writing, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    note_in(writing->error->arena, writing->file, writing->path, format, arguments);
+    va_end(arguments);
 }
 
 static void fail_in(Error *error, const char *path, const char *format, va_list arguments) {
@@ -93,19 +178,4 @@ size_t tensor_data_size(const HostTensor *tensor) {
 void write_tensor_data(FILE *stream, const HostTensor *tensor) {
     size_t size = tensor_data_size(tensor);
     if (size) fwrite(tensor->data, 1, size, stream);
-}
-
-bool writing_table_shape(const Writing *writing, size_t *rows, size_t *columns) {
-    const HostTensor *tensor = writing->file->tensors.items[0];
-    const int64_t *shape = tensor->shape;
-    int rank = tensor->rank;
-    for (; rank > 2 && shape[0] == 1; rank--)
-        shape++;
-    *rows = rank > 0 ? (size_t)shape[0] : 1;
-    *columns = rank > 1 ? (size_t)shape[1] : 1;
-    Arena *arena = writing->error->arena;
-    return rank <= 2 || writing_fail(writing,
-                                     "this format holds time by channels, but %s has the shape %s; "
-                                     "use .npy or .safetensors",
-                                     tensor_label(arena, tensor), tensor_shape_text(arena, tensor));
 }
