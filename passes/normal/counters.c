@@ -101,9 +101,8 @@ static Value *build_division(Builder *builder, ScalarOp scalar, const Value *lef
 
 /* Whether each of the positions is sure to be below its limit, which is one number throughout. */
 static bool are_below(Builder *builder, const Value *positions, const Value *limits) {
-    Lattice limit;
-    return are_spaced(builder, limits, NULL, &limit) && limit.first == limit.last &&
-           are_spaced(builder, positions, limit.first, &(Lattice){0});
+    const Size *limit = uniform_size(builder, limits);
+    return limit && are_spaced(builder, positions, limit, &(Lattice){0});
 }
 
 /* Folds the arithmetic that exporters put around an index in case it is negative, and the checks of

@@ -128,6 +128,18 @@ static const Size *split_flattened(const Size *element, Shape *shape, Index *ind
     return element;
 }
 
+/* Whether the size can't be negative, given that no extent is. An extent such as (T - 5) / 3 has a
+ * range that includes negative numbers, which a requirement of the entry rules out. */
+static bool is_natural(const Size *size, const Shape *shape) {
+    for (int axis = 0; axis < shape->rank && size->range.least < 0; axis++) {
+        const Size *extent = shape->extents[axis];
+        if (size_is_constant(extent)) continue;
+        const Size *times = size_whole_quotient(size, size_of_term(size->owner, extent->terms[0]));
+        if (times->range.least >= 0) size = size_subtract(size, size_multiply(times, extent));
+    }
+    return size->range.least >= 0;
+}
+
 /* Returns false unless the value is a lattice with no negative element. One of i64 may yet wrap. */
 static bool find_lattice(Sizes *sizes, const Value *value, int depth, Lattice *lattice) {
     if (value_is_float(value)) return false;
@@ -139,7 +151,7 @@ static bool find_lattice(Sizes *sizes, const Value *value, int depth, Lattice *l
     const Size *rise = zero;
     for (int axis = 0; axis < index.rank; axis++) {
         const Size *step = index.at[axis] == zero ? zero : size_slope(first, index.at[axis]);
-        if (!step || step->range.least < 0 || !is_simple(step) || varies(step, &index))
+        if (!step || !is_simple(step) || !is_natural(step, &lattice->shape) || varies(step, &index))
             return false;
         lattice->steps[axis] = step;
         if (step == zero) continue;
@@ -162,6 +174,14 @@ static bool may_wrap(const Lattice *lattice) {
 bool are_spaced(Builder *builder, const Value *positions, const Size *end, Lattice *lattice) {
     return find_lattice(&builder->module->sizes, positions, SEARCH_DEPTH, lattice) &&
            (end ? size_at_most(size_offset(lattice->last, 1), end) : !may_wrap(lattice));
+}
+
+const Size *uniform_size(Builder *builder, const Value *value) {
+    Index index = index_of_counters(&value->type.shape);
+    const Size *size = element_at(&builder->module->sizes, value, &index, SEARCH_DEPTH);
+    int64_t most = value->type.element == ELEMENT_I32 ? INT32_MAX : INT64_MAX - 1;
+    bool fits = size && -most <= size->range.least && size->range.most <= most;
+    return fits && !varies(size, &index) ? size : NULL;
 }
 
 void lattice_remove_axis(Lattice *lattice, int axis) {

@@ -13,6 +13,8 @@ typedef struct Lattice {
 /* Whether the positions are a lattice with no negative element, and are all below `end` if there is
  * one. */
 bool are_spaced(Builder *builder, const Value *positions, const Size *end, Lattice *lattice);
+/* The size that fills a tensor of integers, or NULL. */
+const Size *uniform_size(Builder *builder, const Value *value);
 void lattice_remove_axis(Lattice *lattice, int axis);
 /* Removes the first axes, which a gather or a scatter pairs with its table's. Returns false unless
  * the positions are the same all along them. */
