@@ -165,9 +165,9 @@ static bool make_result(const Delivery *delivery, int index, HostTensor *result)
     result->shape[axis] = delivery->length;
     if (!track->is_kept) return true;
     result->data = track->positions->bytes;
-    if (port->row_count == 1 && result->data) return true;
+    if (port->row_count == 1 && track->positions->size) return true;
     char *data = tensor_allocate(job->store, result, delivery->error);
-    if (data)
+    if (data && track->positions->bytes)
         transpose(data, (const char *)track->positions->bytes, (size_t)delivery->length,
                   port->row_count, port->row_count, port->position_bytes);
     return data != NULL;

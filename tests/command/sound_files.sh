@@ -122,13 +122,13 @@ says 'too far apart'
 # The libraries are loaded only when they are needed, and an error names the missing package.
 mkdir absent
 touch absent/libsndfile.so.1 absent/libsoxr.so.0
+without() { LD_LIBRARY_PATH="$PWD/absent" "$@"; }
 for command in ./model 'sluice run model.slc --backend interp'; do
-  without=(env LD_LIBRARY_PATH="$PWD/absent" $command)
-  quietly "${without[@]}" -i in.wav -o out.wav
-  refuses 1 "${without[@]}" -i - <in.mp3
+  quietly without $command -i in.wav -o out.wav
+  refuses 1 without $command -i - <in.mp3
   says 'MP3 sound' 'install libsndfile1'
-  refuses 1 "${without[@]}" -i in.wav -o out.flac
+  refuses 1 without $command -i in.wav -o out.flac
   says 'install libsndfile1'
-  refuses 1 "${without[@]}" -i back.wav --stream T
+  refuses 1 without $command -i back.wav --stream T
   says '44100 to 16000' 'install libsoxr0'
 done
