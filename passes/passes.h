@@ -29,6 +29,7 @@ void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_projections(Module *module, Function *function, const PassOptions *options);
 void search_trees(Module *module, Function *function, const PassOptions *options);
 void tile_attention(Module *module, Function *function, const PassOptions *options);
+void add_special_pushes(Module *module, Function *push, const PassOptions *options);
 void chunk_time(Module *module, Function *function, const PassOptions *options);
 void narrow_to_slices(Module *module, Function *function, const PassOptions *options);
 void rotate_steps(Module *module, Function *function, const PassOptions *options);

@@ -57,6 +57,7 @@ static const Pass common_passes[] = {
 
 /* What suits the tensor IR to a CPU's caches, vector lanes and threads. */
 static const Pass cpu_passes[] = {
+    {OPTIONAL("special-pushes", "gives a push of one position, or of no frame, code of its own"), .on_function = add_special_pushes},
     {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time},
     {OPTIONAL("chunks", "runs a matrix state as products over chunks, a head at a time"), .on_function = chunk_matrix_states},
     /* This follows chunk-time, which bounds the memory that the chunks take. */

@@ -1,5 +1,6 @@
 #include "ir/interface/interface.h"
 
+#include "ir/interface/history.h"
 #include "ir/tensor/print.h"
 #include "support/integer.h"
 
@@ -138,12 +139,17 @@ static void lay_out_state(Module *module, Entry *entry) {
     const Size *alignment = size_constant(&module->sizes, BUFFER_ALIGNMENT);
     int64_t header = (STATE_DIMENSIONS + entry->dimensions.count) * (int64_t)sizeof(int64_t);
     const Size *end = size_constant(&module->sizes, round_up(header, BUFFER_ALIGNMENT));
-    for (int i = function_input_count(push); i < push->body->arguments.count; i++) {
+    int64_t cursors = 0;
+    for (int slot = 0; slot < push->state_count; slot++) {
         PUSH(module->arena, entry->state_offsets, end);
-        const Size *bytes = type_bytes(&module->sizes, &push->body->arguments.items[i]->type);
+        Sliding sliding = sliding_of_slot(push, slot);
+        const Size *bytes = type_bytes(&module->sizes, &sliding.type);
         end = size_add(end, size_multiply(size_ceildiv(bytes, alignment), alignment));
+        if (sliding.period) cursors = push->state_count;
     }
-    entry->state_size = end;
+    PUSH(module->arena, entry->state_offsets, end);
+    entry->state_size =
+        size_offset(end, round_up(cursors * (int64_t)sizeof(int64_t), BUFFER_ALIGNMENT));
     entry->state_hash = hash_stream(module, entry);
 }
 
@@ -194,6 +200,9 @@ static Entry *create_entry(Module *module, const Function *first, const char *sy
         if (role != ROLE_PREPARE && is_exported)
             entry->calls[role] = create_call(arena, entry, function, role);
     }
+    EACH (i, module->functions)
+        if (module->functions.items[i]->when && string_equal(module->functions.items[i]->name, first->name))
+            entry->special_push = module->functions.items[i];
     if (entry_streams(entry)) lay_out_state(module, entry);
     return entry;
 }

@@ -35,13 +35,14 @@ typedef struct Entry {
     SizeList dimensions;
     const Record *dims; /* a field for each dimension */
     Call calls[ROLE_COUNT];
+    const Function *special_push; /* or NULL */
 
     /* These sizes are in bytes, and depend on the dimensions and the capacity. The lowering fills
      * in the workspace sizes. */
     const Size *workspace_size;
     const Size *stream_workspace_size;
     const Size *state_size;
-    SizeList state_offsets;
+    SizeList state_offsets; /* of each slot, and last of the cursors of those that slide */
     /* A hash of the code; a state holds it mixed with the weights' fingerprint. */
     int64_t state_hash;
 } Entry;

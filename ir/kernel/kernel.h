@@ -79,6 +79,7 @@ typedef struct Kernel {
     int product_count;         /* how many of its sums are long contractions */
     bool has_row_sums;         /* it has sums that are the same all along the inner axis */
     bool is_closed;            /* no further work may join it */
+    bool is_often_empty;       /* its domain may well have no points */
     const Size *step;          /* the counter of the enclosing recurrence, if any */
     const Op *library_product; /* the product, if the kernel only calls BLAS */
 
@@ -93,7 +94,7 @@ typedef struct Kernel {
 
 typedef enum StepKind {
     STEP_KERNEL,
-    STEP_TABLE,   /* writes the constant `op` to `storage` */
+    STEP_TABLE,   /* writes the constant or the size `op` to `storage` */
     STEP_CHECK,   /* runs the check_index or ensure `op` */
     STEP_SCATTER, /* applies the scatter `op` to `storage`, which holds its base */
     STEP_SORT,    /* does the sort `op` into `storage`, by way of `scratch` */

@@ -275,6 +275,9 @@ static void print_buffer(Printer *printer, const Buffer *buffer) {
     LINE(printer, "buffer %s : %s[%s] %s", buffer_name(printer, buffer),
          element_name(buffer->element), size_string(buffer->count), kinds[buffer->kind]);
     if (buffer->offset) text_format(printer->out, " at %s", size_string(buffer->offset));
+    if (buffer->otherwise)
+        text_format(printer->out, " if %s, else %s", size_string(buffer->is_used),
+                    buffer_name(printer, buffer->otherwise));
     if (buffer->area) text_format(printer->out, " of %s", buffer_name(printer, buffer->area));
     text_append(printer->out, "\n");
 }
@@ -284,6 +287,8 @@ static void print_function(Printer *printer) {
     LINE(printer, "\nfunction %s role=%s workspace=%s",
          printer->with_names ? kernels->function->name : "_", role_name(kernels->function->role),
          size_string(kernels->workspace_size));
+    if (kernels->function->when)
+        text_format(printer->out, " when=%s", size_string(kernels->function->when));
     open_block(printer);
     EACH (i, kernels->buffers)
         if (kernels->buffers.items[i]->kind != BUFFER_SCRATCH || kernels->buffers.items[i]->offset)

@@ -27,6 +27,9 @@ typedef struct Buffer {
     const Size *offset;        /* in bytes, in the workspace or in one task's part of `area` */
     const struct Buffer
         *area; /* if each task of a parallel loop has its own, that loop's scratch */
+    /* If this is set, the buffer is that one instead whenever `is_used` is 0. */
+    const struct Buffer *otherwise;
+    const Size *is_used;
 } Buffer;
 
 typedef struct Storage {

@@ -331,7 +331,7 @@ typedef struct Function {
     const Size *written;  /* push and flush: the length of the results' pieces */
     /* `written` is constant, or bounded by a size that doesn't mention the position. */
     const Size *rows; /* reset_row: how many rows there are */
-    /* If this is set, the function is a special case of the entry's push, and gives the same
+    /* If this is set, the function is the special case of the entry's push, and gives the same
      * results whenever this size is zero. */
     const Size *when;
     int state_count;
@@ -384,7 +384,7 @@ typedef struct Module {
 } Module;
 
 Module *module_create(Arena *arena);
-/* A NULL name matches any. A push comes before its special cases, and so is found instead. */
+/* A NULL name matches any. A push comes before its special case, and so is found instead. */
 Function *module_find_function(const Module *module, const char *name, Role role);
 /* A remark that repeats an earlier one word for word, on the same line, is dropped. */
 void module_remark(Module *module, const char *pass, const Function *function, Span span,

@@ -1,4 +1,4 @@
-/* Walks a function's blocks, and plans the places of arguments, results and state.
+/* Walks a function's blocks, and plans the places of arguments and results.
  *
  * A value is written straight to where it is wanted. A concatenation only tells its operands where
  * to go, and so do a loop for its outputs and a function for its results. */
@@ -47,7 +47,7 @@ Step *add_step(Planner *planner, StepKind kind, const Op *op) {
     return step;
 }
 
-static Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
+Storage new_buffer(Planner *planner, Buffer pattern, const Type *type) {
     Buffer *buffer = arena_copy(planner->arena, &pattern, sizeof pattern);
     buffer->element = type->element;
     buffer->count = shape_count(&planner->kernels->module->sizes, &type->shape);
@@ -167,7 +167,7 @@ static void plan_op(Planner *planner, const Op *op) {
     } else if (op->kind == OP_PARAMETER) {
         plan_parameter(planner, op);
     } else if (op->kind == OP_CONCAT) {
-        plan_concat(planner, op);
+        if (!plan_window(planner, op)) plan_concat(planner, op);
     } else if (planner->platform->has_blas && planner->kernels->function->role != ROLE_PREPARE &&
                is_library_product(op)) {
         add_library_kernel(planner, op);
@@ -211,77 +211,12 @@ void plan_ops(Planner *planner, const Block *block) {
 
 void plan_block(Planner *planner, const Block *block) {
     plan_ops(planner, block);
+    if (!planner->depth) read_cursors(planner);
     Step **steps = planner->steps->items;
     for (int first = 0, last = planner->steps->count - 1; first < last; first++, last--) {
         Step *step = steps[first];
         steps[first] = steps[last];
         steps[last] = step;
-    }
-}
-
-static const Value *beneath_forwarding(const Value *value) {
-    while (value->op && op_forwards(value->op))
-        value = op_operand(value->op, 0);
-    return value;
-}
-
-static Storage state_storage(Planner *planner, const Value *value, int slot) {
-    return new_buffer(planner, (Buffer){BUFFER_STATE, .name = "state", .number = slot},
-                      &value->type);
-}
-
-static bool can_fail_from(const Block *block, const Op *first) {
-    for (int i = block->ops.count - 1; i >= 0; i--) {
-        if (op_can_fail(block->ops.items[i])) return true;
-        if (block->ops.items[i] == first) break;
-    }
-    return false;
-}
-
-static bool goes_straight_to_state(Planner *planner, Values before, Values after, int slot) {
-    const Function *function = planner->kernels->function;
-    const Value *next = after.items[slot];
-    if (function->role == ROLE_RESET ||
-        origin_in_place(planner->kernels, next, true) == before.items[slot])
-        return true;
-    bool is_matrix =
-        next->op && (next->op->kind == OP_IF || next->op->attributes.form == LOOP_FORM_PARALLEL);
-    return is_matrix && !can_fail_from(function->body, next->op) &&
-           plan_overwrite(planner, function->body, next, before.items[slot]);
-}
-
-/* The state is written last of all, so that nothing reads it half changed, and so that a call that
- * fails leaves it as it was. Only appended elements, the results of a reset, and a matrix that no
- * check comes after are written to it directly. */
-static void plan_next_state(Planner *planner) {
-    const Function *function = planner->kernels->function;
-    Values before = values_part(function->body->arguments, function_input_count(function),
-                                function->body->arguments.count);
-    Values after = values_part(function->body->results, function_output_count(function),
-                               function->body->results.count);
-    Storage *detours = NEW_ARRAY(planner->arena, Storage, after.count);
-    Storage *states = NEW_ARRAY(planner->arena, Storage, after.count);
-    bool *is_direct = NEW_ARRAY(planner->arena, bool, after.count);
-    EACH (slot, after) {
-        const Value *source = after.items[slot];
-        states[slot] = slot < before.count
-                           ? placement_of(planner->kernels, NULL, before.items[slot])->storage
-                           : state_storage(planner, source, slot);
-        is_direct[slot] = goes_straight_to_state(planner, before, after, slot);
-        if (is_direct[slot]) continue;
-        if (values_find(before, beneath_forwarding(source)) >= 0) {
-            detours[slot] = new_scratch(planner, &source->type, "state");
-            source = arena_copy(planner->arena, &(Value){.type = source->type}, sizeof(Value));
-            set_placement(planner, source, (Placement){.storage = detours[slot]});
-        }
-        add_copy(planner, source, states[slot])->is_closed = true;
-        demand_memory(planner, source);
-    }
-    EACH (slot, after) {
-        if (detours[slot].buffer)
-            demand_at(planner, after.items[slot], detours[slot]);
-        else if (is_direct[slot])
-            demand_at(planner, after.items[slot], states[slot]);
     }
 }
 
@@ -299,15 +234,13 @@ static Map prepared_parameters(const Module *module) {
 static void plan_signature(Planner *planner) {
     const Function *function = planner->kernels->function;
     int inputs = function_input_count(function);
-    EACH (i, function->body->arguments) {
+    for (int i = 0; i < inputs; i++) {
         const Value *argument = function->body->arguments.items[i];
         Buffer tensor = {BUFFER_TENSOR, .name = function->argument_names.items[i], .number = i};
         set_placement(planner, argument,
-                      (Placement){.storage = i < inputs
-                                                 ? new_buffer(planner, tensor, &argument->type)
-                                                 : state_storage(planner, argument, i - inputs)});
+                      (Placement){.storage = new_buffer(planner, tensor, &argument->type)});
     }
-    plan_next_state(planner);
+    plan_state(planner);
     Map prepared =
         function->role == ROLE_PREPARE ? prepared_parameters(planner->kernels->module) : (Map){0};
     for (int i = 0; i < function_output_count(function); i++) {

@@ -5,6 +5,7 @@
 #ifndef SLUICE_PASSES_KERNELS_PLANNER_H
 #define SLUICE_PASSES_KERNELS_PLANNER_H
 
+#include "ir/interface/history.h"
 #include "ir/target/cost.h"
 #include "passes/analysis/tiling.h"
 #include "passes/kernels/kernels.h"
@@ -28,6 +29,17 @@ typedef struct Demand {
     int overwritten_by;
 } Demand;
 
+/* One part of a stream's state. */
+typedef struct StateSlot {
+    Sliding sliding;
+    Storage buffer, value; /* all of its memory, and the tensor that it holds */
+    const Size *cursor;
+    /* The rest are set if this function slides it. */
+    const Op *window;
+    const Size *is_long; /* 1 if the window lies in the workspace, and otherwise 0 */
+    Storage joined;      /* the window */
+} StateSlot;
+
 typedef struct Planner {
     KernelFunction *kernels;
     const Platform *platform;
@@ -37,6 +49,8 @@ typedef struct Planner {
     Map readouts;    /* the sums that are the only reader of some sweep, and the state reads */
     Map state_reads; /* the products that read a loop's next state, and may write it too */
     int kernel_count;
+    StateSlot *slots;
+    Storage cursors;
     /* These describe the block that is being planned. */
     Steps *steps; /* last first */
     Map own_ops;
@@ -53,6 +67,7 @@ void demand_memory(Planner *planner, const Value *value);
 void demand_at(Planner *planner, const Value *value, Storage destination);
 
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
+Storage new_buffer(Planner *planner, Buffer pattern, const Type *type);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);
 void set_placement(Planner *planner, const Value *value, Placement placement);
 typedef enum Layout {
@@ -76,6 +91,12 @@ Storage settle_anywhere(Planner *planner, const Value *value);
 void enter_block(Planner *planner, const Block *block, Steps *steps);
 void plan_ops(Planner *planner, const Block *block);
 void plan_block(Planner *planner, const Block *block);
+
+/* state.c. Call these before and after planning the function's operations. */
+void plan_state(Planner *planner);
+void read_cursors(Planner *planner);
+/* Returns false unless the concatenation is the window of a history that slides. */
+bool plan_window(Planner *planner, const Op *concat);
 
 /* layout.c */
 Storage new_scratch_for(Planner *planner, const Value *value, Layout layout);

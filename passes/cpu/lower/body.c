@@ -49,11 +49,14 @@ static LoopOp *locate_buffer(Frame *body, const Buffer *buffer) {
         return loop_offset(builder,
                            loop_load(builder, body->arguments[BODY_ARGS], loop_i64(builder, place)),
                            loop_i64(builder, 0), type);
-    default:
-        return buffer->offset ? loop_offset(builder, body->arguments[BODY_WORKSPACE],
-                                            emit_size(emitter, buffer->offset), type)
-                              : NULL;
+    default: break;
     }
+    if (!buffer->offset) return NULL;
+    LoopOp *own = loop_offset(builder, body->arguments[BODY_WORKSPACE],
+                              emit_size(emitter, buffer->offset), type);
+    if (!buffer->otherwise) return own;
+    LoopOp *is_used = emit_less(emitter, size_constant(emitter->sizes, 0), buffer->is_used);
+    return loop_select(builder, is_used, own, locate_buffer(body, buffer->otherwise));
 }
 
 static void declare_arguments(Frame *body) {
@@ -147,6 +150,7 @@ LoweredBody lower_body(Lowering *lowering, const KernelFunction *kernels, const 
     const Function *function = kernels->function;
     const char *symbol = entry ? entry->calls[function->role].symbol
                                : string_format(arena, "%s_prepare", interface->prefix);
+    if (function->when) symbol = string_format(arena, "%s_special", symbol);
     bool has_status = can_fail(kernels->steps);
     LoopBuilder builder = loop_function_begin(
         lowering->loops, target, private_name(lowering, symbol, target->name), LINKAGE_PRIVATE,

@@ -116,10 +116,6 @@ static void require_bytes(Export *export, LoopOp *memory, LoopOp *size, const Si
     require_pointer(export, memory);
 }
 
-static LoopOp *address_of(LoopBuilder *builder, LoopOp *pointer) {
-    return loop_convert(builder, loop_convert(builder, pointer, MACHINE_SIZE), MACHINE_I64);
-}
-
 static const LoopFunction *aligner(Lowering *lowering) {
     const char *name = private_name(lowering, lowering->interface->prefix, "align");
     if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
@@ -141,11 +137,24 @@ static LoopOp *align_up(Export *export, LoopOp *pointer, const char *name) {
                       name);
 }
 
+/* The special case of a push, or NULL. */
+static const KernelFunction *special_case(const Lowering *lowering, const KernelFunction *kernels) {
+    const Entry *entry = interface_find_entry(lowering->interface, kernels->function->name);
+    return kernels->function->role == ROLE_PUSH ? kernels_of(lowering->kernels, entry->special_push)
+                                                : NULL;
+}
+
+static const Size *used_workspace(const Lowering *lowering, const KernelFunction *kernels) {
+    const KernelFunction *special = special_case(lowering, kernels);
+    const Size *bytes = kernels->workspace_size;
+    return size_add(special ? size_max(bytes, special->workspace_size) : bytes,
+                    room_for_copies(kernels));
+}
+
 /* The workspace that a caller must give includes room to align its start. */
-static const Size *workspace_bytes(const KernelFunction *kernels) {
-    return size_is(kernels->workspace_size, 0)
-               ? kernels->workspace_size
-               : size_offset(kernels->workspace_size, BUFFER_ALIGNMENT);
+static const Size *workspace_bytes(const Lowering *lowering, const KernelFunction *kernels) {
+    const Size *bytes = used_workspace(lowering, kernels);
+    return size_is(bytes, 0) ? bytes : size_offset(bytes, BUFFER_ALIGNMENT);
 }
 
 /* Returns the bytes of all the tensors, state and workspace that a call reads and writes. */
@@ -173,10 +182,11 @@ static LoopOp *check_context(Export *export, const KernelFunction *kernels) {
                           known_size),
               STATUS_BAD_ARGUMENT);
     LoopOp *workspace = loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE);
-    if (size_is(kernels->workspace_size, 0)) return workspace;
+    const Size *bytes = workspace_bytes(export->lowering, kernels);
+    if (size_is(bytes, 0)) return workspace;
     require_bytes(export, workspace,
                   loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE),
-                  workspace_bytes(kernels));
+                  bytes);
     return align_up(export, workspace, "scratch");
 }
 
@@ -200,6 +210,23 @@ static void check_tensors(Export *export, const KernelFunction *kernels) {
                             emit_less(&export->emitter, constant(export, 0), buffer->count));
         refuse_if(export, is_missing, STATUS_BAD_ARGUMENT);
     }
+}
+
+/* Checks the tensors and the context, and returns the aligned workspace. */
+static LoopOp *check_memory(Export *export, const KernelFunction *kernels) {
+    check_tensors(export, kernels);
+    Memory memory = {kernels,
+                     export->entry->calls[kernels->function->role].args,
+                     export->args,
+                     export->state,
+                     check_context(export, kernels),
+                     export->entry->state_size,
+                     used_workspace(export->lowering, kernels)};
+    Overlaps overlaps = find_overlaps(&export->emitter, &memory);
+    if (overlaps.wrong) refuse_if(export, overlaps.wrong, STATUS_BAD_ARGUMENT);
+    if (overlaps.in_place)
+        export->args = copy_arguments_if(&export->emitter, &memory, overlaps.in_place);
+    return memory.workspace;
 }
 
 static bool has_f16_weights(const Interface *interface) {
@@ -286,8 +313,7 @@ static void export_whole(Lowering *lowering, const Entry *entry, const KernelFun
     check_overflow(&export, footprint(kernels));
     check_requirements(&export, kernels->function);
     check_weights(&export);
-    check_tensors(&export, kernels);
-    run_body(&export, kernels, check_context(&export, kernels), NULL);
+    run_body(&export, kernels, check_memory(&export, kernels), NULL);
     end_export(&export, STATUS_OK);
 }
 
@@ -483,13 +509,20 @@ static void export_stream_call(Lowering *lowering, const Entry *entry, Role role
         refuse_unless_at_most(&export, size_add(function->position, function->along),
                               function->capacity, STATUS_FULL);
     check_requirements(&export, function);
-    check_tensors(&export, kernels);
-    LoopOp *workspace = check_context(&export, kernels), *zero = loop_i64(export.builder, 0);
+    LoopOp *workspace = check_memory(&export, kernels), *zero = loop_i64(export.builder, 0);
     /* The stamp is cleared first, so that a reset that fails half way leaves an invalid state. */
     if (role == ROLE_RESET)
         loop_store(export.builder, state_header(&export), loop_i64(export.builder, STATE_HASH),
                    zero, NULL);
+    const KernelFunction *special = special_case(lowering, kernels);
+    if (special) {
+        LoopOp *when = emit_size(&export.emitter, special->function->when);
+        loop_if(export.builder, compare_with(&export, LOOP_EQUAL, when, 0));
+        run_body(&export, special, workspace, position);
+        loop_else(export.builder);
+    }
     run_body(&export, kernels, workspace, position);
+    if (special) loop_close(export.builder);
     if (role == ROLE_RESET) write_header(&export);
     if (role == ROLE_PUSH || role == ROLE_FLUSH) advance(&export, function, last);
     end_export(&export, STATUS_OK);
@@ -500,7 +533,7 @@ void export_entry(Lowering *lowering, Entry *entry) {
     for (Role role = 0; role < ROLE_COUNT; role++)
         calls[role] = kernels_of(lowering->kernels, entry->calls[role].function);
     if (calls[ROLE_WHOLE]) {
-        entry->workspace_size = workspace_bytes(calls[ROLE_WHOLE]);
+        entry->workspace_size = workspace_bytes(lowering, calls[ROLE_WHOLE]);
         export_size(lowering, entry, "_workspace_size", entry->workspace_size,
                     footprint(calls[ROLE_WHOLE]));
         export_whole(lowering, entry, calls[ROLE_WHOLE]);
@@ -510,7 +543,7 @@ void export_entry(Lowering *lowering, Entry *entry) {
     for (Role role = ROLE_RESET; role < ROLE_COUNT; role++) {
         if (calls[role])
             entry->stream_workspace_size =
-                size_max(entry->stream_workspace_size, workspace_bytes(calls[role]));
+                size_max(entry->stream_workspace_size, workspace_bytes(lowering, calls[role]));
         export_stream_call(lowering, entry, role, calls[role]);
     }
     export_size(lowering, entry, "_stream_workspace_size", entry->stream_workspace_size,
@@ -529,7 +562,7 @@ static void export_prepare(Lowering *lowering) {
     Interface *interface = lowering->interface;
     const KernelFunction *kernels =
         kernels_of(lowering->kernels, module_find_function(lowering->module, NULL, ROLE_PREPARE));
-    interface->prepare_workspace_size = size_value(workspace_bytes(kernels));
+    interface->prepare_workspace_size = size_value(workspace_bytes(lowering, kernels));
     Export export;
     begin_export(&export, lowering, NULL, interface->prefix, "_prepare");
     LoopBuilder *builder = export.builder;

@@ -22,7 +22,8 @@
  *     library.c           products that OpenBLAS computes
  *     fingerprint.c       a hash of the weights, for the state of a stream
  *     exports.c           the functions of the header
- *     overflow.c          their test for dimensions that no memory could hold */
+ *     overflow.c          their test for dimensions that no memory could hold
+ *     overlap.c           their test for memory that is used twice */
 #include "passes/cpu/lower/lower.h"
 
 #include "passes/cpu/lower/lowering.h"

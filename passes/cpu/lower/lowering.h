@@ -170,6 +170,23 @@ LoopOp *emit_status(Emitter *emitter, Status status);
  * evaluate for dimensions at which the size itself would overflow. NULL if it never holds. */
 LoopOp *emit_exceeds_memory(Lowering *lowering, Emitter *emitter, const Size *bytes);
 
+/* overlap.c: the memory that an exported function was given. */
+typedef struct Memory {
+    const KernelFunction *kernels;
+    const Record *record;            /* of `args` */
+    LoopOp *args, *state, *workspace; /* the state may be NULL */
+    const Size *state_bytes, *workspace_bytes;
+} Memory;
+/* Each of these conditions is NULL if it never holds. */
+typedef struct Overlaps {
+    LoopOp *wrong, *in_place;
+} Overlaps;
+Overlaps find_overlaps(Emitter *emitter, const Memory *memory);
+/* Returns the `args` to go on with. The copies take room_for_copies at the end of the workspace. */
+LoopOp *copy_arguments_if(Emitter *emitter, const Memory *memory, LoopOp *condition);
+const Size *room_for_copies(const KernelFunction *kernels);
+LoopOp *address_of(LoopBuilder *builder, LoopOp *pointer);
+
 /* profile.c: in profiled code, reports that the step has ended. Without a step, it reports the
  * start of a body. */
 void emit_profile_mark(Lowering *lowering, Emitter *emitter, const Step *step, LoopOp *pool);

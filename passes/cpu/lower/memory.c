@@ -215,24 +215,23 @@ static bool is_even(const Size *size) {
     return size_is(size_modulo(size, size_constant(size->owner, 2)), 0);
 }
 
-/* Returns NULL if the lanes don't lie so. Every other float is read with its neighbour, which is
- * only sure to exist if the buffer consists of pairs. */
+/* Returns NULL if the lanes don't lie so. Both members of a pair are read with the same two loads, if
+ * the buffer is known to consist of pairs. Otherwise the loads overlap, so as to end at the last lane. */
 static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Stride stride = stride_of(emitter, buffer, address);
-    bool is_paired = stride.step % 2 == 0;
     if (!stride.step) return NULL;
-    int half = is_paired && !is_even(stride.lowest);
+    bool has_pairs = stride.step % 2 == 0 && is_even(buffer->count);
+    int half = has_pairs && is_even(size_offset(stride.lowest, 1));
     const Size *start = size_offset(stride.lowest, -half);
-    if (is_paired && !(is_even(start) && is_even(buffer->count))) return NULL;
+    has_pairs &= is_even(start);
     LoopOp *pointer = pointer_for(emitter, buffer, &start);
-    LoopOp *vector = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
-    if (is_paired) {
-        LoopOp *next = emit_size(emitter, size_offset(start, builder->function->target->lanes));
-        vector = loop_shuffle(builder, LOOP_DEINTERLEAVE, vector,
-                              loop_load_vector(builder, pointer, next, NULL), half);
-    }
-    return in_direction(builder, vector, stride);
+    LoopOp *first = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
+    if (stride.step % 2) return in_direction(builder, first, stride);
+    start = size_offset(start, builder->function->target->lanes - !has_pairs);
+    LoopOp *second = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
+    if (!has_pairs) second = loop_swap_lanes(builder, second, 1);
+    return in_direction(builder, loop_shuffle(builder, LOOP_DEINTERLEAVE, first, second, half), stride);
 }
 
 static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {

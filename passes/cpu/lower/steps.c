@@ -12,6 +12,8 @@ static void emit_bind(Emitter *emitter, const Op *op) {
 
 static void emit_table(Emitter *emitter, const Step *step) {
     const Type *type = &op_result(step->op)->type;
+    if (step->op->kind == OP_SIZE)
+        emit_store(emitter, &step->storage, &(Index){0}, emit_size(emitter, step->op->attributes.start));
     for (int64_t i = 0; i < op_data_count(step->op); i++) {
         Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
         emit_store(emitter, &step->storage, &index,
