@@ -24,6 +24,7 @@ void compensate(Module *module, Function *function, const PassOptions *options);
 void center_rows(Module *module, Function *function, const PassOptions *options);
 void split_rows(Module *module, Function *function, const PassOptions *options);
 void choose_layouts(Module *module, Function *function, const PassOptions *options);
+void put_time_along_lanes(Module *module, Function *function, const PassOptions *options);
 void merge_weights(Module *module, Function *function, const PassOptions *options);
 void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_projections(Module *module, Function *function, const PassOptions *options);

@@ -36,8 +36,9 @@ static const Pass common_passes[] = {
     {OPTIONAL("counters", "turns lookups at evenly spaced positions into views, and scatters into overlap-adds"), .on_function = follow_counters},
     {OPTIONAL("scan", "turns linear recurrences into scans"), .on_function = find_scans},
     {OPTIONAL("split-rows", "undoes a merge of batch and time"), .on_function = split_rows},
-    /* This comes before stream, so that a state is kept in the layout that its loop uses. */
+    /* These two come before stream, so that a state is kept in the layout that its readers use. */
     {OPTIONAL("layouts", "chooses the axis that lies along the lanes, by its cost"), .on_function = choose_layouts},
+    {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes},
     /* This comes before stream, so that the rounding errors join the state. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
     /* This comes before the schedules, which obscure what is causal. */

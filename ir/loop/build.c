@@ -94,6 +94,10 @@ LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c)
 
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false) {
     LoopOp pattern = {LOOP_SELECT, .operands = LOOP_OPS(condition, if_true, if_false)};
+    if (if_true->type.machine == MACHINE_POINTER) {
+        pattern.type = if_true->type;
+        return loop_emit(builder, pattern);
+    }
     return emit_lanewise(builder, pattern, if_true->type.machine);
 }
 
