@@ -17,7 +17,7 @@ LoopBuilder loop_function_begin(LoopModule *module, const Target *target, const 
                                 Linkage linkage, LoopType result) {
     LoopFunction *function = NEW(module->arena, LoopFunction);
     *function = (LoopFunction){name, linkage, target, .result = result};
-    LoopBuilder builder = {module, function, NULL, module->arena};
+    LoopBuilder builder = {module, function, .arena = module->arena};
     open_scope(&builder, NULL, &function->body);
     return builder;
 }

@@ -20,7 +20,8 @@ typedef struct LoopBuilder {
     LoopModule *module;
     LoopFunction *function;
     LoopScope *scope;
-    Arena *arena; /* holds the code; the module's, unless the code may be thrown away */
+    Arena *arena;          /* holds the code; the module's, unless the code may be thrown away */
+    bool inlines_formulas; /* elementary functions are written out, rather than called */
 } LoopBuilder;
 
 LoopBuilder loop_function_begin(LoopModule *module, const Target *target, const char *name,

@@ -12,9 +12,10 @@
 #include "passes/cpu/matrix.h"
 #include "passes/passes.h"
 #include "passes/weights/panels.h"
+#include "support/integer.h"
 
 /* These are tuned break-even points. A narrower result is computed as dot products, with the lanes
- * along the sum, and fewer rows don't repay packing an operand at run time. */
+ * along the sum if that fills them, and fewer rows don't repay packing an operand at run time. */
 enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8 };
 
 typedef struct Packing {
@@ -44,12 +45,26 @@ static double reuse(const Op *op, const Axes *labels) {
     return count;
 }
 
-/* Returns a panel's width. A weight of a narrower type has more columns in a cache line. */
-static int panel_for(const Packing *packing, const Value *operand) {
+/* Returns a panel's width. A weight of a narrower type has more columns in a cache line. One that
+ * fits the first cache is a single panel, if padding to whole lines would take more room there. */
+static int panel_for(const Packing *packing, const Value *operand, const Size *columns) {
+    const Target *target = platform_lead(packing->platform);
     Element stored = is_weight(&packing->weights, operand)
                          ? precision_of(&packing->weights, operand)
                          : ELEMENT_F32;
-    return packing->platform->panel * LANE_BYTES / element_bytes(stored);
+    int panel = packing->platform->panel * LANE_BYTES / element_bytes(stored);
+    if (stored != ELEMENT_F32 || !shape_is_static(&operand->type.shape) ||
+        typical_elements(&operand->type.shape) * LANE_BYTES > target->near_bytes)
+        return panel;
+    int whole = (int)round_up(size_value(columns), target->lanes);
+    return whole < round_up(whole, panel) ? whole : panel;
+}
+
+static bool suits_dot_products(const Packing *packing, const Op *op, const Size *columns) {
+    Shape summed = summed_shape(op);
+    bool fills_lanes =
+        size_typical(summed.extents[summed.rank - 1]) >= platform_lead(packing->platform)->lanes;
+    return size_typical(columns) < (fills_lanes ? FEWEST_COLUMNS : 2);
 }
 
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
@@ -58,7 +73,7 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     Value *operand = rewritten(rewriter, op_operand(op, side));
     int label = LAST(op->attributes.axes), column = axes_find(labels, label);
     if (column < 0 || value_rank(operand) == MAX_RANK ||
-        size_typical(value_extent(operand, column)) < FEWEST_COLUMNS)
+        suits_dot_products(packing, op, value_extent(operand, column)))
         return operand;
     bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
     bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
@@ -72,7 +87,8 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
     return is_shared ? build_store(builder, operand)
                      : store_in_panels(builder, operand, first_summed,
-                                       panel_for(packing, op_operand(op, side)));
+                                       panel_for(packing, op_operand(op, side),
+                                                 value_extent(op_operand(op, side), column)));
 }
 
 /* Returns the result's axis that goes along the lanes. That is its last, unless both operands end

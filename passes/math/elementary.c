@@ -44,6 +44,7 @@ LoopOp *call_elementary(LoopBuilder *builder, ScalarOp op, LoopOp *const *operan
     bool is_vector = arguments[0]->type.is_vector || arguments[1]->type.is_vector;
     for (int i = 0; is_vector && i < COUNT_OF(arguments); i++)
         arguments[i] = loop_splat(builder, arguments[i]);
+    if (builder->inlines_formulas) return build_formula(builder, op, arguments[0], arguments[1]);
     const Target *target = builder->function->target;
     return loop_call(builder, find_or_define(builder->module, target, op, is_vector),
                      (LoopOps){arguments, arity, 0});

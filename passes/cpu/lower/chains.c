@@ -18,9 +18,8 @@
 enum { WAITING_ROOM = 36 };
 static const double OPERATION_CYCLES = 0.4, HELD_CYCLES = 0.6, STAGE_CYCLES = 0.5,
                     LEAST_GAIN = 1.08;
-/* MOST_STAGES and MOST_LINKS bound the search for cuts, MOST_HELD_BYTES limits the stack, and
- * FEWEST_TRIPS is a tuned break-even point. */
-enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096, FEWEST_TRIPS = 4 };
+/* MOST_STAGES and MOST_LINKS bound the search for cuts, and MOST_HELD_BYTES limits the stack. */
+enum { MOST_STAGES = 3, MOST_LINKS = 256, MOST_HELD_BYTES = 4096 };
 /* A loop with more trips than the first of these goes through its stages STRIP trips at a time.
  * That limits the stack that the values between stages take. */
 enum { MOST_WHOLE_TRIPS = 32, STRIP = 16 };
@@ -45,7 +44,7 @@ typedef struct Chain {
     LoopOp *held, *slot; /* the values that pass between stages, and this trip's offset there */
 } Chain;
 
-static int latency_of(const LoopOp *op) {
+int latency_of(const LoopOp *op) {
     if (!op->type.is_vector || !loop_info(op->kind)->is_pure) return 0;
     switch (op->kind) {
     case LOOP_BITCAST:
@@ -62,7 +61,7 @@ static int latency_of(const LoopOp *op) {
     }
 }
 
-static const LoopOp *base_of(const LoopOp *access) {
+const LoopOp *base_of(const LoopOp *access) {
     const LoopOp *pointer = access->operands.items[0];
     while (pointer->kind == LOOP_ADVANCE || pointer->kind == LOOP_OFFSET)
         pointer = pointer->operands.items[0];
@@ -271,7 +270,7 @@ static void emit_stages(Chain *chain, const LoopOp *loop, bool in_strips) {
 
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips) {
     LoopOp *loop = counter.loop;
-    if (!loop || most_trips < FEWEST_TRIPS || !has_formula(innermost_body(loop))) return;
+    if (!loop || most_trips < FEWEST_STAGED_TRIPS || !has_formula(innermost_body(loop))) return;
     bool in_strips = most_trips > MOST_WHOLE_TRIPS;
     if (in_strips && innermost_body(loop) != &loop->blocks[0]) return;
 

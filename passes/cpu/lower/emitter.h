@@ -97,6 +97,15 @@ void count_end(Emitter *emitter, Counter counter);
 /* chains.c: may cut the loop that has just ended into stages. `most_trips` bounds the total trips
  * of its innermost loop. */
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips);
+/* This is a tuned break-even point. */
+enum { FEWEST_STAGED_TRIPS = 4 };
+/* The cycles until a vector operation's result is ready. */
+int latency_of(const LoopOp *op);
+/* The argument, local array or variable that an access goes through. */
+const LoopOp *base_of(const LoopOp *access);
+
+/* interleave.c: reorders the end of the open block, from operation number `first` on. */
+void interleave_chains(LoopBuilder *builder, int first);
 
 /* names.c: the buffer's name as the model has it. */
 const char *buffer_label(Arena *arena, const Buffer *buffer);

@@ -10,6 +10,7 @@
  *     sharing.c, names.c  one function for equal kernels, named after what the model calls them
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
+ *     interleave.c        short ones, mixed with each other
  *     transpose.c         copies that turn a matrix over
  *     body.c, steps.c     the calls in order, inside their loops and branches
  *     launch.c            a call, on threads.c's tasks if the kernel is large

@@ -165,10 +165,17 @@ static LoopOp *load_narrow(LoopBuilder *builder, Element precision, LoopOp *poin
     return converts ? loaded : widen_half(builder, precision, loaded);
 }
 
-/* Whether a strided load is unrolled into a load and a select for each lane. That doesn't pay in
+/* Returns how many lanes are in use, or 0 if that is only known at run time. */
+static int lanes_in_use(const Emitter *emitter) {
+    const LoopOp *count = emitter->lanes.count;
+    if (!count) return emitter->builder.function->target->lanes;
+    return count->kind == LOOP_CONSTANT ? (int)count->constant.integer : 0;
+}
+
+/* Whether a strided load or store is unrolled, with one for each lane. That doesn't pay in
  * packing the weights, which runs only once. */
-static bool is_blended(const Emitter *emitter, const Buffer *buffer, const Size *address) {
-    return buffer_storage(buffer) == ELEMENT_F32 && !emitter->lanes.count &&
+static bool is_unrolled(const Emitter *emitter, const Buffer *buffer, const Size *address) {
+    return buffer_storage(buffer) == ELEMENT_F32 && lanes_in_use(emitter) &&
            size_slope(address, emitter->lanes.lane) &&
            emitter->kernels->function->role != ROLE_PREPARE;
 }
@@ -180,7 +187,7 @@ static LoopOp *load_blended(Emitter *emitter, const Buffer *buffer, const Size *
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
     LoopOp *stride = emit_size(emitter, size_slope(address, lane));
     LoopOp *vector = loop_splat(builder, loop_load(builder, pointer, index));
-    for (int i = 1; i < builder->function->target->lanes; i++) {
+    for (int i = 1; i < lanes_in_use(emitter); i++) {
         index = loop_binary(builder, LOOP_ADD, index, stride);
         vector =
             with_lane(builder, vector, loop_i32(builder, i), loop_load(builder, pointer, index));
@@ -215,8 +222,9 @@ static bool is_even(const Size *size) {
     return size_is(size_modulo(size, size_constant(size->owner, 2)), 0);
 }
 
-/* Returns NULL if the lanes don't lie so. Both members of a pair are read with the same two loads, if
- * the buffer is known to consist of pairs. Otherwise the loads overlap, so as to end at the last lane. */
+/* Returns NULL if the lanes don't lie so. Both members of a pair are read with the same two loads,
+ * if the buffer is known to consist of pairs. Otherwise the loads overlap, so as to end at the last
+ * lane. */
 static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Stride stride = stride_of(emitter, buffer, address);
@@ -231,7 +239,8 @@ static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size 
     start = size_offset(start, builder->function->target->lanes - !has_pairs);
     LoopOp *second = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
     if (!has_pairs) second = loop_swap_lanes(builder, second, 1);
-    return in_direction(builder, loop_shuffle(builder, LOOP_DEINTERLEAVE, first, second, half), stride);
+    return in_direction(builder, loop_shuffle(builder, LOOP_DEINTERLEAVE, first, second, half),
+                        stride);
 }
 
 static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
@@ -256,7 +265,7 @@ static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *addre
         return load_mask(emitter, buffer, first_of_run(emitter, address));
     LoopOp *shuffled = start ? NULL : load_shuffled(emitter, buffer, address);
     if (shuffled) return shuffled;
-    if (!start && is_blended(emitter, buffer, address))
+    if (!start && is_unrolled(emitter, buffer, address))
         return load_blended(emitter, buffer, address);
     if (!start || (count && element_is_narrow(stored))) {
         LaneLoop loop = lane_loop_begin(emitter, machine);
@@ -277,6 +286,19 @@ LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) 
     return load_at(emitter, storage->buffer, storage_address(storage, index));
 }
 
+static void store_each_lane(Emitter *emitter, const Buffer *buffer, const Size *address,
+                            LoopOp *vector) {
+    LoopBuilder *builder = &emitter->builder;
+    for (int i = 0; i < lanes_in_use(emitter); i++) {
+        const Size *own =
+            size_substitute(address, emitter->lanes.lane, size_constant(emitter->sizes, i));
+        LoopOp *pointer = pointer_for(emitter, buffer, &own), *index = emit_size(emitter, own);
+        LoopOp lane = {LOOP_FIRST_LANE, loop_type(MACHINE_F32),
+                       .operands = LOOP_OPS(i ? loop_swap_lanes(builder, vector, i) : vector)};
+        loop_store(builder, pointer, index, loop_emit(builder, lane), NULL);
+    }
+}
+
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
     LoopBuilder *builder = &emitter->builder;
     const Size *address = storage_address(storage, index);
@@ -295,6 +317,10 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
         LoopOp *pointer = pointer_for(emitter, storage->buffer, &start);
         loop_store(builder, pointer, emit_size(emitter, start), loop_splat(builder, value),
                    emitter->lanes.count);
+        return;
+    }
+    if (emitter->lanes.count && is_unrolled(emitter, storage->buffer, address)) {
+        store_each_lane(emitter, storage->buffer, address, loop_splat(builder, value));
         return;
     }
     value = to_stored(builder, value);

@@ -144,6 +144,34 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     }
 }
 
+static bool is_single_position(const Function *function) {
+    return function->when && function->when == size_offset(function->along, -1);
+}
+
+/* Whether the next step waits for a kernel that has too few vectors to overlap them with each
+ * other. */
+static bool is_bound_by_latency(const Nest *nest) {
+    const Kernel *kernel = nest->schedule->kernel;
+    int formulas = 0;
+    EACH (i, kernel->ops)
+        formulas += kernel->ops.items[i]->kind == OP_ELEMENTWISE &&
+                    scalar_info(kernel->ops.items[i]->attributes.scalar)->cost >=
+                        scalar_info(SCALAR_EXP)->cost;
+    return (kernel->step || is_single_position(nest->emitter.kernels->function)) && formulas > 1 &&
+           nest->schedule->lanes > 1 && size_is(nest->schedule->rows, 1) &&
+           schedule_vectors(nest->schedule)->range.most < FEWEST_STAGED_TRIPS;
+}
+
+static void emit_vector_in_order(Nest *nest, const Tile *tile, const Size *row,
+                                 const Size *vector) {
+    LoopBuilder *builder = &nest->emitter.builder;
+    int first = builder->scope->block->count;
+    builder->inlines_formulas = is_bound_by_latency(nest);
+    emit_vector(nest, tile, row, vector);
+    if (builder->inlines_formulas) interleave_chains(builder, first);
+    builder->inlines_formulas = false;
+}
+
 /* Emits the vectors from `first` to `end` of one row. `end` may lie past the end of the row. */
 static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *first,
                      const Size *end) {
@@ -156,7 +184,7 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
     emitter->row_scope = schedule->kernel->sweeps.count ? NULL : emitter->builder.scope;
     if (!size_is(whole, 0)) {
         Counter vector = count_from(emitter, "vector", first, size_min(end, whole), 1);
-        emit_vector(nest, tile, row, vector.value);
+        emit_vector_in_order(nest, tile, row, vector.value);
         count_end(emitter, vector);
         if (!tile || schedule->sums_whole_row)
             cut_long_chain(&emitter->builder, vector, whole->range.most);
@@ -167,7 +195,7 @@ static void emit_row(Nest *nest, const Tile *tile, const Size *row, const Size *
             loop_if(&emitter->builder,
                     emit_less(emitter, whole, size_min(end, schedule_vectors(schedule))));
         emitter->lanes.count = emit_size(emitter, left);
-        emit_vector(nest, tile, row, whole);
+        emit_vector_in_order(nest, tile, row, whole);
         emitter->lanes.count = NULL;
         if (!is_certain) loop_close(&emitter->builder);
     }
@@ -408,6 +436,13 @@ static void declare_range(Nest *nest, int first, const Size *extent, const char 
     }
 }
 
+/* A small model's push of one position would spend much of its time on calls. */
+static bool is_inlined(const KernelFunction *kernels, const LoopFunction *kernel) {
+    /* This limits code size. */
+    enum { MOST_INLINED_OPS = 1000 };
+    return is_single_position(kernels->function) && kernel->op_count <= MOST_INLINED_OPS;
+}
+
 LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                            const Schedule *schedule, bool takes_range) {
     Arena scratch = {0};
@@ -427,6 +462,8 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
     emit_nest(&nest);
     if (!schedule->kernel->ops.count) mark_copy_sources(nest.emitter.builder.function);
+    if (is_inlined(kernels, nest.emitter.builder.function) && !takes_range)
+        nest.emitter.builder.function->linkage = LINKAGE_INLINE;
     if (takes_range) order_imports(&nest.emitter);
     quote_source_lines(&scratch, nest.emitter.builder.function, schedule->kernel);
     const char *subject = kernel_subject(&scratch, schedule->kernel);

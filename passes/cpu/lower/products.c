@@ -128,12 +128,73 @@ static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
     return terms;
 }
 
+static bool has_one_row(const Kernel *kernel) {
+    int axes = 0;
+    for (int axis = 0; axis < kernel->domain.rank; axis++)
+        axes += !size_is(kernel->domain.extents[axis], 1);
+    return axes == 1 && shape_is_static(&kernel->domain);
+}
+
+/* Returns into how many interleaved parts a tile cuts each of its sums, to hide their latency. That
+ * changes the order of the terms, so it is for kernels that have one row in every call. */
+static int count_parts(const Emitter *emitter, const Op *op, int sums) {
+    Shape terms = summed_shape(op);
+    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros || !shape_is_static(&terms) ||
+        !has_one_row(emitter->kernel))
+        return 1;
+    int parts = emitter->builder.function->target->rates->sums_in_flight / sums;
+    while (parts > 1 && size_value(terms.extents[terms.rank - 1]) % parts)
+        parts--;
+    return parts > 1 ? parts : 1;
+}
+
+static void add_terms_in_parts(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
+                               int parts) {
+    /* This limits code size. */
+    enum { MOST_UNROLLED_TERMS = 48 };
+    LoopBuilder *builder = &emitter->builder;
+    LoopOps *partial = NEW_ARRAY(builder->arena, LoopOps, parts);
+    partial[0] = totals;
+    for (int i = sums.count; i < parts * sums.count; i++)
+        PUSH(builder->arena, partial[i / sums.count],
+             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
+    Shape extents = summed_shape(op);
+    Counter counters[MAX_RANK] = {0};
+    Index summed = {.rank = extents.rank};
+    int last = extents.rank - 1;
+    bool is_short =
+        size_value(shape_count(emitter->sizes, &extents)) * sums.count <= MOST_UNROLLED_TERMS;
+    for (int axis = 0; axis <= last; axis++) {
+        int64_t step = axis == last ? parts : 1, trips = size_value(extents.extents[axis]) / step;
+        counters[axis] = count_to(emitter, "k", size_constant(emitter->sizes, trips));
+        summed.at[axis] = size_scale(counters[axis].value, step);
+        if (is_short && counters[axis].loop) counters[axis].loop->unroll = (int)trips;
+    }
+    for (int part = 0; part < parts; part++, summed.at[last] = size_offset(summed.at[last], 1))
+        add_terms(emitter, op, sums, partial[part], &summed);
+    for (int axis = last; axis >= 0; axis--)
+        count_end(emitter, counters[axis]);
+    for (int apart = 1; apart < parts; apart *= 2)
+        for (int part = 0; part + apart < parts; part += 2 * apart)
+            EACH (i, sums) {
+                LoopOp *first = loop_read(builder, partial[part].items[i]);
+                loop_assign(builder, partial[part].items[i],
+                            loop_binary(builder, LOOP_ADD, first,
+                                        loop_read(builder, partial[part + apart].items[i])));
+            }
+}
+
 static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                           const Terms *block, bool waits) {
     /* With this few multiply-adds for each term, the loop's own instructions are noticeable on wide
      * targets, so the loop is unrolled. These limits and the prefetch distance, TERMS_AHEAD, are
      * tuned break-even points. */
     enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
+    int parts = waits || block->loops.count ? 1 : count_parts(emitter, op, sums.count);
+    if (parts > 1) {
+        add_terms_in_parts(emitter, op, sums, totals, parts);
+        return;
+    }
     Counter counters[MAX_RANK] = {0};
     Index summed = {.rank = block->first.rank};
     for (int axis = 0; axis < summed.rank; axis++) {
