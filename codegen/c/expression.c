@@ -366,6 +366,16 @@ static Expression load(FunctionPrinter *printer, const LoopOp *op) {
                    whole(printer, op->operands.items[2]));
 }
 
+static Expression shuffle(FunctionPrinter *printer, const LoopOp *op) {
+    Text sources = {.arena = printer->arena};
+    for (int i = 0, lanes = printer->function->target->lanes; i < lanes; i++)
+        text_format(&sources, ", %d", loop_source_lane(op, i, lanes));
+    const char *first = whole(printer, op->operands.items[0]);
+    return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s%s)",
+                   c_helper(printer, "shuffle", op->type), first,
+                   whole(printer, op->operands.items[1]), text_string(&sources));
+}
+
 static Expression constant(FunctionPrinter *printer, const LoopOp *op) {
     if (!op->type.is_vector) return scalar_constant(printer, op);
     return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)", c_helper(printer, "splat", op->type),
@@ -422,12 +432,7 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
         return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %d)",
                        c_helper(printer, "swap_lanes", op->type), whole(printer, first),
                        (int)op->number);
-    case LOOP_INTERLEAVE:
-    case LOOP_DEINTERLEAVE:
-        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s, %d)",
-                       c_helper(printer, loop_info(op->kind)->name, op->type),
-                       whole(printer, first), whole(printer, op->operands.items[1]),
-                       (int)op->number);
+    case LOOP_SHUFFLE: return shuffle(printer, op);
     case LOOP_FIRST_LANE: return call_helper(printer, "first_lane", first->type, op);
     case LOOP_OFFSET: return offset(printer, op);
     case LOOP_ADVANCE:

@@ -51,18 +51,13 @@ static const char *element_of(Arena *arena, const char *type) {
     return "uint32_t";
 }
 
-/* Appends the text, up to its closing brace, once for each lane, with that lane for # and the
- * number of lanes for @. Returns what follows. */
+/* Appends the text, up to its closing brace, once for each lane. Returns what follows. */
 static const char *repeat_for_lanes(Text *out, const char *text, int lanes) {
     const char *end = strchr(text, '}');
-    for (int lane = 0; lane < lanes; lane++) {
-        text_append(out, lane ? ", " : "");
-        for (const char *next = text; next < end; next++)
-            if (*next == '#' || *next == '@')
-                text_format(out, "%d", *next == '#' ? lane : lanes);
-            else
-                text_append_bytes(out, next, 1);
-    }
+    int before = (int)strcspn(text, "#");
+    for (int lane = 0; lane < lanes; lane++)
+        text_format(out, "%s%.*s%d%.*s", lane ? ", " : "", before, text, lane,
+                    (int)(end - text) - before - 1, text + before + 1);
     return end + 1;
 }
 

@@ -41,11 +41,9 @@ LLVMValueRef constant_lanes(const Translator *translator, int count, int mask, i
 
 static LLVMValueRef shuffled_lanes(const Translator *translator, const LoopOp *op) {
     LLVMValueRef lanes[MOST_LANES];
-    int64_t count = lanes_of(translator), half = op->number;
-    for (int64_t i = 0; i < count; i++)
-        lanes[i] = constant_integer(
-            translator, MACHINE_I32,
-            op->kind == LOOP_INTERLEAVE ? (i + half * count) / 2 + i % 2 * count : 2 * i + half);
+    int count = lanes_of(translator);
+    for (int i = 0; i < count; i++)
+        lanes[i] = constant_integer(translator, MACHINE_I32, loop_source_lane(op, i, count));
     return translator->llvm->ConstVector(lanes, (unsigned)count);
 }
 
@@ -216,8 +214,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
         return llvm->BuildShuffleVector(
             builder, a, llvm->GetPoison(type),
             constant_lanes(translator, lanes_of(translator), -1, (int)op->number), "");
-    case LOOP_INTERLEAVE:
-    case LOOP_DEINTERLEAVE:
+    case LOOP_SHUFFLE:
         return llvm->BuildShuffleVector(builder, a, b, shuffled_lanes(translator, op), "");
     case LOOP_FIRST_LANE:
         return llvm->BuildExtractElement(builder, a, constant_integer(translator, MACHINE_I32, 0),

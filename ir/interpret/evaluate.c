@@ -426,7 +426,7 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
     case OP_UPDATE:
     case OP_APPEND: return evaluate_update(evaluator, op, operands[0], operands[1], result);
     case OP_SORT: return evaluate_sort(evaluator, attributes->axis, operands[0], result);
-    case OP_FOURIER: return evaluate_fourier(op, operands[0], result, evaluator->error);
+    case OP_FOURIER: return evaluate_fourier(op, operands, result, evaluator->error);
     case OP_CHECK_INDEX:
         return check_indices(evaluator, op, operands[0]) &&
                evaluate_reshape(evaluator, op, operands[0], result);

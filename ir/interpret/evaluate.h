@@ -18,7 +18,7 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
 void array_place(Array *whole, const Array *part, int axis, int64_t offset);
 
 /* fourier.c */
-bool evaluate_fourier(const Op *op, const Array *operand, Array *result, Error *error);
+bool evaluate_fourier(const Op *op, const Array *const *operands, Array *result, Error *error);
 
 /* threshold.c */
 void evaluate_threshold(const Op *op, const Array *const *operands, Array *result);

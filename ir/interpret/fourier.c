@@ -11,6 +11,7 @@ typedef struct Transform {
     int64_t length;
     Point *roots; /* of unity, in the direction of the transform */
     Point *signal, *spectrum, *terms;
+    const Scalar *weights; /* or NULL */
 } Transform;
 
 static int64_t least_factor(int64_t number) {
@@ -68,9 +69,10 @@ static void transform_row(const Transform *transform, Row from, Row to) {
     for (int64_t i = 0; i < transform->length; i++) {
         transform->signal[i] = (Point){0};
         if (i >= from.length) continue;
-        transform->signal[i].re = from.first[i * from.stride].real;
+        double weight = transform->weights ? transform->weights[i].real : 1;
+        transform->signal[i].re = weight * from.first[i * from.stride].real;
         if (from.parts > 1)
-            transform->signal[i].im = from.first[(from.length + i) * from.stride].real;
+            transform->signal[i].im = weight * from.first[(from.length + i) * from.stride].real;
     }
     transform_part(transform, transform->signal, 1, transform->spectrum);
     for (int64_t i = 0; i < to.length; i++) {
@@ -79,15 +81,20 @@ static void transform_row(const Transform *transform, Row from, Row to) {
     }
 }
 
-bool evaluate_fourier(const Op *op, const Array *operand, Array *result, Error *error) {
+bool evaluate_fourier(const Op *op, const Array *const *operands, Array *result, Error *error) {
+    const Array *operand = operands[0];
     if (!array_count(result) || !array_count(operand)) return true;
     int axis = op->attributes.axis;
     int64_t length = (op->attributes.reverse ? result : operand)->shape[axis + 1];
     Array memory = {.rank = 3, .shape = {4, length, 2}};
     if (!array_allocate(&memory, error)) return false;
     Point *points = (Point *)memory.data;
-    Transform transform = {length, points, points + length, points + 2 * length,
-                           points + 3 * length};
+    Transform transform = {length,
+                           points,
+                           points + length,
+                           points + 2 * length,
+                           points + 3 * length,
+                           op->operands.count > 1 ? operands[1]->data : NULL};
     for (int64_t k = 0; k < length; k++)
         transform.roots[k] = root_of_unity(k, length, op->attributes.reverse);
     int64_t rows = array_count(result) / result->shape[axis] / result->shape[axis + 1];

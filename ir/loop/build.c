@@ -117,10 +117,16 @@ LoopOp *loop_swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance) {
                                        .number = distance});
 }
 
-LoopOp *loop_shuffle(LoopBuilder *builder, LoopKind kind, LoopOp *first, LoopOp *second, int half) {
-    LoopOps operands = LOOP_OPS(loop_splat(builder, first), loop_splat(builder, second));
-    return loop_emit(builder,
-                     (LoopOp){kind, operands.items[0]->type, .operands = operands, .number = half});
+LoopOp *loop_shuffle(LoopBuilder *builder, LoopOp *first, LoopOp *second, const int *sources) {
+    LoopOp pattern = {LOOP_SHUFFLE, loop_vector_type(MACHINE_F32),
+                      .operands =
+                          LOOP_OPS(loop_splat(builder, first), loop_splat(builder, second))};
+    int lanes = builder->function->target->lanes;
+    for (int i = 0; i < lanes; i++) {
+        pattern.number |= (int64_t)((uint64_t)(sources[i] % lanes) << 4 * i);
+        pattern.constant.integer |= (int64_t)(sources[i] / lanes) << i;
+    }
+    return loop_emit(builder, pattern);
 }
 
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type) {

@@ -62,8 +62,9 @@ LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand);
 /* Puts a scalar in every lane. A vector is returned as it is. */
 LoopOp *loop_splat(LoopBuilder *builder, LoopOp *operand);
 LoopOp *loop_swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance);
-/* `kind` is LOOP_INTERLEAVE or LOOP_DEINTERLEAVE. */
-LoopOp *loop_shuffle(LoopBuilder *builder, LoopKind kind, LoopOp *first, LoopOp *second, int half);
+/* `sources` has a lane of either operand for each of the result's; the second's follow the first's.
+ */
+LoopOp *loop_shuffle(LoopBuilder *builder, LoopOp *first, LoopOp *second, const int *sources);
 LoopOp *loop_offset(LoopBuilder *builder, LoopOp *pointer, LoopOp *bytes, LoopType type);
 LoopOp *loop_advance(LoopBuilder *builder, LoopOp *pointer, LoopOp *elements);
 

@@ -31,8 +31,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_BITCAST] = {"bitcast", .is_pure = true},
         [LOOP_SPLAT] = {"splat", .is_pure = true},
         [LOOP_SWAP_LANES] = {"swap_lanes", .is_pure = true},
-        [LOOP_INTERLEAVE] = {"interleave", .is_pure = true},
-        [LOOP_DEINTERLEAVE] = {"deinterleave", .is_pure = true},
+        [LOOP_SHUFFLE] = {"shuffle", .is_pure = true},
         [LOOP_FIRST_LANE] = {"first_lane", .is_pure = true},
         [LOOP_OFFSET] = {"offset", .is_pure = true},
         [LOOP_ADVANCE] = {"advance", .is_pure = true},
@@ -104,4 +103,10 @@ const char *machine_name(Machine machine) {
     static const char *const names[MACHINE_COUNT] = {"void", "bool", "u8",  "u16", "i32",
                                                      "i64",  "size", "f32", "f64", "pointer"};
     return names[machine];
+}
+
+/* `number` has a hexadecimal digit for each lane, and `constant` a bit that chooses the operand. */
+int loop_source_lane(const LoopOp *shuffle, int lane, int lanes) {
+    return (int)((uint64_t)shuffle->number >> 4 * lane & 15) +
+           (int)(shuffle->constant.integer >> lane & 1) * lanes;
 }

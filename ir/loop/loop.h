@@ -93,11 +93,8 @@ typedef enum LoopKind {
     LOOP_BITCAST,    /* between F32 and I32 */
     LOOP_SPLAT,      /* (scalar) in every lane */
     LOOP_SWAP_LANES, /* (vector): lane i is the operand's lane i ^ `number` */
-    /* These two take two F32 vectors. One interleaves their lanes, and gives half `number` of that.
-     * The other undoes it: of the two vectors end to end, it gives every other lane from `number`.
-     */
-    LOOP_INTERLEAVE,
-    LOOP_DEINTERLEAVE,
+    LOOP_SHUFFLE, /* (two F32 vectors): each lane is the one of theirs that loop_source_lane gives
+                   */
     LOOP_FIRST_LANE,      /* (vector) */
     LOOP_OFFSET,          /* (any pointer, bytes), as a pointer of this operation's type */
     LOOP_ADVANCE,         /* (pointer, elements) */
@@ -218,6 +215,8 @@ typedef struct LoopModule {
 
 /* Whether the operation depends on its operands alone, which a call may do too. */
 bool loop_is_pure(const LoopOp *op);
+/* The lane that a shuffle takes for this one, counting through both its operands. */
+int loop_source_lane(const LoopOp *shuffle, int lane, int lanes);
 /* By id, a name for every value of the function. A value that the lowering left unnamed is named
  * after what it reads or what it is computed for. The names may be any text, and may repeat. */
 const char **loop_value_names(Arena *arena, const LoopFunction *function);

@@ -13,6 +13,7 @@
 #include "ir/loop/loop.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 
 typedef struct Printer {
@@ -79,8 +80,10 @@ static void print_value(Printer *printer, const LoopOp *op) {
 
 static void print_attributes(Text *out, const LoopOp *op) {
     switch (op->kind) {
-    case LOOP_INTERLEAVE:
-    case LOOP_DEINTERLEAVE: print_labelled(out, " half ", op->number); break;
+    case LOOP_SHUFFLE:
+        text_format(out, " lanes %" PRIx64 " of %" PRIx64, (uint64_t)op->number,
+                    (uint64_t)op->constant.integer);
+        break;
     case LOOP_SWAP_LANES: print_labelled(out, " distance ", op->number); break;
     case LOOP_SUPPORTS:
         text_format(out, " %s", target_for((InstructionSet)op->number)->name);

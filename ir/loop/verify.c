@@ -123,10 +123,8 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
     case LOOP_SWAP_LANES:
         return type.is_vector && is_uniform(op, 1, LANES) && op->number >= 0 &&
                op->number < target->lanes;
-    case LOOP_INTERLEAVE:
-    case LOOP_DEINTERLEAVE:
-        return type.is_vector && type.machine == MACHINE_F32 && is_uniform(op, 2, LANES) &&
-               (op->number == 0 || op->number == 1);
+    case LOOP_SHUFFLE:
+        return type.is_vector && type.machine == MACHINE_F32 && is_uniform(op, 2, LANES);
     case LOOP_FIRST_LANE:
         return !type.is_vector && operands_are(op, 0, 1, loop_vector_type(type.machine));
     case LOOP_ADVANCE:

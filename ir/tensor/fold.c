@@ -7,6 +7,7 @@
  * A rule returns the simpler value, or NULL. None changes a result beyond the sign of a zero; in
  * particular x * 0 stays, since x may be NaN. */
 #include "ir/tensor/build.h"
+#include "ir/tensor/index.h"
 
 static Value *fold_constants(Builder *builder, const Op *op, const Type *type) {
     Scalar scalars[3];
@@ -208,13 +209,45 @@ static Value *fold_view(Builder *builder, const Op *op, const Type *type) {
     return NULL;
 }
 
+/* The slice of this one position that the value holds, with its elements in order; or NULL. */
+static const Op *pick_behind(const Value *value, int position) {
+    while (value_defined_by(value, OP_RESHAPE) ||
+           (value_defined_by(value, OP_BROADCAST) && !operand_is_reread(value->op, 0)))
+        value = op_operand(value->op, 0);
+    const Op *slice = value_defined_by(value, OP_SLICE);
+    return slice && size_is(slice->attributes.start, position) &&
+                   size_is(value_extent(value, slice->attributes.axis), 1)
+               ? slice
+               : NULL;
+}
+
+/* A stack of all the positions along an axis, such as a complex tensor's parts, moves that axis. */
+static Value *fold_stack(Builder *builder, const Op *op) {
+    const Op *first = pick_behind(op_operand(op, 0), 0);
+    if (!first) return NULL;
+    Value *whole = op_operand(first, 0);
+    int from = first->attributes.axis, to = op->attributes.axis;
+    Shape part =
+        shape_insert(shape_remove(whole->type.shape, from), to < value_rank(whole) ? to : 0,
+                     size_constant(&builder->module->sizes, 1));
+    EACH (i, op->operands) {
+        const Op *pick = pick_behind(op_operand(op, i), i);
+        if (!pick || op_operand(pick, 0) != whole || pick->attributes.axis != from ||
+            !shape_equal(&part, &op_operand(op, i)->type.shape))
+            return NULL;
+    }
+    return size_is(value_extent(whole, from), op->operands.count)
+               ? build_move_axis(builder, whole, from, to)
+               : NULL;
+}
+
 static Value *fold_concat(Builder *builder, const Op *op) {
     if (op->operands.count == 1) return op_operand(op, 0);
     Values filled = {0};
     EACH (i, op->operands)
         if (!size_is(value_extent(op_operand(op, i), op->attributes.axis), 0))
             PUSH(builder->module->arena, filled, op_operand(op, i));
-    if (filled.count == op->operands.count) return NULL;
+    if (filled.count == op->operands.count) return fold_stack(builder, op);
     return filled.count ? build_concat(builder, filled, op->attributes.axis) : op_operand(op, 0);
 }
 

@@ -107,7 +107,8 @@ typedef enum OpKind {
     /* The discrete Fourier transform along the axis after `axis`, without normalisation. `axis`
      * itself holds the real and the imaginary parts. If the operand has only real parts, the n / 2
      * + 1 lowest frequencies are kept. With `reverse` it is that linear map's transpose, from the
-     * frequencies to the signal. Any further operands are tables that don't change its meaning. */
+     * frequencies to the signal. A second operand holds a weight for each position, by which the
+     * first is multiplied. Any further ones are tables that don't change its meaning. */
     OP_FOURIER,
     OP_CHECK_INDEX, /* its integer operand; the call fails unless all are in 0..`length` - 1 */
     /* (value, conditions of its shape): the value; the call fails with `text` unless all hold. */
@@ -317,8 +318,8 @@ typedef struct Function {
     SizeList dimensions;
     VECTOR(Requirement) requirements;
     Names argument_names, result_names;
-    /* Those of them that callers see as complex: the last axis holds the real and imaginary parts. A
-     * streaming form leaves this to its entry. */
+    /* Those of them that callers see as complex: the last axis holds the real and imaginary parts.
+     * A streaming form leaves this to its entry. */
     Names complex_names;
     Block *body;
     Span span;

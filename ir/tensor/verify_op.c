@@ -416,6 +416,10 @@ static bool check_fourier(const Check *check) {
         return false;
     Type spectrum = {ELEMENT_F32, spectrum_shape(signal, axis)};
     bool reverse = check->attributes->reverse;
+    Type weights = {ELEMENT_F32, {1, {(reverse ? spectrum : type).shape.extents[axis + 1]}}};
+    if (check->op->operands.count > 1 &&
+        !expect(check, "the weights", op_operand(check->op, 1), weights))
+        return false;
     return expect(check, "the operand", op_operand(check->op, 0), reverse ? spectrum : type) &&
            expect(check, "the result", op_result(check->op), reverse ? type : spectrum);
 }

@@ -284,7 +284,6 @@ static Contribution of_contract(const Site *site, int operand) {
 static Contribution of_fourier(const Site *site, int operand) {
     int axis = site->op->attributes.axis;
     Value *cotangent = site->cotangent.value;
-    if (operand) return whole(NULL, NULL);
     return whole(site->op->attributes.reverse
                      ? build_fourier(site->builder, cotangent, axis)
                      : build_fourier_transposed(site->builder, cotangent, axis,

@@ -10,6 +10,7 @@
 #include "passes/cpu/fourier.h"
 
 #include "ir/target/cost.h"
+#include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
 #include "passes/passes.h"
 #include "passes/signal/signal.h"
@@ -73,7 +74,8 @@ typedef struct Transform {
     Type result;
 } Transform;
 
-static Transform plan_transform(const Planning *planning, Shape signal, bool reverse) {
+static Transform plan_transform(const Planning *planning, Shape signal, Value *weights,
+                                bool reverse) {
     Builder *builder = planning->builder;
     Arena *arena = builder->module->arena;
     bool is_real = size_is(signal.extents[0], 1);
@@ -86,6 +88,7 @@ static Transform plan_transform(const Planning *planning, Shape signal, bool rev
                *height = size_floordiv(points, width);
     Op pattern = {OP_FOURIER, .attributes.reverse = reverse};
     PUSH(arena, pattern.operands, NULL);
+    PUSH(arena, pattern.operands, weights);
     Parts roots =
         build_roots_of_unity(builder, build_iota(builder, constant(planning, 0), height), height);
     PUSH(arena, pattern.operands, build_complex(builder, roots, 0));
@@ -143,9 +146,46 @@ static Value *build_panels(const Planning *planning, Transform *transform, Value
                          shape_with(shape_remove(result->type.shape, last + 1), last, columns));
 }
 
+/* If this part of a transform's operand is a product with a vector along the transformed axis,
+ * returns that vector and the other factor. */
+static Value *weights_of_part(Builder *builder, Value *part, int axis, Value **factor) {
+    Shape shape = shape_remove(part->type.shape, axis);
+    if (!size_is(value_extent(part, axis), 1)) return NULL;
+    while (value_defined_by(part, OP_RESHAPE) ||
+           (value_defined_by(part, OP_BROADCAST) && !operand_is_reread(part->op, 0)))
+        part = op_operand(part->op, 0);
+    const Op *product = value_computed_by(part, SCALAR_MULTIPLY);
+    for (int side = 1; product && shape_equal(&part->type.shape, &shape) && side >= 0; side--) {
+        Value *weights = op_operand(product, side);
+        const Op *broadcast = value_defined_by(weights, OP_BROADCAST);
+        if (broadcast ? !axes_equal(&broadcast->attributes.axes, &(Axes){1, {(signed char)axis}})
+                      : shape.rank > 1)
+            continue;
+        *factor = build_repeat(builder, op_operand(product, !side), axis,
+                               size_constant(&builder->module->sizes, 1));
+        return broadcast ? op_operand(broadcast, 0) : weights;
+    }
+    return NULL;
+}
+
+/* A window, or the scale of an inverse, is applied as the points are read. That spares a pass. */
+static Value *take_weights(Builder *builder, Value **operand, int axis) {
+    const Op *concat = value_defined_by(*operand, OP_CONCAT);
+    Values parts =
+        concat && concat->attributes.axis == axis ? concat->operands : (Values){operand, 1, 0};
+    Value *factors[2] = {0}, *weights = weights_of_part(builder, parts.items[0], axis, &factors[0]);
+    if (!weights ||
+        (parts.count > 1 && weights_of_part(builder, parts.items[1], axis, &factors[1]) != weights))
+        return build_splat(builder, (Type){ELEMENT_F32, {1, {value_extent(*operand, axis + 1)}}},
+                           (Scalar){.real = 1});
+    *operand = build_concat(builder, (Values){factors, parts.count, 0}, axis);
+    return weights;
+}
+
 static Value *build_butterflies(const Planning *planning, Value *operand, int axis, Shape signal,
                                 bool reverse) {
     Builder *builder = planning->builder;
+    Value *weights = take_weights(builder, &operand, axis);
     int lanes = lane_axis(planning, operand, axis);
     Axes order = {0};
     for (int other = 0; other < signal.rank; other++)
@@ -157,7 +197,7 @@ static Value *build_butterflies(const Planning *planning, Value *operand, int ax
         axes_push(&order, lanes);
         own.rank++;
     }
-    Transform transform = plan_transform(planning, own, reverse);
+    Transform transform = plan_transform(planning, own, weights, reverse);
     operand = build_transpose(builder, operand, order);
     Value *result = own.rank > 2 ? build_panels(planning, &transform, operand)
                                  : build_for_each(builder, &transform, operand);

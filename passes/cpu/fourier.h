@@ -10,9 +10,10 @@
 /* A butterfly is straight-line code, which grows with the square of a prime radix. */
 enum { LARGEST_RADIX = 16 };
 
-/* The operands. Each table has its real and imaginary parts along its first axis. */
+/* The operands. Each complex table has its real and imaginary parts along its first axis. */
 enum {
     FOURIER_INPUT,
+    FOURIER_WEIGHTS,  /* [points], by which the input is multiplied first */
     FOURIER_ROOTS,    /* [2, height]: the roots of unity of that order */
     FOURIER_TWIDDLES, /* [2, width, height]: the powers i * j of the root of order width * height */
     FOURIER_SPLITS    /* only if real, [2, n / 4 + 1]: -i / 2 times the roots of order n */

@@ -127,9 +127,10 @@ typedef struct Write {
     Index index;
     LoopOp *value;
 } Write;
-/* Stores several values. Two in a row whose lanes take turns in memory are stored as whole vectors.
- */
-void emit_writes(Emitter *emitter, const Write *writes, int count);
+/* Whether their lanes take turns in memory, as a complex number's parts do. Such a pair is stored
+ * as whole vectors. */
+bool writes_interleave(const Emitter *emitter, const Write writes[2]);
+void emit_two_writes(Emitter *emitter, const Write writes[2]);
 /* Stores the value, merged with the element that is there. */
 void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,
                        LoopOp *value);
@@ -146,6 +147,13 @@ typedef struct LaneLoop {
 LaneLoop lane_loop_begin(Emitter *emitter, Machine result);
 /* Returns the vector of the lanes' results, if there are any. */
 LoopOp *lane_loop_end(Emitter *emitter, LaneLoop loop, LoopOp *result);
+
+/* shuffles.c. These two are each other's inverse. The second sees its vectors end to end. */
+void interleave_lanes(LoopBuilder *builder, LoopOp *pair[2], bool backwards);
+LoopOp *every_other_lane(LoopBuilder *builder, LoopOp *first, LoopOp *second, int start);
+LoopOp *reverse_lanes(LoopBuilder *builder, LoopOp *vector);
+/* Exchanges the vectors' numbers with their lanes' numbers. */
+void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes);
 
 /* prefetch.c */
 void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address);

@@ -93,9 +93,6 @@ const Size *tile_place(const Schedule *schedule, int product, const Size *row, c
 void emit_transposition(Emitter *emitter, const Schedule *schedule,
                         const Size *const range[KERNEL_RANGE_COUNT]);
 
-/* Exchanges the vectors' numbers with their lanes' numbers. */
-void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes);
-
 /* fourier/transform.c */
 void emit_fourier(Lowering *lowering, Emitter *caller, const Step *step);
 
@@ -173,7 +170,7 @@ LoopOp *emit_exceeds_memory(Lowering *lowering, Emitter *emitter, const Size *by
 /* overlap.c: the memory that an exported function was given. */
 typedef struct Memory {
     const KernelFunction *kernels;
-    const Record *record;            /* of `args` */
+    const Record *record;             /* of `args` */
     LoopOp *args, *state, *workspace; /* the state may be NULL */
     const Size *state_bytes, *workspace_bytes;
 } Memory;

@@ -213,9 +213,7 @@ static Stride stride_of(const Emitter *emitter, const Buffer *buffer, const Size
 }
 
 static LoopOp *in_direction(LoopBuilder *builder, LoopOp *vector, Stride stride) {
-    vector = loop_splat(builder, vector);
-    return stride.step < 0 ? loop_swap_lanes(builder, vector, builder->function->target->lanes - 1)
-                           : vector;
+    return stride.step < 0 ? reverse_lanes(builder, vector) : vector;
 }
 
 static bool is_even(const Size *size) {
@@ -239,8 +237,7 @@ static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size 
     start = size_offset(start, builder->function->target->lanes - !has_pairs);
     LoopOp *second = loop_load_vector(builder, pointer, emit_size(emitter, start), NULL);
     if (!has_pairs) second = loop_swap_lanes(builder, second, 1);
-    return in_direction(builder, loop_shuffle(builder, LOOP_DEINTERLEAVE, first, second, half),
-                        stride);
+    return in_direction(builder, every_other_lane(builder, first, second, half), stride);
 }
 
 static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
@@ -337,35 +334,40 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
     if (by_lanes) lane_loop_end(emitter, loop, NULL);
 }
 
-/* Returns false unless each lane of the second write lies just after that of the first. */
-static bool store_interleaved(Emitter *emitter, const Write *first, const Write *second) {
-    LoopBuilder *builder = &emitter->builder;
+/* Whether each lane of the second write lies just after that of the first. */
+static bool is_followed_by(const Emitter *emitter, const Write *first, const Write *second) {
     const Buffer *buffer = first->storage->buffer;
     const Size *address = storage_address(first->storage, &first->index);
     Stride stride = stride_of(emitter, buffer, address);
-    if (!stride.step || stride.step % 2 || second->storage->buffer != buffer ||
-        first->storage->is_carry || second->storage->is_carry ||
-        storage_address(second->storage, &second->index) != size_offset(address, 1))
-        return false;
-    LoopOp *even = in_direction(builder, first->value, stride);
-    LoopOp *odd = in_direction(builder, second->value, stride);
-    LoopOp *pointer = pointer_for(emitter, buffer, &stride.lowest);
+    return stride.step && stride.step % 2 == 0 && second->storage->buffer == buffer &&
+           !first->storage->is_carry && !second->storage->is_carry &&
+           storage_address(second->storage, &second->index) == size_offset(address, 1);
+}
+
+bool writes_interleave(const Emitter *emitter, const Write writes[2]) {
+    return is_followed_by(emitter, &writes[0], &writes[1]) ||
+           is_followed_by(emitter, &writes[1], &writes[0]);
+}
+
+void emit_two_writes(Emitter *emitter, const Write writes[2]) {
+    LoopBuilder *builder = &emitter->builder;
+    if (!writes_interleave(emitter, writes)) {
+        for (int i = 0; i < 2; i++)
+            emit_store(emitter, writes[i].storage, &writes[i].index, writes[i].value);
+        return;
+    }
+    int first = !is_followed_by(emitter, &writes[0], &writes[1]);
+    const Storage *storage = writes[first].storage;
+    Stride stride =
+        stride_of(emitter, storage->buffer, storage_address(storage, &writes[first].index));
+    LoopOp *pair[] = {writes[first].value, writes[!first].value};
+    interleave_lanes(builder, pair, stride.step < 0);
+    LoopOp *pointer = pointer_for(emitter, storage->buffer, &stride.lowest);
     for (int half = 0; half < 2; half++) {
         LoopOp *index = emit_size(
             emitter, size_offset(stride.lowest, (int64_t)half * builder->function->target->lanes));
-        loop_store(builder, pointer, index, loop_shuffle(builder, LOOP_INTERLEAVE, even, odd, half),
-                   NULL);
+        loop_store(builder, pointer, index, pair[half], NULL);
     }
-    return true;
-}
-
-void emit_writes(Emitter *emitter, const Write *writes, int count) {
-    for (int i = 0; i < count; i++)
-        if (i + 1 < count && (store_interleaved(emitter, &writes[i], &writes[i + 1]) ||
-                              store_interleaved(emitter, &writes[i + 1], &writes[i])))
-            i++;
-        else
-            emit_store(emitter, writes[i].storage, &writes[i].index, writes[i].value);
 }
 
 void emit_merged_store(Emitter *emitter, const Storage *storage, const Index *index, ScalarOp merge,

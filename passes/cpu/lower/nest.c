@@ -119,6 +119,22 @@ static void prefetch_later_step(Nest *nest, const Size *step, const Size *vector
     prefetch_streams(&nest->emitter, &point);
 }
 
+/* Returns false unless this output and the next take turns in memory. */
+static bool emit_interleaved_outputs(Emitter *emitter, const Output *outputs, const Index *point) {
+    Write writes[2];
+    if (outputs[0].storage.buffer != outputs[1].storage.buffer) return false;
+    for (int i = 0; i < 2; i++) {
+        if (outputs[i].sum || outputs[i].update) return false;
+        writes[i] = (Write){&outputs[i].storage,
+                            .index = index_at(&outputs[i].index, &emitter->kernel->point, point)};
+    }
+    if (!writes_interleave(emitter, writes)) return false;
+    for (int i = 1; i >= 0; i--)
+        writes[i].value = emit_element(emitter, outputs[i].value, &writes[i].index);
+    emit_two_writes(emitter, writes);
+    return true;
+}
+
 static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Size *vector) {
     Emitter *emitter = &nest->emitter;
     const Schedule *schedule = nest->schedule;
@@ -137,6 +153,10 @@ static void emit_vector(Nest *nest, const Tile *tile, const Size *row, const Siz
     for (int i = kernel->outputs.count - 1; i >= 0; i--) {
         const Output *output = &kernel->outputs.items[i];
         if (output->sum) continue;
+        if (i && emit_interleaved_outputs(emitter, output - 1, &point)) {
+            i--;
+            continue;
+        }
         Index index = index_at(&output->index, &kernel->point, &point);
         emit_merged_store(emitter, &output->storage, &index,
                           output->update ? output->update->attributes.scalar : SCALAR_REPLACE,

@@ -95,7 +95,9 @@ static double reference_cost(const Reference *reference, const Size *address, co
     const Size *stride = size_slope(address, lane);
     bool has_vectors = element_bytes(reference->buffer->element) == LANE_BYTES;
     bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
-    return reference->frequency * (is_direct ? 1 : cost_of_moving(target, target->lanes));
+    bool is_shuffled = stride && has_vectors && (size_is(stride, -1) || size_is(stride, 2));
+    return reference->frequency *
+           (is_direct ? 1 : cost_of_moving(target, is_shuffled ? 1 : target->lanes));
 }
 
 /* Estimates the instructions for each point, with the lanes along the columns. */

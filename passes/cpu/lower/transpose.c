@@ -57,22 +57,6 @@ bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule
     return true;
 }
 
-/* Each round exchanges one bit of a vector's number with that bit of a lane's. */
-void transpose_square(LoopBuilder *builder, LoopOp **vectors, int lanes) {
-    for (int bit = 1; bit < lanes; bit *= 2) {
-        LoopOp *masked =
-            loop_binary(builder, LOOP_AND, loop_lanes(builder), loop_i32(builder, bit));
-        LoopOp *has_bit = loop_binary(builder, LOOP_NOT_EQUAL, masked, loop_i32(builder, 0));
-        for (int i = 0; i < lanes; i++) {
-            if (i & bit) continue;
-            LoopOp *low = vectors[i], *high = vectors[i + bit];
-            vectors[i] = loop_select(builder, has_bit, loop_swap_lanes(builder, high, bit), low);
-            vectors[i + bit] =
-                loop_select(builder, has_bit, high, loop_swap_lanes(builder, low, bit));
-        }
-    }
-}
-
 static Index output_index(const Schedule *schedule, const Size *row, const Size *column) {
     Index point = schedule_point(schedule, row, column);
     return index_at(&schedule->kernel->outputs.items->index, &schedule->kernel->point, &point);

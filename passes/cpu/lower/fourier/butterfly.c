@@ -13,8 +13,22 @@ static LoopOp *negated(LoopBuilder *builder, LoopOp *value) {
     return is_negated(value) ? value->operands.items[0] : loop_unary(builder, LOOP_NEGATE, value);
 }
 
-/* A negated operand changes the operation instead, so that multiplying by -i is free. */
+/* Returns the operand of a negation, or else the value, if that is a multiple of another; or NULL.
+ */
+static LoopOp *multiple_in(LoopOp *value) {
+    if (is_negated(value)) value = value->operands.items[0];
+    return value->kind == LOOP_MULTIPLY && value->operands.items[1]->kind == LOOP_CONSTANT ? value
+                                                                                           : NULL;
+}
+
+/* An operand's sign or constant factor becomes part of the operation, and so is free. */
 static LoopOp *sum_of(LoopBuilder *builder, LoopOp *left, LoopOp *right) {
+    const LoopOp *multiple = multiple_in(right);
+    if (multiple && builder->function->target->has_fused_multiply_add) {
+        double factor = multiple->operands.items[1]->constant.real;
+        return scale_and_add(builder, multiple->operands.items[0],
+                             is_negated(right) ? -factor : factor, left);
+    }
     if (is_negated(right)) return minus(builder, left, negated(builder, right));
     return is_negated(left) ? minus(builder, right, negated(builder, left))
                             : plus(builder, left, right);
@@ -55,14 +69,18 @@ static double angle_of(int power, int order) {
     return 2 * acos(-1) * power / order;
 }
 
-/* Multiplies by a power of the root of unity of this order. */
+/* Multiplies by a power of the root of unity of this order. The cosine is taken out as a factor,
+ * for the next sum to absorb. */
 static Complex rotated(LoopBuilder *builder, Complex value, int power, int order) {
     for (; 4 * power >= order && order % 4 == 0; power -= order / 4)
         value = times_minus_i(builder, value);
     if (!power) return value;
     double angle = angle_of(power, order);
-    Complex part = scaled(builder, times_minus_i(builder, value), sin(angle));
-    return complex_scale_and_add(builder, value, cos(angle), part);
+    Complex turned = times_minus_i(builder, value);
+    return scaled(builder,
+                  8 * power == order ? complex_add(builder, value, turned)
+                                     : complex_scale_and_add(builder, turned, tan(angle), value),
+                  cos(angle));
 }
 
 /* Frequencies k and radix - k share their sums over the pairs of points that mirror each other. */

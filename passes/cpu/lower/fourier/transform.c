@@ -72,6 +72,15 @@ static Index index_in(const Transform *transform, const Place *place, int part, 
                     transform->column}};
 }
 
+static LoopOp *load_input(const Transform *transform, const Index *index) {
+    const Op *op = transform->step->op;
+    const Value *weights = op_operand(op, FOURIER_WEIGHTS);
+    LoopOp *input = emit_element(transform->emitter, op_operand(op, FOURIER_INPUT), index);
+    if (value_is_number(weights, 1)) return input;
+    return times(transform->builder, input,
+                 emit_element(transform->emitter, weights, &(Index){1, {index->at[1]}}));
+}
+
 static Complex load_point(const Transform *transform, const Place *place, const Size *row,
                           const Size *column) {
     LoopOp *parts[2];
@@ -80,8 +89,7 @@ static Complex load_point(const Transform *transform, const Place *place, const 
         parts[part != place->is_exchanged] =
             place->kind == PLACE_SCRATCH
                 ? emit_load(transform->emitter, &transform->step->scratch, &index)
-                : emit_element(transform->emitter, op_operand(transform->step->op, FOURIER_INPUT),
-                               &index);
+                : load_input(transform, &index);
     }
     return (Complex){parts[0], parts[1]};
 }
@@ -94,7 +102,7 @@ static void store_point(const Transform *transform, const Place *place, const Si
         writes[part] = (Write){place->kind == PLACE_SCRATCH ? &step->scratch : &step->storage,
                                index_in(transform, place, part, row, column),
                                part != place->is_exchanged ? point.im : point.re};
-    emit_writes(transform->emitter, writes, 2);
+    emit_two_writes(transform->emitter, writes);
 }
 
 /* Reads a table's two parts. The index's first position is filled in here. */
@@ -189,8 +197,8 @@ static void emit_pass(const Transform *transform, const Pass *pass) {
     count_end(emitter, group);
 }
 
-/* Takes the largest radix whose points fit the registers, without leaving a lone factor of 2. */
-static int choose_radix(const Transform *transform, int64_t length) {
+/* Returns the largest radix whose points fit the registers, without leaving a lone factor of 2. */
+static int largest_radix(const Transform *transform, int64_t length) {
     int most = (int)smaller(transform->builder->function->target->registers / 2, LARGEST_RADIX);
     for (int radix = most; radix > 1; radix--)
         if (length % radix == 0 && (length != 2 * (int64_t)radix || radix < most)) return radix;
@@ -198,6 +206,13 @@ static int choose_radix(const Transform *transform, int64_t length) {
     while (length % prime)
         prime++;
     return prime;
+}
+
+/* The last pass has no twiddles, so the largest radices are left to the end. */
+static int first_radix(const Transform *transform, int64_t length) {
+    while (largest_radix(transform, length) < length)
+        length /= largest_radix(transform, length);
+    return (int)length;
 }
 
 /* The half of the scratch that a pass from this place may write to. */
@@ -209,7 +224,7 @@ static const Size *other_half(const Transform *transform, const Place *place) {
 /* Transforms the columns, into `last` if it is given, and returns where they then are. */
 static Place emit_passes(const Transform *transform, Place from, const Place *last) {
     for (int64_t length = size_value(transform->height), stride = 1; length > 1;) {
-        int radix = choose_radix(transform, length);
+        int radix = first_radix(transform, length);
         length /= radix;
         Place to = scratch_rows(transform, other_half(transform, &from));
         if (last && length == 1) to = *last;
@@ -311,14 +326,17 @@ static Complex conjugate(const Transform *transform, Complex value) {
     return (Complex){value.re, loop_unary(transform->builder, LOOP_NEGATE, value.im)};
 }
 
-/* Turns the spectrum of the paired samples into the real signal's, or back. Either way, frequencies
- * k and n / 2 - k come from those two of the other. */
-static void emit_split(const Transform *transform, const Place *from, const Place *to) {
+/* A row's single points are moved by scalar code. */
+static Lanes begin_single_point(const Transform *transform) {
+    Lanes lanes = transform->emitter->lanes;
+    if (!transform->column) transform->emitter->lanes = (Lanes){0};
+    return lanes;
+}
+
+static void split_pair(const Transform *transform, const Place *from, const Place *to,
+                       const Size *low) {
     LoopBuilder *builder = transform->builder;
-    const Size *zero = constant(transform, 0);
-    Vectors lower = begin_positions(
-        transform, size_offset(size_floordiv(transform->points, constant(transform, 2)), 1));
-    const Size *low = lower.first, *high = size_subtract(transform->points, low);
+    const Size *zero = constant(transform, 0), *high = size_subtract(transform->points, low);
     Complex first = load_point(transform, from, low, zero);
     Complex second = conjugate(transform, load_point(transform, from, high, zero));
     Complex sum = complex_add(builder, first, second);
@@ -329,14 +347,15 @@ static void emit_split(const Transform *transform, const Place *from, const Plac
     odd.re = loop_unary(builder, LOOP_NEGATE, odd.re);
     store_point(transform, to, high, zero,
                 complex_scale_and_add(builder, conjugate(transform, sum), 0.5, odd));
-    end_positions(transform, lower);
 }
 
-/* A row's single points are moved by scalar code. */
-static Lanes begin_single_point(const Transform *transform) {
-    Lanes lanes = transform->emitter->lanes;
-    if (!transform->column) transform->emitter->lanes = (Lanes){0};
-    return lanes;
+/* Turns the spectrum of the paired samples into the real signal's, or back. Either way, frequencies
+ * k and n / 2 - k come from those two of the other. The two ends are left to the caller. */
+static void emit_split(const Transform *transform, const Place *from, const Place *to) {
+    Vectors lower =
+        begin_positions(transform, size_floordiv(transform->points, constant(transform, 2)));
+    split_pair(transform, from, to, size_offset(lower.first, 1));
+    end_positions(transform, lower);
 }
 
 static void emit_real(const Transform *transform) {
@@ -345,10 +364,15 @@ static void emit_real(const Transform *transform) {
         transform, (Place){PLACE_OPERAND, .width = constant(transform, transform->width)}, false);
     paired = scratch_sequence(transform, paired.start, one);
     Lanes lanes = begin_single_point(transform);
-    store_point(transform, &paired, transform->points, zero,
-                load_point(transform, &paired, zero, zero));
+    LoopBuilder *builder = transform->builder;
+    Place spectrum = {PLACE_RESULT, .width = one};
+    Complex first = load_point(transform, &paired, zero, zero);
+    store_point(transform, &spectrum, zero, zero,
+                (Complex){plus(builder, first.re, first.im), loop_f32(builder, 0)});
+    store_point(transform, &spectrum, transform->points, zero,
+                (Complex){minus(builder, first.re, first.im), loop_f32(builder, 0)});
     transform->emitter->lanes = lanes;
-    emit_split(transform, &paired, &(Place){PLACE_RESULT, .width = one});
+    emit_split(transform, &paired, &spectrum);
 }
 
 static void emit_real_transposed(const Transform *transform) {
