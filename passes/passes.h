@@ -8,6 +8,9 @@
 /* The length of a matrix state's chunk divides this, and a chunk of time is a multiple of it. */
 enum { CHUNK_MULTIPLE = 96 };
 
+/* A convolution of fewer taps is always computed as it is written. */
+enum { FEWEST_LONG_TAPS = 96 };
+
 /* These work on one function, and can't fail. */
 void roll(Module *module, Function *function, const PassOptions *options);
 void expand_step_gradients(Module *module, Function *function, const PassOptions *options);
@@ -25,6 +28,8 @@ void center_rows(Module *module, Function *function, const PassOptions *options)
 void split_rows(Module *module, Function *function, const PassOptions *options);
 void choose_layouts(Module *module, Function *function, const PassOptions *options);
 void put_time_along_lanes(Module *module, Function *function, const PassOptions *options);
+void transform_long_convolutions(Module *module, Function *function, const PassOptions *options);
+void guard_fallbacks(Module *module, Function *function, const PassOptions *options);
 void merge_weights(Module *module, Function *function, const PassOptions *options);
 void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_projections(Module *module, Function *function, const PassOptions *options);

@@ -39,10 +39,13 @@ static const Pass common_passes[] = {
     /* These two come before stream, so that a state is kept in the layout that its readers use. */
     {OPTIONAL("layouts", "chooses the axis that lies along the lanes, by its cost"), .on_function = choose_layouts},
     {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes},
+    /* This comes before stream, so that a state keeps the spectra of earlier blocks. */
+    {OPTIONAL("long-convolutions", "computes a long convolution from the spectra of blocks"), .on_function = transform_long_convolutions},
     /* This comes before stream, so that the rounding errors join the state. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
     /* This comes before the schedules, which obscure what is causal. */
     {REQUIRED("stream", "derives reset, push, flush and query, for --stream"), .on_module = derive_streams},
+    {OPTIONAL("fallbacks", "runs a long convolution as written only if a result is not finite"), .on_function = guard_fallbacks},
     /* The next three follow stream: a tree can join the state, a push routes its own positions, and
      * a push doesn't know which position is the last. */
     {OPTIONAL("tree", "scores only the keys that can matter, for --enable tree"), .on_function = search_trees},

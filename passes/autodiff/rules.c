@@ -3,6 +3,7 @@
 #include "passes/normal/overlap_add.h"
 
 #include "passes/analysis/work.h"
+#include "passes/passes.h"
 
 static const Shape *operand_shape(const Site *site, int operand) {
     return &site->operands.items[operand]->type.shape;
@@ -150,13 +151,14 @@ static Contribution of_slice(const Site *site, int operand) {
 }
 
 /* If the cotangent is one factor for each position times one for each tap, as in a depthwise
- * convolution, returns the sum over the taps as a convolution with the taps reversed. Otherwise
- * NULL. */
+ * convolution, returns the sum over the taps as a convolution with the taps reversed. So it does
+ * for a sum of such products, if the filter is long. Otherwise NULL. */
 static Value *convolve_backwards(const Site *site, int side) {
     Builder *builder = site->builder;
     const Attributes *window = &site->op->attributes;
     const Op *product = value_defined_by(site->cotangent.value, OP_CONTRACT);
-    if (!product || summed_shape(product).rank) return NULL;
+    int64_t taps = size_value(value_extent(site->result, window->axis + 1));
+    if (!product || (summed_shape(product).rank && taps < FEWEST_LONG_TAPS)) return NULL;
     const Axes *result = &product->attributes.axes, *own = operand_labels(product, side),
                *other = operand_labels(product, !side);
     int position = result->items[window->axis], tap = result->items[window->axis + 1];
@@ -164,7 +166,6 @@ static Value *convolve_backwards(const Site *site, int side) {
     if (axis < 0 || tap_axis < 0 || axes_find(own, tap) >= 0 || axes_find(other, position) >= 0 ||
         own->count == MAX_RANK)
         return NULL;
-    int64_t taps = size_value(value_extent(site->result, window->axis + 1));
     const Size *extent = operand_shape(site, 0)->extents[window->axis];
     const Size *after = size_subtract(extent, value_extent(site->result, window->axis));
     Value *padded = build_pad(builder, op_operand(product, side), axis,

@@ -8,7 +8,8 @@ enum { BATCH_LABEL = 2 * MAX_RANK };
 bool can_batch(const Op *op) {
     EACH (i, op->operands)
         if (value_rank(op_operand(op, i)) == MAX_RANK) return false;
-    return !op_is_control(op) && value_rank(op_result(op)) < MAX_RANK;
+    bool has_tables = op->kind == OP_FOURIER && op->operands.count > 1;
+    return !op_is_control(op) && !has_tables && value_rank(op_result(op)) < MAX_RANK;
 }
 
 void batch_set(Batcher *batcher, const Value *old, Value *batch) {

@@ -44,8 +44,9 @@ typedef struct Emitter {
     const KernelFunction *kernels;
     const Kernel *kernel; /* NULL outside kernels */
     bool is_step;         /* it runs another kind of step, and has imports as a kernel does */
-    Map variables;        /* from the variables of sizes to their values */
-    Map pointers;         /* from buffers to their pointers, outside kernels */
+    bool has_all_rows; /* threads don't share the kernel, so its tiles are the same in every call */
+    Map variables;     /* from the variables of sizes to their values */
+    Map pointers;      /* from buffers to their pointers, outside kernels */
     Imports imports;
     bool imports_constants; /* every constant offset gets a pointer of its own from the caller */
     Map *locals;            /* see local_variable */

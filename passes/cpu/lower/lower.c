@@ -6,11 +6,12 @@
  *       y[b, t, c] = h[b, c]                          for each row: y[row] = h = step(h, z)
  *
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
- *     nest.c              the loop nest, around products.c and evaluate.c
+ *     nest.c              the loop nest, around products.c, terms.c and evaluate.c
  *     sharing.c, names.c  one function for equal kernels, named after what the model calls them
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
  *     interleave.c        short ones, mixed with each other
+ *     shuffles.c          lanes that lie in another order than memory has them
  *     transpose.c         copies that turn a matrix over
  *     body.c, steps.c     the calls in order, inside their loops and branches
  *     launch.c            a call, on threads.c's tasks if the kernel is large

@@ -473,6 +473,7 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
     /* When weights are packed, the caller adds every offset, so that one kernel stacks any number
      * of weights of one shape. */
     nest.emitter.imports_constants = kernels->function->role == ROLE_PREPARE;
+    nest.emitter.has_all_rows = !takes_range;
     if (schedule->lanes > 1)
         nest.emitter.lanes.lane = nest.lane =
             local_variable(&nest.emitter, (Range){0, schedule->lanes - 1});

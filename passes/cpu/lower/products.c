@@ -10,6 +10,7 @@
  * vector. Nothing else about the product is left in it, so a whole model needs only a few. */
 #include "passes/analysis/work.h"
 #include "passes/cpu/lower/lowering.h"
+#include "passes/cpu/lower/terms.h"
 
 /* The register tile that is being computed. */
 typedef struct Products {
@@ -26,14 +27,6 @@ typedef struct Patch {
     const Size *last_count; /* the lanes in use in its last vector, or NULL if all are */
     const Size *vector;     /* the index of its first vector in the domain */
 } Patch;
-
-/* One sum of a patch. */
-typedef struct Accumulator {
-    Index index;
-    const Size *count; /* the lanes in use, or NULL if all are */
-    const Size *place; /* its offset from the patch's corner */
-} Accumulator;
-typedef VECTOR(Accumulator) Accumulators;
 
 const Size *tile_place(const Schedule *schedule, int product, const Size *row, const Size *vector) {
     int64_t tiles = schedule->sums_whole_row ? size_value(schedule_tiles(schedule)) : 1;
@@ -54,7 +47,8 @@ static Accumulator accumulator_at(const Products *products, const Patch *patch, 
     return (Accumulator){
         index_at(&schedule->products.items[product].index, &schedule->kernel->point, &point),
         vector == patch->vectors - 1 ? patch->last_count : NULL,
-        tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector))};
+        tile_place(schedule, product, size_constant(sizes, row), size_constant(sizes, vector)),
+        row};
 }
 
 typedef VECTOR(int) Projections;
@@ -88,132 +82,6 @@ static Accumulators list_accumulators(const Products *products, const Patch *pat
                             column % patch->vectors));
     }
     return accumulators;
-}
-
-static void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
-                      const Index *summed) {
-    LoopBuilder *builder = &emitter->builder;
-    EACH (i, sums) {
-        emitter->lanes.count = sums.items[i].count ? emit_size(emitter, sums.items[i].count) : NULL;
-        loop_assign(builder, totals.items[i],
-                    sum_step(emitter, op, &sums.items[i].index, summed,
-                             loop_read(builder, totals.items[i])));
-    }
-    emitter->lanes.count = NULL;
-}
-
-/* A block of a sum, inside a loop for each axis that is cut. */
-typedef struct Terms {
-    Index first, end;
-    VECTOR(Counter) loops;
-} Terms;
-
-/* Opens a loop over blocks for each summed axis that may be very long. An axis as short as a
- * weight's width stays whole, which costs little accuracy and spares a loop. */
-static Terms begin_terms(Emitter *emitter, const Shape *extents, bool may_cut) {
-    /* This is a parameter of the summation, which trades accuracy against a loop. */
-    enum { LONGEST_UNCUT = 1 << 16 };
-    const Size *zero = size_constant(emitter->sizes, 0), *one = size_constant(emitter->sizes, 1);
-    Terms terms = {.first.rank = extents->rank, .end.rank = extents->rank};
-    for (int axis = 0; axis < extents->rank; axis++) {
-        const Size *extent = extents->extents[axis];
-        terms.first.at[axis] = zero;
-        terms.end.at[axis] = extent;
-        if (!may_cut || extent->range.most <= LONGEST_UNCUT) continue;
-        Counter block = count_from(emitter, "block", zero, size_max(extent, one), TERMS_PER_BLOCK);
-        PUSH(emitter->builder.arena, terms.loops, block);
-        terms.first.at[axis] = block.value;
-        terms.end.at[axis] = size_min(size_offset(block.value, TERMS_PER_BLOCK), extent);
-    }
-    return terms;
-}
-
-static bool has_one_row(const Kernel *kernel) {
-    int axes = 0;
-    for (int axis = 0; axis < kernel->domain.rank; axis++)
-        axes += !size_is(kernel->domain.extents[axis], 1);
-    return axes == 1 && shape_is_static(&kernel->domain);
-}
-
-/* Returns into how many interleaved parts a tile cuts each of its sums, to hide their latency. That
- * changes the order of the terms, so it is for kernels that have one row in every call. */
-static int count_parts(const Emitter *emitter, const Op *op, int sums) {
-    Shape terms = summed_shape(op);
-    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros || !shape_is_static(&terms) ||
-        !has_one_row(emitter->kernel))
-        return 1;
-    int parts = emitter->builder.function->target->rates->sums_in_flight / sums;
-    while (parts > 1 && size_value(terms.extents[terms.rank - 1]) % parts)
-        parts--;
-    return parts > 1 ? parts : 1;
-}
-
-static void add_terms_in_parts(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
-                               int parts) {
-    /* This limits code size. */
-    enum { MOST_UNROLLED_TERMS = 48 };
-    LoopBuilder *builder = &emitter->builder;
-    LoopOps *partial = NEW_ARRAY(builder->arena, LoopOps, parts);
-    partial[0] = totals;
-    for (int i = sums.count; i < parts * sums.count; i++)
-        PUSH(builder->arena, partial[i / sums.count],
-             loop_variable(builder, sum_identity(emitter, op, emitter->lanes.lane != NULL), "sum"));
-    Shape extents = summed_shape(op);
-    Counter counters[MAX_RANK] = {0};
-    Index summed = {.rank = extents.rank};
-    int last = extents.rank - 1;
-    bool is_short =
-        size_value(shape_count(emitter->sizes, &extents)) * sums.count <= MOST_UNROLLED_TERMS;
-    for (int axis = 0; axis <= last; axis++) {
-        int64_t step = axis == last ? parts : 1, trips = size_value(extents.extents[axis]) / step;
-        counters[axis] = count_to(emitter, "k", size_constant(emitter->sizes, trips));
-        summed.at[axis] = size_scale(counters[axis].value, step);
-        if (is_short && counters[axis].loop) counters[axis].loop->unroll = (int)trips;
-    }
-    for (int part = 0; part < parts; part++, summed.at[last] = size_offset(summed.at[last], 1))
-        add_terms(emitter, op, sums, partial[part], &summed);
-    for (int axis = last; axis >= 0; axis--)
-        count_end(emitter, counters[axis]);
-    for (int apart = 1; apart < parts; apart *= 2)
-        for (int part = 0; part + apart < parts; part += 2 * apart)
-            EACH (i, sums) {
-                LoopOp *first = loop_read(builder, partial[part].items[i]);
-                loop_assign(builder, partial[part].items[i],
-                            loop_binary(builder, LOOP_ADD, first,
-                                        loop_read(builder, partial[part + apart].items[i])));
-            }
-}
-
-static void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
-                          const Terms *block, bool waits) {
-    /* With this few multiply-adds for each term, the loop's own instructions are noticeable on wide
-     * targets, so the loop is unrolled. These limits and the prefetch distance, TERMS_AHEAD, are
-     * tuned break-even points. */
-    enum { SMALL_LOOP = 12, NARROW_LANES = 4, TERMS_AHEAD = 48 };
-    int parts = waits || block->loops.count ? 1 : count_parts(emitter, op, sums.count);
-    if (parts > 1) {
-        add_terms_in_parts(emitter, op, sums, totals, parts);
-        return;
-    }
-    Counter counters[MAX_RANK] = {0};
-    Index summed = {.rank = block->first.rank};
-    for (int axis = 0; axis < summed.rank; axis++) {
-        counters[axis] = count_from(emitter, "k", block->first.at[axis], block->end.at[axis], 1);
-        summed.at[axis] = counters[axis].value;
-    }
-    LoopOp *innermost = counters[summed.rank - 1].loop;
-    bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
-    if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
-    const Size *term = summed.at[summed.rank - 1];
-    if (is_wide && (waits || summed.rank == 1)) emitter->term = term;
-    if (is_wide && waits)
-        emitter->later_term = size_min(size_offset(term, TERMS_AHEAD),
-                                       size_offset(block->end.at[summed.rank - 1], -1));
-    add_terms(emitter, op, sums, totals, &summed);
-    prefetch_next_panels(emitter);
-    emitter->term = emitter->later_term = NULL;
-    for (int axis = summed.rank - 1; axis >= 0; axis--)
-        count_end(emitter, counters[axis]);
 }
 
 static void add_earlier_blocks(Emitter *emitter, const Terms *terms, Accumulators sums,

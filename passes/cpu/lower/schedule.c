@@ -1,5 +1,6 @@
 #include "passes/cpu/lower/schedule.h"
 
+#include "passes/analysis/axes.h"
 #include "support/integer.h"
 
 #include <math.h>
@@ -323,12 +324,28 @@ static bool sums_whole_row(const Schedule *schedule) {
                MOST_SUMS;
 }
 
+int sliding_axis(const Op *sum) {
+    Shape terms = summed_shape(sum);
+    for (int side = 0; sum->kind == OP_CONTRACT && shape_is_static(&terms) && side < 2; side++) {
+        const Op *window = value_defined_by(op_operand(sum, side), OP_WINDOW);
+        if (!window || window->attributes.step != window->attributes.dilation) continue;
+        int column = value_rank(op_result(sum)) - 1, axis = window->attributes.axis;
+        int position = iterator_of_axis(sum, side, axis);
+        bool slides = position >= 0 && position < column &&
+                      iterator_of_axis(sum, side, axis + 1) == column + terms.rank &&
+                      operand_axis(sum, 0, column) >= 0 && operand_axis(sum, 1, column) >= 0;
+        return slides ? position : NO_AXIS;
+    }
+    return NO_AXIS;
+}
+
 bool is_called_sum(const Op *sum, int accumulators) {
     /* Below both of these limits, a call would cost a noticeable share of the sum's time. */
     enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024 };
     Shape extents = summed_shape(sum);
     double length = (double)shape_count(extents.extents[0]->owner, &extents)->range.most;
-    return length >= SHORTEST_CALLED_SUM || length * accumulators >= LEAST_CALLED_WORK;
+    return sliding_axis(sum) == NO_AXIS &&
+           (length >= SHORTEST_CALLED_SUM || length * accumulators >= LEAST_CALLED_WORK);
 }
 
 /* Whether some of a tile's sums are so short that a loop over them afterwards would be a large part
@@ -461,8 +478,31 @@ static Axes batch_axes(const Schedule *schedule) {
     return fewest;
 }
 
+/* Returns the row axes but the one that a sum slides along, or none if no sum does. Those that the
+ * window lacks come last, so that its rows are read again soon. */
+static Axes axes_around_sliding(const Schedule *schedule) {
+    const Sum *sum = schedule->products.items;
+    const Kernel *kernel = schedule->kernel;
+    int axis = sliding_axis(sum->op),
+        side = value_defined_by(op_operand(sum->op, 1), OP_WINDOW) != NULL;
+    Axes around = {0}, unread = {0};
+    for (int i = 0; axis != NO_AXIS && !kernel->sweeps.count && i < schedule->row_axes.count; i++) {
+        const Size *counter = kernel->point.at[schedule->row_axes.items[i]];
+        int own = 0;
+        while (own < sum->index.rank && sum->index.at[own] != counter)
+            own++;
+        if (own == axis) continue;
+        bool is_read = own == sum->index.rank || operand_axis(sum->op, side, own) >= 0;
+        axes_push(is_read ? &around : &unread, schedule->row_axes.items[i]);
+    }
+    EACH (i, unread)
+        axes_push(&around, unread.items[i]);
+    return around.count < schedule->row_axes.count ? around : (Axes){0};
+}
+
 static void run_by_batch(Schedule *schedule) {
-    Axes order = batch_axes(schedule), inner = {0};
+    Axes order = axes_around_sliding(schedule), inner = {0};
+    if (!order.count) order = batch_axes(schedule);
     if (!order.count) return;
     /* A sweep's run is always its time. */
     if (schedule->kernel->sweeps.count) {

@@ -43,6 +43,10 @@ typedef struct Schedule {
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
 /* transpose.c: returns false unless the kernel is a plain copy that transposes its source. */
 bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule);
+/* If the sum is a convolution whose channels don't mix, with its taps innermost, returns its
+ * result's axis of positions; else NO_AXIS. A tile's rows then share no operand at one tap, but
+ * most of them from one tap to the next. */
+int sliding_axis(const Op *sum);
 /* Whether a tile's sum is long enough to be a function of its own. */
 bool is_called_sum(const Op *sum, int accumulators);
 /* Returns how many rows a register tile can be taken from: those of one run, or else all of
