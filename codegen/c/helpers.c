@@ -196,6 +196,10 @@ static const Helper x86[] = {
         "    return ($f32x4)((c & ($i32x4)a) | (~c & ($i32x4)b));\n"
         "}"),
     MACRO("select", "f32x8", "(c, a, b)", "__builtin_ia32_blendvps256(b, a, ($f32x8)(c))"),
+    /* Through the form for floats, GCC 12 crashes on some conditions that it finds to be constant. */
+    DEFINITION("octets", "i32x8", "typedef char $$ __attribute__((vector_size(32)));"),
+    MACRO("select", "i32x8 boolx8", "(c, a, b)",
+        "\\\n    (($i32x8)__builtin_ia32_pblendvb256(($octets_i32x8)(b), ($octets_i32x8)(a), ($octets_i32x8)(c)))"),
     MACRO("first", "boolx8", "(n)", "($lanes_i32x8 < $splat_i32x8(n))"),
     MACRO("load_first", "f32x8", "(p, n)",
         "__builtin_ia32_maskloadps256((const void *)(p), $first_boolx8(n))"),
@@ -209,7 +213,6 @@ static const Helper x86[] = {
         "}"),
     MACRO("load_first", "i32x8", "(p, n)",
         "__builtin_ia32_maskloadd256((const void *)(p), $first_boolx8(n))"),
-    
 
     DEFINITION("", "boolx16", "typedef uint16_t $$;"),
     AVX512_COMPARISON("equal", 0, 0),

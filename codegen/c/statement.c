@@ -92,8 +92,15 @@ static void print_store(FunctionPrinter *printer, const LoopOp *op) {
     if (stored->type.machine == MACHINE_POINTER)
         value = string_format(printer->arena, "(const void *)%s",
                               c_operand(printer, stored, PRECEDENCE_UNARY));
+    /* A register tile's sums are stored as they were declared, several to a line. */
     if (!stored->type.is_vector)
         c_line(printer, "%s = %s;", c_element(printer, op), value);
+    else if (op->operands.count == 3 && stored->kind == LOOP_READ)
+        c_joinable_line(printer, (Joinable){"",
+                                            string_format(printer->arena, "%s(%s, %s)",
+                                                          c_helper(printer, "store", stored->type),
+                                                          c_address(printer, op), value),
+                                            ";", ", "});
     else if (op->operands.count == 3)
         c_line(printer, "%s(%s, %s);", c_helper(printer, "store", stored->type),
                c_address(printer, op), value);

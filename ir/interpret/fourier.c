@@ -74,6 +74,10 @@ static void transform_row(const Transform *transform, Row from, Row to) {
         if (from.parts > 1)
             transform->signal[i].im = weight * from.first[(from.length + i) * from.stride].real;
     }
+    /* Which results a special value spares depends on the method, so none is promised. */
+    for (int64_t i = 0; i < transform->length; i++)
+        if (!isfinite(transform->signal[i].re + transform->signal[i].im))
+            transform->signal[0] = (Point){NAN, NAN};
     transform_part(transform, transform->signal, 1, transform->spectrum);
     for (int64_t i = 0; i < to.length; i++) {
         to.first[i * to.stride].real = transform->spectrum[i].re;

@@ -6,8 +6,8 @@
  *       y, h = recur frames from h                }
  *     }
  *
- * The other case is a small model's push of one position, whose loops then vanish. A special case has
- * the push's arguments, results and state, so the exported function can choose between them. */
+ * The other case is a small model's push of one position, whose loops then vanish. A special case
+ * has the push's arguments, results and state, so the exported function can choose between them. */
 #include "ir/target/cost.h"
 #include "passes/analysis/work.h"
 #include "passes/normal/normal.h"
@@ -21,7 +21,8 @@ static bool is_empty(const Value *value) {
 
 /* Drops the loops without steps, and the other work that has no elements. */
 static bool drop_empty_work(Rewriter *rewriter, const Op *op) {
-    bool is_loop = (op->kind == OP_RECUR || op->kind == OP_SCAN) && size_is(op->attributes.length, 0);
+    bool is_loop =
+        (op->kind == OP_RECUR || op->kind == OP_SCAN) && size_is(op->attributes.length, 0);
     int carries = is_loop ? op->attributes.count : 0;
     for (int i = carries; i < op->results.count; i++)
         if (!is_empty(op->results.items[i]) || (!is_loop && op_can_fail(op))) return false;
@@ -40,7 +41,8 @@ static void assume(Module *module, Function *special, const Size *size, int64_t 
     special->body = rewrite_block(&rewriter, special->body);
 }
 
-/* Whether the size counts the frames that a push completes, where a frame takes several positions. */
+/* Whether the size counts the frames that a push completes, where a frame takes several positions.
+ */
 static bool counts_frames(const Function *push, const Size *size) {
     /* With a shorter hop, too few pushes would be without a frame. */
     enum { SHORTEST_HOP = 4, LONG_PUSH = 1 << 20 };
@@ -65,7 +67,8 @@ static int count_steps(const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         count += op->operands.count && op->kind != OP_ELEMENTWISE && !op_info(op->kind)->is_view;
-        for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count; region++)
+        for (int region = 0; op_is_control(op) && region < op_info(op->kind)->region_count;
+             region++)
             count += count_steps(op->regions[region]);
     }
     return count;
@@ -87,9 +90,11 @@ static bool specialize_for_no_frames(Module *module, Function *special) {
 /* Returns false unless the calls of kernels would be a noticeable part of one position's time. */
 static bool specialize_for_one_position(Module *module, Function *special, const Target *target) {
     enum { NOTICEABLE = 8 };
-    double work =
-        cost_of_multiply_adds(target, size_estimate(block_flops(module, special->body), 1) / 2);
-    double calls = (double)(count_steps(special->body) + special->state_count) * target->rates->kernel_call;
+    const Size *flops = size_substitute(block_flops(module, special->body), special->along,
+                                        size_constant(&module->sizes, 1));
+    double work = cost_of_multiply_adds(target, size_typical(flops) / 2);
+    double calls =
+        (double)(count_steps(special->body) + special->state_count) * target->rates->kernel_call;
     if (special->capacity || work > NOTICEABLE * calls) return false;
     EACH (i, special->body->ops)
         if (special->body->ops.items[i]->attributes.form == LOOP_FORM_CHUNKED) return false;
@@ -104,8 +109,9 @@ void add_special_pushes(Module *module, Function *push, const PassOptions *optio
     if (push->role != ROLE_PUSH || push->when || !push->state_count) return;
     Function *special = arena_copy(module->arena, push, sizeof *push);
     bool has_frames = find_frame_count(push);
-    if (has_frames ? !specialize_for_no_frames(module, special)
-                   : !specialize_for_one_position(module, special, platform_lead(&options->platform)))
+    if (has_frames
+            ? !specialize_for_no_frames(module, special)
+            : !specialize_for_one_position(module, special, platform_lead(&options->platform)))
         return;
     PUSH(module->arena, module->functions, special);
     module_remark(module, "special-pushes", push, push->span, "%s",

@@ -17,7 +17,7 @@
     X(SHORT_BUFFER, "the workspace, state or weight memory is too small") \
     X(BAD_INDEX, "an index is out of range") \
     X(BAD_STATE, "the state was not reset, is another build's, has other dimensions, or has ended") \
-    X(BAD_ARGUMENT, "a pointer is null or misaligned, or the context's size is unknown") \
+    X(BAD_ARGUMENT, "a pointer is null, misaligned or overlapping, or the context's size is unknown") \
     X(UNSUPPORTED, "this model's rows can't be reset one at a time") \
     X(FAILED, "something that the model ensures is false") \
     X(FULL, "the stream is full: it would take more positions than its capacity")

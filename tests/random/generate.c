@@ -56,6 +56,7 @@ static const StepInfo steps[] = {
     STEP(gated, 6),
     STEP(fallback, 2),
     STEP(log_product, 3),
+    STEP(fourier, 3),
 };
 
 static bool is_avoided(const Generator *generator, const char *name) {

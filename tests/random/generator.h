@@ -29,7 +29,7 @@ Step step_unary, step_binary, step_discontinuous, step_compare, step_integer, st
     step_select, step_position, step_external, step_custom_gradient, step_stop_gradient;
 /* In layers.c */
 Step step_linear, step_gates, step_product, step_reduce, step_norm, step_softmax, step_attention,
-    step_pooling, step_convolution, step_log_product;
+    step_pooling, step_convolution, step_log_product, step_fourier;
 /* In views.c */
 Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_extend, step_concat,
     step_store, step_gather, step_scatter, step_sort;

@@ -314,7 +314,7 @@ static Value *filter(Generator *generator, Value *windows, int tap) {
 }
 
 Value *step_convolution(Generator *generator, Value *x) {
-    int axis = time_axis(generator, x), width = between(generator, 1, 4);
+    int axis = time_axis(generator, x), width = between(generator, 1, 6);
     if (!is_float(x) || axis < 0) return NULL;
     Value *windows = padded_windows(generator, x, axis, width), *y;
     if (chance(generator, 75)) {
@@ -326,4 +326,23 @@ Value *step_convolution(Generator *generator, Value *x) {
     if (type_equal(&x->type, &y->type)) return chance(generator, 40) ? sum(generator, x, y) : y;
     if (is_streamed(generator, x, axis)) drop_other_rates(generator);
     return y;
+}
+
+/* Filters a real or a complex signal by its spectrum. */
+Value *step_fourier(Generator *generator, Value *x) {
+    Builder *builder = generator->builder;
+    int axis = static_axis(generator, x);
+    if (!is_float(x) || axis < 0 || size_is(value_extent(x, axis), 0)) return NULL;
+    Value *signal =
+        build_repeat(builder, unary(generator, SCALAR_TANH, x), axis, constant(generator, 1));
+    if (chance(generator, 50))
+        signal = build_concat_pair(builder, signal, product(generator, signal, signal), axis);
+    Value *spectrum = build_fourier(builder, signal, axis);
+    Type gains = {ELEMENT_F32, {1, {value_extent(spectrum, axis + 1)}}};
+    Value *gain = new_parameter(generator, gains, 1 / (double)size_value(gains.shape.extents[0]));
+    spectrum =
+        product(generator, spectrum,
+                build_broadcast(builder, gain, spectrum->type.shape, axes_range(axis + 1, 1)));
+    signal = build_fourier_transposed(builder, spectrum, axis, signal->type.shape);
+    return build_pick(builder, signal, axis, constant(generator, 0));
 }

@@ -142,6 +142,8 @@ static Phrase slice_phrase(Author *author, const Op *op) {
                *count = value_extent(op_result(op), slice->axis), *first = slice->start;
     int64_t step = slice->step < 0 ? -slice->step : slice->step;
     if (slice->step < 0) first = size_subtract(first, size_scale(size_offset(count, -1), step));
+    /* An empty slice may start past the end, which the language doesn't allow. */
+    if (count->range.least < 1) first = size_min(first, extent);
     const Size *end = size_add(first, size_scale(count, step));
     if (step > 1) end = size_min(end, extent);
     Phrase phrase = value_phrase(author, op_operand(op, 0));

@@ -185,8 +185,7 @@ static LoopOp *check_context(Export *export, const KernelFunction *kernels) {
     const Size *bytes = workspace_bytes(export->lowering, kernels);
     if (size_is(bytes, 0)) return workspace;
     require_bytes(export, workspace,
-                  loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE),
-                  bytes);
+                  loop_get_field(builder, export->context, record, CONTEXT_WORKSPACE_SIZE), bytes);
     return align_up(export, workspace, "scratch");
 }
 
@@ -222,7 +221,7 @@ static LoopOp *check_memory(Export *export, const KernelFunction *kernels) {
                      check_context(export, kernels),
                      export->entry->state_size,
                      used_workspace(export->lowering, kernels)};
-    Overlaps overlaps = find_overlaps(&export->emitter, &memory);
+    Overlaps overlaps = find_overlaps(export->lowering, &export->emitter, &memory);
     if (overlaps.wrong) refuse_if(export, overlaps.wrong, STATUS_BAD_ARGUMENT);
     if (overlaps.in_place)
         export->args = copy_arguments_if(&export->emitter, &memory, overlaps.in_place);

@@ -178,7 +178,7 @@ typedef struct Memory {
 typedef struct Overlaps {
     LoopOp *wrong, *in_place;
 } Overlaps;
-Overlaps find_overlaps(Emitter *emitter, const Memory *memory);
+Overlaps find_overlaps(Lowering *lowering, Emitter *emitter, const Memory *memory);
 /* Returns the `args` to go on with. The copies take room_for_copies at the end of the workspace. */
 LoopOp *copy_arguments_if(Emitter *emitter, const Memory *memory, LoopOp *condition);
 const Size *room_for_copies(const KernelFunction *kernels);

@@ -9,7 +9,7 @@
 enum { MOST_CHECKED_TENSORS = 8 };
 
 typedef struct Region {
-    LoopOp *start, *end;
+    LoopOp *start, *bytes;
     const Buffer *tensor; /* NULL for the state and the workspace */
     bool is_written;
 } Region;
@@ -45,9 +45,28 @@ const Size *room_for_copies(const KernelFunction *kernels) {
 }
 
 static Region region_at(Emitter *emitter, LoopOp *pointer, const Size *bytes) {
-    LoopOp *start = address_of(&emitter->builder, pointer);
-    return (Region){start, plus(&emitter->builder, start, emit_size(emitter, bytes)),
-                    .is_written = true};
+    return (Region){pointer, loop_named(emit_size(emitter, bytes), "bytes"), .is_written = true};
+}
+
+/* The function that tells whether two ranges of memory have a byte in common. */
+static const LoopFunction *overlap_test(Lowering *lowering) {
+    const char *name = private_name(lowering, lowering->interface->prefix, "overlap");
+    if (loop_module_find(lowering->loops, name)) return loop_module_find(lowering->loops, name);
+    LoopBuilder function = loop_function_begin(lowering->loops, baseline_target(lowering), name,
+                                               LINKAGE_INLINE, loop_type(MACHINE_BOOL)),
+                *builder = &function;
+    static const char *const names[2][2] = {{"a", "a_size"}, {"b", "b_size"}};
+    LoopOp *starts[2], *ends[2];
+    for (int i = 0; i < 2; i++) {
+        LoopOp *start = loop_argument(builder, loop_pointer_type(MACHINE_VOID, true), names[i][0]);
+        starts[i] = loop_named(address_of(builder, start), "start");
+        ends[i] =
+            plus(builder, starts[i], loop_argument(builder, loop_type(MACHINE_I64), names[i][1]));
+    }
+    loop_return(builder, loop_binary(builder, LOOP_LESS,
+                                     loop_binary(builder, LOOP_MAX, starts[0], starts[1]),
+                                     loop_binary(builder, LOOP_MIN, ends[0], ends[1])));
+    return loop_module_add(lowering->loops, loop_function_end(builder));
 }
 
 static Regions list_regions(Emitter *emitter, const Memory *memory) {
@@ -57,7 +76,8 @@ static Regions list_regions(Emitter *emitter, const Memory *memory) {
     EACH (i, kernels->buffers) {
         const Buffer *buffer = kernels->buffers.items[i];
         if (buffer->kind != BUFFER_TENSOR || size_is(buffer->count, 0)) continue;
-        LoopOp *pointer = loop_get_field(&emitter->builder, memory->args, memory->record, buffer->number);
+        LoopOp *pointer =
+            loop_get_field(&emitter->builder, memory->args, memory->record, buffer->number);
         PUSH(arena, regions, region_at(emitter, pointer, bytes_of(buffer)));
         LAST(regions).tensor = buffer;
         LAST(regions).is_written = !is_argument(kernels, buffer);
@@ -74,7 +94,7 @@ static LoopOp *either(LoopBuilder *builder, LoopOp *so_far, LoopOp *condition) {
     return so_far ? loop_binary(builder, LOOP_OR, so_far, condition) : condition;
 }
 
-Overlaps find_overlaps(Emitter *emitter, const Memory *memory) {
+Overlaps find_overlaps(Lowering *lowering, Emitter *emitter, const Memory *memory) {
     LoopBuilder *builder = &emitter->builder;
     Regions regions = list_regions(emitter, memory);
     Overlaps overlaps = {0};
@@ -82,22 +102,24 @@ Overlaps find_overlaps(Emitter *emitter, const Memory *memory) {
         for (int j = 0; j < i; j++) {
             const Region *first = &regions.items[j], *second = &regions.items[i];
             if (!first->is_written && !second->is_written) continue;
-            LoopOp *start = loop_binary(builder, LOOP_MAX, first->start, second->start);
-            LoopOp *meets = loop_binary(builder, LOOP_LESS, start,
-                                        loop_binary(builder, LOOP_MIN, first->end, second->end));
+            LoopOp *meets =
+                loop_call(builder, overlap_test(lowering),
+                          LOOP_OPS(first->start, first->bytes, second->start, second->bytes));
             if (may_work_in_place(memory->kernels) && first->tensor && second->tensor &&
                 first->is_written != second->is_written) {
                 overlaps.in_place = either(builder, overlaps.in_place, meets);
                 meets = loop_binary(builder, LOOP_AND, meets,
-                                    loop_binary(builder, LOOP_NOT_EQUAL, first->start, second->start));
+                                    loop_binary(builder, LOOP_NOT_EQUAL,
+                                                address_of(builder, first->start),
+                                                address_of(builder, second->start)));
             }
             overlaps.wrong = either(builder, overlaps.wrong, meets);
         }
     return overlaps;
 }
 
-static LoopOp *copy_argument(Emitter *emitter, const Buffer *buffer, LoopOp *from, LoopOp *workspace,
-                             const Size *offset) {
+static LoopOp *copy_argument(Emitter *emitter, const Buffer *buffer, LoopOp *from,
+                             LoopOp *workspace, const Size *offset) {
     LoopBuilder *builder = &emitter->builder;
     LoopOp *copy = loop_offset(builder, workspace, emit_size(emitter, offset),
                                loop_pointer_type(from->type.pointee, false));
@@ -112,7 +134,7 @@ LoopOp *copy_arguments_if(Emitter *emitter, const Memory *memory, LoopOp *condit
     LoopBuilder *builder = &emitter->builder;
     const KernelFunction *kernels = memory->kernels;
     const Size *offset = size_subtract(memory->workspace_bytes, room_for_copies(kernels));
-    LoopOp *copies = loop_local_record(builder, memory->record);
+    LoopOp *copies = loop_named(loop_local_record(builder, memory->record), "copies");
     LoopOp *args = loop_variable(builder, memory->args, "tensors");
     loop_if(builder, condition);
     EACH (i, kernels->buffers) {
@@ -125,7 +147,8 @@ LoopOp *copy_arguments_if(Emitter *emitter, const Memory *memory, LoopOp *condit
         }
         loop_set_field(builder, copies, memory->record, buffer->number, pointer);
     }
-    loop_assign(builder, args, loop_offset(builder, copies, loop_i64(builder, 0), memory->args->type));
+    loop_assign(builder, args,
+                loop_offset(builder, copies, loop_i64(builder, 0), memory->args->type));
     loop_close(builder);
     return loop_read(builder, args);
 }

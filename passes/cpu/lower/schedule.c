@@ -324,19 +324,21 @@ static bool sums_whole_row(const Schedule *schedule) {
                MOST_SUMS;
 }
 
+int window_operand(const Op *contract) {
+    return value_defined_by(op_operand(contract, 1), OP_WINDOW) != NULL;
+}
+
 int sliding_axis(const Op *sum) {
     Shape terms = summed_shape(sum);
-    for (int side = 0; sum->kind == OP_CONTRACT && shape_is_static(&terms) && side < 2; side++) {
-        const Op *window = value_defined_by(op_operand(sum, side), OP_WINDOW);
-        if (!window || window->attributes.step != window->attributes.dilation) continue;
-        int column = value_rank(op_result(sum)) - 1, axis = window->attributes.axis;
-        int position = iterator_of_axis(sum, side, axis);
-        bool slides = position >= 0 && position < column &&
-                      iterator_of_axis(sum, side, axis + 1) == column + terms.rank &&
-                      operand_axis(sum, 0, column) >= 0 && operand_axis(sum, 1, column) >= 0;
-        return slides ? position : NO_AXIS;
-    }
-    return NO_AXIS;
+    if (sum->kind != OP_CONTRACT || !shape_is_static(&terms)) return NO_AXIS;
+    int side = window_operand(sum), column = value_rank(op_result(sum)) - 1;
+    const Op *window = value_defined_by(op_operand(sum, side), OP_WINDOW);
+    if (!window || window->attributes.step != window->attributes.dilation) return NO_AXIS;
+    int position = iterator_of_axis(sum, side, window->attributes.axis);
+    bool slides = position >= 0 && position < column &&
+                  iterator_of_axis(sum, side, window->attributes.axis + 1) == column + terms.rank &&
+                  operand_axis(sum, 0, column) >= 0 && operand_axis(sum, 1, column) >= 0;
+    return slides ? position : NO_AXIS;
 }
 
 bool is_called_sum(const Op *sum, int accumulators) {
@@ -483,8 +485,7 @@ static Axes batch_axes(const Schedule *schedule) {
 static Axes axes_around_sliding(const Schedule *schedule) {
     const Sum *sum = schedule->products.items;
     const Kernel *kernel = schedule->kernel;
-    int axis = sliding_axis(sum->op),
-        side = value_defined_by(op_operand(sum->op, 1), OP_WINDOW) != NULL;
+    int axis = sliding_axis(sum->op);
     Axes around = {0}, unread = {0};
     for (int i = 0; axis != NO_AXIS && !kernel->sweeps.count && i < schedule->row_axes.count; i++) {
         const Size *counter = kernel->point.at[schedule->row_axes.items[i]];
@@ -492,7 +493,8 @@ static Axes axes_around_sliding(const Schedule *schedule) {
         while (own < sum->index.rank && sum->index.at[own] != counter)
             own++;
         if (own == axis) continue;
-        bool is_read = own == sum->index.rank || operand_axis(sum->op, side, own) >= 0;
+        bool is_read =
+            own == sum->index.rank || operand_axis(sum->op, window_operand(sum->op), own) >= 0;
         axes_push(is_read ? &around : &unread, schedule->row_axes.items[i]);
     }
     EACH (i, unread)

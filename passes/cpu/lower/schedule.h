@@ -47,6 +47,8 @@ bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule
  * result's axis of positions; else NO_AXIS. A tile's rows then share no operand at one tap, but
  * most of them from one tap to the next. */
 int sliding_axis(const Op *sum);
+/* Which of such a sum's operands is the window. */
+int window_operand(const Op *contract);
 /* Whether a tile's sum is long enough to be a function of its own. */
 bool is_called_sum(const Op *sum, int accumulators);
 /* Returns how many rows a register tile can be taken from: those of one run, or else all of

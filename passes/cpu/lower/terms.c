@@ -112,7 +112,7 @@ static void add_taps(Emitter *emitter, const Op *op, Accumulators sums, LoopOps 
  * NaN of an infinite weight, which must not depend on where threads cut the rows. */
 static const Size *taps_on_padding(const Emitter *emitter, const Op *op, Accumulators sums) {
     const Size *zero = size_constant(emitter->sizes, 0);
-    const Op *window = op_operand(op, value_defined_by(op_operand(op, 1), OP_WINDOW) != NULL)->op;
+    const Op *window = op_operand(op, window_operand(op))->op;
     const Op *concat = value_defined_by(op_operand(window, 0), OP_CONCAT);
     if (!emitter->has_all_rows || !concat || concat->attributes.axis != window->attributes.axis ||
         window->attributes.step != 1 || !value_is_number(op_operand(concat, 0), 0))
