@@ -10,19 +10,17 @@ typedef enum ElementKind { KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL } E
 /* The columns: enumerator, name, kind, bytes. */
 // clang-format off
 #define ELEMENTS(X) \
-    /* Models compute with these. */ \
     X(F32,  "f32",  KIND_FLOAT,    4) \
     X(I32,  "i32",  KIND_SIGNED,   4) \
     X(I64,  "i64",  KIND_SIGNED,   8) \
     X(BOOL, "bool", KIND_BOOL,     1) \
-    /* Weights may be stored in these, and are widened as they are read. */ \
     X(F16,  "f16",  KIND_FLOAT,    2) \
     X(BF16, "bf16", KIND_FLOAT,    2) \
     X(I8,   "i8",   KIND_SIGNED,   1) \
-    /* These only occur in files. */ \
     X(F64,  "f64",  KIND_FLOAT,    8) \
     X(I16,  "i16",  KIND_SIGNED,   2) \
     X(U8,   "u8",   KIND_UNSIGNED, 1) \
+    /* These only occur in files. */ \
     X(U16,  "u16",  KIND_UNSIGNED, 2) \
     X(U32,  "u32",  KIND_UNSIGNED, 4) \
     X(U64,  "u64",  KIND_UNSIGNED, 8)
@@ -35,8 +33,8 @@ typedef enum Element {
         ELEMENT_COUNT
 } Element;
 
-/* The types that models compute with are the first so many. */
-#define COMPUTED_ELEMENT_COUNT (ELEMENT_BOOL + 1)
+/* The types that a model's tensors can have are the first so many. */
+#define TENSOR_ELEMENT_COUNT (ELEMENT_U8 + 1)
 
 const char *element_name(Element element);
 ElementKind element_kind(Element element);
@@ -50,9 +48,15 @@ static inline bool element_is_half(Element element) {
     return element == ELEMENT_F16 || element == ELEMENT_BF16;
 }
 
-/* Whether it is one of the types that only store weights. */
+/* Whether it is a number of 8 or 16 bits. Those are widened for any arithmetic. */
 static inline bool element_is_narrow(Element element) {
-    return element_is_half(element) || element == ELEMENT_I8;
+    return element != ELEMENT_BOOL && element_bytes(element) < 4;
+}
+
+/* The type in which arithmetic on this one is done. */
+static inline Element element_widened(Element element) {
+    if (!element_is_narrow(element)) return element;
+    return element_is_float(element) ? ELEMENT_F32 : ELEMENT_I32;
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "support/scalar.h"
 
+#include "support/half.h"
 #include "support/integer.h"
 
 #include <assert.h>
@@ -39,31 +40,83 @@ Scalar scalar_identity(ScalarOp combiner, Element element) {
 }
 
 Scalar scalar_from_double(Element element, double value) {
-    if (element == ELEMENT_F32) return (Scalar){.real = value};
+    if (element_is_half(element)) return (Scalar){.real = round_to_half((float)value, element)};
+    if (element_is_float(element)) return (Scalar){.real = value};
     if (element == ELEMENT_BOOL) return (Scalar){.integer = value != 0};
-    int64_t most = INT64_MAX >> (64 - 8 * element_bytes(element));
+    bool is_signed = element_kind(element) == KIND_SIGNED;
+    int64_t most = (int64_t)(UINT64_MAX >> (64 - 8 * element_bytes(element) + is_signed));
+    int64_t least = is_signed ? -most - 1 : 0;
     if (value >= (double)most) return (Scalar){.integer = most};
-    if (value <= (double)(-most - 1)) return (Scalar){.integer = -most - 1};
+    if (value <= (double)least) return (Scalar){.integer = least};
     return (Scalar){.integer = isnan(value) ? 0 : (int64_t)value};
 }
 
 double scalar_to_double(Element element, Scalar value) {
-    return element == ELEMENT_F32 ? value.real : (double)value.integer;
+    return element_is_float(element) ? value.real : (double)value.integer;
 }
 
 Scalar scalar_round(Element element, Scalar value) {
+    if (element_is_half(element)) return scalar_from_double(element, value.real);
     return element == ELEMENT_F32 ? (Scalar){.real = (float)value.real} : value;
 }
 
 static Scalar wrap(Element element, uint64_t bits) {
     if (element == ELEMENT_BOOL) return (Scalar){.integer = (int64_t)(bits & 1)};
-    return (Scalar){.integer = element == ELEMENT_I32 ? (int32_t)(uint32_t)bits : (int64_t)bits};
+    int spare = 64 - 8 * element_bytes(element);
+    bits <<= spare;
+    return (Scalar){.integer = element_kind(element) == KIND_SIGNED ? (int64_t)bits >> spare
+                                                                    : (int64_t)(bits >> spare)};
+}
+
+/* The bytes of any element. */
+typedef union Native {
+    float f32;
+    double f64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+} Native;
+
+Scalar scalar_load(Element element, const void *memory, int64_t index) {
+    Native raw = {.u64 = 0};
+    int bytes = element_bytes(element);
+    memcpy(&raw, (const char *)memory + index * bytes, (size_t)bytes);
+    switch (element) {
+    case ELEMENT_F32: return (Scalar){.real = raw.f32};
+    case ELEMENT_F64: return (Scalar){.real = raw.f64};
+    case ELEMENT_F16: return (Scalar){.real = float_from_half(raw.u16)};
+    case ELEMENT_BF16: return (Scalar){.real = float_from_bits((uint32_t)raw.u16 << 16)};
+    case ELEMENT_BOOL: return (Scalar){.integer = raw.u8 != 0};
+    default:
+        return wrap(element, bytes == 1   ? raw.u8
+                             : bytes == 2 ? raw.u16
+                             : bytes == 4 ? raw.u32
+                                          : raw.u64);
+    }
+}
+
+void scalar_store(Element element, void *memory, int64_t index, Scalar value) {
+    Native raw = {.u64 = (uint64_t)value.integer};
+    int bytes = element_bytes(element);
+    if (element_is_half(element))
+        raw.u16 = narrowed_bits(round_to_half((float)value.real, element), element);
+    else if (element == ELEMENT_F32)
+        raw.f32 = (float)value.real;
+    else if (bytes == 4)
+        raw.u32 = (uint32_t)value.integer;
+    else if (bytes == 2)
+        raw.u16 = (uint16_t)value.integer;
+    else if (bytes == 1)
+        raw.u8 = element == ELEMENT_BOOL ? value.integer != 0 : (uint8_t)value.integer;
+    memcpy((char *)memory + index * bytes, &raw, (size_t)bytes);
 }
 
 Scalar scalar_convert(Element from, Element to, Scalar value) {
-    if (from == ELEMENT_F32 || to == ELEMENT_F32 || to == ELEMENT_BOOL)
-        return scalar_from_double(to, scalar_to_double(from, value));
-    return wrap(to, (uint64_t)value.integer);
+    if (!element_is_float(from) && !element_is_float(to) && to != ELEMENT_BOOL)
+        return wrap(to, (uint64_t)value.integer);
+    Scalar converted = scalar_from_double(to, scalar_to_double(from, value));
+    return from == ELEMENT_F64 ? scalar_round(to, converted) : converted;
 }
 
 static double real_modulo(double x, double y) {
@@ -136,8 +189,8 @@ static uint64_t evaluate_integer(ScalarOp op, int width, int64_t signed_x, int64
 }
 
 static bool compare(ScalarOp op, Element element, Scalar x, Scalar y) {
-    bool less = element == ELEMENT_F32 ? x.real < y.real : x.integer < y.integer;
-    bool equal = element == ELEMENT_F32 ? x.real == y.real : x.integer == y.integer;
+    bool less = element_is_float(element) ? x.real < y.real : x.integer < y.integer;
+    bool equal = element_is_float(element) ? x.real == y.real : x.integer == y.integer;
     switch (op) {
     case SCALAR_EQUAL: return equal;
     case SCALAR_NOT_EQUAL: return !equal;
@@ -150,18 +203,18 @@ Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands) {
     if (op == SCALAR_SELECT) return operands[operands[0].integer ? 1 : 2];
     Scalar x = operands[0], y = operands[scalar_info(op)->arity - 1];
     if (scalar_is_comparison(op)) return (Scalar){.integer = compare(op, element, x, y)};
-    if (element == ELEMENT_F32) return (Scalar){.real = evaluate_real(op, x.real, y.real)};
+    if (element_is_float(element)) return (Scalar){.real = evaluate_real(op, x.real, y.real)};
     return wrap(element, evaluate_integer(op, 8 * element_bytes(element), x.integer, y.integer));
 }
 
 bool scalar_is_stepped(ScalarOp op, Element result) {
     return op == SCALAR_FLOOR || op == SCALAR_ROUND || op == SCALAR_FLOOR_DIVIDE ||
-           result != ELEMENT_F32;
+           !element_is_float(result);
 }
 
 Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands) {
     Scalar rounded[3] = {{0}};
-    if (operand == ELEMENT_F32 && scalar_is_stepped(op, result)) {
+    if (operand == ELEMENT_F32 && (op == SCALAR_CONVERT || scalar_is_stepped(op, result))) {
         for (int i = 0; i < scalar_info(op)->arity; i++)
             rounded[i] = scalar_round(operand, operands[i]);
         operands = rounded;

@@ -6,8 +6,8 @@
 
 #include <stdint.h>
 
-/* An f32 is held in `real`, which may have more digits. The others are held in `integer`; a bool is
- * 0 or 1. */
+/* A float is held in `real`, which may have more digits than an f32. The others are held in
+ * `integer`; a bool is 0 or 1. */
 typedef union Scalar {
     double real;
     int64_t integer;
@@ -15,12 +15,12 @@ typedef union Scalar {
 
 /* Sets of element types. */
 enum {
-    TAKES_FLOAT = 1 << ELEMENT_F32,
+    TAKES_FLOAT = 1 << ELEMENT_F32 | 1 << ELEMENT_F64,
     TAKES_INTEGER = 1 << ELEMENT_I32 | 1 << ELEMENT_I64,
     TAKES_NUMBER = TAKES_FLOAT | TAKES_INTEGER,
     TAKES_BITS = TAKES_INTEGER | 1 << ELEMENT_BOOL,
     TAKES_ANY = TAKES_FLOAT | TAKES_BITS,
-    TAKES_STORED = TAKES_ANY | 1 << ELEMENT_I8
+    TAKES_STORED = (1 << TENSOR_ELEMENT_COUNT) - 1 /* the narrow types too */
 };
 
 /* Every operation is total:
@@ -29,8 +29,8 @@ enum {
  * - `floor_divide` is the whole quotient that goes with a float's `modulo`.
  * - `min` and `max` give NaN if either side is. `round` takes ties to even.
  * - Shifts take their count modulo the width, and `shift_right` brings in zeros.
- * - `convert` to an integer truncates and saturates a float, takes NaN to 0 and wraps an i64; to a
- *   bool it compares with zero. It alone makes and takes an i8, from and to a float.
+ * - `convert` to an integer truncates and saturates a float, takes NaN to 0 and wraps an integer;
+ *   to a bool it compares with zero; and to a half it rounds to an f32 first.
  *
  * The columns: enumerator, name, arity, operand types, cost. */
 // clang-format off
@@ -69,7 +69,7 @@ enum {
     X(NOT_EQUAL,     "not_equal",    2, TAKES_ANY,     1) \
     X(LESS,          "less",         2, TAKES_NUMBER,  1) \
     X(LESS_EQUAL,    "less_equal",   2, TAKES_NUMBER,  1) \
-    X(SELECT,        "select",       3, TAKES_ANY,     1) /* a bool, then the two choices */
+    X(SELECT,        "select",       3, TAKES_STORED,  1) /* a bool, then the two choices */
 // clang-format on
 
 typedef enum ScalarOp {
@@ -100,6 +100,9 @@ Scalar scalar_from_double(Element element, double value);
 double scalar_to_double(Element element, Scalar value);
 /* The nearest value that a tensor of this type can hold. */
 Scalar scalar_round(Element element, Scalar value);
+/* These two take element `index` of an array in this machine's memory, of any alignment. */
+Scalar scalar_load(Element element, const void *memory, int64_t index);
+void scalar_store(Element element, void *memory, int64_t index, Scalar value);
 Scalar scalar_convert(Element from, Element to, Scalar value);
 /* Any operation but `convert`, in float64. `element` is the type of the last operand. */
 Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands);
@@ -107,8 +110,8 @@ Scalar scalar_evaluate(ScalarOp op, Element element, const Scalar *operands);
 /* Whether the result moves in jumps as a float operand changes, as a comparison's or floor's does.
  */
 bool scalar_is_stepped(ScalarOp op, Element result);
-/* Applies an operation to elements of tensors. It computes in float64, but a stepped operation sees
- * its operands rounded to f32, so that it falls on the same side of a step as compiled code. */
+/* Applies an operation to elements of tensors. It computes in float64, but a stepped operation or a
+ * conversion sees an f32 rounded, so that it falls on the same side of a step as compiled code. */
 Scalar scalar_apply(ScalarOp op, Element operand, Element result, const Scalar *operands);
 
 #endif

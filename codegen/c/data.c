@@ -67,20 +67,16 @@ static void print_real(Text *out, Unit *unit, float value) {
 
 static void print_element(Text *out, Unit *unit, const Parameter *parameter,
                           const unsigned char *bytes) {
-    union {
-        float f32;
-        uint16_t u16;
-        int32_t i32;
-        int64_t i64;
-    } value = {.i64 = 0};
-    memcpy(&value, bytes, (size_t)element_bytes(parameter_storage(parameter)));
-    switch (machine_storing(parameter_storage(parameter))) {
-    case MACHINE_F32: print_real(out, unit, value.f32); break;
-    case MACHINE_U16: text_format(out, "%d", value.u16); break;
-    case MACHINE_I32: text_format(out, "%" PRId32, value.i32); break;
-    case MACHINE_I64: text_append(out, spell_integer(unit->arena, value.i64)); break;
-    default: text_format(out, "%d", *bytes);
-    }
+    Element stored = parameter_storage(parameter);
+    Scalar value = scalar_load(element_is_half(stored) ? ELEMENT_U16 : stored, bytes, 0);
+    if (stored == ELEMENT_F32)
+        print_real(out, unit, (float)value.real);
+    else if (stored == ELEMENT_F64)
+        text_append(out, spell_any_real(unit, value.real, MACHINE_F64));
+    else if (stored == ELEMENT_I64)
+        text_append(out, spell_integer(unit->arena, value.integer));
+    else
+        text_format(out, "%" PRId64, value.integer);
 }
 
 /* How many elements lie between this weight and the next, padding included. */

@@ -45,9 +45,16 @@ const char *c_helper(FunctionPrinter *printer, const char *operation, LoopType t
                                                     type_suffix(printer, type)));
 }
 
+const char *c_resizing_helper(FunctionPrinter *printer, const char *verb, const LoopOp *access,
+                              LoopType type) {
+    const char *narrow = machine_name(access->operands.items[0]->type.pointee);
+    return c_helper(printer, string_format(printer->arena, "%s_%s", verb, narrow), type);
+}
+
 const char *spell_any_real(Unit *unit, double value, Machine machine) {
     if (isfinite(value)) return spell_real(unit->arena, value, machine);
     const char *name = isnan(value) ? "__builtin_nanf(\"\")" : "__builtin_inff()";
+    if (machine == MACHINE_F64) name = isnan(value) ? "__builtin_nan(\"\")" : "__builtin_inf()";
     if (unit_is_generic(unit)) {
         unit->needs_math_header = true;
         name = isnan(value) ? "NAN" : "INFINITY";
@@ -245,7 +252,8 @@ static Expression infix(FunctionPrinter *printer, Expression left, const char *s
 static const char *unsigned_type(FunctionPrinter *printer, LoopType type) {
     if (!type.is_vector) return type.machine == MACHINE_I64 ? "uint64_t" : "uint32_t";
     return unit_helper(printer->unit,
-                       string_format(printer->arena, "u32x%d", printer->function->target->lanes));
+                       string_format(printer->arena, "u%dx%d", 8 * machine_bytes(type.machine),
+                                     printer->function->target->lanes));
 }
 
 static Expression unsigned_side(FunctionPrinter *printer, const LoopOp *op, int side) {
@@ -270,7 +278,7 @@ static Expression arithmetic(FunctionPrinter *printer, const LoopOp *op, const c
     Expression left = side_of(printer, op, 0), right = side_of(printer, op, 1);
     if (left.is_narrow && (right.is_narrow || is_shift)) left = cast(printer, type, left);
     if (op->kind == LOOP_ADD && *right.text == '-' && is_spelled_as_scalar(op, 1) &&
-        machine != MACHINE_F32) {
+        !machine_is_float(machine)) {
         symbol = "-";
         right.text++;
     }
@@ -302,10 +310,13 @@ static Expression comparison(FunctionPrinter *printer, const LoopOp *op, const c
     Expression left = side_of(printer, op, 0), right = side_of(printer, op, 1);
     if (first->type.machine == MACHINE_POINTER && second->kind != LOOP_CONSTANT)
         right = pointer_as(printer, second, pointer_type_of(printer, first));
-    if (first->kind == LOOP_CONSTANT && *symbol == '<')
-        return infix(printer, right, op->kind == LOOP_LESS ? ">" : ">=", left,
-                     PRECEDENCE_COMPARISON);
-    return infix(printer, left, symbol, right, PRECEDENCE_COMPARISON);
+    Expression result =
+        first->kind == LOOP_CONSTANT && *symbol == '<'
+            ? infix(printer, right, op->kind == LOOP_LESS ? ">" : ">=", left, PRECEDENCE_COMPARISON)
+            : infix(printer, left, symbol, right, PRECEDENCE_COMPARISON);
+    if (!op->type.is_vector || machine_bytes(first->type.machine) == LANE_BYTES) return result;
+    return compose(printer, PRECEDENCE_PRIMARY, "__builtin_convertvector(%s, %s)", result.text,
+                   c_type(printer, op->type));
 }
 
 static Expression selection(FunctionPrinter *printer, const LoopOp *op) {
@@ -355,12 +366,11 @@ static Expression load(FunctionPrinter *printer, const LoopOp *op) {
         return cast(printer, c_type(printer, op->type), element);
     }
     Machine pointee = op->operands.items[0]->type.pointee;
-    const char *helper = pointee == MACHINE_U16  ? "widen"
-                         : pointee == MACHINE_U8 ? "widen_bytes"
-                                                 : "load";
+    const char *helper = machine_is_narrow(pointee)
+                             ? c_resizing_helper(printer, "load", op, op->type)
+                             : c_helper(printer, "load", op->type);
     if (op->operands.count == 2)
-        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)", c_helper(printer, helper, op->type),
-                       c_address(printer, op));
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s)", helper, c_address(printer, op));
     return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %s)",
                    c_helper(printer, "load_first", op->type), c_address(printer, op),
                    whole(printer, op->operands.items[2]));

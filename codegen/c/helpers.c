@@ -9,12 +9,44 @@
 
 #include <string.h>
 
-#define SCALARS "f32 u8 i32 i64 size"
-#define FLOATS "f32x4 f32x8 f32x16"
-#define INTEGERS "i32x4 i32x8 i32x16"
-#define NUMBERS FLOATS " " INTEGERS
-#define WIDEN "(__builtin_convertvector(*(const $narrow_{type} *)(p), ${type}) & 0xffff)"
-#define WIDEN_BYTES "__builtin_convertvector(*(const $bytes_{type} *)(p), ${type})"
+#define SCALARS "f32 f64 u8 i32 i64 size"
+#define FLOATS "f32x2 f32x4 f32x8 f32x16"
+#define INTEGERS "i32x2 i32x4 i32x8 i32x16"
+#define WIDE "f64x2 f64x4 i64x2 i64x4"
+#define NUMBERS FLOATS " " INTEGERS " " WIDE
+#define MASKS "boolx2 boolx4 boolx8"
+#define OF_ANY_LANES(element) element "x2 " element "x4 " element "x8 " element "x16 "
+#define WIDEN(narrow) "__builtin_convertvector(*(const $" narrow "x{lanes} *)(p), ${type})"
+#define RESIZING(narrow)                                                                           \
+    MACRO("load_" narrow, INTEGERS, "(p)", WIDEN(narrow)),                                         \
+        MACRO("store_" narrow, INTEGERS, "(p, v)",                                                 \
+              "(*($" narrow "x{lanes} *)(p) = __builtin_convertvector(v, $" narrow "x{lanes}))")
+/* These take the attributes of a function, which those with vectors of AVX's size need. */
+#define FIRST_OF_FOUR(types, attributes)                                                           \
+    DEFINITION("load_first", types,                                                                \
+               attributes " static inline ${type} $$(const {element} *p, int64_t n) {\n"           \
+                          "    if (n > 3) return $load_{type}(p);\n"                               \
+                          "    return (${type}){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};\n"   \
+                          "}"),                                                                    \
+        DEFINITION("store_first", types,                                                           \
+                   attributes " static inline void $$({element} *p, ${type} v, int64_t n) {\n"     \
+                              "    p[0] = v[0];\n"                                                 \
+                              "    if (n > 1) p[1] = v[1];\n"                                      \
+                              "    if (n > 2) p[2] = v[2];\n"                                      \
+                              "    if (n > 3) p[3] = v[3];\n"                                      \
+                              "}")
+#define BY_BITS(operation, types, attributes, parameters, mask)                                    \
+    DEFINITION(operation, types,                                                                   \
+               attributes " static inline ${type} $$(" parameters "${type} a, ${type} b) {\n"      \
+                          "    $i{bits}x{lanes} mask = " mask ";\n"                                \
+                          "    return (${type})((mask & ($i{bits}x{lanes})a) | (~mask & "          \
+                          "($i{bits}x{lanes})b));\n"                                               \
+                          "}")
+#define CHOICES(types, attributes)                                                                 \
+    BY_BITS("select", types, attributes, "$boolx{lanes} c, ",                                      \
+            "__builtin_convertvector(c, $i{bits}x{lanes})"),                                       \
+        BY_BITS("min", types, attributes, "", "($i{bits}x{lanes})(a < b)"),                        \
+        BY_BITS("max", types, attributes, "", "($i{bits}x{lanes})(a > b)")
 #define MACRO(operation_, types_, parameters_, ...)                                                \
     { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
 #define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
@@ -28,9 +60,9 @@ static const Helper strict[] = {
         "static inline {element} $$({element} a, {element} b) { return a < b ? a : b; }"),
     DEFINITION("max", SCALARS,
         "static inline {element} $$({element} a, {element} b) { return a > b ? a : b; }"),
-    DEFINITION("bits_as", "f32",
-        "static inline float $$(int32_t bits) {\n"
-        "    union { int32_t bits; float value; } both = {bits};\n"
+    DEFINITION("bits_as", "f32 f64",
+        "static inline {element} $$(int{bits}_t word) {\n"
+        "    union { int{bits}_t bits; {element} value; } both = {word};\n"
         "    return both.value;\n"
         "}"),
     DEFINITION("bits_as", "i32",
@@ -38,7 +70,13 @@ static const Helper strict[] = {
         "    union { float value; int32_t bits; } both = {value};\n"
         "    return both.bits;\n"
         "}"),
+    DEFINITION("bits_as", "i64",
+        "static inline int64_t $$(double value) {\n"
+        "    union { double value; int64_t bits; } both = {value};\n"
+        "    return both.bits;\n"
+        "}"),
     MACRO("sqrt", "f32", "(x)", "sqrtf(x)"),
+    MACRO("sqrt", "f64", "(x)", "sqrt(x)"),
     {0}};
 
 /* These helpers use the vector extensions of GCC and Clang. */
@@ -60,54 +98,51 @@ static const Helper extended[] = {
         WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll(disable))")),
     MACRO("has_builtin", "", "(name)", "0", WHERE(CLANG, "__has_builtin(name)")),
 
-    DEFINITION("", NUMBERS " u32x4 u32x8 u32x16",
-        "typedef {element} $$ __attribute__((vector_size(4 * {lanes})));"),
-    DEFINITION("", "boolx4 boolx8", "typedef $i32x{lanes} $$;"),
+    DEFINITION("", NUMBERS " " OF_ANY_LANES("u32") "u64x2 u64x4",
+        "typedef {element} $$ __attribute__((vector_size({bytes})));"),
+    DEFINITION("", MASKS, "typedef $i32x{lanes} $$;"),
     DEFINITION("unaligned", NUMBERS,
-        "typedef {element} $$ __attribute__((vector_size(4 * {lanes}), aligned(4)));"),
+        "typedef {element} $$ __attribute__((vector_size({bytes}), aligned(4)));"),
     MACRO("load", NUMBERS, "(p)", "((${type})*(const $unaligned_{type} *)(p))"),
     MACRO("store", NUMBERS, "(p, v)", "(*($unaligned_{type} *)(p) = (v))"),
-    DEFINITION("narrow", NUMBERS,
-        "typedef short $$ __attribute__((vector_size(2 * {lanes}), aligned(2), may_alias));"),
-    MACRO("widen", INTEGERS, "(p)", WIDEN),
-    DEFINITION("bytes", INTEGERS,
-        "typedef signed char $$ __attribute__((vector_size({lanes}), aligned(1), may_alias));"),
-    MACRO("widen_bytes", INTEGERS, "(p)", WIDEN_BYTES),
+    DEFINITION("", OF_ANY_LANES("i8") OF_ANY_LANES("u8") OF_ANY_LANES("i16") OF_ANY_LANES("u16"),
+        "typedef {element} $$ __attribute__((vector_size({bytes}), aligned(1), may_alias));"),
+    RESIZING("i8"),
+    RESIZING("u8"),
+    RESIZING("i16"),
+    RESIZING("u16"),
     MACRO("splat", NUMBERS, "(x)", "(({element})(x) - (${type}){0})"),
-    MACRO("splat", "boolx4 boolx8", "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
-    MACRO("lanes", INTEGERS, "", "((${type}){{each:#}})"),
+    MACRO("splat", MASKS, "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
+    MACRO("lanes", INTEGERS " i64x2 i64x4", "", "((${type}){{each:#}})"),
     MACRO("first_lane", NUMBERS, "(v)", "((v)[0])"),
-    MACRO("first_lane", "boolx4 boolx8", "(v)", "((v)[0] != 0)"),
-    MACRO("swap_lanes", NUMBERS " boolx4 boolx8", "(v, n)",
-        "__builtin_shuffle(v, $lanes_i32x{lanes} ^ n)",
+    MACRO("first_lane", MASKS, "(v)", "((v)[0] != 0)"),
+    MACRO("swap_lanes", NUMBERS " " MASKS, "(v, n)",
+        "__builtin_shuffle(v, $lanes_i{bits}x{lanes} ^ n)",
         WHERE(CLANG, "__builtin_shufflevector(v, (${type}){0}, {each:# ^ n})")),
     MACRO("shuffle", FLOATS, "(a, b, ...)", "__builtin_shuffle(a, b, ($i32x{lanes}){__VA_ARGS__})",
         WHERE(CLANG, "__builtin_shufflevector(a, b, __VA_ARGS__)")),
-    MACRO("select", INTEGERS " boolx4 boolx8", "(c, a, b)",
+    CHOICES("f32x2 i32x2 f64x2 i64x2 f32x4 i32x4", "$inline"),
+    MACRO("select", INTEGERS " " MASKS, "(c, a, b)",
         "(($i32x{lanes})$select_f32x{lanes}(c, ($f32x{lanes})(a), ($f32x{lanes})(b)))"),
     MACRO("fma", "f32", "(a, b, c)", "__builtin_fmaf(a, b, c)"),
+    MACRO("fma", "f64", "(a, b, c)", "__builtin_fma(a, b, c)"),
     /* The scalar builtin would call libm, to set errno. */
     MACRO("sqrt", "f32", "(x)", "$sqrt_f32x4($splat_f32x4(x))[0]"),
+    MACRO("sqrt", "f64", "(x)", "$sqrt_f64x2($splat_f64x2(x))[0]"),
+    DEFINITION("sqrt", "f32x2",
+        "$inline static inline $f32x2 $$($f32x2 x) {\n"
+        "    return ($f32x2){$sqrt_f32(x[0]), $sqrt_f32(x[1])};\n"
+        "}"),
 
-    DEFINITION("min", "f32x4 i32x4",
-        "$inline static inline ${type} $$(${type} a, ${type} b) {\n"
-        "    return $select_{type}(a < b, a, b);\n"
-        "}"),
-    DEFINITION("max", "f32x4 i32x4",
-        "$inline static inline ${type} $$(${type} a, ${type} b) {\n"
-        "    return $select_{type}(a > b, a, b);\n"
-        "}"),
-    DEFINITION("load_first", "f32x4 i32x4",
+    FIRST_OF_FOUR("f32x4 i32x4", "$inline"),
+    DEFINITION("load_first", "f32x2 i32x2 f64x2",
         "$inline static inline ${type} $$(const {element} *p, int64_t n) {\n"
-        "    if (n > 3) return $load_{type}(p);\n"
-        "    return (${type}){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};\n"
+        "    return (${type}){p[0], n > 1 ? p[1] : 0};\n"
         "}"),
-    DEFINITION("store_first", "f32x4 i32x4",
+    DEFINITION("store_first", "f32x2 i32x2 f64x2",
         "$inline static inline void $$({element} *p, ${type} v, int64_t n) {\n"
         "    p[0] = v[0];\n"
         "    if (n > 1) p[1] = v[1];\n"
-        "    if (n > 2) p[2] = v[2];\n"
-        "    if (n > 3) p[3] = v[3];\n"
         "}"),
     {0}};
 
@@ -120,13 +155,32 @@ static const Helper extended[] = {
     MACRO(operation, "f32x16", "(a, b)", \
         "__builtin_ia32_" operation "ps512_mask(a, b, ($f32x16){0}, -1, 4)", \
         WHERE(CLANG, "__builtin_ia32_" operation "ps512(a, b, 4)")), \
+    MACRO(operation, "f64x2", "(a, b)", "__builtin_ia32_" operation "pd(a, b)"), \
+    MACRO(operation, "f64x4", "(a, b)", "__builtin_ia32_" operation "pd256(a, b)"), \
     MACRO(operation, "i32x8", "(a, b)", "__builtin_ia32_p" operation "sd256(a, b)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)")), \
     MACRO(operation, "i32x16", "(a, b)", \
         "__builtin_ia32_p" operation "sd512_mask(a, b, ($i32x16){0}, -1)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)"))
 #define AND_SUPPORTS(name, bit) " && $has(\"" name "\")"
-#define CLANG_WIDEN WHERE(CLANG, WIDEN)
+/* GCC would widen and narrow a lane at a time. */
+#define X86_WIDEN(narrow, instruction, operand8, operand16) \
+    MACRO("load_" narrow, "i32x8", "(p)", \
+        "\\\n    __builtin_ia32_" instruction "256(" operand8 ")", WHERE(CLANG, WIDEN(narrow))), \
+    MACRO("load_" narrow, "i32x16", "(p)", \
+        "\\\n    __builtin_ia32_" instruction "512_mask(" operand16 ", ($i32x16){0}, -1)", \
+        WHERE(CLANG, WIDEN(narrow)))
+#define X86_WIDEN_BYTES(narrow, instruction) X86_WIDEN(narrow, instruction, \
+    "($chars_i32x8)($words_i32x8){(long long)*(const $i8x8 *)(p)}", "*(const $chars_i32x16 *)(p)")
+#define X86_WIDEN_SHORTS(narrow, instruction) \
+    X86_WIDEN(narrow, instruction, "*(const $i16x8 *)(p)", "*(const $i16x16 *)(p)")
+#define AVX2_NARROW(narrow, element, bytes, words, size) \
+    DEFINITION("store_" narrow, "i32x8", \
+        "$inline $for_avx2 static inline void $$(" element " *p, $i32x8 v) {\n" \
+        "    v = ($i32x8)__builtin_ia32_pshufb256(($octets_i32x8)v, ($octets_i32x8)($i32x8){" bytes ", 0, 0, " bytes "});\n" \
+        "    v = __builtin_ia32_permvarsi256(v, ($i32x8){" words "});\n" \
+        "    __builtin_memcpy(p, &v, " size ");\n" \
+        "}")
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
 
@@ -167,6 +221,12 @@ static const Helper x86[] = {
 
     X86_EXTREME("min"),
     X86_EXTREME("max"),
+    CHOICES("f64x4 i64x4", "$inline $for_avx2"),
+    FIRST_OF_FOUR("f64x4", "$inline $for_avx2"),
+    MACRO("fma", "f32x4", "(a, b, c)", "__builtin_ia32_vfmaddps(a, b, c)", NEWER_FMA),
+    MACRO("fma", "f64x4", "(a, b, c)", "__builtin_ia32_vfmaddpd256(a, b, c)", NEWER_FMA),
+    MACRO("sqrt", "f64x2", "(x)", "__builtin_ia32_sqrtpd(x)", NEWER_SQRT),
+    MACRO("sqrt", "f64x4", "(x)", "__builtin_ia32_sqrtpd256(x)", NEWER_SQRT),
     MACRO("fma", "f32x8", "(a, b, c)", "__builtin_ia32_vfmaddps256(a, b, c)", NEWER_FMA),
     MACRO("fma", "f32x16", "(a, b, c)", "__builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)", NEWER_FMA),
     MACRO("sqrt", "f32x4", "(x)", "__builtin_ia32_sqrtps(x)", NEWER_SQRT),
@@ -174,27 +234,21 @@ static const Helper x86[] = {
     MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, -1, 4)",
         WHERE(CLANG, "__builtin_ia32_sqrtps512(x, 4)")),
 
-    MACRO("widen", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $narrow_f32x8 *)(p))"),
-    MACRO("widen", "f32x16", "(p)",
-        "\\\n    __builtin_ia32_vcvtph2ps512_mask(*(const $narrow_f32x16 *)(p), ($f32x16){0}, -1, 4)"),
-    MACRO("widen", "i32x8", "(p)", "__builtin_ia32_pmovzxwd256(*(const $narrow_i32x8 *)(p))", CLANG_WIDEN),
-    MACRO("widen", "i32x16", "(p)",
-        "\\\n    __builtin_ia32_pmovzxwd512_mask(*(const $narrow_i32x16 *)(p), ($i32x16){0}, -1)", CLANG_WIDEN),
-
+    MACRO("load_u16", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $i16x8 *)(p))"),
+    MACRO("load_u16", "f32x16", "(p)",
+        "\\\n    __builtin_ia32_vcvtph2ps512_mask(*(const $i16x16 *)(p), ($f32x16){0}, -1, 4)"),
     DEFINITION("chars", "i32x8 i32x16",
         "typedef char $$ __attribute__((vector_size(16), aligned(1), may_alias));"),
     DEFINITION("words", "i32x8", "typedef long long $$ __attribute__((vector_size(16)));"),
-    MACRO("widen_bytes", "i32x8", "(p)",
-        "\\\n    __builtin_ia32_pmovsxbd256(($chars_i32x8)($words_i32x8){(long long)*(const $bytes_i32x8 *)(p)})",
-        WHERE(CLANG, WIDEN_BYTES)),
-    MACRO("widen_bytes", "i32x16", "(p)",
-        "\\\n    __builtin_ia32_pmovsxbd512_mask(*(const $chars_i32x16 *)(p), ($i32x16){0}, -1)",
-        WHERE(CLANG, WIDEN_BYTES)),
+    X86_WIDEN_BYTES("i8", "pmovsxbd"),
+    X86_WIDEN_BYTES("u8", "pmovzxbd"),
+    X86_WIDEN_SHORTS("i16", "pmovsxwd"),
+    X86_WIDEN_SHORTS("u16", "pmovzxwd"),
+    AVX2_NARROW("i8", "int8_t", "0x0c080400, 0", "0, 4", "8"),
+    AVX2_NARROW("u8", "uint8_t", "0x0c080400, 0", "0, 4", "8"),
+    AVX2_NARROW("i16", "int16_t", "0x05040100, 0x0d0c0908", "0, 1, 4, 5", "16"),
+    AVX2_NARROW("u16", "uint16_t", "0x05040100, 0x0d0c0908", "0, 1, 4, 5", "16"),
 
-    DEFINITION("select", "f32x4",
-        "$inline static inline $f32x4 $$($boolx4 c, $f32x4 a, $f32x4 b) {\n"
-        "    return ($f32x4)((c & ($i32x4)a) | (~c & ($i32x4)b));\n"
-        "}"),
     MACRO("select", "f32x8", "(c, a, b)", "__builtin_ia32_blendvps256(b, a, ($f32x8)(c))"),
     /* Through the form for floats, GCC 12 crashes on some conditions that it finds to be constant. */
     DEFINITION("octets", "i32x8", "typedef char $$ __attribute__((vector_size(32)));"),
@@ -255,6 +309,9 @@ static const Helper neon[] = {
         "    uint64_t control = (uint32_t)saved, status = (uint64_t)saved >> 32;\n"
         "    __asm__ volatile(\"msr fpcr, %0\\n\\tmsr fpsr, %1\" : : \"r\"(control), \"r\"(status) : \"memory\");\n"),
     MACRO("fma", "f32x4", "(a, b, c)", "(($f32x4)vfmaq_f32(c, a, b))"),
+    MACRO("fma", "f32x2", "(a, b, c)", "(($f32x2)vfma_f32(c, a, b))"),
+    MACRO("fma", "f64x2", "(a, b, c)", "(($f64x2)vfmaq_f64(c, a, b))"),
+    MACRO("sqrt", "f64x2", "(x)", "(($f64x2)vsqrtq_f64(x))"),
     MACRO("sqrt", "f32x4", "(x)", "(($f32x4)vsqrtq_f32(x))"),
     MACRO("select", "f32x4", "(c, a, b)", "(($f32x4)vbslq_f32((uint32x4_t)(c), a, b))"),
     MACRO("min", "i32x4", "(a, b)", "(($i32x4)vminq_s32(a, b))"),

@@ -7,8 +7,9 @@
 
 #define CLANG "defined(__clang__)"
 
-/* In the texts, `$name` is another helper and `$$` this one. {type}, {element} and {lanes} are like
- * f32x8, float and 8; {each:text} repeats the text for each lane, with `#` for its number. */
+/* In the texts, `$name` is another helper and `$$` this one. {type}, {element}, {lanes}, {bits} and
+ * {bytes} are like f32x8, float, 8, 32 and 32; {each:text} repeats the text for each lane, with `#`
+ * for its number. */
 typedef struct Helper {
     const char *operation;
     const char *types;      /* the types that it serves, separated by spaces; "" for none */

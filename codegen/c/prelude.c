@@ -46,9 +46,15 @@ static bool skip(const char **text, const char *word) {
 }
 
 static const char *element_of(Arena *arena, const char *type) {
-    for (Machine machine = MACHINE_U8; machine <= MACHINE_F32; machine++)
+    for (Machine machine = MACHINE_U8; machine <= MACHINE_F64; machine++)
         if (skip(&type, machine_name(machine))) return spell_type(arena, loop_type(machine));
-    return "uint32_t";
+    return skip(&type, "u64") ? "uint64_t" : "uint32_t";
+}
+
+/* The bits of one lane, which are 32 for a mask. */
+static int bits_of(const char *type) {
+    int bits = *type ? (int)strtol(type + 1, NULL, 10) : 0;
+    return bits ? bits : 32;
 }
 
 /* Appends the text, up to its closing brace, once for each lane. Returns what follows. */
@@ -71,6 +77,10 @@ static const char *fill_in_type(Arena *arena, const char *text, const char *type
             text_append(&out, element_of(arena, type));
         else if (skip(&text, "{lanes}"))
             text_format(&out, "%d", lanes);
+        else if (skip(&text, "{bits}"))
+            text_format(&out, "%d", bits_of(type));
+        else if (skip(&text, "{bytes}"))
+            text_format(&out, "%d", bits_of(type) / 8 * lanes);
         else if (skip(&text, "{each:"))
             text = repeat_for_lanes(&out, text, lanes);
         else

@@ -106,6 +106,9 @@ const bool *plan_folding(Arena *arena, const LoopFunction *function);
 
 const char *c_type(FunctionPrinter *printer, LoopType type);
 /* The helper for an operation on a type, such as `gru_min_f32x8`. */
+/* The helper for a load or a store of a vector whose elements are narrower in memory. */
+const char *c_resizing_helper(FunctionPrinter *printer, const char *verb, const LoopOp *access,
+                              LoopType type);
 const char *c_helper(FunctionPrinter *printer, const char *operation, LoopType type);
 /* Returns the expression that computes the operation from its operands' values. */
 Expression c_compute(FunctionPrinter *printer, const LoopOp *op);

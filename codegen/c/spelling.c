@@ -8,8 +8,9 @@
 #include <string.h>
 
 const char *spell_type(Arena *arena, LoopType type) {
-    static const char *const names[MACHINE_COUNT] = {
-        "void", "bool", "uint8_t", "uint16_t", "int32_t", "int64_t", "size_t", "float", "double"};
+    static const char *const names[MACHINE_COUNT] = {"void",   "bool",    "uint8_t", "uint16_t",
+                                                     "int8_t", "int16_t", "int32_t", "int64_t",
+                                                     "size_t", "float",   "double"};
     if (type.spelling) return type.spelling;
     if (type.machine != MACHINE_POINTER) return names[type.machine];
     if (type.pointee == MACHINE_POINTER)

@@ -95,6 +95,9 @@ static void print_store(FunctionPrinter *printer, const LoopOp *op) {
     /* A register tile's sums are stored as they were declared, several to a line. */
     if (!stored->type.is_vector)
         c_line(printer, "%s = %s;", c_element(printer, op), value);
+    else if (machine_is_narrow(op->operands.items[0]->type.pointee))
+        c_line(printer, "%s(%s, %s);", c_resizing_helper(printer, "store", op, stored->type),
+               c_address(printer, op), value);
     else if (op->operands.count == 3 && stored->kind == LOOP_READ)
         c_joinable_line(printer, (Joinable){"",
                                             string_format(printer->arena, "%s(%s, %s)",
@@ -345,7 +348,7 @@ static const char *attributes_of(FunctionPrinter *printer) {
     const char *role = unit_helper(
         printer->unit, function->is_dispatcher ? "dispatcher" : roles[function->linkage]);
     if (set != ISA_AVX2 && set != ISA_AVX512) return string_format(printer->arena, "%s ", role);
-    const char *target = string_format(printer->arena, "for_%s", function->target->name);
+    const char *target = string_format(printer->arena, "for_%s", target_for(set)->name);
     return string_format(printer->arena, "%s %s ", role, unit_helper(printer->unit, target));
 }
 

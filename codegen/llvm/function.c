@@ -29,8 +29,8 @@ static void add_setting(const Translator *translator, LLVMValueRef function, con
 /* How C's calling conventions widen a small integer, or NULL. */
 static const char *extension_of(LoopType type) {
     if (type.is_vector) return NULL;
-    if (type.machine == MACHINE_BOOL || type.machine == MACHINE_U8) return "zeroext";
-    return type.machine == MACHINE_I32 ? "signext" : NULL;
+    if (type.machine >= MACHINE_BOOL && type.machine <= MACHINE_U16) return "zeroext";
+    return type.machine >= MACHINE_I8 && type.machine <= MACHINE_I32 ? "signext" : NULL;
 }
 
 /* As in "+avx2,+fma", or NULL. LLVM counts 512-bit registers as a feature of their own. */

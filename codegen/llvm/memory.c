@@ -18,7 +18,9 @@ static LLVMValueRef local(Translator *translator, const LoopOp *op) {
     LLVMTypeRef type = llvm->ArrayType2(translator->types[op->type.pointee], (uint64_t)op->number);
     LLVMValueRef slot = build_slot(translator, type);
     unsigned lanes = (unsigned)translator->function->target->lanes;
-    if (lanes > 1) llvm->SetAlignment(slot, lanes * sizeof(float));
+    if (lanes > 1)
+        llvm->SetAlignment(
+            slot, lanes * (op->type.pointee == MACHINE_F64 ? sizeof(double) : sizeof(float)));
     return slot;
 }
 
@@ -59,8 +61,8 @@ static LLVMValueRef load_widened(Translator *translator, const LoopOp *op) {
     LLVMTypeRef type = llvm->VectorType(element, (unsigned)translator->function->target->lanes);
     LLVMValueRef narrow =
         llvm->BuildLoad2(translator->builder, type, element_address(translator, op), "");
-    llvm->SetAlignment(narrow, pointee == MACHINE_U16 ? sizeof(uint16_t) : 1);
-    LLVMOpcode extension = pointee == MACHINE_U16 ? LLVMZExt : LLVMSExt;
+    llvm->SetAlignment(narrow, (unsigned)machine_bytes(pointee));
+    LLVMOpcode extension = pointee <= MACHINE_U16 ? LLVMZExt : LLVMSExt;
     return llvm->BuildCast(translator->builder, is_float ? LLVMFPExt : extension, narrow,
                            translate_type(translator, op->type), "");
 }
@@ -118,7 +120,8 @@ static LLVMValueRef store_in_pieces(Translator *translator, const LoopOp *op) {
         LLVMValueRef rest = llvm->BuildShuffleVector(
             builder, value, none, constant_lanes(translator, lanes, -1, width), "");
         value = llvm->BuildSelect(builder, is_set, rest, value, "");
-        address = llvm->BuildGEP2(builder, translator->types[MACHINE_F32], address, &bit, 1, "");
+        address = llvm->BuildGEP2(builder, translator->types[op->operands.items[0]->type.pointee],
+                                  address, &bit, 1, "");
     }
     return stored;
 }
@@ -137,8 +140,12 @@ static LLVMValueRef store(Translator *translator, const LoopOp *op) {
         return build_intrinsic(translator, masked_name(translator, "masked.store", type),
                                translator->types[MACHINE_VOID], arguments, COUNT_OF(arguments));
     }
+    Machine pointee = op->operands.items[0]->type.pointee;
+    if (pointee != type.machine)
+        value = llvm->BuildCast(translator->builder, LLVMTrunc, value,
+                                translate_type(translator, loop_vector_type(pointee)), "");
     LLVMValueRef instruction = llvm->BuildStore(translator->builder, value, address);
-    if (type.is_vector) llvm->SetAlignment(instruction, sizeof(float));
+    if (type.is_vector) llvm->SetAlignment(instruction, (unsigned)machine_bytes(pointee));
     return instruction;
 }
 

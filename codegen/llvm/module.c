@@ -12,11 +12,9 @@
     "loop-mssa(licm),simplifycfg),constmerge"
 
 static void create_types(Translator *translator, LLVMTargetDataRef layout) {
-    static const unsigned widths[MACHINE_COUNT] = {[MACHINE_BOOL] = 1,
-                                                   [MACHINE_U8] = 8,
-                                                   [MACHINE_U16] = 16,
-                                                   [MACHINE_I32] = 32,
-                                                   [MACHINE_I64] = 64};
+    static const unsigned widths[MACHINE_COUNT] = {
+        [MACHINE_BOOL] = 1, [MACHINE_U8] = 8,   [MACHINE_U16] = 16, [MACHINE_I8] = 8,
+        [MACHINE_I16] = 16, [MACHINE_I32] = 32, [MACHINE_I64] = 64};
     const Llvm *llvm = translator->llvm;
     LLVMContextRef context = translator->context;
     LLVMTypeRef *types = translator->types;

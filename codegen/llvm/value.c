@@ -77,11 +77,11 @@ LLVMValueRef build_intrinsic(Translator *translator, const char *name, LLVMTypeR
 }
 
 static bool is_real(LoopType type) {
-    return type.machine == MACHINE_F32 || type.machine == MACHINE_F64;
+    return machine_is_float(type.machine);
 }
 
 static bool is_signed(LoopType type) {
-    return type.machine == MACHINE_I32 || type.machine == MACHINE_I64;
+    return type.machine >= MACHINE_I8 && type.machine <= MACHINE_I64;
 }
 
 static LLVMValueRef constant(Translator *translator, const LoopOp *op) {
@@ -159,7 +159,8 @@ static LLVMValueRef extreme(Translator *translator, const LoopOp *op, LLVMValueR
         [ISA_AVX512] = {"llvm.x86.avx512.min.ps.512", "llvm.x86.avx512.max.ps.512"}};
     InstructionSet set = translator->function->target->instruction_set;
     const char *name = names[set][op->kind == LOOP_MAX];
-    if (!name || !op->type.is_vector || op->type.machine != MACHINE_F32)
+    if (!name || !op->type.is_vector || op->type.machine != MACHINE_F32 ||
+        target_has_wide_lanes(translator->function->target))
         return translator->llvm->BuildSelect(translator->builder,
                                              compare(translator, op->kind, op->type, left, right),
                                              left, right, "");

@@ -134,10 +134,10 @@ static Value *inline_body(Translator *t, const CFunction *function, Values argum
 }
 
 static CType type_of(const Value *value) {
-    static const CType types[COMPUTED_ELEMENT_COUNT] = {[ELEMENT_F32] = {C_REAL, 64, NULL},
-                                                        [ELEMENT_I32] = {C_SIGNED, 32, NULL},
-                                                        [ELEMENT_I64] = {C_SIGNED, 64, NULL},
-                                                        [ELEMENT_BOOL] = {C_BOOL, 8, NULL}};
+    static const CType types[ELEMENT_BOOL + 1] = {[ELEMENT_F32] = {C_REAL, 64, NULL},
+                                                  [ELEMENT_I32] = {C_SIGNED, 32, NULL},
+                                                  [ELEMENT_I64] = {C_SIGNED, 64, NULL},
+                                                  [ELEMENT_BOOL] = {C_BOOL, 8, NULL}};
     return types[value->type.element];
 }
 

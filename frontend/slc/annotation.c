@@ -69,7 +69,7 @@ void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Obj
 }
 
 static const Object *evaluate_element(Elaborator *e, const Scope *scope, const Expression *name) {
-    for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
+    for (Element element = 0; element < ELEMENT_BOOL + 1; element++)
         if (string_equal(name->text, element_name(element))) return make_element(e, element, false);
     if (string_equal(name->text, COMPLEX_NAME)) return make_element(e, ELEMENT_F32, true);
     const Object *object = scope_lookup(scope, name->text);
@@ -112,7 +112,7 @@ static _Noreturn void reject_type(Elaborator *e, const Scope *scope, const Expre
     }
     reject(e, "%s must be %s[%s], but is %s", what, type->left->text, text_string(&extents),
            object_is_tensor(object) ? object_text(e->arena, object)
-                                         : object_describe(e->arena, object));
+                                    : object_describe(e->arena, object));
 }
 
 /* The shape that the type asks for, with the tensor's own extents where it leaves them open. */
@@ -137,14 +137,15 @@ static Shape expected_shape(Elaborator *e, const Scope *scope, const Expression 
 static bool fits_element(Elaborator *e, const Object *object, const Object *wanted) {
     const Object *own = element_of(e, object);
     if (object->kind == OBJECT_INTEGER) return wanted->element != ELEMENT_BOOL;
-    return own->element == wanted->element && (own->is_complex == wanted->is_complex || object->kind == OBJECT_REAL);
+    return own->element == wanted->element &&
+           (own->is_complex == wanted->is_complex || object->kind == OBJECT_REAL);
 }
 
 const Object *check_type(Elaborator *e, const Scope *scope, const Expression *type,
                          const Object *object, const char *what) {
     if (!object_is_arithmetic(object)) reject_type(e, scope, type, object, what);
-    const Object *element = takes_any_element(type) ? element_of(e, object)
-                                              : evaluate_element(e, scope, type->left);
+    const Object *element =
+        takes_any_element(type) ? element_of(e, object) : evaluate_element(e, scope, type->left);
     Shape shape = shape_of(object);
     int spare = spare_axes(e, scope, type, shape.rank);
     if (spare < 0 || !fits_element(e, object, element)) reject_type(e, scope, type, object, what);
@@ -154,7 +155,8 @@ const Object *check_type(Elaborator *e, const Scope *scope, const Expression *ty
     if (element->is_complex) object = to_complex(e, object);
     Objects parts = real_leaves_of(e, object);
     EACH (i, parts)
-        parts.items[i] = make_tensor(e, stretch(e, to_element(e, parts.items[i], element->element), expected));
+        parts.items[i] =
+            make_tensor(e, stretch(e, to_element(e, parts.items[i], element->element), expected));
     return with_real_leaves(e, object, parts);
 }
 

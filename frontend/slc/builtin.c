@@ -10,8 +10,7 @@ static const Object *builtin_len(Elaborator *e, const Builtin *builtin,
     const Object *object = arguments[0];
     if (object->kind == OBJECT_LIST) return make_integer(e, object->items.count);
     Shape shape = shape_of(object);
-    if (!shape.rank)
-        reject(e, "%s has no length", object_describe(e->arena, object));
+    if (!shape.rank) reject(e, "%s has no length", object_describe(e->arena, object));
     return make_size(e, shape.extents[0]);
 }
 
@@ -73,7 +72,8 @@ static const Object *builtin_is_constant(Elaborator *e, const Builtin *builtin,
                                          const Object *const *arguments) {
     (void)e, (void)builtin;
     const Object *object = arguments[0];
-    return make_bool(object_is_constant(object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object));
+    return make_bool(
+        object_is_constant(object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object));
 }
 
 static const Object *builtin_initializer(Elaborator *e, const Builtin *builtin,
@@ -97,7 +97,8 @@ static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
                            .is_buffer = is_buffer};
     if (dtype && dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
     if (dtype && !is_buffer && !element_is_float(dtype->element))
-        reject(e, "a `param` is trained, so it is f32 or c64; a `buffer` can be %s", element_name(dtype->element));
+        reject(e, "a `param` is trained, so it is f32 or c64; a `buffer` can be %s",
+               element_name(dtype->element));
     if (dtype) parameter.type.element = dtype->element;
     parameter.is_complex = dtype && dtype->is_complex;
     return declare_parameter(e, parameter, init);
@@ -138,17 +139,17 @@ const Object *make_builtin(Elaborator *e, const Builtin *builtin) {
 }
 
 const Scope *builtin_scope(Elaborator *e) {
-    const Builtin *tables[] = {
-        compile_time_builtins, math_builtins,   tensor_builtins, gradient_builtins, record_builtins,
-        control_builtins,      stream_builtins, config_builtins, known_builtins,    print_builtins, complex_builtins};
+    const Builtin *tables[] = {compile_time_builtins, math_builtins,   tensor_builtins,
+                               gradient_builtins,     record_builtins, control_builtins,
+                               stream_builtins,       config_builtins, known_builtins,
+                               print_builtins,        complex_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
             scope_assign(e->arena, scope, builtin->name, make_builtin(e, builtin));
     }
-    for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
-        scope_assign(e->arena, scope, element_name(element),
-                     make_element(e, element, false));
+    for (Element element = 0; element < ELEMENT_BOOL + 1; element++)
+        scope_assign(e->arena, scope, element_name(element), make_element(e, element, false));
     scope_assign(e->arena, scope, COMPLEX_NAME, make_element(e, ELEMENT_F32, true));
     scope_assign(e->arena, scope, "inf", make_real(e, INFINITY));
     scope_assign(e->arena, scope, "nan", make_real(e, NAN));

@@ -3,7 +3,7 @@
 #include "frontend/slc/elaborator.h"
 
 Element wider_element(Element left, Element right) {
-    static const int order[COMPUTED_ELEMENT_COUNT] = {
+    static const int order[ELEMENT_BOOL + 1] = {
         [ELEMENT_BOOL] = 0, [ELEMENT_I32] = 1, [ELEMENT_I64] = 2, [ELEMENT_F32] = 3};
     return order[left] > order[right] ? left : right;
 }
@@ -14,8 +14,8 @@ Element common_element(Elaborator *e, Objects operands, const char *what) {
     EACH (i, operands) {
         const Object *operand = operands.items[i];
         if (operand->kind == OBJECT_COMPLEX)
-            reject(e, "%s takes real numbers, but is given %s; take its `real`, `imag` or `abs`", what,
-                   object_describe(e->arena, operand));
+            reject(e, "%s takes real numbers, but is given %s; take its `real`, `imag` or `abs`",
+                   what, object_describe(e->arena, operand));
         if (!object_is_numeric(operand))
             reject(e, "%s takes numbers and tensors, but is given %s", what,
                    object_describe(e->arena, operand));

@@ -64,37 +64,12 @@ const char *array_type_string(Arena *arena, const Array *array) {
     return text_string(&text);
 }
 
-static Scalar read_native(Element element, const unsigned char *memory, int64_t index) {
-    float real;
-    int32_t narrow;
-    int64_t wide;
-    switch (element) {
-    case ELEMENT_F32: memcpy(&real, memory + index * 4, sizeof real); return (Scalar){.real = real};
-    case ELEMENT_I32:
-        memcpy(&narrow, memory + index * 4, sizeof narrow);
-        return (Scalar){.integer = narrow};
-    case ELEMENT_I64:
-        memcpy(&wide, memory + index * 8, sizeof wide);
-        return (Scalar){.integer = wide};
-    default: return (Scalar){.integer = memory[index] != 0};
-    }
-}
-
-static void write_native(Element element, unsigned char *memory, int64_t index, Scalar value) {
-    switch (element) {
-    case ELEMENT_F32: memcpy(memory + index * 4, &(float){(float)value.real}, 4); break;
-    case ELEMENT_I32: memcpy(memory + index * 4, &(int32_t){(int32_t)value.integer}, 4); break;
-    case ELEMENT_I64: memcpy(memory + index * 8, &value.integer, 8); break;
-    default: memory[index] = value.integer != 0;
-    }
-}
-
 void array_read_native(Array *array, const void *memory) {
     for (int64_t i = 0, count = array_count(array); i < count; i++)
-        array->data[i] = read_native(array->element, memory, i);
+        array->data[i] = scalar_load(array->element, memory, i);
 }
 
 void array_write_native(const Array *array, void *memory) {
     for (int64_t i = 0, count = array_count(array); i < count; i++)
-        write_native(array->element, memory, i, array->data[i]);
+        scalar_store(array->element, memory, i, array->data[i]);
 }

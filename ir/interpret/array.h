@@ -26,8 +26,7 @@ int64_t array_count(const Array *array);
 /* Formats the array's type, as in `f32[2, 64]`. */
 const char *array_type_string(Arena *arena, const Array *array);
 
-/* Native memory is dense float, int32_t, int64_t or one-byte bool, of any alignment. Both take an
- * array that has data. */
+/* Native memory is dense, and of any alignment. Both take an array that has data. */
 void array_read_native(Array *array, const void *memory);
 void array_write_native(const Array *array, void *memory);
 

@@ -167,7 +167,7 @@ static bool run_plain_op(Interpreter *interpreter, const Step *step) {
     if (!allocate_result(interpreter, step, 0) ||
         !op_evaluate(&interpreter->evaluator, step->op, step->operands, result))
         return false;
-    if (interpreter->evaluator.options.rounds && element_is_float(result->element))
+    if (interpreter->evaluator.options.rounds && result->element == ELEMENT_F32)
         for (int64_t i = 0, count = array_count(result); i < count; i++)
             result->data[i].real = (float)result->data[i].real;
     return true;

@@ -88,7 +88,8 @@ typedef struct Kernel {
     SizeList positions; /* the indices that it uses as numbers, as a mask does */
     VECTOR(Sum) sums;
     VECTOR(Fetch) fetches;
-    const Size *cost;   /* in instructions, at each point */
+    const Size *cost; /* in instructions, at each point */
+    bool has_doubles;
     double summed_cost; /* roughly, the part of that which is in long sums */
 } Kernel;
 

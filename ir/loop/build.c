@@ -35,7 +35,7 @@ LoopOp *loop_lanes(LoopBuilder *builder) {
 }
 
 bool loop_is_integer(const LoopOp *op, int64_t value) {
-    return op->kind == LOOP_CONSTANT && op->type.machine != MACHINE_F32 &&
+    return op->kind == LOOP_CONSTANT && !machine_is_float(op->type.machine) &&
            op->constant.integer == value;
 }
 
@@ -83,13 +83,14 @@ LoopOp *loop_binary(LoopBuilder *builder, LoopKind kind, LoopOp *left, LoopOp *r
 }
 
 LoopOp *loop_wrapping(LoopBuilder *builder, LoopKind kind, LoopOp *left, LoopOp *right) {
-    return emit_binary(builder, kind, left, right, left->type.machine != MACHINE_F32);
+    return emit_binary(builder, kind, left, right, !machine_is_float(left->type.machine));
 }
 
 LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c) {
-    if (a->type.machine != MACHINE_F32 || !builder->function->target->has_fused_multiply_add)
+    if (!machine_is_float(a->type.machine) || !builder->function->target->has_fused_multiply_add)
         return loop_wrapping(builder, LOOP_ADD, loop_wrapping(builder, LOOP_MULTIPLY, a, b), c);
-    return emit_lanewise(builder, (LoopOp){LOOP_FMA, .operands = LOOP_OPS(a, b, c)}, MACHINE_F32);
+    return emit_lanewise(builder, (LoopOp){LOOP_FMA, .operands = LOOP_OPS(a, b, c)},
+                         a->type.machine);
 }
 
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false) {
@@ -107,9 +108,13 @@ LoopOp *loop_convert(LoopBuilder *builder, LoopOp *operand, Machine machine) {
 }
 
 LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand) {
+    static const Machine others[MACHINE_COUNT] = {[MACHINE_F32] = MACHINE_I32,
+                                                  [MACHINE_I32] = MACHINE_F32,
+                                                  [MACHINE_F64] = MACHINE_I64,
+                                                  [MACHINE_I64] = MACHINE_F64};
     if (operand->kind == LOOP_BITCAST) return operand->operands.items[0];
     return emit_lanewise(builder, (LoopOp){LOOP_BITCAST, .operands = LOOP_OPS(operand)},
-                         operand->type.machine == MACHINE_F32 ? MACHINE_I32 : MACHINE_F32);
+                         others[operand->type.machine]);
 }
 
 LoopOp *loop_swap_lanes(LoopBuilder *builder, LoopOp *vector, int distance) {
@@ -148,7 +153,9 @@ LoopOp *loop_load(LoopBuilder *builder, LoopOp *pointer, LoopOp *index) {
 
 LoopOp *loop_load_vector(LoopBuilder *builder, LoopOp *pointer, LoopOp *index, LoopOp *count) {
     LoopOp *operands[] = {pointer, index, count};
-    return loop_emit(builder, (LoopOp){LOOP_LOAD, loop_vector_type(pointer->type.pointee),
+    Machine machine =
+        machine_is_narrow(pointer->type.pointee) ? MACHINE_I32 : pointer->type.pointee;
+    return loop_emit(builder, (LoopOp){LOOP_LOAD, loop_vector_type(machine),
                                        .operands = {operands, count ? 3 : 2, 0},
                                        .is_invariant = pointer->type.is_const});
 }

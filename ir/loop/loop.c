@@ -87,22 +87,29 @@ bool loop_type_equal(LoopType left, LoopType right) {
 
 Machine machine_of(Element element) {
     if (element == ELEMENT_BOOL) return MACHINE_BOOL;
-    if (element_is_float(element)) return MACHINE_F32;
+    if (element_is_float(element)) return element == ELEMENT_F64 ? MACHINE_F64 : MACHINE_F32;
     return element_bytes(element) > LANE_BYTES ? MACHINE_I64 : MACHINE_I32;
 }
 
 Machine machine_storing(Element element) {
+    bool is_signed = element_kind(element) == KIND_SIGNED;
     switch (element_bytes(element)) {
-    case 1: return MACHINE_U8;
-    case 2: return MACHINE_U16;
+    case 1: return is_signed ? MACHINE_I8 : MACHINE_U8;
+    case 2: return is_signed ? MACHINE_I16 : MACHINE_U16;
     default: return machine_of(element);
     }
 }
 
 const char *machine_name(Machine machine) {
-    static const char *const names[MACHINE_COUNT] = {"void", "bool", "u8",  "u16", "i32",
-                                                     "i64",  "size", "f32", "f64", "pointer"};
+    static const char *const names[MACHINE_COUNT] = {
+        "void", "bool", "u8", "u16", "i8", "i16", "i32", "i64", "size", "f32", "f64", "pointer"};
     return names[machine];
+}
+
+/* A mask of lanes counts as an I32, and a pointer or a SIZE as the widest that there is. */
+int machine_bytes(Machine machine) {
+    static const int bytes[MACHINE_COUNT] = {0, 4, 1, 2, 1, 2, 4, 8, 8, 4, 8, 8};
+    return bytes[machine];
 }
 
 /* `number` has a hexadecimal digit for each lane, and `constant` a bit that chooses the operand. */

@@ -15,16 +15,19 @@ typedef enum Machine {
     MACHINE_BOOL, /* a condition, or a mask of lanes; never in memory */
     MACHINE_U8,
     MACHINE_U16,
+    MACHINE_I8,
+    MACHINE_I16,
     MACHINE_I32,
     MACHINE_I64,
     MACHINE_SIZE, /* size_t: unsigned, and as wide as a pointer */
     MACHINE_F32,
-    MACHINE_F64, /* only passed to and from external functions */
+    MACHINE_F64,
     MACHINE_POINTER,
     MACHINE_COUNT
 } Machine;
 
-/* Vectors are of F32, I32 or BOOL, and have exactly their function's target's lanes. */
+/* Vectors are of F32, I32 or BOOL, and on a target with wide lanes also of F64 or I64. They have
+ * exactly their function's target's lanes. */
 typedef struct LoopType {
     Machine machine;
     bool is_vector;
@@ -71,7 +74,7 @@ typedef enum LoopKind {
     LOOP_SUBTRACT,
     LOOP_MULTIPLY,
     LOOP_DIVIDE, /* integers: scalar only, towards zero, and never by zero or overflowing */
-    LOOP_NEGATE, /* F32 */
+    LOOP_NEGATE, /* floats */
     LOOP_SQRT,
     LOOP_FMA, /* (a, b, c): a * b + c, rounded once; only if the target has it */
     LOOP_MIN, /* (a, b): a < b ? a : b, exactly so */
@@ -90,7 +93,7 @@ typedef enum LoopKind {
     /* By value, between number types or from a pointer to SIZE. A float that becomes an integer
      * fits, and is truncated; an integer that doesn't fit wraps. Never to or from BOOL. */
     LOOP_CONVERT,
-    LOOP_BITCAST,    /* between F32 and I32 */
+    LOOP_BITCAST,    /* between F32 and I32, or F64 and I64 */
     LOOP_SPLAT,      /* (scalar) in every lane */
     LOOP_SWAP_LANES, /* (vector): lane i is the operand's lane i ^ `number` */
     LOOP_SHUFFLE, /* (two F32 vectors): each lane is the one of theirs that loop_source_lane gives
@@ -102,11 +105,10 @@ typedef enum LoopKind {
     LOOP_SUPPORTS,        /* BOOL: whether the processor has the InstructionSet `number` */
     LOOP_SUPPORTS_HALVES, /* BOOL: whether an x86 processor has F16C, to load vectors of F16 */
 
-    /* Memory, aligned to its element only. A vector of F32 or I32 is consecutive elements. With a
+    /* Memory, aligned to its element only. A vector is consecutive elements. With a
      * count, from 1 to the lanes, only that many are touched and the rest load as zero. A whole
-     * vector may also be loaded from U16s: as I32, or as the F32 of halves if the target has them.
-     * Or from U8s, taken as signed, as I32.
-     */
+     * vector of I32 may also be loaded from integers of 8 or 16 bits, and be stored in them, which
+     * wraps. One of F32 may be loaded from the U16s of halves, if the target has them. */
     LOOP_LOAD,      /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
     LOOP_STORE,     /* (pointer, index, value[, count]) */
     LOOP_PREFETCH,  /* (pointer, index): a hint that this element is wanted soon; not on the generic
@@ -229,9 +231,18 @@ LoopType loop_named_pointer_type(const char *spelling, bool is_const);
 bool loop_type_equal(LoopType left, LoopType right);
 /* The type that an element is computed in. */
 Machine machine_of(Element element);
-/* The type in memory. Bools, bytes and halves are held as unsigned integers. */
+/* The type in memory. Bools and halves are held as unsigned integers. */
 Machine machine_storing(Element element);
 const char *machine_name(Machine machine);
+int machine_bytes(Machine machine);
+
+static inline bool machine_is_float(Machine machine) {
+    return machine == MACHINE_F32 || machine == MACHINE_F64;
+}
+
+static inline bool machine_is_narrow(Machine machine) {
+    return machine >= MACHINE_U8 && machine <= MACHINE_I16;
+}
 
 /* Without `with_names`, functions that differ only in names and comments print alike. */
 void loop_function_print(Text *out, const LoopFunction *function, bool with_names);

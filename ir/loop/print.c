@@ -53,7 +53,7 @@ static void print_type(Text *out, LoopType type) {
 
 static void print_constant(Text *out, const LoopOp *op) {
     print_type(out, op->type);
-    if (op->type.machine != MACHINE_F32 && op->type.machine != MACHINE_F64)
+    if (!machine_is_float(op->type.machine))
         print_labelled(out, " ", op->constant.integer);
     else if (isnan(op->constant.real))
         text_format(out, " nan(%llx)", (unsigned long long)op->constant.integer);

@@ -12,13 +12,14 @@ typedef struct Verifier {
 
 /* Sets of machine types. */
 enum {
-    INTEGERS = 1 << MACHINE_U8 | 1 << MACHINE_U16 | 1 << MACHINE_I32 | 1 << MACHINE_I64 |
-               1 << MACHINE_SIZE,
-    FLOAT = 1 << MACHINE_F32,
+    INTEGERS = 1 << MACHINE_U8 | 1 << MACHINE_U16 | 1 << MACHINE_I8 | 1 << MACHINE_I16 |
+               1 << MACHINE_I32 | 1 << MACHINE_I64 | 1 << MACHINE_SIZE,
+    FLOAT = 1 << MACHINE_F32 | 1 << MACHINE_F64,
     NUMBERS = INTEGERS | FLOAT,
     BITS = INTEGERS | 1 << MACHINE_BOOL,
-    LANES = FLOAT | 1 << MACHINE_I32 | 1 << MACHINE_BOOL,
-    VALUES = NUMBERS | 1 << MACHINE_BOOL | 1 << MACHINE_F64 | 1 << MACHINE_POINTER
+    WIDE = 1 << MACHINE_F64 | 1 << MACHINE_I64,
+    LANES = FLOAT | WIDE | 1 << MACHINE_I32 | 1 << MACHINE_BOOL,
+    VALUES = NUMBERS | 1 << MACHINE_BOOL | 1 << MACHINE_POINTER
 };
 
 static bool is_in(LoopType type, unsigned set) {
@@ -54,16 +55,19 @@ static bool is_conversion(const LoopOp *op) {
     LoopType from = operand_type(op, 0), to = op->type;
     if (op->operands.count != 1 || from.is_vector != to.is_vector) return false;
     if (op->kind == LOOP_BITCAST)
-        return (1U << from.machine | 1U << to.machine) == (FLOAT | 1 << MACHINE_I32);
+        return is_in(from, LANES & NUMBERS) && is_in(to, LANES & NUMBERS) &&
+               is_in(from, FLOAT) != is_in(to, FLOAT) && is_in(from, WIDE) == is_in(to, WIDE);
     if (from.machine == MACHINE_POINTER) return to.machine == MACHINE_SIZE;
-    return is_in(from, NUMBERS | 1 << MACHINE_F64) && is_in(to, NUMBERS | 1 << MACHINE_F64);
+    return is_in(from, NUMBERS) && is_in(to, NUMBERS);
 }
 
 /* Whether the operands are (pointer, index, ...[, count]), with `plain_count` of them before the
  * count. */
 static bool is_access(const LoopOp *op, LoopType value, int plain_count) {
     LoopType pointer = operand_type(op, 0), index = loop_type(MACHINE_I64);
-    return pointer.machine == MACHINE_POINTER && pointer.pointee == value.machine &&
+    bool resizes = machine_is_narrow(pointer.pointee) && op->operands.count == plain_count &&
+                   loop_type_equal(value, loop_vector_type(MACHINE_I32));
+    return pointer.machine == MACHINE_POINTER && (pointer.pointee == value.machine || resizes) &&
            is_in(value, NUMBERS | 1 << MACHINE_POINTER) &&
            loop_type_equal(operand_type(op, 1), index) &&
            (op->operands.count == plain_count ||
@@ -144,11 +148,9 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     LoopType type = op->type, first = operand_type(op, 0), index = loop_type(MACHINE_I64);
     switch (op->kind) {
     case LOOP_LOAD:
-        if (first.pointee == MACHINE_U8 && type.is_vector)
-            return is_access(op, loop_type(MACHINE_U8), 2) && type.machine == MACHINE_I32;
-        if (first.pointee != MACHINE_U16 || !type.is_vector) return is_access(op, type, 2);
-        return is_access(op, loop_type(MACHINE_U16), 2) &&
-               (type.machine == MACHINE_I32 || function->target->has_halves);
+        if (first.pointee == MACHINE_U16 && loop_type_equal(type, loop_vector_type(MACHINE_F32)))
+            return is_access(op, loop_type(MACHINE_U16), 2) && function->target->has_halves;
+        return is_access(op, type, 2);
     case LOOP_PREFETCH: return is_access(op, loop_type(first.pointee), 2);
     case LOOP_STORE: return is_access(op, operand_type(op, 2), 3) && !first.is_const;
     case LOOP_LOCAL:
@@ -194,7 +196,9 @@ static bool reject(const Verifier *verifier, const LoopOp *op, const char *probl
 static bool verify_value(const Verifier *verifier, const LoopOp *op) {
     if (op->id < 0 || op->id >= verifier->function->op_count)
         return reject(verifier, op, "belongs to another function");
-    if (op->type.is_vector && (!is_in(op->type, LANES) || verifier->function->target->lanes == 1))
+    const Target *target = verifier->function->target;
+    unsigned lanes = target_has_wide_lanes(target) ? LANES : LANES & ~WIDE;
+    if (op->type.is_vector && (!is_in(op->type, lanes) || target->lanes == 1))
         return reject(verifier, op, "is a vector that the target doesn't have");
     if ((op->kind == LOOP_CALL || op->kind == LOOP_ADDRESS) &&
         !map_get_pointer(&verifier->defined, op->function))

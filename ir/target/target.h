@@ -13,7 +13,7 @@ typedef enum InstructionSet {
     ISA_COUNT
 } InstructionSet;
 
-/* The width of a lane. Narrower types are widened to it as they are loaded. */
+/* The width of a lane, except for doubles. Narrower types are widened to it as they are loaded. */
 enum { LANE_BYTES = 4 };
 /* No target has more lanes. */
 enum { MOST_LANES = 16 };
@@ -42,9 +42,16 @@ typedef struct Target {
     bool has_fused_multiply_add;
     bool can_flush_denormals; /* by a mode of the processor; otherwise code flushes the carries */
     bool has_halves;          /* loads vectors of F16 */
+    /* The target of its kernels that compute in f64, which has half as many lanes. NULL if that is
+     * this one. */
+    const struct Target *for_doubles;
 } Target;
 
 const Target *target_for(InstructionSet instruction_set);
+/* Whether its vectors may hold F64 and I64. */
+static inline bool target_has_wide_lanes(const Target *target) {
+    return !target->for_doubles;
+}
 /* The target that every processor runs of the instruction set's architecture, or of the triple's.
  */
 const Target *architecture_baseline(InstructionSet set);

@@ -8,6 +8,7 @@
  * particular x * 0 stays, since x may be NaN. */
 #include "ir/tensor/build.h"
 #include "ir/tensor/index.h"
+#include "ir/tensor/widen.h"
 
 static Value *fold_constants(Builder *builder, const Op *op, const Type *type) {
     Scalar scalars[3];
@@ -34,11 +35,20 @@ static Value *fold_product(Builder *builder, Value *x, Value *factor) {
     return value_is_number(factor, -1) ? build_unary(builder, SCALAR_NEGATE, x) : NULL;
 }
 
+/* Widening loses nothing, so it can be undone. */
+static Value *fold_conversion(Value *x, Element element) {
+    if (x->type.element == element) return x;
+    const Op *first = value_computed_by(x, SCALAR_CONVERT);
+    bool undoes = first && op_operand(first, 0)->type.element == element &&
+                  element_widened(element) == x->type.element;
+    return undoes ? op_operand(first, 0) : NULL;
+}
+
 static Value *fold_identities(Builder *builder, const Op *op, const Type *type) {
     Value *x = op_operand(op, 0), *y = LAST(op->operands), *folded = NULL;
     Scalar condition;
     switch (op->attributes.scalar) {
-    case SCALAR_CONVERT: return x->type.element == type->element ? x : NULL;
+    case SCALAR_CONVERT: return fold_conversion(x, type->element);
     case SCALAR_NEGATE:
     case SCALAR_NOT:
         return value_computed_by(x, op->attributes.scalar) ? op_operand(x->op, 0) : NULL;
@@ -94,8 +104,6 @@ static Value *fold_broadcast_operands(Builder *builder, const Op *op, const Type
 }
 
 static Value *fold_elementwise(Builder *builder, const Op *op, const Type *type) {
-    /* A narrow type has no constants and no views. */
-    if (element_is_narrow(type->element)) return NULL;
     Value *folded = fold_constants(builder, op, type);
     if (!folded) folded = fold_identities(builder, op, type);
     return folded ? folded : fold_broadcast_operands(builder, op, type);
@@ -277,6 +285,7 @@ static Value *fold(Builder *builder, const Op *op, const Type *type) {
 }
 
 Value *build_folded(Builder *builder, const Op *pattern, Type type) {
-    Value *folded = fold(builder, pattern, &type);
+    Value *folded = build_widened(builder, pattern, type);
+    if (!folded) folded = fold(builder, pattern, &type);
     return folded ? folded : op_result(build_op(builder, pattern, &type, 1));
 }

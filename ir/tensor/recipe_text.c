@@ -64,9 +64,9 @@ static void parse_operation(IrLexer *lexer, RecipeStep *step, int position) {
 /* step = element (data | operation) */
 static RecipeStep parse_step(IrLexer *lexer, int position, int rank) {
     RecipeStep step = {0};
-    while (step.element < COMPUTED_ELEMENT_COUNT && !ir_accept(lexer, element_name(step.element)))
+    while (step.element < TENSOR_ELEMENT_COUNT && !ir_accept(lexer, element_name(step.element)))
         step.element++;
-    if (step.element == COMPUTED_ELEMENT_COUNT) ir_fail_expected(lexer, "an element type");
+    if (step.element == TENSOR_ELEMENT_COUNT) ir_fail_expected(lexer, "an element type");
     if (lexer->failed) return step;
     while (step.kind < RECIPE_SCALAR && !ir_accept(lexer, KIND_NAMES[step.kind]))
         step.kind++;

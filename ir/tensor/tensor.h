@@ -189,7 +189,7 @@ typedef struct Parameter {
     const char *name;
     VECTOR(const char *) aliases; /* other names that a checkpoint may hold it under */
     Type type;                    /* static */
-    Element precision; /* how its floats lie in memory; they are f32 to every operation */
+    Element precision; /* how an f32 parameter lies in memory; it is f32 to every operation */
     Initializer initializer;
     double initial[2];  /* the value; the two ends; or the mean and the deviation */
     Recipe recipe;      /* in their place, for INITIAL_COMPUTED */
@@ -202,8 +202,7 @@ typedef struct Parameter {
 
 /* Returns the type that the parameter's elements have in memory. */
 static inline Element parameter_storage(const Parameter *parameter) {
-    return element_is_float(parameter->type.element) ? parameter->precision
-                                                     : parameter->type.element;
+    return parameter->type.element == ELEMENT_F32 ? parameter->precision : parameter->type.element;
 }
 
 /* How much of a gate is open on average: `open` positions in `all`. Zeroed if that isn't known. */

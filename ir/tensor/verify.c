@@ -57,10 +57,8 @@ static bool bind_variable(Verifier *verifier, const Size *variable) {
     return true;
 }
 
-/* Only a conversion may give an i8, which verify_op.c checks. */
-static bool check_type(Verifier *verifier, const Type *type, bool allows_bytes) {
-    bool is_computed = (unsigned)type->element < COMPUTED_ELEMENT_COUNT;
-    if (!require(verifier, is_computed || (allows_bytes && type->element == ELEMENT_I8),
+static bool check_type(Verifier *verifier, const Type *type) {
+    if (!require(verifier, (unsigned)type->element < TENSOR_ELEMENT_COUNT,
                  "a value can't have this element type") ||
         !require(verifier, (unsigned)type->shape.rank <= MAX_RANK, "a type is malformed"))
         return false;
@@ -87,7 +85,7 @@ static bool define_values(Verifier *verifier, Values values, const Op *op) {
                      "a value is defined twice") ||
             !require(verifier, value->op == op && value->position == i,
                      "a value doesn't point back at its definition") ||
-            !check_type(verifier, &value->type, op && op->kind == OP_ELEMENTWISE))
+            !check_type(verifier, &value->type))
             return false;
         *record = (ValueRecord){value, verifier->function, true};
     }
@@ -330,12 +328,12 @@ static bool check_parameter(Verifier *verifier, const Parameter *parameter) {
         return fail(verifier->error, parameter->span, "the parameter '%s' is declared twice",
                     parameter->name);
     map_set_string(verifier->scratch, &verifier->parameters, parameter->name, parameter);
-    return check_type(verifier, &parameter->type, false) &&
+    return check_type(verifier, &parameter->type) &&
            (!parameter->is_complex || check_pairs(verifier, &parameter->type)) &&
            require(verifier,
                    !element_is_narrow(parameter->precision) ||
-                       element_is_float(parameter->type.element),
-                   "only floats have a precision") &&
+                       parameter->type.element == ELEMENT_F32,
+                   "only f32 has a precision") &&
            require(verifier, shape_is_static(&parameter->type.shape),
                    "a parameter's shape must be static");
 }

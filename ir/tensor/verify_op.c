@@ -80,10 +80,9 @@ static bool check_data(const Check *check) {
     if (!check->attributes->data) return require(check, !count, "its data is missing");
     for (int64_t i = 0; i < count; i++) {
         Element element = op_data_element(check->op, i);
-        int64_t integer = check->attributes->data[i].integer;
-        bool fits = element == ELEMENT_BOOL  ? integer == 0 || integer == 1
-                    : element == ELEMENT_I32 ? integer >= INT32_MIN && integer <= INT32_MAX
-                                             : true;
+        Scalar number = check->attributes->data[i];
+        bool fits = element_is_float(element) ||
+                    scalar_convert(ELEMENT_I64, element, number).integer == number.integer;
         if (!require(check, fits, "a number doesn't fit its type")) return false;
     }
     return true;
@@ -115,8 +114,7 @@ static bool check_elementwise(const Check *check) {
     Element result = scalar == SCALAR_CONVERT       ? result_type(check).element
                      : scalar_is_comparison(scalar) ? ELEMENT_BOOL
                                                     : type.element;
-    unsigned allowed = result == ELEMENT_I8 ? TAKES_FLOAT : info->takes;
-    return takes(check, allowed, type.element) && expect_result(check, result, type.shape);
+    return takes(check, info->takes, type.element) && expect_result(check, result, type.shape);
 }
 
 static bool check_external(const Check *check) {

@@ -107,7 +107,7 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
     /* A sum that skips rows needs each row to be contiguous, so its operand isn't packed. */
     if (op->attributes.skips_zeros) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
-        op_result(op)->type.element != ELEMENT_F32)
+        !value_is_float(op_result(op)))
         return false;
     Op turned = *op;
     Axes labels[] = {op->attributes.left, op->attributes.right};

@@ -31,6 +31,7 @@ static void add_reference(Collector *collector, const Storage *storage, const In
     PUSH(collector->kernels->module->arena, kernel->references,
          (Reference){storage->buffer, address, nesting.summed, size_typical(nesting.trips),
                      is_streamed, nesting.is_write});
+    kernel->has_doubles |= storage->buffer->element == ELEMENT_F64;
     if (!nesting.summed)
         kernel->cost = size_offset(kernel->cost, collector->target->rates->far_access);
 }
@@ -87,6 +88,7 @@ static void visit(Collector *collector, const Value *value, const Index *index, 
     ElementKey key = element_key(value, index, NULL);
     if (map_get(&collector->seen, key.words, key.size)) return;
     map_set(collector->kernels->module->arena, &collector->seen, key.words, key.size, value);
+    collector->kernel->has_doubles |= value->type.element == ELEMENT_F64;
     const Placement *placement = placement_of(collector->kernels, collector->kernel, value);
     if (placement && placement->sequence) {
         Index longer = index_prepend(placement->step, index);

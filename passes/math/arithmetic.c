@@ -5,13 +5,14 @@
 
 #include "passes/math/elementary.h"
 #include "passes/math/formula.h"
+#include "passes/math/halves.h"
 
 #include <assert.h>
 #include <float.h>
 #include <math.h>
 
 static bool is_float(const LoopOp *op) {
-    return op->type.machine == MACHINE_F32;
+    return machine_is_float(op->type.machine);
 }
 
 /* Returns the value of a float constant, or NaN if the operation isn't one. */
@@ -103,7 +104,7 @@ static LoopOp *lower_floor_divide(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
 
 static LoopOp *lower_power(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
     double exponent = float_constant(y);
-    if (exponent == -1) return loop_binary(builder, LOOP_DIVIDE, loop_f32(builder, 1), x);
+    if (exponent == -1) return loop_binary(builder, LOOP_DIVIDE, constant_like(builder, x, 1), x);
     if (exponent == 1) return x;
     if (exponent == 2) return times(builder, x, x);
     if (exponent == 3) return times(builder, times(builder, x, x), x);
@@ -134,25 +135,40 @@ static LoopOp *lower_select(LoopBuilder *builder, LoopOp *condition, LoopOp *x, 
 
 static LoopOp *saturate_to_integer(LoopBuilder *builder, LoopOp *x, Element result) {
     Machine machine = machine_of(result);
-    double limit = ldexp(1, 8 * element_bytes(result) - 1);
-    double largest_below_limit = limit * (1 - FLT_EPSILON / 2);
+    Scalar most = scalar_from_double(result, INFINITY),
+           least = scalar_from_double(result, -INFINITY);
+    double limit = (double)most.integer + 1;
+    double largest_below_limit =
+        limit * (1 - (x->type.machine == MACHINE_F32 ? FLT_EPSILON : DBL_EPSILON) / 2);
     LoopOp *number = replace_where(builder, is_nan(builder, x), 0, x);
-    LoopOp *fitting = clamp_between(builder, number, -limit, largest_below_limit);
+    LoopOp *fitting = clamp_between(builder, number, (double)least.integer, largest_below_limit);
     LoopOp *truncated = loop_convert(builder, fitting, machine);
-    LoopOp *most = loop_constant(builder, loop_type(machine), scalar_from_double(result, INFINITY));
-    return loop_select(builder, with_constant(builder, LOOP_LESS, number, limit), truncated, most);
+    if (element_is_narrow(result)) return truncated;
+    return loop_select(builder, with_constant(builder, LOOP_LESS, number, limit), truncated,
+                       loop_constant(builder, loop_type(machine), most));
 }
 
+static LoopOp *wrap_to_narrow(LoopBuilder *builder, LoopOp *x, Element result) {
+    int bits = 8 * element_bytes(result);
+    if (element_kind(result) == KIND_UNSIGNED)
+        return with_constant(builder, LOOP_AND, x, (1 << bits) - 1);
+    return with_constant(builder, LOOP_SHIFT_SIGNED,
+                         with_constant(builder, LOOP_SHIFT_LEFT, x, 32 - bits), 32 - bits);
+}
+
+/* A narrow value is held as the I32 or the F32 that equals it. */
 static LoopOp *lower_convert(LoopBuilder *builder, LoopOp *x, Element result) {
     Machine machine = machine_of(result);
-    if (x->type.machine == machine) return x;
+    if (x->type.machine == MACHINE_BOOL && machine == MACHINE_BOOL) return x;
     if (machine == MACHINE_BOOL) return with_constant(builder, LOOP_NOT_EQUAL, x, 0);
     if (x->type.machine == MACHINE_BOOL) {
         LoopOp *one = loop_constant(builder, loop_type(machine), scalar_from_double(result, 1));
         return loop_select(builder, x, one, constant_like(builder, one, 0));
     }
-    if (is_float(x)) return saturate_to_integer(builder, x, result);
-    return loop_convert(builder, x, machine);
+    if (is_float(x) && !element_is_float(result)) return saturate_to_integer(builder, x, result);
+    x = loop_convert(builder, x, machine);
+    if (element_is_half(result)) return lower_round_to_half(builder, result, x);
+    return element_is_narrow(result) ? wrap_to_narrow(builder, x, result) : x;
 }
 
 static LoopOp *lower_unary(LoopBuilder *builder, ScalarOp op, LoopOp *x, Element result) {
@@ -207,10 +223,11 @@ LoopOp *lower_scalar(LoopBuilder *builder, ScalarOp op, LoopOp *const *operands,
 
 bool scalar_has_vector_form(ScalarOp op, Element operand, Element result) {
     if (operand == ELEMENT_I64 || result == ELEMENT_I64) return false;
-    return operand == ELEMENT_F32 || (op != SCALAR_DIVIDE && op != SCALAR_MODULO);
+    return element_is_float(operand) || (op != SCALAR_DIVIDE && op != SCALAR_MODULO);
 }
 
 LoopOp *lower_flush_denormal(LoopBuilder *builder, LoopOp *value) {
-    LoopOp *is_tiny = with_constant(builder, LOOP_LESS, magnitude_of(builder, value), FLT_MIN);
+    LoopOp *is_tiny = with_constant(builder, LOOP_LESS, magnitude_of(builder, value),
+                                    value->type.machine == MACHINE_F32 ? FLT_MIN : DBL_MIN);
     return replace_where(builder, is_tiny, 0, value);
 }

@@ -3,7 +3,8 @@
 
 LoopOp *constant_like(LoopBuilder *builder, const LoopOp *model, double value) {
     Machine machine = model->type.machine;
-    if (machine == MACHINE_F32) return loop_f32(builder, value);
+    if (machine_is_float(machine))
+        return loop_constant(builder, loop_type(machine), (Scalar){.real = value});
     return loop_constant(builder, loop_type(machine), (Scalar){.integer = (int64_t)value});
 }
 
@@ -15,7 +16,7 @@ LoopOp *with_constant(LoopBuilder *builder, LoopKind kind, LoopOp *left, double 
 }
 
 LoopOp *scale_and_add(LoopBuilder *builder, LoopOp *x, double factor, LoopOp *addend) {
-    return loop_multiply_add(builder, x, loop_f32(builder, factor), addend);
+    return loop_multiply_add(builder, x, constant_like(builder, x, factor), addend);
 }
 
 LoopOp *replace_where(LoopBuilder *builder, LoopOp *condition, double value, LoopOp *x) {
@@ -40,17 +41,20 @@ LoopOp *is_nan(LoopBuilder *builder, LoopOp *x) {
 }
 
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x) {
-    LoopOp *bits = with_constant(builder, LOOP_AND, loop_bitcast(builder, x), INT32_MAX);
-    return loop_bitcast(builder, bits);
+    LoopOp *mask = x->type.machine == MACHINE_F32 ? loop_i32(builder, INT32_MAX)
+                                                  : loop_i64(builder, INT64_MAX);
+    return loop_bitcast(builder, loop_binary(builder, LOOP_AND, loop_bitcast(builder, x), mask));
 }
 
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign) {
-    LoopOp *top_bit = with_constant(builder, LOOP_AND, sign, INT32_MIN);
+    LoopOp *top_bit = with_constant(builder, LOOP_AND, sign,
+                                    x->type.machine == MACHINE_F32 ? INT32_MIN : (double)INT64_MIN);
     return loop_bitcast(builder, loop_binary(builder, LOOP_XOR, loop_bitcast(builder, x), top_bit));
 }
 
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
-    const double all_integers = 0x1p23; /* from here on, an f32 has no fraction */
+    /* From here on, a float has no fraction. */
+    double all_integers = x->type.machine == MACHINE_F32 ? 0x1p23 : 0x1p52;
     LoopOp *size = magnitude_of(builder, x);
     LoopOp *shifted = with_constant(builder, LOOP_ADD, size, all_integers);
     LoopOp *rounded = with_constant(builder, LOOP_SUBTRACT, shifted, all_integers);
@@ -60,9 +64,9 @@ LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
 }
 
 LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const double *coefficients, int count) {
-    LoopOp *sum = loop_f32(builder, coefficients[count - 1]);
+    LoopOp *sum = constant_like(builder, x, coefficients[count - 1]);
     for (int i = count - 2; i >= 0; i--)
-        sum = loop_multiply_add(builder, sum, x, loop_f32(builder, coefficients[i]));
+        sum = loop_multiply_add(builder, sum, x, constant_like(builder, x, coefficients[i]));
     return sum;
 }
 

@@ -39,7 +39,7 @@ LoopOp *clamp_between(LoopBuilder *builder, LoopOp *x, double least, double most
 
 LoopOp *is_nan(LoopBuilder *builder, LoopOp *x);
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x);
-/* Returns x, negated where the I32 `sign` has its top bit set. */
+/* Returns x, negated where `sign`, an integer of its width, has its top bit set. */
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign);
 /* Rounds to the nearest integer, with ties to even. */
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x);

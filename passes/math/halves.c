@@ -4,9 +4,10 @@
 
 #include "passes/math/formula.h"
 
+#include <math.h>
+
 /* These are parameters of the floating-point formats. */
 enum {
-    BYTE_SIGN = 0x80,
     HALF_BITS = 16,
     HALF_SIGN = 0x8000,
     HALF_INFINITY = 0x7c00,
@@ -18,12 +19,6 @@ enum {
 #define HALF_SPACING 0x1p-24
 
 LoopOp *widen_half(LoopBuilder *builder, Element precision, LoopOp *bits) {
-    if (precision == ELEMENT_I8) {
-        if (!bits->type.is_vector)
-            bits = with_constant(builder, LOOP_SUBTRACT,
-                                 with_constant(builder, LOOP_XOR, bits, BYTE_SIGN), BYTE_SIGN);
-        return loop_convert(builder, bits, MACHINE_F32);
-    }
     if (precision == ELEMENT_BF16)
         return loop_bitcast(builder, with_constant(builder, LOOP_SHIFT_LEFT, bits, HALF_BITS));
     LoopOp *magnitude = with_constant(builder, LOOP_AND, bits, HALF_SIGN - 1);
@@ -40,7 +35,6 @@ LoopOp *widen_half(LoopBuilder *builder, Element precision, LoopOp *bits) {
 }
 
 LoopOp *narrow_to_half(LoopBuilder *builder, Element precision, LoopOp *value) {
-    if (precision == ELEMENT_I8) return loop_convert(builder, value, MACHINE_I32);
     LoopOp *top = with_constant(builder, LOOP_SHIFT_RIGHT, loop_bitcast(builder, value), HALF_BITS);
     if (precision == ELEMENT_BF16) return top;
     LoopOp *magnitude = magnitude_of(builder, value), *bits = loop_bitcast(builder, magnitude);
@@ -56,4 +50,30 @@ LoopOp *narrow_to_half(LoopBuilder *builder, Element precision, LoopOp *value) {
     LoopOp *half = with_constant(builder, LOOP_AND, loop_select(builder, is_small, small, large),
                                  HALF_SIGN - 1);
     return loop_binary(builder, LOOP_OR, half, with_constant(builder, LOOP_AND, top, HALF_SIGN));
+}
+
+/* A sum with a larger power of two rounds away the bits that an F16 lacks. */
+static LoopOp *round_to_f16(LoopBuilder *builder, LoopOp *value) {
+    const double least_normal = 0x1p-14, overflows = 65520;
+    LoopOp *magnitude = magnitude_of(builder, value);
+    LoopOp *power = with_constant(builder, LOOP_AND,
+                                  loop_bitcast(builder, at_least(builder, magnitude, least_normal)),
+                                  FLOAT_INFINITY);
+    LoopOp *rounder = with_constant(builder, LOOP_MULTIPLY, loop_bitcast(builder, power),
+                                    1 << EXTRA_FRACTION_BITS);
+    LoopOp *rounded = minus(builder, plus(builder, magnitude, rounder), rounder);
+    LoopOp *is_huge =
+        loop_binary(builder, LOOP_LESS_EQUAL, loop_f32(builder, overflows), magnitude);
+    return flip_sign(builder, replace_where(builder, is_huge, INFINITY, rounded),
+                     loop_bitcast(builder, value));
+}
+
+LoopOp *lower_round_to_half(LoopBuilder *builder, Element precision, LoopOp *value) {
+    if (precision == ELEMENT_F16) return round_to_f16(builder, value);
+    LoopOp *bits = loop_bitcast(builder, value);
+    LoopOp *is_odd = with_constant(builder, LOOP_AND,
+                                   with_constant(builder, LOOP_SHIFT_RIGHT, bits, HALF_BITS), 1);
+    bits = with_constant(builder, LOOP_ADD, plus(builder, bits, is_odd), HALF_SIGN - 1);
+    bits = with_constant(builder, LOOP_AND, bits, -(1 << HALF_BITS));
+    return replace_where(builder, is_nan(builder, value), NAN, loop_bitcast(builder, bits));
 }

@@ -9,5 +9,7 @@
 LoopOp *widen_half(LoopBuilder *builder, Element precision, LoopOp *bits);
 /* Returns the narrow bits of a value, which the precision must hold exactly. */
 LoopOp *narrow_to_half(LoopBuilder *builder, Element precision, LoopOp *value);
+/* Returns the F32 that is nearest to the value among those that the precision holds. */
+LoopOp *lower_round_to_half(LoopBuilder *builder, Element precision, LoopOp *value);
 
 #endif

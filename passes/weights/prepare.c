@@ -40,7 +40,8 @@ static void prepare_value(Rewriter *rewriter, Value *old) {
         *parameter = (Parameter){source_name(arena, &preparing->weights, old), .type = value->type,
                                  .is_prepared = true, .span = old->op->span};
         const Size *count = shape_count(&rewriter->builder->module->sizes, &value->type.shape);
-        if (preparing->keeps_precision && size_value(count) >= FEWEST_NARROW_ELEMENTS)
+        if (preparing->keeps_precision && value->type.element == ELEMENT_F32 &&
+            size_value(count) >= FEWEST_NARROW_ELEMENTS)
             parameter->precision = precision_of(&preparing->weights, value);
         map_set_pointer(arena, &preparing->parameters, value, parameter);
         map_set_pointer(arena, &preparing->values, parameter, value);

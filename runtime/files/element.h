@@ -3,6 +3,7 @@
 #define SLUICE_RUNTIME_FILES_ELEMENT_H
 
 #include "runtime/files/tensor.h"
+#include "support/half.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,31 +16,6 @@ typedef struct HostElement {
         uint64_t huge;
     };
 } HostElement;
-
-static inline float float_from_bits(uint32_t bits) {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static inline float float_from_half(uint16_t half) {
-    uint32_t exponent = half >> 10 & 0x1f, fraction = half & 0x3ffu;
-    uint32_t rebiased = exponent == 0x1f ? 0xff : exponent + (127 - 15);
-    float magnitude =
-        exponent ? float_from_bits(rebiased << 23 | fraction << 13) : (float)fraction * 0x1p-24f;
-    return half >> 15 ? -magnitude : magnitude;
-}
-
-/* For a value that the type holds exactly. */
-static inline uint16_t narrowed_bits(float value, Element type) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    if (type == ELEMENT_BF16) return (uint16_t)(bits >> 16);
-    uint32_t exponent = isfinite(value) ? (bits >> 23 & 0xff) - (127 - 15) : 0x1f;
-    uint32_t magnitude = fabsf(value) < 0x1p-14f ? (uint32_t)(fabsf(value) * 0x1p24f)
-                                                 : exponent << 10 | (bits >> 13 & 0x3ff);
-    return (uint16_t)((bits >> 16 & 0x8000) | magnitude);
-}
 
 static inline HostElement host_real(double value) {
     return (HostElement){HELD_AS_REAL, .real = value};

@@ -35,7 +35,7 @@ static void programs_are_well_conditioned(void **state) {
 
 typedef struct Coverage {
     int kinds[OP_KIND_COUNT];
-    int scalars[SCALAR_OP_COUNT][COMPUTED_ELEMENT_COUNT];
+    int scalars[SCALAR_OP_COUNT][ELEMENT_BOOL + 1];
     int reversed_count, nested_count;
 } Coverage;
 
@@ -67,7 +67,7 @@ static void programs_cover_every_operation_and_type(void **state) {
         if (kind != OP_GRAD && kind != OP_PRINT && kind != OP_ATTEMPT && !coverage.kinds[kind])
             FAIL_TEST("no program has a %s", op_info(kind)->name);
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++)
-        for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++)
+        for (Element element = 0; element < ELEMENT_BOOL + 1; element++)
             if ((scalar_info(op)->takes >> element & 1) && !coverage.scalars[op][element])
                 FAIL_TEST("no program has %s on %s", scalar_info(op)->name, element_name(element));
     assert_true(coverage.reversed_count > 0 && coverage.nested_count > 0);

@@ -56,7 +56,7 @@ int latency_of(const LoopOp *op) {
     case LOOP_CONVERT: return 4;
     case LOOP_ADD:
     case LOOP_SUBTRACT:
-    case LOOP_MULTIPLY: return op->type.machine == MACHINE_F32 ? 3 : 1;
+    case LOOP_MULTIPLY: return machine_is_float(op->type.machine) ? 3 : 1;
     default: return 1;
     }
 }
@@ -270,7 +270,9 @@ static void emit_stages(Chain *chain, const LoopOp *loop, bool in_strips) {
 
 void cut_long_chain(LoopBuilder *builder, Counter counter, int64_t most_trips) {
     LoopOp *loop = counter.loop;
-    if (!loop || most_trips < FEWEST_STAGED_TRIPS || !has_formula(innermost_body(loop))) return;
+    if (!loop || most_trips < FEWEST_STAGED_TRIPS ||
+        target_has_wide_lanes(builder->function->target) || !has_formula(innermost_body(loop)))
+        return;
     bool in_strips = most_trips > MOST_WHOLE_TRIPS;
     if (in_strips && innermost_body(loop) != &loop->blocks[0]) return;
 

@@ -125,6 +125,7 @@ static LoopOp *convert_positions(Emitter *emitter, const Value *value, Index ind
 static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index *index) {
     ScalarOp scalar = op->attributes.scalar;
     if (!scalar_is_comparison(scalar) && scalar != SCALAR_CONVERT) return NULL;
+    if (element_is_narrow(op_result(op)->type.element)) return NULL;
     LoopOp *mask = scalar != SCALAR_CONVERT ? compare_positions(emitter, op, index) : NULL;
     if (mask) return mask;
 
@@ -146,8 +147,7 @@ static LoopOp *evaluate_on_positions(Emitter *emitter, const Op *op, const Index
  */
 const Op *fusible_product(const Emitter *emitter, const Value *value) {
     const Op *op = value_defined_by(value, OP_ELEMENTWISE);
-    bool fuses = op && op->attributes.scalar == SCALAR_MULTIPLY &&
-                 value->type.element == ELEMENT_F32 &&
+    bool fuses = op && op->attributes.scalar == SCALAR_MULTIPLY && value_is_float(value) &&
                  !placement_of(emitter->kernels, NULL, value) &&
                  users_of(&emitter->kernels->uses, value).count == 1;
     return fuses ? op : NULL;

@@ -24,34 +24,35 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> HALF_WIDTH;
 }
 
-/* Widens an element as the loop IR does, where only types of 32 bits and more have a sign. */
-static uint64_t word_at(const unsigned char *bytes, int width, int64_t index) {
-    union {
-        uint16_t u16;
-        int32_t i32;
-        int64_t i64;
-    } word;
-    bytes += index * width;
-    switch (width) {
-    case sizeof word.u16: return memcpy(&word, bytes, sizeof word.u16), word.u16;
-    case sizeof word.i32: return memcpy(&word, bytes, sizeof word.i32), (uint64_t)word.i32;
-    case sizeof word.i64: return memcpy(&word, bytes, sizeof word.i64), (uint64_t)word.i64;
-    default: return *bytes;
-    }
+/* The integer type as which generated code reads an element's bits. */
+static Element word_type(Element stored) {
+    if (element_is_half(stored)) return ELEMENT_U16;
+    if (element_is_float(stored)) return stored == ELEMENT_F32 ? ELEMENT_I32 : ELEMENT_I64;
+    return stored == ELEMENT_BOOL ? ELEMENT_U8 : stored;
+}
+
+static uint64_t word_at(const void *tensor, Element type, int64_t index) {
+    /* Nearly all weights are of the first two types, which are spared the call. */
+    int32_t word;
+    uint16_t half;
+    const char *bytes = tensor;
+    if (type == ELEMENT_I32) return memcpy(&word, bytes + index * 4, sizeof word), (uint64_t)word;
+    if (type == ELEMENT_U16) return memcpy(&half, bytes + index * 2, sizeof half), half;
+    return (uint64_t)scalar_load(type, tensor, index).integer;
 }
 
 static uint64_t mix_tensor(uint64_t hash, const Parameter *parameter, const void *tensor) {
-    int width = element_bytes(parameter_storage(parameter));
+    Element stored = word_type(parameter_storage(parameter));
     int64_t count = element_count(parameter), dealt = count & -CHAINS;
     uint64_t chains[CHAINS];
     for (int i = 0; i < CHAINS; i++)
         chains[i] = MULTIPLIER;
     for (int64_t i = 0; i < dealt; i++)
-        chains[i % CHAINS] = mix(chains[i % CHAINS], word_at(tensor, width, i));
+        chains[i % CHAINS] = mix(chains[i % CHAINS], word_at(tensor, stored, i));
     for (int i = 0; i < CHAINS; i++)
         hash = mix(hash, chains[i]);
     for (int64_t i = dealt; i < count; i++)
-        hash = mix(hash, word_at(tensor, width, i));
+        hash = mix(hash, word_at(tensor, stored, i));
     return hash;
 }
 
@@ -91,7 +92,7 @@ static void emit_mix(LoopBuilder *builder, LoopOp *variable, LoopOp *word) {
 
 static LoopOp *emit_word(LoopBuilder *builder, LoopOp *tensor, LoopOp *index) {
     LoopOp *element = loop_load(builder, tensor, index);
-    if (element->type.machine == MACHINE_F32) element = loop_bitcast(builder, element);
+    if (machine_is_float(element->type.machine)) element = loop_bitcast(builder, element);
     return loop_convert(builder, element, MACHINE_I64);
 }
 

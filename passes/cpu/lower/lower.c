@@ -45,14 +45,19 @@ LoopType record_pointer_type(const Lowering *lowering, const Record *record) {
         string_format(lowering->module->arena, "const %s *", record->name), true);
 }
 
+static bool is_denormal(Element element, Scalar number) {
+    if (element == ELEMENT_F64) return fpclassify(number.real) == FP_SUBNORMAL;
+    return element_is_float(element) && fpclassify((float)number.real) == FP_SUBNORMAL;
+}
+
 /* A denormal that is written out, as in log(x + 1e-45), would count as zero in flushing mode. */
 static bool has_denormal_constant(const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             if (has_denormal_constant(op->regions[region])) return true;
-        if (op->kind == OP_CONSTANT && op_result(op)->type.element == ELEMENT_F32 &&
-            op_data_count(op) == 1 && fpclassify((float)op->attributes.data->real) == FP_SUBNORMAL)
+        if (op->kind == OP_CONSTANT && op_data_count(op) == 1 &&
+            is_denormal(op_result(op)->type.element, *op->attributes.data))
             return true;
     }
     return false;

@@ -1,5 +1,5 @@
-/* Loads and stores the current lanes. Consecutive 32-bit elements move as one vector, and a mask's
- * consecutive bytes are loaded as one. Floats that lie backwards, or in every other place, are
+/* Loads and stores the current lanes. Consecutive elements move as one vector, unless they are
+ * i64. Floats that lie backwards, or in every other place, are
  * shuffled. Anything else moves a lane at a time. */
 #include "passes/cpu/lower/emitter.h"
 #include "passes/math/arithmetic.h"
@@ -140,9 +140,11 @@ static const Size *first_of_run(const Emitter *emitter, const Size *address) {
     return varies(emitter, start) ? NULL : start;
 }
 
-/* Like first_of_run, but also NULL unless the elements are as wide as a lane. */
-static const Size *start_of_run(const Emitter *emitter, const Size *address, Element element) {
-    return element_bytes(element) == LANE_BYTES ? first_of_run(emitter, address) : NULL;
+/* Like first_of_run, but also NULL unless `count` lanes of this type can move as a vector. */
+static const Size *start_of_run(const Emitter *emitter, const Size *address, Element stored,
+                                const LoopOp *count) {
+    bool is_vector = stored != ELEMENT_I64 && (!count || element_bytes(stored) >= LANE_BYTES);
+    return is_vector ? first_of_run(emitter, address) : NULL;
 }
 
 LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
@@ -152,17 +154,17 @@ LoopOp *emit_local_load(Emitter *emitter, LoopOp *array, const Size *address) {
                             emit_size(emitter, size_subtract(address, emitter->lanes.lane)), NULL);
 }
 
-static LoopOp *load_narrow(LoopBuilder *builder, Element precision, LoopOp *pointer, LoopOp *index,
+/* Loads elements of 8 or 16 bits, as the I32 or the F32 of their values. */
+static LoopOp *load_narrow(LoopBuilder *builder, Element stored, LoopOp *pointer, LoopOp *index,
                            bool is_vector) {
-    if (!is_vector)
-        return widen_half(builder, precision,
-                          loop_convert(builder, loop_load(builder, pointer, index), MACHINE_I32));
-    bool converts = precision == ELEMENT_F16 && builder->function->target->has_halves;
-    LoopOp *loaded = loop_emit(
-        builder,
-        (LoopOp){LOOP_LOAD, loop_vector_type(converts ? MACHINE_F32 : MACHINE_I32),
-                 .operands = LOOP_OPS(pointer, index), .is_invariant = pointer->type.is_const});
-    return converts ? loaded : widen_half(builder, precision, loaded);
+    if (is_vector && stored == ELEMENT_F16 && builder->function->target->has_halves)
+        return loop_emit(builder, (LoopOp){LOOP_LOAD, loop_vector_type(MACHINE_F32),
+                                           .operands = LOOP_OPS(pointer, index),
+                                           .is_invariant = pointer->type.is_const});
+    LoopOp *bits = is_vector
+                       ? loop_load_vector(builder, pointer, index, NULL)
+                       : loop_convert(builder, loop_load(builder, pointer, index), MACHINE_I32);
+    return element_is_half(stored) ? widen_half(builder, stored, bits) : bits;
 }
 
 /* Returns how many lanes are in use, or 0 if that is only known at run time. */
@@ -240,43 +242,32 @@ static LoopOp *load_shuffled(Emitter *emitter, const Buffer *buffer, const Size 
     return in_direction(builder, every_other_lane(builder, first, second, half), stride);
 }
 
-static LoopOp *load_mask(Emitter *emitter, const Buffer *buffer, const Size *start) {
-    LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
-    LoopOp *bytes = loop_emit(&emitter->builder, (LoopOp){LOOP_LOAD, loop_vector_type(MACHINE_I32),
-                                                          .operands = LOOP_OPS(pointer, index),
-                                                          .is_invariant = pointer->type.is_const});
-    return from_stored(&emitter->builder, bytes, MACHINE_BOOL);
-}
-
 static LoopOp *load_at(Emitter *emitter, const Buffer *buffer, const Size *address) {
     LoopBuilder *builder = &emitter->builder;
     Machine machine = machine_of(buffer->element);
     Element stored = buffer_storage(buffer);
-    const Size *start =
-        varies(emitter, address) ? start_of_run(emitter, address, buffer->element) : address;
+    bool is_vector = varies(emitter, address);
     /* Unused lanes may hold anything, so padded weights need no mask. */
     bool is_padded =
         buffer->kind == BUFFER_WEIGHT && address->range.most < buffer->count->range.least;
-    LoopOp *count = is_padded || !varies(emitter, address) ? NULL : emitter->lanes.count;
-    if (!start && !count && machine == MACHINE_BOOL && first_of_run(emitter, address))
-        return load_mask(emitter, buffer, first_of_run(emitter, address));
+    LoopOp *count = is_padded || !is_vector ? NULL : emitter->lanes.count;
+    const Size *start = is_vector ? start_of_run(emitter, address, stored, count) : address;
     LoopOp *shuffled = start ? NULL : load_shuffled(emitter, buffer, address);
     if (shuffled) return shuffled;
     if (!start && is_unrolled(emitter, buffer, address))
         return load_blended(emitter, buffer, address);
-    if (!start || (count && element_is_narrow(stored))) {
+    if (!start) {
         LaneLoop loop = lane_loop_begin(emitter, machine);
         return lane_loop_end(emitter, loop, load_at(emitter, buffer, address));
     }
-    if (varies(emitter, address) && emitter->term) look_ahead_of_load(emitter, buffer, start);
+    if (is_vector && emitter->term) look_ahead_of_load(emitter, buffer, start);
     LoopOp *pointer = pointer_for(emitter, buffer, &start), *index = emit_size(emitter, start);
-    if (element_is_narrow(stored))
-        return loop_convert(builder,
-                            load_narrow(builder, stored, pointer, index, varies(emitter, address)),
-                            machine);
-    if (!varies(emitter, address))
-        return from_stored(builder, loop_load(builder, pointer, index), machine);
-    return loop_load_vector(builder, pointer, index, count);
+    if (element_bytes(stored) >= LANE_BYTES)
+        return is_vector ? loop_load_vector(builder, pointer, index, count)
+                         : loop_load(builder, pointer, index);
+    LoopOp *value = load_narrow(builder, stored, pointer, index, is_vector);
+    return machine == MACHINE_BOOL ? from_stored(builder, value, machine)
+                                   : loop_convert(builder, value, machine);
 }
 
 LoopOp *emit_load(Emitter *emitter, const Storage *storage, const Index *index) {
@@ -299,12 +290,16 @@ static void store_each_lane(Emitter *emitter, const Buffer *buffer, const Size *
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
     LoopBuilder *builder = &emitter->builder;
     const Size *address = storage_address(storage, index);
-    if (storage->is_carry && value->type.machine == MACHINE_F32 &&
+    if (storage->is_carry && machine_is_float(value->type.machine) &&
         (!builder->function->target->can_flush_denormals || builder->module->keeps_denormals))
         value = lower_flush_denormal(builder, value);
     Element stored = buffer_storage(storage->buffer);
-    if (element_is_narrow(stored)) value = narrow_to_half(builder, stored, value);
-    const Size *start = emitter->lanes.lane ? start_of_run(emitter, address, stored) : NULL;
+    if (element_is_narrow(stored))
+        value = element_is_half(stored) ? narrow_to_half(builder, stored, value)
+                                        : loop_convert(builder, value, MACHINE_I32);
+    value = to_stored(builder, value);
+    const Size *start =
+        emitter->lanes.lane ? start_of_run(emitter, address, stored, emitter->lanes.count) : NULL;
     Stride stride = stride_of(emitter, storage->buffer, address);
     if (stride.step == -1) {
         start = stride.lowest;
@@ -320,7 +315,6 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
         store_each_lane(emitter, storage->buffer, address, loop_splat(builder, value));
         return;
     }
-    value = to_stored(builder, value);
     bool by_lanes = emitter->lanes.lane != NULL;
     LaneLoop loop = {0};
     if (by_lanes) {

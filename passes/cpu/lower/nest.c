@@ -407,7 +407,8 @@ static void emit_tiled_nest(Nest *nest) {
     const Size *first = nest->range[KERNEL_FIRST_ROW], *end = nest->range[KERNEL_END_ROW],
                *length = schedule->run;
     int64_t sums = size_value(tile_place(schedule, 0, height, zero));
-    emitter->tile = loop_local_array(&emitter->builder, MACHINE_F32, sums, "sums");
+    emitter->tile = loop_local_array(&emitter->builder, machine_of(tile_element(schedule->kernel)),
+                                     sums, "sums");
     if (!length) {
         emit_tiles(nest, first, end);
         return;
@@ -483,7 +484,8 @@ LoweredKernel lower_kernel(Lowering *lowering, const KernelFunction *kernels,
                   (const char *[]){"first_tile", "end_tile"}, takes_range);
     emit_nest(&nest);
     if (!schedule->kernel->ops.count) mark_copy_sources(nest.emitter.builder.function);
-    if (is_inlined(kernels, nest.emitter.builder.function) && !takes_range)
+    if (is_inlined(kernels, nest.emitter.builder.function) && !takes_range &&
+        !schedule->kernel->has_doubles)
         nest.emitter.builder.function->linkage = LINKAGE_INLINE;
     if (takes_range) order_imports(&nest.emitter);
     quote_source_lines(&scratch, nest.emitter.builder.function, schedule->kernel);

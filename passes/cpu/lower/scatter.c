@@ -69,7 +69,8 @@ static const Size *emit_vectors(Scattering *scattering, const Size *extent) {
     Emitter *emitter = scattering->emitter;
     const Value *result = op_result(scattering->op);
     int lanes = emitter->builder.function->target->lanes;
-    if (lanes == 1 || extent->range.most < lanes || result->type.element == ELEMENT_I64 ||
+    if (lanes == 1 || extent->range.most < lanes ||
+        element_bytes(result->type.element) > LANE_BYTES ||
         !size_is(scattering->table->strides[value_rank(result) - 1], 1))
         return size_constant(emitter->sizes, 0);
     const Size *vectors = size_floordiv(extent, size_constant(emitter->sizes, lanes));

@@ -94,9 +94,11 @@ static Schedule with_columns(Schedule schedule, Axes columns, int lanes, Sizes *
 static double reference_cost(const Reference *reference, const Size *address, const Size *lane,
                              const Target *target) {
     const Size *stride = size_slope(address, lane);
-    bool has_vectors = element_bytes(reference->buffer->element) == LANE_BYTES;
+    Element element = reference->buffer->element;
+    bool has_vectors = element != ELEMENT_I64 && element != ELEMENT_BOOL;
     bool is_direct = stride && (size_is(stride, 0) || (size_is(stride, 1) && has_vectors));
-    bool is_shuffled = stride && has_vectors && (size_is(stride, -1) || size_is(stride, 2));
+    bool is_shuffled = stride && element_bytes(element) == LANE_BYTES &&
+                       (size_is(stride, -1) || size_is(stride, 2));
     return reference->frequency *
            (is_direct ? 1 : cost_of_moving(target, is_shuffled ? 1 : target->lanes));
 }
@@ -194,7 +196,7 @@ static double summed_bytes(const Schedule *schedule) {
     EACH (i, schedule->products) {
         Shape summed = summed_shape(schedule->products.items[i].op);
         const Size *length = shape_count(schedule->rows->owner, &summed);
-        bytes = fmax(bytes, size_typical(length) * LANE_BYTES);
+        bytes = fmax(bytes, size_typical(length) * element_bytes(tile_element(schedule->kernel)));
     }
     return bytes;
 }
@@ -442,8 +444,8 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
         schedule->lanes != schedule->target->lanes || !schedule->column_axes.count)
         return false;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];
-    return op_result(sum->op)->type.element == ELEMENT_F32 && sum->op->kind != OP_THRESHOLD &&
-           index_mentions(&sum->index, column);
+    return op_result(sum->op)->type.element == tile_element(kernel) &&
+           sum->op->kind != OP_THRESHOLD && index_mentions(&sum->index, column);
 }
 
 /* Returns the length of a run of rows, or NULL. Threads can't share a run, so it must be short
@@ -534,6 +536,7 @@ static Schedule schedule_library(const Kernel *kernel, const Target *target, Siz
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes) {
     /* This limits the code size and the stack of a kernel's register tiles. */
     enum { MOST_PRODUCTS = 12 };
+    if (kernel->has_doubles && target->for_doubles) target = target->for_doubles;
     if (kernel->library_product) return schedule_library(kernel, target, sizes);
     Schedule schedule;
     if (schedule_transposition(kernel, target, &schedule)) return schedule;

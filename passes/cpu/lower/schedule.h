@@ -40,6 +40,11 @@ typedef struct Schedule {
     bool transposes;           /* the kernel is a copy that transposes blocks of lanes by lanes */
 } Schedule;
 
+/* The type of the sums that the kernel computes in register tiles. */
+static inline Element tile_element(const Kernel *kernel) {
+    return kernel->has_doubles ? ELEMENT_F64 : ELEMENT_F32;
+}
+
 Schedule schedule_kernel(const Kernel *kernel, const Target *target, Sizes *sizes);
 /* transpose.c: returns false unless the kernel is a plain copy that transposes its source. */
 bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule *schedule);

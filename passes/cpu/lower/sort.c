@@ -34,7 +34,7 @@ static LoopOp *comes_before(const Sorting *sorting, LoopOp *position, LoopOp *ot
     LoopBuilder *builder = sorting->builder;
     LoopOp *key = key_at(sorting, position), *other = key_at(sorting, other_position);
     LoopOp *is_less = loop_binary(builder, LOOP_LESS, key, other);
-    if (key->type.machine != MACHINE_F32) return is_less;
+    if (!machine_is_float(key->type.machine)) return is_less;
     LoopOp *is_number = loop_binary(builder, LOOP_EQUAL, key, key);
     LoopOp *other_is_nan = loop_binary(builder, LOOP_NOT_EQUAL, other, other);
     return loop_binary(builder, LOOP_OR, is_less,

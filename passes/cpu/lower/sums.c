@@ -20,7 +20,7 @@ static ScalarOp combiner_of(const Op *op) {
 }
 
 bool sum_rounds(const Op *op) {
-    return op_result(op)->type.element == ELEMENT_F32 && combiner_of(op) == SCALAR_ADD;
+    return value_is_float(op_result(op)) && combiner_of(op) == SCALAR_ADD;
 }
 
 static LoopOp *combine(Emitter *emitter, const Op *op, LoopOp *left, LoopOp *right) {

@@ -208,12 +208,12 @@ static void entry_is_checked_and_parameters_are_prepared(void **state) {
 }
 
 static void native_memory_round_trips(void **state) {
-    const void *const natives[COMPUTED_ELEMENT_COUNT] = {
-        (float[]){-0.0F, 0x1p-149F}, (int32_t[]){-1, 2}, (int64_t[]){INT64_MIN, 2},
-        (bool[]){true, false}};
-    const char *const expected[COMPUTED_ELEMENT_COUNT] = {"f32[2] -0 1.4013e-45", "i32[2] -1 2",
-                                                          "i64[2] -9.22337e+18 2", "bool[2] 1 0"};
-    for (Element element = 0; element < COMPUTED_ELEMENT_COUNT; element++) {
+    const void *const natives[ELEMENT_BOOL + 1] = {(float[]){-0.0F, 0x1p-149F}, (int32_t[]){-1, 2},
+                                                   (int64_t[]){INT64_MIN, 2},
+                                                   (bool[]){true, false}};
+    const char *const expected[ELEMENT_BOOL + 1] = {"f32[2] -0 1.4013e-45", "i32[2] -1 2",
+                                                    "i64[2] -9.22337e+18 2", "bool[2] 1 0"};
+    for (Element element = 0; element < ELEMENT_BOOL + 1; element++) {
         Array array = {element, 1, {2}, (Scalar[2]){{0}}};
         array_read_native(&array, natives[element]);
         assert_string_equal(describe(*state, &array), expected[element]);

@@ -94,7 +94,7 @@ static void errors_point_at_their_cause(void **state) {
         {"dim \"T", "2:5: error: this string is never closed"},
         {"dim \"\\n\"", "three octal digits"},
         {"parameter w : f80[]", "2:15: error: expected a type"},
-        {"parameter w : f64[]", "2:11: error: a value can't have this element type"},
+        {"parameter w : u64[]", "2:11: error: a value can't have this element type"},
         {"parameter w : f32[N]", "2:19: error: the variable 'N' is not declared"},
         {"parameter w : f32[99999999999999999999]", "doesn't fit in 64 bits"},
         {"parameter w : f32[9999999999*9999999999]", "doesn't fit in 64 bits"},

@@ -169,7 +169,7 @@ static bool treats_constants_apart(ScalarOp op, Element element) {
 static void add_kernels(Arena *arena, Kernels *kernels, ScalarOp op, Element element) {
     Kernel kernel = {op, element, .result = scalar_is_comparison(op) ? ELEMENT_BOOL : element};
     if (op == SCALAR_CONVERT) {
-        for (kernel.result = 0; kernel.result < COMPUTED_ELEMENT_COUNT; kernel.result++)
+        for (kernel.result = 0; kernel.result < ELEMENT_BOOL + 1; kernel.result++)
             PUSH(arena, *kernels, kernel);
         return;
     }
@@ -184,7 +184,7 @@ static void operations_match_the_interpreter(void **state) {
     for (ScalarOp op = 0; op < SCALAR_OP_COUNT; op++) {
         bool is_approximated = (op >= SCALAR_EXP && op <= SCALAR_COS) || op == SCALAR_POWER ||
                                op == SCALAR_FLOOR_DIVIDE;
-        for (Element element = 0; !is_approximated && element < COMPUTED_ELEMENT_COUNT; element++)
+        for (Element element = 0; !is_approximated && element < ELEMENT_BOOL + 1; element++)
             if (scalar_info(op)->takes & 1U << element) add_kernels(&arena, &kernels, op, element);
     }
     KernelCode code = kernels_compile(&arena, variant, kernels);
