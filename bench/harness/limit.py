@@ -31,6 +31,12 @@ def peak(threads: int) -> Peak:
     return Peak(int(lanes), float(rate))
 
 
+def integer_peak(threads: int) -> float:
+    """Multiply-adds of bytes per second."""
+    _, operations = subprocess.check_output([build("peak"), str(threads), "int8"]).split()
+    return float(operations) / 2
+
+
 def bandwidth(threads: int) -> float:
     return float(subprocess.check_output([build("bandwidth"), str(threads)]))
 

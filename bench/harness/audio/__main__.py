@@ -6,12 +6,12 @@ Every result is checked against a reference in float64. Exits with 1 if any fail
 import argparse
 import math
 import os
-import re
 import tempfile
 from pathlib import Path
 
 from ..paths import BUILD
 from ..results import BACKEND_NAMES
+from ..selection import add_row_arguments, chosen_rows
 from ..table import duration, figure, print_markdown_heading, print_markdown_row, remark
 from .catalog import ROWS, Row
 from .contest import Contest, Failure, Setup
@@ -37,21 +37,10 @@ def named_program(text: str) -> tuple[str, Path]:
     return name if has_name else program.name, program.absolute()
 
 
-def rows_matching(text: str) -> list[Row]:
-    try:
-        rows = [row for row in ROWS if re.search(text, row.name)]
-    except re.error as problem:
-        raise argparse.ArgumentTypeError(f"{text!r}: {problem}") from None
-    if not rows:
-        raise argparse.ArgumentTypeError(f"no row matches {text!r}; --list shows them")
-    return rows
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/audio", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", type=rows_matching, metavar="REGEX", help="only the rows that match")
-    add("--list", action="store_true", help="print the rows' names")
+    add_row_arguments(parser)
     add(
         "--peer",
         action="append",
@@ -70,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds and --seconds must be positive")
     if not given.sluice.is_file():
         parser.error(f"there is no {given.sluice}: build it, or give --sluice")
-    given.rows = [row for row in ROWS if not given.rows or any(row in rows for rows in given.rows)]
+    given.rows = chosen_rows(parser, given.rows, ROWS)
     return given
 
 
