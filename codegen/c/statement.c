@@ -123,6 +123,7 @@ static const char *initial_value(FunctionPrinter *printer, const LoopOp *local, 
     if (!op->operands.count || op->operands.items[0] != local) return NULL;
     if (op->kind == LOOP_SET_FIELD && op->number == index) return field_value(printer, op);
     bool sets_element = op->kind == LOOP_STORE && local->type.pointee == MACHINE_I64 &&
+                        !op->operands.items[2]->type.is_vector &&
                         loop_is_integer(op->operands.items[1], index);
     return sets_element ? c_operand(printer, op->operands.items[2], PRECEDENCE_CONDITIONAL) : NULL;
 }

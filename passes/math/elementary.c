@@ -1,4 +1,4 @@
-/* Wraps each formula of functions.h in an inline function, once for each target and width. */
+/* Wraps each formula of functions.h in an inline function, once for each target and type. */
 #include "passes/math/elementary.h"
 
 #include "ir/interface/interface.h"
@@ -23,14 +23,14 @@ static LoopOp *build_formula(LoopBuilder *builder, ScalarOp op, LoopOp *x, LoopO
 }
 
 static const LoopFunction *find_or_define(LoopModule *module, const Target *target, ScalarOp op,
-                                          bool is_vector) {
+                                          LoopType type) {
     const ScalarInfo *info = scalar_info(op);
-    const char *name = string_format(module->arena, "%s_%s_%s%s", module->interface->prefix,
-                                     target->name, info->name, is_vector ? "" : "_scalar");
+    const char *name = string_format(
+        module->arena, "%s_%s_%s%s%s", module->interface->prefix, target->name, info->name,
+        type.machine == MACHINE_F64 ? "_double" : "", type.is_vector ? "" : "_scalar");
     const LoopFunction *defined = loop_module_find(module, name);
     if (defined) return defined;
 
-    LoopType type = is_vector ? loop_vector_type(MACHINE_F32) : loop_type(MACHINE_F32);
     LoopBuilder builder = loop_function_begin(module, target, name, LINKAGE_INLINE, type);
     LoopOp *x = loop_argument(&builder, type, "x");
     LoopOp *y = info->arity == 2 ? loop_argument(&builder, type, "y") : NULL;
@@ -46,6 +46,6 @@ LoopOp *call_elementary(LoopBuilder *builder, ScalarOp op, LoopOp *const *operan
         arguments[i] = loop_splat(builder, arguments[i]);
     if (builder->inlines_formulas) return build_formula(builder, op, arguments[0], arguments[1]);
     const Target *target = builder->function->target;
-    return loop_call(builder, find_or_define(builder->module, target, op, is_vector),
+    return loop_call(builder, find_or_define(builder->module, target, op, arguments[0]->type),
                      (LoopOps){arguments, arity, 0});
 }

@@ -1,18 +1,35 @@
 /* The small steps that numerical formulas share. */
 #include "passes/math/formula.h"
 
+#include <float.h>
+
+const FloatFormat *format_of(const LoopOp *x) {
+    static const FloatFormat formats[] = {
+        {32, FRACTION_BITS, EXPONENT_BIAS, FLT_EPSILON, FLT_MIN, FLT_MAX, 0x1.8p23},
+        {64, DBL_MANT_DIG - 1, DBL_MAX_EXP - 1, DBL_EPSILON, DBL_MIN, DBL_MAX, 0x1.8p52}};
+    return &formats[is_double(x)];
+}
+
 LoopOp *constant_like(LoopBuilder *builder, const LoopOp *model, double value) {
     Machine machine = model->type.machine;
-    if (machine_is_float(machine))
-        return loop_constant(builder, loop_type(machine), (Scalar){.real = value});
-    return loop_constant(builder, loop_type(machine), (Scalar){.integer = (int64_t)value});
+    Scalar scalar = {.real = value};
+    if (machine != MACHINE_F32 && machine != MACHINE_F64) scalar.integer = (int64_t)value;
+    return loop_constant(builder, loop_type(machine), scalar);
+}
+
+static LoopOp *combine(LoopBuilder *builder, LoopKind kind, LoopOp *left, LoopOp *right) {
+    if (kind == LOOP_ADD || kind == LOOP_SUBTRACT || kind == LOOP_MULTIPLY)
+        return loop_wrapping(builder, kind, left, right);
+    return loop_binary(builder, kind, left, right);
 }
 
 LoopOp *with_constant(LoopBuilder *builder, LoopKind kind, LoopOp *left, double right) {
-    LoopOp *constant = constant_like(builder, left, right);
-    if (kind == LOOP_ADD || kind == LOOP_SUBTRACT || kind == LOOP_MULTIPLY)
-        return loop_wrapping(builder, kind, left, constant);
-    return loop_binary(builder, kind, left, constant);
+    return combine(builder, kind, left, constant_like(builder, left, right));
+}
+
+LoopOp *with_integer(LoopBuilder *builder, LoopKind kind, LoopOp *left, int64_t right) {
+    LoopType type = loop_type(left->type.machine);
+    return combine(builder, kind, left, loop_constant(builder, type, (Scalar){.integer = right}));
 }
 
 LoopOp *scale_and_add(LoopBuilder *builder, LoopOp *x, double factor, LoopOp *addend) {
@@ -41,20 +58,17 @@ LoopOp *is_nan(LoopBuilder *builder, LoopOp *x) {
 }
 
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x) {
-    LoopOp *mask = x->type.machine == MACHINE_F32 ? loop_i32(builder, INT32_MAX)
-                                                  : loop_i64(builder, INT64_MAX);
-    return loop_bitcast(builder, loop_binary(builder, LOOP_AND, loop_bitcast(builder, x), mask));
+    int64_t mask = is_double(x) ? INT64_MAX : INT32_MAX;
+    return loop_bitcast(builder, with_integer(builder, LOOP_AND, loop_bitcast(builder, x), mask));
 }
 
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign) {
-    LoopOp *top_bit = with_constant(builder, LOOP_AND, sign,
-                                    x->type.machine == MACHINE_F32 ? INT32_MIN : (double)INT64_MIN);
+    LoopOp *top_bit = with_integer(builder, LOOP_AND, sign, is_double(x) ? INT64_MIN : INT32_MIN);
     return loop_bitcast(builder, loop_binary(builder, LOOP_XOR, loop_bitcast(builder, x), top_bit));
 }
 
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
-    /* From here on, a float has no fraction. */
-    double all_integers = x->type.machine == MACHINE_F32 ? 0x1p23 : 0x1p52;
+    double all_integers = 1 / format_of(x)->epsilon; /* from here on, a float has no fraction */
     LoopOp *size = magnitude_of(builder, x);
     LoopOp *shifted = with_constant(builder, LOOP_ADD, size, all_integers);
     LoopOp *rounded = with_constant(builder, LOOP_SUBTRACT, shifted, all_integers);
@@ -63,7 +77,10 @@ LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
     return loop_select(builder, has_fraction, with_sign, x);
 }
 
-LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const double *coefficients, int count) {
+LoopOp *polynomial(LoopBuilder *builder, LoopOp *x, const Polynomial coefficients) {
+    int count = MOST_COEFFICIENTS;
+    while (coefficients[count - 1] == 0)
+        count--;
     LoopOp *sum = constant_like(builder, x, coefficients[count - 1]);
     for (int i = count - 2; i >= 0; i--)
         sum = loop_multiply_add(builder, sum, x, constant_like(builder, x, coefficients[i]));

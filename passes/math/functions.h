@@ -4,14 +4,14 @@
 
 #include "passes/math/formula.h"
 
-/* ln 2, rounded to f32, and what that leaves out. */
-#define LN2 0x1.62e43p-1
-#define LN2_ERROR (-0x1.05c61p-29)
-/* ln 2, cut to 16 bits so that its product with an exponent is exact, and what that leaves out. */
-#define LN2_SHORT 0x1.62e4p-1
-#define LN2_SHORT_ERROR 0x1.7f7d1cp-20
+/* ln 2 in one format. Each error is what the number before it leaves out. */
+typedef struct Ln2 {
+    double rounded, error;
+    double cut, cut_error; /* so short that its product with an exponent is exact */
+} Ln2;
 
 /* exponential.c */
+const Ln2 *ln2_like(const LoopOp *x);
 LoopOp *elementary_exp(LoopBuilder *builder, LoopOp *x);
 /* exp(x + tiny), where `tiny` is what rounding took from x. */
 LoopOp *elementary_exp_of_sum(LoopBuilder *builder, LoopOp *x, LoopOp *tiny);

@@ -27,8 +27,11 @@ static Machine stored_as(Element element) {
 
 static LoopBuilder begin_kernel(LoopModule *module, const Kernel *kernel, const char *name,
                                 Linkage linkage) {
-    LoopBuilder builder = loop_function_begin(module, module->platform.targets[0], name, linkage,
-                                              loop_type(MACHINE_VOID));
+    const Target *target = module->platform.targets[0];
+    bool has_doubles = kernel->operand == ELEMENT_F64 || kernel->result == ELEMENT_F64;
+    if (has_doubles && target->for_doubles) target = target->for_doubles;
+    LoopBuilder builder =
+        loop_function_begin(module, target, name, linkage, loop_type(MACHINE_VOID));
     for (int i = 0; i < ARGUMENT_RESULT; i++) {
         Machine pointee = stored_as(kernel_operand_element(kernel, i));
         loop_argument(&builder, loop_pointer_type(pointee, true), "operand");
