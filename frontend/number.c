@@ -151,11 +151,9 @@ static Number apply_to_fractions(ScalarOp op, Number x, Number y, Number unknown
 }
 
 static Number convert(Number x, Element from, Element to, Number unknown) {
-    if (is_constant(x)) {
-        Scalar scalar = scalar_convert(from, to, x.scalar);
-        return (Number){.scalar =
-                            element_is_float(to) ? (Scalar){.real = (float)scalar.real} : scalar};
-    }
+    if (is_constant(x))
+        return (Number){.scalar = scalar_round(to, scalar_convert(from, to, x.scalar))};
+    if (element_is_narrow(to)) return unknown;
     if (!x.size || (x.obstacle && (to == ELEMENT_BOOL || element_is_float(to)))) return unknown;
     if (to == ELEMENT_BOOL) return number_of_size(differ(x.size, size_scale(x.size, 0)));
     if (element_is_float(to) || x.denominator == 1) return x;
@@ -178,8 +176,7 @@ static Number select_number(Sizes *sizes, Element element, const Number *operand
 
 static Number evaluate_constants(ScalarOp op, Element element, Number x, Number y) {
     Scalar scalar = scalar_evaluate(op, element, (Scalar[]){x.scalar, y.scalar});
-    if (element_is_float(element) && !scalar_is_comparison(op)) scalar.real = (float)scalar.real;
-    return (Number){.scalar = scalar};
+    return (Number){.scalar = scalar_is_comparison(op) ? scalar : scalar_round(element, scalar)};
 }
 
 /* Exporters write "to the end" as the largest integer, and may take its minimum with a size. */

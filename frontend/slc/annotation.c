@@ -8,8 +8,9 @@
 
 #include <string.h>
 
-/* The element type in an annotation that accepts any tensor. */
+/* The element types in an annotation that accept any tensor, and any of real floats. */
 #define ANY_ELEMENT "tensor"
+#define ANY_FLOAT "float"
 
 static bool is_wildcard(const Expression *extent) {
     return extent->kind == EXPRESSION_NAME && string_equal(extent->text, "_");
@@ -69,17 +70,28 @@ void bind_extents(Elaborator *e, Scope *scope, const Expression *type, const Obj
 }
 
 static const Object *evaluate_element(Elaborator *e, const Scope *scope, const Expression *name) {
-    for (Element element = 0; element < ELEMENT_BOOL + 1; element++)
+    for (Element element = 0; element < TENSOR_ELEMENT_COUNT; element++)
         if (string_equal(name->text, element_name(element))) return make_element(e, element, false);
     if (string_equal(name->text, COMPLEX_NAME)) return make_element(e, ELEMENT_F32, true);
     const Object *object = scope_lookup(scope, name->text);
     if (object && object->kind == OBJECT_ELEMENT) return object;
     point_at(e, name->span);
-    reject(e, "`%s` is no element type; they are f32, c64, i32, i64 and bool", name->text);
+    reject(e,
+           "`%s` is no element type; they are f16, bf16, f32, f64, c64, i8, u8, i16, i32, i64 and "
+           "bool",
+           name->text);
 }
 
-static bool takes_any_element(const Expression *type) {
-    return string_equal(type->left->text, ANY_ELEMENT);
+static bool leaves_element_open(const Expression *type) {
+    return string_equal(type->left->text, ANY_ELEMENT) || string_equal(type->left->text, ANY_FLOAT);
+}
+
+static const Object *wanted_element(Elaborator *e, const Scope *scope, const Expression *type,
+                                    const Object *object) {
+    if (!leaves_element_open(type)) return evaluate_element(e, scope, type->left);
+    const Object *own = element_of(e, object);
+    if (string_equal(type->left->text, ANY_ELEMENT)) return own;
+    return make_element(e, element_is_float(own->element) ? own->element : ELEMENT_F32, false);
 }
 
 static bool mentions_unbound(const Scope *scope, const Expression *node, int depth) {
@@ -137,21 +149,24 @@ static Shape expected_shape(Elaborator *e, const Scope *scope, const Expression 
 static bool fits_element(Elaborator *e, const Object *object, const Object *wanted) {
     const Object *own = element_of(e, object);
     if (object->kind == OBJECT_INTEGER) return wanted->element != ELEMENT_BOOL;
-    return own->element == wanted->element &&
-           (own->is_complex == wanted->is_complex || object->kind == OBJECT_REAL);
+    if (acts_as_real(object)) return element_is_float(wanted->element);
+    return own->element == wanted->element && own->is_complex == wanted->is_complex;
 }
 
 const Object *check_type(Elaborator *e, const Scope *scope, const Expression *type,
                          const Object *object, const char *what) {
     if (!object_is_arithmetic(object)) reject_type(e, scope, type, object, what);
-    const Object *element =
-        takes_any_element(type) ? element_of(e, object) : evaluate_element(e, scope, type->left);
+    const Object *element = wanted_element(e, scope, type, object);
     Shape shape = shape_of(object);
     int spare = spare_axes(e, scope, type, shape.rank);
     if (spare < 0 || !fits_element(e, object, element)) reject_type(e, scope, type, object, what);
     Shape expected = expected_shape(e, scope, type, shape, spare);
     if (!shapes_known_equal(e, &shape, &expected)) reject_type(e, scope, type, object, what);
-    if (object_is_tensor(object) && shape_equal(&shape, &expected)) return object;
+    if (!acts_as_number(object) && object_is_tensor(object) && shape_equal(&shape, &expected))
+        return object;
+    if (acts_as_number(object) && leaves_element_open(type) && !shape.rank &&
+        element->element == ELEMENT_F32)
+        return to_float_tensor(e, object);
     if (element->is_complex) object = to_complex(e, object);
     Objects parts = real_leaves_of(e, object);
     EACH (i, parts)

@@ -11,7 +11,7 @@ enum { LARGEST_MULTIPLIED_EXPONENT = 16 };
 static Element operating_element(Elaborator *e, ScalarOp op, Objects operands, const char *what) {
     Element element = common_element(e, operands, what);
     unsigned takes = scalar_info(op)->takes;
-    if (takes & (1u << element)) return element;
+    if (takes & (1u << element_widened(element))) return element;
     if (element_is_float(element)) reject(e, "%s takes integers, but is given a float", what);
     return takes & TAKES_INTEGER ? ELEMENT_I64 : ELEMENT_F32;
 }
@@ -25,16 +25,61 @@ static const Size *size_of_number(Elaborator *e, const Object *number) {
     return number->kind == OBJECT_BOOL ? constant_size(e, number->truth) : number->size;
 }
 
+static Value *build_in(Elaborator *e, ScalarOp op, Element element, Objects operands, Shape shape) {
+    Value *first = stretch(e, to_element(e, operands.items[0], element), shape);
+    if (operands.count == 1) return build_unary(&e->builder, op, first);
+    Value *second = stretch(e, to_element(e, operands.items[1], element), shape);
+    return build_binary(&e->builder, op, first, second);
+}
+
+/* The type in which a narrow tensor meets a number. Arithmetic gets all of the number, so that the
+ * mean of 100,000 halves is finite, and integers are compared exactly. */
+static Element meeting_element(Elaborator *e, ScalarOp op, Element narrow, const Object *number) {
+    bool is_constant = object_is_constant(number), compares = scalar_is_comparison(op);
+    if (element_is_float(narrow))
+        return compares && is_constant && holds_constant(narrow, number) ? narrow : ELEMENT_F32;
+    if (op == SCALAR_SHIFT_LEFT || op == SCALAR_SHIFT_RIGHT) return narrow;
+    if (is_constant && !compares) constant_scalar(e, number, narrow);
+    return is_constant && holds_constant(narrow, number) ? narrow : ELEMENT_I64;
+}
+
+/* Records an operation on operands that aren't all constants. */
+static const Object *record(Elaborator *e, ScalarOp op, Element element, Objects operands,
+                            const char *what) {
+    Shape shape = common_shape(e, operands, what);
+    Element working = element;
+    bool are_numbers = true;
+    EACH (i, operands) {
+        const Object *operand = operands.items[i];
+        are_numbers &= acts_as_number(operand);
+        if (element_is_narrow(element) && acts_as_number(operand))
+            working = meeting_element(e, op, element, operand);
+    }
+    Value *value = build_in(e, op, working, operands, shape);
+    if (value->type.element == ELEMENT_BOOL) return make_tensor(e, value);
+    if (!are_numbers) return make_tensor(e, build_convert(&e->builder, value, element));
+    return make_number_tensor(
+        e, value, element_is_float(element) ? build_in(e, op, ELEMENT_F64, operands, shape) : NULL);
+}
+
+/* Numbers that are known now are worked out in double precision. */
+static const Object *fold(Elaborator *e, ScalarOp op, Element element, Objects operands) {
+    Scalar scalars[2] = {0};
+    if (element_is_float(element)) element = ELEMENT_F64;
+    EACH (i, operands)
+        scalars[i] = constant_scalar(e, operands.items[i], element);
+    return make_constant(e, scalar_is_comparison(op) ? ELEMENT_BOOL : element,
+                         scalar_evaluate(op, element, scalars));
+}
+
 const Object *apply_unary(Elaborator *e, ScalarOp op, const Object *operand, const char *what) {
     Element element = operating_element(e, op, OBJECTS(operand), what);
     if (operand->kind == OBJECT_INTEGER && (op == SCALAR_NEGATE || op == SCALAR_ABS)) {
         const Size *negated = size_scale(operand->size, -1);
         return make_size(e, op == SCALAR_NEGATE ? negated : size_max(operand->size, negated));
     }
-    if (!object_is_constant(operand))
-        return make_tensor(e, build_unary(&e->builder, op, to_element(e, operand, element)));
-    Scalar scalar = constant_scalar(e, operand, element);
-    return make_constant(e, element, scalar_evaluate(op, element, &scalar));
+    return object_is_constant(operand) ? fold(e, op, element, OBJECTS(operand))
+                                       : record(e, op, element, OBJECTS(operand), what);
 }
 
 static const Size *divide_sizes(Elaborator *e, const Size *dividend, const Size *divisor) {
@@ -84,15 +129,9 @@ const Object *apply_binary(Elaborator *e, ScalarOp op, const Object *left, const
             apply_to_sizes(e, op, size_of_number(e, left), size_of_number(e, right));
         if (size) return size;
     }
-    if (object_is_constant(left) && object_is_constant(right)) {
-        Scalar scalars[] = {constant_scalar(e, left, element), constant_scalar(e, right, element)};
-        return make_constant(e, scalar_is_comparison(op) ? ELEMENT_BOOL : element,
-                             scalar_evaluate(op, element, scalars));
-    }
-    Shape shape = common_shape(e, OBJECTS(left, right), what);
-    Value *first = stretch(e, to_element(e, left, element), shape);
-    Value *second = stretch(e, to_element(e, right, element), shape);
-    return make_tensor(e, build_binary(&e->builder, op, first, second));
+    return object_is_constant(left) && object_is_constant(right)
+               ? fold(e, op, element, OBJECTS(left, right))
+               : record(e, op, element, OBJECTS(left, right), what);
 }
 
 /* Raises to a power by repeated squaring. The exponent must be at least 1. */
@@ -117,6 +156,15 @@ static const Object *integer_power(Elaborator *e, const Object *base, int64_t ex
     return apply_binary(e, SCALAR_ADD, zero, one, "`**`");
 }
 
+/* A half is rounded once, after all the multiplications. */
+static const Object *float_power(Elaborator *e, const Object *base, int64_t exponent) {
+    Element element = base->kind == OBJECT_TENSOR ? base->value->type.element : ELEMENT_I64;
+    const Object *power = multiply_out(e, element == ELEMENT_F64 ? base : to_float_tensor(e, base),
+                                       exponent < 0 ? -exponent : exponent);
+    if (exponent < 0) power = apply_binary(e, SCALAR_DIVIDE, make_real(e, 1), power, "`**`");
+    return element_is_half(element) ? make_tensor(e, to_element(e, power, element)) : power;
+}
+
 const Object *apply_power(Elaborator *e, const Object *base, const Object *exponent) {
     if (!element_is_float(common_element(e, OBJECTS(base, exponent), "`**`")) &&
         exponent->kind == OBJECT_INTEGER && object_is_constant(exponent) &&
@@ -124,10 +172,7 @@ const Object *apply_power(Elaborator *e, const Object *base, const Object *expon
         return integer_power(e, base, size_value(exponent->size));
     if (object_is_constant(base) || !is_small_whole(e, exponent))
         return apply_binary(e, SCALAR_POWER, base, exponent, "`**`");
-    int64_t whole = (int64_t)expect_real(e, exponent, "the exponent");
-    const Object *power = multiply_out(e, make_tensor(e, to_element(e, base, ELEMENT_F32)),
-                                       whole < 0 ? -whole : whole);
-    return whole < 0 ? apply_binary(e, SCALAR_DIVIDE, make_real(e, 1), power, "`**`") : power;
+    return float_power(e, base, (int64_t)expect_real(e, exponent, "the exponent"));
 }
 
 const Object *apply_select(Elaborator *e, const Object *condition, const Object *if_true,

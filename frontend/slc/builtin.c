@@ -97,7 +97,7 @@ static const Object *builtin_parameter(Elaborator *e, const Builtin *builtin,
                            .is_buffer = is_buffer};
     if (dtype && dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
     if (dtype && !is_buffer && !element_is_float(dtype->element))
-        reject(e, "a `param` is trained, so it is f32 or c64; a `buffer` can be %s",
+        reject(e, "a `param` is trained, so it holds floats; a `buffer` can be %s",
                element_name(dtype->element));
     if (dtype) parameter.type.element = dtype->element;
     parameter.is_complex = dtype && dtype->is_complex;
@@ -148,7 +148,7 @@ const Scope *builtin_scope(Elaborator *e) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
             scope_assign(e->arena, scope, builtin->name, make_builtin(e, builtin));
     }
-    for (Element element = 0; element < ELEMENT_BOOL + 1; element++)
+    for (Element element = 0; element < TENSOR_ELEMENT_COUNT; element++)
         scope_assign(e->arena, scope, element_name(element), make_element(e, element, false));
     scope_assign(e->arena, scope, COMPLEX_NAME, make_element(e, ELEMENT_F32, true));
     scope_assign(e->arena, scope, "inf", make_real(e, INFINITY));

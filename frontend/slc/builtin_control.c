@@ -5,7 +5,8 @@
 static Value *expect_of_kind(Elaborator *e, const Object *object, unsigned elements,
                              const char *what, const char *wanted) {
     Value *value = expect_tensor(e, object, what);
-    if (!(elements >> value->type.element & 1)) reject_kind(e, what, wanted, object);
+    if (!(elements >> element_widened(value->type.element) & 1))
+        reject_kind(e, what, wanted, object);
     return value;
 }
 
@@ -143,15 +144,18 @@ static const Object *builtin_update(Elaborator *e, const Builtin *builtin,
                     build_update(&e->builder, SCALAR_REPLACE, base, piece, axis, part.size));
 }
 
+static bool is_f32_or_bool_scalar(const Value *value) {
+    Element element = value->type.element;
+    return !value_rank(value) && (element == ELEMENT_F32 || element == ELEMENT_BOOL);
+}
+
 static bool is_scalar_arithmetic(const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
         if (op->kind != OP_CONSTANT && op->kind != OP_ELEMENTWISE && op->kind < OP_STOP_GRADIENT)
             return false;
         EACH (j, op->results)
-            if (value_rank(op->results.items[j]) ||
-                TAKES_INTEGER >> op->results.items[j]->type.element & 1)
-                return false;
+            if (!is_f32_or_bool_scalar(op->results.items[j])) return false;
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             if (!is_scalar_arithmetic(op->regions[region])) return false;
     }
@@ -167,7 +171,7 @@ static const Object *builtin_threshold(Elaborator *e, const Builtin *builtin,
     int axis = expect_axis(e, arguments[1], shape.rank);
     Values operands = {0};
     EACH (i, given) {
-        Value *operand = to_element(e, given.items[i], ELEMENT_F32);
+        Value *operand = to_single(e, given.items[i], "`threshold`");
         if (!broadcasts_to(e, &operand->type.shape, &shape))
             reject(e, "%s doesn't broadcast to the scores", type_text(e, operand));
         PUSH(e->arena, operands, stretch(e, operand, shape));
@@ -178,7 +182,7 @@ static const Object *builtin_threshold(Elaborator *e, const Builtin *builtin,
              make_tensor(e, block_argument(&e->builder, (Type){.element = ELEMENT_F32}, NULL)));
     Block *function = block_end(&e->builder, tensors_in(e, call_quietly(e, arguments[0], scalars)));
     if (!is_scalar_arithmetic(function) || block_captures(e->arena, function).count)
-        reject(e, "a threshold's function works on floats, element by element, and on no tensors "
+        reject(e, "a threshold's function works on f32, element by element, and on no tensors "
                   "but its arguments");
     return make_tensor(e, build_threshold(&e->builder, operands, axis, function));
 }

@@ -20,7 +20,7 @@ static Value *fit_cotangent(Elaborator *e, Value *value, const Object *given) {
     if (given->kind == OBJECT_COMPLEX) given = given->parts[PART_REAL];
     if (!object_is_numeric(given))
         reject_kind(e, "a cotangent", "a tensor, a number or none", given);
-    Value *cotangent = to_element(e, given, ELEMENT_F32);
+    Value *cotangent = to_element(e, given, value->type.element);
     if (!broadcasts_to(e, &cotangent->type.shape, &value->type.shape))
         reject(e, "the cotangent of %s can't be %s", type_text(e, value), type_text(e, cotangent));
     return stretch(e, cotangent, value->type.shape);
@@ -195,7 +195,7 @@ static Values default_cotangents(Elaborator *e, const Object *result) {
     const Object *first = leaves.count ? leaves.items[0] : result;
     if (!is_float_tensor(first) || first->kind == OBJECT_COMPLEX || value_rank(first->value))
         reject(e,
-               "without a `cotangent`, `grad` needs a function that gives an f32 scalar, but this "
+               "without a `cotangent`, `grad` needs a function that gives a float scalar, but this "
                "one gives %s",
                object_describe(e->arena, first));
     Values values = tensors_in(e, result);

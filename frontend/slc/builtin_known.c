@@ -4,7 +4,7 @@
 
 /* The number as a compile-time object, or NULL if no such object can express it. */
 static const Object *number_object(Elaborator *e, Element element, Number number) {
-    bool is_integer = element == ELEMENT_I32 || element == ELEMENT_I64;
+    bool is_integer = element != ELEMENT_BOOL && !element_is_float(element);
     if (number.obstacle || (number.size && !is_integer)) return NULL;
     if (number.size) return make_size(e, number.size);
     if (is_integer) return make_integer(e, number.scalar.integer);

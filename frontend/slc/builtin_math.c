@@ -24,6 +24,12 @@ static const Object *builtin_where(Elaborator *e, const Builtin *builtin,
     return apply_select(e, arguments[0], arguments[1], arguments[2]);
 }
 
+static const Object *builtin_result_type(Elaborator *e, const Builtin *builtin,
+                                         const Object *const *arguments) {
+    if (!arguments[0]->items.count) reject(e, "`result_type` needs a number or a tensor");
+    return make_element(e, common_element(e, arguments[0]->items, name_text(e, builtin)), false);
+}
+
 static const Object *builtin_ceil_log(Elaborator *e, const Builtin *builtin,
                                       const Object *const *arguments) {
     (void)builtin;
@@ -46,8 +52,10 @@ static bool is_logical(ScalarOp combiner) {
 
 static Element reduced_element(Elaborator *e, const Builtin *builtin, const Object *operand) {
     Element element = common_element(e, OBJECTS(operand), name_text(e, builtin));
-    if (!is_logical((ScalarOp)builtin->variant))
-        return element == ELEMENT_BOOL ? ELEMENT_I64 : element;
+    ScalarOp combiner = (ScalarOp)builtin->variant;
+    bool may_wrap = (combiner == SCALAR_ADD || combiner == SCALAR_MULTIPLY) &&
+                    element_is_narrow(element) && !element_is_float(element);
+    if (!is_logical(combiner)) return element == ELEMENT_BOOL || may_wrap ? ELEMENT_I64 : element;
     if (element != ELEMENT_BOOL)
         reject(e, "`%s` takes bools, but is given %s", builtin->name,
                object_describe(e->arena, operand));
@@ -127,6 +135,7 @@ const Builtin math_builtins[] = {
     {"minimum", "x y", builtin_binary, SCALAR_MIN},
     {"maximum", "x y", builtin_binary, SCALAR_MAX},
     {"where", "condition x y", builtin_where, 0},
+    {"result_type", "...operands", builtin_result_type, 0},
     {"ceil_log", "n base?", builtin_ceil_log, 0},
     {"einsum", "formula ...operands", builtin_einsum, 0},
     {"sum", "x axis? keepdims?", builtin_reduce, SCALAR_ADD},

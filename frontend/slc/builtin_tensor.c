@@ -19,7 +19,9 @@ static void read_literal(Elaborator *e, const Object *object, int axis, Literal 
     } else if (object_is_numeric(object) && !shape_of(object).rank) {
         PUSH(e->arena, literal->elements, object);
     } else {
-        reject_kind(e, "an element", object->kind == OBJECT_COMPLEX ? "real" : "a scalar (`stack` joins tensors)", object);
+        reject_kind(e, "an element",
+                    object->kind == OBJECT_COMPLEX ? "real" : "a scalar (`stack` joins tensors)",
+                    object);
     }
 }
 
@@ -62,6 +64,18 @@ static int64_t expect_positive(Elaborator *e, const Object *object, const char *
     return integer;
 }
 
+/* Checks the ends of a range that are known now against its type. */
+static const Object *convert_range(Elaborator *e, const Object *range, const Object *dtype,
+                                   const Size *first, const Size *last) {
+    if (dtype->kind != OBJECT_ELEMENT) reject_kind(e, "`dtype`", "an element type", dtype);
+    if (dtype->is_complex) return to_complex(e, range);
+    Objects ends = OBJECTS(make_size(e, first), make_size(e, last));
+    EACH (i, ends)
+        if (object_is_constant(ends.items[i]) && !size_is(value_extent(range->value, 0), 0))
+            constant_scalar(e, ends.items[i], dtype->element);
+    return make_tensor(e, to_element(e, range, dtype->element));
+}
+
 static const Object *builtin_arange(Elaborator *e, const Builtin *builtin,
                                     const Object *const *arguments) {
     (void)builtin;
@@ -76,10 +90,13 @@ static const Object *builtin_arange(Elaborator *e, const Builtin *builtin,
         reject(e, "steps of %lld don't lead from %s to %s", (long long)step, size_string(start),
                size_string(stop));
     const Size *length = size_ceildiv(distance, constant_size(e, step < 0 ? -step : step));
-    if (step == 1) return make_tensor(e, build_iota(&e->builder, start, length));
-    const Object *counts = make_tensor(e, build_iota(&e->builder, zero, length));
-    return apply_infix(e, TOKEN_PLUS, apply_infix(e, TOKEN_STAR, counts, arguments[2]),
-                       make_size(e, start));
+    const Object *range = make_tensor(e, build_iota(&e->builder, step == 1 ? start : zero, length));
+    if (step != 1)
+        range = apply_infix(e, TOKEN_PLUS, apply_infix(e, TOKEN_STAR, range, arguments[2]),
+                            make_size(e, start));
+    if (!arguments[3]) return range;
+    return convert_range(e, range, arguments[3], start,
+                         size_add(start, size_scale(size_offset(length, -1), step)));
 }
 
 static const Object *builtin_broadcast_to(Elaborator *e, const Builtin *builtin,
@@ -246,7 +263,7 @@ static const Object *builtin_argsort(Elaborator *e, const Builtin *builtin,
 static Value *stack_parts(Elaborator *e, Objects parts, const Object *axis_given, int *axis) {
     Values values = {0};
     EACH (i, parts) {
-        Value *part = to_element(e, parts.items[i], ELEMENT_F32);
+        Value *part = to_single(e, parts.items[i], "a Fourier transform");
         *axis = expect_axis(e, axis_given, value_rank(part));
         check_rank(e, value_rank(part) + 1);
         part = build_repeat(&e->builder, part, *axis, constant_size(e, 1));
@@ -285,7 +302,7 @@ static const Object *builtin_fourier(Elaborator *e, const Builtin *builtin,
 }
 
 const Builtin tensor_builtins[] = {
-    {"arange", "start stop? step?", builtin_arange, 0},
+    {"arange", "start stop? step? dtype?", builtin_arange, 0},
     {"broadcast_to", "x shape", builtin_broadcast_to, 0},
     {"reshape", "x shape", builtin_reshape, 0},
     {"permute", "x axes", builtin_permute, 0},

@@ -17,9 +17,8 @@ const Object *make_complex(Elaborator *e, const Object *real, const Object *imag
     Object number = {.kind = OBJECT_COMPLEX};
     EACH (i, parts)
         number.parts[i] =
-            is_constant
-                ? make_real(e, expect_real(e, parts.items[i], "a part"))
-                : make_tensor(e, stretch(e, to_element(e, parts.items[i], ELEMENT_F32), shape));
+            is_constant ? make_real(e, expect_real(e, parts.items[i], "a part"))
+                        : make_tensor(e, stretch(e, to_single(e, parts.items[i], "c64"), shape));
     return make_object(e, number);
 }
 
@@ -27,8 +26,9 @@ static const Object *part_of_leaf(Elaborator *e, const Object *leaf, Part part) 
     if (leaf->kind == OBJECT_COMPLEX) return leaf->parts[part];
     if (part == PART_REAL || !object_is_numeric(leaf)) return leaf;
     if (object_is_number(leaf)) return make_real(e, 0);
-    return make_tensor(e,
-                       build_splat(&e->builder, (Type){ELEMENT_F32, shape_of(leaf)}, (Scalar){0}));
+    Type type = leaf->value->type;
+    if (!element_is_float(type.element)) type.element = ELEMENT_F32;
+    return make_tensor(e, build_splat(&e->builder, type, (Scalar){0}));
 }
 
 const Object *complex_part(Elaborator *e, const Object *object, Part part) {
@@ -159,6 +159,14 @@ const Object *call_on_complex(Elaborator *e, const Object *callee, const Object 
     return call_overload(e, callee->builtin->name, given);
 }
 
+/* A real operand of complex arithmetic. A tensor of floats becomes f32, as the parts are. */
+static const Object *beside_complex(Elaborator *e, const Object *operand, const char *what) {
+    if (operand->kind == OBJECT_COMPLEX) return operand;
+    Element element = common_element(e, OBJECTS(operand), what);
+    if (!element_is_float(element) || element == ELEMENT_F32) return operand;
+    return make_tensor(e, to_single(e, operand, "c64"));
+}
+
 const Object *apply_to_complex(Elaborator *e, TokenKind op, Objects operands, const char *what) {
     static const char *const names[TOKEN_KIND_COUNT] = {
         [TOKEN_PLUS] = "add",     [TOKEN_MINUS] = "subtract",  [TOKEN_STAR] = "multiply",
@@ -168,11 +176,11 @@ const Object *apply_to_complex(Elaborator *e, TokenKind op, Objects operands, co
     EACH (i, operands)
         has_complex |= operands.items[i]->kind == OBJECT_COMPLEX;
     if (!has_complex || !names[op]) return NULL;
+    Objects widened = {0};
     EACH (i, operands)
-        if (operands.items[i]->kind != OBJECT_COMPLEX)
-            common_element(e, OBJECTS(operands.items[i]), what);
+        PUSH(e->arena, widened, beside_complex(e, operands.items[i], what));
     if (op != TOKEN_AT) common_shape(e, operands, what);
-    return call_overload(e, operands.count == 1 ? "negate" : names[op], operands);
+    return call_overload(e, operands.count == 1 ? "negate" : names[op], widened);
 }
 
 /* Built-in functions */
@@ -223,7 +231,7 @@ static const Object *builtin_view_as_real(Elaborator *e, const Builtin *builtin,
 static const Object *builtin_view_as_complex(Elaborator *e, const Builtin *builtin,
                                              const Object *const *arguments) {
     (void)builtin;
-    Value *pairs = build_convert(&e->builder, expect_tensor(e, arguments[0], "`x`"), ELEMENT_F32);
+    Value *pairs = to_single(e, make_tensor(e, expect_tensor(e, arguments[0], "`x`")), "c64");
     if (!value_rank(pairs) ||
         !known_equal(e, value_extent(pairs, value_rank(pairs) - 1), constant_size(e, PART_COUNT)))
         reject_kind(e, "`x`", "a tensor whose last axis has 2 elements", arguments[0]);

@@ -118,7 +118,7 @@ int64_t expect_integer(Elaborator *e, const Object *object, const char *what) {
 
 double expect_real(Elaborator *e, const Object *object, const char *what) {
     if (!object_is_constant(object)) reject_kind(e, what, "a number known at compile time", object);
-    return constant_scalar(e, object, ELEMENT_F32).real;
+    return constant_scalar(e, object, ELEMENT_F64).real;
 }
 
 const char *expect_string(Elaborator *e, const Object *object, const char *what) {

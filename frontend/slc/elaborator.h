@@ -195,12 +195,24 @@ Value *stretch(Elaborator *e, Value *value, Shape shape);
 
 /* promotion.c */
 Element wider_element(Element left, Element right);
+/* Whether it is a number, or a tensor that stands for one; and whether that is a float. */
+bool acts_as_number(const Object *object);
+bool acts_as_real(const Object *object);
+/* A tensor that stands for a number. If `as_double` is NULL, `value` has all of its digits. */
+const Object *make_number_tensor(Elaborator *e, Value *value, Value *as_double);
+/* An f32 tensor, which stands for a number if it is made from one. */
+const Object *to_float_tensor(Elaborator *e, const Object *numeric);
 /* The element type that numbers and tensors are promoted to together. */
 Element common_element(Elaborator *e, Objects operands, const char *what);
 /* The element type of a number or a tensor, real or complex, as an object. */
 const Object *element_of(Elaborator *e, const Object *arithmetic);
+/* False for an integer that would wrap, and for a finite number that overflows a half. */
+bool holds_constant(Element element, const Object *constant);
 Scalar constant_scalar(Elaborator *e, const Object *constant, Element element);
 Value *to_element(Elaborator *e, const Object *numeric, Element element);
+/* Converts to f32, for work that has no other type. An f64 is refused, since it would lose digits.
+ */
+Value *to_single(Elaborator *e, const Object *numeric, const char *what);
 Shape shape_of(const Object *arithmetic);
 
 #define OBJECTS(...)                                                                               \

@@ -48,7 +48,7 @@ static Value *expect_indices(Elaborator *e, Value *indices) {
         reject(e, "a mask can't be an index, since data can't decide a shape; use `where`");
     if (element_is_float(indices->type.element))
         reject(e, "indices must be integers, but are %s", type_text(e, indices));
-    return indices;
+    return build_convert(&e->builder, indices, element_widened(indices->type.element));
 }
 
 static Subscript subscript_of(Elaborator *e, const Object *index, Span span) {

@@ -228,8 +228,8 @@ static void set_computed(Elaborator *e, Parameter *parameter, const Object *init
     Shape own = shape_of(init), shape = type->shape;
     if (parameter->is_complex) shape = shape_remove(shape, shape.rank - 1);
     if (!broadcasts_to(e, &own, &shape))
-        reject(e, "`init` is %s, which doesn't broadcast to the shape %s", object_text(e->arena, init),
-               shape_string(e->arena, &shape));
+        reject(e, "`init` is %s, which doesn't broadcast to the shape %s",
+               object_text(e->arena, init), shape_string(e->arena, &shape));
     Value *value = parameter->is_complex ? to_pairs(e, init) : init->value;
     int64_t count = size_value(shape_count(&e->module->sizes, &type->shape));
     if (count > INT_MAX) reject(e, "this parameter is too large for a computed `init`");
@@ -252,9 +252,9 @@ void set_initial_values(Elaborator *e, Parameter *parameter, const Object *init)
         set_computed(e, parameter, to_complex(e, init));
         return;
     }
-    if (init->kind == OBJECT_COMPLEX)
-        reject(e, "`init` is complex, so the `dtype` must be c64");
+    if (init->kind == OBJECT_COMPLEX) reject(e, "`init` is complex, so the `dtype` must be c64");
     if (object_is_constant(init)) {
+        constant_scalar(e, init, parameter->type.element);
         parameter->initial[0] = expect_real(e, init, "`init`");
         return;
     }

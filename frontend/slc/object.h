@@ -53,8 +53,12 @@ struct Object {
         };
         struct {
             Value *value; /* a complex tensor has one only if it was made from pairs: those */
+            /* Set if the tensor stands for a number that only run time knows, such as 1 / T. It is
+             * that number in double precision. */
+            Value *as_double;
             Parameter *parameter; /* set if the tensor is a parameter, just as it was declared */
-            const Object *parts[PART_COUNT]; /* if complex: two floats, or f32 tensors of one shape */
+            const Object
+                *parts[PART_COUNT]; /* if complex: two floats, or f32 tensors of one shape */
         };
         struct {
             const struct Builtin *builtin;

@@ -38,7 +38,9 @@ static const Object *objects_equal(Elaborator *e, const Object *left, const Obje
         return make_bool(left->kind == right->kind);
     if (left->kind == right->kind) {
         if (left->kind == OBJECT_STRING) return make_bool(string_equal(left->text, right->text));
-        if (left->kind == OBJECT_ELEMENT) return make_bool(left->element == right->element && left->is_complex == right->is_complex);
+        if (left->kind == OBJECT_ELEMENT)
+            return make_bool(left->element == right->element &&
+                             left->is_complex == right->is_complex);
         if (left->kind == OBJECT_LIST) return lists_equal(e, left->items, right->items);
     }
     reject(e, "%s can't be compared with %s", object_describe(e->arena, left),
@@ -88,11 +90,10 @@ static const Object *repeat_list(Elaborator *e, Objects list, const Object *time
 }
 
 static const Object *divide_truly(Elaborator *e, const Object *left, const Object *right) {
-    common_element(e, OBJECTS(left, right), "`/`");
-    const Object *real = object_is_constant(left)
-                             ? make_real(e, expect_real(e, left, "the dividend"))
-                             : make_tensor(e, to_element(e, left, ELEMENT_F32));
-    return apply_binary(e, SCALAR_DIVIDE, real, right, "`/`");
+    if (!element_is_float(common_element(e, OBJECTS(left, right), "`/`")))
+        left = object_is_constant(left) ? make_real(e, expect_real(e, left, "the dividend"))
+                                        : to_float_tensor(e, left);
+    return apply_binary(e, SCALAR_DIVIDE, left, right, "`/`");
 }
 
 static const Object *divide_down(Elaborator *e, const Object *left, const Object *right) {

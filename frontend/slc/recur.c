@@ -2,7 +2,8 @@
  * axes are moved there and back, and nested lists are flattened and rebuilt.
  *
  * A carry's type is the narrowest that holds both its start and what the body gives back. It is
- * found by elaborating the body again until nothing widens. */
+ * found by elaborating the body again until nothing widens. A carry that starts as a number acts as
+ * one until the body gives it a tensor, so `from h = 0` suits floats of any width. */
 #include "frontend/slc/elaborator.h"
 
 #include "support/integer.h"
@@ -17,6 +18,7 @@ typedef struct Loop {
     /* A list with an item for each clause, or the only clause's item. */
     const Object *sequence, *start;
     Values sequences, carries; /* their tensors, as the IR takes them */
+    Objects numbers;           /* for each carry, its start while it acts as a number, else NULL */
     const Object *output;      /* what the last trial of the body yields */
 } Loop;
 
@@ -51,7 +53,8 @@ static const Object *rebuild(Elaborator *e, const Object *pattern, Values values
 static const Object *complex_like(Elaborator *e, const Object *tree, const Object *other) {
     Objects leaves = leaves_of(e, tree), others = leaves_of(e, other);
     EACH (i, leaves)
-        if (others.items[i]->kind == OBJECT_COMPLEX) leaves.items[i] = to_complex(e, leaves.items[i]);
+        if (others.items[i]->kind == OBJECT_COMPLEX)
+            leaves.items[i] = to_complex(e, leaves.items[i]);
     return with_leaves(e, tree, leaves);
 }
 
@@ -123,11 +126,22 @@ static void evaluate_starts(Elaborator *e, Loop *loop) {
         const Expression *clause = loop->recur->carries.items[i];
         point_at(e, clause->span);
         PUSH(e->arena, trees, evaluate(e, loop->scope, clause->right));
-        values_append(e->arena, &loop->carries, tensors_of(e, LAST(trees), "a carry"));
-        if (!object_is_tensor(LAST(trees)) && object_is_arithmetic(LAST(trees)) && clause->left->kind == EXPRESSION_NAME)
+        Objects leaves = flatten(e, LAST(trees), "a carry");
+        EACH (j, leaves) {
+            const Object *leaf = leaves.items[j];
+            PUSH(e->arena, loop->carries, expect_tensor(e, leaf, "a carry"));
+            PUSH(e->arena, loop->numbers, acts_as_number(leaf) ? leaf : NULL);
+        }
+        if (!object_is_tensor(LAST(trees)) && object_is_arithmetic(LAST(trees)) &&
+            clause->left->kind == EXPRESSION_NAME)
             e->scalar_carry = clause->left->text;
     }
     loop->start = one_or_list(e, trees);
+}
+
+/* A value of a carry's type, as the body sees it. */
+static const Object *as_carry(Elaborator *e, const Loop *loop, int carry, Value *value) {
+    return loop->numbers.items[carry] ? make_number_tensor(e, value, NULL) : make_tensor(e, value);
 }
 
 /* Opens the body's block, and names its arguments. */
@@ -143,8 +157,11 @@ static Scope *begin_step(Elaborator *e, const Loop *loop) {
         PUSH(e->arena, arguments, block_argument(&e->builder, step, NULL));
     }
     Scope *scope = scope_create(e->arena, scope_now(loop->scope));
-    int next = 0;
-    assign_each(e, scope, loop->recur->carries, rebuild(e, loop->start, arguments, &next));
+    Objects carries = {0};
+    EACH (i, loop->carries)
+        PUSH(e->arena, carries, as_carry(e, loop, i, arguments.items[i]));
+    int next = carries.count;
+    assign_each(e, scope, loop->recur->carries, with_real_leaves(e, loop->start, carries));
     assign_each(e, scope, loop->recur->sequences, rebuild(e, loop->sequence, arguments, &next));
     scope_assign(e->arena, scope, YIELDED, make_none());
     return scope;
@@ -164,13 +181,14 @@ static Objects next_carries(Elaborator *e, const Loop *loop, Outcome outcome) {
     return real_leaves_of(e, complex_like(e, outcome.result, loop->start));
 }
 
-static Type widened_type(Elaborator *e, Value *carry, const Object *next) {
+static Type widened_type(Elaborator *e, const Loop *loop, int position, const Object *next) {
+    Value *carry = loop->carries.items[position];
     Type type = carry->type;
     Shape shape = shape_of(next);
     if (!join_alternatives(e, &type.shape, &shape))
         reject(e, "the carry is %s, but `next` gives %s", type_text(e, carry),
                object_text(e->arena, next));
-    type.element = common_element(e, OBJECTS(make_tensor(e, carry), next), "`next`");
+    type.element = common_element(e, OBJECTS(as_carry(e, loop, position, carry), next), "`next`");
     return type;
 }
 
@@ -217,10 +235,16 @@ static void abandon_step(Elaborator *e, Facts before) {
     e->facts = before;
 }
 
-/* Elaborates the loop's body. Returns NULL if that widened a carry or made it complex, so that it has to be elaborated
- * again. */
+static void widen_carry(Elaborator *e, Loop *loop, int position, Type type, bool stays_number) {
+    const Object *start = loop->numbers.items[position];
+    if (!start) start = make_tensor(e, loop->carries.items[position]);
+    loop->carries.items[position] = stretch(e, to_element(e, start, type.element), type.shape);
+    if (!stays_number) loop->numbers.items[position] = NULL;
+}
+
+/* Elaborates the loop's body. Returns NULL if that widened a carry or made it complex, so that it
+ * has to be elaborated again. */
 static Block *try_step(Elaborator *e, Loop *loop) {
-    Builder *builder = &e->builder;
     Facts facts = e->facts;
     Scope *scope = begin_step(e, loop);
     Outcome outcome = execute(e, scope, loop->recur->body);
@@ -231,21 +255,21 @@ static Block *try_step(Elaborator *e, Loop *loop) {
         const Object *start = rebuild(e, loop->start, loop->carries, &(int){0});
         loop->start = complex_like(e, start, outcome.result);
         loop->carries = tensors_in(e, loop->start);
+        loop->numbers = (Objects){.items = NEW_ARRAY(e->arena, const Object *, next.count)};
         return NULL;
     }
     Type *types = NEW_ARRAY(e->arena, Type, next.count);
     bool is_stable = true;
     EACH (i, loop->carries) {
-        types[i] = widened_type(e, loop->carries.items[i], next.items[i]);
-        is_stable &= type_equal(&types[i], &loop->carries.items[i]->type);
+        types[i] = widened_type(e, loop, i, next.items[i]);
+        is_stable &= type_equal(&types[i], &loop->carries.items[i]->type) &&
+                     (!loop->numbers.items[i] || acts_as_number(next.items[i]));
     }
     if (is_stable) return end_step(e, loop, scope, next);
 
     abandon_step(e, facts);
-    EACH (i, loop->carries) {
-        Value *converted = build_convert(builder, loop->carries.items[i], types[i].element);
-        loop->carries.items[i] = stretch(e, converted, types[i].shape);
-    }
+    EACH (i, loop->carries)
+        widen_carry(e, loop, i, types[i], acts_as_number(next.items[i]));
     return NULL;
 }
 

@@ -85,8 +85,7 @@ const Object *call_in_region(Elaborator *e, const Object *function, Objects argu
         const Object *leaf = leaves.items[i];
         if (!object_is_numeric(leaf) && leaf->kind != OBJECT_NONE)
             reject_kind(e, "the function's result", "tensors, numbers or lists of them", leaf);
-        if (leaf->kind == OBJECT_REAL)
-            leaves.items[i] = make_tensor(e, to_element(e, leaf, ELEMENT_F32));
+        if (leaf->kind == OBJECT_REAL) leaves.items[i] = to_float_tensor(e, leaf);
     }
     return with_real_leaves(e, result, leaves);
 }

@@ -46,9 +46,16 @@ static void find_trained(Update *update) {
     Elaborator *e = update->e;
     EACH (i, e->options->frozen)
         freeze(e, e->options->frozen.items[i]);
-    EACH (i, e->module->parameters)
-        if (!e->module->parameters.items[i]->is_buffer)
-            PUSH(e->arena, update->trained, e->module->parameters.items[i]);
+    EACH (i, e->module->parameters) {
+        const Parameter *parameter = e->module->parameters.items[i];
+        if (parameter->is_buffer) continue;
+        if (parameter->type.element != ELEMENT_F32)
+            bail_out(&e->bailout, parameter->span,
+                     "only f32 parameters are trained, but `%s` is %s; --freeze it, or declare it "
+                     "f32 and convert it where it is used",
+                     parameter->name, element_name(parameter->type.element));
+        PUSH(e->arena, update->trained, parameter);
+    }
     if (!update->trained.count)
         bail_out(&e->bailout, (Span){0}, "there is nothing to train: %s",
                  e->options->frozen.count ? "every parameter is frozen"

@@ -24,8 +24,8 @@ Value *unguarded(Cotangent cotangent) {
     return applies_guard ? op_operand(op, 1) : cotangent.value;
 }
 
-Value *indicator_of(Builder *builder, Value *guard) {
-    return build_convert(builder, guard, ELEMENT_F32);
+Value *indicator_of(Builder *builder, Value *guard, const Value *like) {
+    return build_convert(builder, guard, like->type.element);
 }
 
 Value *guard_of(Builder *builder, Value *indicator) {
@@ -132,9 +132,9 @@ static Value *guard_of_pieces(Builder *builder, const Type *type, Contributions 
     Contributions indicators = {0};
     EACH (i, all) {
         Contribution item = all.items[i];
-        item.cotangent.value = item.cotangent.guard
-                                   ? indicator_of(builder, item.cotangent.guard)
-                                   : build_number(builder, item.cotangent.value, 1);
+        item.cotangent.value =
+            item.cotangent.guard ? indicator_of(builder, item.cotangent.guard, item.cotangent.value)
+                                 : build_number(builder, item.cotangent.value, 1);
         PUSH(arena_of(builder), indicators, item);
     }
     return guard_of(builder, sum_values(builder, type, indicators));

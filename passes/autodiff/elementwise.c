@@ -42,6 +42,10 @@ static Value *is_zero(const Point *at, Value *value) {
     return binary(at, SCALAR_EQUAL, value, number(at, 0));
 }
 
+static Value *of_convert(const Point *at) {
+    return build_convert(at->builder, at->g, at->x->type.element);
+}
+
 static Value *of_identity(const Point *at) {
     return at->g;
 }
@@ -174,7 +178,7 @@ static const Rule rules[SCALAR_OP_COUNT] = {
     [SCALAR_ERF] = {of_erf, NULL},
     [SCALAR_SIN] = {of_sin, NULL},
     [SCALAR_COS] = {of_cos, NULL},
-    [SCALAR_CONVERT] = {of_identity, NULL},
+    [SCALAR_CONVERT] = {of_convert, NULL},
     [SCALAR_ADD] = {of_identity, NULL},
     [SCALAR_SUBTRACT] = {of_subtract, NULL},
     [SCALAR_MULTIPLY] = {of_multiply, NULL},
@@ -192,7 +196,7 @@ Contribution pull_back_elementwise(const Site *site, int operand) {
     Point at = {site->builder,        operand,      site->operands.items[0],
                 LAST(site->operands), site->result, site->cotangent.value};
     bool keeps_zeros = rule->cotangent == of_identity || rule->cotangent == of_negate ||
-                       rule->cotangent == of_subtract;
+                       rule->cotangent == of_subtract || rule->cotangent == of_convert;
     if (keeps_zeros && !rule->condition) return whole(rule->cotangent(&at), site->cotangent.guard);
     at.g = unguarded(site->cotangent);
     Value *condition = rule->condition ? rule->condition(&at) : NULL;

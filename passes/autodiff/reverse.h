@@ -86,7 +86,7 @@ Cotangent guarded(Builder *builder, Value *value, Value *condition, Value *other
 Value *unguarded(Cotangent cotangent);
 /* These convert a guard to ones and zeros, which can be moved and summed like a cotangent, and
  * back. */
-Value *indicator_of(Builder *builder, Value *guard);
+Value *indicator_of(Builder *builder, Value *guard, const Value *like);
 Value *guard_of(Builder *builder, Value *indicator);
 
 /* An operation without regions that is being differentiated, with its primal operands and

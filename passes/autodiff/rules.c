@@ -219,7 +219,7 @@ static Value *product_of_others(const Site *site, Value *x) {
     Value *nonzero = build_select(builder, is_zero, one, x);
     Value *product =
         build_binary(builder, SCALAR_DIVIDE, over_group(site, SCALAR_MULTIPLY, nonzero), nonzero);
-    Value *zero_count = sum_of_others(site, indicator_of(builder, is_zero));
+    Value *zero_count = sum_of_others(site, indicator_of(builder, is_zero, x));
     Value *factor = sum_of_others(site, build_select(builder, is_zero, x, zero));
     factor =
         build_select(builder, build_binary(builder, SCALAR_EQUAL, zero_count, one), factor, zero);
@@ -243,7 +243,7 @@ static Contribution of_reduce(const Site *site, int operand) {
     is_extreme =
         build_binary(builder, SCALAR_OR, is_extreme, build_binary(builder, SCALAR_NOT_EQUAL, x, x));
     g = build_binary(builder, SCALAR_DIVIDE, g,
-                     over_group(site, SCALAR_ADD, indicator_of(builder, is_extreme)));
+                     over_group(site, SCALAR_ADD, indicator_of(builder, is_extreme, x)));
     return (Contribution){.cotangent = guarded(builder, g, guard, is_extreme)};
 }
 
@@ -335,7 +335,8 @@ Contribution pull_back_operand(const Site *site, int operand) {
     if (!rule->only_routes || !site->cotangent.guard || !contribution.cotangent.value)
         return contribution;
     Site marked = *site;
-    marked.cotangent.value = indicator_of(site->builder, site->cotangent.guard);
+    marked.cotangent.value =
+        indicator_of(site->builder, site->cotangent.guard, site->cotangent.value);
     contribution.cotangent.guard =
         guard_of(site->builder, rule->pull_back(&marked, operand).cotangent.value);
     return contribution;

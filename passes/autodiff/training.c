@@ -65,8 +65,8 @@ static bool begin(Deriver *d, Module *module, const Function *entry, const char 
                    .loss = named < 0 ? 0 : named,
                    .error = error};
     const Value *loss = entry->body->results.items[d->loss];
-    if (!is_scalar(loss, ELEMENT_F32))
-        return fail(error, entry->span, "a loss is an f32 scalar, but the result `%s` is %s",
+    if (value_rank(loss) || !value_is_float(loss))
+        return fail(error, entry->span, "a loss is a float scalar, but the result `%s` is %s",
                     entry->result_names.items[d->loss], type_string(d->arena, &loss->type));
     if (key >= 0 && !is_scalar(entry->body->arguments.items[key], ELEMENT_I64))
         return fail(error, entry->span, "in training, `key` is the random key, an i64 scalar");
@@ -98,7 +98,7 @@ static Values inline_entry(Deriver *d) {
 
 static void add_loss_and_metrics(Deriver *d, Values values) {
     Names names = d->entry->result_names;
-    add_result(d, "loss", values.items[d->loss]);
+    add_result(d, "loss", build_convert(&d->builder, values.items[d->loss], ELEMENT_F32));
     EACH (i, names)
         if (i != d->loss && !value_rank(values.items[i]) && !successor_of(names.items[i]))
             add_result(d, names.items[i], build_convert(&d->builder, values.items[i], ELEMENT_F32));

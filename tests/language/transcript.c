@@ -99,7 +99,7 @@ static void print_result(Arena *arena, const char *name, const Array *array) {
         Scalar scalar = array->data[i];
         if (array->element == ELEMENT_BOOL)
             printf(" %s", scalar.integer ? "true" : "false");
-        else if (array->element != ELEMENT_F32)
+        else if (!element_is_float(array->element))
             printf(" %lld", (long long)scalar.integer);
         else if (isnan(scalar.real))
             printf(" nan");

@@ -7,7 +7,7 @@ endif
 syntax keyword sluiceKeyword else fn for if in next recur require return while yield
 syntax keyword sluiceLogic and not or
 syntax keyword sluiceConstant false none true
-syntax keyword sluiceType bool c64 f32 i32 i64
+syntax keyword sluiceType bf16 bool c64 f16 f32 f64 i8 i16 i32 i64 u8
 
 " These words are ordinary names, except in their places.
 syntax match sluiceDeclaration /\v%(%(^|[;{])\s*)@20<=<%(const|dim|entry|module|use)\ze\s+%(%(and|if|in|or)>)@![A-Za-z_"]/

@@ -43,8 +43,9 @@ static const char *axes_text(const Author *author, const Axes *axes) {
 /* Constants */
 
 static const char *number_text(const Author *author, Element element, Scalar number) {
-    return element == ELEMENT_F32 ? short_real_text(author->arena, (float)number.real)
-                                  : scalar_text(author->arena, element, number);
+    return element_widened(element) == ELEMENT_F32
+               ? short_real_text(author->arena, (float)number.real)
+               : scalar_text(author->arena, element, number);
 }
 
 static const char *table_text(const Author *author, const Type *type, int axis,
@@ -206,11 +207,21 @@ static Phrase infix_phrase(const Author *author, Phrase left, Infix infix, Phras
                     infix.precedence};
 }
 
-/* A plain number takes the type of the tensor beside it, or else is an f32, a bool or an i64. */
+/* Whether a plain number would have its type among the operands. It takes that of a tensor beside
+ * it, or else is an f32, a bool or an i64. */
+static bool implies_element(const Op *op, Element element) {
+    if (element == ELEMENT_F32 || element == ELEMENT_BOOL || element == ELEMENT_I64) return true;
+    EACH (i, op->operands)
+        if (op_operand(op, i)->type.element == element &&
+            !value_is_splat(op_operand(op, i), &(Scalar){0}))
+            return element == ELEMENT_F64;
+    return false;
+}
+
 static Phrase element_phrase(Author *author, const Op *op, int operand) {
     const Value *value = op_operand(op, operand);
     Scalar fill;
-    if (!value_is_splat(value, &fill) || value->type.element == ELEMENT_I32)
+    if (!value_is_splat(value, &fill) || !implies_element(op, value->type.element))
         return narrow_phrase(author, value);
     const char *number = number_text(author, value->type.element, fill);
     return (Phrase){number, *number == '-' ? PRECEDENCE_SUM : PRECEDENCE_ATOM};

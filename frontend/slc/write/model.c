@@ -56,10 +56,13 @@ static void write_declarations(Author *author, const Module *module) {
         const Parameter *parameter = module->parameters.items[i];
         const char *variable = unique_identifier(arena, &author->taken, parameter->name),
                    *shape = extents_list_text(arena, &parameter->type.shape);
-        const char *call = parameter->is_buffer || parameter->type.element != ELEMENT_F32
-                               ? string_format(arena, "buffer(%s, 0, %s)", shape,
-                                               element_name(parameter->type.element))
-                               : string_format(arena, "param(%s)", shape);
+        Element element = parameter->type.element;
+        bool is_trained = !parameter->is_buffer && element_is_float(element);
+        const char *call =
+            is_trained && element == ELEMENT_F32
+                ? string_format(arena, "param(%s)", shape)
+                : string_format(arena, "%s(%s, 0, %s)", is_trained ? "param" : "buffer", shape,
+                                element_name(element));
         map_set_pointer(arena, &author->parameters, parameter, variable);
         add_line(author, NULL, "%s = %s", variable,
                  string_equal(variable, parameter->name)

@@ -10,15 +10,17 @@
 
 Names reserved_words(Arena *arena) {
     static const char *const others[] = {
-        "along",  "as",    "const",        "dim",         "entry", "final",  "forward", "from",
-        "module", "over",  "reverse",      "use",         "with",  "arange", "bool",    "buffer",
-        "f32",    "full",  "i32",          "i64",         "inf",   "max",    "min",     "nan",
-        "ones",   "param", "broadcast_to", "sample_rate", "tril",  "where",  "zeros"};
+        "along",  "as",           "const",       "dim",     "entry", "final", "forward",
+        "from",   "module",       "over",        "reverse", "use",   "with",  "arange",
+        "buffer", "full",         "inf",         "max",     "min",   "nan",   "ones",
+        "param",  "broadcast_to", "sample_rate", "tril",    "where", "zeros"};
     Names words = {0};
     for (TokenKind keyword = TOKEN_AND; token_is_keyword(keyword); keyword++)
         PUSH(arena, words, token_spelling(keyword));
     for (int i = 0; i < COUNT_OF(others); i++)
         PUSH(arena, words, others[i]);
+    for (Element element = 0; element < TENSOR_ELEMENT_COUNT; element++)
+        PUSH(arena, words, element_name(element));
     return words;
 }
 
@@ -43,8 +45,8 @@ const char *short_real_text(Arena *arena, float real) {
 
 const char *scalar_text(Arena *arena, Element element, Scalar scalar) {
     if (element == ELEMENT_BOOL) return scalar.integer ? "true" : "false";
-    return element == ELEMENT_F32 ? real_text(arena, scalar.real)
-                                  : integer_text(arena, scalar.integer);
+    return element_is_float(element) ? real_text(arena, scalar.real)
+                                     : integer_text(arena, scalar.integer);
 }
 
 static const char *operand_text(Arena *arena, const Size *size) {
