@@ -174,13 +174,15 @@ static ModelParameter describe_parameter(Arena *arena, const Parameter *paramete
     ModelTensor tensor = describe_tensor(arena, parameter->name, &parameter->type,
                                          parameter->is_complex, (SizeList){0});
     tensor.type = parameter_storage(parameter);
+    bool is_narrowed = tensor.type != parameter->type.element;
     return (ModelParameter){tensor,
                             parameter->aliases.count,
                             parameter->aliases.items,
                             distributions[parameter->initializer],
                             {parameter->initial[0], parameter->initial[1]},
                             parameter->recipe,
-                            tensor.type == parameter->type.element ? parameter->stored : NULL};
+                            is_narrowed ? NULL : parameter->stored,
+                            is_narrowed};
 }
 
 /* A parameter that these entries don't read may be stored all the same. */

@@ -4,7 +4,7 @@
 
 bool has_float_result(const Function *function) {
     EACH (i, function->body->results)
-        if (function->body->results.items[i]->type.element == ELEMENT_F32) return true;
+        if (value_is_float(function->body->results.items[i])) return true;
     return false;
 }
 
@@ -16,7 +16,7 @@ static const bool *choose_results(Arena *arena, const Function *entry, Strings w
     int before = taken->count;
     EACH (i, entry->result_names) {
         const char *name = cotangent_name(arena, entry->result_names.items[i]);
-        chosen[i] = entry->body->results.items[i]->type.element == ELEMENT_F32 &&
+        chosen[i] = value_is_float(entry->body->results.items[i]) &&
                     (!wanted.count || strings_contain(wanted, name));
         if (chosen[i]) PUSH(arena, *taken, name);
     }

@@ -169,7 +169,7 @@ static void emit_parameter(Text *out, const void *item) {
     EMIT_LIST(out, RecipeStep, parameter->recipe.items, parameter->recipe.count, emit_step);
     text_format(out, "%d, 0}, ", parameter->recipe.count);
     emit_stored(out, parameter);
-    text_append(out, "}, ");
+    text_format(out, ", %d}, ", parameter->is_narrowed);
 }
 
 static void emit_setting(Text *out, const void *item) {

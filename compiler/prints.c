@@ -1,6 +1,7 @@
 /* Lays tensors out as NumPy does, and sums up the ones that are too large to show in full. */
 #include "compiler/prints.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,7 +27,7 @@ static void append_element(Text *out, Element element, Scalar value) {
     else if (isnan(value.real))
         text_append(out, "nan");
     else
-        text_format(out, "%g", value.real);
+        text_format(out, "%.*g", element == ELEMENT_F64 ? DBL_DIG : FLT_DIG, value.real);
 }
 
 /* An array as it is shown. A complex one has no axis for the parts, and two scalars for each

@@ -5,6 +5,8 @@
 #include "runtime/run/request.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 enum {
     SEARCH_DISTANCE = 1 << 16,
     INTEGER_LIMIT = 8, /* for integers that index nothing */
@@ -85,7 +87,7 @@ typedef struct IndexSearch {
 static void reach(IndexSearch *search, Values values) {
     EACH (i, values) {
         Element element = values.items[i]->type.element;
-        if (element == ELEMENT_I32 || element == ELEMENT_I64)
+        if (element != ELEMENT_BOOL && !element_is_float(element))
             map_set_pointer(search->arena, &search->reached, values.items[i], search);
     }
 }
@@ -136,10 +138,11 @@ HostTensor *draw_arguments(TensorStore *store, const Function *function, const M
     for (int i = 0; i < entry->argument_count; i++) {
         HostTensor *argument = &arguments[i];
         *argument = model_tensor_at(&entry->arguments[i], dimensions);
-        bool is_float = argument->type == ELEMENT_F32;
+        bool is_float = element_is_float(argument->type);
         double shape[2] = {0, is_float ? 1 : 2};
         if (!is_float && argument->type != ELEMENT_BOOL)
-            shape[1] = (double)index_limit(store->arena, function, dimensions, i);
+            shape[1] = fmin((double)index_limit(store->arena, function, dimensions, i),
+                            (double)scalar_identity(SCALAR_MIN, argument->type).integer + 1);
         if (!tensor_draw(store, argument, is_float ? DRAW_NORMAL : DRAW_UNIFORM, shape, seed,
                          error))
             return NULL;

@@ -1,6 +1,8 @@
 /* The measure of error that `sluice check` reports. */
 #include "driver/compare.h"
 
+#include "support/scalar.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -8,12 +10,7 @@
 static const double MASK_MAGNITUDE = 1e9;
 
 static double element(const HostTensor *tensor, int64_t index) {
-    switch (tensor->type) {
-    case ELEMENT_I32: return ((const int32_t *)tensor->data)[index];
-    case ELEMENT_I64: return (double)((const int64_t *)tensor->data)[index];
-    case ELEMENT_BOOL: return ((const uint8_t *)tensor->data)[index];
-    default: return ((const float *)tensor->data)[index];
-    }
+    return scalar_to_double(tensor->type, scalar_load(tensor->type, tensor->data, index));
 }
 
 static double mean_magnitude(const HostTensor *tensor) {
@@ -32,17 +29,22 @@ static bool same_bytes(const HostTensor *left, const HostTensor *right, int64_t 
     return !memcmp((const char *)left->data + offset, (const char *)right->data + offset, size);
 }
 
+/* Denormals have few digits, and compiled code flushes some to zero. This keeps them from counting.
+ */
+static double scale_floor(Element type) {
+    return type == ELEMENT_F16 ? 0x1p-14 : 1e-30;
+}
+
 static void compare_tensor(Difference *worst, const HostTensor *got, const HostTensor *wanted,
                            double least_scale) {
-    /* Compiled code flushes denormals to zero, which the floor keeps from counting. */
-    double scale = fmax(fmax(mean_magnitude(wanted), least_scale), 1e-30);
+    double scale = fmax(fmax(mean_magnitude(wanted), least_scale), scale_floor(wanted->type));
     for (int64_t i = 0, count = tensor_element_count(wanted); i < count; i++) {
         double a = element(got, i), b = element(wanted, i);
         if (same_bytes(got, wanted, i) || (isnan(a) && isnan(b))) continue;
         bool is_finite = isfinite(a) && isfinite(b);
         double absolute = is_finite ? fabs(a - b) : INFINITY;
         double relative =
-            is_finite && got->type == ELEMENT_F32 ? absolute / (fabs(b) + scale) : INFINITY;
+            is_finite && element_is_float(got->type) ? absolute / (fabs(b) + scale) : INFINITY;
         worst->absolute = fmax(worst->absolute, absolute);
         if (relative > worst->relative)
             *worst = (Difference){relative, worst->absolute, wanted, i, a, b};

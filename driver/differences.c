@@ -36,6 +36,7 @@ static bool add_variable(Probe *probe, const char *name, Array *array, int64_t s
     int gradient = model_tensor_find(entry->results, entry->result_count, result);
     if (gradient < 0 || !array->data) return true;
     HostTensor direction = tensor_like(array);
+    direction.type = ELEMENT_F32;
     direction.name = result;
     if (!tensor_draw(probe->job->store, &direction, DRAW_UNIFORM, (double[]){-1, 1}, seed,
                      probe->error))

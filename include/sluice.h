@@ -45,16 +45,19 @@ void sluice_error_free(sluice_error *error);
 
 /* Tensors */
 
-/* Arguments and results have one of the first four types, or are complex. Weights may have any. */
+/* Arguments and results have the types that the model declares. Weights are converted from any. */
 typedef enum sluice_type {
     SLUICE_F32,
     SLUICE_I32,
     SLUICE_I64,
     SLUICE_BOOL, /* one byte, which is 0 or 1 */
-    SLUICE_F16,
-    SLUICE_BF16,
+    SLUICE_F16,  /* the bits of an IEEE half, in a uint16_t */
+    SLUICE_BF16, /* the upper 16 bits of a float, likewise */
     SLUICE_F64,
-    SLUICE_C64 /* a real and an imaginary float, as in `float _Complex` */
+    SLUICE_C64, /* a real and an imaginary float, as in `float _Complex` */
+    SLUICE_I8,
+    SLUICE_U8,
+    SLUICE_I16
 } sluice_type;
 
 enum { SLUICE_MAX_RANK = 16, SLUICE_UNKNOWN_SIZE = -1 };

@@ -10,7 +10,8 @@ _Static_assert((int)SLUICE_UNKNOWN_SIZE == UNKNOWN_SIZE, "dimensions are copied 
 static const Element elements[] = {
     [SLUICE_F32] = ELEMENT_F32,   [SLUICE_I32] = ELEMENT_I32, [SLUICE_I64] = ELEMENT_I64,
     [SLUICE_BOOL] = ELEMENT_BOOL, [SLUICE_F16] = ELEMENT_F16, [SLUICE_BF16] = ELEMENT_BF16,
-    [SLUICE_F64] = ELEMENT_F64,   [SLUICE_C64] = ELEMENT_F32};
+    [SLUICE_F64] = ELEMENT_F64,   [SLUICE_C64] = ELEMENT_F32, [SLUICE_I8] = ELEMENT_I8,
+    [SLUICE_U8] = ELEMENT_U8,     [SLUICE_I16] = ELEMENT_I16};
 
 static sluice_type export_type(Element type, bool is_complex) {
     if (is_complex) return SLUICE_C64;

@@ -8,25 +8,28 @@
 #include "driver/compare.h"
 #include "driver/differences.h"
 #include "driver/options.h"
+#include "driver/precision.h"
 #include "support/integer.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 /* These sizes are no multiple of a vector's width or of a tile's height, so that every remainder
  * loop runs. */
 static const DefaultSizes DEFAULT_SIZES = {.time = 37, .other = 3};
-static const double DEFAULT_TOLERANCE = 1e-4;
+/* Differences are no more accurate than this, whatever the type. */
+static const double DIFFERENCES_TOLERANCE = 1e-4;
 
 typedef struct Check {
     const Options *options;
     CompileOptions compile;
     WeightSources weights;
-    double tolerance;
     int comparisons, failures;
 
     /* These fields are for the entry in hand. */
     const char *name;
+    double tolerance;
     int first_gradient; /* among the job's results, if it runs the entry's gradient; else 0 */
     Job job;
     const HostTensor *whole; /* the compiled results */
@@ -35,6 +38,17 @@ typedef struct Check {
 
 static void print_line(const char *verdict, const char *label, double relative, double absolute) {
     printf("  %-6s %-52s error %.1e (absolute %.1e)\n", verdict, label, relative, absolute);
+}
+
+static void print_difference(Arena *arena, const Difference *worst, double tolerance) {
+    int digits = worst->tensor->type == ELEMENT_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+    printf("         %s is %.*g, not %.*g; the tolerance is %g\n", difference_place(arena, worst),
+           digits, worst->got, digits, worst->wanted, tolerance);
+}
+
+static double tolerance_for(const Check *check, const Function *function) {
+    double given = check->options->tolerance;
+    return given > 0 ? given : default_tolerance(function->body);
 }
 
 static void report(Check *check, const char *label, const HostTensor *got, const HostTensor *wanted,
@@ -47,9 +61,7 @@ static void report(Check *check, const char *label, const HostTensor *got, const
     check->comparisons++;
     check->failures += !passes;
     print_line(passes ? "ok" : "FAILED", label, worst.relative, worst.absolute);
-    if (!passes)
-        printf("         %s is %.9g, not %.9g\n", difference_place(check->error->arena, &worst),
-               worst.got, worst.wanted);
+    if (!passes) print_difference(check->error->arena, &worst, tolerance);
 }
 
 /* The entry, compiled afresh and given its weights; or NULL. */
@@ -168,18 +180,24 @@ static bool check_whole(Check *check) {
     return ok;
 }
 
-static bool check_differences(Check *check, bool may_differ) {
+static bool check_differences(Check *check, const Block *body) {
+    if (changes_precision(body)) {
+        puts("         it rounds between types of float, so it has no differences");
+        return true;
+    }
+    bool may_differ = overrides_gradients(body);
+    double tolerance = check->options->tolerance > 0 ? check->tolerance : DIFFERENCES_TOLERANCE;
     Program *oracle = start(check, check->name, "interp", NULL, check->error);
     Slopes slopes;
     bool ok = oracle && measure_slopes(&oracle->interpreted, &check->job, check->weights.seed,
-                                       check->tolerance, &slopes, check->error);
+                                       tolerance, &slopes, check->error);
     program_destroy(oracle);
     if (!ok) return false;
     if (isnan(slopes.error)) {
         puts("         its results aren't all finite, so they have no differences");
         return true;
     }
-    bool passes = slopes.error <= check->tolerance;
+    bool passes = slopes.error <= tolerance;
     check->comparisons++;
     check->failures += !passes && !may_differ;
     print_line(passes       ? "ok"
@@ -221,8 +239,9 @@ static bool check_gradients(Check *check, const Function *function) {
         return refusal.fault == FAULT_INPUT;
     }
     if (module->functions.items[0]->result_names.count == function->result_names.count) return true;
+    own.tolerance = fmax(own.tolerance, tolerance_for(check, module->functions.items[0]));
     bool ok = add_cotangents(&own, module) && check_whole(&own) &&
-              check_differences(&own, overrides_gradients(function->body));
+              check_differences(&own, function->body);
     check->comparisons = own.comparisons;
     check->failures = own.failures;
     return ok;
@@ -247,6 +266,7 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
     const char *stream = check->options->request.stream;
     TensorStore store = {.arena = check->error->arena};
     check->name = entry->name;
+    check->tolerance = tolerance_for(check, function);
     check->job = (Job){.store = &store, .entry = entry, .poisons = true};
     bool ok = choose_inputs(check, function);
     if (ok)
@@ -282,7 +302,6 @@ static bool check_checkpoints(const Check *check, Model *model, const Module *mo
 static bool run_check(const Options *options, Error *error) {
     Check check = {options, options->compile, .weights = options->request.weights, .error = error};
     check.weights.random |= !check.weights.files.count;
-    check.tolerance = options->tolerance > 0 ? options->tolerance : DEFAULT_TOLERANCE;
     check.compile.verifies = check.compile.streams_only = true;
     Module *module =
         load_module(&options->compile, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);
@@ -295,9 +314,8 @@ static bool run_check(const Options *options, Error *error) {
         if (!check_entry(&check, module_find_function(module, entry->name, ROLE_WHOLE), entry))
             return false;
     }
-    return !check.failures ||
-           fail_as(error, FAULT_INTERNAL, "%d of %d comparisons failed, at a tolerance of %g",
-                   check.failures, check.comparisons, check.tolerance);
+    return !check.failures || fail_as(error, FAULT_INTERNAL, "%d of %d comparisons failed",
+                                      check.failures, check.comparisons);
 }
 
 static const Flag flags[] = {
@@ -307,7 +325,7 @@ static const Flag flags[] = {
     STREAM_FLAG("stream along DIM, rather than each time dimension that can"),
     CHUNK_FLAG("one of the lengths of push to try"),
     {FLAG_QUANTITY, 0, "tolerance", "X", OPTION(tolerance),
-     "the largest error allowed (default 1e-4)"},
+     "the largest error allowed (default 1e-4 for f32)"},
 };
 
 const Command check_command = {

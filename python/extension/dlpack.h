@@ -5,7 +5,14 @@
 #include <stdint.h>
 
 enum { DLPACK_MAJOR_VERSION = 1, DLPACK_CPU = 1 };
-enum { DLPACK_INT = 0, DLPACK_FLOAT = 2, DLPACK_BFLOAT = 4, DLPACK_COMPLEX = 5, DLPACK_BOOL = 6 };
+enum {
+    DLPACK_INT = 0,
+    DLPACK_UINT = 1,
+    DLPACK_FLOAT = 2,
+    DLPACK_BFLOAT = 4,
+    DLPACK_COMPLEX = 5,
+    DLPACK_BOOL = 6
+};
 
 /* A capsule named "dltensor" points to a structure that starts with this. */
 typedef struct DlpackTensor {

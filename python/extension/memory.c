@@ -83,11 +83,12 @@ PyObject *memory_as_array(const State *state, PyObject *memory, const sluice_ten
         if (!extent || PyTuple_SetItem(shape, axis, extent) != 0) Py_CLEAR(shape);
     }
     if (!shape) return NULL;
-    PyObject *dtype = PyTuple_GetItem(state->known[DTYPES], tensor->type);
+    PyObject *dtype = PyTuple_GetItem(state->known[STORAGE], tensor->type);
     PyObject *array =
         PyObject_CallFunctionObjArgs(state->known[NDARRAY], shape, dtype, memory, NULL);
     Py_DECREF(shape);
-    return array;
+    if (!array || tensor->type != SLUICE_BF16) return array;
+    return PyObject_CallFunction(state->known[BFLOAT16_ARRAY], "N", array);
 }
 
 PyType_Spec *memory_spec(void) {

@@ -5,6 +5,7 @@
 #include "python/extension/model.h"
 #include "python/extension/options.h"
 #include "python/extension/stream.h"
+#include "python/extension/view.h"
 
 const State *state_of(const void *object) {
     return PyType_GetModuleState(Py_TYPE((PyObject *)object));
@@ -59,7 +60,8 @@ static int fill_module(PyObject *module) {
               add_type(module, STREAM_TYPE, stream_spec()) &&
               add_type(module, MEMORY_TYPE, memory_spec()) &&
               import(state, NDARRAY, "numpy", "ndarray") &&
-              import(state, DTYPES, "sluice._arrays", "DTYPES") &&
+              import(state, STORAGE, "sluice._arrays", "STORAGE") &&
+              import(state, BFLOAT16_ARRAY, "sluice._bfloat16", "BFloat16Array") &&
               import(state, CONVERT, "sluice._arrays", "convert") &&
               import(state, MAKE_ERROR, "sluice._errors", "from_library") &&
               import(state, USAGE_ERROR, "sluice._errors", "UsageError") &&
@@ -91,6 +93,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef functions[] = {
         {"options", options_create, METH_VARARGS, NULL},
         {"load", model_load, METH_VARARGS, NULL},
+        {"relabel_as_bfloat16", relabel_as_bfloat16, METH_O, NULL},
         {NULL, NULL, 0, NULL},
     };
     static PyModuleDef_Slot slots[] = {{Py_mod_exec, SLOT(fill_module)}, {0, NULL}};

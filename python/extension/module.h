@@ -25,10 +25,11 @@ typedef enum Known {
     STREAM_TYPE,
     MEMORY_TYPE,
     NDARRAY,
-    DTYPES,      /* NumPy's dtype for each sluice_type that a result can have */
-    CONVERT,     /* sluice._arrays.convert */
-    MAKE_ERROR,  /* sluice._errors.from_library */
-    USAGE_ERROR, /* sluice.UsageError */
+    STORAGE,        /* the NumPy dtype that holds each sluice_type */
+    BFLOAT16_ARRAY, /* sluice.BFloat16Array */
+    CONVERT,        /* sluice._arrays.convert */
+    MAKE_ERROR,     /* sluice._errors.from_library */
+    USAGE_ERROR,    /* sluice.UsageError */
     EXCHANGE_NAME,
     KNOWN_COUNT
 } Known;

@@ -9,7 +9,9 @@ static const ElementType element_types[] = {
     [SLUICE_F32] = {"f", DLPACK_FLOAT, 4}, [SLUICE_I32] = {"il", DLPACK_INT, 4},
     [SLUICE_I64] = {"lq", DLPACK_INT, 8},  [SLUICE_BOOL] = {"?", DLPACK_BOOL, 1},
     [SLUICE_F16] = {"e", DLPACK_FLOAT, 2}, [SLUICE_BF16] = {"", DLPACK_BFLOAT, 2},
-    [SLUICE_F64] = {"d", DLPACK_FLOAT, 8}, [SLUICE_C64] = {"F", DLPACK_COMPLEX, 8}};
+    [SLUICE_F64] = {"d", DLPACK_FLOAT, 8}, [SLUICE_C64] = {"F", DLPACK_COMPLEX, 8},
+    [SLUICE_I8] = {"b", DLPACK_INT, 1},    [SLUICE_U8] = {"B", DLPACK_UINT, 1},
+    [SLUICE_I16] = {"h", DLPACK_INT, 2}};
 
 enum { TYPE_COUNT = sizeof element_types / sizeof *element_types };
 
@@ -118,10 +120,22 @@ bool view_open(const State *state, PyObject *object, const char *name, int type,
     view_close(view);
     PyObject *array = PyObject_CallFunction(state->known[CONVERT], "Osi", object, name, type);
     if (!array) return false;
-    bool ok = read_buffer(array, view, tensor);
+    bool ok = read_object(state, array, view, tensor);
     Py_DECREF(array);
     if (!ok && !PyErr_Occurred())
         PyErr_Format(state->known[USAGE_ERROR], "`%s` has more than %d axes", name,
                      SLUICE_MAX_RANK);
     return ok;
+}
+
+PyObject *relabel_as_bfloat16(PyObject *module, PyObject *capsule) {
+    (void)module;
+    DlpackTensor *tensor = NULL;
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
+        tensor = &((DlpackLoan *)PyCapsule_GetPointer(capsule, "dltensor_versioned"))->tensor;
+    else
+        tensor = PyCapsule_GetPointer(capsule, "dltensor");
+    if (!tensor) return NULL;
+    tensor->code = DLPACK_BFLOAT;
+    return Py_NewRef(capsule);
 }

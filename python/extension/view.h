@@ -20,4 +20,7 @@ bool view_open(const State *state, PyObject *object, const char *name, int type,
                sluice_tensor *tensor);
 void view_close(View *view);
 
+/* Takes a DLPack capsule of 16-bit integers, and makes it say that they are bfloat16. */
+PyObject *relabel_as_bfloat16(PyObject *module, PyObject *capsule);
+
 #endif

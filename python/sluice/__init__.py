@@ -7,6 +7,7 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from sluice import _native
+from sluice._bfloat16 import BFloat16Array
 from sluice._descriptions import DimensionInfo, EntryInfo, TensorInfo
 from sluice._errors import Error, InputError, InternalError, UsageError, WeightsWarning
 from sluice._model import Model, load, loads
@@ -16,6 +17,7 @@ __version__ = _native.version
 
 # `compile` is left out, so that `from sluice import *` neither needs PyTorch nor hides the builtin.
 __all__ = [
+    "BFloat16Array",
     "DimensionInfo",
     "EntryInfo",
     "Error",

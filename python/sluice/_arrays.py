@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sluice._bfloat16 import BFloat16Array, round_to_bfloat16
 from sluice._errors import InputError
 
 Array = NDArray[Any]
 
 # In the order of sluice_type. NumPy has no bfloat16, which widens to float32 without loss.
-DTYPES = tuple(map(np.dtype, ("f4", "i4", "i8", "bool", "f2", "f4", "f8", "c8")))
-TYPE_NAMES = ("f32", "i32", "i64", "bool", "f16", "bf16", "f64", "c64")
+DTYPES = tuple(map(np.dtype, ("f4", "i4", "i8", "bool", "f2", "f4", "f8", "c8", "i1", "u1", "i2")))
+TYPE_NAMES = ("f32", "i32", "i64", "bool", "f16", "bf16", "f64", "c64", "i8", "u8", "i16")
+_BF16 = TYPE_NAMES.index("bf16")
+STORAGE = (*DTYPES[:_BF16], np.dtype(np.uint16), *DTYPES[_BF16 + 1 :])
 
 # The kinds of type that floats and complex numbers may be converted to.
 _HOLDERS = {"f": "fc", "c": "c"}
@@ -20,7 +23,7 @@ _ANY_TYPE = -1
 _DLPACK_CPU = 1
 
 
-def convert(value: Any, name: str, wanted: int) -> Array:
+def convert(value: Any, name: str, wanted: int) -> Array | BFloat16Array:
     """The value as a dense, aligned array of a sluice_type; a weight has no type that is wanted."""
     array = _as_numbers(value, name)
     if wanted == _ANY_TYPE:
@@ -31,9 +34,11 @@ def convert(value: Any, name: str, wanted: int) -> Array:
             raise InputError(f"`{name}` is {array.dtype}, but must be {TYPE_NAMES[wanted]}")
     with np.errstate(all="ignore"):
         converted = np.array(array if array.size else array.real, dtype, order="C")
-        if not _keeps_values(array, converted):
-            raise InputError(f"`{name}` is {array.dtype}, with values that {dtype} can't hold")
-    return converted
+        result = round_to_bfloat16(converted) if wanted == _BF16 else converted
+        if not _keeps_values(array, np.asarray(result), is_rounded=wanted == _BF16):
+            holder = "bfloat16" if wanted == _BF16 else dtype
+            raise InputError(f"`{name}` is {array.dtype}, with values that {holder} can't hold")
+    return result
 
 
 def _weight_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -44,9 +49,9 @@ def _weight_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype.newbyteorder("=") if dtype.itemsize <= 8 else np.dtype(np.float64)
 
 
-def _keeps_values(array: Array, converted: Array) -> bool:
+def _keeps_values(array: Array, converted: Array, is_rounded: bool) -> bool:
     """Floats may be rounded but not overflow, and integers must stay as they are."""
-    if np.can_cast(array.dtype, converted.dtype):
+    if np.can_cast(array.dtype, converted.dtype) and not is_rounded:
         return True
     if array.dtype.kind in "fc":
         return not np.any(np.isinf(converted) & np.isfinite(array))

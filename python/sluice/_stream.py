@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sluice import _native
-from sluice._arrays import DTYPES, convert
+from sluice._arrays import TYPE_NAMES, convert
 from sluice._errors import UsageError
 from sluice._forms import Form, Forms
 
@@ -85,7 +85,7 @@ class Stream:
         """An argument is copied, since a later reset or query reads it again."""
         for argument in self._forms.entries[self._form.entry].arguments:
             if argument.name == name:
-                return convert(value, name, DTYPES.index(argument.dtype))
+                return convert(value, name, TYPE_NAMES.index(argument.type.partition("[")[0]))
         return value
 
     def _start(self, sizes: dict[str, int], fixed: dict[str, Any]) -> _native.Stream:

@@ -1,46 +1,36 @@
 /* Checked conversion from the types that files store to those that models compute with. */
 #include "runtime/files/element.h"
+#include "support/scalar.h"
 
-#include <assert.h>
-
-static bool exact_integer(HostElement element, int64_t lowest, int64_t highest, int64_t *value) {
+static bool exact_integer(HostElement element, int64_t *value) {
     if (element.held_as == HELD_AS_HUGE) return false;
     if (element.held_as == HELD_AS_REAL) {
         if (!(element.real >= -0x1p63 && element.real < 0x1p63)) return false;
         *value = (int64_t)element.real;
-        if ((double)*value != element.real) return false;
-    } else {
-        *value = element.integer;
+        return (double)*value == element.real;
     }
-    return *value >= lowest && *value <= highest;
+    *value = element.integer;
+    return true;
+}
+
+static bool put_float(double value, Element type, void *data, size_t index) {
+    double rounded = type == ELEMENT_F32 ? (float)value : scalar_from_double(type, value).real;
+    if (type == ELEMENT_F32)
+        ((float *)data)[index] = (float)rounded;
+    else
+        scalar_store(type, data, (int64_t)index, (Scalar){.real = rounded});
+    return !isinf(rounded) || isinf(value);
 }
 
 /* Returns false if `type` can't hold the element. */
 static bool put_element(HostElement element, Element type, void *data, size_t index) {
-    int64_t integer = 0;
-    bool fits = true;
-    switch (type) {
-    case ELEMENT_F32: {
-        float rounded = (float)host_element_real(element);
-        fits = !isinf(rounded) || isinf(host_element_real(element));
-        ((float *)data)[index] = rounded;
-        break;
-    }
-    case ELEMENT_F64: ((double *)data)[index] = host_element_real(element); break;
-    case ELEMENT_I32:
-        fits = exact_integer(element, INT32_MIN, INT32_MAX, &integer);
-        ((int32_t *)data)[index] = (int32_t)integer;
-        break;
-    case ELEMENT_I64:
-        fits = exact_integer(element, INT64_MIN, INT64_MAX, &integer);
-        ((int64_t *)data)[index] = integer;
-        break;
-    default:
-        assert(type == ELEMENT_BOOL);
-        fits = exact_integer(element, 0, 1, &integer);
-        ((uint8_t *)data)[index] = (uint8_t)integer;
-    }
-    return fits;
+    if (element_is_float(type)) return put_float(host_element_real(element), type, data, index);
+    Scalar whole = {.integer = 0};
+    if (!exact_integer(element, &whole.integer) ||
+        scalar_convert(ELEMENT_I64, type, whole).integer != whole.integer)
+        return false;
+    scalar_store(type, data, (int64_t)index, whole);
+    return true;
 }
 
 static bool fail_to_hold(const HostTensor *tensor, size_t index, Element type, Error *error) {
@@ -54,9 +44,10 @@ static bool fail_to_hold(const HostTensor *tensor, size_t index, Element type, E
     }
     position.shape[0] += tensor->first_row;
     double real = host_element_real(host_element(tensor, index));
-    const char *reason = type == ELEMENT_BOOL  ? "is neither 0 nor 1, so it can't be"
-                         : real != floor(real) ? "is not a whole number, so it can't be"
-                                               : "is out of range for";
+    const char *reason = type == ELEMENT_BOOL ? "is neither 0 nor 1, so it can't be"
+                         : real != floor(real) && !element_is_float(type)
+                             ? "is not a whole number, so it can't be"
+                             : "is out of range for";
     return fail_as(error, FAULT_INPUT, "%s has the value %s at %s, which %s %s",
                    tensor_label(error->arena, tensor), value,
                    tensor_shape_text(error->arena, &position), reason, element_name(type));
@@ -70,7 +61,7 @@ static bool can_share(const HostTensor *tensor, Element type, size_t count) {
 }
 
 bool tensor_check_meaning(const HostTensor *tensor, Element type, Error *error) {
-    if (!tensor->is_taken_as_text || type != ELEMENT_F32) return true;
+    if (!tensor->is_taken_as_text || !element_is_float(type)) return true;
     return fail_as(
         error, FAULT_INPUT,
         "%s is taken as text, but floats are wanted; put `csv:` before its name for the "

@@ -73,10 +73,10 @@ bool tensor_keep(TensorStore *store, HostTensor *tensor, Error *error);
 /* Refuses to make floats of a text's bytes, since the user more likely meant the numbers in it. */
 bool tensor_check_meaning(const HostTensor *tensor, Element type, Error *error);
 
-/* The tensor with aligned elements of `type`: ELEMENT_F32, ELEMENT_I32, ELEMENT_I64, ELEMENT_BOOL,
- * ELEMENT_F64 or its own. Data that is right already is shared. Floats are rounded to the nearest;
- * a finite value too large for f32 is an error, as is any value that an integer type or bool can't
- * hold exactly. `converted` may be `tensor`. */
+/* The tensor with aligned elements of `type`, which is one that models have, or its own. Data that
+ * is right already is shared. Floats are rounded to the nearest; a finite value too large for the
+ * type is an error, as is any value that an integer type or bool can't hold exactly. `converted`
+ * may be `tensor`. */
 bool tensor_convert(TensorStore *store, const HostTensor *tensor, Element type,
                     HostTensor *converted, Error *error);
 

@@ -58,10 +58,12 @@ static bool fits(const HostTensor *found, FileFormat format, const HostTensor *w
            tensor_element_count(found) == tensor_element_count(wanted);
 }
 
-/* Code that reads halves would need other weights rounded, and that is never done unasked. */
-static bool check_precision(const Binder *binder, const HostTensor *parameter, Element given,
+/* Code that reads an f32 weight as halves would need any other rounded, which is never done
+ * unasked. */
+static bool check_precision(const Binder *binder, const ModelParameter *declared, Element given,
                             const char *origin) {
-    return !element_is_half(parameter->type) || given == parameter->type ||
+    const ModelTensor *parameter = &declared->tensor;
+    return !declared->is_narrowed || given == parameter->type ||
            fail_as(binder->error, FAULT_INPUT,
                    "the weight `%s` is %s in %s, but the model is compiled for %s", parameter->name,
                    element_name(given), origin, element_name(parameter->type));
@@ -69,7 +71,7 @@ static bool check_precision(const Binder *binder, const HostTensor *parameter, E
 
 /* Takes `found` for the parameter, which may have been found under another name already. */
 static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
-                 HostTensor *parameter) {
+                 const ModelParameter *declared, HostTensor *parameter) {
     Arena *arena = binder->store->arena;
     bool is_fitting = fits(found, file->format, parameter);
     if (!is_fitting && found->is_complex != parameter->is_complex)
@@ -82,7 +84,7 @@ static bool take(Binder *binder, const TensorFile *file, const HostTensor *found
                        "the weight `%s` has the shape %s in %s, but the model needs %s",
                        found->name, tensor_shape_text(arena, found), file->path,
                        tensor_shape_text(arena, parameter));
-    if (!check_precision(binder, parameter, found->type, file->path) ||
+    if (!check_precision(binder, declared, found->type, file->path) ||
         !sample_rate_agree(&binder->rate, found, binder->error))
         return false;
     HostTensor converted;
@@ -112,7 +114,7 @@ static bool search_files(Binder *binder, const ModelParameter *parameter, HostTe
             const HostTensor *found = find_spelling(file, parameter, j);
             if (!found) continue;
             map_set_pointer(binder->store->arena, &binder->used, found, found);
-            if (!is_overridden && !take(binder, file, found, tensor)) return false;
+            if (!is_overridden && !take(binder, file, found, parameter, tensor)) return false;
         }
     }
     return true;
@@ -209,7 +211,7 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         if (!search_files(&binder, parameter, &tensor)) return NULL;
         if (!tensor.data) tensor.data = parameter->stored;
         if (!tensor.data && sources->random &&
-            !(check_precision(&binder, &tensor, ELEMENT_F32, "random weights") &&
+            !(check_precision(&binder, parameter, ELEMENT_F32, "random weights") &&
               tensor_initialise(store, &tensor, parameter, sources->seed, error)))
             return NULL;
         if (!tensor.data) PUSH(arena, binder.missing, describe(arena, parameter));

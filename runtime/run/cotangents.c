@@ -28,7 +28,7 @@ static bool add_cotangent(const ModelEntry *entry, const char *name, const Tenso
                        "%s gives a cotangent for `%s`, but the results of `%s` are %s", file->path,
                        name, entry->name,
                        model_tensor_names(arena, entry->results, entry->result_count));
-    if (entry->results[result].type != ELEMENT_F32)
+    if (!element_is_float(entry->results[result].type))
         return fail_as(error, FAULT_INPUT,
                        "%s gives a cotangent for `%s`, but only floats have one, not %s",
                        file->path, name, entry->results[result].type_text);

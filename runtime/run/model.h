@@ -89,7 +89,8 @@ typedef struct ModelParameter {
     double initial[2]; /* the value; the two ends; or the mean and the deviation */
     Recipe recipe;     /* if it has any steps, it replaces the initializer */
     const void
-        *stored; /* elements that came with the model, which a checkpoint replaces; or NULL */
+        *stored;      /* elements that came with the model, which a checkpoint replaces; or NULL */
+    bool is_narrowed; /* it is declared f32, but compiled for a checkpoint that holds halves */
 } ModelParameter;
 
 /* What the model made of the settings of a checkpoint's config whose names fit a shell pattern. */

@@ -29,10 +29,6 @@ static double draw(uint64_t *state, Distribution distribution, const double shap
     }
 }
 
-static double whole_within(double value, double limit) {
-    return fmin(fmax(floor(value), -limit), limit);
-}
-
 static uint64_t first_state(int64_t seed, const char *name) {
     uint64_t state = (uint64_t)seed;
     for (; *name; name++)
@@ -47,12 +43,8 @@ bool tensor_draw(TensorStore *store, HostTensor *tensor, Distribution distributi
     uint64_t state = first_state(seed, tensor->name);
     for (int64_t i = 0, count = tensor_element_count(tensor); i < count; i++) {
         double value = draw(&state, distribution, shape);
-        switch (tensor->type) {
-        case ELEMENT_I32: ((int32_t *)data)[i] = (int32_t)whole_within(value, INT32_MAX); break;
-        case ELEMENT_I64: ((int64_t *)data)[i] = (int64_t)whole_within(value, 0x1p62); break;
-        case ELEMENT_BOOL: ((bool *)data)[i] = floor(value) != 0; break;
-        default: ((float *)data)[i] = (float)value; break;
-        }
+        if (!element_is_float(tensor->type)) value = floor(value);
+        scalar_store(tensor->type, data, i, scalar_from_double(tensor->type, value));
     }
     return true;
 }
@@ -80,15 +72,6 @@ static Scalar draw_step(const RecipeStep *step, uint64_t *state) {
     return (Scalar){.real = draw(state, distribution, shape)};
 }
 
-static void store_scalar(void *data, Element type, int64_t position, Scalar value) {
-    switch (type) {
-    case ELEMENT_I32: ((int32_t *)data)[position] = (int32_t)value.integer; break;
-    case ELEMENT_I64: ((int64_t *)data)[position] = value.integer; break;
-    case ELEMENT_BOOL: ((bool *)data)[position] = value.integer; break;
-    default: ((float *)data)[position] = (float)value.real; break;
-    }
-}
-
 bool tensor_initialise(TensorStore *store, HostTensor *tensor, const ModelParameter *parameter,
                        int64_t seed, Error *error) {
     const Recipe *recipe = &parameter->recipe;
@@ -109,7 +92,7 @@ bool tensor_initialise(TensorStore *store, HostTensor *tensor, const ModelParame
                         : step->kind == RECIPE_SCALAR ? apply(recipe, step, values)
                                                       : draw_step(step, &state);
         }
-        store_scalar(data, tensor->type, position, values[recipe->count - 1]);
+        scalar_store(tensor->type, data, position, values[recipe->count - 1]);
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include "runtime/files/complex.h"
 #include "runtime/run/sample_rate.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -99,14 +100,13 @@ static void print_element(const HostTensor *tensor, int64_t index) {
         printf("%.7g%+.7gj", parts[0], parts[1]);
         return;
     }
-    switch (tensor->type) {
-    case ELEMENT_I32: printf("%" PRId32, ((const int32_t *)tensor->data)[index]); break;
-    case ELEMENT_I64: printf("%" PRId64, ((const int64_t *)tensor->data)[index]); break;
-    case ELEMENT_BOOL:
-        fputs(((const uint8_t *)tensor->data)[index] ? "true" : "false", stdout);
-        break;
-    default: printf("%.7g", ((const float *)tensor->data)[index]); break;
-    }
+    Scalar value = scalar_load(tensor->type, tensor->data, index);
+    if (element_is_float(tensor->type))
+        printf("%.*g", tensor->type == ELEMENT_F64 ? DBL_DIG : FLT_DIG + 1, value.real);
+    else if (tensor->type == ELEMENT_BOOL)
+        fputs(value.integer ? "true" : "false", stdout);
+    else
+        printf("%" PRId64, value.integer);
 }
 
 static void print_elements(const HostTensor *tensor, int64_t first, int64_t count) {

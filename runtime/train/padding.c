@@ -79,22 +79,14 @@ static bool fill_row(const Track *track, int example, int64_t row, Filler filler
     return used < size;
 }
 
-static void set_number(void *data, Element type, size_t position, int64_t number) {
-    switch (type) {
-    case ELEMENT_I32: ((int32_t *)data)[position] = (int32_t)number; break;
-    case ELEMENT_I64: ((int64_t *)data)[position] = number; break;
-    case ELEMENT_BOOL: ((bool *)data)[position] = number != 0; break;
-    default: ((float *)data)[position] = (float)number; break;
-    }
-}
-
 static void fill_measure(const Measure *measure, int example, int64_t row) {
     const Column *column = measure->column;
     Element type = column->argument->type;
     int64_t length = track_length(measure->track, example);
-    for (size_t i = 0; i < column->row_size / element_bytes(type); i++)
-        set_number(column_row(column, row), type, i,
-                   column->argument->rank == 1 ? length : (int64_t)i < length);
+    for (int64_t i = 0; i < (int64_t)column->row_size / element_bytes(type); i++) {
+        Scalar number = {.integer = column->argument->rank == 1 ? length : i < length};
+        scalar_store(type, column_row(column, row), i, scalar_convert(ELEMENT_I64, type, number));
+    }
 }
 
 bool padding_fill(const Sequences *sequences, const Batch *batch, Filler filler) {

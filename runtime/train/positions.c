@@ -1,5 +1,7 @@
 #include "runtime/train/positions.h"
 
+#include "support/scalar.h"
+
 #include <string.h>
 
 int64_t position_size(const HostTensor *tensor) {
@@ -25,17 +27,16 @@ bool holds_position(const HostTensor *wanted, int first, const HostTensor *tenso
 bool positions_convert(TensorStore *store, const HostTensor *tensor, Element type,
                        HostTensor *converted, Error *error) {
     *converted = *tensor;
-    return (tensor->type == ELEMENT_U8 && type != ELEMENT_BOOL) ||
+    return (tensor->type == ELEMENT_U8 && element_bytes(type) > 1) ||
            tensor_convert(store, tensor, type, converted, error);
 }
 
 static void widen(const uint8_t *bytes, size_t count, Element type, void *values) {
     for (size_t i = 0; i < count; i++) {
-        switch (type) {
-        case ELEMENT_I32: ((int32_t *)values)[i] = bytes[i]; break;
-        case ELEMENT_I64: ((int64_t *)values)[i] = bytes[i]; break;
-        default: ((float *)values)[i] = bytes[i]; break;
-        }
+        if (type == ELEMENT_F32)
+            ((float *)values)[i] = bytes[i];
+        else
+            scalar_store(type, values, (int64_t)i, scalar_from_double(type, bytes[i]));
     }
 }
 

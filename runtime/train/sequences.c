@@ -68,6 +68,10 @@ static bool bind_measures(const Setup *setup) {
     EACH (i, setup->sequences->measures) {
         Measure *measure = &setup->sequences->measures.items[i];
         const ModelTensor *argument = measure->column->argument;
+        if (argument->rank == 1 && element_is_narrow(argument->type))
+            return fail_as(setup->error, FAULT_INPUT,
+                           "`%s` is %s, which can't hold every length; make it i32 or i64",
+                           argument->name, argument->type_text);
         measure->track = find_measured(setup->sequences, argument);
         if (!measure->track)
             return fail_as(setup->error, FAULT_INPUT,

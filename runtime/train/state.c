@@ -65,13 +65,20 @@ void state_share(State *state, const Team *team) {
         team->broadcast(state->variables.items[i]->now, state->variables.items[i]->size);
 }
 
-const Variable *state_find_broken(const State *state) {
-    EACH (i, state->variables) {
-        const Variable *variable = state->variables.items[i];
-        const float *values = variable->now;
-        size_t count = variable->tensor.type == ELEMENT_F32 ? variable->size / sizeof *values : 0;
-        for (size_t j = 0; j < count; j++)
-            if (variable->is_updated ? !isfinite(values[j]) : isnan(values[j])) return variable;
+/* Only f32 is trained. Any other float is a buffer, which may be infinite. */
+static bool is_broken(const Variable *variable) {
+    Element type = variable->tensor.type;
+    int64_t count = element_is_float(type) ? tensor_element_count(&variable->tensor) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        double value = type == ELEMENT_F32 ? ((const float *)variable->now)[i]
+                                           : scalar_load(type, variable->now, i).real;
+        if (variable->is_updated ? !isfinite(value) : isnan(value)) return true;
     }
+    return false;
+}
+
+const Variable *state_find_broken(const State *state) {
+    EACH (i, state->variables)
+        if (is_broken(state->variables.items[i])) return state->variables.items[i];
     return NULL;
 }

@@ -51,12 +51,9 @@ int64_t stepper_batch_size(const Stepper *stepper) {
 }
 
 static void set_element(Variable *variable, size_t index, double value) {
-    switch (variable->tensor.type) {
-    case ELEMENT_I32: ((int32_t *)variable->now)[index] = (int32_t)lround(value); break;
-    case ELEMENT_I64: ((int64_t *)variable->now)[index] = llround(value); break;
-    case ELEMENT_BOOL: ((bool *)variable->now)[index] = value != 0; break;
-    default: ((float *)variable->now)[index] = (float)value; break;
-    }
+    Element type = variable->tensor.type;
+    if (type != ELEMENT_BOOL && !element_is_float(type)) value = round(value);
+    scalar_store(type, variable->now, (int64_t)index, scalar_from_double(type, value));
 }
 
 /* Each element becomes its mean over the ranks that changed it. So running statistics are averaged,

@@ -134,7 +134,9 @@ static inline bool try_convert(Scratch *scratch, const HostTensor *tensor, Eleme
 static inline void assert_tensor(Scratch *scratch, const HostTensor *tensor, const char *expected) {
     HostTensor reals = {0};
     assert_non_null(tensor);
-    assert_ok(scratch, try_convert(scratch, tensor, ELEMENT_F64, &reals));
+    HostTensor numbers = *tensor;
+    numbers.is_taken_as_text = false;
+    assert_ok(scratch, try_convert(scratch, &numbers, ELEMENT_F64, &reals));
     Text text = {.arena = &scratch->arena};
     text_append(&text, tensor_shape_text(text.arena, &reals));
     for (int64_t i = 0; reals.data && i < tensor_element_count(&reals); i++)
