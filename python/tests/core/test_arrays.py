@@ -76,6 +76,15 @@ def test_any_layout_gives_the_same_floats(kind):
         ("bool", np.array([[True, False]]), np.bool_),
         ("bool", np.int64([[0, 1]]), np.bool_),
         ("f32", np.float64([[np.inf, np.nan]]), np.float32),
+        ("f64", np.float64([[0.1, 1e300]]), np.float64),
+        ("f64", np.float32([[0.1]]), np.float64),
+        ("f16", np.float16([[65504, 6e-8]]), np.float16),
+        ("f16", [[0.1]], np.float16),
+        ("i8", np.int8([[-128, 127]]), np.int8),
+        ("u8", np.uint8([[0, 255]]), np.uint8),
+        ("u8", [[200]], np.uint8),
+        ("i16", np.int16([[-32768, 32767]]), np.int16),
+        ("i16", np.uint8([[255]]), np.int16),
     ],
 )
 def test_values_that_fit_are_converted(element, given, expected):
@@ -92,6 +101,10 @@ def test_values_that_fit_are_converted(element, given, expected):
         ("bool", [[2]], "values that bool can't hold"),
         ("f32", [[1e300]], "values that float32 can't hold"),
         ("f32", [[2**24 + 1]], "values that float32 can't hold"),
+        ("i8", np.uint8([[128]]), "values that int8 can't hold"),
+        ("u8", np.int8([[-1]]), "values that uint8 can't hold"),
+        ("f16", [[1e5]], "values that float16 can't hold"),
+        ("bf16", [[257]], "values that bfloat16 can't hold"),
         ("f32", [[1j]], "is complex128, but must be f32"),
         ("f32", None, "numbers, not NoneType"),
         ("f32", [[1], [2, 3]], "can't be read as an array"),
@@ -102,6 +115,28 @@ def test_values_that_fit_are_converted(element, given, expected):
 def test_other_values_are_refused_by_name(element, given, message):
     with pytest.raises(sluice.Error, match=f"`x` .*{message}"):
         identity(element)(given)
+
+
+def test_bfloat16_is_rounded_to_even_and_passed_on():
+    model = identity("bf16")
+    result = model(np.float32([[257, 259, -np.inf, np.nan]]))
+    assert isinstance(result, sluice.BFloat16Array)
+    assert_array_equal(result.bits[0, :3], [0x4380, 0x4382, 0xFF80])
+    for array in np.asarray(result), np.asarray(model(result)), identity("f32")(result):
+        assert_array_equal(array, np.float32([[256, 260, -np.inf, np.nan]]), strict=True)
+
+
+def test_streams_keep_their_types():
+    stream = sluice.loads("""
+        dim T
+        entry forward(x: u8[T]) -> (total: f64[T], half: bf16[T]) {
+          return cumsum(f64(x) + 2.0 ** -40), bf16(x) / 2
+        }
+    """).stream("T")
+    stream.push(np.uint8([200]))
+    total, half = stream.push(np.uint8([100, 1]))
+    assert_array_equal(total, np.float64([300 + 2 * 2**-40, 301 + 3 * 2**-40]), strict=True)
+    assert_array_equal(np.asarray(half), [50, 0.5])
 
 
 def bytes_traced(call):
@@ -135,3 +170,16 @@ def test_pytorch_tensors_are_taken():
         model(tensor.to("meta"))
     with pytest.raises(sluice.InputError, match="`x` can't be read"):
         model(tensor.to_sparse())
+
+
+@pytest.mark.parametrize(
+    ("element", "name"),
+    [("f64", "float64"), ("f16", "float16"), ("bf16", "bfloat16"), ("i8", "int8"), ("u8", "uint8")],
+)
+def test_pytorch_tensors_keep_their_type_without_a_copy(element, name):
+    torch = pytest.importorskip("torch")
+    model = identity(element)
+    tensor = (torch.arange(250_000).reshape(500, 500) % 101).to(getattr(torch, name))
+    torch.testing.assert_close(torch.from_dlpack(model(tensor)), tensor, rtol=0, atol=0)
+    torch.testing.assert_close(torch.from_dlpack(model(tensor.T)), tensor.T, rtol=0, atol=0)
+    assert bytes_traced(lambda: model(tensor)) < tensor.nbytes / 50
