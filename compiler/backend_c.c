@@ -88,11 +88,10 @@ static const char *compile(LoopModule *loops, const void *weights, const char *f
 }
 
 static const char *c_type_of(char letter) {
-    static const char *const types[] = {['f'] = "float",
-                                        ['d'] = "double",
-                                        ['i'] = "__INT32_TYPE__",
-                                        ['l'] = "__INT64_TYPE__",
-                                        ['b'] = "_Bool"};
+    static const char *const types[] = {
+        ['f'] = "float",          ['d'] = "double",         ['i'] = "__INT32_TYPE__",
+        ['l'] = "__INT64_TYPE__", ['b'] = "_Bool",          ['c'] = "__INT8_TYPE__",
+        ['C'] = "__UINT8_TYPE__", ['s'] = "__INT16_TYPE__", ['S'] = "__UINT16_TYPE__"};
     return types[(unsigned char)letter];
 }
 

@@ -8,43 +8,35 @@
 
 enum { MOST_ARGUMENTS = 127 }; /* what every C compiler must take */
 
+/* Room for any argument or result. */
 typedef union Native {
-    float f;
-    double d;
-    int32_t i;
-    int64_t l;
-    bool b;
+    double real;
+    int64_t integer;
     ffi_sarg widened; /* how a narrow integer is returned */
 } Native;
 
-static ffi_type *type_of(char letter) {
+typedef struct NativeType {
+    ffi_type *type;
+    Element element;
+} NativeType;
+
+static NativeType type_of(char letter) {
     switch (letter) {
-    case 'f': return &ffi_type_float;
-    case 'd': return &ffi_type_double;
-    case 'i': return &ffi_type_sint32;
-    case 'l': return &ffi_type_sint64;
-    default: return &ffi_type_uint8;
+    case 'f': return (NativeType){&ffi_type_float, ELEMENT_F32};
+    case 'd': return (NativeType){&ffi_type_double, ELEMENT_F64};
+    case 'c': return (NativeType){&ffi_type_sint8, ELEMENT_I8};
+    case 'C': return (NativeType){&ffi_type_uint8, ELEMENT_U8};
+    case 's': return (NativeType){&ffi_type_sint16, ELEMENT_I16};
+    case 'S': return (NativeType){&ffi_type_uint16, ELEMENT_U16};
+    case 'i': return (NativeType){&ffi_type_sint32, ELEMENT_I32};
+    case 'l': return (NativeType){&ffi_type_sint64, ELEMENT_I64};
+    default: return (NativeType){&ffi_type_uint8, ELEMENT_BOOL};
     }
 }
 
-static Native to_native(char letter, Scalar value) {
-    switch (letter) {
-    case 'f': return (Native){.f = (float)value.real};
-    case 'd': return (Native){.d = value.real};
-    case 'i': return (Native){.i = (int32_t)value.integer};
-    case 'l': return (Native){.l = value.integer};
-    default: return (Native){.b = value.integer != 0};
-    }
-}
-
-static Scalar from_result(char letter, Native value) {
-    switch (letter) {
-    case 'f': return (Scalar){.real = value.f};
-    case 'd': return (Scalar){.real = value.d};
-    case 'i': return (Scalar){.integer = (int32_t)value.widened};
-    case 'l': return (Scalar){.integer = value.l};
-    default: return (Scalar){.integer = (uint8_t)value.widened != 0};
-    }
+static Scalar from_result(Element element, Native value) {
+    if (element_is_float(element) || element == ELEMENT_I64) return scalar_load(element, &value, 0);
+    return scalar_convert(ELEMENT_I64, element, (Scalar){.integer = value.widened});
 }
 
 bool externals_check_callable(const Externals *externals, Error *error) {
@@ -64,16 +56,17 @@ bool externals_call(void *context, const External *external, const Scalar *argum
     Native values[MOST_ARGUMENTS], returned = {0};
     void *pointers[MOST_ARGUMENTS];
     for (int i = 0; i < external->arity; i++) {
-        types[i] = type_of(external->signature[i + 1]);
-        values[i] = to_native(external->signature[i + 1], arguments[i]);
+        NativeType native = type_of(external->signature[i + 1]);
+        types[i] = native.type;
+        scalar_store(native.element, &values[i], 0, arguments[i]);
         pointers[i] = &values[i];
     }
     ffi_cif call;
     if (ffi_prep_cif(&call, FFI_DEFAULT_ABI, (unsigned)external->arity,
-                     type_of(external->signature[0]), types) != FFI_OK)
+                     type_of(external->signature[0]).type, types) != FFI_OK)
         return false;
     ffi_call(&call, function, &returned, pointers);
-    *result = from_result(external->signature[0], returned);
+    *result = from_result(type_of(external->signature[0]).element, returned);
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 Element c_holder(CType type) {
     if (type.kind == C_BOOL) return ELEMENT_BOOL;
-    if (type.kind == C_REAL) return ELEMENT_F32;
+    if (type.kind == C_REAL) return type.bits == 32 ? ELEMENT_F32 : ELEMENT_F64;
     return type.bits > 32 ? ELEMENT_I64 : ELEMENT_I32;
 }
 
@@ -65,14 +65,14 @@ static Value *widen_unsigned(Builder *builder, Value *value) {
 }
 
 /* Halves what is too large for a signed conversion, keeping the lost bit for the rounding. */
-static Value *unsigned_to_real(Builder *builder, Value *value) {
+static Value *unsigned_to_real(Builder *builder, Value *value, Element element) {
     Value *half =
         build_binary(builder, SCALAR_OR, with_integer(builder, SCALAR_SHIFT_RIGHT, value, 1),
                      with_integer(builder, SCALAR_AND, value, 1));
-    half = build_convert(builder, half, ELEMENT_F32);
+    half = build_convert(builder, half, element);
     return build_select(builder, is_negative(builder, value),
                         build_binary(builder, SCALAR_ADD, half, half),
-                        build_convert(builder, value, ELEMENT_F32));
+                        build_convert(builder, value, element));
 }
 
 static Value *real_to_unsigned(Builder *builder, Value *value, Element element) {
@@ -90,14 +90,6 @@ static Value *wrap_narrow(Builder *builder, Value *value, CType type) {
     return with_integer(builder, SCALAR_SUBTRACT, value, bias);
 }
 
-/* The IR folds constants in double precision, where C rounds each float. */
-static CValue make_value(Builder *builder, CType type, Value *value) {
-    Scalar constant;
-    if (type.kind == C_REAL && type.bits == 32 && value_is_splat(value, &constant))
-        value = build_number(builder, value, (float)constant.real);
-    return (CValue){type, value};
-}
-
 static bool is_full_unsigned(CType type) {
     return type.kind == C_UNSIGNED && type.bits >= 32;
 }
@@ -111,14 +103,14 @@ static CValue convert_number(Builder *builder, CValue operand, CType type) {
     if (is_full_unsigned(from) && from.bits == 32 && (type.bits == 64 || type.kind == C_REAL))
         value = widen_unsigned(builder, value);
     else if (is_full_unsigned(from) && type.kind == C_REAL)
-        value = unsigned_to_real(builder, value);
+        value = unsigned_to_real(builder, value, element);
     else if (from.kind == C_REAL && is_full_unsigned(type))
         value = real_to_unsigned(builder, value, element);
     value = build_convert(builder, value, element);
     if (element == ELEMENT_I32 && type.bits < 32 &&
         (from.kind != type.kind || from.bits > type.bits))
         value = wrap_narrow(builder, value, type);
-    return make_value(builder, type, value);
+    return (CValue){type, value};
 }
 
 CValue c_convert(Builder *builder, CValue operand, CType type) {
@@ -200,5 +192,5 @@ CValue c_binary(Builder *builder, ScalarOp op, CValue left, CValue right) {
     Value *result = type.kind == C_REAL
                         ? build_binary(builder, op, x, y)
                         : apply_to_integers(builder, op, type.kind == C_SIGNED, x, y);
-    return make_value(builder, scalar_is_comparison(op) ? C_BOOL_TYPE : type, result);
+    return (CValue){scalar_is_comparison(op) ? C_BOOL_TYPE : type, result};
 }

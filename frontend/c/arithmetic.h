@@ -1,7 +1,7 @@
 /* C's arithmetic, in terms of the IR's.
  *
  * An integer of up to 32 bits is held in an i32, and a wider one in an i64. A narrow one is held by
- * its value, and an unsigned one of full width by its bits. Both float and double are an f32. */
+ * its value, and an unsigned one of full width by its bits. */
 #ifndef SLUICE_FRONTEND_C_ARITHMETIC_H
 #define SLUICE_FRONTEND_C_ARITHMETIC_H
 

@@ -2,8 +2,6 @@
 #include "frontend/c/libm.h"
 #include "frontend/c/translator.h"
 
-#include <float.h>
-#include <math.h>
 #include <string.h>
 
 enum { DEPTH_LIMIT = 2000, STEP_LIMIT = 500 * 1000, VALUE_LIMIT = 1000 * 1000 };
@@ -45,22 +43,6 @@ Value *c_constant(Translator *t, CType type, Scalar value) {
     return build_splat(t->builder, (Type){element, t->shape}, value);
 }
 
-void c_check_range(Translator *t, const CValue *operands, int count) {
-    bool has_data = false;
-    double lost = 0;
-    for (int i = 0; i < count; i++) {
-        Scalar constant;
-        if (!value_is_splat(operands[i].value, &constant))
-            has_data = true;
-        else if (operands[i].type.kind == C_REAL && operands[i].type.bits == 64 &&
-                 isfinite(constant.real) && constant.real != 0 &&
-                 (fabs(constant.real) > FLT_MAX || fabs(constant.real) < FLT_MIN))
-            lost = constant.real;
-    }
-    if (has_data && lost != 0)
-        c_reject(t, "a double is computed as a float, whose range doesn't hold %g", lost);
-}
-
 static bool is_number(CType type) {
     return type.kind != C_OTHER && type.kind != C_VOID;
 }
@@ -81,12 +63,11 @@ void c_check_signature(CImports *imports, const CFunction *function) {
     }
 }
 
-static char signature_letter(Translator *t, const CFunction *function, CType type) {
+static char signature_letter(CType type) {
     if (type.kind == C_BOOL) return 'b';
     if (type.kind == C_REAL) return type.bits == 32 ? 'f' : 'd';
-    if (type.bits < 32)
-        c_reject(t, "`%s` has no body, so its integers must be of 32 or 64 bits, unlike `%s`",
-                 function->name, type.spelling);
+    if (type.bits == 8) return type.kind == C_SIGNED ? 'c' : 'C';
+    if (type.bits == 16) return type.kind == C_SIGNED ? 's' : 'S';
     return type.bits == 32 ? 'i' : 'l';
 }
 
@@ -96,9 +77,9 @@ static const External *declare_external(Translator *t, const CFunction *function
         c_reject(t, "`%s` has no body and no arguments, but may depend on nothing else",
                  function->name);
     char *signature = NEW_ARRAY(t->arena, char, arity + 2);
-    signature[0] = signature_letter(t, function, function->result);
+    signature[0] = signature_letter(function->result);
     EACH (i, function->parameters)
-        signature[i + 1] = signature_letter(t, function, function->parameters.items[i]->type);
+        signature[i + 1] = signature_letter(function->parameters.items[i]->type);
     External *external = map_get_string(&t->imports->externals, function->symbol);
     if (external && !string_equal(external->signature, signature))
         c_reject(t, "another file declares `%s` with other types", function->name);
@@ -134,16 +115,13 @@ static Value *inline_body(Translator *t, const CFunction *function, Values argum
 }
 
 static CType type_of(const Value *value) {
-    static const CType types[ELEMENT_BOOL + 1] = {[ELEMENT_F32] = {C_REAL, 64, NULL},
-                                                  [ELEMENT_I32] = {C_SIGNED, 32, NULL},
-                                                  [ELEMENT_I64] = {C_SIGNED, 64, NULL},
-                                                  [ELEMENT_BOOL] = {C_BOOL, 8, NULL}};
-    return types[value->type.element];
+    Element element = value->type.element;
+    if (element == ELEMENT_BOOL) return C_BOOL_TYPE;
+    return (CType){element_is_float(element) ? C_REAL : C_SIGNED, 8 * element_bytes(element), NULL};
 }
 
 CValue c_invoke(Translator *t, const CFunction *function, const CValue *arguments, int count) {
     if (!function->body) {
-        c_check_range(t, arguments, count);
         Value *result = c_call_library(t->builder, function->name, arguments, count);
         if (result && is_number(function->result))
             return c_convert(t->builder, (CValue){type_of(result), result}, function->result);
@@ -164,19 +142,20 @@ CValue c_invoke(Translator *t, const CFunction *function, const CValue *argument
 }
 
 Element c_type_element(CType type) {
+    if (type.kind == C_SIGNED && type.bits < 32) return type.bits == 8 ? ELEMENT_I8 : ELEMENT_I16;
+    if (type.kind == C_UNSIGNED && type.bits == 8) return ELEMENT_U8;
     return type.kind == C_UNSIGNED && type.bits == 32 ? ELEMENT_I64 : c_holder(type);
 }
 
 Value *c_call(CImports *imports, const CFunction *function, Shape shape, Values arguments) {
-    /* C's types say which constants are rounded, and a double isn't. */
-    Builder unrounded = *imports->builder, *builder = &unrounded;
-    unrounded.rounds_constants = false;
+    Builder own = *imports->builder, *builder = &own;
     Translator t = {imports, builder, builder->module->arena, .shape = shape};
     CValue *given = NEW_ARRAY(t.arena, CValue, arguments.count);
     EACH (i, arguments)
         given[i] = c_convert(builder, (CValue){type_of(arguments.items[i]), arguments.items[i]},
                              function->parameters.items[i]->type);
     CValue result = c_invoke(&t, function, given, arguments.count);
-    if (c_type_element(result.type) == c_holder(result.type)) return result.value;
-    return c_convert(builder, result, (CType){C_SIGNED, 64, NULL}).value;
+    Element element = c_type_element(result.type);
+    if (element == ELEMENT_I64) result = c_convert(builder, result, (CType){C_SIGNED, 64, NULL});
+    return build_convert(builder, result.value, element);
 }

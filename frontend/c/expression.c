@@ -60,7 +60,6 @@ static CValue store(Translator *t, Place place, CValue value) {
 
 static CValue apply(Translator *t, const CNode *node, CValue left, CValue right) {
     c_point_at(t, node->span);
-    c_check_range(t, (CValue[]){left, right}, 2);
     return c_binary(t->builder, node->op, node->is_swapped ? right : left,
                     node->is_swapped ? left : right);
 }

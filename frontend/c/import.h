@@ -21,10 +21,10 @@ typedef struct CImports {
 
 /* Fails, pointing at the declaration, unless the function takes and returns numbers. */
 void c_check_signature(CImports *imports, const CFunction *function);
-/* The element type that a model sees for a C type: the first of bool, i32, i64 and f32 that suits
- * its values. */
+/* The element type that a model sees for a C type: the narrowest that suits its values. */
 Element c_type_element(CType type);
-/* Translates a call. The arguments must have this shape, and the parameters' element types. */
+/* Translates a call. The arguments must have this shape, and the parameters' element types,
+ * widened. */
 Value *c_call(CImports *imports, const CFunction *function, Shape shape, Values arguments);
 
 #endif

@@ -53,8 +53,6 @@ void c_spend_steps(Translator *t, int64_t count);
 void c_enter(Translator *t, const CNode *node);
 void c_leave(Translator *t);
 Value *c_constant(Translator *t, CType type, Scalar value);
-/* Fails if a double constant that is about to be combined with data is out of a float's range. */
-void c_check_range(Translator *t, const CValue *operands, int count);
 CValue c_invoke(Translator *t, const CFunction *function, const CValue *arguments, int count);
 
 /* path.c */

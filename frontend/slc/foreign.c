@@ -22,7 +22,7 @@ static bool holds_integer(CType type, int64_t value) {
 static Value *convert_argument(Elaborator *e, const CFunction *function, int position,
                                const Object *argument) {
     CType type = function->parameters.items[position]->type;
-    Element wanted = c_type_element(type);
+    Element wanted = element_widened(c_type_element(type));
     const char *what = string_format(e->arena, "the argument `%s` of `%s`",
                                      parameter_name(e, function, position), function->name);
     Element given = common_element(e, OBJECTS(argument), what);
@@ -34,18 +34,50 @@ static Value *convert_argument(Elaborator *e, const CFunction *function, int pos
         reject(e, "%s has the C type `%s`, which can't hold %s%s", what, type.spelling,
                object_describe(e->arena, argument),
                argument->kind == OBJECT_TENSOR
-                   ? string_format(e->arena, "; convert it with `%s(...)`", element_name(wanted))
+                   ? string_format(e->arena, "; convert it with `%s(...)`",
+                                   element_name(c_type_element(type)))
                    : "");
     return to_element(e, argument, wanted);
+}
+
+static bool has_tensor(Objects arguments, bool (*is_wanted)(Element)) {
+    EACH (i, arguments) {
+        const Object *argument = arguments.items[i];
+        if (!acts_as_number(argument) && is_wanted(argument->value->type.element)) return true;
+    }
+    return false;
+}
+
+static bool is_double(Element element) {
+    return element == ELEMENT_F64;
+}
+
+static bool is_narrow_integer(Element element) {
+    return element_is_narrow(element) && !element_is_float(element);
+}
+
+/* A result is an f64 or a narrow integer only if an argument is, so C's types don't draw a model
+ * out of f32 and i32. With no floats among the tensors, a double takes the type of what it meets,
+ * as a number does. */
+static const Object *make_result(Elaborator *e, Value *result, Objects arguments) {
+    Element element = result->type.element;
+    if (is_narrow_integer(element) && !has_tensor(arguments, is_narrow_integer))
+        return make_tensor(e, build_convert(&e->builder, result, ELEMENT_I32));
+    if (!is_double(element) || has_tensor(arguments, is_double)) return make_tensor(e, result);
+    Value *single = build_convert(&e->builder, result, ELEMENT_F32);
+    return has_tensor(arguments, element_is_float) ? make_tensor(e, single)
+                                                   : make_number_tensor(e, single, result);
 }
 
 static const Object *call_foreign(Elaborator *e, const Builtin *builtin,
                                   const Object *const *arguments) {
     const CFunction *function = ((const Foreign *)builtin)->function;
     c_check_signature(&e->imports, function);
+    Objects given = {0};
     Values values = {0};
     Shape shape = {0};
     EACH (i, function->parameters) {
+        PUSH(e->arena, given, arguments[i]);
         PUSH(e->arena, values, convert_argument(e, function, i, arguments[i]));
         const Shape *own = &LAST(values)->type.shape;
         if (!broadcast_with(e, &shape, own))
@@ -54,7 +86,7 @@ static const Object *call_foreign(Elaborator *e, const Builtin *builtin,
     }
     EACH (i, values)
         values.items[i] = stretch(e, values.items[i], shape);
-    return make_tensor(e, c_call(&e->imports, function, shape, values));
+    return make_result(e, c_call(&e->imports, function, shape, values), given);
 }
 
 static const Object *make_foreign(Elaborator *e, const CFunction *function) {

@@ -89,10 +89,11 @@ Value *build_convert(Builder *builder, Value *operand, Element element) {
 
 Element external_element(char letter) {
     switch (letter) {
-    case 'i': return ELEMENT_I32;
+    case 'f': return ELEMENT_F32;
+    case 'd': return ELEMENT_F64;
     case 'l': return ELEMENT_I64;
     case 'b': return ELEMENT_BOOL;
-    default: return ELEMENT_F32;
+    default: return ELEMENT_I32;
     }
 }
 

@@ -173,8 +173,8 @@ typedef enum OpKind {
 typedef struct External {
     const char *symbol;
     int arity;
-    /* The result's C type, then each argument's: f float, d double, i int32_t, l int64_t, b bool.
-     * A double is an f32 on the IR's side. */
+    /* The result's C type, then each argument's: f float, d double, i int32_t, l int64_t, b bool,
+     * c int8_t, C uint8_t, s int16_t, S uint16_t. The last four are i32 on the IR's side. */
     const char *signature;
 } External;
 

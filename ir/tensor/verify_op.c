@@ -122,8 +122,8 @@ static bool check_external(const Check *check) {
     const char *signature = external->signature;
     if (!require(check,
                  strlen(signature) == (size_t)external->arity + 1 &&
-                     strspn(signature, "fdilb") == strlen(signature),
-                 "the signature needs one of f, d, i, l, b for the result and each argument") ||
+                     strspn(signature, "fdilbcCsS") == strlen(signature),
+                 "the signature needs a letter of fdilbcCsS for the result and each argument") ||
         !require(check, check->op->operands.count == external->arity, "wrong number of operands"))
         return false;
     Shape shape = result_type(check).shape;

@@ -52,8 +52,6 @@ in_body '4096 trips' 'for (int i = 0; i < 4097; i++) x = x * x;'
 in_body '4096 elements' 'float a[4097] = {1}; x *= a[0];'
 in_body 'before it is assigned' 'float y; x += y;'
 in_body 'through a pointer' 'x = g(x);' 'float (*g)(float);'
-in_body "range doesn't hold" 'x = x * 1e300 / 1e299;'
-in_body '32 or 64 bits' 'x = g(1);' 'float g(char);'
 
 rejects 'file not found' 'f(x)' '#include "missing.h" //!'
 rejects 'without a' 'f(x)' 'float f(float x) { //!' 'if (x > 0) return x; }'

@@ -64,6 +64,45 @@ for backend in $backends; do
   says "\`negative\`"
 done
 
+# Doubles and narrow integers cross as they are, whether a function is translated or linked.
+cat >widths.h <<'C'
+#include <stdint.h>
+double nudge(double x);
+int8_t less(int8_t x, uint8_t y);
+uint8_t low(int16_t x);
+int16_t signed_half(uint16_t x);
+uint16_t unsigned_half(int8_t x);
+C
+cat >widths.c <<'C'
+#include "widths.h"
+double nudge(double x) { return x * 1e300 / 1e299 + 0x1p-40; }
+int8_t less(int8_t x, uint8_t y) { return x - y / 2; }
+uint8_t low(int16_t x) { return x >> 4; }
+int16_t signed_half(uint16_t x) { return x - 1; }
+uint16_t unsigned_half(int8_t x) { return x; }
+C
+cat >widths.slc <<'MODEL'
+entry forward(x: f64[2]) -> (nudged, single, less, low, wide, signed, unsigned) {
+  nudged = round((c.nudge(x) - 10 * x) * 2 ** 40)
+  single = c.nudge(f32(x))
+  less, low, wide = c.less(i8(x), u8(x + 200)), c.low(i16(-x)), c.low(i32(-x))
+  signed, unsigned = c.signed_half(i16(x)), c.unsigned_half(i8(x))
+}
+MODEL
+printf '%s\n' -100 1 >pair.csv
+for file in widths.h widths.c; do
+  echo "use \"$file\" as c" | cat - widths.slc >both.slc
+  for backend in $backends; do
+    prints 'nudged: f64[2] = 1 1
+single: f32[2] = -1000 10
+less: i8[2] = 106 -99
+low: u8[2] = 6 255
+wide: i32[2] = 6 255
+signed: i16[2] = -101 0
+unsigned: i32[2] = 65436 1' sluice run both.slc --backend "$backend" --link widths.c -i pair.csv
+  done
+done
+
 for backend in $compiled_backends; do
   model=(model.slc -I include --backend "$backend")
   sluice check "${model[@]}" --link outside.o >/dev/null

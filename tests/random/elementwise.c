@@ -139,9 +139,12 @@ static const External arctangent = {"atanf", 1, "ff"}, hypotenuse = {"hypot", 2,
 
 Value *step_external(Generator *generator, Value *x) {
     if (!is_float(x)) return NULL;
-    if (chance(generator, 50)) return build_external(generator->builder, &arctangent, VALUES(x));
-    Value *y = partner(generator, x->type);
-    return build_external(generator->builder, &hypotenuse, VALUES(x, y));
+    Builder *builder = generator->builder;
+    if (chance(generator, 50)) return build_external(builder, &arctangent, VALUES(x));
+    Value *y = build_convert(builder, partner(generator, x->type), ELEMENT_F64);
+    Value *length =
+        build_external(builder, &hypotenuse, VALUES(build_convert(builder, x, ELEMENT_F64), y));
+    return build_convert(builder, length, x->type.element);
 }
 
 bool program_call_external(void *context, const External *external, const Scalar *arguments,

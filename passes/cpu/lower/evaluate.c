@@ -184,7 +184,13 @@ static LoopOp *evaluate_elementwise(Emitter *emitter, const Op *op, const Index 
 }
 
 static LoopType external_type(char letter) {
-    return loop_type(letter == 'd' ? MACHINE_F64 : machine_of(external_element(letter)));
+    switch (letter) {
+    case 'c': return loop_type(MACHINE_I8);
+    case 'C': return loop_type(MACHINE_U8);
+    case 's': return loop_type(MACHINE_I16);
+    case 'S': return loop_type(MACHINE_U16);
+    default: return loop_type(machine_of(external_element(letter)));
+    }
 }
 
 static const LoopFunction *declare_external(LoopBuilder *caller, const External *external) {
