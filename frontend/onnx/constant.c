@@ -6,43 +6,50 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define DATA_TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
 
+/* These are newer than the oldest onnx.proto that builds. */
+enum { DATA_TYPE_UINT4 = 21, DATA_TYPE_INT4 = 22, DATA_TYPE_UINT2 = 25, DATA_TYPE_INT2 = 26 };
+
 typedef struct DataType {
     const char *name;
-    int bytes; /* 0 if it isn't supported */
-    Element element;
-    bool is_signed, is_exact;
+    int bits;        /* 0 if it isn't supported */
+    Element element; /* what a tensor of it is stored as, once it is read */
+    bool is_signed;
 } DataType;
 
 static const DataType data_types[] = {
-    [DATA_TYPE(UNDEFINED)] = {"undefined", .bytes = 0},
-    [DATA_TYPE(FLOAT)] = {"float", 4, ELEMENT_F32, .is_exact = true},
-    [DATA_TYPE(UINT8)] = {"uint8", 1, .element = ELEMENT_I32},
-    [DATA_TYPE(INT8)] = {"int8", 1, ELEMENT_I32, .is_signed = true},
-    [DATA_TYPE(UINT16)] = {"uint16", 2, .element = ELEMENT_I32},
-    [DATA_TYPE(INT16)] = {"int16", 2, ELEMENT_I32, .is_signed = true},
-    [DATA_TYPE(INT32)] = {"int32", 4, ELEMENT_I32, .is_signed = true, .is_exact = true},
-    [DATA_TYPE(INT64)] = {"int64", 8, ELEMENT_I64, .is_signed = true, .is_exact = true},
-    [DATA_TYPE(STRING)] = {"string", .bytes = 0},
-    [DATA_TYPE(BOOL)] = {"bool", 1, ELEMENT_BOOL, .is_exact = true},
-    [DATA_TYPE(FLOAT16)] = {"float16", 2, .element = ELEMENT_F32},
-    [DATA_TYPE(DOUBLE)] = {"double", 8, .element = ELEMENT_F32},
-    [DATA_TYPE(UINT32)] = {"uint32", .bytes = 0},
-    [DATA_TYPE(UINT64)] = {"uint64", .bytes = 0},
-    [DATA_TYPE(COMPLEX64)] = {"complex64", .bytes = 0},
-    [DATA_TYPE(COMPLEX128)] = {"complex128", .bytes = 0},
-    [DATA_TYPE(BFLOAT16)] = {"bfloat16", 2, .element = ELEMENT_F32},
+    [DATA_TYPE(UNDEFINED)] = {"undefined", .bits = 0},
+    [DATA_TYPE(FLOAT)] = {"float", 32, .element = ELEMENT_F32},
+    [DATA_TYPE(UINT8)] = {"uint8", 8, .element = ELEMENT_U8},
+    [DATA_TYPE(INT8)] = {"int8", 8, ELEMENT_I8, .is_signed = true},
+    [DATA_TYPE(UINT16)] = {"uint16", 16, .element = ELEMENT_I32},
+    [DATA_TYPE(INT16)] = {"int16", 16, ELEMENT_I16, .is_signed = true},
+    [DATA_TYPE(INT32)] = {"int32", 32, ELEMENT_I32, .is_signed = true},
+    [DATA_TYPE(INT64)] = {"int64", 64, ELEMENT_I64, .is_signed = true},
+    [DATA_TYPE(STRING)] = {"string", .bits = 0},
+    [DATA_TYPE(BOOL)] = {"bool", 8, .element = ELEMENT_BOOL},
+    [DATA_TYPE(FLOAT16)] = {"float16", 16, .element = ELEMENT_F16},
+    [DATA_TYPE(DOUBLE)] = {"double", 64, .element = ELEMENT_F64},
+    [DATA_TYPE(UINT32)] = {"uint32", .bits = 0},
+    [DATA_TYPE(UINT64)] = {"uint64", .bits = 0},
+    [DATA_TYPE(COMPLEX64)] = {"complex64", .bits = 0},
+    [DATA_TYPE(COMPLEX128)] = {"complex128", .bits = 0},
+    [DATA_TYPE(BFLOAT16)] = {"bfloat16", 16, .element = ELEMENT_BF16},
+    [DATA_TYPE_UINT4] = {"uint4", 4, .element = ELEMENT_U8},
+    [DATA_TYPE_INT4] = {"int4", 4, ELEMENT_I8, .is_signed = true},
+    [DATA_TYPE_UINT2] = {"uint2", 2, .element = ELEMENT_U8},
+    [DATA_TYPE_INT2] = {"int2", 2, ELEMENT_I8, .is_signed = true},
 };
 
 static DataType describe(int data_type) {
-    bool is_listed = data_type >= 0 && data_type < COUNT_OF(data_types);
-    return is_listed ? data_types[data_type] : (DataType){.name = "a type of 8 bits or fewer"};
+    bool is_listed =
+        data_type >= 0 && data_type < COUNT_OF(data_types) && data_types[data_type].name;
+    return is_listed ? data_types[data_type] : (DataType){.name = "a float of 8 bits or fewer"};
 }
 
 const char *data_type_name(int data_type) {
@@ -50,20 +57,26 @@ const char *data_type_name(int data_type) {
 }
 
 Element element_of_data_type(int data_type) {
-    return describe(data_type).bytes ? describe(data_type).element : ELEMENT_COUNT;
+    return describe(data_type).bits ? describe(data_type).element : ELEMENT_COUNT;
 }
 
-bool data_type_is_exact(int data_type) {
-    return describe(data_type).is_exact;
+Element working_element(Element stored) {
+    return element_is_half(stored) ? ELEMENT_F32 : stored;
 }
 
-int narrow_type_of(int data_type) {
+bool data_type_is_element(int data_type) {
     DataType type = describe(data_type);
-    return type.bytes && type.bytes < element_bytes(type.element) ? data_type : 0;
+    return type.bits == 8 * element_bytes(type.element);
+}
+
+int held_type_of(int data_type) {
+    DataType type = describe(data_type);
+    bool is_held = element_is_half(type.element) || !data_type_is_element(data_type);
+    return type.bits && is_held ? data_type : 0;
 }
 
 int data_type_bits(int data_type) {
-    return 8 * describe(data_type).bytes;
+    return describe(data_type).bits;
 }
 
 bool data_type_is_signed(int data_type) {
@@ -142,35 +155,29 @@ static ProtobufCBinaryData external_bytes(Importer *importer, const Onnx__Tensor
     return (ProtobufCBinaryData){length, (uint8_t *)file->text + offset};
 }
 
-static double half_value(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31);
-    double fraction = (double)(bits & 1023);
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                 : ldexp(fraction, -24);
-    return bits & 0x8000 ? -size : size;
-}
-
-static Scalar scalar_of_bits(int data_type, uint64_t bits) {
-    DataType type = data_types[data_type];
-    uint32_t word = (uint32_t)(data_type == DATA_TYPE(BFLOAT16) ? bits << 16 : bits);
-    float single;
-    Scalar scalar;
-    memcpy(&single, &word, sizeof single);
-    memcpy(&scalar, &bits, sizeof scalar);
-    if (data_type == DATA_TYPE(FLOAT16)) return (Scalar){.real = half_value(bits)};
-    if (type.bytes == 8) return scalar;
-    if (type.element == ELEMENT_F32) return (Scalar){.real = single};
-    int64_t range = INT64_C(1) << 8 * type.bytes, value = (int64_t)word & (range - 1);
+/* The element in the lowest bits of a word. */
+static Scalar scalar_of_bits(DataType type, uint64_t word) {
+    if (type.bits == 64) return scalar_load(type.element, &word, 0);
+    if (type.element == ELEMENT_F32)
+        return scalar_load(type.element, &(uint32_t){(uint32_t)word}, 0);
+    if (element_is_half(type.element))
+        return scalar_load(type.element, &(uint16_t){(uint16_t)word}, 0);
+    int64_t range = INT64_C(1) << type.bits, value = (int64_t)(word & (uint64_t)(range - 1));
     return (Scalar){.integer = type.is_signed && value >= range / 2 ? value - range : value};
 }
 
-static Scalar raw_item(int data_type, const uint8_t *bytes, int64_t position) {
-    int size = data_types[data_type].bytes;
-    uint64_t bits = 0;
-    for (int i = 0; i < size; i++)
-        bits |= (uint64_t)bytes[position * size + i] << 8 * i;
-    return scalar_of_bits(data_type, bits);
+/* Elements of fewer than 8 bits share a byte, the first in its lowest bits. */
+static Scalar raw_item(DataType type, const uint8_t *bytes, int64_t position) {
+    int64_t start = position * type.bits;
+    uint64_t word = 0;
+    for (int i = 0; 8 * i < type.bits; i++)
+        word |= (uint64_t)bytes[start / 8 + i] << 8 * i;
+    return scalar_of_bits(type, word >> start % 8);
+}
+
+/* How many elements each number of a typed field holds. */
+static int per_field(DataType type) {
+    return type.bits < 8 ? 8 / type.bits : 1;
 }
 
 static size_t field_count(const Onnx__TensorProto *proto) {
@@ -182,32 +189,19 @@ static size_t field_count(const Onnx__TensorProto *proto) {
     }
 }
 
-static Scalar field_item(const Onnx__TensorProto *proto, int64_t position) {
+static Scalar field_item(const Onnx__TensorProto *proto, DataType type, int64_t position) {
     switch (proto->data_type) {
     case DATA_TYPE(FLOAT): return (Scalar){.real = proto->float_data[position]};
     case DATA_TYPE(DOUBLE): return (Scalar){.real = proto->double_data[position]};
     case DATA_TYPE(INT64): return (Scalar){.integer = proto->int64_data[position]};
-    default: return scalar_of_bits(proto->data_type, (uint32_t)proto->int32_data[position]);
+    default: break;
     }
-}
-
-static void store_item(Element element, void *data, int64_t position, Scalar scalar) {
-    switch (element) {
-    case ELEMENT_F32: ((float *)data)[position] = (float)scalar.real; break;
-    case ELEMENT_I32: ((int32_t *)data)[position] = (int32_t)scalar.integer; break;
-    case ELEMENT_I64: ((int64_t *)data)[position] = scalar.integer; break;
-    default: ((uint8_t *)data)[position] = scalar.integer != 0;
-    }
+    uint32_t word = (uint32_t)proto->int32_data[position / per_field(type)];
+    return scalar_of_bits(type, word >> position % per_field(type) * type.bits);
 }
 
 Scalar constant_item(const OnnxTensor *constant, int64_t position) {
-    const void *data = constant->data;
-    switch (constant->element) {
-    case ELEMENT_F32: return (Scalar){.real = ((const float *)data)[position]};
-    case ELEMENT_I32: return (Scalar){.integer = ((const int32_t *)data)[position]};
-    case ELEMENT_I64: return (Scalar){.integer = ((const int64_t *)data)[position]};
-    default: return (Scalar){.integer = ((const uint8_t *)data)[position]};
-    }
+    return scalar_load(constant->element, constant->data, position);
 }
 
 static OnnxTensor *read_shape(Importer *importer, const Onnx__TensorProto *proto,
@@ -232,19 +226,20 @@ static OnnxTensor *read_shape(Importer *importer, const Onnx__TensorProto *proto
 const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *proto,
                                 const char *name) {
     OnnxTensor *tensor = read_shape(importer, proto, name);
-    size_t count = (size_t)tensor->count, size = count * (size_t)describe(proto->data_type).bytes;
+    DataType type = describe(proto->data_type);
+    size_t count = (size_t)tensor->count, size = (count * (size_t)type.bits + 7) / 8;
     ProtobufCBinaryData raw = proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL
                                   ? external_bytes(importer, proto, name, size)
                                   : proto->raw_data;
-    if (raw.len ? raw.len != size : field_count(proto) != count)
+    if (raw.len ? raw.len != size : field_count(proto) != (type.bits < 8 ? size : count))
         refuse(importer, "the tensor `%s` should have %zu elements of %s, but has %zu %s", name,
-               count, data_type_name(proto->data_type), raw.len ? raw.len : field_count(proto),
-               raw.len ? "bytes" : "of them");
+               count, type.name, raw.len ? raw.len : field_count(proto),
+               raw.len || type.bits < 8 ? "bytes" : "of them");
     void *data =
         arena_allocate(importer->arena, count * (size_t)element_bytes(tensor->element) + 1);
     for (int64_t i = 0; i < tensor->count; i++)
-        store_item(tensor->element, data, i,
-                   raw.len ? raw_item(proto->data_type, raw.data, i) : field_item(proto, i));
+        scalar_store(tensor->element, data, i,
+                     raw.len ? raw_item(type, raw.data, i) : field_item(proto, type, i));
     tensor->data = data;
     return tensor;
 }
@@ -285,8 +280,8 @@ static bool is_filled(const OnnxTensor *constant) {
 
 const Contents *constant_contents(Importer *importer, const OnnxTensor *constant) {
     Contents *contents = NEW(importer->arena, Contents);
-    *contents =
-        (Contents){{constant->element, {.rank = constant->rank}}, .is_filled = is_filled(constant)};
+    *contents = (Contents){{working_element(constant->element), {.rank = constant->rank}},
+                           .is_filled = is_filled(constant)};
     if (!contents->is_filled && constant->count > CONTENTS_LIMIT) return NULL;
     for (int axis = 0; axis < constant->rank; axis++)
         contents->type.shape.extents[axis] = size_constant(&importer->sizes, constant->shape[axis]);

@@ -45,7 +45,7 @@ static bool is_mentioned(Importer *importer, const char *name) {
 }
 
 bool is_replaced(const Importer *importer, const Wire *wire) {
-    return !wire->producer && wire->constant->element == ELEMENT_F32 &&
+    return !wire->producer && element_is_float(wire->constant->element) &&
            is_listed(importer->options->given_weights, wire->name);
 }
 

@@ -128,7 +128,8 @@ static void read_attribute(Importer *importer, const Namespace *names, Node *nod
     } else if (value->g) {
         attribute.graph = read_subgraph(importer, names, node, value->g);
     }
-    PUSH(importer->arena, node->attributes, attribute);
+    bool is_unstated = string_equal(attribute.name, "output_dtype") && !attribute.value->i;
+    if (!is_unstated) PUSH(importer->arena, node->attributes, attribute);
 }
 
 static const Onnx__FunctionProto *find_function(Importer *importer, const Node *node) {
@@ -194,6 +195,11 @@ static void inline_call(Importer *importer, const Namespace *caller, Node *call,
                          call->outputs.items[i]);
 }
 
+static void set_stored_type(Wire *wire, int data_type) {
+    wire->held_type = held_type_of(data_type);
+    wire->is_half = element_is_half(element_of_data_type(data_type));
+}
+
 static void read_node(Importer *importer, const Namespace *names, Node *node,
                       const Onnx__NodeProto *proto) {
     for (size_t i = 0; i < proto->n_input; i++)
@@ -207,7 +213,7 @@ static void read_node(Importer *importer, const Namespace *names, Node *node,
     Wire *only = node->outputs.count == 1 ? node->outputs.items[0] : NULL;
     if (only && node_is(node, "Constant")) {
         only->constant = read_constant_node(importer, node);
-        only->narrow_type = stated_narrow_type(node);
+        set_stored_type(only, stated_held_type(node));
     }
     if (function)
         inline_call(importer, names, node, function);
@@ -236,7 +242,7 @@ static void declare_sources(Importer *importer, Namespace *names, const Onnx__Gr
         Wire *wire = declare_wire(importer, names, proto->initializer[i]->name);
         if (!wire) continue;
         wire->constant = read_constant(importer, proto->initializer[i], wire->name);
-        wire->narrow_type = narrow_type_of(proto->initializer[i]->data_type);
+        set_stored_type(wire, proto->initializer[i]->data_type);
     }
     for (size_t i = 0; i < proto->n_input; i++) {
         const char *name = proto->input[i]->name;
@@ -247,6 +253,9 @@ static void declare_sources(Importer *importer, Namespace *names, const Onnx__Gr
         else if (names->graph->parent || !override_default(importer, wire))
             continue;
         wire->type = proto->input[i]->type;
+        if (!names->graph->parent && wire->type &&
+            wire->type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE)
+            set_stored_type(wire, wire->type->tensor_type->elem_type);
         wire->role = input_role(proto->input[i]);
         PUSH(importer->arena, names->graph->inputs, wire);
     }

@@ -28,7 +28,8 @@ typedef struct Wire {
     const OnnxTensor *constant; /* becomes a weight, unless it has a literal */
     const Contents *literal;    /* if set, the text has this literal in the wire's place */
     struct Wire *initial;       /* for an input whose default is overridden, that default */
-    int narrow_type;            /* its data type, if it is held in a wider element; else 0 */
+    int held_type;              /* its data type, if it is held in a wider element; else 0 */
+    bool is_half;               /* a weight or an input of halves, which each reader widens */
     bool needs_rounding;        /* it is converted or compared before any arithmetic */
     int readers;
 
@@ -100,11 +101,14 @@ const char *printable(Importer *importer, const char *name);
 
 /* constant.c */
 const char *data_type_name(int data_type);
-/* The element type that a tensor of this type is computed in, or ELEMENT_COUNT. */
+/* The element type that a tensor of this type is stored as, or ELEMENT_COUNT. */
 Element element_of_data_type(int data_type);
-bool data_type_is_exact(int data_type);
-/* The data type, if it has fewer bits than the element that it is computed in; else 0. */
-int narrow_type_of(int data_type);
+/* Whether that element type has just the data type's values. */
+bool data_type_is_element(int data_type);
+/* The type that the graph's nodes see a stored tensor in. */
+Element working_element(Element stored);
+/* The data type, if it has fewer bits than its working element; else 0. */
+int held_type_of(int data_type);
 int data_type_bits(int data_type);
 bool data_type_is_signed(int data_type);
 const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *proto,
@@ -132,13 +136,14 @@ bool override_default(Importer *importer, Wire *wire);
  * text. */
 bool is_replaced(const Importer *importer, const Wire *wire);
 
-/* narrow.c */
-/* The narrow type that the node's attributes give its result, or 0. */
-int stated_narrow_type(const Node *node);
-/* Follows the narrow types from the constants and the casts to every wire that has one. */
-void spread_narrow_types(const Graph *graph);
-/* Whether the node's result has a narrow type, but may have a value that the type can't hold. */
-bool leaves_narrow_type(const Node *node);
+/* held.c */
+/* The held type that the node's attributes give its result, or 0. */
+int stated_held_type(const Node *node);
+/* Follows the held types from the inputs, the constants and the casts to every wire that has one.
+ */
+void spread_held_types(const Graph *graph);
+/* Whether the node's result has a held type, but may have a value that the type lacks. */
+bool leaves_held_type(const Node *node);
 
 /* order.c */
 void order_graphs(Importer *importer);
@@ -182,9 +187,10 @@ int scan_input_count(const Node *node);
 /* operators.c */
 void load_operators(Importer *importer);
 const Operator *find_operator(const Importer *importer, const char *name);
-/* The position of the function's argument of this name, or -1. */
-/* The operators of torch.slc are in the domain "sluice". All others, and NULL, are in "". */
+/* The operators of torch.slc are in the domain "sluice", and those of microsoft.slc in
+ * "com.microsoft". All others, and NULL, are in "". */
 const char *operator_domain(const Operator *function);
+/* The position of the function's argument of this name, or -1. */
 int find_formal(const Operator *function, const char *name);
 /* The node's infix operator, such as "+", or NULL if it is written as a call. */
 const char *infix_symbol(const Node *node);

@@ -26,16 +26,19 @@ static bool takes_settings(const Node *node) {
     return false;
 }
 
-/* Initializers of floats stay weights, which a checkpoint may replace and a gradient reaches. */
+/* Initializers of floats stay weights, which a checkpoint may replace and a gradient reaches.
+ * Narrow integers that are all alike, as zero points often are, become a literal of any size. */
 static void choose_literals(Importer *importer) {
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
         const OnnxTensor *constant = wire->constant;
         if (!constant || (constant->count && is_replaced(importer, wire))) continue;
-        if (wire->producer || constant->element != ELEMENT_F32 || !constant->rank ||
+        if (wire->producer || !element_is_float(constant->element) || !constant->rank ||
             !constant->count)
             make_literal(importer, wire);
-        const Contents *contents = wire->producer ? constant_contents(importer, constant) : NULL;
+        bool is_levels = element_is_narrow(constant->element) && !wire->is_half;
+        const Contents *contents =
+            wire->producer || is_levels ? constant_contents(importer, constant) : NULL;
         if (contents && contents->is_filled) wire->literal = contents;
     }
     EACH (i, importer->nodes) {
@@ -125,7 +128,7 @@ static void translate(Importer *importer) {
     read_graph(importer);
     load_operators(importer);
     check_operators(importer);
-    spread_narrow_types(importer->graph);
+    spread_held_types(importer->graph);
     choose_literals(importer);
     prepare_control(importer);
     Signature signature = read_signature(importer);

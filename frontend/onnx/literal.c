@@ -48,7 +48,8 @@ const char *attribute_text(Importer *importer, const Attribute *attribute) {
         if (!literal) refuse(importer, "the attribute `%s` is too large", attribute->name);
         return literal_text(arena, literal, false);
     }
-    if (names_data_type(attribute)) return element_name(element_of_data_type((int)value->i));
+    if (names_data_type(attribute))
+        return element_name(working_element(element_of_data_type((int)value->i)));
     if (value->type == ATTRIBUTE(FLOAT) || (!value->type && value->has_f))
         return short_real_text(arena, value->f);
     if (value->type == ATTRIBUTE(INT) || (!value->type && value->has_i))

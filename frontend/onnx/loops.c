@@ -149,8 +149,9 @@ static Wire *rewrapped(const Wire *wire, Element cast) {
         return node_input(node, 0);
     const Attribute *to = node_is(node, "Cast") ? node_attribute(node, "to") : NULL;
     Element element = to ? element_of_data_type((int)to->value->i) : ELEMENT_COUNT;
-    return element == cast || (element == ELEMENT_I32 && cast == ELEMENT_I64) ? node_input(node, 0)
-                                                                              : NULL;
+    bool is_alike = element == cast || (element == ELEMENT_I32 && cast == ELEMENT_I64) ||
+                    (element == ELEMENT_F64 && cast == ELEMENT_F32);
+    return is_alike ? node_input(node, 0) : NULL;
 }
 
 static bool is_number(const Wire *wire, Element element, int64_t number) {
@@ -165,7 +166,7 @@ static bool is_number(const Wire *wire, Element element, int64_t number) {
 
 /* x, if the wire is x + 1; else NULL. */
 static Wire *predecessor(const Wire *wire) {
-    const Node *sum = wire->narrow_type ? NULL : wire->producer; /* A narrow sum may wrap. */
+    const Node *sum = wire->held_type ? NULL : wire->producer; /* A sum of uint16 may wrap. */
     for (int side = 0; side < 2 && node_is(sum, "Add"); side++)
         if (is_number(sum->inputs.items[side], ELEMENT_I64, 1)) return sum->inputs.items[!side];
     return NULL;

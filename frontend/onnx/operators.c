@@ -1,15 +1,17 @@
 /* An operator is supported if the library has a function of its name, and so is an attribute if
- * that function has an argument of its name. Inputs go by position. Two arguments are special:
- * `opset` gets the node's opset, and `outputs` its number of outputs. */
+ * that function has an argument of its name. Inputs go by position. Three arguments are special:
+ * `opset` gets the node's opset, `outputs` its number of outputs, and `is_packed` is false if its
+ * first input has fewer than 8 bits, which reading it has unpacked. */
 #include "frontend/onnx/graph.h"
 
 #include "support/file.h"
 
 #include <ctype.h>
 
-static const char *const library_files[] = {
-    "common",      "numbers",   "elementwise", "shapes", "indexing",  "reductions", "layers",
-    "convolution", "recurrent", "attention",   "signal", "sequences", "torch"};
+static const char *const library_files[] = {"common",    "numbers",    "elementwise", "shapes",
+                                            "indexing",  "reductions", "layers",      "convolution",
+                                            "recurrent", "attention",  "signal",      "sequences",
+                                            "quantized", "microsoft",  "torch"};
 
 static const struct {
     const char *type, *symbol;
@@ -63,15 +65,16 @@ static bool is_plain(const Onnx__AttributeProto *value) {
            !value->n_sparse_tensors && !value->tp && !value->n_type_protos;
 }
 
-/* Whether operators can compute in this data type. Narrow integers can't, since their results would
- * have to wrap. */
-static bool is_computed(int data_type) {
-    return data_type_is_exact(data_type) || element_of_data_type(data_type) == ELEMENT_F32;
+/* Whether a node can give this data type. Only quantisation gives the held integers. */
+static bool is_given(const Attribute *attribute, int data_type) {
+    return data_type_is_element(data_type) ||
+           (held_type_of(data_type) && string_equal(attribute->name, "output_dtype"));
 }
 
 bool names_data_type(const Attribute *attribute) {
     return string_equal(attribute->name, "to") || string_equal(attribute->name, "dtype") ||
-           string_equal(attribute->name, "output_datatype");
+           string_equal(attribute->name, "output_datatype") ||
+           string_equal(attribute->name, "output_dtype");
 }
 
 static const char *control_objection(const Node *node) {
@@ -83,7 +86,15 @@ static const char *control_objection(const Node *node) {
 }
 
 const char *operator_domain(const Operator *function) {
+    if (function && string_equal(function->file, "microsoft")) return "com.microsoft";
     return function && string_equal(function->file, "torch") ? "sluice" : "";
+}
+
+static bool is_in_domain(const Node *node, const Operator *function) {
+    bool is_shared =
+        string_equal(node->type, "QuantizeLinear") || string_equal(node->type, "DequantizeLinear");
+    return string_equal(node->domain, operator_domain(function)) ||
+           (is_shared && string_equal(node->domain, "com.microsoft"));
 }
 
 /* Why the node can't be translated. Returns NULL if it can, and an empty text if the operator
@@ -91,9 +102,7 @@ const char *operator_domain(const Operator *function) {
 static const char *objection(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
     const Operator *function = find_operator(importer, node->type);
-    if (!string_equal(node->domain, operator_domain(function)) ||
-        !isupper((unsigned char)*node->type))
-        return "";
+    if (!is_in_domain(node, function) || !isupper((unsigned char)*node->type)) return "";
     if (node->opset < 1 || node->opset > NEWEST_OPSET)
         return string_format(arena, "opsets go up to %d", NEWEST_OPSET);
     if (node_is(node, "If") || node_is(node, "Loop") || node_is(node, "Scan"))
@@ -108,7 +117,7 @@ static const char *objection(Importer *importer, const Node *node) {
             return string_format(arena, "its attribute `%s`", attribute->name);
         const Onnx__TensorProto *tensor = attribute->value->t;
         int type = tensor ? tensor->data_type : (int)attribute->value->i;
-        if ((tensor || names_data_type(attribute)) && !is_computed(type))
+        if ((tensor || names_data_type(attribute)) && !is_given(attribute, type))
             return string_format(arena, "it gives %s", data_type_name(type));
     }
     if (node->outputs.count > 1 && (!function || find_formal(function, "outputs") < 0))

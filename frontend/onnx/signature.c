@@ -61,9 +61,9 @@ static const Onnx__TypeProto__Tensor *tensor_type(Importer *importer, const Onnx
         refuse(importer, "the %s `%s` is no tensor; sequences, maps and optionals can't be %ss",
                role, name, role);
     int data_type = type->tensor_type->elem_type;
-    if (!data_type_is_exact(data_type))
-        refuse(importer, "the %s `%s` holds %s; inputs and outputs are float, int32, int64 or bool",
-               role, name, data_type_name(data_type));
+    if (!data_type_is_element(data_type))
+        refuse(importer, "the %s `%s` holds %s, which %ss can't", role, name,
+               data_type_name(data_type), role);
     return type->tensor_type;
 }
 
@@ -89,9 +89,11 @@ static void read_outputs(Importer *importer, Signature *signature) {
         bool is_untyped = !type || !type->value_case ||
                           (type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE &&
                            !type->tensor_type->elem_type);
-        if (!is_untyped) tensor_type(importer, type, "output", name);
-        PUSH(importer->arena, signature->outputs,
-             (Output){name, .wire = importer->graph->outputs.items[i]});
+        Output output = {name, .wire = importer->graph->outputs.items[i]};
+        output.held_type =
+            is_untyped ? output.wire->held_type
+                       : held_type_of(tensor_type(importer, type, "output", name)->elem_type);
+        PUSH(importer->arena, signature->outputs, output);
     }
 }
 
@@ -119,9 +121,9 @@ static const char *input_names(Arena *arena, const Signature *signature) {
 }
 
 static bool read_scalar(Arena *arena, Element element, const char *word, Scalar *scalar) {
-    if (element == ELEMENT_F32) {
+    if (element_is_float(element)) {
         if (!real_parse(arena, word, strlen(word), &scalar->real)) return false;
-        scalar->real = (float)scalar->real;
+        *scalar = scalar_round(element, *scalar);
         return true;
     }
     if (element == ELEMENT_BOOL) {
@@ -131,7 +133,8 @@ static bool read_scalar(Arena *arena, Element element, const char *word, Scalar 
     char *rest;
     errno = 0;
     scalar->integer = strtoll(word, &rest, 10);
-    return *word && !*rest && !errno;
+    return *word && !*rest && !errno &&
+           scalar_convert(ELEMENT_I64, element, *scalar).integer == scalar->integer;
 }
 
 static void fix_dimension(Importer *importer, const Signature *signature, Define define) {
@@ -166,8 +169,9 @@ static void give_input(Importer *importer, const Input *input, Define define) {
                    element_name(input->element));
     }
     Contents *literal = NEW(arena, Contents);
-    *literal = (Contents){
-        {input->element, {.rank = input->shape.count}}, items.count, .items = items.items};
+    *literal = (Contents){{working_element(input->element), {.rank = input->shape.count}},
+                          items.count,
+                          .items = items.items};
     EACH (axis, input->shape) {
         Dimension *extent = input->shape.items[axis];
         if (extent->size == NO_SIZE) extent->size = input->shape.count == 1 ? items.count : 1;

@@ -57,7 +57,15 @@ static const char *tidy_name(Arena *arena, const char *name) {
 
 const char *wire_text(Writer *writer, const Wire *wire) {
     if (!wire) return "none";
-    return wire->literal ? literal_text(writer->arena, wire->literal, false) : wire->variable;
+    if (wire->literal) return literal_text(writer->arena, wire->literal, false);
+    return wire->is_half ? string_format(writer->arena, "f32(%s)", wire->variable) : wire->variable;
+}
+
+static const char *output_text(Writer *writer, const Output *output) {
+    Element element = element_of_data_type(output->held_type);
+    const char *text = wire_text(writer, output->wire);
+    if (!element_is_half(element)) return text;
+    return string_format(writer->arena, "%s(%s)", element_name(element), text);
 }
 
 const char *target_text(const Wire *wire) {
@@ -120,8 +128,11 @@ static const char *call_text(Writer *writer, const Node *node) {
     EACH (i, node->attributes)
         add_keyword(arena, function, node->attributes.items[i].name,
                     attribute_text(writer->importer, &node->attributes.items[i]), &arguments);
-    add_keyword(arena, function, "opset", string_format(arena, "%" PRId64, node->opset),
-                &arguments);
+    if (!node_attribute(node, "opset"))
+        add_keyword(arena, function, "opset", string_format(arena, "%" PRId64, node->opset),
+                    &arguments);
+    if (node_input(node, 0) && node_input(node, 0)->held_type)
+        add_keyword(arena, function, "is_packed", "false", &arguments);
     add_keyword(arena, function, "outputs", string_format(arena, "%d", node->outputs.count),
                 &arguments);
     return string_format(arena, "%s(%s)", library_name(writer, node->type),
@@ -134,16 +145,17 @@ static const char *infix_text(Writer *writer, const Node *node) {
                          infix_symbol(node), infix_operand(writer, right, left));
 }
 
-/* Wraps an expression so that its values are rounded, or wrapped around, to a narrow type. */
-static const char *narrowed_text(Writer *writer, const char *text, int type) {
-    Arena *arena = writer->arena;
-    if (element_of_data_type(type) == ELEMENT_F32) {
-        const char *function = string_format(arena, "round_to_%s", data_type_name(type));
-        return string_format(arena, "%s(%s)", library_name(writer, function), text);
-    }
-    return string_format(arena, "%s(%s, bits=%d, is_signed=%s)",
-                         library_name(writer, "wrap_integers"), text, data_type_bits(type),
-                         data_type_is_signed(type) ? "true" : "false");
+/* Wraps a node's expression so that its values are rounded, saturated or wrapped to its held type.
+ */
+static const char *held_text(Writer *writer, const Node *node, const char *text) {
+    int type = node->outputs.items[0]->held_type;
+    Element element = element_of_data_type(type);
+    if (element_is_half(element))
+        return string_format(writer->arena, "f32(%s(%s))", element_name(element), text);
+    bool saturates = string_equal(node->type, "QuantizeLinear");
+    return string_format(writer->arena, "%s(%s, bits=%d, is_signed=%s)",
+                         library_name(writer, saturates ? "saturate_integers" : "wrap_integers"),
+                         text, data_type_bits(type), data_type_is_signed(type) ? "true" : "false");
 }
 
 static void write_node(Writer *writer, const Node *node) {
@@ -151,8 +163,7 @@ static void write_node(Writer *writer, const Node *node) {
     EACH (i, node->outputs)
         PUSH(writer->arena, targets, target_text(node->outputs.items[i]));
     const char *text = infix_symbol(node) ? infix_text(writer, node) : call_text(writer, node);
-    if (leaves_narrow_type(node))
-        text = narrowed_text(writer, text, node->outputs.items[0]->narrow_type);
+    if (leaves_held_type(node)) text = held_text(writer, node, text);
     write_line(writer, node, "%s = %s", join_texts(writer->arena, targets), text);
 }
 
@@ -166,10 +177,11 @@ void write_nodes(Writer *writer, const Graph *graph) {
 static void declare_weight(Writer *writer, const char *variable, const char *name,
                            const char *shape, Element element, bool is_trained) {
     Arena *arena = writer->arena;
+    const char *kind = is_trained && element_is_float(element) ? "param" : "buffer";
     const char *declaration =
         is_trained && element == ELEMENT_F32
             ? string_format(arena, "param(%s)", shape)
-            : string_format(arena, "buffer(%s, 0, %s)", shape, element_name(element));
+            : string_format(arena, "%s(%s, 0, %s)", kind, shape, element_name(element));
     write_line(writer, NULL, "%s = %s", variable,
                string_equal(variable, name) ? declaration : named_text(arena, declaration, name));
 }
@@ -268,7 +280,7 @@ static void add_input(Writer *writer, EntryText *entry, const Input *input) {
     Wire *wire = input->wire;
     const char *outer = wire->variable = new_variable(writer, wire->name);
     if (!writer->signature->steps ||
-        (!input->next && !input->shape.count && input->element != ELEMENT_F32)) {
+        (!input->next && !input->shape.count && !element_is_float(input->element))) {
         add_argument(writer, entry, input, outer, NULL);
     } else if (!input->next) {
         wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
@@ -309,7 +321,7 @@ static void add_results(Writer *writer, EntryText *entry, Names variables) {
     Arena *arena = writer->arena;
     EACH (i, signature->outputs) {
         const Output *output = &signature->outputs.items[i];
-        const char *text = wire_text(writer, output->wire);
+        const char *text = output_text(writer, output);
         if (variables.items[i])
             PUSH(arena, entry->returned, signature->steps ? variables.items[i] : text);
         if (output->is_state) continue;
@@ -320,7 +332,7 @@ static void add_results(Writer *writer, EntryText *entry, Names variables) {
         const Output *next = signature->inputs.items[i].next;
         if (!next) continue;
         const char *last = variables.items[next - signature->outputs.items];
-        PUSH(arena, entry->steps.nexts, wire_text(writer, next->wire));
+        PUSH(arena, entry->steps.nexts, output_text(writer, next));
         PUSH(arena, entry->steps.lasts, last ? last : "_");
     }
 }

@@ -17,6 +17,7 @@ typedef struct Dimension {
 typedef struct Output {
     const char *name;
     Wire *wire;
+    int held_type; /* as it is declared, or else the wire's */
     bool is_state;
 } Output;
 

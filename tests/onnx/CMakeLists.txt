@@ -3,7 +3,7 @@ set(library "${PROJECT_SOURCE_DIR}/models")
 
 add_executable(onnx_node_tests node_tests.c)
 target_link_libraries(onnx_node_tests PRIVATE sluice_compiler onnx_messages)
-add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 540
+add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 800
   --table "${PROJECT_SOURCE_DIR}/docs/onnx.md")
 add_test(NAME onnx/pytorch COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/pytorch-converted" "${library}"
   --least 81)
@@ -16,7 +16,8 @@ add_test(NAME onnx/damage COMMAND onnx_damage "${library}" "${SLUICE_ONNX_TESTS}
 set_tests_properties(onnx/node onnx/pytorch onnx/simple onnx/damage PROPERTIES SKIP_RETURN_CODE 77)
 
 get_filename_component(proto_folder "${SLUICE_ONNX_PROTO}" DIRECTORY)
-foreach(name arguments composition control defaults denoiser example exporters files integers layers opsets resize start_up)
+foreach(name arguments composition control defaults denoiser example exporters files floats integers layers opsets quantized
+    resize start_up)
   add_test(NAME onnx/${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
   set_tests_properties(onnx/${name} PROPERTIES ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};PROTOC=${SLUICE_PROTOC_C};ONNX_PROTO_FOLDER=${proto_folder}")

@@ -9,7 +9,8 @@ model() {
     "${PROTOC:-protoc-c}" --encode=onnx.ModelProto "-I${ONNX_PROTO_FOLDER:-/usr/include/onnx}" onnx.proto >"$1"
 }
 
-declare -A data_types=([float]=1 [uint8]=2 [int8]=3 [uint16]=4 [int16]=5 [int32]=6 [int64]=7 [bool]=9 [float16]=10)
+declare -A data_types=([float]=1 [uint8]=2 [int8]=3 [uint16]=4 [int16]=5 [int32]=6 [int64]=7 [bool]=9 [float16]=10
+  [double]=11 [bfloat16]=16 [uint4]=21 [int4]=22)
 
 # input NAME TYPE EXTENT...: an extent is a number, a name or ?.
 input() {
@@ -49,7 +50,7 @@ integers() {
 # constant NAME TYPE EXTENTS VALUES
 constant() {
   local field=int32
-  [[ $2 != float && $2 != int64 ]] || field=$2
+  [[ $2 != float && $2 != double && $2 != int64 ]] || field=$2
   echo "initializer { name: \"$1\" data_type: ${data_types[$2]} dims: [$3] ${field}_data: [$4] }"
 }
 
@@ -86,6 +87,18 @@ computes() {
     got=$(sluice run graph.onnx --backend "$backend" "$@" -o y=- | tr ',' '\n' | paste -sd ' ')
     [[ $got == "$wanted" ]] || fail "the $backend back end gives $got, not $wanted"
   done
+}
+
+# graph TYPE ELEMENTS: the nodes on standard input, from a vector x of these elements to y.
+graph() {
+  tr ' ' '\n' <<<"$2" >x.csv
+  { input x "$1" "$(wc -l <x.csv)" && cat && outputs y; } | model graph.onnx 18
+}
+
+# gives TYPE ELEMENTS RESULT
+gives() {
+  graph "$1" "$2"
+  computes "$3" -i x.csv
 }
 
 # means MODEL RESULT FLAGS...: the model gives what the source on standard input does. That gets the

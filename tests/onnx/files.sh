@@ -37,7 +37,7 @@ is_refused() {
 { node Identity a a && outputs a; } | is_refused 'has a cycle'
 { node Relu ghost y && outputs y; } | is_refused 'reads `ghost`, which nothing defines'
 { input x float 2 && node Relu x x && outputs x; } | is_refused '`x` is defined twice'
-{ input x uint8 2 && node Abs x y && outputs y; } | is_refused 'the input `x` holds uint8'
+{ input x uint16 2 && node Abs x y && outputs y; } | is_refused 'the input `x` holds uint16'
 { input x float 2 && weight w 3 && node Add x,w y && outputs y; } |
   is_refused "node \`/y\` (Add, opset 17): \`+\` can't broadcast [2] with [3]"
 { echo 'initializer { name: "w" data_type: 1 dims: 3 float_data: 1 }' && outputs w; } |

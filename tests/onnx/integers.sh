@@ -1,19 +1,7 @@
 #!/usr/bin/env bash
-# Integers are exact wherever the result fits, and narrow types wrap or round.
+# Integers are exact wherever the result fits, and narrow ones wrap.
 # shellcheck source=tests/onnx/common.sh
 source "$(dirname "$0")/common.sh"
-
-# graph TYPE ELEMENTS: the nodes on standard input, from a vector x of these elements to y.
-graph() {
-  tr ' ' '\n' <<<"$2" >x.csv
-  { input x "$1" "$(wc -l <x.csv)" && cat && outputs y; } | model graph.onnx 18
-}
-
-# gives TYPE ELEMENTS RESULT
-gives() {
-  graph "$1" "$2"
-  computes "$3" -i x.csv
-}
 
 # fails TYPE ELEMENTS TEXT
 fails() {
@@ -72,11 +60,11 @@ narrow uint16 1 CastLike x,a | gives int32 65537 65538
   node Add chosen,chosen b && node Cast b y to=6
 } | gives int32 0 144
 
-# Ties go to the even number, also below the least normal one.
-{ node Cast x half to=10 && node Cast half y to=1; } |
-  gives float '2049 2051 -65519 65520 8.940696716308594e-08 1e-9' '2048 2052 -65504 inf 1.1920929e-07 0'
-{ node Cast x half to=16 && node Cast half y to=1; } | gives float '257 259 -3.4e38' '256 260 -inf'
-{
-  integers shape 1 -1 && constant like float16 '' 0
-  node CastLike x,like half && node Reshape half,shape moved && node IsInf moved y
-} | gives float '65519 65520' '0 1'
+node Add x,x y | gives uint8 '200 3' '144 6'
+node Cast x y to=3 | gives int32 '200 -129' '-56 127'
+node Cast x y to=5 | gives float '-2.7 300.5' '-2 300'
+{ constant d int8 3 3,-128,-2 && node Div x,d y; } | gives int8 '-128 7 7' '-42 0 -3'
+{ constant d uint8 2 3,200 && node Mod x,d y fmod=1; } | gives uint8 '255 201' '0 1'
+node Cast x y to=2 | graph int16 300
+refuses 1 interpret graph.onnx -D x=40000
+says '`40000` is no i16'

@@ -33,7 +33,6 @@ aten = torch.ops.aten
 
 # The importer writes a constant of up to this many elements into the text.
 _LITERAL_LIMIT = 24
-_NARROW_INTEGERS = ir.DataType.UINT8, ir.DataType.INT8, ir.DataType.INT16
 
 
 def _tidy(program: ExportedProgram) -> None:
@@ -80,7 +79,6 @@ class Graph:
         self._name_internals()
         self._weights = self._declare_inputs(dims)
         self._store_constants()
-        self._widen_casts()
         self._draws = self._key_draws()
         self._changed = changed
         self._name_outputs(
@@ -144,20 +142,6 @@ class Graph:
         check_state(call, weights)
         return weights
 
-    def _widen_casts(self) -> None:
-        """The importer's narrow integers start from constants, so a cast adds to a narrow zero."""
-        for node in [node for node in self._nodes() if node.op_type == "Cast"]:
-            kind = ir.DataType(node.attributes["to"].value)
-            if kind in _NARROW_INTEGERS:
-                zero = ir.node("Constant", [], {"value": ir.tensor(np.zeros((), kind.numpy()))})
-                wide = ir.node("Cast", node.inputs, {"to": int(ir.DataType.INT32)}, name=node.name)
-                node.graph.insert_before(node, [zero, wide])
-                node.op_type = "Add"
-                node.attributes.clear()
-                node.resize_inputs(2)
-                node.replace_input_with(0, zero.outputs[0])
-                node.replace_input_with(1, wide.outputs[0])
-
     def _store_constants(self) -> None:
         """Makes small constants part of the text, and large ones buffers."""
         graph = self._model.graph
@@ -179,7 +163,7 @@ class Graph:
 
     def _buffer(self, array: Any) -> Any:
         """Equal constants share a buffer, so that each step of a loop reads the same one."""
-        if array.dtype not in (np.int64, np.bool_):
+        if array.dtype not in (np.int64, np.float64, np.bool_):
             array = array.astype(np.float32 if array.dtype.kind == "f" else np.int32)
         contents = array.dtype, array.shape, array.tobytes()
         if contents not in self._buffers:

@@ -1,12 +1,18 @@
-/* Integers of 8 and 16 bits are held in i32, and floats of 16 bits in f32. This tells which wires
- * have such a type, so that the text can wrap their sums and round what is converted to them. */
+/* Some data types are held in a wider element: halves in f32, uint16 in i32, and integers of 2 and
+ * 4 bits in bytes. This tells which wires have such a type, so that the text can wrap their sums,
+ * and round or saturate what is converted to them. */
 #include "frontend/onnx/graph.h"
 
 #include <string.h>
 
 /* Operators whose results have a type that doesn't follow from their inputs'. */
-static const char own_types[] = " ArgMax ArgMin Cast DequantizeLinear Equal Greater GreaterOrEqual "
-                                "IsInf IsNaN Less LessOrEqual SequenceLength Shape Size ";
+static const char own_types[] = " ArgMax ArgMin Cast Equal Greater GreaterOrEqual IsInf IsNaN Less "
+                                "LessOrEqual SequenceLength Shape Size ";
+
+/* Operators whose results have the type of their second input, and of their third. */
+static const char like_second[] = " CastLike DequantizeLinear SequenceInsert Where ";
+static const char like_third[] =
+    " GatherBlockQuantized MatMulIntegerToFloat OneHot QuantizeLinear ";
 
 /* Operators whose results only hold elements of their inputs, or zeros. */
 static const char rearranging[] =
@@ -32,26 +38,28 @@ static bool is_among(const Node *node, const char *list) {
 }
 
 static int type_at(Wires wires, int position) {
-    return position < wires.count && wires.items[position] ? wires.items[position]->narrow_type : 0;
+    return position < wires.count && wires.items[position] ? wires.items[position]->held_type : 0;
 }
 
 static void set_type_at(Wires wires, int position, int type) {
-    if (position < wires.count && wires.items[position]) wires.items[position]->narrow_type = type;
+    if (position < wires.count && wires.items[position]) wires.items[position]->held_type = type;
 }
 
-int stated_narrow_type(const Node *node) {
+int stated_held_type(const Node *node) {
     EACH (i, node->attributes) {
         const Attribute *attribute = &node->attributes.items[i];
-        if (attribute->value->t) return narrow_type_of(attribute->value->t->data_type);
-        if (names_data_type(attribute)) return narrow_type_of((int)attribute->value->i);
+        if (attribute->value->t) return held_type_of(attribute->value->t->data_type);
+        if (names_data_type(attribute)) return held_type_of((int)attribute->value->i);
     }
     return 0;
 }
 
 static int result_type(const Node *node) {
-    if (stated_narrow_type(node) || is_among(node, own_types)) return stated_narrow_type(node);
-    if (node_is(node, "OneHot")) return type_at(node->inputs, 2);
-    return type_at(node->inputs, is_among(node, " CastLike SequenceInsert Where ") ? 1 : 0);
+    EACH (i, node->attributes)
+        if (names_data_type(&node->attributes.items[i])) return stated_held_type(node);
+    if (stated_held_type(node) || is_among(node, own_types)) return stated_held_type(node);
+    if (is_among(node, like_third)) return type_at(node->inputs, 2);
+    return type_at(node->inputs, is_among(node, like_second));
 }
 
 static void mark_all(Wires wires) {
@@ -77,12 +85,12 @@ static void mark_needs_rounding(const Graph *graph) {
 static void spread_through(const Node *node, const Graph *graph) {
     EACH (i, graph->inputs)
         set_type_at(graph->inputs, i, type_at(node->inputs, i));
-    spread_narrow_types(graph);
+    spread_held_types(graph);
     EACH (i, node->outputs)
         set_type_at(node->outputs, i, type_at(graph->outputs, i + node_is(node, "Loop")));
 }
 
-void spread_narrow_types(const Graph *graph) {
+void spread_held_types(const Graph *graph) {
     EACH (i, graph->nodes) {
         const Node *node = graph->nodes.items[i];
         int typed = node_is(node, "Split") ? node->outputs.count : 1;
@@ -95,13 +103,13 @@ void spread_narrow_types(const Graph *graph) {
     mark_needs_rounding(graph);
 }
 
-/* Arithmetic on narrow floats keeps f32's precision, so a conversion that only feeds arithmetic
+/* Arithmetic on halves keeps f32's precision, so a conversion that only feeds arithmetic
  * needn't round. The passes then recognise half-precision attention just as they do f32
  * attention. */
-bool leaves_narrow_type(const Node *node) {
+bool leaves_held_type(const Node *node) {
     int type = type_at(node->outputs, 0);
     if (!type || node->outputs.count != 1) return false;
-    if (element_of_data_type(type) != ELEMENT_F32) return !is_among(node, rearranging);
+    if (!element_is_half(element_of_data_type(type))) return !is_among(node, rearranging);
     return is_among(node, " Cast CastLike ") && type != type_at(node->inputs, 0) &&
            node->outputs.items[0]->needs_rounding;
 }
