@@ -4,6 +4,7 @@
 #include "support/real.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_SCALAR, FORM_SCALAR_OP, "by", offsetof(Attributes, scalar)},
@@ -61,10 +62,11 @@ void ir_print_scalar(Text *out, Element element, Scalar scalar) {
 
 Scalar ir_read_scalar(IrLexer *lexer, Element element) {
     if (element_is_float(element)) return (Scalar){.real = ir_read_real(lexer)};
-    if (element == ELEMENT_I32)
-        return (Scalar){.integer = ir_read_integer(lexer, INT32_MIN, INT32_MAX)};
-    if (element == ELEMENT_I64)
-        return (Scalar){.integer = ir_read_integer(lexer, INT64_MIN, INT64_MAX)};
+    if (element != ELEMENT_BOOL) {
+        int64_t least = scalar_from_double(element, -INFINITY).integer,
+                most = scalar_from_double(element, INFINITY).integer;
+        return (Scalar){.integer = ir_read_integer(lexer, least, most)};
+    }
     bool is_true = ir_accept(lexer, "true");
     if (!is_true && !ir_accept(lexer, "false")) ir_fail_expected(lexer, "'true' or 'false'");
     return (Scalar){.integer = is_true};

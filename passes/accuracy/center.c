@@ -13,7 +13,10 @@
 /* Whether the value is `count`, converted to a float. */
 static bool is_count(const Value *value, const Size *count) {
     if (size_is_constant(count)) return value_is_number(value, (double)size_value(count));
-    while (value_defined_by(value, OP_BROADCAST) || value_computed_by(value, SCALAR_CONVERT))
+    Element element = value->type.element;
+    while (value_defined_by(value, OP_BROADCAST) ||
+           (value_computed_by(value, SCALAR_CONVERT) &&
+            (value->type.element == element || value->type.element == ELEMENT_I32)))
         value = op_operand(value->op, 0);
     return value_defined_by(value, OP_SIZE) && value->op->attributes.start == count;
 }
@@ -80,7 +83,7 @@ static bool center_op(Rewriter *rewriter, const Op *op) {
     Value *total =
         build_reduce(builder, SCALAR_ADD, build_less_rows(builder, x, origin, kept), summed);
     Value *count =
-        build_convert(builder, build_size(builder, shape_count(sizes, &row)), ELEMENT_F32);
+        build_convert(builder, build_size(builder, shape_count(sizes, &row)), x->type.element);
     Value *offset = build_binary(builder, SCALAR_DIVIDE, total,
                                  build_broadcast_to(builder, count, total->type.shape));
     Value *mean = build_binary(builder, SCALAR_ADD, origin, offset);

@@ -33,6 +33,10 @@ static bool is_running_maximum(const Value *value) {
            value_computed_by(LAST(value->op->regions[0]->results), SCALAR_MAX);
 }
 
+static bool is_from_integer(const Value *value) {
+    return value_computed_by(value, SCALAR_CONVERT) && !value_is_float(op_operand(value->op, 0));
+}
+
 /* Whether a factor is exactly one in all steps but those that restart or rescale the total. */
 static bool is_mostly_one(const Value *factor) {
     factor = beneath_views(factor);
@@ -43,7 +47,7 @@ static bool is_mostly_one(const Value *factor) {
     case SCALAR_SELECT: return is_mostly_one(op_operand(op, 1)) || is_mostly_one(op_operand(op, 2));
     case SCALAR_SUBTRACT:
         return value_is_number(op_operand(op, 0), 1) &&
-               value_computed_by(beneath_views(op_operand(op, 1)), SCALAR_CONVERT);
+               is_from_integer(beneath_views(op_operand(op, 1)));
     case SCALAR_EXP:
         op = value_computed_by(op_operand(op, 0), SCALAR_SUBTRACT);
         return op && is_running_maximum(op_operand(op, 1));

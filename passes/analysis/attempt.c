@@ -5,9 +5,12 @@
 #include <math.h>
 
 Value *build_are_finite(Builder *builder, Values values) {
-    Value *total = build_splat(builder, (Type){.element = ELEMENT_F32}, (Scalar){0});
+    Element widest = ELEMENT_F32;
+    EACH (i, values)
+        if (values.items[i]->type.element == ELEMENT_F64) widest = ELEMENT_F64;
+    Value *total = build_splat(builder, (Type){.element = widest}, (Scalar){0});
     EACH (i, values) {
-        Value *value = values.items[i];
+        Value *value = build_convert(builder, values.items[i], widest);
         Value *sum = build_reduce(builder, SCALAR_ADD, value, axes_range(0, value_rank(value)));
         total = build_binary(builder, SCALAR_ADD, total, sum);
     }

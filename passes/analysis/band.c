@@ -108,6 +108,15 @@ static Band band_of_scaling(Plane plane, const Op *op, const Index *index, doubl
     return (Band){0};
 }
 
+/* Whether the filler in a conversion's operand is still the filler in its result. */
+static bool survives_conversion(const Op *conversion, double filler) {
+    Element from = op_operand(conversion, 0)->type.element,
+            to = op_result(conversion)->type.element;
+    if (filler == 0 || filler == 1) return true;
+    return element_is_float(from) && element_is_float(to) &&
+           scalar_round(to, (Scalar){.real = filler}).real == filler;
+}
+
 static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, double filler,
                                int depth) {
 #define OPERAND(i, filler) band_at(plane, op_operand(op, i), index, filler, depth - 1)
@@ -136,7 +145,7 @@ static Band band_of_arithmetic(Plane plane, const Op *op, const Index *index, do
         return band_around(band_within(OPERAND(0, false), OPERAND(1, filler)),
                            band_within(OPERAND(0, true), OPERAND(2, filler)));
     case SCALAR_NEGATE: return is_zero || is_outer ? OPERAND(0, -filler) : (Band){0};
-    case SCALAR_CONVERT: return is_zero || filler == 1 ? OPERAND(0, filler) : (Band){0};
+    case SCALAR_CONVERT: return survives_conversion(op, filler) ? OPERAND(0, filler) : (Band){0};
     case SCALAR_EXP: return is_zero ? OPERAND(0, -INFINITY) : (Band){0};
     case SCALAR_ADD:
         if (is_outer) return band_within(OPERAND(0, filler), OPERAND(1, filler));

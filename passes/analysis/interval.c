@@ -26,6 +26,11 @@ static Interval ends(ScalarOp op, Interval x, Interval y) {
     return isnan(result.least) || isnan(result.most) ? unbounded : result;
 }
 
+static Interval rounded(Interval x, Element element) {
+    return (Interval){scalar_round(element, (Scalar){.real = x.least}).real,
+                      scalar_round(element, (Scalar){.real = x.most}).real};
+}
+
 static Interval within(const Value *value, int depth);
 
 /* Whether the quotient is x / (x + y), with neither x nor y negative. */
@@ -44,7 +49,7 @@ static Interval of_elementwise(const Op *op, int depth) {
     switch (scalar) {
     case SCALAR_SIN:
     case SCALAR_COS: return (Interval){-1, 1};
-    case SCALAR_CONVERT: return x;
+    case SCALAR_CONVERT: return rounded(x, op_result(op)->type.element);
     case SCALAR_NEGATE: return (Interval){-x.most, -x.least};
     case SCALAR_ABS: return (Interval){0, fmax(-x.least, x.most)};
     case SCALAR_SUBTRACT: return ends(SCALAR_ADD, x, (Interval){-y.most, -y.least});

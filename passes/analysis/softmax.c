@@ -65,7 +65,8 @@ Value *spread_over_sum(Builder *builder, const Op *sum, int side, Value *rows, S
 }
 
 Value *build_shifted_exponential(Builder *builder, Value *x, Value *maximum) {
-    Value *shift = build_with_number(builder, SCALAR_MAX, maximum, -FLT_MAX);
+    double most = x->type.element == ELEMENT_F64 ? DBL_MAX : FLT_MAX;
+    Value *shift = build_with_number(builder, SCALAR_MAX, maximum, -most);
     return build_unary(builder, SCALAR_EXP, build_binary(builder, SCALAR_SUBTRACT, x, shift));
 }
 

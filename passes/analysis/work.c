@@ -1,7 +1,7 @@
 #include "passes/analysis/work.h"
 
 bool is_library_product(const Op *op) {
-    if (op->kind != OP_CONTRACT || !value_is_float(op_result(op))) return false;
+    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
     const Attributes *labels = &op->attributes;
     const Value *right = op_operand(op, 1);
     return axes_equal(&labels->left, &(Axes){2, {0, 1}}) &&

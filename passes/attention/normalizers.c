@@ -48,7 +48,7 @@ static Value *build_reciprocal(Builder *builder, Value *total, const Size *terms
     if (terms->range.least < 1) {
         Value *count = build_size(builder, terms);
         Value *is_empty = build_with_number(builder, SCALAR_EQUAL, count, 0);
-        Value *filler = build_convert(builder, is_empty, ELEMENT_F32);
+        Value *filler = build_convert(builder, is_empty, total->type.element);
         total = build_binary(builder, SCALAR_ADD, total,
                              build_broadcast_to(builder, filler, total->type.shape));
     }

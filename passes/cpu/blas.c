@@ -47,7 +47,8 @@ static bool blas_op(Rewriter *rewriter, const Op *op) {
     }
     MatrixProduct product;
     return !blas->recurrence_depth && as_matrix_product(rewriter->builder->module, op, &product) &&
-           !product.batch[0].count && rewrite_product(rewriter, &product);
+           op_result(op)->type.element == ELEMENT_F32 && !product.batch[0].count &&
+           rewrite_product(rewriter, &product);
 }
 
 void use_blas(Module *module, Function *function, const PassOptions *options) {

@@ -76,7 +76,8 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     Value *matrices[] = {build_matrix(rewriter, &product, 0, true),
                          build_matrix(rewriter, &product, 1, true)};
     Value *zeros = build_splat(
-        builder, (Type){ELEMENT_F32, matrix_shape(&product, product.m, product.n)}, (Scalar){0});
+        builder, (Type){op_result(op)->type.element, matrix_shape(&product, product.m, product.n)},
+        (Scalar){0});
     block_begin(builder);
     Value *total = block_argument(builder, zeros->type, op_result(op)->name);
     int summed = product.batch[0].count;

@@ -48,7 +48,7 @@ static const Size *lane_count(Module *module, const Op *scan) {
 
 /* Whether the scan is a * h + b. Its first part is then the decay, whose identity is 1. */
 static bool is_affine(const Op *scan) {
-    return op_operand(scan, 0)->type.element == ELEMENT_F32 && scan->attributes.count == 2 &&
+    return value_is_float(op_operand(scan, 0)) && scan->attributes.count == 2 &&
            scan->attributes.data[0].real == 1;
 }
 
@@ -87,7 +87,7 @@ static double find_producers(Module *module, const Uses *uses, const Block *bloc
 /* Whether the product of a chunk's decays is sure to be finite, and only scales the state. If the
  * operator has a select, a product that underflowed to zero would drop the state. */
 static bool has_safe_decays(const Op *scan) {
-    if (op_operand(scan, 0)->type.element != ELEMENT_F32 || scan->attributes.count == 1 ||
+    if (!value_is_float(op_operand(scan, 0)) || scan->attributes.count == 1 ||
         scan->attributes.is_compensated)
         return true;
     if (scan->attributes.count != 2) return false;

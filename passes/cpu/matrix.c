@@ -8,8 +8,7 @@ static const Size *count_along(Module *module, const Value *value, const Axes *a
 }
 
 bool as_matrix_product(Module *module, const Op *op, MatrixProduct *product) {
-    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros ||
-        op_result(op)->type.element != ELEMENT_F32)
+    if (op->kind != OP_CONTRACT || op->attributes.skips_zeros || !value_is_float(op_result(op)))
         return false;
     const Attributes *labels = &op->attributes;
     *product = (MatrixProduct){.op = op};

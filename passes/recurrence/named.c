@@ -38,8 +38,8 @@ Axes labels_beneath(const Op *view, Axes labels) {
     return axes;
 }
 
-Named named_ones(Builder *builder, Axes labels, Shape shape) {
-    return (Named){build_splat(builder, (Type){ELEMENT_F32, shape}, (Scalar){.real = 1}), labels};
+Named named_ones(Builder *builder, Axes labels, Type type) {
+    return (Named){build_splat(builder, type, (Scalar){.real = 1}), labels};
 }
 
 Named named_renamed(Named tensor, int from, int to) {

@@ -21,7 +21,7 @@ Axes labels_renamed(Axes labels, int from, int to);
 /* The labels of an operand of a broadcast or a transpose, given those of its result. */
 Axes labels_beneath(const Op *view, Axes labels);
 
-Named named_ones(Builder *builder, Axes labels, Shape shape);
+Named named_ones(Builder *builder, Axes labels, Type type);
 Named named_renamed(Named tensor, int from, int to);
 Named named_slice(Builder *builder, Named tensor, int label, const Size *start, const Size *length);
 /* The tensor with its axes in the order of `labels`, repeated along those that it lacks. */

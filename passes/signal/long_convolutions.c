@@ -57,7 +57,8 @@ static bool read_convolution(Rewriter *rewriter, const Op *op, Convolution *conv
     /* Blocks, parts and frequencies add four axes, and panels one. */
     enum { ADDED_AXES = 5 };
     int side = window_side(op);
-    if (side < 0 || op->attributes.skips_zeros || !value_is_float(op_result(op))) return false;
+    if (side < 0 || op->attributes.skips_zeros || op_result(op)->type.element != ELEMENT_F32)
+        return false;
     const Op *window = op_operand(op, side)->op;
     int axis = window->attributes.axis;
     const Axes *own = operand_labels(op, side), *other = operand_labels(op, !side);

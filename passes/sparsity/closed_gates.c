@@ -12,7 +12,7 @@
  * That is a tuned break-even point, while LARGEST_GATE only limits compile time. */
 enum { LARGEST_GATE = 1 << 16, LEAST_SHARE = 16 };
 /* A compiled `prepare` rounds differently from the interpreter. */
-static const double ROUNDING = 1e-6;
+static const double ROUNDING = 1e-6, DOUBLE_ROUNDING = 2e-15;
 
 typedef struct Candidate {
     int function;
@@ -127,12 +127,14 @@ static Slices zero_slices(Arena *arena, const Array *gate) {
 static Value *build_check(Rewriter *rewriter, Value *old, const Array *known) {
     Builder *builder = rewriter->builder;
     builder->span = old->op->span;
-    Value *gate = build_convert(builder, rewrite_early(rewriter, old), ELEMENT_F32);
+    bool is_double = old->type.element == ELEMENT_F64;
+    Value *gate =
+        build_convert(builder, rewrite_early(rewriter, old), is_double ? ELEMENT_F64 : ELEMENT_F32);
     Value *was_open =
         build_convert(builder, build_constant(builder, old->type, known->data), ELEMENT_BOOL);
     Value *is_closed =
         build_binary(builder, SCALAR_LESS_EQUAL, build_unary(builder, SCALAR_ABS, gate),
-                     build_number(builder, gate, ROUNDING));
+                     build_number(builder, gate, is_double ? DOUBLE_ROUNDING : ROUNDING));
     Value *fits =
         build_reduce(builder, SCALAR_AND, build_binary(builder, SCALAR_OR, was_open, is_closed),
                      axes_range(0, value_rank(gate)));

@@ -49,11 +49,15 @@ Origin origin_of(Origins *origins, const Value *value) {
     return origin;
 }
 
-/* Looks through views and conversions, following `axis`. That becomes negative if the value is
- * broadcast along it. */
+static bool is_wide_conversion(const Value *value) {
+    return value_computed_by(value, SCALAR_CONVERT) && !element_is_narrow(value->type.element);
+}
+
+/* Looks through views and conversions to wide types, following `axis`. That becomes negative if the
+ * value is broadcast along it. */
 static const Value *beneath(const Value *value, int *axis) {
     while (value->op && *axis >= 0 &&
-           (op_info(value->op->kind)->is_view || value_computed_by(value, SCALAR_CONVERT))) {
+           (op_info(value->op->kind)->is_view || is_wide_conversion(value))) {
         if (!domain_is_separable(value->op, *axis)) break;
         Axes iterators = operand_iterators(value->op, 0);
         *axis = axes_find(&iterators, *axis);

@@ -109,7 +109,8 @@ static Value *multiply_matrices(Builder *builder, Value *left, Value *right) {
 static Value *build_map(Rewriter *rewriter, const Chain *chain) {
     const Merging *merging = rewriter->context;
     Builder *builder = rewriter->builder;
-    Value *map = NULL, *scale = build_splat(builder, (Type){.element = ELEMENT_F32}, (Scalar){1});
+    Value *map = NULL,
+          *scale = build_splat(builder, (Type){.element = chain->term->type.element}, (Scalar){1});
     for (Value *value = chain->term; value != chain->input; value = step_down(merging, value)) {
         const Op *op = value->op;
         int side = matrix_side(merging, value);

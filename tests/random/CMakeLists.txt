@@ -1,7 +1,7 @@
 # Seeded random programs. trial.h says how to choose the seeds.
 add_library(random_programs STATIC
   elementwise.c gates.c generate.c generator.c gradient.c layers.c loops.c control.c matrices.c
-  trial.c views.c)
+  trial.c types.c views.c)
 target_link_libraries(random_programs PUBLIC sluice_passes ${CMOCKA_LIBRARY})
 
 function(sluice_random_test name)

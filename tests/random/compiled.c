@@ -22,7 +22,7 @@ static Array *run(Subject *subject, Program *program, const ArrayJob *job, int t
 /* Bit for bit, except that a NaN is a NaN: C leaves its sign and its payload to the compiler. */
 static bool is_same(Element element, Scalar left, Scalar right) {
     return left.integer == right.integer ||
-           (element == ELEMENT_F32 && isnan(left.real) && isnan(right.real));
+           (element_is_float(element) && isnan(left.real) && isnan(right.real));
 }
 
 static bool are_identical(Subject *subject, const Array *left, const Array *right) {

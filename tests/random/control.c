@@ -29,13 +29,14 @@ Value *step_while(Generator *generator, Value *x) {
 /* Moves a part of the value to another place in it, which the data may choose. */
 Value *step_update(Generator *generator, Value *x) {
     int axis = static_axis(generator, x);
-    if (axis < 0 || !is_float(x)) return NULL;
+    bool takes_any = generator->program.options.has_all_types && x->type.element != ELEMENT_BOOL;
+    if (axis < 0 || !(is_float(x) || takes_any)) return NULL;
     Builder *builder = generator->builder;
     int extent = (int)size_value(value_extent(x, axis)), length = between(generator, 0, extent);
     const Size *from = constant(generator, between(generator, 0, extent - length));
     const Size *last = constant(generator, extent - length);
     Value *piece = build_slice(builder, x, axis, from, constant(generator, length), 1);
-    if (chance(generator, 70)) piece = unary(generator, SCALAR_TANH, piece);
+    if (is_float(x) && chance(generator, 70)) piece = unary(generator, SCALAR_TANH, piece);
     ScalarOp merge = chance(generator, 50) ? SCALAR_REPLACE : SCALAR_ADD;
     if (has_streamed_axis(generator, x) || chance(generator, 50))
         return build_update(builder, merge, x, piece, axis, last);
@@ -92,7 +93,8 @@ static Block *build_search_gradient(Generator *generator, Type type, int axis) {
 
 Value *step_threshold(Generator *generator, Value *x) {
     int axis = static_axis(generator, x);
-    if (axis < 0 || !is_float(x) || size_is(value_extent(x, axis), 0)) return NULL;
+    if (axis < 0 || x->type.element != ELEMENT_F32 || size_is(value_extent(x, axis), 0))
+        return NULL;
     Block *search = build_search(generator->builder, x->type, axis);
     Block *gradient = build_search_gradient(generator, x->type, axis);
     Value *found = build_custom_gradient(generator->builder, VALUES(x), search, gradient).items[0];

@@ -74,14 +74,15 @@ static Value *any_integer_op(Generator *generator, Value *x) {
     ScalarOp op;
     do
         op = (ScalarOp)between(generator, 0, SCALAR_SHIFT_RIGHT);
-    while (op == SCALAR_CONVERT || !(scalar_info(op)->takes >> x->type.element & 1));
+    while (op == SCALAR_CONVERT ||
+           !(scalar_info(op)->takes >> element_widened(x->type.element) & 1));
     if (scalar_info(op)->arity == 1) return unary(generator, op, x);
     return binary(generator, op, x, partner(generator, x->type));
 }
 
 /* Few values are integers, so each gets several operations. */
 Value *step_integer(Generator *generator, Value *x) {
-    if (is_float(x)) return NULL;
+    if (value_is_float(x)) return NULL;
     for (int count = between(generator, 1, 5); count; count--) {
         if (chance(generator, 25)) {
             Value *condition = step_compare(generator, x);
@@ -94,15 +95,17 @@ Value *step_integer(Generator *generator, Value *x) {
 }
 
 Value *step_convert(Generator *generator, Value *x) {
-    Element element = (Element)between(generator, ELEMENT_I32, ELEMENT_BOOL);
-    if (is_float(x)) {
+    Element element = random_integer_type(generator);
+    if (value_is_float(x)) {
         x = scaled(generator, exact_like(generator, x), chance(generator, 85) ? 8 : 0x1p63);
         return build_convert(generator->builder, x, element);
     }
     if (chance(generator, 30)) return build_convert(generator->builder, x, element);
     if (x->type.element == ELEMENT_BOOL)
-        return exact_if(generator, true, build_convert(generator->builder, x, ELEMENT_F32));
-    x = build_convert(generator->builder, with_number(generator, SCALAR_MODULO, x, 7), ELEMENT_F32);
+        return exact_if(generator, true,
+                        build_convert(generator->builder, x, generator->program.real));
+    x = build_convert(generator->builder, with_number(generator, SCALAR_MODULO, x, 7),
+                      generator->program.real);
     return exact_if(generator, true, scaled(generator, x, 0.25));
 }
 
@@ -112,7 +115,7 @@ Value *step_select(Generator *generator, Value *x) {
                            : partner(generator, (Type){ELEMENT_BOOL, x->type.shape});
     if (x->type.element == ELEMENT_BOOL && chance(generator, 70)) {
         condition = x;
-        x = partner(generator, (Type){ELEMENT_F32, x->type.shape});
+        x = partner(generator, (Type){generator->program.real, x->type.shape});
     }
     Value *y = partner(generator, x->type);
     return exact_if(generator, is_exact(generator, x) && is_exact(generator, y),
@@ -131,7 +134,7 @@ Value *step_position(Generator *generator, Value *x) {
                        : build_size(builder, extent);
     count =
         build_convert(builder, with_number(generator, SCALAR_MODULO, count, 5), x->type.element);
-    if (is_float(x)) count = scaled(generator, count, 0.25);
+    if (value_is_float(x)) count = scaled(generator, count, 0.25);
     return sum(generator, x, build_broadcast(builder, count, x->type.shape, axes));
 }
 
@@ -140,7 +143,8 @@ static const External arctangent = {"atanf", 1, "ff"}, hypotenuse = {"hypot", 2,
 Value *step_external(Generator *generator, Value *x) {
     if (!is_float(x)) return NULL;
     Builder *builder = generator->builder;
-    if (chance(generator, 50)) return build_external(builder, &arctangent, VALUES(x));
+    if (x->type.element == ELEMENT_F32 && chance(generator, 50))
+        return build_external(builder, &arctangent, VALUES(x));
     Value *y = build_convert(builder, partner(generator, x->type), ELEMENT_F64);
     Value *length =
         build_external(builder, &hypotenuse, VALUES(build_convert(builder, x, ELEMENT_F64), y));

@@ -59,17 +59,22 @@ static const StepInfo steps[] = {
     STEP(fourier, 3),
 };
 
-static bool is_avoided(const Generator *generator, const char *name) {
+/* Only programs over all the types take these. */
+static const StepInfo typed_steps[] = {STEP(cast, 4), STEP(halves, 3), STEP(narrow, 2),
+                                       STEP(quantized, 2)};
+
+bool is_avoided(const Generator *generator, const char *step) {
     const char *avoided = generator->program.options.avoided;
     return avoided && strstr(string_format(generator->arena, ",%s,", avoided),
-                             string_format(generator->arena, ",%s,", name));
+                             string_format(generator->arena, ",%s,", step));
 }
 
 static const StepInfo *random_step(Generator *generator) {
+    bool is_typed = generator->program.options.has_all_types && chance(generator, 10);
+    const StepInfo *step = is_typed ? typed_steps : steps;
     int total = 0;
-    for (int i = 0; i < COUNT_OF(steps); i++)
-        total += steps[i].weight;
-    const StepInfo *step = steps;
+    for (int i = 0; i < (is_typed ? COUNT_OF(typed_steps) : COUNT_OF(steps)); i++)
+        total += step[i].weight;
     for (int ticket = between(generator, 1, total); ticket > step->weight; step++)
         ticket -= step->weight;
     return step;
@@ -124,13 +129,21 @@ static void choose_scale(Generator *generator) {
     generator->most_elements = scales[index].elements;
 }
 
+static Element first_type(Generator *generator) {
+    bool has_all_types = generator->program.options.has_all_types;
+    if (chance(generator, has_all_types ? 70 : 84)) return generator->program.real;
+    if (has_all_types && !is_avoided(generator, "cast") && chance(generator, 40))
+        return chance(generator, 50) ? ELEMENT_F16 : ELEMENT_BF16;
+    return random_integer_type(generator);
+}
+
 /* B and T are the dimensions, and each n is static. */
 static Value *first_argument(Generator *generator) {
     static const char *const layouts[] = {"BTn", "BTn", "BTn", "BTn",  "TBn", "Tn", "Tn", "BnT",
                                           "BT",  "T",   "nTn", "BTnn", "Bn",  "nn", "n",  ""};
     for (;;) {
         const char *layout = RANDOM_ITEM(generator->random, layouts);
-        Type type = {chance(generator, 84) ? ELEMENT_F32 : (Element)between(generator, 1, 3), {0}};
+        Type type = {first_type(generator), {0}};
         for (const char *axis = layout; *axis; axis++)
             type.shape.extents[type.shape.rank++] = *axis == 'B'   ? generator->program.batch
                                                     : *axis == 'T' ? generator->program.time
@@ -200,6 +213,8 @@ RandomProgram program_generate(Arena *arena, ProgramOptions options) {
                            .random = &random,
                            .builder = &builder};
     RandomProgram *program = &generator.program;
+    bool has_doubles = options.has_all_types && (options.has_matrix || chance(&generator, 70));
+    program->real = has_doubles ? ELEMENT_F64 : ELEMENT_F32;
     choose_scale(&generator);
     program->batch = new_dimension(&generator, "B", program->most_batch);
     /* Under a tight bound a length may fold to a constant, which doesn't stream. */

@@ -38,7 +38,11 @@ bool fits(const Generator *generator, Shape shape) {
 }
 
 bool is_float(const Value *value) {
-    return value->type.element == ELEMENT_F32;
+    return value_is_float(value) && !is_half(value);
+}
+
+bool is_half(const Value *value) {
+    return element_is_half(value->type.element);
 }
 
 bool is_exact(const Generator *generator, const Value *value) {
@@ -124,7 +128,7 @@ Block *region_end(Generator *generator, Outside outside, Values results) {
     return block_end(generator->builder, results);
 }
 
-Value *new_parameter(Generator *generator, Type type, double limit) {
+static Value *plain_parameter(Generator *generator, Type type, double limit) {
     Module *module = generator->program.module;
     Parameter *parameter = NEW(generator->arena, Parameter);
     parameter->name = string_format(generator->arena, "layer%d.weight", module->parameters.count);
@@ -133,7 +137,16 @@ Value *new_parameter(Generator *generator, Type type, double limit) {
     parameter->initial[0] = -limit;
     parameter->initial[1] = limit;
     PUSH(generator->arena, module->parameters, parameter);
-    return exact_if(generator, true, build_parameter(generator->builder, parameter));
+    return build_parameter(generator->builder, parameter);
+}
+
+Value *new_parameter(Generator *generator, Type type, double limit) {
+    return widened_leaf(generator, plain_parameter, type, limit);
+}
+
+static Value *plain_argument(Generator *generator, Type type, double limit) {
+    (void)limit;
+    return block_argument(generator->builder, type, NULL);
 }
 
 static Value *new_constant(Generator *generator, Type type) {
@@ -143,7 +156,7 @@ static Value *new_constant(Generator *generator, Type type) {
         int number =
             type.element == ELEMENT_BOOL ? between(generator, 0, 1) : between(generator, -6, 6);
         data[i] =
-            scalar_from_double(type.element, number * (type.element == ELEMENT_F32 ? .25 : 1));
+            scalar_from_double(type.element, number * (element_is_float(type.element) ? .25 : 1));
     }
     return build_constant(generator->builder, type, data);
 }
@@ -163,7 +176,7 @@ static Value *new_leaf(Generator *generator, Type type) {
     }
     bool is_small = !is_argument &&
                     size_value(shape_count(&generator->program.module->sizes, &leaf.shape)) < 20;
-    Value *value = is_argument ? block_argument(generator->builder, leaf, NULL)
+    Value *value = is_argument ? widened_leaf(generator, plain_argument, leaf, 1)
                    : is_small && chance(generator, 50) ? new_constant(generator, leaf)
                                                        : new_parameter(generator, leaf, 1);
     return exact_if(generator, true, build_broadcast(generator->builder, value, type.shape, axes));
@@ -211,7 +224,8 @@ Value *binary(Generator *generator, ScalarOp op, Value *x, Value *y) {
 }
 
 Value *with_number(Generator *generator, ScalarOp op, Value *x, double number) {
-    return binary(generator, op, x, build_number(generator->builder, x, (float)number));
+    if (x->type.element != ELEMENT_F64) number = (float)number;
+    return binary(generator, op, x, build_number(generator->builder, x, number));
 }
 
 Value *sum(Generator *generator, Value *x, Value *y) {

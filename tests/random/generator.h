@@ -29,7 +29,7 @@ Step step_unary, step_binary, step_discontinuous, step_compare, step_integer, st
     step_select, step_position, step_external, step_custom_gradient, step_stop_gradient;
 /* In layers.c */
 Step step_linear, step_gates, step_product, step_reduce, step_norm, step_softmax, step_attention,
-    step_pooling, step_convolution, step_log_product, step_fourier;
+    step_pooling, step_convolution, step_log_product, step_fourier, step_quantized;
 /* In views.c */
 Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_extend, step_concat,
     step_store, step_gather, step_scatter, step_sort;
@@ -37,6 +37,8 @@ Step step_reshape, step_transpose, step_broadcast, step_slice, step_shift, step_
 Step step_recur, step_scan, step_tile, step_if;
 /* In gates.c */
 Step step_gated, step_fallback;
+/* In types.c */
+Step step_cast, step_halves, step_narrow;
 /* In control.c */
 Step step_while, step_update, step_append, step_ensure, step_threshold;
 
@@ -62,7 +64,7 @@ void offer_summary(Generator *generator, Value *value);
 /* For a value of a new length of time: a stream's results must all have the same. */
 void drop_other_rates(Generator *generator);
 
-/* Whether float32 and float64 agree on it to the last bit. Integers always are. */
+/* Whether float32 and float64 agree on it to the last bit. Integers and halves always are. */
 bool is_exact(const Generator *generator, const Value *value);
 Value *exact_if(Generator *generator, bool condition, Value *value);
 
@@ -75,7 +77,11 @@ const Size *random_extent(Generator *generator);
 int64_t most(const Generator *generator, const Size *size);
 bool fits(const Generator *generator, Shape shape);
 
+bool is_avoided(const Generator *generator, const char *step);
+
+/* An f32 or an f64. */
 bool is_float(const Value *value);
+bool is_half(const Value *value);
 /* Whether the axis is one along which this program must stream. */
 bool is_streamed(const Generator *generator, const Value *value, int axis);
 bool has_streamed_axis(const Generator *generator, const Value *value);
@@ -100,6 +106,14 @@ Value *sum(Generator *generator, Value *x, Value *y);
 Value *product(Generator *generator, Value *x, Value *y);
 Value *scaled(Generator *generator, Value *x, double factor);
 Value *one_minus(Generator *generator, Value *x);
+/* These three are in types.c. */
+Element random_integer_type(Generator *generator);
+/* Makes an argument or a parameter, perhaps in a narrower type from which it is widened. */
+typedef Value *MakeLeaf(Generator *generator, Type type, double limit);
+Value *widened_leaf(Generator *generator, MakeLeaf *make, Type type, double limit);
+/* Puts a half on a grid on which f32 sums and products are exact. Other values stay. */
+Value *summable(Generator *generator, Value *x);
+
 /* A product with new weights over the static `axis`, which gets the extent `width`. */
 Value *linear(Generator *generator, Value *x, int axis, const Size *width, double gain);
 /* `count` linear maps of `x` to its own shape: apart, or as slices of one. */

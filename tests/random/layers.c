@@ -40,13 +40,14 @@ Value *linear(Generator *generator, Value *x, int axis, const Size *width, doubl
     Axes labels = {2, {NEW_LABEL, (signed char)axis}}, result = axes_range(0, value_rank(x));
     result.items[axis] = NEW_LABEL;
     shuffle(generator, &labels);
-    Value *weight = new_parameter(generator, (Type){ELEMENT_F32, labelled_shape(x, labels, width)},
-                                  gain / sqrt(most_terms(generator, value_extent(x, axis))));
+    Value *weight =
+        new_parameter(generator, (Type){x->type.element, labelled_shape(x, labels, width)},
+                      gain / sqrt(most_terms(generator, value_extent(x, axis))));
     /* Weights that depend on parameters alone are worked out ahead of time. */
-    if (chance(generator, 10)) weight = unary(generator, SCALAR_TANH, weight);
+    if (is_float(x) && chance(generator, 10)) weight = unary(generator, SCALAR_TANH, weight);
     Value *y = contract(generator, x, weight, labels, result);
     if (chance(generator, 35)) return y;
-    Value *bias = new_parameter(generator, (Type){ELEMENT_F32, {1, {width}}}, 0.5);
+    Value *bias = new_parameter(generator, (Type){x->type.element, {1, {width}}}, 0.5);
     return sum(generator, y,
                build_broadcast(generator->builder, bias, y->type.shape, axes_range(axis, 1)));
 }
@@ -112,18 +113,19 @@ Value *step_product(Generator *generator, Value *x) {
     if (!fits(generator, shape) || !fits(generator, labelled_shape(x, result, extent))) return NULL;
     Value *y = partner(generator, (Type){x->type.element, shape});
     if (is_float(y) && !is_exact(generator, y)) y = unary(generator, SCALAR_TANH, y);
-    y = contract(generator, x, y, labels, result);
-    return finish_sum(generator, x, is_float(y) ? scaled(generator, y, pow(terms, -0.8)) : y);
+    y = contract(generator, summable(generator, x), summable(generator, y), labels, result);
+    return finish_sum(generator, x, value_is_float(y) ? scaled(generator, y, pow(terms, -0.8)) : y);
 }
 
 static Value *reduce_floats(Generator *generator, ScalarOp op, Value *x, Axes axes, double terms) {
     Builder *builder = generator->builder;
-    if (op == SCALAR_MULTIPLY && terms < 40) {
+    if (op == SCALAR_MULTIPLY && terms < 40 && !is_half(x)) {
         Value *change = scaled(generator, unary(generator, SCALAR_TANH, x), 1 / terms);
         return build_reduce(builder, op, with_number(generator, SCALAR_ADD, change, 1), axes);
     }
     if (op == SCALAR_ADD || op == SCALAR_MULTIPLY)
-        return scaled(generator, build_reduce(builder, SCALAR_ADD, x, axes), pow(terms, -0.8));
+        return scaled(generator, build_reduce(builder, SCALAR_ADD, summable(generator, x), axes),
+                      pow(terms, -0.8));
     /* The extreme of nothing is infinite. */
     Value *extreme =
         with_number(generator, op, build_reduce(builder, op, x, axes), op == SCALAR_MAX ? -4 : 4);
@@ -143,10 +145,11 @@ Value *step_reduce(Generator *generator, Value *x) {
     ScalarOp op;
     do
         op = (ScalarOp)between(generator, SCALAR_ADD, SCALAR_OR);
-    while (!scalar_is_combiner(op) || !(scalar_info(op)->takes >> x->type.element & 1));
+    while (!scalar_is_combiner(op) ||
+           !(scalar_info(op)->takes >> element_widened(x->type.element) & 1));
     return finish_sum(generator, x,
-                      is_float(x) ? reduce_floats(generator, op, x, axes, terms)
-                                  : build_reduce(generator->builder, op, x, axes));
+                      value_is_float(x) ? reduce_floats(generator, op, x, axes, terms)
+                                        : build_reduce(generator->builder, op, x, axes));
 }
 
 /* Reduces along the axis, and repeats the result along it again. */
@@ -158,7 +161,8 @@ static Value *across(Generator *generator, ScalarOp op, Value *x, int axis) {
 static Value *mean(Generator *generator, Value *x, int axis) {
     Builder *builder = generator->builder;
     Value *count = build_size(builder, size_max(value_extent(x, axis), constant(generator, 1)));
-    count = build_broadcast_to(builder, build_convert(builder, count, ELEMENT_F32), x->type.shape);
+    count =
+        build_broadcast_to(builder, build_convert(builder, count, x->type.element), x->type.shape);
     return binary(generator, SCALAR_DIVIDE, across(generator, SCALAR_ADD, x, axis), count);
 }
 
@@ -201,7 +205,7 @@ Value *step_log_product(Generator *generator, Value *x) {
     Shape shape = shape_insert(x->type.shape, axis + 1, width);
     if (!fits(generator, shape)) return NULL;
     double gain = chance(generator, 50) ? 1 : 128;
-    Value *weight = new_parameter(generator, (Type){ELEMENT_F32, {2, {width, width}}}, 1);
+    Value *weight = new_parameter(generator, (Type){x->type.element, {2, {width, width}}}, 1);
     if (gain > 1 && !is_exact(generator, x)) gain = 1;
     Value *pairs =
         sum(generator, build_repeat(builder, scaled(generator, x, gain), axis + 1, width),
@@ -286,7 +290,7 @@ static Value *padded_windows(Generator *generator, Value *x, int axis, int width
     int step = chance(generator, 75) ? 1 : between(generator, 2, 3);
     int reach = (width - 1) * dilation, padding = chance(generator, 88) ? reach : 0;
     int after = chance(generator, 60) ? 0 : between(generator, 0, padding);
-    Scalar fill = {.real = chance(generator, 80) ? 0 : -0.5};
+    Scalar fill = scalar_from_double(x->type.element, chance(generator, 80) ? 0 : -0.5);
     x = build_pad(generator->builder, x, axis, constant(generator, padding - after),
                   constant(generator, after), fill);
     const Size *starts =
@@ -308,7 +312,7 @@ static Value *filter(Generator *generator, Value *windows, int tap) {
         if (axis != tap) axes_push(&result, mixes && axis == channel ? NEW_LABEL : axis);
     const Size *width = mixes ? value_extent(windows, channel) : constant(generator, 1);
     double terms = most_terms(generator, size_multiply(width, value_extent(windows, tap)));
-    Type type = {ELEMENT_F32, labelled_shape(windows, labels, width)};
+    Type type = {windows->type.element, labelled_shape(windows, labels, width)};
     return contract(generator, windows, new_parameter(generator, type, 1.5 / sqrt(terms)), labels,
                     result);
 }
@@ -328,11 +332,29 @@ Value *step_convolution(Generator *generator, Value *x) {
     return y;
 }
 
+/* A product or a convolution of small integers, with sums of 32 bits. */
+Value *step_quantized(Generator *generator, Value *x) {
+    bool convolves = chance(generator, 30);
+    int axis = convolves ? time_axis(generator, x) : static_axis(generator, x);
+    const Size *width = random_extent(generator);
+    if (axis < 0 || !fits(generator, shape_with(x->type.shape, axis, width))) return NULL;
+    x = build_convert(generator->builder, step_narrow(generator, x), ELEMENT_I32);
+    if (chance(generator, 50))
+        x = with_number(generator, SCALAR_SUBTRACT, x, between(generator, -128, 255));
+    if (!convolves) return linear(generator, x, axis, width, 1);
+    Value *y =
+        filter(generator, padded_windows(generator, x, axis, between(generator, 1, 6)), axis + 1);
+    if (!type_equal(&x->type, &y->type) && is_streamed(generator, x, axis))
+        drop_other_rates(generator);
+    return y;
+}
+
 /* Filters a real or a complex signal by its spectrum. */
 Value *step_fourier(Generator *generator, Value *x) {
     Builder *builder = generator->builder;
     int axis = static_axis(generator, x);
-    if (!is_float(x) || axis < 0 || size_is(value_extent(x, axis), 0)) return NULL;
+    if (x->type.element != ELEMENT_F32 || axis < 0 || size_is(value_extent(x, axis), 0))
+        return NULL;
     Value *signal =
         build_repeat(builder, unary(generator, SCALAR_TANH, x), axis, constant(generator, 1));
     if (chance(generator, 50))

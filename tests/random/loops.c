@@ -213,8 +213,16 @@ static void integer_cell(Generator *generator, Turn *turn) {
     turn->next[0] = binary(generator, ops[between(generator, 0, is_bool ? 2 : 4)], h, turn->x);
 }
 
+/* Every step rounds, so no pass may regroup them. */
+static void half_cell(Generator *generator, Turn *turn) {
+    Value *h = turn->carries[0], *x = scaled(generator, turn->x, 0.125);
+    if (chance(generator, 50)) h = scaled(generator, h, 0.875);
+    turn->next[0] = binary(generator, chance(generator, 75) ? SCALAR_ADD : SCALAR_MAX, h, x);
+}
+
 static const Cell *choose_cell(Generator *generator, const Value *x) {
-    static const Cell integer = {integer_cell, 1, false, false};
+    static const Cell integer = {integer_cell, 1, false, false},
+                      half = {half_cell, 1, false, false};
     static const Cell cells[] = {
         {gated_cell, 1, false, false},      {gated_cell, 1, false, false},
         {normalised_cell, 1, false, false}, {decaying_cell, 1, false, false},
@@ -224,6 +232,7 @@ static const Cell *choose_cell(Generator *generator, const Value *x) {
         {dense_cell, 1, true, false},       {memory_cell, 2, true, false},
         {matrix_cell, 1, true, true},
     };
+    if (is_half(x)) return &half;
     return is_float(x) ? &RANDOM_ITEM(generator->random, cells) : &integer;
 }
 
@@ -354,7 +363,7 @@ Value *step_tile(Generator *generator, Value *x) {
     tile.start = size_variable(&builder->module->sizes, "t", (Range){0, DIMENSION_LIMIT});
     const Size *taken =
         size_bounded(size_min(tile.piece, size_subtract(tile.length, tile.start)), tile.piece);
-    Type type = {ELEMENT_F32, shape_remove(x->type.shape, axis)};
+    Type type = {x->type.element, shape_remove(x->type.shape, axis)};
     Value *start = initial_value(generator, type);
 
     block_begin(builder);
@@ -373,7 +382,8 @@ Value *step_tile(Generator *generator, Value *x) {
 
 Value *step_if(Generator *generator, Value *x) {
     if (generator->depth >= MOST_DEPTH || has_streamed_axis(generator, x)) return NULL;
-    Value *condition = step_compare(generator, partner(generator, (Type){.element = ELEMENT_F32}));
+    Value *condition =
+        step_compare(generator, partner(generator, (Type){.element = generator->program.real}));
     Block *branches[2];
     for (int side = 0; side < 2; side++) {
         Outside outside = region_begin(generator, 1);

@@ -121,7 +121,7 @@ static void add_transition(Recurrence *recurrence) {
         axes_range(KEY, 1)};
     Named identity =
         named_apply(builder, SCALAR_EQUAL, positions, named_renamed(positions, KEY, OTHER_KEY));
-    identity.value = build_convert(builder, identity.value, ELEMENT_F32);
+    identity.value = build_convert(builder, identity.value, key.value->type.element);
     Named square = named_apply(builder, SCALAR_SUBTRACT, identity,
                                times(recurrence, key, named_renamed(key, KEY, OTHER_KEY)));
     set_state(recurrence,
@@ -169,7 +169,8 @@ static void choose_labels(Recurrence *recurrence) {
 }
 
 static Value *new_argument(const Recurrence *recurrence, Shape shape) {
-    return block_argument(recurrence->builder, (Type){ELEMENT_F32, shape}, NULL);
+    return block_argument(recurrence->builder, (Type){recurrence->generator->program.real, shape},
+                          NULL);
 }
 
 Values build_matrix_recurrence(Generator *generator) {
@@ -185,7 +186,7 @@ Values build_matrix_recurrence(Generator *generator) {
     recurrence.extents[VALUE] = constant(generator, RANDOM_ITEM(generator->random, widths));
     recurrence.scaled_side = chance(generator, 70) ? KEYS : VALUES_IN;
     choose_labels(&recurrence);
-    Type type = {ELEMENT_F32, shape_of(&recurrence, recurrence.state.labels)};
+    Type type = {generator->program.real, shape_of(&recurrence, recurrence.state.labels)};
     Values operands = {0}, results = {0};
     PUSH(generator->arena, operands,
          chance(generator, 50) ? new_argument(&recurrence, type.shape)

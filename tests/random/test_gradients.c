@@ -36,7 +36,7 @@ static Array moved(const Probe *probe, const Array *from, const Array *direction
 
 /* Off any grid, where there would be ties. */
 static Array jittered(const Probe *probe, const Array *array) {
-    if (array->element != ELEMENT_F32) return *array;
+    if (array->element != probe->subject->program.real) return *array;
     Array noise = drawn_like(probe, *array, 1);
     return moved(probe, array, &noise, 1e-2);
 }
@@ -62,7 +62,7 @@ static double objective(const Probe *probe) {
     const Array *cotangent = probe->arguments + body->arguments.count;
     double sum = 0;
     EACH (i, body->results)
-        if (results[i].element == ELEMENT_F32) sum += dot(&results[i], cotangent++);
+        if (element_is_float(results[i].element)) sum += dot(&results[i], cotangent++);
     return sum;
 }
 
@@ -91,7 +91,7 @@ static void choose_point(Probe *probe) {
     EACH (i, body->arguments)
         *next++ = jittered(probe, &probe->trial->arguments[i]);
     EACH (i, body->results)
-        if (probe->trial->expected[i].element == ELEMENT_F32)
+        if (element_is_float(probe->trial->expected[i].element))
             *next++ = drawn_like(probe, probe->trial->expected[i], 1);
 }
 
@@ -107,8 +107,10 @@ static const char *find_fault(Probe *probe) {
     for (int i = 0; i < argument_count + subject->program.module->parameters.count; i++) {
         Array *input =
             i < argument_count ? &probe->arguments[i] : &probe->parameters[i - argument_count];
-        if (input->element != ELEMENT_F32) continue;
-        double error = error_of(probe, input, gradient++);
+        if (!element_is_float(input->element)) continue;
+        const Array *own = gradient++;
+        /* A narrower float can't move by so small a step. */
+        double error = input->element == subject->program.real ? error_of(probe, input, own) : 0;
         if (!(error <= TOLERANCE))
             return string_format(subject->arena, "the gradient of input %d is off by %g", i, error);
     }
@@ -117,6 +119,8 @@ static const char *find_fault(Probe *probe) {
 
 /* The context says how often the program has been differentiated already. */
 static bool matches_differences(Subject *subject, void *context) {
+    /* A quantised value jumps so often that some difference would always straddle a jump. */
+    subject_avoid(subject, "narrow,quantized");
     if (!subject_differentiate(subject, *(const int *)context)) return false;
     subject->doing = "differentiated";
     Probe probe = {subject, .gradient = subject_copy(subject)};
@@ -145,10 +149,16 @@ static void gradients_of_gradients_match_differences(void **state) {
     check_programs(matches_differences, &(int){1}, false, 40);
 }
 
+static void gradients_over_all_types_match_differences(void **state) {
+    (void)state;
+    check_programs_like(matches_differences, &(int){0}, ALL_TYPES(false), 50);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_differences),
         cmocka_unit_test(gradients_of_gradients_match_differences),
+        cmocka_unit_test(gradients_over_all_types_match_differences),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

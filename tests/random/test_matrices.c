@@ -34,19 +34,31 @@ static bool gradient_of_chunks_agrees(Subject *subject, void *context) {
     return subject_differentiate(subject, 1) && chunks_agree(subject, context);
 }
 
+static void check_matrices(Property *property, ProgramOptions options, int default_count) {
+    options.has_matrix = true;
+    check_programs_like(property, NULL, options, default_count);
+}
+
 static void whole_runs_agree_with_the_interpreter(void **state) {
     (void)state;
-    check_matrix_programs(chunks_agree, false, USUAL_SEEDS);
+    check_matrices(chunks_agree, (ProgramOptions){0}, USUAL_SEEDS);
 }
 
 static void streams_agree_with_the_interpreter(void **state) {
     (void)state;
-    check_matrix_programs(chunks_agree, true, 6);
+    check_matrices(chunks_agree, (ProgramOptions){.streams = true}, 6);
 }
 
 static void gradients_agree_with_the_interpreter(void **state) {
     (void)state;
-    check_matrix_programs(gradient_of_chunks_agrees, false, 6);
+    check_matrices(gradient_of_chunks_agrees, (ProgramOptions){0}, 6);
+}
+
+static void states_of_doubles_agree(void **state) {
+    (void)state;
+    check_matrices(chunks_agree, ALL_TYPES(false), 2);
+    check_matrices(chunks_agree, ALL_TYPES(true), 1);
+    check_matrices(gradient_of_chunks_agrees, ALL_TYPES(false), 1);
 }
 
 int main(void) {
@@ -54,6 +66,7 @@ int main(void) {
         cmocka_unit_test(whole_runs_agree_with_the_interpreter),
         cmocka_unit_test(streams_agree_with_the_interpreter),
         cmocka_unit_test(gradients_agree_with_the_interpreter),
+        cmocka_unit_test(states_of_doubles_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

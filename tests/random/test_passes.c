@@ -192,10 +192,17 @@ static void streams_agree_with_whole_runs(void **state) {
     check_programs(passes_keep_meaning, NULL, true, 150);
 }
 
+static void passes_keep_the_meaning_of_all_types(void **state) {
+    (void)state;
+    check_programs_like(passes_keep_meaning, NULL, ALL_TYPES(false), 60);
+    check_programs_like(passes_keep_meaning, NULL, ALL_TYPES(true), 40);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_pass_keeps_the_meaning),
         cmocka_unit_test(streams_agree_with_whole_runs),
+        cmocka_unit_test(passes_keep_the_meaning_of_all_types),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

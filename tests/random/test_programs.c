@@ -25,12 +25,14 @@ static bool is_well_conditioned(Subject *subject, void *context) {
 static void programs_survive_as_text(void **state) {
     (void)state;
     check_programs(means_the_same_as_text, NULL, false, 150);
+    check_programs_like(means_the_same_as_text, NULL, ALL_TYPES(false), 40);
 }
 
 static void programs_are_well_conditioned(void **state) {
     (void)state;
     check_programs(is_well_conditioned, NULL, false, 150);
     check_programs(is_well_conditioned, NULL, true, 100);
+    check_programs_like(is_well_conditioned, NULL, ALL_TYPES(false), 40);
 }
 
 typedef struct Coverage {

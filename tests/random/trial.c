@@ -25,11 +25,19 @@ static Array random_array(Arena *arena, Random *random, Array shape, double limi
     bool is_special = random_chance(random, 20) && limit >= 1;
     for (int64_t i = 0, count = array_count(&array); i < count; i++) {
         Scalar *scalar = &array.data[i];
-        if (array.element == ELEMENT_F32) {
+        if (element_is_float(array.element)) {
             double real = random_real(random, -limit, limit);
-            scalar->real = is_special ? round(4 * real) / 4 : (float)real;
+            *scalar = scalar_round(array.element,
+                                   (Scalar){.real = is_special ? round(4 * real) / 4 : real});
         } else if (array.element == ELEMENT_BOOL) {
             scalar->integer = random_below(random, 2);
+        } else if (element_is_narrow(array.element)) {
+            /* Sums of the extremes are the ones that might saturate. */
+            *scalar = is_special
+                          ? scalar_from_double(array.element,
+                                               random_chance(random, 80) ? -INFINITY : INFINITY)
+                          : scalar_convert(ELEMENT_I64, array.element,
+                                           (Scalar){.integer = random_below(random, 1 << 16)});
         } else {
             scalar->integer = is_special && random_chance(random, 30)
                                   ? RANDOM_ITEM(random, extremes)
@@ -43,7 +51,7 @@ static Array random_array(Arena *arena, Random *random, Array shape, double limi
 /* A few of one kind, so that most results stay finite, and many zeros. */
 static void add_special_values(Random *random, Array *array) {
     static const double specials[] = {NAN, INFINITY, -INFINITY};
-    int count = array->element == ELEMENT_F32 ? (int)array_count(array) : 0;
+    int count = element_is_float(array->element) ? (int)array_count(array) : 0;
     int zero_percent = random_chance(random, 50) ? 30 : 0;
     for (int i = 0; i < count; i++)
         if (random_chance(random, zero_percent)) array->data[i].real = 0;
@@ -102,13 +110,26 @@ static bool real_agrees(double actual, double expected, double error) {
     return isnan(expected) || actual == expected || fabs(actual - expected) <= error;
 }
 
+/* The gradient of a half is rounded from an inexact value, and so may be one step away. */
+static double step_allowed(const Subject *subject, Element element) {
+    if (!subject->order || !element_is_half(element)) return 0;
+    return element == ELEMENT_F16 ? 0x1p-10 : 0x1p-7;
+}
+
+static double step_at(double step, double value) {
+    return isfinite(value) ? step * fabs(value) : 0;
+}
+
 static bool array_agrees(Subject *subject, const char *name, const Array *actual,
                          const Array *expected, double tolerance) {
     const char *type = array_type_string(subject->arena, expected);
     if (!string_equal(array_type_string(subject->arena, actual), type))
         return fail(subject->error, (Span){0}, "%s is %s, but should be %s", name,
                     array_type_string(subject->arena, actual), type);
-    bool is_float = expected->element == ELEMENT_F32;
+    bool is_float = element_is_float(expected->element);
+    double step = step_allowed(subject, expected->element);
+    if (expected->element != ELEMENT_F32 && !step)
+        tolerance = fmin(tolerance, OTHER_TYPES_TOLERANCE);
     int64_t count = array_count(expected);
     double scale = 1;
     for (int64_t i = 0; is_float && i < count; i++) {
@@ -119,8 +140,9 @@ static bool array_agrees(Subject *subject, const char *name, const Array *actual
     }
     for (int64_t i = 0; i < count; i++) {
         Scalar got = actual->data[i], wanted = expected->data[i];
-        if (is_float ? real_agrees(got.real, wanted.real, tolerance * scale)
-                     : got.integer == wanted.integer)
+        if (is_float
+                ? real_agrees(got.real, wanted.real, tolerance * scale + step_at(step, wanted.real))
+                : got.integer == wanted.integer)
             continue;
         return fail(subject->error, (Span){0},
                     "element %" PRId64 " of %s : %s is %.17g, but should be %.17g", i, name, type,
@@ -213,10 +235,14 @@ static bool prepare_trials(Subject *subject) {
     return true;
 }
 
-bool subject_differentiate(Subject *subject, int order) {
+void subject_avoid(Subject *subject, const char *steps) {
     ProgramOptions *options = &subject->program.options;
     options->avoided =
-        string_format(subject->arena, "tile,external,%s", options->avoided ? options->avoided : "");
+        string_format(subject->arena, "%s,%s", steps, options->avoided ? options->avoided : "");
+}
+
+bool subject_differentiate(Subject *subject, int order) {
+    subject_avoid(subject, "tile,external,cast");
     subject->order = order;
     subject->program = subject_copy(subject);
     subject->entry = subject->program.module->functions.items[0];
@@ -263,8 +289,8 @@ static bool try_apart(Property *property, void *context, ProgramOptions options)
 
 static void show_program(ProgramOptions options) {
     Arena arena = {0};
-    fprintf(stderr, "# SLUICE_SEED=%" PRIu64 " SLUICE_SEEDS=1%s\n%s\n", options.seed,
-            options.streams ? " (streaming)" : "",
+    fprintf(stderr, "# SLUICE_SEED=%" PRIu64 " SLUICE_SEEDS=1%s%s\n%s\n", options.seed,
+            options.streams ? " (streaming)" : "", options.has_all_types ? " (all types)" : "",
             text_of(program_generate(&arena, options).module));
     arena_release(&arena);
 }
@@ -278,8 +304,8 @@ static uint64_t setting(const char *name, uint64_t otherwise) {
     return value;
 }
 
-static void check_seeds(Property *property, void *context, ProgramOptions options,
-                        int default_count) {
+void check_programs_like(Property *property, void *context, ProgramOptions options,
+                         int default_count) {
     enum { MOST_SHOWN = 3 };
     uint64_t first = setting("SLUICE_SEED", 1),
              count = setting("SLUICE_SEEDS", (uint64_t)default_count);
@@ -296,12 +322,7 @@ static void check_seeds(Property *property, void *context, ProgramOptions option
 }
 
 void check_programs(Property *property, void *context, bool streams, int default_count) {
-    check_seeds(property, context, (ProgramOptions){.streams = streams}, default_count);
-}
-
-void check_matrix_programs(Property *property, bool streams, int default_count) {
-    check_seeds(property, NULL, (ProgramOptions){.streams = streams, .has_matrix = true},
-                default_count);
+    check_programs_like(property, context, (ProgramOptions){.streams = streams}, default_count);
 }
 
 void shrink_caches(const Subject *subject, Platform *platform) {

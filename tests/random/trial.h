@@ -16,6 +16,8 @@
 /* Errors allowed, relative to a result's largest element or to 1, whichever is more. */
 #define FLOAT64_TOLERANCE 1e-10
 #define FLOAT32_TOLERANCE 3e-5
+/* Whatever is allowed for an f32, a result of another type has at most this. */
+#define OTHER_TYPES_TOLERANCE 1e-12
 
 /* The trials are a large one, a ragged one, one with sizes of 0 or 1, and last a large one with
  * NaN, infinities and zeros among its arguments. */
@@ -45,12 +47,16 @@ typedef bool Property(Subject *subject, void *context);
 
 /* Reports each program that lacks the property, and then fails the test if any did. */
 void check_programs(Property *property, void *context, bool streams, int default_count);
-/* The same for programs that are one loop with a matrix state. */
-void check_matrix_programs(Property *property, bool streams, int default_count);
+/* The same for another kind of program. It chooses the seed and what is avoided. */
+void check_programs_like(Property *property, void *context, ProgramOptions options,
+                         int default_count);
+#define ALL_TYPES(is_streamed) ((ProgramOptions){.streams = (is_streamed), .has_all_types = true})
 
 /* The subject's program again, for passes to change. */
 RandomProgram subject_copy(const Subject *subject);
 
+/* Leaves these steps out of the program when it is next generated. */
+void subject_avoid(Subject *subject, const char *steps);
 /* Makes the subject's program one without steps that have no gradient, replaces it `order` times by
  * its vector-Jacobian product, and draws new trials. */
 bool subject_differentiate(Subject *subject, int order);
@@ -58,7 +64,7 @@ bool subject_differentiate(Subject *subject, int order);
 void program_differentiate(RandomProgram *program);
 bool program_expand(RandomProgram *program, Error *error);
 
-/* Always the same for one name, and exact in float32. */
+/* Always the same for one name, and exact in its type. */
 Array parameter_array(const Subject *subject, const Parameter *parameter);
 /* The values of all the module's parameters, the prepared ones included; or NULL. */
 const Array *subject_parameters(Subject *subject, const Module *module);

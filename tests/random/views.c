@@ -120,6 +120,7 @@ static Value *gather(Generator *generator, Value *table, Value *indices, int axi
     Builder *builder = generator->builder;
     const Size *extent = value_extent(table, axis);
     if (chance(generator, 60)) {
+        indices = build_convert(builder, indices, element_widened(indices->type.element));
         Value *limit = build_convert(builder, build_size(builder, extent), indices->type.element);
         limit = build_broadcast_to(builder, limit, indices->type.shape);
         indices =
@@ -130,7 +131,7 @@ static Value *gather(Generator *generator, Value *table, Value *indices, int axi
 
 static Value *embed(Generator *generator, Value *tokens) {
     const Size *rows = size_offset(random_extent(generator), 1);
-    Type type = {ELEMENT_F32, {2, {rows, random_extent(generator)}}};
+    Type type = {generator->program.real, {2, {rows, random_extent(generator)}}};
     return gather(generator, new_parameter(generator, type, 1), tokens, 0, 0);
 }
 
@@ -147,7 +148,9 @@ static Type index_type(Generator *generator, const Value *x, int axis, int paire
 }
 
 Value *step_gather(Generator *generator, Value *x) {
-    if ((TAKES_INTEGER >> x->type.element & 1) && chance(generator, 80)) return embed(generator, x);
+    bool is_integer = TAKES_INTEGER >> element_widened(x->type.element) & 1;
+    if (is_integer && chance(generator, element_is_narrow(x->type.element) ? 30 : 80))
+        return embed(generator, x);
     int axis = free_axis(generator, x);
     if (axis < 0) return NULL;
     int paired = between(generator, 0, axis);
@@ -173,7 +176,8 @@ Value *step_scatter(Generator *generator, Value *x) {
         updates = scaled(generator, updates, 1 / (double)(count + 1));
     }
     ScalarOp merge = chance(generator, 70) ? SCALAR_ADD : SCALAR_REPLACE;
-    return build_scatter_by(generator->builder, merge, x, indices, updates, axis, paired);
+    return build_scatter_by(generator->builder, merge, summable(generator, x), indices,
+                            summable(generator, updates), axis, paired);
 }
 
 Value *step_sort(Generator *generator, Value *x) {

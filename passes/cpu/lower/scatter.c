@@ -46,7 +46,7 @@ static void emit_compensated_add(const Scattering *scattering, const Index *inde
     LoopOp *is_finite = with_constant(builder, LOOP_LESS, magnitude_of(builder, total), INFINITY);
     emit_store(emitter, scattering->table, index, total);
     emit_store(emitter, scattering->errors, index,
-               loop_select(builder, is_finite, error, loop_f32(builder, 0)));
+               loop_select(builder, is_finite, error, constant_like(builder, error, 0)));
 }
 
 static void emit_update(const Scattering *scattering) {
@@ -54,7 +54,9 @@ static void emit_update(const Scattering *scattering) {
     const Op *op = scattering->op;
     Index in_table = table_index(op, &scattering->at, scattering->position);
     if (scattering->clears_errors) {
-        emit_store(emitter, scattering->errors, &in_table, loop_f32(&emitter->builder, 0));
+        LoopType type = loop_type(machine_of(op_result(op)->type.element));
+        emit_store(emitter, scattering->errors, &in_table,
+                   loop_constant(&emitter->builder, type, (Scalar){0}));
         return;
     }
     LoopOp *update = emit_element(emitter, op_operand(op, 2), &scattering->at);

@@ -52,14 +52,14 @@ static Named factor_at_steps(Batcher *batcher, const Factor *factor) {
 
 /* Multiplies out the key side of a product, or its other side, which has the sign. Masks select, so
  * that they hide a NaN from the result and from the gradient. */
-static Named build_side(Batcher *batcher, Product product, Axes keys, bool is_key_side) {
+static Named build_side(Batcher *batcher, Product product, const Matrix *matrix, bool is_key_side) {
     Builder *builder = batcher->rewriter->builder;
-    Named side = {0}, one = named_ones(builder, (Axes){0}, (Shape){0});
+    Named side = {0}, one = named_ones(builder, (Axes){0}, (Type){.element = matrix->element});
     for (int rank = 0; rank < MAX_RANK; rank++)
         EACH (i, product.factors) {
             const Factor *factor = &product.factors.items[i];
             if (factor->tensor.labels.count == rank && !is_mask(factor) &&
-                labels_meet(factor->tensor.labels, keys) == is_key_side)
+                labels_meet(factor->tensor.labels, matrix->keys) == is_key_side)
                 side = named_times(builder, side, factor_at_steps(batcher, factor));
         }
     if (is_key_side && !side.value) return side;
@@ -74,9 +74,9 @@ static Named build_side(Batcher *batcher, Product product, Axes keys, bool is_ke
     return side;
 }
 
-static Sides build_sides(Batcher *batcher, Product product, Axes keys) {
-    Named key = build_side(batcher, product, keys, true);
-    return (Sides){key, build_side(batcher, product, keys, false)};
+static Sides build_sides(Batcher *batcher, Product product, const Matrix *matrix) {
+    Named key = build_side(batcher, product, matrix, true);
+    return (Sides){key, build_side(batcher, product, matrix, false)};
 }
 
 /* The tensor, repeated so that it has time and these axes of the matrix. */
@@ -85,16 +85,18 @@ static Named at_all(const Batcher *batcher, Named tensor, const Matrix *matrix, 
     Shape shape = {1, {batcher->length}};
     EACH (i, labels)
         shape.extents[shape.rank++] = matrix->shape.extents[labels.items[i] - LABEL_STATE];
-    return named_times(builder, tensor, named_ones(builder, with_time(labels), shape));
+    return named_times(builder, tensor,
+                       named_ones(builder, with_time(labels), (Type){matrix->element, shape}));
 }
 
 /* A sum of scales can't be split into sides, so it lies on one. An empty sum is zero. */
 static Sides build_scale(Batcher *batcher, const Matrix *matrix, Products scales) {
     Builder *builder = batcher->rewriter->builder;
-    if (scales.count == 1) return build_sides(batcher, scales.items[0], matrix->keys);
-    Named sum = {.value = build_splat(builder, (Type){.element = ELEMENT_F32}, (Scalar){0})};
+    if (scales.count == 1) return build_sides(batcher, scales.items[0], matrix);
+    Named sum = {.value = build_splat(builder, (Type){.element = matrix->element}, (Scalar){0})};
+    Matrix keyless = {.element = matrix->element};
     EACH (i, scales) {
-        Named scale = build_side(batcher, scales.items[i], (Axes){0}, false);
+        Named scale = build_side(batcher, scales.items[i], &keyless, false);
         sum = named_plus(builder, sum, at_all(batcher, scale, matrix, (Axes){0}));
     }
     return labels_meet(sum.labels, matrix->keys) ? (Sides){.key = sum} : (Sides){.value = sum};
@@ -123,8 +125,8 @@ static bool is_padded_with_zeros(const Chunk *chunk, Product product, Axes keys)
 
 static void add_write(Chunk *chunk, int index, Product term, Named decay) {
     const Matrix *matrix = matrix_of(chunk, index);
-    Named key = at_all(&chunk->batcher, build_side(&chunk->batcher, term, matrix->keys, true),
-                       matrix, matrix->keys);
+    Named key = at_all(&chunk->batcher, build_side(&chunk->batcher, term, matrix, true), matrix,
+                       matrix->keys);
     if (!is_padded_with_zeros(chunk, term, matrix->keys)) key = without_padding(chunk, key, 0);
     EACH (i, chunk->writes) {
         Write *write = &chunk->writes.items[i];
@@ -205,7 +207,7 @@ static Named build_weights(Chunk *chunk, const Read *read, Sides query, const Wr
 static Past build_past(Chunk *chunk, const Read *read) {
     Builder *builder = chunk->builder;
     const Matrix *matrix = matrix_of(chunk, read->form->matrix);
-    Sides query = build_sides(&chunk->batcher, read->query, matrix->keys), scale = {0};
+    Sides query = build_sides(&chunk->batcher, read->query, matrix), scale = {0};
     if (!reads_next_state(chunk, read))
         scale = build_scale(&chunk->batcher, matrix, read->form->scales);
     query.key =
@@ -237,8 +239,8 @@ static void finish_read(const Chunk *chunk, Batcher *batcher, const Read *read, 
     Builder *builder = chunk->builder;
     const Matrix *matrix = matrix_of(chunk, read->form->matrix);
     for (int i = 0; !reads_next_state(chunk, read) && i < read->form->writes.count; i++) {
-        Sides query = build_sides(batcher, read->query, matrix->keys),
-              write = build_sides(batcher, read->form->writes.items[i], matrix->keys);
+        Sides query = build_sides(batcher, read->query, matrix),
+              write = build_sides(batcher, read->form->writes.items[i], matrix);
         query.key = at_all(batcher, query.key, matrix, matrix->keys);
         write.key = at_all(batcher, write.key, matrix, matrix->keys);
         Named score = named_contract(builder, query.key, write.key, matrix->keys);
@@ -274,7 +276,7 @@ Named *build_values(const Chunk *chunk, Batcher *batcher, const Named *pasts) {
         const Write *write = &chunk->writes.items[i];
         const Matrix *matrix = matrix_of(chunk, write->matrix);
         EACH (j, write->terms) {
-            Named value = build_side(batcher, write->terms.items[j], matrix->keys, false);
+            Named value = build_side(batcher, write->terms.items[j], matrix, false);
             values[i] =
                 named_plus(chunk->builder, values[i], at_all(batcher, value, matrix, (Axes){0}));
         }

@@ -28,8 +28,9 @@ Decayed build_decayed(Chunk *chunk, Named decay, Named tensor, int source) {
     Builder *builder = chunk->builder;
     if (source >= 0)
         decay = named_where(builder, compare_steps(chunk, source, SCALAR_LESS), decay, 1);
-    tensor = tensor.value ? named_renamed(tensor, LABEL_TIME, source)
-                          : named_ones(builder, (Axes){0}, (Shape){0});
+    tensor = tensor.value
+                 ? named_renamed(tensor, LABEL_TIME, source)
+                 : named_ones(builder, (Axes){0}, (Type){.element = decay.value->type.element});
     Named pair[] = {tensor, decay};
     named_align(builder, pair, COUNT_OF(pair));
     Axes labels = pair[1].labels, step = axes_remove(labels, 0);

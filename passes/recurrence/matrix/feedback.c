@@ -69,7 +69,8 @@ static Value *sum_part(const Solver *solver, int unknown, Steps times, Steps sou
         weights[i] =
             named_slice(solver->builder, weights[i], source, sources.start, sources.length);
     }
-    Type type = {ELEMENT_F32, shape_with(past->carried.value->type.shape, 0, times.length)};
+    Type type = past->carried.value->type;
+    type.shape.extents[0] = times.length;
     Named sum = sum_writes(chunk, weights, values);
     return sum.value ? named_spread(solver->builder, sum, past->carried.labels, type.shape)
                      : build_splat(solver->builder, type, (Scalar){0});

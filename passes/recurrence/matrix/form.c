@@ -421,8 +421,8 @@ static bool add_matrix(Analysis *analysis, int carry) {
     MatrixForm form = {step->matrices.count, .labels = axes_range(LABEL_STATE, value_rank(state))};
     PUSH(analysis->arena, form.scales, (Product){0});
     PUSH(analysis->arena, step->matrices,
-         (Matrix){carry, error_of(step->body, analysis->carry_count, carry), state->type.shape,
-                  .labels = form.labels});
+         (Matrix){carry, error_of(step->body, analysis->carry_count, carry), state->type.element,
+                  state->type.shape, .labels = form.labels});
     set_add(analysis->arena, &step->dependent, state);
     return set_form(analysis, state, form);
 }

@@ -44,6 +44,7 @@ typedef struct MatrixForm {
 typedef struct Matrix {
     int carry;
     int error; /* the carry with its rounding error, if it is a compensated sum; or -1 */
+    Element element;
     Shape shape;
     Axes labels, keys;
     Axes rows; /* the labels that some key, query or scale of the keys has */

@@ -54,7 +54,9 @@ static MatrixStep with_companions(Arena *arena, const Op *loop, MatrixStep step)
     Carries members = {0};
     PUSH(arena, members, step.matrices.items[0].carry);
     for (int carry = 0; carry < loop->attributes.count; carry++) {
-        if (carry == members.items[0] || !value_is_float(op_operand(loop, carry))) continue;
+        if (carry == members.items[0] ||
+            op_operand(loop, carry)->type.element != step.matrices.items[0].element)
+            continue;
         PUSH(arena, members, carry);
         MatrixStep larger =
             matrix_step_find(arena, loop->regions[0], loop->attributes.count, members);
@@ -107,7 +109,8 @@ static bool mark_carry(Rewriter *rewriter, const Op *loop, int carry) {
     Marking *marking = rewriter->context;
     Module *module = rewriter->builder->module;
     const Value *state = loop->regions[0]->arguments.items[carry];
-    if (!value_is_float(state) || value_rank(state) < 2) return false;
+    if (!value_is_float(state) || element_is_narrow(state->type.element) || value_rank(state) < 2)
+        return false;
     MatrixStep step = matrix_step_find(module->arena, loop->regions[0], loop->attributes.count,
                                        (Carries){&carry, 1, 0});
     if (regroup_transitions(rewriter, loop, &step)) return marking->changed = true;

@@ -207,7 +207,7 @@ static void trim(const SliceWalk *walk) {
 static int find_key_side(const Op *op) {
     const Attributes *labels = &op->attributes;
     if (op->kind != OP_CONTRACT || !labels->axes.count || labels->axes.count >= MAX_RANK - 1 ||
-        !value_is_float(op_result(op)))
+        op_result(op)->type.element != ELEMENT_F32)
         return -1;
     int side = axes_find(&labels->right, LAST(labels->axes)) >= 0;
     const Axes *keys = side ? &labels->right : &labels->left;
