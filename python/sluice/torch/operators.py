@@ -13,16 +13,22 @@ DOMAIN = "sluice"
 DRAWS = "DrawUniform", "DrawNormal"
 
 
+def _float_type(inputs: Sequence[Tensor | None]) -> torch.dtype:
+    """A result has the float type of the first input that has one."""
+    floats = (x.dtype for x in inputs if x is not None and x.is_floating_point())
+    return next(floats, torch.float32)
+
+
 def _call(name: str, inputs: Sequence[Tensor | None], shape: Sequence[int], **settings: Any) -> Any:
     return symbolic(
-        f"{DOMAIN}::{name}", inputs, settings, dtype=torch.float32, shape=shape, version=1
+        f"{DOMAIN}::{name}", inputs, settings, dtype=_float_type(inputs), shape=shape, version=1
     )
 
 
 def _call_several(
     name: str, inputs: Sequence[Tensor | None], shapes: list[Any], **settings: Any
 ) -> list[Tensor]:
-    dtypes = [torch.float32] * len(shapes)
+    dtypes = [_float_type(inputs)] * len(shapes)
     name = f"{DOMAIN}::{name}"
     return [*symbolic_multi_out(name, inputs, settings, dtypes=dtypes, shapes=shapes, version=1)]
 

@@ -127,6 +127,13 @@ def byte_masks(self: Any, x: Tensor) -> Any:
     return (x.mT @ x).masked_fill(mask == 0, -1e9).softmax(-1), x @ wrapped
 
 
+@tutorial(SEQUENCE)
+def moments_in_doubles(self: Any, x: Tensor) -> Any:
+    wide = x.double() + 1e4
+    variance = (wide**2).mean(-1) - wide.mean(-1) ** 2
+    return variance.float(), variance.log1p().float()
+
+
 @tutorial(TOKENS, embed=nn.Embedding(VOCABULARY, 8), conv=nn.Conv2d(1, 4, (3, 8)))
 def text_cnn(self: Any, x: Tensor) -> Tensor:
     features = self.conv(self.embed(x).unsqueeze(1)).squeeze(3)
