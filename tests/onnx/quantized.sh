@@ -69,7 +69,7 @@ matrix() {
 # Padding stands for zero, which is the level 10.
 {
   settings && constant w int8 2,1,3 1,2,3,-1,0,1 && constant scales float 2 1,0.5 && constant zeros int8 2 0,0
-  constant b int32 2 4,0 && node QLinearConv x,half,ten,w,scales,zeros,quarter,ten,b result pads=[1,1]
+  constant b int32 2 4,0 && node QLinearConv x,half,ten,w,scales,zeros,quarter,ten,b result 'pads=[1,1]'
 } | maps uint8 1,1,3 '11 12 14' '34 52 38 12 13 8'
 
 levels='0 10 13 200'
