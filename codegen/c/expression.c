@@ -286,8 +286,10 @@ static Expression arithmetic(FunctionPrinter *printer, const LoopOp *op, const c
     return machine == MACHINE_U8 ? cast(printer, type, result) : result;
 }
 
+/* A kernel of f64 has eight lanes, and shares AVX2's helpers for its conditions. */
 static bool has_mask_registers(const FunctionPrinter *printer) {
-    return printer->function->target->instruction_set == ISA_AVX512;
+    const Target *target = printer->function->target;
+    return target->instruction_set == ISA_AVX512 && !target_has_wide_lanes(target);
 }
 
 static Expression logic(FunctionPrinter *printer, const LoopOp *op, const char *bitwise,

@@ -12,7 +12,7 @@
 #define SCALARS "f32 f64 u8 i32 i64 size"
 #define FLOATS "f32x2 f32x4 f32x8 f32x16"
 #define INTEGERS "i32x2 i32x4 i32x8 i32x16"
-#define WIDE "f64x2 f64x4 i64x2 i64x4"
+#define WIDE "f64x2 f64x4 f64x8 i64x2 i64x4 i64x8"
 #define NUMBERS FLOATS " " INTEGERS " " WIDE
 #define MASKS "boolx2 boolx4 boolx8"
 #define OF_ANY_LANES(element) element "x2 " element "x4 " element "x8 " element "x16 "
@@ -98,7 +98,7 @@ static const Helper extended[] = {
         WHERE(CLANG, "$pragma(clang loop vectorize(disable) interleave(disable) unroll(disable))")),
     MACRO("has_builtin", "", "(name)", "0", WHERE(CLANG, "__has_builtin(name)")),
 
-    DEFINITION("", NUMBERS " " OF_ANY_LANES("u32") "u64x2 u64x4",
+    DEFINITION("", NUMBERS " " OF_ANY_LANES("u32") "u64x2 u64x4 u64x8",
         "typedef {element} $$ __attribute__((vector_size({bytes})));"),
     DEFINITION("", MASKS, "typedef $i32x{lanes} $$;"),
     DEFINITION("unaligned", NUMBERS,
@@ -113,7 +113,7 @@ static const Helper extended[] = {
     RESIZING("u16"),
     MACRO("splat", NUMBERS, "(x)", "(({element})(x) - (${type}){0})"),
     MACRO("splat", MASKS, "(x)", "$splat_i32x{lanes}(-(int32_t)(x))"),
-    MACRO("lanes", INTEGERS " i64x2 i64x4", "", "((${type}){{each:#}})"),
+    MACRO("lanes", INTEGERS " i64x2 i64x4 i64x8", "", "((${type}){{each:#}})"),
     MACRO("first_lane", NUMBERS, "(v)", "((v)[0])"),
     MACRO("first_lane", MASKS, "(v)", "((v)[0] != 0)"),
     MACRO("swap_lanes", NUMBERS " " MASKS, "(v, n)",
@@ -157,6 +157,9 @@ static const Helper extended[] = {
         WHERE(CLANG, "__builtin_ia32_" operation "ps512(a, b, 4)")), \
     MACRO(operation, "f64x2", "(a, b)", "__builtin_ia32_" operation "pd(a, b)"), \
     MACRO(operation, "f64x4", "(a, b)", "__builtin_ia32_" operation "pd256(a, b)"), \
+    MACRO(operation, "f64x8", "(a, b)", \
+        "__builtin_ia32_" operation "pd512_mask(a, b, ($f64x8){0}, -1, 4)", \
+        WHERE(CLANG, "__builtin_ia32_" operation "pd512(a, b, 4)")), \
     MACRO(operation, "i32x8", "(a, b)", "__builtin_ia32_p" operation "sd256(a, b)", \
         WHERE(CLANG, "__builtin_elementwise_" operation "(a, b)")), \
     MACRO(operation, "i32x16", "(a, b)", \
@@ -227,6 +230,14 @@ static const Helper x86[] = {
     MACRO("fma", "f64x4", "(a, b, c)", "__builtin_ia32_vfmaddpd256(a, b, c)", NEWER_FMA),
     MACRO("sqrt", "f64x2", "(x)", "__builtin_ia32_sqrtpd(x)", NEWER_SQRT),
     MACRO("sqrt", "f64x4", "(x)", "__builtin_ia32_sqrtpd256(x)", NEWER_SQRT),
+    CHOICES("f64x8 i64x8", "$inline $for_avx512"),
+    MACRO("fma", "f64x8", "(a, b, c)", "__builtin_ia32_vfmaddpd512_mask(a, b, c, -1, 4)", NEWER_FMA),
+    MACRO("sqrt", "f64x8", "(x)", "__builtin_ia32_sqrtpd512_mask(x, ($f64x8){0}, -1, 4)",
+        WHERE(CLANG, "__builtin_ia32_sqrtpd512(x, 4)")),
+    MACRO("load_first", "f64x8", "(p, n)",
+        "\\\n    __builtin_ia32_loadupd512_mask(p, ($f64x8){0}, (uint8_t)$first_boolx16(n))"),
+    MACRO("store_first", "f64x8", "(p, v, n)",
+        "__builtin_ia32_storeupd512_mask(p, v, (uint8_t)$first_boolx16(n))"),
     MACRO("fma", "f32x8", "(a, b, c)", "__builtin_ia32_vfmaddps256(a, b, c)", NEWER_FMA),
     MACRO("fma", "f32x16", "(a, b, c)", "__builtin_ia32_vfmaddps512_mask(a, b, c, -1, 4)", NEWER_FMA),
     MACRO("sqrt", "f32x4", "(x)", "__builtin_ia32_sqrtps(x)", NEWER_SQRT),
@@ -250,10 +261,10 @@ static const Helper x86[] = {
     AVX2_NARROW("u16", "uint16_t", "0x05040100, 0x0d0c0908", "0, 1, 4, 5", "16"),
 
     MACRO("select", "f32x8", "(c, a, b)", "__builtin_ia32_blendvps256(b, a, ($f32x8)(c))"),
-    /* Through the form for floats, GCC 12 crashes on some conditions that it finds to be constant. */
     DEFINITION("octets", "i32x8", "typedef char $$ __attribute__((vector_size(32)));"),
-    MACRO("select", "i32x8 boolx8", "(c, a, b)",
-        "\\\n    (($i32x8)__builtin_ia32_pblendvb256(($octets_i32x8)(b), ($octets_i32x8)(a), ($octets_i32x8)(c)))"),
+    /* GCC 12 crashes on a blend of floats under some constant conditions, and where AVX-512 is
+     * enabled it may swap the sides of a blend of bytes. */
+    BY_BITS("select", "i32x8 boolx8", "$inline $for_avx2", "$boolx8 c, ", "c"),
     MACRO("first", "boolx8", "(n)", "($lanes_i32x8 < $splat_i32x8(n))"),
     MACRO("load_first", "f32x8", "(p, n)",
         "__builtin_ia32_maskloadps256((const void *)(p), $first_boolx8(n))"),

@@ -21,6 +21,6 @@
 /* What a function for each instruction set asks its compiler to enable. The other features follow
  * from these. */
 #define AVX2_EXTENSIONS "avx2,fma,f16c"
-#define AVX512_EXTENSIONS "avx512f,avx512dq,avx512bw,avx512vl,fma"
+#define AVX512_EXTENSIONS "avx512f,avx512dq,avx512bw,avx512vl,fma,f16c"
 
 #endif

@@ -23,12 +23,13 @@ const Target *target_for(InstructionSet instruction_set) {
         {"sse2_f64", ISA_SSE2, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, NULL},
         {"avx2_f64", ISA_AVX2, 4, 16, 64, 32 << 10, 512 << 10, &rates, true, true, false, NULL},
         {"neon_f64", ISA_NEON, 2, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, NULL},
+        {"avx512_f64", ISA_AVX512, 8, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, false, NULL},
     };
     static const Target table[ISA_COUNT] = {
         {"generic", ISA_GENERIC, 1, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, NULL},
         {"sse2", ISA_SSE2, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, &doubles[0]},
         {"avx2", ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true, &doubles[1]},
-        {"avx512", ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, &doubles[1]},
+        {"avx512", ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, &doubles[3]},
         {"neon", ISA_NEON, 4, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, &doubles[2]},
     };
     // clang-format on
