@@ -114,7 +114,7 @@ static bool check_options(const CompileOptions *options, unsigned flags, Error *
     if (flags & LOAD_ONE_ENTRY && options->entries.count > 1)
         return fail_as(error, FAULT_USAGE, "this takes one entry, but -e is given %d times",
                        options->entries.count);
-    if (options->quantization &&
+    if (options->quantization && !is_quantized_as_given(options) &&
         (options->derives_vjp || options->uses_blas || flags & LOAD_FOR_TRAINING))
         return fail_as(error, FAULT_USAGE,
                        "--quantize doesn't go with gradients, training or --blas");

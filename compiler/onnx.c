@@ -233,6 +233,8 @@ bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *
     options->data_paths = (Strings){import.data_paths.items, import.data_paths.count, 0};
     options->defaulted_inputs =
         (Strings){import.defaulted_inputs.items, import.defaulted_inputs.count, 0};
+    if (import.rounds_activations && !options->quantization)
+        options->quantization = QUANTIZE_AS_GIVEN;
     options->defines.count = 0;
     options->dimensions.count -= fixed.count;
     return true;

@@ -30,7 +30,12 @@ typedef struct CompileOptions {
     const char *target;
     const Platform *platform; /* a description to compile for, in place of a named target */
     const char *backend, *quantization;
-    const char *prefix;        /* of generated symbols */
+    Strings calibration_files;
+    const char *cache_type; /* of a stream's keys and values */
+    int survey;             /* a Survey, which only quantization.c asks for */
+    const char **note;      /* gets anything that the user should know of the passes; may be NULL */
+    Strings kept_float;     /* patterns of the weights that aren't quantised */
+    const char *prefix;     /* of generated symbols */
     Strings enabled, disabled; /* passes */
     Strings linked;            /* what defines the C functions that the model calls */
     bool uses_blas;
@@ -40,6 +45,13 @@ typedef struct CompileOptions {
     bool verifies;          /* The IR is verified after every pass, rather than only the last. */
     bool profiles;          /* The code reports the end of each kernel to its pool. */
 } CompileOptions;
+
+/* The mode of --quantize that an ONNX model may ask for itself. A gradient leaves it out. */
+#define QUANTIZE_AS_GIVEN "given"
+
+static inline bool is_quantized_as_given(const CompileOptions *options) {
+    return string_equal(options->quantization, QUANTIZE_AS_GIVEN);
+}
 
 /* The options that every subcommand takes, and that the library takes under the same names. */
 FlagGroup common_flags(CompileOptions *options);

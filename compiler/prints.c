@@ -111,7 +111,8 @@ static void append_array(Text *out, const Array *operand, bool is_complex) {
     append_part(out, &shown, 0, 0);
 }
 
-void show_print(const Op *print, const Array *const *operands) {
+void show_print(void *context, const Op *print, const Array *const *operands) {
+    (void)context;
     Arena scratch = {0};
     Text out = {.arena = &scratch};
     const char *place = span_place(&scratch, print->span), *label = print->attributes.text;

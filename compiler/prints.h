@@ -7,6 +7,6 @@
 /* The first operation that is a print or holds one, or NULL. */
 const Op *module_first_print(const Module *module);
 /* The interpreter's Shower. It writes to standard error. */
-void show_print(const Op *print, const Array *const *operands);
+void show_print(void *context, const Op *print, const Array *const *operands);
 
 #endif

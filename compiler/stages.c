@@ -4,6 +4,7 @@
 #include "passes/passes.h"
 
 #include "compiler/known_weights.h"
+#include "compiler/quantization.h"
 
 const char *pass_name(int index) {
     return pass_info(index) ? pass_info(index)->name : NULL;
@@ -33,16 +34,14 @@ static bool get_pass_options(const CompileOptions *options, const Observer *obse
     *passes = (PassOptions){.prefix = options->prefix ? options->prefix : "model",
                             .stream_dimension = options->stream,
                             .streams_only = options->streams_only,
-                            .quantizes = options->quantization != NULL,
                             .enabled = options->enabled,
                             .disabled = options->disabled,
                             .verify = options->verifies,
                             .observer = observer ? tell_observer : NULL,
                             .observer_context = (void *)observer};
     if (options->relies_on_weights) offer_weights(&options->weights, passes, error->arena);
-    if (!choose_platform(options, &passes->platform, error)) return false;
-    return !passes->quantizes || string_equal(options->quantization, "int8") ||
-           fail_as(error, FAULT_USAGE, "--quantize takes int8, not `%s`", options->quantization);
+    return choose_platform(options, &passes->platform, error) &&
+           choose_quantization(options, &passes->quantization, error);
 }
 
 bool check_pass_options(const CompileOptions *options, Error *error) {
@@ -53,8 +52,12 @@ bool check_pass_options(const CompileOptions *options, Error *error) {
 bool optimize(Module *module, const CompileOptions *options, const Observer *observer,
               Error *error) {
     PassOptions passes;
-    return get_pass_options(options, observer, &passes, error) &&
-           run_graph_passes(module, &passes, error);
+    if (!get_pass_options(options, observer, &passes, error) ||
+        !prepare_quantization(module, options, &passes.quantization, error) ||
+        !run_graph_passes(module, &passes, error))
+        return false;
+    if (options->note) *options->note = quantization_note(module, options);
+    return true;
 }
 
 LoopModule *lower(Module *module, const CompileOptions *options, const Observer *observer,

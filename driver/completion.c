@@ -13,8 +13,8 @@ static void print_choices(const Flag *flag) {
             printf(" %s", backend_at(i)->name);
     } else if (string_equal(flag->name, "target")) {
         fputs("native portable x86-64 aarch64", stdout);
-        for (int i = 0; i < ISA_COUNT; i++)
-            printf(" %s", target_for((InstructionSet)i)->name);
+        for (int i = 0; i < TARGET_COUNT; i++)
+            printf(" %s", target_for(i)->name);
     }
 }
 

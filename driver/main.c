@@ -26,7 +26,8 @@ static bool read_model(const Command *command, const char *path, Options *option
 }
 
 static bool start(const Command *command, Strings words, Error *error) {
-    Options options = {.compile.relies_on_weights = command->relies_on_weights};
+    const char *note = NULL;
+    Options options = {.compile = {.relies_on_weights = command->relies_on_weights, .note = &note}};
     CommandFlags flags = command_flags(command, &options);
     CommandLine line = {0};
     if (!flags_parse(flags.groups, COUNT_OF(flags.groups), words, &line, error)) return false;
@@ -40,8 +41,10 @@ static bool start(const Command *command, Strings words, Error *error) {
     if (line.operands.count > 1)
         return fail_as(error, FAULT_USAGE, "`%s` takes one model, but `%s` follows `%s`",
                        command->name, line.operands.items[1], line.operands.items[0]);
-    return read_model(command, line.operands.items[0], &options, error) &&
-           command->run(&options, error);
+    bool ok = read_model(command, line.operands.items[0], &options, error) &&
+              command->run(&options, error);
+    if (ok) print_note(note);
+    return ok;
 }
 
 static void dispatch(const char *name, Strings words, Error *error) {

@@ -47,6 +47,9 @@ void plan_fourier_transforms(Module *module, Function *function, const PassOptio
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);
+void factor_integer_sums(Module *module, Function *function, const PassOptions *options);
+void pack_integer_products(Module *module, Function *function, const PassOptions *options);
+void narrow_states(Module *module, Function *function, const PassOptions *options);
 void quantize(Module *module, Function *function, const PassOptions *options);
 void skip_rectified_zeros(Module *module, Function *function, const PassOptions *options);
 void pack(Module *module, Function *function, const PassOptions *options);
@@ -69,7 +72,8 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error);
 
 /* These add functions to the module. */
 bool derive_streams(Module *module, const PassOptions *options, Error *error);
-bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error);
+bool derive_stream(Module *module, const Function *entry, const Size *dimension,
+                   const PassOptions *options, Error *error);
 bool split_prepare(Module *module, const PassOptions *options, Error *error);
 
 #endif

@@ -30,6 +30,7 @@ static const Pass common_passes[] = {
     /* Gradients come early, so that they gain from all the others, which never meet a `grad`. */
     {REQUIRED("grad", "turns each gradient into ordinary operations"), .on_module = expand_gradients},
     {OPTIONAL("simplify", "folds constants, shares equal work and drops dead work"), .on_function = simplify},
+    {OPTIONAL("integer-sums", "takes the scales out of a product of scaled integers"), .on_function = factor_integer_sums},
     {OPTIONAL("prune", "removes what a gate closes for good, given the weights"), .on_module = prune},
     {OPTIONAL("merge-weights", "folds a low-rank change into the weight that it adapts"), .on_function = merge_weights},
     {OPTIONAL("hoist", "moves out of a loop what its carries don't need"), .on_function = hoist},
@@ -41,8 +42,9 @@ static const Pass common_passes[] = {
     {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes},
     /* This comes before stream, so that a state keeps the spectra of earlier blocks. */
     {OPTIONAL("long-convolutions", "computes a long convolution from the spectra of blocks"), .on_function = transform_long_convolutions},
-    /* This comes before stream, so that the rounding errors join the state. */
+    /* These two come before stream, so that its state has the rounding errors and the bytes. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
+    {OPTIONAL("integer-states", "carries as bytes a state that only products read, for --calibrate"), .on_function = narrow_states},
     /* This comes before the schedules, which obscure what is causal. */
     {REQUIRED("stream", "derives reset, push, flush and query, for --stream"), .on_module = derive_streams},
     {OPTIONAL("fallbacks", "runs a long convolution as written only if a result is not finite"), .on_function = guard_fallbacks},
@@ -71,7 +73,8 @@ static const Pass cpu_passes[] = {
     {REQUIRED("fourier", "chooses how each Fourier transform is computed"), .on_function = plan_fourier_transforms},
     /* This is late, since the passes that rebuild a product would lose its mark. */
     {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports},
-    {OPTIONAL("quantize", "rounds large weights to 8 bits, for --quantize"), .on_function = quantize},
+    {OPTIONAL("quantize", "rounds weights and activations, for --quantize"), .on_function = quantize},
+    {OPTIONAL("integer-products", "gives products of small integers to the dot instructions"), .on_function = pack_integer_products},
     {OPTIONAL("blas", "hands large products to OpenBLAS, for --blas"), .on_function = use_blas},
     {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums},
     {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack},
@@ -201,6 +204,7 @@ bool stream_function(Module *module, Function *whole, const Size *dimension,
                      const PassOptions *options, const Function **forms, Error *error) {
     /* The other options apply later, to the entries that the forms are inlined into. */
     PassOptions choices = {.stream_dimension = size_string(dimension),
+                           .quantization.cache = options->quantization.cache,
                            .enabled = options->enabled,
                            .disabled = options->disabled};
     PUSH(module->arena, module->functions, whole);
@@ -208,7 +212,7 @@ bool stream_function(Module *module, Function *whole, const Size *dimension,
     for (const Pass *pass = common_passes; ok && pass->on_module != derive_streams; pass++)
         if (pass->info.is_required || is_chosen(&choices, pass))
             ok = apply_pass(pass, module, &choices, error);
-    ok = ok && derive_stream(module, whole, dimension, error);
+    ok = ok && derive_stream(module, whole, dimension, &choices, error);
     for (Role role = 0; role < ROLE_COUNT; role++)
         forms[role] = module_find_function(module, NULL, role);
     module->functions.count = 0;

@@ -20,12 +20,41 @@ typedef void PassObserver(void *context, const char *pass, Snapshot snapshot);
 typedef bool WeightReader(const void *context, const Module *module, const Map *wanted,
                           Array *arrays);
 
+typedef enum QuantizeMode {
+    QUANTIZE_NONE,
+    QUANTIZE_INT8,
+    QUANTIZE_GIVEN, /* rounds only what multiplies weights that come as integers in blocks */
+    QUANTIZE_W8A8,
+    QUANTIZE_W4A8
+} QuantizeMode;
+
+/* A survey is a module whose layers print figures about themselves, for the interpreter. */
+typedef enum Survey {
+    SURVEY_NONE,
+    SURVEY_RANGES, /* Nothing is rounded. Each weight's name comes with its input's least and most.
+                    */
+    SURVEY_ERRORS  /* Each layer's title comes with the sums of its squared errors and results. */
+} Survey;
+
+typedef struct ValueRange {
+    double least, most;
+} ValueRange;
+
+typedef struct Quantization {
+    QuantizeMode mode;
+    Names exempt; /* shell patterns of parameters' names */
+    Survey survey;
+    Element cache; /* the type in which streams keep keys and values */
+    Map ranges; /* from a weight's name to the ValueRange of its input, where calibration found one
+                 */
+} Quantization;
+
 typedef struct PassOptions {
     Platform platform;
     const char *prefix;           /* of generated symbols */
     const char *stream_dimension; /* NULL, or the dimension to derive streaming forms along */
     bool streams_only;            /* drops the whole-sequence form of each entry that streams */
-    bool quantizes;               /* large weights, to 8 bits */
+    Quantization quantization;
     Names enabled, disabled;
     bool verify; /* after every pass, rather than only the last */
     PassObserver *observer;

@@ -400,9 +400,10 @@ static Expression string(FunctionPrinter *printer, const LoopOp *op) {
     return literal(text_string(&text), false);
 }
 
-static Expression supports(FunctionPrinter *printer, InstructionSet set) {
+static Expression supports(FunctionPrinter *printer, const Target *target) {
+    InstructionSet set = target->instruction_set;
     if (set != ISA_AVX2 && set != ISA_AVX512) return literal("true", false);
-    const char *name = string_format(printer->arena, "supports_%s", target_for(set)->name);
+    const char *name = string_format(printer->arena, "supports_%s", target->name);
     return compose(printer, PRECEDENCE_PRIMARY, "%s()", unit_helper(printer->unit, name));
 }
 
@@ -429,7 +430,9 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
     case LOOP_FMA:
     case LOOP_MIN:
     case LOOP_MAX:
+    case LOOP_ROUND:
     case LOOP_SPLAT: return call_helper(printer, loop_info(op->kind)->name, op->type, op);
+    case LOOP_DOT: return call_helper(printer, dot_name(op->number), op->type, op);
     case LOOP_AND: return logic(printer, op, "&", "&&");
     case LOOP_OR: return logic(printer, op, "|", "||");
     case LOOP_XOR: return logic(printer, op, "^", "!=");
@@ -451,7 +454,7 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
         return infix(printer, value_of(printer, first), "+",
                      value_of(printer, op->operands.items[1]), PRECEDENCE_SUM);
     case LOOP_SIZE_OF: return compose(printer, PRECEDENCE_UNARY, "sizeof(%s)", op->record->name);
-    case LOOP_SUPPORTS: return supports(printer, (InstructionSet)op->number);
+    case LOOP_SUPPORTS: return supports(printer, target_for((int)op->number));
     case LOOP_SUPPORTS_HALVES:
         return compose(printer, PRECEDENCE_PRIMARY, "%s()",
                        unit_helper(printer->unit, "supports_f16c"));

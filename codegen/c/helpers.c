@@ -184,6 +184,22 @@ static const Helper extended[] = {
         "    v = __builtin_ia32_permvarsi256(v, ($i32x8){" words "});\n" \
         "    __builtin_memcpy(p, &v, " size ");\n" \
         "}")
+#define FOR_AVX512(name, extensions) \
+    MACRO(name, "", "", "\\\n    __attribute__((target(\"" extensions "\")))", \
+        WHERE(CLANG, "\\\n    __attribute__((target(\"" extensions "\"), \\\n" \
+                     "        min_vector_width(512)))"))
+#define AS(view) "($" view "_{type})(a), ($" view "_{type})(b)"
+#define X86_DOT(builtin, view) "\\\n    ((${type})__builtin_ia32_" builtin "(" AS(view) "))"
+#define X86_WIDEST_DOT(operation, builtin, view, result) \
+    MACRO(operation, "i32x16", "(a, b)", \
+        "\\\n    ((${type})__builtin_ia32_" builtin "_mask(" AS(view) ", (" result "){0}, -1))", \
+        WHERE(CLANG, X86_DOT(builtin, view)))
+/* Clang converts the operands to whichever vectors its version's builtins take. */
+#define VNNI_DOT(operation, builtin) \
+    MACRO(operation, "i32x8", "(c, a, b)", "__builtin_ia32_" builtin "_v8si(c, a, b)", \
+        WHERE(CLANG, "__builtin_ia32_" builtin "256(c, a, b)")), \
+    MACRO(operation, "i32x16", "(c, a, b)", "__builtin_ia32_" builtin "_v16si(c, a, b)", \
+        WHERE(CLANG, "__builtin_ia32_" builtin "512(c, a, b)"))
 #define NEWER_FMA WHERE("$has_builtin(__builtin_elementwise_fma)", "__builtin_elementwise_fma(a, b, c)")
 #define NEWER_SQRT WHERE("$has_builtin(__builtin_elementwise_sqrt)", "__builtin_elementwise_sqrt(x)")
 
@@ -191,12 +207,14 @@ static const Helper extended[] = {
  * GCC gives some masks a signed type, which 0xffff would overflow. */
 static const Helper x86[] = {
     MACRO("for_avx2", "", "", "__attribute__((target(\"" AVX2_EXTENSIONS "\")))"),
-    MACRO("for_avx512", "", "", "__attribute__((target(\"" AVX512_EXTENSIONS "\")))",
-        WHERE(CLANG, "\\\n    __attribute__((target(\"" AVX512_EXTENSIONS "\"), "
-                     "min_vector_width(512)))")),
+    MACRO("for_avx_vnni", "", "", "__attribute__((target(\"" AVX_VNNI_EXTENSIONS "\")))"),
+    FOR_AVX512("for_avx512", AVX512_EXTENSIONS),
+    FOR_AVX512("for_avx512_vnni", AVX512_VNNI_EXTENSIONS),
     MACRO("has", "", "(feature)", "__builtin_cpu_supports(feature)"),
     MACRO("supports_avx2", "", "()", "(true" AVX2_FEATURES(AND_SUPPORTS) ")"),
     MACRO("supports_avx512", "", "()", "($supports_avx2()" AVX512_FEATURES(AND_SUPPORTS) ")"),
+    MACRO("supports_avx512_vnni", "", "()",
+        "($supports_avx512()" AVX512_VNNI_FEATURES(AND_SUPPORTS) ")"),
     ASSEMBLY("supports_f16c",
         "/* Older compilers can't ask for F16C, and older runtimes don't note it. Those leave it to\n"
         " * cpuid, which is slow. */\n",
@@ -244,6 +262,8 @@ static const Helper x86[] = {
     MACRO("sqrt", "f32x8", "(x)", "__builtin_ia32_sqrtps256(x)", NEWER_SQRT),
     MACRO("sqrt", "f32x16", "(x)", "__builtin_ia32_sqrtps512_mask(x, ($f32x16){0}, -1, 4)",
         WHERE(CLANG, "__builtin_ia32_sqrtps512(x, 4)")),
+    MACRO("roundeven", "f32x8", "(x)", "__builtin_ia32_roundps256(x, 8)"),
+    MACRO("roundeven", "f32x16", "(x)", "__builtin_ia32_rndscaleps_mask(x, 8, ($f32x16){0}, -1, 4)"),
 
     MACRO("load_u16", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $i16x8 *)(p))"),
     MACRO("load_u16", "f32x16", "(p)",
@@ -261,7 +281,7 @@ static const Helper x86[] = {
     AVX2_NARROW("u16", "uint16_t", "0x05040100, 0x0d0c0908", "0, 1, 4, 5", "16"),
 
     MACRO("select", "f32x8", "(c, a, b)", "__builtin_ia32_blendvps256(b, a, ($f32x8)(c))"),
-    DEFINITION("octets", "i32x8", "typedef char $$ __attribute__((vector_size(32)));"),
+    DEFINITION("octets", INTEGERS, "typedef char $$ __attribute__((vector_size({bytes})));"),
     /* GCC 12 crashes on a blend of floats under some constant conditions, and where AVX-512 is
      * enabled it may swap the sides of a blend of bytes. */
     BY_BITS("select", "i32x8 boolx8", "$inline $for_avx2", "$boolx8 c, ", "c"),
@@ -278,6 +298,18 @@ static const Helper x86[] = {
         "}"),
     MACRO("load_first", "i32x8", "(p, n)",
         "__builtin_ia32_maskloadd256((const void *)(p), $first_boolx8(n))"),
+
+    DEFINITION("shorts", INTEGERS, "typedef short $$ __attribute__((vector_size({bytes})));"),
+    DEFINITION("ushorts", INTEGERS, "typedef uint16_t $$ __attribute__((vector_size({bytes})));"),
+    MACRO("sum_shorts", INTEGERS, "(a, b)",
+        "((${type})(($ushorts_{type})(a) + ($ushorts_{type})(b)))"),
+    MACRO("dot_shorts", "i32x4", "(a, b)", X86_DOT("pmaddwd128", "shorts")),
+    MACRO("dot_shorts", "i32x8", "(a, b)", X86_DOT("pmaddwd256", "shorts")),
+    X86_WIDEST_DOT("dot_shorts", "pmaddwd512", "shorts", "$i32x16"),
+    MACRO("dot_byte_pairs", "i32x8", "(a, b)", X86_DOT("pmaddubsw256", "octets")),
+    X86_WIDEST_DOT("dot_byte_pairs", "pmaddubsw512", "octets", "$shorts_i32x16"),
+    VNNI_DOT("add_dot_shorts", "vpdpwssd"),
+    VNNI_DOT("add_dot_mixed", "vpdpbusd"),
 
     DEFINITION("", "boolx16", "typedef uint16_t $$;"),
     AVX512_COMPARISON("equal", 0, 0),
@@ -307,7 +339,23 @@ static const Helper x86[] = {
         "__builtin_ia32_storedqusi512_mask(p, v, $first_boolx16(n))"),
     {0}};
 
+/* Older compilers only have intrinsics for these where the whole file may use them. */
+#define NEON_EXTENSION(extension, feature) \
+    MACRO("with_" extension, "", "", "\".arch armv8.2-a+" extension "\\n\\t\"", \
+        WHERE("defined(__ARM_FEATURE_" feature ")", "\"\""))
+#define NEON_DOT_SIGNATURE "$inline static inline $i32x4 $$($i32x4 c, $i32x4 a, $i32x4 b)"
+#define NEON_DOT(operation, extension, instruction) \
+    DEFINITION(operation, "i32x4", NEON_DOT_SIGNATURE ";", .assembly = NEON_DOT_SIGNATURE " {\n" \
+        "    __asm__($with_" extension " \"" instruction " %0.4s, %1.16b, %2.16b\"\n" \
+        "            : \"+w\"(c) : \"w\"(a), \"w\"(b));\n" \
+        "    return c;\n" \
+        "}")
+
 static const Helper neon[] = {
+    NEON_EXTENSION("dotprod", "DOTPROD"),
+    NEON_EXTENSION("i8mm", "MATMUL_INT8"),
+    NEON_DOT("add_dot_signed", "dotprod", "sdot"),
+    NEON_DOT("add_dot_mixed", "i8mm", "usdot"),
     ASSEMBLY("enter_flush",
         "/* Rounds to nearest, masks traps and may flush denormals. Returns FPSR and FPCR. */\n",
         "static inline int64_t $$(int flushes)",
@@ -324,6 +372,7 @@ static const Helper neon[] = {
     MACRO("fma", "f64x2", "(a, b, c)", "(($f64x2)vfmaq_f64(c, a, b))"),
     MACRO("sqrt", "f64x2", "(x)", "(($f64x2)vsqrtq_f64(x))"),
     MACRO("sqrt", "f32x4", "(x)", "(($f32x4)vsqrtq_f32(x))"),
+    MACRO("roundeven", "f32x4", "(x)", "(($f32x4)vrndnq_f32(x))"),
     MACRO("select", "f32x4", "(c, a, b)", "(($f32x4)vbslq_f32((uint32x4_t)(c), a, b))"),
     MACRO("min", "i32x4", "(a, b)", "(($i32x4)vminq_s32(a, b))"),
     MACRO("max", "i32x4", "(a, b)", "(($i32x4)vmaxq_s32(a, b))"),

@@ -349,7 +349,8 @@ static const char *attributes_of(FunctionPrinter *printer) {
     const char *role = unit_helper(
         printer->unit, function->is_dispatcher ? "dispatcher" : roles[function->linkage]);
     if (set != ISA_AVX2 && set != ISA_AVX512) return string_format(printer->arena, "%s ", role);
-    const char *target = string_format(printer->arena, "for_%s", target_for(set)->name);
+    const char *target =
+        string_format(printer->arena, "for_%s", target_for(target_number(function->target))->name);
     return string_format(printer->arena, "%s %s ", role, unit_helper(printer->unit, target));
 }
 

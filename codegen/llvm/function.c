@@ -1,7 +1,6 @@
 /* Functions, their attributes, and control flow. */
 #include "codegen/llvm/translator.h"
 
-#include "ir/target/features.h"
 #include "support/integer.h"
 
 #include <string.h>
@@ -34,15 +33,13 @@ static const char *extension_of(LoopType type) {
 }
 
 /* As in "+avx2,+fma", or NULL. LLVM counts 512-bit registers as a feature of their own. */
-static const char *features_of(Arena *arena, InstructionSet set) {
-    static const char *const extensions[ISA_COUNT] = {[ISA_AVX2] = AVX2_EXTENSIONS,
-                                                      [ISA_AVX512] = AVX512_EXTENSIONS ",evex512",
-                                                      [ISA_NEON] = "neon"};
-    if (!extensions[set]) return NULL;
+static const char *features_of(Arena *arena, const Target *target) {
+    if (!target->extensions) return NULL;
     Text features = {.arena = arena};
     text_append(&features, "+");
-    for (const char *next = extensions[set]; *next; next++)
+    for (const char *next = target->extensions; *next; next++)
         text_format(&features, "%c%s", *next, *next == ',' ? "+" : "");
+    if (target->instruction_set == ISA_AVX512) text_append(&features, ",+evex512");
     return text_string(&features);
 }
 
@@ -57,8 +54,7 @@ LLVMValueRef define_function(Translator *translator, const char *name, LLVMTypeR
     add_setting(translator, function, "no-builtins", "");
     add_setting(translator, function, "target-cpu", translator->options.cpu);
     add_setting(translator, function, "tune-cpu", translator->tuning);
-    add_setting(translator, function, "target-features",
-                features_of(translator->arena, target->instruction_set));
+    add_setting(translator, function, "target-features", features_of(translator->arena, target));
     if (target->instruction_set == ISA_AVX512) {
         add_setting(translator, function, "min-legal-vector-width", "512");
         add_setting(translator, function, "prefer-vector-width", "512");

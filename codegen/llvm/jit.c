@@ -33,8 +33,8 @@ bool jit_describe_host(Text *out, const char **library, Error *error) {
         return fail_as(error, FAULT_INTERNAL, "can't find the file of LLVM's library");
     *library = module.dli_fname;
     text_format(out, "%s", library_take_message(&llvm, out->arena, llvm.GetHostCPUName()));
-    for (InstructionSet set = 0; set < ISA_COUNT; set++)
-        if (target_runs_here(target_for(set))) text_format(out, " %s", target_for(set)->name);
+    for (int i = 0; i < TARGET_COUNT; i++)
+        if (target_runs_here(target_for(i))) text_format(out, " %s", target_for(i)->name);
     return true;
 }
 

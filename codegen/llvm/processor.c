@@ -15,24 +15,34 @@ static LLVMValueRef runtime_global(Translator *translator, const char *name, LLV
     return global ? global : translator->llvm->AddGlobal(translator->module, type, name);
 }
 
-static LLVMValueRef supports(Translator *translator, InstructionSet set) {
-    static const int features[ISA_COUNT] = {[ISA_AVX2] = 0 AVX2_FEATURES(OR_BIT),
-                                            [ISA_AVX512] =
-                                                0 AVX2_FEATURES(OR_BIT) AVX512_FEATURES(OR_BIT)};
-    if (!features[set]) return constant_integer(translator, MACHINE_BOOL, true);
-    if (translator->runs_here)
-        return constant_integer(translator, MACHINE_BOOL, target_runs_here(target_for(set)));
+/* Whether the runtime's word at this place has all the bits. */
+static LLVMValueRef has_bits(Translator *translator, const char *name, int place, int bits) {
     const Llvm *llvm = translator->llvm;
     LLVMBuilderRef builder = translator->builder;
     LLVMTypeRef word = translator->types[MACHINE_I32];
-    LLVMValueRef model =
-        runtime_global(translator, "__cpu_model", llvm->ArrayType2(word, FEATURE_WORD + 1));
-    LLVMValueRef index = constant_integer(translator, MACHINE_I32, FEATURE_WORD);
-    LLVMValueRef address = llvm->BuildInBoundsGEP2(builder, word, model, &index, 1, "");
-    LLVMValueRef wanted = constant_integer(translator, MACHINE_I32, features[set]);
+    LLVMValueRef words = runtime_global(translator, name, llvm->ArrayType2(word, place + 1));
+    LLVMValueRef index = constant_integer(translator, MACHINE_I32, place);
+    LLVMValueRef address = llvm->BuildInBoundsGEP2(builder, word, words, &index, 1, "");
+    LLVMValueRef wanted = constant_integer(translator, MACHINE_I32, bits);
     LLVMValueRef present = llvm->BuildBinOp(
         builder, LLVMAnd, llvm->BuildLoad2(builder, word, address, ""), wanted, "");
     return llvm->BuildICmp(builder, LLVMIntEQ, present, wanted, "");
+}
+
+static LLVMValueRef supports(Translator *translator, int number) {
+    static const int features[ISA_COUNT] = {[ISA_AVX2] = 0 AVX2_FEATURES(OR_BIT),
+                                            [ISA_AVX512] =
+                                                0 AVX2_FEATURES(OR_BIT) AVX512_FEATURES(OR_BIT)};
+    const Target *target = target_for(number);
+    int wanted = features[target->instruction_set];
+    if (!wanted) return constant_integer(translator, MACHINE_BOOL, true);
+    if (translator->runs_here)
+        return constant_integer(translator, MACHINE_BOOL, target_runs_here(target));
+    LLVMValueRef has_set = has_bits(translator, "__cpu_model", FEATURE_WORD, wanted);
+    if (number != TARGET_AVX512_VNNI) return has_set;
+    return translator->llvm->BuildBinOp(
+        translator->builder, LLVMAnd, has_set,
+        has_bits(translator, "__cpu_features2", 0, 0 AVX512_VNNI_FEATURES(OR_BIT)), "");
 }
 
 /* Older runtimes don't note F16C in __cpu_features2. So if its bit there is clear, the answer comes
@@ -102,7 +112,7 @@ static void write_arm_mode(Translator *translator, LLVMValueRef mode) {
 }
 
 LLVMValueRef translate_processor(Translator *translator, const LoopOp *op) {
-    if (op->kind == LOOP_SUPPORTS) return supports(translator, (InstructionSet)op->number);
+    if (op->kind == LOOP_SUPPORTS) return supports(translator, (int)op->number);
     if (op->kind == LOOP_SUPPORTS_HALVES) return supports_halves(translator);
     bool is_arm = translator->function->target->instruction_set == ISA_NEON;
     LLVMValueRef saved = NULL, mode;

@@ -62,6 +62,7 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op);
 /* Loads, stores, fields, locals and variables. */
 LLVMValueRef translate_access(Translator *translator, const LoopOp *op);
 LLVMValueRef field_address(Translator *translator, const LoopOp *op);
+LLVMValueRef translate_dot(Translator *translator, Dot dot, const LLVMValueRef *operands);
 /* LOOP_SUPPORTS, LOOP_SUPPORTS_HALVES, and the two ends of the flushing mode. */
 LLVMValueRef translate_processor(Translator *translator, const LoopOp *op);
 

@@ -197,10 +197,12 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
     case LOOP_ADDRESS: return llvm->GetNamedFunction(translator->module, op->function->name);
     case LOOP_NEGATE: return llvm->BuildFNeg(builder, a, "");
     case LOOP_SQRT:
+    case LOOP_ROUND:
     case LOOP_FMA:
         return build_intrinsic(translator,
                                overload_name(translator, loop_info(op->kind)->name, op->type), type,
                                values, op->operands.count);
+    case LOOP_DOT: return translate_dot(translator, op->number, values);
     case LOOP_MIN:
     case LOOP_MAX: return extreme(translator, op, a, b);
     case LOOP_EQUAL:

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for the kind of a lock */
 #include "compiler/api/program.h"
 
+#include "compiler/quantization.h"
+
 #include "compiler/api/caller.h"
 #include "compiler/api/tensors.h"
 
@@ -41,27 +43,30 @@ const char *sluice_program_note(const sluice_program *program) {
     return program->note;
 }
 
-typedef struct Packing {
+typedef struct PackRequest {
     sluice_program *program;
     const sluice_options *options;
     PackedWeights *weights;
     const char **note; /* may be NULL */
-} Packing;
+} PackRequest;
 
 static bool pack(void *context, Error *error) {
-    const Packing *packing = context;
-    sluice_program *program = packing->program;
+    const PackRequest *request = context;
+    sluice_program *program = request->program;
     Settings settings;
-    if (!settings_parse(&settings, &program->options, packing->options, error)) return false;
+    if (!settings_parse(&settings, &program->options, request->options, error)) return false;
     settings.compile.weights.own = program->settings.compile.weights.own;
     Compiled compiled = program->code->compiled;
-    compiled.store = &packing->weights->store;
+    compiled.store = &request->weights->store;
     Engine engine = compiled_engine(&compiled);
     const char *note = NULL;
     if (!load_weights(&engine, compiled.model, &settings.compile.weights, &note, error))
         return false;
-    packing->weights->bytes = compiled.weights;
-    if (note && packing->note) *packing->note = string_copy(&program->arena, note, strlen(note));
+    request->weights->bytes = compiled.weights;
+    if (note && request->note)
+        *request->note = *request->note
+                             ? string_format(&program->arena, "%s; %s", *request->note, note)
+                             : string_copy(&program->arena, note, strlen(note));
     return true;
 }
 
@@ -70,7 +75,8 @@ static sluice_error *replace_weights(sluice_program *program, const sluice_optio
     PackedWeights *weights = calloc(1, sizeof *weights);
     if (!weights) return out_of_memory_error();
     weights->store.arena = &weights->arena;
-    sluice_error *error = guard_compiler(NULL, pack, &(Packing){program, options, weights, note});
+    sluice_error *error =
+        guard_compiler(NULL, pack, &(PackRequest){program, options, weights, note});
     PackedWeights *unwanted = weights;
     if (!error) {
         pthread_rwlock_wrlock(&program->weights_lock);
@@ -110,6 +116,7 @@ static bool compile(void *context, Error *error) {
     if (!module->functions.count) return fail_as(error, FAULT_INPUT, "the model has no entry");
     program->code = program_create(module, options, error);
     if (!program->code) return false;
+    program->note = quantization_note(module, options);
     program_set_threads(program->code, (int)options->threads);
     program->description = description_export(&program->arena, program->code->model);
     return true;

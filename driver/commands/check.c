@@ -3,6 +3,7 @@
 #include "compiler/differentiate.h"
 #include "compiler/load.h"
 #include "compiler/program.h"
+#include "compiler/quantization.h"
 #include "compiler/sample.h"
 #include "compiler/stages.h"
 #include "driver/compare.h"
@@ -20,6 +21,8 @@
 static const DefaultSizes DEFAULT_SIZES = {.time = 37, .other = 3};
 /* Differences are no more accurate than this, whatever the type. */
 static const double DIFFERENCES_TOLERANCE = 1e-4;
+/* These are 32 roundings to a cache's 11 bits of precision, and to 8. */
+static const double F16_CACHE_TOLERANCE = 0x1p-6, BYTE_CACHE_TOLERANCE = 0x1p-3;
 
 typedef struct Check {
     const Options *options;
@@ -89,6 +92,15 @@ static const HostTensor *run_on(const Check *check, const Program *program, cons
     return run_job(&program->engine, &job, check->error);
 }
 
+/* A whole run has no cache, and so doesn't round its keys and values. */
+static double stream_tolerance(const Check *check) {
+    const char *type = check->compile.cache_type;
+    if (!type || string_equal(type, "f32") || check->options->tolerance > 0)
+        return check->tolerance;
+    return fmax(check->tolerance,
+                string_equal(type, "f16") ? F16_CACHE_TOLERANCE : BYTE_CACHE_TOLERANCE);
+}
+
 static bool check_chunks(Check *check, const Program *program, const int64_t *lengths, int count) {
     Arena *arena = check->error->arena;
     const ModelEntry *entry = program->model->entries;
@@ -102,7 +114,7 @@ static bool check_chunks(Check *check, const Program *program, const int64_t *le
     }
     text_append(&label, ", against whole");
     const HostTensor *results = run_on(check, program, chunks, count);
-    if (results) report(check, text_string(&label), results, check->whole, check->tolerance);
+    if (results) report(check, text_string(&label), results, check->whole, stream_tolerance(check));
     return results != NULL;
 }
 
@@ -151,21 +163,46 @@ static const HostTensor *interpret_entry(Check *check) {
     return results;
 }
 
-/* The error that quantisation adds was asked for, and so is no failure. */
-static bool report_quantization(Check *check) {
+static bool report_layers(Check *check) {
+    LayerErrors layers = {0};
+    if (!measure_layer_errors(&check->compile, &check->weights, check->job, &layers, check->error))
+        return false;
+    if (layers.count)
+        puts("         each layer's own error, as a share of its result's root mean square:");
+    EACH (i, layers) {
+        const LayerError *layer = &layers.items[i];
+        printf("         %6.2f%%  %s\n",
+               layer->squared_error ? 100 * sqrt(layer->squared_error / layer->squared_result) : 0,
+               layer->title);
+    }
+    return true;
+}
+
+/* The error that quantisation adds was asked for, and so is no failure. An activation that lies
+ * between two levels may go to either, so two right runs can be as far from each other as each is
+ * from the exact one. */
+static bool report_quantization(Check *check, const HostTensor *rounded) {
     Check plain = *check;
     plain.compile.quantization = NULL;
+    plain.compile.note = NULL;
+    plain.compile.kept_float = plain.compile.calibration_files = (Strings){0};
     const HostTensor *exact = interpret_entry(&plain);
     if (!exact) return false;
-    Difference worst = compare_tensors(check->whole, exact, check->job.entry->result_count);
-    print_line("added", "8-bit weights, against the model as it is", worst.relative,
-               worst.absolute);
-    return true;
+    Difference worst = compare_tensors(rounded, exact, check->job.entry->result_count);
+    print_line("added",
+               string_format(check->error->arena, "%s, against the model as it is",
+                             check->compile.quantization),
+               worst.relative, worst.absolute);
+    if (!string_equal(check->compile.quantization, "int8") && !(check->options->tolerance > 0) &&
+        isfinite(worst.relative))
+        check->tolerance = fmax(check->tolerance, 2 * worst.relative);
+    return report_layers(check);
 }
 
 static bool check_whole(Check *check) {
     const char *entry = check->name;
     const HostTensor *wanted = interpret_entry(check);
+    if (wanted && check->compile.quantization && !report_quantization(check, wanted)) return false;
     Program *program =
         wanted ? start(check, entry, check->options->compile.backend, NULL, check->error) : NULL;
     if (!program) return false;
@@ -277,10 +314,8 @@ static bool check_entry(Check *check, const Function *function, const ModelEntry
         if (stream ? string_equal(stream, entry->dimensions[i].name)
                    : is_time_dimension(function, i))
             ok = check_stream(check, i);
-    if (check->compile.quantization)
-        ok = ok && report_quantization(check);
-    else
-        ok = ok && (!has_float_result(function) || check_gradients(check, function));
+    if (!check->compile.quantization && has_float_result(function))
+        ok = ok && check_gradients(check, function);
     store_release(&store);
     check->job = (Job){0};
     return ok;
@@ -302,6 +337,7 @@ static bool check_checkpoints(const Check *check, Model *model, const Module *mo
 static bool run_check(const Options *options, Error *error) {
     Check check = {options, options->compile, .weights = options->request.weights, .error = error};
     check.weights.random |= !check.weights.files.count;
+    if (check.compile.calibration_files.count) check.compile.weights = check.weights;
     check.compile.verifies = check.compile.streams_only = true;
     Module *module =
         load_module(&options->compile, options->request.inputs.count ? LOAD_ONE_ENTRY : 0, error);

@@ -124,10 +124,23 @@ static bool run_trial(Importer *importer, Signature *signature) {
     return true;
 }
 
+static bool allows_rounding(const Importer *importer) {
+    enum { LEVEL_OF_BYTES = 4 };
+    bool is_found = false;
+    EACH (i, importer->nodes) {
+        if (!string_equal(importer->nodes.items[i]->type, "MatMulNBits")) continue;
+        const Attribute *level = node_attribute(importer->nodes.items[i], "accuracy_level");
+        if (!level || level->value->i != LEVEL_OF_BYTES) return false;
+        is_found = true;
+    }
+    return is_found;
+}
+
 static void translate(Importer *importer) {
     read_graph(importer);
     load_operators(importer);
     check_operators(importer);
+    importer->import->rounds_activations = allows_rounding(importer);
     spread_held_types(importer->graph);
     choose_literals(importer);
     prepare_control(importer);

@@ -116,6 +116,16 @@ static Scalar add_products(Element element, Scalar sum, const Scalar *left, cons
     return sum;
 }
 
+static Scalar add_dots(Packing packing, Scalar sum, const Scalar *left, const Scalar *right,
+                       const Level *level) {
+    int64_t sharing = packing_has_nibbles(packing) ? 2 : 1;
+    for (int64_t i = 0; i < level->extent; i++)
+        sum.integer +=
+            packing_dot(packing, left[i * level->strides[1]].integer,
+                        right[i / sharing * level->strides[2]].integer, (int)(i % sharing));
+    return scalar_convert(ELEMENT_I64, ELEMENT_I32, sum);
+}
+
 /* Returns the number of multiply-adds. */
 static int64_t evaluate_contract(const Attributes *labels, const Array *left, const Array *right,
                                  Array *result) {
@@ -139,9 +149,11 @@ static int64_t evaluate_contract(const Attributes *labels, const Array *left, co
     int64_t work = 0;
     do {
         Scalar *sum = &result->data[nest.offsets[0]];
-        *sum = add_products(result->element, *sum, left->data + nest.offsets[1],
-                            right->data + nest.offsets[2], &summed, labels->skips_zeros);
-        work += summed.extent;
+        const Scalar *a = left->data + nest.offsets[1], *b = right->data + nest.offsets[2];
+        *sum = labels->packing
+                   ? add_dots(labels->packing, *sum, a, b, &summed)
+                   : add_products(result->element, *sum, a, b, &summed, labels->skips_zeros);
+        work += summed.extent * packing_info(labels->packing)->per_word;
     } while (nest_next(&nest));
     return work;
 }
@@ -434,7 +446,8 @@ bool op_evaluate(const Evaluator *evaluator, const Op *op, const Array *const *o
         return check_conditions(evaluator, op, operands[1]) &&
                evaluate_reshape(evaluator, op, operands[0], result);
     case OP_PRINT:
-        if (evaluator->options.show) evaluator->options.show(op, operands);
+        if (evaluator->options.show)
+            evaluator->options.show(evaluator->options.show_context, op, operands);
         return true;
     default: return fail_as(evaluator->error, FAULT_INTERNAL, "can't evaluate %s", op_name(op));
     }

@@ -19,7 +19,7 @@ typedef bool ExternalCaller(void *context, const External *external, const Scala
                             Scalar *result);
 
 /* Is given each print that runs, with an array for each of its operands. */
-typedef void Shower(const Op *print, const Array *const *operands);
+typedef void Shower(void *context, const Op *print, const Array *const *operands);
 
 typedef struct InterpretOptions {
     ExternalCaller *call_external; /* without it, an external call is an error */
@@ -28,6 +28,7 @@ typedef struct InterpretOptions {
     /* Rounds each operation's result to float32, as compiled code does. */
     bool rounds;
     Shower *show; /* without it, a print does nothing */
+    void *show_context;
 } InterpretOptions;
 
 /* `bindings` gives the function's dimensions, and its `position` if it has one. `parameters` goes

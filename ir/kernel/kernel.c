@@ -22,9 +22,14 @@ Buffer *buffer_beneath(const KernelFunction *kernels, const Value *value) {
     return op_forwards(value->op) ? buffer_beneath(kernels, op_operand(value->op, 0)) : NULL;
 }
 
+bool is_integer_product(const Op *op) {
+    return op->attributes.packing || nested_product(op, NULL, NULL);
+}
+
 bool is_long_sum(const Op *op) {
     Shape summed = summed_shape(op);
     if (!summed.rank) return false;
+    if (is_integer_product(op)) return true;
     return shape_count(summed.extents[0]->owner, &summed)->range.most > LONGEST_SHORT_SUM;
 }
 

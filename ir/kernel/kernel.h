@@ -159,6 +159,8 @@ Buffer *buffer_beneath(const KernelFunction *kernels, const Value *value);
 const Step *parallel_loop_within(const Step *loop);
 /* How many steps a parallel loop has, together with those within it. */
 const Size *parallel_steps(const Step *loop);
+/* Whether the operation is a packed contraction, or adds up the blocks of one. */
+bool is_integer_product(const Op *op);
 /* Whether the operation sums too many terms to be unrolled. */
 bool is_long_sum(const Op *op);
 bool is_readout(const Kernel *kernel, const Op *sum);

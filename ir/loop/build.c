@@ -93,6 +93,11 @@ LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c)
                          a->type.machine);
 }
 
+LoopOp *loop_dot(LoopBuilder *builder, Dot dot, LoopOps operands) {
+    return emit_lanewise(builder, (LoopOp){LOOP_DOT, .operands = operands, .number = dot},
+                         MACHINE_I32);
+}
+
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false) {
     LoopOp pattern = {LOOP_SELECT, .operands = LOOP_OPS(condition, if_true, if_false)};
     if (if_true->type.machine == MACHINE_POINTER) {

@@ -56,6 +56,8 @@ LoopOp *loop_binary(LoopBuilder *builder, LoopKind kind, LoopOp *left, LoopOp *r
 LoopOp *loop_wrapping(LoopBuilder *builder, LoopKind kind, LoopOp *left, LoopOp *right);
 /* a * b + c: fused where the target can, and in two steps elsewhere. */
 LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c);
+/* An instruction of the target's, on as many operands as it takes. */
+LoopOp *loop_dot(LoopBuilder *builder, Dot dot, LoopOps operands);
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false);
 LoopOp *loop_convert(LoopBuilder *builder, LoopOp *operand, Machine machine);
 LoopOp *loop_bitcast(LoopBuilder *builder, LoopOp *operand);

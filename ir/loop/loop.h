@@ -76,10 +76,13 @@ typedef enum LoopKind {
     LOOP_DIVIDE, /* integers: scalar only, towards zero, and never by zero or overflowing */
     LOOP_NEGATE, /* floats */
     LOOP_SQRT,
-    LOOP_FMA, /* (a, b, c): a * b + c, rounded once; only if the target has it */
-    LOOP_MIN, /* (a, b): a < b ? a : b, exactly so */
-    LOOP_MAX, /* (a, b): a > b ? a : b, exactly so */
-    LOOP_AND, /* these three: integers or BOOL */
+    LOOP_ROUND, /* a vector of F32, to the nearest integers, ties to even; only if the target has it
+                 */
+    LOOP_FMA,   /* (a, b, c): a * b + c, rounded once; only if the target has it */
+    LOOP_DOT,   /* the Dot `number` on vectors of I32; only if the target has it */
+    LOOP_MIN,   /* (a, b): a < b ? a : b, exactly so */
+    LOOP_MAX,   /* (a, b): a > b ? a : b, exactly so */
+    LOOP_AND,   /* these three: integers or BOOL */
     LOOP_OR,
     LOOP_XOR,
     LOOP_SHIFT_LEFT,   /* these three: by less than the width; bits may fall off */
@@ -102,7 +105,7 @@ typedef enum LoopKind {
     LOOP_OFFSET,          /* (any pointer, bytes), as a pointer of this operation's type */
     LOOP_ADVANCE,         /* (pointer, elements) */
     LOOP_SIZE_OF,         /* `record`, as a SIZE */
-    LOOP_SUPPORTS,        /* BOOL: whether the processor has the InstructionSet `number` */
+    LOOP_SUPPORTS,        /* BOOL: whether the processor runs the target `number` */
     LOOP_SUPPORTS_HALVES, /* BOOL: whether an x86 processor has F16C, to load vectors of F16 */
 
     /* Memory, aligned to its element only. A vector is consecutive elements. With a

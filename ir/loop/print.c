@@ -85,9 +85,8 @@ static void print_attributes(Text *out, const LoopOp *op) {
                     (uint64_t)op->constant.integer);
         break;
     case LOOP_SWAP_LANES: print_labelled(out, " distance ", op->number); break;
-    case LOOP_SUPPORTS:
-        text_format(out, " %s", target_for((InstructionSet)op->number)->name);
-        break;
+    case LOOP_DOT: text_format(out, " %s", dot_name(op->number)); break;
+    case LOOP_SUPPORTS: text_format(out, " %s", target_for((int)op->number)->name); break;
     case LOOP_SIZE_OF:
     case LOOP_LOCAL:
         if (op->record)

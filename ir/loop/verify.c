@@ -107,7 +107,14 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
     case LOOP_DIVIDE: return is_uniform(op, 2, type.is_vector ? FLOAT : NUMBERS);
     case LOOP_NEGATE:
     case LOOP_SQRT: return is_uniform(op, 1, FLOAT);
+    case LOOP_ROUND:
+        return is_uniform(op, 1, FLOAT) && loop_type_equal(type, loop_vector_type(MACHINE_F32)) &&
+               target_rounds_vectors(target);
     case LOOP_FMA: return is_uniform(op, 3, FLOAT) && target->has_fused_multiply_add;
+    case LOOP_DOT:
+        return op->number >= 0 && op->number < DOT_COUNT && target_has_dot(target, op->number) &&
+               loop_type_equal(type, loop_vector_type(MACHINE_I32)) &&
+               is_uniform(op, dot_arity(op->number), INTEGERS);
     case LOOP_AND:
     case LOOP_OR:
     case LOOP_XOR: return is_uniform(op, 2, BITS);
@@ -138,7 +145,7 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
     case LOOP_SIZE_OF: return op->record && is_scalar(type, MACHINE_SIZE);
     case LOOP_SUPPORTS_HALVES: return is_scalar(type, MACHINE_BOOL);
     case LOOP_SUPPORTS:
-        return is_scalar(type, MACHINE_BOOL) && op->number >= 0 && op->number < ISA_COUNT;
+        return is_scalar(type, MACHINE_BOOL) && op->number >= 0 && op->number < TARGET_COUNT;
     default: return false;
     }
 }

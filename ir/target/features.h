@@ -10,6 +10,8 @@
     X("popcnt", 2)                                                                                 \
     X("sse3", 5) X("ssse3", 6) X("sse4.1", 7) X("sse4.2", 8) X("avx", 9) X("avx2", 10) X("fma", 14)
 #define AVX512_FEATURES(X) X("avx512f", 15) X("avx512vl", 20) X("avx512bw", 21) X("avx512dq", 22)
+/* This bit is in the next word, the first of __cpu_features2. */
+#define AVX512_VNNI_FEATURES(X) X("avx512vnni", 2)
 
 /* F16C's bit in __cpu_features2, which older runtimes leave clear, and in ECX after cpuid's leaf 1.
  * These are macros so that generated code can spell them. */
@@ -22,5 +24,7 @@
  * from these. */
 #define AVX2_EXTENSIONS "avx2,fma,f16c"
 #define AVX512_EXTENSIONS "avx512f,avx512dq,avx512bw,avx512vl,fma,f16c"
+#define AVX_VNNI_EXTENSIONS AVX2_EXTENSIONS ",avxvnni"
+#define AVX512_VNNI_EXTENSIONS AVX512_EXTENSIONS ",avx512vnni"
 
 #endif

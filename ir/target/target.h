@@ -2,6 +2,7 @@
 #ifndef SLUICE_IR_TARGET_TARGET_H
 #define SLUICE_IR_TARGET_TARGET_H
 
+#include "ir/target/dots.h"
 #include "support/diagnostic.h"
 
 typedef enum InstructionSet {
@@ -12,6 +13,16 @@ typedef enum InstructionSet {
     ISA_NEON,   /* AArch64 */
     ISA_COUNT
 } InstructionSet;
+
+/* The targets are numbered. Each instruction set's plain one has the set's own number, and these,
+ * which add dot instructions to one, follow. */
+enum {
+    TARGET_AVX_VNNI = ISA_COUNT,
+    TARGET_AVX512_VNNI,
+    TARGET_NEON_DOT,
+    TARGET_NEON_I8MM,
+    TARGET_COUNT
+};
 
 /* The width of a lane, except for doubles. Narrower types are widened to it as they are loaded. */
 enum { LANE_BYTES = 4 };
@@ -45,9 +56,23 @@ typedef struct Target {
     /* The target of its kernels that compute in f64, which has half as many lanes. NULL if that is
      * this one. */
     const struct Target *for_doubles;
+    unsigned dots;          /* a bit for each Dot that it has */
+    const char *extensions; /* what its functions ask LLVM to enable, with commas; or NULL */
 } Target;
 
-const Target *target_for(InstructionSet instruction_set);
+const Target *target_for(int number);
+/* The number of the target, or of the one whose kernels of f64 it computes. */
+int target_number(const Target *target);
+
+static inline bool target_has_dot(const Target *target, Dot dot) {
+    return target->dots >> dot & 1;
+}
+
+/* Whether it rounds a vector of F32 to integers in one instruction. */
+static inline bool target_rounds_vectors(const Target *target) {
+    return target->for_doubles && target->instruction_set != ISA_SSE2;
+}
+
 /* Whether its vectors may hold F64 and I64. */
 static inline bool target_has_wide_lanes(const Target *target) {
     return !target->for_doubles;
@@ -75,6 +100,8 @@ static inline bool platform_runs_here(const Platform *platform) {
 
 /* The target whose costs guide the choices that all of a platform's targets share. */
 const Target *platform_lead(const Platform *platform);
+/* The same with plain targets, which more processors run. It suits code without dot products. */
+Platform platform_without_dots(Platform platform);
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
  * `aarch64`, or a target's own name. Anything else is a usage error. */
 bool platform_from_name(const char *name, Platform *platform, Error *error);

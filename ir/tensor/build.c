@@ -104,18 +104,23 @@ Value *build_external(Builder *builder, const External *external, Values operand
                         type);
 }
 
-Value *build_contract(Builder *builder, Value *left, Axes left_labels, Value *right,
-                      Axes right_labels, Axes result_labels) {
-    Type type = {left->type.element, {.rank = result_labels.count}};
-    EACH (i, result_labels) {
-        int axis = axes_find(&left_labels, result_labels.items[i]);
+Value *build_contraction(Builder *builder, Value *left, Value *right, Attributes attributes) {
+    Type type = {left->type.element, {.rank = attributes.axes.count}};
+    EACH (i, attributes.axes) {
+        int axis = axes_find(&attributes.left, attributes.axes.items[i]);
         type.shape.extents[i] =
             axis >= 0 ? value_extent(left, axis)
-                      : value_extent(right, axes_find(&right_labels, result_labels.items[i]));
+                      : value_extent(right, axes_find(&attributes.right, attributes.axes.items[i]));
     }
-    Attributes attributes = {.left = left_labels, .right = right_labels, .axes = result_labels};
     return build_folded(builder, &(Op){OP_CONTRACT, attributes, .operands = VALUES(left, right)},
                         type);
+}
+
+Value *build_contract(Builder *builder, Value *left, Axes left_labels, Value *right,
+                      Axes right_labels, Axes result_labels) {
+    return build_contraction(
+        builder, left, right,
+        (Attributes){.left = left_labels, .right = right_labels, .axes = result_labels});
 }
 
 Value *build_reduce(Builder *builder, ScalarOp combiner, Value *operand, Axes axes) {

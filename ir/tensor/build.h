@@ -47,6 +47,8 @@ Value *build_convert(Builder *builder, Value *operand, Element element);
 Value *build_external(Builder *builder, const External *external, Values operands);
 Value *build_contract(Builder *builder, Value *left, Axes left_labels, Value *right,
                       Axes right_labels, Axes result_labels);
+/* The same, with the labels among any other attributes. */
+Value *build_contraction(Builder *builder, Value *left, Value *right, Attributes attributes);
 Value *build_reduce(Builder *builder, ScalarOp combiner, Value *operand, Axes axes);
 /* `function` is a closed block. */
 Value *build_threshold(Builder *builder, Values operands, int axis, Block *function);

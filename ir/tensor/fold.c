@@ -271,7 +271,9 @@ static Value *fold(Builder *builder, const Op *op, const Type *type) {
     if (op_info(op->kind)->is_view) return fold_view(builder, op, type);
     switch (op->kind) {
     case OP_ELEMENTWISE: return fold_elementwise(builder, op, type);
-    case OP_CONTRACT: return op->attributes.skips_zeros ? NULL : fold_contract(builder, op);
+    case OP_CONTRACT:
+        return op->attributes.skips_zeros || op->attributes.packing ? NULL
+                                                                    : fold_contract(builder, op);
     case OP_CONCAT: return fold_concat(builder, op);
     case OP_UPDATE:
     case OP_APPEND: return fold_update(builder, op);

@@ -82,6 +82,10 @@ static Index contract_index(const Op *op, int operand, const Index *index, const
         result.at[axis] = kept >= 0 ? index->at[kept]
                                     : summed->at[axes_find(&summed_labels, labels->items[axis])];
     }
+    if (operand && packing_has_nibbles(attributes->packing)) {
+        const Size **word = &result.at[axes_find(labels, LAST(summed_labels))];
+        *word = size_floordiv(*word, size_constant((*word)->owner, 2));
+    }
     return result;
 }
 
@@ -227,4 +231,16 @@ ElementKey element_key(const Value *value, const Index *index, const void *quali
     for (int axis = 0; axis < index->rank; axis++)
         key.words[2 + axis] = index->at[axis];
     return key;
+}
+
+const Op *nested_product(const Op *sum, Index *index, const Index *summed) {
+    if (sum->kind != OP_CONTRACT) return NULL;
+    const Op *scaling = value_computed_by(op_operand(sum, 0), SCALAR_MULTIPLY);
+    const Op *conversion =
+        value_computed_by(op_operand(scaling ? scaling : sum, 0), SCALAR_CONVERT);
+    const Op *product =
+        conversion ? value_defined_by(op_operand(conversion, 0), OP_CONTRACT) : NULL;
+    if (!product || !product->attributes.packing) return NULL;
+    if (index) *index = operand_index(sum, 0, index, summed);
+    return product;
 }

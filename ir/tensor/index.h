@@ -29,6 +29,14 @@ bool op_forwards(const Op *op);
 /* Returns how many leading operands an element of the result is computed from. */
 int operands_read(const Op *op);
 
+/* A contraction of floats may add up a packed one's blocks, each times its scales:
+ *
+ *     y[m, n] = sum over b of (f32(blocks[m, b, n]) * a[m, b]) * s[b, n]
+ *
+ * Returns that packed contraction, or NULL. Unless `index` is NULL, it goes from an element of the
+ * sum to the element of the packed one in the term at `summed`. */
+const Op *nested_product(const Op *sum, Index *index, const Index *summed);
+
 /* The element with the same row-major position in another shape. */
 Index index_reshape(const Index *index, const Shape *from, const Shape *to, Sizes *sizes);
 Index index_unflatten(const Size *position, const Shape *shape);

@@ -125,6 +125,13 @@ static LoopForm parse_loop_form(Parser *parser) {
     return LOOP_FORM_OPEN;
 }
 
+static Packing parse_packing(Parser *parser) {
+    for (Packing packing = 0; packing < PACKING_COUNT; packing++)
+        if (ir_accept(parser->lexer, packing_info(packing)->name)) return packing;
+    ir_fail_expected(parser->lexer, "a packing");
+    return PACKING_NONE;
+}
+
 /* names = name,* */
 static Names parse_names(Parser *parser, const char *opener, const char *closer) {
     Names names = {0};
@@ -262,6 +269,7 @@ static int parse_attributes(Parser *parser, Op *op, IrLexer *at_data) {
         case FORM_STRIDE: *(int64_t *)field = ir_read_integer(lexer, -INT64_MAX, INT64_MAX); break;
         case FORM_FLAG: *(bool *)field = true; break;
         case FORM_LOOP_FORM: op->attributes.form = parse_loop_form(parser); break;
+        case FORM_PACKING: op->attributes.packing = parse_packing(parser); break;
         case FORM_AXES: *(Axes *)field = parse_axes(parser); break;
         case FORM_SIZE: *(const Size **)field = parse_size(parser); break;
         case FORM_PARAMETER: op->attributes.parameter = parse_parameter_name(parser); break;

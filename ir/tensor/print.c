@@ -196,6 +196,7 @@ static bool is_left_out(const Op *op, const AttributeInfo *attribute) {
     case FORM_INT: return attribute->bit != HAS_AXIS && *(const int *)field == 0;
     case FORM_STRIDE: return *(const int64_t *)field == 1;
     case FORM_LOOP_FORM: return *(const LoopForm *)field == LOOP_FORM_OPEN;
+    case FORM_PACKING: return *(const Packing *)field == PACKING_NONE;
     case FORM_FLAG: return !*(const bool *)field;
     case FORM_SIZE: return !*(const Size *const *)field;
     default: return false;
@@ -212,6 +213,7 @@ static void print_attribute(Printer *printer, const Op *op, const AttributeInfo 
     case FORM_STRIDE: text_format(out, "%" PRId64, *(const int64_t *)field); break;
     case FORM_FLAG: break;
     case FORM_LOOP_FORM: text_append(out, loop_form_name(op->attributes.form)); break;
+    case FORM_PACKING: text_append(out, packing_info(op->attributes.packing)->name); break;
     case FORM_AXES: print_axes(out, field); break;
     case FORM_SIZE: text_append(out, size_text(printer, *(const Size *const *)field)); break;
     case FORM_DATA: print_data(out, op); break;

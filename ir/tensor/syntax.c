@@ -26,6 +26,7 @@ const AttributeInfo attribute_table[ATTRIBUTE_COUNT] = {
     {HAS_SKIPS_ZEROS, FORM_FLAG, "skips_zeros", offsetof(Attributes, skips_zeros)},
     {HAS_COMPENSATED, FORM_FLAG, "compensated", offsetof(Attributes, is_compensated)},
     {HAS_FORM, FORM_LOOP_FORM, "form", offsetof(Attributes, form)},
+    {HAS_PACKING, FORM_PACKING, "packing", offsetof(Attributes, packing)},
 };
 
 const char *op_name(const Op *op) {

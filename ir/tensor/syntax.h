@@ -12,6 +12,7 @@ typedef enum AttributeForm {
     FORM_STRIDE,    /* int64_t; left out when 1 */
     FORM_FLAG,      /* bool; left out when false */
     FORM_LOOP_FORM, /* LoopForm; left out when open */
+    FORM_PACKING,   /* Packing; left out when there is none */
     FORM_AXES,      /* Axes */
     FORM_SIZE,      /* const Size * */
     FORM_DATA,      /* const Scalar * */
@@ -27,7 +28,7 @@ typedef struct AttributeInfo {
     size_t offset; /* in Attributes */
 } AttributeInfo;
 
-enum { ATTRIBUTE_COUNT = 19 };
+enum { ATTRIBUTE_COUNT = 20 };
 extern const AttributeInfo attribute_table[ATTRIBUTE_COUNT];
 
 static inline const void *attribute_field(const Op *op, const AttributeInfo *attribute) {

@@ -11,7 +11,9 @@ const OpInfo *op_info(OpKind kind) {
         [OP_IOTA] = {"iota", 0, 0, HAS_START, false},
         [OP_ELEMENTWISE] = {"elementwise", VARIADIC, 0, HAS_SCALAR | HAS_COMPENSATED, false},
         [OP_EXTERNAL] = {"external", VARIADIC, 0, HAS_EXTERNAL, false},
-        [OP_CONTRACT] = {"contract", 2, 0, HAS_LEFT | HAS_RIGHT | HAS_AXES | HAS_SKIPS_ZEROS,
+        [OP_CONTRACT] = {"contract", 2, 0,
+                         HAS_LEFT | HAS_RIGHT | HAS_AXES | HAS_SKIPS_ZEROS | HAS_PACKING |
+                             HAS_COUNT,
                          false},
         [OP_REDUCE] = {"reduce", 1, 0, HAS_SCALAR | HAS_AXES, false},
         [OP_THRESHOLD] = {"threshold", VARIADIC, 1, HAS_AXES, false},
@@ -35,8 +37,8 @@ const OpInfo *op_info(OpKind kind) {
         [OP_PRINT] = {"print", VARIADIC, 0, HAS_AXES | HAS_TEXT, false},
         [OP_RECUR] = {"recur", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_FORM, false},
         [OP_SCAN] = {"scan", VARIADIC, 1, LOOP | HAS_REVERSE | HAS_DATA | HAS_COMPENSATED, false},
-        [OP_TILE] = {"tile", VARIADIC, 1, LOOP | HAS_AXES | HAS_START | HAS_PIECE | HAS_REVERSE,
-                     false},
+        [OP_TILE] = {"tile", VARIADIC, 1,
+                     LOOP | HAS_AXES | HAS_START | HAS_PIECE | HAS_REVERSE | HAS_FORM, false},
         [OP_IF] = {"if", 1, 2, 0, false},
         [OP_WHILE] = {"while", VARIADIC, 1, LOOP, false},
         [OP_BIND] = {"bind", 1, 1, HAS_START | HAS_LENGTH, false},
@@ -102,9 +104,10 @@ bool attributes_equal(const Attributes *a, const Attributes *b) {
            a->step == b->step && a->dilation == b->dilation && a->skips_zeros == b->skips_zeros &&
            a->is_compensated == b->is_compensated && a->start == b->start &&
            a->length == b->length && a->piece == b->piece && a->reverse == b->reverse &&
-           a->form == b->form && a->parameter == b->parameter && a->external == b->external &&
-           axes_equal(&a->axes, &b->axes) && axes_equal(&a->left, &b->left) &&
-           axes_equal(&a->right, &b->right) && string_equal(a->text, b->text);
+           a->form == b->form && a->packing == b->packing && a->parameter == b->parameter &&
+           a->external == b->external && axes_equal(&a->axes, &b->axes) &&
+           axes_equal(&a->left, &b->left) && axes_equal(&a->right, &b->right) &&
+           string_equal(a->text, b->text);
 }
 
 bool op_is_control(const Op *op) {
@@ -159,6 +162,14 @@ Shape summed_shape(const Op *op) {
             if (axes_find(&attributes->axes, attributes->left.items[i]) < 0)
                 shape.extents[shape.rank++] = value_extent(op_operand(op, 0), i);
     return shape;
+}
+
+int last_summed_label(const Op *contract) {
+    const Attributes *labels = &contract->attributes;
+    int axis = labels->left.count - 1;
+    while (axes_find(&labels->axes, labels->left.items[axis]) >= 0)
+        axis--;
+    return labels->left.items[axis];
 }
 
 const Value *fourier_signal(const Op *fourier) {

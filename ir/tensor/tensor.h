@@ -6,6 +6,7 @@
 #ifndef SLUICE_IR_TENSOR_TENSOR_H
 #define SLUICE_IR_TENSOR_TENSOR_H
 
+#include "ir/tensor/packing.h"
 #include "ir/types/size.h"
 #include "support/diagnostic.h"
 #include "support/recipe.h"
@@ -62,7 +63,9 @@ typedef enum OpKind {
     OP_EXTERNAL, /* the C function `external` on each element, of operands of one shape */
     /* The sum of products of two operands, whose axes carry the labels `left` and `right`, over the
      * labels that the result's `axes` lack. No list repeats a label, and each label is in at least
-     * two lists. With `skips_zeros`, a term whose left factor is zero is left out. */
+     * two lists. With `skips_zeros`, a term whose left factor is zero is left out. With a
+     * `packing`, the operands are i32 words of small integers, and a term is the dot product of two
+     * words: see packing.h, also for `count`. */
     OP_CONTRACT,
     OP_REDUCE, /* reduces by the combiner `scalar` over the ascending `axes`, and removes them */
     /* (scores, parameters of their shape...): reduces the single axis in `axes` to a t for which
@@ -136,7 +139,7 @@ typedef enum OpKind {
      *   region:   (carries) -> (next carries, outputs)
      *   results:  the last carries, output i concatenated along `axes`[i], other outputs stacked
      * In a loop that runs forwards, the first stacked output to give a carry's argument is that
-     * carry's history, and has the last carry as one more row. */
+     * carry's history, and has the last carry as one more row. Its `form` may be parallel. */
     OP_TILE,
     OP_IF, /* a bool scalar chooses between two regions without arguments */
     /* A loop of at most `length` steps, which ends once its first carry, a bool scalar, is false.
@@ -210,7 +213,7 @@ typedef struct Share {
     const Size *open, *all;
 } Share;
 
-/* What has been decided about how a recur runs. The passes that restructure loops only work on
+/* What has been decided about how a loop runs. The passes that restructure loops only work on
  * open ones. */
 typedef enum LoopForm {
     LOOP_FORM_OPEN,
@@ -223,6 +226,7 @@ typedef enum LoopForm {
 typedef struct Attributes {
     ScalarOp scalar;
     LoopForm form;
+    Packing packing;
     int axis, count;
     Axes axes, left, right;
     const Size *start, *length, *piece;
@@ -263,7 +267,8 @@ typedef enum AttributeSet {
     HAS_TEXT = 1 << 15,
     HAS_SKIPS_ZEROS = 1 << 16,
     HAS_COMPENSATED = 1 << 17,
-    HAS_FORM = 1 << 18
+    HAS_FORM = 1 << 18,
+    HAS_PACKING = 1 << 19
 } AttributeSet;
 
 enum { VARIADIC = -1 };
@@ -375,6 +380,7 @@ typedef struct Module {
     /* Checks on the weights that the passes relied on, for the prepare function; or NULL. */
     Block *assumptions;
     int64_t sample_rate; /* the model's constant of that name, or 0 */
+    bool is_quantized;   /* the quantize pass has rounded something */
     int value_count;
     /* A declared bound on the streamed dimension limits one push, and not the whole stream. So the
      * bound is kept in `longest_push` until the stream pass has run, and nothing is simplified by
@@ -443,6 +449,8 @@ Op *value_defined_by(const Value *value, OpKind kind);
 Op *value_computed_by(const Value *value, ScalarOp scalar);
 /* The extents that a contraction or a reduction sums over; none for another operation. */
 Shape summed_shape(const Op *op);
+/* The label of the last of those extents, for a contraction that has any. */
+int last_summed_label(const Op *contract);
 /* The side of a Fourier transform that is the signal, and not its frequencies. */
 const Value *fourier_signal(const Op *fourier);
 /* The value of a loop's body that goes into this result. A scan's outputs are its carries. */

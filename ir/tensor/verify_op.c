@@ -134,6 +134,27 @@ static bool check_external(const Check *check) {
     return expect_result(check, external_element(signature[0]), shape);
 }
 
+/* Gives the right operand the extent that it would have with a word for each of the left's. */
+static bool check_packing(const Check *check, Type *right) {
+    const Attributes *attributes = check->attributes;
+    if (!attributes->packing) return require(check, !attributes->count, "a count needs a packing");
+    Shape summed = summed_shape(check->op);
+    if (!require(check, right->element == ELEMENT_I32 && !attributes->skips_zeros,
+                 "a packing is of i32 words, none of which is skipped") ||
+        !require(check, summed.rank && size_is_constant(summed.extents[summed.rank - 1]),
+                 "a packing needs a fixed number of words to sum over") ||
+        !require(check,
+                 attributes->count >= 0 &&
+                     (!attributes->count ||
+                      size_value(summed.extents[summed.rank - 1]) % attributes->count == 0),
+                 "the count must divide the number of words"))
+        return false;
+    int axis = axes_find(&attributes->right, last_summed_label(check->op));
+    if (axis >= 0 && packing_has_nibbles(attributes->packing))
+        right->shape.extents[axis] = size_scale(right->shape.extents[axis], 2);
+    return true;
+}
+
 static bool check_contract(const Check *check) {
     const Axes *labels[3] = {&check->attributes->left, &check->attributes->right,
                              &check->attributes->axes};
@@ -144,6 +165,7 @@ static bool check_contract(const Check *check) {
             !require(check, is_distinct(labels[side]), "a list repeats a label") ||
             !require(check, types[side].element == types[0].element, "the element types differ"))
             return false;
+    if (!check_packing(check, &types[1])) return false;
     for (int side = 0; side < 3; side++) {
         for (int axis = 0; axis < labels[side]->count; axis++) {
             int list_count = 0;
@@ -429,6 +451,8 @@ static bool check_carries(const Check *check, int result_count) {
     int count = check->attributes->count;
     if (!require(check, count >= 0 && count <= op->operands.count && count <= body->results.count,
                  "each carry needs an initial and a next value") ||
+        !require(check, op->attributes.form != LOOP_FORM_PARALLEL || !count,
+                 "a parallel loop has no carries") ||
         !require(check, body->arguments.count == op->operands.count,
                  "the region needs an argument for each operand") ||
         !require(check, op->results.count == result_count, "wrong number of results") ||
@@ -466,10 +490,7 @@ static bool check_sequences(const Check *check) {
 static bool check_recur(const Check *check) {
     const Op *op = check->op;
     const Block *body = op->regions[0];
-    if (!check_carries(check, body->results.count) || !check_sequences(check) ||
-        !require(check, op->attributes.form != LOOP_FORM_PARALLEL || !op->attributes.count,
-                 "a parallel loop has no carries"))
-        return false;
+    if (!check_carries(check, body->results.count) || !check_sequences(check)) return false;
     for (int i = check->attributes->count; i < op->results.count; i++)
         if (!expect_stack(check, "an output", op->results.items[i], body->results.items[i]))
             return false;

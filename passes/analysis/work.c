@@ -115,12 +115,14 @@ static const Size *op_flops(Module *module, const Op *op) {
     const Type *type = &op_result(op)->type;
     bool computes = op->kind == OP_CONTRACT || op->kind == OP_REDUCE || op->kind == OP_SCATTER ||
                     op->kind == OP_ELEMENTWISE || op->kind == OP_THRESHOLD;
-    if (!computes || !element_is_float(type->element)) return size_constant(&module->sizes, 0);
+    if (!computes || !(element_is_float(type->element) || op->kind == OP_CONTRACT))
+        return size_constant(&module->sizes, 0);
     if (op->kind == OP_SCATTER) return shape_count(&module->sizes, &op_operand(op, 2)->type.shape);
     Shape summed = summed_shape(op);
     const Size *steps = size_multiply(shape_count(&module->sizes, &type->shape),
                                       shape_count(&module->sizes, &summed));
-    return size_scale(steps, op->kind == OP_CONTRACT ? 2 : 1);
+    return size_scale(
+        steps, op->kind == OP_CONTRACT ? 2 * packing_info(op->attributes.packing)->per_word : 1);
 }
 
 static const Size *repeated_flops(Module *module, const Block *block, const Size *repeats) {

@@ -4,8 +4,8 @@
 
 #include "ir/target/cost.h"
 
-/* Counts floating-point operations, as a function of the run-time dimensions: two for a
- * multiply-add, and one for any other operation on an element. An `if` counts as its second branch,
+/* Counts operations, as a function of the run-time dimensions: two for a multiply-add of any type,
+ * and one for any other operation on a float. An `if` counts as its second branch,
  * and a count that the data decides as its upper bound. Work behind a gate is scaled by the share
  * that is open. */
 const Size *block_flops(Module *module, const Block *block);

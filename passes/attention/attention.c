@@ -244,6 +244,8 @@ static Values build_tile_loop(TileLoops *loops, int level, Reach reach, Values o
             indices[i] = yields.count;
             PUSH(loops->arena, yields, parts.items[i]);
         }
+    /* A thread that has whole tiles keeps their scores in its own cache. */
+    if (level == TILING_ROWS && !loop.count) loop.form = LOOP_FORM_PARALLEL;
     Values results = build_loop(builder, OP_TILE, loop, firsts, block_end(builder, yields));
     EACH (i, parts)
         parts.items[i] = results.items[indices[i]];

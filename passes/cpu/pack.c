@@ -6,6 +6,7 @@
  * The result's last axis runs along the vector lanes. The operand that has it is cut into panels of
  * a cache line's columns, so that the sum over k reads consecutive lines. The layout is ordinary
  * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
+#include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
@@ -18,10 +19,10 @@
  * along the sum if that fills them, and fewer rows don't repay packing an operand at run time. */
 enum { FEWEST_COLUMNS = 4, FEWEST_ROWS_TO_REPAY = 8 };
 
-typedef struct Packing {
+typedef struct Packer {
     WeightValues weights;
     const Platform *platform;
-} Packing;
+} Packer;
 
 /* Orders the operand's axes: those that the result keeps, then the summed ones, and `column`
  * last. */
@@ -47,12 +48,11 @@ static double reuse(const Op *op, const Axes *labels) {
 
 /* Returns a panel's width. A weight of a narrower type has more columns in a cache line. One that
  * fits the first cache is a single panel, if padding to whole lines would take more room there. */
-static int panel_for(const Packing *packing, const Value *operand, const Size *columns) {
-    const Target *target = platform_lead(packing->platform);
-    Element stored = is_weight(&packing->weights, operand)
-                         ? precision_of(&packing->weights, operand)
-                         : ELEMENT_F32;
-    int panel = packing->platform->panel * LANE_BYTES / element_bytes(stored);
+static int panel_for(const Packer *packer, const Value *operand, const Size *columns) {
+    const Target *target = platform_lead(packer->platform);
+    Element stored = is_weight(&packer->weights, operand) ? precision_of(&packer->weights, operand)
+                                                          : ELEMENT_F32;
+    int panel = packer->platform->panel * LANE_BYTES / element_bytes(stored);
     if (stored != ELEMENT_F32 || !shape_is_static(&operand->type.shape) ||
         typical_elements(&operand->type.shape) * LANE_BYTES > target->near_bytes)
         return panel;
@@ -60,25 +60,25 @@ static int panel_for(const Packing *packing, const Value *operand, const Size *c
     return whole < round_up(whole, panel) ? whole : panel;
 }
 
-static bool suits_dot_products(const Packing *packing, const Op *op, const Size *columns) {
+static bool suits_dot_products(const Packer *packer, const Op *op, const Size *columns) {
     Shape summed = summed_shape(op);
     bool fills_lanes =
-        size_typical(summed.extents[summed.rank - 1]) >= platform_lead(packing->platform)->lanes;
+        size_typical(summed.extents[summed.rank - 1]) >= platform_lead(packer->platform)->lanes;
     return size_typical(columns) < (fills_lanes ? FEWEST_COLUMNS : 2);
 }
 
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
-    const Packing *packing = rewriter->context;
+    const Packer *packer = rewriter->context;
     Builder *builder = rewriter->builder;
     Value *operand = rewritten(rewriter, op_operand(op, side));
     int label = LAST(op->attributes.axes), column = axes_find(labels, label);
     if (column < 0 || value_rank(operand) == MAX_RANK ||
-        suits_dot_products(packing, op, value_extent(operand, column)))
+        suits_dot_products(packer, op, value_extent(operand, column)))
         return operand;
     bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
     bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
                   innermost_axis(operand) != column;
-    if (!is_weight(&packing->weights, op_operand(op, side)) && !repays) return operand;
+    if (!is_weight(&packer->weights, op_operand(op, side)) && !repays) return operand;
     int first_summed = 0;
     Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;
     EACH (axis, order)
@@ -87,7 +87,7 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
     return is_shared ? build_store(builder, operand)
                      : store_in_panels(builder, operand, first_summed,
-                                       panel_for(packing, op_operand(op, side),
+                                       panel_for(packer, op_operand(op, side),
                                                  value_extent(op_operand(op, side), column)));
 }
 
@@ -102,10 +102,12 @@ static int lane_axis(const Op *op) {
 }
 
 static bool pack_op(Rewriter *rewriter, const Op *op) {
-    const Packing *packing = rewriter->context;
-    if (packing->platform->has_blas && is_library_product(op)) return false;
+    const Packer *packer = rewriter->context;
+    if (packer->platform->has_blas && is_library_product(op)) return false;
     /* A sum that skips rows needs each row to be contiguous, so its operand isn't packed. */
     if (op->attributes.skips_zeros) return false;
+    /* An integer product comes with its weights and their scales in panels. */
+    if (nested_product(op, NULL, NULL)) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
         !value_is_float(op_result(op)))
         return false;
@@ -129,8 +131,8 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
  * can share a kernel with the other sums along its rows. */
 static bool reduce_dot_products(Rewriter *rewriter, const Op *op) {
     const Attributes *labels = &op->attributes;
-    if (op->kind != OP_CONTRACT || labels->skips_zeros ||
-        !axes_equal(&labels->left, &labels->right))
+    if (op->kind != OP_CONTRACT || labels->skips_zeros || labels->packing ||
+        nested_product(op, NULL, NULL) || !axes_equal(&labels->left, &labels->right))
         return false;
     Axes summed = {0}, kept = {0}, order = {0};
     EACH (axis, labels->left) {
@@ -152,7 +154,7 @@ static bool reduce_dot_products(Rewriter *rewriter, const Op *op) {
 
 void pack(Module *module, Function *function, const PassOptions *options) {
     rewrite_function(module, function, reduce_dot_products, NULL);
-    Packing packing = {weights_and_tables(module->arena, function->body, true), &options->platform};
-    rewrite_function(module, function, pack_op, &packing);
+    Packer packer = {weights_and_tables(module->arena, function->body, true), &options->platform};
+    rewrite_function(module, function, pack_op, &packer);
     lift_step_weights(module, function);
 }

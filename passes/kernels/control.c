@@ -156,11 +156,23 @@ static bool is_recurrence_loop(const Op *op) {
            (op->kind == OP_RECUR && op->attributes.form != LOOP_FORM_PARALLEL);
 }
 
+/* A tile loop's last part may be short, so a few parts would keep the threads unevenly busy. Then
+ * there is one task, whose kernels they share. */
+static const Size *count_tasks(const Step *loop) {
+    /* The first limits the workspace, since each task has scratch of its own. */
+    enum { MOST_TASKS = 16, FEWEST_PARTS = 4 };
+    Sizes *sizes = loop->trips->owner;
+    const Size *steps = parallel_steps(loop);
+    if (loop->op->kind == OP_TILE)
+        steps = size_max(
+            size_scale(size_floordiv(steps, size_constant(sizes, FEWEST_PARTS)), FEWEST_PARTS),
+            size_constant(sizes, 1));
+    return size_min(steps, size_constant(sizes, MOST_TASKS));
+}
+
 /* A check must fail the call at once, and a profile must see each kernel end, so their parallel
  * loops run in order. */
 static void plan_body(Planner *planner, Step *loop, const Storage *destinations) {
-    /* This limits the workspace, since each task has scratch of its own. */
-    enum { MOST_TASKS = 16 };
     Planner outer = *planner;
     planner->is_parallel |= loop->op->attributes.form == LOOP_FORM_PARALLEL;
     bool has_tasks = planner->is_parallel && !outer.is_parallel && !op_can_fail(loop->op) &&
@@ -171,8 +183,7 @@ static void plan_body(Planner *planner, Step *loop, const Storage *destinations)
         planner->area = loop->scratch.buffer;
     }
     plan_region(planner, loop->op, 0, destinations, &loop->bodies[0]);
-    if (has_tasks)
-        loop->tasks = size_min(parallel_steps(loop), size_constant(loop->trips->owner, MOST_TASKS));
+    if (has_tasks) loop->tasks = count_tasks(loop);
     planner->step = outer.step;
     planner->is_parallel = outer.is_parallel;
     planner->area = outer.area;

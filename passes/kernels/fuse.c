@@ -39,6 +39,8 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
     if (extents.rank && !access->is_in_sum && set_has(&planner->readouts, op))
         readout =
             arena_copy(planner->arena, &(Readout){op, access->index, summed}, sizeof(Readout));
+    const Op *nested = nested_product(op, NULL, NULL);
+    if (nested) set_add(planner->arena, &planner->nested, nested);
     if (op->kind == OP_GATHER) demand_memory(planner, op_operand(op, 0));
     for (int i = op->kind == OP_GATHER; i < operands_read(op); i++)
         add_access(planner, op_operand(op, i),
@@ -141,7 +143,7 @@ static bool fits_access(const Planner *planner, const Op *op, const Access *acce
     if (is_per_row(access, op_result(op)))
         return !is_long_sum(op) || (op->kind != OP_CONTRACT && !kernel->product_count);
     if (access->is_repeated || (access->is_in_sum && sums_down_columns(op))) return false;
-    if (!wants_columns(op)) return true;
+    if (!wants_columns(op) || set_has(&planner->nested, op)) return true;
     if (is_long_sum(op) &&
         (access->is_in_sum || kernel->has_row_sums || kernel->product_count >= MOST_PRODUCTS))
         return false;
@@ -157,7 +159,7 @@ static void evaluate_at(Planner *planner, const Op *op, Access access) {
             kernel->inner_axis = kernel->domain.rank - 1;
         }
         access.is_repeated = !is_long_sum(op);
-    } else if (wants_columns(op)) {
+    } else if (wants_columns(op) && !set_has(&planner->nested, op)) {
         kernel->inner_axis = axis_counted_by(kernel, access.index.at[access.index.rank - 1]);
         kernel->product_count += is_long_sum(op);
     }
@@ -301,6 +303,7 @@ void fuse_computation(Planner *planner, const Op *op) {
         EACH (i, demand->destinations)
             add_copy(planner, op_result(op), demand->destinations.items[i]);
     } else if (can_evaluate_in_place(planner, op, demand) || is_repeated_by_rows(planner, op) ||
+               is_part_of_load(planner, op) ||
                (fits_every_access(planner, op, demand) &&
                 (is_cheaper_to_repeat(planner, op) || is_repeated_in_passes(planner, op)))) {
         EACH (i, demand->accesses)

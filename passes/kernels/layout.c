@@ -6,18 +6,18 @@
 #include "passes/kernels/planner.h"
 
 /* Returns the axis along which the product that the value comes from is vectorised, or NO_AXIS. */
-static int written_axis(const Value *value, int depth) {
+static int written_axis(const Value *value, int *visits) {
     const Op *op = value->op;
-    if (!op || !depth || !value_rank(value)) return NO_AXIS;
+    if (!op || op->kind == OP_BROADCAST || !value_rank(value) || --*visits < 0) return NO_AXIS;
     if (op->kind == OP_CONTRACT) return is_long_sum(op) ? value_rank(value) - 1 : NO_AXIS;
     if (op->kind == OP_TRANSPOSE) {
-        int axis = written_axis(op_operand(op, 0), depth - 1);
+        int axis = written_axis(op_operand(op, 0), visits);
         return axis == NO_AXIS ? NO_AXIS : axes_find(&op->attributes.axes, axis);
     }
     if (op->kind != OP_ELEMENTWISE && op->kind != OP_CONCAT && op->kind != OP_SLICE) return NO_AXIS;
     int axis = NO_AXIS;
     for (int i = op->operands.count - 1; i >= 0 && axis == NO_AXIS; i--)
-        axis = written_axis(op_operand(op, i), depth - 1);
+        axis = written_axis(op_operand(op, i), visits);
     return axis;
 }
 
@@ -101,8 +101,8 @@ Storage new_carry_scratch(Planner *planner, Type type, const char *name) {
 }
 
 Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
-    /* This bounds a search, and only limits compile time. */
-    enum { DEEPEST_WRITER = 8 };
+    /* These bound two searches, and only limit compile time. */
+    enum { DEEPEST_WRITER = 8, MOST_VISITS = 48 };
     if (layout == LAYOUT_CARRY) return new_carry_scratch(planner, value->type, value->name);
     const Shape *shape = &value->type.shape;
     if (planner->is_parallel && layout != LAYOUT_DENSE) {
@@ -117,6 +117,6 @@ Storage new_scratch_for(Planner *planner, const Value *value, Layout layout) {
     const Demand *demand = demand_of(planner, value);
     if (shape->rank < 2 || demand->needs_memory || is_summed_in_lanes(demand)) return storage;
     if (layout == LAYOUT_TIME_LAST) return with_time_outside(storage, shape);
-    int axis = layout == LAYOUT_ANY ? written_axis(value, DEEPEST_WRITER) : NO_AXIS;
+    int axis = layout == LAYOUT_ANY ? written_axis(value, &(int){MOST_VISITS}) : NO_AXIS;
     return axis == NO_AXIS ? storage : with_axis_last(storage, shape, axis);
 }

@@ -48,6 +48,7 @@ typedef struct Planner {
     Map demands;
     Map readouts;    /* the sums that are the only reader of some sweep, and the state reads */
     Map state_reads; /* the products that read a loop's next state, and may write it too */
+    Map nested;      /* the packed products that belong inside another sum's terms */
     int kernel_count;
     StateSlot *slots;
     Storage cursors;
@@ -130,6 +131,8 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op);
 /* Whether the operation is a step or two on one tensor, such as a shift, and is read by one kernel
  * that makes several passes over each row. Storing it would evict the row between the passes. */
 bool is_repeated_by_rows(Planner *planner, const Op *op);
+/* Whether the operation only widens a narrow tensor that is in memory, as any load of that does. */
+bool is_part_of_load(Planner *planner, const Op *op);
 /* Whether the operation is a step or two on one tensor, and its result needn't be stored. */
 bool is_one_step_from_memory(Planner *planner, const Op *op);
 

@@ -74,3 +74,14 @@ bool is_repeated_by_rows(Planner *planner, const Op *op) {
     }
     return is_one_step_from_memory(planner, op);
 }
+
+bool is_part_of_load(Planner *planner, const Op *op) {
+    const Demand *demand = demand_of(planner, op_result(op));
+    if (!value_computed_by(op_result(op), SCALAR_CONVERT) || demand->needs_memory ||
+        demand->destinations.count)
+        return false;
+    const Value *source = beneath_views(op_operand(op, 0));
+    return element_is_narrow(source->type.element) &&
+           element_bytes(op_result(op)->type.element) == LANE_BYTES &&
+           (!source->op || source->op->kind == OP_APPEND || source->op->kind == OP_STORE);
+}

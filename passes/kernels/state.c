@@ -1,8 +1,9 @@
 /* Plans where a stream's state is read and written.
  *
  * The state is written last of all, so that nothing reads it half changed, and so that a call that
- * fails leaves it as it was. The exceptions are memory that holds nothing yet, the results of a reset,
- * and a matrix that no check comes after. ir/interface/history.h shows how a long history slides. */
+ * fails leaves it as it was. The exceptions are memory that holds nothing yet, the results of a
+ * reset, and a matrix that no check comes after. ir/interface/history.h shows how a long history
+ * slides. */
 #include "passes/kernels/planner.h"
 
 static const Size *constant(const Planner *planner, int64_t value) {
@@ -42,13 +43,15 @@ static Storage from_position(const StateSlot *slot, Storage storage, const Size 
 
 /* Returns 1 if the size is above the limit, and otherwise 0. */
 static const Size *exceeds(const Planner *planner, const Size *size, int64_t limit) {
-    return size_min(size_max(size_offset(size, -limit), constant(planner, 0)), constant(planner, 1));
+    return size_min(size_max(size_offset(size, -limit), constant(planner, 0)),
+                    constant(planner, 1));
 }
 
 /* Chooses between two sizes by a third that is 1 or 0. Neither is negative, or above `most`. */
 static const Size *either(const Size *condition, const Size *if_one, const Size *if_zero,
                           const Size *most) {
-    const Size *chosen = size_add(if_zero, size_multiply(condition, size_subtract(if_one, if_zero)));
+    const Size *chosen =
+        size_add(if_zero, size_multiply(condition, size_subtract(if_one, if_zero)));
     return size_is_constant(condition) ? chosen : size_bounded(chosen, most);
 }
 
@@ -79,7 +82,8 @@ static StateSlot open_slot(Planner *planner, const Function *push, int number) {
     slot.value = slot.buffer;
     if (!slot.sliding.period) return slot;
     if (form->role != ROLE_RESET)
-        slot.cursor = size_variable(slot.cursor->owner, "cursor", (Range){0, slot.sliding.period - 1});
+        slot.cursor =
+            size_variable(slot.cursor->owner, "cursor", (Range){0, slot.sliding.period - 1});
     slot.value = from_position(&slot, slot.buffer, size_offset(slot.cursor, 1));
     slot.window = window_of_slot(form, number);
     if (!slot.window || slot.window->attributes.axis != slot.sliding.axis) {
@@ -110,10 +114,12 @@ void read_cursors(Planner *planner) {
     for (int number = 0; number < planner->kernels->function->state_count; number++) {
         const StateSlot *slot = &planner->slots[number];
         if (size_is_constant(slot->cursor)) continue;
-        Value *stored = value_at(planner, (Type){.element = ELEMENT_I64}, cursor_of(planner, number));
+        Value *stored =
+            value_at(planner, (Type){.element = ELEMENT_I64}, cursor_of(planner, number));
         Attributes bind = {.start = slot->cursor,
                            .length = constant(planner, slot->cursor->range.most)};
-        add_step(planner, STEP_BIND, new_op(planner, (Op){OP_BIND, bind, .operands = only(planner, stored)}));
+        add_step(planner, STEP_BIND,
+                 new_op(planner, (Op){OP_BIND, bind, .operands = only(planner, stored)}));
     }
 }
 
@@ -129,8 +135,8 @@ static void slide(Planner *planner, int number) {
     if (size_is(piece, 1)) return;
     const Size *wrapped =
         either(slot->is_long, zero, size_max(size_offset(end, -period), zero), history);
-    copy_positions(planner, slot, wrapped, from_position(slot, slot->buffer, size_offset(history, 1)),
-                   slot->buffer);
+    copy_positions(planner, slot, wrapped,
+                   from_position(slot, slot->buffer, size_offset(history, 1)), slot->buffer);
     const Size *kept = either(slot->is_long, history, piece, history);
     copy_positions(
         planner, slot, kept,
@@ -179,7 +185,8 @@ static bool goes_straight_to_state(Planner *planner, Values before, Values after
     if (planner->slots[number].sliding.period) return false;
     if (origin_in_place(planner->kernels, next, true) == before.items[number]) return true;
     bool is_matrix =
-        next->op && (next->op->kind == OP_IF || next->op->attributes.form == LOOP_FORM_PARALLEL);
+        next->op && (next->op->kind == OP_IF || (next->op->kind == OP_RECUR &&
+                                                 next->op->attributes.form == LOOP_FORM_PARALLEL));
     return is_matrix && !can_fail_from(function->body, next->op) &&
            plan_overwrite(planner, function->body, next, before.items[number]);
 }
@@ -188,13 +195,14 @@ static bool goes_straight_to_state(Planner *planner, Values before, Values after
 static bool lies_in_state(const Planner *planner, Values before, const Value *value) {
     value = beneath_forwarding(value);
     EACH (number, before)
-        if (value == before.items[number] || (value->op && value->op == planner->slots[number].window))
+        if (value == before.items[number] ||
+            (value->op && value->op == planner->slots[number].window))
             return true;
     return false;
 }
 
-/* Plans the end of the function for one slot. Returns where its next value must have been written by
- * then, if that isn't left to the value's producer. */
+/* Plans the end of the function for one slot. Returns where its next value must have been written
+ * by then, if that isn't left to the value's producer. */
 static Storage plan_commit(Planner *planner, Values before, Values after, int number) {
     const StateSlot *slot = &planner->slots[number];
     const Value *source = after.items[number];
@@ -221,8 +229,8 @@ void plan_state(Planner *planner) {
     const Function *form = planner->kernels->function;
     if (!form->state_count) return;
     const Function *push = module_find_function(planner->kernels->module, form->name, ROLE_PUSH);
-    Values before = values_part(form->body->arguments, function_input_count(form),
-                                form->body->arguments.count);
+    Values before =
+        values_part(form->body->arguments, function_input_count(form), form->body->arguments.count);
     Values after =
         values_part(form->body->results, function_output_count(form), form->body->results.count);
     planner->slots = NEW_ARRAY(planner->arena, StateSlot, form->state_count);
@@ -240,5 +248,6 @@ void plan_state(Planner *planner) {
     EACH (number, after)
         destinations[number] = plan_commit(planner, before, after, number);
     EACH (number, after)
-        if (destinations[number].buffer) demand_at(planner, after.items[number], destinations[number]);
+        if (destinations[number].buffer)
+            demand_at(planner, after.items[number], destinations[number]);
 }

@@ -19,7 +19,9 @@ static bool reads_each_once(const Op *product, int side) {
 void find_state_reads(Planner *planner, const Block *block) {
     for (int i = 0; planner->step && i < block->ops.count; i++) {
         const Op *op = block->ops.items[i];
-        if (op->kind != OP_CONTRACT || !is_long_sum(op) || op->attributes.skips_zeros) continue;
+        if (op->kind != OP_CONTRACT || !is_long_sum(op) || op->attributes.skips_zeros ||
+            is_integer_product(op))
+            continue;
         for (int side = 0; side < 2; side++) {
             const Value *state = op_operand(op, side);
             if (!value_defined_by(state, OP_ELEMENTWISE) || !reads_each_once(op, side) ||

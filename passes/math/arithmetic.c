@@ -140,6 +140,12 @@ static LoopOp *saturate_to_integer(LoopBuilder *builder, LoopOp *x, Element resu
     double limit = (double)most.integer + 1;
     double largest_below_limit =
         limit * (1 - (x->type.machine == MACHINE_F32 ? FLT_EPSILON : DBL_EPSILON) / 2);
+    /* Where the least is 0, the maximum with it makes 0 of a NaN too. */
+    if (element_kind(result) == KIND_UNSIGNED)
+        return loop_convert(builder,
+                            with_constant(builder, LOOP_MIN, with_constant(builder, LOOP_MAX, x, 0),
+                                          largest_below_limit),
+                            machine);
     LoopOp *number = replace_where(builder, is_nan(builder, x), 0, x);
     LoopOp *fitting = clamp_between(builder, number, (double)least.integer, largest_below_limit);
     LoopOp *truncated = loop_convert(builder, fitting, machine);

@@ -68,6 +68,8 @@ LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign) {
 }
 
 LoopOp *round_to_even(LoopBuilder *builder, LoopOp *x) {
+    if (x->type.is_vector && !is_double(x) && target_rounds_vectors(builder->function->target))
+        return loop_unary(builder, LOOP_ROUND, x);
     double all_integers = 1 / format_of(x)->epsilon; /* from here on, a float has no fraction */
     LoopOp *size = magnitude_of(builder, x);
     LoopOp *shifted = with_constant(builder, LOOP_ADD, size, all_integers);

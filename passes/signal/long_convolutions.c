@@ -219,7 +219,7 @@ static bool has_long_window(const Block *block) {
 
 /* Quantisation is of the weights as they were trained, and not of their spectra. */
 void transform_long_convolutions(Module *module, Function *function, const PassOptions *options) {
-    if (options->quantizes || !has_long_window(function->body)) return;
+    if (options->quantization.mode || !has_long_window(function->body)) return;
     Search search = {function, platform_lead(&options->platform),
                      uses_find(module->arena, function->body),
                      .may_stream = options->stream_dimension && !function->is_vjp};

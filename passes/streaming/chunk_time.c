@@ -121,7 +121,7 @@ static Values build_chunk_loop(Rewriter *rewriter, const StateLayout *layout, Va
 
 static Block *build_chunked(const StreamAnalysis *analysis, const Size *chunk, Span span) {
     const Block *whole = analysis->function->body;
-    StateLayout layout = state_layout_find(analysis);
+    StateLayout layout = state_layout_find(analysis, ELEMENT_F32);
     Builder builder = {analysis->module, .span = span};
     Rewriter rewriter = {.builder = &builder};
     block_begin(&builder);

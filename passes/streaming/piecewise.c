@@ -45,7 +45,7 @@ static void add_history_slots(StateLayout *layout, Values values) {
     }
 }
 
-StateLayout state_layout_find(const StreamAnalysis *analysis) {
+StateLayout state_layout_find(const StreamAnalysis *analysis, Element element) {
     const Block *body = analysis->function->body;
     StateLayout layout = {.analysis = analysis};
     Map live = live_values(analysis->module->arena, body, false);
@@ -59,13 +59,16 @@ StateLayout state_layout_find(const StreamAnalysis *analysis) {
                 add_slot(&layout, op->results.items[carry]);
         add_history_slots(&layout, op->results);
     }
-    EACH (i, analysis->cached)
-        PUSH(analysis->module->arena, layout.owners, analysis->cached.items[i].value);
+    layout.first_cache_slot = layout.owners.count;
+    Arena *arena = analysis->module->arena;
+    Uses uses = analysis->cached.count ? uses_find(arena, body) : (Uses){0};
+    EACH (i, analysis->cached) {
+        PUSH(arena, layout.caches,
+             cache_for(&uses, analysis->cached.items[i], element, layout.owners.count));
+        for (int part = 0; part < cache_parts(&LAST(layout.caches)); part++)
+            PUSH(arena, layout.owners, analysis->cached.items[i].value);
+    }
     return layout;
-}
-
-int first_cache_slot(const StateLayout *layout) {
-    return layout->owners.count - layout->analysis->cached.count;
 }
 
 static Sizes *sizes_of(const Phase *phase) {
@@ -115,41 +118,21 @@ static Value *build_zeros(const Phase *phase, const Value *sequence, const Size 
     return build_splat(phase->rewriter->builder, type, (Scalar){0});
 }
 
-/* The sequence's index among the cached ones, or -1. */
-static int cache_number(const Phase *phase, const Value *sequence) {
-    const Leaves *cached = &phase->layout->analysis->cached;
-    EACH (i, *cached)
-        if (cached->items[i].value == sequence) return i;
-    return -1;
+/* Returns NULL if the sequence has none. */
+static const Cache *cache_of(const Phase *phase, const Value *sequence) {
+    EACH (i, phase->layout->caches)
+        if (phase->layout->caches.items[i].leaf.value == sequence)
+            return &phase->layout->caches.items[i];
+    return NULL;
 }
 
-static Value *build_empty_cache(const Phase *phase, const Leaf *leaf) {
-
-    const Size *extent = value_extent(leaf->value, leaf->tiling.axes[TILING_COLUMNS]);
-    const Size *room =
-        size_max(size_substitute(extent, phase->layout->analysis->dimension, phase->capacity),
-                 constant(phase, 0));
-    if (leaf->wants_columns_last) room = room_for_columns(room);
-    return build_transpose(phase->rewriter->builder, build_zeros(phase, leaf->value, room),
-                           leaf_layout(leaf));
-}
-
-static void append_to_cache(Phase *phase, int number, Value *piece) {
-    Builder *builder = phase->rewriter->builder;
-    const Leaf *leaf = &phase->layout->analysis->cached.items[number];
-    Value **cache = &phase->state.items[first_cache_slot(phase->layout) + number];
-    Axes order = leaf_layout(leaf);
-    *cache = build_append(builder, *cache ? *cache : build_empty_cache(phase, leaf),
-                          build_transpose(builder, piece, order),
-                          axes_find(&order, leaf->tiling.axes[TILING_COLUMNS]),
-                          phase_start(phase, info_in(phase, leaf->value)->timing));
-}
-
-static Value *read_cache(const Phase *phase, int number) {
-    Axes order = leaf_layout(&phase->layout->analysis->cached.items[number]);
-    return build_transpose(phase->rewriter->builder,
-                           phase->state.items[first_cache_slot(phase->layout) + number],
-                           axes_invert(&order));
+static void append_to_cache(Phase *phase, const Cache *cache, Value *piece) {
+    const Value *sequence = cache->leaf.value;
+    const StreamInfo *info = info_in(phase, sequence);
+    const Size *room = size_substitute(value_extent(sequence, info->axis),
+                                       phase->layout->analysis->dimension, phase->capacity);
+    cache_append(phase->rewriter->builder, cache, phase->state, piece,
+                 phase_start(phase, info->timing), size_max(room, constant(phase, 0)));
 }
 
 /* Records a sequence's piece, and advances its history. */
@@ -157,8 +140,7 @@ static void set_piece(Phase *phase, Value *sequence, Value *piece) {
     Builder *builder = phase->rewriter->builder;
     const StreamInfo *info = info_in(phase, sequence);
     rewrite_set(phase->rewriter, sequence, piece);
-    if (cache_number(phase, sequence) >= 0)
-        append_to_cache(phase, cache_number(phase, sequence), piece);
+    if (cache_of(phase, sequence)) append_to_cache(phase, cache_of(phase, sequence), piece);
 
     Value **history = slot_of(phase->layout, phase->state, sequence), *window = piece;
     if (history) {
@@ -291,8 +273,8 @@ static Value *fetch_leaf(const Phase *phase, const ScoreTiler *tiler, const Look
     int along = leaf->tiling.axes[TILING_ROWS] >= 0 ? TILING_ROWS : TILING_COLUMNS;
     if (leaf->tiling.axes[along] < 0) return rewritten(phase->rewriter, leaf->value);
     if (along == TILING_COLUMNS && look->reach < 0)
-        return tiler_slice(tiler, read_cache(phase, cache_number(phase, leaf->value)),
-                           leaf->tiling);
+        return cache_read(phase->rewriter->builder, cache_of(phase, leaf->value), phase->state,
+                          tiler, leaf->tiling);
     return fetch(phase, leaf->value, tiler->starts[along], tiler->lengths[along], 1);
 }
 

@@ -5,6 +5,7 @@
 
 #include "ir/tensor/rewrite.h"
 #include "passes/streaming/analysis.h"
+#include "passes/streaming/cache.h"
 
 /* The state that passes from piece to piece. It holds histories (the last positions of sequences
  * that readers still need), summaries so far (a loop's carry, or a running sum and its rounding
@@ -13,10 +14,12 @@ typedef struct StateLayout {
     const StreamAnalysis *analysis;
     Values owners;
     Map slots; /* each owner's first slot in the state, except for caches */
+    VECTOR(Cache) caches;
+    int first_cache_slot;
 } StateLayout;
 
-StateLayout state_layout_find(const StreamAnalysis *analysis);
-int first_cache_slot(const StateLayout *layout);
+/* Keys and values are cached as `element`. */
+StateLayout state_layout_find(const StreamAnalysis *analysis, Element element);
 
 /* One run over the entry's operations, for a reset, a push or a flush. */
 typedef struct Phase {

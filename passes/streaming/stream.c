@@ -308,7 +308,7 @@ static void remark_on_state(const Streaming *streaming) {
         Span span = owner->op ? owner->op->span : streaming->entry->span;
         const char *type = type_string(module->arena, &streaming->first_state.items[i]->type);
         int64_t history = stream_info(analysis, owner)->history;
-        if (i >= first_cache_slot(&streaming->layout))
+        if (i >= streaming->layout.first_cache_slot)
             module_remark(module, "stream", streaming->entry, span,
                           "keeps every position in a cache: %s", type);
         else if (history)
@@ -328,11 +328,12 @@ static void remark_on_state(const Streaming *streaming) {
                   size_string(analysis->dimension), delay, delay == 1 ? "" : "s");
 }
 
-bool derive_stream(Module *module, const Function *entry, const Size *dimension, Error *error) {
+bool derive_stream(Module *module, const Function *entry, const Size *dimension,
+                   const PassOptions *options, Error *error) {
     entry = without_finite_masks(module, entry, dimension);
     Streaming streaming = {module, .entry = entry};
     if (!analyse_stream(&streaming.analysis, module, entry, dimension, error)) return false;
-    streaming.layout = state_layout_find(&streaming.analysis);
+    streaming.layout = state_layout_find(&streaming.analysis, options->quantization.cache);
     if (streaming.analysis.cached.count)
         streaming.capacity = size_variable(&module->sizes, "capacity", (Range){0, DIMENSION_LIMIT});
     streaming.position =
@@ -369,7 +370,7 @@ bool derive_streams(Module *module, const PassOptions *options, Error *error) {
     for (int i = 0; i < count; i++) {
         const Function *entry = module->functions.items[i];
         const Size *dimension = dimension_named(entry, options->stream_dimension);
-        if (dimension && !entry->is_vjp && !derive_stream(module, entry, dimension, error))
+        if (dimension && !entry->is_vjp && !derive_stream(module, entry, dimension, options, error))
             return false;
     }
     if (module->functions.count == count)

@@ -43,7 +43,7 @@ prints 'emit explain' completions e
 prints bench completions help be
 prints hoist completions dump filter.slc --after ho
 prints interp completions run --backend = i
-prints 'avx2 avx512' completions emit --target av
+prints 'avx2 avx512 avx_vnni avx512_vnni' completions emit --target av
 prints '' completions run -i '' # which leaves it to bash's names of files
 if command -v groff >/dev/null; then prints '' bash -c 'groff -man -ww -z sluice.1 2>&1'; fi
 

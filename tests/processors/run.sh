@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# run.sh PROCESSOR FORM: emits model.slc as `c` or `obj`, and runs guest.c on an emulated processor.
+# run.sh PROCESSOR FORM [MODE]: emits model.slc as `c` or `obj`, and runs guest.c on an emulated
+# processor. With a mode of --quantize, the model is integers.slc.
 # shellcheck source=tests/command/common.sh
 source "$(dirname "$0")/../command/common.sh"
 here=$root/tests/processors
 processor=$1 form=$2
 
 case $processor in
-  aarch64)
-    target=aarch64 machine=()
-    compiler=(aarch64-linux-gnu-gcc -static) emulator=(qemu-aarch64)
+  aarch64 | neon_*)
+    target=$processor machine=()
+    compiler=(aarch64-linux-gnu-gcc -static) emulator=(qemu-aarch64 -cpu max)
     ;;
   cortex-m4)
     target=generic machine=(--triple thumbv7em-none-eabihf --cpu cortex-m4)
@@ -30,11 +31,13 @@ for tool in "${compiler[0]}" "${emulator[0]}"; do
 done
 
 table 23 3 >x.csv
-sluice run "$here/model.slc" --random-weights --backend interp -i x.csv -o y.csv
+model=("$here/model.slc" --random-weights --target "$target")
+if (($# > 2)); then model=("$here/integers.slc" "${model[@]:1}" --quantize "$3"); fi
+sluice run "${model[@]}" --backend interp -i x.csv -o y.csv
 sed 's/$/,/' x.csv >input.inc
 sed 's/$/,/' y.csv >expected.inc
 
-emit=(sluice emit "$here/model.slc" --random-weights --stream T --target "$target" -o model)
+emit=(sluice emit "${model[@]}" --stream T -o model)
 if [[ $form == c ]]; then
   "${emit[@]}"
   code=model.c

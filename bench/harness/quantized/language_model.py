@@ -14,7 +14,7 @@ import numpy as np
 import sluice
 
 from ..checkpoints import checkpoint_folder
-from ..paths import BENCH, ROOT
+from ..paths import ROOT
 from ..table import figure, remark
 from ..workload import Array, Call
 from . import samples
@@ -72,10 +72,11 @@ def windows() -> list[list[int]]:
 
 
 def bytes_per_token(pairing: Pairing, setup: Setup) -> int:
-    """Of Sluice's weights. A copy of the embeddings that is only looked up doesn't count."""
-    path = BENCH / "models/llama_products.slc"
-    model = setup.load(path, pairing.mode, weights=checkpoint(), include=str(ROOT / "models"))
-    return int(re.findall(r"(\d+) bytes when packed", model.explain())[0])
+    """Of Sluice's weights, less the embeddings: a byte each, and a float32 scale for each row."""
+    config = json.loads((checkpoint() / "config.json").read_text())
+    model = setup.load(MODEL, pairing.mode, weights=checkpoint(), entry="forward")
+    packed = int(re.findall(r"(\d+) bytes when packed", model.explain())[0])
+    return packed - int(config["vocab_size"] * (config["hidden_size"] + 4))
 
 
 def multiply_adds_per_token() -> int:

@@ -53,6 +53,8 @@ int latency_of(const LoopOp *op) {
     case LOOP_DIVIDE:
     case LOOP_SQRT: return 11;
     case LOOP_FMA:
+    case LOOP_DOT:
+    case LOOP_ROUND:
     case LOOP_CONVERT: return 4;
     case LOOP_ADD:
     case LOOP_SUBTRACT:

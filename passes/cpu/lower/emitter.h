@@ -5,6 +5,7 @@
 #include "ir/interface/interface.h"
 #include "ir/kernel/kernel.h"
 #include "ir/loop/build.h"
+#include "passes/math/dots.h"
 
 /* An import is an argument that a kernel takes from its caller: a size, or a pointer into a buffer
  * at the offset `size`. The more a kernel imports, the more kernels have equal code. */
@@ -34,8 +35,9 @@ enum { LOOKAHEAD_PARTS = 16 };
 typedef struct Lookahead {
     const Size *first, *count; /* this tile's parts of the panel; NULL if it prefetches none */
     int columns;               /* the width of a tile */
-    const Size *length;        /* the number of terms in the current sum */
-    Imports wanted;            /* the addresses that the current term prefetches */
+    const Size *length;        /* the cache lines in a panel of the current sum */
+    const Size *line; /* the one that the current term reads, if not the term's own number */
+    Imports wanted;   /* the addresses that the current term prefetches */
 } Lookahead;
 
 typedef struct Emitter {
@@ -187,6 +189,9 @@ LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index
                  LoopOp *total);
 LoopOp *evaluate_sum(Emitter *emitter, const Op *op, const Index *index);
 LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, LoopOp *totals);
+
+/* words.c: the operands of a packed contraction's term. */
+Words emit_words(Emitter *emitter, const Op *op, const Index *index, const Index *summed);
 
 /* threshold.c */
 LoopOp *evaluate_threshold_search(Emitter *emitter, const Op *op, const Index *index);

@@ -242,7 +242,10 @@ static LoopOp *compute(Emitter *emitter, const Value *value, const Index *index)
     }
     ElementKey key = element_key(value, index, NULL);
     const Size *place = map_get(&emitter->tiled, key.words, key.size);
-    if (place) return emit_local_load(emitter, emitter->tile, place);
+    if (place) {
+        LoopOp *sum = emit_local_load(emitter, emitter->tile, place);
+        return value_is_float(value) ? sum : loop_bitcast(&emitter->builder, sum);
+    }
     const Op *op = value->op;
     switch (op->kind) {
     case OP_CONSTANT:

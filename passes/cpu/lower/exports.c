@@ -237,8 +237,8 @@ static bool has_f16_weights(const Interface *interface) {
 /* Whether the processor has everything that the target's code uses. */
 static LoopOp *can_run(Export *export, const Target *target) {
     LoopBuilder *builder = export->builder;
-    LoopOp *has_set = loop_emit(builder, (LoopOp){LOOP_SUPPORTS, loop_type(MACHINE_BOOL),
-                                                  .number = target->instruction_set});
+    LoopOp *has_set = loop_emit(
+        builder, (LoopOp){LOOP_SUPPORTS, loop_type(MACHINE_BOOL), .number = target_number(target)});
     if (!target->has_halves || !has_f16_weights(export->lowering->interface)) return has_set;
     return loop_binary(
         builder, LOOP_AND, has_set,

@@ -7,6 +7,7 @@
  *
  *     schedule.c          for a target: the lanes' axis, the register tile and the cache block
  *     nest.c              the loop nest, around products.c, terms.c and evaluate.c
+ *     words.c             a register tile of integer dot products
  *     sharing.c, names.c  one function for equal kernels, named after what the model calls them
  *     prefetch.c          what a sum asks for ahead of time
  *     chains.c            long chains of arithmetic, cut into stages
@@ -63,11 +64,28 @@ static bool has_denormal_constant(const Block *block) {
     return false;
 }
 
+static bool has_packed_product(const Block *block) {
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            if (has_packed_product(op->regions[region])) return true;
+        if (op->attributes.packing) return true;
+    }
+    return false;
+}
+
+static Platform platform_to_use(const Module *module, Platform platform) {
+    EACH (i, module->functions)
+        if (has_packed_product(module->functions.items[i]->body)) return platform;
+    return platform_without_dots(platform);
+}
+
 LoopModule *lower_module(const KernelModule *kernels, Platform platform, const char *prefix) {
     Module *module = kernels->module;
     Lowering lowering = {module, kernels, NEW(module->arena, LoopModule),
                          .interface = interface_create(module, prefix)};
-    *lowering.loops = (LoopModule){module->arena, platform, .interface = lowering.interface};
+    *lowering.loops = (LoopModule){module->arena, platform_to_use(module, platform),
+                                   .interface = lowering.interface};
     EACH (i, module->functions)
         lowering.loops->keeps_denormals |= has_denormal_constant(module->functions.items[i]->body);
     export_shared(&lowering);

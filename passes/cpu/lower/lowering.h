@@ -129,6 +129,8 @@ typedef struct Body {
 } Body;
 
 /* steps.c */
+/* Binds the loop's counter, and where its part starts if it is a tile loop. */
+void bind_trip(Emitter *emitter, const Step *loop, LoopOp *trip);
 void emit_steps(const Body *body, Steps steps, bool is_stepwise);
 /* parallel.c: runs a loop that has tasks. */
 void emit_parallel(Lowering *lowering, Emitter *caller, const Step *loop, LoopOp *pool,

@@ -31,7 +31,7 @@ static void locate_private(Emitter *emitter, const Step *step, const Size *task)
 static Steps enter_nest(Emitter *emitter, const Step *loop, const Size *instance) {
     const Step *inner = parallel_loop_within(loop);
     const Size *below = inner ? parallel_steps(inner) : size_constant(emitter->sizes, 1);
-    bind_variable(emitter, loop->counter, emit_size(emitter, size_floordiv(instance, below)));
+    bind_trip(emitter, loop, emit_size(emitter, size_floordiv(instance, below)));
     return inner ? enter_nest(emitter, inner, size_modulo(instance, below)) : loop->bodies[0];
 }
 

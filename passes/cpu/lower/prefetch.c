@@ -46,15 +46,15 @@ static void prefetch_later_term(Emitter *emitter, const Buffer *buffer, const Si
  * follow one another, and have a cache line for each term. */
 static void plan_next_panel(Emitter *emitter, const Buffer *buffer, const Size *address) {
     Lookahead *ahead = &emitter->lookahead;
-    const Size *term = emitter->term, *stride = size_slope(address, term);
+    const Size *term = ahead->line ? ahead->line : emitter->term;
     if (!ahead->count || (buffer->kind != BUFFER_WEIGHT && buffer->kind != BUFFER_SCRATCH)) return;
     int64_t line = emitter->builder.function->target->line_bytes /
                    (buffer->parameter ? element_bytes(buffer_storage(buffer)) : LANE_BYTES);
-    if (!stride || !size_is(stride, line) || size_constant_term(address) % line) return;
+    const Size *panel = size_subtract(address, size_scale(term, line));
+    if (size_mentions(panel, emitter->term) || size_constant_term(panel) % line) return;
     const Size *part = size_scale(ahead->length, line / LOOKAHEAD_PARTS);
     const Size *next =
-        size_add(size_subtract(address, size_multiply(stride, term)),
-                 size_scale(ahead->length, ceil_divide(ahead->columns, line) * line));
+        size_add(panel, size_scale(ahead->length, ceil_divide(ahead->columns, line) * line));
     const Size *start = size_min(size_add(next, size_multiply(ahead->first, part)),
                                  size_subtract(buffer->count, size_multiply(ahead->count, part)));
     const Size *advance = size_scale(ahead->count, line / LOOKAHEAD_PARTS);

@@ -116,6 +116,10 @@ static bool share_a_support(const Emitter *emitter, const Op *op, Accumulators s
 static void emit_sums(Emitter *emitter, const Schedule *schedule, const Op *op, Accumulators sums,
                       const Shape *extents, LoopOp *corner) {
     LoopBuilder *builder = &emitter->builder;
+    if (is_integer_product(op)) {
+        emit_integer_sums(emitter, op, sums, extents, corner);
+        return;
+    }
     bool is_sparse = share_a_support(emitter, op, sums);
     Terms terms = begin_terms(emitter, extents, sum_rounds(op) && !is_sparse);
     LoopOps totals = {0};
@@ -146,7 +150,8 @@ static void call_sums(const Products *products, const Op *op, Accumulators sums,
     Emitter callee = shared_function_begin(products->lowering, &scratch, caller->kernels,
                                            products->schedule->target, caller->kernel,
                                            &products->lowering->product_locals);
-    callee.imports_constants = true;
+    /* An integer sum reads so many things that their pointers wouldn't fit the registers. */
+    callee.imports_constants = !is_integer_product(op);
     callee.lanes.lane = caller->lanes.lane;
     callee.lookahead = caller->lookahead;
     const Size *start = sums.items[0].place;

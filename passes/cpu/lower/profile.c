@@ -36,12 +36,20 @@ static const Size *count_flops(Module *module, const Kernel *kernel) {
     return flops;
 }
 
+static bool ends_with_counter(const Shape *summed, const Size *counter) {
+    return summed->rank && summed->extents[summed->rank - 1]->range.most - 1 == counter->range.most;
+}
+
 /* The terms of the sum whose innermost counter this is, which is known by its range. */
 static const Size *count_terms(const Kernel *kernel, const Size *counter) {
     EACH (i, kernel->ops) {
         Shape summed = summed_shape(kernel->ops.items[i]);
-        if (summed.rank && summed.extents[summed.rank - 1]->range.most - 1 == counter->range.most)
-            return shape_count(counter->owner, &summed);
+        const Op *nested = nested_product(kernel->ops.items[i], NULL, NULL);
+        Shape words = nested ? summed_shape(nested) : (Shape){0};
+        if (ends_with_counter(&words, counter))
+            return size_multiply(shape_count(counter->owner, &summed),
+                                 shape_count(counter->owner, &words));
+        if (ends_with_counter(&summed, counter)) return shape_count(counter->owner, &summed);
     }
     return size_constant(counter->owner, 1);
 }

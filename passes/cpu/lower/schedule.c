@@ -1,6 +1,7 @@
 #include "passes/cpu/lower/schedule.h"
 
 #include "passes/analysis/axes.h"
+#include "passes/math/dots.h"
 #include "support/integer.h"
 
 #include <math.h>
@@ -194,9 +195,10 @@ static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes
 static double summed_bytes(const Schedule *schedule) {
     double bytes = 0;
     EACH (i, schedule->products) {
-        Shape summed = summed_shape(schedule->products.items[i].op);
-        const Size *length = shape_count(schedule->rows->owner, &summed);
-        bytes = fmax(bytes, size_typical(length) * element_bytes(tile_element(schedule->kernel)));
+        const Op *op = schedule->products.items[i].op, *nested = nested_product(op, NULL, NULL);
+        Shape summed = summed_shape(op), words = nested ? summed_shape(nested) : (Shape){0};
+        double length = typical_elements(&summed) * typical_elements(&words);
+        bytes = fmax(bytes, length * element_bytes(tile_element(schedule->kernel)));
     }
     return bytes;
 }
@@ -236,25 +238,59 @@ static double height_fullness(const Schedule *schedule, int rows, int width) {
     return all / (all - rest + fmax(rest, schedule->target->rates->sums_in_flight));
 }
 
+/* Returns one of the products' packed contractions, or NULL. */
+static const Op *packed_product(const Schedule *schedule) {
+    EACH (i, schedule->products) {
+        const Op *op = schedule->products.items[i].op;
+        if (is_integer_product(op))
+            return op->attributes.packing ? op : nested_product(op, NULL, NULL);
+    }
+    return NULL;
+}
+
 /* Whether a tile's sums run long enough to hide the latency of a prefetch. */
 static bool hides_prefetches(const Schedule *schedule, int rows) {
     return summed_bytes(schedule) >= SHORTEST_HIDING_SUM * LANE_BYTES && schedule->lanes > 4 &&
            rows > 1;
 }
 
+/* Integer products use up their weights several times as fast as floats do. So they wait for any
+ * that aren't near, even with a single row. */
 static bool looks_ahead(const Schedule *schedule, int rows) {
+    if (packed_product(schedule))
+        return !schedule->kernel->step && schedule->lanes > 4 &&
+               !stays_near(schedule->target, weight_bytes(schedule) / 2);
     return hides_prefetches(schedule, rows) && !schedule->kernel->step &&
            outgrows_cache(schedule->target, 2 * weight_bytes(schedule));
 }
 
-/* Returns a tile's multiply-adds for each load. It is 0 if the registers can't hold the sums, the
- * operands along the tile's shorter side, and one or two spares. The second spare is for a separate
- * multiplication, or for an operand that compilers load early around a prefetch. */
+/* A tile holds its sums, the operands along its shorter side, and one or two spares. The second
+ * spare is for a separate multiplication, or for an operand that compilers load early around a
+ * prefetch. */
+static int64_t registers_of_floats(const Schedule *schedule, int rows, int width) {
+    int spare = 1 + (!schedule->target->has_fused_multiply_add || looks_ahead(schedule, rows));
+    return (int64_t)rows * width + smaller(rows, width) + spare;
+}
+
+/* A sum that starts out in 16 bits has a second register, unless one run is all of it. Nibbles wait
+ * in theirs until both halves are used. */
+static int64_t registers_of_words(const Target *target, const Op *product, int rows, int width) {
+    Packing packing = product->attributes.packing;
+    Shape words = summed_shape(product);
+    int run = short_run(target, product), per_word = run ? 1 : registers_per_word(target, packing);
+    int per_sum = run > 1 && typical_elements(&words) > run ? 2 : 1;
+    int waiting = packing_has_nibbles(packing) ? width + (run ? 3 : 0) : 0;
+    return (int64_t)per_sum * rows * width + per_word * (smaller(rows, width) + 1) + waiting + 1;
+}
+
+/* Returns a tile's multiply-adds for each load, or 0 if the registers can't hold it. */
 static double tile_merit(const Schedule *schedule, int rows, int vectors, int projections) {
     const Target *target = schedule->target;
-    int width = vectors * projections,
-        spare = 1 + (!target->has_fused_multiply_add || looks_ahead(schedule, rows));
-    if ((int64_t)rows * width + smaller(rows, width) + spare > target->registers) return 0;
+    const Op *packed = packed_product(schedule);
+    int width = vectors * projections;
+    if ((packed ? registers_of_words(target, packed, rows, width)
+                : registers_of_floats(schedule, rows, width)) > target->registers)
+        return 0;
     /* If a tile covers part of a cache line, the next tile has to fetch that line again. */
     bool splits_lines = vectors * schedule->lanes % line_floats(target) &&
                         vectors < schedule_vectors(schedule)->range.most;
@@ -332,7 +368,8 @@ int window_operand(const Op *contract) {
 
 int sliding_axis(const Op *sum) {
     Shape terms = summed_shape(sum);
-    if (sum->kind != OP_CONTRACT || !shape_is_static(&terms)) return NO_AXIS;
+    if (sum->kind != OP_CONTRACT || is_integer_product(sum) || !shape_is_static(&terms))
+        return NO_AXIS;
     int side = window_operand(sum), column = value_rank(op_result(sum)) - 1;
     const Op *window = value_defined_by(op_operand(sum, side), OP_WINDOW);
     if (!window || window->attributes.step != window->attributes.dilation) return NO_AXIS;
@@ -348,6 +385,7 @@ bool is_called_sum(const Op *sum, int accumulators) {
     enum { SHORTEST_CALLED_SUM = 96, LEAST_CALLED_WORK = 1024 };
     Shape extents = summed_shape(sum);
     double length = (double)shape_count(extents.extents[0]->owner, &extents)->range.most;
+    if (is_integer_product(sum)) return true;
     return sliding_axis(sum) == NO_AXIS &&
            (length >= SHORTEST_CALLED_SUM || length * accumulators >= LEAST_CALLED_WORK);
 }
@@ -444,8 +482,9 @@ static bool suits_a_tile(const Schedule *schedule, const Sum *sum) {
         schedule->lanes != schedule->target->lanes || !schedule->column_axes.count)
         return false;
     const Size *column = kernel->point.at[schedule->column_axes.items[0]];
-    return op_result(sum->op)->type.element == tile_element(kernel) &&
-           sum->op->kind != OP_THRESHOLD && index_mentions(&sum->index, column);
+    Element element = sum->op->attributes.packing ? ELEMENT_F32 : op_result(sum->op)->type.element;
+    return element == tile_element(kernel) && sum->op->kind != OP_THRESHOLD &&
+           index_mentions(&sum->index, column);
 }
 
 /* Returns the length of a run of rows, or NULL. Threads can't share a run, so it must be short

@@ -54,6 +54,8 @@ bool schedule_transposition(const Kernel *kernel, const Target *target, Schedule
 int sliding_axis(const Op *sum);
 /* Which of such a sum's operands is the window. */
 int window_operand(const Op *contract);
+/* words.c: how many words a tile of this packed product sums in 16 bits at a time; 0 if none. */
+int short_run(const Target *target, const Op *product);
 /* Whether a tile's sum is long enough to be a function of its own. */
 bool is_called_sum(const Op *sum, int accumulators);
 /* Returns how many rows a register tile can be taken from: those of one run, or else all of

@@ -13,7 +13,8 @@ static void emit_bind(Emitter *emitter, const Op *op) {
 static void emit_table(Emitter *emitter, const Step *step) {
     const Type *type = &op_result(step->op)->type;
     if (step->op->kind == OP_SIZE)
-        emit_store(emitter, &step->storage, &(Index){0}, emit_size(emitter, step->op->attributes.start));
+        emit_store(emitter, &step->storage, &(Index){0},
+                   emit_size(emitter, step->op->attributes.start));
     for (int64_t i = 0; i < op_data_count(step->op); i++) {
         Index index = index_unflatten(size_constant(emitter->sizes, i), &type->shape);
         emit_store(emitter, &step->storage, &index,
@@ -22,21 +23,23 @@ static void emit_table(Emitter *emitter, const Step *step) {
     }
 }
 
+void bind_trip(Emitter *emitter, const Step *loop, LoopOp *trip) {
+    bind_variable(emitter, loop->counter, trip);
+    if (loop->op->kind != OP_TILE) return;
+    const Attributes *tile = &loop->op->attributes;
+    const Size *part =
+        tile->reverse ? size_subtract(size_offset(loop->trips, -1), loop->counter) : loop->counter;
+    bind_variable(emitter, tile->start, emit_size(emitter, size_multiply(part, tile->piece)));
+}
+
 static void emit_loop(const Body *body, const Step *step, bool is_stepwise) {
     Emitter *emitter = body->emitter;
     bool is_tile = step->op->kind == OP_TILE;
     LoopOp *loop = loop_for(&emitter->builder, is_tile ? "piece" : "step",
                             loop_i64(&emitter->builder, 0), emit_size(emitter, step->trips), 1);
-    bind_variable(emitter, step->counter, loop->counter);
-    const Attributes *attributes = &step->op->attributes;
-    const Size *part = attributes->reverse
-                           ? size_subtract(size_offset(step->trips, -1), step->counter)
-                           : step->counter;
-    if (is_tile)
-        bind_variable(emitter, attributes->start,
-                      emit_size(emitter, size_multiply(part, attributes->piece)));
+    bind_trip(emitter, step, loop->counter);
     emit_steps(body, step->bodies[0],
-               is_stepwise || (!is_tile && attributes->form != LOOP_FORM_PARALLEL));
+               is_stepwise || (!is_tile && step->op->attributes.form != LOOP_FORM_PARALLEL));
     loop_close(&emitter->builder);
 }
 

@@ -4,6 +4,7 @@
 #include "passes/analysis/work.h"
 #include "passes/cpu/lower/emitter.h"
 #include "passes/math/arithmetic.h"
+#include "passes/math/formula.h"
 
 typedef struct Summing {
     Emitter *emitter;
@@ -63,6 +64,8 @@ LoopOp *sum_step(Emitter *emitter, const Op *op, const Index *index, const Index
                  LoopOp *total) {
     LoopOp *factors[2] = {0};
     step_readout_sweeps(emitter, op, summed);
+    if (op->attributes.packing)
+        return add_dot(&emitter->builder, emit_words(emitter, op, index, summed), total);
     LoopOp *fused = op->kind == OP_REDUCE
                         ? add_product(emitter, op, operand_index(op, 0, index, summed), total)
                         : NULL;
@@ -108,6 +111,59 @@ static LoopOp *sum_over_range(Summing *summing, int axis, const Size *first, con
     return loop_read(builder, running);
 }
 
+static bool is_extreme_of_floats(ScalarOp combiner, Element element) {
+    return element_is_float(element) && (combiner == SCALAR_MAX || combiner == SCALAR_MIN);
+}
+
+/* Combines `count` terms from `first` on, as a balanced tree. */
+static LoopOp *combine_as_tree(Summing *summing, int axis, const Size *first, int count) {
+    if (count > 1) {
+        LoopOp *left = combine_as_tree(summing, axis, first, count / 2);
+        return combine(
+            summing->emitter, summing->op, left,
+            combine_as_tree(summing, axis, size_offset(first, count / 2), count - count / 2));
+    }
+    summing->summed.at[axis] = size_add(
+        size_scale(first, summing->emitter->builder.function->target->lanes), summing->lane);
+    Index term = operand_index(summing->op, 0, summing->index, &summing->summed);
+    return loop_splat(&summing->emitter->builder,
+                      emit_element(summing->emitter, op_operand(summing->op, 0), &term));
+}
+
+static bool is_in_memory(const Emitter *emitter, const Value *value) {
+    return placement_of(emitter->kernels, emitter->kernel, value) ||
+           (value->op && op_forwards(value->op) && is_in_memory(emitter, op_operand(value->op, 0)));
+}
+
+/* A maximum that passes on NaNs has a long latency, and is the same in any order. So the terms are
+ * combined a few at a time, if they are only loaded. */
+static bool combines_as_trees(const Summing *summing, int axis) {
+    const Emitter *emitter = summing->emitter;
+    const Op *op = summing->op;
+    return summing->lane && axis == summing->extents.rank - 1 && emitter->kernel &&
+           is_extreme_of_floats(combiner_of(op), op_result(op)->type.element) &&
+           !emitter->kernel->sweeps.count && is_in_memory(emitter, op_operand(op, 0));
+}
+
+static LoopOp *sum_over_trees(Summing *summing, int axis, const Size *steps, LoopOp *total) {
+    enum { TREE_TERMS = 8 };
+    Emitter *emitter = summing->emitter;
+    LoopBuilder *builder = &emitter->builder;
+    if (size_is_constant(steps) && size_value(steps) <= TREE_TERMS && total->kind == LOOP_CONSTANT)
+        return size_is(steps, 0) ? total
+                                 : combine_as_tree(summing, axis, size_constant(emitter->sizes, 0),
+                                                   (int)size_value(steps));
+    const Size *trees = size_floordiv(steps, size_constant(emitter->sizes, TREE_TERMS)),
+               *done = size_scale(trees, TREE_TERMS);
+    LoopOp *running = loop_variable(builder, total, "extreme");
+    Counter tree = count_to(emitter, "k", trees);
+    LoopOp *part = combine_as_tree(summing, axis, size_scale(tree.value, TREE_TERMS), TREE_TERMS);
+    loop_assign(builder, running, combine(emitter, summing->op, loop_read(builder, running), part));
+    count_end(emitter, tree);
+    total = loop_read(builder, running);
+    return done == steps ? total : sum_over_range(summing, axis, done, steps, total);
+}
+
 static LoopOp *sum_over_steps(Summing *summing, int axis, const Size *steps, LoopOp *total) {
     Emitter *emitter = summing->emitter;
     const Size *zero = size_constant(emitter->sizes, 0);
@@ -116,6 +172,7 @@ static LoopOp *sum_over_steps(Summing *summing, int axis, const Size *steps, Loo
             total = sum_at(summing, axis, size_constant(emitter->sizes, step), total);
         return total;
     }
+    if (combines_as_trees(summing, axis)) return sum_over_trees(summing, axis, steps, total);
     if (!sum_rounds(summing->op) || steps->range.most <= TERMS_PER_BLOCK)
         return sum_over_range(summing, axis, zero, steps, total);
     LoopOp *grand_total = loop_variable(&emitter->builder, total, "total");
@@ -162,8 +219,27 @@ static LoopOp *sum_from_axis(Summing *summing, int axis, LoopOp *total) {
     return size_is(left, 0) ? total : sum_tail(summing, axis, vectors, left, total);
 }
 
+/* Maps a float's bits to an integer that is ordered as the floats are, and back. */
+static LoopOp *in_float_order(LoopBuilder *builder, LoopOp *bits) {
+    LoopOp *sign = with_integer(builder, LOOP_SHIFT_SIGNED, bits, 31);
+    return loop_binary(builder, LOOP_XOR, bits, with_integer(builder, LOOP_AND, sign, INT32_MAX));
+}
+
+/* Integers need no test for NaN at each step. The integer that wins over all is one's image. */
+static LoopOp *extreme_of_lanes(Emitter *emitter, ScalarOp combiner, LoopOp *totals) {
+    LoopBuilder *builder = &emitter->builder;
+    LoopOp *keys = replace_where(builder, is_nan(builder, totals),
+                                 combiner == SCALAR_MAX ? INT32_MAX : INT32_MIN,
+                                 in_float_order(builder, loop_bitcast(builder, totals)));
+    return loop_bitcast(
+        builder, in_float_order(builder, combine_lanes(emitter, combiner, ELEMENT_I32, keys)));
+}
+
 LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, LoopOp *totals) {
     LoopBuilder *builder = &emitter->builder;
+    if (is_extreme_of_floats(combiner, element) && element == ELEMENT_F32 &&
+        builder->function->target->lanes > 4)
+        return extreme_of_lanes(emitter, combiner, totals);
     bool is_mask = totals->type.machine == MACHINE_BOOL;
     if (is_mask) totals = lower_scalar(builder, SCALAR_CONVERT, &totals, ELEMENT_I32);
     if (is_mask) element = ELEMENT_I32;
@@ -178,7 +254,7 @@ LoopOp *combine_lanes(Emitter *emitter, ScalarOp combiner, Element element, Loop
 
 static bool suits_lanes(const Summing *summing) {
     int lanes = summing->emitter->builder.function->target->lanes;
-    return lanes > 1 && is_long_sum(summing->op) &&
+    return lanes > 1 && is_long_sum(summing->op) && !is_integer_product(summing->op) &&
            op_result(summing->op)->type.element != ELEMENT_I64 &&
            summing->extents.extents[summing->extents.rank - 1]->range.most > lanes / 2;
 }

@@ -28,4 +28,9 @@ void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals
 void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                    const Terms *block, bool waits);
 
+/* words.c: sums an integer product over `extents`, and stores the totals from `corner` on. The
+ * array holds floats, so totals that are integers are stored as their bits. */
+void emit_integer_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
+                       LoopOp *corner);
+
 #endif
