@@ -30,24 +30,24 @@ const Target *target_for(int number) {
                                 .sums_in_flight = 8};
     // clang-format off
     static const Target doubles[] = {
-        {"sse2_f64", ISA_SSE2, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, NULL, 0, NULL},
-        {"avx2_f64", ISA_AVX2, 4, 16, 64, 32 << 10, 512 << 10, &rates, true, true, false, NULL, 0, AVX2_EXTENSIONS},
-        {"neon_f64", ISA_NEON, 2, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, NULL, 0, "neon"},
-        {"avx512_f64", ISA_AVX512, 8, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, false, NULL, 0, AVX512_EXTENSIONS},
+        {"sse2_f64", ISA_SSE2, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, 0, NULL, NULL},
+        {"avx2_f64", ISA_AVX2, 4, 16, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, AVX2_EXTENSIONS},
+        {"neon_f64", ISA_NEON, 2, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, "neon"},
+        {"avx512_f64", ISA_AVX512, 8, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, false, 0, NULL, AVX512_EXTENSIONS},
     };
-#define AVX2 ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true, &doubles[1]
-#define AVX512 ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, &doubles[3]
-#define NEON ISA_NEON, 4, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, &doubles[2]
+#define AVX2(dots) ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true, dots, &doubles[1]
+#define AVX512(dots) ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, dots, &doubles[3]
+#define NEON(dots) ISA_NEON, 4, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, dots, &doubles[2]
     static const Target table[TARGET_COUNT] = {
-        {"generic", ISA_GENERIC, 1, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, NULL, 0, NULL},
-        {"sse2", ISA_SSE2, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, &doubles[0], SSE2_DOTS, NULL},
-        {"avx2",        AVX2,   AVX_DOTS,  AVX2_EXTENSIONS},
-        {"avx512",      AVX512, AVX_DOTS,  AVX512_EXTENSIONS},
-        {"neon",        NEON,   0,         "neon"},
-        {"avx_vnni",    AVX2,   VNNI_DOTS, AVX_VNNI_EXTENSIONS},
-        {"avx512_vnni", AVX512, VNNI_DOTS, AVX512_VNNI_EXTENSIONS},
-        {"neon_dot",    NEON,   SDOT_DOTS, "neon,dotprod"},
-        {"neon_i8mm",   NEON,   I8MM_DOTS, "neon,dotprod,i8mm"},
+        {"generic", ISA_GENERIC, 1, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, 0, NULL, NULL},
+        {"sse2", ISA_SSE2, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, SSE2_DOTS, &doubles[0], NULL},
+        {"avx2",        AVX2(AVX_DOTS),    AVX2_EXTENSIONS},
+        {"avx512",      AVX512(AVX_DOTS),  AVX512_EXTENSIONS},
+        {"neon",        NEON(0),           "neon"},
+        {"avx_vnni",    AVX2(VNNI_DOTS),   AVX_VNNI_EXTENSIONS},
+        {"avx512_vnni", AVX512(VNNI_DOTS), AVX512_VNNI_EXTENSIONS},
+        {"neon_dot",    NEON(SDOT_DOTS),   "neon,dotprod"},
+        {"neon_i8mm",   NEON(I8MM_DOTS),   "neon,dotprod,i8mm"},
     };
     // clang-format on
     return &table[number];
@@ -113,7 +113,7 @@ const Target *target_of_triple(const char *triple) {
 }
 
 const Target *architecture_baseline(InstructionSet set) {
-    return target_for(set == ISA_AVX2 || set == ISA_AVX512 ? ISA_SSE2 : set);
+    return target_for(set == ISA_AVX2 || set == ISA_AVX512 ? ISA_SSE2 : (int)set);
 }
 
 /* The widest instruction set, and then the most dot instructions that it has here. */

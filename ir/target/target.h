@@ -53,10 +53,10 @@ typedef struct Target {
     bool has_fused_multiply_add;
     bool can_flush_denormals; /* by a mode of the processor; otherwise code flushes the carries */
     bool has_halves;          /* loads vectors of F16 */
+    unsigned dots;            /* a bit for each Dot that it has */
     /* The target of its kernels that compute in f64, which has half as many lanes. NULL if that is
      * this one. */
     const struct Target *for_doubles;
-    unsigned dots;          /* a bit for each Dot that it has */
     const char *extensions; /* what its functions ask LLVM to enable, with commas; or NULL */
 } Target;
 

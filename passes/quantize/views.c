@@ -57,7 +57,8 @@ static Labelled operand_of(const Op *op, int operand, const Axes *labels) {
     Labelled inner = {op_operand(op, operand), .labels = operand_iterators(op, operand)};
     EACH (axis, inner.labels) {
         int iterator = inner.labels.items[axis];
-        inner.labels.items[axis] = iterator == NO_ITERATOR ? NO_LABEL : labels->items[iterator];
+        inner.labels.items[axis] =
+            (signed char)(iterator == NO_ITERATOR ? NO_LABEL : labels->items[iterator]);
     }
     return inner;
 }
