@@ -132,8 +132,12 @@ static void write_scan(Writer *writer, const Node *node) {
         PUSH(arena, recurrence.yields, wire_text(writer, body->outputs.items[i]));
         PUSH(arena, recurrence.stacks, target_text(node->outputs.items[i]));
     }
+    const char *scanned =
+        oriented(writer, node, "scan_input", 0, wire_text(writer, node->inputs.items[carries]));
+    const char *step =
+        count_steps(writer, body, &recurrence, string_format(arena, "len(%s)", scanned));
     begin_recurrence(writer, node, &recurrence);
-    write_nodes(writer, body);
+    write_step(writer, body, step);
     end_recurrence(writer, node, &recurrence);
     EACH (i, recurrence.stacks) {
         const char *stack = recurrence.stacks.items[i];
@@ -210,7 +214,7 @@ static void write_counted_loop(Writer *writer, const Node *node, const LoopParts
     if (recurrence.carries.count || recurrence.yields.count) {
         begin_recurrence(writer, node, &recurrence);
         write_counters(writer, node, loop, false, step);
-        write_nodes(writer, loop->body);
+        write_step(writer, loop->body, step);
         end_recurrence(writer, node, &recurrence);
     }
     write_counters(writer, node, loop, true, steps);
@@ -245,7 +249,7 @@ static void write_open_loop(Writer *writer, const Node *node, const LoopParts *l
                step, going, test, wire_text(writer, node_input(node, 1)), limit,
                join_texts(arena, parts.carries));
     writer->depth++;
-    write_nodes(writer, loop->body);
+    write_step(writer, loop->body, step);
     write_line(writer, node, "next %s + 1, %s(%s, %s + 1, %s), %s", step, test,
                wire_text(writer, loop->body->outputs.items[0]), step, limit,
                join_texts(arena, parts.nexts));

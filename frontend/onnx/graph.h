@@ -58,6 +58,7 @@ struct Node {
     VECTOR(Attribute) attributes;
     Wires captures; /* what its graphs read from the graph that it is in */
     int mark;       /* the node's state in the topological sort */
+    int draw;       /* its number among the nodes that draw random numbers, from 1; or 0 */
     bool is_open;   /* a Loop whose number of steps turned out to depend on data */
 };
 typedef VECTOR(Node *) Nodes;
@@ -67,6 +68,7 @@ struct Graph {
     Nodes nodes;
     Graph *parent;
     Node *owner;
+    bool draws; /* one of its nodes or its subgraphs' draws random numbers */
 };
 
 typedef struct Importer {
@@ -135,6 +137,10 @@ bool override_default(Importer *importer, Wire *wire);
 /* Whether the options replace this initializer of floats, so that its value must stay out of the
  * text. */
 bool is_replaced(const Importer *importer, const Wire *wire);
+
+/* draws.c */
+/* Sets each node's `draw` and each graph's `draws`. */
+void number_draws(Importer *importer);
 
 /* held.c */
 /* The held type that the node's attributes give its result, or 0. */

@@ -143,6 +143,7 @@ static void translate(Importer *importer) {
     importer->import->rounds_activations = allows_rounding(importer);
     spread_held_types(importer->graph);
     choose_literals(importer);
+    number_draws(importer);
     prepare_control(importer);
     Signature signature = read_signature(importer);
     list_open_axes(importer, &signature);

@@ -8,6 +8,7 @@
  *     order.c       nodes into an order that can run
  *     operators.c   what the library offers, and the list of what it doesn't
  *     held.c        which wires have a type that is held in a wider one
+ *     draws.c       the key of a graph that draws random numbers
  *     loops.c       what each carry of a Loop is for, and whether its steps can be counted
  *     signature.c   the entry: dimensions, inputs that are given, state that is fed back
  *     write.c       the text, with control.c for If, Loop and Scan, and literal.c for constants

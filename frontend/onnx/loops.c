@@ -96,7 +96,7 @@ static void hoist_invariants(Importer *importer, Graph *graph, Graph *body) {
     int kept = 0;
     EACH (i, body->nodes) {
         Node *node = body->nodes.items[i];
-        bool stays = is_control(node) || checks_an_index(node);
+        bool stays = is_control(node) || node->draw || checks_an_index(node);
         EACH (j, node->inputs)
             stays |= !is_invariant(node->inputs.items[j], body);
         if (stays) {

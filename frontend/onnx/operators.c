@@ -11,7 +11,7 @@
 static const char *const library_files[] = {"common",    "numbers",    "elementwise", "shapes",
                                             "indexing",  "reductions", "layers",      "convolution",
                                             "recurrent", "attention",  "signal",      "sequences",
-                                            "quantized", "microsoft",  "torch"};
+                                            "quantized", "random",     "microsoft",   "torch"};
 
 static const struct {
     const char *type, *symbol;

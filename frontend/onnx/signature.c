@@ -275,6 +275,7 @@ Signature read_signature(Importer *importer) {
         else
             PUSH(importer->arena, signature.weights, input);
     }
+    add_key(importer, &signature);
     read_outputs(importer, &signature);
     if (options->states.count) add_steps(&reader);
     EACH (i, options->dimensions)

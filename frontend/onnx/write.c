@@ -133,6 +133,9 @@ static const char *call_text(Writer *writer, const Node *node) {
                     &arguments);
     if (node_input(node, 0) && node_input(node, 0)->held_type)
         add_keyword(arena, function, "is_packed", "false", &arguments);
+    if (node->draw)
+        add_keyword(arena, function, "key",
+                    derived_key_text(writer, integer_text(arena, node->draw)), &arguments);
     add_keyword(arena, function, "outputs", string_format(arena, "%d", node->outputs.count),
                 &arguments);
     return string_format(arena, "%s(%s)", library_name(writer, node->type),
@@ -242,6 +245,7 @@ static void write_declarations(Writer *writer) {
 typedef struct EntryText {
     Names arguments, results, returned;
     Recurrence steps;
+    const char *step; /* the variable that numbers the steps, or NULL */
 } EntryText;
 
 static const char *steps_text(Writer *writer) {
@@ -279,8 +283,10 @@ static void add_input(Writer *writer, EntryText *entry, const Input *input) {
     Arena *arena = writer->arena;
     Wire *wire = input->wire;
     const char *outer = wire->variable = new_variable(writer, wire->name);
-    if (!writer->signature->steps ||
-        (!input->next && !input->shape.count && !element_is_float(input->element))) {
+    if (writer->is_function && wire == writer->signature->key) {
+        PUSH(arena, entry->arguments, string_format(arena, "%s: i64 = i64(0)", outer));
+    } else if (!writer->signature->steps ||
+               (!input->next && !input->shape.count && !element_is_float(input->element))) {
         add_argument(writer, entry, input, outer, NULL);
     } else if (!input->next) {
         wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
@@ -352,7 +358,9 @@ static EntryText name_wires(Writer *writer) {
             wire->variable = new_variable(writer, tidy_name(writer->arena, wire->name));
     }
     add_results(writer, &entry, results);
-    if (signature->steps) entry.steps.length = steps_text(writer);
+    if (!signature->steps) return entry;
+    entry.steps.length = steps_text(writer);
+    entry.step = count_steps(writer, importer->graph, &entry.steps, entry.steps.length);
     return entry;
 }
 
@@ -378,7 +386,7 @@ static void write_entry(Writer *writer, const EntryText *entry) {
                    size_text(arena, signature->equalities.items[i].left),
                    size_text(arena, signature->equalities.items[i].right));
     if (signature->steps) begin_recurrence(writer, NULL, &entry->steps);
-    write_nodes(writer, writer->importer->graph);
+    write_step(writer, writer->importer->graph, entry->step);
     if (signature->steps) end_recurrence(writer, NULL, &entry->steps);
     write_line(writer, NULL, "return %s", join_texts(arena, entry->returned));
     writer->depth--;

@@ -34,6 +34,7 @@ typedef struct Signature {
     VECTOR(Input) weights;          /* the inputs that are declared as parameters or buffers */
     VECTOR(Output) outputs;
     const Dimension *steps; /* the number of steps, if there is state */
+    Wire *key;              /* the input that is added if the graph draws random numbers */
     int64_t sample_rate;    /* or 0 */
     Names reserved;         /* no variable may have these names */
     VECTOR(Equality) equalities;
@@ -43,8 +44,9 @@ typedef struct Writer {
     Importer *importer;
     Arena *arena;
     const Signature *signature;
-    bool is_function; /* `forward` takes its dimensions from its arguments, and is no entry */
-    Names optional;   /* a function's arguments for the inputs that have defaults */
+    bool is_function;     /* `forward` takes its dimensions from its arguments, and is no entry */
+    Names optional;       /* a function's arguments for the inputs that have defaults */
+    const char *step_key; /* in a loop that draws random numbers, the key of its step */
     Text body;
     int depth;
     Map taken, used;            /* variables' names, and the library's functions */
@@ -101,5 +103,16 @@ typedef struct Recurrence {
 
 void begin_recurrence(Writer *writer, const Node *node, const Recurrence *recurrence);
 void end_recurrence(Writer *writer, const Node *node, const Recurrence *recurrence);
+
+/* draws.c */
+/* Adds the key to the inputs, if the graph draws random numbers. */
+void add_key(Importer *importer, Signature *signature);
+/* A key that is derived from a number, and from the key of the entry or of the loop's step. */
+const char *derived_key_text(Writer *writer, const char *number);
+/* Gives a loop that draws a variable for its step's number. Returns that, or else NULL. */
+const char *count_steps(Writer *writer, const Graph *body, Recurrence *recurrence,
+                        const char *length);
+/* Writes a loop's body, whose draws then depend on the variable `step`. That may be NULL. */
+void write_step(Writer *writer, const Graph *body, const char *step);
 
 #endif

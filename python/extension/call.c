@@ -2,6 +2,8 @@
 
 #include "python/extension/memory.h"
 
+#include <string.h>
+
 static void *carve(char **rest, int count, size_t size) {
     void *part = *rest;
     *rest += (size_t)count * size;
@@ -52,6 +54,11 @@ static bool concerns(const Call *call, const sluice_tensor_info *tensor) {
            (call->tensors == STREAMED_TENSORS) == (tensor->streamed_axis >= 0);
 }
 
+static bool is_key(const sluice_tensor_info *tensor) {
+    return tensor->type == SLUICE_I64 && !tensor->rank &&
+           (!strcmp(tensor->name, "key") || !strcmp(tensor->name, "random_key"));
+}
+
 static bool refuse(const Call *call, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -94,6 +101,15 @@ static bool read_dimension(Call *call, int position, PyObject *value) {
                   value);
 }
 
+/* A random key that isn't given is 0. */
+static void default_keys(Call *call) {
+    static const int64_t zero = 0;
+    for (int i = 0; i < call->entry->argument_count; i++)
+        if (!call->given[i] && is_key(call->entry->arguments[i]) &&
+            concerns(call, call->entry->arguments[i]))
+            call->arguments[i] = (sluice_tensor){.type = SLUICE_I64, .data = (void *)&zero};
+}
+
 static bool read_given(Call *call) {
     const sluice_entry_info *entry = call->entry;
     for (int i = 0; i < entry->argument_count; i++)
@@ -113,12 +129,14 @@ bool call_bind(Call *call, PyObject *const *values, Py_ssize_t count, PyObject *
     Py_ssize_t keyword_count = keywords ? PyTuple_Size(keywords) : 0;
     for (Py_ssize_t i = 0; i < keyword_count; i++)
         if (!place_keyword(call, PyTuple_GetItem(keywords, i), values[count + i])) return false;
+    default_keys(call);
     return read_given(call);
 }
 
 bool call_check_complete(const Call *call) {
     for (int i = 0; i < call->entry->argument_count; i++)
-        if (!call->given[i] && concerns(call, call->entry->arguments[i]))
+        if (!call->given[i] && concerns(call, call->entry->arguments[i]) &&
+            !is_key(call->entry->arguments[i]))
             return refuse(call, "`%s` is missing", call->entry->arguments[i]->name);
     return true;
 }

@@ -16,7 +16,7 @@ typedef struct Input {
     bool is_table; /* time by channels, whatever the argument's rank */
     bool is_sound;
     bool is_promoted; /* real data for a complex argument */
-    bool is_absent;   /* a cotangent that isn't given */
+    bool is_absent;   /* a cotangent or a key that isn't given */
     RowQueue *queue;  /* of a table that is read in pieces, or NULL */
 } Input;
 
@@ -118,6 +118,14 @@ static bool check_defaulted(const Binder *binder, const char *path, const Tensor
     return true;
 }
 
+static bool needs_one_argument(const ModelEntry *entry) {
+    for (int i = 1; i < entry->argument_count; i++)
+        if (!is_cotangent_name(entry->arguments[i].name) &&
+            !model_tensor_is_key(&entry->arguments[i]))
+            return false;
+    return entry->argument_count > 0;
+}
+
 /* What was given by name stands, so that one tensor of a file can be replaced. */
 static bool read_unnamed(Binder *binder, const char *path, const bool *is_named) {
     const ModelEntry *entry = binder->entry;
@@ -125,9 +133,8 @@ static bool read_unnamed(Binder *binder, const char *path, const bool *is_named)
     if (!opened) return false;
     const TensorFile *file = &opened->contents;
     if (!format_has_names(file->format)) {
-        bool has_one = entry->argument_count == 1 ||
-                       (entry->argument_count > 1 && is_cotangent_name(entry->arguments[1].name));
-        if (has_one) return assign(binder, 0, file, opened->reader, file->tensors.items[0]);
+        if (needs_one_argument(entry))
+            return assign(binder, 0, file, opened->reader, file->tensors.items[0]);
         return fail_as(binder->error, FAULT_USAGE,
                        "say which argument %s is, as -i NAME=FILE; `%s` has %s", file->path,
                        entry->name, argument_names(binder));
@@ -332,7 +339,8 @@ static bool fit_queue(Binder *binder, int index) {
 
 static bool fit_argument(Binder *binder, int index, bool has_inputs) {
     const ModelTensor *argument = &binder->entry->arguments[index];
-    const Input *input = &binder->inputs[index];
+    Input *input = &binder->inputs[index];
+    input->is_absent |= !input->tensor && model_tensor_is_key(argument);
     if (input->is_absent) return true;
 
     if (!input->tensor)
@@ -376,10 +384,10 @@ static bool infer_dimensions(Binder *binder) {
     return true;
 }
 
-static bool make_cotangent(Binder *binder, int index) {
+static bool make_absent(Binder *binder, int index) {
     HostTensor *tensor = &binder->arguments[index];
     *tensor = model_tensor_at(&binder->entry->arguments[index], binder->dimensions);
-    if (binder->request->draws_cotangents)
+    if (binder->request->draws_cotangents && is_cotangent_name(tensor->name))
         return tensor_draw(binder->store, tensor, DRAW_NORMAL, (double[]){0, 1},
                            binder->request->weights.seed, binder->error);
     void *data = tensor_allocate(binder->store, tensor, binder->error);
@@ -389,7 +397,7 @@ static bool make_cotangent(Binder *binder, int index) {
 }
 
 static bool finish_argument(Binder *binder, int index) {
-    if (binder->inputs[index].is_absent) return make_cotangent(binder, index);
+    if (binder->inputs[index].is_absent) return make_absent(binder, index);
     const ModelTensor *argument = &binder->entry->arguments[index];
     HostTensor *tensor = &binder->arguments[index];
     if (!sample_rate_agree(&binder->rate, tensor, binder->error)) return false;

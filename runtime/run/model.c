@@ -73,6 +73,11 @@ int model_tensor_axis(const ModelTensor *tensor, int dimension) {
     return -1;
 }
 
+bool model_tensor_is_key(const ModelTensor *argument) {
+    return argument->type == ELEMENT_I64 && !argument->rank &&
+           (string_equal(argument->name, "key") || string_equal(argument->name, "random_key"));
+}
+
 HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions) {
     HostTensor host = {.name = tensor->name,
                        .type = tensor->type,

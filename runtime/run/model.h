@@ -125,6 +125,9 @@ int entry_find_dimension(const ModelEntry *entry, const char *name);
 int model_tensor_find(const ModelTensor *tensors, int count, const char *name);
 int model_tensor_axis(const ModelTensor *tensor, int dimension);
 
+/* Whether the argument is a random key, which is 0 if the caller doesn't give it. */
+bool model_tensor_is_key(const ModelTensor *argument);
+
 /* The tensor at these dimensions, without data. */
 HostTensor model_tensor_at(const ModelTensor *tensor, const int64_t *dimensions);
 

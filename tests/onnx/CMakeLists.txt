@@ -4,7 +4,7 @@ set(library "${PROJECT_SOURCE_DIR}/models")
 add_executable(onnx_node_tests node_tests.c)
 target_link_libraries(onnx_node_tests PRIVATE sluice_compiler onnx_messages)
 add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 800
-  --table "${PROJECT_SOURCE_DIR}/docs/onnx.md")
+  --page "${PROJECT_SOURCE_DIR}/docs/onnx.md")
 add_test(NAME onnx/pytorch COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/pytorch-converted" "${library}"
   --least 81)
 add_test(NAME onnx/simple COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/simple" "${library}" --least 14)
@@ -17,7 +17,7 @@ set_tests_properties(onnx/node onnx/pytorch onnx/simple onnx/damage PROPERTIES S
 
 get_filename_component(proto_folder "${SLUICE_ONNX_PROTO}" DIRECTORY)
 foreach(name arguments composition control defaults denoiser example exporters files floats integers layers opsets quantized
-    resize start_up)
+    random resize start_up)
   add_test(NAME onnx/${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
   set_tests_properties(onnx/${name} PROPERTIES ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};PROTOC=${SLUICE_PROTOC_C};ONNX_PROTO_FOLDER=${proto_folder}")

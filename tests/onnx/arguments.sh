@@ -38,8 +38,6 @@ node Split x y,z num_outputs=3 | is_refused '`num_outputs` is 3'
 { integers lengths 3 1,2,3 && node Split x,lengths y,z; } | is_refused "don't fit 2 outputs"
 node Gelu x y approximate=sigmoid | is_refused '`approximate` must be' 20
 node LpNormalization x y p=3 | is_refused '`p` must be'
-node Dropout x y is_test=0 | is_refused 'training mode' 6
-{ constant yes bool '' 1 && node Dropout x,,yes y; } | is_refused 'training mode'
 { shaped 1,6 && node BatchNormalization in,x,x,x,x y is_test=0; } | is_refused '`is_test`' 6
 { shaped 1,6,1,1 && node DepthToSpace in y blocksize=1 mode=RDC; } | is_refused '`mode` must be'
 { shaped 1,6 && integers t 1 0 && node NegativeLogLikelihoodLoss in,t y reduction=max; } | is_refused '`reduction` must be'

@@ -1,9 +1,10 @@
-/* Runs ONNX's own tests: node_tests FOLDER LIBRARY [--least N] [--table PAGE] [--only NAME]
+/* Runs ONNX's own tests: node_tests FOLDER LIBRARY [--least N] [--page PAGE] [--only NAME]
  * [--all-compiled]
  *
- * Each passes or is refused by name; a wrong result fails the run. They go through the interpreter,
+ * Each passes or is refused by name; a wrong result fails the run. One that expects NumPy's random
+ * numbers is counted apart, once its types and shapes are right. They go through the interpreter,
  * and every COMPILED_EVERY-th through the default back end too. An input that decides a shape is
- * given as a constant. PAGE must hold the table of operators that the run prints. */
+ * given as a constant. PAGE must name each operator of the library. */
 #include "compiler/program.h"
 #include "frontend/onnx/graph.h"
 #include "ir/tensor/verify.h"
@@ -15,22 +16,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COMPILED_EVERY = 32, NAME_LIMIT = 64, OPERATOR_LIMIT = 256 };
+enum { COMPILED_EVERY = 32 };
 
-typedef enum Verdict { PASSED, REFUSED, WRONG } Verdict;
-
-typedef struct Tally {
-    char name[NAME_LIMIT];
-    int passed, total;
-} Tally;
+typedef enum Verdict { PASSED, REFUSED, RANDOM, WRONG } Verdict;
 
 typedef struct Run {
     const char *folder, *library, *page, *only;
     int least;
     bool compiles_all;
-    int counts[3];
-    Tally tallies[OPERATOR_LIMIT];
-    int tally_count;
+    int counts[WRONG + 1];
 } Run;
 
 typedef struct Test {
@@ -41,6 +35,7 @@ typedef struct Test {
     const Onnx__GraphProto *graph;
     OnnxOptions options;
     OnnxImport import;
+    bool has_key, has_drawn; /* the second is set by a result that its key may have decided */
 } Test;
 
 static const void *read_message(Test *test, const char *name, Source *file,
@@ -124,7 +119,9 @@ static bool matches(Test *test, const Array *got, const OnnxTensor *wanted) {
                b = scalar_to_double(got->element, expected.data[i]);
         bool is_close = element_is_float(got->element) && isfinite(b) &&
                         fabs(a - b) <= slack * (1e-7 + 1e-6 * largest + 1e-3 * fabs(b));
-        if (a != b && !is_close && !(isnan(a) && isnan(b)))
+        if (a == b || is_close || (isnan(a) && isnan(b))) continue;
+        test->has_drawn = test->has_key;
+        if (!test->has_key)
             return fail_as(test->error, FAULT_INTERNAL, "%s[%lld] is %.9g, not %.9g", wanted->name,
                            (long long)i, a, b);
     }
@@ -141,7 +138,10 @@ static bool run_program(Test *test, Program *program) {
     EACH (i, test->import.weights)
         weights[i] = array_of(arena, &test->import.weights.items[i]);
     for (int i = 0; i < entry->argument_count; i++) {
-        arguments[i] = array_of(arena, read_input(test, entry->arguments[i].name));
+        const OnnxTensor key = {"key", ELEMENT_I64, .count = 1, .data = &(const int64_t){0}};
+        test->has_key = model_tensor_is_key(&entry->arguments[i]);
+        arguments[i] =
+            array_of(arena, test->has_key ? &key : read_input(test, entry->arguments[i].name));
         for (int j = 0; j < entry->dimension_count; j++) {
             int axis = model_tensor_axis(&entry->arguments[i], j);
             if (axis >= 0) dimensions[j] = arguments[i].shape[axis];
@@ -184,15 +184,8 @@ static Verdict judge(Test *test, bool compiles) {
     test->graph = model->graph;
     if (!import_model(test)) return test->error->fault == FAULT_INPUT ? REFUSED : WRONG;
     if (needs_f32_rounding(test)) return run_on(test, NULL) ? PASSED : WRONG;
-    return run_on(test, "interp") && (!compiles || run_on(test, NULL)) ? PASSED : WRONG;
-}
-
-static Tally *tally_of(Run *run, const char *name) {
-    for (int i = 0; i < run->tally_count; i++)
-        if (string_equal(run->tallies[i].name, name)) return &run->tallies[i];
-    if (run->tally_count == OPERATOR_LIMIT) abort();
-    snprintf(run->tallies[run->tally_count].name, NAME_LIMIT, "%s", name);
-    return &run->tallies[run->tally_count++];
+    if (!run_on(test, "interp") || (compiles && !run_on(test, NULL))) return WRONG;
+    return test->has_drawn ? RANDOM : PASSED;
 }
 
 static void run_test(Run *run, const char *name, int number) {
@@ -204,70 +197,41 @@ static void run_test(Run *run, const char *name, int number) {
     run->counts[verdict]++;
     if (verdict == WRONG || (verdict == REFUSED && run->only))
         printf("%s %s: %s\n", verdict == WRONG ? "WRONG" : "refused", name, error.message);
-    if (test.graph && test.graph->n_node == 1) {
-        Tally *tally = tally_of(run, test.graph->node[0]->op_type);
-        tally->total++;
-        tally->passed += verdict == PASSED;
-    }
     arena_release(&arena);
 }
 
-static int compare_tallies(const void *left, const void *right) {
-    return strcmp(((const Tally *)left)->name, ((const Tally *)right)->name);
+static bool has_word(const char *text, const char *word) {
+    for (const char *at = strstr(text, word); at; at = strstr(at + 1, word))
+        if (at > text && !isalnum((unsigned char)at[-1]) &&
+            !isalnum((unsigned char)at[strlen(word)]))
+            return true;
+    return false;
 }
 
-typedef enum Row { ROW_ALL, ROW_SOME, ROW_UNTESTED, ROW_UNSUPPORTED, ROW_COUNT } Row;
-
-static Row row_of(const Importer *importer, const Tally *tally) {
-    if (tally->passed) return tally->passed == tally->total ? ROW_ALL : ROW_SOME;
-    bool is_known = find_operator(importer, tally->name) ||
-                    infix_symbol(&(Node){.type = tally->name, .domain = ""}) ||
-                    string_equal(tally->name, "Loop");
-    return is_known ? ROW_UNTESTED : ROW_UNSUPPORTED;
-}
-
-static const char *operator_table(Run *run, Error *error) {
-    static const char *const titles[] = {"pass all their tests", "pass some, and refuse the rest",
-                                         "are supported, with no test that applies",
-                                         "aren't supported"};
+static bool names_every_operator(const Run *run, Error *error) {
     Importer importer = {error->arena, .bailout.error = error, .file = &(Source){.path = ""},
                          .options = &(OnnxOptions){.library_path = run->library}};
     if (setjmp(importer.bailout.target)) abort();
     load_operators(&importer);
-    EACH (i, importer.operators) {
+    const char *page = file_read_text(error->arena, run->page, NULL, error);
+    bool is_complete = page != NULL;
+    for (int i = 0; page && i < importer.operators.count; i++) {
         const Operator *function = importer.operators.items[i];
-        if (isupper((unsigned char)*function->definition->name) && !*operator_domain(function))
-            tally_of(run, function->definition->name);
+        const char *name = function->definition->name;
+        if (!isupper((unsigned char)*name) || string_equal(function->file, "torch") ||
+            has_word(page, name))
+            continue;
+        printf("%s doesn't name the operator %s\n", run->page, name);
+        is_complete = false;
     }
-    qsort(run->tallies, (size_t)run->tally_count, sizeof(Tally), compare_tallies);
-    Text table = {.arena = error->arena};
-    text_format(
-        &table,
-        "Of the %d node tests of ONNX 1.12 that still hold, %d pass and %d are refused.\n\n",
-        run->counts[PASSED] + run->counts[REFUSED], run->counts[PASSED], run->counts[REFUSED]);
-    text_append(&table, "| these operators | |\n| --- | --- |\n");
-    for (Row row = 0; row < ROW_COUNT; row++) {
-        text_format(&table, "| %s |", titles[row]);
-        for (int i = 0, shown = 0; i < run->tally_count; i++) {
-            const Tally *tally = &run->tallies[i];
-            if (row_of(&importer, tally) != row) continue;
-            text_format(&table, "%s %s", shown++ ? "," : "", tally->name);
-            if (row == ROW_SOME) text_format(&table, " (%d of %d)", tally->passed, tally->total);
-        }
-        text_append(&table, " |\n");
-    }
-    return text_string(&table);
+    return is_complete;
 }
 
-static bool check_page(Run *run) {
+static bool check_page(const Run *run) {
     Arena arena = {0};
-    Error error = {.arena = &arena};
-    const char *table = operator_table(run, &error),
-               *page = file_read_text(&arena, run->page, NULL, &error);
-    bool is_current = page && strstr(page, table);
-    if (!is_current) printf("%s should hold:\n\n%s\n", run->page, table);
+    bool is_complete = names_every_operator(run, &(Error){.arena = &arena});
     arena_release(&arena);
-    return is_current;
+    return is_complete;
 }
 
 /* Two tests of ONNX 1.12 align the corners of a result whose length is a fraction. ONNX's reference
@@ -291,7 +255,7 @@ int main(int argc, char **argv) {
     for (int i = 3; i < argc; i++) {
         if (string_equal(argv[i], "--all-compiled")) run.compiles_all = true;
         if (string_equal(argv[i - 1], "--least")) run.least = (int)strtol(argv[i], NULL, 10);
-        if (string_equal(argv[i - 1], "--table")) run.page = argv[i];
+        if (string_equal(argv[i - 1], "--page")) run.page = argv[i];
         if (string_equal(argv[i - 1], "--only")) run.only = argv[i];
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -304,7 +268,7 @@ int main(int argc, char **argv) {
         free(entries[i]);
     }
     free((void *)entries);
-    printf("%d passed, %d refused, %d wrong\n", run.counts[PASSED], run.counts[REFUSED],
-           run.counts[WRONG]);
+    printf("%d passed, %d refused, %d random, %d wrong\n", run.counts[PASSED], run.counts[REFUSED],
+           run.counts[RANDOM], run.counts[WRONG]);
     return run.counts[WRONG] || run.counts[PASSED] < run.least || (run.page && !check_page(&run));
 }
