@@ -58,7 +58,8 @@ static bool prepare_for_text(CompileOptions *options, Artifact *artifact, Error 
     const ModelEntry *generator = find_generator(artifact->model, error->arena);
     artifact->tokenizes = generator || lexicon->tokenizer.text;
     if (!generator) return true;
-    if (!generation_check_config(&options->weights, artifact->model, error)) return false;
+    if (!generation_check_config(&options->weights, artifact->model, generator, error))
+        return false;
     stream_generator(artifact->model, generator, options, error);
     return !lexicon->tokenizer.path || lexicon_open(lexicon, error);
 }

@@ -250,6 +250,20 @@ static void emit_trainable(Text *out, const Trainable *trainable) {
     text_append(out, "};\n\n");
 }
 
+static void emit_decoding(Text *out, const Config *decoding) {
+    const char *name = decoding->path ? path_name(decoding->path) : NULL;
+    text_append(out, "{.path = ");
+    emit_string(out, &name);
+    text_append(out, ".settings = {(MetadataEntry[]){");
+    EACH (i, decoding->settings) {
+        text_append(out, "{");
+        emit_string(out, &decoding->settings.items[i].key);
+        emit_string(out, &decoding->settings.items[i].value);
+        text_append(out, "}, ");
+    }
+    text_format(out, "{NULL, NULL}}, %d, 0}}", decoding->settings.count);
+}
+
 static void emit_lexicon(Text *out, const Lexicon *lexicon) {
     const Source *tokenizer = &lexicon->tokenizer;
     const char *name = tokenizer->path ? path_name(tokenizer->path) : NULL;
@@ -259,7 +273,9 @@ static void emit_lexicon(Text *out, const Lexicon *lexicon) {
     text_format(out, "%zu, false}, {(int64_t[]){", tokenizer->length);
     EACH (i, lexicon->ends)
         emit_integer(out, lexicon->ends.items[i]);
-    text_format(out, "0}, %d, 0}}", lexicon->ends.count);
+    text_format(out, "0}, %d, 0}, ", lexicon->ends.count);
+    emit_decoding(out, &lexicon->decoding);
+    text_append(out, "}");
 }
 
 static void emit_executable(Text *out, const Artifact *artifact) {

@@ -1,10 +1,12 @@
 /* Calls a model's `generate` entry, and prints what it gives. */
 #include "runtime/text/generate.h"
 
+#include "runtime/text/stop.h"
 #include "support/clock.h"
 #include "support/integer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct Run {
     const Generation *generation;
@@ -12,33 +14,41 @@ typedef struct Run {
     Job job;
 
     Decoder decoder;
-    Text text;
-    int64_t printed, generated; /* counts of tokens */
-    bool is_line_open;
+    Text text;         /* decoded, and not yet printed */
+    int64_t generated; /* a count of tokens */
+    bool is_line_open, has_stopped;
     double started, first_token, last_token; /* on the clock */
     Error *error;
 } Run;
 
-static void print_text(Run *run) {
-    if (!run->text.length) return;
-    fwrite(run->text.data, 1, run->text.length, stdout);
-    run->is_line_open = run->text.data[run->text.length - 1] != '\n';
-    run->text.length = 0;
+/* Takes the first bytes out of the text, and prints them unless numbers are wanted. */
+static void release_text(Run *run, size_t length) {
+    if (!length) return;
+    if (!run->generation->settings->prints_ids) {
+        fwrite(run->text.data, 1, length, stdout);
+        run->is_line_open = run->text.data[length - 1] != '\n';
+    }
+    run->text.length -= length;
+    memmove(run->text.data, run->text.data + length, run->text.length);
 }
 
-static void print_token(Run *run, int64_t token) {
-    if (run->generation->settings->prints_ids)
-        text_format(&run->text, "%s%" PRId64, run->printed ? " " : "", token);
-    else
-        decoder_push(&run->decoder, token, &run->text);
-    run->printed++;
-    print_text(run);
+static void print_id(Run *run, int64_t token) {
+    if (!run->generation->settings->prints_ids) return;
+    printf("%s%" PRId64, run->is_line_open ? " " : "", token);
+    run->is_line_open = true;
 }
 
+/* The prompt is decoded even if it isn't printed, since many tokenizers drop the space that a
+ * text's first token begins with. */
 static void echo_prompt(Run *run) {
-    if (!run->generation->settings->echoes) return;
-    EACH (i, run->generation->prompt)
-        print_token(run, run->generation->prompt.items[i]);
+    const Generation *generation = run->generation;
+    EACH (i, generation->prompt) {
+        decoder_push(&run->decoder, generation->prompt.items[i], &run->text);
+        if (generation->settings->echoes) print_id(run, generation->prompt.items[i]);
+    }
+    decoder_flush(&run->decoder, &run->text);
+    if (generation->settings->echoes) release_text(run, run->text.length);
+    run->text.length = 0;
 }
 
 /* False once the text has ended, or nothing reads it. */
@@ -47,8 +57,18 @@ static bool take_token(Run *run, int64_t token) {
     if (!run->generated++) run->first_token = run->last_token;
     EACH (i, run->generation->ends)
         if (token == run->generation->ends.items[i]) return false;
-    print_token(run, token);
-    return !fflush(stdout);
+    print_id(run, token);
+    decoder_push(&run->decoder, token, &run->text);
+    run->has_stopped = cut_at_stop(&run->text, run->generation->stops);
+    release_text(run, length_before_stop(&run->text, run->generation->stops));
+    return !fflush(stdout) && !run->has_stopped;
+}
+
+static void finish_text(Run *run) {
+    if (!run->has_stopped) decoder_flush(&run->decoder, &run->text);
+    cut_at_stop(&run->text, run->generation->stops);
+    release_text(run, run->text.length);
+    if (run->is_line_open) putchar('\n');
 }
 
 static int64_t *choose_dimensions(const Run *run) {
@@ -67,8 +87,8 @@ static int64_t *choose_dimensions(const Run *run) {
 
 static const void *argument_named(const Generation *generation, const char *name) {
     if (string_equal(name, "prompt")) return generation->prompt.items;
-    if (string_equal(name, "temperature")) return &generation->temperature;
-    return string_equal(name, "top_k") ? &generation->top_k : &generation->key;
+    if (string_equal(name, "key")) return &generation->key;
+    return sampling_argument(&generation->sampling, name);
 }
 
 static HostTensor *make_arguments(const Run *run) {
@@ -153,9 +173,7 @@ bool generation_run(const Generation *generation, const Engine *engine, const Mo
         ok = generate_one_by_one(&run);
     else
         ok = generate_at_once(&run);
-    decoder_flush(&run.decoder, &run.text);
-    print_text(&run);
-    if (run.is_line_open) putchar('\n');
+    finish_text(&run);
     if (ok && !fflush(stdout) && run.generated && generation->settings->reports_speed)
         report_speed(&run);
     store_release(&store);

@@ -1,7 +1,7 @@
 /* Continues a prompt, for `sluice generate` and standalone executables alike. The model does the
  * work:
  *
- *     entry generate(prompt: i64[P], temperature: f32, top_k: i64, key: i64) -> (tokens: i64[N])
+ *     entry generate(prompt: i64[P], sampling: f32[sampling_size], key: i64) -> (tokens: i64[N])
  *
  * Only `prompt` is required. Any third dimension is the capacity of the model's caches. The entry
  * streams along N, so each push of one position gives the next token. */
@@ -9,13 +9,16 @@
 #define SLUICE_RUNTIME_TEXT_GENERATE_H
 
 #include "runtime/text/lexicon.h"
+#include "runtime/text/sampling.h"
 
 #define GENERATE_ENTRY "generate"
 
-/* What the flags said. The numbers that may be 0 are text, and NULL if they weren't given. */
+/* What the flags said. `max_tokens` may be 0, so it is text, and NULL if it wasn't given. */
 typedef struct GenerateSettings {
     const char *prompt, *prompt_file;
-    const char *max_tokens, *temperature, *top_k;
+    const char *max_tokens;
+    SamplingFlags sampling;
+    Strings stops;
     int64_t capacity;
     bool never_stops, echoes, prints_ids, reports_speed;
 } GenerateSettings;
@@ -29,15 +32,17 @@ bool asks_to_generate(const GenerateSettings *settings);
 int generated_dimension(const ModelEntry *entry, Error *error);
 
 /* Refuses the settings of a checkpoint under which greedy decoding would give other tokens. */
-bool generation_check_config(const WeightSources *sources, const Model *model, Error *error);
+bool generation_check_config(const WeightSources *sources, const Model *model,
+                             const ModelEntry *entry, Error *error);
 
 /* A run that is ready to start. */
 typedef struct Generation {
     const GenerateSettings *settings;
     const Tokenizer *tokenizer;
     Tokens prompt, ends;
-    int64_t max_tokens, top_k, key;
-    float temperature;
+    Strings stops;
+    int64_t max_tokens, key;
+    Sampling sampling;
 } Generation;
 
 /* Finds the mistakes that need no compiled model.  */

@@ -33,7 +33,6 @@ static const DecodingSetting decoding_settings[] = {
     {.name = "forced_decoder_ids"},
     {.name = "forced_eos_token_id"},
     {.name = "sequence_bias"},
-    {.name = "stop_strings"},
     {.name = "suppress_tokens"},
     {.name = "token_healing"},
     {.name = "watermarking_config"},
@@ -55,18 +54,20 @@ static bool has_effect(Arena *arena, const Config *config, DecodingSetting setti
     return false;
 }
 
-/* The penalty is a constant of the model, if the model applies one at all. */
+/* An entry that takes no penalty may still apply one that is a constant of the model. */
 static bool check_penalty(const Config *config, const Model *model, Error *error) {
     for (int i = 0; i < model->setting_count; i++)
         if (string_equal(model->settings[i].pattern, PENALTY_SETTING))
             return config_check_value(config, &model->settings[i], error);
     return !has_effect(error->arena, config, (DecodingSetting){PENALTY_SETTING, true, 1, 1}) ||
            fail_as(error, FAULT_INPUT,
-                   "%s sets `" PENALTY_SETTING "`, but the model has no constant of that name",
+                   "%s sets `" PENALTY_SETTING "`, but the model has no argument or constant of "
+                   "that name, and no argument `" SAMPLING_ARGUMENT "`",
                    config->path);
 }
 
-bool generation_check_config(const WeightSources *sources, const Model *model, Error *error) {
+bool generation_check_config(const WeightSources *sources, const Model *model,
+                             const ModelEntry *entry, Error *error) {
     Arena *arena = error->arena;
     Config config;
     if (!config_read(generation_config_find(arena, sources), &config, error)) return false;
@@ -79,5 +80,6 @@ bool generation_check_config(const WeightSources *sources, const Model *model, E
                        "generation can't honour %s in %s, and would give other tokens than "
                        "transformers; to accept that, remove such settings from the file",
                        first_few(arena, refused), config.path);
-    return !config.path || check_penalty(&config, model, error);
+    return !config.path || entry_takes_option(entry, SAMPLING_PENALTY) ||
+           check_penalty(&config, model, error);
 }

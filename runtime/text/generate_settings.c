@@ -2,9 +2,8 @@
 #include "runtime/text/generate.h"
 
 #include "runtime/files/encoding.h"
-#include "support/real.h"
 
-#include <float.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #define DEFAULT_MAX_TOKENS "128"
@@ -16,9 +15,19 @@ static const Flag flags[] = {
      "the same, from a file; - is standard input"},
     {FLAG_TEXT, 'n', "max-tokens", "N", AT(max_tokens),
      "the most tokens to add (default " DEFAULT_MAX_TOKENS ")"},
-    {FLAG_TEXT, 0, "temperature", "X", AT(temperature),
-     "0, the default, is greedy; with --top-k the default is 1"},
-    {FLAG_TEXT, 0, "top-k", "K", AT(top_k), "sample among the K likeliest tokens (default 0: all)"},
+    {FLAG_TEXT, 0, "temperature", "X", AT(sampling.numbers[SAMPLING_TEMPERATURE]),
+     "0, the default, is greedy; with the next three flags the default is 1"},
+    {FLAG_TEXT, 0, "top-k", "K", AT(sampling.numbers[SAMPLING_TOP_K]),
+     "sample among the K likeliest tokens (default 0: all)"},
+    {FLAG_TEXT, 0, "top-p", "P", AT(sampling.numbers[SAMPLING_TOP_P]),
+     "sample among the likeliest tokens that add up to P (default 1)"},
+    {FLAG_TEXT, 0, "min-p", "P", AT(sampling.numbers[SAMPLING_MIN_P]),
+     "leave out tokens less than P times as likely as the best (default 0)"},
+    {FLAG_SWITCH, 0, "sample", NULL, AT(sampling.follows_config),
+     "sample, with the defaults of generation_config.json"},
+    {FLAG_TEXT, 0, "repetition-penalty", "X", AT(sampling.numbers[SAMPLING_PENALTY]),
+     "above 1, makes the tokens so far less likely"},
+    {FLAG_LIST, 0, "stop", "TEXT", AT(stops), "end before this text; may be repeated"},
     {FLAG_COUNT, 0, "capacity", "N", AT(capacity),
      "positions in the cache (default: as many as are needed)"},
     {FLAG_SWITCH, 0, "no-stop", NULL, AT(never_stops), "go on after the end-of-text token"},
@@ -34,7 +43,7 @@ FlagGroup generate_flags(GenerateSettings *settings) {
 
 bool asks_to_generate(const GenerateSettings *settings) {
     return settings->prompt || settings->prompt_file || settings->max_tokens ||
-           settings->temperature || settings->top_k || settings->capacity ||
+           sampling_is_given(&settings->sampling) || settings->stops.count || settings->capacity ||
            settings->never_stops || settings->echoes || settings->prints_ids ||
            settings->reports_speed;
 }
@@ -46,11 +55,8 @@ static int length_dimension(const ModelTensor *tensor) {
     return fits ? (int)tensor->shape->value : -1;
 }
 
-static bool is_sampling_argument(const ModelTensor *argument) {
-    if (argument->rank) return false;
-    if (string_equal(argument->name, "temperature")) return argument->type == ELEMENT_F32;
-    return (string_equal(argument->name, "top_k") || string_equal(argument->name, "key")) &&
-           argument->type == ELEMENT_I64;
+static bool is_key(const ModelTensor *argument) {
+    return string_equal(argument->name, "key") && !argument->rank && argument->type == ELEMENT_I64;
 }
 
 int generated_dimension(const ModelEntry *entry, Error *error) {
@@ -59,29 +65,15 @@ int generated_dimension(const ModelEntry *entry, Error *error) {
     int generated = entry->result_count == 1 ? length_dimension(entry->results) : -1;
     bool fits = given >= 0 && generated >= 0 && given != generated && entry->dimension_count <= 3;
     for (int i = 0; i < entry->argument_count; i++)
-        fits &= i == prompt || is_sampling_argument(&entry->arguments[i]);
+        fits &= i == prompt || is_key(&entry->arguments[i]) ||
+                is_sampling_argument(&entry->arguments[i]);
     if (fits) return generated;
     fail_as(error, FAULT_INPUT,
-            "%s can't generate text: that takes an entry (prompt: i64[P], temperature: f32, top_k: "
-            "i64, key: i64) -> (tokens: i64[N]), with at most one more dimension, for the capacity",
+            "%s can't generate text: that takes an entry (prompt: i64[P], sampling: "
+            "f32[sampling_size], key: i64) -> (tokens: i64[N]), with at most one more dimension, "
+            "for the capacity",
             entry_signature(error->arena, entry));
     return -1;
-}
-
-static bool check_taken(const ModelEntry *entry, const char *argument, const char *flag,
-                        Error *error) {
-    return model_tensor_find(entry->arguments, entry->argument_count, argument) >= 0 ||
-           fail_as(error, FAULT_USAGE, "%s has no effect: `%s` has no argument `%s`", flag,
-                   entry->name, argument);
-}
-
-static bool parse_temperature(const char *text, float *temperature, Error *error) {
-    double value = 0;
-    if (!real_parse(error->arena, text, strlen(text), &value) || !(value >= 0 && value <= FLT_MAX))
-        return fail_as(error, FAULT_USAGE, "--temperature takes a number from 0 up, not `%s`",
-                       text);
-    *temperature = (float)value;
-    return true;
 }
 
 static bool read_numbers(Generation *generation, const ModelEntry *entry, Error *error) {
@@ -89,17 +81,24 @@ static bool read_numbers(Generation *generation, const ModelEntry *entry, Error 
     if (settings->capacity && entry->dimension_count < 3)
         return fail_as(error, FAULT_USAGE, "--capacity has no effect: `%s` has no cache to size",
                        entry->name);
-    if (settings->top_k &&
-        !(check_taken(entry, "top_k", "--top-k", error) &&
-          parse_integer(settings->top_k, 0, INT32_MAX, "--top-k", &generation->top_k, error)))
-        return false;
-    generation->temperature = generation->top_k ? 1 : 0;
-    if (settings->temperature &&
-        !(check_taken(entry, "temperature", "--temperature", error) &&
-          parse_temperature(settings->temperature, &generation->temperature, error)))
-        return false;
     return parse_integer(settings->max_tokens ? settings->max_tokens : DEFAULT_MAX_TOKENS, 0,
                          INT32_MAX, "--max-tokens", &generation->max_tokens, error);
+}
+
+static bool choose_stops(Generation *generation, const Lexicon *lexicon, Error *error) {
+    const GenerateSettings *settings = generation->settings;
+    generation->stops = settings->stops;
+    if (strings_contain(settings->stops, ""))
+        return fail_as(error, FAULT_USAGE, "--stop takes a text that isn't empty");
+    if (settings->never_stops) return true;
+    generation->ends = lexicon->ends;
+    if (settings->stops.count) return true;
+    EACH (i, lexicon->decoding.settings) {
+        MetadataEntry setting = lexicon->decoding.settings.items[i];
+        if (!fnmatch("stop_strings*", setting.key, 0) && *setting.value)
+            PUSH(error->arena, generation->stops, setting.value);
+    }
+    return true;
 }
 
 static bool read_prompt(const GenerateSettings *settings, Source *prompt, Error *error) {
@@ -122,10 +121,12 @@ bool generation_plan(Generation *generation, const Model *model, const ModelEntr
     Source prompt;
     Lexicon lexicon;
     if (generated_dimension(entry, error) < 0 || !read_numbers(generation, entry, error) ||
-        !generation_check_config(weights, model, error) || !read_prompt(settings, &prompt, error) ||
-        !lexicon_find(weights, model, &lexicon, error))
+        !generation_check_config(weights, model, entry, error) ||
+        !read_prompt(settings, &prompt, error) || !lexicon_find(weights, model, &lexicon, error) ||
+        !choose_stops(generation, &lexicon, error) ||
+        !sampling_choose(&generation->sampling, &settings->sampling, &lexicon.decoding, entry,
+                         error))
         return false;
-    if (!settings->never_stops) generation->ends = lexicon.ends;
     generation->tokenizer = lexicon_open(&lexicon, error);
     if (!generation->tokenizer ||
         !tokenizer_encode(generation->tokenizer, &prompt, &generation->prompt, error))

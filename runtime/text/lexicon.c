@@ -2,7 +2,6 @@
 #include "runtime/text/lexicon.h"
 
 #include "runtime/files/encoding.h"
-#include "runtime/run/config.h"
 #include "support/path.h"
 
 #include <fnmatch.h>
@@ -55,7 +54,7 @@ static bool find_ends(const WeightSources *sources, const Model *model, Tokens *
 
 /* --tokenizer names the file or its folder, whose configs count if the weights come without any. */
 static bool read_given_tokenizer(const char *given, Lexicon *lexicon, Error *error) {
-    *lexicon = (Lexicon){.tokenizer.path = given};
+    *lexicon = (Lexicon){.tokenizer.path = given, .decoding = lexicon->decoding};
     if (string_equal(given, PLAIN_BYTES)) return true;
     WeightSources beside = {.files = {&given, 1, 0}};
     const char *inside = find_beside_weights(error->arena, &beside, TOKENIZER_FILE);
@@ -72,7 +71,9 @@ bool lexicon_find(const WeightSources *sources, const Model *model, Lexicon *lex
                            ? sources->tokenizer
                            : find_beside_weights(error->arena, sources, TOKENIZER_FILE);
     *lexicon = sources->built_in ? *sources->built_in : (Lexicon){0};
+    const char *decoding = generation_config_find(error->arena, sources);
     return (!path || read_given_tokenizer(path, lexicon, error)) &&
+           (!decoding || config_read(decoding, &lexicon->decoding, error)) &&
            find_ends(sources, model, &lexicon->ends, error);
 }
 

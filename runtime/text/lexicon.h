@@ -2,13 +2,14 @@
 #ifndef SLUICE_RUNTIME_TEXT_LEXICON_H
 #define SLUICE_RUNTIME_TEXT_LEXICON_H
 
-#include "runtime/run/request.h"
+#include "runtime/run/config.h"
 #include "runtime/text/tokenizer.h"
 
 /* An executable holds one as constants. */
 typedef struct Lexicon {
     Source tokenizer; /* without a path if there is none; without text for plain bytes */
     Tokens ends;      /* the tokens that end a text */
+    Config decoding; /* the path and settings of generation_config.json, or of what serves for it */
 } Lexicon;
 
 /* From --tokenizer, or a folder of weights, or else the built-in one. The model, which may be

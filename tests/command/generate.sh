@@ -47,6 +47,10 @@ generates ' é!<end>ab' --prompt bab --no-stop -n 7
 generates $' \xef\xbf\xbd' --prompt bab -n 2
 generates '1 2 7' --prompt 'bab<end>' -n 0 --echo --ids
 generates ' é!' --prompt bab --top-k 1 --seed 5
+generates ' ' --prompt bab --stop 'é!' --stop '!'
+generates '3 4 5 6' --prompt bab --stop 'é!' --ids
+generates 'bab é!<end>' --prompt bab --stop ab --stop 'é?' --echo --no-stop
+generates ' é!' --prompt bab --stop '!?'
 printf '\xef\xbb\xbfbab' >prompt.txt
 generates ' é!' --prompt-file prompt.txt
 prints ' é!' ./built --prompt-file - <prompt.txt
@@ -85,6 +89,9 @@ refuses 2 "${command[@]}"
 says 'give either --prompt'
 refuses 2 ./built --prompt a --temperature -1
 says '--temperature takes a number from 0 up'
+refuses 2 ./built --prompt a --top-p 0.5
+says 'no argument `top_p` or `sampling`'
+refuses 2 ./built --prompt a --stop ''
 refuses 2 ./built --prompt a --capacity 4
 says 'no cache'
 refuses 2 ./built --prompt a -i two.csv
@@ -154,3 +161,29 @@ prints '2 3 0 0' ./penalized "${steady[@]}"
 echo '{"repetition_penalty": 3}' >steady/generation_config.json
 refuses 1 ./penalized -w steady "${steady[@]}"
 says 'sets `repetition_penalty` to 3, but the model is compiled for 2'
+
+# An entry that takes `sampling` gets every option, and an executable holds its folder's settings.
+sed 's/(generate_tokens)/(continue_prompt, sampling_size)/; /^const repetition/d
+  s/i64\[P\])/i64[P], sampling: f32[sampling_size], key: i64)/
+  s/generate_tokens(.*/continue_prompt(key, body, head, prompt, N, sampling)/' steady.slc >sampler.slc
+echo '{"repetition_penalty": 2, "temperature": 9, "top_p": 0.01, "stop_strings": ["\u0003\u0001"]}' \
+  >steady/generation_config.json
+command=(sluice generate sampler.slc -w steady --backend interp --tokenizer bytes)
+sluice build sampler.slc -w steady --tokenizer bytes --target native -o built
+start=(--prompt-file start.txt --ids)
+generates '2 3 0 0' "${start[@]}" -n 4
+generates '2 3 0 0' "${start[@]}" -n 4 --sample
+generates '0 0 0 0' "${start[@]}" -n 4 --repetition-penalty 1
+# drawn FLAGS...: the tokens that occur in a long sample. Their shares are 64%, 24%, 9% and 3%.
+drawn() { ./built "${start[@]}" -n 400 --no-stop --repetition-penalty 1 "$@" | tr ' ' '\n' | sort -u | xargs; }
+prints '0 1 2 3' drawn --temperature 1
+prints '0 1' drawn --top-p 0.7
+prints '0' drawn --top-p 0.7 --top-k 2
+prints '0 1 2' drawn --min-p 0.1
+prints '0 1 2' drawn --sample --top-p 0.7
+[[ $(./built "${start[@]}" -n 400 --sample --top-p 1) == *' 3 1' ]] || fail "the config's stop string is ignored"
+refuses 2 ./built "${start[@]}" --top-p 1.5
+says '--top-p takes a number from 0 to 1'
+echo '{"typical_p": 0.5}' >steady/generation_config.json
+refuses 1 "${command[@]}" "${start[@]}" --sample
+says '`typical_p`'
