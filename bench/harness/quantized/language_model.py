@@ -14,12 +14,12 @@ import numpy as np
 import sluice
 
 from ..checkpoints import checkpoint_folder
+from ..contest import samples
+from ..contest.cache import cached_number
+from ..contest.setup import Setup, bandwidth, integer_peak, with_share
 from ..paths import ROOT
 from ..table import figure, remark
 from ..workload import Array, Call
-from . import samples
-from .cache import cached_number
-from .contest import Setup, bandwidth, integer_peak, with_share
 from .llama import Llama, quantised_file
 
 NAME, REPOSITORY = "smollm2", "HuggingFaceTB/SmolLM2-135M"

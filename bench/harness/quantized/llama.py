@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..contest.cache import cached
+from ..contest.setup import Failure
 from ..workload import Array
-from .cache import cached
-from .contest import Failure
 
 # The names of x86's vector extensions in /proc/cpuinfo, and in llama.cpp's account of its build.
 EXTENSIONS = {"avx2": "AVX2", "avx512f": "AVX512"}

@@ -1,17 +1,14 @@
-"""ONNX Runtime's usual ways to make a model int8, and its sessions."""
+"""ONNX Runtime's usual ways to make a model int8."""
 
 import logging
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import onnxruntime as ort
-
-from ..workload import Call
-from .cache import cached
-from .exports import Encoder, Inputs, calibration_images
+from ..contest.cache import cached
+from ..contest.exports import Export, calibration_images
+from ..contest.sessions import Inputs
 
 # Convolutions stay float in a transformer, since ConvInteger is slower.
 TRANSFORMER_OPERATORS = ["MatMul", "Attention", "Gather", "EmbedLayerNormalization"]
@@ -19,32 +16,20 @@ TRANSFORMER_OPERATORS = ["MatMul", "Attention", "Gather", "EmbedLayerNormalizati
 WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
-def session(model: Path | bytes, threads: int) -> Any:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def start(path: Path, inputs: Inputs, threads: int) -> Call:
-    return partial(session(path, threads).run, None, inputs)
-
-
-def preprocess(encoder: Encoder, path: Path) -> None:
+def preprocess(encoder: Export, path: Path) -> None:
     from onnxruntime.quantization import quant_pre_process
 
     quant_pre_process(encoder.file(), path, skip_symbolic_shape=True)
 
 
-def fuse(encoder: Encoder, path: Path) -> None:
+def fuse(encoder: Export, path: Path) -> None:
     from onnxruntime.transformers.optimizer import optimize_model
 
     assert encoder.attention
     optimize_model(str(encoder.file()), *encoder.attention).save_model_to_file(str(path))
 
 
-def dynamic(encoder: Encoder, source: Path, path: Path) -> None:
+def dynamic(encoder: Export, source: Path, path: Path) -> None:
     import onnx
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -58,7 +43,7 @@ def dynamic(encoder: Encoder, source: Path, path: Path) -> None:
     )
 
 
-def static(_encoder: Encoder, source: Path, path: Path) -> None:
+def static(_encoder: Export, source: Path, path: Path) -> None:
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
     images = iter(calibration_images())
@@ -71,11 +56,11 @@ def static(_encoder: Encoder, source: Path, path: Path) -> None:
     quantize_static(source, path, Reader(), activation_type=QuantType.QUInt8, **WEIGHTS)
 
 
-Prepare = Callable[[Encoder, Path], None]
-Quantise = Callable[[Encoder, Path, Path], None]
+Prepare = Callable[[Export, Path], None]
+Quantise = Callable[[Export, Path, Path], None]
 
 
-def write_form(encoder: Encoder, prepare: Prepare, quantise: Quantise, path: Path) -> None:
+def write_form(encoder: Export, prepare: Prepare, quantise: Quantise, path: Path) -> None:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         prepared = Path(folder) / "prepared.onnx"
@@ -83,7 +68,7 @@ def write_form(encoder: Encoder, prepare: Prepare, quantise: Quantise, path: Pat
         quantise(encoder, prepared, path)
 
 
-def int8_forms(encoder: Encoder) -> dict[str, Path]:
+def int8_forms(encoder: Export) -> dict[str, Path]:
     forms: dict[str, tuple[Prepare, Quantise]] = {"dynamic": (preprocess, dynamic)}
     forms |= {"fused": (fuse, dynamic)} if encoder.attention else {"static": (preprocess, static)}
     return {

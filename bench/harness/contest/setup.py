@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,26 @@ integer_peak = cache(limit.integer_peak)
 bandwidth = cache(limit.bandwidth)
 
 
+@cache
+def float_peak(threads: int) -> float:
+    """Multiply-adds per second."""
+    return limit.peak(threads).flops_per_second / 2
+
+
 class Failure(Exception):
     """A row can't be run, for the reason in the message."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    mode: str | None  # In place of each row's own.
-    options: Mapping[str, str]  # For Sluice's quantised models.
     backend: str | None
-    with_float: bool
     rounds: int
     seconds: float
-    verbose: bool
+    # The rest is for quantised models.
+    mode: str | None = None  # In place of each row's own.
+    options: Mapping[str, str] = field(default_factory=dict)
+    with_float: bool = False
+    verbose: bool = False
 
     def load(self, path: Path, mode: str | None, **keywords: Any) -> sluice.Model:
         """Without a mode, the model runs as its file has it."""

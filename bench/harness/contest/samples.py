@@ -15,6 +15,11 @@ SECTIONS = ["objects", "execmodel", "exceptions", "truth", "types"]
 IMAGE_SIZE = 224
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SAMPLE_RATE = 16000
+# "The birch canoe slid on the smooth planks. Glue the sheet to the dark blue background."
+PHONEMES = (
+    "ðə bˈɜːtʃ kənˈuː slˈɪd ɔnðə smˈuːð plˈæŋks. "  # noqa: RUF001
+    "ɡlˈuː ðə ʃˈiːt tə ðə dˈɑːɹk blˈuː bˈækɡɹaʊnd."  # noqa: RUF001
+)
 
 
 def english() -> str:

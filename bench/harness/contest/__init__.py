@@ -1,0 +1,1 @@
+"""What bench/published and bench/quantized share: models, their inputs, and timing in turns."""

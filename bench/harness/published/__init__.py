@@ -1,0 +1,1 @@
+"""Published models in float32, beside ONNX Runtime."""
