@@ -5,6 +5,7 @@
 #include "compiler/sample.h"
 #include "driver/options.h"
 #include "driver/profile.h"
+#include "runtime/run/bounds.h"
 #include "support/clock.h"
 #include "support/integer.h"
 
@@ -269,6 +270,10 @@ static bool set_up(Bench *bench, Error *error) {
     if (!job->arguments)
         job->arguments = draw_arguments(job->store, &bench->original, job->entry, job->dimensions,
                                         weights.seed, error);
+    if (job->arguments && entry_own_results(job->entry) < job->entry->result_count) {
+        if (!run_to_fit(&program->engine, job, bench->call_dimensions, error)) return false;
+        job->dimensions = bench->call_dimensions;
+    }
     const HostTensor *results = job->arguments ? allocate_results(bench, call, error) : NULL;
     if (!results) return false;
     bench->call_count = 1;

@@ -142,7 +142,7 @@ const Scope *builtin_scope(Elaborator *e) {
     const Builtin *tables[] = {compile_time_builtins, math_builtins,   tensor_builtins,
                                gradient_builtins,     record_builtins, control_builtins,
                                stream_builtins,       config_builtins, known_builtins,
-                               print_builtins,        complex_builtins};
+                               decided_builtins,      print_builtins,  complex_builtins};
     Scope *scope = scope_create(e->arena, (ScopeView){0});
     for (int i = 0; i < COUNT_OF(tables); i++) {
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)

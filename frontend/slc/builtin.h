@@ -22,7 +22,7 @@ struct Builtin {
 /* Each table ends with a zeroed row. */
 extern const Builtin compile_time_builtins[], math_builtins[], tensor_builtins[],
     gradient_builtins[], record_builtins[], control_builtins[], stream_builtins[],
-    config_builtins[], known_builtins[], print_builtins[], complex_builtins[];
+    config_builtins[], known_builtins[], decided_builtins[], print_builtins[], complex_builtins[];
 
 const Object *make_builtin(Elaborator *e, const Builtin *builtin);
 const Scope *builtin_scope(Elaborator *e);

@@ -5,6 +5,8 @@
 /* The number as a compile-time object, or NULL if no such object can express it. */
 static const Object *number_object(Elaborator *e, Element element, Number number) {
     bool is_integer = element != ELEMENT_BOOL && !element_is_float(element);
+    const Size *decided = number.obstacle && is_integer ? decided_size_of(e, number) : NULL;
+    if (decided) return make_size(e, decided);
     if (number.obstacle || (number.size && !is_integer)) return NULL;
     if (number.size) return make_size(e, number.size);
     if (is_integer) return make_integer(e, number.scalar.integer);
@@ -12,7 +14,7 @@ static const Object *number_object(Elaborator *e, Element element, Number number
                                    : make_real(e, number.scalar.real);
 }
 
-static _Noreturn void reject_unknown(Elaborator *e, const char *what, const Contents *contents) {
+_Noreturn void reject_unknown(Elaborator *e, const char *what, const Contents *contents) {
     const Value *obstacle = contents_obstacle(contents);
     const char *argument = obstacle && !obstacle->op ? obstacle->name : NULL;
     if (e->options->trial) e->options->trial->deciding_argument = argument;
@@ -76,7 +78,11 @@ void note_trial_assignment(Elaborator *e, const char *name, const Object *object
         is_first && object->kind == OBJECT_TENSOR && is_worth_noting(&object->value->type)
             ? contents_of(&e->inspector, object->value)
             : NULL;
-    for (int i = 0; contents && i < contents->count; i++)
-        if (!number_object(e, contents->type.element, contents->items[i])) contents = NULL;
+    /* The text has no name for a size that the data decides. */
+    for (int i = 0; contents && i < contents->count; i++) {
+        const Object *item = number_object(e, contents->type.element, contents->items[i]);
+        if (!item || (item->kind == OBJECT_INTEGER && mentions_decided(e, item->size)))
+            contents = NULL;
+    }
     map_set_string(e->arena, &trial->contents, name, contents);
 }

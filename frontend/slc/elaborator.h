@@ -48,6 +48,15 @@ typedef struct Setting {
 } Setting;
 typedef VECTOR(Setting) Settings;
 
+/* A size that the data decides. */
+typedef struct Decided {
+    const Size *variable;
+    const Size *most;    /* or NULL */
+    const Size *unknown; /* what frontend/contents.h has for its count */
+    Value *count;
+    Span span;
+} Decided;
+
 typedef struct Elaborator {
     Arena *arena;
     Bailout bailout;
@@ -68,6 +77,9 @@ typedef struct Elaborator {
     int64_t print_count;     /* the prints that have been met, recorded or not */
     int quiet_depth;         /* above 0 where prints are left out */
     bool is_in_entry;
+    const struct BuildScope *entry_scope; /* of the entry's own block */
+    VECTOR(Decided) decided;
+    Map selections; /* see decided.c */
     Facts facts;
     Inspector inspector;
 
@@ -166,7 +178,8 @@ const Object *declare_argument(Elaborator *e, const Scope *scope, const Formal *
  * false if it can never hold. */
 bool assume_at_most(Elaborator *e, const Size *left, const Size *right);
 bool known_equal(Elaborator *e, const Size *left, const Size *right);
-/* Like known_equal, for extents that have to be equal. A trial run assumes that they are. */
+/* Like known_equal, for extents that have to be equal. A trial run assumes that they are, and so
+ * does any run if the data decides one. */
 bool extents_agree(Elaborator *e, const Size *left, const Size *right);
 void execute_require(Elaborator *e, const Scope *scope, const Statement *statement);
 
@@ -238,6 +251,12 @@ Ops ops_behind(Elaborator *e, Values values);
  * message unless it is in 0..most. */
 Bind begin_sized(Elaborator *e, const Object *count, const Size *most, const char *message);
 Values end_sized(Elaborator *e, Bind bind, Values results);
+
+/* decided.c. The size that an unknown integer has been made, or NULL. */
+const Size *decided_size_of(const Elaborator *e, Number number);
+bool mentions_decided(const Elaborator *e, const Size *size);
+/* sized_regions.c: ends the entry's block, and makes that the function's body. */
+void end_entry(Elaborator *e, Function *function, Values results);
 
 /* arithmetic.c: elementwise operations on numbers and tensors. `what` names the operation. */
 const Object *apply_unary(Elaborator *e, ScalarOp op, const Object *operand, const char *what);
@@ -344,6 +363,7 @@ const Object *respell(Elaborator *e, const Object *object, const Object *spellin
 void name_parameters(Elaborator *e);
 
 /* builtin_known.c */
+_Noreturn void reject_unknown(Elaborator *e, const char *what, const Contents *contents);
 /* Whether this is a trial run, and is currently in the model's own file rather than the library. */
 bool is_in_trial_run(const Elaborator *e);
 void note_trial_assignment(Elaborator *e, const char *name, const Object *object);

@@ -41,6 +41,7 @@ static Names chosen_entries(Elaborator *e, const Scope *file) {
 
 static const Scope *run_top_level(Elaborator *e) {
     e->is_in_entry = false;
+    e->entry_scope = NULL;
     e->parameters_declared = 0;
     e->facts = (Facts){0};
     e->steps = 0;
@@ -159,6 +160,7 @@ static Function *elaborate_entry(Elaborator *e, const char *name) {
     if (!is_entry(entry)) entry = scope_get(file, string_format(e->arena, HIDDEN_ENTRY "%s", name));
     int top_level_requirements = e->facts.requirements.count;
     e->is_in_entry = true;
+    e->entry_scope = e->builder.scope;
     Function *function = NEW(e->arena, Function);
     *function = (Function){.name = name, .role = ROLE_WHOLE, .span = entry->definition->span};
     const Scope *arguments = declare_arguments(e, entry, function);
@@ -168,10 +170,11 @@ static Function *elaborate_entry(Elaborator *e, const char *name) {
     EACH (i, results) {
         bool is_complex = results.items[i]->kind == OBJECT_COMPLEX;
         point_at(e, entry->definition->results.items[i].span);
-        PUSH(e->arena, values, is_complex ? to_pairs(e, results.items[i]) : results.items[i]->value);
+        PUSH(e->arena, values,
+             is_complex ? to_pairs(e, results.items[i]) : results.items[i]->value);
         if (is_complex) PUSH(e->arena, function->complex_names, function->result_names.items[i]);
     }
-    function->body = block_end(&e->builder, values);
+    end_entry(e, function, values);
     settle_dimensions(e, function, top_level_requirements);
     return function;
 }

@@ -68,9 +68,11 @@ static bool assume_zero(Elaborator *e, const Size *difference, const char *text)
 bool extents_agree(Elaborator *e, const Size *left, const Size *right) {
     if (known_equal(e, left, right)) return true;
     TrialRun *trial = e->options->trial;
-    if (!trial || !assume_zero(e, size_subtract(left, right), relation_text(e, left, "==", right)))
+    bool is_decided = mentions_decided(e, size_subtract(left, right));
+    if (!(trial || is_decided) ||
+        !assume_zero(e, size_subtract(left, right), relation_text(e, left, "==", right)))
         return false;
-    PUSH(e->arena, trial->equalities, (Equality){left, right});
+    if (!is_decided) PUSH(e->arena, trial->equalities, (Equality){left, right});
     return known_equal(e, left, right);
 }
 

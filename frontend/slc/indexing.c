@@ -45,7 +45,7 @@ static Subscript evaluate_slice(Elaborator *e, const Scope *scope, const Express
 
 static Value *expect_indices(Elaborator *e, Value *indices) {
     if (indices->type.element == ELEMENT_BOOL)
-        reject(e, "a mask can't be an index, since data can't decide a shape; use `where`");
+        reject(e, "indices must be integers, but are a mask");
     if (element_is_float(indices->type.element))
         reject(e, "indices must be integers, but are %s", type_text(e, indices));
     return build_convert(&e->builder, indices, element_widened(indices->type.element));
@@ -56,7 +56,10 @@ static Subscript subscript_of(Elaborator *e, const Object *index, Span span) {
     case OBJECT_NONE: return (Subscript){SUBSCRIPT_NEW_AXIS, .span = span};
     case OBJECT_INTEGER: return (Subscript){SUBSCRIPT_POSITION, index->size, .span = span};
     case OBJECT_TENSOR:
-        return (Subscript){SUBSCRIPT_TENSOR, .indices = expect_indices(e, index->value),
+        return (Subscript){SUBSCRIPT_TENSOR,
+                           .indices = index->value->type.element == ELEMENT_BOOL
+                                          ? index->value
+                                          : expect_indices(e, index->value),
                            .span = span};
     default: reject_kind(e, "an index", "an integer, a slice, a tensor or none", index);
     }
@@ -209,12 +212,24 @@ static Value *index_tensor(Elaborator *e, Value *tensor, Subscripts subscripts, 
     return indices.count ? gather_together(e, tensor, gathered, indices) : tensor;
 }
 
+static bool is_mask(const Subscript *subscript) {
+    return subscript->indices && subscript->indices->type.element == ELEMENT_BOOL;
+}
+
 const Object *evaluate_index(Elaborator *e, const Scope *scope, const Expression *expression) {
     const Object *object = evaluate(e, scope, expression->left);
     if (object->kind != OBJECT_LIST && !object_is_tensor(object))
         reject(e, "%s can't be indexed", object_describe(e->arena, object));
     Subscripts subscripts = evaluate_subscripts(e, scope, expression->items);
     point_at(e, expression->span);
+    if (object->kind != OBJECT_LIST && subscripts.count == 1 && is_mask(subscripts.items))
+        return call_object(
+            e, scope_lookup(e->prelude, "masked_select"),
+            (Arguments){.positional = OBJECTS(object, make_tensor(e, subscripts.items->indices))});
+    EACH (i, subscripts)
+        if (is_mask(&subscripts.items[i]))
+            bail_out(&e->bailout, subscripts.items[i].span,
+                     "a mask must be a tensor's only subscript");
     if (object->kind == OBJECT_LIST) return index_list(e, object->items, subscripts);
     int skipped = skipped_axes(e, object, subscripts);
     Values parts = tensors_in(e, object);

@@ -1,6 +1,7 @@
 /* Matches the tensors of input files to an entry's arguments, and finds its dimensions from them.
  */
 #include "runtime/files/complex.h"
+#include "runtime/run/bounds.h"
 #include "runtime/run/random.h"
 #include "runtime/run/request.h"
 #include "runtime/run/sample_rate.h"
@@ -377,6 +378,8 @@ static bool infer_dimensions(Binder *binder) {
         continue;
     for (int i = 0; i < binder->entry->dimension_count; i++) {
         const char *name = binder->entry->dimensions[i].name;
+        if (binder->dimensions[i] == UNKNOWN_SIZE && entry_count_of(binder->entry, i) >= 0)
+            binder->dimensions[i] = 0;
         if (binder->dimensions[i] == UNKNOWN_SIZE && i != open_ended)
             return fail_as(binder->error, FAULT_USAGE,
                            "the inputs don't determine %s; add --dim %s=SIZE", name, name);

@@ -1,6 +1,7 @@
 #include "runtime/run/results.h"
 
 #include "runtime/files/complex.h"
+#include "runtime/run/bounds.h"
 #include "runtime/run/sample_rate.h"
 
 #include <float.h>
@@ -23,7 +24,7 @@ static ResultFile *find_file(ResultFiles *files, Claims *claims, const char *arg
 
 static bool send_results(const ModelEntry *entry, const char *name, ResultFile *file,
                          Error *error) {
-    for (int i = 0; i < entry->result_count; i++) {
+    for (int i = 0; i < entry_own_results(entry); i++) {
         bool is_new = !name || string_equal(name, entry->results[i].name);
         EACH (j, file->results)
             is_new &= file->results.items[j] != i;
@@ -32,19 +33,20 @@ static bool send_results(const ModelEntry *entry, const char *name, ResultFile *
     return format_has_names(file->plan.format) || file->results.count == 1 ||
            fail_as(error, FAULT_USAGE, "%s holds one tensor: choose among %s, as -o NAME=FILE",
                    file->argument,
-                   model_tensor_names(error->arena, entry->results, entry->result_count));
+                   model_tensor_names(error->arena, entry->results, entry_own_results(entry)));
 }
 
 bool plan_result_files(const ModelEntry *entry, Strings outputs, ResultFiles *files, Error *error) {
     Claims claims = {0};
     *files = (ResultFiles){0};
     EACH (i, outputs) {
-        Assignment given =
-            split_for_tensors(error->arena, outputs.items[i], entry->results, entry->result_count);
-        if (given.name && model_tensor_find(entry->results, entry->result_count, given.name) < 0)
-            return fail_as(error, FAULT_USAGE, "`%s` has no result `%s`; it has %s", entry->name,
-                           given.name,
-                           model_tensor_names(error->arena, entry->results, entry->result_count));
+        Assignment given = split_for_tensors(error->arena, outputs.items[i], entry->results,
+                                             entry_own_results(entry));
+        if (given.name &&
+            model_tensor_find(entry->results, entry_own_results(entry), given.name) < 0)
+            return fail_as(
+                error, FAULT_USAGE, "`%s` has no result `%s`; it has %s", entry->name, given.name,
+                model_tensor_names(error->arena, entry->results, entry_own_results(entry)));
         ResultFile *file = find_file(files, &claims, given.value, error);
         if (!file || !send_results(entry, given.name, file, error)) return false;
     }
@@ -165,7 +167,7 @@ static bool print_result(TensorStore *store, const HostTensor *result, Error *er
 }
 
 bool print_results(const Job *job, const HostTensor *results, Error *error) {
-    for (int i = 0; i < job->entry->result_count; i++)
+    for (int i = 0; i < entry_own_results(job->entry); i++)
         if (!print_result(job->store, &results[i], error)) return false;
     return true;
 }

@@ -1,6 +1,7 @@
 /* The order of an entry's calls, and the cutting and joining of a stream's pieces. */
 #include "runtime/run/runner.h"
 
+#include "runtime/run/bounds.h"
 #include "runtime/run/stream.h"
 #include "support/integer.h"
 
@@ -78,7 +79,7 @@ static bool run_stream(const Engine *engine, const Job *job, HostTensor *results
            stream_query(&stream, results);
 }
 
-HostTensor *run_job(const Engine *engine, const Job *job, Error *error) {
+static HostTensor *run_once(const Engine *engine, const Job *job, Error *error) {
     const ModelEntry *entry = job->entry;
     bool streams = job->chunk_count > 0;
     if (!entry->calls[streams ? CALL_PUSH : CALL_WHOLE].exists) {
@@ -98,4 +99,27 @@ HostTensor *run_job(const Engine *engine, const Job *job, Error *error) {
                       : engine->begin(engine->self, job, job->dimensions, error) &&
                             call_whole(engine, job, CALL_WHOLE, job->dimensions, results, error);
     return ok ? results : NULL;
+}
+
+/* A count only depends on the sizes before it, so each run settles at least one more. */
+HostTensor *run_to_fit(const Engine *engine, const Job *job, int64_t *dimensions, Error *error) {
+    Job own = *job;
+    own.dimensions = dimensions;
+    HostTensor *results = run_once(engine, &own, error);
+    for (int left = job->entry->result_count;
+         results && grow_bounds(job->entry, results, dimensions); left--) {
+        if (!left)
+            fail_as(error, FAULT_INPUT, "the counts of `%s` keep exceeding their bounds",
+                    job->entry->name);
+        results = left ? run_once(engine, &own, error) : NULL;
+    }
+    if (results) trim_results(job->store->arena, job->entry, dimensions, results);
+    return results;
+}
+
+HostTensor *run_job(const Engine *engine, const Job *job, Error *error) {
+    if (entry_own_results(job->entry) == job->entry->result_count)
+        return run_once(engine, job, error);
+    size_t size = (size_t)job->entry->dimension_count * sizeof *job->dimensions;
+    return run_to_fit(engine, job, arena_copy(job->store->arena, job->dimensions, size), error);
 }

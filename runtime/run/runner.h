@@ -46,8 +46,12 @@ typedef struct Engine {
                  int64_t *written, Error *error);
 } Engine;
 
-/* The entry's results, or NULL. A stream's are put together as a whole run would give them. */
+/* The entry's results, or NULL. A stream's are put together as a whole run would give them. The
+ * bounds of sizes that the data decides grow as they must, and the results are cut to those sizes.
+ */
 HostTensor *run_job(const Engine *engine, const Job *job, Error *error);
+/* The same at `dimensions`, which is left with the bounds that were enough. */
+HostTensor *run_to_fit(const Engine *engine, const Job *job, int64_t *dimensions, Error *error);
 
 /* Makes one call on the job's arguments and these results, if the entry has such a call. */
 bool call_whole(const Engine *engine, const Job *job, CallKind kind, const int64_t *dimensions,

@@ -8,6 +8,7 @@
 #include "compiler/program.h"
 #include "frontend/onnx/graph.h"
 #include "ir/tensor/verify.h"
+#include "runtime/run/bounds.h"
 #include "support/real.h"
 
 #include <ctype.h>
@@ -152,7 +153,7 @@ static bool run_program(Test *test, Program *program) {
         !program_run_arrays(program, &job, results, test->error))
         return false;
     bool ok = true;
-    for (int i = 0; ok && i < entry->result_count; i++)
+    for (int i = 0; ok && i < entry_own_results(entry); i++)
         ok = matches(test, &results[i], read_tensor(test, "output", i));
     arrays_free(results, entry->result_count);
     return ok;
