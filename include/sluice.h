@@ -10,6 +10,7 @@
 #ifndef SLUICE_H
 #define SLUICE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -115,6 +116,7 @@ typedef struct sluice_entry_info {
     const sluice_tensor_info *const *arguments, *const *results;
     int streamed_dimension; /* its position, in a program that streams this entry; otherwise -1 */
     int64_t sample_rate;    /* in hertz, or 0 if the model has none */
+    int own_result_count;   /* the results after these are counts: see sluice_fit_results */
 } sluice_entry_info;
 
 typedef struct sluice_description {
@@ -194,6 +196,13 @@ sluice_error *sluice_result_shapes(const sluice_program *program, const char *en
 sluice_error *sluice_call(const sluice_program *program, const char *entry,
                           const int64_t *dimensions, const sluice_tensor *arguments,
                           const sluice_tensor *results);
+/* A size that the data decides is a dimension that bounds it, which is 0 if it is unknown, and a
+ * result "count.NAME". After a call, this sets `*fits` to whether every count is within its bound,
+ * and raises those in `dimensions` that aren't, for another call. If all fit, each bound becomes
+ * its count, and the results are cut to that, in place. */
+sluice_error *sluice_fit_results(const sluice_program *program, const char *entry,
+                                 int64_t *dimensions, const sluice_tensor *arguments,
+                                 sluice_tensor *results, bool *fits);
 
 /* Streams */
 

@@ -102,3 +102,8 @@ int strings_find(Strings strings, const char *string) {
 bool strings_contain(Strings strings, const char *string) {
     return strings_find(strings, string) >= 0;
 }
+
+const char *after_prefix(const char *name, const char *prefix) {
+    size_t length = strlen(prefix);
+    return strncmp(name, prefix, length) == 0 ? name + length : NULL;
+}

@@ -28,6 +28,8 @@ const char *text_string(const Text *text);
 const char *string_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 const char *string_copy(Arena *arena, const char *bytes, size_t length);
 bool string_equal(const char *left, const char *right);
+/* What follows the prefix, or NULL if the name doesn't start with it. */
+const char *after_prefix(const char *name, const char *prefix);
 bool string_ends_with(const char *string, const char *suffix);
 /* The same kinds of question, for bytes that aren't terminated. */
 bool bytes_start_with(const void *bytes, size_t size, const char *text);

@@ -1,6 +1,7 @@
 /* Calls of an entry on whole sequences. */
 #include "compiler/api/caller.h"
 #include "compiler/api/tensors.h"
+#include "runtime/run/bounds.h"
 
 typedef struct WholeCall {
     const char *entry;
@@ -8,6 +9,7 @@ typedef struct WholeCall {
     const sluice_tensor *arguments, *results;
     sluice_tensor *shapes; /* the results to describe, instead of making the call */
     int64_t *inferred;     /* the dimensions to fill in, instead of making the call */
+    bool *fits;
     Caller *caller;
 } WholeCall;
 
@@ -70,10 +72,13 @@ static bool settle_dimensions(const WholeCall *call, Error *error) {
     if (!entry->calls[CALL_WHOLE].exists)
         return fail_as(error, FAULT_USAGE, "`%s` has no whole-sequence form", entry->name);
     if (!infer_dimensions(call, error)) return false;
-    for (int i = 0; i < entry->dimension_count; i++)
-        if (caller->dimensions[i] == UNKNOWN_SIZE)
+    for (int i = 0; i < entry->dimension_count; i++) {
+        if (caller->dimensions[i] != UNKNOWN_SIZE) continue;
+        if (entry_count_of(entry, i) < 0)
             return fail_as(error, FAULT_USAGE, "the tensors don't determine %s; give its size",
                            entry->dimensions[i].name);
+        caller->dimensions[i] = 0;
+    }
     return entry_check_dimensions(entry, caller->dimensions, -1, error);
 }
 
@@ -91,6 +96,27 @@ static bool make_call(void *context, Error *error) {
     const WholeCall *call = context;
     return settle_dimensions(call, error) &&
            caller_call(call->caller, CALL_WHOLE, call->arguments, call->results, NULL, error);
+}
+
+static bool fit_results(void *context, Error *error) {
+    const WholeCall *call = context;
+    if (!settle_dimensions(call, error)) return false;
+    Caller *caller = call->caller;
+    const ModelEntry *entry = caller->entry;
+    HostTensor *results = NEW_ARRAY(error->arena, HostTensor, entry->result_count);
+    for (int i = 0; i < entry->result_count; i++) {
+        results[i] = model_tensor_at(&entry->results[i], caller->dimensions);
+        results[i].data = call->results[i].data;
+        if (!tensor_check_data(&results[i], error)) return false;
+    }
+    *call->fits = fit_results_to_counts(entry, caller->dimensions, results);
+    for (int i = 0; *call->fits && i < entry->result_count; i++) {
+        HostTensor result = caller_result(caller, CALL_WHOLE, i);
+        tensor_export(&result, &call->shapes[i]);
+    }
+    for (int i = 0; i < entry->dimension_count; i++)
+        call->inferred[i] = caller->dimensions[i];
+    return true;
 }
 
 /* Borrows the program's spare caller, or makes one if another thread has that. */
@@ -123,4 +149,13 @@ sluice_error *sluice_call(const sluice_program *program, const char *entry,
                           const sluice_tensor *results) {
     return with_caller(program, make_call,
                        (WholeCall){entry, dimensions, arguments, .results = results});
+}
+
+sluice_error *sluice_fit_results(const sluice_program *program, const char *entry,
+                                 int64_t *dimensions, const sluice_tensor *arguments,
+                                 sluice_tensor *results, bool *fits) {
+    WholeCall call = {entry, dimensions, arguments, results, .shapes = results};
+    call.inferred = dimensions;
+    call.fits = fits;
+    return with_caller(program, fit_results, call);
 }

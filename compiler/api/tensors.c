@@ -1,6 +1,7 @@
 #include "compiler/api/tensors.h"
 
 #include "runtime/files/complex.h"
+#include "runtime/run/bounds.h"
 
 #include <string.h>
 
@@ -114,7 +115,8 @@ static const sluice_entry_info *export_entry(Arena *arena, const ModelEntry *ent
         .arguments = export_infos(arena, entry->arguments, entry->argument_count, entry),
         .results = export_infos(arena, entry->results, entry->result_count, entry),
         .streamed_dimension = entry->streamed,
-        .sample_rate = entry->sample_rate};
+        .sample_rate = entry->sample_rate,
+        .own_result_count = entry_own_results(entry)};
     return arena_copy(arena, &info, sizeof info);
 }
 

@@ -12,6 +12,7 @@
 #include "frontend/slc/elaborator.h"
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
+#include "runtime/core/interface.h"
 
 typedef struct Closing {
     Elaborator *e;
@@ -219,6 +220,6 @@ void end_entry(Elaborator *e, Function *function, Values results) {
     for (int i = bounds.count - 1; i >= 0; i--) {
         PUSH(e->arena, e->module->dimensions, bounds.items[i]);
         PUSH(e->arena, function->result_names,
-             string_format(e->arena, "count.%s", size_string(bounds.items[i])));
+             string_format(e->arena, COUNT_PREFIX "%s", size_string(bounds.items[i])));
     }
 }

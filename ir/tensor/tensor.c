@@ -1,5 +1,6 @@
 #include "ir/tensor/tensor.h"
 
+#include "runtime/core/interface.h"
 #include <assert.h>
 
 const OpInfo *op_info(OpKind kind) {
@@ -60,6 +61,13 @@ Module *module_create(Arena *arena) {
     Module *module = NEW(arena, Module);
     module->arena = module->sizes.arena = arena;
     return module;
+}
+
+int function_own_results(const Function *function) {
+    int count = function->result_names.count;
+    while (count && after_prefix(function->result_names.items[count - 1], COUNT_PREFIX))
+        count--;
+    return count;
 }
 
 Function *module_find_function(const Module *module, const char *name, Role role) {

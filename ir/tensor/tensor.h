@@ -343,6 +343,9 @@ typedef struct Function {
     ReceptiveField field; /* set for a push only */
 } Function;
 
+/* How many results come before the counts of the sizes that the data decides. */
+int function_own_results(const Function *function);
+
 /* Something that a pass did to a source line, or could not do. */
 typedef struct Remark {
     const char *pass;

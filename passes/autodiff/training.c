@@ -25,8 +25,7 @@ static bool is_scalar(const Value *value, Element element) {
 }
 
 static const char *successor_of(const char *result) {
-    size_t length = strlen(SUCCESSOR_PREFIX);
-    return strncmp(result, SUCCESSOR_PREFIX, length) ? NULL : result + length;
+    return after_prefix(result, SUCCESSOR_PREFIX);
 }
 
 static Value *add_argument(Deriver *d, const char *name, Type type) {
@@ -68,6 +67,9 @@ static bool begin(Deriver *d, Module *module, const Function *entry, const char 
     if (value_rank(loss) || !value_is_float(loss))
         return fail(error, entry->span, "a loss is a float scalar, but the result `%s` is %s",
                     entry->result_names.items[d->loss], type_string(d->arena, &loss->type));
+    if (function_own_results(entry) < entry->result_names.count)
+        return fail(error, entry->span,
+                    "in training, a size from the data needs its `most`, and can't shape a result");
     if (key >= 0 && !is_scalar(entry->body->arguments.items[key], ELEMENT_I64))
         return fail(error, entry->span, "in training, `key` is the random key, an i64 scalar");
     d->derived = arena_copy(d->arena, entry, sizeof *entry);

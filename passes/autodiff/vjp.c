@@ -133,12 +133,18 @@ Function *derive_vjp(Module *module, const Function *entry, const bool *differen
         build_inputs(&builder, entry, block_arguments_like(&builder, entry->body->arguments));
     Values cotangents = declare_cotangents(&builder, entry, differentiated, vjp);
     Values all = build_grad(&builder, inputs, build_function(&builder, entry, &names), cotangents);
-    Values results = values_part(all, 0, cotangents.count);
+    int own = function_own_results(entry);
+    Values results = values_part(all, 0, own);
+    vjp->result_names.count = own;
     EACH (i, names) {
         Value *gradient = all.items[cotangents.count + i];
         if (!value_is_float(gradient) || is_hidden(entry, names, inputs, i)) continue;
         PUSH(arena, results, gradient);
         PUSH(arena, vjp->result_names, string_format(arena, "grad.%s", names.items[i]));
+    }
+    for (int i = own; i < cotangents.count; i++) {
+        PUSH(arena, results, all.items[i]);
+        PUSH(arena, vjp->result_names, entry->result_names.items[i]);
     }
     vjp->body = block_end(&builder, results);
     return check_names(arena, vjp, error) ? vjp : NULL;

@@ -151,6 +151,7 @@ bool call_allocate(Call *call) {
     for (int i = 0; i < call->entry->result_count; i++) {
         if (!concerns(call, call->entry->results[i])) continue;
         PyObject *spare = PyTuple_GetItem(call->function->spares, i);
+        Py_XDECREF(call->memories[i]);
         call->memories[i] = memory_create(call->state, spare, &call->results[i]);
         if (!call->memories[i]) return false;
     }
@@ -173,7 +174,9 @@ static PyObject *tuple_of_results(const Call *call, int count) {
 
 PyObject *call_results(const Call *call) {
     int count = 0, last = 0;
-    for (int i = 0; i < call->entry->result_count; i++) {
+    int shown =
+        call->tensors == ALL_TENSORS ? call->entry->own_result_count : call->entry->result_count;
+    for (int i = 0; i < shown; i++) {
         if (!call->memories[i]) continue;
         count++;
         last = i;

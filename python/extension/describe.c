@@ -34,7 +34,7 @@ PyObject *describe_entry(const sluice_entry_info *entry) {
         "ssNNNL", entry->name, entry->signature,
         describe_all((const void *)entry->dimensions, entry->dimension_count, dimension_at),
         describe_all((const void *)entry->arguments, entry->argument_count, tensor_at),
-        describe_all((const void *)entry->results, entry->result_count, tensor_at),
+        describe_all((const void *)entry->results, entry->own_result_count, tensor_at),
         (long long)entry->sample_rate);
 }
 

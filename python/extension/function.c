@@ -43,6 +43,12 @@ static bool create_spares(Function *function) {
     return function->spares != NULL;
 }
 
+static bool create_bounds(Function *function) {
+    function->bounds = PyMem_Calloc((size_t)function->entry->dimension_count, sizeof(int64_t));
+    if (!function->bounds) PyErr_NoMemory();
+    return function->bounds != NULL;
+}
+
 PyObject *function_create(const State *state, sluice_program *program, const char *entry) {
     Function *function = object_create(state, FUNCTION_TYPE);
     if (!function) {
@@ -50,7 +56,8 @@ PyObject *function_create(const State *state, sluice_program *program, const cha
         return NULL;
     }
     function->program = program;
-    if (find_entry(state, function, entry) && list_positions(function) && create_spares(function))
+    if (find_entry(state, function, entry) && list_positions(function) && create_spares(function) &&
+        create_bounds(function))
         return &function->base;
     Py_DECREF(function);
     return NULL;
@@ -60,6 +67,7 @@ static void function_destroy(Function *function) {
     sluice_program_free(function->program);
     Py_XDECREF(function->positions);
     Py_XDECREF(function->spares);
+    PyMem_Free(function->bounds);
     object_free(function);
 }
 
@@ -77,12 +85,42 @@ static bool run_whole(Call *call) {
     return succeeded(call->state, error);
 }
 
+static long counted_dimension(const Function *function, int result) {
+    const char *name = strchr(function->entry->results[result]->name, '.') + 1;
+    return PyLong_AsLong(PyDict_GetItemString(function->positions, name)) -
+           function->entry->argument_count;
+}
+
+/* The next call starts from twice this one's counts, so that few calls are made twice. A count
+ * depends only on the sizes before it, so each attempt settles at least one more. */
+static bool run_to_fit(Call *call) {
+    const Function *function = call->function;
+    const sluice_entry_info *entry = call->entry;
+    if (!call_infer(call)) return false;
+    for (int i = entry->own_result_count; i < entry->result_count; i++) {
+        long bound = counted_dimension(function, i);
+        if (call->dimensions[bound] == SLUICE_UNKNOWN_SIZE)
+            call->dimensions[bound] = function->bounds[bound];
+    }
+    for (bool fits = false; !fits;)
+        if (!run_whole(call) ||
+            !succeeded(call->state,
+                       sluice_fit_results(function->program, entry->name, call->dimensions,
+                                          call->arguments, call->results, &fits)))
+            return false;
+    for (int i = 0; i < entry->dimension_count; i++)
+        function->bounds[i] =
+            call->dimensions[i] * (call->dimensions[i] > entry->dimensions[i]->most / 2 ? 1 : 2);
+    return true;
+}
+
 static PyObject *function_call(Function *function, PyObject *const *values, Py_ssize_t count,
                                PyObject *keywords) {
     Call call;
-    bool ok = call_begin(&call, function, ALL_TENSORS) &&
-              call_bind(&call, values, count, keywords) && call_check_complete(&call) &&
-              run_whole(&call);
+    bool ok =
+        call_begin(&call, function, ALL_TENSORS) && call_bind(&call, values, count, keywords) &&
+        call_check_complete(&call) &&
+        (call.entry->own_result_count < call.entry->result_count ? run_to_fit : run_whole)(&call);
     return call_end(&call, ok ? call_results(&call) : NULL);
 }
 

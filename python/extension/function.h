@@ -10,6 +10,7 @@ typedef struct Function {
     const sluice_entry_info *entry;
     PyObject *positions; /* from a name to its place among the arguments and then the dimensions */
     PyObject *spares;    /* one for each result; see memory.h */
+    int64_t *bounds;     /* by dimension: what to try first, for a size that the data decides */
 } Function;
 
 PyType_Spec *function_spec(void);

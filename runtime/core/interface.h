@@ -8,6 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A result of this name and a dimension's counts a size that the data decides, which the dimension
+ * only bounds. Such results come last. */
+#define COUNT_PREFIX "count."
+
 // clang-format off
 /* Each row is X(name, text for users). The order gives the values, which are fixed for good. */
 #define INTERFACE_STATUSES(X) \

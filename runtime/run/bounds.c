@@ -1,16 +1,15 @@
 #include "runtime/run/bounds.h"
 
-#include <string.h>
+#include "runtime/core/interface.h"
 
-#define COUNT_PREFIX "count."
+#include <string.h>
 
 /* The dimension that the result counts, or -1. */
 static int counted_dimension(const ModelEntry *entry, int position) {
     const ModelTensor *result = &entry->results[position];
-    if (result->rank || result->type != ELEMENT_I64 ||
-        strncmp(result->name, COUNT_PREFIX, strlen(COUNT_PREFIX)) != 0)
-        return -1;
-    return entry_find_dimension(entry, result->name + strlen(COUNT_PREFIX));
+    const char *name = after_prefix(result->name, COUNT_PREFIX);
+    return name && !result->rank && result->type == ELEMENT_I64 ? entry_find_dimension(entry, name)
+                                                                : -1;
 }
 
 int entry_own_results(const ModelEntry *entry) {
@@ -30,7 +29,7 @@ static int64_t count_in(const HostTensor *result) {
     return *(const int64_t *)result->data;
 }
 
-bool grow_bounds(const ModelEntry *entry, const HostTensor *results, int64_t *dimensions) {
+static bool grow_bounds(const ModelEntry *entry, const HostTensor *results, int64_t *dimensions) {
     bool has_grown = false;
     for (int i = entry_own_results(entry); i < entry->result_count; i++) {
         int64_t *bound = &dimensions[counted_dimension(entry, i)];
@@ -53,16 +52,16 @@ static void trim_axis(HostTensor *tensor, int axis, int64_t length) {
     tensor->shape[axis] = length;
 }
 
-void trim_results(Arena *arena, const ModelEntry *entry, const int64_t *dimensions,
-                  HostTensor *results) {
+bool fit_results_to_counts(const ModelEntry *entry, int64_t *dimensions, HostTensor *results) {
+    if (grow_bounds(entry, results, dimensions)) return false;
     int own = entry_own_results(entry);
     for (int i = own; i < entry->result_count; i++)
-        dimensions = entry_dimensions_with(arena, entry, dimensions, counted_dimension(entry, i),
-                                           count_in(&results[i]));
+        dimensions[counted_dimension(entry, i)] = count_in(&results[i]);
     for (int i = 0; own < entry->result_count && i < own; i++) {
         HostTensor exact = model_tensor_at(&entry->results[i], dimensions);
         for (int axis = 0; axis < exact.rank; axis++)
             if (exact.shape[axis] < results[i].shape[axis])
                 trim_axis(&results[i], axis, exact.shape[axis] > 0 ? exact.shape[axis] : 0);
     }
+    return true;
 }

@@ -10,11 +10,9 @@ int entry_count_of(const ModelEntry *entry, int dimension);
 /* How many results aren't counts. */
 int entry_own_results(const ModelEntry *entry);
 
-/* Raises each bound that its count exceeds. Returns whether any was, so that the call has to be
- * made again. */
-bool grow_bounds(const ModelEntry *entry, const HostTensor *results, int64_t *dimensions);
-/* Cuts the results down to their counts, in place. */
-void trim_results(Arena *arena, const ModelEntry *entry, const int64_t *dimensions,
-                  HostTensor *results);
+/* Whether the call's counts were within their bounds. If so, each bound becomes its count, and the
+ * results are cut to that, in place. If not, the bounds that were too low become their counts, and
+ * the call has to be made again. */
+bool fit_results_to_counts(const ModelEntry *entry, int64_t *dimensions, HostTensor *results);
 
 #endif

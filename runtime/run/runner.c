@@ -101,19 +101,31 @@ static HostTensor *run_once(const Engine *engine, const Job *job, Error *error) 
     return ok ? results : NULL;
 }
 
+/* A cotangent has its result's shape, so its bound can't grow. */
+static bool arguments_fit(const Job *job, Error *error) {
+    for (int i = 0; i < job->entry->argument_count; i++) {
+        HostTensor wanted = model_tensor_at(&job->entry->arguments[i], job->dimensions);
+        if (memcmp(wanted.shape, job->arguments[i].shape, (size_t)wanted.rank * sizeof(int64_t)) !=
+            0)
+            return fail_as(error, FAULT_INPUT, "`%s` is %s, but the data makes it %s", wanted.name,
+                           tensor_shape_text(error->arena, &job->arguments[i]),
+                           tensor_shape_text(error->arena, &wanted));
+    }
+    return true;
+}
+
 /* A count only depends on the sizes before it, so each run settles at least one more. */
 HostTensor *run_to_fit(const Engine *engine, const Job *job, int64_t *dimensions, Error *error) {
     Job own = *job;
     own.dimensions = dimensions;
     HostTensor *results = run_once(engine, &own, error);
     for (int left = job->entry->result_count;
-         results && grow_bounds(job->entry, results, dimensions); left--) {
+         results && !fit_results_to_counts(job->entry, dimensions, results); left--) {
         if (!left)
             fail_as(error, FAULT_INPUT, "the counts of `%s` keep exceeding their bounds",
                     job->entry->name);
-        results = left ? run_once(engine, &own, error) : NULL;
+        results = left && arguments_fit(&own, error) ? run_once(engine, &own, error) : NULL;
     }
-    if (results) trim_results(job->store->arena, job->entry, dimensions, results);
     return results;
 }
 

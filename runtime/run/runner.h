@@ -50,7 +50,7 @@ typedef struct Engine {
  * bounds of sizes that the data decides grow as they must, and the results are cut to those sizes.
  */
 HostTensor *run_job(const Engine *engine, const Job *job, Error *error);
-/* The same at `dimensions`, which is left with the bounds that were enough. */
+/* The same at `dimensions`, which is left with the least bounds that are enough. */
 HostTensor *run_to_fit(const Engine *engine, const Job *job, int64_t *dimensions, Error *error);
 
 /* Makes one call on the job's arguments and these results, if the entry has such a call. */

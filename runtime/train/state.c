@@ -4,11 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-const char *after_prefix(const char *name, const char *prefix) {
-    size_t length = strlen(prefix);
-    return strncmp(name, prefix, length) == 0 ? name + length : NULL;
-}
-
 void variable_advance(Variable *variable) {
     void *old = variable->now;
     variable->now = variable->next;

@@ -38,7 +38,5 @@ void state_share(State *state, const Team *team);
 const Variable *state_find_broken(const State *state);
 
 void variable_advance(Variable *variable);
-/* The rest of the name, or NULL if it doesn't start so. */
-const char *after_prefix(const char *name, const char *prefix);
 
 #endif
