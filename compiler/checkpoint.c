@@ -11,6 +11,7 @@ bool take_config(const WeightSources *sources, Config *config, FrontendOptions *
     if (!config_load(sources, config, error)) return false;
     frontend->stored = (StoredWeights){weights_differ, sources};
     frontend->config_path = config->path;
+    frontend->config_nulls = config->nulls;
     EACH (i, config->settings) {
         MetadataEntry setting = config->settings.items[i];
         PUSH(error->arena, frontend->config, (Define){setting.key, setting.value});

@@ -126,7 +126,7 @@ static ModelSetting *describe_settings(const Module *module) {
     ModelSetting *settings = NEW_ARRAY(module->arena, ModelSetting, module->settings.count);
     EACH (i, module->settings) {
         SettingUse use = module->settings.items[i];
-        settings[i] = (ModelSetting){use.pattern, use.value, use.absent};
+        settings[i] = (ModelSetting){use.pattern, use.value, use.absent, use.null};
     }
     return settings;
 }

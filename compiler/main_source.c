@@ -178,6 +178,7 @@ static void emit_setting(Text *out, const void *item) {
     emit_string(out, &setting->pattern);
     emit_string(out, &setting->value);
     emit_string(out, &setting->absent);
+    emit_string(out, &setting->null);
     text_append(out, "}, ");
 }
 

@@ -1,6 +1,7 @@
 /* The `sluice` command: finds the subcommand, parses its flags and reports how it went. */
 #include "compiler/backend.h"
 #include "compiler/onnx.h"
+#include "compiler/zoo.h"
 #include "driver/usage.h"
 #include "runtime/run/interrupt.h"
 
@@ -14,6 +15,7 @@ static void print_version(void) {
 static bool read_model(const Command *command, const char *path, Options *options, Error *error) {
     CompileOptions *compile = &options->compile;
     Request *request = &options->request;
+    if (!choose_model(&path, &compile->weights, error)) return false;
     compile->source.path = path;
     compile->source.text = file_read_text(error->arena, path, &compile->source.length, error);
     if (!compile->source.text ||

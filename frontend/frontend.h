@@ -43,6 +43,7 @@ typedef struct FrontendOptions {
     Defines fixed_dimensions; /* each of these dimensions becomes a constant size */
     /* A checkpoint's settings, which `defines` override. Module.settings tells which were taken. */
     Defines config;
+    Names config_nulls;
     const char *config_path; /* NULL if there is no config */
     StoredWeights stored;
     /* `use` looks beside the importing file, then in these folders, then in `library_path`. */
@@ -72,6 +73,9 @@ Module *frontend_load_slc(Arena *arena, const char *path, const FrontendOptions 
 /* The source must last as long as the arena. */
 Module *frontend_compile_slc(Arena *arena, const Source *source, const FrontendOptions *options,
                              Error *error);
+
+/* Appends the `model_type`s of the configs that a model declares, without running it. */
+bool frontend_model_types(const Source *source, Names *types, Error *error);
 
 /* Writes a module that the ONNX importer's text gave as a model in the language, whose statements
  * keep the comments of the lines that they came from. Returns NULL if the language has no way to

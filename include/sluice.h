@@ -131,7 +131,7 @@ typedef struct sluice_description {
  * more options applies those after the model's own. */
 typedef struct sluice_model sluice_model;
 
-/* Loads a .slc file, an .onnx file or a file of tensor IR. */
+/* Loads a .slc file, an .onnx file, a Hugging Face folder or a file of tensor IR. */
 sluice_error *sluice_load_file(const char *path, const sluice_options *options,
                                sluice_model **model);
 /* Loads the same from memory, which it copies. `path` needn't exist: it is for messages, and the

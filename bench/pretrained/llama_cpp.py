@@ -16,6 +16,22 @@ from harness.paths import BUILD
 
 from .reference import Reference
 
+HYBRID = "qwen3_5_text"
+
+
+def describe_hybrid(writer: Any, config: Any) -> None:
+    # llama.cpp would need heads that share their keys in another order.
+    assert config.linear_num_key_heads == config.linear_num_value_heads
+    rotary = config.rope_parameters
+    writer.add_rope_dimension_count(int(config.head_dim * rotary["partial_rotary_factor"]))
+    writer.add_rope_dimension_sections([*rotary.get("mrope_section", [11, 11, 10]), 0])
+    writer.add_full_attention_interval(config.layer_types.index("full_attention") + 1)
+    writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
+    writer.add_ssm_state_size(config.linear_key_head_dim)
+    writer.add_ssm_group_count(config.linear_num_key_heads)
+    writer.add_ssm_time_step_rank(config.linear_num_value_heads)
+    writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)
+
 
 def describe(writer: Any, config: Any) -> None:
     writer.add_tokenizer_model("none")
@@ -34,9 +50,21 @@ def describe(writer: Any, config: Any) -> None:
         writer.add_value_length(config.head_dim)
         writer.add_layer_norm_rms_eps(config.rms_norm_eps)
         writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    if config.model_type == HYBRID:
+        describe_hybrid(writer, config)
+
+
+def in_hybrid_layout(name: str, weight: Any) -> Any:
+    if name.endswith("A_log"):
+        return -weight.float().exp()
+    if name.endswith("norm.weight") and "linear_attn" not in name:
+        return weight.float() + 1
+    return weight.squeeze(1) if "conv1d" in name else weight
 
 
 def in_their_layout(name: str, weight: Any, config: Any) -> Any:
+    if config.model_type == HYBRID:
+        return in_hybrid_layout(name, weight)
     if config.model_type == "gpt2" and ".c_" in name and weight.ndim == 2:
         return weight.T
     if name.endswith(("q_proj.weight", "k_proj.weight")):  # Neighbouring channels turn together.
@@ -44,16 +72,19 @@ def in_their_layout(name: str, weight: Any, config: Any) -> Any:
     return weight
 
 
-def convert(reference: Reference, dtype: Any, path: Path) -> None:
-    config = reference.config
-    architecture = gguf.MODEL_ARCH[config.model_type.upper()]
+def convert(model: Any, dtype: Any, path: Path) -> None:
+    config = model.config
+    family = "qwen35" if config.model_type == HYBRID else config.model_type
+    architecture = gguf.MODEL_ARCH[family.upper()]
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
-    writer = gguf.GGUFWriter(path, config.model_type)
+    writer = gguf.GGUFWriter(path, family)
     describe(writer, config)
-    for name, stored in reference.stored.named_parameters():
+    for name, stored in model.named_parameters():
         weight = in_their_layout(name, stored.detach(), config).contiguous()
-        weight = weight.to(dtype if weight.ndim == 2 else torch.float32)
-        renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        weight = weight.to(dtype if stored.ndim == 2 else torch.float32)
+        renamed = names.get_name(
+            name.replace("dt_bias", "dt_proj.bias"), try_suffixes=(".weight", ".bias")
+        )
         assert renamed, name
         if weight.dtype == torch.bfloat16:
             raw = weight.view(torch.uint8).numpy()
@@ -68,7 +99,7 @@ def convert(reference: Reference, dtype: Any, path: Path) -> None:
 
 def rate(reference: Reference, dtype: Any, count: int, runs: int) -> float:
     path = BUILD / "bench" / "model.gguf"
-    convert(reference, dtype, path)
+    convert(reference.stored, dtype, path)
     command = ["llama-bench", "-m", str(path), "-t", str(reference.threads), "-o", "json"]
     command += ["-p", "0", "-n", str(count), "-r", str(runs)]
     report = subprocess.run(command, check=True, capture_output=True).stdout

@@ -5,6 +5,7 @@
 #include "compiler/describe.h"
 #include "compiler/explain.h"
 #include "compiler/onnx.h"
+#include "compiler/zoo.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,18 @@ typedef struct Loading {
     sluice_model *model;
 } Loading;
 
+/* A folder gives the first of the weights, and its config chooses the model. */
+static bool resolve_folder(const Loading *loading, const char **path, Error *error) {
+    Settings settings;
+    if (!settings_parse(&settings, loading->options, NULL, error) ||
+        !choose_model(path, &settings.compile.weights, error))
+        return false;
+    if (*path == loading->path) return true;
+    const char *word = string_format(error->arena, "--weights=%s", loading->path);
+    options_append(&loading->model->options, &(sluice_options){.words = {&word, 1, 0}});
+    return true;
+}
+
 static bool take_source(const Loading *loading, Error *error) {
     sluice_model *model = loading->model;
     Source *source = &model->source;
@@ -61,11 +74,12 @@ static bool take_source(const Loading *loading, Error *error) {
         *source = model->origin->source;
         return true;
     }
-    source->path = string_copy(&model->arena, loading->path, strlen(loading->path));
+    const char *path = loading->path;
+    if (!loading->text && !resolve_folder(loading, &path, error)) return false;
+    source->path = string_copy(&model->arena, path, strlen(path));
     source->length = loading->size;
-    source->text = loading->text
-                       ? string_copy(&model->arena, loading->text, loading->size)
-                       : file_read_text(&model->arena, loading->path, &source->length, error);
+    source->text = loading->text ? string_copy(&model->arena, loading->text, loading->size)
+                                 : file_read_text(&model->arena, path, &source->length, error);
     return source->text != NULL;
 }
 

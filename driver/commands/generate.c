@@ -43,11 +43,12 @@ static const Flag flags[] = {
 const Command generate_command = {
     .name = "generate",
     .summary = "continue a text with a language model",
-    .usage = "MODEL -w FOLDER --prompt TEXT [FLAGS]",
+    .usage = "FOLDER --prompt TEXT [FLAGS]",
     .description =
         "Compiles the entry `generate` for this machine, and prints its tokens as they come.\n"
-        "A Hugging Face folder gives the weights, the constants and the tokenizer.\n",
-    .example = "gpt2.slc -w gpt2 --prompt 'Once upon a time' --temperature 0.8 --top-k 40",
+        "A Hugging Face folder gives the weights, the constants and the tokenizer, and its config\n"
+        "chooses the model from the zoo. For a model of your own, give MODEL -w FOLDER.\n",
+    .example = "gpt2 --prompt 'Once upon a time' --temperature 0.8 --top-k 40",
     .flags = flags,
     .flag_count = COUNT_OF(flags),
     .generates = true,

@@ -4,6 +4,7 @@
 
 #include "support/real.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 const char *setting_text(Elaborator *e, const Object *value) {
@@ -23,15 +24,33 @@ static const Define *find_define(Defines defines, const char *pattern) {
 
 /* Records the use of a setting once, although the top level runs again for each entry. */
 static void record_use(Elaborator *e, SettingUse use) {
-    const char *key = string_format(e->arena, "%s\n%s\n%s", use.pattern, use.value ? use.value : "",
-                                    use.absent ? use.absent : "");
+    const char *key =
+        string_format(e->arena, "%s\n%s\n%s\n%s", use.pattern, use.value ? use.value : "",
+                      use.absent ? use.absent : "", use.null ? use.null : "");
     if (map_get_string(&e->setting_uses, key)) return;
     map_set_string(e->arena, &e->setting_uses, key, key);
     PUSH(e->arena, e->module->settings, use);
 }
 
+/* A word such as "auto" counts as no setting, if `config_default` has made it the default. */
+static bool spells_default(const Elaborator *e, const Define *given) {
+    EACH (i, e->module->settings) {
+        SettingUse use = e->module->settings.items[i];
+        if (!use.value && use.absent && isalpha((unsigned char)*use.absent) &&
+            string_equal(use.pattern, given->name) && string_equal(use.absent, given->value))
+            return true;
+    }
+    return false;
+}
+
+static bool is_null(const FrontendOptions *options, const char *pattern) {
+    EACH (i, options->config_nulls)
+        if (!fnmatch(pattern, options->config_nulls.items[i], 0)) return true;
+    return false;
+}
+
 const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
-                               const Object *absent) {
+                               const Object *absent, const Object *null) {
     const FrontendOptions *options = e->options;
     const Object *value = options->config_path ? absent : fallback;
     if (find_define(options->defines, pattern)) {
@@ -39,9 +58,12 @@ const Object *configured_value(Elaborator *e, const char *pattern, const Object 
         return value;
     }
     const Define *given = find_define(options->config, pattern);
-    if (given) value = read_define(e, given, fallback, options->config_path);
+    if (null && is_null(options, pattern)) value = null;
+    if (given && !spells_default(e, given))
+        value = read_define(e, given, fallback, options->config_path);
     note_override(e, given ? given->name : pattern, value, fallback);
-    record_use(e, (SettingUse){pattern, setting_text(e, value), setting_text(e, absent)});
+    record_use(e, (SettingUse){pattern, setting_text(e, value), setting_text(e, absent),
+                               null ? setting_text(e, null) : NULL});
     return value;
 }
 
@@ -49,9 +71,11 @@ static const Object *builtin_config_value(Elaborator *e, const Builtin *builtin,
                                           const Object *const *arguments) {
     (void)builtin;
     const Object *fallback = arguments[1], *absent = arguments[2] ? arguments[2] : fallback;
+    const Object *null = arguments[3];
     check_constant(e, fallback, "`default`");
     check_constant(e, absent, "`absent`");
-    return configured_value(e, expect_string(e, arguments[0], "`name`"), fallback, absent);
+    if (null) check_constant(e, null, "`null`");
+    return configured_value(e, expect_string(e, arguments[0], "`name`"), fallback, absent, null);
 }
 
 static const Object *builtin_ignore_config(Elaborator *e, const Builtin *builtin,
@@ -110,7 +134,7 @@ static const Object *builtin_weights_differ(Elaborator *e, const Builtin *builti
 }
 
 const Builtin config_builtins[] = {
-    {"config_value", "name default absent?", builtin_config_value, 0},
+    {"config_value", "name default absent? null?", builtin_config_value, 0},
     {"config_default", "name absent", builtin_config_default, 0},
     {"ignore_config", "names", builtin_ignore_config, 0},
     {"is_overridden", "name", builtin_is_overridden, 0},

@@ -341,7 +341,7 @@ Bindings fixed_dimensions(Elaborator *e);
 /* builtin_config.c. Returns the config's setting, or `absent` if the config lacks it, or `fallback`
  * if there is no config. */
 const Object *configured_value(Elaborator *e, const char *pattern, const Object *fallback,
-                               const Object *absent);
+                               const Object *absent, const Object *null);
 const char *setting_text(Elaborator *e, const Object *value);
 
 /* initial.c. A distribution is a parameter with just a name, a type and an initializer. */

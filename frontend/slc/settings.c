@@ -101,7 +101,7 @@ void execute_const(Elaborator *e, Scope *scope, const Statement *statement) {
     EACH (i, e->settings)
         if (string_equal(e->settings.items[i].name, statement->name))
             value = take_setting(e, &e->settings.items[i], value);
-    value = configured_value(e, statement->name, value, value);
+    value = configured_value(e, statement->name, value, value, NULL);
     const Define *chosen = NULL;
     EACH (i, e->options->defines)
         if (string_equal(e->options->defines.items[i].name, statement->name))

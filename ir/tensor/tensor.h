@@ -360,6 +360,7 @@ typedef struct SettingUse {
     const char *pattern;
     const char *value;  /* the value that the model is compiled for; NULL if any will do */
     const char *absent; /* what a config without such a setting means */
+    const char *null;   /* what it means as a null, or NULL if that is the same as `absent` */
 } SettingUse;
 
 /* Whether the stored tensors whose names fit a shell pattern must all be parameters. */

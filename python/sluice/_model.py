@@ -146,7 +146,7 @@ def load(
     threads: int | None = None,
     **options: Any,
 ) -> Model:
-    """Loads and checks a .slc file, an .onnx file or a file of tensor IR.
+    """Loads and checks a .slc file, an .onnx file, a Hugging Face folder or a file of tensor IR.
 
     `weights` is a path, a mapping from names to arrays or paths, or a list of those. Arrays aren't
     copied until a form is compiled, so call `set_weights` after changing one in place. `defines`

@@ -1,10 +1,12 @@
 /* Flattens a config into names and text, and compares that with what a model was compiled with. */
 #include "runtime/run/config.h"
 
+#include "runtime/files/encoding.h"
 #include "runtime/files/json.h"
 #include "support/path.h"
 #include "support/real.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,16 +84,53 @@ static void flatten(Arena *arena, const char *name, json_t *value, Config *confi
     }
 }
 
+/* The length of the word with which Python writes an infinity or a NaN here, or else 0. */
+static size_t special_number_length(const char *text, size_t length) {
+    static const char *const words[] = {"Infinity", "-Infinity", "NaN"};
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) <= length && !memcmp(text, words[i], strlen(words[i])))
+            return strlen(words[i]);
+    return 0;
+}
+
+/* Python writes those words bare, which isn't JSON, so this makes strings of them. */
+static void quote_special_numbers(Arena *arena, Source *source) {
+    /* The shortest word has three letters, and gains two quotes. */
+    char *quoted = NEW_ARRAY(arena, char, 2 * source->length + 1), *end = quoted;
+    bool is_in_string = false;
+    for (size_t at = 0, count; at < source->length; at += count) {
+        const char *text = source->text + at;
+        size_t left = source->length - at;
+        size_t word = is_in_string ? 0 : special_number_length(text, left);
+        count = word ? word : *text == '\\' && left > 1 ? 2 : 1;
+        is_in_string ^= *text == '"';
+        if (word) *end++ = '"';
+        memcpy(end, text, count);
+        end += count;
+        if (word) *end++ = '"';
+    }
+    source->text = quoted;
+    source->length = (size_t)(end - quoted);
+}
+
+bool config_parse(const Source *source, Config *config, Error *error) {
+    *config = (Config){.path = source->path};
+    Source body = *source;
+    if (!source_decode(&body, error)) return false;
+    quote_special_numbers(error->arena, &body);
+    json_t *json = json_parse_object(&body, error);
+    if (!json) return false;
+    flatten(error->arena, "", json, config);
+    json_decref(json);
+    return true;
+}
+
 bool config_read(const char *path, Config *config, Error *error) {
     *config = (Config){.path = path};
     if (!path) return true;
     Source source = {.path = path};
     source.text = file_read_text(error->arena, path, &source.length, error);
-    json_t *json = source.text ? json_parse_object(&source, error) : NULL;
-    if (!json) return false;
-    flatten(error->arena, "", json, config);
-    json_decref(json);
-    return true;
+    return source.text && config_parse(&source, config, error);
 }
 
 static void take_penalty(Arena *arena, const Config *generation, Config *config) {
@@ -135,12 +174,35 @@ bool config_check_value(const Config *config, const ModelSetting *wanted, Error 
         if (!same_value(error->arena, given.value, wanted->value))
             return fail_as(error, FAULT_INPUT,
                            "%s sets `%s` to %s, but the model is compiled for %s", config->path,
-                           given.key, given.value, wanted->value);
+                           given.key, given.value, *wanted->value ? wanted->value : "none");
     }
-    return is_present || same_value(error->arena, wanted->absent, wanted->value) ||
+    const char *implied = wanted->absent;
+    EACH (i, config->nulls)
+        if (wanted->null && !fnmatch(wanted->pattern, config->nulls.items[i], 0))
+            implied = wanted->null;
+    return is_present || same_value(error->arena, implied, wanted->value) ||
            fail_as(error, FAULT_INPUT,
                    "%s has no `%s`, which then is %s, but the model is compiled for %s",
-                   config->path, wanted->pattern, wanted->absent, wanted->value);
+                   config->path, wanted->pattern, implied, wanted->value);
+}
+
+/* A word such as "auto" counts as no setting, if the model says that it is the default. */
+static bool spells_default(const Model *model, MetadataEntry given) {
+    for (int i = 0; i < model->setting_count; i++) {
+        ModelSetting setting = model->settings[i];
+        if (!setting.value && setting.absent && isalpha((unsigned char)*setting.absent) &&
+            string_equal(setting.pattern, given.key) && string_equal(setting.absent, given.value))
+            return true;
+    }
+    return false;
+}
+
+static Config without_spelled_defaults(Arena *arena, const Config *config, const Model *model) {
+    Config rest = {.path = config->path, .nulls = config->nulls};
+    EACH (i, config->settings)
+        if (!spells_default(model, config->settings.items[i]))
+            PUSH(arena, rest.settings, config->settings.items[i]);
+    return rest;
 }
 
 static bool is_known(const Model *model, const char *name) {
@@ -151,9 +213,10 @@ static bool is_known(const Model *model, const char *name) {
 
 bool config_check(const Config *config, const Model *model, Error *error) {
     if (!config->path) return true;
+    Config stated = without_spelled_defaults(error->arena, config, model);
     for (int i = 0; i < model->setting_count; i++)
         if (!string_equal(model->settings[i].pattern, PENALTY_SETTING) &&
-            !config_check_value(config, &model->settings[i], error))
+            !config_check_value(&stated, &model->settings[i], error))
             return false;
     /* A model that isn't written for configs may still borrow a published file of weights. */
     if (config->is_implied && !is_known(model, "model_type")) return true;

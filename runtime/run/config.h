@@ -23,6 +23,8 @@ const char *find_beside_weights(Arena *arena, const WeightSources *sources, cons
 const char *config_find(Arena *arena, const WeightSources *sources);
 /* Likewise for generation_config.json. As in transformers, the config serves if there is none. */
 const char *generation_config_find(Arena *arena, const WeightSources *sources);
+/* Reads JSON, and also the bare `Infinity` and `NaN` that Python writes. */
+bool config_parse(const Source *source, Config *config, Error *error);
 /* Takes NULL, for no config. */
 bool config_read(const char *path, Config *config, Error *error);
 /* The settings that the sources have for a model's constants. */

@@ -98,6 +98,7 @@ typedef struct ModelSetting {
     const char *pattern;
     const char *value;  /* that it is compiled for; NULL if any will do */
     const char *absent; /* what a config without such a setting means */
+    const char *null;   /* what it means as a null, or NULL if that is the same as `absent` */
 } ModelSetting;
 
 /* A stored tensor that no parameter takes is an error if the last pattern that it fits claims it.

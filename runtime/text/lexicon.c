@@ -8,13 +8,19 @@
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define END_SETTING "eos_token_id"
+#define TEXT_SECTION "text_config."
 #define PLAIN_BYTES "bytes"
+
+static bool has_end_setting(const Config *config) {
+    EACH (i, config->settings)
+        if (!fnmatch(END_SETTING "*", config->settings.items[i].key, 0)) return true;
+    return false;
+}
 
 /* A config that doesn't mention the setting means what the model says. */
 static void add_default_end(const Model *model, Config *config, Arena *arena) {
     if (!model || !config->path || strings_contain(config->nulls, END_SETTING)) return;
-    EACH (i, config->settings)
-        if (!fnmatch(END_SETTING "*", config->settings.items[i].key, 0)) return;
+    if (has_end_setting(config)) return;
     for (int i = 0; i < model->setting_count; i++) {
         ModelSetting setting = model->settings[i];
         if (setting.absent && string_equal(setting.pattern, END_SETTING))
@@ -22,9 +28,21 @@ static void add_default_end(const Model *model, Config *config, Arena *arena) {
     }
 }
 
+/* A multimodal wrapper's config may leave the setting to its text model's. */
+static void add_text_models_ends(Config *config, Arena *arena) {
+    if (has_end_setting(config)) return;
+    for (int i = 0, count = config->settings.count; i < count; i++) {
+        MetadataEntry setting = config->settings.items[i];
+        if (fnmatch(TEXT_SECTION END_SETTING "*", setting.key, 0)) continue;
+        setting.key += sizeof TEXT_SECTION - 1;
+        PUSH(arena, config->settings, setting);
+    }
+}
+
 static bool read_ends(const char *path, const Model *model, Tokens *ends, Error *error) {
     Config config;
     if (!config_read(path, &config, error)) return false;
+    add_text_models_ends(&config, error->arena);
     add_default_end(model, &config, error->arena);
     EACH (i, config.settings) {
         MetadataEntry setting = config.settings.items[i];

@@ -86,9 +86,9 @@ llama=(sluice dump "$root/models/attention/llama.slc" -e forward)
 prints "$("${llama[@]}" -D hidden_size=8 -D num_attention_heads=2 -D num_hidden_layers=1 -D rope_theta=500 \
   -D vocab_size=32000 -D intermediate_size=11008 \
   -D num_key_value_heads=2 -D rms_norm_eps=1e-6 -D tie_word_embeddings=false)" "${llama[@]}" --config llama.json
-sed -i 's/"default"/"llama3"/' llama.json
+sed -i 's/"default"/"longrope", "factor": 2/' llama.json
 refuses 1 "${llama[@]}" --config llama.json
-says llama3
+says longrope
 for model in attention/gpt2 recurrent/mamba; do
   refuses 1 sluice dump "$root/models/$model.slc" --config llama.json
   says "for the architecture \`llama\`"

@@ -6,6 +6,7 @@
 #include "ir/tensor/print.h"
 #include "ir/tensor/verify.h"
 #include "runtime/files/format/format.h"
+#include "runtime/run/config.h"
 #include "runtime/text/tokenizer.h"
 
 #include <stdlib.h>
@@ -41,6 +42,10 @@ static Module *parse_ir(const Source *source, Error *error) {
 
 static bool accepts_onnx(const Source *source, Error *error) {
     return onnx_import(source, &(OnnxOptions){.library_path = "models"}, &(OnnxImport){0}, error);
+}
+
+static bool accepts_config(const Source *source, Error *error) {
+    return config_parse(source, &(Config){0}, error);
 }
 
 /* A tokenizer may lack a token for some of the text, which is no fault of the parser's. */
@@ -113,6 +118,7 @@ const FuzzTarget *fuzz_target(const char *name) {
         {"language", .parse = parse_language},
         {"ir", .parse = parse_ir},
         {"onnx", .accepts = accepts_onnx},
+        {"config", .accepts = accepts_config},
         {"tokenizer", .accepts = accepts_tokenizer},
         {"safetensors", .read = safetensors_read},
         {"npy", .read = npy_read},

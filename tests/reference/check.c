@@ -102,6 +102,8 @@ static bool check_form(Case *test, const char *form, const char *const *flags) {
                  text_setting(test, "entry"), "-i", file_of(test, "inputs"), "-o", test->output);
     if (!access(file_of(test, "weights"), F_OK))
         APPEND_WORDS(arena, &command, "-w", file_of(test, "weights"));
+    const char *config = string_format(arena, "%s/config.json", test->folder);
+    if (!access(config, F_OK)) APPEND_WORDS(arena, &command, "--config", config);
     append_defines(test, &command);
     append_words(arena, &command, flags);
     fprintf(stderr, "%s\n", form);

@@ -19,10 +19,11 @@ def all_rows() -> Iterator[Row]:
         yield from on_each_count(encoder.name, encoders.COLUMNS, run)
     run = partial(encoders.run, MINILM, True)
     yield from on_each_count("minilm-published", encoders.COLUMNS, run)
-    for name, pairing in language_model.PAIRINGS.items():
-        run = partial(language_model.run_speed, pairing)
-        yield from on_each_count(f"smollm2-{name}", language_model.SPEED_COLUMNS, run)
-    for name, pairing in language_model.PAIRINGS.items():
+    for subject in language_model.SMOLLM2, language_model.QWEN:
+        for name, pairing in language_model.pairings(subject).items():
+            run = partial(language_model.run_speed, pairing)
+            yield from on_each_count(f"{subject.name}-{name}", language_model.SPEED_COLUMNS, run)
+    for name, pairing in language_model.pairings(language_model.SMOLLM2).items():
         run = partial(language_model.run_perplexity, pairing)
         yield Row(f"perplexity-{name}", max(THREADS), language_model.PERPLEXITY_COLUMNS, run)
 

@@ -1,4 +1,4 @@
-"""The rows of SmolLM2-135M, against llama.cpp: speed, and perplexity."""
+"""The rows of language models, against llama.cpp: speed, and perplexity."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import sluice
+from safetensors import safe_open
 
 from ..checkpoints import checkpoint_folder
 from ..contest import samples
@@ -20,10 +21,9 @@ from ..contest.setup import Setup, bandwidth, integer_peak, with_share
 from ..paths import ROOT
 from ..table import figure, remark
 from ..workload import Array, Call
+from . import qwen
 from .llama import Llama, quantised_file
 
-NAME, REPOSITORY = "smollm2", "HuggingFaceTB/SmolLM2-135M"
-MODEL = ROOT / "models/attention/llama.slc"
 PROMPT, DECODED, WINDOWS = 512, 64, 6
 
 SPEED_COLUMNS = {
@@ -49,47 +49,67 @@ PERPLEXITY_COLUMNS = {
 
 
 @dataclass(frozen=True)
+class Subject:
+    name: str
+    model: Path
+    checkpoint: Callable[[], Path]
+
+
+SMOLLM2 = Subject(
+    "smollm2",
+    ROOT / "models/attention/llama.slc",
+    cache(partial(checkpoint_folder, "HuggingFaceTB/SmolLM2-135M")),
+)
+QWEN = Subject("qwen3.5", ROOT / "models/recurrent/qwen3_5.slc", qwen.checkpoint)
+
+
+@dataclass(frozen=True)
 class Pairing:
+    subject: Subject
     mode: str
     kind: str  # llama.cpp's name for its counterpart.
 
     def start_peer(self, threads: int, flash_attention: bool) -> closing[Llama]:
-        path = quantised_file(NAME, checkpoint(), self.kind)
+        path = quantised_file(self.subject.name, self.subject.checkpoint(), self.kind)
         return closing(Llama(path, threads, PROMPT, flash_attention))
 
+    def load(self, setup: Setup, entry: str, threads: int = 1) -> sluice.Model:
+        weights = self.subject.checkpoint()
+        return setup.load(
+            self.subject.model, self.mode, weights=weights, entry=entry, threads=threads
+        )
 
-PAIRINGS = {"q4": Pairing("w4a8", "Q4_0"), "q8": Pairing("w8a8", "Q8_0")}
 
-
-@cache
-def checkpoint() -> Path:
-    return checkpoint_folder(REPOSITORY)
+def pairings(subject: Subject) -> dict[str, Pairing]:
+    return {"q4": Pairing(subject, "w4a8", "Q4_0"), "q8": Pairing(subject, "w8a8", "Q8_0")}
 
 
 def windows() -> list[list[int]]:
-    tokens = samples.tokens(checkpoint() / "tokenizer.json", WINDOWS * PROMPT)
+    """SmolLM2's tokens, which serve as well as any for a model with random weights."""
+    tokens = samples.tokens(SMOLLM2.checkpoint() / "tokenizer.json", WINDOWS * PROMPT)
     return list(tokens.reshape(WINDOWS, PROMPT).tolist())
 
 
 def bytes_per_token(pairing: Pairing, setup: Setup) -> int:
     """Of Sluice's weights, less the embeddings: a byte each, and a float32 scale for each row."""
-    config = json.loads((checkpoint() / "config.json").read_text())
-    model = setup.load(MODEL, pairing.mode, weights=checkpoint(), entry="forward")
-    packed = int(re.findall(r"(\d+) bytes when packed", model.explain())[0])
+    config = json.loads((pairing.subject.checkpoint() / "config.json").read_text())
+    packed = int(
+        re.findall(r"(\d+) bytes when packed", pairing.load(setup, "forward").explain())[0]
+    )
     return packed - int(config["vocab_size"] * (config["hidden_size"] + 4))
 
 
-def multiply_adds_per_token() -> int:
-    """With the layers' weights. The head only runs on a prompt's last position."""
-    config = json.loads((checkpoint() / "config.json").read_text())
-    width = config["hidden_size"]
-    keys = width // config["num_attention_heads"] * config["num_key_value_heads"]
-    layer = width * (2 * width + 2 * keys + 3 * config["intermediate_size"])
-    return int(config["num_hidden_layers"] * layer)
+def multiply_adds_per_token(subject: Subject) -> int:
+    """With the layers' matrices. The head only runs on a prompt's last position."""
+    with safe_open(subject.checkpoint() / "model.safetensors", "numpy") as file:
+        names = [name for name in list(file.keys()) if ".layers." in name]
+        shapes = [file.get_slice(name).get_shape() for name in names]
+    return sum(math.prod(shape) for shape in shapes if len(shape) == 2)
 
 
 def generate(model: sluice.Model, prompt: Sequence[int], count: int) -> object:
-    return model(np.array(prompt), 0.0, 0, 0, N=count, C=len(prompt) + count - 1)
+    greedy = np.array([0, 0, 1, 0, 1], np.float32)
+    return model(np.array(prompt), greedy, 0, N=count, C=len(prompt) + count - 1)
 
 
 def rates(count: int, ours: Call, theirs: dict[str, Call], setup: Setup) -> tuple[float, float]:
@@ -105,9 +125,7 @@ def run_speed(pairing: Pairing, threads: int, setup: Setup) -> list[str]:
     with ExitStack() as stack:
         plain, flash = (stack.enter_context(pairing.start_peer(threads, f)) for f in (False, True))
         peers = {"llama.cpp": plain, "llama.cpp with flash attention": flash}
-        model = setup.load(
-            MODEL, pairing.mode, weights=checkpoint(), entry="generate", threads=threads
-        )
+        model = pairing.load(setup, "generate", threads)
         generate(model, text[:2], 2)  # This compiles it.
         reading: dict[str, Call] = {name: partial(peer.push, text) for name, peer in peers.items()}
         prompt, their_prompt = rates(PROMPT, partial(generate, model, text, 1), reading, setup)
@@ -118,7 +136,7 @@ def run_speed(pairing: Pairing, threads: int, setup: Setup) -> list[str]:
         decoding, their_decoding = rates(DECODED, ours, writing, setup)
     return [
         *map(figure, (prompt, their_prompt, prompt / their_prompt)),
-        with_share(prompt * multiply_adds_per_token(), integer_peak(threads)),
+        with_share(prompt * multiply_adds_per_token(pairing.subject), integer_peak(threads)),
         *map(figure, (decoding, their_decoding, decoding / their_decoding)),
         with_share(decoding * bytes_per_token(pairing, setup), bandwidth(threads)),
         with_share(their_decoding * plain.weight_bytes, bandwidth(threads)),
@@ -140,7 +158,7 @@ def float_perplexity() -> float:
     import torch
     from transformers import AutoModelForCausalLM
 
-    model = AutoModelForCausalLM.from_pretrained(checkpoint(), dtype=torch.float32)
+    model = AutoModelForCausalLM.from_pretrained(SMOLLM2.checkpoint(), dtype=torch.float32)
     with torch.inference_mode():
         return perplexity(lambda window: model(torch.tensor([window])).logits[0].numpy())
 
@@ -148,11 +166,11 @@ def float_perplexity() -> float:
 def run_perplexity(pairing: Pairing, threads: int, setup: Setup) -> list[str]:
     # The text changes with Python's version.
     text = hashlib.sha256(repr(windows()).encode()).hexdigest()[:8]
-    exact = cached_number(f"{NAME}.float.{text}.perplexity", float_perplexity)
+    exact = cached_number(f"{SMOLLM2.name}.float.{text}.perplexity", float_perplexity)
     with pairing.start_peer(threads, flash_attention=True) as peer:
-        name = f"{NAME}.{pairing.kind}.{text}.perplexity"
+        name = f"{SMOLLM2.name}.{pairing.kind}.{text}.perplexity"
         theirs = cached_number(name, partial(perplexity, peer.logits))
-    model = setup.load(MODEL, pairing.mode, weights=checkpoint(), entry="forward", threads=threads)
+    model = pairing.load(setup, "forward", threads)
     ours = perplexity(lambda window: np.asarray(model(np.array([window])))[0])
     return [
         f"{exact:.3f}",

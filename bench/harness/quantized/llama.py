@@ -42,16 +42,18 @@ def library() -> Any:
 def write_file(checkpoint: Path, kind: str, path: Path) -> None:
     """With the defaults of llama-quantize."""
     import torch
+    from transformers import AutoModelForCausalLM
 
     from pretrained.llama_cpp import convert
-    from pretrained.reference import Reference
 
     api = library()
     settings = api.llama_model_quantize_default_params()
     settings.ftype = getattr(api, f"LLAMA_FTYPE_MOSTLY_{kind}")
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "float.gguf"
-        convert(Reference(checkpoint, 1), torch.float32, source)
+        convert(
+            AutoModelForCausalLM.from_pretrained(checkpoint, dtype="auto"), torch.float32, source
+        )
         if api.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(settings)):
             raise Failure(f"llama.cpp couldn't quantise to {kind}")
 

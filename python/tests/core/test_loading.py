@@ -1,6 +1,7 @@
 """Loading, options, descriptions, errors, and the files that a model writes."""
 
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -139,3 +140,12 @@ def test_pytorch_is_needed_only_by_compile():
     assert process.stdout == "ok\n"
     assert "ImportError: sluice.compile needs torch" in process.stderr
     assert "sluice[torch]" in process.stderr
+
+
+def test_a_folder_chooses_the_zoos_model_and_gives_its_weights(tmp_path):
+    root = Path(__file__).parents[3]
+    shutil.copy(root / "tests/reference/qwen2/config.json", tmp_path)
+    shutil.copy(root / "tests/reference/qwen2/weights.safetensors", tmp_path / "model.safetensors")
+    options = {"entry": "forward", "backend": "interp"}
+    named = sluice.load(root / "models/attention/qwen2.slc", weights=tmp_path, **options)
+    assert_array_equal(sluice.load(tmp_path, **options)([[1, 2, 3]]), named([[1, 2, 3]]))
