@@ -146,6 +146,5 @@ def test_a_folder_chooses_the_zoos_model_and_gives_its_weights(tmp_path):
     root = Path(__file__).parents[3]
     shutil.copy(root / "tests/reference/qwen2/config.json", tmp_path)
     shutil.copy(root / "tests/reference/qwen2/weights.safetensors", tmp_path / "model.safetensors")
-    options = {"entry": "forward", "backend": "interp"}
-    named = sluice.load(root / "models/attention/qwen2.slc", weights=tmp_path, **options)
-    assert_array_equal(sluice.load(tmp_path, **options)([[1, 2, 3]]), named([[1, 2, 3]]))
+    named = sluice.load(root / "models/attention/qwen2.slc", weights=tmp_path, entry="forward")
+    assert_array_equal(sluice.load(tmp_path, entry="forward")([[1, 2, 3]]), named([[1, 2, 3]]))
