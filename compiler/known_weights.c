@@ -3,8 +3,6 @@
 #include "compiler/arrays.h"
 #include "compiler/describe.h"
 
-#include <sys/stat.h>
-
 static bool read_weights(const void *context, const Module *module, const Map *wanted,
                          Array *arrays) {
     Arena *arena = module->arena;
@@ -31,12 +29,9 @@ static bool read_weights(const void *context, const Module *module, const Map *w
 }
 
 void offer_weights(const WeightSources *sources, PassOptions *passes, Arena *arena) {
-    EACH (i, sources->files) {
-        struct stat status;
-        if (stat(assignment_split(arena, sources->files.items[i]).value, &status) != 0 ||
-            !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+    EACH (i, sources->files)
+        if (!tensor_file_is_on_disk(arena, assignment_split(arena, sources->files.items[i]).value))
             return;
-    }
     passes->read_weights = sources->files.count || sources->in_memory ? read_weights : NULL;
     passes->weights_context = sources;
 }

@@ -4,10 +4,10 @@
 #include "compiler/home.h"
 #include "compiler/stages.h"
 #include "frontend/onnx/import.h"
+#include "runtime/run/stored_names.h"
 #include "support/real.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 /* ONNX's names often have slashes, which assignment_split takes for a path's. */
 static bool split_all(Strings texts, const char *usage, Defines *defines, Error *error) {
@@ -36,8 +36,7 @@ static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
 
 /* A pipe is left alone, since it is read only once. Errors are reported when the file is used. */
 static bool peek(TensorStore *store, const char *path, TensorFile *file) {
-    struct stat status;
-    return !stat(path, &status) && S_ISREG(status.st_mode) &&
+    return tensor_file_is_on_disk(store->arena, path) &&
            tensor_file_read(store, path, file, &(Error){.arena = store->arena});
 }
 
@@ -56,6 +55,17 @@ static Names given_names(TensorStore *store, Strings files) {
         }
     }
     return names;
+}
+
+/* The names of the weights that the sources may replace. */
+static Names given_weights(TensorStore *store, const WeightSources *sources) {
+    Names stored = given_names(store, sources->files);
+    for (int i = 0; sources->in_memory && i < sources->in_memory->tensors.count; i++)
+        PUSH(store->arena, stored, sources->in_memory->tensors.items[i]->name);
+    Names possible = {0};
+    EACH (i, stored)
+        add_possible_names(store->arena, stored.items[i], &possible);
+    return possible;
 }
 
 /* The tensor that the input files hold for this input, or NULL. */
@@ -183,10 +193,7 @@ static bool learn_from_inputs(TensorStore *store, Strings *inputs, const OnnxImp
 static bool import_for_inputs(const CompileOptions *options, Strings *inputs, OnnxOptions *onnx,
                               OnnxImport *import, Error *error) {
     TensorStore store = {.arena = error->arena};
-    onnx->given_weights = given_names(&store, options->weights.files);
-    const TensorFile *in_memory = options->weights.in_memory;
-    for (int i = 0; in_memory && i < in_memory->tensors.count; i++)
-        PUSH(error->arena, onnx->given_weights, in_memory->tensors.items[i]->name);
+    onnx->given_weights = given_weights(&store, &options->weights);
     do {
         *error = (Error){.arena = error->arena, .tool_output = error->tool_output};
         onnx_import(&options->source, onnx, import, error);

@@ -29,7 +29,7 @@ foreach(name interpret loop size text verify)
   sluice_unit_test(ir/${name} sluice_ir)
 endforeach()
 
-foreach(name convert csv files idx numpy order safetensors table threads tokenizer wav)
+foreach(name convert csv files idx numpy order pytorch safetensors table threads tokenizer wav)
   sluice_unit_test(runtime/${name} sluice_host)
 endforeach()
 add_subdirectory(random)

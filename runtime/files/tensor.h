@@ -55,6 +55,7 @@ typedef struct TensorStore {
     VECTOR(Owned) owned;
     VECTOR(FileContents) files;
     VECTOR(const char *) paths; /* of the files that have been read into it */
+    bool is_peeking;            /* its files will be read again, so their checksums can wait */
 } TensorStore;
 
 /* Like allocate_tensor_memory, but the store owns the memory. */

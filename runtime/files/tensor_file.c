@@ -8,7 +8,8 @@
 #define IN_SNDFILE .open = sndfile_open, .encoder = &sndfile_encoder
 
 /* A format has either the first two functions, or those of a table. `.raw` is no extension of raw
- * sound, since texts have it too. */
+ * sound, since texts have it too. PyTorch's files have all sorts, and are known by their contents.
+ */
 static const struct {
     const char *name, *title, *extensions[3];
     bool (*read)(Reading *reading);
@@ -22,6 +23,7 @@ static const struct {
                             safetensors_read,
                             .write = safetensors_write},
     [FORMAT_NPZ] = {"npz", "npz", {".npz"}, npz_read, .write = npz_write},
+    [FORMAT_PYTORCH] = {"pytorch", "PyTorch", {NULL}, pytorch_read, .write = pytorch_write},
     [FORMAT_NPY] = {"npy", "npy", {".npy"}, npy_read, .write = npy_write},
     [FORMAT_TEXT] = {"text", "text", {".txt"}, bytes_read, .write = bytes_write},
     [FORMAT_IDX] = {"idx", "IDX", {".idx"}, idx_read, .write = idx_write},
@@ -48,7 +50,7 @@ const char *format_title(FileFormat format) {
 }
 
 bool format_has_names(FileFormat format) {
-    return format == FORMAT_SAFETENSORS || format == FORMAT_NPZ;
+    return format == FORMAT_SAFETENSORS || format == FORMAT_NPZ || format == FORMAT_PYTORCH;
 }
 
 bool format_is_sound(FileFormat format) {
@@ -134,9 +136,13 @@ static void take_columns(Arena *arena, Location *location) {
 }
 
 const char *checkpoint_in_folder(Arena *arena, const char *folder) {
-    const char *whole = string_format(arena, "%s/model.safetensors", folder);
-    const char *index = string_format(arena, "%s.index.json", whole);
-    return file_mode(whole) ? whole : file_mode(index) ? index : folder;
+    static const char *const NAMES[] = {"model.safetensors", "model.safetensors.index.json",
+                                        "pytorch_model.bin", "pytorch_model.bin.index.json"};
+    for (int i = 0; i < COUNT_OF(NAMES); i++) {
+        const char *path = string_format(arena, "%s/%s", folder, NAMES[i]);
+        if (file_mode(path)) return path;
+    }
+    return folder;
 }
 
 static Location locate_input(Arena *arena, const char *argument) {
@@ -147,6 +153,11 @@ static Location locate_input(Arena *arena, const char *argument) {
         location.path = checkpoint_in_folder(arena, location.path);
     if (!location.format) location.format = format_by_extension(location.path);
     return location;
+}
+
+bool tensor_file_is_on_disk(Arena *arena, const char *argument) {
+    const char *path = locate_input(arena, argument).path;
+    return !string_equal(path, "-") && (S_ISREG(file_mode(path)) || S_ISDIR(file_mode(path)));
 }
 
 /* Reading */
@@ -178,7 +189,7 @@ static bool settle_format(Reading *reading, Location location, const char *argum
     bool takes_any_bytes =
         format == FORMAT_RAW || location.format == FORMAT_IDX || location.format == FORMAT_TEXT;
     if (!takes_any_bytes && !check_not_mistaken(reading)) return false;
-    return !location.columns || format == FORMAT_CSV ||
+    return !location.columns || format == FORMAT_CSV || format_has_names(format) ||
            fail_as(reading->error, FAULT_USAGE, "%s: only a CSV file has columns to choose",
                    argument);
 }
@@ -189,18 +200,28 @@ static bool start_reading(Reading *reading, Location location, const char *argum
     if (S_ISDIR(file_mode(location.path)))
         return fail_as(
             reading->error, FAULT_INPUT,
-            "%s is a folder, but has no model.safetensors or model.safetensors.index.json",
+            "%s is a folder, but has no model.safetensors or pytorch_model.bin, or index of either",
             location.path);
     return take_details(location, false, argument, &reading->details, reading->error) &&
            reading_open(reading, location.path);
+}
+
+static bool choose_part(Reading *reading, const char *part) {
+    Arena *arena = reading->store->arena;
+    const char *prefix = string_format(arena, "%s%s", part, string_ends_with(part, ".") ? "" : ".");
+    *reading->file = tensor_file_part(arena, reading->file, prefix);
+    return reading->file->tensors.count ||
+           reading_fail(reading, "no tensor's name starts with `%s`", prefix);
 }
 
 static bool read_whole(Reading *reading, Location location, const char *argument) {
     if (!reading_load_rest(reading) || !settle_format(reading, location, argument)) return false;
     FileFormat format = reading->file->format;
     if (format_is_table(format)) return table_read_whole(reading, FORMATS[format].open);
-    if (is_shard_index(location)) return safetensors_read_shards(reading, location.path);
-    if (!FORMATS[format].read(reading)) return false;
+    bool is_index = is_shard_index(location);
+    if (!(is_index ? shards_read(reading, location.path) : FORMATS[format].read(reading)))
+        return false;
+    if (location.columns) return choose_part(reading, location.columns);
     if (format == FORMAT_TEXT)
         reading->file->tensors.items[0]->is_taken_as_text = !location.details;
     return true;

@@ -3,7 +3,8 @@
  * A file is given as [FORMAT[,DETAIL...]:]PATH[:COLUMN,...], where the path "-" is standard input
  * or output. The format is the prefix, or else the extension, or else what the first bytes show;
  * what is none of the others is read as text, and written as CSV if it goes to standard output or a
- * device. */
+ * device. In a format with names, PATH:PART stands for the tensors whose names start with `PART.`,
+ * without that. */
 #ifndef SLUICE_RUNTIME_FILES_TENSOR_FILE_H
 #define SLUICE_RUNTIME_FILES_TENSOR_FILE_H
 
@@ -14,6 +15,7 @@ typedef enum FileFormat {
     FORMAT_UNKNOWN,
     FORMAT_SAFETENSORS, /* named tensors; also the index of a sharded checkpoint */
     FORMAT_NPZ,         /* named tensors */
+    FORMAT_PYTORCH,     /* named tensors, from torch.save; not written */
     FORMAT_NPY,         /* one tensor */
     FORMAT_CSV,         /* one tensor, time by channels: i64 if every cell is an integer, or f64 */
     FORMAT_TEXT,        /* one vector of u8 */
@@ -51,10 +53,14 @@ typedef struct TensorFile {
     VECTOR(MetadataEntry) metadata; /* only safetensors has any */
     Strings notes;                  /* what the user should hear of: CSV columns left out, say */
     const char *header;             /* the names of the CSV columns that were read, or NULL */
+    Strings parts; /* the nested dictionaries and lists, as prefixes of names: "model." */
     Map by_name;
 } TensorFile;
 
 bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file, Error *error);
+
+/* Whether the argument names a regular file or a folder, which can be read more than once. */
+bool tensor_file_is_on_disk(Arena *arena, const char *argument);
 
 /* Follows a tie that the metadata records, so the result may have another name. NULL if absent. */
 const HostTensor *tensor_file_find(const TensorFile *file, const char *name);
@@ -62,6 +68,15 @@ const char *tensor_file_metadata(const TensorFile *file, const char *key);
 
 /* Copies the description, not the data. Returns NULL, adding nothing, if the name is taken. */
 HostTensor *tensor_file_add(Arena *arena, TensorFile *file, const HostTensor *tensor);
+
+/* Gives a tensor's new name, or NULL to leave it out. */
+typedef const char *Renamer(Arena *arena, const char *name, const void *context);
+/* The file's tensors, ties and parts under new names. A name that two tensors get is refused when
+ * it is used. */
+TensorFile tensor_file_renamed(Arena *arena, const TensorFile *file, Renamer *rename,
+                               const void *context);
+/* The tensors whose names start with the prefix, without it. */
+TensorFile tensor_file_part(Arena *arena, const TensorFile *file, const char *prefix);
 
 typedef struct OutputPlan {
     FileFormat format;

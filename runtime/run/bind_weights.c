@@ -4,21 +4,41 @@
 #include "runtime/run/random.h"
 #include "runtime/run/request.h"
 #include "runtime/run/sample_rate.h"
+#include "runtime/run/stored_names.h"
 
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { NAMES_SHOWN = 4 };
 
 typedef struct Binder {
     TensorStore *store;
-    VECTOR(TensorFile) files;
-    Map used;        /* the files' tensors that some parameter claims */
-    Strings missing; /* parameters, with their types */
+    const Model *model;
+    VECTOR(TensorFile) files; /* under the model's names */
+    Strings guessed;          /* each file's prefix, as adopt_model_names gives it */
+    int first_given;          /* the files before this one came inside the model */
+    Map used;                 /* the files' tensors that some parameter claims */
+    Strings missing;          /* parameters, with their types */
+    Strings ungiven;          /* the names of the parameters that no checkpoint of the user's has */
     SampleRate rate;
     Error *error;
 } Binder;
+
+static void add_file(Binder *binder, TensorFile file, const char *guessed) {
+    PUSH(binder->store->arena, binder->files, file);
+    PUSH(binder->store->arena, binder->guessed, guessed);
+}
+
+/* `stored` may be NULL. */
+static bool add_checkpoint(Binder *binder, const TensorFile *stored) {
+    if (!stored) return true;
+    TensorFile file = *stored;
+    const char *guessed = NULL;
+    if (!adopt_model_names(binder->store, binder->model, &file, &guessed, binder->error))
+        return false;
+    add_file(binder, file, guessed);
+    return true;
+}
 
 static bool read_checkpoint(Binder *binder, const char *argument) {
     Arena *arena = binder->store->arena;
@@ -26,23 +46,20 @@ static bool read_checkpoint(Binder *binder, const char *argument) {
     TensorFile file = {0};
     if (!tensor_file_read(binder->store, given.value, &file, binder->error)) return false;
     if (!given.name && !format_has_names(file.format))
-        return fail_as(
-            binder->error, FAULT_INPUT,
-            "%s is not a checkpoint: weights come in a .safetensors or .npz file, or one "
-            "at a time as -w NAME=FILE",
-            file.path);
-    if (given.name) {
-        const HostTensor *found =
-            file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
-        if (!found)
-            return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path,
-                           given.name);
-        HostTensor renamed = *found;
-        renamed.name = given.name;
-        file = (TensorFile){.path = file.path, .format = file.format};
-        tensor_file_add(arena, &file, &renamed);
-    }
-    PUSH(arena, binder->files, file);
+        return fail_as(binder->error, FAULT_INPUT,
+                       "%s is not a checkpoint: weights come in a .safetensors or .npz file, from "
+                       "torch.save, or one at a time as -w NAME=FILE",
+                       file.path);
+    if (!given.name) return add_checkpoint(binder, &file);
+    const HostTensor *found =
+        file.tensors.count == 1 ? file.tensors.items[0] : tensor_file_find(&file, given.name);
+    if (!found)
+        return fail_as(binder->error, FAULT_INPUT, "%s has no tensor `%s`", file.path, given.name);
+    HostTensor renamed = *found;
+    renamed.name = given.name;
+    file = (TensorFile){.path = file.path, .format = file.format};
+    tensor_file_add(arena, &file, &renamed);
+    add_file(binder, file, NULL);
     return true;
 }
 
@@ -73,6 +90,9 @@ static bool check_precision(const Binder *binder, const ModelParameter *declared
 static bool take(Binder *binder, const TensorFile *file, const HostTensor *found,
                  const ModelParameter *declared, HostTensor *parameter) {
     Arena *arena = binder->store->arena;
+    if (found->refusal)
+        return fail_as(binder->error, FAULT_INPUT, "%s %s", tensor_label(arena, found),
+                       found->refusal);
     bool is_fitting = fits(found, file->format, parameter);
     if (!is_fitting && found->is_complex != parameter->is_complex)
         return fail_as(binder->error, FAULT_INPUT,
@@ -106,7 +126,20 @@ static const HostTensor *find_spelling(const TensorFile *file, const ModelParame
     return tensor_file_find(file, index ? parameter->aliases[index - 1] : parameter->tensor.name);
 }
 
+/* A file whose names all start with `head.` may be meant for a part of the model that isn't read.
+ * So dropping a prefix never lets one file replace another's weight. */
+static bool check_replacement(const Binder *binder, int giver, int replaced, const char *name) {
+    const char *prefix = binder->guessed.items[giver], *path = binder->files.items[giver].path;
+    return !prefix || replaced < binder->first_given ||
+           fail_as(binder->error, FAULT_INPUT,
+                   "`%s%s` in %s may or may not be meant to replace `%s` of %s; if it is, give "
+                   "the file as %s:%.*s",
+                   prefix, name, path, name, binder->files.items[replaced].path, path,
+                   (int)strlen(prefix) - 1, prefix);
+}
+
 static bool search_files(Binder *binder, const ModelParameter *parameter, HostTensor *tensor) {
+    int giver = 0;
     for (int i = binder->files.count - 1; i >= 0; i--) {
         const TensorFile *file = &binder->files.items[i];
         bool is_overridden = tensor->data != NULL;
@@ -114,9 +147,14 @@ static bool search_files(Binder *binder, const ModelParameter *parameter, HostTe
             const HostTensor *found = find_spelling(file, parameter, j);
             if (!found) continue;
             map_set_pointer(binder->store->arena, &binder->used, found, found);
-            if (!is_overridden && !take(binder, file, found, parameter, tensor)) return false;
+            if (!is_overridden) giver = i;
+            if (!(is_overridden ? check_replacement(binder, giver, i, tensor->name)
+                                : take(binder, file, found, parameter, tensor)))
+                return false;
         }
     }
+    if (!tensor->data || giver < binder->first_given)
+        PUSH(binder->store->arena, binder->ungiven, parameter->tensor.name);
     return true;
 }
 
@@ -189,21 +227,38 @@ static bool check_claims(const Binder *binder, const Model *model) {
                    dropped);
 }
 
+/* The library's arrays pile up from call to call. Once one has a name of the model's, the others
+ * keep their prefix, and their weights must not quietly fall back on built-in or random ones. */
+static bool check_spelled_alike(const Binder *binder, const TensorFile *arrays) {
+    EACH (i, arrays->tensors) {
+        const HostTensor *array = arrays->tensors.items[i];
+        if (map_get_pointer(&binder->used, array)) continue;
+        for (const char *dot = array->name; (dot = strchr(dot, '.')); dot++)
+            if (strings_contain(binder->ungiven, dot + 1))
+                return fail_as(binder->error, FAULT_INPUT,
+                               "the array `%s` may be meant for `%s`, but the others don't have "
+                               "its prefix; give them all with it, or all without",
+                               array->name, dot + 1);
+    }
+    return true;
+}
+
 const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
                           const char **note, Error *error) {
     Arena *arena = store->arena;
-    Binder binder = {.store = store, .error = error};
+    Binder binder = {store, model, .error = error};
     if (model->entry_count) binder.rate.hertz = model->entries->sample_rate;
     Config config;
     if (!config_load(sources, &config, error) || !config_check(&config, model, error)) return NULL;
     if (sources->own) {
-        PUSH(arena, binder.files, *sources->own);
+        add_file(&binder, *sources->own, NULL);
+        binder.first_given = 1;
         EACH (i, sources->own->tensors) /* The user can do nothing about an unused one. */
             map_set_pointer(arena, &binder.used, sources->own->tensors.items[i], sources);
     }
     EACH (i, sources->files)
         if (!read_checkpoint(&binder, sources->files.items[i])) return NULL;
-    if (sources->in_memory) PUSH(arena, binder.files, *sources->in_memory);
+    if (!add_checkpoint(&binder, sources->in_memory)) return NULL;
     const void **tensors = NEW_ARRAY(arena, const void *, model->parameter_count + 1);
     for (int i = 0; i < model->parameter_count; i++) {
         const ModelParameter *parameter = &model->parameters[i];
@@ -222,17 +277,18 @@ const void **bind_weights(TensorStore *store, const Model *model, const WeightSo
         return NULL;
     }
     if (!check_claims(&binder, model)) return NULL;
+    if (sources->in_memory && !check_spelled_alike(&binder, &LAST(binder.files))) return NULL;
     const char *unused = unused_tensors(&binder, NULL);
     if (note && unused) *note = string_format(arena, "unused weights: %s", unused);
     return tensors;
 }
 
-static bool is_safetensors_on_disk(const char *path) {
-    struct stat status;
-    if (stat(path, &status)) return false;
-    return S_ISDIR(status.st_mode) ||
-           (S_ISREG(status.st_mode) &&
-            (string_ends_with(path, ".safetensors") || string_ends_with(path, ".index.json")));
+/* An .npz may be compressed, and a single weight may come in a table. */
+static bool is_cheap_to_read_twice(Arena *arena, const char *argument) {
+    Assignment given = assignment_split(arena, argument);
+    const char *path = given.value;
+    return tensor_file_is_on_disk(arena, path) &&
+           (given.name ? string_ends_with(path, ".safetensors") : !string_ends_with(path, ".npz"));
 }
 
 /* A tied weight that is stored in two types keeps its own. */
@@ -249,17 +305,17 @@ static Element stored_type(const Binder *binder, const ModelParameter *parameter
 }
 
 Element *find_stored_types(const Model *model, const WeightSources *sources, Error *error) {
-    TensorStore store = {.arena = error->arena};
-    Binder binder = {.store = &store, .error = error};
+    TensorStore store = {.arena = error->arena, .is_peeking = true};
+    Binder binder = {&store, model, .error = error};
     bool ok = true;
     for (int i = 0; ok && i < sources->files.count; i++) {
         const char *argument = sources->files.items[i];
-        if (is_safetensors_on_disk(assignment_split(store.arena, argument).value))
+        if (is_cheap_to_read_twice(store.arena, argument))
             ok = read_checkpoint(&binder, argument);
         else
-            binder.files.count = 0; /* it may replace any of their weights */
+            binder.files.count = binder.guessed.count = 0; /* it may replace any of their weights */
     }
-    if (sources->in_memory) PUSH(store.arena, binder.files, *sources->in_memory);
+    ok = ok && add_checkpoint(&binder, sources->in_memory);
     Element *types = ok ? NEW_ARRAY(store.arena, Element, model->parameter_count + 1) : NULL;
     for (int i = 0; ok && i < model->parameter_count; i++)
         types[i] = stored_type(&binder, &model->parameters[i]);
@@ -281,15 +337,17 @@ static bool same_values(TensorStore *store, const HostTensor *left, const HostTe
 bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other) {
     Arena arena = {0};
     Error ignored = {.arena = &arena};
-    TensorStore store = {.arena = &arena};
-    Binder binder = {.store = &store, .error = &ignored};
+    TensorStore store = {.arena = &arena, .is_peeking = true};
+    /* The two names are all that is known of the model yet. */
+    ModelParameter both = {.tensor.name = name, .alias_count = 1, .aliases = &other};
+    Model model = {.parameter_count = 1, .parameters = &both};
+    Binder binder = {&store, &model, .error = &ignored};
     EACH (i, sources->files) {
         const char *path = sources->files.items[i];
-        struct stat status;
-        if (!stat(path, &status) && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
+        if (!assignment_split(&arena, path).name && tensor_file_is_on_disk(&arena, path))
             read_checkpoint(&binder, path);
     }
-    if (sources->in_memory) PUSH(&arena, binder.files, *sources->in_memory);
+    add_checkpoint(&binder, sources->in_memory);
     bool differ = false;
     EACH (i, binder.files) {
         const HostTensor *left = tensor_file_find(&binder.files.items[i], name),

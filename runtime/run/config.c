@@ -28,7 +28,10 @@ static bool is_folders_weights(const char *path) {
     const char *name = path_name(path);
     return string_equal(name, "model.safetensors") ||
            string_equal(name, "model.safetensors.index.json") ||
-           !fnmatch("model-*-of-*.safetensors", name, 0);
+           !fnmatch("model-*-of-*.safetensors", name, 0) ||
+           string_equal(name, "pytorch_model.bin") ||
+           string_equal(name, "pytorch_model.bin.index.json") ||
+           !fnmatch("pytorch_model-*-of-*.bin", name, 0);
 }
 
 static const char *find_in_checkpoint(Arena *arena, const WeightSources *sources,

@@ -61,7 +61,7 @@ static inline bool weights_given(const WeightSources *sources) {
 const void **bind_weights(TensorStore *store, const Model *model, const WeightSources *sources,
                           const char **note, Error *error);
 /* The type that each parameter's file holds it in; its own type if that can't be told yet, since
- * only a safetensors file on disk is cheap to read twice. NULL after an error. */
+ * only a checkpoint that is mapped from disk is cheap to read twice. NULL after an error. */
 Element *find_stored_types(const Model *model, const WeightSources *sources, Error *error);
 /* Whether one of the checkpoints on disk holds both tensors, with different values. */
 bool stored_weights_differ(const WeightSources *sources, const char *name, const char *other);

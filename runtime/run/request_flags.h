@@ -15,7 +15,7 @@
 #define WEIGHTS_FLAG(at)                                                                           \
     {                                                                                              \
         FLAG_LIST, 'w', "weights", "[NAME=]FILE", at,                                              \
-            "a checkpoint: .safetensors, .npz or a Hugging Face folder"                            \
+            "a checkpoint: .safetensors, .pt, .npz or a Hugging Face folder"                       \
     }
 #define TOKENIZER_FLAG(at)                                                                         \
     {                                                                                              \

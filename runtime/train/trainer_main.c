@@ -17,7 +17,7 @@ static const Flag flags[] = {
     {FLAG_LIST, 0, "dim", "NAME=SIZE", AT(training.dimensions),
      "the batch's size (default 32), or a window's length"},
     {FLAG_LIST, 'w', "weights", "[NAME=]FILE", AT(training.weights.files),
-     "weights to start from: .safetensors or .npz"},
+     "weights to start from: .safetensors, .pt or .npz"},
     RANDOM_WEIGHTS_FLAG(AT(training.weights.random)),
     {FLAG_NUMBER, 0, "seed", "N", AT(training.weights.seed),
      "for weights, shuffling and keys (default 0)"},

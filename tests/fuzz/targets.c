@@ -123,6 +123,7 @@ const FuzzTarget *fuzz_target(const char *name) {
         {"safetensors", .read = safetensors_read},
         {"npy", .read = npy_read},
         {"npz", .read = npz_read},
+        {"pytorch", .read = pytorch_read},
         {"csv", .read = csv_read},
         {"wav", .read = wav_read},
         {"idx", .read = idx_read},

@@ -54,8 +54,11 @@ struct TableWriter {
 };
 
 bool safetensors_read(Reading *reading);
-bool safetensors_read_shards(Reading *index, const char *index_path);
 bool safetensors_write(const Writing *writing);
+bool shards_read(Reading *index, const char *index_path);
+bool pytorch_is_legacy(const Reading *reading);
+bool pytorch_read(Reading *reading);
+bool pytorch_write(const Writing *writing);
 bool npy_read(Reading *reading);
 bool npy_write(const Writing *writing);
 bool npz_read(Reading *reading);

@@ -1,5 +1,5 @@
 /* NumPy's .npz: a zip archive of .npy files. */
-#include "runtime/files/format/zip.h"
+#include "runtime/files/format/pytorch.h"
 
 static const char SUFFIX[] = ".npy", FINDER_FOLDER[] = "__MACOSX/";
 
@@ -16,9 +16,6 @@ static bool read_array(Reading *reading, const ZipMember *member) {
 
 static bool read_member(Reading *reading, const ZipMember *member) {
     const char *name = member->name;
-    if (string_ends_with(name, "data.pkl"))
-        return reading_fail(reading,
-                            "this is a PyTorch pickle; save it with safetensors.torch.save_file");
     if (string_equal(name, "[Content_Types].xml") || string_equal(name, "content.xml"))
         return reading_fail(reading, "this is an office document; save it as CSV");
     if (strncmp(name, FINDER_FOLDER, strlen(FINDER_FOLDER)) == 0) return true;
@@ -30,6 +27,8 @@ bool npz_read(Reading *reading) {
         return reading_fail(reading, "this is not a .npz file");
     ZipMembers members = {0};
     if (!zip_read_directory(reading, &members)) return false;
+    /* Only an archive's directory tells PyTorch's files from NumPy's. */
+    if (pytorch_is_archive(members)) return pytorch_read_archive(reading, members);
     EACH (i, members)
         if (!read_member(reading, &members.items[i])) return false;
     return !members.count || reading->file->tensors.count ||

@@ -53,6 +53,7 @@ FileFormat format_by_contents(const Reading *reading) {
     if (reading_has(reading, 0, "PK\3\4") || reading_has(reading, 0, "PK\5\6")) return FORMAT_NPZ;
     if (reading_has(reading, 8, "{") && load_little_endian(reading->bytes + 4, 4) == 0)
         return FORMAT_SAFETENSORS;
+    if (pytorch_is_legacy(reading)) return FORMAT_PYTORCH;
     FileFormat sound = sound_by_contents(reading);
     return sound ? sound : idx_recognise(reading) ? FORMAT_IDX : FORMAT_UNKNOWN;
 }
@@ -68,7 +69,6 @@ bool check_not_mistaken(Reading *reading) {
         {AT(0, "\x1f\x8b\x08"), "compressed with gzip; decompress it first"},
         {AT(0, "\x89HDF\r\n"), "an HDF5 file; save its arrays as .safetensors or .npz"},
         {AT(0, "\xd0\xcf\x11\xe0\xa1\xb1"), "an Office file; save it as CSV"},
-        {AT(0, "\x80\x02\x8a\x0a"), "a PyTorch pickle; save it with safetensors.torch.save_file"},
         {AT(0, "GGUF\3"), "a GGUF file; use the model's .safetensors"},
         {AT(4, "ftyp"), OTHER_SOUND("an MPEG-4 file, such as M4A")},
         {AT(0, "\xff\xf1"), OTHER_SOUND("AAC sound")},

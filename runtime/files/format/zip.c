@@ -139,7 +139,8 @@ const unsigned char *zip_extract(Reading *archive, const ZipMember *member) {
         return NULL;
     }
     const unsigned char *bytes = contents(archive, member);
-    if (bytes && crc32_z(0, bytes, member->size) == member->checksum) return bytes;
+    if (bytes && (member->is_unchecked || crc32_z(0, bytes, member->size) == member->checksum))
+        return bytes;
     reading_fail(archive, "%s is damaged", member->name);
     return NULL;
 }

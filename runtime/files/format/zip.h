@@ -1,5 +1,6 @@
-/* As much of zip as .npz uses: stored and deflated members, and zip64. Debian's minizip misreads
- * the zip64 records that NumPy writes past 2 GB, and can neither map a member nor write to a pipe.
+/* As much of zip as .npz and PyTorch use: stored and deflated members, and zip64. Debian's minizip
+ * misreads the zip64 records that NumPy writes past 2 GB, and can neither map a member nor write to
+ * a pipe.
  */
 #ifndef SLUICE_RUNTIME_FILES_FORMAT_ZIP_H
 #define SLUICE_RUNTIME_FILES_FORMAT_ZIP_H
@@ -11,6 +12,7 @@ typedef struct ZipMember {
     unsigned flags, method;
     uint32_t checksum;
     uint64_t size, stored_size, offset;
+    bool is_unchecked; /* a reader sets this to ignore the checksum */
 } ZipMember;
 
 typedef VECTOR(ZipMember) ZipMembers;

@@ -124,7 +124,8 @@ static void unreadable_archives_say_why(void **state) {
     Text array = npy(*state, 1, HEADER, VALUES, 12);
     assert_fails(*state, try_archive(*state, zip64(array, "a.npy", "a.npy")),
                  "two tensors named 'a'");
-    assert_fails(*state, try_archive(*state, zip64(array, "m/data.pkl", "m/0")), "PyTorch");
+    assert_fails(*state, try_archive(*state, zip64(array, "m/data.pkl", "m/0")),
+                 "pickle is damaged");
     assert_fails(*state, try_archive(*state, zip64(array, "a.txt", "b.txt")), "no .npy files");
     Text zip = zip64(array, "a.npy", "b.npy");
     zip.data[30 + strlen("a.npy") + 20 + array.length - 1] ^= 1;
