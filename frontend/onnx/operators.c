@@ -8,10 +8,10 @@
 
 #include <ctype.h>
 
-static const char *const library_files[] = {"common",    "numbers",    "elementwise", "shapes",
-                                            "indexing",  "reductions", "layers",      "convolution",
-                                            "recurrent", "attention",  "signal",      "sequences",
-                                            "quantized", "random",     "microsoft",   "torch"};
+static const char *const library_files[] = {
+    "common",     "numbers",   "elementwise", "shapes",    "indexing",  "selection",
+    "reductions", "layers",    "convolution", "recurrent", "attention", "signal",
+    "sequences",  "quantized", "random",      "microsoft", "torch"};
 
 static const struct {
     const char *type, *symbol;

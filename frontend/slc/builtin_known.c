@@ -54,9 +54,19 @@ static const Object *builtin_known_fill(Elaborator *e, const Builtin *builtin,
     return fill ? fill : make_none();
 }
 
+static const Object *builtin_known_quotient(Elaborator *e, const Builtin *builtin,
+                                            const Object *const *arguments) {
+    (void)builtin;
+    const Value *x = expect_tensor(e, arguments[0], "`x`");
+    if (!value_defined_by(x, OP_ELEMENTWISE) || x->op->attributes.scalar != SCALAR_DIVIDE)
+        return make_none();
+    return make_pair(e, make_tensor(e, op_operand(x->op, 0)), make_tensor(e, op_operand(x->op, 1)));
+}
+
 const Builtin known_builtins[] = {
     {"known_elements", "x needed_as?", builtin_known_elements, 0},
     {"known_fill", "x", builtin_known_fill, 0},
+    {"known_quotient", "x", builtin_known_quotient, 0},
     {0},
 };
 

@@ -19,7 +19,7 @@ from safetensors.numpy import load_file, save_file
 from ..checkpoints import checkpoint_folder
 from . import samples
 from .cache import cached
-from .sessions import Inputs, start
+from .sessions import Inputs, session, start
 
 TOKENS = 128
 DECODED_TOKENS = 64
@@ -70,6 +70,15 @@ def phonemes(repository: str) -> Inputs:
     }
 
 
+def styled_phonemes(repository: str) -> Inputs:
+    """Kokoro's style vector is drawn at random, at the scale of its voices."""
+    vocabulary = Path(hf_hub_download(repository, "tokenizer.json")).read_text(encoding="utf-8")
+    table = json.loads(vocabulary)["model"]["vocab"]
+    ids = [0, *(table[symbol] for symbol in samples.PHONEMES.split(". ")[0]), 0]
+    style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
+    return {"input_ids": np.array([ids], np.int64), "style": style, "speed": np.ones(1, np.float32)}
+
+
 def image(_repository: str) -> Inputs:
     return {"pixel_values": samples.photograph("chelsea")}
 
@@ -81,6 +90,22 @@ def calibration_images() -> list[Inputs]:
 
 def download(file: str, model: "Export", path: Path) -> None:
     shutil.copyfile(hf_hub_download(model.repository, file), path)
+
+
+def fix_source_phase(model: "Export", path: Path) -> None:
+    """Kokoro takes the phase of its source's spectrum, which is rounding noise in the empty bins:
+    ONNX Runtime's own levels of optimisation disagree by a third. This makes that a constant."""
+    import onnx
+
+    whole = onnx.load(hf_hub_download(model.repository, "onnx/model.onnx"))
+    graph = whole.graph
+    (node,) = [node for node in graph.node if node.op_type == "STFT"]
+    graph.output.append(onnx.ValueInfoProto(name=node.output[0]))
+    (spectrum,) = session(whole.SerializeToString(), 1).run(node.output, model.inputs())
+    graph.output.pop()
+    graph.initializer.append(onnx.numpy_helper.from_array(spectrum, node.output[0]))
+    graph.node.remove(node)
+    onnx.save(whole, path)
 
 
 def export(class_name: str, part: str, model: "Export", path: Path) -> None:
@@ -188,4 +213,5 @@ SPEECH_MODELS = [
         "wav2vec2", "facebook/wav2vec2-base-960h", waveform, partial(export, "Wav2Vec2ForCTC", "")
     ),
     Export("piper", "rhasspy/piper-voices", phonemes, partial(download, PIPER_VOICE)),
+    Export("kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX", styled_phonemes, fix_source_phase),
 ]
