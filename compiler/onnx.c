@@ -1,25 +1,10 @@
 #include "compiler/onnx.h"
 
-#include "compiler/arrays.h"
 #include "compiler/home.h"
+#include "compiler/onnx_inputs.h"
 #include "compiler/stages.h"
-#include "frontend/onnx/import.h"
-#include "runtime/run/stored_names.h"
-#include "support/real.h"
 
 #include <string.h>
-
-/* ONNX's names often have slashes, which assignment_split takes for a path's. */
-static bool split_all(Strings texts, const char *usage, Defines *defines, Error *error) {
-    EACH (i, texts) {
-        const char *text = texts.items[i], *equals = strchr(text, '=');
-        if (!equals || equals == text || !equals[1])
-            return fail_as(error, FAULT_USAGE, "%s, not `%s`", usage, text);
-        PUSH(error->arena, *defines,
-             (Define){string_copy(error->arena, text, (size_t)(equals - text)), equals + 1});
-    }
-    return true;
-}
 
 static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
     TensorFile *file = NEW(arena, TensorFile);
@@ -34,173 +19,29 @@ static const TensorFile *own_weights(Arena *arena, const OnnxImport *import) {
     return file;
 }
 
-/* A pipe is left alone, since it is read only once. Errors are reported when the file is used. */
-static bool peek(TensorStore *store, const char *path, TensorFile *file) {
-    return tensor_file_is_on_disk(store->arena, path) &&
-           tensor_file_read(store, path, file, &(Error){.arena = store->arena});
-}
-
-/* The names of the tensors in a list of FILE or NAME=FILE. */
-static Names given_names(TensorStore *store, Strings files) {
-    Names names = {0};
-    EACH (i, files) {
-        const char *text = files.items[i], *equals = strchr(text, '=');
-        TensorFile file = {0};
-        if (equals)
-            PUSH(store->arena, names, string_copy(store->arena, text, (size_t)(equals - text)));
-        if (!peek(store, text, &file) || !format_has_names(file.format)) continue;
-        EACH (j, file.tensors) {
-            const char *name = file.tensors.items[j]->name;
-            PUSH(store->arena, names, string_copy(store->arena, name, strlen(name)));
-        }
-    }
-    return names;
-}
-
-/* The names of the weights that the sources may replace. */
-static Names given_weights(TensorStore *store, const WeightSources *sources) {
-    Names stored = given_names(store, sources->files);
-    for (int i = 0; sources->in_memory && i < sources->in_memory->tensors.count; i++)
-        PUSH(store->arena, stored, sources->in_memory->tensors.items[i]->name);
-    Names possible = {0};
-    EACH (i, stored)
-        add_possible_names(store->arena, stored.items[i], &possible);
-    return possible;
-}
-
-/* The tensor that the input files hold for this input, or NULL. */
-static const HostTensor *find_given(TensorStore *store, Strings inputs, const char *name) {
-    const HostTensor *found = NULL;
-    EACH (i, inputs) {
-        Assignment given = assignment_split(store->arena, inputs.items[i]);
-        TensorFile file = {0};
-        if ((given.name ? !string_equal(given.name, name) : found != NULL) ||
-            !peek(store, given.value, &file))
-            continue;
-        bool is_only = file.tensors.count == 1 && (given.name || !format_has_names(file.format));
-        found = is_only ? file.tensors.items[0] : tensor_file_find(&file, name);
-    }
-    return found;
-}
-
-static bool give_value(TensorStore *store, Strings *inputs, const char *name, OnnxOptions *onnx) {
-    const HostTensor *given = find_given(store, *inputs, name);
-    HostTensor values;
-    Error ignored = {.arena = store->arena};
-    bool is_float = given && element_is_float(given->type);
-    if (!given ||
-        !tensor_convert(store, given, is_float ? ELEMENT_F64 : ELEMENT_I64, &values, &ignored))
+/* A decoder is given all its positions at once, in place of a cache. That is the same as giving
+ * them one by one only if no position reads a later one, which deriving its stream proves. */
+static bool check_causal(const CompileOptions *options, const OnnxImport *import,
+                         const char *library_path, Error *error) {
+    const char *name = import->cached_dimension;
+    if (!name || string_equal(name, options->stream)) return true;
+    Module *module = frontend_compile_slc(
+        error->arena, arena_copy(error->arena, &import->source, sizeof import->source),
+        &(FrontendOptions){.library_path = library_path, .streamed_dimension = name}, error);
+    if (!module) return false;
+    Function *entry = module->functions.items[0];
+    module->functions.count = 0;
+    const Function *forms[ROLE_COUNT];
+    EACH (i, entry->dimensions) {
+        const Size *dimension = entry->dimensions.items[i];
+        if (!string_equal(size_string(dimension), name)) continue;
+        if (derive_stream_forms(options, module, entry, dimension, forms, error)) break;
+        error->message = string_format(
+            error->arena, "--state needs a decoder that is causal along %s, or else -D %s=1: %s",
+            name, name, error->message);
         return false;
-    Text text = {.arena = store->arena};
-    for (int64_t i = 0; i < tensor_element_count(&values); i++) {
-        if (is_float)
-            text_append_real(&text, ((const double *)values.data)[i]);
-        else
-            text_format(&text, "%lld", (long long)((const int64_t *)values.data)[i]);
-        text_append(&text, ",");
     }
-    PUSH(store->arena, onnx->defines, (Define){name, text_string(&text)});
-    Strings others = {0};
-    EACH (i, *inputs)
-        if (!string_equal(assignment_split(store->arena, inputs->items[i]).name, name))
-            PUSH(store->arena, others, inputs->items[i]);
-    *inputs = others;
     return true;
-}
-
-/* The axis's extent in the input files; -1 if they lack it, or if the axis is streamed. */
-static int64_t given_extent(TensorStore *store, Strings inputs, const OnnxOptions *onnx,
-                            OnnxAxis axis) {
-    if (string_equal(axis.dimension, onnx->streamed_dimension)) return -1;
-    const HostTensor *given = find_given(store, inputs, axis.input);
-    return given && given->rank >= axis.from_end ? given->shape[given->rank - axis.from_end] : -1;
-}
-
-static bool give_sizes(TensorStore *store, Strings inputs, const OnnxImport *import,
-                       OnnxOptions *onnx) {
-    int before = onnx->dimensions.count;
-    EACH (i, import->open_axes) {
-        OnnxAxis axis = import->open_axes.items[i];
-        int64_t extent = given_extent(store, inputs, onnx, axis);
-        if (extent >= 0)
-            PUSH(store->arena, onnx->dimensions,
-                 (Define){axis.dimension, string_format(store->arena, "%lld", (long long)extent)});
-    }
-    return onnx->dimensions.count > before;
-}
-
-static Bindings given_dimensions(TensorStore *store, Strings inputs, const OnnxImport *import,
-                                 const OnnxOptions *onnx) {
-    Bindings bindings = {0};
-    EACH (i, import->outline->dimensions)
-        EACH (j, import->open_axes) {
-            const Size *dimension = import->outline->dimensions.items[i];
-            OnnxAxis axis = import->open_axes.items[j];
-            int64_t extent = string_equal(axis.dimension, size_string(dimension))
-                                 ? given_extent(store, inputs, onnx, axis)
-                                 : -1;
-            if (extent >= 0) PUSH(store->arena, bindings, (Binding){dimension, extent});
-        }
-    return bindings;
-}
-
-static bool breaks_requirement(TensorStore *store, Strings inputs, const OnnxImport *import,
-                               const OnnxOptions *onnx) {
-    if (!import->outline->requirements.count) return false;
-    Bindings given = given_dimensions(store, inputs, import, onnx);
-    EACH (i, import->outline->requirements) {
-        const Size *margin = import->outline->requirements.items[i].margin;
-        EACH (j, given)
-            margin = size_substitute(margin, given.items[j].variable,
-                                     size_constant(margin->owner, given.items[j].value));
-        if (margin->range.most < 0) return true;
-    }
-    return false;
-}
-
-/* A call that the general form would refuse may be right for the model at just its sizes. */
-static void narrow_to_inputs(TensorStore *store, const CompileOptions *options, Strings inputs,
-                             OnnxOptions onnx, OnnxImport *import) {
-    OnnxImport narrow;
-    if (breaks_requirement(store, inputs, import, &onnx) &&
-        give_sizes(store, inputs, import, &onnx) &&
-        onnx_import(&options->source, &onnx, &narrow, &(Error){.arena = store->arena}))
-        *import = narrow;
-}
-
-/* Whether -i gives any of the inputs that the import left as their defaults. */
-static bool give_defaulted(TensorStore *store, Strings inputs, const OnnxImport *import,
-                           OnnxOptions *onnx) {
-    Names given = import->defaulted_inputs.count ? given_names(store, inputs) : (Names){0};
-    int before = onnx->given_inputs.count;
-    EACH (i, given)
-        EACH (j, import->defaulted_inputs)
-            if (string_equal(given.items[i], import->defaulted_inputs.items[j]))
-                PUSH(store->arena, onnx->given_inputs, given.items[i]);
-    return onnx->given_inputs.count > before;
-}
-
-/* Whether -i calls for another import. A model that can't be compiled for all inputs may still be
- * for those. */
-static bool learn_from_inputs(TensorStore *store, Strings *inputs, const OnnxImport *import,
-                              bool has_failed, OnnxOptions *onnx) {
-    if (give_defaulted(store, *inputs, import, onnx)) return true;
-    if (!has_failed) return false;
-    return import->deciding_input ? give_value(store, inputs, import->deciding_input, onnx)
-                                  : give_sizes(store, *inputs, import, onnx);
-}
-
-static bool import_for_inputs(const CompileOptions *options, Strings *inputs, OnnxOptions *onnx,
-                              OnnxImport *import, Error *error) {
-    TensorStore store = {.arena = error->arena};
-    onnx->given_weights = given_weights(&store, &options->weights);
-    do {
-        *error = (Error){.arena = error->arena, .tool_output = error->tool_output};
-        onnx_import(&options->source, onnx, import, error);
-    } while (learn_from_inputs(&store, inputs, import, error->fault, onnx));
-    if (!error->fault) narrow_to_inputs(&store, options, *inputs, *onnx, import);
-    store_release(&store);
-    return !error->fault;
 }
 
 /* The text stays as it is if nothing rolls, or if the rolled model can't be written. */
@@ -219,8 +60,10 @@ static bool roll_text(Source *source, const char *library_path, Error *error) {
 bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *inputs,
                        Error *error) {
     if (!is_onnx(&options->source))
-        return (!options->states.count && !options->shows_state && !options->rolls) ||
-               fail_as(error, FAULT_USAGE, "--state, --show-state and --roll are for ONNX models");
+        return (!options->states.count && !options->shows_state && !options->rolls &&
+                !options->shapes.count) ||
+               fail_as(error, FAULT_USAGE,
+                       "--state, --show-state, --shape and --roll are for ONNX models");
     if (options->shows_state && !options->states.count)
         return fail_as(error, FAULT_USAGE, "--show-state needs --state");
     OnnxOptions onnx = {.library_path = find_home_folder(error->arena, HOME_MODELS),
@@ -228,10 +71,11 @@ bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *
                         .streamed_dimension = options->stream};
     Strings fixed = fixes_dimensions ? options->dimensions : (Strings){0};
     OnnxImport import;
-    if (!split_all(options->defines, "-D takes NAME=VALUE", &onnx.defines, error) ||
-        !split_all(fixed, "--dim takes NAME=SIZE", &onnx.dimensions, error) ||
-        !split_all(options->states, "--state takes INPUT=OUTPUT", &onnx.states, error) ||
+    if (!split_defines(options->defines, "-D takes NAME=VALUE", &onnx.defines, error) ||
+        !split_defines(fixed, "--dim takes NAME=SIZE", &onnx.dimensions, error) ||
+        !split_defines(options->states, "--state takes INPUT=OUTPUT", &onnx.states, error) ||
         !import_for_inputs(options, inputs, &onnx, &import, error) ||
+        !check_causal(options, &import, onnx.library_path, error) ||
         (options->rolls && !roll_text(&import.source, onnx.library_path, error)))
         return false;
     options->untranslated = arena_copy(error->arena, options, sizeof *options);

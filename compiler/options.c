@@ -37,6 +37,8 @@ static const Flag onnx[] = {
      "feed an output back, to run the model over steps; `*` matches"},
     {FLAG_SWITCH, 0, "show-state", NULL, OPTION(shows_state),
      "keep the first state as arguments, and the last as results"},
+    {FLAG_LIST, 0, "shape", "INPUT=EXTENTS", OPTION(shapes),
+     "compile a form that takes this shape, as in mask=1,80"},
     {FLAG_SWITCH, 0, "roll", NULL, OPTION(rolls),
      "write steps that were unrolled as loops in the model's text"},
 };

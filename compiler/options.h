@@ -20,6 +20,7 @@ typedef struct CompileOptions {
 
     /* These are for ONNX models, and translate_if_onnx sets the last three. */
     Strings states;
+    Strings shapes; /* INPUT=EXTENTS */
     bool shows_state;
     bool rolls;
     Strings data_paths;                        /* the files that hold the model's external data */

@@ -57,12 +57,26 @@ static Node *node_at(const Writer *writer, Span span) {
     return (Node *)writer->lines.items[line];
 }
 
+/* Whether the input chooses between the branches of an If, as a merged decoder's does. */
+static bool is_switch(const Wire *input) {
+    EACH (i, input->graph->nodes) {
+        const Node *node = input->graph->nodes.items[i];
+        if (node_is(node, "If") && node_input(node, 0) == input) return true;
+    }
+    return false;
+}
+
+/* An input whose value was needed. Failing that, a switch: its branches may differ in shape. */
 static const char *deciding_input(const Signature *signature, const TrialRun *trial) {
     EACH (i, signature->inputs) {
         const Wire *wire = signature->inputs.items[i].wire;
         if (!signature->inputs.items[i].next &&
             string_equal(wire->variable, trial->deciding_argument))
             return wire->name;
+    }
+    EACH (i, signature->inputs) {
+        const Input *input = &signature->inputs.items[i];
+        if (!signature->steps && is_switch(input->wire)) return input->wire->name;
     }
     return NULL;
 }
@@ -96,26 +110,45 @@ static bool opens_loop(const Writer *writer, const Error *error) {
     return node->is_open;
 }
 
+static const Module *try_text(Importer *importer, TrialRun *trial, Error *error) {
+    FrontendOptions options = {.library_path = importer->options->library_path, .trial = trial};
+    return frontend_compile_slc(importer->arena, &importer->import->source, &options, error);
+}
+
+/* The signature of one call of the graph, with no loop around it. */
+static Signature one_call(Signature signature) {
+    signature.steps = NULL;
+    signature.shows_state = true;
+    return signature;
+}
+
+static void look_for_caches(Importer *importer, Signature *signature) {
+    Signature call = one_call(*signature);
+    write_model(importer, &call, false);
+    const Module *module = try_text(importer, &(TrialRun){0}, &(Error){.arena = importer->arena});
+    if (module) take_caches(importer, signature, module->functions.items[0]);
+}
+
 /* Writes the text and tries it. Returns whether it is final, apart from its literals. Every other
  * round removes a dimension or turns a Loop into a `while`, so the rounds end. */
 static bool run_trial(Importer *importer, Signature *signature) {
     signature->equalities.count = 0;
-    Writer writer = write_model(importer, signature, false);
+    /* In the loop, the length of a cache is data, about which a trial learns nothing. */
+    Signature tried = signature->growth.past ? one_call(*signature) : *signature;
+    Writer writer = write_model(importer, &tried, false);
     TrialRun trial = {0};
-    FrontendOptions options = {.library_path = importer->options->library_path, .trial = &trial};
     Error error = {.arena = importer->arena};
-    const Module *module =
-        frontend_compile_slc(importer->arena, &importer->import->source, &options, &error);
+    const Module *module = try_text(importer, &trial, &error);
     bool has_changed = false;
     EACH (i, trial.equalities)
         has_changed |= learn_equality(importer, signature, trial.equalities.items[i]);
     if (has_changed || (error.fault && opens_loop(&writer, &error)) ||
-        fix_hidden_dimensions(importer, signature))
+        fix_hidden_dimensions(signature))
         return false;
     /* A function may still be right for the sizes and the constants that it is called with. */
     if (error.fault && importer->options->is_function) return true;
     if (error.fault) report(&writer, &trial, &error);
-    importer->import->outline = module->functions.items[0];
+    importer->import->fits = takes_given_shapes(importer, signature, module->functions.items[0]);
     EACH (i, importer->wires) {
         Wire *wire = importer->wires.items[i];
         if (wire->is_needed && wire->producer && !wire->constant)
@@ -146,10 +179,14 @@ static void translate(Importer *importer) {
     number_draws(importer);
     prepare_control(importer);
     Signature signature = read_signature(importer);
-    list_open_axes(importer, &signature);
+    if (may_have_caches(&signature)) look_for_caches(importer, &signature);
     while (!run_trial(importer, &signature))
         continue;
+    if (signature.growth.past) settle_growth(importer, &signature);
     write_model(importer, &signature, importer->options->is_function);
+    const Dimension *sequence = settled(signature.growth.sequence);
+    if (sequence && sequence->size == NO_SIZE && !signature.shows_state)
+        importer->import->cached_dimension = sequence->variable;
 }
 
 bool onnx_import(const Source *file, const OnnxOptions *options, OnnxImport *import, Error *error) {

@@ -5,9 +5,11 @@
 #include "ir/interface/interface.h"
 #include "support/real.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct Reader {
     Importer *importer;
@@ -32,27 +34,63 @@ static void reserve_words(Reader *reader) {
 static Dimension *add_dimension(Reader *reader, const char *name, const char *stem) {
     Arena *arena = reader->importer->arena;
     Dimension *dimension = NEW(arena, Dimension);
-    *dimension = (Dimension){name, unique_identifier(arena, &reader->taken, stem), .size = NO_SIZE};
+    *dimension = (Dimension){name, unique_identifier(arena, &reader->taken, stem), .size = NO_SIZE,
+                             .given = NO_SIZE};
     reserve(reader, dimension->variable);
     PUSH(arena, reader->signature->dimensions, dimension);
     if (name) map_set_string(arena, &reader->dimensions, name, dimension);
     return dimension;
 }
 
+/* Exporters write "-1", "?" or "None" for any axis that is free, so those tell no two apart. */
+static bool is_placeholder(const char *name) {
+    static const char *const words[] = {"none", "null", "unk", "unknown", "dynamic"};
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (!strcasecmp(name, words[i])) return true;
+    while (*name && (ispunct((unsigned char)*name) || isdigit((unsigned char)*name)))
+        name++;
+    return !*name;
+}
+
+bool is_streamed(const Importer *importer, const Dimension *dimension) {
+    return string_equal(dimension->variable, importer->options->streamed_dimension);
+}
+
+/* Axes of one name are one dimension, unless they are given different extents. */
+static Dimension *named_dimension(Reader *reader, const char *name, int64_t given) {
+    Dimension *known = map_get_string(&reader->dimensions, name);
+    if (!known) return add_dimension(reader, name, name);
+    if (given == NO_SIZE || known->given == NO_SIZE || given == known->given) return known;
+    const char *own = string_format(reader->importer->arena, "%s=%lld", name, (long long)given);
+    known = map_get_string(&reader->dimensions, own);
+    return known ? known : add_dimension(reader, own, name);
+}
+
 static Dimension *read_dimension(Reader *reader, const Wire *input, int axis,
-                                 const Onnx__TensorShapeProto__Dimension *proto) {
+                                 const Onnx__TensorShapeProto *shape) {
     Importer *importer = reader->importer;
+    const Onnx__TensorShapeProto__Dimension *proto = shape->dim[axis];
     if (proto->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE &&
         proto->dim_value >= 0)
         return arena_copy(importer->arena, &(Dimension){.size = proto->dim_value},
                           sizeof(Dimension));
     bool has_name = proto->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
     const char *name = has_name ? printable(importer, proto->dim_param) : "";
-    if (!*name || string_equal(name, "?") || string_equal(name, "None"))
-        return add_dimension(reader, NULL,
-                             string_format(importer->arena, "%s_%d", input->name, axis));
-    Dimension *known = map_get_string(&reader->dimensions, name);
-    return known ? known : add_dimension(reader, name, name);
+    OnnxFit fit = importer->options->fit;
+    int64_t given = fit == FIT_NONE
+                        ? NO_SIZE
+                        : given_extent(importer, input, (int)shape->n_dim - axis, fit == FIT_ALL);
+    Dimension *dimension =
+        is_placeholder(name)
+            ? add_dimension(reader, NULL,
+                            string_format(importer->arena, "%s_%d", input->name, axis))
+            : named_dimension(reader, name, given);
+    importer->import->has_open_axes = true;
+    if (given == NO_SIZE) return dimension;
+    dimension->given = given;
+    if ((given == 1 || fit == FIT_ALL) && !is_streamed(importer, dimension))
+        dimension->size = given;
+    return dimension;
 }
 
 static const Onnx__TypeProto__Tensor *tensor_type(Importer *importer, const Onnx__TypeProto *type,
@@ -76,8 +114,7 @@ static Input read_input(Reader *reader, Wire *wire) {
         refuse(importer, "the input `%s` has too many axes", wire->name);
     Input input = {wire, .element = element_of_data_type(type->elem_type)};
     for (size_t i = 0; i < type->shape->n_dim; i++)
-        PUSH(importer->arena, input.shape,
-             read_dimension(reader, wire, (int)i, type->shape->dim[i]));
+        PUSH(importer->arena, input.shape, read_dimension(reader, wire, (int)i, type->shape));
     return input;
 }
 
@@ -221,6 +258,13 @@ static void apply_define(Importer *importer, Signature *signature, Define define
     }
 }
 
+static void check_shaped(Importer *importer, const Signature *signature, const char *name) {
+    EACH (i, signature->inputs)
+        if (string_equal(signature->inputs.items[i].wire->name, name)) return;
+    refuse(importer, "--shape %s: the model's inputs are %s", name,
+           input_names(importer->arena, signature));
+}
+
 static int tie_matches(Importer *importer, Signature *signature, const char *from, const char *to) {
     int count = 0;
     EACH (i, signature->inputs) {
@@ -265,7 +309,8 @@ static void add_steps(Reader *reader) {
 
 Signature read_signature(Importer *importer) {
     const OnnxOptions *options = importer->options;
-    Signature signature = {.sample_rate = stated_rate(importer)};
+    Signature signature = {.sample_rate = stated_rate(importer),
+                           .shows_state = options->shows_state};
     Reader reader = {importer, .signature = &signature};
     reserve_words(&reader);
     EACH (i, importer->graph->inputs) {
@@ -282,6 +327,8 @@ Signature read_signature(Importer *importer) {
         fix_dimension(importer, &signature, options->dimensions.items[i]);
     EACH (i, options->defines)
         apply_define(importer, &signature, options->defines.items[i]);
+    EACH (i, options->shaped_inputs)
+        check_shaped(importer, &signature, options->shaped_inputs.items[i]);
     int kept = 0;
     EACH (i, signature.inputs)
         if (!signature.inputs.items[i].wire->literal)
@@ -292,13 +339,13 @@ Signature read_signature(Importer *importer) {
     return signature;
 }
 
-static Dimension *settled(Dimension *dimension) {
+Dimension *settled(Dimension *dimension) {
     while (dimension && dimension->same)
         dimension = dimension->same;
     return dimension;
 }
 
-static Dimension *open_dimension(const Signature *signature, const Size *size) {
+Dimension *open_dimension(const Signature *signature, const Size *size) {
     Dimension *dimension =
         size_is_variable(size) ? settled(find_dimension(signature, size_atom(size)->name)) : NULL;
     return dimension && dimension->size == NO_SIZE ? dimension : NULL;
@@ -306,7 +353,7 @@ static Dimension *open_dimension(const Signature *signature, const Size *size) {
 
 /* Ranks a dimension. Of two equal dimensions, the one that the user is likelier to name is kept. */
 static int standing(const Importer *importer, const Dimension *dimension) {
-    if (string_equal(dimension->variable, importer->options->streamed_dimension)) return 2;
+    if (is_streamed(importer, dimension)) return 2;
     return dimension->name != NULL;
 }
 
@@ -329,39 +376,26 @@ bool learn_equality(Importer *importer, Signature *signature, Equality equality)
     return true;
 }
 
-static bool is_in_arguments(const Importer *importer, const Signature *signature,
-                            const Dimension *dimension) {
+static bool is_in_arguments(const Signature *signature, const Dimension *dimension) {
     EACH (i, signature->inputs) {
         const Input *input = &signature->inputs.items[i];
-        if (input->next && !importer->options->shows_state) continue;
+        if (input->next && !signature->shows_state) continue;
         EACH (axis, input->shape)
             if (settled(input->shape.items[axis]) == dimension) return true;
     }
-    return dimension == signature->steps;
+    return dimension == signature->steps || varies_by_step(signature, dimension);
 }
 
-bool fix_hidden_dimensions(const Importer *importer, Signature *signature) {
+bool fix_hidden_dimensions(Signature *signature) {
     bool has_changed = false;
     EACH (i, signature->dimensions) {
         Dimension *dimension = signature->dimensions.items[i];
-        if (dimension->size != NO_SIZE || dimension->same ||
-            is_in_arguments(importer, signature, dimension))
+        if (dimension->size != NO_SIZE || dimension->same || is_in_arguments(signature, dimension))
             continue;
         dimension->size = 1;
         has_changed = true;
     }
     return has_changed;
-}
-
-void list_open_axes(Importer *importer, const Signature *signature) {
-    EACH (i, signature->inputs) {
-        const Input *input = &signature->inputs.items[i];
-        EACH (axis, input->shape)
-            if (input->shape.items[axis]->size == NO_SIZE)
-                PUSH(importer->arena, importer->import->open_axes,
-                     (OnnxAxis){input->wire->name, input->shape.items[axis]->variable,
-                                input->shape.count - axis});
-    }
 }
 
 const char *extents_text(Arena *arena, const Input *input) {

@@ -61,7 +61,7 @@ const char *wire_text(Writer *writer, const Wire *wire) {
     return wire->is_half ? string_format(writer->arena, "f32(%s)", wire->variable) : wire->variable;
 }
 
-static const char *output_text(Writer *writer, const Output *output) {
+const char *output_text(Writer *writer, const Output *output) {
     Element element = element_of_data_type(output->held_type);
     const char *text = wire_text(writer, output->wire);
     if (!element_is_half(element)) return text;
@@ -222,7 +222,8 @@ static void write_declarations(Writer *writer) {
     Names dimensions = {0};
     EACH (i, writer->signature->dimensions) {
         const Dimension *dimension = writer->signature->dimensions.items[i];
-        if (dimension->size == NO_SIZE && !dimension->same)
+        if (dimension->size == NO_SIZE && !dimension->same &&
+            !varies_by_step(writer->signature, dimension))
             PUSH(writer->arena, dimensions, dimension->variable);
     }
     if (dimensions.count && !writer->is_function)
@@ -244,11 +245,12 @@ static void write_declarations(Writer *writer) {
 /* The entry's parts, and the loop around the graph if it has state. */
 typedef struct EntryText {
     Names arguments, results, returned;
+    Names starts; /* the assignments of hidden state, if there is no loop */
     Recurrence steps;
     const char *step; /* the variable that numbers the steps, or NULL */
 } EntryText;
 
-static const char *steps_text(Writer *writer) {
+const char *steps_text(Writer *writer) {
     const Dimension *steps = writer->signature->steps;
     return steps->size == NO_SIZE ? steps->variable
                                   : string_format(writer->arena, "%" PRId64, steps->size);
@@ -269,7 +271,7 @@ static void add_argument(Writer *writer, EntryText *entry, const Input *input, c
 /* State that is hidden starts as its input's default, or else as zeros. */
 static const char *hidden_start(Writer *writer, const Input *input) {
     Wire *initial = input->wire->initial;
-    if (!initial)
+    if (!initial || input->is_cache)
         return string_format(writer->arena, "zeros([%s], %s)", extents_text(writer->arena, input),
                              element_name(input->element));
     need_wire(initial);
@@ -285,16 +287,20 @@ static void add_input(Writer *writer, EntryText *entry, const Input *input) {
     const char *outer = wire->variable = new_variable(writer, wire->name);
     if (writer->is_function && wire == writer->signature->key) {
         PUSH(arena, entry->arguments, string_format(arena, "%s: i64 = i64(0)", outer));
+    } else if (!writer->signature->steps && input->next && !writer->signature->shows_state) {
+        PUSH(arena, entry->starts,
+             string_format(arena, "%s = %s", outer, hidden_start(writer, input)));
     } else if (!writer->signature->steps ||
                (!input->next && !input->shape.count && !element_is_float(input->element))) {
         add_argument(writer, entry, input, outer, NULL);
     } else if (!input->next) {
         wire->variable = new_variable(writer, string_format(arena, "%s_t", outer));
-        add_argument(writer, entry, input, outer, steps_text(writer));
+        Input of_step = input_of_step(writer, input);
+        add_argument(writer, entry, &of_step, outer, steps_text(writer));
         PUSH(arena, entry->steps.sequences,
              string_format(arena, "%s in %s along 0", wire->variable, outer));
-    } else {
-        bool is_shown = writer->importer->options->shows_state;
+    } else if (!input->is_cache) {
+        bool is_shown = writer->signature->shows_state;
         const char *start = is_shown ? outer : hidden_start(writer, input);
         if (is_shown) {
             add_argument(writer, entry, input, outer, NULL);
@@ -309,7 +315,7 @@ static Names name_results(Writer *writer, EntryText *entry) {
     Names variables = {0};
     EACH (i, writer->signature->outputs) {
         const Output *output = &writer->signature->outputs.items[i];
-        bool is_shown = !output->is_state || writer->importer->options->shows_state;
+        bool is_shown = !output->is_state || writer->signature->shows_state;
         PUSH(writer->arena, variables, is_shown ? new_variable(writer, output->name) : NULL);
         if (!is_shown) continue;
         PUSH(writer->arena, entry->results,
@@ -327,6 +333,7 @@ static void add_results(Writer *writer, EntryText *entry, Names variables) {
     Arena *arena = writer->arena;
     EACH (i, signature->outputs) {
         const Output *output = &signature->outputs.items[i];
+        if (!variables.items[i] && !signature->steps) continue;
         const char *text = output_text(writer, output);
         if (variables.items[i])
             PUSH(arena, entry->returned, signature->steps ? variables.items[i] : text);
@@ -336,7 +343,7 @@ static void add_results(Writer *writer, EntryText *entry, Names variables) {
     }
     EACH (i, signature->inputs) {
         const Output *next = signature->inputs.items[i].next;
-        if (!next) continue;
+        if (!next || !signature->steps || signature->inputs.items[i].is_cache) continue;
         const char *last = variables.items[next - signature->outputs.items];
         PUSH(arena, entry->steps.nexts, output_text(writer, next));
         PUSH(arena, entry->steps.lasts, last ? last : "_");
@@ -376,18 +383,31 @@ static void write_heading(Writer *writer, const EntryText *entry) {
                    join_texts(arena, entry->results));
 }
 
-static void write_entry(Writer *writer, const EntryText *entry) {
+void write_requirements(Writer *writer) {
     Arena *arena = writer->arena;
     const Signature *signature = writer->signature;
-    write_heading(writer, entry);
-    writer->depth++;
     EACH (i, signature->equalities)
         write_line(writer, NULL, "require %s == %s",
                    size_text(arena, signature->equalities.items[i].left),
                    size_text(arena, signature->equalities.items[i].right));
-    if (signature->steps) begin_recurrence(writer, NULL, &entry->steps);
-    write_step(writer, writer->importer->graph, entry->step);
-    if (signature->steps) end_recurrence(writer, NULL, &entry->steps);
+}
+
+static void write_entry(Writer *writer, const EntryText *entry) {
+    Arena *arena = writer->arena;
+    const Signature *signature = writer->signature;
+    bool is_cached = signature->steps && signature->growth.past;
+    write_heading(writer, entry);
+    writer->depth++;
+    if (!is_cached) write_requirements(writer);
+    EACH (i, entry->starts)
+        write_line(writer, NULL, "%s", entry->starts.items[i]);
+    if (is_cached) {
+        write_cached_steps(writer, entry->steps, entry->step);
+    } else {
+        if (signature->steps) begin_recurrence(writer, NULL, &entry->steps);
+        write_step(writer, writer->importer->graph, entry->step);
+        if (signature->steps) end_recurrence(writer, NULL, &entry->steps);
+    }
     write_line(writer, NULL, "return %s", join_texts(arena, entry->returned));
     writer->depth--;
     write_line(writer, NULL, "}");
@@ -423,8 +443,11 @@ Writer write_model(Importer *importer, const Signature *signature, bool is_funct
         importer->wires.items[i]->is_needed = false;
         importer->wires.items[i]->variable = NULL;
     }
-    EACH (i, signature->outputs)
-        need_wire(signature->outputs.items[i].wire);
+    EACH (i, signature->outputs) {
+        const Output *output = &signature->outputs.items[i];
+        if (!output->is_state || signature->steps || signature->shows_state)
+            need_wire(output->wire);
+    }
     need_inputs(importer, importer->graph);
     EntryText entry = name_wires(&writer);
     write_declarations(&writer);

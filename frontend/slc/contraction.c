@@ -18,7 +18,8 @@ typedef struct Contraction {
     VECTOR(Labelled) operands;
     Axes result;
     const Size *extents[LABEL_COUNT];
-    int batch_rank; /* the number of axes in the longest ellipsis */
+    int batch_rank;         /* the number of axes in the longest ellipsis */
+    bool letters_broadcast; /* as in `einsum`, but not in `@` */
 } Contraction;
 
 static bool is_batch_label(int label) {
@@ -50,7 +51,10 @@ static int settle_extents(Elaborator *e, Contraction *contraction) {
             int label = (unsigned char)operand->labels.items[axis];
             const Size **known = &contraction->extents[label];
             const Size *own = value_extent(operand->value, axis);
-            bool stretches = is_batch_label(label);
+            /* The two axes of a diagonal never broadcast against each other. */
+            int first = axes_find(&operand->labels, label);
+            if (!extents_agree(e, own, value_extent(operand->value, first))) return label;
+            bool stretches = is_batch_label(label) || contraction->letters_broadcast;
             if (!*known || (stretches && size_is(*known, 1)))
                 *known = own;
             else if (!(stretches && size_is(own, 1)) && !extents_agree(e, *known, own))
@@ -268,6 +272,7 @@ Value *contract_by_formula(Elaborator *e, const char *formula, Objects operands)
                    type_text(e, values.items[i]), letters);
         add_operand(e, &contraction, values.items[i], expand_labels(e, lists.items[i], spare));
     }
+    contraction.letters_broadcast = true;
     int disputed = settle_extents(e, &contraction);
     if (disputed >= 0) reject_extents(e, values, disputed);
     read_result_labels(e, &contraction, result);

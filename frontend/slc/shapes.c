@@ -134,7 +134,9 @@ bool join_alternatives(Elaborator *e, Shape *shape, const Shape *other) {
 
 bool broadcasts_to(Elaborator *e, const Shape *from, const Shape *to) {
     Shape joined = *to;
-    return broadcast_with(e, &joined, from) && shape_equal(&joined, to);
+    if (!broadcast_with(e, &joined, from) || joined.rank != to->rank) return false;
+    /* A trial run learns here that an extent which meets a 1 must be 1 itself. */
+    return e->options->trial ? shapes_known_equal(e, &joined, to) : shape_equal(&joined, to);
 }
 
 Value *stretch(Elaborator *e, Value *value, Shape shape) {

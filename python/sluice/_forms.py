@@ -1,13 +1,19 @@
 """A loaded source with its weights, and the forms of it that have been compiled so far."""
 
 import threading
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
 from sluice import _native
 from sluice._descriptions import read_entry, read_tensor
-from sluice._errors import Error, warn_of_weights
-from sluice._options import Flags
+from sluice._errors import Error, InputError, warn_of_weights
+from sluice._options import Flags, flags_of
+
+Result = TypeVar("Result")
+
+# Each of these holds its own copy of the weights.
+_MOST_FITTED = 8
 
 
 class Form(NamedTuple):
@@ -29,10 +35,12 @@ class Forms:
         self.entries = {entry.name: entry for entry in map(read_entry, entries)}
         self.parameters = {tensor.name: tensor for tensor in map(read_tensor, parameters)}
         self._origin = (path, text, flags)
+        self.is_onnx = path.lower().endswith(b".onnx")
         # A name never leaves this mapping, so every use of the library overrides all the arrays
         # that an earlier use pointed it to.
         self._arrays = arrays
         self._compiled: dict[Form, _native.Function] = {}
+        self._fitted: tuple[Forms, ...] = ()  # Narrower forms of an ONNX model, the newest first.
         self._notes: set[str] = set()
         self._lock = threading.RLock()
 
@@ -65,6 +73,24 @@ class Forms:
         name = f"{form.entry}_vjp" if form.cotangents else form.entry
         return self.native.compile(self.options(flags, arrays), name)
 
+    def use_fitted(self, use: Callable[["Forms"], Result], shapes: Mapping[str, Any]) -> Result:
+        """Repeats a refused call with a form that is fitted to its shapes, as `run` would."""
+        for forms in self._fitted:
+            with suppress(InputError):
+                return use(forms)
+        return use(self._fit(shapes))
+
+    def _fit(self, shapes: Mapping[str, Any]) -> "Forms":
+        """This gives a form that has refused the call if no other would do better."""
+        path, text, flags = self._origin
+        with self._lock:
+            forms = Forms(path, text, flags + flags_of({"shape": shapes}), self._arrays)
+            for old in self, *self._fitted:
+                if old.native.source() == forms.native.source():
+                    return old
+            self._fitted = (forms, *self._fitted)[:_MOST_FITTED]
+        return forms
+
     def _pass_on_note(self, note: str | None) -> None:
         """One entry of several leaves the others' weights unused, which is no mistake."""
         if note and note not in self._notes and len(self.entries) == 1:
@@ -85,6 +111,7 @@ class Forms:
                     self._compiled[form].set_weights(self.options(()))
                 raise
             self._compiled = changed
+            self._fitted = ()
             self._arrays = {**self._arrays, **arrays}
 
     def _check_names(self, arrays: Mapping[str, Any]) -> None:

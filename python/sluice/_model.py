@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from sluice import _native
 from sluice._arrays import Array
 from sluice._descriptions import EntryInfo, TensorInfo, read_entry
-from sluice._errors import UsageError
+from sluice._errors import InputError, UsageError
 from sluice._forms import Form, Forms
 from sluice._options import StrPath, Weights, absolute, flags_of, split_weights
 from sluice._stream import Stream
@@ -66,7 +68,20 @@ class Model:
         A dimension that the arguments don't determine is given by name too.
         """
         form = self._whole or Form(self.entry.name)
-        return self._forms.function(form).call(*arguments, **named)
+        try:
+            return self._forms.function(form).call(*arguments, **named)
+        except InputError:
+            if not self._forms.is_onnx:
+                raise
+        return self._call_fitted(form, arguments, named)
+
+    def _call_fitted(self, form: Form, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        names = [argument.name for argument in self.entry.arguments]
+        given = dict(zip(names, arguments, strict=False)) | named
+        shapes = {name: _shape_of(given[name]) for name in names if name in given}
+        return self._forms.use_fitted(
+            lambda forms: forms.function(form).call(*arguments, **named), shapes
+        )
 
     def vjp(
         self, cotangents: Any, /, *arguments: Any, **named: Any
@@ -83,7 +98,12 @@ class Model:
         if len(arguments) > len(entry.arguments):
             raise UsageError(f"too many arguments are given, in a call of {entry.signature}")
         named |= {f"cotangent.{name}": value for name, value in cotangents.items()}
-        outputs = function.call(*arguments, **named)
+        try:
+            outputs = function.call(*arguments, **named)
+        except InputError:
+            if not self._forms.is_onnx:
+                raise
+            outputs = self._call_fitted(form, arguments, named)
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         count = len(entry.results)
         gradients = dict(
@@ -125,6 +145,14 @@ class Model:
 
     def _options(self, options: Mapping[str, Any]) -> _native.Options:
         return self._forms.options(self._forms.entry_flags(self._chosen) + flags_of(options))
+
+
+def _shape_of(value: Any) -> list[int]:
+    """A value that is no array has been refused for that, so its shape doesn't matter."""
+    try:
+        return list(np.shape(value))
+    except ValueError:
+        return []
 
 
 def _name_cotangents(entry: EntryInfo, cotangents: Any) -> Mapping[str, Any]:

@@ -227,6 +227,10 @@ static bool read_whole(Reading *reading, Location location, const char *argument
     return true;
 }
 
+FileFormat tensor_file_format(Arena *arena, const char *argument) {
+    return locate_input(arena, argument).format;
+}
+
 bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file, Error *error) {
     Location location = locate_input(store->arena, argument);
     Reading reading = {.store = store, .error = error, .file = file};

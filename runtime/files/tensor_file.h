@@ -57,6 +57,8 @@ typedef struct TensorFile {
     Map by_name;
 } TensorFile;
 
+/* The format that an input's prefix or extension states, without opening the file. */
+FileFormat tensor_file_format(Arena *arena, const char *argument);
 bool tensor_file_read(TensorStore *store, const char *argument, TensorFile *file, Error *error);
 
 /* Whether the argument names a regular file or a folder, which can be read more than once. */

@@ -16,8 +16,8 @@ add_test(NAME onnx/damage COMMAND onnx_damage "${library}" "${SLUICE_ONNX_TESTS}
 set_tests_properties(onnx/node onnx/pytorch onnx/simple onnx/damage PROPERTIES SKIP_RETURN_CODE 77)
 
 get_filename_component(proto_folder "${SLUICE_ONNX_PROTO}" DIRECTORY)
-foreach(name arguments composition control defaults denoiser example exporters files floats integers layers opsets quantized
-    random resize sizes start_up)
+foreach(name arguments caches composition control defaults denoiser dimensions example exporters files floats integers
+    layers opsets quantized random resize sizes start_up)
   add_test(NAME onnx/${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
   set_tests_properties(onnx/${name} PROPERTIES ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};PROTOC=${SLUICE_PROTOC_C};ONNX_PROTO_FOLDER=${proto_folder}")

@@ -148,3 +148,16 @@ def test_a_folder_chooses_the_zoos_model_and_gives_its_weights(tmp_path):
     shutil.copy(root / "tests/reference/qwen2/weights.safetensors", tmp_path / "model.safetensors")
     named = sluice.load(root / "models/attention/qwen2.slc", weights=tmp_path, entry="forward")
     assert_array_equal(sluice.load(tmp_path, entry="forward")([[1, 2, 3]]), named([[1, 2, 3]]))
+
+
+def test_an_onnx_axis_of_one_broadcasts(squash):
+    model = sluice.load(SQUASH.with_name("scaled_sum.onnx"))
+    a = np.arange(6, dtype=np.float32).reshape(3, 2)
+    for left, right in (a, a), (a, a[:1]), (a[:1], a[1:]), (a[1:], a[:1]):
+        assert_array_equal(model(left, b=right), (left + right) * [2, 3])
+    _, gradients = model.vjp(np.ones_like(a), a, a[:1])
+    assert_array_equal(gradients["b"], [[6, 9]])
+    model.set_weights({"w": np.ones(2, np.float32)})
+    assert_array_equal(model(a, a[:1]), a + a[:1])
+    with pytest.raises(sluice.InputError, match="`b` is f32"):
+        model(a, a[:2])
