@@ -80,6 +80,7 @@ bool translate_if_onnx(CompileOptions *options, bool fixes_dimensions, Strings *
         return false;
     options->untranslated = arena_copy(error->arena, options, sizeof *options);
     options->source = import.source;
+    options->import_note = import.note;
     options->weights.own = own_weights(error->arena, &import);
     options->data_paths = (Strings){import.data_paths.items, import.data_paths.count, 0};
     options->defaulted_inputs =

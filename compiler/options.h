@@ -32,11 +32,12 @@ typedef struct CompileOptions {
     const Platform *platform; /* a description to compile for, in place of a named target */
     const char *backend, *quantization;
     Strings calibration_files;
-    const char *cache_type; /* of a stream's keys and values */
-    int survey;             /* a Survey, which only quantization.c asks for */
-    const char **note;      /* gets anything that the user should know of the passes; may be NULL */
-    Strings kept_float;     /* patterns of the weights that aren't quantised */
-    const char *prefix;     /* of generated symbols */
+    const char *cache_type;  /* of a stream's keys and values */
+    int survey;              /* a Survey, which only quantization.c asks for */
+    const char *import_note; /* what the user should know of an ONNX model's translation, or NULL */
+    const char **note;  /* gets anything that the user should know of the passes; may be NULL */
+    Strings kept_float; /* patterns of the weights that aren't quantised */
+    const char *prefix; /* of generated symbols */
     Strings enabled, disabled; /* passes */
     Strings linked;            /* what defines the C functions that the model calls */
     bool uses_blas;

@@ -21,6 +21,7 @@ static bool read_model(const Command *command, const char *path, Options *option
     if (!compile->source.text ||
         !translate_if_onnx(compile, !command->tries_dimensions, &request->inputs, error))
         return false;
+    print_note(compile->import_note);
     request->weights = compile->weights;
     request->stream = compile->stream;
     request->defaulted_inputs = compile->defaulted_inputs;

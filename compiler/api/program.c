@@ -117,6 +117,8 @@ static bool compile(void *context, Error *error) {
     program->code = program_create(module, options, error);
     if (!program->code) return false;
     program->note = quantization_note(module, options);
+    if (!program->note && options->import_note)
+        program->note = string_format(&program->arena, "%s", options->import_note);
     program_set_threads(program->code, (int)options->threads);
     program->description = description_export(&program->arena, program->code->model);
     return true;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,13 +14,34 @@
 #define DATA_TYPE(name) ONNX__TENSOR_PROTO__DATA_TYPE__##name
 
 /* These are newer than the oldest onnx.proto that builds. */
-enum { DATA_TYPE_UINT4 = 21, DATA_TYPE_INT4 = 22, DATA_TYPE_UINT2 = 25, DATA_TYPE_INT2 = 26 };
+enum {
+    DATA_TYPE_E4M3FN = 17,
+    DATA_TYPE_E4M3FNUZ,
+    DATA_TYPE_E5M2,
+    DATA_TYPE_E5M2FNUZ,
+    DATA_TYPE_UINT4,
+    DATA_TYPE_INT4,
+    DATA_TYPE_E2M1,
+    DATA_TYPE_E8M0,
+    DATA_TYPE_UINT2,
+    DATA_TYPE_INT2
+};
+
+/* Which codes of a float of 8 bits or fewer aren't finite. */
+typedef enum Specials {
+    SPECIALS_NONE,
+    SPECIALS_IEEE,          /* those with the greatest exponent */
+    SPECIALS_ALL_ONES,      /* the greatest of each sign is NaN */
+    SPECIALS_NEGATIVE_ZERO, /* that code is NaN */
+} Specials;
 
 typedef struct DataType {
     const char *name;
     int bits;        /* 0 if it isn't supported */
     Element element; /* what a tensor of it is stored as, once it is read */
     bool is_signed;
+    int fraction_bits, bias; /* of a float of 8 bits or fewer; no other type has a bias */
+    Specials specials;
 } DataType;
 
 static const DataType data_types[] = {
@@ -35,11 +57,17 @@ static const DataType data_types[] = {
     [DATA_TYPE(BOOL)] = {"bool", 8, .element = ELEMENT_BOOL},
     [DATA_TYPE(FLOAT16)] = {"float16", 16, .element = ELEMENT_F16},
     [DATA_TYPE(DOUBLE)] = {"double", 64, .element = ELEMENT_F64},
-    [DATA_TYPE(UINT32)] = {"uint32", .bits = 0},
-    [DATA_TYPE(UINT64)] = {"uint64", .bits = 0},
+    [DATA_TYPE(UINT32)] = {"uint32", 32, .element = ELEMENT_I64},
+    [DATA_TYPE(UINT64)] = {"uint64", 64, .element = ELEMENT_I64},
     [DATA_TYPE(COMPLEX64)] = {"complex64", .bits = 0},
     [DATA_TYPE(COMPLEX128)] = {"complex128", .bits = 0},
     [DATA_TYPE(BFLOAT16)] = {"bfloat16", 16, .element = ELEMENT_BF16},
+    [DATA_TYPE_E4M3FN] = {"float8e4m3fn", 8, ELEMENT_F32, true, 3, 7, SPECIALS_ALL_ONES},
+    [DATA_TYPE_E4M3FNUZ] = {"float8e4m3fnuz", 8, ELEMENT_F32, true, 3, 8, SPECIALS_NEGATIVE_ZERO},
+    [DATA_TYPE_E5M2] = {"float8e5m2", 8, ELEMENT_F32, true, 2, 15, SPECIALS_IEEE},
+    [DATA_TYPE_E5M2FNUZ] = {"float8e5m2fnuz", 8, ELEMENT_F32, true, 2, 16, SPECIALS_NEGATIVE_ZERO},
+    [DATA_TYPE_E2M1] = {"float4e2m1", 4, ELEMENT_F32, true, 1, 1, SPECIALS_NONE},
+    [DATA_TYPE_E8M0] = {"float8e8m0", 8, ELEMENT_F32, false, 0, 127, SPECIALS_ALL_ONES},
     [DATA_TYPE_UINT4] = {"uint4", 4, .element = ELEMENT_U8},
     [DATA_TYPE_INT4] = {"int4", 4, ELEMENT_I8, .is_signed = true},
     [DATA_TYPE_UINT2] = {"uint2", 2, .element = ELEMENT_U8},
@@ -49,7 +77,8 @@ static const DataType data_types[] = {
 static DataType describe(int data_type) {
     bool is_listed =
         data_type >= 0 && data_type < COUNT_OF(data_types) && data_types[data_type].name;
-    return is_listed ? data_types[data_type] : (DataType){.name = "a float of 8 bits or fewer"};
+    return is_listed ? data_types[data_type]
+                     : (DataType){.name = "a float of 6 bits, or a newer type"};
 }
 
 const char *data_type_name(int data_type) {
@@ -66,7 +95,7 @@ Element working_element(Element stored) {
 
 bool data_type_is_element(int data_type) {
     DataType type = describe(data_type);
-    return type.bits == 8 * element_bytes(type.element);
+    return type.bits == 8 * element_bytes(type.element) && data_type != DATA_TYPE(UINT64);
 }
 
 int held_type_of(int data_type) {
@@ -155,8 +184,23 @@ static ProtobufCBinaryData external_bytes(Importer *importer, const Onnx__Tensor
     return (ProtobufCBinaryData){length, (uint8_t *)file->text + offset};
 }
 
+/* A type without a fraction has no zero or denormal numbers either. */
+static double small_float(DataType type, int code) {
+    int greatest = (1 << (type.bits - type.is_signed)) - 1, size = code & greatest;
+    int unit = 1 << type.fraction_bits, exponent = size / unit, fraction = size % unit;
+    double sign = code > greatest ? -1 : 1;
+    if (type.specials == SPECIALS_IEEE && exponent == greatest / unit)
+        return fraction ? NAN : sign * INFINITY;
+    if ((type.specials == SPECIALS_ALL_ONES && size == greatest) ||
+        (type.specials == SPECIALS_NEGATIVE_ZERO && code == greatest + 1))
+        return NAN;
+    int digits = exponent || !type.fraction_bits ? unit + fraction : 2 * fraction;
+    return sign * ldexp(digits, exponent - type.bias - type.fraction_bits);
+}
+
 /* The element in the lowest bits of a word. */
 static Scalar scalar_of_bits(DataType type, uint64_t word) {
+    if (type.bias) return (Scalar){.real = small_float(type, (int)(word % (1U << type.bits)))};
     if (type.bits == 64) return scalar_load(type.element, &word, 0);
     if (type.element == ELEMENT_F32)
         return scalar_load(type.element, &(uint32_t){(uint32_t)word}, 0);
@@ -185,6 +229,8 @@ static size_t field_count(const Onnx__TensorProto *proto) {
     case DATA_TYPE(FLOAT): return proto->n_float_data;
     case DATA_TYPE(DOUBLE): return proto->n_double_data;
     case DATA_TYPE(INT64): return proto->n_int64_data;
+    case DATA_TYPE(UINT32):
+    case DATA_TYPE(UINT64): return proto->n_uint64_data;
     default: return proto->n_int32_data;
     }
 }
@@ -194,6 +240,8 @@ static Scalar field_item(const Onnx__TensorProto *proto, DataType type, int64_t 
     case DATA_TYPE(FLOAT): return (Scalar){.real = proto->float_data[position]};
     case DATA_TYPE(DOUBLE): return (Scalar){.real = proto->double_data[position]};
     case DATA_TYPE(INT64): return (Scalar){.integer = proto->int64_data[position]};
+    case DATA_TYPE(UINT32):
+    case DATA_TYPE(UINT64): return scalar_of_bits(type, proto->uint64_data[position]);
     default: break;
     }
     uint32_t word = (uint32_t)proto->int32_data[position / per_field(type)];
@@ -241,6 +289,9 @@ const OnnxTensor *read_constant(Importer *importer, const Onnx__TensorProto *pro
         scalar_store(tensor->element, data, i,
                      raw.len ? raw_item(type, raw.data, i) : field_item(proto, type, i));
     tensor->data = data;
+    for (int64_t i = 0; proto->data_type == DATA_TYPE(UINT64) && i < tensor->count; i++)
+        if (constant_item(tensor, i).integer < 0)
+            refuse(importer, "the tensor `%s` holds a uint64 of 2 ** 63 or more", name);
     return tensor;
 }
 

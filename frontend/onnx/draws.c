@@ -14,7 +14,7 @@ static bool may_train(Importer *importer, const Node *dropout) {
 }
 
 static bool is_random(Importer *importer, const Node *node) {
-    const Operator *function = find_operator(importer, node->type);
+    const Operator *function = node_operator(importer, node);
     return function && string_equal(function->file, "random") &&
            (!node_is(node, "Dropout") || may_train(importer, node));
 }

@@ -9,7 +9,7 @@
 
 #include <onnx.pb-c.h>
 
-enum { NEWEST_OPSET = 28 };
+enum { NEWEST_OPSET = 29 };
 
 typedef struct Graph Graph;
 typedef struct Node Node;
@@ -109,7 +109,7 @@ Element element_of_data_type(int data_type);
 bool data_type_is_element(int data_type);
 /* The type that the graph's nodes see a stored tensor in. */
 Element working_element(Element stored);
-/* The data type, if it has fewer bits than its working element; else 0. */
+/* The data type, if its working element has values that it lacks; else 0. */
 int held_type_of(int data_type);
 int data_type_bits(int data_type);
 bool data_type_is_signed(int data_type);
@@ -193,9 +193,8 @@ int scan_input_count(const Node *node);
 /* operators.c */
 void load_operators(Importer *importer);
 const Operator *find_operator(const Importer *importer, const char *name);
-/* The operators of torch.slc are in the domain "sluice", and those of microsoft.slc in
- * "com.microsoft". All others, and NULL, are in "". */
-const char *operator_domain(const Operator *function);
+/* The function that implements the node, or NULL. */
+const Operator *node_operator(const Importer *importer, const Node *node);
 /* The position of the function's argument of this name, or -1. */
 int find_formal(const Operator *function, const char *name);
 /* The node's infix operator, such as "+", or NULL if it is written as a call. */

@@ -1,22 +1,24 @@
-/* Some data types are held in a wider element: halves in f32, uint16 in i32, and integers of 2 and
- * 4 bits in bytes. This tells which wires have such a type, so that the text can wrap their sums,
- * and round or saturate what is converted to them. */
+/* Some data types are held in a wider element: halves and smaller floats in f32, uint16 in i32,
+ * uint32 and uint64 in i64, and integers of 2 and 4 bits in bytes. This tells which wires have such
+ * a type, so that the text can wrap their sums, and round or saturate what is converted to them. */
 #include "frontend/onnx/graph.h"
 
 #include <string.h>
 
 /* Operators whose results have a type that doesn't follow from their inputs'. */
-static const char own_types[] = " ArgMax ArgMin Cast Equal Greater GreaterOrEqual IsInf IsNaN Less "
-                                "LessOrEqual SequenceLength Shape Size ";
+static const char own_types[] =
+    " ArgMax ArgMin Cast Equal Greater GreaterOrEqual IsInf IsNaN Less "
+    "LessOrEqual Multinomial NonZero OptionalHasElement SequenceLength Shape Size Unpack ";
 
 /* Operators whose results have the type of their second input, and of their third. */
 static const char like_second[] = " CastLike DequantizeLinear SequenceInsert Where ";
-static const char like_third[] =
-    " GatherBlockQuantized MatMulIntegerToFloat OneHot QuantizeLinear ";
+static const char like_third[] = " GatherBlockQuantized EmbedLayerNormalization "
+                                 "MatMulIntegerToFloat OneHot QAttention QuantizeLinear ";
 
 /* Operators whose results only hold elements of their inputs, or zeros. */
 static const char rearranging[] =
-    " Clip Concat ConcatFromSequence DepthToSpace Expand Flatten Gather GatherElements GatherND "
+    " CenterCropPad Clip Concat ConcatFromSequence DepthToSpace Expand Flatten Gather "
+    "GatherElements GatherND "
     "Max "
     "MaxPool Min OneHot Pad Relu Reshape ReverseSequence SequenceAt SequenceConstruct "
     "SequenceErase "

@@ -66,6 +66,7 @@ typedef struct OnnxImport {
     VECTOR(OnnxTensor) weights;
     Names data_paths;       /* the external files that were read */
     Names defaulted_inputs; /* the inputs that were left as their defaults */
+    const char *note;       /* what the user should know, or NULL */
     /* It has MatMulNBits nodes, and they all allow their inputs to be rounded to 8 bits. */
     bool rounds_activations;
     /* After an error: an input whose value decides a shape, if that is the cause. */

@@ -1,7 +1,9 @@
 /* An operator is supported if the library has a function of its name, and so is an attribute if
  * that function has an argument of its name. Inputs go by position. Three arguments are special:
  * `opset` gets the node's opset, `outputs` its number of outputs, and `is_packed` is false if its
- * first input has fewer than 8 bits, which reading it has unpacked. */
+ * first input has fewer than 8 bits, which reading it has unpacked. An operator of
+ * "com.microsoft" that has a namesake in ONNX's domain is a function such as `MicrosoftAttention`.
+ */
 #include "frontend/onnx/graph.h"
 
 #include "support/file.h"
@@ -9,9 +11,33 @@
 #include <ctype.h>
 
 static const char *const library_files[] = {
-    "common",     "numbers",   "elementwise", "shapes",    "indexing",  "selection",
-    "reductions", "layers",    "convolution", "recurrent", "attention", "signal",
-    "sequences",  "quantized", "random",      "microsoft", "torch"};
+    "common",           "numbers",    "elementwise", "shapes",      "indexing",
+    "selection",        "reductions", "layers",      "convolution", "recurrent",
+    "attention",        "signal",     "sequences",   "quantized",   "random",
+    "linear_attention", "sampling",   "packing",     "microsoft",   "fused",
+    "fused_attention",  "ml",         "torch"};
+
+/* The files whose operators aren't in ONNX's own domain. */
+static const struct {
+    const char *file, *domain;
+} domains[] = {{"microsoft", "com.microsoft"},
+               {"fused", "com.microsoft"},
+               {"fused_attention", "com.microsoft"},
+               {"ml", "ai.onnx.ml"},
+               {"torch", "sluice"}};
+
+/* The operators of ONNX's own domain that another has too, with the same meaning. */
+static const struct {
+    const char *type, *domain;
+} borrowed[] = {{"CausalConvWithState", "com.microsoft"},
+                {"DequantizeLinear", "com.microsoft"},
+                {"Gelu", "com.microsoft"},
+                {"GridSample", "com.microsoft"},
+                {"LinearAttention", "com.microsoft"},
+                {"QuantizeLinear", "com.microsoft"},
+                {"Trilu", "com.microsoft"},
+                {"Expm1", "sluice"},
+                {"Log1p", "sluice"}};
 
 static const struct {
     const char *type, *symbol;
@@ -65,16 +91,16 @@ static bool is_plain(const Onnx__AttributeProto *value) {
            !value->n_sparse_tensors && !value->tp && !value->n_type_protos;
 }
 
-/* Whether a node can give this data type. Only quantisation gives the held integers. */
+/* Whether a node can give this data type. A tensor that is an attribute can't have a held one. */
 static bool is_given(const Attribute *attribute, int data_type) {
-    return data_type_is_element(data_type) ||
-           (held_type_of(data_type) && string_equal(attribute->name, "output_dtype"));
+    return data_type_is_element(data_type) || (held_type_of(data_type) && !attribute->value->t);
 }
 
 bool names_data_type(const Attribute *attribute) {
     return string_equal(attribute->name, "to") || string_equal(attribute->name, "dtype") ||
            string_equal(attribute->name, "output_datatype") ||
-           string_equal(attribute->name, "output_dtype");
+           string_equal(attribute->name, "output_dtype") ||
+           string_equal(attribute->name, "output_type");
 }
 
 static const char *control_objection(const Node *node) {
@@ -85,26 +111,40 @@ static const char *control_objection(const Node *node) {
     return node_is(node, "Scan") && node->opset < 9 ? "its form with a batch axis" : NULL;
 }
 
-const char *operator_domain(const Operator *function) {
-    if (function && string_equal(function->file, "microsoft")) return "com.microsoft";
-    return function && string_equal(function->file, "torch") ? "sluice" : "";
+static const char *operator_domain(const Operator *function) {
+    for (int i = 0; function && i < COUNT_OF(domains); i++)
+        if (string_equal(function->file, domains[i].file)) return domains[i].domain;
+    return "";
+}
+
+const Operator *node_operator(const Importer *importer, const Node *node) {
+    const Operator *namesake =
+        string_equal(node->domain, "com.microsoft")
+            ? find_operator(importer, string_format(importer->arena, "Microsoft%s", node->type))
+            : NULL;
+    return namesake ? namesake : find_operator(importer, node->type);
 }
 
 static bool is_in_domain(const Node *node, const Operator *function) {
-    bool is_shared =
-        string_equal(node->type, "QuantizeLinear") || string_equal(node->type, "DequantizeLinear");
-    return string_equal(node->domain, operator_domain(function)) ||
-           (is_shared && string_equal(node->domain, "com.microsoft"));
+    for (int i = 0; i < COUNT_OF(borrowed); i++)
+        if (string_equal(node->type, borrowed[i].type) &&
+            string_equal(node->domain, borrowed[i].domain))
+            return true;
+    return string_equal(node->domain, operator_domain(function));
 }
 
 /* Why the node can't be translated. Returns NULL if it can, and an empty text if the operator
  * itself is unknown. */
 static const char *objection(Importer *importer, const Node *node) {
     Arena *arena = importer->arena;
-    const Operator *function = find_operator(importer, node->type);
+    const Operator *function = node_operator(importer, node);
     if (!is_in_domain(node, function) || !isupper((unsigned char)*node->type)) return "";
-    if (node->opset < 1 || node->opset > NEWEST_OPSET)
-        return string_format(arena, "opsets go up to %d", NEWEST_OPSET);
+    if (node->opset < 1) return "the model gives its domain no opset";
+    if (node->opset > NEWEST_OPSET && !importer->import->note)
+        importer->import->note = string_format(
+            arena,
+            "the model has opset %lld; its operators are taken to mean what they do in opset %d",
+            (long long)node->opset, NEWEST_OPSET);
     if (node_is(node, "If") || node_is(node, "Loop") || node_is(node, "Scan"))
         return control_objection(node);
     if (node_is(node, "Constant")) return "its kind of value";

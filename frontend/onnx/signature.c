@@ -99,7 +99,7 @@ static const Onnx__TypeProto__Tensor *tensor_type(Importer *importer, const Onnx
         refuse(importer, "the %s `%s` is no tensor; sequences, maps and optionals can't be %ss",
                role, name, role);
     int data_type = type->tensor_type->elem_type;
-    if (!data_type_is_element(data_type))
+    if (element_of_data_type(data_type) == ELEMENT_COUNT)
         refuse(importer, "the %s `%s` holds %s, which %ss can't", role, name,
                data_type_name(data_type), role);
     return type->tensor_type;
@@ -123,7 +123,9 @@ static void read_outputs(Importer *importer, Signature *signature) {
         const Onnx__ValueInfoProto *proto = importer->model->graph->output[i];
         const char *name = printable(importer, proto->name);
         const Onnx__TypeProto *type = proto->type;
-        bool is_untyped = !type || !type->value_case ||
+        const Node *producer = importer->graph->outputs.items[i]->producer;
+        bool is_table = producer && string_equal(producer->type, "ZipMap"); /* It stays a matrix. */
+        bool is_untyped = is_table || !type || !type->value_case ||
                           (type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE &&
                            !type->tensor_type->elem_type);
         Output output = {name, .wire = importer->graph->outputs.items[i]};

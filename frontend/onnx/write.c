@@ -120,7 +120,7 @@ static void add_keyword(Arena *arena, const Operator *function, const char *name
 
 static const char *call_text(Writer *writer, const Node *node) {
     Arena *arena = writer->arena;
-    const Operator *function = find_operator(writer->importer, node->type);
+    const Operator *function = node_operator(writer->importer, node);
     Names arguments = {0};
     EACH (i, node->inputs)
         PUSH(arena, arguments,
@@ -138,7 +138,7 @@ static const char *call_text(Writer *writer, const Node *node) {
                     derived_key_text(writer, integer_text(arena, node->draw)), &arguments);
     add_keyword(arena, function, "outputs", string_format(arena, "%d", node->outputs.count),
                 &arguments);
-    return string_format(arena, "%s(%s)", library_name(writer, node->type),
+    return string_format(arena, "%s(%s)", library_name(writer, function->definition->name),
                          join_texts(arena, arguments));
 }
 
@@ -148,6 +148,12 @@ static const char *infix_text(Writer *writer, const Node *node) {
                          infix_symbol(node), infix_operand(writer, right, left));
 }
 
+static const char *integers_text(Writer *writer, const char *function, int type, const char *text) {
+    return string_format(writer->arena, "%s(%s, bits=%d, is_signed=%s)",
+                         library_name(writer, function), text, data_type_bits(type),
+                         data_type_is_signed(type) ? "true" : "false");
+}
+
 /* Wraps a node's expression so that its values are rounded, saturated or wrapped to its held type.
  */
 static const char *held_text(Writer *writer, const Node *node, const char *text) {
@@ -155,10 +161,27 @@ static const char *held_text(Writer *writer, const Node *node, const char *text)
     Element element = element_of_data_type(type);
     if (element_is_half(element))
         return string_format(writer->arena, "f32(%s(%s))", element_name(element), text);
+    const Attribute *saturate = node_attribute(node, "saturate");
+    if (element_is_float(element))
+        return string_format(
+            writer->arena, "%s(%s, \"%s\"%s)", library_name(writer, "round_to_small_float"), text,
+            data_type_name(type), saturate && !saturate->value->i ? ", saturate=0" : "");
+    if (data_type_bits(type) < 8 && (node_is(node, "Cast") || node_is(node, "CastLike")))
+        refuse(writer->importer, "%s gives %s, which only QuantizeLinear can",
+               node_label(writer->importer, node), data_type_name(type));
     bool saturates = string_equal(node->type, "QuantizeLinear");
-    return string_format(writer->arena, "%s(%s, bits=%d, is_signed=%s)",
-                         library_name(writer, saturates ? "saturate_integers" : "wrap_integers"),
-                         text, data_type_bits(type), data_type_is_signed(type) ? "true" : "false");
+    return integers_text(writer, saturates ? "saturate_integers" : "wrap_integers", type, text);
+}
+
+/* An input of integers that are held in a wider element must have only its own type's values. */
+static void write_input_checks(Writer *writer) {
+    EACH (i, writer->signature->inputs) {
+        const Input *input = &writer->signature->inputs.items[i];
+        const Wire *wire = input->wire;
+        if (wire->held_type && wire->is_needed && !element_is_float(input->element))
+            write_line(writer, NULL, "%s = %s", wire->variable,
+                       integers_text(writer, "check_integers", wire->held_type, wire->variable));
+    }
 }
 
 static void write_node(Writer *writer, const Node *node) {
@@ -171,6 +194,7 @@ static void write_node(Writer *writer, const Node *node) {
 }
 
 void write_nodes(Writer *writer, const Graph *graph) {
+    if (!graph->parent) write_input_checks(writer);
     EACH (i, graph->nodes) {
         const Node *node = graph->nodes.items[i];
         if (is_needed(node) && !write_control(writer, node)) write_node(writer, node);

@@ -6,6 +6,7 @@ function(sluice_python_test name path)
 endfunction()
 
 sluice_python_test(core "${CMAKE_CURRENT_SOURCE_DIR}/core")
+sluice_python_test(onnx "${CMAKE_CURRENT_SOURCE_DIR}/onnx")
 file(GLOB torch_tests CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/torch/test_*.py")
 foreach(path ${torch_tests})
   get_filename_component(name "${path}" NAME_WE)

@@ -3,7 +3,7 @@ set(library "${PROJECT_SOURCE_DIR}/models")
 
 add_executable(onnx_node_tests node_tests.c)
 target_link_libraries(onnx_node_tests PRIVATE sluice_compiler onnx_messages)
-add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 800
+add_test(NAME onnx/node COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/node" "${library}" --least 850
   --page "${PROJECT_SOURCE_DIR}/docs/onnx.md")
 add_test(NAME onnx/pytorch COMMAND onnx_node_tests "${SLUICE_ONNX_TESTS}/pytorch-converted" "${library}"
   --least 81)

@@ -18,12 +18,12 @@ prints $'4\n8' interpret - -i x.csv -o - <residual.onnx
 {
   residual
   node Frobnicate y odd
-  node If odd z "then_branch={ $(node NonZero y where && outputs where) }" "else_branch={ $(outputs y) }"
+  node If odd z "then_branch={ $(node Mystify y where && outputs where) }" "else_branch={ $(outputs y) }"
   node Relu z out leak=1
   outputs out
 } | model unknown.onnx 13
 refuses 1 sluice import unknown.onnx -o folder
-says "3 nodes aren't supported" 'node `/odd` (Frobnicate, opset 13)' 'node `/where` (NonZero, opset 13)' \
+says "3 nodes aren't supported" 'node `/odd` (Frobnicate, opset 13)' 'node `/where` (Mystify, opset 13)' \
   'node `/out` (Relu, opset 13): its attribute `leak`'
 
 # is_refused TEXT [OPSET]: the graph on standard input.
