@@ -6,9 +6,9 @@
 #include <string.h>
 
 /* Operators whose results have a type that doesn't follow from their inputs'. */
-static const char own_types[] =
-    " ArgMax ArgMin Cast Equal Greater GreaterOrEqual IsInf IsNaN Less "
-    "LessOrEqual Multinomial NonZero OptionalHasElement SequenceLength Shape Size Unpack ";
+static const char own_types[] = " ArgMax ArgMin Cast Equal Greater GreaterOrEqual IsInf IsNaN Less "
+                                "LessOrEqual Multinomial NonMaxSuppression NonZero "
+                                "OptionalHasElement SequenceLength Shape Size Unpack ";
 
 /* Operators whose results have the type of their second input, and of their third. */
 static const char like_second[] = " CastLike DequantizeLinear SequenceInsert Where ";

@@ -17,7 +17,7 @@ set_tests_properties(onnx/node onnx/pytorch onnx/simple onnx/damage PROPERTIES S
 
 get_filename_component(proto_folder "${SLUICE_ONNX_PROTO}" DIRECTORY)
 foreach(name arguments caches composition control defaults denoiser dimensions example exporters files floats integers
-    layers opsets quantized random resize sizes start_up)
+    layers linear_attention opsets quantized random resize sizes start_up)
   add_test(NAME onnx/${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh")
   set_tests_properties(onnx/${name} PROPERTIES ENVIRONMENT
     "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};PROTOC=${SLUICE_PROTOC_C};ONNX_PROTO_FOLDER=${proto_folder}")

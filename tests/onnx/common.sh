@@ -9,8 +9,8 @@ model() {
     "${PROTOC:-protoc-c}" --encode=onnx.ModelProto "-I${ONNX_PROTO_FOLDER:-/usr/include/onnx}" onnx.proto >"$1"
 }
 
-declare -A data_types=([float]=1 [uint8]=2 [int8]=3 [uint16]=4 [int16]=5 [int32]=6 [int64]=7 [bool]=9 [float16]=10
-  [double]=11 [bfloat16]=16 [uint4]=21 [int4]=22)
+declare -A data_types=([float]=1 [uint8]=2 [int8]=3 [uint16]=4 [int16]=5 [int32]=6 [int64]=7 [string]=8 [bool]=9
+  [float16]=10 [double]=11 [uint32]=12 [uint64]=13 [bfloat16]=16 [uint4]=21 [int4]=22)
 
 # input NAME TYPE EXTENT...: an extent is a number, a name or ?.
 input() {

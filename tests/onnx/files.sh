@@ -32,12 +32,15 @@ is_refused() {
   refuses 1 sluice import bad.onnx -o folder
   says bad.onnx "$1"
 }
-{ residual && outputs y; } | is_refused 'opsets go up to' 99
+{ residual && outputs y; } | model later.onnx 99
+quietly interpret later.onnx -i x.csv -o -
+says 'the model has opset 99'
+{ residual && node Relu y z leak=1 && outputs z; } | is_refused 'its attribute `leak`' 99
 { input x float 2 && node Add x,b a && node Relu a b && outputs b; } | is_refused 'has a cycle'
 { node Identity a a && outputs a; } | is_refused 'has a cycle'
 { node Relu ghost y && outputs y; } | is_refused 'reads `ghost`, which nothing defines'
 { input x float 2 && node Relu x x && outputs x; } | is_refused '`x` is defined twice'
-{ input x uint16 2 && node Abs x y && outputs y; } | is_refused 'the input `x` holds uint16'
+{ input x string 2 && node Identity x y && outputs y; } | is_refused 'the input `x` holds string'
 { input x float 2 && weight w 3 && node Add x,w y && outputs y; } |
   is_refused "node \`/y\` (Add, opset 17): \`+\` can't broadcast [2] with [3]"
 { echo 'initializer { name: "w" data_type: 1 dims: 3 float_data: 1 }' && outputs w; } |

@@ -68,3 +68,12 @@ node Cast x y to=5 | gives float '-2.7 300.5' '-2 300'
 node Cast x y to=2 | graph int16 300
 refuses 1 interpret graph.onnx -D x=40000
 says '`40000` is no i16'
+
+# Unsigned integers are held in wider ones. They wrap at their own width, or else fail the call.
+node Mul x,x y | gives uint32 '65536 65537' '0 131073'
+node Mul x,x y | graph uint64 '1 3037000500'
+refuses 1 interpret graph.onnx -i x.csv -o -
+says 'a uint64 must be below'
+node Max x,x y | graph uint16 '1 65536'
+refuses 1 interpret graph.onnx -i x.csv -o -
+says "outside its type's range"

@@ -29,6 +29,7 @@ typedef struct Run {
     const char *folder, *library, *page, *only;
     int least;
     bool compiles_all;
+    bool is_old; /* the data has no test of Log1p, which came with ONNX 1.24 */
     int counts[WRONG + 1];
 } Run;
 
@@ -194,27 +195,33 @@ static Verdict judge(Test *test, bool compiles) {
     return test->has_drawn ? RANDOM : PASSED;
 }
 
-/* Some versions of these tests expect what ONNX has since corrected, or what ONNX Runtime and
- * PyTorch both contradict. With other versions they pass, and --least counts them. */
-static bool is_disputed(const char *name) {
+/* Before ONNX 1.24, some versions of these tests expected what has since been corrected. */
+static bool was_corrected(const char *name) {
     static const char *const patterns[] = {
         /* These aligned the corners of a result whose length is a fraction. */
         "test_resize_downsample_scales_*_align_corners",
-        /* These truncated, or gave an input of another shape than they declare. */
-        "test_cast_*_to_BFLOAT16", "test_castlike_*BFLOAT16*",
+        /* These truncated, gave an input of another shape than they declare, or made 6 of NaN. */
+        "test_cast_*_to_BFLOAT16", "test_castlike_*BFLOAT16*", "test_cast_*_to_FLOAT4E2M1",
         /* This took the indices to count through another shape than the result's. */
         "test_maxunpool_export_with_output_shape",
         /* These wrapped where they should saturate. */
         "test_qlinearmatmul_?D_int8_*",
-        /* These added the mask before the soft cap. */
-        "test_attention_*_qk_matmul_bias*", "test_attention_*_qk_matmul_softcap*",
+        /* These mixed up the heads, or added the mask before the soft cap. */
+        "test_attention_3d*", "test_attention_4d_gqa*", "test_attention_4d_*qk_matmul_*",
         /* This divided zeros by their length. */
-        "test_l2normalization_axis_0",
-        /* This counts the taps that `ceil_mode` puts beyond the padding. */
-        "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"};
+        "test_l2normalization_axis_0"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!fnmatch(patterns[i], name, 0)) return true;
     return false;
+}
+
+/* The one test that is named here counts the taps that `ceil_mode` puts beyond the padding, which
+ * neither ONNX Runtime nor PyTorch does. */
+static bool is_disputed(const Run *run, const char *name) {
+    return (run->is_old && was_corrected(name)) ||
+           string_equal(
+               name,
+               "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True");
 }
 
 static void run_test(Run *run, const char *name, int number) {
@@ -223,7 +230,7 @@ static void run_test(Run *run, const char *name, int number) {
     Test test = {string_format(&arena, "%s/%s", run->folder, name), &error,
                  .reader = {&arena, .bailout.error = &error}, .options.library_path = run->library};
     Verdict verdict = judge(&test, run->compiles_all || number % COMPILED_EVERY == 0);
-    if (verdict == WRONG && is_disputed(name)) verdict = DISPUTED;
+    if (verdict == WRONG && is_disputed(run, name)) verdict = DISPUTED;
     run->counts[verdict]++;
     if (verdict == WRONG || (verdict != PASSED && run->only))
         printf("%s %s: %s\n", verdict_names[verdict], name,
@@ -285,6 +292,9 @@ int main(int argc, char **argv) {
     struct dirent **entries;
     int count = scandir(run.folder, &entries, is_test, alphasort);
     if (count < 0) return 77;
+    run.is_old = true;
+    for (int i = 0; i < count; i++)
+        run.is_old &= !strstr(entries[i]->d_name, "test_log1p");
     for (int i = 0; i < count; i++) {
         if (!run.only || strstr(entries[i]->d_name, run.only))
             run_test(&run, entries[i]->d_name, i);
