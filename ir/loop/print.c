@@ -97,7 +97,9 @@ static void print_attributes(Text *out, const LoopOp *op) {
     case LOOP_GET_FIELD:
     case LOOP_SET_FIELD:
     case LOOP_CALL_FIELD:
-        text_format(out, " %s.%s", op->record->name, op->record->fields.items[op->number].name);
+        /* The header's records aren't printed, so only this tells where a field lies. */
+        text_format(out, " %s.%s@%d", op->record->name, op->record->fields.items[op->number].name,
+                    (int)op->number);
         break;
     case LOOP_FOR:
         print_labelled(out, " step ", op->number);

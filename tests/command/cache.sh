@@ -103,6 +103,14 @@ echo '# a new version' >>counting-cc
 scales 2
 holds_entries 2
 
+# An argument that nothing reads changes no operation, but it moves the others.
+for backend in $compiled_backends; do
+  echo 'entry forward(x: f32[2]) -> (y) { y = x + 1 }' >moved.slc
+  prints 'y: f32[2] = 2 3' sluice run moved.slc -i x.csv --backend "$backend"
+  echo 'entry forward(x: f32[2], idle: f32[2]) -> (y) { y = x + 1 }' >moved.slc
+  prints 'y: f32[2] = 2 3' sluice run moved.slc -i x=x.csv -i idle=x.csv --backend "$backend"
+done
+
 # The place of the cache. One that can't be made is no error.
 mkdir home
 export HOME=$PWD/home XDG_CACHE_HOME=
