@@ -103,12 +103,14 @@ echo '# a new version' >>counting-cc
 scales 2
 holds_entries 2
 
-# An argument that nothing reads changes no operation, but it moves the others.
+# An empty argument changes no operation, but it moves the others.
+echo 'entry forward() -> (idle) { idle = zeros([0]) }' >empty.slc
+quietly sluice run empty.slc --backend interp -o idle.npy
 for backend in $compiled_backends; do
-  echo 'entry forward(x: f32[2]) -> (y) { y = x + 1 }' >moved.slc
+  printf 'entry forward(x: f32[2]) -> (y) {\ny = x + 1\n}\n' >moved.slc
   prints 'y: f32[2] = 2 3' sluice run moved.slc -i x.csv --backend "$backend"
-  echo 'entry forward(x: f32[2], idle: f32[2]) -> (y) { y = x + 1 }' >moved.slc
-  prints 'y: f32[2] = 2 3' sluice run moved.slc -i x=x.csv -i idle=x.csv --backend "$backend"
+  sed -i 's/f32\[2\]/&, idle: f32[0]/' moved.slc
+  prints 'y: f32[2] = 2 3' sluice run moved.slc -i x=x.csv -i idle=idle.npy --backend "$backend"
 done
 
 # The place of the cache. One that can't be made is no error.

@@ -312,3 +312,27 @@ def test_the_key_is_0_unless_it_is_given(load):
     model = load(case("RandomNormalLike", X, domain="").values[0])
     np.testing.assert_array_equal(model(X), model(X, key=0))
     assert not np.array_equal(model(X), model(X, key=1))
+
+
+DECODER = """<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+decoder(float[1, T, 64] x, int64[1, total] mask, float[1, 1, past, 16] k, float[1, 1, past, 16] v)
+    => (float[1, T, 32] y, float[1, 1, total, 16] next_k, float[1, 1, total, 16] next_v)
+<int64[1] one = {1}> {
+  count = ReduceSum(mask, one)
+  last = Sub(count, one)
+  lasts = Cast<to = 6>(last)
+  size = Size(mask)
+  length = Cast<to = 6>(size)
+  y, next_k, next_v = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1,
+      do_rotary = 1>(x, , , k, v, lasts, length, cos, sin)
+}"""
+
+
+def test_grouped_attention_streams_with_its_cache_as_state(load):
+    model = onnx.parser.parse_model(DECODER)
+    model.graph.initializer.extend(map(numpy_helper.from_array, TURNS, ["cos", "sin"]))
+    x, mask, empty = floats(1, 6, 64), np.ones((1, 6), np.int64), floats(1, 1, 0, 16)
+    expected = from_runtime(model, {"x": x, "mask": mask, "k": empty, "v": empty})[:1]
+    stream = load(model, state={"k": "next_k", "v": "next_v"}).stream("T", capacity=6)
+    pieces = [stream.push(x=x[:, part], mask=mask[:, part]) for part in np.s_[:4, 4:5, 5:]]
+    assert_alike(np.concatenate(pieces, 1), expected)
