@@ -46,6 +46,7 @@ void split_short_sums(Module *module, Function *function, const PassOptions *opt
 void plan_fourier_transforms(Module *module, Function *function, const PassOptions *options);
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
+void share_neighbours_products(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);
 void factor_integer_sums(Module *module, Function *function, const PassOptions *options);
 void pack_integer_products(Module *module, Function *function, const PassOptions *options);

@@ -75,6 +75,7 @@ static const Pass cpu_passes[] = {
     {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports},
     {OPTIONAL("quantize", "rounds weights and activations, for --quantize"), .on_function = quantize},
     {OPTIONAL("integer-products", "gives products of small integers to the dot instructions"), .on_function = pack_integer_products},
+    {OPTIONAL("winograd", "shares a convolution's products between neighbouring positions"), .on_function = share_neighbours_products},
     {OPTIONAL("blas", "hands large products to OpenBLAS, for --blas"), .on_function = use_blas},
     {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums},
     {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack},

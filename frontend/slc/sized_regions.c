@@ -10,9 +10,9 @@
  * padded with zeros to the bound. If the count exceeds the bound, the work is skipped, and the
  * caller tries again. */
 #include "frontend/slc/elaborator.h"
+#include "ir/interface/interface.h"
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
-#include "runtime/core/interface.h"
 
 typedef struct Closing {
     Elaborator *e;

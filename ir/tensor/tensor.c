@@ -405,6 +405,14 @@ void axes_push(Axes *axes, int item) {
     axes->items[axes->count++] = (signed char)item;
 }
 
+Axes axes_insert(Axes axes, int place, int item) {
+    axes_push(&axes, item);
+    for (int i = axes.count - 1; i > place; i--)
+        axes.items[i] = axes.items[i - 1];
+    axes.items[place] = item;
+    return axes;
+}
+
 Axes axes_remove(Axes axes, int place) {
     for (axes.count--; place < axes.count; place++)
         axes.items[place] = axes.items[place + 1];

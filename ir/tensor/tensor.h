@@ -513,6 +513,7 @@ Axes axes_range(int first, int count);
 int axes_find(const Axes *axes, int item);
 bool axes_equal(const Axes *left, const Axes *right);
 void axes_push(Axes *axes, int item);
+Axes axes_insert(Axes axes, int place, int item);
 Axes axes_remove(Axes axes, int place);
 /* The permutation that undoes this one. */
 Axes axes_invert(const Axes *permutation);

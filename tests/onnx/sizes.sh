@@ -38,5 +38,5 @@ cat >loss.slc <<'MODEL'
 w = param([], 1.0)
 entry loss(x: i64[1]) -> (loss) { loss = w * sum(f32(arange(size_from(x[0])))) }
 MODEL
-refuses 1 sluice train loss.slc -i long.csv --steps 1 -o run.ckpt
+refuses 1 sluice train loss.slc -i long.csv --steps 1 -o run.safetensors
 says 'needs its `most`'

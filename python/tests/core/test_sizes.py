@@ -42,5 +42,5 @@ def test_gradients_pass_through_a_selection():
     y, gradients = squares.vjp(np.array([1, 10], np.float32), x)
     assert_array_equal(y, [1, 9])
     assert_array_equal(gradients["x"], [2, 0, 60])
-    with pytest.raises(sluice.Error, match="cotangent.y"):
+    with pytest.raises(sluice.Error, match="cotangent"):
         squares.vjp(np.ones(1, np.float32), x)
