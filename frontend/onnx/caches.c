@@ -153,7 +153,7 @@ void settle_growth(Importer *importer, Signature *signature) {
     if (growth->past->size != NO_SIZE)
         refuse(importer, "--state: the graph needs %s to be %lld, so its caches can't grow",
                growth->past->variable, (long long)growth->past->size);
-    if (growth->capacity == NO_SIZE && is_streamed(importer, signature->steps))
+    if (growth->capacity == NO_SIZE && is_streamed_input(importer, signature->steps))
         refuse(importer,
                "a stream needs the most positions that its caches will hold: give -D %s=N",
                growth->past->variable);

@@ -64,7 +64,7 @@ static bool meets_requirements(const Importer *importer, const Signature *signat
     EACH (i, entry->dimensions) {
         const Dimension *dimension = open_dimension(signature, entry->dimensions.items[i]);
         int64_t size = NO_SIZE;
-        if (dimension && !is_streamed(importer, dimension) &&
+        if (dimension && !is_streamed_input(importer, dimension) &&
             find_size(importer, signature, dimension, true, &size) && size != NO_SIZE)
             PUSH(importer->arena, given, (Binding){entry->dimensions.items[i], size});
     }

@@ -52,7 +52,7 @@ static bool is_placeholder(const char *name) {
     return !*name;
 }
 
-bool is_streamed(const Importer *importer, const Dimension *dimension) {
+bool is_streamed_input(const Importer *importer, const Dimension *dimension) {
     return string_equal(dimension->variable, importer->options->streamed_dimension);
 }
 
@@ -88,7 +88,7 @@ static Dimension *read_dimension(Reader *reader, const Wire *input, int axis,
     importer->import->has_open_axes = true;
     if (given == NO_SIZE) return dimension;
     dimension->given = given;
-    if ((given == 1 || fit == FIT_ALL) && !is_streamed(importer, dimension))
+    if ((given == 1 || fit == FIT_ALL) && !is_streamed_input(importer, dimension))
         dimension->size = given;
     return dimension;
 }
@@ -355,7 +355,7 @@ Dimension *open_dimension(const Signature *signature, const Size *size) {
 
 /* Ranks a dimension. Of two equal dimensions, the one that the user is likelier to name is kept. */
 static int standing(const Importer *importer, const Dimension *dimension) {
-    if (is_streamed(importer, dimension)) return 2;
+    if (is_streamed_input(importer, dimension)) return 2;
     return dimension->name != NULL;
 }
 

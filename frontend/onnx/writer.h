@@ -74,7 +74,7 @@ Signature read_signature(Importer *importer);
 Dimension *settled(Dimension *dimension);
 /* The run-time dimension that a trial run's size is, or NULL. */
 Dimension *open_dimension(const Signature *signature, const Size *size);
-bool is_streamed(const Importer *importer, const Dimension *dimension);
+bool is_streamed_input(const Importer *importer, const Dimension *dimension);
 /* Applies an equality, and returns whether it merged two dimensions or fixed one. Otherwise the
  * equality is kept as a requirement. */
 bool learn_equality(Importer *importer, Signature *signature, Equality equality);

@@ -18,7 +18,7 @@ def test_one_error_lists_every_operator_with_its_line() -> None:
         if x.sum() > 0:
             x = x + 1
         exponential = torch.linalg.matrix_exp(x)
-        return exponential, torch.nonzero(x).sum()
+        return exponential, torch.special.zeta(x, x)
 
     with pytest.raises(CaptureError) as caught:
         sluice.compile(Lambda(forward), (torch.ones(3, 3),))
@@ -26,7 +26,7 @@ def test_one_error_lists_every_operator_with_its_line() -> None:
     assert found == [
         ("bool", "if x.sum() > 0:"),
         ("linalg_matrix_exp", "exponential = torch.linalg.matrix_exp(x)"),
-        ("nonzero", "return exponential, torch.nonzero(x).sum()"),
+        ("special_zeta", "return exponential, torch.special.zeta(x, x)"),
     ]
     assert f"{__file__}:{forward.__code__.co_firstlineno + 1}: `bool`" in str(caught.value)
 
