@@ -7,7 +7,7 @@ if(NOT SLUICE_HAS_LLVM)
 endif()
 
 find_library(SLUICE_SHARED_onig onig REQUIRED)
-sluice_bundle(oniguruma "${SLUICE_SHARED_onig}" libonig.so.5) # runtime/text/pattern.c loads it by this name.
+sluice_bundle(oniguruma "${SLUICE_SHARED_onig}" libonig.so.5) # runtime/text/tokenizer/pattern.c loads it by this name.
 
 # A wheel can't hold the links that go with a version.
 set_property(TARGET sluice_library PROPERTY VERSION)

@@ -51,6 +51,16 @@ static void echo_prompt(Run *run) {
     run->text.length = 0;
 }
 
+/* A stop string counts at once, even if the decoder still holds its last bytes. */
+static bool reaches_stop(Run *run) {
+    if (!run->generation->stops.count) return false;
+    size_t length = run->text.length;
+    decoder_peek(&run->decoder, &run->text);
+    if (cut_at_stop(&run->text, run->generation->stops)) return true;
+    run->text.length = length;
+    return false;
+}
+
 /* False once the text has ended, or nothing reads it. */
 static bool take_token(Run *run, int64_t token) {
     run->last_token = clock_seconds();
@@ -59,7 +69,7 @@ static bool take_token(Run *run, int64_t token) {
         if (token == run->generation->ends.items[i]) return false;
     print_id(run, token);
     decoder_push(&run->decoder, token, &run->text);
-    run->has_stopped = cut_at_stop(&run->text, run->generation->stops);
+    run->has_stopped = reaches_stop(run);
     release_text(run, length_before_stop(&run->text, run->generation->stops));
     return !fflush(stdout) && !run->has_stopped;
 }

@@ -1,11 +1,9 @@
-/* Byte-level BPE, as a Hugging Face tokenizer.json describes it.
+/* A tokenizer, as a Hugging Face tokenizer.json describes it. The code is in tokenizer/:
  *
- *   tokenizer_file.c   reads the description, and refuses whatever it can't follow
- *   encode.c           text to words: added tokens, the normaliser, the splits
- *   words.c            the splits that a file only names
- *   pattern.c          the splits that it gives a regular expression for
- *   merge.c            a word to tokens
- *   decode.c           tokens to text */
+ *   read*.c      read the description, and refuse whatever they can't follow
+ *   encode.c     text to words: added tokens, and the steps of step.h
+ *   merge.c, unigram.c, wordpiece.c    a word to tokens
+ *   decode.c     tokens to text */
 #ifndef SLUICE_RUNTIME_TEXT_TOKENIZER_H
 #define SLUICE_RUNTIME_TEXT_TOKENIZER_H
 
@@ -25,17 +23,18 @@ const Tokenizer *tokenizer_of_bytes(Arena *arena);
 /* Appends the tokens of UTF-8 text, with any that the tokenizer puts around a sequence. */
 bool tokenizer_encode(const Tokenizer *tokenizer, const Source *text, Tokens *tokens, Error *error);
 
-/* A token may end inside a character, whose first bytes then wait here. Zero all but the first
- * field. */
+/* Bytes wait here while later tokens may change their meaning, as when a token ends inside a
+ * character. Zero all but the first field; the rest lives in the arena of the text. */
 typedef struct Decoder {
     const Tokenizer *tokenizer;
-    unsigned char held[4];
-    int held_count;
+    struct DecodeState *states;
 } Decoder;
 
 /* Both append whole characters only, with U+FFFD for bytes that can't be part of one. A token that
  * the tokenizer lacks has no text: models pad their vocabularies. */
 void decoder_push(Decoder *decoder, int64_t token, Text *out);
 void decoder_flush(Decoder *decoder, Text *out);
+/* Appends the bytes that wait, if they are whole characters, and keeps them waiting. */
+void decoder_peek(const Decoder *decoder, Text *out);
 
 #endif

@@ -187,3 +187,16 @@ says '--top-p takes a number from 0 to 1'
 echo '{"typical_p": 0.5}' >steady/generation_config.json
 refuses 1 "${command[@]}" "${start[@]}" --sample
 says '`typical_p`'
+
+# This tokenizer drops the space before a text's first word, but not before the first new one. It
+# holds byte tokens back until their run ends, and a stop string among them still counts at once.
+cat >pieces.json <<'JSON'
+{"pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
+ "decoder": {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Metaspace", "replacement": "▁"}]},
+ "model": {"type": "Unigram", "vocab": [["▁a", -1], ["▁b", -1], ["<0x21>", -1], ["<0x3F>", -1], ["c", -1]]}}
+JSON
+pieces=(sluice generate cycle.slc -w cycle/model.safetensors --backend interp --tokenizer pieces.json --prompt a -n 4)
+echo '{"model_type": "cycle", "vocab_size": 8}' >cycle/config.json
+prints ' b!?c' "${pieces[@]}"
+prints 'a b!?c' "${pieces[@]}" --echo
+prints '1 2' "${pieces[@]}" --stop 'b!' --ids

@@ -60,6 +60,9 @@ static bool accepts_tokenizer(const Source *source, Error *error) {
     Text text = {.arena = error->arena};
     EACH (i, tokens)
         decoder_push(&decoder, tokens.items[i], &text);
+    /* A model may give tokens in an order that no text does. */
+    for (int token = 16; token >= 0; token--)
+        decoder_push(&decoder, token, &text);
     decoder_flush(&decoder, &text);
     return true;
 }

@@ -1,5 +1,5 @@
-/* Byte-level BPE, on tokenizers that are written here. */
-#include "runtime/text/pattern.h"
+/* Encoding and decoding, on tokenizers that are written here. */
+#include "runtime/text/tokenizer/vocabulary.h"
 #include "tests/common/random.h"
 #include "tests/unit/runtime/scratch.h"
 
@@ -178,14 +178,14 @@ static void added_tokens_and_the_normaliser(void **state) {
     const Tokenizer *tokenizer = make(
         *state, "['Ã ©']",
         "'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFC'}]}, 'added_tokens': ["
-        "{'id': 300, 'content': '<é>'}, {'id': 301, 'content': '  ', 'normalized': true},"
-        "{'id': 302, 'content': '   ', 'normalized': true}, {'id': 303, 'content': 'éé', "
+        "{'id': 257, 'content': '<ő>'}, {'id': 258, 'content': '  ', 'normalized': true},"
+        "{'id': 259, 'content': '   ', 'normalized': true}, {'id': 260, 'content': 'őő', "
         "'normalized': true},"
-        "{'id': 304, 'content': ' x'}]");
-    assert_cuts(*state, tokenizer, "a<é>     b", "a|<é>|   |  |b");
-    assert_cuts(*state, tokenizer, "<e\xcc\x81>e\xcc\x81é", "<|é|>|éé");
+        "{'id': 261, 'content': ' x'}]");
+    assert_cuts(*state, tokenizer, "a<ő>     b", "a|<ő>|   |  |b");
+    assert_cuts(*state, tokenizer, "<o\xcc\x8b>o\xcc\x8bő", "<||ő|>|őő");
     assert_cuts(*state, tokenizer, "   x", "  | x");
-    assert_int_equal(encode(*state, tokenizer, "<é>").items[0], 300);
+    assert_int_equal(encode(*state, tokenizer, "<ő>").items[0], 257);
 }
 
 static const Tokenizer *after_step(Scratch *scratch, const char *step, const char *last) {
@@ -251,29 +251,27 @@ static void patterns_are_onigurumas(void **state) {
         assert_pattern_cuts(*state, CASES[i][0], CASES[i][1]);
 }
 
-static void named_splits_match_their_patterns(void **state) {
+static void words_match_their_pattern(void **state) {
     static const char *const PARTS[] = {"a", " ",  " ",  "\n", "\t",       "é",        "你",
                                         "7", "½",  "'",  "'s", "'ll",      "!",        "🙂",
                                         "t", "re", "\r", "\v", "\xc2\xa0", "\xc2\x85", "\x1c"};
-    static const char *const PATTERNS[] = {
-        "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+",
-        "\\p{N}", "\\p{N}+"};
-    PartEnd *const rules[] = {end_of_word, end_of_digit, end_of_digits};
+    static const char PATTERN[] =
+        "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
     Scratch *scratch = *state;
     Random random = {3};
-    for (int trial = 0; trial < 900; trial++) {
+    for (int trial = 0; trial < 300; trial++) {
         Text text = {.arena = &scratch->arena};
         for (int i = 0; i <= trial % 11; i++)
             text_append(&text, PARTS[random_below(&random, COUNT_OF(PARTS))]);
         Bytes bytes = {text.data, text.length};
-        Cuts cuts = {0};
-        Pattern *pattern = pattern_compile(PATTERNS[trial % 3], "t.json", &scratch->error);
+        Spans spans = {0};
+        Pattern *pattern = pattern_compile(PATTERN, "t.json", &scratch->error);
         assert_ok(scratch, pattern);
-        assert_true(pattern_find_cuts(pattern, bytes, &scratch->arena, &cuts, &scratch->error));
+        assert_true(pattern_find(pattern, bytes, &scratch->arena, &spans, &scratch->error));
         pattern_release(pattern);
-        if (!cuts.count || LAST(cuts) < text.length) PUSH(&scratch->arena, cuts, text.length);
-        EACH (i, cuts)
-            assert_int_equal(rules[trial % 3](bytes, i ? cuts.items[i - 1] : 0), cuts.items[i]);
+        assert_int_equal(LAST(spans).end, text.length);
+        EACH (i, spans)
+            assert_int_equal(end_of_word(bytes, spans.items[i].start), spans.items[i].end);
     }
 }
 
@@ -291,23 +289,162 @@ static void options_of_the_model(void **state) {
                 "ab", "[|ab|]");
 }
 
+/* Tokenizers that are not byte-level */
+
+static const Tokenizer *from_fields(Scratch *scratch, const char *model, const char *others) {
+    json_t *root =
+        parse(scratch, string_format(&scratch->arena, "{'model': {%s}, %s}", model, others));
+    char *text = json_dumps(root, 0);
+    const Tokenizer *tokenizer = tokenizer_parse(
+        &scratch->arena, &(Source){"t.json", text, strlen(text), false}, &scratch->error);
+    free(text);
+    json_decref(root);
+    assert_ok(scratch, tokenizer);
+    return tokenizer;
+}
+
+/* `names` are those of the text's tokens, and `printed` is what each of them prints. */
+static void assert_tokens(Scratch *scratch, const Tokenizer *tokenizer, const char *text,
+                          const char *names, const char *printed) {
+    Tokens tokens = encode(scratch, tokenizer, text);
+    Text found = {.arena = &scratch->arena};
+    EACH (i, tokens) {
+        text_append(&found, i ? "|" : "");
+        append_bytes(&found, tokenizer->names.items[tokens.items[i]]);
+    }
+    assert_string_equal(text_string(&found), names);
+    if (printed) assert_string_equal(pieces(scratch, tokenizer, tokens, "|"), printed);
+}
+
+#define METASPACE "{'type': 'Metaspace', 'replacement': '▁'}"
+
+static void bpe_falls_back_on_bytes(void **state) {
+    const char *model =
+        "'type': 'BPE', 'unk_token': '?', 'fuse_unk': true, 'byte_fallback': true, 'merges': ['▁ "
+        "a'], "
+        "'vocab': {'?': 0, '<0xC3>': 1, '<0xA9>': 2, '<0x0A>': 3, '▁': 4, 'a': 5, '▁a': 6}";
+    const Tokenizer *llama =
+        from_fields(*state, model,
+                    "'added_tokens': [{'content': '<s>'}], 'normalizer': {'type': 'Sequence', "
+                    "'normalizers': [{'type': 'Prepend', 'prepend': '▁'},"
+                    "{'type': 'Replace', 'pattern': {'String': ' '}, 'content': '▁'}]}, "
+                    "'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Replace', 'pattern': "
+                    "{'String': '▁'}, 'content': ' '},"
+                    "{'type': 'ByteFallback'}, {'type': 'Fuse'}, {'type': 'Strip', 'content': ' ', "
+                    "'start': 1, 'stop': 0}]}");
+    assert_tokens(*state, llama, "aé a", "▁a|<0xC3>|<0xA9>|▁a", "a|||é a");
+    assert_tokens(*state, llama, " axy<s>a\n", "▁|▁a|?|<s>|▁a|<0x0A>", "| a|?|<s>| a|\n");
+    assert_string_equal(pieces(*state, llama, (Tokens){(int64_t[]){3, 1, 5}, 3, 0}, ""),
+                        REPLACEMENT REPLACEMENT "a");
+
+    const Tokenizer *mistral =
+        from_fields(*state, model,
+                    "'added_tokens': [{'content': '<s>'}], 'pre_tokenizer': {'type': 'Metaspace', "
+                    "'replacement': '▁', 'prepend_scheme': 'first', 'split': false}");
+    assert_tokens(*state, mistral, "a<s>a a", "▁a|<s>|a|▁a", NULL);
+    assert_tokens(*state, mistral, " a", "▁a", NULL);
+}
+
+static void unigram_takes_the_best_path(void **state) {
+    const Tokenizer *tokenizer =
+        from_fields(*state,
+                    "'unk_id': 0, 'vocab': [['?', 0], ['▁', -1], ['a', -3], ['b', -3], ['c', -3], "
+                    "['▁a', -2], ['▁ab', -4], ['bc', -1]]",
+                    "'pre_tokenizer': " METASPACE ", 'decoder': " METASPACE ", "
+                    "'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': "
+                    "'DAAAAAAAAQBBDQAAAAAAgGJjAA=='}");
+    assert_tokens(*state, tokenizer, "abc ab", "▁a|bc|▁ab", "a|bc| ab");
+    assert_tokens(*state, tokenizer, "你好a", "▁|?|a", "|?|a");
+    /* The map has one rule, from A to bc. It swallows an accent on the A. */
+    assert_tokens(*state, tokenizer, "aAA\xcc\x81", "▁a|bc|bc", NULL);
+}
+
+/* The short token gives the same sum in any place, but for rounding. The expected place is that of
+ * `tokenizers` 0.23. */
+static void unigram_rounds_its_scores_as_tokenizers_does(void **state) {
+    const Tokenizer *tokenizer =
+        from_fields(*state, "'vocab': [['-', -8.339068412780762], ['---', -11.057169914245605]]",
+                    "'decoder': null");
+    assert_tokens(*state, tokenizer, "----------", "---|---|-|---", NULL);
+    assert_fails(*state, try_encode(*state, tokenizer, "x", &(Tokens){0}), "no unknown token");
+}
+
+static void wordpiece_takes_the_longest_pieces(void **state) {
+    const Tokenizer *tokenizer = from_fields(
+        *state,
+        "'unk_token': '?', 'continuing_subword_prefix': '##', 'max_input_chars_per_word': 5, "
+        "'vocab': {'?': 0, '[': 1, ']': 2, 'c': 3, 'caf': 4, '##e': 5, '##a': 6, ',': 7, '你': 8}",
+        "'normalizer': {'type': 'BertNormalizer'}, 'pre_tokenizer': {'type': 'BertPreTokenizer'}, "
+        "'post_processor': {'type': 'BertProcessing', 'cls': ['[', 1], 'sep': [']', 2]}, "
+        "'decoder': {'type': 'WordPiece', 'prefix': '##', 'cleanup': true}");
+    assert_tokens(*state, tokenizer,
+                  "CAFÉ,\tc\x01"
+                  "a你",
+                  "[|caf|##e|,|c|##a|你|]", "[| caf|e|,| c|a| 你| ]");
+    assert_tokens(*state, tokenizer, "cafx caaaaa", "[|?|?|]", NULL);
+}
+
+static void added_tokens_take_spaces_or_stand_alone(void **state) {
+    const Tokenizer *tokenizer =
+        make(*state, "[]",
+             "'added_tokens': [{'content': '<l', 'lstrip': true}, {'content': 'r>', 'rstrip': "
+             "true}, {'content': 'ab', 'single_word': true}]");
+    assert_cuts(*state, tokenizer, "x  <l r>\n y", "x|<l| |r>|y");
+    assert_cuts(*state, tokenizer, "ab,abc", "ab|,|a|b|c");
+}
+
+static void splits_place_their_matches(void **state) {
+    static const char *const CASES[][2] = {{"Removed", " a b"},
+                                           {"Isolated", " a - - b"},
+                                           {"Contiguous", " a -- b"},
+                                           {"MergedWithPrevious", " a- - b"},
+                                           {"MergedWithNext", " a - -b"}};
+    Scratch *scratch = *state;
+    for (int i = 0; i < COUNT_OF(CASES); i++) {
+        const char *step = string_format(
+            &scratch->arena, "{'type': 'Split', 'pattern': {'String': '-'}, 'behavior': '%s'}",
+            CASES[i][0]);
+        const Tokenizer *tokenizer =
+            after_step(scratch, step, "{'type': 'ByteLevel', 'use_regex': false}");
+        assert_string_equal(pieces(scratch, tokenizer, encode(scratch, tokenizer, "a--b"), ""),
+                            CASES[i][1]);
+    }
+}
+
+static const char *repeat_normalizer(Scratch *scratch, const char *step, int count) {
+    Text text = {.arena = &scratch->arena};
+    text_append(&text, "'normalizer': {'type': 'Sequence', 'normalizers': [");
+    for (int i = 0; i < count; i++)
+        text_format(&text, "%s%s", step, i + 1 < count ? ", " : "]}");
+    return text_string(&text);
+}
+
+static void steps_and_their_growth_are_limited(void **state) {
+    const char *doubling = "{'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aa'}";
+    const Tokenizer *tokenizer = make(*state, "[]", repeat_normalizer(*state, doubling, 60));
+    assert_fails(*state, try_encode(*state, tokenizer, "a", &(Tokens){0}), "64 times as long");
+    assert_fails(*state, try_make(*state, "[]", repeat_normalizer(*state, doubling, 300)),
+                 "more than 256 steps");
+}
+
 static void the_rest_is_refused_by_name(void **state) {
     static const char *const CASES[][2] = {
-        {"'model': {'type': 'Unigram'}", "model `Unigram`"},
-        {"'model': {'byte_fallback': true}", "`byte_fallback`"},
+        {"'model': {'type': 'WordLevel'}", "model `WordLevel`"},
+        {"'model': {'type': 'Unigram'}", "check its model"},
+        {"'model': {'type': 'Unigram', 'vocab': [['a', 0]], 'unk_id': 1}", "`unk_id`"},
         {"'model': {'dropout': 0.1}", "`dropout`"},
-        {"'model': {'end_of_word_suffix': '</w>'}", "`end_of_word_suffix`"},
-        {"'normalizer': {'type': 'NFKC'}", "normalizer `NFKC`"},
-        {"'pre_tokenizer': {'type': 'Metaspace'}", "pre-tokenizer `Metaspace`"},
-        {"'pre_tokenizer': null", "no `ByteLevel`"},
-        {"'pre_tokenizer': {'type': 'Split', 'behavior': 'Removed', 'pattern': {'Regex': 'a'}}",
-         "`Removed`"},
+        {"'normalizer': {'type': 'Nmt'}", "normalizer `Nmt`"},
+        {"'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'CAAAAAAAAAA='}",
+         "`precompiled_charsmap`"},
+        {"'pre_tokenizer': {'type': 'UnicodeScripts'}", "pre-tokenizer `UnicodeScripts`"},
+        {"'pre_tokenizer': {'type': 'Metaspace'}", "`replacement`"},
         {"'pre_tokenizer': {'type': 'Split', 'behavior': 'Isolated', 'pattern': {'Regex': '('}}",
          "pattern `(`"},
-        {"'post_processor': {'type': 'BertProcessing'}", "`BertProcessing`"},
+        {"'post_processor': {'type': 'BertProcessing'}", "check its post-processor"},
         {"'post_processor': {'type': 'TemplateProcessing'}", "check its template"},
-        {"'decoder': {'type': 'WordPiece'}", "decoder `WordPiece`"},
-        {"'added_tokens': [{'id': 1, 'content': 'a', 'lstrip': true}]", "`lstrip`"},
+        {"'decoder': {'type': 'CTC'}", "decoder `CTC`"},
+        {"'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Fuse'}, {'type': 'WordPiece'}]}",
+         "after Fuse"},
         {"'added_tokens': [{'id': 1, 'content': ''}]", "check its added tokens"},
         {"'model': {'merges': ['a b']}", "merge number 1"},
         {"'model': {'merges': [7]}", "merge number 1"},
@@ -329,8 +466,15 @@ int main(void) {
         SCRATCH_TEST(added_tokens_and_the_normaliser),
         SCRATCH_TEST(sequences_of_splits),
         SCRATCH_TEST(patterns_are_onigurumas),
-        SCRATCH_TEST(named_splits_match_their_patterns),
+        SCRATCH_TEST(words_match_their_pattern),
         SCRATCH_TEST(options_of_the_model),
+        SCRATCH_TEST(bpe_falls_back_on_bytes),
+        SCRATCH_TEST(unigram_takes_the_best_path),
+        SCRATCH_TEST(unigram_rounds_its_scores_as_tokenizers_does),
+        SCRATCH_TEST(wordpiece_takes_the_longest_pieces),
+        SCRATCH_TEST(added_tokens_take_spaces_or_stand_alone),
+        SCRATCH_TEST(splits_place_their_matches),
+        SCRATCH_TEST(steps_and_their_growth_are_limited),
         SCRATCH_TEST(the_rest_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
-/* Starts from a token for each byte, and keeps merging the pair of neighbours with the lowest rank,
- * the leftmost first. A heap of candidates keeps a long word from taking quadratic time. */
-#include "runtime/text/vocabulary.h"
+/* Byte-pair encoding starts from a token for each character, and keeps merging the pair of
+ * neighbours with the lowest rank, the leftmost first. A heap of candidates keeps a long word from
+ * taking quadratic time. */
+#include "runtime/text/tokenizer/vocabulary.h"
 
 enum { NOWHERE = -1 };
 
@@ -75,25 +76,56 @@ static void apply(Word *word, Candidate candidate) {
     propose(word, candidate.position);
 }
 
-/* A byte without a token is dropped, as it was when the model was trained. */
-static void spell_out(Word *word, Bytes bytes) {
-    for (size_t i = 0; i < bytes.length; i++) {
-        int32_t token = word->tokenizer->byte_tokens[(unsigned char)bytes.data[i]];
-        int position = word->symbols.count;
-        if (token == NO_TOKEN) continue;
-        if (position) LAST(word->symbols).next = position;
-        PUSH(&word->scratch, word->symbols, (Symbol){token, position - 1, NOWHERE});
-    }
+static void add_symbol(Word *word, int32_t token) {
+    int position = word->symbols.count;
+    if (position) LAST(word->symbols).next = position;
+    PUSH(&word->scratch, word->symbols, (Symbol){token, position - 1, NOWHERE});
 }
 
-void merge_word(const Tokenizer *tokenizer, Bytes bytes, Arena *arena, Tokens *tokens) {
-    const int32_t *whole = map_get(&tokenizer->whole_words, bytes.data, bytes.length);
-    if (whole) {
-        PUSH(arena, *tokens, *whole);
-        return;
+/* The character's name in the vocabulary, which may say where in a word it stands. */
+static Bytes name_character(const Tokenizer *tokenizer, Bytes text, size_t at, Text *name) {
+    size_t end = next_character(text, at);
+    name->length = 0;
+    if (at) append_bytes(name, tokenizer->prefix);
+    append_bytes(name, part_of(text, at, end));
+    if (end == text.length) append_bytes(name, tokenizer->suffix);
+    return contents_of(name);
+}
+
+/* A character without a token becomes its bytes, or else the unknown token. If the file names
+ * none, the character is dropped, as it was when the model was trained. */
+static bool spell_out(Word *word, Bytes text) {
+    const Tokenizer *tokenizer = word->tokenizer;
+    Text buffer = {.arena = &word->scratch};
+    bool owes_unknown = false;
+    for (size_t at = 0; at < text.length; at = next_character(text, at)) {
+        Bytes name = name_character(tokenizer, text, at, &buffer);
+        int32_t token = token_named(tokenizer, name);
+        if (token != NO_TOKEN) {
+            if (owes_unknown) add_symbol(word, tokenizer->unknown);
+            owes_unknown = false;
+            add_symbol(word, token);
+        } else if (has_byte_tokens(tokenizer, name)) {
+            for (size_t i = 0; i < name.length; i++)
+                add_symbol(word, tokenizer->byte_tokens[(unsigned char)name.data[i]]);
+        } else if (!tokenizer->drops_unknown) {
+            if (tokenizer->unknown == NO_TOKEN) return false;
+            if (owes_unknown && !tokenizer->fuses_unknown) add_symbol(word, tokenizer->unknown);
+            owes_unknown = true;
+        }
+    }
+    if (owes_unknown) add_symbol(word, tokenizer->unknown);
+    return true;
+}
+
+bool encode_bpe(const Tokenizer *tokenizer, Bytes text, Arena *arena, Tokens *tokens) {
+    int32_t whole = tokenizer->takes_whole_words ? token_named(tokenizer, text) : NO_TOKEN;
+    if (whole != NO_TOKEN) {
+        PUSH(arena, *tokens, whole);
+        return true;
     }
     Word word = {.tokenizer = tokenizer};
-    spell_out(&word, bytes);
+    bool ok = spell_out(&word, text);
     EACH (i, word.symbols)
         propose(&word, i);
     while (word.heap.count)
@@ -102,4 +134,5 @@ void merge_word(const Tokenizer *tokenizer, Bytes bytes, Arena *arena, Tokens *t
         if (word.symbols.items[i].token != NO_TOKEN)
             PUSH(arena, *tokens, word.symbols.items[i].token);
     arena_release(&word.scratch);
+    return ok;
 }

@@ -1,4 +1,4 @@
-#include "runtime/text/pattern.h"
+#include "runtime/text/tokenizer/pattern.h"
 
 #include "runtime/files/shared_library.h"
 
@@ -76,11 +76,15 @@ void pattern_release(Pattern *pattern) {
     pattern->onig_free(pattern->regex);
 }
 
-/* An empty match cuts the text too, unless it is where the last match ended. The search then goes
+static bool is_inside_character(Bytes text, size_t at) {
+    return at < text.length && continues_character(text.data[at]);
+}
+
+/* An empty match counts too, unless it is where the last match ended. The search then goes
  * on from the next character. */
-bool pattern_find_cuts(const Pattern *pattern, Bytes text, Arena *arena, Cuts *cuts, Error *error) {
+bool pattern_find(const Pattern *pattern, Bytes text, Arena *arena, Spans *spans, Error *error) {
     const OnigUChar *first = (const OnigUChar *)text.data, *last = first + text.length;
-    for (size_t from = 0; from < text.length;) {
+    for (size_t from = 0; from <= text.length;) {
         int status = pattern->onig_search(pattern->regex, first, last, first + from, last,
                                           pattern->match, ONIG_OPTION_NONE);
         if (status == ONIG_MISMATCH) break;
@@ -88,14 +92,17 @@ bool pattern_find_cuts(const Pattern *pattern, Bytes text, Arena *arena, Cuts *c
             return fail_as(error, FAULT_INPUT, "the tokenizer's pattern fails on this text: %s",
                            describe(pattern, status, &(OnigErrorInfo){0}, error->arena));
         size_t start = (size_t)pattern->match->beg[0], end = (size_t)pattern->match->end[0];
-        size_t done = cuts->count ? LAST(*cuts) : 0;
-        if (end <= done) {
-            from += character_at(text, from).length;
+        if (spans->count && end <= LAST(*spans).end) {
+            from = next_character(text, from);
             continue;
         }
-        if (start > done) PUSH(arena, *cuts, start);
-        PUSH(arena, *cuts, end);
-        from = end > from ? end : from + character_at(text, from).length;
+        if (start < from || start > end || is_inside_character(text, start) ||
+            is_inside_character(text, end))
+            return fail_as(
+                error, FAULT_INPUT,
+                "the tokenizer's pattern has matches that overlap, or that cut a character");
+        add_match(arena, spans, start, end);
+        from = end;
     }
     return true;
 }
