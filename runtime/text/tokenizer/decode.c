@@ -96,7 +96,7 @@ static Bytes from_stand_ins(Bytes token, Text *made) {
 /* Holds the byte of a token such as <0x0A>. False for any other token. */
 static bool hold_byte(Bytes token, Text *held) {
     if (token.length != strlen("<0x0A>") || !occurs_at(token, 0, bytes_of("<0x")) ||
-        token.data[5] != '>')
+        !occurs_at(token, 5, bytes_of(">")))
         return false;
     const char digits[] = {token.data[3], token.data[4], 0};
     if (strspn(digits, "0123456789ABCDEFabcdef") != 2) return false;

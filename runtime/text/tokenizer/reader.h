@@ -69,15 +69,16 @@ static inline int32_t token_of(const json_t *value) {
     return json_is_integer(value) && token >= 0 && token < TOKEN_LIMIT ? (int32_t)token : NO_TOKEN;
 }
 
-static inline bool refuse(const Reader *reader, const char *what, const char *name) {
-    return fail_as(reader->error, FAULT_INPUT, "%s uses the %s `%s`, which Sluice doesn't support",
-                   reader->tokenizer->path, what, name);
-}
-
 static inline bool damaged(const Reader *reader, const char *part) {
     return fail_as(reader->error, FAULT_INPUT,
                    "%s is not a tokenizer.json, or is damaged: check its %s",
                    reader->tokenizer->path, part);
+}
+
+static inline bool refuse(const Reader *reader, const char *what, const char *name) {
+    if (!*name) return damaged(reader, what);
+    return fail_as(reader->error, FAULT_INPUT, "%s uses the %s `%s`, which Sluice doesn't support",
+                   reader->tokenizer->path, what, name);
 }
 
 static inline bool too_many_tokens(const Reader *reader) {
