@@ -26,7 +26,7 @@ def test_one_error_lists_every_operator_with_its_line() -> None:
     assert found == [
         ("bool", "if x.sum() > 0:"),
         ("linalg_matrix_exp", "exponential = torch.linalg.matrix_exp(x)"),
-        ("special_zeta", "return exponential, torch.special.zeta(x, x)"),
+        ("zeta", "return exponential, torch.special.zeta(x, x)"),
     ]
     assert f"{__file__}:{forward.__code__.co_firstlineno + 1}: `bool`" in str(caught.value)
 
