@@ -24,15 +24,17 @@ typedef struct Packer {
     const Platform *platform;
 } Packer;
 
-/* Orders the operand's axes: those that the result keeps, then the summed ones, and `column`
- * last. */
-static Axes reading_order(const Axes *labels, const Axes *result, int column, int *first_summed) {
+/* Orders the operand's axes: those that the result keeps, then the summed ones as the other
+ * operand has them, and `column` last. */
+static Axes reading_order(const Axes *labels, const Axes *other, const Axes *result, int column,
+                          int *first_summed) {
     Axes order = {0};
     EACH (axis, *labels)
         if (axis != column && axes_find(result, labels->items[axis]) >= 0) axes_push(&order, axis);
     *first_summed = order.count;
-    EACH (axis, *labels)
-        if (axes_find(result, labels->items[axis]) < 0) axes_push(&order, axis);
+    EACH (axis, *other)
+        if (axes_find(result, other->items[axis]) < 0)
+            axes_push(&order, axes_find(labels, other->items[axis]));
     axes_push(&order, column);
     return order;
 }
@@ -67,7 +69,8 @@ static bool suits_dot_products(const Packer *packer, const Op *op, const Size *c
     return size_typical(columns) < (fills_lanes ? FEWEST_COLUMNS : 2);
 }
 
-static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *labels) {
+static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes both[2]) {
+    Axes *labels = &both[side];
     const Packer *packer = rewriter->context;
     Builder *builder = rewriter->builder;
     Value *operand = rewritten(rewriter, op_operand(op, side));
@@ -75,12 +78,13 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes *lab
     if (column < 0 || value_rank(operand) == MAX_RANK ||
         suits_dot_products(packer, op, value_extent(operand, column)))
         return operand;
-    bool is_shared = axes_find(side ? &op->attributes.left : &op->attributes.right, label) >= 0;
+    bool is_shared = axes_find(&both[!side], label) >= 0;
     bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
                   innermost_axis(operand) != column;
     if (!is_weight(&packer->weights, op_operand(op, side)) && !repays) return operand;
     int first_summed = 0;
-    Axes order = reading_order(labels, &op->attributes.axes, column, &first_summed), old = *labels;
+    Axes order = reading_order(labels, &both[!side], &op->attributes.axes, column, &first_summed),
+         old = *labels;
     EACH (axis, order)
         labels->items[axis] = old.items[order.items[axis]];
     operand = build_transpose(builder, operand, order);
@@ -116,8 +120,8 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
     int axis = lane_axis(op), last = op->attributes.axes.count - 1;
     turned.attributes.axes.items[axis] = op->attributes.axes.items[last];
     turned.attributes.axes.items[last] = op->attributes.axes.items[axis];
-    Value *left = pack_operand(rewriter, &turned, 0, &labels[0]);
-    Value *right = pack_operand(rewriter, &turned, 1, &labels[1]);
+    Value *left = pack_operand(rewriter, &turned, 0, labels);
+    Value *right = pack_operand(rewriter, &turned, 1, labels);
     Value *product = build_contract(rewriter->builder, left, labels[0], right, labels[1],
                                     turned.attributes.axes);
     Axes back = axes_range(0, last + 1);

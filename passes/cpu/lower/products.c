@@ -247,7 +247,6 @@ static void emit_unrolled_patch(const Products *products, const Patch *patch) {
         Projections alone = {&i, 1, 0};
         Accumulators sums = list_accumulators(products, patch, alone);
         Shape extents = summed_shape(op);
-        emitter->lookahead.length = extents.extents[extents.rank - 1];
         if (stays_in_registers(products, i)) {
             keep_sums(emitter, op, sums);
             continue;
@@ -275,7 +274,6 @@ static void emit_patch(const Products *products, const Patch *patch) {
         const Op *op = schedule->products.items[i].op;
         if (is_taken[i]) continue;
         Shape extents = summed_shape(op);
-        emitter->lookahead.length = extents.extents[extents.rank - 1];
         Accumulators sums =
             list_accumulators(products, patch, take_projections(products, i, is_taken));
         bool is_usual = patch->rows == schedule->tile_rows;

@@ -147,6 +147,13 @@ static void add_sliding_terms(Emitter *emitter, const Op *op, Accumulators sums,
         count_end(emitter, counters[axis]);
 }
 
+/* Tells the prefetches which line of its weight panel this term is in. */
+static void note_place_in_panel(Emitter *emitter, const Op *op, const Index *summed) {
+    Shape extents = summed_shape(op);
+    emitter->lookahead.line = flattened(size_constant(emitter->sizes, 0), summed, &extents);
+    emitter->lookahead.length = shape_count(emitter->sizes, &extents);
+}
+
 void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                    const Terms *block, bool waits) {
     /* With this few multiply-adds for each term, the loop's own instructions are noticeable on wide
@@ -173,13 +180,14 @@ void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps to
     bool is_wide = innermost && emitter->builder.function->target->lanes > NARROW_LANES;
     if (is_wide && sums.count <= SMALL_LOOP && sums.count > 4) innermost->unroll = 2;
     const Size *term = summed.at[summed.rank - 1];
-    if (is_wide && (waits || summed.rank == 1)) emitter->term = term;
+    if (is_wide) emitter->term = term;
+    note_place_in_panel(emitter, op, &summed);
     if (is_wide && waits)
         emitter->later_term = size_min(size_offset(term, TERMS_AHEAD),
                                        size_offset(block->end.at[summed.rank - 1], -1));
     add_terms(emitter, op, sums, totals, &summed);
     prefetch_next_panels(emitter);
-    emitter->term = emitter->later_term = NULL;
+    emitter->term = emitter->later_term = emitter->lookahead.line = NULL;
     for (int axis = summed.rank - 1; axis >= 0; axis--)
         count_end(emitter, counters[axis]);
 }

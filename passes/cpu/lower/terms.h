@@ -28,6 +28,8 @@ void add_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals
 void add_all_terms(Emitter *emitter, const Op *op, Accumulators sums, LoopOps totals,
                    const Terms *block, bool waits);
 
+/* words.c: the place of an index in row-major order, after `outer` whole shapes. */
+const Size *flattened(const Size *outer, const Index *index, const Shape *shape);
 /* words.c: sums an integer product over `extents`, and stores the totals from `corner` on. The
  * array holds floats, so totals that are integers are stored as their bits. */
 void emit_integer_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,

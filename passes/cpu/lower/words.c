@@ -53,7 +53,7 @@ Words emit_words(Emitter *emitter, const Op *op, const Index *index, const Index
     return words;
 }
 
-static const Size *flattened(const Size *outer, const Index *index, const Shape *shape) {
+const Size *flattened(const Size *outer, const Index *index, const Shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++)
         outer = size_add(size_multiply(outer, shape->extents[axis]), index->at[axis]);
     return outer;
