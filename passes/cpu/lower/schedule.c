@@ -4,6 +4,7 @@
 #include "passes/math/dots.h"
 #include "support/integer.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -310,6 +311,16 @@ static bool is_good_height(const Schedule *schedule, int rows) {
     return schedule->kernel->step ? !(rows & (rows - 1)) : rows <= 3 || rows % 2 == 0;
 }
 
+/* Returns the most vectors in a tile's row. One row of integers waits for its weights, and memory
+ * serves a few panels faster than many. Its blocks are sums of their own, which hide the latency.
+ */
+static int widest_tile(const Schedule *schedule, int64_t rows) {
+    const Op *packed = packed_product(schedule);
+    if (rows > 1 || !packed || !looks_ahead(schedule, 1)) return INT_MAX;
+    int panels = packing_has_nibbles(packed->attributes.packing) ? 1 : 2;
+    return panels * line_floats(schedule->target) / schedule->lanes;
+}
+
 static void choose_tile(Schedule *schedule) {
     int64_t most_rows = smaller(schedule_height(schedule)->range.most, MOST_TILE_ROWS);
     /* A product that skips zeros skips different terms in each row, so rows can't share a tile. */
@@ -322,6 +333,7 @@ static void choose_tile(Schedule *schedule) {
         int64_t most_vectors =
             smaller(schedule_vectors(schedule)->range.most,
                     ceil_divide(schedule->target->rates->sums_in_flight, projections));
+        most_vectors = smaller(most_vectors, widest_tile(schedule, most_rows) / projections);
         for (int vectors = 1; vectors <= most_vectors; vectors++)
             for (int rows = 1; rows <= most_rows; rows++) {
                 if (!is_good_height(schedule, rows) && rows < most_rows) continue;
