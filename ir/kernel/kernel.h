@@ -80,6 +80,7 @@ typedef struct Kernel {
     bool has_row_sums;         /* it has sums that are the same all along the inner axis */
     bool is_closed;            /* no further work may join it */
     bool is_often_empty;       /* its domain may well have no points */
+    bool rereads_cache;        /* it is in a recurrence whose weights mostly stay in the cache */
     const Size *step;          /* the counter of the enclosing recurrence, if any */
     const Op *library_product; /* the product, if the kernel only calls BLAS */
 

@@ -170,6 +170,31 @@ static const Size *count_tasks(const Step *loop) {
     return size_min(steps, size_constant(sizes, MOST_TASKS));
 }
 
+static double typical_bytes(const Value *value) {
+    return typical_elements(&value->type.shape) * element_bytes(value->type.element);
+}
+
+static double parameter_bytes(const Block *block) {
+    double bytes = 0;
+    EACH (i, block->ops) {
+        const Op *op = block->ops.items[i];
+        if (op->kind == OP_PARAMETER) bytes += typical_bytes(op_result(op));
+        for (int region = 0; region < op_info(op->kind)->region_count; region++)
+            bytes += parameter_bytes(op->regions[region]);
+    }
+    return bytes;
+}
+
+/* Whether the cache keeps, from one step to the next, a useful part of what every step reads. */
+static bool rereads_cache(const Planner *planner, const Op *loop) {
+    const double least_share = 0.25;
+    Values captures = block_captures(planner->arena, loop->regions[0]);
+    double bytes = parameter_bytes(loop->regions[0]);
+    EACH (i, captures)
+        bytes += typical_bytes(captures.items[i]);
+    return !outgrows_cache(planner->target, least_share * bytes);
+}
+
 /* A check must fail the call at once, and a profile must see each kernel end, so their parallel
  * loops run in order. */
 static void plan_body(Planner *planner, Step *loop, const Storage *destinations) {
@@ -177,7 +202,10 @@ static void plan_body(Planner *planner, Step *loop, const Storage *destinations)
     planner->is_parallel |= loop->op->attributes.form == LOOP_FORM_PARALLEL;
     bool has_tasks = planner->is_parallel && !outer.is_parallel && !op_can_fail(loop->op) &&
                      !planner->platform->is_profiled;
-    if (is_recurrence_loop(loop->op)) planner->step = loop->counter;
+    if (is_recurrence_loop(loop->op)) {
+        planner->step = loop->counter;
+        planner->rereads_cache = rereads_cache(planner, loop->op);
+    }
     if (has_tasks) {
         loop->scratch = new_scratch(planner, &(Type){.element = ELEMENT_F32}, "tasks");
         planner->area = loop->scratch.buffer;
@@ -185,6 +213,7 @@ static void plan_body(Planner *planner, Step *loop, const Storage *destinations)
     plan_region(planner, loop->op, 0, destinations, &loop->bodies[0]);
     if (has_tasks) loop->tasks = count_tasks(loop);
     planner->step = outer.step;
+    planner->rereads_cache = outer.rereads_cache;
     planner->is_parallel = outer.is_parallel;
     planner->area = outer.area;
 }

@@ -51,9 +51,13 @@ static void pass_access_on(Planner *planner, const Op *op, const Access *access)
 
 Kernel *add_kernel(Planner *planner, const Shape *domain) {
     Kernel *kernel = NEW(planner->arena, Kernel);
-    *kernel = (Kernel){++planner->kernel_count,   *domain,
-                       index_of_counters(domain), .time_axis = NO_AXIS,
-                       .inner_axis = NO_AXIS,     .step = planner->step};
+    *kernel = (Kernel){++planner->kernel_count,
+                       *domain,
+                       index_of_counters(domain),
+                       .time_axis = NO_AXIS,
+                       .inner_axis = NO_AXIS,
+                       .step = planner->step,
+                       .rereads_cache = planner->rereads_cache};
     add_step(planner, STEP_KERNEL, NULL)->kernel = kernel;
     return kernel;
 }

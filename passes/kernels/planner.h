@@ -57,6 +57,7 @@ typedef struct Planner {
     Map own_ops;
     int depth;
     const Size *step;   /* the enclosing recurrence's counter, if any */
+    bool rereads_cache; /* see Kernel */
     bool is_parallel;   /* it is inside a parallel loop */
     const Buffer *area; /* that loop's scratch, if it has tasks */
 } Planner;

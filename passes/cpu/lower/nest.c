@@ -283,7 +283,7 @@ static Lookahead share_of_next_columns(Nest *nest, const Size *rows_done, const 
 static const Size *tile_in_turn(Nest *nest, Counter counter) {
     Emitter *emitter = &nest->emitter;
     const Size *step = emitter->kernel->step;
-    if (!step || !counter.loop) return counter.value;
+    if (!step || !counter.loop || nest->schedule->looks_ahead) return counter.value;
     const Size *last =
         size_offset(size_add(nest->range[KERNEL_FIRST_TILE], nest->range[KERNEL_END_TILE]), -1);
     LoopOp *is_odd = emit_less(emitter, size_constant(emitter->sizes, 0),

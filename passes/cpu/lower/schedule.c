@@ -259,7 +259,7 @@ static bool hides_prefetches(const Schedule *schedule, int rows) {
  * that aren't near, even with a single row. */
 static bool looks_ahead(const Schedule *schedule, int rows) {
     if (packed_product(schedule))
-        return !schedule->kernel->step && schedule->lanes > 4 &&
+        return !schedule->kernel->rereads_cache && schedule->lanes > 4 &&
                !stays_near(schedule->target, weight_bytes(schedule) / 2);
     return hides_prefetches(schedule, rows) && !schedule->kernel->step &&
            outgrows_cache(schedule->target, 2 * weight_bytes(schedule));
