@@ -24,6 +24,7 @@ void follow_counters(Module *module, Function *function, const PassOptions *opti
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void compensate(Module *module, Function *function, const PassOptions *options);
+void follow_groups(Module *module, Function *function, const PassOptions *options);
 void center_rows(Module *module, Function *function, const PassOptions *options);
 void split_rows(Module *module, Function *function, const PassOptions *options);
 void choose_layouts(Module *module, Function *function, const PassOptions *options);

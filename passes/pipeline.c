@@ -55,6 +55,7 @@ static const Pass common_passes[] = {
     {OPTIONAL("slices", "computes only the positions that are read"), .on_function = narrow_to_slices},
     /* This follows sparsify, which would take a row's first element for a branch of its own. */
     {OPTIONAL("center", "takes a row's mean relative to its first element"), .on_function = center_rows},
+    {OPTIONAL("groups", "works on groups of channels in the order of their memory"), .on_function = follow_groups},
     {OPTIONAL("rotate", "starts a backward step with its product"), .on_function = rotate_steps},
     /* This follows hoist and sparsify, which part products that share an input but not a schedule. */
     {OPTIONAL("fuse-projections", "makes one product of those that share an input"), .on_function = fuse_projections},

@@ -24,19 +24,21 @@ typedef struct Packer {
     const Platform *platform;
 } Packer;
 
-/* Orders the operand's axes: those that the result keeps, then the summed ones as the other
- * operand has them, and `column` last. */
-static Axes reading_order(const Axes *labels, const Axes *other, const Axes *result, int column,
-                          int *first_summed) {
+/* Orders the operand's axes: those that the result keeps, then the summed ones as the other operand
+ * has them, and last `column`, unless it is negative. */
+static Value *in_reading_order(Builder *builder, Value *operand, Axes both[2], int side,
+                               const Axes *result, int column) {
+    const Axes labels = both[side], *other = &both[!side];
     Axes order = {0};
-    EACH (axis, *labels)
-        if (axis != column && axes_find(result, labels->items[axis]) >= 0) axes_push(&order, axis);
-    *first_summed = order.count;
+    EACH (axis, labels)
+        if (axis != column && axes_find(result, labels.items[axis]) >= 0) axes_push(&order, axis);
     EACH (axis, *other)
         if (axes_find(result, other->items[axis]) < 0)
-            axes_push(&order, axes_find(labels, other->items[axis]));
-    axes_push(&order, column);
-    return order;
+            axes_push(&order, axes_find(&labels, other->items[axis]));
+    if (column >= 0) axes_push(&order, column);
+    EACH (axis, order)
+        both[side].items[axis] = labels.items[order.items[axis]];
+    return build_transpose(builder, operand, order);
 }
 
 /* How many times the product reads each element of the operand with these labels. */
@@ -70,29 +72,28 @@ static bool suits_dot_products(const Packer *packer, const Op *op, const Size *c
 }
 
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes both[2]) {
-    Axes *labels = &both[side];
     const Packer *packer = rewriter->context;
     Builder *builder = rewriter->builder;
-    Value *operand = rewritten(rewriter, op_operand(op, side));
-    int label = LAST(op->attributes.axes), column = axes_find(labels, label);
+    const Axes *result = &op->attributes.axes;
+    Value *old = op_operand(op, side), *operand = rewritten(rewriter, old);
+    int column = axes_find(&both[side], LAST(*result)), summed = summed_shape(op).rank;
+    bool is_shared = axes_find(&both[!side], LAST(*result)) >= 0;
     if (column < 0 || value_rank(operand) == MAX_RANK ||
-        suits_dot_products(packer, op, value_extent(operand, column)))
-        return operand;
-    bool is_shared = axes_find(&both[!side], label) >= 0;
-    bool repays = !is_shared && reuse(op, labels) >= FEWEST_ROWS_TO_REPAY &&
+        suits_dot_products(packer, op, value_extent(operand, column))) {
+        /* A dot product reads a filter's taps and channels in the order of its signal. */
+        return summed > 1 && is_weight(&packer->weights, old)
+                   ? build_store(builder,
+                                 in_reading_order(builder, operand, both, side, result, -1))
+                   : operand;
+    }
+    bool repays = !is_shared && reuse(op, &both[side]) >= FEWEST_ROWS_TO_REPAY &&
                   innermost_axis(operand) != column;
-    if (!is_weight(&packer->weights, op_operand(op, side)) && !repays) return operand;
-    int first_summed = 0;
-    Axes order = reading_order(labels, &both[!side], &op->attributes.axes, column, &first_summed),
-         old = *labels;
-    EACH (axis, order)
-        labels->items[axis] = old.items[order.items[axis]];
-    operand = build_transpose(builder, operand, order);
+    if (!is_weight(&packer->weights, old) && !repays) return operand;
+    operand = in_reading_order(builder, operand, both, side, result, column);
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
     return is_shared ? build_store(builder, operand)
-                     : store_in_panels(builder, operand, first_summed,
-                                       panel_for(packer, op_operand(op, side),
-                                                 value_extent(op_operand(op, side), column)));
+                     : store_in_panels(builder, operand, value_rank(operand) - 1 - summed,
+                                       panel_for(packer, old, value_extent(old, column)));
 }
 
 /* Returns the result's axis that goes along the lanes. That is its last, unless both operands end
