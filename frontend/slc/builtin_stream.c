@@ -28,7 +28,8 @@ static Objects declare_arguments(Elaborator *e, const Object *closure, Function 
                    formal->name);
         PUSH(e->arena, arguments, declare_argument(e, scope, formal));
         PUSH(e->arena, function->argument_names, formal->name);
-        if (LAST(arguments)->kind == OBJECT_COMPLEX) PUSH(e->arena, function->complex_names, formal->name);
+        if (LAST(arguments)->kind == OBJECT_COMPLEX)
+            PUSH(e->arena, function->complex_names, formal->name);
     }
     return arguments;
 }
@@ -72,7 +73,8 @@ static Values declare_results(Elaborator *e, const Object *result, Function *fun
         if (!object_is_tensor(leaf)) continue;
         PUSH(e->arena, function->result_names, string_format(e->arena, "result.%d", values.count));
         PUSH(e->arena, values, leaf->kind == OBJECT_COMPLEX ? to_pairs(e, leaf) : leaf->value);
-        if (leaf->kind == OBJECT_COMPLEX) PUSH(e->arena, function->complex_names, LAST(function->result_names));
+        if (leaf->kind == OBJECT_COMPLEX)
+            PUSH(e->arena, function->complex_names, LAST(function->result_names));
     }
     return values;
 }
@@ -84,7 +86,8 @@ static void derive_forms(Elaborator *e, Stream *stream, const Object *closure, c
     Facts before = e->facts;
     block_begin(&e->builder);
     stream->result = call_quietly(e, closure, declare_arguments(e, closure, function));
-    function->body = close_block(e, block_end(&e->builder, declare_results(e, stream->result, function)));
+    function->body =
+        close_block(e, block_end(&e->builder, declare_results(e, stream->result, function)));
     check_no_draws(e, function->body);
     take_requirements(e, before, function, along);
     stream->whole = function;
@@ -151,7 +154,10 @@ static Values choose_inputs(Elaborator *e, const Stream *stream, Role role, Obje
             continue;
         const char *name = whole->argument_names.items[i];
         if (count < given.count && strings_contain(form->argument_names, name))
-            PUSH(e->arena, inputs, function_is_complex(whole, name) ? to_pairs(e, given.items[count]) : expect_tensor(e, given.items[count], "an argument"));
+            PUSH(e->arena, inputs,
+                 function_is_complex(whole, name)
+                     ? to_pairs(e, given.items[count])
+                     : expect_tensor(e, given.items[count], "an argument"));
         count++;
     }
     if (count != given.count)
@@ -197,10 +203,14 @@ static const Size *length_pushed(Elaborator *e, const Function *push, Values pie
 
 /* Arranges a form's results. If they are all of the function's results, they keep its structure.
  * Otherwise they are a flat list, or a single tensor. */
-static const Object *arrange_results(Elaborator *e, const Stream *stream, const Function *form, Values values) {
+static const Object *arrange_results(Elaborator *e, const Stream *stream, const Function *form,
+                                     Values values) {
     Objects items = {0};
     EACH (i, values)
-        PUSH(e->arena, items, function_is_complex(stream->whole, form->result_names.items[i]) ? from_pairs(e, values.items[i], NULL) : make_tensor(e, values.items[i]));
+        PUSH(e->arena, items,
+             function_is_complex(stream->whole, form->result_names.items[i])
+                 ? from_pairs(e, values.items[i], NULL)
+                 : make_tensor(e, values.items[i]));
     if (values.count == stream->whole->body->results.count)
         return with_tensors(e, stream->result, tensors_in(e, make_list(e, items)));
     return items.count == 1 ? items.items[0] : make_list(e, items);

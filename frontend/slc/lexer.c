@@ -118,7 +118,11 @@ static void lex_number(Lexer *lexer) {
 
     bool is_imaginary = !is_hexadecimal && string_ends_with(digits, "j");
     bool is_real = is_imaginary || (!is_hexadecimal && strpbrk(digits, ".eE"));
-    Token *token = emit(lexer, is_imaginary ? TOKEN_IMAGINARY : is_real ? TOKEN_REAL : TOKEN_INTEGER, length);
+    Token *token = emit(lexer,
+                        is_imaginary ? TOKEN_IMAGINARY
+                        : is_real    ? TOKEN_REAL
+                                     : TOKEN_INTEGER,
+                        length);
     errno = 0;
     if (is_real)
         token->real = strtod(digits, &rest);

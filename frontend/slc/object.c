@@ -25,7 +25,8 @@ bool object_is_arithmetic(const Object *object) {
 }
 
 bool object_is_tensor(const Object *object) {
-    return (object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object)->kind == OBJECT_TENSOR;
+    return (object->kind == OBJECT_COMPLEX ? object->parts[PART_REAL] : object)->kind ==
+           OBJECT_TENSOR;
 }
 
 Parameter *object_parameter(const Object *object) {
@@ -41,9 +42,11 @@ static const char *real_text(Arena *arena, double real) {
 static const char *complex_text(Arena *arena, const Object *object) {
     const Object *real = object->parts[PART_REAL], *imaginary = object->parts[PART_IMAGINARY];
     if (object_is_tensor(object))
-        return string_format(arena, COMPLEX_NAME "%s", shape_string(arena, &real->value->type.shape));
+        return string_format(arena, COMPLEX_NAME "%s",
+                             shape_string(arena, &real->value->type.shape));
     const char *second = real_text(arena, imaginary->real);
-    return string_format(arena, "%s%s%sj", real_text(arena, real->real), *second == '-' ? "" : "+", second);
+    return string_format(arena, "%s%s%sj", real_text(arena, real->real), *second == '-' ? "" : "+",
+                         second);
 }
 
 static const char *text_at_depth(Arena *arena, const Object *object, int depth);
@@ -90,7 +93,8 @@ const char *object_describe(Arena *arena, const Object *object) {
     case OBJECT_REAL: return string_format(arena, "the float %s", text);
     case OBJECT_TENSOR: return string_format(arena, "a tensor %s", text);
     case OBJECT_COMPLEX:
-        return string_format(arena, object_is_tensor(object) ? "a tensor %s" : "the complex number %s", text);
+        return string_format(
+            arena, object_is_tensor(object) ? "a tensor %s" : "the complex number %s", text);
     case OBJECT_STRING: return string_format(arena, "the string \"%s\"", text);
     case OBJECT_LIST: return string_format(arena, "the list %s", text);
     case OBJECT_ELEMENT: return string_format(arena, "the type %s", text);

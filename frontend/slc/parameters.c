@@ -37,8 +37,8 @@ const Object *declare_parameter(Elaborator *e, Parameter parameter, const Object
 }
 
 const Object *respell(Elaborator *e, const Object *object, const Object *spellings) {
-    if (!object_parameter(object) && object->kind != OBJECT_INSTANCE && object->kind != OBJECT_LIST &&
-        object->kind != OBJECT_FILE)
+    if (!object_parameter(object) && object->kind != OBJECT_INSTANCE &&
+        object->kind != OBJECT_LIST && object->kind != OBJECT_FILE)
         reject(e, "`as` names a parameter, a module or a list of them, but is given %s",
                object_describe(e->arena, object));
     Objects given = spellings->kind == OBJECT_LIST ? spellings->items : OBJECTS(spellings);
@@ -86,8 +86,7 @@ static void name_fields(Namer *namer, const Scope *scope, const char *path) {
 static void name_contents(Namer *namer, const Object *object, const char *owner, const char *path) {
     Elaborator *e = namer->e;
     descend(e);
-    if (object_parameter(object))
-        add_name(namer, object->parameter, path);
+    if (object_parameter(object)) add_name(namer, object->parameter, path);
     if (object->kind == OBJECT_INSTANCE || object->kind == OBJECT_FILE)
         name_fields(namer, object->view.scope, path);
     if (object->kind == OBJECT_LIST)

@@ -10,10 +10,11 @@ const Op *window_of_slot(const Function *form, int slot) {
     if (form->role != ROLE_PUSH && form->role != ROLE_FLUSH) return NULL;
     const Op *end = value_defined_by(slot_in(form, form->body->results, slot), OP_SLICE);
     const Op *window = end ? value_defined_by(op_operand(end, 0), OP_CONCAT) : NULL;
-    bool is_history = window && window->operands.count == 2 &&
-                      op_operand(window, 0) == slot_in(form, form->body->arguments, slot) &&
-                      end->attributes.axis == window->attributes.axis && end->attributes.step == 1 &&
-                      end->attributes.start == value_extent(op_operand(window, 1), end->attributes.axis);
+    bool is_history =
+        window && window->operands.count == 2 &&
+        op_operand(window, 0) == slot_in(form, form->body->arguments, slot) &&
+        end->attributes.axis == window->attributes.axis && end->attributes.step == 1 &&
+        end->attributes.start == value_extent(op_operand(window, 1), end->attributes.axis);
     return is_history ? window : NULL;
 }
 

@@ -201,7 +201,8 @@ static Entry *create_entry(Module *module, const Function *first, const char *sy
             entry->calls[role] = create_call(arena, entry, function, role);
     }
     EACH (i, module->functions)
-        if (module->functions.items[i]->when && string_equal(module->functions.items[i]->name, first->name))
+        if (module->functions.items[i]->when &&
+            string_equal(module->functions.items[i]->name, first->name))
             entry->special_push = module->functions.items[i];
     if (entry_streams(entry)) lay_out_state(module, entry);
     return entry;

@@ -82,7 +82,8 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     bool may_be_empty = schedule.columns->range.least < 1 && kernel->ops.count;
     const Size *height = schedule_height(&schedule);
     bool has_single = repays_single_row(&schedule, is_stepwise);
-    const Size *needed = kernel->is_often_empty ? shape_count(caller->sizes, &kernel->domain) : schedule.columns;
+    const Size *needed =
+        kernel->is_often_empty ? shape_count(caller->sizes, &kernel->domain) : schedule.columns;
     may_be_empty |= kernel->is_often_empty && needed->range.least < 1;
     if (may_be_empty) loop_if(builder, emit_less(caller, size_constant(caller->sizes, 0), needed));
     if (has_single) {
