@@ -83,24 +83,30 @@ static bool check_steps(Verifier *verifier, Steps steps) {
     return true;
 }
 
-/* Buffers that share a place have the same offset, so each is compared with the others there. */
+/* Whether the first buffer starts inside the second. Symbolic places are only shared whole. */
+static bool starts_within(const Buffer *buffer, const Buffer *other) {
+    const Size *count = size_ceiling(other->count);
+    if (!size_is_constant(buffer->offset) || !size_is_constant(other->offset) ||
+        !size_is_constant(count))
+        return buffer->offset == other->offset;
+    int64_t distance = size_value(buffer->offset) - size_value(other->offset);
+    return distance >= 0 && distance / element_bytes(other->element) < size_value(count);
+}
+
 static bool check_workspace(const Verifier *verifier) {
-    typedef VECTOR(const Buffer *) Buffers;
-    Map by_offset = {0};
+    VECTOR(const Buffer *) earlier = {0};
     EACH (i, verifier->kernels->buffers) {
         const Buffer *buffer = verifier->kernels->buffers.items[i];
         if (!buffer->offset || size_ceiling(buffer->count)->range.most <= 0) continue;
-        if (!set_has(&by_offset, buffer->offset))
-            map_set_pointer(verifier->scratch, &by_offset, buffer->offset,
-                            NEW(verifier->scratch, Buffers));
-        Buffers *others = map_get_pointer(&by_offset, buffer->offset);
-        EACH (j, *others)
-            if (others->items[j]->area == buffer->area &&
-                others->items[j]->first_step <= buffer->last_step &&
-                buffer->first_step <= others->items[j]->last_step)
+        EACH (j, earlier) {
+            const Buffer *other = earlier.items[j];
+            if (other->area == buffer->area && other->first_step <= buffer->last_step &&
+                buffer->first_step <= other->last_step &&
+                (starts_within(buffer, other) || starts_within(other, buffer)))
                 return reject(verifier, "a buffer shares its place with one that is still in use",
                               buffer);
-        PUSH(verifier->scratch, *others, buffer);
+        }
+        PUSH(verifier->scratch, earlier, buffer);
     }
     return true;
 }

@@ -1,16 +1,19 @@
-/* Places the scratch buffers in one workspace. Buffers that are never in use together share a slot,
- * which is as large as the largest of them. Sizes are symbolic, so a finer packing couldn't be
- * proved free of overlaps. */
+/* Places the scratch buffers in one workspace, where those that are never in use together may
+ * overlap. A buffer of a constant size takes the lowest gap that it fits, the largest first. The
+ * others share slots, each as large as its largest buffer, since a finer packing of symbolic sizes
+ * couldn't be proved free of overlaps. */
 #include "ir/interface/interface.h"
 #include "passes/analysis/work.h"
 #include "passes/kernels/planner.h"
+#include "support/integer.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Large buffers are often a power of two in size. A kernel that walks several of them in step would
  * then use one set of the cache for them all, so an odd number of cache lines lies between them. */
-enum { LARGE_SLOT = 65536, SKEW = 9 * BUFFER_ALIGNMENT };
+enum { LARGE_BUFFER = 65536, SKEW = 9 * BUFFER_ALIGNMENT };
 
 /* `spans` has the range of step numbers that each enclosing step covers, outermost first. */
 typedef struct Timeline {
@@ -19,13 +22,22 @@ typedef struct Timeline {
     VECTOR(Range) spans;
 } Timeline;
 
+typedef VECTOR(Buffer *) Buffers;
+
 typedef struct Slot {
     const Size *bytes;
     double typical_bytes;
     int last_step;
-    VECTOR(Buffer *) buffers;
+    Buffers buffers;
 } Slot;
 typedef VECTOR(Slot) Slots;
+
+/* The bytes that a buffer of a constant size takes. */
+typedef struct Stretch {
+    Buffer *buffer;
+    int64_t bytes, start;
+} Stretch;
+typedef VECTOR(Stretch) Stretches;
 
 static int count_steps(const Step *step) {
     int count = 1;
@@ -89,10 +101,14 @@ static Slot *find_slot(Slots slots, const Buffer *buffer, const Size *bytes) {
     return best;
 }
 
-static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
+static const Size *bytes_of(const Buffer *buffer) {
     const Size *line = size_constant(buffer->count->owner, BUFFER_ALIGNMENT);
     const Size *bytes = size_scale(size_ceiling(buffer->count), element_bytes(buffer->element));
-    bytes = size_multiply(size_ceildiv(bytes, line), line);
+    return size_multiply(size_ceildiv(bytes, line), line);
+}
+
+static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
+    const Size *bytes = bytes_of(buffer);
     Slot *slot = find_slot(*slots, buffer, bytes);
     if (!slot) {
         PUSH(arena, *slots, (Slot){.bytes = bytes});
@@ -104,29 +120,76 @@ static void add_to_slot(Arena *arena, Slots *slots, Buffer *buffer) {
     PUSH(arena, slot->buffers, buffer);
 }
 
-/* Places the buffers of one area, or else those of the workspace itself, and returns their bytes.
- */
-static const Size *pack_buffers(KernelFunction *kernels, const Buffer *area) {
-    Arena *arena = kernels->module->arena;
-    VECTOR(Buffer *) scratch = {0};
-    EACH (i, kernels->buffers) {
-        Buffer *buffer = kernels->buffers.items[i];
-        if (!buffer->first_step || buffer->area != area) continue;
-        buffer->number = i;
-        PUSH(arena, scratch, buffer);
-    }
-    if (scratch.count) qsort(scratch.items, (size_t)scratch.count, sizeof(Buffer *), by_first_step);
+static int largest_first(const void *left_stretch, const void *right_stretch) {
+    const Stretch *left = left_stretch, *right = right_stretch;
+    if (left->bytes == right->bytes) return by_first_step(&left->buffer, &right->buffer);
+    return left->bytes < right->bytes ? 1 : -1;
+}
+
+static bool are_used_together(const Buffer *left, const Buffer *right) {
+    return left->first_step <= right->last_step && right->first_step <= left->last_step;
+}
+
+/* Places the stretch that follows `count` placed ones, and keeps those in the order of their
+ * starts. Returns its end. */
+static int64_t place_in_gap(Stretch *placed, int count) {
+    Stretch new = placed[count];
+    for (int i = 0; i < count && placed[i].start - new.start < new.bytes; i++)
+        if (are_used_together(placed[i].buffer, new.buffer))
+            new.start = larger(new.start, placed[i].start + placed[i].bytes);
+    int place = count;
+    while (place && placed[place - 1].start > new.start)
+        place--;
+    memmove(&placed[place + 1], &placed[place], (size_t)(count - place) * sizeof new);
+    placed[place] = new;
+    new.buffer->offset = size_constant(new.buffer->count->owner, new.start);
+    return new.start + new.bytes;
+}
+
+static int64_t pack_stretches(Stretches stretches) {
+    int64_t end = 0;
+    if (stretches.count)
+        qsort(stretches.items, (size_t)stretches.count, sizeof(Stretch), largest_first);
+    EACH (i, stretches)
+        end = larger(end, place_in_gap(stretches.items, i));
+    return end;
+}
+
+/* Places the buffers after `bytes` others, and returns the new end. */
+static const Size *pack_slots(Arena *arena, Buffers buffers, const Size *bytes) {
+    if (buffers.count) qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer *), by_first_step);
     Slots slots = {0};
-    EACH (i, scratch)
-        add_to_slot(arena, &slots, scratch.items[i]);
-    const Size *bytes = size_constant(&kernels->module->sizes, 0);
+    EACH (i, buffers)
+        add_to_slot(arena, &slots, buffers.items[i]);
     EACH (i, slots) {
         EACH (j, slots.items[i].buffers)
             slots.items[i].buffers.items[j]->offset = bytes;
         bytes = size_add(bytes, slots.items[i].bytes);
-        if (slots.items[i].typical_bytes >= LARGE_SLOT) bytes = size_offset(bytes, SKEW);
+        if (slots.items[i].typical_bytes >= LARGE_BUFFER) bytes = size_offset(bytes, SKEW);
     }
     return bytes;
+}
+
+/* Places the buffers of one area, or else those of the workspace itself, and returns their bytes.
+ * A size so large that sums of it could overflow is left to the slots, whose arithmetic checks. */
+static const Size *pack_buffers(KernelFunction *kernels, const Buffer *area) {
+    Arena *arena = kernels->module->arena;
+    Stretches stretches = {0};
+    Buffers others = {0};
+    EACH (i, kernels->buffers) {
+        Buffer *buffer = kernels->buffers.items[i];
+        if (!buffer->first_step || buffer->area != area) continue;
+        buffer->number = i;
+        const Size *bytes = bytes_of(buffer);
+        if (size_is_constant(bytes) && size_value(bytes) < INT64_MAX / 2 / kernels->buffers.count)
+            PUSH(arena, stretches,
+                 (Stretch){buffer,
+                           size_value(bytes) + (size_value(bytes) >= LARGE_BUFFER ? SKEW : 0), 0});
+        else
+            PUSH(arena, others, buffer);
+    }
+    return pack_slots(arena, others,
+                      size_constant(&kernels->module->sizes, pack_stretches(stretches)));
 }
 
 static void pack_areas(KernelFunction *kernels, Steps steps) {
