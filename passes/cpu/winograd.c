@@ -371,10 +371,10 @@ static bool replace_filtering(Rewriter *rewriter, const Op *op) {
 }
 
 /* A push may be too short to have neighbours, and quantisation is of the weights as they were
- * trained. */
+ * trained. A processor without vectors is taken to have no memory for more weights. */
 void share_neighbours_products(Module *module, Function *function, const PassOptions *options) {
-    if (function->role != ROLE_WHOLE || options->quantization.mode) return;
-    Search search = {function, platform_lead(&options->platform),
-                     weight_values_find(module->arena, function->body)};
+    const Target *target = platform_lead(&options->platform);
+    if (function->role != ROLE_WHOLE || options->quantization.mode || target->lanes == 1) return;
+    Search search = {function, target, weight_values_find(module->arena, function->body)};
     rewrite_function(module, function, replace_filtering, &search);
 }
