@@ -130,34 +130,54 @@ static void print_spelled_weights(Text *out, Unit *unit, const char *name,
     text_append(out, "};\n");
 }
 
+/* Prints text in which `$` stands for the name. */
+static void print_naming(Text *out, const char *text, const char *name) {
+    for (; *text; text++)
+        text_append_bytes(out, *text == '$' ? name : text, *text == '$' ? strlen(name) : 1);
+}
+
+/* How each object format labels constants, and returns to the section that it was in. COFF has no
+ * stack of sections, and in Mach-O a label that starts with `L` would be a temporary. */
+static const char object_formats[] =
+    "#if defined(__APPLE__)\n"
+    "#define $label \"_$\"\n"
+    "#define $open \".pushsection __TEXT,__const\\n.private_extern _$\\n\"\n"
+    "#define $close \".popsection\"\n"
+    "#elif defined(_WIN32) || defined(__CYGWIN__)\n"
+    "#define $label \"$\"\n"
+    "#define $open \".section .rdata,\\\"dr\\\"\\n\"\n"
+    "#define $close \".text\"\n"
+    "#else\n"
+    "#define $label \"$\"\n"
+    "#define $open \".pushsection .rodata\\n.hidden $\\n\"\n"
+    "#define $close \".popsection\"\n"
+    "#endif\n"
+    "#if !defined(_WIN32) && !defined(__CYGWIN__)\n"
+    "__attribute__((visibility(\"hidden\")))\n"
+    "#endif\n"
+    "extern const unsigned char $[] __asm__($label);\n";
+
 /* The symbol is hidden rather than local: link-time optimisation may move its one user to another
  * object file. The source's path may hold quotes or backslashes, so the preprocessor quotes it for
  * the assembler, whose .irp then adds the suffix. */
 static void print_included_weights(Text *out, Unit *unit, const char *name) {
-    int64_t size = unit->interface->packed_size + (int64_t)strlen(WEIGHTS_FILE_MARK);
-    text_format(out,
-                "\n/* The weights are in a file beside this one. */\n"
-                "__asm__(\n"
-                "#if defined(__APPLE__)\n"
-                "    \".pushsection __TEXT,__const\\n.private_extern %s\\n\"\n"
-                "#else\n"
-                "    \".pushsection .rodata\\n.globl %s\\n.hidden %s\\n\"\n"
-                "#endif\n"
-                "    \".balign %d\\n\"\n"
-                "    \"%s:\\n\"\n"
-                "    \".irp source, \" %s(__FILE__) \"\\n\"\n"
-                "    \".incbin \\\"\\\\source\\\\()" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
-                "    \".endr\\n\"\n"
-                "#if !defined(__clang__) /* its assembler can't tell the size yet */\n"
-                "    \".if . - %s - %" PRId64 "\\n\"\n"
-                "    \".error \\\"the weights file has the wrong size for this model\\\"\\n\"\n"
-                "    \".endif\\n\"\n"
-                "#endif\n"
-                "    \".popsection\");\n"
-                "extern const unsigned char %s[] __asm__(\"%s\")\n"
-                "    __attribute__((visibility(\"hidden\")));\n",
-                name, name, name, BUFFER_ALIGNMENT, name, unit_helper(unit, "quote_expanded"), name,
-                size, name, name);
+    const char *statement = string_format(
+        unit->arena,
+        "__asm__($open \".globl \" $label \"\\n.balign %d\\n\" $label \":\\n\"\n"
+        "    \".irp source, \" %s(__FILE__) \"\\n\"\n"
+        "    \".incbin \\\"\\\\source\\\\()" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+        "    \".endr\\n\"\n"
+        "#if !defined(__clang__) /* its assembler can't tell the size yet */\n"
+        "    \".if . - \" $label \" - %" PRId64 "\\n\"\n"
+        "    \".error \\\"the weights file has the wrong size for this model\\\"\\n\"\n"
+        "    \".endif\\n\"\n"
+        "#endif\n"
+        "    $close);\n",
+        BUFFER_ALIGNMENT, unit_helper(unit, "quote_expanded"),
+        unit->interface->packed_size + (int64_t)strlen(WEIGHTS_FILE_MARK));
+    text_append(out, "\n/* The weights are in a file beside this one. */\n");
+    print_naming(out, object_formats, name);
+    print_naming(out, statement, name);
 }
 
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights) {

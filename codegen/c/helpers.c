@@ -265,7 +265,10 @@ static const Helper x86[] = {
     MACRO("roundeven", "f32x8", "(x)", "__builtin_ia32_roundps256(x, 8)"),
     MACRO("roundeven", "f32x16", "(x)", "__builtin_ia32_rndscaleps_mask(x, 8, ($f32x16){0}, -1, 4)"),
 
-    MACRO("load_u16", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $i16x8 *)(p))"),
+    /* Newer versions of Clang have no builtin for this, and older ones no _Float16. */
+    MACRO("load_u16", "f32x8", "(p)", "__builtin_ia32_vcvtph2ps256(*(const $i16x8 *)(p))",
+        WHERE(CLANG " && __clang_major__ >= 17",
+            "\\\n    __builtin_convertvector((_Float16 __attribute__((vector_size(16))))*(const $i16x8 *)(p), $f32x8)")),
     MACRO("load_u16", "f32x16", "(p)",
         "\\\n    __builtin_ia32_vcvtph2ps512_mask(*(const $i16x16 *)(p), ($f32x16){0}, -1, 4)"),
     DEFINITION("chars", "i32x8 i32x16",

@@ -218,6 +218,19 @@ static void print_pragmas(Text *out, const Unit *unit) {
     text_append(out, "#endif\n");
 }
 
+/* GCC's bug 54412. A mark keeps a second model in the same assembly from defining the macros again.
+ */
+static const char unaligned_moves[] =
+    "\n/* On Windows, GCC may keep a wide vector on a stack that it hasn't aligned for one. */\n"
+    "#if defined(__SEH__) && !defined(__clang__)\n"
+    "__asm__(\".ifndef .Lmoves_are_unaligned\\n.set .Lmoves_are_unaligned, 1\\n\"\n"
+    "    \".macro vmovaps all:vararg\\nvmovups \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovapd all:vararg\\nvmovupd \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa all:vararg\\nvmovdqu \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa32 all:vararg\\nvmovdqu32 \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa64 all:vararg\\nvmovdqu64 \\\\all\\n.endm\\n.endif\");\n"
+    "#endif\n";
+
 void print_prelude(Text *out, const Unit *unit, const char *header_name) {
     text_format(out,
                 "/* The model `%s`, for the target %s. " GENERATED_MARK " */\n#include \"%s\"\n\n",
@@ -228,6 +241,7 @@ void print_prelude(Text *out, const Unit *unit, const char *header_name) {
     print_checks(out, unit);
     print_pragmas(out, unit);
     if (unit->widest == ISA_NEON) text_append(out, "\n#include <arm_neon.h>\n");
+    if (unit->widest == ISA_AVX2 || unit->widest == ISA_AVX512) text_append(out, unaligned_moves);
     if (unit->for_gcc.length)
         text_format(out, "\n#if " CLANG "\n%s#else\n%s#endif\n", text_string(&unit->for_clang),
                     text_string(&unit->for_gcc));

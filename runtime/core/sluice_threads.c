@@ -15,10 +15,6 @@
 #include "sluice_threads.h"
 
 #include <limits.h>
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -26,9 +22,181 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* What the pool needs from the system: threads, a clock, and an alarm that wakes one sleeper. */
+
+static void *work(void *argument);
+
+#if defined(_WIN32)
+#include <process.h>
+#include <windows.h>
+
+typedef HANDLE Thread, Alarm;
+typedef DWORD ThreadId;
+
+static long this_process(void) {
+    return (long)GetCurrentProcessId();
+}
+static ThreadId this_thread(void) {
+    return GetCurrentThreadId();
+}
+static bool is_same_thread(ThreadId left, ThreadId right) {
+    return left == right;
+}
+static void yield_core(void) {
+    SwitchToThread();
+}
+
+static int64_t nanoseconds(void) {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&rate);
+    return ticks.QuadPart / rate.QuadPart * 1000000000 +
+           ticks.QuadPart % rate.QuadPart * 1000000000 / rate.QuadPart;
+}
+
+static bool create_alarm(Alarm *alarm) {
+    *alarm = CreateEventW(NULL, FALSE, FALSE, NULL);
+    return *alarm != NULL;
+}
+
+static void await_alarm(Alarm *alarm) {
+    WaitForSingleObject(*alarm, INFINITE);
+}
+static void ring_alarm(Alarm *alarm) {
+    SetEvent(*alarm);
+}
+static void destroy_alarm(Alarm *alarm) {
+    CloseHandle(*alarm);
+}
+
+static unsigned __stdcall enter_thread(void *argument) {
+    work(argument);
+    return 0;
+}
+
+static bool start_thread(Thread *thread, void *argument) {
+    *thread = (HANDLE)_beginthreadex(NULL, 0, enter_thread, argument, 0, NULL);
+    return *thread != NULL;
+}
+
+static void join_thread(Thread thread) {
+    WaitForSingleObject(thread, INFINITE);
+    CloseHandle(thread);
+}
+
+#else
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+
+#if defined(__APPLE__) /* It declares unnamed semaphores as deprecated. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#endif
+
+typedef pthread_t Thread, ThreadId;
+
+/* A semaphore needs no lock. Where the system refuses one, as macOS does, a condition stands in. */
+typedef struct Alarm {
+    bool has_semaphore, is_ringing;
+    sem_t semaphore;
+    pthread_mutex_t lock;
+    pthread_cond_t condition;
+    long process;
+} Alarm;
+
+static long this_process(void) {
+    return (long)getpid();
+}
+static ThreadId this_thread(void) {
+    return pthread_self();
+}
+static bool is_same_thread(ThreadId left, ThreadId right) {
+    return pthread_equal(left, right);
+}
+static void yield_core(void) {
+    sched_yield();
+}
+
+static int64_t in_nanoseconds(struct timespec clock) {
+    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    return in_nanoseconds(clock);
+}
+
+static bool create_alarm(Alarm *alarm) {
+    alarm->has_semaphore = sem_init(&alarm->semaphore, 0, 0) == 0;
+    if (alarm->has_semaphore) return true;
+    alarm->is_ringing = false;
+    alarm->process = this_process();
+    if (pthread_mutex_init(&alarm->lock, NULL) != 0) return false;
+    if (pthread_cond_init(&alarm->condition, NULL) == 0) return true;
+    pthread_mutex_destroy(&alarm->lock);
+    return false;
+}
+
+static void await_alarm(Alarm *alarm) {
+    if (alarm->has_semaphore) {
+        while (sem_wait(&alarm->semaphore) != 0) {
+        }
+        return;
+    }
+    pthread_mutex_lock(&alarm->lock);
+    while (!alarm->is_ringing)
+        pthread_cond_wait(&alarm->condition, &alarm->lock);
+    alarm->is_ringing = false;
+    pthread_mutex_unlock(&alarm->lock);
+}
+
+/* The child of a fork has nobody to wake, and may have inherited the lock while it was held. */
+static void ring_alarm(Alarm *alarm) {
+    if (alarm->has_semaphore) {
+        sem_post(&alarm->semaphore);
+    } else if (alarm->process == this_process()) {
+        pthread_mutex_lock(&alarm->lock);
+        alarm->is_ringing = true;
+        pthread_mutex_unlock(&alarm->lock);
+        pthread_cond_signal(&alarm->condition);
+    }
+}
+
+static void destroy_alarm(Alarm *alarm) {
+    if (alarm->has_semaphore) {
+        sem_destroy(&alarm->semaphore);
+        return;
+    }
+    pthread_cond_destroy(&alarm->condition);
+    pthread_mutex_destroy(&alarm->lock);
+}
+
+/* The thread inherits a mask that leaves the program's signals to the program's own threads. */
+static bool start_thread(Thread *thread, void *argument) {
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    bool has_started = pthread_create(thread, NULL, work, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return has_started;
+}
+
+static void join_thread(Thread thread) {
+    pthread_join(thread, NULL);
+}
+#endif
+
+/* The pool */
 
 enum {
     CACHE_LINE = 128, /* some processors fetch 64-byte lines in pairs */
@@ -54,23 +222,24 @@ typedef struct Share {
 typedef struct Member {
     Share share;
     alignas(CACHE_LINE) atomic_bool is_asleep;
-    sem_t alarm;
-    pthread_t thread;
+    Alarm alarm;
+    Thread thread;
     struct Pool *pool;
 } Member;
 
 /* What the system has counted for a thread. */
 typedef struct Usage {
-    pthread_t thread;
+    ThreadId thread;
     int64_t taken_at, running; /* in nanoseconds */
     long sleeps, preemptions;
 } Usage;
 
 typedef struct Pool {
-    sluice_pool interface;
+    sluice_pool handle;
+    void *allocation; /* which holds the pool at its first aligned address */
     atomic_int size;
     atomic_bool is_stopping;
-    pid_t process; /* the one that has the workers */
+    long process; /* the one that has the workers */
     alignas(CACHE_LINE) atomic_bool is_busy;
     atomic_int sleepers;
     unsigned region;
@@ -93,19 +262,11 @@ typedef struct Spin {
     int64_t deadline;
 } Spin;
 
-static int64_t in_nanoseconds(struct timespec clock) {
-    return (int64_t)clock.tv_sec * 1000000000 + clock.tv_nsec;
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    return in_nanoseconds(clock);
-}
-
 /* Pauses once. Returns false when the time for spinning is up. */
 static bool keep_spinning(Spin *spin) {
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(_WIN32)
+    YieldProcessor();
+#elif defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
@@ -159,13 +320,12 @@ static unsigned current_region(Member *member) {
 
 /* This and wake_sleepers both modify `sleepers`, so one of them sees what the other did before:
  * either the worker finds the new region or the caller finds the worker asleep. Whoever clears
- * `is_asleep` decides whether the alarm is posted. */
+ * `is_asleep` decides whether the alarm rings. */
 static void sleep_unless_dealt(Member *member, unsigned seen) {
     atomic_store(&member->is_asleep, true);
     atomic_fetch_add(&member->pool->sleepers, 1);
     if (current_region(member) == seen || !atomic_exchange(&member->is_asleep, false))
-        while (sem_wait(&member->alarm) != 0) {
-        }
+        await_alarm(&member->alarm);
     atomic_fetch_sub(&member->pool->sleepers, 1);
 }
 
@@ -211,18 +371,18 @@ static void wake_sleepers(Pool *pool, int members) {
     if (atomic_fetch_add(&pool->sleepers, 0) == 0) return;
     for (int rank = 1; rank < members; rank++) {
         Member *member = &pool->members[rank];
-        if (atomic_exchange(&member->is_asleep, false)) sem_post(&member->alarm);
+        if (atomic_exchange(&member->is_asleep, false)) ring_alarm(&member->alarm);
     }
 }
 
 /* A task that takes this long may belong to a worker that is waiting for this very core. */
 static void await_tasks(Pool *pool) {
     for (Spin spin = {0}; !is_finished(pool);)
-        if (!keep_spinning(&spin)) sched_yield();
+        if (!keep_spinning(&spin)) yield_core();
 }
 
 static Usage read_usage(int64_t now) {
-    Usage usage = {pthread_self(), .taken_at = now};
+    Usage usage = {this_thread(), .taken_at = now};
 #ifdef RUSAGE_THREAD
     struct rusage counted;
     struct timespec clock;
@@ -240,7 +400,7 @@ static int64_t time_preempted(Pool *pool, int64_t now) {
     Usage before = pool->usage;
     if (now - before.taken_at < AUDIT_NANOSECONDS) return 0;
     Usage after = pool->usage = read_usage(now);
-    if (before.taken_at <= pool->alone_until || !pthread_equal(before.thread, after.thread) ||
+    if (before.taken_at <= pool->alone_until || !is_same_thread(before.thread, after.thread) ||
         after.sleeps != before.sleeps || after.preemptions == before.preemptions)
         return 0;
     return now - before.taken_at - (after.running - before.running);
@@ -292,6 +452,18 @@ static void run(void *self, Task *task, void *argument, int count) {
 
 /* Counting CPUs */
 
+#if defined(_WIN32)
+int sluice_threads_usable_cpus(int processes) {
+    DWORD_PTR allowed = 0, online = 0;
+    if (!GetProcessAffinityMask(GetCurrentProcess(), &allowed, &online)) return 1;
+    int cpus = 0;
+    for (DWORD_PTR rest = allowed; rest; rest &= rest - 1)
+        cpus++;
+    if (allowed == online && processes > 1) cpus /= processes;
+    return cpus > 1 ? cpus : 1;
+}
+
+#else
 enum { MOST_PATH_BYTES = 4096, MOST_CPUS = 8192 };
 
 static int least_of(int left, int right) {
@@ -382,46 +554,42 @@ int sluice_threads_usable_cpus(int processes) {
     cpus = least_of(cpus, quota_in_cpus("/proc/self/cgroup", "/sys/fs/cgroup") / processes);
     return cpus > 1 ? cpus : 1;
 }
+#endif
 
 /* Starting and stopping */
 
 static bool start_worker(Member *member) {
-    if (sem_init(&member->alarm, 0, 0) != 0) return false;
-    if (pthread_create(&member->thread, NULL, work, member) == 0) return true;
-    sem_destroy(&member->alarm);
+    if (!create_alarm(&member->alarm)) return false;
+    if (start_thread(&member->thread, member)) return true;
+    destroy_alarm(&member->alarm);
     return false;
 }
 
-/* Workers inherit a mask that leaves the program's signals to the program's own threads. */
 static void start_workers(Pool *pool, int count) {
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
     for (int rank = 1; rank < count; rank++) {
         pool->members[rank] = (Member){.pool = pool};
         if (!start_worker(&pool->members[rank])) break;
         atomic_store(&pool->size, rank + 1);
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 const sluice_pool *sluice_threads_create(int count) {
     if (count == 0) count = sluice_threads_usable_cpus(1);
-    if (count < 0 || (size_t)count > (SIZE_MAX - sizeof(Pool)) / sizeof(Member)) return NULL;
-    Pool *pool = aligned_alloc(CACHE_LINE, sizeof(Pool) + (size_t)count * sizeof(Member));
-    if (!pool) return NULL;
-    *pool = (Pool){.interface = {SLUICE_POOL_VERSION, pool, pool_size, run},
+    size_t fixed = sizeof(Pool) + CACHE_LINE;
+    if (count < 0 || (size_t)count > (SIZE_MAX - fixed) / sizeof(Member)) return NULL;
+    /* Windows and older versions of macOS have no aligned_alloc. */
+    char *allocation = malloc(fixed + (size_t)count * sizeof(Member));
+    if (!allocation) return NULL;
+    Pool *pool = (Pool *)(allocation + CACHE_LINE - (uintptr_t)allocation % CACHE_LINE);
+    *pool = (Pool){.handle = {SLUICE_POOL_VERSION, pool, pool_size, run},
+                   .allocation = allocation,
                    .size = 1,
-                   .process = getpid(),
+                   .process = this_process(),
                    .credit = FIRST_CREDIT_NANOSECONDS,
                    .alone_per_debt = 1};
     pool->members[0] = (Member){.pool = pool};
     start_workers(pool, count);
-    return &pool->interface;
+    return &pool->handle;
 }
 
 static void stop_workers(Pool *pool) {
@@ -430,8 +598,8 @@ static void stop_workers(Pool *pool) {
     deal(pool, size, NULL, NULL, 0);
     wake_sleepers(pool, size);
     for (int rank = 1; rank < size; rank++) {
-        pthread_join(pool->members[rank].thread, NULL);
-        sem_destroy(&pool->members[rank].alarm);
+        join_thread(pool->members[rank].thread);
+        destroy_alarm(&pool->members[rank].alarm);
     }
 }
 
@@ -439,6 +607,6 @@ static void stop_workers(Pool *pool) {
 void sluice_threads_destroy(const sluice_pool *handle) {
     if (!handle) return;
     Pool *pool = handle->self;
-    if (pool->process == getpid()) stop_workers(pool);
-    free(pool);
+    if (pool->process == this_process()) stop_workers(pool);
+    free(pool->allocation);
 }

@@ -1,5 +1,5 @@
 /* A thread pool for generated code. To use it in your own project, copy this file, sluice_threads.c
- * and sluice_pool.h; they need C11, POSIX threads and semaphores. */
+ * and sluice_pool.h; they need C11 with its atomics, and POSIX threads or Windows. */
 #ifndef SLUICE_THREADS_H
 #define SLUICE_THREADS_H
 
@@ -19,7 +19,7 @@ int sluice_threads_usable_cpus(int processes);
  * takes as one thread, when `count` is negative or memory runs out.
  *
  * Any number of models and threads may share a pool: a caller that finds it busy runs its own
- * tasks. Running tasks allocates nothing and takes no lock.
+ * tasks. Running tasks allocates nothing and takes no lock, except on macOS to wake a worker.
  *
  * The child of a fork may use and destroy the pool, but runs all the tasks on its one thread. */
 const sluice_pool *sluice_threads_create(int count);

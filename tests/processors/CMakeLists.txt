@@ -27,3 +27,7 @@ foreach(processor ${processors} neon_dot neon_i8mm)
   processor_test(${processor} c w8a8)
   processor_test(${processor} ${last_form} w4a8)
 endforeach()
+
+add_test(NAME processors/systems COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/systems.sh")
+set_tests_properties(processors/systems PROPERTIES SKIP_RETURN_CODE 77 LABELS toolchain
+  ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER}")
