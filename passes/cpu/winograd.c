@@ -7,9 +7,9 @@
  * Here g0 and g1 are the even and the odd taps, so each product is a convolution of half the size,
  * which may be halved again, along any axis. Three taps take four products instead of six.
  *
- * In these two forms a result reads nothing outside its own window, so a NaN spreads no further
- * than it did, and they round about as well as the plain sum. Winograd's larger forms do neither.
- */
+ * In these two forms a result reads nothing outside its own window, and they round about as well as
+ * the plain sum. Winograd's larger forms do neither. A difference can still make a NaN of an
+ * infinity, so the plain sum remains for results that aren't finite. */
 #include "ir/target/cost.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
@@ -106,7 +106,7 @@ static const Size *whole_groups(const Slide *slide) {
     return size_multiply(size_ceildiv(slide->positions, group), group);
 }
 
-/* Infinite if the halvings can't be made. */
+/* Infinite if the halvings can't be made. The test for special values reads the result again. */
 static double price_with_waste(const Target *target, const Filtering *filtering, Work work) {
     int products = 1;
     for (int i = 0; i < filtering->count; i++) {
@@ -117,7 +117,8 @@ static double price_with_waste(const Target *target, const Filtering *filtering,
         work.multiply_adds *=
             size_typical(whole_groups(slide)) / fmax(size_typical(slide->positions), 1);
     }
-    return products > MOST_PRODUCTS ? INFINITY : price(target, *filtering, work);
+    if (products > MOST_PRODUCTS) return INFINITY;
+    return price(target, *filtering, work) + cost_of_pass(target, work.result) / 2;
 }
 
 /* Tries every number of halvings along every axis. Returns the share of the cost that is left. */
@@ -322,7 +323,8 @@ static bool peel_window(Filtering *filtering) {
                    .dilation = window->attributes.dilation};
     for (int i = 0; i < filtering->count; i++)
         if (filtering->slides[i].position == slide.position) return false;
-    if (slide.taps < 2 || slide.dilation < 1 || axis_of(&filtering->filter, slide.position) >= 0 ||
+    if (slide.taps < 2 || slide.taps >= FEWEST_LONG_TAPS || slide.dilation < 1 ||
+        axis_of(&filtering->filter, slide.position) >= 0 ||
         axis_of(&filtering->filter, slide.tap) < 0 ||
         axes_find(&filtering->result, slide.tap) >= 0 ||
         axes_find(&filtering->result, slide.position) < 0)
@@ -364,8 +366,12 @@ static bool replace_filtering(Rewriter *rewriter, const Op *op) {
     if (!is_clear_gain(1, choose_halvings(search->target, &filtering, work))) return false;
     filtering.signal.value = rewritten(rewriter, filtering.signal.value);
     filtering.filter.value = rewritten(rewriter, filtering.filter.value);
-    rewrite_set(rewriter, op_result(op), build_halved(rewriter->builder, op, filtering));
-    module_remark(rewriter->builder->module, "winograd", search->function, op->span,
+    Builder *builder = rewriter->builder;
+    Value *fast = build_halved(builder, op, filtering),
+          *has_special = fallback_begin(builder, fast);
+    rewrite_set(rewriter, op_result(op),
+                fallback_end(builder, has_special, fast, build_plain(builder, &filtering)));
+    module_remark(builder->module, "winograd", search->function, op->span,
                   "shares its products between neighbouring positions");
     return true;
 }
