@@ -9,8 +9,9 @@
  *
  * In these two forms a result reads nothing outside its own window, and they round about as well as
  * the plain sum. Winograd's larger forms do neither. A difference can still make a NaN of an
- * infinity, so the plain sum remains for results that aren't finite. */
+ * infinity, so the plain sum runs instead if a result isn't finite. */
 #include "ir/target/cost.h"
+#include "passes/analysis/attempt.h"
 #include "passes/analysis/weights.h"
 #include "passes/passes.h"
 #include "passes/signal/convolution.h"
@@ -274,6 +275,21 @@ static Value *interleave(Builder *builder, const Filtering *filtering, Values ph
     return phases.items[0];
 }
 
+/* The test for special values starts with the sums of rows, which threads can share. */
+static Value *build_checked(Builder *builder, const Filtering *filtering) {
+    enum { ROW_AXES = 2 };
+    Value *fast = interleave(builder, filtering, build_phases(builder, *filtering));
+    Value *rows =
+        build_reduce(builder, SCALAR_ADD, fast, axes_range(ROW_AXES, value_rank(fast) - ROW_AXES));
+    Value *has_special = build_unary(builder, SCALAR_NOT,
+                                     build_are_finite(builder, VALUES(build_store(builder, rows))));
+    block_begin_closed(builder);
+    Block *exact = block_end(
+        builder, VALUES(build_reshape(builder, build_plain(builder, filtering), fast->type.shape)));
+    block_begin(builder);
+    return build_if(builder, has_special, exact, block_end(builder, VALUES(fast))).items[0];
+}
+
 /* Positions that are a dilation apart become neighbours, and those between them a new axis. */
 static void make_adjacent(Builder *builder, Filtering *filtering, Slide *slide, int new_label) {
     Labelled *signal = &filtering->signal;
@@ -301,8 +317,7 @@ static Value *build_halved(Builder *builder, const Op *op, Filtering filtering) 
         rounded.extents[axes_find(&op->attributes.axes, slide->position)] = whole_groups(slide);
         make_adjacent(builder, &filtering, slide, label_count(op) + i);
     }
-    Value *result = build_reshape(
-        builder, interleave(builder, &filtering, build_phases(builder, filtering)), rounded);
+    Value *result = build_reshape(builder, build_checked(builder, &filtering), rounded);
     for (int axis = 0; axis < wanted->rank; axis++)
         result = build_slice(builder, result, axis, size_constant(&builder->module->sizes, 0),
                              wanted->extents[axis], 1);
@@ -367,10 +382,7 @@ static bool replace_filtering(Rewriter *rewriter, const Op *op) {
     filtering.signal.value = rewritten(rewriter, filtering.signal.value);
     filtering.filter.value = rewritten(rewriter, filtering.filter.value);
     Builder *builder = rewriter->builder;
-    Value *fast = build_halved(builder, op, filtering),
-          *has_special = fallback_begin(builder, fast);
-    rewrite_set(rewriter, op_result(op),
-                fallback_end(builder, has_special, fast, build_plain(builder, &filtering)));
+    rewrite_set(rewriter, op_result(op), build_halved(builder, op, filtering));
     module_remark(builder->module, "winograd", search->function, op->span,
                   "shares its products between neighbouring positions");
     return true;

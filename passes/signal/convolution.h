@@ -35,11 +35,6 @@ typedef struct Partition {
     double cost;
 } Partition;
 
-/* long_convolutions.c. Between these two calls a branch is open, which only runs if `fast` has
- * elements that aren't finite. It replaces those by the elements of `exact`. */
-Value *fallback_begin(Builder *builder, Value *fast);
-Value *fallback_end(Builder *builder, Value *has_special, Value *fast, Value *exact);
-
 /* partition.c */
 Partition choose_partition(const Convolution *convolution, const Target *target);
 

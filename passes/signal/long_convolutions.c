@@ -246,26 +246,18 @@ static Value *rebuild_exact(Rewriter *rewriter, const Value *exact) {
     return rewritten(&inner, (Value *)exact);
 }
 
-Value *fallback_begin(Builder *builder, Value *fast) {
-    Value *has_special = build_unary(builder, SCALAR_NOT, build_are_finite(builder, VALUES(fast)));
-    block_begin_closed(builder);
-    return has_special;
-}
-
-Value *fallback_end(Builder *builder, Value *has_special, Value *fast, Value *exact) {
-    Block *mended = block_end(
-        builder, VALUES(build_select(builder, build_is_finite(builder, fast), fast, exact)));
-    block_begin(builder);
-    return build_if(builder, has_special, mended, block_end(builder, VALUES(fast))).items[0];
-}
-
 static bool guard_fallback(Rewriter *rewriter, const Op *op) {
     Builder *builder = rewriter->builder;
     if (!is_fallback(op)) return false;
     Value *fast = rewritten(rewriter, op_operand(op, 1));
-    Value *has_special = fallback_begin(builder, fast);
+    Value *has_special = build_unary(builder, SCALAR_NOT, build_are_finite(builder, VALUES(fast)));
+    block_begin_closed(builder);
     Value *exact = rebuild_exact(rewriter, op_operand(op, 2));
-    rewrite_set(rewriter, op_result(op), fallback_end(builder, has_special, fast, exact));
+    Block *mended = block_end(
+        builder, VALUES(build_select(builder, build_is_finite(builder, fast), fast, exact)));
+    block_begin(builder);
+    rewrite_set_all(rewriter, op->results,
+                    build_if(builder, has_special, mended, block_end(builder, VALUES(fast))));
     return true;
 }
 
