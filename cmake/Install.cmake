@@ -8,7 +8,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/sluice.pc" DESTINATION lib/pkgconfi
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
 install(DIRECTORY models DESTINATION share/sluice)
 install(DIRECTORY runtime support DESTINATION share/sluice/include
-  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c" PATTERN "mpi.c" PATTERN "absent.c")
+  FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c" PATTERN "mpi.c" PATTERN "absent.c"
+  PATTERN "module.d.mts" PATTERN "module.mjs")
 install(DIRECTORY docs examples DESTINATION share/doc/sluice USE_SOURCE_PERMISSIONS
   PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/sluice RENAME copyright) # where Debian looks

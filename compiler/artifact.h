@@ -25,7 +25,11 @@ bool emit_artifact(const CompileOptions *options, const ArtifactOptions *wanted,
 bool build_artifact(const CompileOptions *options, const ArtifactOptions *wanted, const char **note,
                     Error *error);
 
-/* The rest is what those two share. */
+/* build_web.c does the work of build_artifact for the target wasm. */
+bool build_for_web(const CompileOptions *options, const ArtifactOptions *wanted, const char **note,
+                   Error *error);
+
+/* The rest is what those share. */
 
 typedef struct Artifact {
     const Model *model;

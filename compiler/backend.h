@@ -22,6 +22,10 @@ typedef struct Backend {
 
 extern const Backend c_backend, llvm_backend;
 
+/* Writes the C back end's files in the folder, and gives the source's path or NULL. */
+const char *write_c_sources(const LoopModule *loops, const void *weights, const char *folder,
+                            Error *error);
+
 /* Gives the back ends in order of preference, and NULL past the end. */
 const Backend *backend_at(int index);
 bool backend_is_available(const Backend *backend);

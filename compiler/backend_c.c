@@ -25,8 +25,8 @@ static bool write_weights(const Interface *interface, const void *weights, const
     return ok || fail_in_scratch(&cause, error);
 }
 
-/* Gives the source's path, or NULL. Weights stay out of the text wherever the target allows. */
-static const char *write_sources(const LoopModule *loops, const void *weights, const char *folder,
+/* Weights stay out of the text wherever the target allows. */
+const char *write_c_sources(const LoopModule *loops, const void *weights, const char *folder,
                                  Error *error) {
     bool is_separate = weights && loops->platform.targets[0]->instruction_set != ISA_GENERIC;
     Text header = {.arena = error->arena}, source = {.arena = error->arena};
@@ -73,7 +73,7 @@ static const char *compile(LoopModule *loops, const void *weights, const char *f
     for (int i = 0; i < platform->count; i++) {
         const Target *target = platform->targets[i];
         bool is_main = i == platform->count - 1;
-        const char *source = is_main ? write_sources(loops, weights, folder, error)
+        const char *source = is_main ? write_c_sources(loops, weights, folder, error)
                                      : write_part(loops, target, folder, error);
         if (!source) return NULL;
         commands[i] = compile_command(arena, source);

@@ -207,6 +207,8 @@ bool build_artifact(const CompileOptions *options, const ArtifactOptions *wanted
     if (wanted->is_shared && wanted->is_static)
         return fail_as(error, FAULT_USAGE, "--shared and --static exclude each other");
     if (!check_trainer_flags(options, wanted, error)) return false;
+    if (string_equal(options->target, target_for(ISA_WASM)->name))
+        return build_for_web(options, wanted, note, error);
     const Backend *backend = backend_find(options->backend ? options->backend : "c", error);
     if (!backend) return false;
     if (!backend->compile) return fail_as(error, FAULT_USAGE, "build takes --backend c or llvm");

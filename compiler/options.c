@@ -17,7 +17,7 @@ static const Flag common[] = {
     {FLAG_NUMBER, 0, "seed", "N", OPTION(weights.seed),
      "for random weights, inputs and tokens (default 0)"},
     {FLAG_TEXT, 0, "target", "NAME", OPTION(target),
-     "native, portable, generic, x86-64, aarch64, or one such as avx2"},
+     "native, portable, generic, x86-64, aarch64, wasm, or one such as avx2"},
     THREADS_FLAG(OPTION(threads)),
     {FLAG_LIST, 0, "enable", "PASS", OPTION(enabled), "run a pass that is off by default"},
     {FLAG_LIST, 0, "disable", "PASS", OPTION(disabled), "leave a pass out"},

@@ -86,6 +86,10 @@ Strings mpi_compiler_command(Arena *arena) {
     return tool_command(arena, "MPICC", "mpicc");
 }
 
+Strings wasm_compiler_command(Arena *arena) {
+    return tool_command(arena, "WASM_CC", "clang");
+}
+
 Strings archiver_command(Arena *arena) {
     return tool_command(arena, "AR", "ar");
 }

@@ -22,6 +22,7 @@ const char *find_program(Arena *arena, const char *name);
  * split at its spaces, as in "ccache gcc". */
 Strings compiler_command(Arena *arena);
 Strings mpi_compiler_command(Arena *arena); /* $MPICC or `mpicc` */
+Strings wasm_compiler_command(Arena *arena); /* $WASM_CC or `clang` */
 Strings archiver_command(Arena *arena);
 
 #define APPEND_WORDS(arena, command, ...)                                                          \

@@ -380,6 +380,28 @@ static const Helper neon[] = {
     MACRO("min", "i32x4", "(a, b)", "(($i32x4)vminq_s32(a, b))"),
     MACRO("max", "i32x4", "(a, b)", "(($i32x4)vmaxq_s32(a, b))"),
     {0}};
+
+/* Every engine that has SIMD also has the instructions that stand for memcpy and memset. */
+#define WASM_ROLE(role, attributes) \
+    MACRO(role, "", "", "__attribute__((" attributes ", target(\"simd128,bulk-memory\")))")
+#define WASM_CALL(operation, types, parameters, intrinsic, operands) \
+    MACRO(operation, types, parameters, "((${type})wasm_{type}_" intrinsic "(" operands "))")
+
+static const Helper wasm[] = {
+    WASM_ROLE("exported", "no_builtin"),
+    WASM_ROLE("kernel", "noinline, no_builtin"),
+    WASM_ROLE("dispatcher", "noinline, no_builtin"),
+    WASM_ROLE("inline", "always_inline"),
+    /* With their operands swapped, these two give the second where either is NaN, as x86 does. */
+    WASM_CALL("min", "f32x4 f64x2", "(a, b)", "pmin", "(v128_t)(b), (v128_t)(a)"),
+    WASM_CALL("max", "f32x4 f64x2", "(a, b)", "pmax", "(v128_t)(b), (v128_t)(a)"),
+    WASM_CALL("min", "i32x4", "(a, b)", "min", "a, b"),
+    WASM_CALL("max", "i32x4", "(a, b)", "max", "a, b"),
+    WASM_CALL("sqrt", "f32x4 f64x2", "(x)", "sqrt", "(v128_t)(x)"),
+    WASM_CALL("roundeven", "f32x4", "(x)", "nearest", "(v128_t)(x)"),
+    WASM_CALL("dot_shorts", "i32x4", "(a, b)", "dot_i16x8", "a, b"),
+    MACRO("sum_shorts", "i32x4", "(a, b)", "(($i32x4)wasm_i16x8_add(a, b))"),
+    {0}};
 // clang-format on
 
 static bool lists(const char *words, const char *word) {
@@ -403,7 +425,10 @@ static const Helper *find_in(const Helper *table, const char *operation, const c
 const Helper *helper_find(InstructionSet widest, const char *operation, const char *type) {
     const Helper *helper = NULL;
     if (widest != ISA_GENERIC) {
-        helper = find_in(widest == ISA_NEON ? neon : x86, operation, type);
+        helper = find_in(widest == ISA_NEON   ? neon
+                         : widest == ISA_WASM ? wasm
+                                              : x86,
+                         operation, type);
         if (!helper) helper = find_in(extended, operation, type);
     }
     return helper ? helper : find_in(strict, operation, type);

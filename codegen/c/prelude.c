@@ -168,13 +168,17 @@ static void print_checks(Text *out, const Unit *unit) {
                          "#endif\n");
         return;
     }
-    bool is_arm = unit->widest == ISA_NEON;
+    static const char *const architectures[][2] = {[ISA_SSE2] = {"__x86_64__", "x86-64"},
+                                                   [ISA_NEON] = {"__aarch64__", "AArch64"},
+                                                   [ISA_WASM] = {"__wasm__", "WebAssembly"}};
+    const char *const *architecture =
+        architectures[architecture_baseline(unit->widest)->instruction_set];
     text_format(out,
                 "#if !defined(%s) || !(defined(__GNUC__) || defined(__clang__))\n"
                 "#error \"this file needs GCC or Clang on %s: emit the model again with another "
                 "--target, such as generic\"\n"
                 "#endif\n",
-                is_arm ? "__aarch64__" : "__x86_64__", is_arm ? "AArch64" : "x86-64");
+                architecture[0], architecture[1]);
 }
 
 /* Generic code is all scalar loops, so there the compiler is welcome to do what it likes. */
@@ -242,6 +246,7 @@ void print_prelude(Text *out, const Unit *unit, const char *header_name) {
     print_pragmas(out, unit);
     if (unit->widest == ISA_NEON) text_append(out, "\n#include <arm_neon.h>\n");
     if (unit->widest == ISA_AVX2 || unit->widest == ISA_AVX512) text_append(out, unaligned_moves);
+    if (unit->widest == ISA_WASM) text_append(out, "\n#include <wasm_simd128.h>\n");
     if (unit->for_gcc.length)
         text_format(out, "\n#if " CLANG "\n%s#else\n%s#endif\n", text_string(&unit->for_clang),
                     text_string(&unit->for_gcc));

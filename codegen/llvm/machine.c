@@ -18,6 +18,8 @@ static bool choose_triple(Translator *translator, Error *error) {
     const Llvm *llvm = translator->llvm;
     const Platform *platform = &translator->source->platform;
     InstructionSet set = platform->targets[0]->instruction_set;
+    if (set == ISA_WASM)
+        return fail_as(error, FAULT_USAGE, "the target wasm has only the C back end");
     const char *asked = translator->options.triple;
     const char *triple = library_take_message(llvm, translator->arena,
                                               asked ? llvm->NormalizeTargetTriple(asked)

@@ -34,7 +34,8 @@ const Command build_command = {
     .description =
         "Compiles every entry, or each -e. An executable takes the flags of `sluice run`\n"
         "and needs only libc and libm. With -w or --random-weights, the weights are\n"
-        "embedded. The default target is `portable`.\n",
+        "embedded. The default target is `portable`. With --target wasm, it writes\n"
+        "PATH.wasm, the ES module PATH.mjs and its types, PATH.d.mts.\n",
     .example = "gru.slc -w gru.safetensors --stream T -o gru",
     .flags = flags,
     .flag_count = COUNT_OF(flags),

@@ -34,6 +34,7 @@ const Target *target_for(int number) {
         {"avx2_f64", ISA_AVX2, 4, 16, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, AVX2_EXTENSIONS},
         {"neon_f64", ISA_NEON, 2, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, "neon"},
         {"avx512_f64", ISA_AVX512, 8, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, false, 0, NULL, AVX512_EXTENSIONS},
+        {"wasm_f64", ISA_WASM, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, 0, NULL, NULL},
     };
 #define AVX2(dots) ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true, dots, &doubles[1]
 #define AVX512(dots) ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, dots, &doubles[3]
@@ -44,6 +45,7 @@ const Target *target_for(int number) {
         {"avx2",        AVX2(AVX_DOTS),    AVX2_EXTENSIONS},
         {"avx512",      AVX512(AVX_DOTS),  AVX512_EXTENSIONS},
         {"neon",        NEON(0),           "neon"},
+        {"wasm", ISA_WASM, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, SSE2_DOTS, &doubles[4], NULL},
         {"avx_vnni",    AVX2(VNNI_DOTS),   AVX_VNNI_EXTENSIONS},
         {"avx512_vnni", AVX512(VNNI_DOTS), AVX512_VNNI_EXTENSIONS},
         {"neon_dot",    NEON(SDOT_DOTS),   "neon,dotprod"},
@@ -159,6 +161,7 @@ bool platform_from_name(const char *name, Platform *platform, Error *error) {
     }
     return fail_as(error, FAULT_USAGE,
                    "unknown target `%s`; the targets are native, portable, x86-64, sse2, avx2, "
-                   "avx_vnni, avx512, avx512_vnni, aarch64, neon, neon_dot, neon_i8mm and generic",
+                   "avx_vnni, avx512, avx512_vnni, aarch64, neon, neon_dot, neon_i8mm, wasm "
+                   "and generic",
                    name);
 }

@@ -11,6 +11,7 @@ typedef enum InstructionSet {
     ISA_AVX2,   /* with FMA and F16C */
     ISA_AVX512, /* F, DQ, BW and VL */
     ISA_NEON,   /* AArch64 */
+    ISA_WASM,   /* 32-bit WebAssembly with 128-bit SIMD */
     ISA_COUNT
 } InstructionSet;
 
@@ -71,6 +72,11 @@ static inline bool target_has_dot(const Target *target, Dot dot) {
 /* Whether it rounds a vector of F32 to integers in one instruction. */
 static inline bool target_rounds_vectors(const Target *target) {
     return target->for_doubles && target->instruction_set != ISA_SSE2;
+}
+
+/* Whether its size_t may have only 32 bits. */
+static inline bool target_may_have_short_sizes(const Target *target) {
+    return target->instruction_set == ISA_GENERIC || target->instruction_set == ISA_WASM;
 }
 
 /* Whether its vectors may hold F64 and I64. */

@@ -95,12 +95,11 @@ static void check_overflow(Export *export, const Size *bytes) {
     if (exceeds) refuse_if(export, exceeds, STATUS_OVERFLOW);
 }
 
-/* `wide` is the value of `bytes`, or one in the same range. Only the generic target may have a
- * size_t of 32 bits. */
+/* `wide` is the value of `bytes`, or one in the same range. */
 static LoopOp *as_size_t(Export *export, const Size *bytes, LoopOp *wide) {
     LoopBuilder *builder = export->builder;
     LoopOp *narrow = loop_convert(builder, wide, MACHINE_SIZE);
-    if (bytes->range.most > INT32_MAX && builder->function->target->instruction_set == ISA_GENERIC)
+    if (bytes->range.most > INT32_MAX && target_may_have_short_sizes(builder->function->target))
         refuse_if(
             export,
             loop_binary(builder, LOOP_NOT_EQUAL, loop_convert(builder, narrow, MACHINE_I64), wide),
