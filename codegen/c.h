@@ -11,6 +11,8 @@ typedef struct EmbeddedWeights {
      * like the source itself, with WEIGHTS_FILE_SUFFIX added. The caller writes that file: the
      * bytes, and then WEIGHTS_FILE_MARK. */
     bool in_separate_file;
+    int64_t start;    /* in that file, if it has the weights of several parts */
+    bool is_followed; /* by those of another part */
 } EmbeddedWeights;
 
 #define WEIGHTS_FILE_SUFFIX ".weights"
@@ -24,5 +26,21 @@ typedef struct EmbeddedWeights {
 void emit_header(Text *out, const Interface *interface, bool embeds_weights);
 /* The source, which includes the header as `header_name`. */
 void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights);
+
+enum { MOST_SOURCE_PARTS = 5 };
+
+/* One of the forms of a model that a source holds. */
+typedef struct SourcePart {
+    const char *condition; /* for the preprocessor; NULL in the last part */
+    const LoopModule *module;
+    const void *weights; /* or NULL; parts with the same pointer share one copy */
+} SourcePart;
+
+/* Whether the part is the first to have its weights. A separate file holds the weights of those
+ * that are, from the last part to the first, and then WEIGHTS_FILE_MARK. */
+bool part_owns_weights(const SourcePart *parts, int index);
+void emit_header_of_parts(Text *out, const SourcePart *parts, int count);
+void emit_c_of_parts(Text *out, const SourcePart *parts, int count, const char *header_name,
+                     bool weights_in_separate_file);
 
 #endif

@@ -27,11 +27,12 @@ static bool write_weights(const Interface *interface, const void *weights, const
 
 /* Weights stay out of the text wherever the target allows. */
 const char *write_c_sources(const LoopModule *loops, const void *weights, const char *folder,
-                                 Error *error) {
+                            Error *error) {
     bool is_separate = weights && loops->platform.targets[0]->instruction_set != ISA_GENERIC;
     Text header = {.arena = error->arena}, source = {.arena = error->arena};
     emit_header(&header, loops->interface, weights != NULL);
-    emit_c(&source, loops, HEADER_NAME, (EmbeddedWeights){weights, is_separate});
+    emit_c(&source, loops, HEADER_NAME,
+           (EmbeddedWeights){weights, .in_separate_file = is_separate});
     if (is_separate && !write_weights(loops->interface, weights, folder, error)) return NULL;
     if (!scratch_write(folder, HEADER_NAME, header.data, header.length, error)) return NULL;
     return scratch_write(folder, SOURCE_NAME, source.data, source.length, error);

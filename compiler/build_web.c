@@ -58,9 +58,10 @@ static bool link_code(const WebBuild *build, const char *result) {
     Error *error = build->error;
     Strings command = wasm_compiler_command(error->arena);
     if (!find_program(error->arena, command.items[0]))
-        return fail_as(error, FAULT_INTERNAL,
-                       "can't find `%s`: WebAssembly needs Clang and wasm-ld ($WASM_CC names Clang)",
-                       command.items[0]);
+        return fail_as(
+            error, FAULT_INTERNAL,
+            "can't find `%s`: WebAssembly needs Clang and wasm-ld ($WASM_CC names Clang)",
+            command.items[0]);
     const char *source =
         write_c_sources(build->artifact.loops, build->artifact.weights, build->folder, error);
     const char *description = source ? write_description(build) : NULL;
@@ -81,7 +82,8 @@ static bool stage_code(WebBuild *build) {
     FileContents contents;
     Error cause = {.arena = build->error->arena};
     if (!file_load(result, &contents, &cause)) return fail_in_scratch(&cause, build->error);
-    bool ok = stage_bytes(&build->outputs, build->code, contents.bytes, contents.size, build->error);
+    bool ok =
+        stage_bytes(&build->outputs, build->code, contents.bytes, contents.size, build->error);
     file_unload(&contents);
     return ok;
 }

@@ -4,6 +4,7 @@
 #include "compiler/artifact.h"
 #include "compiler/depfile.h"
 #include "compiler/own_files.h"
+#include "compiler/parts.h"
 #include "support/path.h"
 
 #include <string.h>
@@ -58,38 +59,54 @@ static bool check_files(const ArtifactOptions *options, const Form *form, Files 
            (!options->depfile || claim_output(&claims, options->depfile, error));
 }
 
-static bool stage_c(Outputs *outputs, Files files, const Artifact *artifact, Error *error) {
+static bool stage_packed_weights(Outputs *outputs, const char *path, const Parts *parts,
+                                 Error *error) {
+    FILE *file = outputs_open(outputs, path, error);
+    if (!file) return false;
+    for (int i = parts->count - 1; i >= 0; i--)
+        if (part_owns_weights(parts->items, i))
+            fwrite(parts->items[i].weights, 1,
+                   (size_t)parts->items[i].module->interface->packed_size, file);
+    fputs(WEIGHTS_FILE_MARK, file);
+    return true;
+}
+
+static bool stage_c(Outputs *outputs, Files files, const Parts *parts, Error *error) {
+    const Artifact *artifact = &parts->first;
     if (is_generic(artifact) && embedded_size(artifact) > GENERIC_SPELLED_LIMIT)
         return fail_as(
             error, FAULT_INPUT,
             "--target generic embeds at most %d MiB of weights, and these take %zu bytes; "
             "emit without them, and pass them to the prepare function",
             GENERIC_SPELLED_LIMIT >> 20, embedded_size(artifact));
-    EmbeddedWeights weights = {artifact->weights, files.weights != NULL};
     Text source = {.arena = error->arena};
-    emit_c(&source, artifact->loops, path_name(files.header), weights);
+    emit_c_of_parts(&source, parts->items, parts->count, path_name(files.header),
+                    files.weights != NULL);
     return stage_bytes(outputs, files.code, source.data, source.length, error) &&
-           (!files.weights || stage_weights(outputs, files.weights, artifact->loops->interface,
-                                            weights.bytes, error));
+           (!files.weights || stage_packed_weights(outputs, files.weights, parts, error));
 }
 
 static bool stage_code(Outputs *outputs, const ArtifactOptions *options, const Form *form,
-                       Files files, const Artifact *artifact, Error *error) {
-    if (!form->through_llvm) return stage_c(outputs, files, artifact, error);
+                       Files files, const Parts *parts, Error *error) {
+    if (!form->through_llvm) return stage_c(outputs, files, parts, error);
+    const Artifact *artifact = &parts->first;
     FILE *file = outputs_open(outputs, files.code, error);
     LlvmOptions llvm = {options->triple, options->cpu, artifact->weights};
     return file && form->through_llvm(file, artifact->loops, llvm, error);
 }
 
 static bool write_files(const ArtifactOptions *options, const Form *form, const char *stem,
-                        const Artifact *artifact, const TensorStore *store, Error *error) {
+                        const Parts *parts, Error *error) {
+    const Artifact *artifact = &parts->first;
+    Text header = {.arena = error->arena};
+    emit_header_of_parts(&header, parts->items, parts->count);
     Files files = name_files(options, form, stem, artifact, error->arena);
     Outputs outputs = {.arena = error->arena};
     bool ok = check_files(options, form, files, error) &&
-              stage_header(&outputs, files.header, artifact, error) &&
-              stage_code(&outputs, options, form, files, artifact, error) &&
-              (!options->depfile ||
-               stage_depfile(&outputs, options->depfile, files.code, artifact, store, error)) &&
+              stage_bytes(&outputs, files.header, header.data, header.length, error) &&
+              stage_code(&outputs, options, form, files, parts, error) &&
+              (!options->depfile || stage_depfile(&outputs, options->depfile, files.code, artifact,
+                                                  &parts->stores[0], error)) &&
               outputs_commit(&outputs, error);
     outputs_discard(&outputs);
     return ok;
@@ -114,12 +131,6 @@ static bool check_stem(const char *stem, Error *error) {
            fail_as(error, FAULT_USAGE, "C can't #include a file named `%s.h`", name);
 }
 
-/* The widest code that every processor of the triple's architecture runs. */
-static const char *platform_of_triple(const char *triple) {
-    const Target *baseline = target_of_triple(triple);
-    return baseline->instruction_set == ISA_SSE2 ? "x86-64" : baseline->name;
-}
-
 bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, const char **note,
                    Error *error) {
     const Form *form = choose_form(wanted, error);
@@ -127,14 +138,13 @@ bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, c
     const char *stem = path_without_suffix(error->arena, wanted->output, form->suffix);
     if (!check_stem(stem, error)) return false;
     CompileOptions options = *given;
-    if (wanted->triple && !options.target) options.target = platform_of_triple(wanted->triple);
+    if (!options.target) options.target = platform_of_triple(wanted->triple, wanted->cpu);
     if (!options.prefix) options.prefix = path_name(stem);
 
-    TensorStore store = {.arena = error->arena};
-    Artifact artifact;
-    bool ok = make_artifact(&options, ARTIFACT_LIBRARY, &store, &artifact, error) &&
-              write_files(wanted, form, stem, &artifact, &store, error);
-    if (ok) *note = artifact.note;
-    store_release(&store);
+    Parts parts;
+    bool ok = make_parts(&options, !form->through_llvm, &parts, error) &&
+              write_files(wanted, form, stem, &parts, error);
+    if (ok) *note = parts.first.note;
+    parts_release(&parts);
     return ok;
 }

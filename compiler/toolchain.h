@@ -21,7 +21,7 @@ const char *find_program(Arena *arena, const char *name);
 /* The start of a command: $CC or `cc`, and $AR or `ar`. A variable that doesn't name a file is
  * split at its spaces, as in "ccache gcc". */
 Strings compiler_command(Arena *arena);
-Strings mpi_compiler_command(Arena *arena); /* $MPICC or `mpicc` */
+Strings mpi_compiler_command(Arena *arena);  /* $MPICC or `mpicc` */
 Strings wasm_compiler_command(Arena *arena); /* $WASM_CC or `clang` */
 Strings archiver_command(Arena *arena);
 

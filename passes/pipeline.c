@@ -42,9 +42,11 @@ static const Pass common_passes[] = {
     {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes},
     /* This comes before stream, so that a state keeps the spectra of earlier blocks. */
     {OPTIONAL("long-convolutions", "computes a long convolution from the spectra of blocks"), .on_function = transform_long_convolutions},
-    /* These two come before stream, so that its state has the rounding errors and the bytes. */
+    /* These four come before stream, so that its state has the rounding errors and the integers. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
     {OPTIONAL("integer-states", "carries as bytes a state that only products read, for --calibrate"), .on_function = narrow_states},
+    {OPTIONAL("integer-layers", "rounds every layer to integers, for --calibrate on a microcontroller"), .on_function = quantize_for_integers},
+    {OPTIONAL("fixed-point", "does the work between integer layers in integers too"), .on_function = use_fixed_point},
     /* This comes before the schedules, which obscure what is causal. */
     {REQUIRED("stream", "derives reset, push, flush and query, for --stream"), .on_module = derive_streams},
     {OPTIONAL("fallbacks", "runs a long convolution as written only if a result is not finite"), .on_function = guard_fallbacks},
@@ -81,6 +83,7 @@ static const Pass cpu_passes[] = {
     {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums},
     {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack},
     {OPTIONAL("rectifiers", "lets one row skip the zeros of a rectifier"), .on_function = skip_rectified_zeros},
+    {OPTIONAL("strips", "goes through layers in strips, where that lowers a microcontroller's peak of memory"), .on_function = compute_in_strips},
     /* This is last, so that it takes in the packing. */
     {REQUIRED("prepare", "computes once what depends on the weights alone"), .on_module = split_prepare},
 };

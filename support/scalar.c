@@ -174,6 +174,7 @@ static uint64_t evaluate_integer(ScalarOp op, int width, int64_t signed_x, int64
     case SCALAR_ADD: return x + y;
     case SCALAR_SUBTRACT: return x - y;
     case SCALAR_MULTIPLY: return x * y;
+    case SCALAR_MULTIPLY_HIGH: return x * y >> 32;
     case SCALAR_DIVIDE: return integer_quotient(signed_x, signed_y);
     case SCALAR_MODULO: return x - y * integer_quotient(signed_x, signed_y);
     case SCALAR_MIN: return signed_x < signed_y ? x : y;

@@ -29,6 +29,7 @@ enum {
  * - `floor_divide` is the whole quotient that goes with a float's `modulo`.
  * - `min` and `max` give NaN if either side is. `round` takes ties to even.
  * - Shifts take their count modulo the width, and `shift_right` brings in zeros.
+ * - `multiply_high` is the product divided by 2^32, rounded down.
  * - `convert` to an integer truncates and saturates a float, takes NaN to 0 and wraps an integer;
  *   to a bool it compares with zero; and to a half it rounds to an f32 first.
  *
@@ -65,6 +66,7 @@ enum {
     X(XOR,           "xor",          2, TAKES_BITS,    1) \
     X(SHIFT_LEFT,    "shift_left",   2, TAKES_INTEGER, 1) \
     X(SHIFT_RIGHT,   "shift_right",  2, TAKES_INTEGER, 1) \
+    X(MULTIPLY_HIGH, "multiply_high", 2, 1 << ELEMENT_I32, 1) \
     X(EQUAL,         "equal",        2, TAKES_ANY,     1) \
     X(NOT_EQUAL,     "not_equal",    2, TAKES_ANY,     1) \
     X(LESS,          "less",         2, TAKES_NUMBER,  1) \

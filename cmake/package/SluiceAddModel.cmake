@@ -28,6 +28,28 @@ function(_sluice_plain_path result path links)
   set(${result} "${path}" PARENT_SCOPE)
 endfunction()
 
+# Sets `result` to the target that suits the toolchain, or to nothing for `portable`.
+function(_sluice_default_target result backend)
+  set(target "")
+  if(MSVC AND NOT backend STREQUAL "llvm")
+    if(CMAKE_C_COMPILER_ARCHITECTURE_ID STREQUAL "x64")
+      set(target msvc)
+    endif()
+  elseif(APPLE AND NOT backend STREQUAL "llvm")
+    # One source serves every architecture of a universal binary.
+  elseif(CMAKE_CROSSCOMPILING)
+    set(target generic)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+      set(target x86-64)
+    elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+      set(target aarch64)
+    elseif(NOT CMAKE_SYSTEM_NAME STREQUAL "Generic" AND NOT backend STREQUAL "llvm")
+      set(target "") # The toolchain hasn't said which processor it is for.
+    endif()
+  endif()
+  set(${result} "${target}" PARENT_SCOPE)
+endfunction()
+
 function(sluice_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;PREFIX;STREAM;TARGET;BACKEND"
     "WEIGHTS;ENTRIES;DEFINES;DIMS;INCLUDE_DIRS;OPTIONS")
@@ -59,14 +81,11 @@ function(sluice_add_model target)
     message(FATAL_ERROR "sluice_add_model: BACKEND is c or llvm, not '${arg_BACKEND}'")
   endif()
 
-  # `portable` would mean the architecture that sluice runs on.
-  if(CMAKE_CROSSCOMPILING AND NOT DEFINED arg_TARGET)
-    set(arg_TARGET generic)
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-      set(arg_TARGET x86-64)
-    elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-      set(arg_TARGET aarch64)
-    endif()
+  if(NOT DEFINED arg_TARGET)
+    _sluice_default_target(arg_TARGET "${arg_BACKEND}")
+  endif()
+  if(CMAKE_C_COMPILER_ID STREQUAL "MSVC" AND NOT arg_BACKEND STREQUAL "llvm")
+    list(APPEND flags --inline-weights) # It has no assembler to include a file of weights.
   endif()
   _sluice_add_flag(--target ${arg_TARGET})
   _sluice_add_flag(--stream ${arg_STREAM})
@@ -116,6 +135,9 @@ function(sluice_add_model target)
   # Only large weights get a file, so it can't be an output: Ninja would go on trying to make it.
   set_target_properties(${target} PROPERTIES
     LINKER_LANGUAGE C POSITION_INDEPENDENT_CODE "${UNIX}" ADDITIONAL_CLEAN_FILES "${code}.weights")
+  if(MSVC) # Its default dialect has no `restrict`.
+    set_target_properties(${target} PROPERTIES C_STANDARD 11)
+  endif()
   # Unoptimised kernels are too slow even for a debug build.
   set_source_files_properties("${code}" PROPERTIES
     COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-O2>)

@@ -107,10 +107,14 @@ static void print_members(Text *out, Unit *unit) {
 static void print_spelled_weights(Text *out, Unit *unit, const char *name,
                                   const unsigned char *bytes) {
     const Interface *interface = unit->interface;
+    if (!unit_is_generic(unit) || unit->serves_any_compiler)
+        text_format(out,
+                    "\n#if defined(__GNUC__) || defined(__clang__)\n__attribute__((aligned(%d)))\n"
+                    "#elif defined(_MSC_VER)\n__declspec(align(%d))\n#endif",
+                    BUFFER_ALIGNMENT, BUFFER_ALIGNMENT);
     text_append(out, "\nstatic const struct {\n");
     print_members(out, unit);
     text_format(out, "} %s", name);
-    if (!unit_is_generic(unit)) text_format(out, " __attribute__((aligned(%d)))", BUFFER_ALIGNMENT);
     text_append(out, interface->packed_size ? " = {\n" : " = {0");
     EACH (i, interface->weights) {
         const PackedWeight *weight = &interface->weights.items[i];
@@ -139,6 +143,12 @@ static void print_naming(Text *out, const char *text, const char *name) {
 /* How each object format labels constants, and returns to the section that it was in. COFF has no
  * stack of sections, and in Mach-O a label that starts with `L` would be a temporary. */
 static const char object_formats[] =
+    "#if !defined(__GNUC__) && !defined(__clang__)\n"
+    "#error \"this compiler can't include a file of weights: emit the model again with "
+    "--inline-weights\"\n"
+    "#endif\n"
+    "#define $quote(x) #x\n"
+    "#define $quote_expanded(x) $quote(x)\n"
     "#if defined(__APPLE__)\n"
     "#define $label \"_$\"\n"
     "#define $open \".pushsection __TEXT,__const\\n.private_extern _$\\n\"\n"
@@ -164,12 +174,18 @@ static const char object_formats[] =
 /* The symbol is hidden rather than local: link-time optimisation may move its one user to another
  * object file. The source's path may hold quotes or backslashes, so the preprocessor quotes it for
  * the assembler, whose .irp then adds the suffix. */
-static void print_included_weights(Text *out, Unit *unit, const char *name) {
+static void print_included_weights(Text *out, Unit *unit, const char *name,
+                                   EmbeddedWeights weights) {
+    int64_t size = unit->interface->packed_size;
+    const char *range = weights.is_followed ? string_format(unit->arena, ", %" PRId64 ", %" PRId64,
+                                                            weights.start, size)
+                        : weights.start ? string_format(unit->arena, ", %" PRId64, weights.start)
+                                        : "";
     const char *statement = string_format(
         unit->arena,
         "__asm__($open \".globl \" $label \"\\n.balign %d\\n\" $label \":\\n\"\n"
-        "    \".irp source, \" %s(__FILE__) \"\\n\"\n"
-        "    \".incbin \\\"\\\\source\\\\()" WEIGHTS_FILE_SUFFIX "\\\"\\n\"\n"
+        "    \".irp source, \" $quote_expanded(__FILE__) \"\\n\"\n"
+        "    \".incbin \\\"\\\\source\\\\()" WEIGHTS_FILE_SUFFIX "\\\"%s\\n\"\n"
         "    \".endr\\n\"\n"
         "#if !defined(__clang__) /* its assembler can't tell the size yet */\n"
         "    \".if . - \" $label \" - %" PRId64 "\\n\"\n"
@@ -177,8 +193,8 @@ static void print_included_weights(Text *out, Unit *unit, const char *name) {
         "    \".endif\\n\"\n"
         "#endif\n"
         "    $close);\n",
-        BUFFER_ALIGNMENT, unit_helper(unit, "quote_expanded"),
-        unit->interface->packed_size + (int64_t)strlen(WEIGHTS_FILE_MARK));
+        BUFFER_ALIGNMENT, range,
+        size + (weights.is_followed ? 0 : (int64_t)strlen(WEIGHTS_FILE_MARK)));
     text_append(out, "\n/* The weights are in a file beside this one. */\n");
     print_naming(out, object_formats, name);
     print_naming(out, statement, name);
@@ -187,7 +203,7 @@ static void print_included_weights(Text *out, Unit *unit, const char *name) {
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights) {
     const char *prefix = unit->interface->prefix, *name = unit_claim_name(unit, "weight_data");
     if (weights.in_separate_file)
-        print_included_weights(out, unit, name);
+        print_included_weights(out, unit, name, weights);
     else
         print_spelled_weights(out, unit, name, weights.bytes);
     text_format(out,

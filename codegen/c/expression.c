@@ -55,7 +55,7 @@ const char *spell_any_real(Unit *unit, double value, Machine machine) {
     if (isfinite(value)) return spell_real(unit->arena, value, machine);
     const char *name = isnan(value) ? "__builtin_nanf(\"\")" : "__builtin_inff()";
     if (machine == MACHINE_F64) name = isnan(value) ? "__builtin_nan(\"\")" : "__builtin_inf()";
-    if (unit_is_generic(unit)) {
+    if (!unit->dialect->is_gnu) {
         unit->needs_math_header = true;
         name = isnan(value) ? "NAN" : "INFINITY";
     }
@@ -307,7 +307,8 @@ static Expression logic(FunctionPrinter *printer, const LoopOp *op, const char *
 
 static Expression comparison(FunctionPrinter *printer, const LoopOp *op, const char *symbol) {
     const LoopOp *first = op->operands.items[0], *second = op->operands.items[1];
-    if (op->type.is_vector && has_mask_registers(printer))
+    if (op->type.is_vector &&
+        (has_mask_registers(printer) || printer->unit->dialect->compares_by_helpers))
         return call_helper(printer, loop_info(op->kind)->name, first->type, op);
     Expression left = side_of(printer, op, 0), right = side_of(printer, op, 1);
     if (first->type.machine == MACHINE_POINTER && second->kind != LOOP_CONSTANT)
@@ -344,6 +345,14 @@ static Expression conversion(FunctionPrinter *printer, const LoopOp *op) {
     if (op->kind == LOOP_CONVERT && op->type.is_vector)
         return compose(printer, PRECEDENCE_PRIMARY, "__builtin_convertvector(%s, %s)", operand.text,
                        c_type(printer, op->type));
+    /* Between these two, C converts by itself where it must. */
+    Machine from = op->operands.items[0]->type.machine;
+    if (op->kind == LOOP_CONVERT &&
+        (op->type.machine == MACHINE_I64
+             ? from == MACHINE_I32
+             : op->type.machine == MACHINE_I32 && operand.is_narrow && from == MACHINE_I64))
+        return (Expression){operand.text, operand.precedence,
+                            .is_narrow = op->type.machine == MACHINE_I64};
     if (op->kind == LOOP_BITCAST && !op->type.is_vector)
         return call_helper(printer, "bits_as", op->type, op);
     return cast(printer, c_type(printer, op->type), operand);
@@ -407,7 +416,54 @@ static Expression supports(FunctionPrinter *printer, const Target *target) {
     return compose(printer, PRECEDENCE_PRIMARY, "%s()", unit_helper(printer->unit, name));
 }
 
+/* The helper that stands for an operator or a cast where vectors have none, or NULL. */
+static const char *operator_helper(FunctionPrinter *printer, const LoopOp *op) {
+    static const struct {
+        LoopKind kind;
+        const char *name;
+    } names[] = {{LOOP_ADD, "add"},
+                 {LOOP_SUBTRACT, "subtract"},
+                 {LOOP_MULTIPLY, "multiply"},
+                 {LOOP_DIVIDE, "divide"},
+                 {LOOP_NEGATE, "negate"},
+                 {LOOP_AND, "and"},
+                 {LOOP_OR, "or"},
+                 {LOOP_XOR, "xor"},
+                 {LOOP_SHIFT_LEFT, "shift_left"},
+                 {LOOP_SHIFT_RIGHT, "shift_right"},
+                 {LOOP_SHIFT_SIGNED, "shift_signed"},
+                 {LOOP_EQUAL, "equal"},
+                 {LOOP_NOT_EQUAL, "not_equal"},
+                 {LOOP_LESS, "less"},
+                 {LOOP_LESS_EQUAL, "less_equal"},
+                 {LOOP_BITCAST, "bits_as"}};
+    if (!op->type.is_vector || !unit_uses_intrinsics(printer->unit)) return NULL;
+    if (op->kind == LOOP_CONVERT)
+        return string_format(printer->arena, "from_%s",
+                             machine_name(op->operands.items[0]->type.machine));
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (names[i].kind == op->kind) return names[i].name;
+    return NULL;
+}
+
+static Expression call_for_operator(FunctionPrinter *printer, const char *name, const LoopOp *op) {
+    const LoopOp *first = op->operands.items[0], *last = LAST(op->operands);
+    bool is_shift = op->kind >= LOOP_SHIFT_LEFT && op->kind <= LOOP_SHIFT_SIGNED;
+    if (is_shift && last->kind == LOOP_CONSTANT) {
+        name = string_format(printer->arena, "shift_all%s", name + strlen("shift"));
+        return compose(printer, PRECEDENCE_PRIMARY, "%s(%s, %d)", c_helper(printer, name, op->type),
+                       whole(printer, first), (int)last->constant.integer);
+    }
+    if (op->kind == LOOP_BITCAST &&
+        machine_is_float(first->type.machine) == machine_is_float(op->type.machine))
+        return value_of(printer, first);
+    bool is_cast = op->kind == LOOP_BITCAST || op->kind == LOOP_CONVERT;
+    return call_helper(printer, name, is_cast ? op->type : first->type, op);
+}
+
 Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
+    const char *helper = operator_helper(printer, op);
+    if (helper) return call_for_operator(printer, helper, op);
     const LoopOp *first = op->operands.count ? op->operands.items[0] : op;
     switch (op->kind) {
     case LOOP_CONSTANT: return constant(printer, op);

@@ -47,9 +47,6 @@
             "__builtin_convertvector(c, $i{bits}x{lanes})"),                                       \
         BY_BITS("min", types, attributes, "", "($i{bits}x{lanes})(a < b)"),                        \
         BY_BITS("max", types, attributes, "", "($i{bits}x{lanes})(a > b)")
-#define MACRO(operation_, types_, parameters_, ...)                                                \
-    { .operation = operation_, .types = types_, .parameters = parameters_, .body = __VA_ARGS__ }
-#define DEFINITION(operation, types, ...) MACRO(operation, types, NULL, __VA_ARGS__)
 #define ASSEMBLY(operation, comment, signature, statements)                                        \
     DEFINITION(operation, "", comment signature ";", .assembly = signature " {\n" statements "}")
 #define WHERE(condition_, alternative_) .condition = condition_, .alternative = alternative_
@@ -422,14 +419,38 @@ static const Helper *find_in(const Helper *table, const char *operation, const c
     return NULL;
 }
 
-const Helper *helper_find(InstructionSet widest, const char *operation, const char *type) {
-    const Helper *helper = NULL;
-    if (widest != ISA_GENERIC) {
-        helper = find_in(widest == ISA_NEON   ? neon
-                         : widest == ISA_WASM ? wasm
-                                              : x86,
-                         operation, type);
-        if (!helper) helper = find_in(extended, operation, type);
-    }
+const Helper *helper_find(const Dialect *dialect, const char *operation, const char *type) {
+    const Helper *helper = dialect->helpers ? find_in(dialect->helpers, operation, type) : NULL;
+    if (!helper && dialect->is_gnu) helper = find_in(extended, operation, type);
     return helper ? helper : find_in(strict, operation, type);
+}
+
+/* GCC's bug 54412. A mark keeps a second model in the same assembly from defining the macros again.
+ */
+static const char unaligned_moves[] =
+    "\n/* On Windows, GCC may keep a wide vector on a stack that it hasn't aligned for one. */\n"
+    "#if defined(__SEH__) && !defined(__clang__)\n"
+    "__asm__(\".ifndef .Lmoves_are_unaligned\\n.set .Lmoves_are_unaligned, 1\\n\"\n"
+    "    \".macro vmovaps all:vararg\\nvmovups \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovapd all:vararg\\nvmovupd \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa all:vararg\\nvmovdqu \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa32 all:vararg\\nvmovdqu32 \\\\all\\n.endm\\n\"\n"
+    "    \".macro vmovdqa64 all:vararg\\nvmovdqu64 \\\\all\\n.endm\\n.endif\");\n"
+    "#endif\n";
+
+const Dialect *dialect_of(const Platform *platform) {
+    static const Dialect dialects[ISA_COUNT] = {
+        [ISA_GENERIC] = {.keeps_all_passes = true},
+        [ISA_SSE2] = {x86, "x86-64", "defined(__x86_64__)", .is_gnu = true},
+        [ISA_AVX2] = {x86, "x86-64", "defined(__x86_64__)", unaligned_moves, .is_gnu = true},
+        [ISA_AVX512] = {x86, "x86-64", "defined(__x86_64__)", unaligned_moves, .is_gnu = true},
+        [ISA_NEON] = {neon, "AArch64", "defined(__aarch64__)", "\n#include <arm_neon.h>\n",
+                      .is_gnu = true, .gcc_scheduling = ""},
+        [ISA_WASM] = {wasm, "WebAssembly", "defined(__wasm__)", "\n#include <wasm_simd128.h>\n",
+                      .is_gnu = true},
+    };
+    InstructionSet widest = platform->targets[0]->instruction_set;
+    if (platform->uses_intrinsics) return intrinsic_dialect();
+    if (widest == ISA_CORTEX_M4 || widest == ISA_HELIUM) return cortex_dialect(widest);
+    return &dialects[widest];
 }

@@ -1,5 +1,4 @@
 /* The top of an emitted file: what it asks of the compiler, and the helpers that its code used. */
-#include "codegen/c/helpers.h"
 #include "codegen/c/printer.h"
 
 #include <assert.h>
@@ -23,14 +22,15 @@ typedef struct Instance {
 static bool is_vector_shorthand(const Helper *helper, const char *type) {
     bool is_type = strncmp(helper->body, "typedef", strlen("typedef")) == 0;
     return strchr(type, 'x') &&
-           (is_type || (helper->parameters && !strstr(helper->body, "$select")));
+           (is_type || (helper->parameters && !strstr(helper->body, "$select") &&
+                        !strstr(helper->body, "$mask(")));
 }
 
 static Instance find_instance(Unit *unit, const char *name) {
     const char *gap = strrchr(name, '_'), *type = gap ? gap + 1 : name;
     const char *operation = string_copy(unit->arena, name, gap ? (size_t)(gap - name) : 0);
-    const Helper *helper = helper_find(unit->widest, operation, type);
-    if (!helper) helper = helper_find(unit->widest, name, type = "");
+    const Helper *helper = helper_find(unit->dialect, operation, type);
+    if (!helper) helper = helper_find(unit->dialect, name, type = "");
     assert(helper);
     bool is_bare = is_vector_shorthand(helper, type);
     return (Instance){helper,
@@ -48,7 +48,7 @@ static bool skip(const char **text, const char *word) {
 static const char *element_of(Arena *arena, const char *type) {
     for (Machine machine = MACHINE_U8; machine <= MACHINE_F64; machine++)
         if (skip(&type, machine_name(machine))) return spell_type(arena, loop_type(machine));
-    return skip(&type, "u64") ? "uint64_t" : "uint32_t";
+    return skip(&type, "u64") ? "uint64_t" : skip(&type, "bool") ? "int32_t" : "uint32_t";
 }
 
 /* The bits of one lane, which are 32 for a mask. */
@@ -67,6 +67,16 @@ static const char *repeat_for_lanes(Text *out, const char *text, int lanes) {
     return end + 1;
 }
 
+/* The bits of the smallest register that holds the lanes. */
+static int register_width(const char *type, int lanes) {
+    return bits_of(type) * lanes > 128 ? bits_of(type) * lanes : 128;
+}
+
+static const char *intrinsic_suffix(const char *type) {
+    if (*type == 'f') return bits_of(type) == 64 ? "pd" : "ps";
+    return bits_of(type) == 64 ? "epi64" : "epi32";
+}
+
 static const char *fill_in_type(Arena *arena, const char *text, const char *type) {
     Text out = {.arena = arena};
     int lanes = strchr(type, 'x') ? (int)strtol(strchr(type, 'x') + 1, NULL, 10) : 1;
@@ -81,6 +91,12 @@ static const char *fill_in_type(Arena *arena, const char *text, const char *type
             text_format(&out, "%d", bits_of(type));
         else if (skip(&text, "{bytes}"))
             text_format(&out, "%d", bits_of(type) / 8 * lanes);
+        else if (skip(&text, "{mm}"))
+            text_append(&out, register_width(type, lanes) > 128 ? "_mm256" : "_mm");
+        else if (skip(&text, "{width}"))
+            text_format(&out, "%d", register_width(type, lanes));
+        else if (skip(&text, "{suffix}"))
+            text_append(&out, intrinsic_suffix(type));
         else if (skip(&text, "{each:"))
             text = repeat_for_lanes(&out, text, lanes);
         else
@@ -168,22 +184,17 @@ static void print_checks(Text *out, const Unit *unit) {
                          "#endif\n");
         return;
     }
-    static const char *const architectures[][2] = {[ISA_SSE2] = {"__x86_64__", "x86-64"},
-                                                   [ISA_NEON] = {"__aarch64__", "AArch64"},
-                                                   [ISA_WASM] = {"__wasm__", "WebAssembly"}};
-    const char *const *architecture =
-        architectures[architecture_baseline(unit->widest)->instruction_set];
+    const Dialect *dialect = unit->dialect;
     text_format(out,
-                "#if !defined(%s) || !(defined(__GNUC__) || defined(__clang__))\n"
-                "#error \"this file needs GCC or Clang on %s: emit the model again with another "
-                "--target, such as generic\"\n"
-                "#endif\n",
-                architecture[0], architecture[1]);
+                "#if !%s%s\n#error \"this file needs %s%s: emit the model again with another "
+                "--target, such as generic\"\n#endif\n",
+                dialect->condition,
+                dialect->is_gnu ? " || !(defined(__GNUC__) || defined(__clang__))" : "",
+                dialect->is_gnu ? "GCC or Clang on " : "", dialect->processor);
 }
 
-/* Generic code is all scalar loops, so there the compiler is welcome to do what it likes. */
 static void print_gcc_tuning(Text *out, const Unit *unit) {
-    if (unit_is_generic(unit)) return;
+    if (unit->dialect->keeps_all_passes) return;
     text_append(out,
                 "/* The loops are already vectorised, and their tiles just fit the registers. */\n"
                 "#pragma GCC optimize(\"no-tree-vectorize\", \"no-unswitch-loops\", "
@@ -191,14 +202,13 @@ static void print_gcc_tuning(Text *out, const Unit *unit) {
                 "/* These passes take a third of the compile time, and gain nothing here. */\n"
                 "#pragma GCC optimize(\"no-tree-vrp\", \"no-thread-jumps\", \"no-gcse\", "
                 "\"no-cse-follow-jumps\")\n");
-    /* Some AArch64 cores execute in order, and do need the scheduler. */
     text_format(out, "#pragma GCC optimize(\"no-rerun-cse-after-loop\", \"no-tree-reassoc\"%s)\n",
-                unit->widest == ISA_NEON ? "" : ", \"no-schedule-insns2\"");
+                unit->dialect->gcc_scheduling ? unit->dialect->gcc_scheduling
+                                              : ", \"no-schedule-insns2\"");
 }
 
 /* No macro tells of Clang's -funsafe-math-optimizations, so it is undone rather than refused. */
 static void print_pragmas(Text *out, const Unit *unit) {
-    bool is_generic = unit_is_generic(unit);
     text_append(out, "\n/* Every operation rounds as it is written, and conditions on sizes may be "
                      "constant. */\n"
                      "#if defined(__clang__)\n"
@@ -207,14 +217,15 @@ static void print_pragmas(Text *out, const Unit *unit) {
                      "#pragma clang fp reassociate(off)\n"
                      "#pragma STDC FP_CONTRACT OFF\n"
                      "#pragma clang diagnostic ignored \"-Wtautological-compare\"\n");
-    if (!is_generic) text_append(out, "#pragma clang diagnostic ignored \"-Wpass-failed\"\n");
+    if (!unit_is_generic(unit))
+        text_append(out, "#pragma clang diagnostic ignored \"-Wpass-failed\"\n");
     text_append(out, "#elif defined(__GNUC__)\n"
                      "#pragma GCC optimize(\"fp-contract=off\", "
                      "\"no-tree-loop-distribute-patterns\")\n"
                      "#pragma GCC diagnostic ignored \"-Wtautological-compare\"\n"
                      "#pragma GCC diagnostic ignored \"-Wtype-limits\"\n");
     print_gcc_tuning(out, unit);
-    if (is_generic)
+    if (!unit->dialect->is_gnu)
         text_append(out, "#elif defined(_MSC_VER)\n"
                          "#pragma fp_contract(off)\n"
                          "#else\n"
@@ -222,31 +233,20 @@ static void print_pragmas(Text *out, const Unit *unit) {
     text_append(out, "#endif\n");
 }
 
-/* GCC's bug 54412. A mark keeps a second model in the same assembly from defining the macros again.
- */
-static const char unaligned_moves[] =
-    "\n/* On Windows, GCC may keep a wide vector on a stack that it hasn't aligned for one. */\n"
-    "#if defined(__SEH__) && !defined(__clang__)\n"
-    "__asm__(\".ifndef .Lmoves_are_unaligned\\n.set .Lmoves_are_unaligned, 1\\n\"\n"
-    "    \".macro vmovaps all:vararg\\nvmovups \\\\all\\n.endm\\n\"\n"
-    "    \".macro vmovapd all:vararg\\nvmovupd \\\\all\\n.endm\\n\"\n"
-    "    \".macro vmovdqa all:vararg\\nvmovdqu \\\\all\\n.endm\\n\"\n"
-    "    \".macro vmovdqa32 all:vararg\\nvmovdqu32 \\\\all\\n.endm\\n\"\n"
-    "    \".macro vmovdqa64 all:vararg\\nvmovdqu64 \\\\all\\n.endm\\n.endif\");\n"
-    "#endif\n";
-
-void print_prelude(Text *out, const Unit *unit, const char *header_name) {
+void print_title(Text *out, const Interface *interface, const char *target,
+                 const char *header_name) {
     text_format(out,
                 "/* The model `%s`, for the target %s. " GENERATED_MARK " */\n#include \"%s\"\n\n",
-                unit->interface->prefix, unit->module->platform.name, header_name);
+                interface->prefix, target, header_name);
+}
+
+void print_prelude(Text *out, const Unit *unit) {
     if (unit_is_generic(unit)) text_append(out, "#include <float.h>\n");
     if (unit->needs_math_header) text_append(out, "#include <math.h>\n");
     text_append(out, "#include <stdbool.h>\n");
     print_checks(out, unit);
     print_pragmas(out, unit);
-    if (unit->widest == ISA_NEON) text_append(out, "\n#include <arm_neon.h>\n");
-    if (unit->widest == ISA_AVX2 || unit->widest == ISA_AVX512) text_append(out, unaligned_moves);
-    if (unit->widest == ISA_WASM) text_append(out, "\n#include <wasm_simd128.h>\n");
+    if (unit->dialect->headers) text_append(out, unit->dialect->headers);
     if (unit->for_gcc.length)
         text_format(out, "\n#if " CLANG "\n%s#else\n%s#endif\n", text_string(&unit->for_clang),
                     text_string(&unit->for_gcc));

@@ -3,6 +3,7 @@
 #define SLUICE_CODEGEN_C_PRINTER_H
 
 #include "codegen/c.h"
+#include "codegen/c/helpers.h"
 #include "codegen/c/spelling.h"
 
 /* One source file. */
@@ -10,7 +11,7 @@ typedef struct Unit {
     Arena *arena;
     const LoopModule *module;
     const Interface *interface;
-    InstructionSet widest;   /* the platform's widest, which also tells the architecture */
+    const Dialect *dialect;
     Map taken;               /* every name at file scope */
     Map helper_names;        /* the names of the helpers that are defined already */
     Text helpers;            /* the definitions that the code has needed so far */
@@ -18,18 +19,27 @@ typedef struct Unit {
     Text assembly;           /* the definitions of the helpers that hold inline assembly */
     Map tasks;               /* the functions that the pool calls */
     bool needs_math_header;
+    bool serves_any_compiler; /* It holds only weights, which several parts of a source share. */
 } Unit;
 
 static inline bool unit_is_generic(const Unit *unit) {
-    return unit->widest == ISA_GENERIC;
+    return !unit->dialect->helpers;
+}
+
+static inline bool unit_uses_intrinsics(const Unit *unit) {
+    return unit->module->platform.uses_intrinsics;
 }
 
 /* A new name at file scope, which starts with the prefix. */
 const char *unit_claim_name(Unit *unit, const char *stem);
 /* The name of a helper from helpers.c, such as `min_f32x8`. The first use defines it. */
 const char *unit_helper(Unit *unit, const char *name);
+void print_title(Text *out, const Interface *interface, const char *target,
+                 const char *header_name);
+/* All that follows the title. The functions with inline assembly must end the file. */
+void print_module(Text *out, Text *assembly, const LoopModule *module, EmbeddedWeights weights);
 /* The checks, pragmas and includes that open the file, then the helpers that were used. */
-void print_prelude(Text *out, const Unit *unit, const char *header_name);
+void print_prelude(Text *out, const Unit *unit);
 void print_assembly_helpers(Text *out, const Unit *unit);
 void print_parameter_table(Text *out, Unit *unit);
 void print_embedded_weights(Text *out, Unit *unit, EmbeddedWeights weights);
@@ -105,10 +115,10 @@ void c_end_scope(FunctionPrinter *printer, const Local *outside);
 const bool *plan_folding(Arena *arena, const LoopFunction *function);
 
 const char *c_type(FunctionPrinter *printer, LoopType type);
-/* The helper for an operation on a type, such as `gru_min_f32x8`. */
 /* The helper for a load or a store of a vector whose elements are narrower in memory. */
 const char *c_resizing_helper(FunctionPrinter *printer, const char *verb, const LoopOp *access,
                               LoopType type);
+/* The helper for an operation on a type, such as `gru_min_f32x8`. */
 const char *c_helper(FunctionPrinter *printer, const char *operation, LoopType type);
 /* Returns the expression that computes the operation from its operands' values. */
 Expression c_compute(FunctionPrinter *printer, const LoopOp *op);

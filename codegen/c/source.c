@@ -58,12 +58,12 @@ static void print_function_type(Text *out, FunctionType type) {
     text_append(out, ";\n");
 }
 
-void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights) {
+void print_module(Text *out, Text *assembly, const LoopModule *module, EmbeddedWeights weights) {
     Arena arena = {0};
     Unit unit = {&arena,
                  module,
                  module->interface,
-                 module->platform.targets[0]->instruction_set,
+                 dialect_of(&module->platform),
                  .helpers = {.arena = &arena},
                  .for_clang = {.arena = &arena},
                  .for_gcc = {.arena = &arena},
@@ -85,8 +85,13 @@ void emit_c(Text *out, const LoopModule *module, const char *header_name, Embedd
     print_parameter_table(&rest, &unit);
     if (weights.bytes) print_embedded_weights(&rest, &unit, weights);
 
-    print_prelude(out, &unit, header_name);
+    print_prelude(out, &unit);
     text_append_bytes(out, rest.data, rest.length);
-    print_assembly_helpers(out, &unit);
+    print_assembly_helpers(assembly, &unit);
     arena_release(&arena);
+}
+
+void emit_c(Text *out, const LoopModule *module, const char *header_name, EmbeddedWeights weights) {
+    print_title(out, module->interface, module->platform.name, header_name);
+    print_module(out, out, module, weights);
 }

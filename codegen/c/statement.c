@@ -80,7 +80,7 @@ static void print_local(FunctionPrinter *printer, const LoopOp *op, const char *
     LoopType element = {op->type.pointee, .is_const = true};
     c_line(printer, "%s[%" PRId64 "]%s%s;",
            spell_declaration(arena, c_type(printer, element), name), op->number,
-           lanes > 1 && op->type.pointee != MACHINE_I64
+           lanes > 1 && op->type.pointee != MACHINE_I64 && !unit_uses_intrinsics(printer->unit)
                ? string_format(arena, " __attribute__((aligned(%d)))", 4 * lanes)
                : "",
            initializer);
@@ -205,7 +205,7 @@ static void print_below(FunctionPrinter *printer, const char *head, const char *
 
 /* The pragma that goes in front of the loop, or NULL. */
 static const char *unrolling_of(FunctionPrinter *printer, const LoopOp *op) {
-    if (unit_is_generic(printer->unit)) return NULL;
+    if (!printer->unit->dialect->is_gnu) return NULL;
     if (op->unroll > 1)
         return string_format(printer->arena, "%s(%d)", unit_helper(printer->unit, "unroll"),
                              op->unroll);
@@ -214,14 +214,23 @@ static const char *unrolling_of(FunctionPrinter *printer, const LoopOp *op) {
     return is_at_risk ? unit_helper(printer->unit, "rolled") : NULL;
 }
 
+static const char *loop_bound(FunctionPrinter *printer, const LoopOp *loop, int side,
+                              Precedence least) {
+    const LoopOp *bound = loop->operands.items[side];
+    if (!loop->is_short || bound->kind == LOOP_CONSTANT) return c_operand(printer, bound, least);
+    return string_format(printer->arena, "(int32_t)%s",
+                         c_operand(printer, bound, PRECEDENCE_UNARY));
+}
+
 static void print_loop(FunctionPrinter *printer, const LoopOp *op) {
     Arena *arena = printer->arena;
     const Local *outside = printer->newest;
     const char *pragma = unrolling_of(printer, op), *counter = c_name_value(printer, op->counter);
+    printer->values[op->counter->id].is_narrow = op->is_short;
     const char *head =
-        string_format(arena, "for (int64_t %s = %s; %s < %s; %s%s)", counter,
-                      c_operand(printer, op->operands.items[0], PRECEDENCE_CONDITIONAL), counter,
-                      c_operand(printer, op->operands.items[1], PRECEDENCE_SUM), counter,
+        string_format(arena, "for (int%d_t %s = %s; %s < %s; %s%s)", op->is_short ? 32 : 64,
+                      counter, loop_bound(printer, op, 0, PRECEDENCE_CONDITIONAL), counter,
+                      loop_bound(printer, op, 1, PRECEDENCE_SUM), counter,
                       op->number == 1 ? "++" : string_format(arena, " += %" PRId64, op->number));
     if (pragma && c_fits(printer->depth, string_format(arena, "%s %s {", pragma, head)))
         head = string_format(arena, "%s %s", pragma, head);
@@ -280,11 +289,18 @@ static void print_if(FunctionPrinter *printer, const LoopOp *op) {
     c_line(printer, "}");
 }
 
+static void print_prefetch(FunctionPrinter *printer, const LoopOp *op) {
+    Unit *unit = printer->unit;
+    c_line(printer, "%s(%s);",
+           unit_uses_intrinsics(unit) ? unit_helper(unit, "prefetch") : "__builtin_prefetch",
+           c_address(printer, op));
+}
+
 static void print_statement(FunctionPrinter *printer, const LoopOp *op, const LoopOp *next) {
     const LoopOp *first = op->operands.count ? op->operands.items[0] : op;
     switch (op->kind) {
     case LOOP_STORE: print_store(printer, op); break;
-    case LOOP_PREFETCH: c_line(printer, "__builtin_prefetch(%s);", c_address(printer, op)); break;
+    case LOOP_PREFETCH: print_prefetch(printer, op); break;
     case LOOP_VARIABLE: declare(printer, op, c_coerce(printer, first, op->type)); break;
     case LOOP_SET_FIELD:
     case LOOP_ASSIGN: print_assignment(printer, op); break;

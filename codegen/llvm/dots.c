@@ -41,9 +41,40 @@ static LLVMValueRef view_as(Translator *translator, LLVMValueRef vector, Machine
                                        vector_of(translator, machine), "");
 }
 
+/* These take the total last, and flags that say whether the integers are signed. */
+static LLVMValueRef translate_cortex_dot(Translator *translator, Dot dot, const LLVMValueRef *x) {
+    const Llvm *llvm = translator->llvm;
+    LLVMTypeRef word = translator->types[MACHINE_I32];
+    LLVMValueRef no = llvm->ConstInt(word, 0, false);
+    switch (dot) {
+    case DOT_ADD_SHORTS:
+        return build_intrinsic(translator, "llvm.arm.smlad", word,
+                               (LLVMValueRef[]){x[1], x[2], x[0]}, 3);
+    case DOT_EVEN_BYTES:
+        return build_intrinsic(translator, "llvm.arm.sxtb16", word, (LLVMValueRef[]){x[0]}, 1);
+    case DOT_ODD_BYTES: {
+        LLVMValueRef turn[] = {x[0], x[0], llvm->ConstInt(word, 8, false)};
+        LLVMValueRef turned = build_intrinsic(translator, "llvm.fshr.i32", word, turn, 3);
+        return translate_cortex_dot(translator, DOT_EVEN_BYTES, &turned);
+    }
+    case DOT_ADD_ACROSS:
+        return build_intrinsic(translator, "llvm.arm.mve.vmldava.v16i8", word,
+                               (LLVMValueRef[]){no, no, no, x[0],
+                                                view_as(translator, x[1], MACHINE_I8),
+                                                view_as(translator, x[2], MACHINE_I8)},
+                               6);
+    default:
+        return build_intrinsic(translator, "llvm.arm.mve.vmulh.v4i32",
+                               vector_of(translator, MACHINE_I32), (LLVMValueRef[]){x[0], x[1], no},
+                               3);
+    }
+}
+
 LLVMValueRef translate_dot(Translator *translator, Dot dot, const LLVMValueRef *operands) {
     const Spelling *spelling = &spellings[dot];
     InstructionSet set = translator->function->target->instruction_set;
+    if (set == ISA_CORTEX_M4 || set == ISA_HELIUM)
+        return translate_cortex_dot(translator, dot, operands);
     int count = dot_arity(dot);
     LLVMValueRef views[3] = {operands[0]};
     for (int i = count - 2; i < count; i++)

@@ -187,20 +187,24 @@ static void translate_loop(Translator *translator, const LoopOp *op) {
     LLVMBuilderRef builder = translator->builder;
     LLVMValueRef first = translate_operand(translator, op, 0);
     LLVMValueRef end = translate_operand(translator, op, 1);
+    Machine machine = op->is_short ? MACHINE_I32 : MACHINE_I64;
+    first = llvm->BuildCast(builder, LLVMTrunc, first, translator->types[machine], "");
+    end = llvm->BuildCast(builder, LLVMTrunc, end, translator->types[machine], "");
     LLVMBasicBlockRef before = llvm->GetInsertBlock(builder);
     LLVMBasicBlockRef body = create_block(translator, "loop");
     LLVMBasicBlockRef after = create_block(translator, "after");
     llvm->BuildCondBr(builder, llvm->BuildICmp(builder, LLVMIntSLT, first, end, ""), body, after);
 
     begin_block(translator, body);
-    LLVMValueRef counter = llvm->BuildPhi(builder, translator->types[MACHINE_I64], "");
+    LLVMValueRef counter = llvm->BuildPhi(builder, translator->types[machine], "");
     llvm->AddIncoming(counter, &first, &before, 1);
-    set_value(translator, op->counter, counter);
+    set_value(translator, op->counter,
+              llvm->BuildCast(builder, LLVMSExt, counter, translator->types[MACHINE_I64], ""));
     LLVMBasicBlockRef after_outer = translator->after_loop;
     translator->after_loop = after;
     if (translate_block(translator, &op->blocks[0])) {
         LLVMBasicBlockRef last = llvm->GetInsertBlock(builder);
-        LLVMValueRef step = constant_integer(translator, MACHINE_I64, op->number);
+        LLVMValueRef step = constant_integer(translator, machine, op->number);
         LLVMValueRef next = llvm->BuildNSWAdd(builder, counter, step, "");
         llvm->AddIncoming(counter, &next, &last, 1);
         LLVMValueRef goes_on = llvm->BuildICmp(builder, LLVMIntSLT, next, end, "");

@@ -5,10 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool suits(const char *triple, InstructionSet set) {
-    return set == ISA_GENERIC || architecture_baseline(set) == target_of_triple(triple);
-}
-
 bool is_bare_metal(const Translator *translator) {
     const char *triple = translator->options.triple;
     return strstr(triple, "-none") || strstr(triple, "-unknown-unknown-e");
@@ -24,19 +20,23 @@ static bool choose_triple(Translator *translator, Error *error) {
     const char *triple = library_take_message(llvm, translator->arena,
                                               asked ? llvm->NormalizeTargetTriple(asked)
                                                     : llvm->GetDefaultTargetTriple());
-    if (asked && !suits(triple, set))
+    if (asked && !triple_suits(triple, set))
         return fail_as(error, FAULT_USAGE,
                        "code for the target %s can't run on `%s`; the target generic runs anywhere",
                        platform->name, asked);
-    if (!suits(triple, set))
-        triple = set == ISA_NEON ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu";
+    if (!triple_suits(triple, set))
+        triple = library_take_message(llvm, translator->arena,
+                                      llvm->NormalizeTargetTriple(default_triple(set)));
     translator->options.triple = triple;
+    /* A microcontroller's extensions come with its processor's name. */
+    if (!translator->options.cpu && platform->targets[0]->is_microcontroller)
+        translator->options.cpu = default_cpu(set);
     return true;
 }
 
 static LLVMTargetMachineRef create_machine(const Translator *translator, LLVMTargetRef target) {
     const char *cpu = translator->options.cpu;
-    if (!cpu) cpu = suits(translator->options.triple, ISA_SSE2) ? "x86-64" : "";
+    if (!cpu) cpu = triple_suits(translator->options.triple, ISA_SSE2) ? default_cpu(ISA_SSE2) : "";
     return translator->llvm->CreateTargetMachine(
         target, translator->options.triple, cpu, "", LLVMCodeGenLevelDefault,
         is_bare_metal(translator) ? LLVMRelocStatic : LLVMRelocPIC, LLVMCodeModelDefault);
@@ -65,7 +65,7 @@ static bool knows_cpu(const Translator *translator, LLVMTargetRef target) {
 /* The lowering orders a tile's operations so that they just fit the registers, and LLVM's scheduler
  * can upset that. Out-of-order processors don't need it. There is only a process-wide switch. */
 static void choose_scheduling(const Translator *translator) {
-    bool keeps_order = suits(translator->options.triple, ISA_SSE2);
+    bool keeps_order = triple_suits(translator->options.triple, ISA_SSE2);
     const char *arguments[] = {"sluice",
                                keeps_order ? "-enable-misched=false" : "-enable-misched=true"};
     translator->llvm->ParseCommandLineOptions(COUNT_OF(arguments), arguments, "");
@@ -91,7 +91,7 @@ bool choose_machine(Translator *translator, Error *error) {
                        options->cpu, options->triple);
     if (translator->runs_here)
         translator->tuning = host;
-    else if (!options->cpu && suits(options->triple, ISA_SSE2))
+    else if (!options->cpu && triple_suits(options->triple, ISA_SSE2))
         translator->tuning = "generic";
     choose_scheduling(translator);
     translator->machine = create_machine(translator, target);

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-enum { MOST_INTRINSIC_ARGUMENTS = 4 };
+enum { MOST_INTRINSIC_ARGUMENTS = 6 };
 
 static int lanes_of(const Translator *translator) {
     return translator->function->target->lanes;

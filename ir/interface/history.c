@@ -31,6 +31,8 @@ Sliding sliding_of_slot(const Function *push, int slot) {
     sliding.axis = window->attributes.axis;
     sliding.period = length + 1;
     sliding.longest_piece = smaller(length, larger(USUAL_PIECE, length / MOST_COPIES));
+    const Size *piece = value_extent(op_operand(window, 1), sliding.axis);
+    sliding.longest_piece = smaller(sliding.longest_piece, larger(piece->range.most, 1));
     *extent = size_constant((*extent)->owner, 2 * sliding.period + sliding.longest_piece);
     return sliding;
 }

@@ -94,8 +94,9 @@ LoopOp *loop_multiply_add(LoopBuilder *builder, LoopOp *a, LoopOp *b, LoopOp *c)
 }
 
 LoopOp *loop_dot(LoopBuilder *builder, Dot dot, LoopOps operands) {
-    return emit_lanewise(builder, (LoopOp){LOOP_DOT, .operands = operands, .number = dot},
-                         MACHINE_I32);
+    LoopOp pattern = {LOOP_DOT, loop_type(MACHINE_I32), .operands = operands, .number = dot};
+    return dot == DOT_ADD_ACROSS ? loop_emit(builder, pattern)
+                                 : emit_lanewise(builder, pattern, MACHINE_I32);
 }
 
 LoopOp *loop_select(LoopBuilder *builder, LoopOp *condition, LoopOp *if_true, LoopOp *if_false) {

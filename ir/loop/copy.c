@@ -36,6 +36,7 @@ LoopOp *loop_copy_of(LoopCopier *copier, LoopOp *value) {
 LoopOp *loop_copy_begin(LoopCopier *copier, const LoopOp *loop, LoopOp *first, LoopOp *end) {
     LoopOp *copy = loop_for(copier->builder, loop->counter->name, first, end, loop->number);
     copy->unroll = loop->unroll;
+    copy->is_short = loop->is_short;
     loop_copy_is(copier, loop->counter, copy->counter);
     return copy;
 }

@@ -79,7 +79,7 @@ typedef enum LoopKind {
     LOOP_ROUND, /* a vector of F32, to the nearest integers, ties to even; only if the target has it
                  */
     LOOP_FMA,   /* (a, b, c): a * b + c, rounded once; only if the target has it */
-    LOOP_DOT,   /* the Dot `number` on vectors of I32; only if the target has it */
+    LOOP_DOT,   /* the Dot `number` on I32; only if the target has it */
     LOOP_MIN,   /* (a, b): a < b ? a : b, exactly so */
     LOOP_MAX,   /* (a, b): a > b ? a : b, exactly so */
     LOOP_AND,   /* these three: integers or BOOL */
@@ -124,7 +124,8 @@ typedef enum LoopKind {
     LOOP_ASSIGN,    /* (variable, value) */
 
     /* (first, end): `counter` goes from first, by `number` > 0, while below end. The body should be
-     * unrolled `unroll` times, and otherwise left alone: neither vectorised nor unrolled. */
+     * unrolled `unroll` times, and otherwise left alone: neither vectorised nor unrolled. If
+     * `is_short`, the counter and the end fit 32 bits. */
     LOOP_FOR,
     LOOP_IF,           /* (scalar BOOL); the second block may be empty */
     LOOP_CALL,         /* `function` (arguments) */
@@ -166,6 +167,7 @@ struct LoopOp {
 
     LoopOp *counter;
     int unroll;
+    bool is_short;
     LoopOps blocks[2];
 };
 

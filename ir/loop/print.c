@@ -107,6 +107,7 @@ static void print_attributes(Text *out, const LoopOp *op) {
         break;
     default: break;
     }
+    if (op->is_short) text_append(out, " short");
     if (op->wraps) text_append(out, " wraps");
     if (op->is_invariant) text_append(out, " invariant");
 }

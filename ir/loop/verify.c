@@ -96,6 +96,17 @@ static bool is_call(const Verifier *verifier, const LoopOp *op) {
     return loop_type_equal(op->type, callee->result);
 }
 
+static bool is_valid_dot(const LoopOp *op, const Target *target) {
+    if (op->number < 0 || op->number >= DOT_COUNT || !target_has_dot(target, op->number) ||
+        op->operands.count != dot_arity(op->number))
+        return false;
+    LoopType words = {MACHINE_I32, .is_vector = target->lanes > 1};
+    LoopType result = op->number == DOT_ADD_ACROSS ? loop_type(MACHINE_I32) : words;
+    EACH (i, op->operands)
+        if (!loop_type_equal(op->operands.items[i]->type, i ? words : result)) return false;
+    return loop_type_equal(op->type, result);
+}
+
 static bool pure_types_agree(const Target *target, const LoopOp *op) {
     LoopType type = op->type, first = operand_type(op, 0);
     switch (op->kind) {
@@ -111,10 +122,7 @@ static bool pure_types_agree(const Target *target, const LoopOp *op) {
         return is_uniform(op, 1, FLOAT) && loop_type_equal(type, loop_vector_type(MACHINE_F32)) &&
                target_rounds_vectors(target);
     case LOOP_FMA: return is_uniform(op, 3, FLOAT) && target->has_fused_multiply_add;
-    case LOOP_DOT:
-        return op->number >= 0 && op->number < DOT_COUNT && target_has_dot(target, op->number) &&
-               loop_type_equal(type, loop_vector_type(MACHINE_I32)) &&
-               is_uniform(op, dot_arity(op->number), INTEGERS);
+    case LOOP_DOT: return is_valid_dot(op, target);
     case LOOP_AND:
     case LOOP_OR:
     case LOOP_XOR: return is_uniform(op, 2, BITS);

@@ -15,7 +15,9 @@ enum {
     AVX_DOTS = SSE2_DOTS | 1 << DOT_BYTE_PAIRS,
     VNNI_DOTS = AVX_DOTS | 1 << DOT_ADD_SHORTS | 1 << DOT_ADD_MIXED_BYTES,
     SDOT_DOTS = 1 << DOT_ADD_SIGNED_BYTES,
-    I8MM_DOTS = SDOT_DOTS | 1 << DOT_ADD_MIXED_BYTES
+    I8MM_DOTS = SDOT_DOTS | 1 << DOT_ADD_MIXED_BYTES,
+    DSP_DOTS = 1 << DOT_ADD_SHORTS | 1 << DOT_EVEN_BYTES | 1 << DOT_ODD_BYTES,
+    HELIUM_DOTS = 1 << DOT_ADD_ACROSS | 1 << DOT_MULTIPLY_HIGH
 };
 
 const Target *target_for(int number) {
@@ -28,24 +30,40 @@ const Target *target_for(int number) {
                                 .kernel_call = 100,
                                 .shared_launch = 16000,
                                 .sums_in_flight = 8};
+    /* A microcontroller runs in order, and all of its memory is near. */
+    static const Rates in_order = {.far_access = 2,
+                                   .round_trip = 48,
+                                   .lane_move = 3,
+                                   .lane_sum = 10,
+                                   .index_division = 12,
+                                   .kernel_call = 30,
+                                   .shared_launch = 16000,
+                                   .sums_in_flight = 4};
     // clang-format off
+#define CACHES(kib) 64, 32 << 10, (kib) << 10
     static const Target doubles[] = {
-        {"sse2_f64", ISA_SSE2, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, 0, NULL, NULL},
-        {"avx2_f64", ISA_AVX2, 4, 16, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, AVX2_EXTENSIONS},
-        {"neon_f64", ISA_NEON, 2, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, 0, NULL, "neon"},
-        {"avx512_f64", ISA_AVX512, 8, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, false, 0, NULL, AVX512_EXTENSIONS},
-        {"wasm_f64", ISA_WASM, 2, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, 0, NULL, NULL},
+        {"sse2_f64",   ISA_SSE2,   2, 16, CACHES(256),  &rates, .can_flush_denormals = true},
+        {"avx2_f64",   ISA_AVX2,   4, 16, CACHES(512),  &rates, true, true, .extensions = AVX2_EXTENSIONS},
+        {"neon_f64",   ISA_NEON,   2, 32, CACHES(512),  &rates, true, true, .extensions = "neon"},
+        {"avx512_f64", ISA_AVX512, 8, 32, CACHES(1024), &rates, true, true, .extensions = AVX512_EXTENSIONS},
+        {"wasm_f64",   ISA_WASM,   2, 16, CACHES(256),  .rates = &rates},
+        {"cortex_m4_f64", ISA_CORTEX_M4, 1, 16, CACHES(256), &in_order, .is_microcontroller = true},
+        {"helium_f64", ISA_HELIUM, 1, 16, CACHES(256),  &in_order, .is_microcontroller = true},
     };
-#define AVX2(dots) ISA_AVX2, 8, 16, 64, 32 << 10, 512 << 10, &rates, true, true, true, dots, &doubles[1]
-#define AVX512(dots) ISA_AVX512, 16, 32, 64, 32 << 10, 1024 << 10, &rates, true, true, true, dots, &doubles[3]
-#define NEON(dots) ISA_NEON, 4, 32, 64, 32 << 10, 512 << 10, &rates, true, true, false, dots, &doubles[2]
+#define AVX2(dots) ISA_AVX2, 8, 16, CACHES(512), &rates, true, true, true, dots, .for_doubles = &doubles[1]
+#define AVX512(dots) ISA_AVX512, 16, 32, CACHES(1024), &rates, true, true, true, dots, .for_doubles = &doubles[3]
+#define NEON(dots) ISA_NEON, 4, 32, CACHES(512), &rates, true, true, false, dots, .for_doubles = &doubles[2]
+#define CORTEX_M(its_dots, its_doubles) \
+    CACHES(256), &in_order, true, .dots = (its_dots), &doubles[its_doubles], .is_microcontroller = true
     static const Target table[TARGET_COUNT] = {
-        {"generic", ISA_GENERIC, 1, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, 0, NULL, NULL},
-        {"sse2", ISA_SSE2, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, true, false, SSE2_DOTS, &doubles[0], NULL},
+        {"generic", ISA_GENERIC, 1, 16, CACHES(256), &rates, .is_microcontroller = true},
+        {"sse2", ISA_SSE2, 4, 16, CACHES(256), &rates, .can_flush_denormals = true, .dots = SSE2_DOTS, &doubles[0]},
         {"avx2",        AVX2(AVX_DOTS),    AVX2_EXTENSIONS},
         {"avx512",      AVX512(AVX_DOTS),  AVX512_EXTENSIONS},
         {"neon",        NEON(0),           "neon"},
-        {"wasm", ISA_WASM, 4, 16, 64, 32 << 10, 256 << 10, &rates, false, false, false, SSE2_DOTS, &doubles[4], NULL},
+        {"wasm", ISA_WASM, 4, 16, CACHES(256), &rates, .dots = SSE2_DOTS, &doubles[4]},
+        {"cortex_m4", ISA_CORTEX_M4, 1, 32, CORTEX_M(DSP_DOTS, 5)},
+        {"helium",    ISA_HELIUM,    4, 8,  CORTEX_M(HELIUM_DOTS, 6)},
         {"avx_vnni",    AVX2(VNNI_DOTS),   AVX_VNNI_EXTENSIONS},
         {"avx512_vnni", AVX512(VNNI_DOTS), AVX512_VNNI_EXTENSIONS},
         {"neon_dot",    NEON(SDOT_DOTS),   "neon,dotprod"},
@@ -100,20 +118,6 @@ bool target_runs_here(const Target *target) {
     return runs_here(target_number(target));
 }
 
-const Target *target_of_triple(const char *triple) {
-    static const struct {
-        const char *architecture;
-        InstructionSet set;
-    } known[] = {
-        {"x86_64", ISA_SSE2}, {"amd64", ISA_SSE2}, {"aarch64", ISA_NEON}, {"arm64", ISA_NEON}};
-    size_t length = strcspn(triple, "-");
-    for (int i = 0; i < COUNT_OF(known); i++)
-        if (strlen(known[i].architecture) == length &&
-            !strncmp(triple, known[i].architecture, length))
-            return target_for(known[i].set);
-    return target_for(ISA_GENERIC);
-}
-
 const Target *architecture_baseline(InstructionSet set) {
     return target_for(set == ISA_AVX2 || set == ISA_AVX512 ? ISA_SSE2 : (int)set);
 }
@@ -144,6 +148,7 @@ bool platform_from_name(const char *name, Platform *platform, Error *error) {
         name = target_runs_here(target_for(ISA_SSE2)) ? "x86-64" : "native";
     if (string_equal(name, "native")) name = native_name();
     if (string_equal(name, "aarch64")) name = "neon";
+    if (string_equal(name, "cortex-m4")) name = "cortex_m4";
     if (string_equal(name, "x86-64")) {
         *platform =
             (Platform){"x86-64",
@@ -152,16 +157,26 @@ bool platform_from_name(const char *name, Platform *platform, Error *error) {
                        .panel = 16};
         return true;
     }
+    if (string_equal(name, "msvc")) {
+        *platform = (Platform){"msvc",
+                               2,
+                               {target_for(ISA_AVX2), target_for(ISA_SSE2)},
+                               .panel = 16,
+                               .uses_intrinsics = true};
+        return true;
+    }
     for (int number = 0; number < TARGET_COUNT; number++) {
         const Target *target = target_for(number);
         if (!string_equal(name, target->name)) continue;
         /* A panel is a cache line, except where memory is scarce. */
-        *platform = (Platform){target->name, 1, {target}, .panel = number == ISA_GENERIC ? 4 : 16};
+        *platform =
+            (Platform){target->name, 1, {target}, .panel = target->is_microcontroller ? 4 : 16};
         return true;
     }
-    return fail_as(error, FAULT_USAGE,
-                   "unknown target `%s`; the targets are native, portable, x86-64, sse2, avx2, "
-                   "avx_vnni, avx512, avx512_vnni, aarch64, neon, neon_dot, neon_i8mm, wasm "
-                   "and generic",
-                   name);
+    return fail_as(
+        error, FAULT_USAGE,
+        "unknown target `%s`; the targets are native, portable, x86-64, msvc, sse2, avx2, "
+        "avx_vnni, avx512, avx512_vnni, aarch64, neon, neon_dot, neon_i8mm, wasm, "
+        "cortex-m4, helium and generic",
+        name);
 }

@@ -8,10 +8,12 @@
 typedef enum InstructionSet {
     ISA_GENERIC, /* strict C99 on any processor */
     ISA_SSE2,
-    ISA_AVX2,   /* with FMA and F16C */
-    ISA_AVX512, /* F, DQ, BW and VL */
-    ISA_NEON,   /* AArch64 */
-    ISA_WASM,   /* 32-bit WebAssembly with 128-bit SIMD */
+    ISA_AVX2,      /* with FMA and F16C */
+    ISA_AVX512,    /* F, DQ, BW and VL */
+    ISA_NEON,      /* AArch64 */
+    ISA_WASM,      /* 32-bit WebAssembly with 128-bit SIMD */
+    ISA_CORTEX_M4, /* Armv7E-M, whose DSP instructions work on ordinary registers */
+    ISA_HELIUM,    /* Armv8.1-M with vectors of integers and of floats */
     ISA_COUNT
 } InstructionSet;
 
@@ -59,6 +61,8 @@ typedef struct Target {
      * this one. */
     const struct Target *for_doubles;
     const char *extensions; /* what its functions ask LLVM to enable, with commas; or NULL */
+    /* It has little memory, a size_t that may have only 32 bits, and floats that may be slow. */
+    bool is_microcontroller;
 } Target;
 
 const Target *target_for(int number);
@@ -71,22 +75,37 @@ static inline bool target_has_dot(const Target *target, Dot dot) {
 
 /* Whether it rounds a vector of F32 to integers in one instruction. */
 static inline bool target_rounds_vectors(const Target *target) {
-    return target->for_doubles && target->instruction_set != ISA_SSE2;
+    return target->for_doubles && target->instruction_set != ISA_SSE2 &&
+           !target->is_microcontroller;
 }
 
 /* Whether its size_t may have only 32 bits. */
 static inline bool target_may_have_short_sizes(const Target *target) {
-    return target->instruction_set == ISA_GENERIC || target->instruction_set == ISA_WASM;
+    return target->is_microcontroller || target->instruction_set == ISA_WASM;
+}
+
+/* The registers for a tile of integers. Without vectors, addresses and counters share them. */
+static inline int target_integer_registers(const Target *target) {
+    enum { SCALAR_REGISTERS = 11 };
+    return target->lanes > 1 ? target->registers : SCALAR_REGISTERS;
 }
 
 /* Whether its vectors may hold F64 and I64. */
 static inline bool target_has_wide_lanes(const Target *target) {
     return !target->for_doubles;
 }
-/* The target that every processor runs of the instruction set's architecture, or of the triple's.
- */
+
+/* The target that every processor of the instruction set's architecture runs. */
 const Target *architecture_baseline(InstructionSet set);
-const Target *target_of_triple(const char *triple);
+/* Whether code for the instruction set can be made for the triple's architecture. */
+bool triple_suits(const char *triple, InstructionSet set);
+/* The platform with the widest code that the processor runs. Either name may be NULL, and so is the
+ * result if they say nothing about it. */
+const char *platform_of_triple(const char *triple, const char *cpu);
+/* A triple and a processor for the instruction set, where the user names none. Either may be NULL.
+ */
+const char *default_triple(InstructionSet set);
+const char *default_cpu(InstructionSet set);
 /* Whether this machine can execute the target's code. */
 bool target_runs_here(const Target *target);
 
@@ -97,7 +116,8 @@ typedef struct Platform {
     const Target *targets[3];
     int panel;     /* columns of a packed matrix that lie together: a multiple of every `lanes` */
     bool has_blas; /* OpenBLAS will be linked */
-    bool is_profiled; /* the code reports each kernel's end to its pool, which it needs */
+    bool uses_intrinsics; /* its C has no operators on vectors, which MSVC lacks */
+    bool is_profiled;     /* the code reports each kernel's end to its pool, which it needs */
 } Platform;
 
 static inline bool platform_runs_here(const Platform *platform) {
@@ -109,7 +129,7 @@ const Target *platform_lead(const Platform *platform);
 /* The same with plain targets, which more processors run. It suits code without dot products. */
 Platform platform_without_dots(Platform platform);
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
- * `aarch64`, or a target's own name. Anything else is a usage error. */
+ * `aarch64`, `msvc`, or a target's own name. Anything else is a usage error. */
 bool platform_from_name(const char *name, Platform *platform, Error *error);
 
 #endif

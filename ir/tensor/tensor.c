@@ -409,7 +409,7 @@ Axes axes_insert(Axes axes, int place, int item) {
     axes_push(&axes, item);
     for (int i = axes.count - 1; i > place; i--)
         axes.items[i] = axes.items[i - 1];
-    axes.items[place] = item;
+    axes.items[place] = (signed char)item;
     return axes;
 }
 

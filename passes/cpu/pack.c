@@ -54,8 +54,9 @@ static double reuse(const Op *op, const Axes *labels) {
  * fits the first cache is a single panel, if padding to whole lines would take more room there. */
 static int panel_for(const Packer *packer, const Value *operand, const Size *columns) {
     const Target *target = platform_lead(packer->platform);
-    Element stored = is_weight(&packer->weights, operand) ? precision_of(&packer->weights, operand)
-                                                          : ELEMENT_F32;
+    Element stored = is_weight(&packer->weights, operand) && value_is_float(operand)
+                         ? precision_of(&packer->weights, operand)
+                         : ELEMENT_F32;
     int panel = packer->platform->panel * LANE_BYTES / element_bytes(stored);
     if (stored != ELEMENT_F32 || !shape_is_static(&operand->type.shape) ||
         typical_elements(&operand->type.shape) * LANE_BYTES > target->near_bytes)
@@ -71,11 +72,19 @@ static bool suits_dot_products(const Packer *packer, const Op *op, const Size *c
     return size_typical(columns) < (fills_lanes ? FEWEST_COLUMNS : 2);
 }
 
+/* A weight of narrow integers is packed before it is widened. */
+static Value *operand_to_pack(const Packer *packer, Value *operand) {
+    bool widens = !value_is_float(operand) && value_computed_by(operand, SCALAR_CONVERT) &&
+                  is_weight(&packer->weights, operand) &&
+                  element_is_narrow(op_operand(operand->op, 0)->type.element);
+    return widens ? op_operand(operand->op, 0) : operand;
+}
+
 static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes both[2]) {
     const Packer *packer = rewriter->context;
     Builder *builder = rewriter->builder;
     const Axes *result = &op->attributes.axes;
-    Value *old = op_operand(op, side), *operand = rewritten(rewriter, old);
+    Value *old = operand_to_pack(packer, op_operand(op, side)), *operand = rewritten(rewriter, old);
     int column = axes_find(&both[side], LAST(*result)), summed = summed_shape(op).rank;
     bool is_shared = axes_find(&both[!side], LAST(*result)) >= 0;
     if (column < 0 || value_rank(operand) == MAX_RANK ||
@@ -114,15 +123,18 @@ static bool pack_op(Rewriter *rewriter, const Op *op) {
     /* An integer product comes with its weights and their scales in panels. */
     if (nested_product(op, NULL, NULL)) return false;
     if (op->kind != OP_CONTRACT || !op->attributes.axes.count || !summed_shape(op).rank ||
-        !value_is_float(op_result(op)))
+        op->attributes.packing || op_result(op)->type.element == ELEMENT_I64)
         return false;
     Op turned = *op;
     Axes labels[] = {op->attributes.left, op->attributes.right};
     int axis = lane_axis(op), last = op->attributes.axes.count - 1;
     turned.attributes.axes.items[axis] = op->attributes.axes.items[last];
     turned.attributes.axes.items[last] = op->attributes.axes.items[axis];
-    Value *left = pack_operand(rewriter, &turned, 0, labels);
-    Value *right = pack_operand(rewriter, &turned, 1, labels);
+    Element element = op_result(op)->type.element;
+    Value *left =
+        build_convert(rewriter->builder, pack_operand(rewriter, &turned, 0, labels), element);
+    Value *right =
+        build_convert(rewriter->builder, pack_operand(rewriter, &turned, 1, labels), element);
     Value *product = build_contract(rewriter->builder, left, labels[0], right, labels[1],
                                     turned.attributes.axes);
     Axes back = axes_range(0, last + 1);

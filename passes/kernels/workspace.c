@@ -1,5 +1,6 @@
 /* Places the scratch buffers in one workspace, where those that are never in use together may
- * overlap. A buffer of a constant size takes the lowest gap that it fits, the largest first. The
+ * overlap. A buffer of a constant size takes the lowest gap that it fits, the largest first; or, if
+ * that ends lower, they take turns at the workspace's two ends, which suits a chain of layers. The
  * others share slots, each as large as its largest buffer, since a finer packing of symbolic sizes
  * couldn't be proved free of overlaps. */
 #include "ir/interface/interface.h"
@@ -130,28 +131,71 @@ static bool are_used_together(const Buffer *left, const Buffer *right) {
     return left->first_step <= right->last_step && right->first_step <= left->last_step;
 }
 
-/* Places the stretch that follows `count` placed ones, and keeps those in the order of their
- * starts. Returns its end. */
-static int64_t place_in_gap(Stretch *placed, int count) {
-    Stretch new = placed[count];
+static int earliest_first(const void *left, const void *right) {
+    return by_first_step(&((const Stretch *)left)->buffer, &((const Stretch *)right)->buffer);
+}
+
+/* The first gap that the stretch fits from its own start on, among `count` that are placed. */
+static int64_t next_gap(const Stretch *placed, int count, Stretch new) {
     for (int i = 0; i < count && placed[i].start - new.start < new.bytes; i++)
         if (are_used_together(placed[i].buffer, new.buffer))
             new.start = larger(new.start, placed[i].start + placed[i].bytes);
+    return new.start;
+}
+
+/* Places the stretch that follows `count` placed ones, and keeps those in the order of their
+ * starts. One that can't begin the workspace ends at `top`, if it can. Returns its end. */
+static int64_t place_in_gap(Stretch *placed, int count, int64_t top) {
+    Stretch new = placed[count], high = {new.buffer, new.bytes, top - new.bytes};
+    new.start = next_gap(placed, count, (Stretch){new.buffer, new.bytes, 0});
+    if (new.start && high.start > new.start &&next_gap(placed, count, high) == high.start)
+        new = high;
     int place = count;
     while (place && placed[place - 1].start > new.start)
         place--;
     memmove(&placed[place + 1], &placed[place], (size_t)(count - place) * sizeof new);
     placed[place] = new;
-    new.buffer->offset = size_constant(new.buffer->count->owner, new.start);
     return new.start + new.bytes;
 }
 
-static int64_t pack_stretches(Stretches stretches) {
+static int64_t place_in_order(Stretches stretches, int (*order)(const void *, const void *),
+                              int64_t top) {
     int64_t end = 0;
-    if (stretches.count)
-        qsort(stretches.items, (size_t)stretches.count, sizeof(Stretch), largest_first);
+    qsort(stretches.items, (size_t)stretches.count, sizeof(Stretch), order);
     EACH (i, stretches)
-        end = larger(end, place_in_gap(stretches.items, i));
+        end = larger(end, place_in_gap(stretches.items, i, top));
+    return end;
+}
+
+/* The most bytes that are in use at one step. No placing can end lower. */
+static int64_t peak_of(Arena *arena, Stretches stretches) {
+    int last = 0;
+    EACH (i, stretches)
+        last = (int)larger(last, stretches.items[i].buffer->last_step);
+    int64_t *changes = NEW_ARRAY(arena, int64_t, last + 2), peak = 0, used = 0;
+    EACH (i, stretches) {
+        changes[stretches.items[i].buffer->first_step] += stretches.items[i].bytes;
+        changes[stretches.items[i].buffer->last_step + 1] -= stretches.items[i].bytes;
+    }
+    for (int step = 0; step <= last; step++)
+        peak = larger(peak, used += changes[step]);
+    return peak;
+}
+
+static int64_t pack_stretches(Module *module, Stretches stretches) {
+    if (!stretches.count) return 0;
+    int64_t end = place_in_order(stretches, largest_first, 0),
+            peak = peak_of(module->arena, stretches);
+    if (end > peak) {
+        Stretches other = stretches;
+        other.items =
+            arena_copy(module->arena, stretches.items, (size_t)stretches.count * sizeof(Stretch));
+        int64_t other_end = place_in_order(other, earliest_first, peak);
+        if (other_end < end) stretches = other;
+        end = smaller(end, other_end);
+    }
+    EACH (i, stretches)
+        stretches.items[i].buffer->offset = size_constant(&module->sizes, stretches.items[i].start);
     return end;
 }
 
@@ -188,8 +232,9 @@ static const Size *pack_buffers(KernelFunction *kernels, const Buffer *area) {
         else
             PUSH(arena, others, buffer);
     }
-    return pack_slots(arena, others,
-                      size_constant(&kernels->module->sizes, pack_stretches(stretches)));
+    return pack_slots(
+        arena, others,
+        size_constant(&kernels->module->sizes, pack_stretches(kernels->module, stretches)));
 }
 
 static void pack_areas(KernelFunction *kernels, Steps steps) {

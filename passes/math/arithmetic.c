@@ -3,6 +3,7 @@
  * fit. */
 #include "passes/math/arithmetic.h"
 
+#include "passes/math/dots.h"
 #include "passes/math/elementary.h"
 #include "passes/math/formula.h"
 #include "passes/math/halves.h"
@@ -210,6 +211,7 @@ static LoopOp *lower_binary(LoopBuilder *builder, ScalarOp op, LoopOp *x, LoopOp
     case SCALAR_XOR: return loop_binary(builder, LOOP_XOR, x, y);
     case SCALAR_SHIFT_LEFT: return lower_shift(builder, LOOP_SHIFT_LEFT, x, y);
     case SCALAR_SHIFT_RIGHT: return lower_shift(builder, LOOP_SHIFT_RIGHT, x, y);
+    case SCALAR_MULTIPLY_HIGH: return multiply_high(builder, x, y);
     case SCALAR_EQUAL: return lower_equal(builder, x, y);
     case SCALAR_NOT_EQUAL: return lower_not_equal(builder, x, y);
     case SCALAR_LESS: return loop_binary(builder, LOOP_LESS, x, y);

@@ -1,8 +1,10 @@
 /* Every way is exact. From the fastest down:
  *
  *     one instruction for four bytes          VNNI, and NEON's dot and i8mm
- *     pairs of bytes, summed as shorts        AVX2 and AVX-512, only where the sums are known to
- * fit even and odd bytes, widened to shorts   any x86-64 each integer by itself anywhere */
+ *     pairs of bytes, summed as shorts        AVX2 and AVX-512, if the sums fit
+ *     even and odd bytes, widened to shorts   any x86-64, and a Cortex-M4
+ *     each integer by itself                  anywhere
+ */
 #include "passes/math/dots.h"
 
 #include "passes/math/formula.h"
@@ -22,6 +24,14 @@ static Dot byte_dot(Packing packing) {
 
 static bool has_byte_dot(const Target *target, Packing packing) {
     return packing != PACKING_I16_I16 && target_has_dot(target, byte_dot(packing));
+}
+
+bool has_dot_across(const Target *target, Packing packing) {
+    return packing == PACKING_I8_I8 && target_has_dot(target, DOT_ADD_ACROSS);
+}
+
+static bool has_short_dot(const Target *target) {
+    return target_has_dot(target, DOT_SHORTS) || target_has_dot(target, DOT_ADD_SHORTS);
 }
 
 /* Returns the right word with a whole byte for each of its integers. */
@@ -44,7 +54,10 @@ static LoopOp *add_dot_of_shorts(LoopBuilder *builder, LoopOp *left, LoopOp *rig
 
 /* Widens a word's even bytes, or its odd ones. */
 static LoopOp *bytes_as_shorts(LoopBuilder *builder, LoopOp *word, bool is_odd, bool is_signed) {
-    word = loop_splat(builder, word);
+    const Target *target = builder->function->target;
+    if (is_signed && target_has_dot(target, DOT_EVEN_BYTES))
+        return loop_dot(builder, is_odd ? DOT_ODD_BYTES : DOT_EVEN_BYTES, LOOP_OPS(word));
+    if (target->lanes > 1) word = loop_splat(builder, word);
     if (is_signed) word = with_bytes(builder, LOOP_XOR, word, 0x80);
     if (is_odd) word = with_integer(builder, LOOP_SHIFT_RIGHT, word, 8);
     word = loop_binary(builder, LOOP_AND, word, two_shorts(builder, UINT8_MAX));
@@ -64,10 +77,10 @@ LoopOp *add_dot(LoopBuilder *builder, Words words, LoopOp *total) {
     const Target *target = builder->function->target;
     const PackingInfo *info = packing_info(words.packing);
     LoopOp *left = words.left, *right = right_bytes(builder, words);
-    bool is_vector = left->type.is_vector || right->type.is_vector;
-    if (is_vector && has_byte_dot(target, words.packing))
+    bool fills_lanes = left->type.is_vector || right->type.is_vector || target->lanes == 1;
+    if (fills_lanes && has_byte_dot(target, words.packing))
         return loop_dot(builder, byte_dot(words.packing), LOOP_OPS(total, left, right));
-    if (is_vector && target_has_dot(target, DOT_SHORTS)) {
+    if (fills_lanes && has_short_dot(target)) {
         if (words.packing == PACKING_I16_I16) return add_dot_of_shorts(builder, left, right, total);
         for (int is_odd = 0; is_odd < 2; is_odd++) {
             LoopOp *first = bytes_as_shorts(builder, left, is_odd, info->is_left_signed);
@@ -118,5 +131,29 @@ LoopOp *add_shorts(LoopBuilder *builder, Packing packing, LoopOp *shorts, LoopOp
 int registers_per_word(const Target *target, Packing packing) {
     if (has_byte_dot(target, packing)) return 1;
     int per_word = packing_info(packing)->per_word;
-    return target_has_dot(target, DOT_SHORTS) ? per_word / 2 : per_word;
+    return has_short_dot(target) ? per_word / 2 : per_word;
+}
+
+/* Vectors without the instruction multiply in halves of 16 bits. */
+LoopOp *multiply_high(LoopBuilder *builder, LoopOp *x, LoopOp *y) {
+    if (!x->type.is_vector && !y->type.is_vector) {
+        LoopOp *product = loop_binary(builder, LOOP_MULTIPLY, loop_convert(builder, x, MACHINE_I64),
+                                      loop_convert(builder, y, MACHINE_I64));
+        return loop_convert(builder,
+                            loop_binary(builder, LOOP_SHIFT_SIGNED, product, loop_i64(builder, 32)),
+                            MACHINE_I32);
+    }
+    if (target_has_dot(builder->function->target, DOT_MULTIPLY_HIGH))
+        return loop_dot(builder, DOT_MULTIPLY_HIGH, LOOP_OPS(x, y));
+    LoopOp *x_low = field_of(builder, x, 0, 16, false),
+           *x_high = field_of(builder, x, 16, 16, true);
+    LoopOp *y_low = field_of(builder, y, 0, 16, false),
+           *y_high = field_of(builder, y, 16, 16, true);
+    LoopOp *first = plus(builder, times(builder, x_high, y_low),
+                         field_of(builder, times(builder, x_low, y_low), 16, 16, false));
+    LoopOp *second =
+        plus(builder, times(builder, x_low, y_high), field_of(builder, first, 0, 16, false));
+    LoopOp *carries = plus(builder, field_of(builder, first, 16, 16, true),
+                           field_of(builder, second, 16, 16, true));
+    return plus(builder, times(builder, x_high, y_high), carries);
 }

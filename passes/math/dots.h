@@ -26,4 +26,10 @@ LoopOp *add_shorts(LoopBuilder *builder, Packing packing, LoopOp *shorts, LoopOp
 /* How many registers one word of an operand takes while add_dot uses it. */
 int registers_per_word(const Target *target, Packing packing);
 
+/* Whether the target can multiply a whole vector of such words, and add them up to a scalar. */
+bool has_dot_across(const Target *target, Packing packing);
+
+/* The upper 32 bits of the product of two I32s. */
+LoopOp *multiply_high(LoopBuilder *builder, LoopOp *x, LoopOp *y);
+
 #endif

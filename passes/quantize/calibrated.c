@@ -41,23 +41,58 @@ Value *build_from_fixed_levels(Builder *builder, Value *levels, ValueRange range
                              step_of(range));
 }
 
-/* Returns the input as integers, and their step. One that is bytes already, as a state may be,
- * isn't rounded again. */
-static Value *input_integers(Builder *builder, Value *input, ValueRange range, double *step) {
+/* An input that is bytes already, as a state may be, isn't rounded again. Returns those and their
+ * step, or NULL. */
+static Value *given_integers(Builder *builder, Value *input, double *step) {
     Labelled factor = {input, .labels.count = value_rank(input)};
     EACH (axis, factor.labels)
         factor.labels.items[axis] = NO_LABEL;
     LabelledValues scales = {0};
     Value *integers = integers_within(builder, factor, SCALAR_MULTIPLY, &scales);
     Range levels = integers ? integer_range(integers) : (Range){0};
-    Scalar scale;
-    if (integers && scales.count == 1 && value_is_splat(scales.items[0].value, &scale) &&
-        levels.least >= -UINT8_MAX && levels.most <= UINT8_MAX) {
-        *step = scale.real;
-        return integers;
-    }
+    Scalar scale = {.real = 1};
+    if (!integers || levels.least < -UINT8_MAX || levels.most > UINT8_MAX || scales.count > 1 ||
+        (scales.count && !value_is_splat(scales.items[0].value, &scale)))
+        return NULL;
+    *step = scale.real;
+    return integers;
+}
+
+/* Rounds beneath the windows and the padding, so that each element is rounded and stored once. */
+static Value *levels_beneath_views(Builder *builder, Value *input, ValueRange range) {
+    int shown = shown_operand(input->op);
+    if (shown < 0) return build_fixed_levels(builder, input, range);
+    Value *zero = build_splat(builder, (Type){.element = ELEMENT_U8},
+                              (Scalar){.integer = (int64_t)zero_of(range)});
+    return build_view_like(builder, input->op,
+                           levels_beneath_views(builder, op_operand(input->op, shown), range), -1,
+                           zero);
+}
+
+static Value *input_integers(Builder *builder, Value *input, ValueRange range, double *step) {
+    Value *given = given_integers(builder, input, step);
+    if (given) return given;
     *step = step_of(range);
-    return centred(builder, build_fixed_levels(builder, input, range), range);
+    return centred(builder, levels_beneath_views(builder, input, range), range);
+}
+
+Value *build_plain_calibrated_product(Builder *builder, const Op *product, Values operands,
+                                      int side, ValueRange range) {
+    double step = 0;
+    Labelled scales;
+    Axes labels = kept_labels(*operand_labels(product, side), &product->attributes.axes),
+         summed = unlabelled_axes(&labels, &scales.labels);
+    Levels rounded = round_to_bytes(builder, operands.items[side], summed);
+    operands.items[side] = build_convert(builder, rounded.levels, ELEMENT_I32);
+    operands.items[!side] = input_integers(builder, operands.items[!side], range, &step);
+    scales.value = build_with_number(builder, SCALAR_MULTIPLY, rounded.scales, step);
+    Value *sums = build_convert(
+        builder,
+        build_contraction(builder, operands.items[0], operands.items[1], product->attributes),
+        ELEMENT_F32);
+    return build_binary(
+        builder, SCALAR_MULTIPLY, sums,
+        broadcast_by_labels(builder, scales, sums->type.shape, &product->attributes.axes));
 }
 
 Value *build_calibrated_product(Builder *builder, Factors factors, ValueRange range,

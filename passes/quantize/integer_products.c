@@ -42,10 +42,38 @@ double largest_sum(const Op *product, Values operands) {
     return largest;
 }
 
+/* Applies a conversion, or an operation with a number, beneath the views of its operand. */
+static Value *apply_beneath_views(Builder *builder, const Op *op, Value *value) {
+    if (value->op && op_info(value->op->kind)->is_view)
+        return build_view_like(builder, value->op,
+                               apply_beneath_views(builder, op, op_operand(value->op, 0)), -1,
+                               NULL);
+    Scalar number;
+    return op->operands.count == 2 && value_is_splat(op_operand(op, 1), &number)
+               ? build_with_number(builder, op->attributes.scalar, value, (double)number.integer)
+               : build_convert(builder, value, op_result(op)->type.element);
+}
+
+/* Turns i32(windows(q)) - z into windows(i32(q) - z), so that q is packed beneath its windows. */
+static Value *with_windows_outermost(Builder *builder, Value *value) {
+    const Op *op = value->op;
+    bool commutes = value_computed_by(value, SCALAR_CONVERT) ||
+                    (value_computed_by(value, SCALAR_SUBTRACT) &&
+                     value_is_splat(op_operand(op, 1), &(Scalar){0}));
+    if (!commutes) return value;
+    Value *inner = with_windows_outermost(builder, op_operand(op, 0)), *view = inner;
+    while (view->op && op_info(view->op->kind)->is_view && view->op->kind != OP_WINDOW)
+        view = op_operand(view->op, 0);
+    return value_defined_by(view, OP_WINDOW) ? apply_beneath_views(builder, op, inner) : value;
+}
+
 bool arrange_integers(Builder *builder, const Op *product, Values operands, Factors *factors) {
     const Attributes *labels = &product->attributes;
     int side = !labels->axes.count || axes_find(&labels->right, LAST(labels->axes)) >= 0;
-    return fits_shorts(operands.items[0]) && fits_shorts(operands.items[1]) &&
+    if (!fits_shorts(operands.items[0]) || !fits_shorts(operands.items[1])) return false;
+    Values turned = VALUES(with_windows_outermost(builder, operands.items[0]),
+                           with_windows_outermost(builder, operands.items[1]));
+    return (!arrange_factors(builder, product, turned, side, factors) && factors->views.count) ||
            !arrange_factors(builder, product, operands, side, factors);
 }
 
@@ -128,11 +156,18 @@ static Value *zero_point_term(Builder *builder, const Factors *factors, Labelled
 }
 
 static Value *multiply_words(Builder *builder, Factors factors, Value *fill, Attributes product,
-                             int panel) {
+                             const Platform *platform) {
     const PackingInfo *info = packing_info(product.packing);
-    int64_t span = round_up(channel_count(&factors),
-                            info->per_word * larger(product.count, 1 + info->has_nibbles));
+    const Target *target = platform_lead(platform);
+    /* A dot across the lanes takes a vector of one column's words. */
+    bool is_across =
+        has_dot_across(target, product.packing) && channel_count(&factors) > target->lanes;
+    int64_t words = is_across ? target->lanes : larger(product.count, 1 + info->has_nibbles),
+            span = round_up(channel_count(&factors), info->per_word * words);
+    int panel = is_across ? 1 : platform->panel;
     pad_channels(builder, &factors, span);
+    /* Storing the levels lets the kernel that makes them write bytes. */
+    factors.input = build_store(builder, factors.input);
     if (fill) {
         Value *fields =
             build_repeat(builder, fill, 0, size_constant(&builder->module->sizes, info->per_word));
@@ -176,16 +211,16 @@ Value *build_integer_product(Builder *builder, Factors factors, int run, const P
                    info->has_nibbles ? 4 : 8);
     }
     Labelled centred_matrix = {factors.matrix, factors.right};
-    /* Storing the levels lets the kernel that makes them write bytes. */
-    factors.input = build_store(builder, build_convert(builder, sides[0].levels, element));
+    factors.input = build_convert(builder, sides[0].levels, element);
     factors.matrix = sides[1].levels;
     Value *fill = factors.views.count ? build_convert(builder, sides[0].zero.value, element) : NULL;
     Value *sums = multiply_words(
         builder, factors, fill,
-        (Attributes){.packing = packing, .count = packing == PACKING_U8_I8 ? run : 0},
-        platform->panel);
-    Labelled others[] = {centred_matrix,
-                         {through_windows(builder, &factors, factors.input, fill), factors.left}};
+        (Attributes){.packing = packing, .count = packing == PACKING_U8_I8 ? run : 0}, platform);
+    Labelled others[] = {
+        centred_matrix,
+        {through_windows(builder, &factors, build_store(builder, factors.input), fill),
+         factors.left}};
     for (int side = 0; side < 2; side++)
         if (!value_is_number(sides[side].zero.value, 0))
             sums = build_binary(builder, SCALAR_SUBTRACT, sums,
@@ -216,6 +251,7 @@ static bool multiply_op(Rewriter *rewriter, const Op *op) {
     Values operands = rewritten_all(rewriter, op->operands);
     Factors factors;
     bool has_words = arrange_integers(builder, op, operands, &factors);
+    if (!has_words && platform_lead(multiplying->platform)->is_microcontroller) return false;
     Value *value = has_words ? build_integer_product(builder, factors, 0, multiplying->platform)
                              : build_in_floats(builder, op, operands);
     if (!value) return false;

@@ -32,6 +32,11 @@ bool find_layer(Arena *arena, const WeightValues *weights, const Op *op, Layer *
     return layer->names.count > 0;
 }
 
+bool computes_in_integers(const PassOptions *options) {
+    return options->quantization.mode == QUANTIZE_W8A8 && options->quantization.ranges.count &&
+           platform_lead(&options->platform)->is_microcontroller;
+}
+
 bool is_exempt(const Quantization *quantization, const Layer *layer) {
     EACH (i, quantization->exempt)
         EACH (j, layer->names)

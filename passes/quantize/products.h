@@ -18,6 +18,10 @@ Value *build_given_product(Builder *builder, Factors factors, const Platform *pl
 Value *build_calibrated_product(Builder *builder, Factors factors, ValueRange range,
                                 const Platform *platform);
 
+/* The same for any product, as a plain contraction of i32. `side` is its weight. */
+Value *build_plain_calibrated_product(Builder *builder, const Op *product, Values operands,
+                                      int side, ValueRange range);
+
 /* These turn floats into the u8 levels of a range, and back. */
 Value *build_fixed_levels(Builder *builder, Value *value, ValueRange range);
 Value *build_from_fixed_levels(Builder *builder, Value *levels, ValueRange range);

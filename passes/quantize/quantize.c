@@ -7,6 +7,9 @@
  * That is `int8`, whose products widen their bytes in registers. `w8a8` and `w4a8` round x too, and
  * multiply integers. All the work on W moves into `prepare`.
  *
+ * integer-layers is the same pass for a microcontroller under --calibrate. It takes every layer,
+ * however narrow, and runs before `stream`, so that the histories are bytes.
+ *
  *     layers.c     finds the products and tables that read weights
  *     levels.c     rounds weights, and chooses their scales
  *     blocks.c     a product whose activations are scaled as they come
@@ -27,11 +30,15 @@ enum { FEWEST_STORED_ELEMENTS = 1 << 14, SHORTEST_STORED_SUM = 16 };
 /* With fewer, scaling a block takes as long as the floats' products would. */
 enum { FEWEST_BLOCK_CHANNELS = 16 };
 
+/* A longer sum of bytes could overflow. */
+enum { MOST_TERMS = INT32_MAX / (UINT8_MAX * INT8_MAX) };
+
 typedef struct Quantizing {
     const Function *function;
     const PassOptions *options;
     WeightValues weights;
-    Names tables; /* the parameters whose rows are looked up */
+    Names tables;  /* the parameters whose rows are looked up */
+    bool is_early; /* this is integer-layers */
 } Quantizing;
 
 static void find_tables(Arena *arena, const WeightValues *weights, const Block *block,
@@ -90,8 +97,6 @@ static Outcome store_table_as_bytes(Builder *builder, const Op *gather, Values o
 
 static Outcome multiply_integers(Builder *builder, const Quantizing *quantizing, const Layer *layer,
                                  Values operands) {
-    /* A longer sum of bytes could overflow. */
-    enum { MOST_TERMS = INT32_MAX / (UINT8_MAX * INT8_MAX) };
     const PassOptions *options = quantizing->options;
     Factors factors;
     const char *obstacle = arrange_factors(builder, layer->op, operands, layer->side, &factors);
@@ -124,11 +129,28 @@ static Outcome multiply_integers(Builder *builder, const Quantizing *quantizing,
                      text};
 }
 
+static Outcome multiply_plain_integers(Builder *builder, const Quantization *quantization,
+                                       const Layer *layer, Values operands) {
+    ValueRange range;
+    Shape summed = summed_shape(layer->op);
+    if (layer->op->kind != OP_CONTRACT || layer->op->attributes.skips_zeros || !summed.rank ||
+        !shape_is_static(&summed) || typical_elements(&summed) > MOST_TERMS ||
+        !find_range(quantization, layer, &range))
+        return (Outcome){0};
+    return (Outcome){
+        build_plain_calibrated_product(builder, layer->op, operands, layer->side, range),
+        string_format(builder->module->arena,
+                      "8-bit weights by 8-bit activations, calibrated from %.3g to %.3g",
+                      range.least, range.most)};
+}
+
 static Outcome quantize_layer(Rewriter *rewriter, const Layer *layer) {
     const Quantizing *quantizing = rewriter->context;
     const Quantization *quantization = &quantizing->options->quantization;
     Values operands = rewritten_all(rewriter, layer->op->operands);
     if (is_exempt(quantization, layer)) return (Outcome){NULL, "--keep-float names it"};
+    if (quantizing->is_early)
+        return multiply_plain_integers(rewriter->builder, quantization, layer, operands);
     if (layer->op->kind == OP_GATHER && quantization->mode < QUANTIZE_W8A8)
         return (Outcome){NULL, "only w8a8 and w4a8 round tables"};
     if (quantization->mode == QUANTIZE_INT8)
@@ -176,6 +198,7 @@ static bool quantize_op(Rewriter *rewriter, const Op *op) {
         return false;
     }
     Outcome outcome = quantize_layer(rewriter, &layer);
+    if (quantizing->is_early && !outcome.value) return false;
     module_remark(module, "quantize", quantizing->function, op->span, "%s: %s%s",
                   layer_title(module->arena, &layer), outcome.value ? "" : "not quantised, since ",
                   outcome.text);
@@ -191,5 +214,12 @@ void quantize(Module *module, Function *function, const PassOptions *options) {
     Quantizing quantizing = {function, options,
                              .weights = weight_values_by_step(module->arena, function->body)};
     find_tables(module->arena, &quantizing.weights, function->body, &quantizing.tables);
+    rewrite_function(module, function, quantize_op, &quantizing);
+}
+
+void quantize_for_integers(Module *module, Function *function, const PassOptions *options) {
+    if (!computes_in_integers(options)) return;
+    Quantizing quantizing = {
+        function, options, weight_values_by_step(module->arena, function->body), .is_early = true};
     rewrite_function(module, function, quantize_op, &quantizing);
 }

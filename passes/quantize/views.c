@@ -99,7 +99,13 @@ Value *integers_within(Builder *builder, Labelled factor, ScalarOp op, LabelledV
         if (inner) return inner;
         uniform->count = count;
     }
-    return as_integers(builder, factor.value);
+    Scalar divisor;
+    if (op != SCALAR_MULTIPLY || !value_computed_by(factor.value, SCALAR_DIVIDE) ||
+        !value_is_float(factor.value) || !value_is_splat(op_operand(own, 1), &divisor) ||
+        !isnormal((float)(1 / divisor.real)))
+        return as_integers(builder, factor.value);
+    factor.value = build_with_number(builder, op, op_operand(own, 0), 1 / divisor.real);
+    return integers_within(builder, factor, op, uniform);
 }
 
 /* Whether the element at `index` is the same for every value of the variable. */
@@ -178,6 +184,21 @@ static Range range_of_elementwise(const Op *op, Range any, int depth) {
     }
 }
 
+static double largest_in(const Value *value, int depth) {
+    Range range = range_within(value, depth);
+    return fmax(-(double)range.least, (double)range.most);
+}
+
+static Range range_of_sum(const Op *op, Range any, int depth) {
+    Shape terms = summed_shape(op);
+    double largest = 1;
+    EACH (i, op->operands)
+        largest *= largest_in(op_operand(op, i), depth);
+    for (int axis = 0; axis < terms.rank; axis++)
+        largest *= (double)terms.extents[axis]->range.most;
+    return largest <= INT32_MAX ? (Range){-(int64_t)largest, (int64_t)largest} : any;
+}
+
 static Range range_within(const Value *value, int depth) {
     const Op *op = value->op;
     Range any = range_of_type(value->type.element), range = {any.most, any.least};
@@ -185,6 +206,8 @@ static Range range_within(const Value *value, int depth) {
     if (op_info(op->kind)->is_view || op->kind == OP_GATHER || op->kind == OP_STORE)
         return range_within(op_operand(op, 0), depth);
     if (op->kind == OP_ELEMENTWISE) range = range_of_elementwise(op, any, depth - 1);
+    if (op->kind == OP_CONTRACT && !op->attributes.packing)
+        range = range_of_sum(op, any, depth - 1);
     for (int64_t i = 0; op->kind == OP_CONSTANT && i < op_data_count(op); i++)
         range = (Range){smaller(range.least, op->attributes.data[i].integer),
                         larger(range.most, op->attributes.data[i].integer)};

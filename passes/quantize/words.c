@@ -6,8 +6,8 @@
 
 Packing byte_packing(const Platform *platform, bool has_nibbles) {
     const Target *target = platform_lead(platform);
-    if (target_has_dot(target, DOT_ADD_SIGNED_BYTES) &&
-        !target_has_dot(target, DOT_ADD_MIXED_BYTES))
+    enum { SIGNED = 1 << DOT_ADD_SIGNED_BYTES | 1 << DOT_ADD_ACROSS | 1 << DOT_EVEN_BYTES };
+    if (target->dots & SIGNED && !target_has_dot(target, DOT_ADD_MIXED_BYTES))
         return has_nibbles ? PACKING_I8_I4 : PACKING_I8_I8;
     return has_nibbles ? PACKING_U8_I4 : PACKING_U8_I8;
 }

@@ -23,9 +23,11 @@ add_test(NAME examples/attention COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/atten
 set_tests_properties(examples/attention PROPERTIES ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
 
 add_test(NAME examples/microcontroller COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/microcontroller.sh")
-set_tests_properties(examples/microcontroller PROPERTIES SKIP_RETURN_CODE 77
+add_test(NAME examples/keyword_spotter COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/keyword_spotter.sh")
+set_tests_properties(examples/microcontroller examples/keyword_spotter PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "SLUICE_BUILD=${PROJECT_BINARY_DIR}")
-set_tests_properties(examples/training examples/microcontroller PROPERTIES LABELS toolchain)
+set_tests_properties(examples/training examples/microcontroller examples/keyword_spotter
+  PROPERTIES LABELS toolchain)
 
 # command/package builds and runs this one from an installed tree.
 set(example "${PROJECT_SOURCE_DIR}/examples/cmake_project")

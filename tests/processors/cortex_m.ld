@@ -1,7 +1,7 @@
-/* A small microcontroller, within the memory of QEMU's mps2-an386. */
+/* A small microcontroller, within the memory of QEMU's mps2-an386 and mps3-an547. */
 MEMORY {
-    flash (rx) : ORIGIN = 0, LENGTH = 256K
-    ram (rw) : ORIGIN = 0x20000000, LENGTH = 64K
+    flash (rx) : ORIGIN = 0, LENGTH = 512K
+    ram (rw) : ORIGIN = 0x20000000, LENGTH = 512K
 }
 ENTRY(reset)
 SECTIONS {

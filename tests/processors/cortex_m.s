@@ -1,4 +1,4 @@
-@ Starts a Cortex-M4F, calls main and hands its result to the emulator. The emulator's RAM starts as
+@ Starts a Cortex-M with a floating-point unit, calls main and hands its result to the emulator. The emulator's RAM starts as
 @ zeros, and cortex_m.ld allows no initialised data, so there is nothing to copy or clear.
     .syntax unified
     .thumb

@@ -1,39 +1,22 @@
 #!/usr/bin/env bash
 # run.sh PROCESSOR FORM [MODE]: emits model.slc as `c` or `obj`, and runs guest.c on an emulated
-# processor. With a mode of --quantize, the model is integers.slc.
-# shellcheck source=tests/command/common.sh
-source "$(dirname "$0")/../command/common.sh"
-here=$root/tests/processors
+# processor. With a mode of --quantize, the model is integers.slc, or calibrated.slc for `calibrated`.
+# shellcheck source=tests/processors/common.sh
+source "$(dirname "$0")/common.sh"
 processor=$1 form=$2
-
-case $processor in
-  aarch64 | neon_*)
-    target=$processor machine=()
-    compiler=(aarch64-linux-gnu-gcc -static) emulator=(qemu-aarch64 -cpu max)
-    ;;
-  cortex-m4)
-    target=generic machine=(--triple thumbv7em-none-eabihf --cpu cortex-m4)
-    compiler=(arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=hard -std=c99 -pedantic -nostartfiles
-      -T "$here/cortex_m.ld" "$here/cortex_m.s" '-Wl,--no-enum-size-warning,-z,noexecstack')
-    emulator=(qemu-system-arm -machine mps2-an386 -display none -semihosting -kernel)
-    ;;
-  avx512) # No emulator has it.
-    target=avx512 machine=()
-    compiler=("$CC") emulator=(env)
-    ;;
-  *)
-    target=x86-64 machine=()
-    compiler=("$CC") emulator=(qemu-x86_64 -cpu "$processor")
-    ;;
-esac
-for tool in "${compiler[0]}" "${emulator[0]}"; do
-  command -v "$tool" >/dev/null || { echo "Skipped: there is no $tool." && exit 77; }
-done
+choose_processor "$processor"
 
 table 23 3 >x.csv
 model=("$here/model.slc" --random-weights --target "$target")
-if (($# > 2)); then model=("$here/integers.slc" "${model[@]:1}" --quantize "$3"); fi
-sluice run "${model[@]}" --backend interp -i x.csv -o y.csv
+if [[ ${3-} == calibrated ]]; then
+  model=("$here/calibrated.slc" "${model[@]:1}" --quantize w8a8 --calibrate x.csv)
+elif (($# > 2)); then
+  model=("$here/integers.slc" "${model[@]:1}" --quantize "$3")
+fi
+# How weights are rounded depends on the processor, and so on the part of a portable source.
+reference=("${model[@]}")
+if [[ $processor == portable-aarch64 ]]; then reference=("${model[@]/#portable/aarch64}"); fi
+sluice run "${reference[@]}" --backend interp -i x.csv -o y.csv
 sed 's/$/,/' x.csv >input.inc
 sed 's/$/,/' y.csv >expected.inc
 
@@ -45,9 +28,9 @@ else
   "${emit[@]}" --to obj "${machine[@]}"
   code=model.o
 fi
-"${compiler[@]}" -O2 -Wall -Wextra -Werror -I. "$here/guest.c" "$code" -lm -o guest
+"${compiler[@]}" -O2 -Wall -Wextra -Werror -I. "$here/guest.c" "$code" -lm -o "$program"
 if [[ $processor == avx512 ]] && ! grep -qsw avx512vl /proc/cpuinfo; then
   echo "Compiled, but not run: this processor has no AVX-512."
   exit 0
 fi
-timeout 60 "${emulator[@]}" ./guest </dev/null || fail "the guest exited with $?"
+timeout 60 "${emulator[@]}" "./$program" </dev/null || fail "the guest exited with $?"

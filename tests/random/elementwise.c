@@ -73,7 +73,7 @@ Value *step_compare(Generator *generator, Value *x) {
 static Value *any_integer_op(Generator *generator, Value *x) {
     ScalarOp op;
     do
-        op = (ScalarOp)between(generator, 0, SCALAR_SHIFT_RIGHT);
+        op = (ScalarOp)between(generator, 0, SCALAR_MULTIPLY_HIGH);
     while (op == SCALAR_CONVERT ||
            !(scalar_info(op)->takes >> element_widened(x->type.element) & 1));
     if (scalar_info(op)->arity == 1) return unary(generator, op, x);

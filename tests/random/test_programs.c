@@ -37,7 +37,7 @@ static void programs_are_well_conditioned(void **state) {
 
 typedef struct Coverage {
     int kinds[OP_KIND_COUNT];
-    int scalars[SCALAR_OP_COUNT][ELEMENT_BOOL + 1];
+    int scalars[SCALAR_OP_COUNT][TENSOR_ELEMENT_COUNT];
     int reversed_count, nested_count;
 } Coverage;
 

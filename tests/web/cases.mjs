@@ -1,29 +1,11 @@
-// node cases.mjs FOLDER...: builds each reference case as WebAssembly, and runs it whole and
-// streamed. It runs in the project's root, with `sluice` on the PATH.
+// node cases.mjs FOLDER...: builds each reference case as WebAssembly, and runs it whole and streamed.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { checkCases, mapValues, product } from "../reference/cases.mjs";
 
-const ARRAYS = {
-  F32: Float32Array, F64: Float64Array, I64: BigInt64Array, I32: Int32Array, U8: Uint8Array,
-  BOOL: Uint8Array,
-};
-const product = (shape) => shape.reduce((count, extent) => count * extent, 1);
 const resized = (shape, axis, length) => shape.map((extent, i) => (i === axis ? length : extent));
-const mapValues = (object, change) =>
-  Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
-
-function readTensors(path) {
-  const file = readFileSync(path), start = 8 + Number(file.readBigUInt64LE());
-  const { __metadata__, ...header } = JSON.parse(file.subarray(8, start));
-  return mapValues(header, ({ dtype, shape, data_offsets: [first, end] }) => ({
-    data: new ARRAYS[dtype](new Uint8Array(file.subarray(start + first, start + end)).buffer),
-    shape,
-  }));
-}
 
 // The positions from `first` to `end` along the axis.
 function slice({ data, shape }, axis, first, end) {
@@ -71,31 +53,11 @@ function compare(results, expected, { atol, rtol }, form) {
   }
 }
 
-async function check(folder, stem) {
-  const settings = JSON.parse(readFileSync(join(folder, "case.json")));
-  const own = join(folder, settings.model), weights = join(folder, "weights.safetensors");
-  execFileSync("sluice", [
-    "build", existsSync(own) ? own : settings.model, "--target", "wasm", "-e", settings.entry, "-o", stem,
-    ...Object.entries(settings.defines ?? {}).flatMap(([key, value]) => ["-D", `${key}=${JSON.stringify(value)}`]),
-    ...(existsSync(weights) ? ["-w", weights] : []),
-    ...(settings.stream ? ["--stream", settings.stream] : []),
-  ]);
+await checkCases(async (settings, scratch) => {
+  const { flags, inputs, expected } = settings, stem = join(scratch, "model");
+  execFileSync("sluice", ["build", ...flags, "--target", "wasm", "-o", stem]);
   const model = await (await import(pathToFileURL(`${stem}.mjs`))).load();
-  const inputs = readTensors(join(folder, "inputs.safetensors"));
-  const expected = readTensors(join(folder, "expected.safetensors"));
   compare(model.run(inputs), expected, settings, "whole");
   for (const chunk of settings.stream ? [1, 5] : [])
     compare(runStreamed(model, inputs, expected, chunk), expected, settings, `chunks of ${chunk}`);
-}
-
-const scratch = mkdtempSync(join(tmpdir(), "sluice-cases-"));
-for (const [number, folder] of process.argv.slice(2).entries()) {
-  try {
-    await check(folder, join(scratch, `case${number}`));
-    console.log(`ok ${basename(folder)}`);
-  } catch (error) {
-    console.log(`FAILED ${basename(folder)}: ${error.message}`);
-    process.exitCode = 1;
-  }
-}
-rmSync(scratch, { recursive: true });
+});

@@ -287,6 +287,21 @@ static void store_each_lane(Emitter *emitter, const Buffer *buffer, const Size *
     }
 }
 
+/* Drops the work that only wraps an integer to these bits, since storing it does that anyway. */
+static LoopOp *without_wrapping(LoopBuilder *builder, LoopOp *value, int bits) {
+    if (value->operands.count != 2 || value->operands.items[1]->kind != LOOP_CONSTANT) return value;
+    LoopOp *x = value->operands.items[0], *constant = value->operands.items[1];
+    int64_t number = constant->constant.integer;
+    if (value->kind == LOOP_ADD)
+        return loop_wrapping(builder, LOOP_ADD, without_wrapping(builder, x, bits), constant);
+    if (value->kind == LOOP_AND && number == (1 << bits) - 1)
+        return without_wrapping(builder, x, bits);
+    bool extends = value->kind == LOOP_SHIFT_SIGNED && number == 32 - bits &&
+                   x->kind == LOOP_SHIFT_LEFT && x->operands.items[1]->kind == LOOP_CONSTANT &&
+                   x->operands.items[1]->constant.integer == number;
+    return extends ? without_wrapping(builder, x->operands.items[0], bits) : value;
+}
+
 void emit_store(Emitter *emitter, const Storage *storage, const Index *index, LoopOp *value) {
     LoopBuilder *builder = &emitter->builder;
     const Size *address = storage_address(storage, index);
@@ -295,8 +310,10 @@ void emit_store(Emitter *emitter, const Storage *storage, const Index *index, Lo
         value = lower_flush_denormal(builder, value);
     Element stored = buffer_storage(storage->buffer);
     if (element_is_narrow(stored))
-        value = element_is_half(stored) ? narrow_to_half(builder, stored, value)
-                                        : loop_convert(builder, value, MACHINE_I32);
+        value = element_is_half(stored)
+                    ? narrow_to_half(builder, stored, value)
+                    : without_wrapping(builder, loop_convert(builder, value, MACHINE_I32),
+                                       8 * element_bytes(stored));
     value = to_stored(builder, value);
     const Size *start =
         emitter->lanes.lane ? start_of_run(emitter, address, stored, emitter->lanes.count) : NULL;

@@ -176,6 +176,9 @@ static Schedule choose_columns(const Kernel *kernel, const Target *target, Sizes
     Schedule best =
         with_columns(blank, axes_range(last, last >= 0 && last != kernel->time_axis), 1, sizes);
     if (target->lanes == 1 || !has_vector_outputs(kernel)) return best;
+    EACH (i, kernel->sums)
+        if (sums_across(target, kernel->sums.items[i].op) && kernel->inner_axis != NO_AXIS)
+            return with_columns(blank, axes_range(last, 1), target->lanes, sizes);
     double best_cost = scalar_cost(kernel, target);
     for (int first = rank - 1; first >= 0; first--) {
         /* The candidates are this axis alone, and this axis merged with all that follow it. */
@@ -289,8 +292,11 @@ static double tile_merit(const Schedule *schedule, int rows, int vectors, int pr
     const Target *target = schedule->target;
     const Op *packed = packed_product(schedule);
     int width = vectors * projections;
-    if ((packed ? registers_of_words(target, packed, rows, width)
-                : registers_of_floats(schedule, rows, width)) > target->registers)
+    /* Such sums take their turns, and share only their row's words. */
+    if (packed && sums_across(target, packed))
+        return rows == 1 ? width * fullness(schedule, vectors) : 0;
+    if (packed ? registers_of_words(target, packed, rows, width) > target_integer_registers(target)
+               : registers_of_floats(schedule, rows, width) > target->registers)
         return 0;
     /* If a tile covers part of a cache line, the next tile has to fetch that line again. */
     bool splits_lines = vectors * schedule->lanes % line_floats(target) &&

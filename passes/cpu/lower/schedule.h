@@ -56,6 +56,9 @@ int sliding_axis(const Op *sum);
 int window_operand(const Op *contract);
 /* words.c: how many words a tile of this packed product sums in 16 bits at a time; 0 if none. */
 int short_run(const Target *target, const Op *product);
+/* words.c: whether each column of this product is summed by itself, with the lanes along its words.
+ */
+bool sums_across(const Target *target, const Op *product);
 /* Whether a tile's sum is long enough to be a function of its own. */
 bool is_called_sum(const Op *sum, int accumulators);
 /* Returns how many rows a register tile can be taken from: those of one run, or else all of

@@ -3,6 +3,7 @@
 #include "support/integer.h"
 
 #include <assert.h>
+#include <math.h>
 
 void bind_variable(Emitter *emitter, const Size *variable, LoopOp *value) {
     map_set_pointer(emitter->builder.arena, &emitter->variables, variable, value);
@@ -114,61 +115,98 @@ static const Size *localize(Emitter *emitter, const Size *size) {
     return sum;
 }
 
-static LoopOp *emit_floordiv(Emitter *emitter, const Atom *atom) {
+/* Whether the size, and every step on the way to it, fits 32 bits with room for a loop's step. */
+static bool is_short(const Size *size) {
+    enum { LIMIT = 1 << 30 };
+    double reach = 0;
+    EACH (i, *size) {
+        const Term *term = &size->terms[i];
+        double product = fabs((double)term->coefficient);
+        for (int j = 0; j < term->degree; j++) {
+            const Atom *atom = term->factors[j];
+            if (atom->kind == ATOM_CEIL_LOG ||
+                (atom->kind != ATOM_VARIABLE && !(is_short(atom->left) && is_short(atom->right))))
+                return false;
+            product *=
+                fmax(fmax(-(double)atom->size->range.least, (double)atom->size->range.most), 1);
+        }
+        reach += product;
+    }
+    return reach < LIMIT;
+}
+
+/* A microcontroller would take several instructions for each step in 64 bits. */
+static Machine machine_for(const Emitter *emitter, const Size *first, const Size *second) {
+    return emitter->builder.function->target->is_microcontroller && is_short(first) &&
+                   is_short(second)
+               ? MACHINE_I32
+               : MACHINE_I64;
+}
+
+static LoopOp *integer(Emitter *emitter, Machine machine, int64_t value) {
+    return loop_constant(&emitter->builder, loop_type(machine), (Scalar){.integer = value});
+}
+
+static LoopOp *emit_in(Emitter *emitter, Machine machine, const Size *size);
+
+static LoopOp *emit_floordiv(Emitter *emitter, Machine machine, const Atom *atom) {
     LoopBuilder *builder = &emitter->builder;
-    LoopOp *dividend = emit_size(emitter, atom->left), *divisor = emit_size(emitter, atom->right);
+    LoopOp *dividend = emit_in(emitter, machine, atom->left),
+           *divisor = emit_in(emitter, machine, atom->right);
     int64_t constant = size_is_constant(atom->right) ? size_value(atom->right) : 0;
     if (constant > 0 && !(constant & (constant - 1)))
         return loop_binary(builder, LOOP_SHIFT_SIGNED, dividend,
-                           loop_i64(builder, __builtin_ctzll((uint64_t)constant)));
+                           integer(emitter, machine, __builtin_ctzll((uint64_t)constant)));
     if (atom->right->range.least < 1)
-        divisor = loop_binary(builder, LOOP_MAX, divisor, loop_i64(builder, 1));
+        divisor = loop_binary(builder, LOOP_MAX, divisor, integer(emitter, machine, 1));
     LoopOp *quotient = loop_binary(builder, LOOP_DIVIDE, dividend, divisor);
     if (atom->left->range.least >= 0) return quotient;
     LoopOp *excess = loop_binary(builder, LOOP_SUBTRACT, dividend,
                                  loop_binary(builder, LOOP_MULTIPLY, quotient, divisor));
+    LoopOp *sign = integer(emitter, machine, 8 * machine_bytes(machine) - 1);
     return loop_binary(builder, LOOP_ADD, quotient,
-                       loop_binary(builder, LOOP_SHIFT_SIGNED, excess, loop_i64(builder, 63)));
+                       loop_binary(builder, LOOP_SHIFT_SIGNED, excess, sign));
 }
 
-static LoopOp *emit_atom(Emitter *emitter, const Atom *atom) {
-
+static LoopOp *emit_atom(Emitter *emitter, Machine machine, const Atom *atom) {
     if (atom->kind == ATOM_VARIABLE) {
         LoopOp *value = map_get_pointer(&emitter->variables, atom->size);
         assert(value);
-        return value;
+        return loop_convert(&emitter->builder, value, machine);
     }
-    if (atom->kind == ATOM_BOUNDED) return emit_size(emitter, atom->left);
-    if (atom->kind == ATOM_CEIL_LOG) return emit_size(emitter, size_expand_log(atom));
-    if (atom->kind == ATOM_FLOORDIV) return emit_floordiv(emitter, atom);
-    LoopOp *left = emit_size(emitter, atom->left), *right = emit_size(emitter, atom->right);
+    if (atom->kind == ATOM_BOUNDED) return emit_in(emitter, machine, atom->left);
+    if (atom->kind == ATOM_CEIL_LOG) return emit_in(emitter, machine, size_expand_log(atom));
+    if (atom->kind == ATOM_FLOORDIV) return emit_floordiv(emitter, machine, atom);
+    LoopOp *left = emit_in(emitter, machine, atom->left),
+           *right = emit_in(emitter, machine, atom->right);
     return loop_binary(&emitter->builder, atom->kind == ATOM_MIN ? LOOP_MIN : LOOP_MAX, left,
                        right);
 }
 
 /* The factors of outer loops are multiplied first, so that their product leaves the inner loop. */
-static LoopOp *emit_term(Emitter *emitter, const Term *term, int64_t coefficient) {
-    LoopOp *product = loop_i64(&emitter->builder, coefficient);
+static LoopOp *emit_term(Emitter *emitter, Machine machine, const Term *term, int64_t coefficient) {
+    LoopOp *product = integer(emitter, machine, coefficient);
     for (int depth = 0, last = term_depth(emitter, term); depth <= last; depth++)
         for (int i = 0; i < term->degree; i++)
             if (atom_depth(emitter, term->factors[i]) == depth)
                 product = loop_binary(&emitter->builder, LOOP_MULTIPLY,
-                                      emit_atom(emitter, term->factors[i]), product);
+                                      emit_atom(emitter, machine, term->factors[i]), product);
     return product;
 }
 
 static LoopOp *add_term(Emitter *emitter, LoopOp *sum, const Term *term) {
     bool subtracts =
         term->coefficient < 0 && term->coefficient != INT64_MIN && !loop_is_integer(sum, 0);
-    LoopOp *product = emit_term(emitter, term, subtracts ? -term->coefficient : term->coefficient);
+    LoopOp *product = emit_term(emitter, sum->type.machine, term,
+                                subtracts ? -term->coefficient : term->coefficient);
     return loop_binary(&emitter->builder, subtracts ? LOOP_SUBTRACT : LOOP_ADD, sum, product);
 }
 
 /* The terms of outer loops are added first too. The constant comes last, where an addressing mode
  * can take it. */
-LoopOp *emit_size(Emitter *emitter, const Size *size) {
+static LoopOp *emit_in(Emitter *emitter, Machine machine, const Size *size) {
     if (has_imports(emitter) && has_outer_factor(emitter, size)) size = localize(emitter, size);
-    LoopOp *sum = loop_i64(&emitter->builder, 0);
+    LoopOp *sum = integer(emitter, machine, 0);
     for (int depth = 0, last = size_depth(emitter, size); depth <= last; depth++)
         EACH (i, *size)
             if (size->terms[i].degree && term_depth(emitter, &size->terms[i]) == depth)
@@ -178,8 +216,17 @@ LoopOp *emit_size(Emitter *emitter, const Size *size) {
     return sum;
 }
 
+LoopOp *emit_size(Emitter *emitter, const Size *size) {
+    bool is_plain = size_is_constant(size) || size_is_variable(size);
+    return loop_convert(
+        &emitter->builder,
+        emit_in(emitter, is_plain ? MACHINE_I64 : machine_for(emitter, size, size), size),
+        MACHINE_I64);
+}
+
 LoopOp *emit_less(Emitter *emitter, const Size *left, const Size *right) {
-    LoopOp *first = emit_size(emitter, left), *second = emit_size(emitter, right);
+    Machine machine = machine_for(emitter, left, right);
+    LoopOp *first = emit_in(emitter, machine, left), *second = emit_in(emitter, machine, right);
     return loop_binary(&emitter->builder, LOOP_LESS, first, second);
 }
 
@@ -189,6 +236,7 @@ Counter count_from(Emitter *emitter, const char *name, const Size *first, const 
     if (length->range.least > 0 && length->range.most <= step) return (Counter){first, NULL};
     LoopOp *from = emit_size(emitter, first), *to = emit_size(emitter, end);
     LoopOp *loop = loop_for(&emitter->builder, name, from, to, step);
+    loop->is_short = machine_for(emitter, first, size_offset(end, step)) == MACHINE_I32;
     int64_t least = larger(first->range.least, 0);
     return (Counter){
         name_value(emitter, loop->counter, (Range){least, larger(end->range.most - 1, least)}),

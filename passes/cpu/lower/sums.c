@@ -93,7 +93,8 @@ static LoopOp *sum_at(Summing *summing, int axis, const Size *step, LoopOp *tota
         step = size_add(size_scale(step, summing->emitter->builder.function->target->lanes),
                         summing->lane);
     summing->summed.at[axis] = step;
-    if (axis == summing->extents.rank - 1 || !is_long_sum(summing->op))
+    if (axis == summing->extents.rank - 1 || !is_long_sum(summing->op) ||
+        !value_is_float(op_result(summing->op)))
         return sum_from_axis(summing, axis + 1, total);
     LoopOp *part = sum_from_axis(summing, axis + 1,
                                  sum_identity(summing->emitter, summing->op, summing->is_vector));
@@ -164,10 +165,20 @@ static LoopOp *sum_over_trees(Summing *summing, int axis, const Size *steps, Loo
     return done == steps ? total : sum_over_range(summing, axis, done, steps, total);
 }
 
+/* A processor that runs in order pays for a loop's every instruction. */
+static bool is_written_out(const Summing *summing) {
+    /* This limits code size. */
+    enum { MOST_TERMS = 16 };
+    return !is_long_sum(summing->op) ||
+           (summing->emitter->builder.function->target->is_microcontroller &&
+            !is_integer_product(summing->op) &&
+            shape_count(summing->emitter->sizes, &summing->extents)->range.most <= MOST_TERMS);
+}
+
 static LoopOp *sum_over_steps(Summing *summing, int axis, const Size *steps, LoopOp *total) {
     Emitter *emitter = summing->emitter;
     const Size *zero = size_constant(emitter->sizes, 0);
-    if (size_is_constant(steps) && (size_value(steps) <= 1 || !is_long_sum(summing->op))) {
+    if (size_is_constant(steps) && (size_value(steps) <= 1 || is_written_out(summing))) {
         for (int64_t step = 0; step < size_value(steps); step++)
             total = sum_at(summing, axis, size_constant(emitter->sizes, step), total);
         return total;

@@ -5,6 +5,7 @@
  *       for each row r and vector v:  sum[r][v] += f32(block[r][v]) * a[r, b] * s[b, v]
  *
  * The integers take all the registers, so those floats stay in the tile's array. */
+#include "passes/analysis/axes.h"
 #include "passes/cpu/lower/schedule.h"
 #include "passes/cpu/lower/terms.h"
 #include "passes/math/dots.h"
@@ -160,9 +161,73 @@ static void add_block(Emitter *emitter, const Op *op, Accumulators sums, const I
     end_terms(emitter);
 }
 
+bool sums_across(const Target *target, const Op *product) {
+    if (product->kind != OP_CONTRACT || !has_dot_across(target, product->attributes.packing))
+        return false;
+    const Value *right = op_operand(product, 1);
+    return shape_is_static(&right->type.shape) && word_count(product) % target->lanes == 0 &&
+           innermost_axis(right) == value_rank(right) - 2;
+}
+
+/* Adds a vector of words to each column's scalar total. Here the lanes go along the words. */
+static void add_across(Emitter *emitter, const Op *op, const Index *columns, LoopOps totals,
+                       const Index *summed) {
+    LoopBuilder *builder = &emitter->builder;
+    EACH (i, totals) {
+        Words words = emit_words(emitter, op, &columns[i], summed);
+        LoopOps operands =
+            LOOP_OPS(loop_read(builder, totals.items[i]), loop_splat(builder, words.left),
+                     loop_splat(builder, words.right));
+        loop_assign(builder, totals.items[i], loop_dot(builder, DOT_ADD_ACROSS, operands));
+    }
+}
+
+static void sum_across(Emitter *emitter, const Op *op, const Accumulator *sum, LoopOp *corner) {
+    /* This limits code size. */
+    enum { MOST_UNROLLED = 4 };
+    LoopBuilder *builder = &emitter->builder;
+    const Size *lane = emitter->lanes.lane;
+    int lanes = builder->function->target->lanes, unrolled = MOST_UNROLLED;
+    Index columns[MOST_LANES];
+    LoopOps totals = {0};
+    for (int i = 0; i < (sum->count ? size_value(sum->count) : lanes); i++) {
+        columns[i] = sum->index;
+        for (int axis = 0; axis < sum->index.rank; axis++)
+            columns[i].at[axis] =
+                size_substitute(sum->index.at[axis], lane, size_constant(emitter->sizes, i));
+        PUSH(builder->arena, totals, loop_variable(builder, loop_i32(builder, 0), "sum"));
+    }
+    while (word_count(op) / lanes % unrolled)
+        unrolled--;
+    Shape extents = summed_shape(op);
+    Counter counters[MAX_RANK] = {0};
+    Index summed = {.rank = extents.rank};
+    int last = extents.rank - 1;
+    for (int axis = 0; axis <= last; axis++) {
+        int64_t step = axis == last ? unrolled * lanes : 1;
+        counters[axis] =
+            count_to(emitter, "k",
+                     size_floordiv(extents.extents[axis], size_constant(emitter->sizes, step)));
+        summed.at[axis] = size_scale(counters[axis].value, step);
+    }
+    summed.at[last] = size_add(summed.at[last], lane);
+    for (int i = 0; i < unrolled; i++, summed.at[last] = size_offset(summed.at[last], lanes))
+        add_across(emitter, op, columns, totals, &summed);
+    for (int axis = last; axis >= 0; axis--)
+        count_end(emitter, counters[axis]);
+    EACH (i, totals)
+        loop_store(builder, corner, emit_size(emitter, size_offset(sum->place, i)),
+                   loop_bitcast(builder, loop_read(builder, totals.items[i])), NULL);
+}
+
 void emit_integer_sums(Emitter *emitter, const Op *op, Accumulators sums, const Shape *extents,
                        LoopOp *corner) {
     LoopBuilder *builder = &emitter->builder;
+    if (sums_across(builder->function->target, op)) {
+        EACH (i, sums)
+            sum_across(emitter, op, &sums.items[i], corner);
+        return;
+    }
     if (op->attributes.packing) {
         WordSums words = {emitter, op, sums, .outer = size_constant(emitter->sizes, 0),
                           .outer_count = size_constant(emitter->sizes, 1)};

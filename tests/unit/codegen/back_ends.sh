@@ -26,6 +26,14 @@ int main(void) {
     return *failure != 0;
 }
 END
+allowed='probe_|__cpu_|_GLOBAL_OFFSET_|__stack_chk' startup=()
+if [[ $emulator == qemu-system-arm* ]]; then
+    # The compiler's own library has the arithmetic in 64 bits.
+    allowed+='|__aeabi_'
+    board=$(dirname "$0")/../../../examples/microcontroller
+    sed 's/LENGTH = [0-9]*K/LENGTH = 512K/' "$board/memory.ld" >memory.ld
+    startup=(--specs=rdimon.specs -nostartfiles '-Wl,--gc-sections,--no-enum-size-warning,-z,noexecstack' -T memory.ld "$board/startup.c")
+fi
 if [[ -f probe.c ]]; then
     "$@" -O2 -Wall -Wextra -Wpedantic -Werror -c probe.c
     if "$@" -Ofast -fsyntax-only probe.c 2>refusal; then
@@ -34,10 +42,9 @@ if [[ -f probe.c ]]; then
     fi
     grep -q 'without -ffast-math' refusal
 fi
-allowed='probe_|__cpu_|_GLOBAL_OFFSET_|__stack_chk'
 if [[ $platform != generic ]] && nm -u probe.o | grep -vE "$allowed"; then
     echo "the code needs a library"
     exit 1
 fi
-"$@" main.c probe.o -lm -o probe
-$emulator ./probe
+"$@" "${startup[@]}" main.c probe.o -lm -o probe
+$emulator ./probe </dev/null

@@ -8,7 +8,14 @@
 
 /* COUNT leaves a partial vector at every width. The results have ROOM, to catch stray stores. */
 enum { COUNT = 39, ROOM = 48, UNTOUCHED = 77, DISTANCE = 3, DATA_BYTES = 1 << 20 };
-enum { WRAPS = 1, CONSTANT_LEFT = 2, CONSTANT_RIGHT = 4, NO_VECTOR = 8, ONLY_VECTOR = 16 };
+enum {
+    WRAPS = 1,
+    CONSTANT_LEFT = 2,
+    CONSTANT_RIGHT = 4,
+    NO_VECTOR = 8,
+    ONLY_VECTOR = 16,
+    NO_DENORMALS = 32
+};
 
 typedef struct Case {
     LoopKind kind;
@@ -78,6 +85,9 @@ static Scalar operand_value(const Case *test, int operand, int index) {
     bool is_shift = test->kind >= LOOP_SHIFT_LEFT && test->kind <= LOOP_SHIFT_SIGNED;
     if (machine == BOOL) return (Scalar){.integer = pick % 3 != 1};
     if (is_shift && operand) return (Scalar){.integer = pick * 5 % (machine == I32 ? 32 : 64)};
+    if (machine == F32 && test->flags & NO_DENORMALS &&
+        fpclassify(reals[pick % 13]) == FP_SUBNORMAL)
+        pick++;
     if (machine == F32)
         return (Scalar){.real = test->kind == LOOP_CONVERT ? pick * 0.75 - 9 : reals[pick % 13]};
     int64_t integer = integers[pick % COUNT_OF(integers)];
@@ -332,7 +342,11 @@ static void check_target(Suite *suite, const Target *target) {
         bool is_typical =
             target->instruction_set != ISA_AVX512 && target->instruction_set != ISA_SSE2;
         if (is_typical && !(test->flags & ONLY_VECTOR)) check_case(suite, target, test, false);
-        if (target->lanes > 1 && !(test->flags & NO_VECTOR)) check_case(suite, target, test, true);
+        /* Helium's vectors always flush them. */
+        Case of_vectors = *test;
+        if (target->instruction_set == ISA_HELIUM) of_vectors.flags |= NO_DENORMALS;
+        if (target->lanes > 1 && !(test->flags & NO_VECTOR))
+            check_case(suite, target, &of_vectors, true);
     }
     check_ordering(suite, target);
     check_rounding(suite, target);
@@ -355,5 +369,5 @@ SelfCheck self_check_create(Arena *arena, const char *platform) {
         check_target(&suite, module->platform.targets[i]);
     loop_return(&suite.main, loop_string(&suite.main, ""));
     finish(&suite.main);
-    return (SelfCheck){module, {suite.data, false}};
+    return (SelfCheck){module, {.bytes = suite.data}};
 }
