@@ -26,9 +26,10 @@ if(NOT SLUICE_IS_WHEEL)
   set(missing_packages)
 endif()
 
-sluice_find(library JANSSON_ARCHIVE libjansson-dev libjansson.a)
-sluice_find(library ZLIB_ARCHIVE zlib1g-dev libz.a)
-sluice_find(library UTF8PROC_ARCHIVE libutf8proc-dev libutf8proc.a)
+# Where a distribution has no archive of these, the shared library takes its place.
+sluice_find(library JANSSON_ARCHIVE libjansson-dev NAMES libjansson.a jansson)
+sluice_find(library ZLIB_ARCHIVE zlib1g-dev NAMES libz.a z)
+sluice_find(library UTF8PROC_ARCHIVE libutf8proc-dev NAMES libutf8proc.a utf8proc)
 # Only Oniguruma's header is needed to build: its library is loaded when a tokenizer has a pattern.
 sluice_find(path ONIGURUMA_INCLUDE_DIR libonig-dev oniguruma.h)
 

@@ -1,5 +1,5 @@
 # The runtime: the thread pool, and the host library that standalone executables are made from.
-# Those need only libc and libm, so everything else is linked statically.
+# Those should need only libc and libm, so everything else is linked statically if it can be.
 set(SLUICE_HOST_ARCHIVES "${JANSSON_ARCHIVE}" "${ZLIB_ARCHIVE}" "${UTF8PROC_ARCHIVE}")
 
 file(GLOB core_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/core/*.c")

@@ -11,6 +11,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #ifdef __APPLE__
 #define SHRINK_FLAGS "-Wl,-dead_strip"
@@ -61,8 +62,11 @@ static bool link_executable(const Build *build) {
     if (uses_mpi) PUSH(arena, command, string_format(arena, "%s/runtime/train/mpi.c", headers));
     if (!links_append(&command, links_of(build->options), build->error)) return false;
     for (int i = 0; i < COUNT_OF(archives); i++) {
-        PUSH(arena, command, string_format(arena, "%s/lib%s.a", folder, archives[i]));
-        note_file_read(arena, LAST(command));
+        /* A system without a library's archive has the shared library. */
+        const char *archive = string_format(arena, "%s/lib%s.a", folder, archives[i]);
+        bool is_present = access(archive, F_OK) == 0;
+        PUSH(arena, command, is_present ? archive : string_format(arena, "-l%s", archives[i]));
+        if (is_present) note_file_read(arena, archive);
     }
     APPEND_WORDS(arena, &command, SHRINK_FLAGS, "-pthread", "-lm", "-ldl");
     return run_tool(command, build->error);

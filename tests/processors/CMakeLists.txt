@@ -46,6 +46,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 script_test(systems systems.sh)
+script_test(cross_cmake cross_cmake.sh)
 script_test(integers_only integers_only.sh)
 foreach(processor cortex-m4 helium portable-mingw portable-clang-cl)
   script_test(cases/${processor} cases.sh ${processor} tests/reference/lstm)
