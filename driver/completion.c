@@ -12,7 +12,7 @@ static void print_choices(const Flag *flag) {
         for (int i = 0; backend_at(i); i++)
             printf(" %s", backend_at(i)->name);
     } else if (string_equal(flag->name, "target")) {
-        fputs("native portable x86-64 aarch64", stdout);
+        fputs("native portable x86-64 aarch64 msvc cortex-m4", stdout);
         for (int i = 0; i < TARGET_COUNT; i++)
             printf(" %s", target_for(i)->name);
     }
