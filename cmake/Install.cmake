@@ -9,7 +9,7 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/sluice" DESTINATION lib)
 install(DIRECTORY models DESTINATION share/sluice)
 install(DIRECTORY runtime support DESTINATION share/sluice/include
   FILES_MATCHING PATTERN "*.h" PATTERN "sluice_threads.c" PATTERN "mpi.c" PATTERN "absent.c"
-  PATTERN "module.d.mts" PATTERN "module.mjs")
+  PATTERN "module.d.mts" PATTERN "module.mjs" REGEX "/device/[^/]*\\.c$")
 install(DIRECTORY docs examples DESTINATION share/doc/sluice USE_SOURCE_PERMISSIONS
   PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE DESTINATION share/doc/sluice RENAME copyright) # where Debian looks

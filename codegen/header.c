@@ -63,6 +63,25 @@ static void print_pool(Header *header) {
           "#endif\n");
 }
 
+static void print_device(Header *header) {
+    print(header,
+          "\n/* A GPU, from the caller; see sluice_device.h. All models share this definition. */\n"
+          "#ifndef SLUICE_DEVICE_VERSION\n"
+          "#define SLUICE_DEVICE_VERSION 1\n"
+          "typedef struct sluice_device {\n"
+          "    int version; /* SLUICE_DEVICE_VERSION */\n"
+          "    void *self;\n"
+          "    void (*begin)(void *self, const char *kernels);\n"
+          "    void *(*use)(void *self, const void *memory, int64_t bytes, int64_t access);\n"
+          "    void (*launch)(void *self, const char *kernel, int64_t number, const int64_t "
+          "*words);\n"
+          "    void (*multiply)(void *self, const int64_t *words);\n"
+          "    void (*read)(void *self, void *to, const void *from, int64_t bytes);\n"
+          "    const char *(*end)(void *self, int64_t has_succeeded);\n"
+          "} sluice_device;\n"
+          "#endif\n");
+}
+
 static void print_status_and_context(Header *header) {
     const Interface *interface = header->interface;
     print(header, "\ntypedef enum $_status {\n");
@@ -281,6 +300,7 @@ void emit_header(Text *out, const Interface *interface, bool embeds_weights) {
                    "#include <stddef.h>\n#include <stdint.h>\n\n"
                    "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
     print_pool(&header);
+    if (interface->device) print_device(&header);
     print_status_and_context(&header);
     print_weights(&header, embeds_weights);
     EACH (i, interface->entries)

@@ -7,6 +7,7 @@
 #include "compiler/stages.h"
 #include "ir/interface/interface.h"
 #include "passes/analysis/work.h"
+#include "passes/gpu/lower/traffic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -85,19 +86,41 @@ static Bindings print_sizes(Text *out, Arena *arena, const Entry *entry,
     return bindings;
 }
 
-static void print_costs(Text *out, const CompileOptions *options, Module *module,
+/* Which kernels run depends on the sizes, so these figures have no formula. */
+static void print_traffic(Text *out, const KernelFunction *kernels, Bindings bindings,
+                          const char *suffix) {
+    if (!kernels->is_on_device) return;
+    if (bindings.count < kernels->function->dimensions.count) {
+        if (!*suffix)
+            text_append(
+                out, "  for the launches and the bytes moved, give every dimension with --dim\n");
+        return;
+    }
+    Traffic traffic = count_traffic(kernels, bindings);
+    text_format(out, "  %-22s %.0f\n", string_format(out->arena, "launches%s", suffix),
+                traffic.launches);
+    text_format(out, "  %-22s %.0f\n", string_format(out->arena, "bytes moved%s", suffix),
+                traffic.bytes);
+}
+
+static void print_costs(Text *out, const CompileOptions *options, const KernelModule *kernels,
                         const Entry *entry, const int64_t *dimensions) {
+    Module *module = kernels->module;
     Bindings bindings = print_sizes(out, module->arena, entry, dimensions);
     const Function *whole = entry->calls[ROLE_WHOLE].function;
     print_figure(out, "FLOPs", block_flops(module, whole->body), &bindings);
     print_other_costs(out, options, whole->name, dimensions, module->arena);
-    print_figure(out, "workspace bytes", entry->workspace_size, &bindings);
+    const KernelFunction *steps = kernels_of(kernels, whole);
+    print_figure(out, "workspace bytes",
+                 steps->is_on_device ? steps->workspace_size : entry->workspace_size, &bindings);
+    print_traffic(out, steps, bindings, "");
     if (!entry_streams(entry)) return;
     const Function *push = entry->calls[ROLE_PUSH].function,
                    *flush = entry->calls[ROLE_FLUSH].function;
     text_format(out, "  streams along %s, which below is the length of a push\n",
                 size_string(push->along));
     print_figure(out, "FLOPs in a push", block_flops(module, push->body), &bindings);
+    print_traffic(out, kernels_of(kernels, push), bindings, " in a push");
     print_figure(out, "state bytes", entry->state_size, &bindings);
     print_figure(out, "stream workspace bytes", entry->stream_workspace_size, &bindings);
     if (flush && flush->written) print_figure(out, "positions of delay", flush->written, &bindings);
@@ -113,7 +136,8 @@ static bool print_streaming(Text *out, const CompileOptions *options, const char
     streaming.stream = dimension;
     streaming.streams_only = true;
     if (optimize(module, &streaming, NULL, &refusal)) {
-        const Entry *streamed = interface_find_entry(interface_create(module, "model"), entry);
+        const Entry *streamed =
+            interface_find_entry(interface_create(module, "model", false), entry);
         if (streamed && entry_streams(streamed))
             text_format(out, "  streams along %s (--stream %s), with %s bytes of state\n",
                         dimension, dimension, size_string(streamed->state_size));
@@ -143,11 +167,21 @@ static bool print_streaming_choices(Text *out, const CompileOptions *options,
     return true;
 }
 
+static void note_kernels(void *context, const char *pass, const Module *module,
+                         const KernelModule *kernels, const LoopModule *loops) {
+    (void)pass, (void)module, (void)loops;
+    *(const KernelModule **)context = kernels;
+}
+
 bool explain(Text *out, const CompileOptions *options, Error *error) {
     Module *module = load_module(options, 0, error);
     if (!module) return false;
     const Model *model = describe_entries(module);
-    const LoopModule *loops = optimize_and_lower(module, options, error);
+    const KernelModule *kernels = NULL;
+    const LoopModule *loops =
+        optimize(module, options, NULL, error)
+            ? lower(module, options, &(Observer){note_kernels, (void *)&kernels}, error)
+            : NULL;
     if (!loops) return false;
 
     print_remarks(out, module, model->entry_count > 1);
@@ -158,7 +192,7 @@ bool explain(Text *out, const CompileOptions *options, Error *error) {
         const int64_t *dimensions = parse_dimensions(entry, options->dimensions, error);
         if (!dimensions) return false;
         text_format(out, "\n%s\n", entry_signature(error->arena, entry));
-        print_costs(out, options, module, interface_find_entry(loops->interface, entry->name),
+        print_costs(out, options, kernels, interface_find_entry(loops->interface, entry->name),
                     dimensions);
         if (!options->stream && !options->derives_vjp &&
             !print_streaming_choices(out, options, entry, error))

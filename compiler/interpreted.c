@@ -92,7 +92,7 @@ static bool call(void *self, CallKind kind, const int64_t *dimensions, void *con
 Engine interpreted_engine(Interpreted *interpreted) {
     const Module *module = interpreted->module;
     interpreted->parameters = NEW_ARRAY(module->arena, Array, module->parameters.count);
-    return (Engine){interpreted, false, load_weights, begin, call};
+    return (Engine){interpreted, false, load_weights, begin, call, NULL};
 }
 
 void interpreted_release(Interpreted *interpreted) {

@@ -4,7 +4,7 @@
 
 #include "compiler/arrays.h"
 #include "ir/interpret/interpret.h"
-#include "passes/cpu/lower/fingerprint.h"
+#include "passes/lower/fingerprint.h"
 
 #include <string.h>
 

@@ -221,7 +221,11 @@ static void emit_functions(Text *out, const Artifact *artifact) {
                 interface->macro_prefix, interface->macro_prefix);
     for (int i = 0; i < model->entry_count; i++)
         emit_entry_functions(out, interface_find_entry(interface, model->entries[i].name));
-    text_append(out, "}};\n\n");
+    const char *device = artifact->loops->platform.device;
+    if (device)
+        text_format(out, "}, \"%s\", sluice_device_open};\n\n", device);
+    else
+        text_append(out, "}, NULL, NULL};\n\n");
 }
 
 static void emit_model(Text *out, const char *name, const Model *model) {

@@ -41,6 +41,8 @@ typedef struct CompileOptions {
     Strings enabled, disabled; /* passes */
     Strings linked;            /* what defines the C functions that the model calls */
     bool uses_blas;
+    const char *device; /* NULL or "cpu" for none */
+    bool allows_tf32;
     int64_t threads;
     bool streams_only;      /* An entry that streams loses its whole-sequence form. */
     bool relies_on_weights; /* The passes may read the weights, and specialise the code to them. */
@@ -53,6 +55,10 @@ typedef struct CompileOptions {
 
 static inline bool is_quantized_as_given(const CompileOptions *options) {
     return string_equal(options->quantization, QUANTIZE_AS_GIVEN);
+}
+
+static inline const char *device_of(const CompileOptions *options) {
+    return string_equal(options->device, "cpu") ? NULL : options->device;
 }
 
 /* The options that every subcommand takes, and that the library takes under the same names. */

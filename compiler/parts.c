@@ -69,8 +69,8 @@ bool make_parts(const CompileOptions *given, bool is_c, Parts *parts, Error *err
     *parts = (Parts){0};
     bool is_portable = !given->target || string_equal(given->target, "portable");
     /* Every part reads the files again, which a pipe doesn't allow. */
-    if (!is_c || !is_portable || given->platform || holds_pipe(given->weights.files) ||
-        holds_pipe(given->calibration_files))
+    if (!is_c || !is_portable || given->platform || device_of(given) ||
+        holds_pipe(given->weights.files) || holds_pipe(given->calibration_files))
         return add_part(given, NULL, parts, error);
     CompileOptions options = *given;
     for (int i = 0; i < COUNT_OF(portable); i++) {

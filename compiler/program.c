@@ -48,6 +48,8 @@ static const ModelFunctions *find_functions(const Program *program, Error *error
     functions->weights_size = (size_t)interface->packed_size + BUFFER_ALIGNMENT;
     functions->prepare_workspace_size = (size_t)interface->prepare_workspace_size;
     functions->entries = entries;
+    functions->device = program->loops->platform.device;
+    functions->open_device = sluice_device_open;
     return error->fault ? NULL : functions;
 }
 
@@ -68,12 +70,14 @@ static bool start_compiled(Program *program, Module *module, Model *model,
     program->compiled =
         (Compiled){.model = model, .functions = functions, .store = &program->store};
     program->engine = compiled_engine(&program->compiled);
-    return true;
+    return compiled_open_device(&program->compiled, &program->engine, error);
 }
 
 static bool start_interpreted(Program *program, Module *module, Model *model,
                               const CompileOptions *options, Error *error) {
-    if (!externals_check_callable(&program->externals, error)) return false;
+    if (!check_pass_options(options, error) ||
+        !externals_check_callable(&program->externals, error))
+        return false;
     bool is_ready = options->stream || options->quantization
                         ? optimize(module, options, NULL, error)
                         : apply_passes(module, (Strings){0}, options, error);
@@ -107,7 +111,7 @@ Program *program_create(Module *module, const CompileOptions *options, Error *er
 
 void program_destroy(Program *program) {
     if (!program) return;
-    sluice_threads_destroy(program->compiled.context.pool);
+    compiled_close(&program->compiled);
     if (program->code) program->backend->close(program->code);
     externals_release(&program->externals, program->store.arena);
     interpreted_release(&program->interpreted);

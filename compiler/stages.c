@@ -5,6 +5,7 @@
 
 #include "compiler/known_weights.h"
 #include "compiler/quantization.h"
+#include "runtime/device/sluice_device.h"
 
 const char *pass_name(int index) {
     return pass_info(index) ? pass_info(index)->name : NULL;
@@ -19,6 +20,29 @@ static void tell_observer(void *context, const char *pass, Snapshot snapshot) {
     observer->observe(observer->context, pass, snapshot.module, snapshot.kernels, snapshot.loops);
 }
 
+static bool choose_device(const CompileOptions *options, Platform *platform, Error *error) {
+    const char *device = device_of(options);
+    if (!device)
+        return !options->allows_tf32 || fail_as(error, FAULT_USAGE, "--tf32 needs --device cuda");
+    const char *problem = sluice_device_check_name(device);
+    if (problem) return fail_as(error, FAULT_USAGE, "unknown device `%s`: %s", device, problem);
+    const char *other = options->quantization && !is_quantized_as_given(options) ? "--quantize"
+                        : options->calibration_files.count                       ? "--calibrate"
+                        : options->uses_blas                                     ? "--blas"
+                        : options->profiles                                      ? "--profile"
+                        : string_equal(options->backend, "interp") ? "--backend interp"
+                                                                   : NULL;
+    if (other) return fail_as(error, FAULT_USAGE, "--device and %s exclude each other", other);
+    const Target *host = platform->targets[0];
+    if (host->instruction_set != ISA_GENERIC &&
+        (target_may_have_short_sizes(host) || platform->uses_intrinsics))
+        return fail_as(error, FAULT_USAGE,
+                       "--device needs a 64-bit POSIX host, not the target `%s`", platform->name);
+    *platform = platform_with_device(*platform, device);
+    platform->allows_tf32 = options->allows_tf32;
+    return true;
+}
+
 static bool choose_platform(const CompileOptions *options, Platform *platform, Error *error) {
     if (options->platform)
         *platform = *options->platform;
@@ -26,7 +50,7 @@ static bool choose_platform(const CompileOptions *options, Platform *platform, E
         return false;
     platform->has_blas = options->uses_blas;
     platform->is_profiled = options->profiles;
-    return true;
+    return choose_device(options, platform, error);
 }
 
 static bool get_pass_options(const CompileOptions *options, const Observer *observer,

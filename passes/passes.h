@@ -47,6 +47,7 @@ void split_short_sums(Module *module, Function *function, const PassOptions *opt
 void plan_fourier_transforms(Module *module, Function *function, const PassOptions *options);
 void read_supports(Module *module, Function *function, const PassOptions *options);
 void use_blas(Module *module, Function *function, const PassOptions *options);
+void use_device_library(Module *module, Function *function, const PassOptions *options);
 void share_neighbours_products(Module *module, Function *function, const PassOptions *options);
 void block_sums(Module *module, Function *function, const PassOptions *options);
 void factor_integer_sums(Module *module, Function *function, const PassOptions *options);
@@ -74,6 +75,9 @@ bool prune(Module *module, const PassOptions *options, Error *error);
 
 /* Fails on what has no derivative. */
 bool expand_gradients(Module *module, const PassOptions *options, Error *error);
+
+/* Fails on what a GPU can't run. */
+bool check_runs_on_device(const Module *module, Error *error);
 
 /* These add functions to the module. */
 bool derive_streams(Module *module, const PassOptions *options, Error *error);

@@ -1,23 +1,27 @@
-/* The order of the passes: a common list that every device gets, and then the CPU's own. */
+/* The order of the passes: a common list that every device gets, and then a list that suits the
+ * result to a CPU or to a GPU. */
 #include "passes/pipeline.h"
 
 #include "ir/tensor/collect.h"
 #include "ir/tensor/verify.h"
-#include "passes/cpu/lower/lower.h"
 #include "passes/kernels/kernels.h"
+#include "passes/lower/lower.h"
 #include "passes/passes.h"
+
+typedef enum Devices { ANY_DEVICE, CPU_ONLY, GPU_ONLY } Devices;
 
 typedef struct Pass {
     PassInfo info;
     void (*on_function)(Module *module, Function *function, const PassOptions *options);
     bool (*on_module)(Module *module, const PassOptions *options, Error *error);
+    Devices devices;
 } Pass;
 
 // clang-format off
 #define OPTIONAL(name, summary) {name, summary, .is_required = false}
 #define REQUIRED(name, summary) {name, summary, .is_required = true}
 
-/* The algebra. None of these knows a device. */
+/* The algebra. None of these knows a device, though a GPU gains nothing from some. */
 static const Pass common_passes[] = {
     {OPTIONAL("roll", "turns steps that were unrolled back into a loop"), .on_function = roll},
     {OPTIONAL("step-gradients", "expands a gradient that a loop's step takes of its state"), .on_function = expand_step_gradients},
@@ -39,21 +43,21 @@ static const Pass common_passes[] = {
     {OPTIONAL("split-rows", "undoes a merge of batch and time"), .on_function = split_rows},
     /* These two come before stream, so that a state is kept in the layout that its readers use. */
     {OPTIONAL("layouts", "chooses the axis that lies along the lanes, by its cost"), .on_function = choose_layouts},
-    {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes},
+    {OPTIONAL("time-lanes", "puts time along the lanes in narrow convolutions"), .on_function = put_time_along_lanes, .devices = CPU_ONLY},
     /* This comes before stream, so that a state keeps the spectra of earlier blocks. */
-    {OPTIONAL("long-convolutions", "computes a long convolution from the spectra of blocks"), .on_function = transform_long_convolutions},
+    {OPTIONAL("long-convolutions", "computes a long convolution from the spectra of blocks"), .on_function = transform_long_convolutions, .devices = CPU_ONLY},
     /* These four come before stream, so that its state has the rounding errors and the integers. */
     {OPTIONAL("compensate", "keeps long running totals from drifting"), .on_function = compensate},
-    {OPTIONAL("integer-states", "carries as bytes a state that only products read, for --calibrate"), .on_function = narrow_states},
-    {OPTIONAL("integer-layers", "rounds every layer to integers, for --calibrate on a microcontroller"), .on_function = quantize_for_integers},
-    {OPTIONAL("fixed-point", "does the work between integer layers in integers too"), .on_function = use_fixed_point},
+    {OPTIONAL("integer-states", "carries as bytes a state that only products read, for --calibrate"), .on_function = narrow_states, .devices = CPU_ONLY},
+    {OPTIONAL("integer-layers", "rounds every layer to integers, for --calibrate on a microcontroller"), .on_function = quantize_for_integers, .devices = CPU_ONLY},
+    {OPTIONAL("fixed-point", "does the work between integer layers in integers too"), .on_function = use_fixed_point, .devices = CPU_ONLY},
     /* This comes before the schedules, which obscure what is causal. */
     {REQUIRED("stream", "derives reset, push, flush and query, for --stream"), .on_module = derive_streams},
     {OPTIONAL("fallbacks", "runs a long convolution as written only if a result is not finite"), .on_function = guard_fallbacks},
     /* The next three follow stream: a tree can join the state, a push routes its own positions, and
      * a push doesn't know which position is the last. */
     {OPTIONAL("tree", "scores only the keys that can matter, for --enable tree"), .on_function = search_trees},
-    {OPTIONAL("sparsify", "does the work behind a gate only where it is open"), .on_function = sparsify},
+    {OPTIONAL("sparsify", "does the work behind a gate only where it is open"), .on_function = sparsify, .devices = CPU_ONLY},
     {OPTIONAL("slices", "computes only the positions that are read"), .on_function = narrow_to_slices},
     /* This follows sparsify, which would take a row's first element for a branch of its own. */
     {OPTIONAL("center", "takes a row's mean relative to its first element"), .on_function = center_rows},
@@ -64,26 +68,27 @@ static const Pass common_passes[] = {
     {OPTIONAL("attention", "sums over pairs of positions in tiles"), .on_function = tile_attention},
 };
 
-/* What suits the tensor IR to a CPU's caches, vector lanes and threads. */
-static const Pass cpu_passes[] = {
-    {OPTIONAL("special-pushes", "gives a push of one position, or of no frame, code of its own"), .on_function = add_special_pushes},
-    {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time},
+/* What suits the tensor IR to a CPU's caches, vector lanes and threads, or to a GPU. */
+static const Pass device_passes[] = {
+    {OPTIONAL("special-pushes", "gives a push of one position, or of no frame, code of its own"), .on_function = add_special_pushes, .devices = CPU_ONLY},
+    {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time, .devices = CPU_ONLY},
     {OPTIONAL("chunks", "runs a matrix state as products over chunks, a head at a time"), .on_function = chunk_matrix_states},
     /* This follows chunk-time, which bounds the memory that the chunks take. */
-    {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans},
+    {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans, .devices = CPU_ONLY},
     {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},
-    {OPTIONAL("short-sums", "leaves compensation out for short sequences"), .on_function = split_short_sums},
+    {OPTIONAL("short-sums", "leaves compensation out for short sequences"), .on_function = split_short_sums, .devices = CPU_ONLY},
     {REQUIRED("fourier", "chooses how each Fourier transform is computed"), .on_function = plan_fourier_transforms},
     /* This is late, since the passes that rebuild a product would lose its mark. */
-    {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports},
-    {OPTIONAL("quantize", "rounds weights and activations, for --quantize"), .on_function = quantize},
-    {OPTIONAL("integer-products", "gives products of small integers to the dot instructions"), .on_function = pack_integer_products},
-    {OPTIONAL("winograd", "shares a convolution's products between neighbouring positions"), .on_function = share_neighbours_products},
-    {OPTIONAL("blas", "hands large products to OpenBLAS, for --blas"), .on_function = use_blas},
-    {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums},
-    {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack},
-    {OPTIONAL("rectifiers", "lets one row skip the zeros of a rectifier"), .on_function = skip_rectified_zeros},
-    {OPTIONAL("strips", "goes through layers in strips, where that lowers a microcontroller's peak of memory"), .on_function = compute_in_strips},
+    {OPTIONAL("support", "reads only the values that a sparse mapping weighs"), .on_function = read_supports, .devices = CPU_ONLY},
+    {OPTIONAL("quantize", "rounds weights and activations, for --quantize"), .on_function = quantize, .devices = CPU_ONLY},
+    {OPTIONAL("integer-products", "gives products of small integers to the dot instructions"), .on_function = pack_integer_products, .devices = CPU_ONLY},
+    {OPTIONAL("winograd", "shares a convolution's products between neighbouring positions"), .on_function = share_neighbours_products, .devices = CPU_ONLY},
+    {OPTIONAL("blas", "hands large products to OpenBLAS, for --blas"), .on_function = use_blas, .devices = CPU_ONLY},
+    {OPTIONAL("library-products", "hands large products to cuBLAS or CLBlast, for --device"), .on_function = use_device_library, .devices = GPU_ONLY},
+    {OPTIONAL("block-sums", "cuts a long sum of products into blocks that fit the cache"), .on_function = block_sums, .devices = CPU_ONLY},
+    {OPTIONAL("pack", "lays out operands for the register tiles"), .on_function = pack, .devices = CPU_ONLY},
+    {OPTIONAL("rectifiers", "lets one row skip the zeros of a rectifier"), .on_function = skip_rectified_zeros, .devices = CPU_ONLY},
+    {OPTIONAL("strips", "goes through layers in strips, where that lowers a microcontroller's peak of memory"), .on_function = compute_in_strips, .devices = CPU_ONLY},
     /* This is last, so that it takes in the packing. */
     {REQUIRED("prepare", "computes once what depends on the weights alone"), .on_module = split_prepare},
 };
@@ -93,12 +98,12 @@ static const Pass fusion = {.info = REQUIRED("fuse", "fuses operations into kern
 static const Pass lowering = {.info = REQUIRED("lower", "tiles, vectorises and threads each kernel")};
 // clang-format on
 
-enum { GRAPH_PASS_COUNT = COUNT_OF(common_passes) + COUNT_OF(cpu_passes) };
+enum { GRAPH_PASS_COUNT = COUNT_OF(common_passes) + COUNT_OF(device_passes) };
 
 /* All the passes in order, and NULL past the end. */
 static const Pass *pass_at(int index) {
     if (index < COUNT_OF(common_passes)) return &common_passes[index];
-    if (index < GRAPH_PASS_COUNT) return &cpu_passes[index - COUNT_OF(common_passes)];
+    if (index < GRAPH_PASS_COUNT) return &device_passes[index - COUNT_OF(common_passes)];
     return index == GRAPH_PASS_COUNT ? &fusion : index == GRAPH_PASS_COUNT + 1 ? &lowering : NULL;
 }
 
@@ -118,7 +123,8 @@ static const Pass *find_pass(const char *name, Error *error) {
 
 static bool is_chosen(const PassOptions *options, const Pass *pass) {
     bool is_on_request = pass->on_function == search_trees;
-    return !strings_contain(options->disabled, pass->info.name) &&
+    return pass->devices != (options->platform.device ? CPU_ONLY : GPU_ONLY) &&
+           !strings_contain(options->disabled, pass->info.name) &&
            (!is_on_request || strings_contain(options->enabled, pass->info.name));
 }
 
@@ -209,6 +215,7 @@ bool stream_function(Module *module, Function *whole, const Size *dimension,
                      const PassOptions *options, const Function **forms, Error *error) {
     /* The other options apply later, to the entries that the forms are inlined into. */
     PassOptions choices = {.stream_dimension = size_string(dimension),
+                           .platform.device = options->platform.device,
                            .quantization.cache = options->quantization.cache,
                            .enabled = options->enabled,
                            .disabled = options->disabled};
@@ -233,6 +240,7 @@ static KernelModule *run_fusion(Module *module, const PassOptions *options, Erro
 }
 
 LoopModule *run_lowering(Module *module, const PassOptions *options, Error *error) {
+    if (options->platform.device && !check_runs_on_device(module, error)) return NULL;
     const KernelModule *kernels = run_fusion(module, options, error);
     if (!kernels) return NULL;
     LoopModule *loops = lower_module(kernels, options->platform, options->prefix);

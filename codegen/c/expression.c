@@ -1,6 +1,8 @@
 /* Values as C expressions. Operators serve scalars and vectors alike; the rest are helpers. */
 #include "codegen/c/printer.h"
 
+#include "codegen/gpu.h"
+
 #include <assert.h>
 #include <inttypes.h>
 #include <math.h>
@@ -37,6 +39,9 @@ static const char *type_suffix(FunctionPrinter *printer, LoopType type) {
 
 const char *c_type(FunctionPrinter *printer, LoopType type) {
     if (type.is_vector) return unit_helper(printer->unit, type_suffix(printer, type));
+    if (type.machine == MACHINE_POINTER && printer->unit->dialect->is_gpu)
+        return string_format(printer->arena, "%sGLOBAL %s *", type.is_const ? "const " : "",
+                             spell_type(printer->arena, loop_type(type.pointee)));
     return spell_type(printer->arena, type);
 }
 
@@ -363,7 +368,10 @@ static Expression offset(FunctionPrinter *printer, const LoopOp *op) {
     const char *type = c_type(printer, op->type);
     if (bytes->kind == LOOP_CONSTANT && !bytes->constant.integer)
         return pointer_as(printer, pointer, type);
-    Expression start = pointer_as(printer, pointer, op->type.is_const ? "const char *" : "char *");
+    Expression start =
+        pointer_as(printer, pointer,
+                   string_format(printer->arena, "%s%schar *", op->type.is_const ? "const " : "",
+                                 printer->unit->dialect->is_gpu ? "GLOBAL " : ""));
     return cast(printer, type,
                 infix(printer, start, "+", value_of(printer, bytes), PRECEDENCE_SUM));
 }
@@ -406,6 +414,19 @@ static Expression constant(FunctionPrinter *printer, const LoopOp *op) {
 static Expression string(FunctionPrinter *printer, const LoopOp *op) {
     Text text = {.arena = printer->arena};
     text_append_quoted(&text, op->text);
+    return literal(text_string(&text), false);
+}
+
+/* A literal for each line keeps the source readable. */
+static Expression kernel_source(FunctionPrinter *printer) {
+    Text text = {.arena = printer->arena};
+    for (const char *line = emit_gpu_kernels(printer->arena, printer->unit->module); *line;) {
+        size_t length = strcspn(line, "\n");
+        if (text.length) text_append(&text, "\n");
+        text_append_quoted(&text, string_copy(printer->arena, line, length));
+        text_append(&text, " \"\\n\"");
+        line += length + (line[length] != 0);
+    }
     return literal(text_string(&text), false);
 }
 
@@ -469,6 +490,7 @@ Expression c_compute(FunctionPrinter *printer, const LoopOp *op) {
     case LOOP_CONSTANT: return constant(printer, op);
     case LOOP_LANES: return literal(c_helper(printer, "lanes", op->type), false);
     case LOOP_STRING: return string(printer, op);
+    case LOOP_KERNELS: return kernel_source(printer);
     case LOOP_ADDRESS: return literal(op->function->name, false);
     case LOOP_ADD: return arithmetic(printer, op, "+", PRECEDENCE_SUM);
     case LOOP_SUBTRACT: return arithmetic(printer, op, "-", PRECEDENCE_SUM);

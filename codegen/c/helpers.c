@@ -450,6 +450,7 @@ const Dialect *dialect_of(const Platform *platform) {
                       .is_gnu = true},
     };
     InstructionSet widest = platform->targets[0]->instruction_set;
+    if (platform->targets[0]->is_gpu) return gpu_dialect();
     if (platform->uses_intrinsics) return intrinsic_dialect();
     if (widest == ISA_CORTEX_M4 || widest == ISA_HELIUM) return cortex_dialect(widest);
     return &dialects[widest];

@@ -31,7 +31,8 @@ typedef struct Dialect {
     const char *processor; /* what it needs, for a message */
     const char *condition; /* the same, for the preprocessor */
     const char *headers;
-    bool is_gnu;              /* it needs GCC or Clang, and has their operators on vectors */
+    bool is_gnu; /* it needs GCC or Clang, and has their operators on vectors */
+    bool is_gpu; /* it is for CUDA and OpenCL, and its `headers` are the whole prelude */
     bool compares_by_helpers; /* for vectors, in place of the operators */
     bool keeps_all_passes;    /* the compiler's every optimisation is worth its time */
     /* For a processor that may execute in order, the options that replace turning off GCC's last
@@ -41,6 +42,7 @@ typedef struct Dialect {
 
 const Dialect *dialect_of(const Platform *platform);
 const Dialect *intrinsic_dialect(void);
+const Dialect *gpu_dialect(void);
 const Dialect *cortex_dialect(InstructionSet set);
 const Helper *helper_find(const Dialect *dialect, const char *operation, const char *type);
 

@@ -57,10 +57,12 @@ const char *c_name_value(FunctionPrinter *printer, const LoopOp *op) {
     Arena *arena = printer->arena;
     Repeats *repeats = repeats_of(printer, printer->hints[op->id]);
     Local local = {NULL, repeats, repeats->count, printer->newest};
-    do
+    do {
         local.name = repeats->count++ ? string_format(arena, "%s_%d", repeats->stem, repeats->count)
                                       : repeats->stem;
-    while (is_taken(printer, local.name));
+        /* CUDA and OpenCL each have hundreds of names of their own, but none that ends so. */
+        if (printer->unit->dialect->is_gpu) local.name = string_format(arena, "%s_", local.name);
+    } while (is_taken(printer, local.name));
     map_set_string(arena, &printer->taken, local.name, local.name);
     printer->newest = arena_copy(arena, &local, sizeof local);
     printer->values[op->id] = (Expression){local.name, .precedence = PRECEDENCE_PRIMARY};

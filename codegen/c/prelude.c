@@ -231,6 +231,8 @@ static void print_pragmas(Text *out, const Unit *unit) {
                          "#else\n"
                          "#pragma STDC FP_CONTRACT OFF\n");
     text_append(out, "#endif\n");
+    if (unit->module->kernels)
+        text_append(out, "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n");
 }
 
 void print_title(Text *out, const Interface *interface, const char *target,
@@ -240,12 +242,16 @@ void print_title(Text *out, const Interface *interface, const char *target,
                 interface->prefix, target, header_name);
 }
 
-void print_prelude(Text *out, const Unit *unit) {
+static void print_cpu_preamble(Text *out, const Unit *unit) {
     if (unit_is_generic(unit)) text_append(out, "#include <float.h>\n");
     if (unit->needs_math_header) text_append(out, "#include <math.h>\n");
     text_append(out, "#include <stdbool.h>\n");
     print_checks(out, unit);
     print_pragmas(out, unit);
+}
+
+void print_prelude(Text *out, const Unit *unit) {
+    if (!unit->dialect->is_gpu) print_cpu_preamble(out, unit);
     if (unit->dialect->headers) text_append(out, unit->dialect->headers);
     if (unit->for_gcc.length)
         text_format(out, "\n#if " CLANG "\n%s#else\n%s#endif\n", text_string(&unit->for_clang),

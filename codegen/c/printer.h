@@ -98,6 +98,9 @@ typedef struct FunctionPrinter {
     Local *newest; /* the newest of the names that are in scope */
 } FunctionPrinter;
 
+/* gpu/kernel.c: prints all that comes before the kernel's statements. */
+void print_kernel_head(FunctionPrinter *printer);
+
 /* lines.c. A depth counts the blocks around a line, inside its function. */
 bool c_fits(int depth, const char *text);
 void c_line(FunctionPrinter *printer, const char *format, ...) PRINTF_LIKE(2);

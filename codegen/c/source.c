@@ -82,7 +82,7 @@ void print_module(Text *out, Text *assembly, const LoopModule *module, EmbeddedW
     EACH (i, module->functions)
         if (map_get_pointer(&needed, module->functions.items[i]))
             print_function(&rest, &unit, module->functions.items[i]);
-    print_parameter_table(&rest, &unit);
+    if (!unit.dialect->is_gpu) print_parameter_table(&rest, &unit);
     if (weights.bytes) print_embedded_weights(&rest, &unit, weights);
 
     print_prelude(out, &unit);

@@ -78,7 +78,7 @@ static void print_local(FunctionPrinter *printer, const LoopOp *op, const char *
     }
     int lanes = printer->function->target->lanes;
     LoopType element = {op->type.pointee, .is_const = true};
-    c_line(printer, "%s[%" PRId64 "]%s%s;",
+    c_line(printer, "%s%s[%" PRId64 "]%s%s;", op->is_shared ? "SHARED " : "",
            spell_declaration(arena, c_type(printer, element), name), op->number,
            lanes > 1 && op->type.pointee != MACHINE_I64 && !unit_uses_intrinsics(printer->unit)
                ? string_format(arena, " __attribute__((aligned(%d)))", 4 * lanes)
@@ -310,6 +310,7 @@ static void print_statement(FunctionPrinter *printer, const LoopOp *op, const Lo
         c_line(printer, "return%s%s;", op->operands.count ? " " : "",
                op->operands.count ? c_coerce(printer, first, printer->function->result) : "");
         break;
+    case LOOP_BARRIER: c_line(printer, "BARRIER();"); break;
     case LOOP_BREAK: c_line(printer, "break;"); break;
     case LOOP_LEAVE_FLUSH:
         c_line(printer, "%s(%s);", unit_helper(printer->unit, "leave_flush"),
@@ -361,6 +362,7 @@ static const char *attributes_of(FunctionPrinter *printer) {
     static const char *const roles[] = {"exported", "kernel", "inline"};
     const LoopFunction *function = printer->function;
     if (function->linkage == LINKAGE_EXTERNAL || unit_is_generic(printer->unit)) return "";
+    if (printer->unit->dialect->is_gpu) return "INLINE ";
     InstructionSet set = function->target->instruction_set;
     const char *role = unit_helper(
         printer->unit, function->is_dispatcher ? "dispatcher" : roles[function->linkage]);
@@ -376,9 +378,9 @@ static void print_head(FunctionPrinter *printer) {
     const LoopFunction *function = printer->function;
     Arena *arena = printer->arena;
     const char *attributes = attributes_of(printer);
-    const char *start =
-        string_format(arena, "%s%s", storage_classes[function->linkage],
-                      spell_declaration(arena, c_type(printer, function->result), function->name));
+    const char *start = string_format(
+        arena, "%s%s", printer->unit->dialect->is_gpu ? "" : storage_classes[function->linkage],
+        spell_declaration(arena, c_type(printer, function->result), function->name));
     Names arguments = {0};
     EACH (i, function->arguments)
         PUSH(arena, arguments, declare_argument(printer, function->arguments.items[i]));
@@ -389,6 +391,14 @@ static void print_head(FunctionPrinter *printer) {
     int apart_lines = print_signature(&apart, start, arguments.items, arguments.count) + 1;
     bool joins = joined_lines < apart_lines && strlen(whole_start) < LINE_WIDTH;
     text_append(printer->out, text_string(joins ? &joined : &apart));
+}
+
+static void open_function(FunctionPrinter *printer) {
+    const LoopOps *arguments = &printer->function->arguments;
+    print_head(printer);
+    text_append(printer->out, " {\n");
+    EACH (i, *arguments)
+        if (!arguments->items[i]->uses) mark_as_used(printer, arguments->items[i]);
 }
 
 void print_function(Text *out, Unit *unit, const LoopFunction *function) {
@@ -405,14 +415,12 @@ void print_function(Text *out, Unit *unit, const LoopFunction *function) {
                                .hints = loop_value_names(&scratch, function)};
     text_append(out, "\n");
     print_comments(out, function);
-    print_head(&printer);
     if (function->linkage == LINKAGE_EXTERNAL) {
+        print_head(&printer);
         text_append(out, ";\n");
     } else {
-        text_append(out, " {\n");
-        EACH (i, function->arguments)
-            if (!function->arguments.items[i]->uses)
-                mark_as_used(&printer, function->arguments.items[i]);
+        bool is_kernel = unit->dialect->is_gpu && function->linkage == LINKAGE_EXPORTED;
+        (is_kernel ? print_kernel_head : open_function)(&printer);
         print_block(&printer, &function->body);
         text_append(out, "}\n");
     }

@@ -1,4 +1,5 @@
 /* Translates types, constants and pure operations to LLVM's. */
+#include "codegen/gpu.h"
 #include "codegen/llvm/translator.h"
 
 #include <assert.h>
@@ -194,6 +195,8 @@ LLVMValueRef translate_pure(Translator *translator, const LoopOp *op) {
     case LOOP_CONSTANT: return constant(translator, op);
     case LOOP_LANES: return constant_lanes(translator, lanes_of(translator), -1, 0);
     case LOOP_STRING: return define_string(translator, op->text);
+    case LOOP_KERNELS:
+        return define_string(translator, emit_gpu_kernels(translator->arena, translator->source));
     case LOOP_ADDRESS: return llvm->GetNamedFunction(translator->module, op->function->name);
     case LOOP_NEGATE: return llvm->BuildFNeg(builder, a, "");
     case LOOP_SQRT:

@@ -34,6 +34,7 @@ Caller *caller_create(const sluice_program *program) {
 void caller_free(Caller *caller) {
     if (!caller) return;
     free(caller->compiled.context.workspace);
+    sluice_device_drop(caller->compiled.context.device, caller->compiled.state);
     free(caller->compiled.state);
     free(caller->dimensions);
     free(caller->extents);

@@ -10,8 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void free_weights(PackedWeights *weights) {
+static void free_weights(const sluice_program *program, PackedWeights *weights) {
     if (!weights) return;
+    sluice_device_drop(program->code->engine.device, weights->bytes);
     store_release(&weights->store);
     arena_release(&weights->arena);
     free(weights);
@@ -26,7 +27,7 @@ sluice_program *program_retain(const sluice_program *program) {
 void sluice_program_free(sluice_program *program) {
     if (!program || atomic_fetch_sub(&program->references, 1) > 1) return;
     caller_free(atomic_load(&program->spare_caller));
-    free_weights(program->weights);
+    free_weights(program, program->weights);
     program_destroy(program->code);
     pthread_rwlock_destroy(&program->weights_lock);
     arena_release(&program->options.arena);
@@ -84,7 +85,7 @@ static sluice_error *replace_weights(sluice_program *program, const sluice_optio
         program->weights = weights;
         pthread_rwlock_unlock(&program->weights_lock);
     }
-    free_weights(unwanted);
+    free_weights(program, unwanted);
     return error;
 }
 

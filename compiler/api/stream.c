@@ -40,6 +40,10 @@ static bool check_opening(const Opening *opening, Error *error) {
     return opening->capacity >= 0 || fail_as(error, FAULT_USAGE, "the capacity is negative");
 }
 
+static bool keep_state(const Compiled *compiled, Error *error) {
+    return keep_on_device(compiled->context.device, compiled->state, compiled->state_size, error);
+}
+
 static bool open_stream(void *context, Error *error) {
     const Opening *opening = context;
     Caller *caller = opening->caller;
@@ -54,7 +58,7 @@ static bool open_stream(void *context, Error *error) {
     compiled->state = allocate_tensor_memory(compiled->state_size, error);
     /* Generated code refuses a zeroed state, and the gaps in a state may be saved to a file. */
     if (compiled->state) memset(compiled->state, 0, compiled->state_size);
-    return compiled->state != NULL;
+    return compiled->state && keep_state(compiled, error);
 }
 
 sluice_error *sluice_stream_create(const sluice_program *program, const char *entry,
@@ -73,18 +77,32 @@ sluice_error *sluice_stream_create(const sluice_program *program, const char *en
     return error;
 }
 
+static bool fetch_state(void *context, Error *error) {
+    const Compiled *compiled = context;
+    return fetch_from_device(compiled->context.device, compiled->state, error);
+}
+
 sluice_error *sluice_stream_copy(const sluice_stream *stream, sluice_stream **copy) {
-    const Caller *caller = stream->caller;
-    const Compiled *compiled = &caller->compiled;
-    sluice_error *error = sluice_stream_create(stream->program, caller->entry->name,
-                                               caller->dimensions, compiled->capacity, copy);
-    if (*copy) memcpy((*copy)->caller->compiled.state, compiled->state, compiled->state_size);
+    Caller *caller = stream->caller;
+    Compiled *compiled = &caller->compiled;
+    *copy = NULL;
+    sluice_error *error = guard(NULL, fetch_state, compiled);
+    if (!error)
+        error = sluice_stream_create(stream->program, caller->entry->name, caller->dimensions,
+                                     compiled->capacity, copy);
+    if (!error) error = sluice_stream_restore(*copy, compiled->state, compiled->state_size);
+    if (!error) return NULL;
+    sluice_stream_free(*copy);
+    *copy = NULL;
     return error;
 }
 
 const void *sluice_stream_state(const sluice_stream *stream, size_t *size) {
-    *size = stream->caller->compiled.state_size;
-    return stream->caller->compiled.state;
+    Compiled *compiled = &stream->caller->compiled;
+    bool is_lost =
+        compiled->context.device && sluice_device_fetch(compiled->context.device, compiled->state);
+    *size = is_lost ? 0 : compiled->state_size;
+    return compiled->state;
 }
 
 typedef struct Restoring {
@@ -102,7 +120,7 @@ static bool restore(void *context, Error *error) {
                        "the saved state has %zu bytes, but this stream's has %zu", restoring->size,
                        compiled->state_size);
     memmove(compiled->state, restoring->state, restoring->size);
-    return true;
+    return keep_state(compiled, error);
 }
 
 sluice_error *sluice_stream_restore(sluice_stream *stream, const void *state, size_t size) {

@@ -76,11 +76,17 @@ static bool reset(const Bench *bench, Error *error) {
                         NULL, error);
 }
 
+static bool wait_for_device(const Bench *bench, Error *error) {
+    const sluice_device *device = bench->program->engine.device;
+    return !device || check_device(sluice_device_wait(device), error);
+}
+
 static bool take_sample(const Bench *bench, double *seconds, Error *error) {
-    if (bench->chunk && !reset(bench, error)) return false;
+    if ((bench->chunk && !reset(bench, error)) || !wait_for_device(bench, error)) return false;
     if (bench->profile) profile_resume(bench->profile);
     double start = clock_seconds();
     int status = bench->chunk ? repeat_push(bench) : repeat_whole(bench);
+    if (!status && !wait_for_device(bench, error)) return false;
     *seconds = clock_seconds() - start;
     if (bench->profile) profile_pause(bench->profile);
     return compiled_check_status(&bench->program->compiled, status, error);
@@ -165,8 +171,9 @@ static bool measure_each_push(Bench *bench, Error *error) {
 
 static bool has_empty_pushes(const Bench *bench, Arena *arena) {
     const Job *job = &bench->job;
-    return bench->chunk && frame_count(job->entry, job->dimensions,
-                                       bench->call_count * bench->chunk, arena) < bench->call_count;
+    return bench->chunk && !bench->program->engine.device &&
+           frame_count(job->entry, job->dimensions, bench->call_count * bench->chunk, arena) <
+               bench->call_count;
 }
 
 /* Allocates the results of one call. */
@@ -256,6 +263,17 @@ static bool choose_sizes(Bench *bench, Error *error) {
                    along->name);
 }
 
+/* On a GPU, the time is that of a call whose tensors are there already. */
+static bool keep_tensors(const Bench *bench, const HostTensor *tensors, int count, Error *error) {
+    for (int i = 0; i < count; i++) {
+        size_t bytes = 0;
+        if (tensors[i].data && tensor_byte_size(&tensors[i], &bytes) &&
+            !keep_on_device(bench->program->engine.device, tensors[i].data, bytes, error))
+            return false;
+    }
+    return true;
+}
+
 static bool set_up(Bench *bench, Error *error) {
     Program *program = bench->program;
     Job *job = &bench->job;
@@ -275,7 +293,9 @@ static bool set_up(Bench *bench, Error *error) {
         job->dimensions = bench->call_dimensions;
     }
     const HostTensor *results = job->arguments ? allocate_results(bench, call, error) : NULL;
-    if (!results) return false;
+    if (!results || !keep_tensors(bench, job->arguments, job->entry->argument_count, error) ||
+        !keep_tensors(bench, results, job->entry->result_count, error))
+        return false;
     bench->call_count = 1;
     bench->tensors = call_tensors(error->arena, call, job->arguments, results);
     if (bench->chunk) lay_out_pushes(bench, error->arena);
@@ -313,14 +333,19 @@ static json_t *pushes_json(const Times *times) {
                      "max_seconds", times->items[times->count - 1]);
 }
 
+static const char *place_name(const Bench *bench) {
+    const Platform *platform = &bench->program->loops->platform;
+    return platform->device ? platform->device : platform->name;
+}
+
 static void print_text(const Bench *bench, Arena *arena) {
     const ModelEntry *entry = bench->job.entry;
     printf("%s%s%s", entry->name, entry->dimension_count ? " at " : "",
            entry_dimensions_text(arena, entry, bench->job.dimensions));
     if (bench->chunk)
         printf(", in pushes of %" PRId64 " along %s", bench->chunk, bench->options->request.stream);
-    printf(" (%s, %s, %d thread%s)\n", bench->program->backend->name,
-           bench->program->loops->platform.name, bench->threads, bench->threads == 1 ? "" : "s");
+    printf(" (%s, %s, %d thread%s)\n", bench->program->backend->name, place_name(bench),
+           bench->threads, bench->threads == 1 ? "" : "s");
     printf("  per %s: median %s, minimum %s, of %d samples; %.3g GFLOP/s\n",
            bench->chunk ? "push" : "call", duration_text(arena, median(&bench->samples)),
            duration_text(arena, bench->samples.items[0]), bench->samples.count,
@@ -344,7 +369,7 @@ static bool print_json(const Bench *bench, Error *error) {
         "stream", bench->options->request.stream,
         "chunk", bench->chunk ? json_integer(bench->chunk) : json_null(),
         "backend", bench->program->backend->name,
-        "target", bench->program->loops->platform.name,
+        "target", place_name(bench),
         "threads", bench->threads,
         "min_seconds", bench->samples.items[0],
         "median_seconds", median(&bench->samples),

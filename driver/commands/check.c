@@ -72,6 +72,10 @@ static Program *start(Check *check, const char *entry, const char *backend, cons
                       Error *error) {
     CompileOptions options = check->compile;
     options.backend = backend;
+    if (string_equal(backend, "interp") && backend != check->options->compile.backend) {
+        options.device = NULL;
+        options.allows_tf32 = false;
+    }
     options.stream = stream;
     Module *module = reload_entry(&options, entry, stream, error);
     Program *program = module ? program_create(module, &options, error) : NULL;
@@ -147,7 +151,7 @@ static bool check_stream(Check *check, int dimension) {
 
 static bool check_threads(Check *check, Program *program) {
     int threads = program_set_threads(program, (int)check->options->compile.threads);
-    if (threads == 1) return true;
+    if (threads == 1 || program->engine.device) return true;
     program_set_threads(program, 1);
     const HostTensor *alone = run_on(check, program, NULL, 0);
     if (alone)
@@ -208,8 +212,9 @@ static bool check_whole(Check *check) {
     if (!program) return false;
     check->whole = run_on(check, program, NULL, 0);
     if (check->whole) {
-        const char *label = string_format(
-            check->error->arena, "compiled (%s), against the interpreter", program->backend->name);
+        const char *label =
+            string_format(check->error->arena, "compiled (%s), against the interpreter",
+                          program->engine.device ? check->compile.device : program->backend->name);
         report(check, label, check->whole, wanted, check->tolerance);
     }
     bool ok = check->whole && check_threads(check, program);

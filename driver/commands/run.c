@@ -28,6 +28,7 @@ static const char *flag_against_prints(const Options *options) {
     const CompileOptions *compile = &options->compile;
     if (compile->stream) return "--stream";
     if (compile->quantization) return "--quantize";
+    if (device_of(compile)) return "--device";
     if (options->request.cotangent_files.count) return "--vjp";
     return compile->backend && !string_equal(compile->backend, "interp") ? "--backend" : NULL;
 }

@@ -40,7 +40,16 @@ static void add_field(Arena *arena, Record *record, const char *name, LoopType t
     PUSH(arena, record->fields, (Field){name, type, comment});
 }
 
-static void create_fixed_records(Arena *arena, Interface *interface) {
+/* A version, and then pointers. The list of their names ends in NULL. */
+static const Record *create_table(Arena *arena, const char *name, const char *const *pointers) {
+    Record *table = record_create(arena, "sluice", name);
+    add_field(arena, table, "version", loop_type(MACHINE_I32), NULL);
+    for (; *pointers; pointers++)
+        add_field(arena, table, *pointers, loop_pointer_type(MACHINE_VOID, false), NULL);
+    return table;
+}
+
+static void create_fixed_records(Arena *arena, Interface *interface, bool has_device) {
     LoopType memory = loop_pointer_type(MACHINE_VOID, false);
     Record *fault = record_create(arena, interface->prefix, "fault");
     Record *context = record_create(arena, interface->prefix, "context");
@@ -57,18 +66,17 @@ static void create_fixed_records(Arena *arena, Interface *interface) {
 #undef FIELD
     for (int i = 0; i < COUNT_OF(fault_fields); i++)
         PUSH(arena, fault->fields, fault_fields[i]);
-    for (int i = 0; i < COUNT_OF(context_fields); i++)
+    for (int i = 0; i < CONTEXT_DEVICE + has_device; i++)
         PUSH(arena, context->fields, context_fields[i]);
-
-    Record *pool = record_create(arena, "sluice", "pool");
-    add_field(arena, pool, "version", loop_type(MACHINE_I32), NULL);
-    add_field(arena, pool, "self", memory, NULL);
-    add_field(arena, pool, "thread_count", memory, NULL);
-    add_field(arena, pool, "run", memory, NULL);
 
     interface->fault = fault;
     interface->context = context;
-    interface->pool = pool;
+    interface->pool =
+        create_table(arena, "pool", (const char *[]){"self", "thread_count", "run", NULL});
+    if (has_device)
+        interface->device = create_table(
+            arena, "device",
+            (const char *[]){"self", "begin", "use", "launch", "multiply", "read", "end", NULL});
 }
 
 static void lay_out_weights(Module *module, Interface *interface) {
@@ -208,7 +216,7 @@ static Entry *create_entry(Module *module, const Function *first, const char *sy
     return entry;
 }
 
-Interface *interface_create(Module *module, const char *prefix) {
+Interface *interface_create(Module *module, const char *prefix, bool has_device) {
     static const char *const shared_names[] = {"status",     "status_text", "fault",
                                                "context",    "weights",     "parameter",
                                                "parameters", "prepare",     "embedded_weights"};
@@ -222,7 +230,7 @@ Interface *interface_create(Module *module, const char *prefix) {
         (LoopType){MACHINE_I32, .spelling = string_format(arena, "%s_status", prefix)};
     interface->weights_type =
         loop_named_pointer_type(string_format(arena, "const %s_weights *", prefix), true);
-    create_fixed_records(arena, interface);
+    create_fixed_records(arena, interface, has_device);
     lay_out_weights(module, interface);
     for (int i = 0; i < COUNT_OF(shared_names); i++)
         map_set_string(arena, &taken, string_format(arena, "%s_%s", prefix, shared_names[i]),

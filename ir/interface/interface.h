@@ -15,6 +15,17 @@ const char *status_text(Status status);
 
 /* The fields of a sluice_pool. */
 enum { POOL_VERSION, POOL_SELF, POOL_THREAD_COUNT, POOL_RUN };
+/* The fields of a sluice_device. */
+enum {
+    DEVICE_VERSION,
+    DEVICE_SELF,
+    DEVICE_BEGIN,
+    DEVICE_USE,
+    DEVICE_LAUNCH,
+    DEVICE_MULTIPLY,
+    DEVICE_READ,
+    DEVICE_END
+};
 
 /* The exported function that runs one Function. */
 typedef struct Call {
@@ -56,6 +67,7 @@ typedef struct Interface {
     const Module *module;
     const char *prefix, *macro_prefix; /* such as gru and GRU */
     const Record *context, *fault, *pool;
+    const Record *device; /* NULL unless the kernels run on one */
     LoopType status_type, weights_type;
 
     VECTOR(const Parameter *) parameters; /* the table: what prepare reads, in declaration order */
@@ -70,7 +82,7 @@ typedef struct Interface {
 } Interface;
 
 /* The module must have been through the graph passes. `prefix` may be any text. */
-Interface *interface_create(Module *module, const char *prefix);
+Interface *interface_create(Module *module, const char *prefix, bool has_device);
 const Entry *interface_find_entry(const Interface *interface, const char *name);
 static inline bool entry_streams(const Entry *entry) {
     return entry->calls[ROLE_PUSH].function != NULL;

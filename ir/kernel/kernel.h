@@ -82,7 +82,7 @@ typedef struct Kernel {
     bool is_often_empty;       /* its domain may well have no points */
     bool rereads_cache;        /* it is in a recurrence whose weights mostly stay in the cache */
     const Size *step;          /* the counter of the enclosing recurrence, if any */
-    const Op *library_product; /* the product, if the kernel only calls BLAS */
+    const Op *library_product; /* the product, if the kernel only calls a BLAS */
 
     /* These follow from the fields above, and are filled in once fusion is done. */
     VECTOR(Reference) references;
@@ -137,6 +137,7 @@ typedef struct Placement {
 typedef struct KernelFunction {
     Module *module;
     const Function *function;
+    bool is_on_device;
     Uses uses;
     Map placements; /* by value */
     Steps steps;
@@ -165,6 +166,10 @@ bool is_integer_product(const Op *op);
 /* Whether the operation sums too many terms to be unrolled. */
 bool is_long_sum(const Op *op);
 bool is_readout(const Kernel *kernel, const Op *sum);
+
+static inline bool output_merges(const Output *output) {
+    return output->update && output->update->attributes.scalar != SCALAR_REPLACE;
+}
 
 static inline bool is_written_as_term(const Output *output, const Op *sum, int operand) {
     return output->sum == sum && output->value == op_operand(sum, operand);

@@ -214,6 +214,15 @@ LoopOp *loop_call(LoopBuilder *builder, const LoopFunction *function, LoopOps ar
                                        .function = function});
 }
 
+LoopOp *loop_call_method(LoopBuilder *builder, LoopOp *table, const Record *record, int field,
+                         LoopType result, LoopOps arguments) {
+    LoopOps operands = LOOP_OPS(table, loop_get_field(builder, table, record, 1));
+    EACH (i, arguments)
+        PUSH(builder->arena, operands, arguments.items[i]);
+    return loop_emit(builder, (LoopOp){LOOP_CALL_FIELD, result, .operands = operands,
+                                       .number = field, .record = record});
+}
+
 void loop_return(LoopBuilder *builder, LoopOp *value) {
     loop_emit(builder, (LoopOp){LOOP_RETURN, .operands = {&value, value ? 1 : 0, 0}});
 }

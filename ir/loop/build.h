@@ -91,6 +91,9 @@ void loop_else(LoopBuilder *builder);
 void loop_close(LoopBuilder *builder);
 void loop_break_if(LoopBuilder *builder, LoopOp *condition);
 LoopOp *loop_call(LoopBuilder *builder, const LoopFunction *function, LoopOps arguments);
+/* Calls the function in that field of a table whose second field, `self`, is its first argument. */
+LoopOp *loop_call_method(LoopBuilder *builder, LoopOp *table, const Record *record, int field,
+                         LoopType result, LoopOps arguments);
 /* `value` may be NULL. */
 void loop_return(LoopBuilder *builder, LoopOp *value);
 

@@ -5,6 +5,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_CONSTANT] = {"constant", .is_pure = true},
         [LOOP_LANES] = {"lanes", .is_pure = true},
         [LOOP_STRING] = {"string", .is_pure = true},
+        [LOOP_KERNELS] = {"kernels", .is_pure = true},
         [LOOP_ADDRESS] = {"address", .is_pure = true},
         [LOOP_ARGUMENT] = {.name = "argument"},
         [LOOP_ADD] = {"add", .is_pure = true},
@@ -58,6 +59,7 @@ const LoopInfo *loop_info(LoopKind kind) {
         [LOOP_BREAK] = {"break", .has_effects = true},
         [LOOP_ENTER_FLUSH] = {"enter_flush", .has_effects = true},
         [LOOP_LEAVE_FLUSH] = {"leave_flush", .has_effects = true},
+        [LOOP_BARRIER] = {"barrier", .has_effects = true},
     };
     return &table[kind];
 }

@@ -65,6 +65,7 @@ typedef enum LoopKind {
     LOOP_CONSTANT, /* `constant` in every lane; an F32 is already rounded; a pointer is null */
     LOOP_LANES,    /* the I32 vector 0, 1, 2, ... */
     LOOP_STRING,   /* `text` */
+    LOOP_KERNELS,  /* the source of the module's `kernels`, as a string */
     LOOP_ADDRESS,  /* of `function` */
     LOOP_ARGUMENT, /* of the function, or the counter of a loop */
 
@@ -112,11 +113,13 @@ typedef enum LoopKind {
      * count, from 1 to the lanes, only that many are touched and the rest load as zero. A whole
      * vector of I32 may also be loaded from integers of 8 or 16 bits, and be stored in them, which
      * wraps. One of F32 may be loaded from the U16s of halves, if the target has them. */
-    LOOP_LOAD,      /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
-    LOOP_STORE,     /* (pointer, index, value[, count]) */
-    LOOP_PREFETCH,  /* (pointer, index): a hint that this element is wanted soon; not on the generic
-                       target */
-    LOOP_LOCAL,     /* a pointer to `number` elements, or one `record`, on the stack */
+    LOOP_LOAD,     /* (pointer, index[, count]); if `is_invariant`, no store here changes it */
+    LOOP_STORE,    /* (pointer, index, value[, count]) */
+    LOOP_PREFETCH, /* (pointer, index): a hint that this element is wanted soon; not on the generic
+                      target */
+    /* A pointer to `number` elements, or one `record`, on the stack. If it `is_shared`, it is in a
+     * GPU kernel's own block, and the threads of a group all have the same one. */
+    LOOP_LOCAL,
     LOOP_GET_FIELD, /* (pointer to `record`): field `number` */
     LOOP_SET_FIELD, /* (pointer to `record`, value): field `number` */
     LOOP_VARIABLE,  /* (first value); only read and assigned */
@@ -138,6 +141,9 @@ typedef enum LoopKind {
      * the target can. */
     LOOP_ENTER_FLUSH,
     LOOP_LEAVE_FLUSH, /* (what was saved): restores it, exception flags included */
+    /* Waits for the other threads of a GPU's group, which must all get here. Each then sees what
+     * the others have written. */
+    LOOP_BARRIER,
     LOOP_KIND_COUNT
 } LoopKind;
 
@@ -160,7 +166,7 @@ struct LoopOp {
 
     int64_t number;
     Scalar constant;
-    bool wraps, is_invariant;
+    bool wraps, is_invariant, is_shared;
     const char *text;
     const Record *record;
     const LoopFunction *function;
@@ -207,6 +213,9 @@ typedef struct ProfileSite {
 #define OUTSIDE_KERNELS "outside the kernels"
 enum { SITE_FLOPS, SITE_BYTES, SITE_WORDS };
 
+/* An exported function of a GPU is a kernel. It takes these, then pointers, and then sizes. */
+enum { GPU_THREAD, GPU_GROUP, GPU_ARGUMENTS };
+
 typedef struct LoopModule {
     Arena *arena;
     Platform platform;
@@ -216,6 +225,7 @@ typedef struct LoopModule {
     VECTOR(LoopFunction *) functions; /* each function comes before its callers */
     Map functions_by_name;
     VECTOR(ProfileSite) sites;
+    struct LoopModule *kernels; /* what the platform's device runs, or NULL without one */
     bool keeps_denormals; /* the model has a denormal constant, and so means to compute with it */
     const char *clash; /* a name that both an external function and a generated one have, or NULL */
 } LoopModule;

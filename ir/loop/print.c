@@ -66,6 +66,7 @@ static void print_value(Printer *printer, const LoopOp *op) {
     switch (op->kind) {
     case LOOP_CONSTANT: print_constant(out, op); return;
     case LOOP_LANES: text_append(out, "lanes"); return;
+    case LOOP_KERNELS: text_append(out, "kernels"); return;
     case LOOP_STRING: text_append_quoted(out, op->text); return;
     case LOOP_ADDRESS: text_format(out, "&%s", op->function->name); return;
     default: break;
@@ -108,6 +109,7 @@ static void print_attributes(Text *out, const LoopOp *op) {
     default: break;
     }
     if (op->is_short) text_append(out, " short");
+    if (op->is_shared) text_append(out, " shared");
     if (op->wraps) text_append(out, " wraps");
     if (op->is_invariant) text_append(out, " invariant");
 }
@@ -209,4 +211,7 @@ void loop_module_print(Text *out, const LoopModule *module) {
         text_append(out, "\n");
         loop_function_print(out, module->functions.items[i], true);
     }
+    if (!module->kernels) return;
+    text_append(out, "\n");
+    loop_module_print(out, module->kernels);
 }

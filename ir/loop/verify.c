@@ -169,6 +169,7 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     case LOOP_PREFETCH: return is_access(op, loop_type(first.pointee), 2);
     case LOOP_STORE: return is_access(op, operand_type(op, 2), 3) && !first.is_const;
     case LOOP_LOCAL:
+        if (op->is_shared && (op->depth || !function->target->is_gpu)) return false;
         return type.machine == MACHINE_POINTER && op->number > 0 &&
                (op->record || (type.pointee != MACHINE_VOID && type.pointee != MACHINE_BOOL));
     case LOOP_GET_FIELD:
@@ -189,6 +190,7 @@ static bool types_agree(const Verifier *verifier, const LoopOp *op) {
     case LOOP_RETURN:
         return operands_are(op, 0, function->result.machine != MACHINE_VOID, function->result);
     case LOOP_BREAK: return op->depth > 0;
+    case LOOP_BARRIER: return function->target->is_gpu;
     case LOOP_ENTER_FLUSH:
         return function->target->can_flush_denormals && is_scalar(type, MACHINE_I64);
     case LOOP_LEAVE_FLUSH:
@@ -305,5 +307,5 @@ bool loop_module_verify(const LoopModule *module, Error *error) {
         map_set_pointer(&scratch, &verifier.defined, function, function);
     }
     arena_release(&scratch);
-    return is_valid;
+    return is_valid && (!module->kernels || loop_module_verify(module->kernels, error));
 }

@@ -73,6 +73,30 @@ const Target *target_for(int number) {
     return &table[number];
 }
 
+/* The figures are roughly those of one multiprocessor of NVIDIA's since Ampere, and haven't been
+ * tuned on one. A GPU takes no longer over denormals, so nothing needs to flush them. */
+const Target *gpu_target(void) {
+    static const Rates rates = {.far_access = 8,
+                                .round_trip = 48,
+                                .lane_move = 1,
+                                .lane_sum = 10,
+                                .index_division = 12,
+                                .kernel_call = 200000,
+                                .sums_in_flight = 4};
+    static const Target gpu = {"gpu",
+                               ISA_GENERIC,
+                               1,
+                               64,
+                               128,
+                               128 << 10,
+                               256 << 10,
+                               &rates,
+                               .has_fused_multiply_add = true,
+                               .can_flush_denormals = true,
+                               .is_gpu = true};
+    return &gpu;
+}
+
 int target_number(const Target *target) {
     for (int number = ISA_COUNT; number < TARGET_COUNT; number++)
         if (string_equal(target_for(number)->name, target->name)) return number;
@@ -139,7 +163,21 @@ Platform platform_without_dots(Platform platform) {
     return platform;
 }
 
+Platform platform_with_device(Platform platform, const char *device) {
+    platform.targets[0] = architecture_baseline(platform.targets[0]->instruction_set);
+    platform.name = platform.targets[0]->name;
+    platform.count = 1;
+    platform.device = device;
+    return platform;
+}
+
+Platform platform_of_host(Platform platform) {
+    platform.device = NULL;
+    return platform;
+}
+
 const Target *platform_lead(const Platform *platform) {
+    if (platform->device) return gpu_target();
     return platform->count ? platform->targets[0] : target_for(ISA_GENERIC);
 }
 

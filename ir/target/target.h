@@ -63,6 +63,7 @@ typedef struct Target {
     const char *extensions; /* what its functions ask LLVM to enable, with commas; or NULL */
     /* It has little memory, a size_t that may have only 32 bits, and floats that may be slow. */
     bool is_microcontroller;
+    bool is_gpu; /* its code is for one thread of many, and so is scalar */
 } Target;
 
 const Target *target_for(int number);
@@ -77,6 +78,11 @@ static inline bool target_has_dot(const Target *target, Dot dot) {
 static inline bool target_rounds_vectors(const Target *target) {
     return target->for_doubles && target->instruction_set != ISA_SSE2 &&
            !target->is_microcontroller;
+}
+
+/* Whether an index of 64 bits takes it several instructions for each step. */
+static inline bool target_prefers_short_indices(const Target *target) {
+    return target->is_microcontroller || target->is_gpu;
 }
 
 /* Whether its size_t may have only 32 bits. */
@@ -118,7 +124,14 @@ typedef struct Platform {
     bool has_blas; /* OpenBLAS will be linked */
     bool uses_intrinsics; /* its C has no operators on vectors, which MSVC lacks */
     bool is_profiled;     /* the code reports each kernel's end to its pool, which it needs */
+    /* With a device, such as "cuda:1", the kernels run there. The targets are then the host's,
+     * which packs the weights and launches them. */
+    const char *device;
+    bool allows_tf32;
 } Platform;
+
+/* One description serves every GPU, since its driver compiles the kernels. */
+const Target *gpu_target(void);
 
 static inline bool platform_runs_here(const Platform *platform) {
     return target_runs_here(platform->targets[platform->count - 1]);
@@ -131,5 +144,9 @@ Platform platform_without_dots(Platform platform);
 /* `native` (this machine), `portable` (any processor of this machine's architecture), `x86-64`,
  * `aarch64`, `msvc`, or a target's own name. Anything else is a usage error. */
 bool platform_from_name(const char *name, Platform *platform, Error *error);
+/* Moves the platform's kernels to the device, and keeps only its plainest target. */
+Platform platform_with_device(Platform platform, const char *device);
+/* The platform of the code that runs on the CPU. */
+Platform platform_of_host(Platform platform);
 
 #endif

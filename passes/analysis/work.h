@@ -12,5 +12,12 @@ const Size *block_flops(Module *module, const Block *block);
 
 /* Whether the operation is a plain product of two dense matrices, as the blas pass leaves them. */
 bool is_library_product(const Op *op);
+/* The same for a GPU's library, as library-products leaves them. The operands may be stacks of
+ * matrices, and either may be turned over. */
+bool is_device_product(const Op *op);
+/* With fewer multiply-adds than this, a library's call costs more than a plain kernel. */
+enum { FEWEST_LIBRARY_TERMS = 1 << 20 };
+/* The labels of such a product. */
+enum { PRODUCT_M, PRODUCT_K, PRODUCT_N, PRODUCT_BATCH };
 
 #endif

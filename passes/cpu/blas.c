@@ -7,8 +7,8 @@
  * The lowering then calls the library for it (see is_library_product). Nothing is fused into such a
  * call. Products inside a recurrence or a push keep their generated code, since they have few
  * rows. */
+#include "passes/analysis/matrix_product.h"
 #include "passes/analysis/weights.h"
-#include "passes/cpu/matrix.h"
 #include "passes/passes.h"
 
 /* These are tuned break-even points, below which a product keeps its generated code. */

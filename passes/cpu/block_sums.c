@@ -8,9 +8,9 @@
  * This is the shape of a weight's gradient: a small result, summed over all of batch and time, from
  * operands that are strided along the summed axis. Summing in blocks also reduces the rounding
  * error. */
+#include "passes/analysis/matrix_product.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
-#include "passes/cpu/matrix.h"
 #include "passes/passes.h"
 #include "passes/weights/panels.h"
 

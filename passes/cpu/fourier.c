@@ -270,6 +270,7 @@ static bool plan_op(Rewriter *rewriter, const Op *op) {
 }
 
 void plan_fourier_transforms(Module *module, Function *function, const PassOptions *options) {
-    Planning planning = {.function = function, .target = platform_lead(&options->platform)};
+    Platform host = platform_of_host(options->platform);
+    Planning planning = {.function = function, .target = platform_lead(&host)};
     rewrite_function(module, function, plan_op, &planning);
 }

@@ -8,9 +8,9 @@
  * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
 #include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
+#include "passes/analysis/matrix_product.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
-#include "passes/cpu/matrix.h"
 #include "passes/passes.h"
 #include "passes/weights/panels.h"
 #include "support/integer.h"

@@ -158,11 +158,12 @@ static bool is_recurrence_loop(const Op *op) {
 
 /* A tile loop's last part may be short, so a few parts would keep the threads unevenly busy. Then
  * there is one task, whose kernels they share. */
-static const Size *count_tasks(const Step *loop) {
-    /* The first limits the workspace, since each task has scratch of its own. */
-    enum { MOST_TASKS = 16, FEWEST_PARTS = 4 };
+static const Size *count_tasks(const Step *loop, bool is_on_device) {
+    /* The first two limit the workspace, since each task has scratch of its own. */
+    enum { MOST_TASKS = 16, MOST_GROUPS = 512, FEWEST_PARTS = 4 };
     Sizes *sizes = loop->trips->owner;
     const Size *steps = parallel_steps(loop);
+    if (is_on_device) return size_min(steps, size_constant(sizes, MOST_GROUPS));
     if (loop->op->kind == OP_TILE)
         steps = size_max(
             size_scale(size_floordiv(steps, size_constant(sizes, FEWEST_PARTS)), FEWEST_PARTS),
@@ -211,7 +212,7 @@ static void plan_body(Planner *planner, Step *loop, const Storage *destinations)
         planner->area = loop->scratch.buffer;
     }
     plan_region(planner, loop->op, 0, destinations, &loop->bodies[0]);
-    if (has_tasks) loop->tasks = count_tasks(loop);
+    if (has_tasks) loop->tasks = count_tasks(loop, planner->kernels->is_on_device);
     planner->step = outer.step;
     planner->rereads_cache = outer.rereads_cache;
     planner->is_parallel = outer.is_parallel;

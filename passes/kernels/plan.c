@@ -156,6 +156,12 @@ static void plan_parameter(Planner *planner, const Op *op) {
     settle(planner, op_result(op), new_buffer(planner, buffer, &parameter->type));
 }
 
+static bool goes_to_library(const Planner *planner, const Op *op) {
+    if (planner->kernels->is_on_device) return !planner->is_parallel && is_device_product(op);
+    return planner->platform->has_blas && planner->kernels->function->role != ROLE_PREPARE &&
+           is_library_product(op);
+}
+
 static void plan_op(Planner *planner, const Op *op) {
     if (op_forwards(op)) fuse_view(planner, op);
     if (op->kind == OP_CHECK_INDEX || op->kind == OP_ENSURE) {
@@ -168,8 +174,7 @@ static void plan_op(Planner *planner, const Op *op) {
         plan_parameter(planner, op);
     } else if (op->kind == OP_CONCAT) {
         if (!plan_window(planner, op)) plan_concat(planner, op);
-    } else if (planner->platform->has_blas && planner->kernels->function->role != ROLE_PREPARE &&
-               is_library_product(op)) {
+    } else if (goes_to_library(planner, op)) {
         add_library_kernel(planner, op);
     } else if (op->kind == OP_STORE) {
         plan_store(planner, op);
@@ -267,7 +272,8 @@ static void collect_all_accesses(const Planner *planner, Steps steps) {
 static KernelFunction *plan_function(Module *module, const Function *function,
                                      const Platform *platform) {
     KernelFunction *kernels = NEW(module->arena, KernelFunction);
-    *kernels = (KernelFunction){module, function, .uses = uses_find(module->arena, function->body)};
+    *kernels = (KernelFunction){module, function, platform->device != NULL,
+                                .uses = uses_find(module->arena, function->body)};
     Planner planner = {kernels, platform, platform_lead(platform), .arena = module->arena};
     enter_block(&planner, function->body, &kernels->steps);
     plan_signature(&planner);
@@ -280,8 +286,11 @@ static KernelFunction *plan_function(Module *module, const Function *function,
 KernelModule *fuse_module(Module *module, const Platform *platform) {
     KernelModule *kernels = NEW(module->arena, KernelModule);
     kernels->module = module;
-    EACH (i, module->functions)
+    Platform host = platform_of_host(*platform);
+    EACH (i, module->functions) {
+        const Function *function = module->functions.items[i];
         PUSH(module->arena, kernels->functions,
-             plan_function(module, module->functions.items[i], platform));
+             plan_function(module, function, function->role == ROLE_PREPARE ? &host : platform));
+    }
     return kernels;
 }

@@ -71,6 +71,10 @@ static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *ac
     int axis = axis_counted_by(kernel, access->index.at[0]);
     if (axis == NO_AXIS || axis == kernel->inner_axis || kernel->has_row_sums || kernel->is_closed)
         return false;
+    /* A GPU's threads share a scan's steps, which they couldn't do for another sweep beside it. */
+    if (planner->kernels->is_on_device && kernel->sweeps.count &&
+        (loop->kind == OP_SCAN || kernel->sweeps.items[0].loop->kind == OP_SCAN))
+        return false;
     /* A readout's sweeps step together, so no other can come between them. */
     if (access->readout && kernel->sweeps.count && LAST(kernel->sweeps).readout != access->readout)
         return false;

@@ -57,6 +57,14 @@ LoopOp *is_nan(LoopBuilder *builder, LoopOp *x) {
     return loop_binary(builder, LOOP_NOT_EQUAL, x, x);
 }
 
+LoopOp *sorts_before(LoopBuilder *builder, LoopOp *key, LoopOp *other) {
+    LoopOp *is_less = loop_binary(builder, LOOP_LESS, key, other);
+    if (!machine_is_float(key->type.machine)) return is_less;
+    LoopOp *is_number = loop_binary(builder, LOOP_EQUAL, key, key);
+    return loop_binary(builder, LOOP_OR, is_less,
+                       loop_binary(builder, LOOP_AND, is_number, is_nan(builder, other)));
+}
+
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x) {
     int64_t mask = is_double(x) ? INT64_MAX : INT32_MAX;
     return loop_bitcast(builder, with_integer(builder, LOOP_AND, loop_bitcast(builder, x), mask));

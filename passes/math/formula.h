@@ -52,6 +52,8 @@ LoopOp *at_most(LoopBuilder *builder, LoopOp *x, double most);
 LoopOp *clamp_between(LoopBuilder *builder, LoopOp *x, double least, double most);
 
 LoopOp *is_nan(LoopBuilder *builder, LoopOp *x);
+/* Whether the key is the lesser of two numbers, or the other alone is NaN. */
+LoopOp *sorts_before(LoopBuilder *builder, LoopOp *key, LoopOp *other);
 LoopOp *magnitude_of(LoopBuilder *builder, LoopOp *x);
 /* Returns x, negated where the integer `sign` has its top bit set. */
 LoopOp *flip_sign(LoopBuilder *builder, LoopOp *x, LoopOp *sign);

@@ -4,8 +4,19 @@
  *
  * The operator becomes the body of a recur, and then loses the parts that nothing reads. A scan can
  * only give the carry before each step by shifting its output. The sweep yields that carry
- * directly, and the shift is dropped. */
+ * directly, and the shift is dropped.
+ *
+ * A GPU's threads share the steps of a scan, so there it stays one unless its lanes alone are
+ * enough to keep them busy. */
+#include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
+
+typedef struct Sweeping {
+    Map carries_before; /* keyed by the shifted outputs that they replace */
+    bool is_on_device;
+    Uses uses;
+    int parallel_depth;
+} Sweeping;
 
 static void sweep(Rewriter *rewriter, const Op *scan) {
     Builder *builder = rewriter->builder;
@@ -25,21 +36,39 @@ static void sweep(Rewriter *rewriter, const Op *scan) {
     for (int i = 0; i < count; i++) {
         Value *shifted = build_carries_before(builder, results.items[count + i], operands.items[i],
                                               attributes.reverse);
-        map_set_pointer(arena, rewriter->context, shifted, results.items[2 * count + i]);
+        map_set_pointer(arena, &((Sweeping *)rewriter->context)->carries_before, shifted,
+                        results.items[2 * count + i]);
     }
 }
 
+static bool stays_scan(const Sweeping *sweeping, const Op *scan, Sizes *sizes) {
+    /* This is about the threads that a large GPU runs in one cycle. */
+    enum { MANY_LANES = 8192 };
+    return sweeping->is_on_device && !sweeping->parallel_depth &&
+           !only_reading_sum(&sweeping->uses, scan) &&
+           size_estimate(shape_count(sizes, &op_operand(scan, 0)->type.shape), 1) < MANY_LANES;
+}
+
 static bool sweep_op(Rewriter *rewriter, const Op *op) {
-    if (op->kind == OP_SCAN) sweep(rewriter, op);
-    if (op->kind != OP_SLICE) return op->kind == OP_SCAN;
+    Sweeping *sweeping = rewriter->context;
+    if (op->kind == OP_SCAN && !stays_scan(sweeping, op, &rewriter->builder->module->sizes)) {
+        sweep(rewriter, op);
+        return true;
+    }
+    int is_parallel = op->attributes.form == LOOP_FORM_PARALLEL;
+    sweeping->parallel_depth += is_parallel;
     rewrite_copy(rewriter, op);
-    Value *before = map_get_pointer(rewriter->context, rewritten(rewriter, op_result(op)));
+    sweeping->parallel_depth -= is_parallel;
+    Value *before = op->kind == OP_SLICE ? map_get_pointer(&sweeping->carries_before,
+                                                           rewritten(rewriter, op_result(op)))
+                                         : NULL;
     if (before) rewrite_set(rewriter, op_result(op), before);
     return true;
 }
 
 void sweep_scans(Module *module, Function *function, const PassOptions *options) {
-    Map carries_before = {0}; /* keyed by the shifted outputs that they replace */
-    rewrite_function(module, function, sweep_op, &carries_before);
+    Sweeping sweeping = {.is_on_device = options->platform.device != NULL};
+    if (sweeping.is_on_device) sweeping.uses = uses_find(module->arena, function->body);
+    rewrite_function(module, function, sweep_op, &sweeping);
     simplify(module, function, options);
 }

@@ -97,7 +97,8 @@ bool split_prepare(Module *module, const PassOptions *options, Error *error) {
     (void)error;
     if (module_find_function(module, NULL, ROLE_PREPARE)) return true;
     Builder builder = {.module = module};
-    Preparing preparing = {!options->platform.has_blas, .into_prepare = {.builder = &builder}};
+    Preparing preparing = {!options->platform.has_blas && !options->platform.device,
+                           .into_prepare = {.builder = &builder}};
     Function *prepare = NEW(module->arena, Function);
     *prepare = (Function){"prepare", .role = ROLE_PREPARE};
     Values results = {0};

@@ -24,9 +24,12 @@
     X(BAD_ARGUMENT, "a pointer is null, misaligned or overlapping, or the context's size is unknown") \
     X(UNSUPPORTED, "this model's rows can't be reset one at a time") \
     X(FAILED, "something that the model ensures is false") \
-    X(FULL, "the stream is full: it would take more positions than its capacity")
+    X(FULL, "the stream is full: it would take more positions than its capacity") \
+    X(DEVICE, "the GPU failed")
 
-/* Each row is X(position, C type, name, comment in the header). */
+struct sluice_device;
+
+/* Each row is X(position, C type, name, comment in the header). Only code for a GPU has `device`. */
 #define INTERFACE_FAULT_FIELDS(X) \
     X(FAULT_WHERE, const char *, where, "the file and line, and any message") \
     X(FAULT_INDEX, int64_t, index, NULL) \
@@ -36,7 +39,8 @@
     X(CONTEXT_WORKSPACE, void *, workspace, "any alignment") \
     X(CONTEXT_WORKSPACE_SIZE, size_t, workspace_size, NULL) \
     X(CONTEXT_POOL, const sluice_pool *, pool, "or NULL, for one thread") \
-    X(CONTEXT_FAULT, CompiledFault *, fault, "or NULL; filled in when the data makes a call fail")
+    X(CONTEXT_FAULT, CompiledFault *, fault, "or NULL; filled in when the data makes a call fail") \
+    X(CONTEXT_DEVICE, const struct sluice_device *, device, "from sluice_device_open")
 
 #define X(name, text) STATUS_##name,
 typedef enum Status { INTERFACE_STATUSES(X) STATUS_COUNT } Status;

@@ -1,6 +1,8 @@
 /* Gives generated code its memory, and turns its statuses into messages. */
 #include "runtime/run/compiled.h"
 
+#include "runtime/core/sluice_threads.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -19,7 +21,8 @@ static bool report_bad_index(const CompiledFault *fault, Error *error) {
 bool compiled_check_status(const Compiled *compiled, int status, Error *error) {
     if (!status) return true;
     if (status == STATUS_BAD_INDEX) return report_bad_index(&compiled->fault, error);
-    if (status == STATUS_FAILED) return fail_as(error, FAULT_INPUT, "%s", compiled->fault.where);
+    if (status == STATUS_FAILED || status == STATUS_DEVICE)
+        return fail_as(error, FAULT_INPUT, "%s", compiled->fault.where);
     const char *text = ((StatusTextFunction *)compiled->functions->status_text)(status);
     if (status == STATUS_BAD_DIMENSION || status == STATUS_OVERFLOW || status == STATUS_FULL)
         return fail_as(error, FAULT_INPUT, "%s", text);
@@ -45,6 +48,19 @@ static bool find_workspace(Compiled *compiled, const Job *job, size_t size, Erro
     return true;
 }
 
+/* The last job's memory may have been freed, and the device must forget it before it is used again.
+ */
+static void drop_state(Compiled *compiled) {
+    sluice_device_drop(compiled->context.device, compiled->state);
+    compiled->state = NULL;
+}
+
+/* `weights_size` includes the room to align the start. */
+static bool keep_weights(const Compiled *compiled, Error *error) {
+    return keep_on_device(compiled->context.device, compiled->weights,
+                          compiled->functions->weights_size - HOST_ALIGNMENT, error);
+}
+
 static bool prepare_weights(void *self, const void *const *tensors, Error *error) {
     Compiled *compiled = self;
     const ModelFunctions *functions = compiled->functions;
@@ -60,7 +76,8 @@ static bool prepare_weights(void *self, const void *const *tensors, Error *error
         ok = compiled_check_status(compiled, status, error);
     }
     store_release(&scratch);
-    return ok;
+    drop_state(compiled);
+    return ok && keep_weights(compiled, error);
 }
 
 bool compiled_workspace_size(const Compiled *compiled, const int64_t *largest, bool streams,
@@ -85,11 +102,12 @@ static bool allocate_state(Compiled *compiled, const int64_t *largest, Error *er
     compiled->state = store_allocate(job->store, compiled->state_size, error);
     if (!compiled->state) return false;
     if (job->poisons) memset(compiled->state, POISON_BYTE, compiled->state_size);
-    return true;
+    return keep_on_device(compiled->context.device, compiled->state, compiled->state_size, error);
 }
 
 static bool begin(void *self, const Job *job, const int64_t *largest, Error *error) {
     Compiled *compiled = self;
+    drop_state(compiled);
     compiled->job = job;
     compiled->entry = &compiled->functions->entries[job->entry - compiled->model->entries];
     compiled->capacity = job->chunk_count ? job_capacity(job) : 0;
@@ -130,5 +148,20 @@ Engine compiled_engine(Compiled *compiled) {
     if (embedded) compiled->weights = ((EmbeddedWeightsFunction *)embedded)();
     compiled->context.size = sizeof compiled->context;
     compiled->context.fault = &compiled->fault;
-    return (Engine){compiled, compiled->weights != NULL, prepare_weights, begin, call};
+    return (Engine){compiled, compiled->weights != NULL, prepare_weights, begin,
+                    call,     compiled->context.device};
+}
+
+bool compiled_open_device(Compiled *compiled, Engine *engine, Error *error) {
+    const ModelFunctions *functions = compiled->functions;
+    if (!functions->device) return true;
+    sluice_device *device = NULL;
+    const char *message = functions->open_device(functions->device, &device);
+    engine->device = compiled->context.device = device;
+    return check_device(message, error) && (!compiled->weights || keep_weights(compiled, error));
+}
+
+void compiled_close(Compiled *compiled) {
+    sluice_threads_destroy(compiled->context.pool);
+    sluice_device_destroy((sluice_device *)compiled->context.device);
 }

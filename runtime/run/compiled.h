@@ -20,6 +20,10 @@ typedef struct ModelFunctions {
     AnyFunction *embedded_weights; /* or NULL */
     size_t weights_size, prepare_workspace_size;
     const EntryFunctions *entries; /* in the order of the model's */
+    /* For code that runs on a GPU, these are its name and sluice_device_open. Other executables
+     * then needn't link the drivers. */
+    const char *device;
+    const char *(*open_device)(const char *name, sluice_device **device);
 } ModelFunctions;
 
 /* Set the first three fields, `context.pool` for threads, and any `weights` that are packed
@@ -42,6 +46,11 @@ typedef struct Compiled {
 } Compiled;
 
 Engine compiled_engine(Compiled *compiled);
+/* Gives the engine the GPU that its code needs, if any. compiled_close must follow even a failure.
+ */
+bool compiled_open_device(Compiled *compiled, Engine *engine, Error *error);
+/* Ends the threads, and closes the device. */
+void compiled_close(Compiled *compiled);
 
 /* These are the engine's steps, for a caller that has no Job and sets the other fields by itself.
  * In `largest`, a streamed dimension is the longest push. */

@@ -128,11 +128,12 @@ static void start(const Executable *executable, const char *path, Settings *sett
     if (executable->appended_size && !weights_given(&settings->request.weights))
         compiled.weights = find_appended_weights(&store, path, executable->appended_size, error);
     Engine engine = compiled_engine(&compiled);
+    if (!error->fault) compiled_open_device(&compiled, &engine, error);
     if (!error->fault && asks_to_generate(&settings->generating))
         generate(&engine, executable->model, settings, error);
     else if (!error->fault)
         run(&engine, &compiled, settings, error);
-    sluice_threads_destroy(compiled.context.pool);
+    compiled_close(&compiled);
     store_release(&store);
 }
 

@@ -7,6 +7,18 @@
 
 #include <string.h>
 
+bool check_device(const char *message, Error *error) {
+    return !message || fail_as(error, FAULT_INPUT, "%s", message);
+}
+
+bool keep_on_device(const sluice_device *device, const void *memory, size_t bytes, Error *error) {
+    return !device || check_device(sluice_device_keep(device, memory, bytes), error);
+}
+
+bool fetch_from_device(const sluice_device *device, void *memory, Error *error) {
+    return !device || check_device(sluice_device_fetch(device, memory), error);
+}
+
 void poison_tensor(const HostTensor *tensor) {
     size_t size = 0;
     if (tensor_byte_size(tensor, &size)) memset((void *)tensor->data, POISON_BYTE, size);

@@ -2,6 +2,7 @@
 #ifndef SLUICE_RUNTIME_RUN_RUNNER_H
 #define SLUICE_RUNTIME_RUN_RUNNER_H
 
+#include "runtime/device/sluice_device.h"
 #include "runtime/run/model.h"
 
 /* Makes every float NaN, and every integer -1. */
@@ -44,7 +45,14 @@ typedef struct Engine {
     /* `tensors` are the call's inputs, then its outputs. */
     bool (*call)(void *self, CallKind kind, const int64_t *dimensions, void *const *tensors,
                  int64_t *written, Error *error);
+    const sluice_device *device; /* the GPU that it runs on, or NULL */
 } Engine;
+
+/* These are sluice_device_keep and sluice_device_fetch, and do nothing without a device. */
+bool keep_on_device(const sluice_device *device, const void *memory, size_t bytes, Error *error);
+bool fetch_from_device(const sluice_device *device, void *memory, Error *error);
+/* True for no message. Otherwise that, which is from the device, becomes the error. */
+bool check_device(const char *message, Error *error);
 
 /* The entry's results, or NULL. A stream's are put together as a whole run would give them. The
  * bounds of sizes that the data decides grow as they must, and the results are cut to those sizes.

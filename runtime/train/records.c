@@ -71,6 +71,7 @@ bool records_resume(Records *records, State *state, Error *error) {
 
 static bool write_state(const Records *records, const char *path, Contents contents,
                         const State *state, Error *error) {
+    if (!state_fetch(state, error)) return false;
     const Variable *broken = state_find_broken(state);
     if (broken)
         return fail_as(error, FAULT_INPUT, "`%s` is NaN or infinite after step %" PRId64,

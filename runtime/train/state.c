@@ -61,6 +61,25 @@ void state_share(State *state, const Team *team) {
 }
 
 /* Only f32 is trained. Any other float is a buffer, which may be infinite. */
+/* Ranks merge a buffer that the loss replaces, and so need it on the host at every step. */
+bool state_keep(State *state, const sluice_device *device, Error *error) {
+    state->device = device;
+    EACH (i, state->variables) {
+        const Variable *variable = state->variables.items[i];
+        if (variable->next && !variable->is_updated) continue;
+        if (!keep_on_device(device, variable->now, variable->size, error) ||
+            (variable->next && !keep_on_device(device, variable->next, variable->size, error)))
+            return false;
+    }
+    return true;
+}
+
+bool state_fetch(const State *state, Error *error) {
+    EACH (i, state->variables)
+        if (!fetch_from_device(state->device, state->variables.items[i]->now, error)) return false;
+    return true;
+}
+
 static bool is_broken(const Variable *variable) {
     Element type = variable->tensor.type;
     int64_t count = element_is_float(type) ? tensor_element_count(&variable->tensor) : 0;

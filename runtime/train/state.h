@@ -24,6 +24,7 @@ typedef struct State {
     int parameter_count;
     VECTOR(Variable *) variables; /* the parameters, then the optimiser's */
     Map by_argument;              /* "parameter.NAME" and "optimizer.SLOT.NAME" */
+    const sluice_device *device;  /* the GPU that holds the variables, or NULL */
 } State;
 
 /* At step 0 and all zeros. `weights` lists the parameters, and `update` names the rest. */
@@ -33,6 +34,10 @@ bool state_initialise(State *state, const Model *weights, const WeightSources *s
                       Error *error);
 /* Gives every rank the state of rank 0. */
 void state_share(State *state, const Team *team);
+/* Leaves on the device the variables that only its calls change, until state_fetch brings them
+ * back. */
+bool state_keep(State *state, const sluice_device *device, Error *error);
+bool state_fetch(const State *state, Error *error);
 /* The first variable with a NaN or an infinity, or NULL. A buffer, such as a mask, may be infinite.
  */
 const Variable *state_find_broken(const State *state);

@@ -66,6 +66,8 @@ static bool start(Run *run, const Trainable *trainable) {
     if (run->leads) load_state(run, trainable);
     if (!team_agree(run->team, error)) return false;
     state_share(run->state, run->team);
+    state_keep(run->state, engine->device, error);
+    if (!team_agree(run->team, error)) return false;
     interrupt_listen(false);
     if (run->leads) print_plan(run);
     progress_start(&run->progress, run->state->position.step, run->settings->steps);

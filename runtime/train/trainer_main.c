@@ -70,8 +70,9 @@ static void run(const Trainable *trainable, const ModelFunctions *functions, con
     compiled.context.pool =
         sluice_threads_create(threads ? threads : sluice_threads_usable_cpus(team->neighbours));
     Engine engine = compiled_engine(&compiled);
-    train(trainable, &engine, &settings->training, team, error);
-    sluice_threads_destroy(compiled.context.pool);
+    compiled_open_device(&compiled, &engine, error);
+    if (team_agree(team, error)) train(trainable, &engine, &settings->training, team, error);
+    compiled_close(&compiled);
     store_release(&store);
 }
 

@@ -96,7 +96,7 @@ static LoopModule *build_module(Arena *arena, const Target *target, Kernels kern
     Error error = {.arena = arena};
     LoopModule *module = NEW(arena, LoopModule);
     module->arena = arena;
-    module->interface = interface_create(module_create(arena), "test");
+    module->interface = interface_create(module_create(arena), "test", false);
     assert_true(platform_from_name(target->name, &module->platform, &error));
     EACH (i, kernels) {
         const Kernel *kernel = &kernels.items[i];

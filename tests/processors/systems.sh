@@ -10,7 +10,7 @@ entry forward(x: f32[300]) -> (y: f32[300]) { y = x * sum(w * x) }' >large.slc
 for prefix in Large l_large; do
   sluice emit large.slc --random-weights -o $prefix
   for triple in x86_64-linux-gnu x86_64-w64-windows-gnu {x86_64,arm64}-apple-macos11; do
-    clang --target=$triple -ffreestanding -Wall -Wextra -Werror -c $prefix.c
+    clang --target="$triple" -ffreestanding -Wall -Wextra -Werror -c $prefix.c
     (($(wc -c <$prefix.o) > 360000)) || fail "the object for $triple lacks the weights"
   done
 done

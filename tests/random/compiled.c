@@ -68,8 +68,10 @@ static bool trial_agrees(Subject *subject, Program *program, const Trial *trial)
     return shared && are_identical(subject, alone, shared);
 }
 
-static bool agrees_on_target(Subject *subject, const char *backend, const char *target) {
-    subject->doing = string_format(subject->arena, "compiled by %s for %s", backend, target);
+static bool agrees_on_target(Subject *subject, const char *backend, const char *target,
+                             const char *device) {
+    subject->doing = string_format(subject->arena, "compiled by %s for %s",
+                                   backend ? backend : "default", device ? device : target);
     subject->trial = NULL;
     bool streams = subject->program.options.streams;
     Platform platform;
@@ -77,6 +79,7 @@ static bool agrees_on_target(Subject *subject, const char *backend, const char *
     shrink_caches(subject, &platform);
     CompileOptions options = {.platform = &platform,
                               .backend = backend,
+                              .device = device,
                               .stream = streams ? "T" : NULL,
                               .streams_only = streams,
                               .verifies = true};
@@ -102,18 +105,18 @@ static Names choose_targets(const Subject *subject) {
     return chosen;
 }
 
-bool compiled_agrees(Subject *subject, void *context) {
-    (void)context;
+bool compiled_agrees(Subject *subject, void *device) {
+    if (device) return agrees_on_target(subject, NULL, "native", device);
     Names targets = choose_targets(subject);
     for (int index = 0; backend_at(index); index++) {
         const Backend *backend = backend_at(index);
         if (!backend->open || !backend_is_available(backend)) continue;
         EACH (i, targets)
-            if (!agrees_on_target(subject, backend->name, targets.items[i])) return false;
+            if (!agrees_on_target(subject, backend->name, targets.items[i], NULL)) return false;
     }
     return true;
 }
 
-bool compiled_gradient_agrees(Subject *subject, void *context) {
-    return subject_differentiate(subject, 1) && compiled_agrees(subject, context);
+bool compiled_gradient_agrees(Subject *subject, void *device) {
+    return subject_differentiate(subject, 1) && compiled_agrees(subject, device);
 }

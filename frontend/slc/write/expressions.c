@@ -259,6 +259,8 @@ static Phrase elementwise_phrase(Author *author, const Op *op) {
         PUSH(author->arena, texts, operands[i].text);
     }
     if (infix_of(op).symbol) return infix_phrase(author, operands[0], infix_of(op), operands[1]);
+    if (scalar == SCALAR_MULTIPLY_HIGH)
+        return ATOM(author, "i32(i64(%s) * i64(%s) >> 32)", operands[0].text, operands[1].text);
     if (scalar != SCALAR_NEGATE && scalar != SCALAR_NOT)
         return ATOM(author, "%s(%s)", function_of(op), join_texts(author->arena, texts));
     return (Phrase){string_format(author->arena, "%c%s", scalar == SCALAR_NOT ? '~' : '-',

@@ -7,7 +7,7 @@
  * operands. In a shorter chain each waits less, so more trips are in flight, which repays a store
  * and a load. The arithmetic is the same, and so are its results. */
 #include "ir/loop/copy.h"
-#include "passes/cpu/lower/emitter.h"
+#include "passes/lower/emitter.h"
 #include "support/integer.h"
 
 #include <math.h>

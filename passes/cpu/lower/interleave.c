@@ -5,7 +5,7 @@
  * A processor only looks so far ahead for work that is ready. When a recurrence's next step waits
  * for this one, a chain that starts late delays every step. So what has furthest to go goes first.
  */
-#include "passes/cpu/lower/emitter.h"
+#include "passes/lower/emitter.h"
 #include "support/integer.h"
 
 #include <stdlib.h>

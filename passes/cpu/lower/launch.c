@@ -1,5 +1,6 @@
-/* Runs a kernel: by a plain call, or on the pool's threads if there is enough work. */
-#include "passes/cpu/lower/lowering.h"
+/* Runs a step on the CPU. A kernel is a plain call, or goes to the pool's threads if there is
+ * enough work. */
+#include "passes/lower/lowering.h"
 
 /* Returns how many consecutive rows must go to the same task. */
 static const Size *row_unit(const Schedule *schedule) {
@@ -72,8 +73,10 @@ static bool repays_single_row(const Schedule *schedule, bool is_stepwise) {
     return is_stepwise || (schedule->weights_exceed_cache && size_is_variable(height));
 }
 
-void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
-                 bool is_stepwise) {
+/* In a recurrence or a push, a single row is common and latency counts, so the kernel gets a
+ * version for that case. */
+static void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, LoopOp *pool,
+                        bool is_stepwise) {
     LoopBuilder *builder = &caller->builder;
     if (shape_count(caller->sizes, &kernel->domain)->range.most <= 0) return;
     Schedule schedule = schedule_kernel(kernel, builder->function->target, caller->sizes);
@@ -98,3 +101,26 @@ void emit_launch(Lowering *lowering, Emitter *caller, const Kernel *kernel, Loop
     if (has_single) loop_close(builder);
     if (may_be_empty) loop_close(builder);
 }
+
+static void run_step(const Body *body, const Step *step, bool is_stepwise) {
+    Emitter *emitter = body->emitter;
+    switch (step->kind) {
+    case STEP_KERNEL:
+        emit_launch(body->lowering, emitter, step->kernel, body->pool, is_stepwise);
+        break;
+    case STEP_CHECK: emit_check(emitter, step->op, body->context); break;
+    case STEP_SCATTER: emit_scatter(emitter, step, &(ScatterPart){0}); break;
+    case STEP_SORT: emit_sort(emitter, step); break;
+    case STEP_FOURIER: emit_fourier(body->lowering, emitter, step); break;
+    case STEP_TABLE: emit_table(emitter, step); return;
+    default:
+        if (step->tasks)
+            emit_parallel(body->lowering, emitter, step, body->pool, is_stepwise);
+        else
+            emit_loop(body, step, is_stepwise);
+        return;
+    }
+    emit_profile_mark(body->lowering, emitter, step, body->pool);
+}
+
+const Executor cpu_executor = {run_step, load_control};

@@ -3,7 +3,7 @@
  * The library's number of threads belongs to the whole process, so generated code only reads it. If
  * it is one, the pool's threads each call the library on blocks of rows. Otherwise the caller does
  * all the blocks, so the two never compete for cores. The blocks are the same either way. */
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 
 /* These constants are those of cblas.h. */
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111 };

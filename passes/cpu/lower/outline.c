@@ -4,7 +4,7 @@
  *     for piece { kernel1(k0, n); kernel2(v0, n) }            loop3(k0, n, v0)
  *     for piece { kernel1(k1, n); kernel2(v1, n) }     ->     loop3(k1, n, v1) */
 #include "ir/loop/copy.h"
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 
 /* These lengths count operations. A loop above the longest holds whole layers, so the loops inside
  * it are the ones to share. All three are tuned break-even points for code size. */

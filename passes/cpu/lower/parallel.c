@@ -6,38 +6,7 @@
  * The function is launched like a kernel whose rows are the tasks. It works in the private scratch
  * of its first task, so a single thread keeps to one part of the workspace. */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/lowering.h"
-
-/* Gives the buffers that are private to a task their pointers. */
-static void locate_private(Emitter *emitter, const Step *step, const Size *task) {
-    const Buffer *area = step->scratch.buffer;
-    const Size *address = size_multiply(task, step->scratch.strides[0]);
-    LoopOp *start = NULL;
-    EACH (i, emitter->kernels->buffers) {
-        const Buffer *buffer = emitter->kernels->buffers.items[i];
-        if (buffer->area != area || !buffer->offset) continue;
-        if (!start) {
-            start = pointer_for(emitter, area, &address);
-            start = loop_advance(&emitter->builder, start, emit_size(emitter, address));
-        }
-        LoopOp *pointer = loop_offset(&emitter->builder, start, emit_size(emitter, buffer->offset),
-                                      loop_pointer_type(machine_storing(buffer->element), false));
-        map_set_pointer(emitter->builder.arena, &emitter->pointers, buffer,
-                        name_pointer(emitter->sizes->arena, pointer, buffer));
-    }
-}
-
-/* Binds the counters of the nest to one of its steps, and returns the innermost body. */
-static Steps enter_nest(Emitter *emitter, const Step *loop, const Size *instance) {
-    const Step *inner = parallel_loop_within(loop);
-    const Size *below = inner ? parallel_steps(inner) : size_constant(emitter->sizes, 1);
-    bind_trip(emitter, loop, emit_size(emitter, size_floordiv(instance, below)));
-    return inner ? enter_nest(emitter, inner, size_modulo(instance, below)) : loop->bodies[0];
-}
-
-static const Size *first_step_of(const Step *loop, const Size *task) {
-    return size_floordiv(size_multiply(task, parallel_steps(loop)), loop->tasks);
-}
+#include "passes/lower/lowering.h"
 
 static LoweredKernel lower_tasks(Lowering *lowering, const Emitter *caller, const Step *loop,
                                  const LoopOp *pool, bool is_stepwise) {
@@ -54,13 +23,8 @@ static LoweredKernel lower_tasks(Lowering *lowering, const Emitter *caller, cons
             name_value(&emitter, loop_argument(&emitter.builder, loop_type(MACHINE_I64), names[i]),
                        (Range){0, loop->tasks->range.most});
     LoopOp *own_pool = pool ? loop_argument(&emitter.builder, pool->type, "pool") : NULL;
-    locate_private(&emitter, loop, range[KERNEL_FIRST_ROW]);
-    Counter instance =
-        count_from(&emitter, "instance", first_step_of(loop, range[KERNEL_FIRST_ROW]),
-                   first_step_of(loop, range[KERNEL_END_ROW]), 1);
-    emit_steps(&(Body){lowering, &emitter, .pool = own_pool},
-               enter_nest(&emitter, loop, instance.value), is_stepwise);
-    count_end(&emitter, instance);
+    emit_tasks(&(Body){lowering, &cpu_executor, &emitter, .pool = own_pool}, loop,
+               range[KERNEL_FIRST_ROW], range[KERNEL_END_ROW], is_stepwise);
     order_imports(&emitter);
     return shared_function_end(lowering, &emitter, "tasks");
 }

@@ -1,6 +1,6 @@
 /* Prefetches the operands that a sum will read later, where the processor wouldn't foresee them. */
-#include "passes/cpu/lower/emitter.h"
 #include "passes/cpu/lower/schedule.h"
+#include "passes/lower/emitter.h"
 #include "support/integer.h"
 
 void emit_prefetch(Emitter *emitter, const Buffer *buffer, const Size *address) {

@@ -9,8 +9,8 @@
  * A long sum is a function of its own, which takes its length and a pointer for each row and
  * vector. Nothing else about the product is left in it, so a whole model needs only a few. */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/lowering.h"
 #include "passes/cpu/lower/terms.h"
+#include "passes/lower/lowering.h"
 
 /* The register tile that is being computed. */
 typedef struct Products {

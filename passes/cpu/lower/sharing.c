@@ -11,7 +11,7 @@
  *     kernel(gap, x) { nest(gap, x) }
  *     kernel_dense(gap, x) { nest(0, x) } */
 #include "ir/loop/copy.h"
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 
 /* A function that later ones may equal, perhaps only when some of its arguments are zero. */
 typedef struct Shared {

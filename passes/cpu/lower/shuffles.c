@@ -3,7 +3,7 @@
  * Processors move lanes cheaply within a block of four, and whole blocks within a vector. C
  * compilers don't always find the way through those two kinds of step, so it is spelled out here.
  */
-#include "passes/cpu/lower/emitter.h"
+#include "passes/lower/emitter.h"
 
 enum { BLOCK = 4 };
 

@@ -5,8 +5,8 @@
  *     for width = 1, 2, 4, ... below n:
  *       merge each two runs of that width into the other half of the scratch
  */
-#include "passes/cpu/lower/emitter.h"
-#include "passes/math/arithmetic.h"
+#include "passes/lower/emitter.h"
+#include "passes/math/formula.h"
 #include "support/integer.h"
 
 typedef struct Sorting {
@@ -31,14 +31,8 @@ static LoopOp *key_at(const Sorting *sorting, LoopOp *position) {
 }
 
 static LoopOp *comes_before(const Sorting *sorting, LoopOp *position, LoopOp *other_position) {
-    LoopBuilder *builder = sorting->builder;
-    LoopOp *key = key_at(sorting, position), *other = key_at(sorting, other_position);
-    LoopOp *is_less = loop_binary(builder, LOOP_LESS, key, other);
-    if (!machine_is_float(key->type.machine)) return is_less;
-    LoopOp *is_number = loop_binary(builder, LOOP_EQUAL, key, key);
-    LoopOp *other_is_nan = loop_binary(builder, LOOP_NOT_EQUAL, other, other);
-    return loop_binary(builder, LOOP_OR, is_less,
-                       loop_binary(builder, LOOP_AND, is_number, other_is_nan));
+    LoopOp *key = key_at(sorting, position);
+    return sorts_before(sorting->builder, key, key_at(sorting, other_position));
 }
 
 /* Two adjacent sorted runs, with their places in the scratch buffer and the place of their merge.

@@ -5,7 +5,7 @@
  *       while any is left: take the lowest, and add its term
  */
 #include "passes/analysis/work.h"
-#include "passes/cpu/lower/emitter.h"
+#include "passes/lower/emitter.h"
 #include "passes/math/formula.h"
 #include "support/integer.h"
 

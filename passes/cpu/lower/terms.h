@@ -2,7 +2,7 @@
 #ifndef SLUICE_PASSES_CPU_LOWER_TERMS_H
 #define SLUICE_PASSES_CPU_LOWER_TERMS_H
 
-#include "passes/cpu/lower/emitter.h"
+#include "passes/lower/emitter.h"
 
 /* One sum of a register tile. */
 typedef struct Accumulator {

@@ -5,7 +5,7 @@
  *
  * A launcher takes its kernel as a pointer, so it serves every kernel with the same signature, on
  * every target. */
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 
 /* With several tasks for each thread, the other threads make up for one that is late. If a task
  * would have fewer rows than these, the columns are cut instead, so that each thread reads only its
@@ -58,12 +58,8 @@ static LoopOp *take_pool(const Lowering *lowering, LoopBuilder *builder) {
 
 LoopOp *call_pool(const Lowering *lowering, LoopBuilder *builder, LoopOp *pool, int field,
                   Machine result, LoopOps arguments) {
-    const Record *record = lowering->interface->pool;
-    LoopOps operands = LOOP_OPS(pool, loop_get_field(builder, pool, record, POOL_SELF));
-    EACH (i, arguments)
-        PUSH(lowering->module->arena, operands, arguments.items[i]);
-    return loop_emit(builder, (LoopOp){LOOP_CALL_FIELD, loop_type(result), .operands = operands,
-                                       .number = field, .record = record});
+    return loop_call_method(builder, pool, lowering->interface->pool, field, loop_type(result),
+                            arguments);
 }
 
 /* cut(pool, grid, fewest_rows) finishes the grid, and returns the number of tasks. */

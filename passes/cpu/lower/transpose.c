@@ -4,7 +4,7 @@
  *     for row, vector:                          for rows and columns, by the lanes:
  *       for lane: v[lane] = x[.., row]    ->      v[j] = x[column + j, row : row + lanes]
  *       y[row, vector] = v                        y[row + i, vector] = transposed(v)[i] */
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 
 /* Returns an axis of more than half a vector along which the reference's elements are consecutive,
  * or NO_AXIS. */

@@ -35,7 +35,8 @@ static void the_jit_computes_every_operation(void **state) {
 /* float probe_call(float x) { return (float)symbol((double)x); } */
 static LoopModule *module_calling(Arena *arena, const char *symbol) {
     LoopModule *module = NEW(arena, LoopModule);
-    *module = (LoopModule){arena, .interface = interface_create(module_create(arena), "probe")};
+    *module =
+        (LoopModule){arena, .interface = interface_create(module_create(arena), "probe", false)};
     assert_true(platform_from_name("generic", &module->platform, &(Error){.arena = arena}));
     const Target *target = module->platform.targets[0];
     LoopBuilder builder =

@@ -355,8 +355,8 @@ static void check_target(Suite *suite, const Target *target) {
 
 SelfCheck self_check_create(Arena *arena, const char *platform) {
     Module *tensors = module_create(arena);
-    Suite suite = {arena, tensors, interface_create(tensors, "probe"), NEW(arena, LoopModule),
-                   .data = arena_allocate(arena, DATA_BYTES)};
+    Suite suite = {arena, tensors, interface_create(tensors, "probe", false),
+                   NEW(arena, LoopModule), .data = arena_allocate(arena, DATA_BYTES)};
     LoopModule *module = suite.module;
     *module = (LoopModule){arena, .interface = suite.interface};
     bool is_known = platform_from_name(platform, &module->platform, &(Error){.arena = arena});

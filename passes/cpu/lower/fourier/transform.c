@@ -10,7 +10,7 @@
  * transposed transform is the same with the parts exchanged on the way in and out. */
 #include "passes/cpu/fourier.h"
 #include "passes/cpu/lower/fourier/butterfly.h"
-#include "passes/cpu/lower/lowering.h"
+#include "passes/lower/lowering.h"
 #include "passes/math/formula.h"
 #include "support/integer.h"
 
