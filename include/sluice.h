@@ -172,6 +172,13 @@ const sluice_description *sluice_program_describe(const sluice_program *program)
 /* What the command would have noted while compiling, such as unused weights; or NULL. */
 const char *sluice_program_note(const sluice_program *program);
 
+/* The option `device`, such as "cuda", or NULL if the program runs on the CPU. */
+const char *sluice_program_device(const sluice_program *program);
+/* On CUDA, a tensor's data may be the device's own memory, which is then used in place. A call
+ * whose results all lie there may return before they are ready. This queues the calling thread's
+ * later calls on a CUstream, where NULL is the default stream. */
+void sluice_program_set_cuda_stream(const sluice_program *program, void *stream);
+
 /* Reads and packs the weights again, without compiling. Those in `options` take the place of the
  * program's own. Calls that are under way finish on the old weights, which also stay after an
  * error. The program's streams must be reset afterwards. */
@@ -240,7 +247,8 @@ sluice_error *sluice_stream_query(sluice_stream *stream, const sluice_tensor *ar
                                   const sluice_tensor *results);
 
 /* The state is plain bytes, which change with the stream's next call. They can be restored, in any
- * process, into a stream of the same model, options, weights, dimensions and capacity. */
+ * process, into a stream of the same model, options, weights, dimensions and capacity. If a GPU
+ * fails to give them back, the size is 0. */
 const void *sluice_stream_state(const sluice_stream *stream, size_t *size);
 sluice_error *sluice_stream_restore(sluice_stream *stream, const void *state, size_t size);
 

@@ -44,6 +44,15 @@ const char *sluice_program_note(const sluice_program *program) {
     return program->note;
 }
 
+const char *sluice_program_device(const sluice_program *program) {
+    return program->code->compiled.functions->device;
+}
+
+void sluice_program_set_cuda_stream(const sluice_program *program, void *stream) {
+    if (program->code->engine.device)
+        sluice_device_set_stream(program->code->engine.device, stream);
+}
+
 typedef struct PackRequest {
     sluice_program *program;
     const sluice_options *options;

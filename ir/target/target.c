@@ -77,7 +77,7 @@ const Target *target_for(int number) {
  * tuned on one. A GPU takes no longer over denormals, so nothing needs to flush them. */
 const Target *gpu_target(void) {
     static const Rates rates = {.far_access = 8,
-                                .round_trip = 48,
+                                .round_trip = 80,
                                 .lane_move = 1,
                                 .lane_sum = 10,
                                 .index_division = 12,

@@ -81,7 +81,8 @@ bool ir_accept_scalar_op(IrLexer *lexer, ScalarOp *op) {
 }
 
 const char *loop_form_name(LoopForm form) {
-    static const char *const names[LOOP_FORM_COUNT] = {"open", "chunked", "sequential", "parallel"};
+    static const char *const names[LOOP_FORM_COUNT] = {"open", "chunked", "sequential", "parallel",
+                                                       "associative"};
     return names[form];
 }
 

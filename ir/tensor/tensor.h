@@ -220,6 +220,9 @@ typedef enum LoopForm {
     LOOP_FORM_CHUNKED,    /* it has a matrix state, and will become products over chunks */
     LOOP_FORM_SEQUENTIAL, /* it runs as it is written */
     LOOP_FORM_PARALLEL,   /* it has no carries, and threads may share its steps */
+    /* Its carries' step is a scan's operator, with a sequence for each, and threads may share its
+       steps. */
+    LOOP_FORM_ASSOCIATIVE,
     LOOP_FORM_COUNT
 } LoopForm;
 

@@ -13,24 +13,22 @@ bool is_library_product(const Op *op) {
            size_value(value_extent(right, 1)) > 1;
 }
 
-static bool is_stack_of(const Axes *labels, int count, int rows, int columns) {
-    if (labels->count != count || (count == 3 && labels->items[0] != PRODUCT_BATCH)) return false;
-    return axes_find(labels, rows) >= 0 && axes_find(labels, columns) >= 0;
-}
-
 bool is_device_product(const Op *op) {
-    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32) return false;
-    const Attributes *labels = &op->attributes;
-    int rank = labels->axes.count;
-    EACH (i, op->operands)
-        if (!value_defined_by(op_operand(op, i), OP_STORE) &&
-            !value_defined_by(op_operand(op, i), OP_PARAMETER))
+    const Axes *result = &op->attributes.axes;
+    if (op->kind != OP_CONTRACT || op_result(op)->type.element != ELEMENT_F32 ||
+        op->attributes.skips_zeros || result->count < 2 || result->count > 3 ||
+        summed_shape(op).rank != 1)
+        return false;
+    EACH (side, op->operands) {
+        const Axes *own = operand_labels(op, side);
+        const Value *operand = op_operand(op, side);
+        if ((!value_defined_by(operand, OP_STORE) && !value_defined_by(operand, OP_PARAMETER)) ||
+            own->count != result->count ||
+            axes_find(own, result->items[result->count - 2 + side]) < 0 ||
+            (own->count == 3 && own->items[0] != result->items[0]))
             return false;
-    return (rank == 2 || rank == 3) && !labels->skips_zeros &&
-           labels->axes.items[rank - 1] == PRODUCT_N &&
-           is_stack_of(&labels->axes, rank, PRODUCT_M, PRODUCT_N) &&
-           is_stack_of(&labels->left, rank, PRODUCT_M, PRODUCT_K) &&
-           is_stack_of(&labels->right, rank, PRODUCT_K, PRODUCT_N);
+    }
+    return true;
 }
 
 typedef struct Piece {

@@ -17,7 +17,5 @@ bool is_library_product(const Op *op);
 bool is_device_product(const Op *op);
 /* With fewer multiply-adds than this, a library's call costs more than a plain kernel. */
 enum { FEWEST_LIBRARY_TERMS = 1 << 20 };
-/* The labels of such a product. */
-enum { PRODUCT_M, PRODUCT_K, PRODUCT_N, PRODUCT_BATCH };
 
 #endif

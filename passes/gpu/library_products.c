@@ -10,7 +10,11 @@
  * store. The products of a parallel loop's steps stay in the kernel that runs those steps. */
 #include "passes/analysis/matrix_product.h"
 #include "passes/analysis/work.h"
+#include "passes/gpu/sibling_products.h"
 #include "passes/passes.h"
+
+/* These label a product's axes. */
+enum { PRODUCT_M, PRODUCT_K, PRODUCT_N, PRODUCT_BATCH };
 
 typedef struct Library {
     Function *function;
@@ -43,6 +47,15 @@ static void order_axes(const Function *function, const Value *value, Axes *axes,
         *axes = axes_insert(axes_remove(*axes, i), place, axes->items[i]);
         if (partner) *partner = axes_insert(axes_remove(*partner, i), place, partner->items[i]);
     }
+}
+
+static Axes in_order_of_result(const Op *product, int side, const Axes *own) {
+    Axes ordered = {0};
+    EACH (i, product->attributes.axes) {
+        int axis = axes_find(operand_labels(product, side), product->attributes.axes.items[i]);
+        if (axes_find(own, axis) >= 0) axes_push(&ordered, axis);
+    }
+    return ordered;
 }
 
 /* The axis that is last in the tensor beneath the value's transpositions. */
@@ -101,8 +114,10 @@ static bool rewrite_product(Rewriter *rewriter, const Op *op) {
         return false;
     order_axes(library->function, op_operand(op, 0), &product.batch[0], &product.batch[1]);
     order_axes(library->function, op_operand(op, 0), &product.summed[0], &product.summed[1]);
-    for (int side = 0; side < 2; side++)
+    for (int side = 0; side < 2; side++) {
+        product.own[side] = in_order_of_result(op, side, &product.own[side]);
         order_axes(library->function, op_operand(op, side), &product.own[side], NULL);
+    }
     rewrite_set(rewriter, op_result(op),
                 build_from_matrix(builder, &product, build_product(rewriter, &product)));
     module_remark(builder->module, "library-products", library->function, op->span,
@@ -122,4 +137,5 @@ static bool library_op(Rewriter *rewriter, const Op *op) {
 void use_device_library(Module *module, Function *function, const PassOptions *options) {
     (void)options;
     rewrite_function(module, function, library_op, &(Library){.function = function});
+    merge_sibling_products(module, function);
 }

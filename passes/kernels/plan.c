@@ -156,7 +156,7 @@ static void plan_parameter(Planner *planner, const Op *op) {
     settle(planner, op_result(op), new_buffer(planner, buffer, &parameter->type));
 }
 
-static bool goes_to_library(const Planner *planner, const Op *op) {
+bool goes_to_library(const Planner *planner, const Op *op) {
     if (planner->kernels->is_on_device) return !planner->is_parallel && is_device_product(op);
     return planner->platform->has_blas && planner->kernels->function->role != ROLE_PREPARE &&
            is_library_product(op);

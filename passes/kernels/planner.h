@@ -68,6 +68,7 @@ void demand_memory(Planner *planner, const Value *value);
  * by a copy at this point. */
 void demand_at(Planner *planner, const Value *value, Storage destination);
 
+bool goes_to_library(const Planner *planner, const Op *op);
 Step *add_step(Planner *planner, StepKind kind, const Op *op);
 Storage new_buffer(Planner *planner, Buffer pattern, const Type *type);
 Storage new_scratch(Planner *planner, const Type *type, const char *name);

@@ -11,15 +11,22 @@ typedef struct Expression {
     int cost;
 } Expression;
 
+/* Nothing is fused with such a product, so its result is in memory whoever reads it. */
+static bool is_from_device_library(const Planner *planner, const Value *value) {
+    const Op *op = beneath_views(value)->op;
+    return op && planner->kernels->is_on_device && goes_to_library(planner, op);
+}
+
 /* Whether the value can be recomputed. A product never is, so the first operation after one, which
  * is fused with it, counts as a source. */
-static bool can_be_member(const Value *value) {
+static bool can_be_member(const Planner *planner, const Value *value) {
     if (!value_defined_by(value, OP_ELEMENTWISE)) return false;
     EACH (i, value->op->operands) {
         const Value *operand = op_operand(value->op, i);
         while (operand->op && op_forwards(operand->op) && operand->op->kind != OP_BROADCAST)
             operand = op_operand(operand->op, 0);
-        if (value_defined_by(operand, OP_CONTRACT)) return false;
+        if (value_defined_by(operand, OP_CONTRACT) && !is_from_device_library(planner, operand))
+            return false;
     }
     return true;
 }
@@ -31,7 +38,7 @@ static void grow_expression(Planner *planner, Expression *expression, Value *val
         values_find(expression->sources, value) >= 0)
         return;
     const Demand *demand = demand_of(planner, value);
-    if (!can_be_member(value) || demand->needs_memory || demand->destinations.count ||
+    if (!can_be_member(planner, value) || demand->needs_memory || demand->destinations.count ||
         !set_has(&planner->own_ops, value->op)) {
         PUSH(planner->arena, expression->sources, value);
         return;
@@ -49,7 +56,9 @@ bool is_cheaper_to_repeat(Planner *planner, const Op *op) {
     Expression expression = {0};
     grow_expression(planner, &expression, op_result(op));
     EACH (i, expression.sources)
-        if (users_of(&planner->kernels->uses, expression.sources.items[i]).count == 1) return false;
+        if (users_of(&planner->kernels->uses, expression.sources.items[i]).count == 1 &&
+            !is_from_device_library(planner, expression.sources.items[i]))
+            return false;
     return expression.members.count && expression.cost <= planner->target->rates->round_trip &&
            expression.sources.count <= MOST_REPEATED_SOURCES &&
            demand->accesses.count <= MOST_REPEATS;

@@ -72,8 +72,9 @@ static bool find_kernel_to_sweep_in(Planner *planner, const Op *loop, Access *ac
     if (axis == NO_AXIS || axis == kernel->inner_axis || kernel->has_row_sums || kernel->is_closed)
         return false;
     /* A GPU's threads share a scan's steps, which they couldn't do for another sweep beside it. */
-    if (planner->kernels->is_on_device && kernel->sweeps.count &&
-        (loop->kind == OP_SCAN || kernel->sweeps.items[0].loop->kind == OP_SCAN))
+    if (kernel->sweeps.count &&
+        (loop->attributes.form == LOOP_FORM_ASSOCIATIVE ||
+         kernel->sweeps.items[0].loop->attributes.form == LOOP_FORM_ASSOCIATIVE))
         return false;
     /* A readout's sweeps step together, so no other can come between them. */
     if (access->readout && kernel->sweeps.count && LAST(kernel->sweeps).readout != access->readout)

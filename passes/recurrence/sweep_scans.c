@@ -6,14 +6,15 @@
  * only give the carry before each step by shifting its output. The sweep yields that carry
  * directly, and the shift is dropped.
  *
- * A GPU's threads share the steps of a scan, so there it stays one unless its lanes alone are
- * enough to keep them busy. */
+ * A GPU's threads can share the steps of a scan. So there it keeps all its parts, and is marked as
+ * associative, unless its lanes alone are enough to keep the threads busy. */
 #include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
 
 typedef struct Sweeping {
     Map carries_before; /* keyed by the shifted outputs that they replace */
-    bool is_on_device;
+    LoopForm form;      /* for the sweeps; an open one stands for the scan's own */
+    bool spares_shared; /* it leaves the scans whose steps a GPU's threads will share */
     Uses uses;
     int parallel_depth;
 } Sweeping;
@@ -23,6 +24,8 @@ static void sweep(Rewriter *rewriter, const Op *scan) {
     Arena *arena = builder->module->arena;
     Attributes attributes = scan->attributes;
     int count = attributes.count;
+    Sweeping *sweeping = rewriter->context;
+    if (sweeping->form) attributes.form = sweeping->form;
     attributes.data = NULL;
     attributes.is_compensated = false;
     Block body = *scan->regions[0];
@@ -36,15 +39,14 @@ static void sweep(Rewriter *rewriter, const Op *scan) {
     for (int i = 0; i < count; i++) {
         Value *shifted = build_carries_before(builder, results.items[count + i], operands.items[i],
                                               attributes.reverse);
-        map_set_pointer(arena, &((Sweeping *)rewriter->context)->carries_before, shifted,
-                        results.items[2 * count + i]);
+        map_set_pointer(arena, &sweeping->carries_before, shifted, results.items[2 * count + i]);
     }
 }
 
 static bool stays_scan(const Sweeping *sweeping, const Op *scan, Sizes *sizes) {
     /* This is about the threads that a large GPU runs in one cycle. */
     enum { MANY_LANES = 8192 };
-    return sweeping->is_on_device && !sweeping->parallel_depth &&
+    return sweeping->spares_shared && !sweeping->parallel_depth &&
            !only_reading_sum(&sweeping->uses, scan) &&
            size_estimate(shape_count(sizes, &op_operand(scan, 0)->type.shape), 1) < MANY_LANES;
 }
@@ -67,8 +69,10 @@ static bool sweep_op(Rewriter *rewriter, const Op *op) {
 }
 
 void sweep_scans(Module *module, Function *function, const PassOptions *options) {
-    Sweeping sweeping = {.is_on_device = options->platform.device != NULL};
-    if (sweeping.is_on_device) sweeping.uses = uses_find(module->arena, function->body);
+    Sweeping sweeping = {.spares_shared = options->platform.device != NULL};
+    if (sweeping.spares_shared) sweeping.uses = uses_find(module->arena, function->body);
     rewrite_function(module, function, sweep_op, &sweeping);
     simplify(module, function, options);
+    if (sweeping.spares_shared)
+        rewrite_function(module, function, sweep_op, &(Sweeping){.form = LOOP_FORM_ASSOCIATIVE});
 }

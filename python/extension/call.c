@@ -1,5 +1,6 @@
 #include "python/extension/call.h"
 
+#include "python/extension/cuda.h"
 #include "python/extension/memory.h"
 
 #include <string.h>
@@ -44,6 +45,7 @@ PyObject *call_end(Call *call, PyObject *outcome) {
         view_close(&call->views[i]);
     for (int i = 0; i < call->entry->result_count; i++)
         Py_XDECREF(call->memories[i]);
+    Py_XDECREF(call->device);
     PyMem_Free(call->arguments);
     if (!outcome) PyErr_Restore(type, exception, traceback);
     return outcome;
@@ -110,13 +112,24 @@ static void default_keys(Call *call) {
             call->arguments[i] = (sluice_tensor){.type = SLUICE_I64, .data = (void *)&zero};
 }
 
+static bool read_argument(Call *call, int position) {
+    const sluice_tensor_info *declared = call->entry->arguments[position];
+    PyObject *given = call->given[position];
+    View *view = &call->views[position];
+    if (!call->function->is_on_cuda || !is_cuda_tensor(given))
+        return view_open(call->state, given, declared->name, (int)declared->type, view,
+                         &call->arguments[position]);
+    PyObject *device =
+        cuda_view_open(call->state, given, declared, view, &call->arguments[position]);
+    if (!device || call->device) return device != NULL;
+    call->device = Py_NewRef(device);
+    return cuda_follow_stream(call->state, call->function->program, device);
+}
+
 static bool read_given(Call *call) {
     const sluice_entry_info *entry = call->entry;
     for (int i = 0; i < entry->argument_count; i++)
-        if (call->given[i] &&
-            !view_open(call->state, call->given[i], entry->arguments[i]->name,
-                       (int)entry->arguments[i]->type, &call->views[i], &call->arguments[i]))
-            return false;
+        if (call->given[i] && !read_argument(call, i)) return false;
     for (int i = 0; i < entry->dimension_count; i++) {
         PyObject *value = call->given[entry->argument_count + i];
         if (value && !read_dimension(call, i, value)) return false;
@@ -152,14 +165,17 @@ bool call_allocate(Call *call) {
         if (!concerns(call, call->entry->results[i])) continue;
         PyObject *spare = PyTuple_GetItem(call->function->spares, i);
         Py_XDECREF(call->memories[i]);
-        call->memories[i] = memory_create(call->state, spare, &call->results[i]);
+        call->memories[i] = call->device
+                                ? cuda_memory_create(call->state, call->device, &call->results[i])
+                                : memory_create(call->state, spare, &call->results[i]);
         if (!call->memories[i]) return false;
     }
     return true;
 }
 
 static PyObject *result_at(const Call *call, int position) {
-    return memory_as_array(call->state, call->memories[position], &call->results[position]);
+    return (call->device ? cuda_memory_as_tensor : memory_as_array)(
+        call->state, call->memories[position], &call->results[position]);
 }
 
 static PyObject *tuple_of_results(const Call *call, int count) {

@@ -22,6 +22,7 @@ typedef struct Call {
     View *views;         /* one for each argument */
     PyObject **given;    /* one for each argument and then each dimension; borrowed */
     PyObject **memories; /* one for each result */
+    PyObject *device;    /* the CUDA device for the results, or NULL for the host */
 } Call;
 
 /* call_end must follow, even if this fails. It gives back `outcome`. */
@@ -35,7 +36,8 @@ bool call_check_complete(const Call *call);
 /* Fills in the dimensions that the arguments determine. */
 bool call_infer(Call *call);
 
-/* Gives memory to the results, whose shapes have been set. It runs no Python code. */
+/* Gives memory to the results, whose shapes have been set. It runs Python code only for a device.
+ */
 bool call_allocate(Call *call);
 /* One array, a tuple of several, or None. */
 PyObject *call_results(const Call *call);

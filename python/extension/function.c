@@ -56,6 +56,8 @@ PyObject *function_create(const State *state, sluice_program *program, const cha
         return NULL;
     }
     function->program = program;
+    const char *device = sluice_program_device(program);
+    function->is_on_cuda = device && strncmp(device, "cuda", strlen("cuda")) == 0;
     if (find_entry(state, function, entry) && list_positions(function) && create_spares(function) &&
         create_bounds(function))
         return &function->base;
@@ -97,6 +99,7 @@ static bool run_to_fit(Call *call) {
     const Function *function = call->function;
     const sluice_entry_info *entry = call->entry;
     if (!call_infer(call)) return false;
+    Py_CLEAR(call->device); /* The host reads the counts, and cuts the results to them. */
     for (int i = entry->own_result_count; i < entry->result_count; i++) {
         long bound = counted_dimension(function, i);
         if (call->dimensions[bound] == SLUICE_UNKNOWN_SIZE)

@@ -8,6 +8,7 @@ typedef struct Function {
     PyObject base;
     sluice_program *program;
     const sluice_entry_info *entry;
+    bool is_on_cuda;
     PyObject *positions; /* from a name to its place among the arguments and then the dimensions */
     PyObject *spares;    /* one for each result; see memory.h */
     int64_t *bounds;     /* by dimension: what to try first, for a size that the data decides */

@@ -76,12 +76,17 @@ static int memory_lend(Memory *memory, Py_buffer *buffer, int flags) {
                              (Py_ssize_t)memory->block.size, false, flags);
 }
 
-PyObject *memory_as_array(const State *state, PyObject *memory, const sluice_tensor *tensor) {
+PyObject *shape_tuple(const sluice_tensor *tensor) {
     PyObject *shape = PyTuple_New(tensor->rank);
     for (int axis = 0; shape && axis < tensor->rank; axis++) {
         PyObject *extent = PyLong_FromLongLong(tensor->shape[axis]);
         if (!extent || PyTuple_SetItem(shape, axis, extent) != 0) Py_CLEAR(shape);
     }
+    return shape;
+}
+
+PyObject *memory_as_array(const State *state, PyObject *memory, const sluice_tensor *tensor) {
+    PyObject *shape = shape_tuple(tensor);
     if (!shape) return NULL;
     PyObject *dtype = PyTuple_GetItem(state->known[STORAGE], tensor->type);
     PyObject *array =

@@ -15,6 +15,7 @@ PyObject *spare_create(void);
 
 /* Gives the tensor its data, which the returned object owns. */
 PyObject *memory_create(const State *state, PyObject *spare, sluice_tensor *tensor);
+PyObject *shape_tuple(const sluice_tensor *tensor);
 /* A NumPy array with the tensor's type and shape, at the start of the memory. */
 PyObject *memory_as_array(const State *state, PyObject *memory, const sluice_tensor *tensor);
 

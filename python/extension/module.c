@@ -54,7 +54,8 @@ static bool import(State *state, Known which, const char *module_name, const cha
 static int fill_module(PyObject *module) {
     State *state = PyModule_GetState(module);
     state->known[EXCHANGE_NAME] = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-    bool ok = state->known[EXCHANGE_NAME] && add_type(module, OPTIONS_TYPE, options_spec()) &&
+    state->known[CUDA] = state->known[EXCHANGE_NAME] ? PyImport_ImportModule("sluice._cuda") : NULL;
+    bool ok = state->known[CUDA] && add_type(module, OPTIONS_TYPE, options_spec()) &&
               add_type(module, MODEL_TYPE, model_spec()) &&
               add_type(module, FUNCTION_TYPE, function_spec()) &&
               add_type(module, STREAM_TYPE, stream_spec()) &&

@@ -30,6 +30,7 @@ typedef enum Known {
     CONVERT,        /* sluice._arrays.convert */
     MAKE_ERROR,     /* sluice._errors.from_library */
     USAGE_ERROR,    /* sluice.UsageError */
+    CUDA,           /* the module sluice._cuda */
     EXCHANGE_NAME,
     KNOWN_COUNT
 } Known;

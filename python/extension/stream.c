@@ -1,6 +1,7 @@
 #include "python/extension/stream.h"
 
 #include "python/extension/call.h"
+#include "python/extension/cuda.h"
 
 #include <pthread.h>
 
@@ -8,6 +9,7 @@ typedef struct Stream {
     PyObject base;
     Function *function;
     sluice_stream *handle;
+    PyObject *device;      /* where the last push's results went, if not to the host */
     pthread_mutex_t mutex; /* No Python code runs on a thread that holds it. */
 } Stream;
 
@@ -26,6 +28,7 @@ PyObject *stream_create(Function *function, sluice_stream *handle) {
 
 static void stream_destroy(Stream *stream) {
     sluice_stream_free(stream->handle);
+    Py_XDECREF(stream->device);
     Py_DECREF(stream->function);
     object_free(stream);
 }
@@ -65,12 +68,10 @@ static bool run(Stream *stream, Step step, Call *call, int64_t length) {
     int64_t written = 0;
     lock(stream);
     sluice_error *error = sluice_stream_result_shapes(stream->handle, length, call->results);
-    if (error || (step != RESET && !call_allocate(call))) {
-        unlock(stream);
-        succeeded(call->state, error);
-        return false;
-    }
+    unlock(stream);
+    if (!succeeded(call->state, error) || (step != RESET && !call_allocate(call))) return false;
     PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&stream->mutex);
     error = take_step(stream->handle, step, call, length, &written);
     unlock(stream);
     PyEval_RestoreThread(thread);
@@ -89,6 +90,18 @@ static bool find_length(Call *call, int64_t *length) {
     return false;
 }
 
+/* The results of a flush or a query go where those of the pushes did. */
+static bool follow_pushes(Stream *stream, Step step, Call *call) {
+    if (step == PUSH && call->device != stream->device) {
+        PyObject *old = stream->device;
+        stream->device = Py_XNewRef(call->device);
+        Py_XDECREF(old);
+    }
+    if (call->device || !stream->device) return true;
+    call->device = Py_NewRef(stream->device);
+    return cuda_follow_stream(call->state, call->function->program, call->device);
+}
+
 static PyObject *call_stream(Stream *stream, Step step, PyObject *const *values, Py_ssize_t count,
                              PyObject *keywords) {
     Tensors tensors = step == PUSH || step == FLUSH ? STREAMED_TENSORS : FIXED_TENSORS;
@@ -96,7 +109,8 @@ static PyObject *call_stream(Stream *stream, Step step, PyObject *const *values,
     int64_t length = 0;
     bool ok = call_begin(&call, stream->function, tensors) &&
               call_bind(&call, values, count, keywords) &&
-              (step != PUSH || find_length(&call, &length)) && run(stream, step, &call, length);
+              (step != PUSH || find_length(&call, &length)) && follow_pushes(stream, step, &call) &&
+              run(stream, step, &call, length);
     return call_end(&call, ok ? call_results(&call) : NULL);
 }
 

@@ -19,7 +19,7 @@ void view_close(View *view) {
     if (view->buffer.obj) PyBuffer_Release(&view->buffer);
     if (view->loan && view->loan->give_back) view->loan->give_back(view->loan);
     view->loan = NULL;
-    Py_CLEAR(view->capsule);
+    Py_CLEAR(view->owner);
 }
 
 /* Each of these two gives TYPE_COUNT for a type that Sluice doesn't have. */
@@ -88,9 +88,8 @@ static const DlpackExchange *find_exchange(const State *state, PyObject *object)
 
 /* A capsule that keeps its name gives the tensor back when it is destroyed. */
 static bool read_capsule(PyObject *object, View *view, sluice_tensor *tensor) {
-    view->capsule = PyObject_CallMethod(object, "__dlpack__", NULL);
-    const DlpackTensor *given =
-        view->capsule ? PyCapsule_GetPointer(view->capsule, "dltensor") : NULL;
+    view->owner = PyObject_CallMethod(object, "__dlpack__", NULL);
+    const DlpackTensor *given = view->owner ? PyCapsule_GetPointer(view->owner, "dltensor") : NULL;
     return given && read_dlpack(given, tensor);
 }
 

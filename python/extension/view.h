@@ -9,7 +9,7 @@
 typedef struct View {
     Py_buffer buffer;
     DlpackLoan *loan;
-    PyObject *capsule;
+    PyObject *owner; /* a capsule, or what holds a CUDA tensor */
 } View;
 
 enum { ANY_TYPE = -1 };

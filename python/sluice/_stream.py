@@ -83,6 +83,8 @@ class Stream:
 
     def _own(self, name: str, value: Any) -> Any:
         """An argument is copied, since a later reset or query reads it again."""
+        if getattr(value, "is_cuda", False):
+            value = value.cpu()
         for argument in self._forms.entries[self._form.entry].arguments:
             if argument.name == name:
                 return convert(value, name, TYPE_NAMES.index(argument.type.partition("[")[0]))

@@ -50,6 +50,7 @@ typedef struct Device {
     void *self;
     bool is_open;
     pthread_mutex_t turn;
+    pthread_key_t stream; /* the one that each thread has chosen, if any */
     Failure failure;
     LIST(Kept) kept; /* in the order of their starts */
     LIST(Use) uses;
@@ -80,6 +81,8 @@ static Device *enter(void *self) {
     pthread_mutex_lock(&device->turn);
     device->failure.has_happened = false;
     if (device->driver->enter) device->driver->enter(device->self);
+    void *stream = pthread_getspecific(device->stream);
+    if (stream) device->driver->set_stream(device->self, stream);
     return device;
 }
 
@@ -163,9 +166,11 @@ const char *sluice_device_wait(const sluice_device *table) {
 }
 
 void sluice_device_set_stream(const sluice_device *table, void *stream) {
-    Device *device = enter(table->self);
-    if (device->driver->set_stream) device->driver->set_stream(device->self, stream);
-    leave(device);
+    /* CUDA also knows the default stream as 1. */
+    void *const by_default = (void *)1; // NOLINT(performance-no-int-to-ptr)
+    const Device *device = table->self;
+    if (device->driver->set_stream)
+        pthread_setspecific(device->stream, stream ? stream : by_default);
 }
 
 /* A call */
@@ -326,7 +331,10 @@ const char *sluice_device_open(const char *name, sluice_device **table) {
     const Driver *driver = driver_named(name);
     int number = parse_number(name + strcspn(name, ":"));
     Device *device = calloc(1, sizeof *device + driver->size);
-    if (!device) return "out of memory";
+    if (!device || pthread_key_create(&device->stream, NULL) != 0) {
+        free(device);
+        return "there is no room for another device";
+    }
     device->table = (sluice_device){SLUICE_DEVICE_VERSION, device, begin, use, launch, multiply,
                                     read_memory,           end};
     device->driver = driver;
@@ -363,6 +371,7 @@ void sluice_device_destroy(sluice_device *table) {
         leave(device);
     }
     device->driver->close(device->self);
+    pthread_key_delete(device->stream);
     pthread_mutex_destroy(&device->turn);
     free(device->kept.items);
     free(device->uses.items);

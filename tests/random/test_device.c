@@ -5,20 +5,25 @@
 
 #include <stdlib.h>
 
+static void check_on_device(Property *property, void *device, ProgramOptions options, int count) {
+    options.avoided = "external,fourier";
+    check_programs_like(property, device, options, count);
+}
+
 static void whole_runs_agree_with_the_interpreter(void **device) {
-    check_programs(compiled_agrees, *device, false, 3);
+    check_on_device(compiled_agrees, *device, (ProgramOptions){0}, 3);
 }
 
 static void streams_agree_with_the_interpreter(void **device) {
-    check_programs(compiled_agrees, *device, true, 2);
+    check_on_device(compiled_agrees, *device, (ProgramOptions){.streams = true}, 2);
 }
 
 static void gradients_agree_with_the_interpreter(void **device) {
-    check_programs(compiled_gradient_agrees, *device, false, 1);
+    check_on_device(compiled_gradient_agrees, *device, (ProgramOptions){0}, 1);
 }
 
 static void programs_over_all_types_agree(void **device) {
-    check_programs_like(compiled_agrees, *device, ALL_TYPES(false), 2);
+    check_on_device(compiled_agrees, *device, ALL_TYPES(false), 2);
 }
 
 static int choose_device(void **device) {

@@ -311,7 +311,7 @@ void check_programs_like(Property *property, void *context, ProgramOptions optio
              count = setting("SLUICE_SEEDS", (uint64_t)default_count);
     bool shows_all = getenv("SLUICE_SHOW") != NULL;
     int failure_count = 0;
-    options.avoided = getenv("SLUICE_AVOID");
+    if (getenv("SLUICE_AVOID")) options.avoided = getenv("SLUICE_AVOID");
     for (uint64_t i = 0; i < count; i++) {
         options.seed = first + i;
         if (shows_all) show_program(options);

@@ -205,12 +205,6 @@ static const LoopFunction *multiplier(Lowering *lowering) {
     return end_with_words(&builder, DEVICE_MULTIPLY, (LoopOps){0}, words);
 }
 
-static const Size *labelled_extent(const Op *product, int side, int label) {
-    int axis = axes_find(operand_labels(product, side), label);
-    return axis < 0 ? size_constant(value_extent(op_result(product), 0)->owner, 1)
-                    : value_extent(op_operand(product, side), axis);
-}
-
 static void call_library(const Body *host, const Op *op, const Size *const extents[4]) {
     Emitter *emitter = host->emitter;
     LoopBuilder *builder = &emitter->builder;
@@ -223,9 +217,8 @@ static void call_library(const Body *host, const Op *op, const Size *const exten
     }
     for (int i = 0; i < 4; i++)
         PUSH(builder->arena, arguments, emit_size(emitter, extents[i]));
-    int last = value_rank(op_result(op)) - 1;
-    const bool flags[] = {op->attributes.left.items[last] != PRODUCT_K,
-                          op->attributes.right.items[last] != PRODUCT_N,
+    int summed = last_summed_label(op);
+    const bool flags[] = {LAST(op->attributes.left) != summed, LAST(op->attributes.right) == summed,
                           host->lowering->loops->platform.allows_tf32};
     for (int i = 0; i < COUNT_OF(flags); i++)
         PUSH(builder->arena, arguments, loop_i64(builder, flags[i]));
@@ -235,9 +228,10 @@ static void call_library(const Body *host, const Op *op, const Size *const exten
 /* A small product keeps its own kernel, and so does one with an extent that no int holds. */
 static void launch_product(const Body *host, const Kernel *kernel) {
     const Op *op = kernel->library_product;
-    const Size *extents[] = {labelled_extent(op, 0, PRODUCT_BATCH),
-                             labelled_extent(op, 0, PRODUCT_M), labelled_extent(op, 1, PRODUCT_N),
-                             labelled_extent(op, 0, PRODUCT_K)};
+    int rank = value_rank(op_result(op));
+    const Size *const *result = op_result(op)->type.shape.extents;
+    const Size *extents[] = {rank > 2 ? result[0] : number(host->emitter, 1), result[rank - 2],
+                             result[rank - 1], summed_shape(op).extents[0]};
     const Size *terms = number(host->emitter, 1),
                *room = number(host->emitter, FEWEST_LIBRARY_TERMS);
     for (int i = 0; i < COUNT_OF(extents); i++) {

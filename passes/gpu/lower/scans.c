@@ -65,9 +65,11 @@ static void need_part(Scan *scan, int part) {
 }
 
 static void study_operator(Scan *scan) {
-    EACH (i, scan->op->results)
-        if (users_of(&scan->emitter->kernels->uses, scan->op->results.items[i]).count)
-            need_part(scan, i % scan->count);
+    EACH (i, scan->op->results) {
+        if (!users_of(&scan->emitter->kernels->uses, scan->op->results.items[i]).count) continue;
+        if (i < scan->count) need_part(scan, i);
+        need_value(scan, loop_yield(scan->op, i));
+    }
     EACH (i, scan->op->regions[0]->ops) {
         const Value *value = op_result(scan->op->regions[0]->ops.items[i]);
         if (!value_is_float(value)) continue;
@@ -96,13 +98,14 @@ static Tuple element_at(const Scan *scan, const Size *step) {
     return element;
 }
 
-static LoopOp *identity_of(const Scan *scan, int part) {
+static LoopOp *zero_like(const Scan *scan, int part) {
     return loop_constant(scan->builder,
                          loop_type(machine_of(op_operand(scan->op, part)->type.element)),
-                         scan->op->attributes.data[part]);
+                         (Scalar){0});
 }
 
-/* The operator's values differ each time, so the emitter must forget them. */
+/* Gives the next carries, and then the step's outputs. The operator's values differ each time, so
+ * the emitter must forget them. */
 static Tuple apply(const Scan *scan, Tuple left, Tuple right) {
     Emitter *emitter = scan->emitter;
     Index lane = lane_of(scan);
@@ -112,9 +115,9 @@ static Tuple apply(const Scan *scan, Tuple left, Tuple right) {
         remember(emitter, argument_of(scan, 0, part), &lane, left[part]);
         remember(emitter, argument_of(scan, 1, part), &lane, right[part]);
     }
-    Tuple result = new_tuple(scan);
-    for (int part = 0; part < scan->count; part++)
-        result[part] = emit_element(emitter, loop_yield(scan->op, part), &lane);
+    Tuple result = NEW_ARRAY(scan->builder->arena, LoopOp *, scan->op->results.count);
+    EACH (i, scan->op->results)
+        result[i] = emit_element(emitter, loop_yield(scan->op, i), &lane);
     emitter->known = known;
     return result;
 }
@@ -181,15 +184,14 @@ static Tuple new_carry(const Scan *scan, bool has_all_parts, const char *name) {
     Tuple carry = new_tuple(scan);
     for (int part = 0; part < scan->count; part++)
         if (has_all_parts || is_needed(scan, part))
-            carry[part] = loop_variable(scan->builder, identity_of(scan, part), name);
+            carry[part] = loop_variable(scan->builder, zero_like(scan, part), name);
     return carry;
 }
 
 static Tuple read_carry(const Scan *scan, Tuple carry) {
     Tuple values = new_tuple(scan);
     for (int part = 0; part < scan->count; part++)
-        values[part] =
-            carry[part] ? loop_read(scan->builder, carry[part]) : identity_of(scan, part);
+        values[part] = carry[part] ? loop_read(scan->builder, carry[part]) : zero_like(scan, part);
     return values;
 }
 
@@ -255,7 +257,7 @@ static Tuple total_of_member(const Scan *scan, const Size *member) {
     Tuple total = new_tuple(scan);
     for (int part = 0; part < scan->count; part++)
         total[part] = get_shared(scan->team.threads, part, member_thread(&scan->team, member),
-                                 identity_of(scan, part)->type.machine);
+                                 zero_like(scan, part)->type.machine);
     return total;
 }
 
@@ -273,8 +275,8 @@ static void finish_run(const Scan *scan, const Run *run, Tuple state) {
         LoopOp *exists = emit_less(emitter, size_offset(run->first, i), scan->length);
         state = apply(scan, state, run->elements[i]);
         loop_if(scan->builder, has_item_and(scan, exists));
-        for (int part = 0; part < scan->count; part++)
-            remember(emitter, scan->op->results.items[scan->count + part], &index, state[part]);
+        for (int output = scan->count; output < scan->op->results.count; output++)
+            remember(emitter, scan->op->results.items[output], &index, state[output]);
         emit_outputs(emitter, &point);
         loop_close(scan->builder);
         for (int part = 0; part < scan->count; part++)
@@ -309,11 +311,16 @@ static void scan_tile(const Scan *scan, const Size *tile, Tuple carry) {
     finish_run(scan, &run, read_carry(scan, own));
 }
 
-static void total_tile(const Scan *scan, const Size *tile, Tuple total) {
+/* The part of time begins at `first`. */
+static void total_tile(const Scan *scan, const Size *tile, Tuple total, const Size *first) {
     share_run(scan, tile);
     Counter member = count_to(scan->emitter, "earlier", number(scan->emitter, scan->team.size));
-    assign_carry(scan, total,
-                 join_totals(scan, read_carry(scan, total), total_of_member(scan, member.value)));
+    Tuple next = total_of_member(scan, member.value);
+    loop_if(scan->builder, emit_less(scan->emitter, first, size_add(tile, member.value)));
+    assign_carry(scan, total, join_totals(scan, read_carry(scan, total), next));
+    loop_else(scan->builder);
+    assign_carry(scan, total, next);
+    loop_close(scan->builder);
     count_end(scan->emitter, member);
     emit_barrier(scan->team.threads);
 }
@@ -390,7 +397,10 @@ const Size *emit_scan(Threads *threads, const GpuSchedule *schedule, Stage stage
     LoopOp *end = emit_size(emitter, size_min(size_add(first, part_length), scan.length));
     const Size *tile =
         count_by(emitter, "tile", emit_size(emitter, first), end, tile_length, scan.length);
-    (stage == STAGE_PARTS ? total_tile : scan_tile)(&scan, tile, carry);
+    if (stage == STAGE_PARTS)
+        total_tile(&scan, tile, carry, first);
+    else
+        scan_tile(&scan, tile, carry);
     loop_close(scan.builder);
     if (stage == STAGE_PARTS)
         store_slot(&scan, size_offset(scan.team.part, 1), read_carry(&scan, carry),

@@ -134,8 +134,9 @@ static void schedule_scan(GpuSchedule *schedule) {
     const Sweep *sweep = kernel->sweeps.items;
     const Size *length = kernel->domain.extents[schedule->along];
     int count = sweep->loop->attributes.count;
-    if (sweep->loop->kind != OP_SCAN || sweep->readout || count > MOST_SCAN_PARTS ||
-        writes_terms(kernel, false) || length->range.most <= SHORTEST_SHARE)
+    if (sweep->loop->attributes.form != LOOP_FORM_ASSOCIATIVE || sweep->readout ||
+        count > MOST_SCAN_PARTS || writes_terms(kernel, false) ||
+        length->range.most <= SHORTEST_SHARE)
         return;
     Shape shape = item_shape(schedule);
     schedule->team =
