@@ -1,5 +1,6 @@
 /* Writes source or object code for the user's own build, with its header. */
 #include "codegen/c.h"
+#include "codegen/gpu.h"
 #include "codegen/llvm.h"
 #include "compiler/artifact.h"
 #include "compiler/depfile.h"
@@ -9,14 +10,24 @@
 
 #include <string.h>
 
-/* What --to chooses. */
+/* What --to chooses. C has no `write`, since it may hold several parts. */
 typedef struct Form {
     const char *name, *suffix;
-    bool (*through_llvm)(FILE *out, const LoopModule *module, LlvmOptions options, Error *error);
+    bool (*write)(FILE *out, const LoopModule *module, LlvmOptions options, Error *error);
 } Form;
 
-static const Form forms[] = {
-    {"c", ".c", NULL}, {"llvm", ".ll", emit_llvm}, {"obj", ".o", emit_object}};
+static bool write_kernels(FILE *out, const LoopModule *module, LlvmOptions options, Error *error) {
+    (void)options;
+    if (!module->kernels) return fail_as(error, FAULT_USAGE, "--to kernels needs --device");
+    fprintf(out, "/* The kernels of the model `%s`. " GENERATED_MARK " */\n%s",
+            module->interface->prefix, emit_gpu_kernels(error->arena, module));
+    return true;
+}
+
+static const Form forms[] = {{"c", ".c", NULL},
+                             {"llvm", ".ll", emit_llvm},
+                             {"obj", ".o", emit_object},
+                             {"kernels", ".cu", write_kernels}};
 
 /* Bytes of weights that are spelled out in C. Generic code has no other way to embed them. */
 enum { SPELLED_LIMIT = 256 << 10, GENERIC_SPELLED_LIMIT = 16 << 20 };
@@ -39,7 +50,7 @@ static Files name_files(const ArtifactOptions *options, const Form *form, const 
                         const Artifact *artifact, Arena *arena) {
     Files files = {string_format(arena, "%s%s", stem, form->suffix),
                    string_format(arena, "%s.h", stem), NULL};
-    if (!form->through_llvm && !is_generic(artifact) && !options->inlines_weights &&
+    if (!form->write && !is_generic(artifact) && !options->inlines_weights &&
         embedded_size(artifact) > SPELLED_LIMIT)
         files.weights = string_format(arena, "%s" WEIGHTS_FILE_SUFFIX, files.code);
     return files;
@@ -49,7 +60,8 @@ static Files name_files(const ArtifactOptions *options, const Form *form, const 
 static bool check_files(const ArtifactOptions *options, const Form *form, Files files,
                         Error *error) {
     Claims claims = {0};
-    Recogniser *recognise = form->through_llvm ? is_emitted_code : is_emitted_c;
+    Recogniser *recognise =
+        form->write && form->write != write_kernels ? is_emitted_code : is_emitted_c;
     return (string_equal(options->output, files.code)
                 ? claim_output(&claims, files.code, error)
                 : claim_unnamed_output(&claims, files.code, recognise, error)) &&
@@ -88,11 +100,11 @@ static bool stage_c(Outputs *outputs, Files files, const Parts *parts, Error *er
 
 static bool stage_code(Outputs *outputs, const ArtifactOptions *options, const Form *form,
                        Files files, const Parts *parts, Error *error) {
-    if (!form->through_llvm) return stage_c(outputs, files, parts, error);
+    if (!form->write) return stage_c(outputs, files, parts, error);
     const Artifact *artifact = &parts->first;
     FILE *file = outputs_open(outputs, files.code, error);
     LlvmOptions llvm = {options->triple, options->cpu, artifact->weights};
-    return file && form->through_llvm(file, artifact->loops, llvm, error);
+    return file && form->write(file, artifact->loops, llvm, error);
 }
 
 static bool write_files(const ArtifactOptions *options, const Form *form, const char *stem,
@@ -117,8 +129,8 @@ static const Form *choose_form(const ArtifactOptions *options, Error *error) {
     for (int i = 0; !form && i < COUNT_OF(forms); i++)
         if (string_equal(options->to, forms[i].name)) form = &forms[i];
     if (!form)
-        fail_as(error, FAULT_USAGE, "--to takes c, llvm or obj, not `%s`", options->to);
-    else if (!form->through_llvm && (options->triple || options->cpu))
+        fail_as(error, FAULT_USAGE, "--to takes c, llvm, obj or kernels, not `%s`", options->to);
+    else if (!form->write && (options->triple || options->cpu))
         fail_as(error, FAULT_USAGE, "--triple and --cpu are for --to llvm and --to obj");
     return error->fault ? NULL : form;
 }
@@ -142,7 +154,7 @@ bool emit_artifact(const CompileOptions *given, const ArtifactOptions *wanted, c
     if (!options.prefix) options.prefix = path_name(stem);
 
     Parts parts;
-    bool ok = make_parts(&options, !form->through_llvm, &parts, error) &&
+    bool ok = make_parts(&options, !form->write, &parts, error) &&
               write_files(wanted, form, stem, &parts, error);
     if (ok) *note = parts.first.note;
     parts_release(&parts);

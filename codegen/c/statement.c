@@ -205,7 +205,7 @@ static void print_below(FunctionPrinter *printer, const char *head, const char *
 
 /* The pragma that goes in front of the loop, or NULL. */
 static const char *unrolling_of(FunctionPrinter *printer, const LoopOp *op) {
-    if (!printer->unit->dialect->is_gnu) return NULL;
+    if (!printer->unit->dialect->is_gnu && !printer->unit->dialect->is_gpu) return NULL;
     if (op->unroll > 1)
         return string_format(printer->arena, "%s(%d)", unit_helper(printer->unit, "unroll"),
                              op->unroll);

@@ -16,6 +16,9 @@ static const Helper helpers[] = {
     BITS_AS("f64", "double", "int64_t"),
     BITS_AS("i32", "int32_t", "float"),
     BITS_AS("i64", "int64_t", "double"),
+    MACRO("pragma", "", "(text)", "_Pragma(#text)"),
+    MACRO("unroll", "", "(n)", "$pragma(unroll n)"),
+    MACRO("rolled", "", "", "$pragma(unroll 1)"),
     MACRO("sqrt", "f32 f64", "(x)", "sqrt(({element})(x))"),
     MACRO("fma", "f32 f64", "(a, b, c)", "fma(({element})(a), ({element})(b), ({element})(c))"),
     {0}};
@@ -36,7 +39,7 @@ static const char prelude[] =
     "#define int64_t long\n"
     "#define uint64_t unsigned long\n"
     "#else /* Compile this with --fmad=false, since every operation rounds as it is written. */\n"
-    "#define KERNEL extern \"C\" __global__ __launch_bounds__(256)\n"
+    "#define KERNEL extern \"C\" __global__ __launch_bounds__(256, 1)\n"
     "#define INLINE static __device__ __forceinline__\n"
     "#define GLOBAL\n"
     "#define SHARED __shared__\n"

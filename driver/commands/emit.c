@@ -12,7 +12,7 @@ static bool run(const Options *options, Error *error) {
 static const Flag flags[] = {
     {FLAG_TEXT, 'o', "output", "PATH", OPTION(artifact.output), "writes PATH.c and PATH.h"},
     {FLAG_TEXT, 0, "to", "KIND", OPTION(artifact.to),
-     "c (the default), llvm (PATH.ll) or obj (PATH.o)"},
+     "c (the default), llvm (PATH.ll), obj (PATH.o) or a GPU's kernels (PATH.cu)"},
     {FLAG_TEXT, 0, "triple", "TRIPLE", OPTION(artifact.triple),
      "for llvm and obj, as in aarch64-linux-gnu"},
     {FLAG_TEXT, 0, "cpu", "NAME", OPTION(artifact.cpu), "for llvm and obj, as in cortex-m4"},

@@ -74,14 +74,16 @@ const Target *target_for(int number) {
 }
 
 /* The figures are roughly those of one multiprocessor of NVIDIA's since Ampere, and haven't been
- * tuned on one. A GPU takes no longer over denormals, so nothing needs to flush them. */
+ * tuned on one. A kernel's call is a barrier within a group, and a shared launch is a real one. A
+ * GPU takes no longer over denormals, so nothing needs to flush them. */
 const Target *gpu_target(void) {
     static const Rates rates = {.far_access = 8,
                                 .round_trip = 80,
                                 .lane_move = 1,
                                 .lane_sum = 10,
                                 .index_division = 12,
-                                .kernel_call = 200000,
+                                .kernel_call = 2000,
+                                .shared_launch = 200000,
                                 .sums_in_flight = 4};
     static const Target gpu = {"gpu",
                                ISA_GENERIC,

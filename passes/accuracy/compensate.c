@@ -17,6 +17,13 @@
 #include "passes/passes.h"
 #include "passes/recurrence/linear.h"
 
+#include <string.h>
+
+typedef struct Compensating {
+    const Function *function;
+    bool is_on_device;
+} Compensating;
+
 /* One carry of a loop whose body is being rebuilt. */
 typedef struct Accumulator {
     const Op *loop;
@@ -150,8 +157,19 @@ static Values spliced(Arena *arena, Values values, int count, Values more) {
     return all;
 }
 
+/* The right side of a scan's operator may be a total too, and so comes with an error of its own. */
+static void take_errors_of_terms(Rewriter *rewriter, Values terms, Accumulators accumulators) {
+    EACH (i, accumulators) {
+        Value *term = terms.items[accumulators.items[i].carry],
+              *error = block_argument(rewriter->builder, term->type, NULL);
+        rewrite_set(rewriter, term,
+                    build_binary(rewriter->builder, SCALAR_ADD, rewritten(rewriter, term), error));
+    }
+}
+
 /* Rebuilds the body with the errors as extra carries, after the loop's own. */
-static Block *rebuild_body(Rewriter *rewriter, const Op *loop, Accumulators accumulators) {
+static Block *rebuild_body(Rewriter *rewriter, const Op *loop, Accumulators accumulators,
+                           OpKind kind) {
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
     const Block *body = loop->regions[0];
@@ -166,19 +184,21 @@ static Block *rebuild_body(Rewriter *rewriter, const Op *loop, Accumulators accu
         map_set_pointer(arena, &errors, carry, block_argument(builder, carry->type, "error"));
     }
     rewrite_set_all(rewriter, steps, block_arguments_like(builder, steps));
+    if (kind == OP_SCAN) take_errors_of_terms(rewriter, steps, accumulators);
     EACH (i, body->ops)
         rewrite_step(rewriter, accumulators, &errors, body->ops.items[i]);
     EACH (i, accumulators)
         PUSH(arena, last_errors,
              map_get_pointer(&errors, body->results.items[accumulators.items[i].carry]));
     Values results = rewritten_all(rewriter, body->results);
-    if (loop->kind == OP_SCAN) results = spliced(arena, results, count, results);
+    if (loop->kind != kind) results = spliced(arena, results, count, results);
     builder->span = loop->span;
     return block_end(builder, spliced(arena, results, count, last_errors));
 }
 
-/* A scan becomes a recur here, since the new step is no associative operator. */
-static void rebuild_loop(Rewriter *rewriter, const Op *loop, Accumulators accumulators) {
+/* `kind` is the loop's own, or makes a recur of a scan. */
+static void rebuild_loop(Rewriter *rewriter, const Op *loop, Accumulators accumulators,
+                         OpKind kind) {
     Builder *builder = rewriter->builder;
     Arena *arena = builder->module->arena;
     int count = loop->attributes.count;
@@ -188,48 +208,37 @@ static void rebuild_loop(Rewriter *rewriter, const Op *loop, Accumulators accumu
     Attributes attributes = loop->attributes;
     attributes.count += accumulators.count;
     attributes.data = NULL;
-    Block *body = rebuild_body(rewriter, loop, accumulators);
+    if (kind == OP_SCAN) {
+        attributes.is_compensated = count == 1;
+        Scalar *identity = NEW_ARRAY(arena, Scalar, attributes.count);
+        attributes.data = memcpy(identity, loop->attributes.data, (size_t)count * sizeof *identity);
+        EACH (i, accumulators) {
+            Value *no_errors =
+                build_number(builder, operands.items[count + accumulators.items[i].carry], 0);
+            PUSH(arena, operands, no_errors);
+        }
+    }
+    Block *body = rebuild_body(rewriter, loop, accumulators, kind);
     Values results =
-        build_loop(builder, OP_RECUR, attributes, spliced(arena, operands, count, zeros), body);
+        build_loop(builder, kind, attributes, spliced(arena, operands, count, zeros), body);
     EACH (i, loop->results)
         rewrite_set(rewriter, loop->results.items[i],
                     results.items[i < count ? i : i + accumulators.count]);
 }
 
-/* A scan that only adds stays a scan, over pairs of a total and its error. */
-static void rebuild_plain_scan(Rewriter *rewriter, const Op *scan) {
-    Builder *builder = rewriter->builder;
-    Values operands = rewritten_all(rewriter, scan->operands);
-    Value *first = operands.items[0], *terms = operands.items[1];
-    block_begin(builder);
-    Value *total = block_argument(builder, first->type, scan->regions[0]->arguments.items[0]->name);
-    Value *error = block_argument(builder, first->type, "error");
-    Value *term = block_argument(builder, first->type, NULL);
-    term = build_binary(builder, SCALAR_ADD, term, block_argument(builder, first->type, NULL));
-    CompensatedSum sum = build_compensated_add(builder, (CompensatedSum){total, error}, term);
-    Block *body = block_end(builder, VALUES(sum.total, sum.error));
-    Attributes attributes = scan->attributes;
-    attributes.count = 2;
-    attributes.data = (const Scalar[]){{.real = 0}, {.real = 0}};
-    attributes.is_compensated = true;
-    Value *no_error = build_number(builder, first, 0);
-    Values results =
-        build_loop(builder, OP_SCAN, attributes,
-                   VALUES(first, no_error, terms, build_number(builder, terms, 0)), body);
-    rewrite_set_all(rewriter, scan->results, VALUES(results.items[0], results.items[2]));
-}
-
+/* A scan that only adds stays a scan. Any other does so only for a GPU. A CPU would sweep it, and
+ * gain nothing for the extra terms. */
 static bool compensate_loop(Rewriter *rewriter, const Op *loop) {
+    const Compensating *compensating = rewriter->context;
     Module *module = rewriter->builder->module;
     if (loop->attributes.length->range.most <= LONGEST_PLAIN_SUM || loop->attributes.is_compensated)
         return false;
     Accumulators accumulators = find_accumulators(module->arena, loop);
     if (!accumulators.count) return false;
-    if (loop->kind == OP_SCAN && loop->attributes.count == 1)
-        rebuild_plain_scan(rewriter, loop);
-    else
-        rebuild_loop(rewriter, loop, accumulators);
-    module_remark(module, "compensate", rewriter->context, loop->span,
+    bool only_adds = loop->kind == OP_SCAN && loop->attributes.count == 1;
+    rebuild_loop(rewriter, loop, accumulators,
+                 only_adds || compensating->is_on_device ? loop->kind : OP_RECUR);
+    module_remark(module, "compensate", compensating->function, loop->span,
                   "carries its total's rounding error along, so that the total doesn't drift");
     return true;
 }
@@ -258,6 +267,6 @@ static bool compensate_op(Rewriter *rewriter, const Op *op) {
 }
 
 void compensate(Module *module, Function *function, const PassOptions *options) {
-    (void)options;
-    rewrite_function(module, function, compensate_op, function);
+    rewrite_function(module, function, compensate_op,
+                     &(Compensating){function, options->platform.device != NULL});
 }

@@ -41,6 +41,22 @@ static bool is_share(const Op *quotient, int depth) {
            within(op_operand(sum, 1), depth).least >= 0;
 }
 
+/* Whether y is a maximum that takes x in, as a running maximum does its value of the step before.
+ */
+static bool is_at_most(const Value *x, const Value *y, int depth) {
+    if (x == y || !depth || !y->op) return x == y;
+    if (value_computed_by(y, SCALAR_MAX))
+        return is_at_most(x, op_operand(y->op, 0), depth - 1) ||
+               is_at_most(x, op_operand(y->op, 1), depth - 1);
+    if (x->op == y->op && y->op->kind == OP_RECUR)
+        return x->position >= y->op->attributes.count && y->position >= y->op->attributes.count &&
+               is_at_most(loop_yield(y->op, x->position), loop_yield(y->op, y->position),
+                          depth - 1);
+    return value_defined_by(x, OP_TRANSPOSE) && y->op->kind == OP_TRANSPOSE &&
+           axes_equal(&x->op->attributes.axes, &y->op->attributes.axes) &&
+           is_at_most(op_operand(x->op, 0), op_operand(y->op, 0), depth - 1);
+}
+
 static Interval of_elementwise(const Op *op, int depth) {
     ScalarOp scalar = op->attributes.scalar;
     if (scalar == SCALAR_DIVIDE && is_share(op, depth)) return (Interval){0, 1};
@@ -52,7 +68,11 @@ static Interval of_elementwise(const Op *op, int depth) {
     case SCALAR_CONVERT: return rounded(x, op_result(op)->type.element);
     case SCALAR_NEGATE: return (Interval){-x.most, -x.least};
     case SCALAR_ABS: return (Interval){0, fmax(-x.least, x.most)};
-    case SCALAR_SUBTRACT: return ends(SCALAR_ADD, x, (Interval){-y.most, -y.least});
+    case SCALAR_SUBTRACT:
+        x = ends(SCALAR_ADD, x, (Interval){-y.most, -y.least});
+        return is_at_most(op_operand(op, 0), op_operand(op, 1), depth)
+                   ? (Interval){x.least, fmin(x.most, 0)}
+                   : x;
     case SCALAR_MULTIPLY:
         return op_operand(op, 0) == op_operand(op, 1) ? (Interval){0, product(x, x).most}
                                                       : product(x, y);

@@ -106,6 +106,8 @@ static LoopOp *sum_over_range(Summing *summing, int axis, const Size *first, con
     LoopBuilder *builder = &summing->emitter->builder;
     LoopOp *running = loop_variable(builder, total, "sum");
     Counter step = count_from(summing->emitter, "k", first, end, 1);
+    const Target *target = builder->function->target;
+    if (step.loop && target->is_gpu) step.loop->unroll = target->rates->sums_in_flight;
     loop_assign(builder, running, sum_at(summing, axis, step.value, loop_read(builder, running)));
     count_end(summing->emitter, step);
     cut_long_chain(builder, step, end->range.most);

@@ -26,6 +26,10 @@ static void programs_over_all_types_agree(void **device) {
     check_on_device(compiled_agrees, *device, ALL_TYPES(false), 2);
 }
 
+static void matrix_states_agree(void **device) {
+    check_on_device(compiled_gradient_agrees, *device, (ProgramOptions){.has_matrix = true}, 1);
+}
+
 static int choose_device(void **device) {
     *device = getenv("SLUICE_DEVICE") ? getenv("SLUICE_DEVICE") : "opencl";
     return 0;
@@ -37,6 +41,7 @@ int main(void) {
         cmocka_unit_test(streams_agree_with_the_interpreter),
         cmocka_unit_test(gradients_agree_with_the_interpreter),
         cmocka_unit_test(programs_over_all_types_agree),
+        cmocka_unit_test(matrix_states_agree),
     };
     return cmocka_run_group_tests(tests, choose_device, NULL);
 }

@@ -32,7 +32,7 @@ void compare_loop_costs(Module *module, const Step *loop, const Size *costs[2]) 
     const Size *flops = block_flops(module, &(Block){.ops = {(Op **)&loop->op, 1, 0}});
     double launches = fmin(typical_launches(loop->bodies[0]), INT32_MAX);
     costs[0] = size_floordiv(size_floordiv(flops, loop->trips), groups);
-    costs[1] = size_constant(sizes, (int64_t)launches * gpu_target()->rates->kernel_call);
+    costs[1] = size_constant(sizes, (int64_t)launches * gpu_target()->rates->shared_launch);
 }
 
 static void run_in_group(const Body *body, const Step *step, bool is_stepwise) {

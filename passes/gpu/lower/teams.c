@@ -26,6 +26,7 @@ static LoopOp *sum_terms(const Team *team, const Op *op, const Index *index, Loo
     Index summed = index_unflatten(
         count_by(emitter, "k", first, end, team->size, shape_count(emitter->sizes, &extents)),
         &extents);
+    builder->scope->owner->unroll = gpu_target()->rates->sums_in_flight;
     loop_assign(builder, sum, sum_step(emitter, op, index, &summed, loop_read(builder, sum)));
     loop_close(builder);
     return loop_read(builder, sum);
