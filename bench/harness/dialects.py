@@ -16,9 +16,10 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from .inductor import compiled
 from .onnx_graph import Graph
 from .onnx_job import Job
-from .peers import compiled, on_jax, on_onnx_job, on_torch
+from .peers import on_jax, on_onnx_job, on_torch
 from .workload import Peer, Variant
 
 Function = Callable[..., Any]

@@ -44,10 +44,6 @@ def reset() -> None:
     torch.compiler.reset()
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function, fullgraph=True, dynamic=False)
-
-
 def torch_gradients(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
     """From function(*args) to (cotangent, *args) -> the gradient of each argument."""
 

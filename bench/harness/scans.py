@@ -1,15 +1,12 @@
-"""Each peer's ways to compute h[t] = a[t] * h[t-1] + b[t] along axis 0, from h = 0."""
+"""PyTorch's and JAX's ways to compute h[t] = a[t] * h[t-1] + b[t] along axis 0, from h = 0."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import torch
 from torch import Tensor
-
-from .onnx_graph import Graph
-from .workload import zeros
 
 
 def torch_loop(a: Tensor, b: Tensor) -> Tensor:
@@ -62,19 +59,5 @@ def jax_associative(a: jax.Array, b: jax.Array) -> Any:
     return jax.lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a, b))[1]
 
 
-def onnx_loop(g: Graph, a: str, b: str, shape: Sequence[int]) -> str:
-    return g.scan(lambda body, h, a_t, b_t: body.fma(a_t, h, b_t), zeros(*shape[1:]), a, b)
-
-
-def onnx_pairwise(g: Graph, a: str, b: str, shape: Sequence[int]) -> str:
-    if shape[0] == 1:
-        return b
-    a0, a1, b0, b1 = (g.rows(x, start, step=2) for x in (a, b) for start in (0, 1))
-    odd = onnx_pairwise(g, g("Mul", a0, a1), g.fma(a1, b0, b1), [shape[0] // 2, *shape[1:]])
-    even = g.fma(a0, g("Concat", zeros(1, *shape[1:]), g.rows(odd, 0, -1), axis=0), b0)
-    return g("Reshape", g("Concat", even, odd, axis=1), list(shape))
-
-
 TORCH_SCANS = {"loop": torch_loop, "associative": torch_pairwise}
 JAX_SCANS = {"lax.scan": jax_loop, "associative": jax_associative}
-ONNX_SCANS = {"Scan": onnx_loop, "associative": onnx_pairwise}

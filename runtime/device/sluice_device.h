@@ -73,8 +73,7 @@ const char *sluice_device_fetch(const sluice_device *device, void *memory);
 void sluice_device_drop(const sluice_device *device, const void *memory);
 /* A call that writes nothing to the host's memory may return before it is done. This waits. */
 const char *sluice_device_wait(const sluice_device *device);
-/* With CUDA, queues the calling thread's later calls on this CUstream; NULL is the default stream.
- */
+/* With CUDA, queues the calling thread's later calls on this CUstream. NULL is the default. */
 void sluice_device_set_stream(const sluice_device *device, void *stream);
 
 #ifdef __cplusplus

@@ -27,7 +27,7 @@ for command in run generate build emit dump opt explain check bench train import
   holds help.txt "usage: sluice $command " Example: --random-weights
   prints "$(cat help.txt)" sluice help "$command"
   # The manual covers every flag.
-  mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' help.txt)
+  mapfile -t flags < <(sed -nE 's/^ +(-., )?(--[a-z0-9-]+).*/\2/p' help.txt)
   for flag in "${flags[@]}"; do grep -qF -e "$flag" "$root"/docs/*.md || fail "$flag is undocumented"; done
   holds page.txt ".SS sluice $command" "${flags[@]}"
   prints "--help ${flags[*]}" completions "$command" filter.slc -

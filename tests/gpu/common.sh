@@ -10,6 +10,15 @@ needs_opencl() {
   compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null || exit 77
 }
 
+# Oclgrind becomes the only OpenCL driver, and writes the faults that it finds to a file.
+use_oclgrind() {
+  OCL_ICD_VENDORS=$(compgen -G '/usr/lib/oclgrind/liboclgrind-rt-icd.so') || exit 77
+  export OCL_ICD_VENDORS OCLGRIND_LOG=$scratch/faults
+  export OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_NUM_THREADS=1
+  # It charges a kernel with the shared memory of every other whose name begins like its own.
+  export OCLGRIND_LOCAL_MEM_SIZE=1000000
+}
+
 use_mock_cuda() {
   export LD_LIBRARY_PATH=$build/tests/gpu/mock MOCK_CUDA_LOG=$scratch/log
 }
@@ -20,7 +29,7 @@ choose_runner() {
   runner=$1
   case $runner in
   opencl) needs_opencl ;;
-  oclgrind) command -v oclgrind >/dev/null || exit 77 ;;
+  oclgrind) use_oclgrind ;;
   esac
 }
 
@@ -29,9 +38,8 @@ on_gpu() {
     sluice "$@" --device "$runner"
     return
   fi
-  oclgrind --data-races --uniform-writes --num-threads 1 --log "$scratch/faults" \
-    sluice "$@" --device opencl --disable library-products
-  [[ ! -s $scratch/faults ]] || fail "$(head -n 40 "$scratch/faults")"
+  sluice "$@" --device opencl --backend c --disable library-products
+  [[ -e $scratch/faults && ! -s $scratch/faults ]] || fail "$(head -n 40 "$scratch/faults")"
 }
 
 # close A.csv B.csv: like `agree`, for long sums, and with the same infinities and NaNs.

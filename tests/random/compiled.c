@@ -70,8 +70,8 @@ static bool trial_agrees(Subject *subject, Program *program, const Trial *trial)
 
 static bool agrees_on_target(Subject *subject, const char *backend, const char *target,
                              const char *device) {
-    subject->doing = string_format(subject->arena, "compiled by %s for %s",
-                                   backend ? backend : "default", device ? device : target);
+    subject->doing =
+        string_format(subject->arena, "compiled by %s for %s", backend, device ? device : target);
     subject->trial = NULL;
     bool streams = subject->program.options.streams;
     Platform platform;
@@ -106,7 +106,8 @@ static Names choose_targets(const Subject *subject) {
 }
 
 bool compiled_agrees(Subject *subject, void *device) {
-    if (device) return agrees_on_target(subject, NULL, "native", device);
+    /* Oclgrind brings an LLVM of its own, which can't share a process with the JIT's. */
+    if (device) return agrees_on_target(subject, "c", "native", device);
     Names targets = choose_targets(subject);
     for (int index = 0; backend_at(index); index++) {
         const Backend *backend = backend_at(index);

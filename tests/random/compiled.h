@@ -8,6 +8,7 @@
 
 #include "tests/random/trial.h"
 
+/* Their context is the name of a GPU, or NULL for the CPU. */
 Property compiled_agrees, compiled_gradient_agrees;
 
 #endif

@@ -207,7 +207,7 @@ static Values build_steps(Generator *generator) {
 RandomProgram program_generate(Arena *arena, ProgramOptions options) {
     Module *module = module_create(arena);
     Random random = {2 * options.seed + options.streams};
-    Builder builder = {.module = module};
+    Builder builder = {.module = module, .rounds_constants = true};
     Generator generator = {.program = {.options = options, .module = module},
                            .arena = arena,
                            .random = &random,

@@ -1,5 +1,5 @@
 /* Random programs on a GPU, against the interpreter. SLUICE_DEVICE names it, and is `opencl` by
- * default. */
+ * default. An argument is a pattern for the names of the tests to run. */
 #include "tests/common/test.h"
 #include "tests/random/compiled.h"
 
@@ -35,7 +35,8 @@ static int choose_device(void **device) {
     return 0;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_runs_agree_with_the_interpreter),
         cmocka_unit_test(streams_agree_with_the_interpreter),

@@ -16,10 +16,11 @@ SHORT_CHUNK, LONG_CHUNK = 32, 64
 Step = Callable[..., tuple[Array, Array]]  # Returns the next state and an output.
 
 
-def scan(step: Step, state: Array, *sequences: Array) -> Array:
+def scan(step: Step, state: Array, *sequences: Array, unroll: int = 1) -> Array:
     """Along axis 1."""
     time_major = [x.swapaxes(0, 1) for x in sequences]
-    return lax.scan(lambda state, xs: step(state, *xs), state, time_major)[1].swapaxes(0, 1)
+    _, outputs = lax.scan(lambda state, xs: step(state, *xs), state, time_major, unroll=unroll)
+    return outputs.swapaxes(0, 1)
 
 
 def to_chunks(x: Array, chunk: int) -> Array:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.functional import linear, silu
 
-from ..peers import compiled
+from ..inductor import compiled
 from ..workload import Peer
 from . import loops
 from .layer import Form

@@ -14,7 +14,7 @@ from torch import Tensor
 from ..paths import CACHE
 from ..workload import Array
 from . import loops
-from .layer import Row
+from .layer import Layer, Row
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Problem:
         for result, expected in zip(results, self.expected, strict=False):
             if result.shape != expected.shape:
                 return float("inf")
-            errors.append(np.linalg.norm(np.asarray(result) - expected) / np.linalg.norm(expected))
+            actual = result.numpy(force=True) if isinstance(result, Tensor) else np.asarray(result)
+            errors.append(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
         return float(np.max(errors))
 
 
@@ -48,16 +49,22 @@ def reference_file(row: Row, tensors: Mapping[str, Tensor]) -> Path:
     return CACHE / "references" / f"{row.name}-{digest.hexdigest()[:16]}.npz"
 
 
-def write_reference(path: Path, row: Row, tensors: Mapping[str, Tensor]) -> None:
+def reference(layer: Layer, tensors: Mapping[str, Tensor], with_gradient: bool) -> list[Array]:
+    """A cotangent, the result, and any gradients."""
     leaves = {name: tensors[name].double().requires_grad_() for name in floats(tensors)}
-    with torch.enable_grad():
-        result = row.layer.loop(**{**tensors, **leaves})
+    with torch.set_grad_enabled(with_gradient):
+        result = layer.loop(**{**tensors, **leaves})
     torch.manual_seed(1)
-    cotangent = torch.randn(result.shape)
-    gradients = torch.autograd.grad(result, list(leaves.values()), cotangent.double())
+    arrays = [torch.randn(result.shape), result]
+    if with_gradient:
+        arrays += torch.autograd.grad(result, list(leaves.values()), arrays[0].double())
+    return [array.float().numpy(force=True) for array in arrays]
+
+
+def write_reference(path: Path, row: Row, tensors: Mapping[str, Tensor]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".draft.npz")
-    np.savez(draft, *(x.detach().float().numpy() for x in (cotangent, result, *gradients)))
+    np.savez(draft, *reference(row.layer, tensors, with_gradient=True))
     draft.replace(path)
 
 

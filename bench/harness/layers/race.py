@@ -2,26 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import torch
 from sluice import Model
 
 from ..measure import TOLERANCE
 from ..workload import Peer
+from . import peer_calls
 from .layer import Form, Row
 from .loaded import load, workspace_bytes
+from .peer_calls import Call, peer_call
 from .problem import Problem, floats
 
-PEER_TOLERANCE = 1e-2  # Looser than Sluice's, so that rounding never costs a peer its place.
 HOPELESS = 2.5  # A form that takes this many times as long as the fastest peer stops taking turns.
 TURN_SECONDS, MOST_CALLS_IN_A_TURN = 0.1, 3
-
-Call = Callable[[], Sequence[Any]]  # Returns the result, and then any gradients.
 
 
 @dataclass
@@ -37,14 +35,14 @@ class Contestant:
 
     @property
     def agrees(self) -> bool:
-        return self.error <= (PEER_TOLERANCE if self.form else TOLERANCE)
+        return self.error <= (peer_calls.TOLERANCE if self.form else TOLERANCE)
 
     def take_turn(self) -> None:
         """Processor time leaves out what other processes take, and counts every thread."""
         turn_start = time.process_time()
         for _ in range(MOST_CALLS_IN_A_TURN):
             start = time.process_time()
-            self.call()
+            jax.block_until_ready(self.call())
             end = time.process_time()
             self.seconds = min(self.seconds, end - start)
             if end - turn_start > TURN_SECONDS:
@@ -71,41 +69,6 @@ class Race:
         return rival.seconds / self.sluice.seconds if rival and self.sluice.agrees else None
 
 
-def torch_call(form: Form, problem: Problem, with_gradient: bool) -> Call:
-    leaves = {name: problem.tensors[name].clone() for name in floats(problem.tensors)}
-    tensors = {**problem.tensors, **leaves}
-    cotangent = torch.tensor(problem.cotangent)
-
-    def forward() -> Sequence[Any]:
-        with torch.inference_mode():
-            return [form.function(**tensors)]
-
-    def gradient() -> Sequence[Any]:
-        with torch.enable_grad():
-            result = form.function(**tensors)
-        return [result.detach(), *torch.autograd.grad(result, list(leaves.values()), cotangent)]
-
-    for leaf in leaves.values():
-        leaf.requires_grad_(with_gradient)
-    return gradient if with_gradient else forward
-
-
-def jax_call(form: Form, problem: Problem, with_gradient: bool) -> Call:
-    tensors = {name: jnp.asarray(tensor.numpy()) for name, tensor in problem.tensors.items()}
-
-    def forward(tensors: Any) -> Sequence[Any]:
-        return [form.function(**tensors)]
-
-    def gradient(tensors: Any, cotangent: Any) -> Sequence[Any]:
-        result, pull_back = jax.vjp(lambda given: form.function(**given), tensors)
-        (gradients,) = pull_back(cotangent)
-        return [result, *(gradients[name] for name in floats(problem.tensors))]
-
-    function = jax.jit(gradient) if with_gradient else jax.jit(forward)
-    arguments = [tensors, jnp.asarray(problem.cotangent)] if with_gradient else [tensors]
-    return lambda: jax.block_until_ready(function(*arguments))
-
-
 def sluice_call(model: Model, problem: Problem, with_gradient: bool) -> Call:
     arguments = [problem.tensors[argument.name] for argument in model.entry.arguments]
     cotangent, differentiated = torch.tensor(problem.cotangent), floats(problem.tensors)
@@ -124,8 +87,7 @@ def race(row: Row, backend: str | None, problem: Problem, with_gradient: bool, r
     sluice, peers = Contestant(None, sluice_call(model, problem, with_gradient)), []
     for form in row.layer.forms():
         if form.with_gradient or not with_gradient:
-            make_call = jax_call if form.peer is Peer.JAX else torch_call
-            peers.append(Contestant(form, make_call(form, problem, with_gradient)))
+            peers.append(Contestant(form, peer_call(form, problem, with_gradient)))
     for contestant in sluice, *peers:
         contestant.error = problem.error(contestant.call())
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, exp
 from torch.nn import functional
 
-from ..peers import compiled
+from ..inductor import compiled
 from ..scans import ReversibleScan, torch_loop
 from ..workload import Peer
 from .layer import Form

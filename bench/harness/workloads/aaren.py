@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from torch import Tensor
 
+from ..inductor import compiled
 from ..onnx_graph import Graph
-from ..peers import compiled, on_jax, on_onnx, on_torch
+from ..peers import on_jax, on_onnx, on_torch
 from ..scans import TORCH_SCANS, jax_associative
 from ..workload import Case, Model, Peer, normal
 

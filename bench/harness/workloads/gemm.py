@@ -5,7 +5,8 @@ from functools import partial
 import jax.numpy as jnp
 import torch
 
-from ..peers import compiled, on_jax, on_onnx, on_torch
+from ..inductor import compiled
+from ..peers import on_jax, on_onnx, on_torch
 from ..workload import Case, Model, Peer, normal, weight
 
 

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import torch
 from torch import Tensor
 
-from ..peers import compiled, jax_gradients, on_jax, on_torch
+from ..inductor import compiled
+from ..peers import jax_gradients, on_jax, on_torch
 from ..workload import Case, Model, Peer, normal, zeros
 from .lstm import PARAMETER_NAMES, parameters
 

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..inductor import compiled
 from ..onnx_graph import Graph
-from ..peers import compiled, on_jax, on_onnx, on_torch
+from ..peers import on_jax, on_onnx, on_torch
 from ..workload import Array, Case, Model, Peer, normal, zeros
 
 PARAMETER_NAMES = ["weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"]

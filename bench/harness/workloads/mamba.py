@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..inductor import compiled
 from ..onnx_graph import Graph
-from ..peers import compiled, on_jax, on_onnx, on_torch
+from ..peers import on_jax, on_onnx, on_torch
 from ..scans import jax_associative, torch_pairwise
 from ..workload import Array, Case, Model, Peer, normal, zeros
 

@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from ..checkpoints import under
 from ..dialects import EAGER, JAX, CompiledTorch, Dialect, Jax, Node, Onnx, Torch, on_each
+from ..onnx_scans import onnx_loop
 from ..peers import on_jax, on_torch
-from ..scans import ReversibleScan, jax_loop, onnx_loop, torch_loop
+from ..scans import ReversibleScan, jax_loop, torch_loop
 from ..workload import Array, Case, Model, Peer, normal, weight, zeros
 
 VOCABULARY, LAYERS, WIDTH, INNER, HIDDEN, TAPS = 256, 3, 384, 768, 1536, 4

@@ -16,9 +16,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..inductor import compiled
 from ..onnx_graph import Graph
-from ..peers import compiled, jax_gradients, on_jax, on_onnx, on_torch, torch_gradients
-from ..scans import JAX_SCANS, ONNX_SCANS, TORCH_SCANS, ReversibleScan
+from ..onnx_scans import ONNX_SCANS
+from ..peers import jax_gradients, on_jax, on_onnx, on_torch, torch_gradients
+from ..scans import JAX_SCANS, TORCH_SCANS, ReversibleScan
 from ..workload import Array, Case, Model, Peer, normal, weight, zeros
 
 Gates = Callable[..., tuple[Any, Any]]  # (x, w, bias) -> the a and b of h = a * h + b.

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..inductor import compiled
 from ..onnx_job import Job, folded
-from ..peers import compiled, on_onnx_job
+from ..peers import on_onnx_job
 from ..workload import Array, Case, Model, Peer, Variant, normal
 
 WIDTH, HEADS, HIDDEN, LAYERS, LATENTS = 64, 4, 128, 6, 8

@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import torch
 from torch import Tensor
 
+from ..inductor import compiled
 from ..onnx_graph import Graph
-from ..peers import compiled, on_jax, on_onnx, on_torch
+from ..peers import on_jax, on_onnx, on_torch
 from ..workload import Case, Model, Peer, normal
 
 TOP = 64

@@ -2,8 +2,8 @@
  *
  *     for each tile of time:
  *       evaluate this member's run of elements, and leave their total for the team; barrier
- *       take the carry through every member's total, and keep it as it was before this one's;
- * barrier take that through the run's elements, and write the outputs
+ *       take the carry through all the totals, and keep it as it was before this member's; barrier
+ *       take that through the run's elements, and write the outputs
  *
  * Where lanes are few, time is cut into parts too. A first launch leaves each part's total, and the
  * second takes the first carry through those of the earlier parts.

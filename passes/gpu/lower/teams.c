@@ -1,8 +1,9 @@
 /* A kernel whose long sums are each shared by a team of threads.
  *
- *     y[r, c] = x[r, c] - sum(x[r, :])     ->      mine = the sum of x[r, member], x[r, member +
- * 32], ... total = the combination of the team's for c = member, member + 32, ...: y[r, c] = x[r,
- * c] - total
+ *     y[r, c] = x[r, c] - sum(x[r, :])   ->   mine = x[r, member] + x[r, member + 32] + ...
+ *                                             total = the combination of the team's
+ *                                             for c = member, member + 32, ...:
+ *                                               y[r, c] = x[r, c] - total
  *
  * Whatever is the same for a whole item is evaluated in the kernel's own block, which every thread
  * reaches, and so may hold barriers. Where items are few, a first launch sums parts of the terms,

@@ -1,0 +1,1 @@
+"""Times Sluice on a GPU beside its peers. Start it with bench/gpu."""
