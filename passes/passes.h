@@ -21,6 +21,7 @@ void find_log_products(Module *module, Function *function, const PassOptions *op
 void mark_matrix_states(Module *module, Function *function, const PassOptions *options);
 void simplify(Module *module, Function *function, const PassOptions *options);
 void follow_counters(Module *module, Function *function, const PassOptions *options);
+void split_joined_inputs(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);
 void compensate(Module *module, Function *function, const PassOptions *options);
@@ -35,6 +36,10 @@ void merge_weights(Module *module, Function *function, const PassOptions *option
 void sparsify(Module *module, Function *function, const PassOptions *options);
 void fuse_projections(Module *module, Function *function, const PassOptions *options);
 void search_trees(Module *module, Function *function, const PassOptions *options);
+void narrow_indices(Module *module, Function *function, const PassOptions *options);
+void sum_histograms(Module *module, Function *function, const PassOptions *options);
+void pick_top_k(Module *module, Function *function, const PassOptions *options);
+void cut_into_slabs(Module *module, Function *function, const PassOptions *options);
 void tile_attention(Module *module, Function *function, const PassOptions *options);
 void add_special_pushes(Module *module, Function *push, const PassOptions *options);
 void chunk_time(Module *module, Function *function, const PassOptions *options);

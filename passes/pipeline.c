@@ -26,7 +26,8 @@ static const Pass common_passes[] = {
     {OPTIONAL("roll", "turns steps that were unrolled back into a loop"), .on_function = roll},
     {OPTIONAL("step-gradients", "expands a gradient that a loop's step takes of its state"), .on_function = expand_step_gradients},
     {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
-    /* These four give the gradient a cheaper function to start from. */
+    /* These five give the gradient a cheaper function to start from. */
+    {OPTIONAL("split-inputs", "parts a step's product of its input joined to its state"), .on_function = split_joined_inputs},
     {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},
     {OPTIONAL("prefixes", "turns a sum over growing prefixes into a recurrence"), .on_function = sum_prefixes},
     {OPTIONAL("log-products", "turns a product in the log semiring into a matrix product"), .on_function = find_log_products},
@@ -65,6 +66,10 @@ static const Pass common_passes[] = {
     {OPTIONAL("rotate", "starts a backward step with its product"), .on_function = rotate_steps},
     /* This follows hoist and sparsify, which part products that share an input but not a schedule. */
     {OPTIONAL("fuse-projections", "makes one product of those that share an input"), .on_function = fuse_projections},
+    {OPTIONAL("narrow-indices", "holds in 32 bits an index that is made from a float"), .on_function = narrow_indices, .devices = CPU_ONLY},
+    {OPTIONAL("histograms", "adds into a short table by comparing with each position"), .on_function = sum_histograms, .devices = CPU_ONLY},
+    /* This comes before attention, which would store the pairs that a loop goes along. */
+    {OPTIONAL("slabs", "does the work on a wide loop's outputs a slab at a time"), .on_function = cut_into_slabs, .devices = CPU_ONLY},
     {OPTIONAL("attention", "sums over pairs of positions in tiles"), .on_function = tile_attention},
 };
 
@@ -72,6 +77,8 @@ static const Pass common_passes[] = {
 static const Pass device_passes[] = {
     {OPTIONAL("special-pushes", "gives a push of one position, or of no frame, code of its own"), .on_function = add_special_pushes, .devices = CPU_ONLY},
     {OPTIONAL("chunk-time", "runs a causal entry in chunks of time that fit the cache"), .on_function = chunk_time, .devices = CPU_ONLY},
+    /* This follows chunk-time, so that a chunk's rows stay in the cache between the picks. */
+    {OPTIONAL("top-k", "picks the few positions that are read from one end of a sort"), .on_function = pick_top_k},
     {OPTIONAL("chunks", "runs a matrix state as products over chunks, a head at a time"), .on_function = chunk_matrix_states},
     /* This follows chunk-time, which bounds the memory that the chunks take. */
     {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans, .devices = CPU_ONLY},

@@ -329,6 +329,8 @@ Attributes tile_attributes(const Size *length, const Size *piece, const char *na
 }
 
 const Size *tile_taken(const Attributes *tile) {
+    if (size_is_constant(tile->piece) && size_is(size_modulo(tile->length, tile->piece), 0))
+        return tile->piece;
     return size_bounded(size_min(tile->piece, size_subtract(tile->length, tile->start)),
                         size_min(tile->piece, tile->length));
 }

@@ -83,6 +83,9 @@ static Value *build_whole(const TileLoops *loops, const Leaf *leaf) {
     if (!leaf->wants_columns_last || attention->function->role == ROLE_PUSH ||
         leaf->tiling.axes[TILING_COLUMNS] == value_rank(whole) - 1)
         return whole;
+    /* Only a plain copy is transposed in the registers. */
+    if (value_defined_by(whole, OP_ELEMENTWISE) || value_defined_by(whole, OP_CONCAT))
+        whole = build_store(loops->builder, whole);
     Axes order = leaf_layout(leaf);
     int last = order.count - 1;
     const Size *zero = constant(loops, 0),

@@ -6,9 +6,11 @@
  *                                             }
  *
  * Each step of the reversed outer loop runs one segment again, and saves only that segment's
- * states. */
+ * states. The step's projections are hoisted first, so that they don't run again. */
 #include "passes/analysis/wide_state.h"
+#include "passes/autodiff/activity.h"
 #include "passes/autodiff/reverse.h"
+#include "passes/recurrence/hoist.h"
 
 /* STRETCH, the steps in a segment, is a parameter of the algorithm, and FEWEST_ELEMENTS is a tuned
  * break-even point for the size of the state. */
@@ -65,9 +67,32 @@ static bool has_room_for_an_axis(const Op *loop) {
     return true;
 }
 
-bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
-    if (loop->kind != OP_RECUR || loop->attributes.length->range.most <= (int64_t)2 * STRETCH ||
-        wide_state_elements(loop) < FEWEST_ELEMENTS || !has_room_for_an_axis(loop))
+static bool is_wide(const Op *loop) {
+    return loop->kind == OP_RECUR && loop->attributes.length->range.most > (int64_t)2 * STRETCH &&
+           wide_state_elements(loop) >= FEWEST_ELEMENTS && has_room_for_an_axis(loop);
+}
+
+/* Notes each wide loop. What is left of one may have more sequences, and then no longer look wide.
+ */
+static bool hoist_if_wide(Rewriter *rewriter, const Op *loop) {
+    if (!is_wide(loop)) return false;
+    const Op *rebuilt = NULL;
+    if (!hoist_for_gradient(rewriter, loop, &rebuilt)) {
+        rewrite_copy(rewriter, loop);
+        rebuilt = rewritten(rewriter, op_result(loop))->op;
+    }
+    if (rebuilt && rebuilt->kind == OP_RECUR && has_room_for_an_axis(rebuilt))
+        set_add(rewriter->builder->module->arena, rewriter->context, rebuilt);
+    return true;
+}
+
+typedef struct Nesting {
+    Map wide, active;
+} Nesting;
+
+static bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
+    const Nesting *nesting = rewriter->context;
+    if (!set_has(&nesting->wide, loop) || !set_has_any(&nesting->active, loop->results))
         return false;
     Builder *builder = rewriter->builder;
     Attributes outer = loop->attributes;
@@ -93,4 +118,11 @@ bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
         rewrite_set(rewriter, old, result);
     }
     return true;
+}
+
+Block *add_checkpoints(Builder *builder, const Block *block) {
+    Nesting nesting = {0};
+    block = rewrite_block(&(Rewriter){builder, hoist_if_wide, .context = &nesting.wide}, block);
+    nesting.active = active_values(builder->module->arena, block, block->results);
+    return rewrite_block(&(Rewriter){builder, nest_if_wide, .context = &nesting}, block);
 }

@@ -164,11 +164,9 @@ static Value *count_steps(Rewriter *rewriter, const Op *loop) {
     return LAST(last);
 }
 
-/* Rewrites a `while` to run once to count its steps, and then as a recur of that length.
- * Checkpoints a recur if its state is wide. */
+/* Rewrites a `while` to run once to count its steps, and then as a recur of that length. */
 static bool bound_op(Rewriter *rewriter, const Op *op) {
-    if (!set_has_any(rewriter->context, op->results)) return false;
-    if (op->kind != OP_WHILE) return nest_if_wide(rewriter, op);
+    if (op->kind != OP_WHILE || !set_has_any(rewriter->context, op->results)) return false;
     Builder *builder = rewriter->builder;
     Bind bind = bind_begin(builder, count_steps(rewriter, op), op->attributes.length, "steps");
     Attributes attributes = op->attributes;
@@ -180,6 +178,7 @@ static bool bound_op(Rewriter *rewriter, const Op *op) {
 }
 
 Block *prepare_loops(Builder *builder, const Block *block) {
+    block = add_checkpoints(builder, block);
     Map active = active_values(builder->module->arena, block, block->results);
     block = rewrite_block(&(Rewriter){builder, bound_op, .context = &active}, block);
     return rewrite_block(&(Rewriter){builder, .rule = prepare_op}, block);

@@ -64,8 +64,8 @@ Block *prepare_loops(Builder *builder, const Block *block);
  * prepare_loops adds them to the loop's outputs. */
 Values worth_keeping(Arena *arena, const Block *body, const Attributes *loop);
 
-/* checkpoints.c. A rewrite rule that splits a loop with a wide state into segments. */
-bool nest_if_wide(Rewriter *rewriter, const Op *loop);
+/* checkpoints.c. Splits each loop with a wide state into segments. */
+Block *add_checkpoints(Builder *builder, const Block *block);
 
 /* cotangents.c */
 /* Does nothing for a value that isn't active, or a contribution that is known to be zero. */

@@ -67,6 +67,13 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     Builder *builder = rewriter->builder;
     Sizes *sizes = &builder->module->sizes;
     MatrixProduct product;
+    /* A tile loop's operands have been cut to fit the cache already. */
+    if (op->kind == OP_TILE) {
+        rewriter->rule = NULL;
+        rewrite_copy(rewriter, op);
+        rewriter->rule = block_op;
+        return true;
+    }
     if (!as_matrix_product(builder->module, op, &product) || !repays_blocks(blocking, &product))
         return false;
     const Size *start = size_variable(sizes, "block", (Range){0, product.k->range.most}),

@@ -121,6 +121,7 @@ static void choose_schedules(Module *module, Schedules *schedules, const Uses *u
                              const Block *block) {
     EACH (i, block->ops) {
         const Op *op = block->ops.items[i];
+        if (op->attributes.form == LOOP_FORM_PARALLEL) continue;
         for (int region = 0; region < op_info(op->kind)->region_count; region++)
             choose_schedules(module, schedules, uses, op->regions[region]);
         if (op->kind != OP_SCAN || !may_be_chunked(module, schedules, op)) continue;

@@ -1,5 +1,6 @@
 /* Lowers the steps that can make a call fail: the checks of an index and of a condition. */
 #include "passes/lower/lowering.h"
+#include "passes/math/formula.h"
 
 void fail_if(Emitter *emitter, LoopOp *condition, LoopOp *context, Failure failure) {
     LoopBuilder *builder = &emitter->builder;
@@ -60,12 +61,44 @@ Shape checked_shape(const Op *check) {
     return shape;
 }
 
+/* Looks at a row of 32-bit indices in whole vectors, and returns how many are known to pass. */
+static const Size *count_passing(Emitter *emitter, const Op *check, Index at, const Size *extent) {
+    LoopBuilder *builder = &emitter->builder;
+    int lanes = builder->function->target->lanes;
+    if (LAST(check->operands)->type.element != ELEMENT_I32 || lanes == 1 ||
+        extent->range.most < lanes || check->attributes.length->range.most > INT32_MAX)
+        return size_constant(emitter->sizes, 0);
+    const Size *vectors = size_floordiv(extent, size_constant(emitter->sizes, lanes));
+    LoopOp *zeros =
+        loop_constant(builder, (LoopType){.machine = MACHINE_I32, .is_vector = true}, (Scalar){0});
+    LoopOp *largest = loop_variable(builder, zeros, "largest");
+    Counter vector = count_to(emitter, "vector", vectors);
+    emitter->lanes.lane = size_variable(emitter->sizes, "lane", (Range){0, lanes - 1});
+    at.at[at.rank - 1] = size_add(size_scale(vector.value, lanes), emitter->lanes.lane);
+    LoopOp *index = emit_element(emitter, LAST(check->operands), &at);
+    index = replace_where(builder, with_integer(builder, LOOP_LESS, index, 0), INT32_MAX, index);
+    loop_assign(builder, largest,
+                loop_binary(builder, LOOP_MAX, loop_read(builder, largest), index));
+    emitter->lanes.lane = NULL;
+    count_end(emitter, vector);
+    LoopOp *worst =
+        loop_convert(builder, largest_lane(builder, loop_read(builder, largest)), MACHINE_I64);
+    LoopOp *pass =
+        loop_binary(builder, LOOP_LESS, worst, emit_size(emitter, check->attributes.length));
+    LoopOp *count = loop_select(builder, pass, emit_size(emitter, size_scale(vectors, lanes)),
+                                loop_i64(builder, 0));
+    return name_value(emitter, count, (Range){0, extent->range.most});
+}
+
 void emit_check(Emitter *emitter, const Op *check, LoopOp *context) {
     Shape shape = checked_shape(check);
     Counter counters[MAX_RANK] = {0};
     Index at = {.rank = shape.rank};
     for (int axis = 0; axis < at.rank; axis++) {
-        counters[axis] = count_to(emitter, "i", shape.extents[axis]);
+        const Size *first = axis == at.rank - 1
+                                ? count_passing(emitter, check, at, shape.extents[axis])
+                                : size_constant(emitter->sizes, 0);
+        counters[axis] = count_from(emitter, "i", first, shape.extents[axis], 1);
         at.at[axis] = counters[axis].value;
     }
     emit_check_at(emitter, check, &at, context);

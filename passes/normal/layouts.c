@@ -5,16 +5,18 @@
  *
  * Values that elementwise operations and loops connect are a group, and share one layout. Each axis
  * is priced as the group's last: by the elements that producers and consumers would have to move
- * across their own layouts, and by the sums that would have to add up a vector's lanes. A group
- * that no sum reads is left alone, since fusion reads and writes through any transpose. */
+ * across their own layouts, by the sums that would have to add up a vector's lanes, and by the
+ * lanes that a short axis would leave empty. A group that no sum reads is left alone, since fusion
+ * reads and writes through any transpose. */
 #include "ir/target/cost.h"
 #include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/tiling.h"
 #include "passes/analysis/weights.h"
-#include "passes/normal/normal.h"
+#include "passes/normal/turn.h"
 #include "passes/passes.h"
-#include "passes/weights/panels.h"
+
+#include <math.h>
 
 /* A loop's sequences have one more axis than its steps, so a group counts axes from the last. */
 typedef struct Group {
@@ -23,21 +25,19 @@ typedef struct Group {
     bool has_loop;
     unsigned summed; /* a bit for each axis that some sum goes along */
     bool is_read_by_sum;
+    double work; /* of its elementwise operations, on full vectors */
     double costs[MAX_RANK];
     int chosen;
 } Group;
 
 typedef struct Layouts {
+    Turning turning;
     Arena *arena;
-    const Target *target;
     WeightValues weights;
+    bool streams;
     Map groups;
     VECTOR(Group *) all;
 } Layouts;
-
-static int axis_from_last(const Value *value, int back) {
-    return value_rank(value) - 1 - back;
-}
 
 static bool is_loop(const Op *op) {
     return op->kind == OP_RECUR || op->kind == OP_SCAN;
@@ -113,7 +113,7 @@ static void find_groups(Layouts *layouts, const Block *block) {
 }
 
 static double moving_cost(const Layouts *layouts, const Value *value) {
-    return cost_of_moving(layouts->target, typical_elements(&value->type.shape));
+    return cost_of_moving(layouts->turning.target, typical_elements(&value->type.shape));
 }
 
 /* What it costs to read a value from outside a group with the lanes along this axis. */
@@ -148,8 +148,8 @@ static double consuming_cost(const Layouts *layouts, const Op *op, int operand, 
     }
     /* A loop's kernel can only add up its states if each lane keeps a sum of its own. */
     double stored = group_of(layouts, value)->has_loop ? typical_elements(&value->type.shape) : 0;
-    return cost_of_lane_sums(layouts->target, typical_elements(&result->type.shape)) +
-           cost_of_storing(layouts->target, stored);
+    return cost_of_lane_sums(layouts->turning.target, typical_elements(&result->type.shape)) +
+           cost_of_storing(layouts->turning.target, stored);
 }
 
 /* Adds the cost of bringing a value into a group from outside it. */
@@ -194,10 +194,9 @@ static void price_op(const Layouts *layouts, const Op *op, double trips) {
     if (group && is_loop(op)) {
         price_loop(layouts, op, trips);
     } else if (group && op->kind == OP_ELEMENTWISE) {
-        double work = cost_of_elementwise(layouts->target, op->attributes.scalar,
+        double work = cost_of_elementwise(layouts->turning.target, op->attributes.scalar,
                                           typical_elements(&op_result(op)->type.shape));
-        for (int back = 0; back < group->shape.rank; back++)
-            group->costs[back] += trips * work;
+        group->work += trips * work;
         EACH (i, op->operands)
             price_input(layouts, group, op_operand(op, i), trips);
     } else {
@@ -219,107 +218,42 @@ static void price_block(const Layouts *layouts, const Block *block, double trips
         price_op(layouts, block->ops.items[i], trips);
 }
 
-/* An axis must be known to fill a cache line, which a streamed one doesn't. */
+static const Size *extent_of(const Group *group, int back) {
+    return group->shape.extents[group->shape.rank - 1 - back];
+}
+
+static double cost_along(const Target *target, const Group *group, int back) {
+    double extent = fmax(size_typical(extent_of(group, back)), 1);
+    return group->costs[back] + group->work * fmax(target->lanes / extent, 1);
+}
+
+/* An axis must be known to fill a cache line, which a streamed one doesn't. Only where the last one
+ * leaves most lanes empty is a run-time axis worth that risk, and then not for a state or a stream.
+ */
+static bool may_be_last(const Layouts *layouts, const Group *group, int back) {
+    const Target *target = layouts->turning.target;
+    const Size *extent = extent_of(group, back);
+    if (size_is_constant(extent)) return size_value(extent) >= line_floats(target);
+    return !layouts->streams && !group->has_loop &&
+           2 * extent_of(group, 0)->range.most < target->lanes &&
+           size_typical(extent) >= line_floats(target);
+}
+
 static void choose_axis(const Layouts *layouts, Group *group) {
-    double best = group->costs[0];
-    for (int back = 1; group->is_read_by_sum && back < group->shape.rank; back++) {
-        const Size *extent = group->shape.extents[group->shape.rank - 1 - back];
-        if (!size_is_constant(extent) || size_value(extent) < line_floats(layouts->target) ||
-            !is_clear_gain(best, group->costs[back]))
-            continue;
-        best = group->costs[back];
+    const Target *target = layouts->turning.target;
+    if (!group->is_read_by_sum || !group->shape.rank) return;
+    double best = cost_along(target, group, 0);
+    for (int back = 1; back < group->shape.rank; back++) {
+        double cost = cost_along(target, group, back);
+        if (!may_be_last(layouts, group, back) || !is_clear_gain(best, cost)) continue;
+        best = cost;
         group->chosen = back;
     }
 }
 
-static int chosen_for(const Layouts *layouts, const Value *value) {
-    const Group *group = group_of(layouts, value);
+static int chosen_for(const Turning *turning, const Value *value) {
+    const Group *group = group_of((const Layouts *)turning, value);
     return group ? group->chosen : 0;
-}
-
-/* What stands for the old value, with the chosen axis last. What is read many times, mostly a
- * weight, is stored in that order. */
-static Value *turned(Rewriter *rewriter, Value *old, int back) {
-    const Layouts *layouts = rewriter->context;
-    Builder *builder = rewriter->builder;
-    Value *value = rewritten(rewriter, old);
-    if (!back) return value;
-    value = build_move_axis(builder, value, axis_from_last(value, back), value_rank(value) - 1);
-    value = build_normal_view(builder, value, value->type.shape);
-    const Op *broadcast = value_defined_by(value, OP_BROADCAST);
-    Value *repeated = broadcast ? op_operand(broadcast, 0) : NULL;
-    if (!repeated || value_rank(repeated) < 2 || value_rank(repeated) == MAX_RANK ||
-        LAST(broadcast->attributes.axes) != value_rank(value) - 1 ||
-        innermost_axis(repeated) == value_rank(repeated) - 1)
-        return value;
-    repeated =
-        store_in_panels(builder, repeated, value_rank(repeated) - 2, line_floats(layouts->target));
-    return build_broadcast(builder, repeated, value->type.shape, broadcast->attributes.axes);
-}
-
-static void set_turned(Rewriter *rewriter, const Value *old, Value *value) {
-    int back = chosen_for(rewriter->context, old);
-    if (!value->name) value->name = old->name;
-    if (back)
-        value = build_move_axis(rewriter->builder, value, value_rank(value) - 1,
-                                axis_from_last(value, back));
-    rewrite_set(rewriter, old, value);
-}
-
-/* Turns what a step reads from outside in front of the loop, where the step then finds it. */
-static void turn_captures(Rewriter *rewriter, const Block *body) {
-    const Layouts *layouts = rewriter->context;
-    Values captures = block_captures(layouts->arena, body);
-    EACH (i, body->ops) {
-        const Op *op = body->ops.items[i];
-        int back = op->kind == OP_ELEMENTWISE ? chosen_for(layouts, op_result(op)) : 0;
-        for (int j = 0; back && j < op->operands.count; j++)
-            if (values_find(captures, op_operand(op, j)) >= 0)
-                turned(rewriter, op_operand(op, j), back);
-    }
-}
-
-static void turn_loop(Rewriter *rewriter, const Op *loop) {
-    const Layouts *layouts = rewriter->context;
-    Builder *builder = rewriter->builder;
-    const Block *body = loop->regions[0];
-    Values operands = {0}, yields = {0};
-    EACH (i, loop->operands)
-        PUSH(layouts->arena, operands,
-             turned(rewriter, op_operand(loop, i), chosen_for(layouts, body->arguments.items[i])));
-    turn_captures(rewriter, body);
-    block_begin(builder);
-    EACH (i, body->arguments) {
-        Type type = operands.items[i]->type;
-        if (i >= loop->attributes.count) type.shape = shape_remove(type.shape, 0);
-        set_turned(rewriter, body->arguments.items[i], block_argument(builder, type, NULL));
-    }
-    EACH (i, body->ops)
-        rewrite_op(rewriter, body->ops.items[i]);
-    EACH (i, body->results)
-        PUSH(layouts->arena, yields,
-             turned(rewriter, body->results.items[i], chosen_for(layouts, loop->results.items[i])));
-    Values results =
-        build_loop(builder, loop->kind, loop->attributes, operands, block_end(builder, yields));
-    EACH (i, results)
-        set_turned(rewriter, loop->results.items[i], results.items[i]);
-}
-
-static void turn_reduction(Rewriter *rewriter, const Op *op, int back) {
-    Value *old = op_operand(op, 0);
-    int moved = axis_from_last(old, back), place = moved, last = value_rank(old) - 1;
-    bool is_summed = axes_find(&op->attributes.axes, moved) >= 0;
-    Axes axes = {0};
-    EACH (i, op->attributes.axes) {
-        int axis = op->attributes.axes.items[i];
-        if (axis != moved) axes_push(&axes, axis - (axis > moved));
-        place -= axis < moved;
-    }
-    if (is_summed) axes_push(&axes, last);
-    Value *sum =
-        build_reduce(rewriter->builder, op->attributes.scalar, turned(rewriter, old, back), axes);
-    if (!is_summed) sum = build_move_axis(rewriter->builder, sum, value_rank(sum) - 1, place);
-    rewrite_set(rewriter, op_result(op), sum);
 }
 
 /* Whether the value has a size that is in memory anyway: that of an argument, of a loop's results
@@ -352,38 +286,21 @@ static bool turn_view(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
-/* A contraction needs nothing here: it takes in the transposes of its operands. */
-static bool turn_op(Rewriter *rewriter, const Op *op) {
-    const Layouts *layouts = rewriter->context;
-    if (is_loop(op)) {
-        turn_loop(rewriter, op);
-        return true;
-    }
-    if (op_info(op->kind)->is_view && group_of(layouts, op_result(op)))
-        return turn_view(rewriter, op);
-    if (op->kind != OP_REDUCE && op->kind != OP_ELEMENTWISE) return false;
-    int back = chosen_for(layouts, op->kind == OP_REDUCE ? op_operand(op, 0) : op_result(op));
-    if (!back) return false;
-    if (op->kind == OP_REDUCE) {
-        turn_reduction(rewriter, op, back);
-        return true;
-    }
-    Values operands = {0};
-    EACH (i, op->operands)
-        PUSH(layouts->arena, operands, turned(rewriter, op_operand(op, i), back));
-    set_turned(rewriter, op_result(op),
-               build_like(rewriter->builder, op, operands, operands.items[0]->type.shape));
-    return true;
+static bool lay_out_op(Rewriter *rewriter, const Op *op) {
+    if (!op_info(op->kind)->is_view) return turn_op(rewriter, op);
+    return group_of(rewriter->context, op_result(op)) && turn_view(rewriter, op);
 }
 
 void choose_layouts(Module *module, Function *function, const PassOptions *options) {
-    Layouts layouts = {module->arena, platform_lead(&options->platform),
-                       .weights = weight_values_find(module->arena, function->body)};
+    Layouts layouts = {{platform_lead(&options->platform), chosen_for},
+                       module->arena,
+                       .weights = weight_values_find(module->arena, function->body),
+                       .streams = options->stream_dimension != NULL};
     find_groups(&layouts, function->body);
     price_block(&layouts, function->body, 1);
     EACH (i, function->body->results)
         price_output(&layouts, function->body->results.items[i], NULL, 0, 1);
     EACH (i, layouts.all)
         choose_axis(&layouts, layouts.all.items[i]);
-    rewrite_function(module, function, turn_op, &layouts);
+    rewrite_function(module, function, lay_out_op, &layouts);
 }

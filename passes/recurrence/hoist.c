@@ -12,6 +12,8 @@
  *
  * A check on data must not fail when the loop has no steps, so it is made once for each step even
  * if it is loop-invariant. */
+#include "passes/recurrence/hoist.h"
+
 #include "passes/analysis/wide_state.h"
 #include "passes/passes.h"
 #include "passes/recurrence/batch.h"
@@ -25,6 +27,7 @@ typedef struct Hoisting {
     Map carried;  /* of those, the ones that can't be computed before the loop */
     Map staying;  /* of those, the ones that can't be computed after it either */
     Batcher batcher;
+    const Op *rebuilt; /* the loop that is left, if any */
 } Hoisting;
 
 static bool is_as_wide(const Value *value, double wide_state) {
@@ -135,6 +138,7 @@ static void rebuild_loop(Hoisting *hoisting) {
         PUSH(hoisting->arena, operands, batch_of(&hoisting->batcher, rest.arguments.items[i]));
     Block *region = rewrite_block(rewriter, &rest);
     Values results = build_loop(rewriter->builder, OP_RECUR, loop->attributes, operands, region);
+    hoisting->rebuilt = results.items[0]->op;
     rewrite_set_all(rewriter, values_part(loop->results, 0, carries), results);
     for (int i = carries; i < rest.results.count; i++)
         batch_set(&hoisting->batcher, rest.results.items[i], results.items[i]);
@@ -148,19 +152,32 @@ static void move_out(Hoisting *hoisting, bool behind) {
             continue;
         bool is_stepwise = set_has(&hoisting->stepwise, op_result(op));
         (is_stepwise ? batch_for_each_step : batch_op)(&hoisting->batcher, op);
-        if (op->kind == OP_CONTRACT && is_stepwise)
+        if (op->kind == OP_CONTRACT && is_stepwise && hoisting->rewriter->context)
             module_remark(hoisting->rewriter->builder->module, "hoist", hoisting->rewriter->context,
                           op->span, "moved %s the loop, as one product for many steps",
                           behind ? "behind" : "in front of");
     }
 }
 
-static bool hoist_op(Rewriter *rewriter, const Op *op) {
+static bool keeps_a_choice(const Hoisting *hoisting) {
+    EACH (i, hoisting->body->ops) {
+        const Op *op = hoisting->body->ops.items[i];
+        ScalarOp scalar = op->attributes.scalar;
+        bool chooses = op->regions[0] ||
+                       (op_info(op->kind)->attributes & HAS_SCALAR &&
+                        (scalar == SCALAR_SELECT || scalar == SCALAR_MIN || scalar == SCALAR_MAX));
+        if (chooses && set_has_any(&hoisting->carried, op->results)) return true;
+    }
+    return false;
+}
+
+/* `function` is for remarks, and is NULL for a gradient. */
+static bool hoist_loop(Rewriter *rewriter, const Op *op, Function *function, const Op **rebuilt) {
     if (op->kind != OP_RECUR || op->attributes.form != LOOP_FORM_OPEN) return false;
     /* Inner loops go first, so that work which leaves them can leave this loop too. */
     Block *body = rewrite_block(rewriter, op->regions[0]);
     Values operands = rewritten_all(rewriter, op->operands);
-    Rewriter mover = {rewriter->builder, .context = rewriter->context};
+    Rewriter mover = {rewriter->builder, .context = function};
     rewrite_set_all(&mover, op->operands, operands);
     Hoisting hoisting = {&mover, rewriter->builder->module->arena, op, body,
                          .batcher = {&mover, .length = op->attributes.length}};
@@ -168,6 +185,7 @@ static bool hoist_op(Rewriter *rewriter, const Op *op) {
     for (int i = carries; i < operands.count; i++)
         batch_set(&hoisting.batcher, body->arguments.items[i], operands.items[i]);
     classify(&hoisting);
+    if (!function && keeps_a_choice(&hoisting)) return false;
     move_out(&hoisting, false);
     rebuild_loop(&hoisting);
     move_out(&hoisting, true);
@@ -175,7 +193,16 @@ static bool hoist_op(Rewriter *rewriter, const Op *op) {
         rewrite_set(rewriter, op->results.items[i],
                     i < carries ? rewritten(&mover, op->results.items[i])
                                 : batch_of(&hoisting.batcher, body->results.items[i]));
+    *rebuilt = hoisting.rebuilt;
     return true;
+}
+
+bool hoist_for_gradient(Rewriter *rewriter, const Op *loop, const Op **rebuilt) {
+    return hoist_loop(rewriter, loop, NULL, rebuilt);
+}
+
+static bool hoist_op(Rewriter *rewriter, const Op *op) {
+    return hoist_loop(rewriter, op, rewriter->context, &(const Op *){NULL});
 }
 
 void hoist(Module *module, Function *function, const PassOptions *options) {

@@ -30,7 +30,7 @@ class Layer:
     forms: Callable[[], Sequence[Form]]  # Called only once torch.compile has been configured.
     tokens: int = 2048  # The batch times the length.
     batches: tuple[int, ...] = (1, 8)  # Those that run by default.
-    in_summary: bool = True  # The summary is of single layers with a matrix state.
+    in_summary: bool = True  # Whether it counts in the geometric mean.
     only_gradient: bool = False
     entry: str = "forward"
 

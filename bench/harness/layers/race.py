@@ -11,6 +11,7 @@ import torch
 from sluice import Model
 
 from ..measure import TOLERANCE
+from ..table import remark
 from ..workload import Peer
 from . import peer_calls
 from .layer import Form, Row
@@ -82,14 +83,24 @@ def sluice_call(model: Model, problem: Problem, with_gradient: bool) -> Call:
     return gradient if with_gradient else lambda: [model(*arguments)]
 
 
+def starts(peer: Contestant, problem: Problem) -> bool:
+    """Checks a peer's result. A form that its framework refuses is named, and left out."""
+    try:
+        peer.error = problem.error(peer.call())
+    except Exception as error:
+        remark(f"{peer.name} can't run: {' '.join(str(error).split())[:200]}")
+        return False
+    return True
+
+
 def race(row: Row, backend: str | None, problem: Problem, with_gradient: bool, rounds: int) -> Race:
     model = load(row.layer, backend, problem.tensors)
     sluice, peers = Contestant(None, sluice_call(model, problem, with_gradient)), []
     for form in row.layer.forms():
         if form.with_gradient or not with_gradient:
             peers.append(Contestant(form, peer_call(form, problem, with_gradient)))
-    for contestant in sluice, *peers:
-        contestant.error = problem.error(contestant.call())
+    sluice.error = problem.error(sluice.call())
+    peers = [peer for peer in peers if starts(peer, problem)]
 
     contenders = [peer for peer in peers if peer.agrees]
     for turn in range(rounds):

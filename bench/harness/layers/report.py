@@ -6,15 +6,15 @@ from ..table import figure, print_markdown_heading, print_markdown_row
 from ..workload import Peer
 from .race import Contestant, Race
 
-PEERS = Peer.TORCH, Peer.COMPILE, Peer.JAX
+PEERS = Peer.TORCH, Peer.COMPILE, Peer.JAX, Peer.ONNX
 PASS_NAMES = {False: "forward", True: "gradient"}
 
 COLUMNS = {
-    "row": "<17",
+    "row": "<21",
     "pass": "<8",
     **{f"{peer.value}, ms": f">{len(peer.value) + 4}" for peer in PEERS},
     "Sluice, ms": ">10",
-    "fastest peer": "<27",
+    "fastest peer": "<34",
     "speed-up": ">8",
     "workspace, MB": ">13",
     "error": ">5",
@@ -41,9 +41,10 @@ def print_race(race: Race) -> None:
 
 
 class Summary:
-    """The speed-ups of the matrix-state layers, by pass and then by batch."""
+    """The speed-ups of some layers, by pass and then by batch."""
 
-    def __init__(self) -> None:
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
         self.speed_ups: dict[bool, dict[int, list[tuple[float, str]]]] = {}
 
     def add(self, race: Race) -> None:
@@ -53,7 +54,7 @@ class Summary:
 
     def print(self) -> None:
         if self.speed_ups:
-            print("\nSpeed-ups of the matrix-state layers over their fastest peers:\n")
+            print(f"\nSpeed-ups of {self.subject} over their fastest peers:\n")
         for with_gradient, by_batch in self.speed_ups.items():
             groups = {f"batch {batch}": rows for batch, rows in by_batch.items()}
             if len(groups) > 1:

@@ -71,8 +71,22 @@ static double cost_by_chunks(Work work, const Rates *rates, bool is_differentiat
                              : cost;
 }
 
+static bool has_fixed_extent(const Matrix *matrix, int label) {
+    return size_is_constant(matrix->shape.extents[axes_find(&matrix->labels, label)]);
+}
+
+/* Where the keys are weights, as in a moving average, all that a step's inputs differ along is the
+ * batch. That may be too short to fill a vector, while steps can put the channels along the lanes.
+ */
+static bool values_are_batch(const Matrix *matrix) {
+    return value_label(matrix) >= 0 && matrix->keys.count &&
+           !has_fixed_extent(matrix, value_label(matrix)) &&
+           has_fixed_extent(matrix, matrix->keys.items[0]);
+}
+
 ChunkChoice choose_chunks(const MatrixStep *step, const Target *target, bool is_differentiated) {
     enum { SHORTEST_CHUNK = 8 };
+    if (values_are_batch(step->matrices.items)) return (ChunkChoice){0};
     Work work = count_work(step, target);
     double stepwise = cost_by_steps(work, target, is_differentiated), best = stepwise;
     ChunkChoice choice = {0};

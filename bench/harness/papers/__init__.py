@@ -1,0 +1,1 @@
+"""Times layers from recent papers beside their peers. Start it with bench/papers."""
