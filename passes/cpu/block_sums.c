@@ -11,13 +11,16 @@
 #include "passes/analysis/matrix_product.h"
 #include "passes/analysis/weights.h"
 #include "passes/analysis/work.h"
+#include "passes/cpu/slabs/wide.h"
 #include "passes/passes.h"
 #include "passes/weights/panels.h"
+#include "support/integer.h"
 
 typedef struct Blocking {
     WeightValues weights;
     const Target *target;
     int panel;
+    int tile_depth;
 } Blocking;
 
 /* A block's panel, which has a cache line for each term, fills the L1 cache. */
@@ -32,6 +35,13 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
             axes_find(&product->own[side], value_rank(operand) - 1) < 0)
             return false;
     }
+    /* A slab is a few cache lines wide, and in the cache already. */
+    int64_t slab = (int64_t)SLAB_LINES * line_floats(blocking->target);
+    if (blocking->tile_depth && smaller(product->m->range.most, product->n->range.most) <= slab)
+        return false;
+    /* A sum along one side of a square of pairs is no longer than the result is wide. */
+    if (!size_is_constant(product->k) && (product->k == product->m || product->k == product->n))
+        return false;
     return product->k->range.most > block_length(blocking->target) &&
            size_typical(product->m) >= line_floats(blocking->target) &&
            size_typical(product->n) >= line_floats(blocking->target);
@@ -63,15 +73,14 @@ static Value *pack_block(Builder *builder, Value *block, int panel) {
 }
 
 static bool block_op(Rewriter *rewriter, const Op *op) {
-    const Blocking *blocking = rewriter->context;
+    Blocking *blocking = rewriter->context;
     Builder *builder = rewriter->builder;
     Sizes *sizes = &builder->module->sizes;
     MatrixProduct product;
-    /* A tile loop's operands have been cut to fit the cache already. */
     if (op->kind == OP_TILE) {
-        rewriter->rule = NULL;
+        blocking->tile_depth++;
         rewrite_copy(rewriter, op);
-        rewriter->rule = block_op;
+        blocking->tile_depth--;
         return true;
     }
     if (!as_matrix_product(builder->module, op, &product) || !repays_blocks(blocking, &product))
@@ -97,12 +106,14 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     Block *body = block_end(builder, VALUES(build_binary(builder, SCALAR_ADD, total, part)));
     Attributes loop = {.count = 1, .start = start, .length = product.k, .piece = piece};
     Values sums = build_loop(builder, OP_TILE, loop, VALUES(zeros), body);
-    rewrite_set(rewriter, op_result(op), build_from_matrix(builder, &product, sums.items[0]));
+    /* The total has rows of its own, even if it is wanted transposed. */
+    rewrite_set(rewriter, op_result(op),
+                build_from_matrix(builder, &product, build_store(builder, sums.items[0])));
     return true;
 }
 
 void block_sums(Module *module, Function *function, const PassOptions *options) {
     Blocking blocking = {weight_values_by_step(module->arena, function->body),
-                         platform_lead(&options->platform), options->platform.panel};
+                         platform_lead(&options->platform), .panel = options->platform.panel};
     rewrite_function(module, function, block_op, &blocking);
 }

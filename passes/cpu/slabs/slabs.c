@@ -20,7 +20,7 @@
 #include "passes/passes.h"
 
 /* A slab shares the cache with those of the cone's other wide values, and with what they read. */
-enum { CACHE_BYTES_PER_ELEMENT = 32, MOST_VECTORS = 4 };
+enum { CACHE_BYTES_PER_ELEMENT = 32 };
 
 typedef struct Slabs {
     Turning turning;
@@ -113,7 +113,7 @@ static const Size *piece_along(const Target *target, const Value *swept, int axi
     int last = value_rank(swept) - 1;
     const Size *extent = size_ceiling(value_extent(swept, last)),
                *one = size_constant(extent->owner, 1);
-    const Size *lanes = size_scale(one, (int64_t)MOST_VECTORS * line_floats(target));
+    const Size *lanes = size_scale(one, (int64_t)SLAB_LINES * line_floats(target));
     if (axis == last) return lanes;
     const Size *rest = size_multiply(count_from_axis(swept, axis + 1), size_min(lanes, extent));
     return size_max(size_floordiv(size_scale(one, room_of(target)), size_max(rest, one)), one);

@@ -5,6 +5,9 @@
 
 #include "ir/tensor/tensor.h"
 
+/* The cache lines of a slab's last axis, which are as wide as a register tile. */
+enum { SLAB_LINES = 4 };
+
 typedef VECTOR(const Op *) Members;
 
 /* The operations that lead from narrow values, through wide ones, to narrow ones again. A wide
