@@ -19,11 +19,8 @@
 #include "passes/passes.h"
 #include "support/integer.h"
 
-#include <math.h>
-
-/* A tile of scores shares the cache with its weights, keys and values. These sizes of a tile are
- * tuned break-even points. */
-enum { CACHE_BYTES_PER_SCORE = 14, MOST_ROWS = 96, MOST_COLUMNS = 256, FEWEST_COLUMNS = 8 };
+/* These sizes of a tile are tuned break-even points. */
+enum { MOST_ROWS = 96, MOST_COLUMNS = 256, FEWEST_COLUMNS = 8 };
 
 typedef struct Attention {
     const Function *function;
@@ -317,9 +314,9 @@ static bool tile_op(Rewriter *rewriter, const Op *op) {
 }
 
 void tile_attention(Module *module, Function *function, const PassOptions *options) {
-    int64_t elements = platform_lead(&options->platform)->cache_bytes / CACHE_BYTES_PER_SCORE;
-    Stages stages = stages_find(module->arena, function->body, (int64_t)sqrt((double)elements));
+    const Target *target = platform_lead(&options->platform);
+    Stages stages = stages_find(module->arena, function->body, shortest_tiled(target));
     remark_on_untiled(module, function, &stages);
-    Attention attention = {function, elements, .stages = stages.by_sum};
+    Attention attention = {function, scores_in_tile(target), .stages = stages.by_sum};
     if (attention.stages.count) rewrite_function(module, function, tile_op, &attention);
 }

@@ -5,6 +5,8 @@
 #include "passes/analysis/work.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 /* This limits the code size of one stage. */
 enum { MOST_SUMS = 8 };
 
@@ -28,6 +30,16 @@ typedef struct Recomputations {
     int count;
     const Stage *last;
 } Recomputations;
+
+/* A tile of scores shares the cache with its weights, keys and values. */
+int64_t scores_in_tile(const Target *target) {
+    enum { CACHE_BYTES_PER_SCORE = 14 };
+    return target->cache_bytes / CACHE_BYTES_PER_SCORE;
+}
+
+int64_t shortest_tiled(const Target *target) {
+    return (int64_t)sqrt((double)scores_in_tile(target));
+}
 
 static bool is_long(const Size *extent, int64_t shortest) {
     return size_ceiling(extent)->range.most >= shortest;

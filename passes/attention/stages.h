@@ -2,6 +2,7 @@
 #ifndef SLUICE_PASSES_ATTENTION_STAGES_H
 #define SLUICE_PASSES_ATTENTION_STAGES_H
 
+#include "ir/target/target.h"
 #include "passes/analysis/softmax.h"
 #include "passes/analysis/tiling.h"
 #include "passes/analysis/weights.h"
@@ -36,6 +37,10 @@ typedef struct Stages {
     Map obstacles;                 /* by pairwise value that is stored whole */
     VECTOR(const Op *) too_costly; /* sums left untiled, since tiles would repeat too much work */
 } Stages;
+
+/* The scores that a tile has room for, and the length from which pairs outgrow that. */
+int64_t scores_in_tile(const Target *target);
+int64_t shortest_tiled(const Target *target);
 
 /* Finds the Stage of each such sum, in the block and its regions. A sum counts only if its rows and
  * its columns can both number `shortest` or more. */

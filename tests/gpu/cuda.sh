@@ -30,21 +30,21 @@ holds "$MOCK_CUDA_LOG" 'device 1'
 prints '9 12 10' echo "$(count graph) $(count upload) $(count download)"
 
 write_lookup_model
-lookup=(sluice run lookup.slc --random-weights -i tokens.csv -o y.csv --device cuda)
+lookup=(sluice run lookup.slc --random-weights -i tokens.csv -o y.csv --device)
 printf '%s\n' 1 7 9 >tokens.csv
-refuses 1 "${lookup[@]}"
+refuses 1 "${lookup[@]}" cuda
 says 'index 7 is out of range at lookup.slc:6'
-MOCK_CUDA_FAULT=absent refuses 1 "${lookup[@]}"
+MOCK_CUDA_FAULT=absent refuses 1 "${lookup[@]}" cuda
 says 'there is no CUDA device'
-MOCK_CUDA_FAULT=memory refuses 1 "${lookup[@]}"
+MOCK_CUDA_FAULT=memory refuses 1 "${lookup[@]}" cuda
 says 'too little memory'
-MOCK_CUDA_FAULT=launch refuses 1 "${lookup[@]}"
+MOCK_CUDA_FAULT=launch refuses 1 "${lookup[@]}" cuda
 says 'CUDA failed to launch a kernel: unspecified launch failure'
-refuses 1 "${lookup[@]}:2"
+refuses 1 "${lookup[@]}" cuda:2
 says 'there is no CUDA device 2'
-refuses 2 "${lookup[@]}x"
+refuses 2 "${lookup[@]}" cudax
 says 'unknown device'
-refuses 2 "${lookup[@]}" --quantize int8
+refuses 2 "${lookup[@]}" cuda --quantize int8
 says '--device and --quantize exclude each other'
 printf 'use std.signal (rfft)\ndim T\nentry forward(x: f32[T, 512]) -> (y) {\n  y = abs(rfft(x))\n}\n' >spectrum.slc
 refuses 1 sluice emit spectrum.slc --device cuda -o spectrum

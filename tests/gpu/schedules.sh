@@ -10,7 +10,7 @@ check() {
   table "$2" 6 >x.csv
   sluice emit "${model[@]}" --device opencl --to kernels -o kernels
   holds kernels.cu "void kernels_gpu_$3"
-  prints "$4" awk '$1 == "launches" { print $2 }' <(sluice explain "${model[@]}" --device opencl --dim T="$2")
+  prints "$4" sed -n 's/^  launches *//p' <(sluice explain "${model[@]}" --device opencl --dim T="$2")
   sluice run "${model[@]}" --random-weights -i x.csv -o cpu.csv
   on_gpu run "${model[@]}" --random-weights -i x.csv -o gpu.csv
   close gpu.csv cpu.csv

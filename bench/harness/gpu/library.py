@@ -81,7 +81,8 @@ class Library:
         self.prepare(tensors)
         self.arrays = [tensors[name] for name in self.tensor_names()]
         self.arguments = addresses(self.arrays)
-        for array in self.packed, *self.arrays:
+        device.keep(self.packed)
+        for array in self.arrays:
             device.keep(array)
 
     def constant(self, name: str) -> int:
@@ -102,7 +103,7 @@ class Library:
         most = max(size.value, self.constant("PREPARE_WORKSPACE_SIZE"))
         self.workspace = np.empty(most, np.uint8)
         fault = ctypes.addressof(self.fault)
-        fields = [address(self.workspace), most, None, fault, device.pointer]
+        fields = [self.workspace.ctypes.data, most, None, fault, device.pointer.value]
         self.context = (c_void_p * 6)(6 * ctypes.sizeof(c_void_p), *fields)
 
     def prepare(self, tensors: Mapping[str, Array]) -> None:

@@ -16,7 +16,7 @@ def prefix_of(workload: Workload, precision: str) -> str:
 
 def build_runtime(folder: Path) -> None:
     sources = sorted((ROOT / "runtime" / "device").glob("*.c"))
-    flags = ["-O2", "-shared", "-fPIC", "-pthread", "-o", folder / RUNTIME]
+    flags = ["-O2", "-shared", "-fPIC", "-pthread", "-o", str(folder / RUNTIME)]
     subprocess.run([os.environ.get("CC", "cc"), *flags, *sources, "-ldl"], check=True)
 
 

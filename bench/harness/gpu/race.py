@@ -103,7 +103,7 @@ def run_peers(workload: Workload, precision: str, problem: Problem) -> list[Resu
 def print_row(workload: Workload, precision: str, own: Result, peers: list[Result]) -> None:
     rival = min(peers, key=lambda peer: peer.seconds, default=None)
     against = [rival.name, f"{rival.seconds * 1e3:.3f}"] if rival else ["-", "-"]
-    speed_up = figure(rival and rival.seconds / own.seconds)
+    speed_up = figure(rival.seconds / own.seconds if rival else None)
     cells = [*against, f"{own.seconds * 1e3:.3f}", speed_up, f"{own.error:.0e}"]
     print_markdown_row(COLUMNS, [workload.name, precision, *cells])
 

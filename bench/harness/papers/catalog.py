@@ -24,8 +24,8 @@ WIDTH, BATCH = 256, 4
 def draw(path: str, batch: int, length: int) -> dict[str, Tensor]:
     tensors = {"x": torch.randn(batch, length, WIDTH)}
     for name, parameter in sluice.load(ROOT / path).parameters.items():
-        scale = parameter.shape[-1] ** -0.5 if name.endswith(".weight") else 0.5
-        tensors[name] = scale * torch.randn(parameter.shape)
+        drawn = torch.randn(parameter.shape)
+        tensors[name] = drawn * (drawn.shape[-1] ** -0.5 if name.endswith(".weight") else 0.5)
     return tensors
 
 

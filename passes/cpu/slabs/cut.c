@@ -73,7 +73,7 @@ bool cut_find(Arena *arena, const Cone *cone, int axis, Cut *cut) {
     *cut = (Cut){0};
     EACH (i, cone->members)
         set_add(arena, &cut->members, cone->members.items[i]);
-    if (!is_member(cut, cone->swept) || !note_axis(arena, cut, cone->swept, axis)) return false;
+    if (!is_member(cut, cone->anchor) || !note_axis(arena, cut, cone->anchor, axis)) return false;
     for (size_t known = 0; known != cut->iterators.count;) {
         known = cut->iterators.count;
         EACH (i, cone->members)
@@ -211,7 +211,8 @@ Cone build_cut(Rewriter *outer, const Cone *cone, const Cut *cut, const Size *st
     Span span = builder->span;
     int first_id = builder->module->value_count;
     Slab slab = {outer, builder, cut, start, length, {0}};
-    Cone piece = {.swept = piece_of(&slab, (Value *)cone->swept, cut_axis(cut, cone->swept))};
+    Cone piece = {.anchor = piece_of(&slab, (Value *)cone->anchor, cut_axis(cut, cone->anchor)),
+                  .whole = cone->whole};
     Map verdicts = {0};
     EACH (i, cone->exits) {
         Value *exit = cone->exits.items[i];

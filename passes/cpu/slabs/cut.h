@@ -10,7 +10,7 @@ typedef struct Cut {
     Map iterators; /* for each member, the iterator of its domain that is cut */
 } Cut;
 
-/* Starts from an axis of the cone's swept value. It fails unless every member works on the axis's
+/* Starts from an axis of the cone's anchor. It fails unless every member works on the axis's
  * positions separately, and only the exits sum over them. */
 bool cut_find(Arena *arena, const Cone *cone, int axis, Cut *cut);
 /* The cut axis of a member's result, or AXIS_ABSENT if it has summed that away. */

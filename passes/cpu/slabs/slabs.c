@@ -7,14 +7,17 @@
  *                                                 dB = sum(parts)
  *
  * It applies where a loop's outputs would be stored: in the gradient of a wide state, and where a
- * running sum goes along attention's scores. Causal work is cut in time instead, by chunk-time. The
- * axis that is cut last goes along the lanes, so that the loop steps whole vectors.
+ * running sum goes along attention's scores. Causal work is cut in time instead, by chunk-time. It
+ * also takes the scores that have to be gone over several times, since a slab has whole rows of
+ * them. The axis that is cut last goes along the lanes, so that a loop steps whole vectors.
  *
  *     wide.c   finds the wide values, and the cones of work around them
  *     cut.c    follows an axis through a cone, and builds a slab of it */
 #include "ir/target/cost.h"
 #include "ir/tensor/uses.h"
+#include "passes/analysis/band.h"
 #include "passes/analysis/tiling.h"
+#include "passes/attention/stages.h"
 #include "passes/cpu/slabs/cut.h"
 #include "passes/normal/turn.h"
 #include "passes/passes.h"
@@ -30,8 +33,8 @@ typedef struct Slabs {
     Map done;  /* operations and cones */
 } Slabs;
 
-static bool is_along_pairs(const Value *swept, int axis) {
-    return value_extent(swept, axis) == value_extent(swept, 0);
+static bool is_along_pairs(const Cone *cone, int axis) {
+    return value_extent(cone->anchor, axis) == value_extent(cone->anchor, cone->whole);
 }
 
 static int64_t room_of(const Target *target) {
@@ -40,12 +43,13 @@ static int64_t room_of(const Target *target) {
 
 /* Prefers the other axis of pairs, and then the longest fixed one. A batch may be too short. */
 static int choose_lane_axis(Arena *arena, const Target *target, const Cone *cone) {
-    const Value *swept = cone->swept;
+    const Value *anchor = cone->anchor;
     int best = AXIS_ABSENT;
     int64_t longest = line_floats(target);
-    for (int axis = 1; axis < value_rank(swept); axis++) {
-        const Size *extent = value_extent(swept, axis);
-        bool is_pairs = is_along_pairs(swept, axis) && extent->range.most >= longest;
+    for (int axis = 0; axis < value_rank(anchor); axis++) {
+        if (axis == cone->whole) continue;
+        const Size *extent = value_extent(anchor, axis);
+        bool is_pairs = is_along_pairs(cone, axis) && extent->range.most >= longest;
         if (!is_pairs && (!size_is_constant(extent) || size_value(extent) < longest)) continue;
         if (!cut_find(arena, cone, axis, &(Cut){0})) continue;
         best = axis;
@@ -56,10 +60,50 @@ static int choose_lane_axis(Arena *arena, const Target *target, const Cone *cone
 
 /* Returns the lane axis of a cone that is worth cutting, and otherwise AXIS_ABSENT. */
 static int plan_cone(Arena *arena, const Target *target, const Cone *cone) {
-    if (!cone->swept || many_elements(cone->swept) <= (double)room_of(target)) return AXIS_ABSENT;
+    if (!cone->anchor || many_elements(cone->anchor) <= (double)room_of(target)) return AXIS_ABSENT;
     int axis = choose_lane_axis(arena, target, cone);
-    return axis >= 0 && (cone->needs_all_time || is_along_pairs(cone->swept, axis)) ? axis
-                                                                                    : AXIS_ABSENT;
+    return axis >= 0 && (cone->needs_all_time || is_along_pairs(cone, axis)) ? axis : AXIS_ABSENT;
+}
+
+/* Whether score tiles would compute all of these pairs more than once. */
+static bool tiles_would_repeat(const Stages *stages, const Cone *cone) {
+    const Stage *first = NULL;
+    bool repeats = false;
+    EACH (i, cone->members) {
+        const Stage *stage = map_get_pointer(&stages->by_sum, cone->members.items[i]);
+        if (!stage) continue;
+        Band band = {.is_empty = true};
+        EACH (j, stage->sums)
+            band = band_around(band,
+                               band_of_sum(stage->sums.items[j].op, stage->sums.items[j].domain));
+        if (band.lower || band.upper) continue;
+        if (!first) first = stage;
+        repeats |= stage->level != first->level;
+    }
+    return repeats;
+}
+
+/* Pairs stay whole along the axis that their sums go along. Returns whether there is one. */
+static bool find_whole_axis(Arena *arena, Cone *cone) {
+    for (cone->whole = value_rank(cone->anchor) - 1; cone->whole >= 0; cone->whole--)
+        if (!size_is_constant(value_extent(cone->anchor, cone->whole)) &&
+            !cut_find(arena, cone, cone->whole, &(Cut){0}))
+            return true;
+    return false;
+}
+
+/* The pairs that no loop goes along are left to the attention pass, if it does well by them. */
+static Cones find_cones(Arena *arena, const Block *block, const Target *target) {
+    Cones cones = cones_find(arena, block);
+    Stages stages = {0};
+    EACH (i, cones.all) {
+        Cone *cone = cones.all.items[i];
+        if (!cone->anchor || cone->anchor->op->kind != OP_CONTRACT) continue;
+        if (!stages.shortest) stages = stages_find(arena, block, shortest_tiled(target));
+        if (!tiles_would_repeat(&stages, cone) || !find_whole_axis(arena, cone))
+            cone->anchor = NULL;
+    }
+    return cones;
 }
 
 /* Turning */
@@ -100,22 +144,25 @@ static ScalarOp combiner_of(const Value *exit) {
     return exit->op->kind == OP_REDUCE ? exit->op->attributes.scalar : SCALAR_ADD;
 }
 
-/* The elements from this axis up to the lanes' one, at all steps. */
-static const Size *count_from_axis(const Value *swept, int first) {
-    const Size *count = size_ceiling(value_extent(swept, 0));
-    for (int axis = first; axis < value_rank(swept) - 1; axis++)
-        count = size_multiply(count, size_ceiling(value_extent(swept, axis)));
+/* The elements from this axis up to the lanes' one, along all of the axis that stays whole. */
+static const Size *count_from_axis(const Cone *cone, int first) {
+    const Value *anchor = cone->anchor;
+    const Size *count = size_ceiling(value_extent(anchor, cone->whole));
+    for (int axis = first; axis < value_rank(anchor) - 1; axis++)
+        if (axis != cone->whole)
+            count = size_multiply(count, size_ceiling(value_extent(anchor, axis)));
     return count;
 }
 
 /* The lanes' piece is a register tile's width. Another axis's is what there is room for then. */
-static const Size *piece_along(const Target *target, const Value *swept, int axis) {
-    int last = value_rank(swept) - 1;
-    const Size *extent = size_ceiling(value_extent(swept, last)),
+static const Size *piece_along(const Target *target, const Cone *cone, int axis) {
+    const Value *anchor = cone->anchor;
+    int last = value_rank(anchor) - 1;
+    const Size *extent = size_ceiling(value_extent(anchor, last)),
                *one = size_constant(extent->owner, 1);
     const Size *lanes = size_scale(one, (int64_t)SLAB_LINES * line_floats(target));
     if (axis == last) return lanes;
-    const Size *rest = size_multiply(count_from_axis(swept, axis + 1), size_min(lanes, extent));
+    const Size *rest = size_multiply(count_from_axis(cone, axis + 1), size_min(lanes, extent));
     return size_max(size_floordiv(size_scale(one, room_of(target)), size_max(rest, one)), one);
 }
 
@@ -123,12 +170,13 @@ static const Size *piece_along(const Target *target, const Value *swept, int axi
  * Along pairs, all the parts together would grow with the square of the length. */
 static bool keeps_parts(const Cone *cone, const Cut *cut, int axis) {
     enum { SLABS_PER_PART = 8, TYPICAL_PIECE = 64 };
-    double slab = many_elements(cone->swept) / size_estimate(value_extent(cone->swept, axis), 1024);
-    if (axis == value_rank(cone->swept) - 1) slab *= TYPICAL_PIECE;
+    double slab =
+        many_elements(cone->anchor) / size_estimate(value_extent(cone->anchor, axis), 1024);
+    if (axis == value_rank(cone->anchor) - 1) slab *= TYPICAL_PIECE;
     EACH (i, cone->exits) {
         const Value *exit = cone->exits.items[i];
-        if (cut_axis(cut, exit) < 0 && (is_along_pairs(cone->swept, axis) ||
-                                        value_rank(exit) >= MAX_RANK - value_rank(cone->swept) ||
+        if (cut_axis(cut, exit) < 0 && (is_along_pairs(cone, axis) ||
+                                        value_rank(exit) >= MAX_RANK - value_rank(cone->anchor) ||
                                         SLABS_PER_PART * many_elements(exit) > slab))
             return false;
     }
@@ -173,8 +221,8 @@ static Values build_loop_over(Rewriter *outer, const Target *target, const Cone 
     enum { CARRIED, JOINED, STACKED };
     Builder *builder = outer->builder;
     Arena *arena = builder->module->arena;
-    Attributes loop = tile_attributes(value_extent(cone->swept, axis),
-                                      piece_along(target, cone->swept, axis), "slab");
+    Attributes loop =
+        tile_attributes(value_extent(cone->anchor, axis), piece_along(target, cone, axis), "slab");
     int *kinds = NEW_ARRAY(arena, int, cone->exits.count);
     Values firsts = {0};
     bool is_parallel = keeps_parts(cone, cut, axis);
@@ -203,9 +251,10 @@ static Values build_loop_over(Rewriter *outer, const Target *target, const Cone 
 
 /* The next axis that can be cut, and that isn't needed whole to make the slabs small enough. */
 static int next_axis(Arena *arena, const Target *target, const Cone *cone, int axis, Cut *cut) {
-    const Value *swept = cone->swept;
-    for (; axis < value_rank(swept); axis++)
-        if (!size_at_most(value_extent(swept, axis), piece_along(target, swept, axis)) &&
+    const Value *anchor = cone->anchor;
+    for (; axis < value_rank(anchor); axis++)
+        if (axis != cone->whole &&
+            !size_at_most(value_extent(anchor, axis), piece_along(target, cone, axis)) &&
             cut_find(arena, cone, axis, cut))
             return axis;
     return AXIS_ABSENT;
@@ -235,14 +284,14 @@ static Values build_cone(Rewriter *rewriter, const Cone *cone) {
     Arena *arena = builder->module->arena;
     Cut cut;
     if (cone->exits.count > MAX_RANK || plan_cone(arena, target, cone) < 0) return (Values){0};
-    int axis = next_axis(arena, target, cone, 1, &cut);
+    int axis = next_axis(arena, target, cone, 0, &cut);
     if (axis < 0) return (Values){0};
     rewrite_leaves(rewriter, cone, &cut);
     Values exits = build_loop_over(rewriter, target, cone, &cut, axis);
     EACH (i, exits)
         exits.items[i] = sum_parts(builder, cone->exits.items[i], exits.items[i]);
-    module_remark(builder->module, "slabs", slabs->function, cone->swept->op->span,
-                  "runs a slab at a time, so that its steps stay in the cache");
+    module_remark(builder->module, "slabs", slabs->function, cone->anchor->op->span,
+                  "runs a slab at a time, so that its results stay in the cache");
     return exits;
 }
 
@@ -270,13 +319,14 @@ static bool cut_op(Rewriter *rewriter, const Op *op) {
 }
 
 void cut_into_slabs(Module *module, Function *function, const PassOptions *options) {
-    Slabs slabs = {{platform_lead(&options->platform), turn_of},
-                   function,
-                   .cones = cones_find(module->arena, function->body)};
+    Slabs slabs = {
+        {platform_lead(&options->platform), turn_of},
+        function,
+        .cones = find_cones(module->arena, function->body, platform_lead(&options->platform))};
     EACH (i, slabs.cones.all)
         plan_turns(module->arena, &slabs, slabs.cones.all.items[i]);
     if (!slabs.turns.count) return;
     rewrite_function(module, function, turn_op, &slabs);
-    slabs.cones = cones_find(module->arena, function->body);
+    slabs.cones = find_cones(module->arena, function->body, slabs.turning.target);
     rewrite_function(module, function, cut_op, &slabs);
 }

@@ -170,11 +170,16 @@ static void publish(const Search *search, const Uses *uses, Cone *cone) {
     EACH (i, cone->members) {
         const Op *op = cone->members.items[i];
         if (is_elementwise_loop(op) && set_has(&search->cones->wide, LAST(op->results)) &&
-            (!cone->swept || op->attributes.reverse))
-            cone->swept = LAST(op->results);
+            (!cone->anchor || op->attributes.reverse))
+            cone->anchor = LAST(op->results);
     }
     cone->needs_all_time =
-        cone->swept && search->has_reversed_loop && !only_reading_sum(uses, cone->swept->op);
+        cone->anchor && search->has_reversed_loop && !only_reading_sum(uses, cone->anchor->op);
+    for (int i = 0; !cone->anchor && i < cone->members.count; i++) {
+        const Op *op = cone->members.items[i];
+        if (op->kind == OP_CONTRACT && set_has(&search->cones->wide, op_result(op)))
+            cone->anchor = op_result(op);
+    }
     EACH (i, cone->exits)
         map_set_pointer(search->arena, &search->cones->by_exit, cone->exits.items[i], cone);
     PUSH(search->arena, search->cones->all, cone);

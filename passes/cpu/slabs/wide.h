@@ -16,9 +16,12 @@ typedef VECTOR(const Op *) Members;
 typedef struct Cone {
     Members members;
     Values exits;
-    const Value *swept;  /* a wide output of a loop among the members, or NULL */
-    bool needs_all_time; /* its block has a loop that runs backwards, and its loop's outputs are
-                            stored */
+    /* The wide value whose axes are cut, or NULL: the output of a loop, or else a product over
+     * pairs of positions. */
+    const Value *anchor;
+    int whole; /* the anchor's axis that stays whole, which is a loop's time */
+    /* A loop's outputs would be stored, in a block that has a loop that runs backwards. */
+    bool needs_all_time;
 } Cone;
 
 typedef struct Cones {
