@@ -27,9 +27,10 @@ target_include_directories(sluice_runtime SYSTEM PRIVATE "${ONIGURUMA_INCLUDE_DI
 target_compile_options(sluice_runtime PRIVATE -ffunction-sections -fdata-sections
   -Os -fno-asynchronous-unwind-tables)
 # The loops over whole tensors are worth their size.
-set_source_files_properties(runtime/files/convert.c runtime/files/format/pcm.c
-  runtime/train/gradients.c
+set_source_files_properties(runtime/files/convert.c runtime/files/format/csv_cell.c
+  runtime/files/format/csv_rows.c runtime/train/gradients.c
   PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(runtime/files/format/pcm.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 sluice_keep_private(sluice_core sluice_host sluice_runtime)
 # clang-tidy would read these files once for each of their targets.
 set_target_properties(sluice_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -25,12 +25,14 @@ typedef struct Pass {
 static const Pass common_passes[] = {
     {OPTIONAL("roll", "turns steps that were unrolled back into a loop"), .on_function = roll},
     {OPTIONAL("step-gradients", "expands a gradient that a loop's step takes of its state"), .on_function = expand_step_gradients},
+    {OPTIONAL("absorb", "moves into a loop the wide work around it"), .on_function = absorb_wide_work},
     {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
-    /* These five give the gradient a cheaper function to start from. */
+    /* These six give the gradient a cheaper function to start from. */
     {OPTIONAL("split-inputs", "parts a step's product of its input joined to its state"), .on_function = split_joined_inputs},
     {OPTIONAL("softmax", "divides a weighted sum, rather than each weight"), .on_function = delay_normalizers},
     {OPTIONAL("prefixes", "turns a sum over growing prefixes into a recurrence"), .on_function = sum_prefixes},
     {OPTIONAL("log-products", "turns a product in the log semiring into a matrix product"), .on_function = find_log_products},
+    {OPTIONAL("factor-carries", "carries the factors of an outer product in its place"), .on_function = factor_carries},
     {OPTIONAL("matrix-states", "gives a state that is scaled, read and written a loop of its own"), .on_function = mark_matrix_states},
     /* Gradients come early, so that they gain from all the others, which never meet a `grad`. */
     {REQUIRED("grad", "turns each gradient into ordinary operations"), .on_module = expand_gradients},

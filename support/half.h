@@ -14,6 +14,12 @@ static inline float float_from_bits(uint32_t bits) {
     return value;
 }
 
+static inline uint32_t float_to_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 static inline float float_from_half(uint16_t half) {
     uint32_t exponent = half >> 10 & 0x1f, fraction = half & 0x3ffu;
     uint32_t rebiased = exponent == 0x1f ? 0xff : exponent + (127 - 15);
@@ -24,8 +30,7 @@ static inline float float_from_half(uint16_t half) {
 
 /* For a value that the type holds exactly. */
 static inline uint16_t narrowed_bits(float value, Element type) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    uint32_t bits = float_to_bits(value);
     if (type == ELEMENT_BF16) return (uint16_t)(bits >> 16);
     uint32_t exponent = isfinite(value) ? (bits >> 23 & 0xff) - (127 - 15) : 0x1f;
     uint32_t magnitude = fabsf(value) < 0x1p-14f ? (uint32_t)(fabsf(value) * 0x1p24f)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent.parent
+TIMER = BENCH / "harness/timer"
 ROOT = BENCH.parent
 BUILD = ROOT / "build"
 OUTPUT = BUILD / "bench"

@@ -4,6 +4,10 @@
  * time. */
 enum { WIDE_RATIO = 4, DEEPEST_READER = 6 };
 
+bool is_far_wider(double elements, double others) {
+    return elements >= WIDE_RATIO * others;
+}
+
 double wide_state_elements(const Op *loop) {
     const Block *body = loop->regions[0];
     int carries = loop->attributes.count;
@@ -13,7 +17,7 @@ double wide_state_elements(const Op *loop) {
             typical_elements(&body->arguments.items[i]->type.shape);
     for (int i = carries; i < body->results.count; i++)
         passing += typical_elements(&body->results.items[i]->type.shape);
-    return passing && state >= WIDE_RATIO * passing ? state : 0;
+    return passing && is_far_wider(state, passing) ? state : 0;
 }
 
 static bool leads_only_to(const Uses *uses, const Value *value, const Op **sum, int depth) {

@@ -6,6 +6,8 @@
 #include "ir/target/cost.h"
 #include "ir/tensor/uses.h"
 
+/* Whether so many elements count as wide beside those others. */
+bool is_far_wider(double elements, double others);
 /* The estimated number of elements in a loop's state, or 0 if the state isn't wide. */
 double wide_state_elements(const Op *loop);
 /* The one sum through which all of a loop's outputs are read, or NULL if there is no such sum. */

@@ -16,6 +16,8 @@
 #include "passes/weights/panels.h"
 #include "support/integer.h"
 
+#include <math.h>
+
 typedef struct Blocking {
     WeightValues weights;
     const Target *target;
@@ -42,9 +44,9 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
     /* A sum along one side of a square of pairs is no longer than the result is wide. */
     if (!size_is_constant(product->k) && (product->k == product->m || product->k == product->n))
         return false;
+    double rows = size_typical(product->m), columns = size_typical(product->n);
     return product->k->range.most > block_length(blocking->target) &&
-           size_typical(product->m) >= line_floats(blocking->target) &&
-           size_typical(product->n) >= line_floats(blocking->target);
+           fmax(rows, columns) >= line_floats(blocking->target) && fmin(rows, columns) > 1;
 }
 
 /* The labels of a matrix's axes. They follow those of the batch axes. */
@@ -85,6 +87,13 @@ static bool block_op(Rewriter *rewriter, const Op *op) {
     }
     if (!as_matrix_product(builder->module, op, &product) || !repays_blocks(blocking, &product))
         return false;
+    /* The columns go along the lanes, so they must be the side that fills them. */
+    Op swapped = {OP_CONTRACT, .attributes = op->attributes, .results = op->results,
+                  .operands = VALUES(op_operand(op, 1), op_operand(op, 0))};
+    swapped.attributes.left = op->attributes.right;
+    swapped.attributes.right = op->attributes.left;
+    if (size_typical(product.n) < line_floats(blocking->target))
+        as_matrix_product(builder->module, &swapped, &product);
     const Size *start = size_variable(sizes, "block", (Range){0, product.k->range.most}),
                *piece = size_constant(sizes, block_length(blocking->target));
     const Size *length =

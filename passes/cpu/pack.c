@@ -6,6 +6,7 @@
  * The result's last axis runs along the vector lanes. The operand that has it is cut into panels of
  * a cache line's columns, so that the sum over k reads consecutive lines. The layout is ordinary
  * IR: a weight's packing moves into the prepare function, and the lowering only sees views. */
+#include "ir/target/cost.h"
 #include "ir/tensor/index.h"
 #include "passes/analysis/axes.h"
 #include "passes/analysis/matrix_product.h"
@@ -169,9 +170,67 @@ static bool reduce_dot_products(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
+/* The extents of the result's last axes, as many as belong to this operand alone. */
+static Shape own_columns(const Op *op, int side) {
+    const Axes *labels = &op->attributes.axes;
+    Shape columns = {0};
+    for (int axis = labels->count - 1; axis >= 0; axis--) {
+        const Size *extent = value_extent(op_result(op), axis);
+        if (axes_find(operand_labels(op, !side), labels->items[axis]) >= 0 ||
+            !size_is_constant(extent))
+            break;
+        columns = shape_insert(columns, 0, extent);
+    }
+    return columns;
+}
+
+static bool wastes_lanes(const Packer *packer, const Shape *columns) {
+    int64_t lanes = platform_lead(packer->platform)->lanes;
+    double last = size_typical(columns->extents[columns->rank - 1]),
+           all = typical_elements(columns);
+    return is_clear_gain(all / last * (double)round_up((int64_t)last, lanes),
+                         (double)round_up((int64_t)all, lanes));
+}
+
+/* A weight's own axes at the end of the result become one, if the last leaves lanes empty. */
+static bool merge_columns(Rewriter *rewriter, const Op *op) {
+    const Packer *packer = rewriter->context;
+    Builder *builder = rewriter->builder;
+    if (op->kind != OP_CONTRACT || !op->attributes.axes.count || op->attributes.skips_zeros ||
+        op->attributes.packing || nested_product(op, NULL, NULL) || !summed_shape(op).rank)
+        return false;
+    Axes labels[] = {op->attributes.left, op->attributes.right}, result = op->attributes.axes;
+    int side = axes_find(&labels[1], LAST(result)) >= 0;
+    Shape columns = own_columns(op, side);
+    if (!is_weight(&packer->weights, op_operand(op, side)) || columns.rank < 2 ||
+        !wastes_lanes(packer, &columns))
+        return false;
+    Values factors = rewritten_all(rewriter, op->operands);
+    Value *weight = factors.items[side];
+    int last = value_rank(weight) - 1;
+    for (int axis = result.count - columns.rank; axis < result.count; axis++) {
+        int own = axes_find(&labels[side], result.items[axis]);
+        weight = build_move_axis(builder, weight, own, last);
+        labels[side] = axes_remove(labels[side], own);
+        axes_push(&labels[side], result.items[axis]);
+    }
+    Shape merged = weight->type.shape;
+    result.count -= columns.rank - 1;
+    labels[side].count = merged.rank -= columns.rank - 1;
+    merged.extents[merged.rank - 1] = shape_count(&builder->module->sizes, &columns);
+    factors.items[side] = build_reshape(builder, weight, merged);
+    Value *product =
+        build_contract(builder, factors.items[0], labels[0], factors.items[1], labels[1], result);
+    rewrite_set(rewriter, op_result(op),
+                build_reshape(builder, build_store(builder, product), op_result(op)->type.shape));
+    return true;
+}
+
 void pack(Module *module, Function *function, const PassOptions *options) {
     rewrite_function(module, function, reduce_dot_products, NULL);
     Packer packer = {weights_and_tables(module->arena, function->body, true), &options->platform};
+    rewrite_function(module, function, merge_columns, &packer);
+    packer.weights = weights_and_tables(module->arena, function->body, true);
     rewrite_function(module, function, pack_op, &packer);
     lift_step_weights(module, function);
 }

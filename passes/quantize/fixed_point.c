@@ -197,7 +197,7 @@ static Value *scale_integers(Builder *builder, Value *integers, double bound, Sc
 /* The factor that takes the value's bound to VALUE_BITS. */
 static Value *own_factor(Fixing *fixing, Value *value) {
     Builder *builder = fixing->builder;
-    Value *bound = build_with_number(builder, SCALAR_MAX, bound_of(fixing, value), sqrt(FLT_MIN));
+    Value *bound = build_with_number(builder, SCALAR_MAX, bound_of(fixing, value), sqrtf(FLT_MIN));
     return build_binary(builder, SCALAR_DIVIDE, real(builder, 1 << VALUE_BITS), bound);
 }
 

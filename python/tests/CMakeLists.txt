@@ -15,5 +15,5 @@ foreach(path ${torch_tests})
 endforeach()
 
 # Nothing links this. It gives the benchmark the project's warnings, and a place in compile_commands.json.
-add_library(push_benchmark OBJECT "${PROJECT_SOURCE_DIR}/bench/push.c")
-target_link_libraries(push_benchmark PRIVATE sluice_settings)
+add_library(library_benchmark OBJECT "${PROJECT_SOURCE_DIR}/bench/harness/timer/library.c")
+target_link_libraries(library_benchmark PRIVATE sluice_settings)

@@ -58,23 +58,23 @@ enum {
 /* `name` is "cuda" or "opencl", with an optional number, as in "cuda:1". Without one, the ranks
  * that a launcher such as mpirun starts on a machine take its devices in turn. Destroy the device
  * even if this fails. A model's code must stay loaded while a device that has run it is open. */
-const char *sluice_device_open(const char *name, sluice_device **device);
+const char *sluice_device_open(const char *name, sluice_device **table);
 /* Only checks the name's form. */
 const char *sluice_device_check_name(const char *name);
 /* The device may be NULL. */
-void sluice_device_destroy(sluice_device *device);
+void sluice_device_destroy(sluice_device *table);
 
 /* Copies the memory to the device. Until it is dropped, calls use that copy in its place, so drop
  * it before you free it. Keeping it again copies it again. */
-const char *sluice_device_keep(const sluice_device *device, const void *memory, size_t bytes);
+const char *sluice_device_keep(const sluice_device *table, const void *memory, size_t bytes);
 /* Brings back what calls have written to the kept memory that starts here. */
-const char *sluice_device_fetch(const sluice_device *device, void *memory);
+const char *sluice_device_fetch(const sluice_device *table, void *memory);
 /* Either argument may be NULL. */
-void sluice_device_drop(const sluice_device *device, const void *memory);
+void sluice_device_drop(const sluice_device *table, const void *memory);
 /* A call that writes nothing to the host's memory may return before it is done. This waits. */
-const char *sluice_device_wait(const sluice_device *device);
+const char *sluice_device_wait(const sluice_device *table);
 /* With CUDA, queues the calling thread's later calls on this CUstream. NULL is the default. */
-void sluice_device_set_stream(const sluice_device *device, void *stream);
+void sluice_device_set_stream(const sluice_device *table, void *stream);
 
 #ifdef __cplusplus
 }

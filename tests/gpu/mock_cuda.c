@@ -93,7 +93,7 @@ static int queue(Node *node, const char *what, void *stream) {
     return 0;
 }
 
-// NOLINTBEGIN(readability-identifier-naming): NVIDIA chose these names.
+// NOLINTBEGIN(readability-identifier-naming,misc-unused-parameters): NVIDIA chose the signatures.
 // clang-format off
 #define SUCCEEDS(name, ...) int name(__VA_ARGS__) { return 0; }
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -228,4 +228,4 @@ int cuModuleGetFunction(void **kernel, void *module, const char *name) {
     *kernel = dlsym(module, symbol);
     return !*kernel;
 }
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming,misc-unused-parameters)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ..limit import COMPILER
-from ..paths import CACHE
+from ..paths import CACHE, TIMER
 from ..workload import Array
 from .contest import Contestant, Failure, Setup, Timing, error_of, run
 
-SOURCES = [Path(__file__).with_name(name) for name in ("timer.c", "emitted.c", "timer.h")]
+SOURCES = [TIMER / name for name in ("timer.c", "pushes.c", "timer.h")]
 DECLINED = 3
 
 
@@ -65,7 +65,7 @@ def build_stream(setup: Setup, model: Path, *flags: object, position_floats: int
     kind, code = ("c", folder / "model.c") if setup.backend == "c" else ("obj", folder / "model.o")
     options = ["--stream", "T", "--target", "native", "--to", kind, *flags]
     run(setup.command, "emit", model, *options, "-o", folder / "model")
-    line = [*COMPILER, "-O2", f"-DPOSITION_FLOATS={position_floats}"]
+    line = [*COMPILER, "-O2", "-DINPUT_FLOATS=1", f"-DRESULT_FLOATS={position_floats}"]
     key = hashlib.sha256(repr(line).encode())
     for source in *SOURCES, *sorted(folder.iterdir()):
         key.update(source.read_bytes())

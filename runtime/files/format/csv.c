@@ -165,6 +165,7 @@ static bool check_number(Table *table, const Row *row, int column) {
     Cell cell = row_cell(row, column);
     Decimal number;
     bool reads_with_point = cell_parse_number(cell, '.', &number);
+    if (reads_with_point && table->needs_point.line) return true; /* It can show nothing new. */
     bool reads_with_comma = cell_parse_number(cell, ',', &number);
     if (!reads_with_point && !reads_with_comma)
         return fail_at_cell(table, row, column, cell.length ? "is not a number" : "is empty");

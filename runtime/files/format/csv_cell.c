@@ -1,11 +1,11 @@
 #include "runtime/files/format/csv_cell.h"
 
+#include <float.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_QUOTATION = 40, LARGEST_EXPONENT = 99999 };
+enum { LONGEST_QUOTATION = 40, LARGEST_EXPONENT = 99999, DIGITS_IN_A_WORD = 19 };
 
 #define MINUS_SIGN "\xe2\x88\x92"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -24,7 +24,7 @@ static bool starts_with_digit(Cell cell) {
 }
 
 /* Removes a prefix, in either case, if it is there. */
-static bool take(Cell *cell, const char *prefix) {
+static inline bool take(Cell *cell, const char *prefix) {
     size_t length = 0;
     for (; prefix[length]; length++)
         if (length == cell->length || lower_case(cell->text[length]) != lower_case(prefix[length]))
@@ -73,16 +73,25 @@ const char *cell_quoted(Arena *arena, Cell cell) {
 
 /* Numbers */
 
-static int take_digits(Cell *cell, Decimal *number) {
-    int count = 0;
-    for (; starts_with_digit(*cell); count++)
-        number->digits[number->length++] = take_byte(cell);
-    return count;
+static inline int take_digits(Cell *cell, Decimal *number) {
+    const char *text = cell->text;
+    char *digits = number->digits + number->length;
+    size_t count = 0, length = cell->length;
+    uint64_t significand = number->significand;
+    for (; count < length && is_digit(text[count]); count++) {
+        significand = significand * 10 + (uint64_t)(text[count] - '0');
+        digits[count] = text[count];
+    }
+    *cell = (Cell){text + count, length - count};
+    number->significand = significand;
+    number->length += (int)count;
+    return (int)count;
 }
 
 static bool take_group_mark(Cell *cell, char decimal_mark) {
     static const char *const MARKS[] = {
         " ", "'", NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE, TYPOGRAPHIC_APOSTROPHE, NULL};
+    if (cell->text[0] == decimal_mark) return false;
     return take(cell, decimal_mark == '.' ? "," : ".") || take_any(cell, MARKS);
 }
 
@@ -121,6 +130,7 @@ static bool parse_named_number(Cell cell, Decimal *number) {
         if (cell_is(cell, NAMES[i][0])) {
             for (const char *next = NAMES[i][1]; *next; next++)
                 number->digits[number->length++] = *next;
+            number->significand = NAMES[i][1][0] == '1';
             return true;
         }
     return false;
@@ -131,6 +141,7 @@ bool cell_parse_number(Cell cell, char decimal_mark, Decimal *number) {
     number->digits[0] = take_sign(&cell) ? '-' : '+';
     number->length = 1;
     number->exponent = 0;
+    number->significand = 0;
     if (!starts_with_digit(cell) && parse_named_number(cell, number)) return true;
     int whole = take_whole_part(&cell, decimal_mark, number), fraction = 0;
     if (take(&cell, decimal_mark == '.' ? "." : ",")) fraction = take_digits(&cell, number);
@@ -153,12 +164,39 @@ bool decimal_to_integer(const Decimal *number, int64_t *value) {
     return true;
 }
 
+/* If a double holds both the digits and the power of ten exactly, their product or quotient is
+ * rounded once, and so correctly (Clinger, 1990). */
+static bool scale_exactly(const Decimal *number, double *value) {
+    static const double POWERS[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (number->length - 1 > DIGITS_IN_A_WORD || number->significand >> DBL_MANT_DIG ||
+        abs(number->exponent) >= COUNT_OF(POWERS))
+        return false;
+    double digits = (double)(int64_t)number->significand, power = POWERS[abs(number->exponent)];
+    double magnitude = number->exponent < 0 ? digits / power : digits * power;
+    *value = number->digits[0] == '-' ? -magnitude : magnitude;
+    return true;
+}
+
+/* Returns the end of the text. This takes a small part of the time that snprintf does. */
+static char *write_exponent(char *text, int exponent) {
+    *text++ = 'e';
+    if (exponent < 0) *text++ = '-';
+    int place = 1;
+    while (place * 10 <= abs(exponent))
+        place *= 10;
+    for (; place; place /= 10)
+        *text++ = (char)('0' + abs(exponent) / place % 10);
+    return text;
+}
+
 bool decimal_to_real(Decimal *number, double *value) {
     bool is_finite = is_digit(number->digits[1]);
+    if (is_finite && scale_exactly(number, value)) return true;
     char *end = number->digits + number->length;
+    if (is_finite) end = write_exponent(end, number->exponent);
     *end = '\0';
-    if (is_finite)
-        snprintf(end, sizeof number->digits - (size_t)number->length, "e%d", number->exponent);
     *value = strtod(number->digits, NULL);
     return !is_finite || isfinite(*value);
 }

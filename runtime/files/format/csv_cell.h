@@ -34,6 +34,7 @@ enum { LONGEST_NUMBER = 400 };
 typedef struct Decimal {
     char digits[LONGEST_NUMBER + 16]; /* signed; or nan or inf */
     int length, exponent;
+    uint64_t significand; /* the digits' value, which wraps around if they are many */
 } Decimal;
 
 /* Reads the cell with '.' or ',' as its decimal mark. The other, a space or an apostrophe may group

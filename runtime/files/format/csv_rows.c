@@ -10,9 +10,12 @@ static bool at_line_end(const RowScanner *scanner) {
     return scanner->next == scanner->end || at(scanner, '\n') || at(scanner, '\r');
 }
 
-static bool at_cell_end(const RowScanner *scanner) {
-    return at_line_end(scanner) || at(scanner, scanner->delimiter) ||
-           (scanner->delimiter == ' ' && at(scanner, '\t'));
+static void skip_to_cell_end(RowScanner *scanner) {
+    const char *next = scanner->next, *end = scanner->end;
+    char delimiter = scanner->delimiter, other = (char)(delimiter == ' ' ? '\t' : delimiter);
+    while (next < end && *next != delimiter && *next != other && *next != '\n' && *next != '\r')
+        next++;
+    scanner->next = next;
 }
 
 static void skip_spaces(RowScanner *scanner) {
@@ -43,8 +46,7 @@ static Cell scan_cell(RowScanner *scanner, Row *row) {
         row->has_open_quote = !skip_quoted(scanner);
         if (!row->has_open_quote) after_quote = scanner->next;
     }
-    while (!at_cell_end(scanner))
-        scanner->next++;
+    skip_to_cell_end(scanner);
     Cell cell = cell_trim((Cell){start, (size_t)(scanner->next - start)});
     if (cell.text + cell.length != after_quote) return cell;
     return cell_trim((Cell){cell.text + 1, cell.length - 2});

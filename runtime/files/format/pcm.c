@@ -63,6 +63,19 @@ static double decode_sample(SampleFormat format, const unsigned char *bytes) {
     return (double)word.integer * 0x1p-63;
 }
 
+/* Nearly all sound has this format, so it has loops of its own, which compilers vectorise. */
+static bool is_s16(SampleFormat format) {
+    return format.kind == SAMPLE_SIGNED && format.size == 2 && !format.is_big_endian;
+}
+
+static void decode_s16(const unsigned char *restrict bytes, size_t count, float *restrict samples) {
+    for (size_t i = 0; i < count; i++) {
+        int16_t level;
+        memcpy(&level, bytes + i * sizeof level, sizeof level);
+        samples[i] = (float)level * 0x1p-15f;
+    }
+}
+
 /* Floats in this machine's byte order are used where they lie. Integers of 32 bits go to f64, which
  * holds them exactly. */
 static bool decode_samples(SampleFormat format, const unsigned char *bytes, TensorStore *store,
@@ -73,13 +86,14 @@ static bool decode_samples(SampleFormat format, const unsigned char *bytes, Tens
     if (is_float && !format.is_big_endian) return true;
     void *data = tensor_allocate(store, piece, error);
     size_t count = data ? (size_t)tensor_element_count(piece) : 0;
-    for (size_t i = 0; i < count; i++) {
-        double sample = decode_sample(format, bytes + i * format.size);
-        if (is_wide)
-            ((double *)data)[i] = sample;
-        else
-            ((float *)data)[i] = (float)sample;
-    }
+    if (is_s16(format))
+        decode_s16(bytes, count, data);
+    else if (is_wide)
+        for (size_t i = 0; i < count; i++)
+            ((double *)data)[i] = decode_sample(format, bytes + i * format.size);
+    else
+        for (size_t i = 0; i < count; i++)
+            ((float *)data)[i] = (float)decode_sample(format, bytes + i * format.size);
     return data != NULL;
 }
 
@@ -124,8 +138,33 @@ static uint64_t integer_bits(double sample, SampleFormat format, int64_t *clippe
     return (uint64_t)(llrint(scaled) + (format.kind == SAMPLE_UNSIGNED ? (int64_t)scale : 0));
 }
 
+/* This does what integer_bits does, and returns false if a sample is NaN. Adding ROUNDER to a
+ * small float leaves the nearest integer in the low bits of the sum. */
+static bool encode_s16(const char *restrict samples, size_t count, unsigned char *restrict bytes,
+                       int64_t *clipped) {
+    const float ROUNDER = 0x1.8p23f;
+    int beyond = 0, nans = 0;
+    for (size_t i = 0; i < count; i++) {
+        float sample;
+        memcpy(&sample, samples + i * sizeof sample, sizeof sample);
+        beyond += fabsf(sample) > 1;
+        nans += isnan(sample) != 0;
+        float scaled = sample * 0x1p15f;
+        scaled = scaled > INT16_MIN ? scaled : INT16_MIN;
+        scaled = scaled < INT16_MAX ? scaled : INT16_MAX;
+        uint16_t level = (uint16_t)float_to_bits(scaled + ROUNDER);
+        memcpy(bytes + i * sizeof level, &level, sizeof level);
+    }
+    *clipped += beyond;
+    return !nans;
+}
+
 bool pcm_encode(TableWriter *writer, SampleFormat format, const HostTensor *piece, size_t first,
                 size_t count, unsigned char *bytes) {
+    const char *floats = (const char *)piece->data + first * sizeof(float);
+    if (is_s16(format) && piece->type == ELEMENT_F32 &&
+        encode_s16(floats, count, bytes, &writer->clipped))
+        return true;
     bool is_float = format.kind == SAMPLE_FLOAT;
     for (size_t i = first; i < first + count; i++) {
         double sample = host_element(piece, i).real;

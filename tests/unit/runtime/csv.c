@@ -178,6 +178,19 @@ static void floats_survive_a_round_trip(void **state) {
     assert_memory_equal(tensor.data, values, sizeof values);
 }
 
+/* The digits and the exponents go to either side of what a double holds exactly. */
+static void numbers_are_rounded_as_strtod_rounds_them(void **state) {
+    static const char DIGITS[] = "184467440737095516169007199254740993";
+    for (int count = 1; count < (int)sizeof DIGITS; count++)
+        for (int exponent = -40; exponent <= 40; exponent += 3) {
+            char text[64];
+            snprintf(text, sizeof text, "-0.5\n%.*se%d\n", count,
+                     exponent % 2 ? DIGITS : DIGITS + sizeof DIGITS - 1 - count, exponent);
+            double expected[] = {-0.5, strtod(strchr(text, '\n'), NULL)};
+            assert_memory_equal(read_csv(*state, text)->data, expected, sizeof expected);
+        }
+}
+
 /* A CSV doesn't record its length, so a cut one may well be a shorter table. */
 static void a_file_cut_at_any_byte_is_read_or_refused_cleanly(void **state) {
     Scratch *scratch = *state;
@@ -200,6 +213,7 @@ int main(void) {
         SCRATCH_TEST(columns_are_chosen_by_name_or_number),
         SCRATCH_TEST(integers_stay_exact),
         SCRATCH_TEST(floats_survive_a_round_trip),
+        SCRATCH_TEST(numbers_are_rounded_as_strtod_rounds_them),
         SCRATCH_TEST(a_file_cut_at_any_byte_is_read_or_refused_cleanly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,7 +27,7 @@ static void check(bool ok, const char *what) {
     exit(1);
 }
 
-static void *allocate(size_t bytes) {
+void *timer_allocate(size_t bytes) {
     void *memory = aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 1) * ALIGNMENT);
     check(memory, "aligned_alloc");
     return memory;
@@ -50,7 +50,7 @@ static void read_input(Stream *stream, const char *path) {
     FILE *file = fopen(path, "rb");
     check(file && !fseek(file, 0, SEEK_END), path);
     size_t bytes = (size_t)ftell(file);
-    stream->input = allocate(bytes);
+    stream->input = timer_allocate(bytes);
     stream->call_count = bytes / sizeof(float) / stream->subject.reads;
     check(stream->call_count && !fseek(file, 0, SEEK_SET) && fread(stream->input, bytes, 1, file),
           path);
@@ -59,8 +59,8 @@ static void read_input(Stream *stream, const char *path) {
 
 static void write_output(Stream *stream, const char *path) {
     const Subject *subject = &stream->subject;
-    stream->output = allocate(subject->most_written * sizeof(float));
-    stream->completes = allocate(stream->call_count * sizeof(bool));
+    stream->output = timer_allocate(subject->most_written * sizeof(float));
+    stream->completes = timer_allocate(stream->call_count * sizeof(bool));
     FILE *file = fopen(path, "wb");
     check(file, path);
     for (size_t i = 0; i < stream->call_count; i++) {
@@ -88,7 +88,8 @@ static double time_group(const Stream *stream, size_t first, size_t count) {
 
 /* Returns the least seconds of each of `count` successive groups of calls. */
 static double *least_times(const Stream *stream, size_t count, size_t group, double seconds) {
-    double *least = allocate(count * sizeof *least), end = now() + seconds, overhead = INFINITY;
+    double *least = timer_allocate(count * sizeof *least), end = now() + seconds,
+           overhead = INFINITY;
     for (int run = 0; run < FEWEST_RUNS || now() < end; run++) {
         overhead = fmin(overhead, clock_cost());
         if (stream->subject.reset) stream->subject.reset(stream->subject.self);

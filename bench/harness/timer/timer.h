@@ -19,6 +19,9 @@ typedef struct Subject {
     size_t (*call)(void *self, const float *input, float *output);
 } Subject;
 
+/* Gives memory that is aligned to a cache line, or ends the program. */
+void *timer_allocate(size_t bytes);
+
 /* Returns false for a job that this code doesn't do. */
 bool subject_open(const char *job, const char *setting, long block, Subject *subject);
 
