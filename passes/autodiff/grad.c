@@ -18,6 +18,7 @@
  *     cotangents.c      walks a block backwards, and sums what each value is given
  *     elementwise.c     the table of scalar derivatives
  *     rules.c           the table for the other operations without regions
+ *     convolutions.c    the gradient of a convolution's signal
  *     regions.c         recurrences, branches and custom gradients
  *     tiles.c           tile loops, which matrix states have become by then
  *     attempts.c        fast forms that fall back on exact ones */

@@ -1,9 +1,6 @@
 /* The transposed derivative of each operation without regions. */
+#include "passes/autodiff/convolutions.h"
 #include "passes/autodiff/reverse.h"
-#include "passes/normal/overlap_add.h"
-
-#include "passes/analysis/work.h"
-#include "passes/passes.h"
 
 static const Shape *operand_shape(const Site *site, int operand) {
     return &site->operands.items[operand]->type.shape;
@@ -150,47 +147,13 @@ static Contribution of_slice(const Site *site, int operand) {
     return (Contribution){{piece, NULL}, slice->axis, start};
 }
 
-/* If the cotangent is one factor for each position times one for each tap, as in a depthwise
- * convolution, returns the sum over the taps as a convolution with the taps reversed. So it does
- * for a sum of such products, if the filter is long. Otherwise NULL. */
-static Value *convolve_backwards(const Site *site, int side) {
-    Builder *builder = site->builder;
-    const Attributes *window = &site->op->attributes;
-    const Op *product = value_defined_by(site->cotangent.value, OP_CONTRACT);
-    int64_t taps = size_value(value_extent(site->result, window->axis + 1));
-    if (!product || (summed_shape(product).rank && taps < FEWEST_LONG_TAPS)) return NULL;
-    const Axes *result = &product->attributes.axes, *own = operand_labels(product, side),
-               *other = operand_labels(product, !side);
-    int position = result->items[window->axis], tap = result->items[window->axis + 1];
-    int axis = axes_find(own, position), tap_axis = axes_find(other, tap);
-    if (axis < 0 || tap_axis < 0 || axes_find(own, tap) >= 0 || axes_find(other, position) >= 0 ||
-        own->count == MAX_RANK)
-        return NULL;
-    const Size *extent = operand_shape(site, 0)->extents[window->axis];
-    const Size *after = size_subtract(extent, value_extent(site->result, window->axis));
-    Value *padded = build_pad(builder, op_operand(product, side), axis,
-                              constant(site, (taps - 1) * window->dilation), after, (Scalar){0});
-    Axes labels = {0};
-    EACH (i, *own) {
-        axes_push(&labels, own->items[i]);
-        if (i == axis) axes_push(&labels, tap);
-    }
-    return build_contract(builder,
-                          build_window(builder, padded, axis, extent, taps, 1, window->dilation),
-                          labels, build_reverse(builder, op_operand(product, !side), tap_axis),
-                          *other, axes_remove(*result, window->axis + 1));
-}
-
 static Contribution of_window(const Site *site, int operand) {
     const Attributes *window = &site->op->attributes;
     if (size_is(value_extent(site->result, window->axis + 1), 0)) return whole(NULL, NULL);
-    for (int side = 0; side < 2 && window->step == 1; side++) {
-        Value *convolved = convolve_backwards(site, side);
-        if (convolved) return whole(convolved, NULL);
-    }
     Overlap overlap = {window->axis, window->step, window->dilation, constant(site, 0),
                        operand_shape(site, 0)->extents[window->axis]};
-    Value *sum = build_overlap_add(site->builder, site->cotangent.value, overlap);
+    Value *sum = convolve_backwards(site->builder, site->cotangent.value, overlap);
+    if (!sum) sum = build_overlap_add(site->builder, site->cotangent.value, overlap);
     return sum ? whole(sum, NULL) : of_any_view(site, operand);
 }
 

@@ -33,8 +33,7 @@ static Value *merge_with_next(Builder *builder, Value *value, int axis) {
                          shape_with(shape_remove(value->type.shape, axis), axis, extent));
 }
 
-/* Follows each position with `factor` - 1 zeros. */
-static Value *stuff(Builder *builder, Value *value, int axis, int64_t factor) {
+Value *build_stuffed(Builder *builder, Value *value, int axis, int64_t factor) {
     if (factor == 1) return value;
     Shape split = shape_insert(value->type.shape, axis + 1, constant(builder, 1));
     Value *rows = pad_by(builder, build_reshape(builder, value, split), axis + 1, 0, factor - 1);
@@ -82,9 +81,9 @@ Value *build_overlap_add(Builder *builder, Value *frames, Overlap overlap) {
     if (value_rank(frames) == MAX_RANK || smaller(hop, dilation) > MOST_STUFFING) return NULL;
     Value *sum =
         hop <= dilation
-            ? sum_diagonals(builder, stuff(builder, frames, axis, hop), axis, dilation)
-            : overlap_dense(builder, stuff(builder, frames, axis + 1, dilation), axis, hop);
-    return place(builder, stuff(builder, sum, axis, spacing), overlap);
+            ? sum_diagonals(builder, build_stuffed(builder, frames, axis, hop), axis, dilation)
+            : overlap_dense(builder, build_stuffed(builder, frames, axis + 1, dilation), axis, hop);
+    return place(builder, build_stuffed(builder, sum, axis, spacing), overlap);
 }
 
 /* A scatter's updates, whose axes from `axis` on are those of the lattice, and the `length` of the

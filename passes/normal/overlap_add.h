@@ -12,6 +12,8 @@ typedef struct Overlap {
     const Size *first, *length;
 } Overlap;
 
+/* Follows each position with `factor` - 1 zeros. */
+Value *build_stuffed(Builder *builder, Value *value, int axis, int64_t factor);
 /* Returns NULL where a scatter does better. */
 Value *build_overlap_add(Builder *builder, Value *frames, Overlap overlap);
 /* The result of a scatter with these operands, if that is an overlap-add; otherwise NULL. */
