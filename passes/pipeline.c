@@ -68,7 +68,8 @@ static const Pass common_passes[] = {
     {OPTIONAL("rotate", "starts a backward step with its product"), .on_function = rotate_steps},
     /* This follows hoist and sparsify, which part products that share an input but not a schedule. */
     {OPTIONAL("fuse-projections", "makes one product of those that share an input"), .on_function = fuse_projections},
-    {OPTIONAL("narrow-indices", "holds in 32 bits an index that is made from a float"), .on_function = narrow_indices, .devices = CPU_ONLY},
+    {OPTIONAL("picks", "looks up one element of each row without storing the rows"), .on_function = fuse_picks},
+    {OPTIONAL("narrow-indices", "holds in 32 bits an index that is made from a float, or chosen among positions"), .on_function = narrow_indices, .devices = CPU_ONLY},
     {OPTIONAL("histograms", "adds into a short table by comparing with each position"), .on_function = sum_histograms, .devices = CPU_ONLY},
     /* This comes before attention, which would store the pairs that a loop goes along. */
     {OPTIONAL("slabs", "does the work on a wide loop's outputs a slab at a time"), .on_function = cut_into_slabs, .devices = CPU_ONLY},
