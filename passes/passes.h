@@ -24,6 +24,7 @@ void follow_counters(Module *module, Function *function, const PassOptions *opti
 void absorb_wide_work(Module *module, Function *function, const PassOptions *options);
 void factor_carries(Module *module, Function *function, const PassOptions *options);
 void fuse_picks(Module *module, Function *function, const PassOptions *options);
+void split_into_heads(Module *module, Function *function, const PassOptions *options);
 void split_joined_inputs(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);

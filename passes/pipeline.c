@@ -83,6 +83,7 @@ static const Pass device_passes[] = {
     /* This follows chunk-time, so that a chunk's rows stay in the cache between the picks. */
     {OPTIONAL("top-k", "picks the few positions that are read from one end of a sort"), .on_function = pick_top_k},
     {OPTIONAL("chunks", "runs a matrix state as products over chunks, a head at a time"), .on_function = chunk_matrix_states},
+    {OPTIONAL("heads", "runs any other wide state a head at a time"), .on_function = split_into_heads, .devices = CPU_ONLY},
     /* This follows chunk-time, which bounds the memory that the chunks take. */
     {OPTIONAL("chunk-scans", "spreads narrow scans over lanes and threads"), .on_function = chunk_scans, .devices = CPU_ONLY},
     {OPTIONAL("sweep-scans", "drops the parts of a scan that one sweep through time doesn't need"), .on_function = sweep_scans},

@@ -11,6 +11,7 @@
 #include "passes/autodiff/activity.h"
 #include "passes/autodiff/reverse.h"
 #include "passes/recurrence/hoist.h"
+#include "passes/recurrence/matrix/wide_loops.h"
 
 /* STRETCH, the steps in a segment, is a parameter of the algorithm, and FEWEST_ELEMENTS is a tuned
  * break-even point for the size of the state. */
@@ -87,8 +88,20 @@ static bool hoist_if_wide(Rewriter *rewriter, const Op *loop) {
 }
 
 typedef struct Nesting {
-    Map wide, active;
+    Map hoisted, wide; /* the wide loops, before and after they are split into heads */
+    Map active;
+    const Target *target;
 } Nesting;
+
+static bool split_if_wide(Rewriter *rewriter, const Op *loop) {
+    Nesting *nesting = rewriter->context;
+    if (!set_has(&nesting->hoisted, loop)) return false;
+    const Op *inner = nesting->target ? split_wide_loop(rewriter, loop, nesting->target) : NULL;
+    if (!inner) rewrite_copy(rewriter, loop);
+    set_add(rewriter->builder->module->arena, &nesting->wide,
+            inner ? inner : rewritten(rewriter, op_result(loop))->op);
+    return true;
+}
 
 static bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
     const Nesting *nesting = rewriter->context;
@@ -120,9 +133,11 @@ static bool nest_if_wide(Rewriter *rewriter, const Op *loop) {
     return true;
 }
 
-Block *add_checkpoints(Builder *builder, const Block *block) {
-    Nesting nesting = {0};
-    block = rewrite_block(&(Rewriter){builder, hoist_if_wide, .context = &nesting.wide}, block);
+Block *add_checkpoints(Builder *builder, const Block *block, const Target *target) {
+    Nesting nesting = {.target = target};
+    block = rewrite_block(&(Rewriter){builder, hoist_if_wide, .context = &nesting.hoisted}, block);
+    if (nesting.hoisted.count)
+        block = rewrite_block(&(Rewriter){builder, split_if_wide, .context = &nesting}, block);
     nesting.active = active_values(builder->module->arena, block, block->results);
     return rewrite_block(&(Rewriter){builder, nest_if_wide, .context = &nesting}, block);
 }

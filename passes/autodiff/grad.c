@@ -32,6 +32,7 @@ typedef struct Expansion {
     const Function *function;
     const Target *target; /* NULL where matrix states must not be chunked */
     Error *error;
+    bool splits_heads;
 } Expansion;
 
 static Values differentiate(Builder *builder, const Block *function, Values operands,
@@ -62,7 +63,8 @@ static bool expand_op(Rewriter *rewriter, const Op *op) {
     if (target)
         function = chunk_for_gradient(rewriter->builder, expansion->function, function, target);
     expansion->target = NULL;
-    function = prepare_loops(rewriter->builder, rewrite_block(rewriter, function));
+    function = prepare_loops(rewriter->builder, rewrite_block(rewriter, function),
+                             expansion->splits_heads ? target : NULL);
     expansion->target = target;
     rewrite_set_all(rewriter, op->results,
                     differentiate(rewriter->builder, function,
@@ -95,8 +97,9 @@ bool expand_gradients(Module *module, const PassOptions *options, Error *error) 
         bool differentiates = contains(function->body, OP_GRAD);
         /* Tile loops don't stream. */
         bool may_chunk = !options->stream_dimension || function->is_vjp;
-        Expansion expansion = {function, may_chunk ? platform_lead(&options->platform) : NULL,
-                               error};
+        Expansion expansion = {
+            function, may_chunk ? platform_lead(&options->platform) : NULL, error,
+            !options->platform.device && !strings_contain(options->disabled, "heads")};
         if (differentiates) rewrite_function(module, function, expand_op, &expansion);
         if (error->fault) return false;
         if (contains(function->body, OP_STOP_GRADIENT) || contains(function->body, OP_ATTEMPT) ||

@@ -177,8 +177,8 @@ static bool bound_op(Rewriter *rewriter, const Op *op) {
     return true;
 }
 
-Block *prepare_loops(Builder *builder, const Block *block) {
-    block = add_checkpoints(builder, block);
+Block *prepare_loops(Builder *builder, const Block *block, const Target *target) {
+    block = add_checkpoints(builder, block, target);
     Map active = active_values(builder->module->arena, block, block->results);
     block = rewrite_block(&(Rewriter){builder, bound_op, .context = &active}, block);
     return rewrite_block(&(Rewriter){builder, .rule = prepare_op}, block);

@@ -3,6 +3,7 @@
 #ifndef SLUICE_PASSES_AUTODIFF_REVERSE_H
 #define SLUICE_PASSES_AUTODIFF_REVERSE_H
 
+#include "ir/target/target.h"
 #include "ir/tensor/rewrite.h"
 #include "ir/tensor/uses.h"
 
@@ -59,13 +60,14 @@ static inline Value *primal(const Frame *frame, Value *old) {
 /* prepare_loops.c. In the copy, a scan is a recur, as is a while that needs a derivative; a recur
  * computes nothing that is the same at every step; and its outputs include its next carries, if
  * their rank allows. A tile loop stacks its carries, and what its attempts want saved. */
-Block *prepare_loops(Builder *builder, const Block *block);
+Block *prepare_loops(Builder *builder, const Block *block, const Target *target);
 /* The values of a loop's body that are cheaper to save for the gradient than to recompute.
  * prepare_loops adds them to the loop's outputs. */
 Values worth_keeping(Arena *arena, const Block *body, const Attributes *loop);
 
-/* checkpoints.c. Splits each loop with a wide state into segments. */
-Block *add_checkpoints(Builder *builder, const Block *block);
+/* checkpoints.c. Splits each loop with a wide state into segments, and first into heads if there
+ * is a target. */
+Block *add_checkpoints(Builder *builder, const Block *block, const Target *target);
 
 /* cotangents.c */
 /* Does nothing for a value that isn't active, or a contribution that is known to be zero. */

@@ -52,19 +52,13 @@ static ChunkInputs sort_inputs(const Plan *plan, Values inputs) {
 
 static Values build_steps(Builder *builder, const Plan *plan, ChunkInputs inputs) {
     Arena *arena = builder->module->arena;
-    const Block *step = plan->heads.step;
-    Values operands = inputs.carries;
-    operands.capacity = 0;
-    values_append(arena, &operands, inputs.sequences);
-    block_begin(builder);
-    Values arguments =
-        block_arguments_like(builder, values_part(step->arguments, 0, operands.count));
-    values_append(arena, &arguments, inputs.invariants);
-    Block *body =
-        block_end(builder, rewrite_inline(&(Rewriter){.builder = builder}, step, arguments));
+    Values all = {0};
+    values_append(arena, &all, inputs.carries);
+    values_append(arena, &all, inputs.sequences);
+    values_append(arena, &all, inputs.invariants);
     Attributes loop = {
         .form = LOOP_FORM_SEQUENTIAL, .count = inputs.carries.count, .length = inputs.taken};
-    return build_loop(builder, OP_RECUR, loop, operands, body);
+    return heads_build_steps(builder, &plan->heads, loop, all);
 }
 
 static Values build_head_by_steps(Builder *builder, Values inputs, const void *context) {

@@ -170,6 +170,16 @@ bool heads_split(Builder *builder, Heads *heads, int axis) {
 
 /* Building the loops */
 
+Values heads_build_steps(Builder *builder, const Heads *heads, Attributes loop, Values inputs) {
+    int count = heads->carry_count + heads->sequence_count;
+    block_begin(builder);
+    Values arguments = block_arguments_like(builder, values_part(heads->step->arguments, 0, count));
+    values_append(builder->module->arena, &arguments, values_part(inputs, count, inputs.count));
+    Block *body =
+        block_end(builder, rewrite_inline(&(Rewriter){.builder = builder}, heads->step, arguments));
+    return build_loop(builder, OP_RECUR, loop, values_part(inputs, 0, count), body);
+}
+
 typedef struct Nest {
     Builder *builder;
     const Heads *heads;

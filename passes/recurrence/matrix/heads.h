@@ -26,6 +26,8 @@ Heads heads_of_loop(Rewriter *rewriter, const Op *loop);
  * step mixes the positions of that axis. */
 bool heads_split(Builder *builder, Heads *heads, int axis);
 
+/* Builds one instance as a loop over its steps, with these attributes. */
+Values heads_build_steps(Builder *builder, const Heads *heads, Attributes loop, Values inputs);
 /* Builds one instance from its inputs, and returns the results that its loop would have. */
 typedef Values HeadBuilder(Builder *builder, Values inputs, const void *context);
 /* Builds the parallel loops, and returns what stands for the old loop's results. */
