@@ -25,6 +25,7 @@ void absorb_wide_work(Module *module, Function *function, const PassOptions *opt
 void factor_carries(Module *module, Function *function, const PassOptions *options);
 void fuse_picks(Module *module, Function *function, const PassOptions *options);
 void split_into_heads(Module *module, Function *function, const PassOptions *options);
+void part_joined_scores(Module *module, Function *function, const PassOptions *options);
 void split_joined_inputs(Module *module, Function *function, const PassOptions *options);
 void hoist(Module *module, Function *function, const PassOptions *options);
 void find_scans(Module *module, Function *function, const PassOptions *options);

@@ -26,6 +26,7 @@ static const Pass common_passes[] = {
     {OPTIONAL("roll", "turns steps that were unrolled back into a loop"), .on_function = roll},
     {OPTIONAL("step-gradients", "expands a gradient that a loop's step takes of its state"), .on_function = expand_step_gradients},
     {OPTIONAL("absorb", "moves into a loop the wide work around it"), .on_function = absorb_wide_work},
+    {OPTIONAL("joins", "takes a softmax over joined scores a part at a time"), .on_function = part_joined_scores},
     {OPTIONAL("normalize", "gives the spellings of a product or a view one form"), .on_function = normalize},
     /* These six give the gradient a cheaper function to start from. */
     {OPTIONAL("split-inputs", "parts a step's product of its input joined to its state"), .on_function = split_joined_inputs},

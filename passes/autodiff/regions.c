@@ -139,6 +139,7 @@ typedef struct LoopReversal {
     VECTOR(int) carries;                /* the old carries with a cotangent, which come first */
     Values accumulated; /* captured values, whose cotangents are the other carries */
     VECTOR(LoopOutput) loop_outputs;
+    Map fixed;   /* the primal values that the body captures */
     Block again; /* the old body, with the saved values as extra arguments */
 } LoopReversal;
 
@@ -229,10 +230,12 @@ static void add_loop_output(LoopReversal *reversal, LoopOutput output, Values yi
     values_append(arena_of(reversal->outer), &reversal->yields, yields);
 }
 
-/* The operands to sum over time in place of a product or a scatter; none if it is neither. */
-static Values postponed_operands(const Value *value) {
+/* The operands to sum over time in place of a product or a scatter; none if it is neither. A
+ * product with a weight isn't postponed, since the weight would be stored for each step. */
+static Values postponed_operands(const LoopReversal *reversal, const Value *value) {
     Values operands = {0};
-    if (value_defined_by(value, OP_CONTRACT)) operands = value->op->operands;
+    if (value_defined_by(value, OP_CONTRACT) && !set_has_any(&reversal->fixed, value->op->operands))
+        operands = value->op->operands;
     if (adds_into_zeros(value)) operands = values_part(value->op->operands, 1, 3);
     EACH (i, operands)
         if (value_rank(operands.items[i]) == MAX_RANK) return (Values){0};
@@ -245,7 +248,7 @@ static void yield_capture(LoopReversal *reversal, const Value *capture) {
     Frame rest = frame_within(reversal->outer);
     EACH (i, all) {
         Value *value = all.items[i].cotangent.value;
-        Values operands = postponed_operands(value);
+        Values operands = postponed_operands(reversal, value);
         if (operands.count)
             add_loop_output(
                 reversal,
@@ -291,6 +294,8 @@ static void collect_yields(LoopReversal *reversal) {
             add_loop_output(reversal, (LoopOutput){op_operand(loop, i), .form = AS_IS},
                             VALUES(step.value));
     }
+    Values fixed = block_captures(arena_of(frame), loop->regions[0]);
+    set_add_all(arena_of(frame), &reversal->fixed, rewritten_all(&frame->reversal->primal, fixed));
     EACH (i, captures)
         yield_capture(reversal, captures.items[i]);
 }

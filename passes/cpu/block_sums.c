@@ -41,6 +41,9 @@ static bool repays_blocks(const Blocking *blocking, const MatrixProduct *product
     int64_t slab = (int64_t)SLAB_LINES * line_floats(blocking->target);
     if (blocking->tile_depth && smaller(product->m->range.most, product->n->range.most) <= slab)
         return false;
+    /* Packing a stack of matrices of a run-time width would divide for each element. */
+    if (product->batch[0].count && !(size_is_constant(product->m) && size_is_constant(product->n)))
+        return false;
     /* A sum along one side of a square of pairs is no longer than the result is wide. */
     if (!size_is_constant(product->k) && (product->k == product->m || product->k == product->n))
         return false;
