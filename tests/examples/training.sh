@@ -41,7 +41,8 @@ below 1 "the loss of copying" "$(validation_loss "$examples/selective_copy/model
 printf '%s\n' 3 7 >"$scratch/labels.csv"
 echo 1 >"$scratch/coverage.csv"
 for method in plain entropy sat; do
-    model=("$examples/selective_fashion/model.slc" -D "method=$method" -D width=16 -D examples=2
+    model=("$examples/selective_fashion/model.slc" -D "method=$method" -D channels=4 -D width=16
+        -D examples=2 -D plain_epochs=100
         -i "images=$scratch/images.idx" -i "labels=$scratch/labels.csv")
     "$sluice" train "${model[@]}" --dim N=2 --steps 200 -o "$scratch/$method.safetensors"
     below 0.01 "the risk with $method" "$("$sluice" run "${model[@]}" -e risk \
