@@ -152,11 +152,22 @@ static bool array_agrees(Subject *subject, const char *name, const Array *actual
     return true;
 }
 
+static bool spares_a_nan(const Array *actual, const Array *expected) {
+    for (int64_t i = 0; element_is_float(expected->element) && i < array_count(expected); i++)
+        if (isnan(expected->data[i].real) && !isnan(actual->data[i].real)) return true;
+    return false;
+}
+
+/* A NaN takes all the gradient of a `min` or a `max`. So once a pass has spared one in the forward
+ * results, the gradients are those of another choice, and can't be compared. */
 bool results_agree(Subject *subject, const Trial *trial, const Array *results, double tolerance) {
     Names names = subject->entry->result_names;
-    EACH (i, names)
+    bool is_spared = false;
+    for (int i = 0; i < names.count && !(is_spared && i == subject->forward_count); i++) {
         if (!array_agrees(subject, names.items[i], &results[i], &trial->expected[i], tolerance))
             return false;
+        is_spared |= subject->order && spares_a_nan(&results[i], &trial->expected[i]);
+    }
     return true;
 }
 
@@ -244,6 +255,7 @@ void subject_avoid(Subject *subject, const char *steps) {
 bool subject_differentiate(Subject *subject, int order) {
     subject_avoid(subject, "tile,external,cast");
     subject->order = order;
+    subject->forward_count = subject->entry->result_names.count;
     subject->program = subject_copy(subject);
     subject->entry = subject->program.module->functions.items[0];
     return program_expand(&subject->program, subject->error) && prepare_trials(subject);

@@ -40,6 +40,7 @@ typedef struct Subject {
     const char *doing;  /* for the report */
     const Trial *trial; /* for the report, or NULL */
     int order;          /* how often the program has been differentiated */
+    int forward_count;  /* the results that come before the gradients */
 } Subject;
 
 /* Returns false with an error. */
