@@ -78,12 +78,12 @@ def process(words: list[object], job: Job, setup: Setup, folder: Path) -> Way:
     """From start to finish, with an input and a result in .npy files."""
     given, written = folder / "x.npy", folder / f"{time.monotonic_ns()}.npy"
     np.save(given, job.input())
-    words += {
+    by_form: dict[str, list[object]] = {
         "whole": ["-o", written],
         "gradient": ["--vjp", f"y={given}", "-o", f"grad.x={written}"],
         "stream": ["--stream=T", f"--chunk={job.block}", "-o", written],
-    }[job.form]
-    call = partial(run, *words, "-i", given)
+    }
+    call = partial(run, *words, *by_form[job.form], "-i", given)
     call()
     return Way(np.load(written), partial(setup.turn, call))
 

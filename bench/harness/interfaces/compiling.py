@@ -14,7 +14,7 @@ from .jobs import Job, flags
 from .processes import COMMAND, run
 
 WAYS = "emit", "build", "run", "run, cached", "Python", "Python, cached"
-COLUMNS = {"row": "<26", **{way: f">{max(8, len(way))}" for way in WAYS}}
+COLUMNS = {"row": "<27", **{way: f">{max(8, len(way))}" for way in WAYS}}
 FIRST_CALL = """
 import numpy, sluice
 model, x = sluice.load({path!r}, **{options!r}), numpy.load({given!r})

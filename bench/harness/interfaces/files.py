@@ -19,7 +19,7 @@ from ..table import duration, figure
 from ..workload import Array
 from .processes import COMMAND, run
 
-COLUMNS = {"row": "<24", "MB": ">6", "executable": ">10", "peer": "<12", "its time": ">8"}
+COLUMNS = {"row": "<25", "MB": ">6", "executable": ">10", "peer": "<12", "its time": ">8"}
 COLUMNS |= {"speed-up": ">8"}
 MODEL = BENCH / "models/total.slc"
 CHANNELS, FULL_SCALE = 8, 32768

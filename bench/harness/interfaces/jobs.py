@@ -47,7 +47,7 @@ class Job:
     @property
     def form_options(self) -> dict[str, Any]:
         """What `emit`, `build` and the C library need beside those."""
-        return {"whole": {}, "gradient": {"vjp": True}, "stream": {"stream": "T"}}[self.form]
+        return {"vjp": self.form == "gradient", "stream": self.form == "stream" and "T"}
 
     def input(self) -> Array:
         shape = self.length, self.model.width

@@ -47,6 +47,7 @@ class Exported(torch.nn.Module):
     def run(self, x: Tensor, **weights: Tensor) -> Any:
         if not self.session:
             self.weights, file, options = weights, io.BytesIO(), ort.SessionOptions()
+            torch._C._jit_set_onnx_log_output_stream("stderr")  # A refusal prints its graph.
             with torch.inference_mode(False):
                 torch.onnx.export(self, (x,), file, input_names=["x"], dynamo=False)
             options.intra_op_num_threads, options.log_severity_level = 1, 3
