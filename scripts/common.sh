@@ -14,7 +14,7 @@ optional_packages=(llvm-19-dev libclang-19-dev libffi-dev libsndfile1 libsoxr0)
 # sound through sox, and check the Python package, the editors' syntax files and the example plug-in.
 # shellcheck disable=SC2034
 test_packages=(libonnx-testdata clang g++ libopenblas-dev libopenmpi-dev openmpi-bin python3-dev
-    python3-venv sox vim lilv-utils lv2-dev)
+    python3-venv sox vim lilv-utils lv2-dev pkg-config)
 
 heading() {
     printf '\n== %s\n' "$*" >&2
