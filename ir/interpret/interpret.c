@@ -6,6 +6,7 @@
 #include "support/integer.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct Plan Plan;
@@ -161,6 +162,11 @@ static bool run_in_place(Interpreter *interpreter, const Step *step) {
     return true;
 }
 
+static float round_to_float(double real, bool flushes) {
+    float rounded = (float)real;
+    return flushes && fpclassify(rounded) == FP_SUBNORMAL ? copysignf(0, rounded) : rounded;
+}
+
 static bool run_plain_op(Interpreter *interpreter, const Step *step) {
     if (run_in_place(interpreter, step)) return true;
     Array *result = &step->results.items[0]->array;
@@ -169,7 +175,8 @@ static bool run_plain_op(Interpreter *interpreter, const Step *step) {
         return false;
     if (interpreter->evaluator.options.rounds && result->element == ELEMENT_F32)
         for (int64_t i = 0, count = array_count(result); i < count; i++)
-            result->data[i].real = (float)result->data[i].real;
+            result->data[i].real =
+                round_to_float(result->data[i].real, interpreter->evaluator.options.flushes);
     return true;
 }
 

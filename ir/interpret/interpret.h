@@ -27,6 +27,7 @@ typedef struct InterpretOptions {
     WorkCounts *counts; /* may be NULL */
     /* Rounds each operation's result to float32, as compiled code does. */
     bool rounds;
+    bool flushes; /* with `rounds`, a denormal result becomes zero, as on most targets */
     Shower *show; /* without it, a print does nothing */
     void *show_context;
 } InterpretOptions;

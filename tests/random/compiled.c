@@ -38,7 +38,7 @@ static bool are_identical(Subject *subject, const Array *left, const Array *righ
 
 /* In float32 a near tie in a `max` may fall the other way, and a factor of an infinity may
  * underflow to zero. The program as it is written then does the same, which the interpreter shows
- * if it rounds each result. */
+ * if it rounds and flushes each result. */
 static bool agrees_with_either_precision(Subject *subject, const Trial *trial,
                                          const Array *results) {
     Error *error = subject->error;
@@ -48,10 +48,11 @@ static bool agrees_with_either_precision(Subject *subject, const Trial *trial,
     if (agrees) return true;
     const Module *module = subject->program.module;
     Trial rounded = *trial;
-    rounded.expected = subject_interpret(
-        subject, module, subject->entry,
-        program_bindings(&subject->program, trial->batch, trial->time),
-        subject_parameters(subject, module), trial->arguments, (InterpretOptions){.rounds = true});
+    rounded.expected =
+        subject_interpret(subject, module, subject->entry,
+                          program_bindings(&subject->program, trial->batch, trial->time),
+                          subject_parameters(subject, module), trial->arguments,
+                          (InterpretOptions){.rounds = true, .flushes = true});
     return rounded.expected && results_agree(subject, &rounded, results, FLOAT32_TOLERANCE);
 }
 
