@@ -146,6 +146,21 @@ static const Helper extended[] = {
 #define AVX512_COMPARISON(operation, real, integer) \
     MACRO(operation, "f32x16", "(a, b)", "__builtin_ia32_cmpps512_mask(a, b, " #real ", -1, 4)"), \
     MACRO(operation, "i32x16", "(a, b)", "__builtin_ia32_cmpd512_mask(a, b, " #integer ", -1)")
+#define STORE_SEVEN \
+    "    if (n & 4) __builtin_memcpy(p, &v, 16), p += 4, v = $swap_lanes_{type}(v, 4);\n" \
+    "    if (n & 2) __builtin_memcpy(p, &v, 8), p += 2, v = $swap_lanes_{type}(v, 2);\n" \
+    "    if (n & 1) *p = v[0];\n"
+#define AVX512_STORE_FIRST(type, instruction) \
+    DEFINITION("store_first", type, \
+        "/* In pieces where that is cheap, since a masked store stalls a load of what follows it. */\n" \
+        "$inline $for_avx512 static inline void $$({element} *p, ${type} v, int64_t n) {\n" \
+        "    if (!__builtin_constant_p(n) || n > 15) {\n" \
+        "        __builtin_ia32_" instruction "_mask(p, v, $first_boolx16(n));\n" \
+        "        return;\n" \
+        "    }\n" \
+        "    if (n & 8) __builtin_memcpy(p, &v, 32), p += 8, v = $swap_lanes_{type}(v, 8);\n" \
+        STORE_SEVEN \
+        "}")
 #define X86_EXTREME(operation) \
     MACRO(operation, "f32x4", "(a, b)", "__builtin_ia32_" operation "ps(a, b)"), \
     MACRO(operation, "f32x8", "(a, b)", "__builtin_ia32_" operation "ps256(a, b)"), \
@@ -292,9 +307,7 @@ static const Helper x86[] = {
         "/* In pieces, since a masked store takes some processors a dozen cycles. */\n"
         "$inline $for_avx2 static inline void $$({element} *p, ${type} v, int64_t n) {\n"
         "    if (n & 8) $store_{type}(p, v);\n"
-        "    if (n & 4) __builtin_memcpy(p, &v, 16), p += 4, v = $swap_lanes_{type}(v, 4);\n"
-        "    if (n & 2) __builtin_memcpy(p, &v, 8), p += 2, v = $swap_lanes_{type}(v, 2);\n"
-        "    if (n & 1) *p = v[0];\n"
+        STORE_SEVEN
         "}"),
     MACRO("load_first", "i32x8", "(p, n)",
         "__builtin_ia32_maskloadd256((const void *)(p), $first_boolx8(n))"),
@@ -331,12 +344,10 @@ static const Helper x86[] = {
     MACRO("first", "boolx16", "(n)", "(($boolx16)((1u << (n)) - 1))"),
     MACRO("load_first", "f32x16", "(p, n)",
         "\\\n    __builtin_ia32_loadups512_mask(p, ($f32x16){0}, $first_boolx16(n))"),
-    MACRO("store_first", "f32x16", "(p, v, n)",
-        "__builtin_ia32_storeups512_mask(p, v, $first_boolx16(n))"),
+    AVX512_STORE_FIRST("f32x16", "storeups512"),
     MACRO("load_first", "i32x16", "(p, n)",
         "\\\n    __builtin_ia32_loaddqusi512_mask(p, ($i32x16){0}, $first_boolx16(n))"),
-    MACRO("store_first", "i32x16", "(p, v, n)",
-        "__builtin_ia32_storedqusi512_mask(p, v, $first_boolx16(n))"),
+    AVX512_STORE_FIRST("i32x16", "storedqusi512"),
     {0}};
 
 /* Older compilers only have intrinsics for these where the whole file may use them. */

@@ -95,8 +95,14 @@ static LLVMValueRef prefetch(Translator *translator, const LoopOp *op) {
                            arguments, COUNT_OF(arguments));
 }
 
-/* A masked store of AVX2 takes some processors a dozen cycles. So each bit of the count stores that
- * many lanes, and a bit that is clear sends them to the stack. */
+/* A masked store of AVX2 takes some processors a dozen cycles. That of AVX-512 is quick, but stalls
+ * a load from the lanes that it leaves out, such as that of a matrix's next row. */
+static bool avoids_mask(const Target *target, const LoopOp *store) {
+    return target->instruction_set == ISA_AVX2 || (target->instruction_set == ISA_AVX512 &&
+                                                   store->operands.items[3]->kind == LOOP_CONSTANT);
+}
+
+/* Each bit of the count stores that many lanes, and a bit that is clear sends them to the stack. */
 static LLVMValueRef store_in_pieces(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
     LLVMBuilderRef builder = translator->builder;
@@ -128,7 +134,7 @@ static LLVMValueRef store_in_pieces(Translator *translator, const LoopOp *op) {
 
 static LLVMValueRef store(Translator *translator, const LoopOp *op) {
     const Llvm *llvm = translator->llvm;
-    if (op->operands.count == 4 && translator->function->target->instruction_set == ISA_AVX2)
+    if (op->operands.count == 4 && avoids_mask(translator->function->target, op))
         return store_in_pieces(translator, op);
     LoopType type = op->operands.items[2]->type;
     LLVMValueRef value = translate_operand(translator, op, 2);
