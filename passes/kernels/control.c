@@ -111,11 +111,14 @@ static Storage place_carry(Planner *planner, const Op *loop, int carry) {
                      shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
         return new_carry_scratch(planner, pair, loop->regions[0]->arguments.items[carry]->name);
     }
+    const Op *writer = body->results.items[carry]->op;
+    Layout layout =
+        writer && op_has_plain_carries(writer) && can_sweep(writer) ? LAYOUT_CARRY : LAYOUT_ANY;
     /* Chunks read their state often enough to repay a copy with a better layout. */
     Storage storage =
         planner->is_parallel && loop->kind == OP_TILE && !size_is(loop->attributes.piece, 1)
-            ? new_scratch_for(planner, result, LAYOUT_ANY)
-            : claim_storage(planner, result, LAYOUT_ANY);
+            ? new_scratch_for(planner, result, layout)
+            : claim_storage(planner, result, layout);
     storage.is_overwritten = false;
     for (int axis = MAX_RANK - 1; axis >= 0; axis--)
         storage.strides[axis] = axis ? storage.strides[axis - 1] : size_constant(sizes, 0);

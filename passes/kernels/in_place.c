@@ -4,8 +4,9 @@
  *     s = sum(a)                  ->     s is finished
  *     b = update(a, piece)               only the updated part is overwritten
  *
- * A tensor that is still needed afterwards is copied first. A chain of such operations from a
- * loop's carry to its next value, or from a stream's state to the next, needs no second copy. */
+ * A tensor that is still needed afterwards is copied first. A chain of such operations, or of
+ * sweeps, from a loop's carry to its next value needs no second copy. Nor does a chain of appends
+ * from a stream's state to the next. */
 #include "passes/kernels/planner.h"
 
 /* Values are numbered in the order that they are computed. */
@@ -82,9 +83,14 @@ static const Value *predecessor(const KernelFunction *kernels, const Value *valu
         const Value *inner = op->regions[0]->results.items[value->position];
         return only_appending || dies_at_end(kernels, op, inner) ? inner : NULL;
     }
-    if (op_has_plain_carries(op)) {
+    if (op_has_plain_carries(op) && can_sweep(op)) {
+        /* A sweep may share its kernel with any other reader of its first carry. */
+        if (only_appending || value->position >= op->attributes.count ||
+            users_of(&kernels->uses, op_operand(op, value->position)).count > 1)
+            return NULL;
+    } else if (op_has_plain_carries(op)) {
         const Block *body = op->regions[0];
-        if (value->position >= op->attributes.count || can_sweep(op) ||
+        if (value->position >= op->attributes.count ||
             origin_in_place(kernels, body->results.items[value->position], only_appending) !=
                 body->arguments.items[value->position])
             return NULL;
