@@ -47,7 +47,8 @@ def parse_arguments() -> tuple[list[Workload], Options]:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
     add("workload", nargs="*", type=workloads_named, help=f"{', '.join(WORKLOADS)}; or a family")
-    add("--backend", nargs="+", action="extend", help="c, llvm, or interp (checked, not timed)")
+    backend = "c, llvm, avx2 (LLVM held to that target), or interp (checked, not timed)"
+    add("--backend", nargs="+", action="extend", help=backend)
     names = ",".join(peer.name.lower() for peer in Peer)
     add("--peers", type=peers_named, default=list(Peer), help=f"of {names}; or none")
     add("--seconds", type=float, default=0.7, help="how long to time each implementation")

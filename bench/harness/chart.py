@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from .results import BACKEND_NAMES, Row, backends_of
+from .results import COLUMN_NAMES, Row, backends_of
 from .table import figure
 from .workload import Peer
 
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 820, 240, 110, 56, 28
-LINE, BAR = 24, 8
-COLOURS = {"c": "#2b6cb0", "llvm": "#dd8a2e"}
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 860, 240, 150, 56, 28
+LINE, BAR = 24, 6
+COLOURS = {"c": "#2b6cb0", "llvm": "#dd8a2e", "avx2": "#5a9e6f"}
 INK, FAINT, GRID = "#222", "#666", "#ddd"
 
 
@@ -39,7 +39,7 @@ def legend(backends: Sequence[str]) -> Iterator[str]:
     yield text(10, 20, "Sluice's speed-up over each peer that has a target")
     for i, backend in enumerate(backends):
         yield box(LEFT + 130 * i, 34, 16, BAR, COLOURS[backend])
-        yield text(LEFT + 130 * i + 22, 42, f"{BACKEND_NAMES[backend]} back end")
+        yield text(LEFT + 130 * i + 22, 42, COLUMN_NAMES[backend])
     yield box(LEFT + 130 * len(backends), 30, 2, 16, INK)
     yield text(LEFT + 130 * len(backends) + 8, 42, "target")
 

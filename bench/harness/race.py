@@ -10,7 +10,7 @@ from pathlib import Path
 from . import limit, peers, results, table
 from .compilers import with_compilers
 from .measure import Runner, first_array, prepare
-from .results import BACKEND_NAMES, Row
+from .results import COLUMN_NAMES, Row
 from .sluice import Sluice
 from .table import remark
 from .workload import Array, Case, Peer, Workload
@@ -28,7 +28,7 @@ class Options:
 
     @property
     def saves(self) -> bool:
-        return bool(self.peers) and all(backend in BACKEND_NAMES for backend in self.backends)
+        return bool(self.peers) and all(backend in COLUMN_NAMES for backend in self.backends)
 
 
 def fastest_variants(case: Case, reference: Array, options: Options) -> dict[Peer, Runner]:

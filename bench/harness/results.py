@@ -11,6 +11,9 @@ from .paths import OUTPUT
 from .workload import LEAD, Peer, Workload
 
 BACKEND_NAMES = {"c": "C", "llvm": "LLVM"}
+# The first table also times LLVM held to AVX2, while the peers keep all that the processor has.
+NARROW = "avx2"
+COLUMN_NAMES = {**BACKEND_NAMES, NARROW: "AVX2"}
 
 
 def processor() -> str:
@@ -79,4 +82,5 @@ def load(workloads: Iterable[Workload]) -> list[Row]:
 
 
 def backends_of(rows: Iterable[Row]) -> list[str]:
-    return sorted({backend for row in rows for backend in row.sluice})
+    present = {backend for row in rows for backend in row.sluice}
+    return [backend for backend in COLUMN_NAMES if backend in present]

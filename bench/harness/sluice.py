@@ -11,7 +11,7 @@ import numpy as np
 
 from .measure import Outcome, as_floats, compare
 from .paths import ROOT
-from .results import BACKEND_NAMES
+from .results import BACKEND_NAMES, COLUMN_NAMES, NARROW
 from .workload import Array, Case
 
 
@@ -41,9 +41,10 @@ class Sluice:
         return str(path)
 
     def call(self, subcommand: str, backend: str, *flags: str) -> str:
-        line = [str(self.command), subcommand, self.model.path, "--backend", backend]
+        line = [str(self.command), subcommand, self.model.path, "--backend"]
+        line += ["llvm", "--target", NARROW] if backend == NARROW else [backend]
         line += [*self.flags, *flags]
-        if self.model.stream and backend in BACKEND_NAMES:
+        if self.model.stream and backend in COLUMN_NAMES:
             line += ["--stream", self.model.stream, "--chunk", "1"]
         return subprocess.run(line, cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
@@ -62,7 +63,7 @@ class Sluice:
 
     def time(self, backend: str, duration: float, so_far: Outcome) -> Outcome:
         """The outcome, with the lesser of its time and a new one."""
-        if so_far.failure or backend not in BACKEND_NAMES:
+        if so_far.failure or backend not in COLUMN_NAMES:
             return so_far
         model = self.model
         flags = [flag for name, size in model.dims.items() for flag in ("--dim", f"{name}={size}")]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import geometric_mean
 
-from .results import BACKEND_NAMES, Row, backends_of
+from .results import COLUMN_NAMES, Row, backends_of
 from .workload import Peer
 
 FIGURE_WIDTH = 7
@@ -42,7 +42,7 @@ def print_markdown_heading(columns: Mapping[str, str]) -> None:
 
 
 def headings(backends: Sequence[str]) -> list[str]:
-    names = " / ".join(BACKEND_NAMES.get(backend, backend) for backend in backends)
+    names = " / ".join(COLUMN_NAMES.get(backend, backend) for backend in backends)
     peers = [peer.value for peer in Peer]
     ratios = ["against", "speed-up", "target", "share of the limit"]
     return ["workload", "unit", *peers, "limit.c", f"Sluice, {names}", *ratios, "error"]
@@ -101,7 +101,7 @@ def mean_speed_up(rows: Sequence[Row], backend: str) -> str:
     ratios = [row.over_sluice(min(row.peers.values(), default=None), backend) for row in rows]
     timed = [ratio for ratio in ratios if ratio]
     mean = figure(geometric_mean(timed) if timed else None)
-    return f"{mean} over {len(timed)} rows with {BACKEND_NAMES.get(backend, backend)}"
+    return f"{mean} over {len(timed)} rows with {COLUMN_NAMES.get(backend, backend)}"
 
 
 def markdown(rows: Sequence[Row]) -> str:
