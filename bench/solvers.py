@@ -10,9 +10,11 @@ Each error is against the peer's own solution in float64, at a tight tolerance.
 """
 
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ import torch
 from qpth.qp import QPFunction
 from sklearn.linear_model import Lasso
 
-from harness.measure import best_time, compare
+from harness.measure import best_times, compare
 from harness.paths import BUILD
 from harness.sluice import Sluice
 from harness.workload import Array, Call, Case, Model, normal
@@ -29,8 +31,11 @@ THREADS, SECONDS = 2, 0.2
 
 
 def report(name: str, peers: Sequence[Call], model: Model, reference: Array) -> None:
-    seconds, fastest = min(((best_time(call, SECONDS), call) for call in peers), key=lambda x: x[0])
-    ours = Sluice(BUILD / "sluice", None, THREADS).measure(Case([], model, lambda x: x), reference)
+    times = best_times(peers, SECONDS * len(peers))
+    seconds, fastest = min(zip(times, peers, strict=True), key=lambda pair: pair[0])
+    with tempfile.TemporaryDirectory() as folder:
+        sluice = Sluice(BUILD / "sluice", Case([], model, lambda x: x), THREADS, Path(folder))
+        ours = sluice.time("llvm", SECONDS, sluice.check("llvm", reference))
     if ours.seconds is None:
         raise SystemExit(f"{name}: {ours.failure}")
     error = compare(np.asarray(fastest(), np.float32), reference).error

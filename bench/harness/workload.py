@@ -42,7 +42,7 @@ class Model:
     """Sluice's implementation, with the peers' weights and inputs. Its tensors are batch-major."""
 
     path: str  # From the repository's root.
-    defines: Mapping[str, int | bool]
+    defines: Mapping[str, float]
     dims: Mapping[str, int]  # Without any, it is timed on `inputs` rather than on random ones.
     weights: Mapping[str, Array]
     inputs: Mapping[str, NDArray[Any]]
