@@ -157,3 +157,13 @@ int innermost_axis(const Value *value) {
         return innermost_axis(op_operand(op, 0));
     return value_rank(value) - 1;
 }
+
+bool is_consecutive(const Value *value, int axis) {
+    const Op *op = value->op;
+    if (op && op->kind == OP_TRANSPOSE)
+        return is_consecutive(op_operand(op, 0), op->attributes.axes.items[axis]);
+    bool slides = op && op->kind == OP_WINDOW && op->attributes.axis == axis;
+    if ((slides || value_defined_by(value, OP_SLICE)) && op->attributes.step == 1)
+        return is_consecutive(op_operand(op, 0), axis);
+    return axis == value_rank(value) - 1;
+}

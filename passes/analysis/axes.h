@@ -42,5 +42,8 @@ int only_summed_axis(const Op *op, int operand);
 
 /* The axis of a value whose neighbours lie side by side in the tensor that it is a view of. */
 int innermost_axis(const Value *value);
+/* Whether neighbours along this axis lie side by side. In a window, both the positions and the taps
+ * may. */
+bool is_consecutive(const Value *value, int axis);
 
 #endif

@@ -97,7 +97,7 @@ static Value *pack_operand(Rewriter *rewriter, const Op *op, int side, Axes both
                    : operand;
     }
     bool repays = !is_shared && reuse(op, &both[side]) >= FEWEST_ROWS_TO_REPAY &&
-                  innermost_axis(operand) != column;
+                  !is_consecutive(operand, column);
     if (!is_weight(&packer->weights, old) && !repays) return operand;
     operand = in_reading_order(builder, operand, both, side, result, column);
     /* When both operands run along the lanes, as in a convolution by channel, nothing is reused. */
