@@ -97,6 +97,18 @@ static Storage carry_at(Copies copies, const Size *step) {
     return storage_step(copies.storage, step);
 }
 
+/* Chunks read their state often enough to repay a copy with a better layout. So does a sweep, whose
+ * threads would share cache lines in a caller's buffer that isn't aligned to them. */
+static Storage place_single_copy(Planner *planner, const Op *loop, int carry) {
+    const Value *result = loop->results.items[carry];
+    const Op *writer = loop->regions[0]->results.items[carry]->op;
+    if (writer && op_has_plain_carries(writer) && can_sweep(writer))
+        return new_scratch_for(planner, result, LAYOUT_CARRY);
+    return planner->is_parallel && loop->kind == OP_TILE && !size_is(loop->attributes.piece, 1)
+               ? new_scratch_for(planner, result, LAYOUT_ANY)
+               : claim_storage(planner, result, LAYOUT_ANY);
+}
+
 /* Returns storage with the carry's two copies along its first axis. That axis has a stride of 0 if
  * the carry is updated in place. */
 static Storage place_carry(Planner *planner, const Op *loop, int carry) {
@@ -111,14 +123,7 @@ static Storage place_carry(Planner *planner, const Op *loop, int carry) {
                      shape_insert(result->type.shape, 0, size_constant(sizes, 2))};
         return new_carry_scratch(planner, pair, loop->regions[0]->arguments.items[carry]->name);
     }
-    const Op *writer = body->results.items[carry]->op;
-    Layout layout =
-        writer && op_has_plain_carries(writer) && can_sweep(writer) ? LAYOUT_CARRY : LAYOUT_ANY;
-    /* Chunks read their state often enough to repay a copy with a better layout. */
-    Storage storage =
-        planner->is_parallel && loop->kind == OP_TILE && !size_is(loop->attributes.piece, 1)
-            ? new_scratch_for(planner, result, layout)
-            : claim_storage(planner, result, layout);
+    Storage storage = place_single_copy(planner, loop, carry);
     storage.is_overwritten = false;
     for (int axis = MAX_RANK - 1; axis >= 0; axis--)
         storage.strides[axis] = axis ? storage.strides[axis - 1] : size_constant(sizes, 0);
