@@ -22,7 +22,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 #endif
 
-/* As in "0.1.0". */
+/* As in "0.2.0". */
 const char *sluice_version(void);
 
 /* Errors */
