@@ -83,10 +83,7 @@ static void lay_out_weights(Module *module, Interface *interface) {
     const Function *prepare = module_find_function(module, NULL, ROLE_PREPARE);
     if (!prepare) return;
     Map read = {0}, prepared = {0};
-    EACH (i, prepare->body->ops) {
-        const Parameter *parameter = prepare->body->ops.items[i]->attributes.parameter;
-        if (parameter) map_set_pointer(module->arena, &read, parameter, parameter);
-    }
+    block_find_parameters(module->arena, prepare->body, &read);
     EACH (i, module->parameters) {
         const Parameter *parameter = module->parameters.items[i];
         if (parameter->is_prepared)
