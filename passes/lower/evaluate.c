@@ -230,7 +230,12 @@ static LoopOp *evaluate_gather(Emitter *emitter, const Op *op, const Index *inde
     position = loop_binary(builder, LOOP_MAX, position, loop_i64(builder, 0));
     Index in_table = table_index(
         op, index, name_value(emitter, position, (Range){0, larger(last->range.most, 0)}));
-    return emit_element(emitter, op_operand(op, 0), &in_table);
+    /* An empty sum may look up an empty table, so that load can't move in front of the sum. */
+    LoopScope *row_scope = emitter->row_scope;
+    if (last->range.least < 0) emitter->row_scope = NULL;
+    LoopOp *element = emit_element(emitter, op_operand(op, 0), &in_table);
+    emitter->row_scope = row_scope;
+    return element;
 }
 
 static LoopOp *compute(Emitter *emitter, const Value *value, const Index *index) {
